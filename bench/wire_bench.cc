@@ -15,13 +15,13 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
-#include "client/cli/load/simulation.h"
-#include "client/cli/load/trial.h"
+#include "cli/load/simulation.h"
+#include "cli/load/trial.h"
 #include "client/pool.h"
 #include "client/stream.h"
-#include "core/process.h"
-#include "core/status_macros.h"
-#include "proto/transport.h"
+#include "proto/framing.h"
+#include "util/process.h"
+#include "util/status_macros.h"
 
 namespace reticle::bench {
 namespace {

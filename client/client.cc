@@ -7,10 +7,10 @@
 #include <cstdlib>
 
 #include "client/session_state.h"
-#include "core/status_macros.h"
 #include "proto/convert.h"
-#include "proto/transport.h"
+#include "proto/framing.h"
 #include "reticle/v1/reticle.grpc.pb.h"
+#include "util/status_macros.h"
 
 namespace reticle {
 namespace {

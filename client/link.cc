@@ -5,8 +5,8 @@
 #include "absl/strings/str_cat.h"
 #include "core/backend.h"
 #include "core/resampling.h"
-#include "core/status_macros.h"
 #include "proto/convert.h"
+#include "util/status_macros.h"
 
 namespace reticle::client {
 namespace {

@@ -10,10 +10,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "core/status_macros.h"
-#include "core/text.h"
 #include "proto/address.h"
-#include "proto/transport.h"
+#include "proto/framing.h"
+#include "util/status_macros.h"
+#include "util/text.h"
 
 namespace reticle::client {
 namespace {

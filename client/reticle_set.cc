@@ -6,7 +6,7 @@
 #include "core/float_environment.h"
 #include "core/limit_checks.h"
 #include "core/set_hasher.h"
-#include "core/status_macros.h"
+#include "util/status_macros.h"
 
 namespace reticle {
 namespace {

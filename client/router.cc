@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "core/status_macros.h"
+#include "util/status_macros.h"
 
 namespace reticle::client {
 namespace {

@@ -8,8 +8,8 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "core/status_macros.h"
-#include "proto/transport.h"
+#include "proto/framing.h"
+#include "util/status_macros.h"
 
 namespace reticle::client {
 namespace {

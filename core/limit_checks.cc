@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/resampling.h"
-#include "core/status_macros.h"
+#include "util/status_macros.h"
 
 namespace reticle {
 namespace {

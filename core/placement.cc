@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/limit_checks.h"
-#include "core/status_macros.h"
+#include "util/status_macros.h"
 
 namespace reticle {
 namespace {

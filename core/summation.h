@@ -11,7 +11,7 @@ namespace reticle {
 
 inline constexpr uint32_t kNumericsVersion = 1;
 
-inline constexpr int kSumLanes = 32;
+inline constexpr int kAccumulators = 32;
 inline constexpr int kTileRows = 8;
 inline constexpr int kTileColumns = 128;
 inline constexpr int kTilesPerBlock = 1024;

@@ -20,7 +20,7 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-using Doubles = hn::CappedTag<double, kSumLanes>;
+using Doubles = hn::CappedTag<double, kAccumulators>;
 using Vector = hn::Vec<Doubles>;
 
 // Tuning. None of it changes a result.
@@ -33,8 +33,8 @@ constexpr uintptr_t kSceneAheadRows = 2;
 
 constexpr uintptr_t kLineBytes = 64;
 
-struct alignas(kLineBytes) Lanes {
-  double sums[kSumLanes];
+struct alignas(kLineBytes) Accumulators {
+  double sums[kAccumulators];
 };
 
 template <typename T>
@@ -69,16 +69,17 @@ HWY_INLINE Vector AddProducts(Vector reticle, Vector scene, Vector sum) {
   }
 }
 
-template <int kHalf = kSumLanes / 2>
-HWY_INLINE double Fold(double* lanes) {
+template <int kHalf = kAccumulators / 2>
+HWY_INLINE double Fold(double* accumulators) {
   const hn::CappedTag<double, kHalf> d;
   for (size_t i = 0; i < kHalf; i += hn::Lanes(d)) {
-    hn::StoreU(hn::Add(hn::LoadU(d, lanes + i), hn::LoadU(d, lanes + kHalf + i)), d, lanes + i);
+    hn::StoreU(hn::Add(hn::LoadU(d, accumulators + i), hn::LoadU(d, accumulators + kHalf + i)), d,
+               accumulators + i);
   }
   if constexpr (kHalf == 1) {
-    return lanes[0];
+    return accumulators[0];
   } else {
-    return Fold<kHalf / 2>(lanes);
+    return Fold<kHalf / 2>(accumulators);
   }
 }
 
@@ -96,19 +97,19 @@ HWY_INLINE void Prefetch(const void* base, uintptr_t offset, uintptr_t bytes) {
 // Their pixels over the dark outside would add only zeros, which change no radiance, so they are
 // left out.
 template <typename T, int kCount>
-class Stack {
+class Group {
  public:
-  using Tile = std::array<Lanes, kCount>;
+  using Tile = std::array<Accumulators, kCount>;
 
-  Stack(const DeviceScene& scene, const DeviceSet& set, const Placement* at)
+  Group(const DeviceScene& scene, const DeviceSet& set, const Placement* at)
       : scene_(reinterpret_cast<const T*>(scene.pixels)),
         reticle_width_(set.shape.reticle.width),
         scene_width_(scene.shape.width),
         origin_(at->top * scene_width_ + at->left),
-        lit_top_(std::max(0, -at->top)),
-        lit_bottom_(std::min(set.shape.reticle.height, scene.shape.height - at->top)),
-        lit_left_(std::max(0, -at->left)),
-        lit_right_(std::min(set.shape.reticle.width, scene.shape.width - at->left)) {
+        visible_top_(std::max(0, -at->top)),
+        visible_bottom_(std::min(set.shape.reticle.height, scene.shape.height - at->top)),
+        visible_left_(std::max(0, -at->left)),
+        visible_right_(std::min(set.shape.reticle.width, scene.shape.width - at->left)) {
     for (int i = 0; i < kCount; ++i) {
       reticles_[i] = set.pixels + at[i].reticle * set.shape.reticle.pixels();
     }
@@ -116,11 +117,11 @@ class Stack {
 
   // Adds one row of the reticles to `tiles`, the first of which begins in column `left`.
   HWY_INLINE void AddRow(int32_t row, int32_t left, std::span<Tile> tiles) const {
-    if (row < lit_top_ || row >= lit_bottom_) return;
+    if (row < visible_top_ || row >= visible_bottom_) return;
     for (Tile& tile : tiles) {
-      const int32_t first = std::max(left, lit_left_);
+      const int32_t first = std::max(left, visible_left_);
       left += kTileColumns;
-      const int32_t count = std::min(left, lit_right_) - first;
+      const int32_t count = std::min(left, visible_right_) - first;
       if (count <= 0) continue;
       const int64_t pixel = row * reticle_width_ + first;
       const T* scene = scene_ + (origin_ + row * scene_width_ + first);
@@ -146,26 +147,26 @@ class Stack {
 
   // `pixel` is where the row begins in each reticle.
   HWY_INLINE void AddWholeRow(int64_t pixel, const T* scene, Tile& tile) const {
-    static_assert(kTileColumns == 4 * kSumLanes);
+    static_assert(kTileColumns == 4 * kAccumulators);
     const Doubles d;
 #pragma GCC unroll 4
-    for (size_t lane = 0; lane < kSumLanes; lane += hn::Lanes(d)) {
+    for (size_t slot = 0; slot < kAccumulators; slot += hn::Lanes(d)) {
       // A share at each step: all at once, they would fill the queue of misses and stall.
-      if (lane % 4 == 0)
-        ReadAhead(pixel + 4 * lane, scene + 4 * lane, 4 * std::max<size_t>(4, hn::Lanes(d)));
-      const Vector s0 = Widen(scene + lane);
-      const Vector s1 = Widen(scene + lane + 32);
-      const Vector s2 = Widen(scene + lane + 64);
-      const Vector s3 = Widen(scene + lane + 96);
+      if (slot % 4 == 0)
+        ReadAhead(pixel + 4 * slot, scene + 4 * slot, 4 * std::max<size_t>(4, hn::Lanes(d)));
+      const Vector s0 = Widen(scene + slot);
+      const Vector s1 = Widen(scene + slot + 32);
+      const Vector s2 = Widen(scene + slot + 64);
+      const Vector s3 = Widen(scene + slot + 96);
 #pragma GCC unroll 4
       for (int i = 0; i < kCount; ++i) {
-        const float* reticle = reticles_[i] + pixel + lane;
-        Vector sum = hn::LoadU(d, tile[i].sums + lane);
+        const float* reticle = reticles_[i] + pixel + slot;
+        Vector sum = hn::LoadU(d, tile[i].sums + slot);
         sum = AddProducts<T>(Widen(reticle), s0, sum);
         sum = AddProducts<T>(Widen(reticle + 32), s1, sum);
         sum = AddProducts<T>(Widen(reticle + 64), s2, sum);
         sum = AddProducts<T>(Widen(reticle + 96), s3, sum);
-        hn::StoreU(sum, d, tile[i].sums + lane);
+        hn::StoreU(sum, d, tile[i].sums + slot);
       }
     }
   }
@@ -176,12 +177,12 @@ class Stack {
     const Doubles d;
     ReadAhead(pixel, scene, count);
     for (size_t done = 0; done < count;) {
-      const size_t lane = (column + done) % kSumLanes;
-      const bool vector = lane % hn::Lanes(d) == 0 && done + hn::Lanes(d) <= count;
+      const size_t slot = (column + done) % kAccumulators;
+      const bool vector = slot % hn::Lanes(d) == 0 && done + hn::Lanes(d) <= count;
 #pragma GCC unroll 4
       for (int i = 0; i < kCount; ++i) {
         const float* reticle = reticles_[i] + pixel + done;
-        double* sum = tile[i].sums + lane;
+        double* sum = tile[i].sums + slot;
         if (vector) {
           hn::StoreU(AddProducts<T>(Widen(reticle), Widen(scene + done), hn::LoadU(d, sum)), d,
                      sum);
@@ -199,38 +200,38 @@ class Stack {
   int64_t scene_width_;
   int64_t origin_;
   // The part of a reticle that lies on the scene.
-  int32_t lit_top_;
-  int32_t lit_bottom_;
-  int32_t lit_left_;
-  int32_t lit_right_;
+  int32_t visible_top_;
+  int32_t visible_bottom_;
+  int32_t visible_left_;
+  int32_t visible_right_;
 };
 
 template <typename T, int kCount>
-void SumStack(const DeviceScene& scene, const DeviceSet& set, const Placement* placements,
+void SumGroup(const DeviceScene& scene, const DeviceSet& set, const Placement* placements,
               int32_t block, double* sums) {
-  using Tile = typename Stack<T, kCount>::Tile;
-  const Stack<T, kCount> stack(scene, set, placements);
+  using Tile = typename Group<T, kCount>::Tile;
+  const Group<T, kCount> group(scene, set, placements);
   const int32_t across = TilesAcross(set.shape.reticle);
   const int32_t end = std::min((block + 1) * kTilesPerBlock, TileCount(set.shape.reticle));
-  Lanes blocks[kCount] = {};
+  Accumulators blocks[kCount] = {};
   Tile storage[kPanelTiles];
   for (int32_t tile = block * kTilesPerBlock; tile < end;) {
     const std::span panel(storage, std::min({kPanelTiles, across - tile % across, end - tile}));
     const int32_t top = tile / across * kTileRows;
     const int32_t left = tile % across * kTileColumns;
     std::ranges::fill(panel, Tile{});
-    for (int32_t row = top; row < top + kTileRows; ++row) stack.AddRow(row, left, panel);
+    for (int32_t row = top; row < top + kTileRows; ++row) group.AddRow(row, left, panel);
     for (Tile& done : panel) {
-      for (int i = 0; i < kCount; ++i) blocks[i].sums[tile % kSumLanes] += Fold(done[i].sums);
+      for (int i = 0; i < kCount; ++i) blocks[i].sums[tile % kAccumulators] += Fold(done[i].sums);
       ++tile;
     }
   }
   for (int i = 0; i < kCount; ++i) sums[i] = Fold(blocks[i].sums);
 }
 
-bool BeginsWithStack(std::span<const Placement> placements) {
-  return placements.size() >= kStackSamples &&
-         std::ranges::all_of(placements.first(kStackSamples), [&](const Placement& at) {
+bool BeginsWithGroup(std::span<const Placement> placements) {
+  return placements.size() >= kGroupSamples &&
+         std::ranges::all_of(placements.first(kGroupSamples), [&](const Placement& at) {
            return at.top == placements[0].top && at.left == placements[0].left;
          });
 }
@@ -239,18 +240,18 @@ void SumBlocksHere(const DeviceScene& scene, const DeviceSet& set,
                    std::span<const Placement> placements, int32_t block, std::span<double> sums) {
   WithPixelType(scene.type, [&]<typename T>(T /*pixel*/) {
     for (size_t i = 0; i < placements.size();) {
-      const bool stack = BeginsWithStack(placements.subspan(i));
-      const auto sum = stack ? SumStack<T, kStackSamples> : SumStack<T, 1>;
+      const bool group = BeginsWithGroup(placements.subspan(i));
+      const auto sum = group ? SumGroup<T, kGroupSamples> : SumGroup<T, 1>;
       sum(scene, set, &placements[i], block, &sums[i]);
-      i += stack ? kStackSamples : 1;
+      i += group ? kGroupSamples : 1;
     }
   });
 }
 
 double SumOfBlocksHere(const double* first, int32_t blocks, int64_t stride) {
-  HWY_ALIGN double lanes[kSumLanes] = {};
-  for (int32_t i = 0; i < blocks; ++i) lanes[i % kSumLanes] += first[i * stride];
-  const double sum = Fold(lanes);
+  HWY_ALIGN double accumulators[kAccumulators] = {};
+  for (int32_t i = 0; i < blocks; ++i) accumulators[i % kAccumulators] += first[i * stride];
+  const double sum = Fold(accumulators);
   return std::isnan(sum) ? std::bit_cast<double>(kCanonicalNanBits) : sum;
 }
 

@@ -10,7 +10,7 @@
 namespace reticle::cpu {
 
 // This many samples in a row at one offset are summed together, which is faster.
-inline constexpr int kStackSamples = 4;
+inline constexpr int kGroupSamples = 4;
 
 // Sets sums[i] to block `block` of placements[i], with this machine's best instruction set.
 void SumBlocks(const DeviceScene& scene, const DeviceSet& set,

@@ -70,14 +70,14 @@ class CpuLane final : public Lane {
       all_blocks += std::ssize(scan.placements) * BlockCount(scan.set.shape.reticle);
     }
     sums_.resize(all_blocks);
-    const int64_t stack = all_blocks >= kStackSamples * threads_ ? kStackSamples : 1;
+    const int64_t group = all_blocks >= kGroupSamples * threads_ ? kGroupSamples : 1;
 
     tasks_.clear();
     int64_t first_sum = 0;
     for (const Scan& scan : scans) {
       if (scan.resampling != nullptr) continue;
       const Shape reticle = scan.set.shape.reticle;
-      const int64_t step = RoundUp(CeilDiv(kMinTaskProducts, reticle.pixels()), stack);
+      const int64_t step = RoundUp(CeilDiv(kMinTaskProducts, reticle.pixels()), group);
       for (int64_t first = 0; first < std::ssize(scan.placements); first += step) {
         const int64_t samples = std::min(step, std::ssize(scan.placements) - first);
         for (int32_t block = 0; block < BlockCount(reticle); ++block) {

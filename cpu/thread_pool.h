@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "core/mutex.h"
+#include "util/mutex.h"
 
 namespace reticle::cpu {
 

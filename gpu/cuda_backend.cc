@@ -1,11 +1,11 @@
 #include "gpu/cuda_backend.h"
 
 #include "absl/strings/str_cat.h"
-#include "core/status_macros.h"
 #include "core/summation.h"
 #include "gpu/cuda_handles.h"
 #include "gpu/cuda_lane.h"
 #include "gpu/kernels.h"
+#include "util/status_macros.h"
 
 namespace reticle::gpu {
 namespace {

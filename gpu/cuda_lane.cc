@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <vector>
 
-#include "core/status_macros.h"
 #include "gpu/cuda_handles.h"
 #include "gpu/kernels.h"
 #include "gpu/scan_plan.h"
 #include "gpu/staging.h"
+#include "util/status_macros.h"
 
 namespace reticle::gpu {
 namespace {

@@ -10,23 +10,23 @@ namespace {
 constexpr int kWarps = 4;
 constexpr int kLoadsInFlight = 8;
 
-// Every lane gets the sum of the tile sums from `first` up to `end`.
+// Every thread gets the sum of the tile sums from `first` up to `end`.
 __device__ double SumBlock(const double* tile_sums, uint32_t first, uint32_t end) {
   double own = 0;
-  for (uint32_t next = first; next < end; next += kLoadsInFlight * kSumLanes) {
+  for (uint32_t next = first; next < end; next += kLoadsInFlight * kAccumulators) {
     double loaded[kLoadsInFlight];
 #pragma unroll
     for (int i = 0; i < kLoadsInFlight; ++i) {
-      const uint32_t tile = next + i * kSumLanes + threadIdx.x;
+      const uint32_t tile = next + i * kAccumulators + threadIdx.x;
       loaded[i] = tile < end ? __ldcg(tile_sums + tile) : 0.0;
     }
 #pragma unroll
     for (const double tile_sum : loaded) own = __dadd_rn(own, tile_sum);
   }
-  return __shfl_sync(kWholeWarp, FoldLanes(own), 0);
+  return __shfl_sync(kWholeWarp, FoldWarp(own), 0);
 }
 
-__global__ void __launch_bounds__(kWarps* kSumLanes)
+__global__ void __launch_bounds__(kWarps* kAccumulators)
     SumSamples(const FoldLaunch launch, const double* tile_sums, double* __restrict__ radiances) {
   const uint32_t sample = WarpIndex();
   if (sample >= launch.samples) return;
@@ -39,10 +39,10 @@ __global__ void __launch_bounds__(kWarps* kSumLanes)
   double own = 0;
   for (uint32_t start = first, block = 0; start < end; start += kTilesPerBlock, ++block) {
     const double block_sum = SumBlock(tile_sums, start, min(end, start + kTilesPerBlock));
-    if (block % kSumLanes == threadIdx.x) own = __dadd_rn(own, block_sum);
+    if (block % kAccumulators == threadIdx.x) own = __dadd_rn(own, block_sum);
   }
-  // With one block, the other lanes would add only zeros.
-  const double sum = end - first <= kTilesPerBlock ? own : FoldLanes(own);
+  // With one block, the other threads would add only zeros.
+  const double sum = end - first <= kTilesPerBlock ? own : FoldWarp(own);
   if (threadIdx.x == 0) {
     radiances[sample] = isnan(sum) ? __longlong_as_double(kCanonicalNanBits) : sum;
   }
@@ -71,7 +71,7 @@ cudaError_t LaunchFold(const FoldLaunch& launch, const double* tile_sums, double
   cudaLaunchAttribute early{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
   early.val.programmaticStreamSerializationAllowed = 1;
   const cudaLaunchConfig_t config{.gridDim = static_cast<unsigned>(CeilDiv(launch.samples, kWarps)),
-                                  .blockDim = dim3(kSumLanes, kWarps),
+                                  .blockDim = dim3(kAccumulators, kWarps),
                                   .stream = stream,
                                   .attrs = &early,
                                   .numAttrs = WaitsByItself() ? 1U : 0U};

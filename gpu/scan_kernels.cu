@@ -27,7 +27,7 @@ __device__ Sweep FindSweep(const ScanLaunch& launch, uint32_t job) {
 // A warp holds one tile of one reticle in registers, and passes each window of its bundle under
 // it. So a batch reads and widens a reticle once, not once for every frame.
 template <typename T>
-__global__ void __launch_bounds__(kSweepWarps* kSumLanes, kSweepBlocks<T>)
+__global__ void __launch_bounds__(kSweepWarps* kAccumulators, kSweepBlocks<T>)
     SumSweepTiles(const ScanLaunch launch, double* __restrict__ tile_sums) {
   LetFoldStart();
   if (WarpIndex() >= launch.jobs) return;
@@ -40,24 +40,24 @@ __global__ void __launch_bounds__(kSweepWarps* kSumLanes, kSweepBlocks<T>)
   // Each read is under way before anything waits for the one before.
   const Window* windows = launch.windows + bundle.first_window;
   Window window = windows[0];
-  const Strand<float> narrow = ReadReticle(bundle.reticle, sweep.reticle.width, tile);
-  Strand<T> scene = ReadScene<T>(window, tile);
-  const Strand<double> reticle = Widen(narrow);
+  const ThreadPixels<float> narrow = ReadReticle(bundle.reticle, sweep.reticle.width, tile);
+  ThreadPixels<T> scene = ReadScene<T>(window, tile);
+  const ThreadPixels<double> reticle = Widen(narrow);
   for (uint32_t next = 1; next <= bundle.windows; ++next) {
     double* const destination = tile_sums + window.first_sum + tile_index;
     const bool more = next < bundle.windows;
     if (more) window = windows[next];
-    const double own = SumStrand(reticle, scene);
+    const double own = SumProducts(reticle, scene);
     if (more) scene = ReadScene<T>(window, tile);
-    const double sum = FoldLanes(own);
-    if (tile.lane == 0) *destination = sum;
+    const double sum = FoldWarp(own);
+    if (tile.thread == 0) *destination = sum;
   }
 }
 
 // A warp for each tile of each sample. Having nothing to keep, it needs fewer registers, so more
 // warps are waiting on memory at once.
 template <typename T>
-__global__ void __launch_bounds__(kLoneWarps* kSumLanes, kLoneBlocks<T>)
+__global__ void __launch_bounds__(kLoneWarps* kAccumulators, kLoneBlocks<T>)
     SumLoneTiles(const __grid_constant__ LoneLaunch launch, double* __restrict__ tile_sums) {
   LetFoldStart();
   const uint32_t tiles = TileCount(launch.reticle);
@@ -66,11 +66,12 @@ __global__ void __launch_bounds__(kLoneWarps* kSumLanes, kLoneBlocks<T>)
   if (tile_index >= tiles) return;
   const Tile tile(launch.reticle, TilesAcross(launch.reticle), tile_index);
   const auto at = launch.placements[sample];
-  const Strand<float> reticle =
+  const ThreadPixels<float> reticle =
       ReadReticle(launch.set + at.reticle * launch.reticle.pixels(), launch.reticle.width, tile);
-  const Strand<T> scene = ReadScene<T>({launch.scene, launch.scene_shape, at.top, at.left}, tile);
-  const double sum = FoldLanes(SumStrand(Widen(reticle), scene));
-  if (tile.lane == 0) tile_sums[sample * tiles + tile_index] = sum;
+  const ThreadPixels<T> scene =
+      ReadScene<T>({launch.scene, launch.scene_shape, at.top, at.left}, tile);
+  const double sum = FoldWarp(SumProducts(Widen(reticle), scene));
+  if (tile.thread == 0) tile_sums[sample * tiles + tile_index] = sum;
 }
 
 }  // namespace

@@ -4,9 +4,9 @@
 #include <tuple>
 
 #include "core/float_environment.h"
-#include "core/status_macros.h"
 #include "core/summation.h"
 #include "gpu/kernels.h"
+#include "util/status_macros.h"
 
 namespace reticle::gpu {
 namespace {

@@ -80,7 +80,7 @@ __device__ void CopyInside(const Resampler& resampler, Rect box, SharedTaps taps
     from = Pinned(from);
     to = Pinned(to);
 #pragma unroll
-    for (int run = 0; run < kMostColumns; run += kSumLanes) {
+    for (int run = 0; run < kMostColumns; run += kAccumulators) {
       if (run < columns) StartCopy(to + run * sizeof(float), from + run);
     }
     from += kSlabTiles * source.width;
@@ -100,20 +100,20 @@ __device__ void CopyBorder(const Resampler& resampler, Rect box, SharedTaps taps
   const int bottom = box.top + box.height;
   const int right = box.left + box.width;
   if (row >= box.top && row < bottom) {
-    for (int x = box.left + static_cast<int>(threadIdx.x); x < right; x += kSumLanes) {
+    for (int x = box.left + static_cast<int>(threadIdx.x); x < right; x += kAccumulators) {
       StartCopy(taps.Address(row, x), &resampler.Tap(row, x));
     }
   }
   if (column >= box.left && column < right) {
     for (int y = max(box.top, 0) + static_cast<int>(threadIdx.x); y < min(bottom, source.height);
-         y += kSumLanes) {
+         y += kAccumulators) {
       StartCopy(taps.Address(y, column), &resampler.Tap(y, column));
     }
   }
 }
 
-// Each lane gets its own sum of the tile at `top` and `left`. Rows over the dark outside would add
-// only zeros, so they are left out.
+// Each thread gets its own sum of the tile at `top` and `left`. Rows over the dark outside would
+// add only zeros, so they are left out.
 template <Interpolation kMethod, typename T>
 __device__ double SumTile(const Resampler& resampler, SharedTaps taps, const Window& window,
                           int top, int left) {
@@ -129,25 +129,25 @@ __device__ double SumTile(const Resampler& resampler, SharedTaps taps, const Win
 #pragma unroll 2
   for (int row = first_row; row < end_row; ++row, light += scene.width) {
     light = Pinned(light);
-    T lit[kRunsPerRow];
+    T bounds[kRunsPerRow];
 #pragma unroll
     for (int i = 0; i < kRunsPerRow; ++i) {
-      const int run = i * kSumLanes;
-      lit[i] =
+      const int run = i * kAccumulators;
+      bounds[i] =
           column + run >= -window.left && column + run < end_column ? __ldg(light + run) : T{0};
     }
     float pixels[kRunsPerRow];
-    resampler.Pixels<kMethod, kRunsPerRow, kSumLanes>(taps, row, column, pixels);
+    resampler.Pixels<kMethod, kRunsPerRow, kAccumulators>(taps, row, column, pixels);
 #pragma unroll
     for (int i = 0; i < kRunsPerRow; ++i) {
-      own = __fma_rn(Widen(pixels[i]), static_cast<double>(lit[i]), own);
+      own = __fma_rn(Widen(pixels[i]), static_cast<double>(bounds[i]), own);
     }
   }
   return own;
 }
 
 template <Interpolation kMethod, typename T>
-__global__ void __launch_bounds__(kSlabTiles* kSumLanes, kSlabBlocks)
+__global__ void __launch_bounds__(kSlabTiles* kAccumulators, kSlabBlocks)
     SumSlabTiles(const AngleLaunch launch, double* __restrict__ tile_sums) {
   extern __shared__ float memory[];
   LetFoldStart();
@@ -166,7 +166,7 @@ __global__ void __launch_bounds__(kSlabTiles* kSumLanes, kSlabBlocks)
 
   const int top = slab_top + static_cast<int>(threadIdx.y) * kTileRows;
   if (top >= launch.reticle.height) return;
-  const double sum = FoldLanes(SumTile<kMethod, T>(resampler, taps, sample.window, top, left));
+  const double sum = FoldWarp(SumTile<kMethod, T>(resampler, taps, sample.window, top, left));
   const uint32_t tile = top / kTileRows * gridDim.x + blockIdx.x;
   if (threadIdx.x == 0) tile_sums[sample.window.first_sum + tile] = sum;
 }
@@ -222,7 +222,7 @@ cudaError_t LaunchSlabScan(const AngleLaunch& launch, double* tile_sums, cudaStr
   const cudaLaunchConfig_t config{
       .gridDim = dim3(TilesAcross(launch.reticle), CeilDiv(launch.reticle.height, kSlabRows),
                       launch.sample_count),
-      .blockDim = dim3(kSumLanes, kSlabTiles),
+      .blockDim = dim3(kAccumulators, kSlabTiles),
       .dynamicSmemBytes = launch.slab_floats * sizeof(float),
       .stream = stream};
   return cudaLaunchKernelEx(&config, SlabKernel(launch.method, launch.type), launch, tile_sums);

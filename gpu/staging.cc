@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
-#include "core/status_macros.h"
 #include "core/summation.h"
+#include "util/status_macros.h"
 
 namespace reticle::gpu {
 namespace {

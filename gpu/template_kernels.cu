@@ -11,7 +11,7 @@ namespace {
 constexpr int kWarps = 4;
 // A warp resamples a patch of this many columns, and all the tile's rows, at once. Turned by any
 // angle, that lies on a few lines of the template, where 32 pixels in a row may lie on 32.
-constexpr int kPatchColumns = kSumLanes / kTileRows;
+constexpr int kPatchColumns = kAccumulators / kTileRows;
 constexpr int kWarpColumns = kTileColumns / kWarps;
 // How many patches are under way together, and how many blocks must fit a multiprocessor.
 template <Interpolation kMethod>
@@ -27,8 +27,8 @@ using TilePixels = float[kTileRows][kTileColumns + kPatchColumns];
 template <Interpolation kMethod>
 __device__ void ResampleTile(const Resampler& resampler, Tile tile, TilePixels& pixels) {
   constexpr int kCount = kPatchesInFlight<kMethod>;
-  const int row = tile.lane / kPatchColumns;
-  const int first = static_cast<int>(threadIdx.y) * kWarpColumns + tile.lane % kPatchColumns;
+  const int row = tile.thread / kPatchColumns;
+  const int first = static_cast<int>(threadIdx.y) * kWarpColumns + tile.thread % kPatchColumns;
 #pragma unroll 1
   for (int column = first; column < first + kWarpColumns; column += kCount * kPatchColumns) {
     float run[kCount] = {};
@@ -41,7 +41,7 @@ __device__ void ResampleTile(const Resampler& resampler, Tile tile, TilePixels& 
 }
 
 template <Interpolation kMethod, typename T>
-__global__ void __launch_bounds__(kWarps* kSumLanes, kBlocks<T>)
+__global__ void __launch_bounds__(kWarps* kAccumulators, kBlocks<T>)
     SumAngleTiles(const AngleSample* __restrict__ samples, double* __restrict__ tile_sums) {
   __shared__ TilePixels pixels;
   LetFoldStart();
@@ -52,15 +52,15 @@ __global__ void __launch_bounds__(kWarps* kSumLanes, kBlocks<T>)
   if (threadIdx.y != 0) return;
 
   const Window window = samples[blockIdx.y].window;
-  const Strand<T> scene = ReadScene<T>(window, tile);
+  const ThreadPixels<T> scene = ReadScene<T>(window, tile);
   double own = 0;
 #pragma unroll
-  for (int i = 0; i < kStrandPixels; ++i) {
-    const float pixel = pixels[i / kRunsPerRow][i % kRunsPerRow * kSumLanes + tile.lane];
+  for (int i = 0; i < kThreadPixels; ++i) {
+    const float pixel = pixels[i / kRunsPerRow][i % kRunsPerRow * kAccumulators + tile.thread];
     own = __fma_rn(pixel, static_cast<double>(scene.pixels[i]), own);
   }
-  const double sum = FoldLanes(own);
-  if (tile.lane == 0) tile_sums[window.first_sum + blockIdx.x] = sum;
+  const double sum = FoldWarp(own);
+  if (tile.thread == 0) tile_sums[window.first_sum + blockIdx.x] = sum;
 }
 
 // A band is a row of tiles. They are numbered through the whole set, as rows are.
@@ -70,7 +70,7 @@ __host__ __device__ int64_t BandOf(int64_t row, Shape reticle) {
 }
 
 template <Interpolation kMethod>
-__global__ void __launch_bounds__(kWarps* kSumLanes, kBlocks<float>)
+__global__ void __launch_bounds__(kWarps* kAccumulators, kBlocks<float>)
     RenderTiles(const RenderLaunch launch, uint32_t first_band) {
   __shared__ TilePixels pixels;
   const Shape reticle = launch.resampling.reticle;
@@ -81,8 +81,8 @@ __global__ void __launch_bounds__(kWarps* kSumLanes, kBlocks<float>)
   ResampleTile<kMethod>(Resampler(launch.resampling, AngleOf(index, launch.count)), tile, pixels);
   __syncthreads();
 
-  static_assert(kWarps * kSumLanes == kTileColumns);
-  const int column = static_cast<int>(threadIdx.y) * kSumLanes + tile.lane;
+  static_assert(kWarps * kAccumulators == kTileColumns);
+  const int column = static_cast<int>(threadIdx.y) * kAccumulators + tile.thread;
   if (column >= tile.columns) return;
 #pragma unroll
   for (int i = 0; i < kTileRows; ++i) {
@@ -94,7 +94,7 @@ __global__ void __launch_bounds__(kWarps* kSumLanes, kBlocks<float>)
 }
 
 cudaLaunchConfig_t Grid(int64_t x, int64_t y, cudaStream_t stream) {
-  return {.gridDim = dim3(x, y), .blockDim = dim3(kSumLanes, kWarps), .stream = stream};
+  return {.gridDim = dim3(x, y), .blockDim = dim3(kAccumulators, kWarps), .stream = stream};
 }
 
 auto RenderKernel(Interpolation method) {

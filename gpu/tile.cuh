@@ -1,4 +1,5 @@
-// What one warp does with one tile, in the order of core/summation.h: its threads are the lanes.
+// What one warp does with one tile, in the order of core/summation.h: each of its threads
+// keeps one accumulator.
 #ifndef RETICLE_GPU_TILE_CUH_
 #define RETICLE_GPU_TILE_CUH_
 
@@ -11,74 +12,76 @@
 
 namespace reticle::gpu {
 
-inline constexpr int kRunsPerRow = kTileColumns / kSumLanes;
-inline constexpr int kStrandPixels = kTileRows * kRunsPerRow;
+inline constexpr int kRunsPerRow = kTileColumns / kAccumulators;
+inline constexpr int kThreadPixels = kTileRows * kRunsPerRow;
 inline constexpr unsigned kWholeWarp = 0xFFFFFFFF;
 
-// One lane's pixels of a tile, in reading order: every 32nd column of each row.
+// One thread's pixels of a tile, in reading order: every 32nd column of each row.
 template <typename T>
-struct Strand {
-  T pixels[kStrandPixels];
+struct ThreadPixels {
+  T pixels[kThreadPixels];
 };
 
-// A tile of a reticle, as one lane sees it.
+// A tile of a reticle, as one thread sees it.
 struct Tile {
   int top, left;
   int rows, columns;  // From its corner to the reticle's far edges.
-  int lane;
+  int thread;
 
   __device__ Tile(Shape reticle, uint32_t across, uint32_t index)
       : top(static_cast<int>(index / across) * kTileRows),
         left(static_cast<int>(index % across) * kTileColumns),
         rows(reticle.height - top),
         columns(reticle.width - left),
-        lane(static_cast<int>(threadIdx.x)) {}
+        thread(static_cast<int>(threadIdx.x)) {}
 };
 
 // The rows and columns of a tile that are to be read. Each range may reach past the tile.
-struct Lit {
+struct Bounds {
   int top, bottom, left, right;
 };
 
-// Reads a strand whose first pixel is at `first`. What is not lit is zero, and is not touched.
+// Reads one thread's pixels, starting at `first`. Those outside `bounds` are not touched, and are
+// 0.
 template <typename T, typename Load>
-__device__ Strand<T> Read(const T* first, int pitch, Lit lit, int lane, Load load) {
-  Strand<T> strand;
-  if (lit.top <= 0 && lit.bottom >= kTileRows && lit.left <= 0 && lit.right >= kTileColumns) {
+__device__ ThreadPixels<T> Read(const T* first, int pitch, Bounds bounds, int thread, Load load) {
+  ThreadPixels<T> own;
+  if (bounds.top <= 0 && bounds.bottom >= kTileRows && bounds.left <= 0 &&
+      bounds.right >= kTileColumns) {
 #pragma unroll
-    for (int i = 0; i < kStrandPixels; ++i) {
-      strand.pixels[i] = load(first + i / kRunsPerRow * pitch + i % kRunsPerRow * kSumLanes);
+    for (int i = 0; i < kThreadPixels; ++i) {
+      own.pixels[i] = load(first + i / kRunsPerRow * pitch + i % kRunsPerRow * kAccumulators);
     }
-    return strand;
+    return own;
   }
 #pragma unroll
-  for (int i = 0; i < kStrandPixels; ++i) {
+  for (int i = 0; i < kThreadPixels; ++i) {
     const int row = i / kRunsPerRow;
-    const int run = i % kRunsPerRow * kSumLanes;
-    const bool read =
-        row >= lit.top && row < lit.bottom && run + lane >= lit.left && run + lane < lit.right;
-    strand.pixels[i] = read ? load(first + row * pitch + run) : T{0};
+    const int run = i % kRunsPerRow * kAccumulators;
+    const bool read = row >= bounds.top && row < bounds.bottom && run + thread >= bounds.left &&
+                      run + thread < bounds.right;
+    own.pixels[i] = read ? load(first + row * pitch + run) : T{0};
   }
-  return strand;
+  return own;
 }
 
 // A reticle is read once, so it is marked to leave the cache first, which keeps the scenes there.
-__device__ inline Strand<float> ReadReticle(const float* reticle, int width, Tile tile) {
-  return Read(reticle + int64_t{tile.top} * width + tile.left + tile.lane, width,
-              Lit{0, tile.rows, 0, tile.columns}, tile.lane,
+__device__ inline ThreadPixels<float> ReadReticle(const float* reticle, int width, Tile tile) {
+  return Read(reticle + int64_t{tile.top} * width + tile.left + tile.thread, width,
+              Bounds{0, tile.rows, 0, tile.columns}, tile.thread,
               [](const float* pixel) { return __ldcs(pixel); });
 }
 
 template <typename T>
-__device__ Strand<T> ReadScene(const Window& window, Tile tile) {
+__device__ ThreadPixels<T> ReadScene(const Window& window, Tile tile) {
   const int top = window.top + tile.top;
   const int left = window.left + tile.left;
   const Shape scene = window.scene_shape;
-  const Lit lit{-top, min(tile.rows, scene.height - top), -left,
-                min(tile.columns, scene.width - left)};
+  const Bounds bounds{-top, min(tile.rows, scene.height - top), -left,
+                      min(tile.columns, scene.width - left)};
   return Read(
-      reinterpret_cast<const T*>(window.scene) + int64_t{top} * scene.width + left + tile.lane,
-      scene.width, lit, tile.lane, [](const T* pixel) { return __ldg(pixel); });
+      reinterpret_cast<const T*>(window.scene) + int64_t{top} * scene.width + left + tile.thread,
+      scene.width, bounds, tile.thread, [](const T* pixel) { return __ldg(pixel); });
 }
 
 // Converts finite floats exactly, denormals too, without the conversion unit, which has a quarter
@@ -90,28 +93,28 @@ __device__ inline double Widen(float pixel) {
   return __dmul_rn(__hiloint2double(high, bits << 29), 0x1p896);
 }
 
-__device__ inline Strand<double> Widen(const Strand<float>& narrow) {
-  Strand<double> wide;
+__device__ inline ThreadPixels<double> Widen(const ThreadPixels<float>& narrow) {
+  ThreadPixels<double> wide;
 #pragma unroll
-  for (int i = 0; i < kStrandPixels; ++i) wide.pixels[i] = Widen(narrow.pixels[i]);
+  for (int i = 0; i < kThreadPixels; ++i) wide.pixels[i] = Widen(narrow.pixels[i]);
   return wide;
 }
 
-// Each lane gets its own sum.
+// Each thread gets its own sum.
 template <typename T>
-__device__ double SumStrand(const Strand<double>& reticle, const Strand<T>& scene) {
+__device__ double SumProducts(const ThreadPixels<double>& reticle, const ThreadPixels<T>& scene) {
   double sum = 0;
 #pragma unroll
-  for (int i = 0; i < kStrandPixels; ++i) {
+  for (int i = 0; i < kThreadPixels; ++i) {
     sum = __fma_rn(reticle.pixels[i], static_cast<double>(scene.pixels[i]), sum);
   }
   return sum;
 }
 
-// Lane 0 gets the sum of all the lanes.
-__device__ inline double FoldLanes(double value) {
+// Thread 0 gets the sum of all the threads.
+__device__ inline double FoldWarp(double value) {
 #pragma unroll
-  for (int distance = kSumLanes / 2; distance > 0; distance /= 2) {
+  for (int distance = kAccumulators / 2; distance > 0; distance /= 2) {
     value = __dadd_rn(value, __shfl_down_sync(kWholeWarp, value, distance));
   }
   return value;
@@ -129,7 +132,7 @@ template <typename... Arguments>
 cudaError_t LaunchWarps(void (*kernel)(Arguments...), int64_t jobs, int warps, cudaStream_t stream,
                         std::type_identity_t<const Arguments&>... arguments) {
   const cudaLaunchConfig_t config{.gridDim = static_cast<unsigned>(CeilDiv(jobs, warps)),
-                                  .blockDim = dim3(kSumLanes, warps),
+                                  .blockDim = dim3(kAccumulators, warps),
                                   .stream = stream};
   return cudaLaunchKernelEx(&config, kernel, arguments...);
 }

@@ -6,7 +6,7 @@ add_custom_command(
   DEPENDS reticle/v1/reticle.proto)
 
 reticle_library(proto
-  SOURCES ${generated}.pb.cc ${generated}.grpc.pb.cc address.cc convert.cc transport.cc
+  SOURCES ${generated}.pb.cc ${generated}.grpc.pb.cc address.cc convert.cc framing.cc
   PUBLIC reticle::core gRPC::grpc++ protobuf::libprotobuf)
 target_include_directories(reticle_proto SYSTEM
                            PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)

@@ -10,8 +10,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "core/status_macros.h"
-#include "core/text.h"
+#include "util/status_macros.h"
+#include "util/text.h"
 
 namespace reticle {
 

@@ -1,8 +1,7 @@
-add_subdirectory(engine)
 add_subdirectory(rpc)
 
 reticle_library(server
-  SOURCES host.cc server.cc
+  SOURCES server.cc
   PUBLIC reticle::engine
   PRIVATE reticle::rpc reticle::cpu reticle::gpu)
 

@@ -4,9 +4,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/limit_checks.h"
-#include "core/number_flags.h"
 #include "proto/address.h"
-#include "proto/transport.h"
+#include "proto/framing.h"
+#include "util/number_flags.h"
 
 namespace reticle::server {
 namespace {

@@ -11,13 +11,13 @@
 #include <cstdlib>
 #include <thread>
 
-#include "core/process.h"
-#include "core/status_macros.h"
-#include "core/text.h"
 #include "server/flags.h"
-#include "server/host.h"
 #include "server/metrics.h"
 #include "server/telemetry.h"
+#include "util/host.h"
+#include "util/process.h"
+#include "util/status_macros.h"
+#include "util/text.h"
 
 namespace reticle::server {
 namespace {

@@ -10,9 +10,9 @@
 #include <exception>
 
 #include "absl/strings/str_cat.h"
-#include "core/status_macros.h"
 #include "core/summation.h"
 #include "proto/address.h"
+#include "util/status_macros.h"
 
 namespace reticle::server {
 namespace {

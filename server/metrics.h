@@ -5,8 +5,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "server/engine/engine.h"
-#include "server/engine/observer.h"
+#include "engine/engine.h"
+#include "engine/observer.h"
 
 namespace reticle::server {
 

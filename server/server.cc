@@ -8,13 +8,13 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "core/status_macros.h"
 #include "cpu/cpu_backend.h"
 #include "gpu/cuda_backend.h"
 #include "proto/address.h"
-#include "proto/transport.h"
-#include "server/host.h"
+#include "proto/framing.h"
 #include "server/rpc/service.h"
+#include "util/host.h"
+#include "util/status_macros.h"
 
 namespace reticle::server {
 namespace {

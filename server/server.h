@@ -7,7 +7,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "server/engine/engine.h"
+#include "engine/engine.h"
 #include "server/rpc/tls.h"
 
 namespace grpc {

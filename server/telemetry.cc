@@ -2,7 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "core/text.h"
+#include "util/text.h"
 
 namespace reticle::server {
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <utility>
 
-#include "server/engine/observer.h"
+#include "engine/observer.h"
 
 namespace reticle::server {
 

@@ -3,8 +3,8 @@
 #include <grpcpp/support/channel_arguments.h>
 
 #include "client/pool.h"
-#include "core/status_macros.h"
 #include "server/server.h"
+#include "util/status_macros.h"
 
 namespace reticle {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "core/mutex.h"
+#include "util/mutex.h"
 
 namespace reticle::rpc {
 

@@ -3,7 +3,7 @@
 #include <grpc/grpc_security_constants.h>
 
 #include "proto/convert.h"
-#include "proto/transport.h"
+#include "proto/framing.h"
 #include "reticle/v1/reticle.grpc.pb.h"
 #include "server/rpc/translate.h"
 

@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "server/engine/engine.h"
+#include "engine/engine.h"
 #include "server/rpc/authenticator.h"
 
 namespace reticle::rpc {

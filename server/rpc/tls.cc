@@ -6,7 +6,7 @@
 #include <openssl/ssl.h>
 
 #include "absl/strings/str_cat.h"
-#include "core/status_macros.h"
+#include "util/status_macros.h"
 
 namespace reticle::rpc {
 namespace {

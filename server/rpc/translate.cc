@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/status_macros.h"
 #include "proto/convert.h"
-#include "proto/transport.h"
+#include "proto/framing.h"
+#include "util/status_macros.h"
 
 namespace reticle::rpc {
 namespace {

@@ -3,8 +3,8 @@
 #define RETICLE_SERVER_RPC_TRANSLATE_H_
 
 #include "core/byte_rope.h"
+#include "engine/session.h"
 #include "reticle/v1/reticle.pb.h"
-#include "server/engine/session.h"
 
 namespace reticle::rpc {
 

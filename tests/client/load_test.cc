@@ -4,8 +4,8 @@
 #include <cstring>
 #include <thread>
 
-#include "client/cli/load/command.h"
-#include "client/cli/load/verifier.h"
+#include "cli/load/command.h"
+#include "cli/load/verifier.h"
 #include "tests/support/status_matchers.h"
 
 namespace reticle::load {

@@ -75,7 +75,7 @@ TEST_P(Contract, LongestRowAndColumn) {
   }
 }
 
-TEST_P(Contract, MoreBlocksThanLanes) {
+TEST_P(Contract, MoreBlocksThanAccumulators) {
   Random random(4);
   const SetShape shape{{65536, 513}, 1};
   const HostScene scene = RandomScene(random, {65536, 2}, PixelType::kFloat64);

@@ -1,9 +1,9 @@
 #include "tests/engine/harness.h"
 
 #include "core/set_hasher.h"
-#include "core/status_macros.h"
 #include "cpu/cpu_backend.h"
 #include "tests/support/insist.h"
+#include "util/status_macros.h"
 
 namespace reticle::test {
 namespace {

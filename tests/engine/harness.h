@@ -11,7 +11,7 @@
 #include <optional>
 #include <thread>
 
-#include "server/engine/engine.h"
+#include "engine/engine.h"
 #include "tests/support/images.h"
 #include "tests/support/reference.h"
 #include "tests/support/status_matchers.h"

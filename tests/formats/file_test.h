@@ -12,9 +12,9 @@
 #include <string>
 #include <vector>
 
-#include "client/cli/formats/image_stack.h"
-#include "core/status_macros.h"
+#include "formats/image_stack.h"
 #include "tests/support/status_matchers.h"
+#include "util/status_macros.h"
 
 namespace reticle::test {
 

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "client/cli/formats/descriptor.h"
-#include "client/cli/formats/image_stack.h"
-#include "client/cli/formats/sample_table.h"
+#include "formats/descriptor.h"
+#include "formats/image_stack.h"
+#include "formats/sample_table.h"
 #include "reticle/limits.h"
 #include "tests/support/insist.h"
 

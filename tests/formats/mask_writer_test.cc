@@ -1,4 +1,4 @@
-#include "client/cli/formats/mask_writer.h"
+#include "formats/mask_writer.h"
 #include "tests/formats/file_test.h"
 
 namespace reticle::test {

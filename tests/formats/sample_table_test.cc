@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "client/cli/formats/sample_table.h"
+#include "formats/sample_table.h"
 #include "tests/formats/file_test.h"
 
 namespace reticle::test {

@@ -2,9 +2,9 @@
 #include <cfloat>
 #include <cmath>
 
-#include "client/cli/formats/plot_axis.h"
-#include "client/cli/formats/signal_envelope.h"
-#include "client/cli/formats/signal_writer.h"
+#include "formats/plot_axis.h"
+#include "formats/signal_envelope.h"
+#include "formats/signal_writer.h"
 #include "tests/formats/file_test.h"
 
 namespace reticle::test {

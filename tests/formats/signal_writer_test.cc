@@ -3,7 +3,7 @@
 #include <cmath>
 #include <csignal>
 
-#include "client/cli/formats/signal_writer.h"
+#include "formats/signal_writer.h"
 #include "tests/formats/file_test.h"
 
 namespace reticle::test {

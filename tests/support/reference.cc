@@ -15,19 +15,19 @@ double SceneUnder(const HostScene& scene, Placement at, int64_t row, int64_t col
   return inside ? scene.at(row, column) : 0;
 }
 
-using Lanes = std::array<double, 32>;
+using Accumulators = std::array<double, 32>;
 
-double Fold(Lanes lanes) {
+double Fold(Accumulators sums) {
   for (const int distance : {16, 8, 4, 2, 1}) {
-    for (int i = 0; i < distance; ++i) lanes[i] += lanes[i + distance];
+    for (int i = 0; i < distance; ++i) sums[i] += sums[i + distance];
   }
-  return lanes[0];
+  return sums[0];
 }
 
 double DealAndFold(std::span<const double> values) {
-  Lanes lanes{};
-  for (size_t i = 0; i < values.size(); ++i) lanes[i % 32] += values[i];
-  return Fold(lanes);
+  Accumulators sums{};
+  for (size_t i = 0; i < values.size(); ++i) sums[i % 32] += values[i];
+  return Fold(sums);
 }
 
 double DefinedRadiance(const HostScene& scene, const HostSet& set, Placement at) {
@@ -35,14 +35,14 @@ double DefinedRadiance(const HostScene& scene, const HostSet& set, Placement at)
   std::vector<double> tiles;
   for (int top = 0; top < height; top += 8) {
     for (int left = 0; left < width; left += 128) {
-      Lanes lanes{};
+      Accumulators sums{};
       for (int row = top; row < std::min(top + 8, height); ++row) {
         for (int column = left; column < std::min(left + 128, width); ++column) {
-          lanes[column % 32] = std::fma(double{set.at(at.reticle, row, column)},
-                                        SceneUnder(scene, at, row, column), lanes[column % 32]);
+          sums[column % 32] = std::fma(double{set.at(at.reticle, row, column)},
+                                       SceneUnder(scene, at, row, column), sums[column % 32]);
         }
       }
-      tiles.push_back(Fold(lanes));
+      tiles.push_back(Fold(sums));
     }
   }
   std::vector<double> blocks;

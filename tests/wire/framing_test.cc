@@ -3,7 +3,7 @@
 #include <google/protobuf/text_format.h>
 
 #include "core/set_hasher.h"
-#include "proto/transport.h"
+#include "proto/framing.h"
 #include "tests/support/images.h"
 #include "tests/support/status_matchers.h"
 #include "tests/wire/fuzz_targets.h"

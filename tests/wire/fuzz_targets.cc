@@ -4,8 +4,8 @@
 #include <mutex>
 
 #include "cpu/cpu_backend.h"
-#include "proto/transport.h"
-#include "server/engine/engine.h"
+#include "engine/engine.h"
+#include "proto/framing.h"
 #include "server/rpc/translate.h"
 #include "tests/support/insist.h"
 

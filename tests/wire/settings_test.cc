@@ -5,11 +5,11 @@
 #include <filesystem>
 #include <fstream>
 
-#include "core/text.h"
 #include "proto/address.h"
-#include "server/host.h"
 #include "server/rpc/authenticator.h"
 #include "tests/support/status_matchers.h"
+#include "util/host.h"
+#include "util/text.h"
 
 namespace reticle::test {
 namespace {
@@ -96,8 +96,8 @@ TEST_F(Settings, ControlGroupsOfVersion2Count) {
   Write("sys/fs/cgroup/pod/box/memory.max", "max\n");
   Write("sys/fs/cgroup/pod/cpu.max", "max 100000\n");
   Write("sys/fs/cgroup/pod/box/cpu.max", "50000 100000\n");
-  EXPECT_EQ(server::HostMemoryBytes(root_), 1048576);
-  EXPECT_EQ(server::HostCores(root_), 1);
+  EXPECT_EQ(HostMemoryBytes(root_), 1048576);
+  EXPECT_EQ(HostCores(root_), 1);
 }
 
 TEST_F(Settings, ControlGroupsOfVersion1Count) {
@@ -105,8 +105,8 @@ TEST_F(Settings, ControlGroupsOfVersion1Count) {
   Write("sys/fs/cgroup/memory/memory.limit_in_bytes", "4096\n");
   Write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "100000\n");
   Write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
-  EXPECT_EQ(server::HostMemoryBytes(root_), 4096);
-  EXPECT_EQ(server::HostCores(root_), 1);
+  EXPECT_EQ(HostMemoryBytes(root_), 4096);
+  EXPECT_EQ(HostCores(root_), 1);
 }
 
 }  // namespace

@@ -1,0 +1,38 @@
+// What `reticle` does, once its flags are parsed. `load` is in load/command.h.
+#ifndef RETICLE_CLI_COMMANDS_H_
+#define RETICLE_CLI_COMMANDS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/service.h"
+
+namespace reticle::cli {
+
+struct RunOptions {
+  std::vector<std::string> scenes;
+  std::string reticles;  // Or:
+  std::string pattern;
+  Recipe recipe;
+  std::string samples;
+  std::optional<int32_t> per_frame;  // Nothing is the whole set.
+  Edge edge = Edge::kError;
+  std::string label = "reticle run";
+  std::string output;
+  std::string plot;
+  ServiceOptions service;
+};
+
+absl::Status Run(const RunOptions& options);
+
+absl::Status DescribeFile(const std::string& path);
+absl::Status DescribeService(const ServiceOptions& options);
+
+// Writes the reticles that `recipe` makes of a template.
+absl::Status WriteRotations(const std::string& pattern, Recipe recipe, const std::string& output);
+
+}  // namespace reticle::cli
+
+#endif  // RETICLE_CLI_COMMANDS_H_

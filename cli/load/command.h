@@ -1,0 +1,37 @@
+// `reticle load`.
+#ifndef RETICLE_CLI_LOAD_COMMAND_H_
+#define RETICLE_CLI_LOAD_COMMAND_H_
+
+#include <chrono>
+#include <functional>
+#include <vector>
+
+#include "cli/load/simulation.h"
+#include "cli/load/trial.h"
+#include "cli/service.h"
+
+namespace reticle::load {
+
+struct Options {
+  Work work;
+  Pace pace;
+  std::vector<int> clients = {1};
+  int repeats = 1;
+  double precision = 0;
+  int verify = 64;
+  bool json = false;
+  bool study = false;
+  bool capacity = false;
+  std::chrono::nanoseconds p99_under = std::chrono::milliseconds(4);
+  cli::ServiceOptions service;
+};
+
+// An error or a mismatch in any measurement is an error, after the report.
+absl::Status Run(const Options& options);
+
+// The greatest count up to `most` that `holds`, or 0, found by doubling and then halving.
+absl::StatusOr<int> FindGreatest(int most, const std::function<absl::StatusOr<bool>(int)>& holds);
+
+}  // namespace reticle::load
+
+#endif  // RETICLE_CLI_LOAD_COMMAND_H_

@@ -1,0 +1,136 @@
+#include "cli/load/measurement.h"
+
+#include <algorithm>
+#include <random>
+
+#include "absl/strings/str_cat.h"
+#include "cli/load/verifier.h"
+#include "core/limit_checks.h"
+#include "core/summation.h"
+#include "util/status_macros.h"
+
+namespace reticle::load {
+namespace {
+
+constexpr size_t kFewestRepeatsToJudge = 5;
+
+class SessionPlayer final : public Player {
+ public:
+  SessionPlayer(Session session, SetId set, Simulation simulation, int client, size_t witnesses)
+      : session_(std::move(session)),
+        set_(set),
+        simulation_(std::move(simulation)),
+        wanted_(witnesses),
+        random_(client) {}
+
+  void Prepare() override {
+    scene_ = simulation_.MakeScene(prepared_);
+    samples_ = simulation_.MakeSamples(prepared_++, set_);
+  }
+
+  absl::StatusOr<Timings> Exchange() override { return Keep(session_.Process(*scene_, samples_)); }
+  absl::Status Send() override { return session_.Submit(*scene_, samples_); }
+  absl::StatusOr<Timings> Receive() override { return Keep(session_.Collect()); }
+  int64_t sent_bytes() const override { return session_.status().frame_bytes; }
+
+  const SessionStatus& status() const { return session_.status(); }
+  std::span<const Witness> witnesses() const { return witnesses_; }
+
+ private:
+  // Every answer is as likely to be kept as any other.
+  absl::StatusOr<Timings> Keep(absl::StatusOr<std::vector<double>> radiances) {
+    RETICLE_RETURN_IF_ERROR(radiances.status());
+    const int64_t frame = answered_++;
+    if (witnesses_.size() < wanted_) {
+      witnesses_.push_back({frame, *std::move(radiances)});
+    } else if (const size_t place = random_() % answered_; place < wanted_) {
+      witnesses_[place] = {frame, *std::move(radiances)};
+    }
+    return session_.status().timings;
+  }
+
+  Session session_;
+  const SetId set_;
+  Simulation simulation_;
+  const size_t wanted_;
+  std::mt19937_64 random_;
+
+  std::optional<Scene> scene_;
+  Samples samples_;
+  int64_t prepared_ = 0;
+  int64_t answered_ = 0;
+  std::vector<Witness> witnesses_;
+};
+
+absl::StatusOr<ReticleSet> MakeSet(const Work& work, int set) {
+  return ReticleSet::FromLoader(work.reticle, work.reticles,
+                                [set](int32_t index, std::span<float> pixels) {
+                                  FillReticle(set, index, pixels);
+                                  return absl::OkStatus();
+                                });
+}
+
+// Learns whether a node would take this work, before any time or memory goes on making it.
+absl::Status CheckLimits(const Client& client, const SessionOptions& options, const Work& work) {
+  RETICLE_ASSIGN_OR_RETURN(const Session session, client.Open(options));
+  const Limits& limits = session.status().node.limits;
+  RETICLE_RETURN_IF_ERROR(CheckSetShape(work.reticle, work.reticles, limits));
+  return CheckSampleCount(work.samples, limits);
+}
+
+bool PreciseEnough(const Measurement& so_far) {
+  if (so_far.rates.size() < kFewestRepeatsToJudge) return false;
+  const Estimate rate = EstimateMean(so_far.rates);
+  return *rate.margin < so_far.of.precision * rate.mean;
+}
+
+}  // namespace
+
+absl::StatusOr<Measurement> Measure(const Client& client, const Case& what) {
+  const Work& work = what.work;
+  const SessionOptions options{.scene = work.scene(), .type = work.type, .label = "reticle load"};
+  RETICLE_RETURN_IF_ERROR(CheckLimits(client, options, work));
+  const Backgrounds backgrounds(work);
+  RETICLE_ASSIGN_OR_RETURN(const ReticleSet first_set, MakeSet(work, 0));
+  Verifier verifier(work, backgrounds);
+  std::vector<std::shared_ptr<SessionPlayer>> players;
+  const auto new_player = [&](int index) -> absl::StatusOr<std::shared_ptr<Player>> {
+    RETICLE_ASSIGN_OR_RETURN(const ReticleSet set,
+                             work.SetOf(index) == 0 ? first_set : MakeSet(work, index));
+    RETICLE_ASSIGN_OR_RETURN(Session session, client.Open(options));
+    RETICLE_ASSIGN_OR_RETURN(const SetId id, session.Attach(set));
+    return players[index] = std::make_shared<SessionPlayer>(
+               std::move(session), id, Simulation(work, backgrounds, index), index,
+               std::max<int64_t>(1, CeilDiv(what.verify, what.clients)));
+  };
+
+  Measurement result{.of = what};
+  Tally& total = result.total;
+  for (int repeat = 0; repeat < what.repeats && total.errors == 0 && !PreciseEnough(result);
+       ++repeat) {
+    players.assign(what.clients, nullptr);
+    const std::string title =
+        absl::StrCat(work.reticle.width, " ", ToString(work.scan), " ", ToString(work.update), " x",
+                     what.clients, what.repeats > 1 ? absl::StrCat(" #", repeat + 1) : "", " ");
+    RETICLE_ASSIGN_OR_RETURN(const Tally tally,
+                             RunTrial(what.clients, what.pace, new_player, title));
+    total.Add(tally);
+    total.seconds += tally.seconds;
+    total.slowest_client =
+        repeat == 0 ? tally.slowest_client : std::min(total.slowest_client, tally.slowest_client);
+    result.rates.push_back(tally.rate());
+    result.p50s.push_back(tally.latencies.Quantile(0.5).count());
+    result.p99s.push_back(tally.latencies.Quantile(0.99).count());
+    result.session = players.front()->status();
+    for (int index = 0; index < what.clients; ++index) {
+      const std::span<const Witness> witnesses = players[index]->witnesses();
+      RETICLE_ASSIGN_OR_RETURN(const int64_t wrong, verifier.CountMismatches(index, witnesses));
+      result.mismatches += wrong;
+      result.verified += std::ssize(witnesses);
+      result.moves += players[index]->status().moves;
+    }
+  }
+  return result;
+}
+
+}  // namespace reticle::load

@@ -1,0 +1,43 @@
+#ifndef RETICLE_CLI_LOAD_MEASUREMENT_H_
+#define RETICLE_CLI_LOAD_MEASUREMENT_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "cli/load/simulation.h"
+#include "cli/load/trial.h"
+#include "reticle/client.h"
+
+namespace reticle::load {
+
+// One kind of work for one number of clients.
+struct Case {
+  Work work;
+  Pace pace;
+  int clients = 1;
+  int repeats = 1;
+  double precision = 0;  // If not 0, repeats stop when the rate is known to this fraction.
+  int verify = 0;        // Answers to check in each repeat; at least one of each client is.
+};
+
+struct Measurement {
+  Case of;
+  Tally total;
+  // For each repeat.
+  std::vector<double> rates;
+  std::vector<double> p50s;
+  std::vector<double> p99s;
+
+  int64_t verified = 0;
+  int64_t mismatches = 0;
+  int64_t moves = 0;
+  SessionStatus session;  // The first client's.
+};
+
+// Each repeat opens new sessions.
+absl::StatusOr<Measurement> Measure(const Client& client, const Case& what);
+
+}  // namespace reticle::load
+
+#endif  // RETICLE_CLI_LOAD_MEASUREMENT_H_

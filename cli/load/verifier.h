@@ -1,0 +1,38 @@
+#ifndef RETICLE_CLI_LOAD_VERIFIER_H_
+#define RETICLE_CLI_LOAD_VERIFIER_H_
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "cli/load/simulation.h"
+#include "core/backend.h"
+
+namespace reticle::load {
+
+// An answer that was kept for checking.
+struct Witness {
+  int64_t frame = 0;
+  std::vector<double> radiances;
+};
+
+// Computes frames again on this machine's CPU, from their whole scenes and with no service between.
+class Verifier {
+ public:
+  // Both must outlive it.
+  Verifier(const Work& work, const Backgrounds& backgrounds);
+
+  // How many of one client's answers differ in any bit.
+  absl::StatusOr<int64_t> CountMismatches(int client, std::span<const Witness> witnesses);
+
+ private:
+  const Work& work_;
+  const Backgrounds& backgrounds_;
+  const std::unique_ptr<Backend> backend_;
+  int set_ = -1;  // The one in reticles_.
+  std::vector<float> reticles_;
+};
+
+}  // namespace reticle::load
+
+#endif  // RETICLE_CLI_LOAD_VERIFIER_H_

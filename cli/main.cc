@@ -1,0 +1,147 @@
+// reticle: the service from the command line.
+
+#include <csignal>
+#include <iostream>
+
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "core/limit_checks.h"
+#include "util/process.h"
+
+namespace reticle::cli {
+namespace {
+
+constexpr int kExitFailure = 1;
+constexpr int kExitBadInput = 2;
+// These two are as in sysexits.h.
+constexpr int kExitTryAgain = 75;
+constexpr int kExitNotAllowed = 77;
+
+int ExitCode(const absl::Status& status) {
+  switch (status.code()) {
+    case absl::StatusCode::kOk:
+      return 0;
+    case absl::StatusCode::kInvalidArgument:
+    case absl::StatusCode::kOutOfRange:
+    case absl::StatusCode::kNotFound:
+    case absl::StatusCode::kPermissionDenied:
+    case absl::StatusCode::kFailedPrecondition:
+      return kExitBadInput;
+    case absl::StatusCode::kUnavailable:
+    case absl::StatusCode::kDeadlineExceeded:
+      return kExitTryAgain;
+    case absl::StatusCode::kUnauthenticated:
+      return kExitNotAllowed;
+    default:
+      return kExitFailure;
+  }
+}
+
+CLI::Option* AddTemplateFlags(CLI::App& app, std::string& pattern, Recipe& recipe) {
+  CLI::Option* file =
+      app.add_option("--template", pattern, "One picture of a reticle, to be rotated")
+          ->type_name("FILE");
+  AddCount(app, "--count", recipe.count, 1, WidestLimits().reticles_per_set,
+           "Rotations of the template")
+      ->needs(file);
+  AddSize(app, recipe.shape, "Their size, if not the template's")->needs(file);
+  AddChoice<Interpolation>(app, "--interpolation", recipe.interpolation,
+                           {{"nearest", Interpolation::kNearest},
+                            {"bilinear", Interpolation::kBilinear},
+                            {"bicubic", Interpolation::kBicubic},
+                            {"area", Interpolation::kArea}},
+                           "How the template is read between its pixels")
+      ->needs(file);
+  return file;
+}
+
+Action AddRunFlags(CLI::App& app) {
+  const auto options = std::make_shared<RunOptions>();
+  app.add_option("--scene", options->scenes, "Images or stacks, as successive frames")
+      ->type_name("FILE")
+      ->required();
+  CLI::Option* reticles =
+      app.add_option("--reticles", options->reticles, "An image or a stack")->type_name("FILE");
+  AddTemplateFlags(app, options->pattern, options->recipe)->excludes(reticles);
+  CLI::Option* samples = app.add_option("--samples", options->samples,
+                                        "A table with the columns frame, reticle or angle, dx, dy")
+                             ->type_name("FILE.csv");
+  const auto per_frame = [options](const std::string& text) {
+    if (text == "all") return;
+    options->per_frame =
+        ParseCount<int32_t>("--per-frame", text, 1, WidestLimits().samples_per_frame);
+  };
+  app.add_option_function<std::string>("--per-frame", per_frame,
+                                       "A spin scan that goes on from frame to frame")
+      ->type_name("N|all")
+      ->default_str("all")
+      ->excludes(samples);
+  AddChoice<Edge>(app, "--edge", options->edge, {{"error", Edge::kError}, {"zero", Edge::kZero}},
+                  "What a reticle sees past the edge of the scene");
+  app.add_option("--output", options->output, ".csv, .npy, or - for CSV on standard output")
+      ->type_name("FILE");
+  app.add_option("--plot", options->plot, "Draws the signal")->type_name("FILE.svg");
+  app.add_option("--label", options->label, "Names the job on the server");
+  AddServiceFlags(app, options->service);
+  return [options] {
+    if (options->reticles.empty() && options->pattern.empty()) {
+      return absl::InvalidArgumentError("give --reticles or --template");
+    }
+    if (options->output.empty() && options->plot.empty()) {
+      return absl::InvalidArgumentError("give --output or --plot");
+    }
+    return Run(*options);
+  };
+}
+
+Action AddInfoFlags(CLI::App& app) {
+  const auto file = std::make_shared<std::string>();
+  const auto service = std::make_shared<ServiceOptions>();
+  CLI::Option* named = app.add_option("file", *file, "An image or a stack")->type_name("");
+  AddServiceFlags(app, *service);
+  named->excludes("--target");
+  return [=] { return file->empty() ? DescribeService(*service) : DescribeFile(*file); };
+}
+
+Action AddRotateFlags(CLI::App& app) {
+  const auto options = std::make_shared<RunOptions>();
+  AddTemplateFlags(app, options->pattern, options->recipe)->required();
+  app.add_option("--output", options->output, "A stack as .npy or .tif, or a contact sheet as .png")
+      ->type_name("FILE")
+      ->required();
+  return [options] { return WriteRotations(options->pattern, options->recipe, options->output); };
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Radiances behind moving masks.", "reticle");
+  app.set_version_flag("--version", RETICLE_VERSION);
+  app.footer("Exit codes: 0 done, 1 failed, 2 bad input, 75 try again, 77 bad credentials.");
+  app.require_subcommand(1);
+  std::map<const CLI::App*, Action> actions;
+  const auto add = [&](const char* name, const char* help, Action (*add_flags)(CLI::App&)) {
+    CLI::App* command = app.add_subcommand(name, help);
+    actions[command] = add_flags(*command);
+  };
+  add("run", "Compute the signal of scenes behind reticles", AddRunFlags);
+  add("load", "Measure a service under simulated clients", AddLoadFlags);
+  add("info", "Describe a file, or every node of a service", AddInfoFlags);
+  add("rotate", "Write a template's rotations to a file", AddRotateFlags);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kExitBadInput;
+  }
+  absl::Status status = actions.at(app.get_subcommands().front())();
+  if (!std::cout.flush()) status.Update(absl::UnknownError("cannot write to standard output"));
+  if (!status.ok()) std::cerr << "reticle: " << status.message() << '\n';
+  return ExitCode(status);
+}
+
+}  // namespace
+}  // namespace reticle::cli
+
+int main(int argc, char** argv) {
+  std::signal(SIGPIPE, SIG_IGN);  // A closed pipe is then an error with a message.
+  reticle::PrepareProcess();
+  return reticle::cli::Main(argc, argv);
+}

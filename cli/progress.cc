@@ -1,0 +1,39 @@
+#include "cli/progress.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <iostream>
+
+#include "absl/strings/str_format.h"
+
+namespace reticle::cli {
+namespace {
+
+constexpr int kBarWidth = 20;
+constexpr std::chrono::milliseconds kInterval{200};
+constexpr char kWipeLine[] = "\r\x1b[K";
+
+}  // namespace
+
+Progress::Progress(std::string title)
+    : title_(std::move(title)), terminal_(isatty(STDERR_FILENO) == 1) {}
+
+Progress::~Progress() {
+  if (drawn_) std::cerr << kWipeLine;
+}
+
+void Progress::Show(double done, int64_t frames) {
+  if (!terminal_) return;
+  const std::chrono::duration<double> elapsed = Clock::now() - last_time_;
+  if (elapsed < kInterval) return;
+  const auto filled = static_cast<size_t>(std::clamp(done, 0.0, 1.0) * kBarWidth);
+  std::cerr << absl::StrFormat("%s%s[%-*s] %d frames, %.0f/s", kWipeLine, title_, kBarWidth,
+                               std::string(filled, '#'), frames,
+                               static_cast<double>(frames - last_frames_) / elapsed.count());
+  drawn_ = true;
+  last_time_ = Clock::now();
+  last_frames_ = frames;
+}
+
+}  // namespace reticle::cli

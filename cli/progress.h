@@ -1,0 +1,33 @@
+#ifndef RETICLE_CLI_PROGRESS_H_
+#define RETICLE_CLI_PROGRESS_H_
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+
+namespace reticle::cli {
+
+// A bar on standard error, if that is a terminal. It is wiped when it is destroyed.
+class Progress {
+ public:
+  explicit Progress(std::string title = "");
+  ~Progress();
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+
+  // Cheap enough to call for every frame. `done` runs from 0 to 1.
+  void Show(double done, int64_t frames);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  const std::string title_;
+  const bool terminal_;
+  bool drawn_ = false;
+  Clock::time_point last_time_ = Clock::now();
+  int64_t last_frames_ = 0;
+};
+
+}  // namespace reticle::cli
+
+#endif  // RETICLE_CLI_PROGRESS_H_

@@ -1,0 +1,54 @@
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/mask_file.h"
+#include "cli/progress.h"
+#include "core/limit_checks.h"
+#include "core/resampling.h"
+#include "formats/mask_writer.h"
+#include "formats/output_file.h"
+#include "util/status_macros.h"
+
+namespace reticle::cli {
+namespace {
+
+void Render(const Resampling& resampling, double degrees, std::span<float> reticle) {
+  const Resampler resampler(resampling, degrees);
+  const int32_t width = resampling.reticle.width;
+  WithMethod(MethodOf(resampling), [&](auto method) {
+    for (int64_t i = 0; i < std::ssize(reticle); ++i) {
+      float pixel[1];
+      resampler.Pixels<decltype(method)::value>(i / width, i % width, pixel);
+      reticle[i] = pixel[0];
+    }
+  });
+}
+
+}  // namespace
+
+absl::Status WriteRotations(const std::string& pattern, Recipe recipe, const std::string& output) {
+  RETICLE_RETURN_IF_ERROR(formats::CheckIsNoInput(output, {&pattern, 1}));
+  const Limits limits;
+  RETICLE_ASSIGN_OR_RETURN(const MaskFile file, MaskFile::Open(pattern));
+  RETICLE_ASSIGN_OR_RETURN(const ReticleSet source, file.ToSet(limits));
+  if (recipe.shape == Shape{}) recipe.shape = source.shape();
+  RETICLE_RETURN_IF_ERROR(CheckRecipe({source.shape(), source.count()}, recipe, limits));
+  std::vector<float> pixels(source.shape().pixels());
+  RETICLE_RETURN_IF_ERROR(source.Load(0, pixels));
+  const auto [least, greatest] = std::ranges::minmax(pixels);
+  const Resampling resampling{pixels.data(), source.shape(), least,
+                              greatest,      recipe.shape,   recipe.interpolation};
+
+  RETICLE_ASSIGN_OR_RETURN(const auto writer,
+                           formats::OpenMaskFile(output, recipe.shape, recipe.count));
+  Progress progress;
+  std::vector<float> reticle(recipe.shape.pixels());
+  for (int32_t index = 0; index < recipe.count; ++index) {
+    Render(resampling, AngleOf(index, recipe.count), reticle);
+    RETICLE_RETURN_IF_ERROR(writer->Add(reticle));
+    progress.Show(static_cast<double>(index + 1) / recipe.count, index + 1);
+  }
+  return writer->Commit();
+}
+
+}  // namespace reticle::cli

@@ -1,0 +1,43 @@
+#ifndef RETICLE_CLI_SCHEDULE_H_
+#define RETICLE_CLI_SCHEDULE_H_
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "core/placement.h"
+#include "reticle/frame.h"
+
+namespace reticle::cli {
+
+// The frames of a run.
+struct Schedule {
+  struct Step {
+    int64_t frame = 0;  // In the output.
+    int64_t image = 0;  // Among the scenes.
+    Samples samples;    // With no set yet.
+  };
+
+  int64_t steps = 0;
+  std::function<Step(int64_t)> step;
+  bool at_angles = false;
+};
+
+// What a schedule must fit.
+struct Setting {
+  int64_t images = 0;
+  Shape scene;
+  SetShape set;
+  Edge edge = Edge::kError;
+};
+
+// A spin scan of `per_frame` samples that goes on where the last frame stopped.
+Schedule SpinSchedule(const Setting& setting, int32_t per_frame);
+
+// The frames that a table of samples asks for. A bad row is an error that names its line.
+absl::StatusOr<Schedule> ReadSchedule(const Setting& setting, const std::string& path);
+
+}  // namespace reticle::cli
+
+#endif  // RETICLE_CLI_SCHEDULE_H_

@@ -1,0 +1,83 @@
+#include "engine/attacher.h"
+
+#include <algorithm>
+
+#include "core/resampling.h"
+#include "util/status_macros.h"
+
+namespace reticle::engine {
+
+Attacher::Attacher(const Services& services, const std::string& tenant, AttachRequest request,
+                   std::function<void()> wake)
+    : services_(services), tenant_(tenant), request_(request), wake_(std::move(wake)) {}
+
+absl::StatusOr<Attacher::Step> Attacher::GoOn() {
+  if (result_.uploaded == nullptr) {
+    RETICLE_ASSIGN_OR_RETURN(const Step step, GetPixels());
+    if (step != Step::kDone) return step;
+  }
+  const StoredSet& pixels = *result_.uploaded;
+  if (!request_.recipe) {
+    result_.set = pixels.set;
+    return Step::kDone;
+  }
+  const Recipe& recipe = *request_.recipe;
+  result_.resampling = {pixels.set.pixels, pixels.set.shape.reticle, pixels.least, pixels.greatest,
+                        recipe.shape,      recipe.interpolation};
+  result_.set = {nullptr, {recipe.shape, recipe.count}};
+  if (recipe.count == 0) return Step::kDone;
+  RETICLE_ASSIGN_OR_RETURN(const Step step, GetReticles(result_.set.shape));
+  if (step == Step::kDone) result_.set = result_.made->set;
+  return step;
+}
+
+absl::Status Attacher::Find(const SetKey& key, ReticleStore::Lease& lease) {
+  auto found = services_.store.Find(key, wake_);
+  if (auto* held = std::get_if<ReticleStore::Lease>(&found)) lease = std::move(*held);
+  if (auto* claim = std::get_if<std::unique_ptr<ReticleStore::Claim>>(&found)) {
+    RETICLE_ASSIGN_OR_RETURN(memory_,
+                             services_.store.Allocate(tenant_, key.shape.bytes(), "the set"));
+    claim_ = std::move(*claim);
+    was_cached_ = false;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Attacher::Step> Attacher::GetPixels() {
+  if (upload_) {
+    RETICLE_ASSIGN_OR_RETURN(result_.uploaded, upload_->Finish());
+    upload_.reset();
+    return Step::kDone;
+  }
+  RETICLE_RETURN_IF_ERROR(Find({tenant_, *request_.digest, request_.shape}, result_.uploaded));
+  if (claim_ == nullptr) return result_.uploaded != nullptr ? Step::kDone : Step::kAgain;
+  upload_.emplace(services_.backend, std::move(claim_), std::move(memory_));
+  return Step::kSendPixels;
+}
+
+absl::StatusOr<Attacher::Step> Attacher::GetReticles(SetShape shape) {
+  const Resampling& resampling = *result_.resampling;
+  if (claim_ == nullptr) {
+    RETICLE_RETURN_IF_ERROR(
+        Find({tenant_, *request_.digest, shape, resampling.interpolation}, result_.made));
+    if (claim_ != nullptr) wake_();
+    return result_.made != nullptr ? Step::kDone : Step::kAgain;
+  }
+  const int64_t rows_left = int64_t{shape.count} * shape.reticle.height - rows_made_;
+  const int64_t rows = std::clamp<int64_t>(
+      services_.backend.info().batch_products / (CostPerPixel(resampling) * shape.reticle.width), 1,
+      rows_left);
+  RETICLE_RETURN_IF_ERROR(services_.backend.Render(resampling, shape.count, rows_made_, rows,
+                                                   reinterpret_cast<float*>(memory_.memory.get())));
+  rows_made_ += rows;
+  if (rows == rows_left) {
+    result_.made = claim_->Publish(std::move(memory_), 0, 0);
+    return Step::kDone;
+  }
+  // To the back of the builder's queue, where it can also be cancelled.
+  claim_->Renew(services_.options.upload_patience);
+  wake_();
+  return Step::kAgain;
+}
+
+}  // namespace reticle::engine

@@ -1,0 +1,68 @@
+#ifndef RETICLE_ENGINE_ATTACHER_H_
+#define RETICLE_ENGINE_ATTACHER_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "engine/messages.h"
+#include "engine/services.h"
+#include "engine/upload.h"
+
+namespace reticle::engine {
+
+// A set as a session has it.
+struct AttachedSet {
+  DeviceSet set;  // With no pixels, if a recipe stores none.
+  std::optional<Resampling> resampling;
+  ReticleStore::Lease uploaded;  // The reticles, or the template.
+  ReticleStore::Lease made;
+};
+
+// One checked Attach under way: it finds the pixels or has them uploaded, and then, for a recipe,
+// finds the reticles or makes them. For one thread at a time; calls may block.
+class Attacher {
+ public:
+  enum class Step {
+    kSendPixels,  // Give them all to upload(), and go on.
+    kAgain,       // Go on once `wake` has been called.
+    kDone,
+  };
+
+  Attacher(const Services& services, const std::string& tenant, AttachRequest request,
+           std::function<void()> wake);
+
+  // Does a bounded amount of work. An error ends the attempt.
+  absl::StatusOr<Step> GoOn();
+
+  uint32_t set_id() const { return request_.set_id; }
+  Upload* upload() { return upload_ ? &*upload_ : nullptr; }
+  // Whether the next step makes reticles.
+  bool building() const { return claim_ != nullptr; }
+  bool was_cached() const { return was_cached_; }
+  AttachedSet Take() && { return std::move(result_); }
+
+ private:
+  absl::StatusOr<Step> GetPixels();
+  absl::StatusOr<Step> GetReticles(SetShape shape);
+  // Fills `lease` if the store has the set, and claim_ and memory_ if it is ours to provide.
+  absl::Status Find(const SetKey& key, ReticleStore::Lease& lease);
+
+  const Services& services_;
+  const std::string tenant_;
+  const AttachRequest request_;
+  const std::function<void()> wake_;
+
+  AttachedSet result_;
+  bool was_cached_ = true;
+  std::optional<Upload> upload_;
+  std::unique_ptr<ReticleStore::Claim> claim_;
+  Allocation memory_;
+  int64_t rows_made_ = 0;
+};
+
+}  // namespace reticle::engine
+
+#endif  // RETICLE_ENGINE_ATTACHER_H_

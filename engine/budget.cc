@@ -1,0 +1,66 @@
+#include "engine/budget.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "util/text.h"
+
+namespace reticle::engine {
+
+void Budget::Refund::operator()(Budget* budget) const {
+  const MutexLock lock(budget->mutex_);
+  budget->used_ -= amount;
+  *tenant_used -= amount;
+}
+
+Budget::Reservation Budget::TryReserve(const std::string& tenant, int64_t amount) {
+  const MutexLock lock(mutex_);
+  const Shortfall missing = MissingLocked(tenant, amount);
+  return missing.by_anyone > 0 || missing.by_tenant > 0 ? Reservation() : Take(tenant, amount);
+}
+
+absl::StatusOr<Budget::Reservation> Budget::Reserve(const std::string& tenant, int64_t amount,
+                                                    absl::string_view purpose) {
+  const MutexLock lock(mutex_);
+  const Shortfall missing = MissingLocked(tenant, amount);
+  if (missing.by_anyone == 0 && missing.by_tenant == 0) return Take(tenant, amount);
+
+  const bool tenants_fault = missing.by_tenant > missing.by_anyone;
+  const int64_t capacity = tenants_fault ? terms_.tenant_capacity : terms_.capacity;
+  const auto text = [&](int64_t n) { return terms_.in_bytes ? ByteSize(n) : absl::StrCat(n); };
+  return absl::Status(
+      amount > capacity ? absl::StatusCode::kOutOfRange : absl::StatusCode::kResourceExhausted,
+      absl::StrCat(purpose, " needs ", text(amount), " of the ", terms_.name, ", and ",
+                   tenants_fault ? "this tenant" : "this node", " has ",
+                   text(amount - std::max(missing.by_tenant, missing.by_anyone)), " of ",
+                   text(capacity), " free (reticled ",
+                   tenants_fault ? terms_.tenant_flag : terms_.flag, ")"));
+}
+
+Budget::Shortfall Budget::Missing(const std::string& tenant, int64_t amount) {
+  const MutexLock lock(mutex_);
+  return MissingLocked(tenant, amount);
+}
+
+int64_t Budget::used() const {
+  const MutexLock lock(mutex_);
+  return used_;
+}
+
+Budget::Shortfall Budget::MissingLocked(const std::string& tenant, int64_t amount) {
+  Shortfall missing{.by_anyone = std::max<int64_t>(0, used_ + amount - terms_.capacity)};
+  if (terms_.tenant_capacity > 0) {
+    missing.by_tenant =
+        std::max<int64_t>(0, tenant_used_[tenant] + amount - terms_.tenant_capacity);
+  }
+  return missing;
+}
+
+Budget::Reservation Budget::Take(const std::string& tenant, int64_t amount) {
+  int64_t& tenant_used = tenant_used_[tenant];
+  used_ += amount;
+  tenant_used += amount;
+  return Reservation(this, Refund{&tenant_used, amount});
+}
+
+}  // namespace reticle::engine

@@ -1,0 +1,83 @@
+#ifndef RETICLE_ENGINE_ENGINE_H_
+#define RETICLE_ENGINE_ENGINE_H_
+
+#include <condition_variable>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/backend.h"
+#include "engine/services.h"
+#include "engine/session.h"
+#include "util/mutex.h"
+
+namespace reticle::engine {
+
+// The whole service but its transport: one device, and the sessions that share it. Thread-safe.
+class Engine {
+ public:
+  struct Stats {
+    int64_t sessions = 0;
+    int64_t queued_frames = 0;
+    int lanes = 0;
+    ReticleStore::Stats store;
+    MemoryUse device_memory;
+    MemoryUse host_memory;
+  };
+
+  // The back end and the observer must outlive it.
+  static absl::StatusOr<std::unique_ptr<Engine>> Create(Backend& backend, Options options,
+                                                        Observer& observer);
+
+  // Waits until every session is gone, so their streams must have ended or be ending.
+  ~Engine();
+
+  // Admits a session, which the caller must Start, or says why not.
+  absl::StatusOr<std::shared_ptr<Session>> NewSession(const Caller& caller);
+
+  // Refuses new sessions, and sends the others elsewhere once their frames are answered.
+  void Drain();
+
+  // False if some are left at the deadline.
+  bool AwaitNoSessions(Time deadline);
+
+  // Call it several times within Options::upload_patience and Options::hang_timeout.
+  void Tick();
+
+  const NodeInfo& node() const { return node_; }
+  Stats stats() const;
+  ServerInfo Info(const std::string& tenant) const;
+
+ private:
+  Engine(Backend& backend, Options options, Observer& observer,
+         std::vector<std::unique_ptr<Lane>> lanes);
+
+  absl::StatusOr<std::shared_ptr<Session>> Admit(const Caller& caller);
+  std::vector<std::shared_ptr<Session>> Sessions() const;
+
+  const Options options_;
+  const NodeInfo node_;
+  const int lanes_;
+
+  Budget seats_;
+  Budget host_memory_;
+  ReticleStore store_;
+
+  mutable Mutex mutex_;
+  std::condition_variable session_gone_;
+  std::map<uint64_t, std::shared_ptr<Session>> sessions_ ABSL_GUARDED_BY(mutex_);
+  uint64_t sessions_made_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool draining_ ABSL_GUARDED_BY(mutex_) = false;
+
+  // These have threads, which stop before anything above is destroyed.
+  Scheduler scheduler_;
+  WorkerPool workers_;
+  WorkerPool builder_{1};
+  const Services services_;
+};
+
+}  // namespace reticle::engine
+
+#endif  // RETICLE_ENGINE_ENGINE_H_

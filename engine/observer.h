@@ -1,0 +1,40 @@
+#ifndef RETICLE_ENGINE_OBSERVER_H_
+#define RETICLE_ENGINE_OBSERVER_H_
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "engine/messages.h"
+#include "engine/options.h"
+
+namespace reticle::engine {
+
+// Hears what the engine does, on any thread and often under a lock: it must be quick, and must not
+// call the engine.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  virtual void SessionOpened(const Caller& /*caller*/, const SessionInfo& /*session*/) {}
+  // Also for a stream that was refused, or ended before it opened; its scene has no pixels.
+  virtual void SessionEnded(const Caller& /*caller*/, const SessionInfo& /*session*/,
+                            const absl::Status& /*status*/) {}
+
+  // `cached` says that the node had the set.
+  virtual void SetAttached(const absl::Status& /*status*/, bool /*cached*/) {}
+  virtual void SetEvicted() {}
+
+  virtual void FrameAnswered(const Answer& /*answer*/, int64_t /*reticle_pixels*/) {}
+  virtual void BatchRan(int /*frames*/, Duration /*taken*/) {}
+  // From when a reply was ready until the transport had taken it.
+  virtual void ReplySent(Duration /*taken*/) {}
+  virtual void BytesReceived(int64_t /*bytes*/) {}
+  virtual void BytesSent(int64_t /*bytes*/) {}
+
+  // The device gave an error or hung, and the engine answers no more frames. Heard at most once.
+  virtual void DeviceFailed(const absl::Status& /*cause*/) {}
+};
+
+}  // namespace reticle::engine
+
+#endif  // RETICLE_ENGINE_OBSERVER_H_

@@ -1,0 +1,257 @@
+#include "engine/scheduler.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "core/resampling.h"
+#include "core/summation.h"
+
+namespace reticle::engine {
+namespace {
+
+// A lane copies its batch's pixels by itself, so past this another lane should take the rest.
+constexpr int64_t kBatchEditBytes = 2 << 20;
+// A lane also hands its batch's answers over by itself, and the last waits for all the others.
+constexpr int kBatchFrames = 32;
+
+// A tile takes about as long whether or not it is full.
+int64_t ProductsPerSample(const Job& job) {
+  return int64_t{TileCount(job.set.shape.reticle)} * kTileRows * kTileColumns *
+         (job.resampling ? CostPerPixel(*job.resampling) : 1);
+}
+
+}  // namespace
+
+struct Scheduler::Waiting {
+  Job job;
+  Time arrived;
+  bool edited = false;
+  size_t samples_taken = 0;
+};
+
+// Guarded by the scheduler's mutex, except that a lane uses the jobs of its turn without it.
+struct Scheduler::Queue {
+  const Done done;
+  std::list<Waiting> jobs;
+  bool scheduled = false;  // It is in ready_, or in a batch.
+  bool cancelled = false;
+};
+
+// One batch, and whose it is.
+struct Scheduler::Round {
+  struct Turn {
+    std::shared_ptr<Queue> queue;
+    std::list<Waiting> finished;
+    Waiting* unfinished = nullptr;  // Still at the front of its queue.
+    bool ran = true;
+  };
+
+  std::vector<Turn> turns;
+  std::vector<Edit> edits;
+  std::vector<Scan> scans;
+  int frames = 0;
+  int64_t products = 0;
+  int64_t edit_bytes = 0;
+
+  void Clear() {
+    turns.clear();
+    edits.clear();
+    scans.clear();
+    frames = 0;
+    products = edit_bytes = 0;
+  }
+};
+
+Scheduler::Scheduler(const BackendInfo& backend, std::vector<std::unique_ptr<Lane>> lanes,
+                     const Options& options, Observer& observer)
+    : turn_products_(backend.turn_products),
+      batch_products_(backend.batch_products),
+      options_(options),
+      observer_(observer) {
+  for (std::unique_ptr<Lane>& lane : lanes) {
+    Runner& runner = runners_.emplace_back();
+    runner.lane = std::move(lane);
+    runner.thread = std::jthread([this, &runner] { Run(runner); });
+  }
+}
+
+Scheduler::~Scheduler() {
+  {
+    const MutexLock lock(mutex_);
+    stopping_ = true;
+  }
+  for (Runner& runner : runners_) runner.wake.notify_one();
+  for (Runner& runner : runners_) runner.thread.join();
+}
+
+std::shared_ptr<Scheduler::Queue> Scheduler::NewQueue(Done done) {
+  return std::make_shared<Queue>(Queue{std::move(done)});
+}
+
+void Scheduler::Submit(const std::shared_ptr<Queue>& queue, Job job) {
+  std::list<Waiting> arrival;
+  arrival.push_back({std::move(job), options_.now()});
+  Runner* idle = nullptr;
+  {
+    const MutexLock lock(mutex_);
+    ++depth_;
+    queue->jobs.splice(queue->jobs.end(), arrival);
+    if (!std::exchange(queue->scheduled, true)) ready_.push_back(queue);
+    idle = PickIdle();
+  }
+  if (idle != nullptr) idle->wake.notify_one();
+}
+
+void Scheduler::Cancel(Queue& queue) {
+  const MutexLock lock(mutex_);
+  queue.cancelled = true;
+}
+
+void Scheduler::Fail(const absl::Status& cause) {
+  {
+    const MutexLock lock(mutex_);
+    if (!failure_.ok()) return;
+    failure_ = cause;
+  }
+  observer_.DeviceFailed(cause);
+}
+
+absl::Status Scheduler::failure() const {
+  const MutexLock lock(mutex_);
+  return failure_;
+}
+
+void Scheduler::Tick() {
+  {
+    const MutexLock lock(mutex_);
+    const Time cutoff = options_.now() - options_.hang_timeout;
+    const auto hung = [&](const Runner& r) { return r.started && *r.started < cutoff; };
+    if (std::ranges::none_of(runners_, hung)) return;
+  }
+  Fail(absl::DeadlineExceededError(
+      absl::StrCat("a batch has run for more than ",
+                   std::chrono::duration<double>(options_.hang_timeout).count(), " s")));
+}
+
+int64_t Scheduler::depth() const {
+  const MutexLock lock(mutex_);
+  return depth_;
+}
+
+Scheduler::Runner* Scheduler::PickIdle() {
+  // One that is already waking will take all that it can, and wake the next if any is left.
+  if (ready_.empty() || idle_.empty() || waking_ > 0) return nullptr;
+  Runner* runner = idle_.back();
+  idle_.pop_back();
+  runner->woken = true;
+  ++waking_;
+  return runner;
+}
+
+void Scheduler::Run(Runner& runner) {
+  for (Round round; Gather(runner, round); round.Clear()) {
+    const Time started = options_.now();
+    const absl::Status status =
+        round.frames > 0 ? runner.lane->Run({round.edits, round.scans}) : absl::OkStatus();
+    const Duration taken = options_.now() - started;
+    if (!status.ok()) Fail(status);
+    {
+      const MutexLock lock(mutex_);
+      runner.started.reset();
+      for (Round::Turn& turn : round.turns) turn.ran = turn.ran && failure_.ok();
+    }
+    HandBack(round, started, taken);
+    if (round.frames > 0) observer_.BatchRan(round.frames, taken);
+  }
+}
+
+bool Scheduler::Gather(Runner& runner, Round& round) {
+  Runner* idle = nullptr;
+  {
+    MutexLock lock(mutex_);
+    while (ready_.empty()) {
+      idle_.push_back(&runner);
+      while (!runner.woken && !stopping_) lock.Wait(runner.wake);
+      if (stopping_) return false;
+      runner.woken = false;
+      --waking_;
+    }
+    while (!ready_.empty() && round.frames < kBatchFrames && round.products < batch_products_ &&
+           round.edit_bytes < kBatchEditBytes) {
+      TakeTurn(std::move(ready_.front()), round);
+      ready_.pop_front();
+    }
+    runner.started = options_.now();
+    idle = PickIdle();
+  }
+  if (idle != nullptr) idle->wake.notify_one();
+  return true;
+}
+
+void Scheduler::TakeTurn(std::shared_ptr<Queue> queue, Round& round) {
+  Round::Turn& turn = round.turns.emplace_back();
+  turn.queue = std::move(queue);
+  std::list<Waiting>& jobs = turn.queue->jobs;
+  if (turn.queue->cancelled || !failure_.ok()) {
+    turn.ran = false;
+    turn.finished.swap(jobs);
+    return;
+  }
+  for (int64_t products = 0;
+       !jobs.empty() && products < turn_products_ && round.frames < kBatchFrames;) {
+    Waiting& next = jobs.front();
+    Job& job = next.job;
+    if (!job.rects.empty() && !next.edited) {
+      // A batch's edits come before all its scans, so this one would show in an earlier frame.
+      if (!turn.finished.empty()) return;
+      round.edits.push_back({job.scene, job.rects, &job.pixels});
+      round.edit_bytes += job.pixels.size();
+      next.edited = true;
+    }
+    ++round.frames;
+    if (const size_t left = job.placements.size() - next.samples_taken; left > 0) {
+      const int64_t each = ProductsPerSample(job);
+      const size_t taken = std::min<size_t>(left, CeilDiv(turn_products_ - products, each));
+      const Scan whole{job.scene,
+                       job.set,
+                       job.placements,
+                       job.answer.radiances,
+                       job.resampling ? &*job.resampling : nullptr,
+                       job.degrees};
+      round.scans.push_back(whole.Slice(next.samples_taken, taken));
+      next.samples_taken += taken;
+      products += taken * each;
+      round.products += taken * each;
+      if (taken < left) {
+        turn.unfinished = &next;
+        return;
+      }
+    }
+    turn.finished.splice(turn.finished.end(), jobs, jobs.begin());
+  }
+}
+
+void Scheduler::HandBack(Round& round, Time started, Duration taken) {
+  for (Round::Turn& turn : round.turns) {
+    if (turn.unfinished != nullptr) turn.unfinished->job.answer.timings.device += taken;
+    for (Waiting& waiting : turn.finished) {
+      Timings& timings = waiting.job.answer.timings;
+      timings.queue = started - waiting.arrived - timings.device;
+      timings.device += taken;
+      timings.batch_frames = round.frames;
+      turn.queue->done(std::move(waiting.job), turn.ran);
+    }
+    Runner* idle = nullptr;
+    {
+      const MutexLock lock(mutex_);
+      depth_ -= std::ssize(turn.finished);
+      turn.queue->scheduled = !turn.queue->jobs.empty();
+      if (turn.queue->scheduled) ready_.push_back(std::move(turn.queue));
+      // After the last turn this lane is free itself.
+      if (&turn != &round.turns.back()) idle = PickIdle();
+    }
+    if (idle != nullptr) idle->wake.notify_one();
+  }
+}
+
+}  // namespace reticle::engine

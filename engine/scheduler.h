@@ -1,0 +1,104 @@
+#ifndef RETICLE_ENGINE_SCHEDULER_H_
+#define RETICLE_ENGINE_SCHEDULER_H_
+
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "core/backend.h"
+#include "engine/messages.h"
+#include "engine/observer.h"
+#include "engine/options.h"
+#include "util/mutex.h"
+
+namespace reticle::engine {
+
+// One checked frame. The scene and the set must stay until it has been handed back.
+struct Job {
+  DeviceScene scene;
+  std::vector<Rect> rects;
+  ByteRope pixels;
+  DeviceSet set;
+  std::vector<Placement> placements;
+  std::optional<Resampling> resampling;  // For samples at these angles:
+  std::vector<double> degrees;
+  Answer answer;  // With room for the radiances. The scheduler adds those and the timings.
+};
+
+// Runs the frames of many sessions as batches, on a thread for each lane. There is no timer: a free
+// lane takes what has arrived, a turn from each session in rotation, so a large frame runs in
+// slices between everyone else's. A session is in one batch at a time. Thread-safe.
+class Scheduler {
+ public:
+  // Takes back each job of one queue, in order, on a lane's thread and with no lock held. `ran` is
+  // false if the queue was cancelled or the device has failed.
+  using Done = std::function<void(Job job, bool ran)>;
+  struct Queue;
+
+  Scheduler(const BackendInfo& backend, std::vector<std::unique_ptr<Lane>> lanes,
+            const Options& options, Observer& observer);
+  // Every job must have been handed back.
+  ~Scheduler();
+
+  static std::shared_ptr<Queue> NewQueue(Done done);
+
+  void Submit(const std::shared_ptr<Queue>& queue, Job job);
+
+  // Hands the queue's jobs back as soon as the device is not using them.
+  void Cancel(Queue& queue);
+
+  // From now on, no job runs or is answered.
+  void Fail(const absl::Status& cause);
+  absl::Status failure() const;
+
+  // Fails the device if a batch has hung.
+  void Tick();
+
+  // Jobs submitted and not yet handed back.
+  int64_t depth() const;
+
+ private:
+  struct Waiting;
+  struct Round;
+
+  struct Runner {
+    std::unique_ptr<Lane> lane;
+    std::condition_variable wake;
+    bool woken = false;           // Guarded by mutex_.
+    std::optional<Time> started;  // Guarded by mutex_.
+    std::jthread thread;
+  };
+
+  void Run(Runner& runner);
+  // Waits for work. False means stop.
+  bool Gather(Runner& runner, Round& round);
+  void TakeTurn(std::shared_ptr<Queue> queue, Round& round) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void HandBack(Round& round, Time started, Duration taken);
+  // The runner to notify, once the lock is free, because there is work for it.
+  Runner* PickIdle() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  const int64_t turn_products_;
+  const int64_t batch_products_;
+  const Options& options_;
+  Observer& observer_;
+
+  mutable Mutex mutex_;
+  std::deque<std::shared_ptr<Queue>> ready_ ABSL_GUARDED_BY(mutex_);
+  std::vector<Runner*> idle_ ABSL_GUARDED_BY(mutex_);  // The last has the warmest caches.
+  int waking_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t depth_ ABSL_GUARDED_BY(mutex_) = 0;
+  absl::Status failure_ ABSL_GUARDED_BY(mutex_);
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
+
+  std::list<Runner> runners_;
+};
+
+}  // namespace reticle::engine
+
+#endif  // RETICLE_ENGINE_SCHEDULER_H_

@@ -1,0 +1,35 @@
+#ifndef RETICLE_FORMATS_DESCRIPTOR_H_
+#define RETICLE_FORMATS_DESCRIPTOR_H_
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <utility>
+
+namespace reticle::formats {
+
+// Owns a file descriptor, or none if it is negative.
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(other.Release()) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor() {
+    if (valid()) close(number_);
+  }
+
+  bool valid() const { return number_ >= 0; }
+  int get() const { return number_; }
+  int Release() { return std::exchange(number_, -1); }
+  Descriptor Duplicate() const { return Descriptor(fcntl(number_, F_DUPFD_CLOEXEC, 0)); }
+
+ private:
+  int number_;
+};
+
+}  // namespace reticle::formats
+
+#endif  // RETICLE_FORMATS_DESCRIPTOR_H_

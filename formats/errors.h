@@ -1,0 +1,52 @@
+// Messages. The code that finds a fault gives the cause, and the public entry points add the file.
+#ifndef RETICLE_FORMATS_ERRORS_H_
+#define RETICLE_FORMATS_ERRORS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/string_view.h"
+
+namespace reticle::formats {
+
+template <typename... Parts>
+absl::Status Invalid(const Parts&... parts) {
+  return absl::InvalidArgumentError(absl::StrCat(parts...));
+}
+
+template <typename... Parts>
+absl::Status InvalidLine(int64_t line, const Parts&... parts) {
+  return Invalid("line ", line, ": ", parts...);
+}
+
+inline absl::Status Within(absl::string_view place, const absl::Status& status) {
+  if (status.ok()) return status;
+  return {status.code(), absl::StrCat(place, ": ", status.message())};
+}
+
+template <typename T>
+absl::StatusOr<T> Within(absl::string_view place, absl::StatusOr<T> result) {
+  if (result.ok()) return result;
+  return Within(place, result.status());
+}
+
+// Text from a file, made short and safe for a terminal.
+inline std::string Quoted(absl::string_view text) {
+  constexpr size_t kLongest = 40;
+  return absl::StrCat("\"", absl::CHexEscape(text.substr(0, kLongest)),
+                      text.size() > kLongest ? "...\"" : "\"");
+}
+
+inline absl::Status ColourError() {
+  return Invalid(
+      "the image is in colour, and a pixel must have one value: save one channel, or convert it "
+      "to grey (magick IN -colorspace Gray OUT)");
+}
+
+}  // namespace reticle::formats
+
+#endif  // RETICLE_FORMATS_ERRORS_H_

@@ -1,0 +1,48 @@
+#ifndef RETICLE_FORMATS_INPUT_FILE_H_
+#define RETICLE_FORMATS_INPUT_FILE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "formats/descriptor.h"
+
+namespace reticle::formats {
+
+// A regular file, read at any offset.
+class InputFile {
+ public:
+  static absl::StatusOr<InputFile> Open(const std::filesystem::path& path);
+
+  const std::filesystem::path& path() const { return path_; }
+  const Descriptor& descriptor() const { return descriptor_; }
+  int64_t size() const { return size_; }
+
+  // Fills `bytes`, or says that the file is truncated.
+  absl::Status Read(int64_t offset, std::span<std::byte> bytes) const;
+
+  // `size` bytes, or fewer if the file ends first.
+  absl::StatusOr<std::string> ReadUpTo(int64_t offset, int64_t size) const;
+
+  // Whether `count` items of `item_bytes` each, which is positive, fit after `offset`.
+  absl::Status CheckHolds(int64_t offset, int64_t count, int64_t item_bytes) const;
+
+ private:
+  InputFile(std::filesystem::path path, Descriptor descriptor, int64_t size)
+      : path_(std::move(path)), descriptor_(std::move(descriptor)), size_(size) {}
+
+  std::filesystem::path path_;
+  Descriptor descriptor_;
+  int64_t size_;
+};
+
+// All of a UTF-8 file or pipe, less any byte-order mark.
+absl::StatusOr<std::string> ReadText(const std::filesystem::path& path);
+
+}  // namespace reticle::formats
+
+#endif  // RETICLE_FORMATS_INPUT_FILE_H_

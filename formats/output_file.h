@@ -1,0 +1,59 @@
+#ifndef RETICLE_FORMATS_OUTPUT_FILE_H_
+#define RETICLE_FORMATS_OUTPUT_FILE_H_
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "formats/descriptor.h"
+
+namespace reticle::formats {
+
+// A file that has no name until Commit, so that however the process ends, it leaves either the
+// older file or the whole new one. Writes are buffered. Errors name the file, and after one every
+// call fails.
+class OutputFile {
+ public:
+  static absl::StatusOr<OutputFile> Create(const std::filesystem::path& path);
+
+  // Takes only Append and Commit, and cannot take back what it has written.
+  static absl::StatusOr<OutputFile> StandardOutput();
+
+  const std::string& name() const { return name_; }
+
+  // For a library that does its own writing, in place of Append, and for its errno if it fails.
+  const Descriptor& descriptor() const { return descriptor_; }
+  absl::Status Fail(int error);
+
+  absl::Status Append(absl::string_view text);
+  absl::Status Append(std::span<const std::byte> bytes);
+  absl::Status OverwriteStart(absl::string_view text);
+
+  absl::Status Commit();
+
+ private:
+  OutputFile(std::string name, std::filesystem::path target, Descriptor descriptor)
+      : name_(std::move(name)), target_(std::move(target)), descriptor_(std::move(descriptor)) {}
+
+  absl::Status Flush();
+
+  std::string name_;
+  std::filesystem::path target_;  // Empty for standard output.
+  Descriptor descriptor_;
+  std::string buffer_;
+  absl::Status failure_;
+};
+
+// Refuses an output that is one of the inputs, by whatever name.
+absl::Status CheckIsNoInput(const std::string& output, std::span<const std::string> inputs);
+
+// In lower case, with its dot.
+std::string SuffixOf(const std::filesystem::path& path);
+
+}  // namespace reticle::formats
+
+#endif  // RETICLE_FORMATS_OUTPUT_FILE_H_

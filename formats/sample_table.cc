@@ -1,0 +1,182 @@
+#include "formats/sample_table.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <optional>
+#include <string>
+
+#include "absl/strings/match.h"
+#include "formats/errors.h"
+#include "formats/input_file.h"
+#include "formats/text_cells.h"
+#include "formats/text_numbers.h"
+#include "util/status_macros.h"
+
+namespace reticle::formats {
+namespace {
+
+enum Column { kFrame, kReticle, kAngle, kDx, kDy, kUnnamed };
+constexpr const char* kColumnNames[] = {"frame", "reticle", "angle", "dx", "dy"};
+constexpr absl::string_view kColumnHint = "the columns are frame, reticle or angle, dx and dy";
+
+Column ColumnNamed(absl::string_view name) {
+  const auto found = std::ranges::find_if(
+      kColumnNames, [&](const char* known) { return absl::EqualsIgnoreCase(name, known); });
+  return static_cast<Column>(found - kColumnNames);
+}
+
+struct Header {
+  LineReader lines;  // At the header.
+  char delimiter = 0;
+  std::vector<absl::string_view> names;
+
+  // Any other named column holds remarks, except between spaces, where they would have no ends.
+  bool IsForRemarks(size_t column) const {
+    return delimiter != ' ' && column < names.size() && !names[column].empty() &&
+           ColumnNamed(names[column]) == kUnnamed;
+  }
+
+  bool IsRowWithRemarks(absl::string_view line) const {
+    const std::vector<absl::string_view> cells = SplitCells(line, delimiter);
+    std::vector<absl::string_view> others;
+    for (size_t i = 0; i < cells.size(); ++i) {
+      if (!IsForRemarks(i) && !cells[i].empty()) others.push_back(cells[i]);
+    }
+    return IsRowOfNumbers(others);
+  }
+};
+
+bool HoldsOnlyNumbers(absl::string_view line) {
+  return std::ranges::any_of(
+      kDelimiters, [&](char delimiter) { return IsRowOfNumbers(SplitCells(line, delimiter)); });
+}
+
+// Of the lines above the numbers, the one that names the most columns, and the last of equals, as
+// titles come first. It may be a comment, which is how numpy.savetxt writes it.
+absl::StatusOr<Header> FindHeader(absl::string_view text) {
+  std::optional<Header> best;
+  int64_t best_known = 0;
+  LineReader lines(text);
+  std::optional<LineReader> last;
+  while (lines.Next() && !HoldsOnlyNumbers(lines.line())) {
+    if (best && best->IsRowWithRemarks(lines.line())) break;
+    last = lines;
+    absl::string_view line = lines.line();
+    if (lines.is_comment()) line.remove_prefix(line.find('#') + 1);
+    // A comment has to beat what is above it, so that a remark under the header stays a remark.
+    int64_t to_beat = lines.is_comment() ? best_known : std::max<int64_t>(best_known - 1, 0);
+    for (const char delimiter : kDelimiters) {
+      std::vector<absl::string_view> names = SplitCells(line, delimiter);
+      const int64_t known = std::ranges::count_if(
+          names, [](absl::string_view name) { return ColumnNamed(name) != kUnnamed; });
+      if (known <= to_beat) continue;
+      to_beat = best_known = known;
+      best = Header{lines, delimiter, std::move(names)};
+    }
+  }
+  if (best) return *best;
+  if (last) {
+    return InvalidLine(last->number(), Quoted(last->line()), " is not a header: ", kColumnHint);
+  }
+  if (lines.line().empty()) return Invalid("the file is empty");
+  return InvalidLine(lines.number(), "a header must come before the numbers: ", kColumnHint);
+}
+
+absl::Status UnknownColumn(const Header& header, size_t column) {
+  return InvalidLine(header.lines.number(), "the column ", Quoted(header.names[column]),
+                     " is unknown: ", kColumnHint, ", and others may hold only words");
+}
+
+absl::StatusOr<std::vector<Column>> ParseColumns(const Header& header) {
+  const int64_t line = header.lines.number();
+  std::vector<Column> columns;
+  const auto has = [&](Column column) { return std::ranges::count(columns, column) > 0; };
+  for (const absl::string_view name : header.names) {
+    const Column column = ColumnNamed(name);
+    if (!name.empty() && !header.IsForRemarks(columns.size())) {
+      if (column == kUnnamed) return UnknownColumn(header, columns.size());
+      if (has(column)) return InvalidLine(line, "the column ", Quoted(name), " comes twice");
+    }
+    columns.push_back(column);
+  }
+  if (has(kReticle) == has(kAngle)) {
+    return InvalidLine(line, "the header must have either a reticle or an angle column",
+                       has(kAngle) ? ", not both" : "");
+  }
+  return columns;
+}
+
+template <typename Integer>
+absl::Status StoreWhole(double value, absl::string_view cell, Integer& destination) {
+  // Past 2^53 a float64 no longer tells neighbours apart.
+  constexpr double kGreatest =
+      std::min<int64_t>(std::numeric_limits<Integer>::max(), (int64_t{1} << 53) - 1);
+  if (value != std::trunc(value)) return Invalid(Quoted(cell), " is not a whole number");
+  if (std::abs(value) > kGreatest) return Invalid(Quoted(cell), " is too large");
+  destination = static_cast<Integer>(value);
+  return absl::OkStatus();
+}
+
+absl::Status ReadCell(absl::string_view cell, Column column, NumberReader& numbers,
+                      SampleRow& row) {
+  RETICLE_ASSIGN_OR_RETURN(const double value, numbers.Read(cell, row.line));
+  if (!std::isfinite(value)) return Invalid(Quoted(cell), " is not a finite number");
+  if (column == kAngle) {
+    row.angle = value;
+    return absl::OkStatus();
+  }
+  if (column == kDx) return StoreWhole(value, cell, row.offset.dx);
+  if (column == kDy) return StoreWhole(value, cell, row.offset.dy);
+  if (value < 0) return Invalid(Quoted(cell), " is negative: they count from 0");
+  return column == kFrame ? StoreWhole(value, cell, row.frame)
+                          : StoreWhole(value, cell, row.reticle);
+}
+
+absl::StatusOr<SampleTable> Read(const std::filesystem::path& path) {
+  RETICLE_ASSIGN_OR_RETURN(const std::string text, ReadText(path));
+  RETICLE_ASSIGN_OR_RETURN(const Header header, FindHeader(text));
+  RETICLE_ASSIGN_OR_RETURN(const std::vector<Column> columns, ParseColumns(header));
+
+  SampleTable table = {.has_frames = std::ranges::count(columns, kFrame) > 0,
+                       .has_angles = std::ranges::count(columns, kAngle) > 0};
+  NumberReader numbers(header.delimiter);
+  for (LineReader lines = header.lines; lines.Next();) {
+    if (lines.is_comment()) {
+      if (!header.IsForRemarks(0) || !header.IsRowWithRemarks(lines.line())) continue;
+      return InvalidLine(lines.number(), "# may begin a comment or a remark: ",
+                         "delete the line, or put the remark in quotes");
+    }
+    std::vector<absl::string_view> cells = SplitCells(lines.line(), header.delimiter);
+    cells.resize(std::max(cells.size(), columns.size()));
+    SampleRow row = {.line = lines.number()};
+    for (size_t i = 0; i < cells.size(); ++i) {
+      if (header.IsForRemarks(i)) {
+        // Numbers may be offsets under a misspelt name.
+        if (ParseNumber(cells[i])) return UnknownColumn(header, i);
+        continue;
+      }
+      if (i >= columns.size() || columns[i] == kUnnamed) {
+        if (cells[i].empty()) continue;
+        return InvalidLine(row.line, Quoted(cells[i]), " is in column ", i + 1,
+                           ", which has no name in the header on line ", header.lines.number());
+      }
+      const absl::Status status = ReadCell(cells[i], columns[i], numbers, row);
+      if (!status.ok()) {
+        return InvalidLine(row.line, kColumnNames[columns[i]], ": ", status.message());
+      }
+    }
+    table.rows.push_back(row);
+  }
+  RETICLE_RETURN_IF_ERROR(numbers.Finish());
+  if (table.rows.empty()) return InvalidLine(header.lines.number(), "no rows follow the header");
+  return table;
+}
+
+}  // namespace
+
+absl::StatusOr<SampleTable> ReadSampleTable(const std::filesystem::path& path) {
+  return Within(path.string(), Read(path));
+}
+
+}  // namespace reticle::formats

@@ -1,0 +1,140 @@
+#include "formats/stored_type.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "formats/errors.h"
+
+namespace reticle::formats {
+namespace {
+
+struct Flag {
+  uint8_t byte;
+};
+
+struct Half {
+  uint16_t bits;
+};
+
+template <typename T>
+T ValueOf(T stored) {
+  return stored;
+}
+
+uint8_t ValueOf(Flag stored) { return stored.byte != 0; }
+
+float ValueOf(Half stored) {
+  const int exponent = (stored.bits >> 10) & 31;
+  const auto fraction = static_cast<float>(stored.bits & 1023);
+  float magnitude = std::ldexp(exponent == 0 ? 2 * fraction : 1024 + fraction, exponent - 25);
+  if (exponent == 31) magnitude = fraction == 0 ? INFINITY : NAN;
+  return (stored.bits & 0x8000) != 0 ? -magnitude : magnitude;
+}
+
+template <typename T>
+auto Load(const std::byte* values, int64_t index) {
+  T stored;
+  std::memcpy(&stored, values + index * sizeof(T), sizeof(T));
+  return ValueOf(stored);
+}
+
+// Calls `visit` with a zero of the C++ type that `type` names.
+template <typename Visit>
+auto WithStoredType(StoredType type, const Visit& visit) {
+  if (type.kind == StoredType::kBool) return visit(Flag{});
+  if (type.kind == StoredType::kFloat) {
+    if (type.bytes == 2) return visit(Half{});
+    if (type.bytes == 4) return visit(0.0F);
+    return type.bytes == 8 ? visit(0.0) : visit(0.0L);
+  }
+  const bool is_signed = type.kind == StoredType::kSigned;
+  if (type.bytes == 1) return is_signed ? visit(int8_t{}) : visit(uint8_t{});
+  if (type.bytes == 2) return is_signed ? visit(int16_t{}) : visit(uint16_t{});
+  if (type.bytes == 4) return is_signed ? visit(int32_t{}) : visit(uint32_t{});
+  return is_signed ? visit(int64_t{}) : visit(uint64_t{});
+}
+
+template <typename From, typename To>
+absl::Status Widen(StoredFrame frame, To* pixels) {
+  static_assert(std::numeric_limits<long double>::digits >= 64, "It must hold any 64-bit integer.");
+  for (int64_t i = 0; i < frame.shape.pixels(); ++i) {
+    const auto value = Load<From>(frame.values, i);
+    pixels[i] = static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse): int8 is a number.
+    if constexpr (std::numeric_limits<decltype(value)>::digits >
+                  std::numeric_limits<double>::digits) {
+      if (static_cast<long double>(pixels[i]) != value && !std::isnan(value)) {
+        return Invalid("float64 cannot hold the value at row ", i / frame.shape.width, ", column ",
+                       i % frame.shape.width,
+                       " exactly: if rounding will do, save the image as float64");
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+template <typename T, typename Swap>
+void SwapEach(std::span<std::byte> values, const Swap& swap) {
+  for (size_t i = 0; i < values.size() / sizeof(T); ++i) {
+    const T swapped = swap(Load<T>(values.data(), i));
+    std::memcpy(&values[i * sizeof(T)], &swapped, sizeof(T));
+  }
+}
+
+}  // namespace
+
+bool IsSupported(StoredType type) {
+  return WithStoredType(type, [](auto zero) { return static_cast<int>(sizeof(zero)); }) ==
+         type.bytes;
+}
+
+std::string TypeName(StoredType::Kind kind, int bits) {
+  if (kind == StoredType::kBool || (kind == StoredType::kUnsigned && bits == 1)) return "bool";
+  if (kind == StoredType::kFloat) return absl::StrCat("float", bits);
+  return absl::StrCat(kind == StoredType::kSigned ? "int" : "uint", bits);
+}
+
+PixelType SceneTypeFor(StoredType type) {
+  if (type.kind == StoredType::kFloat) {
+    return type.bytes <= 4 ? PixelType::kFloat32 : PixelType::kFloat64;
+  }
+  if (type.bytes > 2) return PixelType::kFloat64;
+  if (type.kind == StoredType::kSigned) return PixelType::kFloat32;
+  return type.bytes == 1 ? PixelType::kUint8 : PixelType::kUint16;
+}
+
+StoredType StoredTypeOf(PixelType type) {
+  const int bytes = PixelBytes(type);
+  return {bytes <= 2 ? StoredType::kUnsigned : StoredType::kFloat, bytes};
+}
+
+void SwapBytes(std::span<std::byte> values, int value_bytes) {
+  if (value_bytes == 2) {
+    SwapEach<uint16_t>(values, [](uint16_t value) { return __builtin_bswap16(value); });
+  } else if (value_bytes == 4) {
+    SwapEach<uint32_t>(values, [](uint32_t value) { return __builtin_bswap32(value); });
+  } else if (value_bytes > 1) {
+    for (size_t i = 0; i < values.size(); i += value_bytes) {
+      std::ranges::reverse(values.subspan(i, value_bytes));
+    }
+  }
+}
+
+absl::Status ConvertToScene(StoredFrame frame, PixelType type, std::span<std::byte> pixels) {
+  return WithStoredType(frame.type, [&]<typename From>(From) {
+    return WithPixelType(type, [&]<typename To>(To) {
+      return Widen<From>(frame, reinterpret_cast<To*>(pixels.data()));
+    });
+  });
+}
+
+void ConvertToMask(StoredFrame frame, double full_scale, std::span<float> pixels) {
+  WithStoredType(frame.type, [&]<typename From>(From) {
+    for (int64_t i = 0; i < frame.shape.pixels(); ++i) {
+      pixels[i] = static_cast<float>(Load<From>(frame.values, i) / full_scale);
+    }
+  });
+}
+
+}  // namespace reticle::formats

@@ -1,0 +1,53 @@
+// The types in which files store pixels, and the way from each to a scene or a mask.
+#ifndef RETICLE_FORMATS_STORED_TYPE_H_
+#define RETICLE_FORMATS_STORED_TYPE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "absl/status/status.h"
+#include "reticle/geometry.h"
+#include "reticle/pixel_type.h"
+
+namespace reticle::formats {
+
+// An integer of 1, 2, 4 or 8 bytes, or a float of 2, 4, 8 or sizeof(long double).
+struct StoredType {
+  enum Kind { kBool, kUnsigned, kSigned, kFloat };
+
+  Kind kind = kUnsigned;
+  int bytes = 1;
+
+  friend bool operator==(StoredType, StoredType) = default;
+};
+
+bool IsSupported(StoredType type);
+
+// NumPy's name for a type of so many bits, such as "uint12".
+std::string TypeName(StoredType::Kind kind, int bits);
+
+// The narrowest type that holds every value of `type`, or else float64.
+PixelType SceneTypeFor(StoredType type);
+StoredType StoredTypeOf(PixelType type);
+
+// Reverses the bytes of each value.
+void SwapBytes(std::span<std::byte> values, int value_bytes);
+
+// A frame in this machine's byte order, at any alignment.
+struct StoredFrame {
+  const std::byte* values = nullptr;
+  StoredType type;
+  Shape shape;
+};
+
+// A value that `type` cannot hold exactly is an error that names the pixel.
+absl::Status ConvertToScene(StoredFrame frame, PixelType type, std::span<std::byte> pixels);
+
+// Divides by `full_scale`, and rounds.
+void ConvertToMask(StoredFrame frame, double full_scale, std::span<float> pixels);
+
+}  // namespace reticle::formats
+
+#endif  // RETICLE_FORMATS_STORED_TYPE_H_

@@ -1,0 +1,189 @@
+#include "proto/framing.h"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <grpc/grpc.h>
+
+#include <optional>
+#include <string>
+
+#include "core/limit_checks.h"
+#include "util/status_macros.h"
+
+namespace reticle {
+namespace {
+
+using google::protobuf::io::CodedOutputStream;
+
+enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kLengthDelimited = 2, kFixed32 = 5 };
+constexpr uint8_t kPixelsTag = v1::ProcessSceneRequest::kPixelsFieldNumber << 3 | kLengthDelimited;
+constexpr int kMaxTagBytes = 4;
+constexpr int kMaxLengthBytes = 5;
+constexpr int kMaxVarintBytes = 10;
+// A slice of its own costs more than a copy of a piece shorter than this.
+constexpr int64_t kMinBorrowedBytes = 1024;
+
+void Append(RopeReader& reader, int64_t size, std::string& text) {
+  reader.Read(size, [&](Bytes piece) {
+    text.append(reinterpret_cast<const char*>(piece.data()), piece.size());
+  });
+}
+
+// Reads a varint of at most `most` bytes onto `text`, and returns its value.
+std::optional<uint64_t> ReadVarint(RopeReader& reader, int most, std::string& text) {
+  uint64_t value = 0;
+  for (int i = 0; i < most && reader.remaining() > 0; ++i) {
+    Append(reader, 1, text);
+    value |= static_cast<uint64_t>(text.back() & 0x7F) << 7 * i;
+    if ((text.back() & 0x80) == 0) return value;
+  }
+  return std::nullopt;
+}
+
+// Reads what says how long a field is onto `text`, and returns how much of the field is left.
+std::optional<uint64_t> ReadLength(RopeReader& reader, uint64_t tag, std::string& text) {
+  switch (tag & 7) {
+    case kVarint:
+      return ReadVarint(reader, kMaxVarintBytes, text) ? std::optional<uint64_t>(0) : std::nullopt;
+    case kFixed64:
+      return 8;
+    case kLengthDelimited:
+      return ReadVarint(reader, kMaxLengthBytes, text);
+    case kFixed32:
+      return 4;
+    default:
+      return std::nullopt;
+  }
+}
+
+// Copies all but the pixels to `rest`, and stops once that is longer than `most`. Nothing, if the
+// message is anything but plain, so that the stock parser alone judges every oddity.
+std::optional<std::vector<Bytes>> SplitOffPixels(const ByteRope& message, int64_t most,
+                                                 std::string& rest) {
+  std::vector<Bytes> pixels;
+  for (RopeReader reader(message); reader.remaining() > 0 && std::ssize(rest) <= most;) {
+    const size_t start = rest.size();
+    const std::optional<uint64_t> tag = ReadVarint(reader, kMaxTagBytes, rest);
+    const std::optional<uint64_t> length = tag ? ReadLength(reader, *tag, rest) : std::nullopt;
+    if (!length || *length > static_cast<uint64_t>(reader.remaining())) return std::nullopt;
+    if (*tag != kPixelsTag) {
+      Append(reader, *length, rest);
+      continue;
+    }
+    rest.resize(start);
+    pixels.clear();  // The last of a repeated field wins.
+    reader.Read(*length, [&](Bytes piece) { pixels.push_back(piece); });
+  }
+  return pixels;
+}
+
+std::string Flatten(const ByteRope& rope) {
+  std::string text;
+  RopeReader reader(rope);
+  Append(reader, rope.size(), text);
+  return text;
+}
+
+// A slice of `size` bytes for its first owner to fill.
+grpc::Slice NewSlice(size_t size, uint8_t*& bytes) {
+  // This kind is never stored inline, so its bytes stay where they are when it moves.
+  const grpc_slice slice = grpc_slice_malloc_large(size);
+  bytes = slice.data.refcounted.bytes;
+  return {slice, grpc::Slice::STEAL_REF};
+}
+
+grpc::Slice Borrow(Bytes piece, const std::shared_ptr<const void>& owner) {
+  using Share = std::shared_ptr<const void>;
+  return {const_cast<std::byte*>(piece.data()), piece.size(),
+          [](void* share) { delete static_cast<Share*>(share); }, new Share(owner)};
+}
+
+}  // namespace
+
+grpc::Status ToGrpc(const absl::Status& status) {
+  return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
+}
+
+absl::Status FromGrpc(const grpc::Status& status) {
+  return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
+}
+
+std::vector<std::pair<const char*, int>> TransportArguments(
+    std::chrono::milliseconds keepalive, std::chrono::milliseconds ping_timeout) {
+  const auto milliseconds = [](std::chrono::milliseconds time) {
+    return static_cast<int>(std::min<int64_t>(time.count(), INT32_MAX));
+  };
+  return {{GRPC_ARG_KEEPALIVE_TIME_MS, milliseconds(keepalive)},
+          {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, milliseconds(ping_timeout)},
+          // Newer releases time a keepalive ping by this one instead.
+          {"grpc.http2.ping_timeout_ms", milliseconds(ping_timeout)},
+          {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
+          {GRPC_ARG_ENABLE_CHANNELZ, 0}};
+}
+
+grpc::ByteBuffer EncodeRequest(const v1::ProcessSceneRequest& request, const ByteRope& pixels) {
+  const bool borrow = pixels.owner() != nullptr && pixels.size() >= 4 * kMinBorrowedBytes &&
+                      pixels.size() >= kMinBorrowedBytes * std::ssize(pixels.pieces());
+  size_t size = request.ByteSizeLong();
+  if (pixels.size() > 0) {
+    size += 1 + CodedOutputStream::VarintSize64(pixels.size()) + (borrow ? 0 : pixels.size());
+  }
+  uint8_t* next = nullptr;
+  std::vector<grpc::Slice> slices;
+  slices.reserve(borrow ? 1 + pixels.pieces().size() : 1);
+  slices.push_back(NewSlice(size, next));
+  next = request.SerializeWithCachedSizesToArray(next);
+  if (pixels.size() > 0) {
+    *next++ = kPixelsTag;
+    next = CodedOutputStream::WriteVarint64ToArray(pixels.size(), next);
+  }
+  if (borrow) {
+    for (const Bytes piece : pixels.pieces()) slices.push_back(Borrow(piece, pixels.owner()));
+  } else {
+    RopeReader(pixels).CopyTo(reinterpret_cast<std::byte*>(next), pixels.size());
+  }
+  return {slices.data(), slices.size()};
+}
+
+ByteRope ToRope(const grpc::ByteBuffer& buffer) {
+  auto slices = std::make_shared<std::vector<grpc::Slice>>();
+  (void)buffer.Dump(slices.get());  // It fails only on a buffer with no bytes.
+  std::vector<Bytes> pieces;
+  pieces.reserve(slices->size());
+  for (const grpc::Slice& slice : *slices) {
+    pieces.push_back(std::as_bytes(std::span(slice.begin(), slice.size())));
+  }
+  return ByteRope(std::move(pieces), std::move(slices));
+}
+
+absl::StatusOr<ByteRope> DecodeRequest(const ByteRope& message, v1::ProcessSceneRequest& request,
+                                       const Limits& limits) {
+  std::string rest;
+  // Parsed fields can take some thirty times their size, so they get no more than a frame can need.
+  const int64_t most =
+      int64_t{24} * limits.samples_per_frame + int64_t{40} * limits.rects_per_frame + 4096;
+  std::optional<std::vector<Bytes>> pieces = SplitOffPixels(message, most, rest);
+  RETICLE_RETURN_IF_ERROR(CheckLimit("or more bytes of a message apart from its pixels",
+                                     pieces ? std::ssize(rest) : message.size(), most,
+                                     "--max-samples-per-frame, --max-rects-per-frame"));
+  if (!request.ParseFromString(pieces ? rest : Flatten(message))) {
+    return absl::InvalidArgumentError("the message is not a ProcessSceneRequest");
+  }
+  if (pieces) return ByteRope(*std::move(pieces), message.owner());
+  const auto pixels = std::make_shared<std::string>(std::move(*request.mutable_pixels()));
+  request.clear_pixels();
+  return ByteRope({std::as_bytes(std::span(*pixels))}, pixels);
+}
+
+grpc::ByteBuffer EncodeResponse(const v1::ProcessSceneResponse& response) {
+  uint8_t* bytes = nullptr;
+  const grpc::Slice slice = NewSlice(response.ByteSizeLong(), bytes);
+  (void)response.SerializeWithCachedSizesToArray(bytes);
+  return {&slice, 1};
+}
+
+absl::Status DecodeResponse(const grpc::ByteBuffer& buffer, v1::ProcessSceneResponse& response) {
+  if (response.ParseFromString(Flatten(ToRope(buffer)))) return absl::OkStatus();
+  return absl::InternalError("the server's message is not a ProcessSceneResponse");
+}
+
+}  // namespace reticle

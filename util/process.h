@@ -1,0 +1,25 @@
+#ifndef RETICLE_UTIL_PROCESS_H_
+#define RETICLE_UTIL_PROCESS_H_
+
+#include <malloc.h>
+#include <sys/resource.h>
+
+namespace reticle {
+
+// Settings for a whole process that moves frames, so only a main() calls it.
+inline void PrepareProcess() {
+  // By default malloc returns buffers of a frame's size to the kernel, and the next frame pays a
+  // page fault for every 4 KiB.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+
+  // The usual soft limit, 1,024 files, is fewer than a full node's connections.
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
+}  // namespace reticle
+
+#endif  // RETICLE_UTIL_PROCESS_H_
