@@ -12,7 +12,8 @@
 #include "bench/workload.h"
 #include "gpu/cuda_backend.h"
 #include "gpu/cuda_handles.h"
-#include "gpu/scan_plan.h"
+#include "gpu/cuda_lane.h"
+#include "gpu/staging.h"
 
 namespace reticle::bench {
 namespace {
@@ -176,14 +177,15 @@ class Bench {
   }
 
   Contender Ours(const Workload& work, const char* name = "reticle") {
-    int cache_bytes = 0;
-    Require(Check(cudaDeviceGetAttribute(&cache_bytes, cudaDevAttrL2CacheSize, 0)));
+    cudaDeviceProp properties{};
+    Require(Check(cudaGetDeviceProperties(&properties, 0)));
+    const gpu::DeviceTraits traits = Require(gpu::LoadKernels(properties));
     std::vector<gpu::ScanPlan> plans;
     plans.reserve(work.rounds());
     const auto staging =
         std::make_shared<gpu::Staging>(Require(gpu::Staging::Create(64 << 20, stream_.get())));
     for (int round = 0; round < work.rounds(); ++round) {
-      gpu::ScanPlan& plan = plans.emplace_back(cache_bytes);
+      gpu::ScanPlan& plan = plans.emplace_back(traits);
       for (const Scan& scan : work.Round(round)) {
         if (plan.Add(scan) != kSamples) Require(absl::InternalError("a round fills a plan"));
       }
@@ -191,7 +193,8 @@ class Bench {
     }
     Require(staging->Send());
     const Contender replay = Replay(name, work.rounds(), [&](int round) {
-      Require(plans[round].Launch(As<double>(tile_sums_), As<double>(results_), stream_.get()));
+      Require(gpu::LaunchPlan(plans[round], As<double>(tile_sums_), As<double>(results_),
+                              stream_.get()));
     });
     // The graph reads the staged tables.
     return {name, [staging, replay] { return replay.seconds_per_round(); }};

@@ -17,8 +17,8 @@
 #include "absl/strings/str_format.h"
 #include "cli/load/simulation.h"
 #include "cli/load/trial.h"
-#include "client/pool.h"
-#include "client/stream.h"
+#include "client/grpc/grpc_network.h"
+#include "client/grpc/stream.h"
 #include "proto/framing.h"
 #include "util/process.h"
 #include "util/status_macros.h"
@@ -27,7 +27,7 @@ namespace reticle::bench {
 namespace {
 
 constexpr int kSamples = 40;
-constexpr std::chrono::seconds kPatience{60};
+constexpr std::chrono::seconds kTimeout{60};
 
 class SinkReactor final : public grpc::ServerGenericBidiReactor {
  public:
@@ -95,12 +95,12 @@ class Driver final : public load::Player {
   }
 
   absl::Status Send() override {
-    sent_ += stream_.Send(request_, pixels_, kPatience);
+    sent_ += stream_.Send(request_, pixels_, kTimeout);
     return absl::OkStatus();
   }
 
   absl::StatusOr<Timings> Receive() override {
-    RETICLE_ASSIGN_OR_RETURN(const v1::ProcessSceneResponse response, stream_.Receive(kPatience));
+    RETICLE_ASSIGN_OR_RETURN(const v1::ProcessSceneResponse response, stream_.Receive(kTimeout));
     if (response.answer().radiances_size() != kSamples)
       return absl::DataLossError("a short answer");
     return Timings{};
@@ -119,12 +119,12 @@ class Driver final : public load::Player {
 };
 
 absl::Status Drive(const std::string& address, int clients, int bytes, int seconds) {
-  const client::Pool pool({.target = address});
-  RETICLE_ASSIGN_OR_RETURN(const std::vector<client::Endpoint> endpoints, pool.Endpoints());
+  const client::GrpcNetwork network({.target = address});
+  RETICLE_ASSIGN_OR_RETURN(const std::vector<client::Endpoint> endpoints, network.Endpoints());
   const auto images =
       std::make_shared<const load::Backgrounds>(load::Work{.reticle = {1, bytes / 4 + 1}});
   const auto new_driver = [&](int client) -> absl::StatusOr<std::shared_ptr<load::Player>> {
-    RETICLE_ASSIGN_OR_RETURN(auto channel, pool.Connect(endpoints[0]));
+    RETICLE_ASSIGN_OR_RETURN(auto channel, network.NewChannel(endpoints[0]));
     return std::make_shared<Driver>(std::move(channel), images, bytes, client);
   };
   RETICLE_ASSIGN_OR_RETURN(

@@ -67,6 +67,7 @@ void Print(const std::string& address, const ServerInfo& info) {
   Line("node", node.name, ", reticled ", node.version);
   Line("back end", node.backend, ", ", node.device);
   Line("numerics", absl::StrJoin(info.numerics_versions, ", "));
+  if (!node.features.empty()) Line("features", absl::StrJoin(node.features, ", "));
   for (const auto& [name, memory] : {std::pair("device memory", info.device_memory),
                                      std::pair("host memory", info.host_memory)}) {
     Line(name, ByteSize(memory.used), " of ", ByteSize(memory.budget));

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "client/sample_list.h"
 #include "formats/sample_table.h"
 #include "util/status_macros.h"
 
@@ -14,18 +15,6 @@ namespace {
 using formats::SampleRow;
 using formats::SampleTable;
 
-absl::Status CheckRow(const Setting& setting, const SampleRow& row, bool has_angles) {
-  if (setting.images > 1 && row.frame >= setting.images) {
-    return absl::InvalidArgumentError(absl::StrCat("there is no frame ", row.frame,
-                                                   "; the scenes are 0 to ", setting.images - 1));
-  }
-  const SampleList one{.indices = {&row.reticle, 1},
-                       .dx = {&row.offset.dx, 1},
-                       .dy = {&row.offset.dy, 1},
-                       .degrees = {&row.angle, has_angles ? 1U : 0U}};
-  return PlaceSamples(one, setting.set, setting.scene, setting.edge, {}).status();
-}
-
 Samples ToSamples(std::span<const SampleRow> rows, bool has_angles) {
   Samples samples;
   for (const SampleRow& row : rows) {
@@ -33,6 +22,15 @@ Samples ToSamples(std::span<const SampleRow> rows, bool has_angles) {
     samples.offsets.push_back(row.offset);
   }
   return samples;
+}
+
+absl::Status CheckRow(const Setting& setting, const SampleRow& row, bool has_angles) {
+  if (setting.images > 1 && row.frame >= setting.images) {
+    return absl::InvalidArgumentError(absl::StrCat("there is no frame ", row.frame,
+                                                   "; the scenes are 0 to ", setting.images - 1));
+  }
+  const SampleList one = ToSampleList(ToSamples({&row, 1}, has_angles));
+  return PlaceSamples(one, setting.set, setting.scene, setting.edge, {}).status();
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 reticle_library(client
-  SOURCES client.cc edits.cc link.cc pool.cc reticle_set.cc router.cc session_state.cc shadow.cc
-          stream.cc
+  SOURCES client.cc reticle_set.cc sample_list.cc session_state.cc transport.cc
+          grpc/edits.cc grpc/failover.cc grpc/grpc_network.cc grpc/link.cc grpc/remote_pool.cc
+          grpc/router.cc grpc/scene_copy.cc grpc/stream.cc
   PUBLIC reticle::core
   PRIVATE reticle::proto)

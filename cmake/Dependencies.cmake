@@ -1,18 +1,34 @@
+# reticle_find(NAME DEBIAN_PACKAGE CONDA_PACKAGE ARGUMENT...) is find_package(NAME ARGUMENT...), but
+# says what to install if it fails. It is a macro so that the package's variables reach its caller.
+macro(reticle_find name debian conda)
+  find_package(${name} ${ARGN} QUIET)
+  if(NOT ${name}_FOUND)
+    message(FATAL_ERROR "Reticle needs ${name}, which was not found. Install Debian's package "
+                        "${debian}, or conda-forge's ${conda}.")
+  endif()
+endmacro()
+
 find_package(Threads REQUIRED)
-find_package(OpenSSL REQUIRED)
-find_package(absl CONFIG REQUIRED)
+reticle_find(OpenSSL libssl-dev openssl)
+reticle_find(absl libabsl-dev libabseil CONFIG)
+if(NOT RETICLE_CLIENT_ONLY)
+  reticle_find(hwy libhwy-dev libhwy CONFIG)
+endif()
+if(RETICLE_PYTHON_ENGINE)
+  return()
+endif()
+
 # Debian's Protocol Buffers has no package file, and CMake's own module does not know that newer
 # releases link Abseil.
 find_package(Protobuf CONFIG QUIET)
 if(NOT Protobuf_FOUND)
-  find_package(Protobuf MODULE REQUIRED)
+  reticle_find(Protobuf "libprotobuf-dev and protobuf-compiler" libprotobuf MODULE)
 endif()
-find_package(gRPC CONFIG REQUIRED)
+reticle_find(gRPC "libgrpc++-dev and protobuf-compiler-grpc" libgrpc CONFIG)
 
 if(NOT RETICLE_CLIENT_ONLY)
-  find_package(hwy CONFIG REQUIRED)
-  find_package(prometheus-cpp CONFIG REQUIRED)
-  find_package(spdlog CONFIG REQUIRED)
-  find_package(CLI11 CONFIG REQUIRED)
-  find_package(nlohmann_json CONFIG REQUIRED)
+  reticle_find(prometheus-cpp prometheus-cpp-dev prometheus-cpp CONFIG)
+  reticle_find(spdlog libspdlog-dev spdlog CONFIG)
+  reticle_find(CLI11 libcli11-dev cli11 CONFIG)
+  reticle_find(nlohmann_json nlohmann-json3-dev nlohmann_json CONFIG)
 endif()

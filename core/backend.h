@@ -92,6 +92,8 @@ struct BackendInfo {
   // first is about as long as a frame may be made to wait for another session's.
   int64_t turn_products = 0;
   int64_t batch_products = 0;
+  // Whether the device is the host, so that a scan can read a scene in any memory.
+  bool shares_host_memory = false;
 };
 
 // Thread-safe. It must outlive its lanes and its memory.

@@ -68,6 +68,17 @@ absl::Status CheckRecipe(SetShape pattern, const Recipe& recipe, const Limits& l
   return absl::OkStatus();
 }
 
+absl::Status CheckAttach(const AttachRequest& request, int64_t sets_attached,
+                         const Limits& limits) {
+  RETICLE_RETURN_IF_ERROR(CheckLimit("sets in a session", sets_attached + 1,
+                                     limits.sets_per_session, "--max-sets-per-session"));
+  RETICLE_RETURN_IF_ERROR(request.recipe
+                              ? CheckRecipe(request.shape, *request.recipe, limits)
+                              : CheckSetShape(request.shape.reticle, request.shape.count, limits));
+  return request.digest ? absl::OkStatus()
+                        : absl::InvalidArgumentError("a digest is the 32 bytes of a SHA-256");
+}
+
 absl::Status AnglesNeedARecipe() {
   return absl::InvalidArgumentError("samples at angles need a set that was made from a template");
 }

@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
+#include "core/messages.h"
 #include "core/placement.h"
 #include "reticle/geometry.h"
 #include "reticle/interpolation.h"
@@ -20,6 +21,8 @@ absl::Status CheckLimit(absl::string_view what, int64_t value, int64_t limit,
 absl::Status CheckSceneShape(Shape shape, const Limits& limits);
 absl::Status CheckSetShape(Shape shape, int32_t count, const Limits& limits);
 absl::Status CheckRecipe(SetShape pattern, const Recipe& recipe, const Limits& limits);
+// For a session that already has `sets_attached` sets.
+absl::Status CheckAttach(const AttachRequest& request, int64_t sets_attached, const Limits& limits);
 absl::Status AnglesNeedARecipe();
 absl::Status CheckSampleCount(int64_t samples, const Limits& limits);
 

@@ -45,11 +45,13 @@ absl::Status CheckOffsetCount(const char* name, size_t offsets, int64_t samples)
 
 absl::StatusOr<std::vector<Placement>> PlaceSamples(const SampleList& samples, SetShape set,
                                                     Shape scene, Edge edge, const Limits& limits) {
-  const bool listed = !samples.indices.empty();
-  const bool turned = !samples.degrees.empty();
-  const int64_t count = turned   ? std::ssize(samples.degrees)
-                        : listed ? std::ssize(samples.indices)
-                                 : samples.count;
+  if (std::holds_alternative<std::monostate>(samples.masks)) {
+    return absl::InvalidArgumentError("the samples have no range, indices or angles");
+  }
+  const auto* range = std::get_if<Range>(&samples.masks);
+  const auto* indices = std::get_if<Indices>(&samples.masks);
+  const auto* angles = std::get_if<Angles>(&samples.masks);
+  const int64_t count = samples.count();
   RETICLE_RETURN_IF_ERROR(CheckSampleCount(count, limits));
   RETICLE_RETURN_IF_ERROR(CheckOffsetCount("dx", samples.dx.size(), count));
   RETICLE_RETURN_IF_ERROR(CheckOffsetCount("dy", samples.dy.size(), count));
@@ -58,14 +60,14 @@ absl::StatusOr<std::vector<Placement>> PlaceSamples(const SampleList& samples, S
   const Travel columns(scene.width, set.reticle.width);
   std::vector<Placement> placements;
   placements.reserve(count);
-  int32_t next = samples.first;
+  int32_t next = range != nullptr ? range->first : 0;
   for (int64_t i = 0; i < count; ++i) {
-    const int32_t index = turned ? 0 : listed ? samples.indices[i] : next;
-    if (turned && !std::isfinite(samples.degrees[i])) {
+    const int32_t index = range != nullptr ? next : indices != nullptr ? indices->values[i] : 0;
+    if (angles != nullptr && !std::isfinite(angles->degrees[i])) {
       return absl::InvalidArgumentError(
-          absl::StrCat("sample ", i, ": the angle is ", samples.degrees[i]));
+          absl::StrCat("sample ", i, ": the angle is ", angles->degrees[i]));
     }
-    if (!turned && (index < 0 || index >= set.count)) {
+    if (angles == nullptr && (index < 0 || index >= set.count)) {
       return absl::InvalidArgumentError(absl::StrCat(
           "sample ", i, ": there is no reticle ", index, "; the set has ",
           set.count > 0 ? absl::StrCat("0 to ", set.count - 1) : "none, and takes only angles"));
@@ -84,6 +86,15 @@ absl::StatusOr<std::vector<Placement>> PlaceSamples(const SampleList& samples, S
          static_cast<int32_t>(std::clamp<int64_t>(left, -set.reticle.width, scene.width))});
   }
   return placements;
+}
+
+std::vector<Rect> WindowsOf(std::span<const Placement> placements, Shape reticle) {
+  std::vector<Rect> windows;
+  for (const Placement& at : placements) {
+    const Rect window{at.top, at.left, reticle.height, reticle.width};
+    if (windows.empty() || windows.back() != window) windows.push_back(window);
+  }
+  return windows;
 }
 
 }  // namespace reticle

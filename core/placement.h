@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/frame.h"
 #include "reticle/geometry.h"
 #include "reticle/limits.h"
 
@@ -22,19 +23,6 @@ struct SetShape {
   friend bool operator==(SetShape, SetShape) = default;
 };
 
-// A frame's samples as they were sent, unchecked.
-struct SampleList {
-  // The reticles are `indices`, or if that is empty, `count` in a row from `first`, wrapping.
-  int32_t first = 0;
-  int32_t count = 0;
-  std::span<const int32_t> indices;
-  // Each is empty, for all zeros, or has a value for every sample.
-  std::span<const int32_t> dx;
-  std::span<const int32_t> dy;
-  // If there are any, the samples are a template at these angles, and have no reticles.
-  std::span<const double> degrees = {};
-};
-
 // One checked sample: a reticle, and the scene pixel under its top left corner.
 struct Placement {
   int32_t reticle = 0;
@@ -48,6 +36,10 @@ struct Placement {
 // leave the scene, and one far outside is moved to just outside, so sums of coordinates are safe.
 absl::StatusOr<std::vector<Placement>> PlaceSamples(const SampleList& samples, SetShape set,
                                                     Shape scene, Edge edge, const Limits& limits);
+
+// The parts of the scene that the placements read, without consecutive repeats. They may reach
+// outside the scene.
+std::vector<Rect> WindowsOf(std::span<const Placement> placements, Shape reticle);
 
 }  // namespace reticle
 

@@ -120,7 +120,8 @@ class CpuBackend final : public Backend {
               // The second lane computes while the first hands its answers over.
               .lanes = std::min(threads, 2),
               .turn_products = threads * kTurnProductsPerThread,
-              .batch_products = threads * kTurnProductsPerThread * 2},
+              .batch_products = threads * kTurnProductsPerThread * 2,
+              .shares_host_memory = true},
         pool_(threads - 1) {}
 
   const BackendInfo& info() const override { return info_; }

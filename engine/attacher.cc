@@ -7,11 +7,11 @@
 
 namespace reticle::engine {
 
-Attacher::Attacher(const Services& services, const std::string& tenant, AttachRequest request,
+Attacher::Attacher(Resources& resources, const std::string& tenant, AttachRequest request,
                    std::function<void()> wake)
-    : services_(services), tenant_(tenant), request_(request), wake_(std::move(wake)) {}
+    : resources_(resources), tenant_(tenant), request_(request), wake_(std::move(wake)) {}
 
-absl::StatusOr<Attacher::Step> Attacher::GoOn() {
+absl::StatusOr<Attacher::Step> Attacher::Continue() {
   if (result_.uploaded == nullptr) {
     RETICLE_ASSIGN_OR_RETURN(const Step step, GetPixels());
     if (step != Step::kDone) return step;
@@ -32,11 +32,11 @@ absl::StatusOr<Attacher::Step> Attacher::GoOn() {
 }
 
 absl::Status Attacher::Find(const SetKey& key, ReticleStore::Lease& lease) {
-  auto found = services_.store.Find(key, wake_);
+  auto found = resources_.store().Find(key, wake_);
   if (auto* held = std::get_if<ReticleStore::Lease>(&found)) lease = std::move(*held);
   if (auto* claim = std::get_if<std::unique_ptr<ReticleStore::Claim>>(&found)) {
     RETICLE_ASSIGN_OR_RETURN(memory_,
-                             services_.store.Allocate(tenant_, key.shape.bytes(), "the set"));
+                             resources_.store().Allocate(tenant_, key.shape.bytes(), "the set"));
     claim_ = std::move(*claim);
     was_cached_ = false;
   }
@@ -51,7 +51,7 @@ absl::StatusOr<Attacher::Step> Attacher::GetPixels() {
   }
   RETICLE_RETURN_IF_ERROR(Find({tenant_, *request_.digest, request_.shape}, result_.uploaded));
   if (claim_ == nullptr) return result_.uploaded != nullptr ? Step::kDone : Step::kAgain;
-  upload_.emplace(services_.backend, std::move(claim_), std::move(memory_));
+  upload_.emplace(resources_.backend(), std::move(claim_), std::move(memory_));
   return Step::kSendPixels;
 }
 
@@ -65,17 +65,17 @@ absl::StatusOr<Attacher::Step> Attacher::GetReticles(SetShape shape) {
   }
   const int64_t rows_left = int64_t{shape.count} * shape.reticle.height - rows_made_;
   const int64_t rows = std::clamp<int64_t>(
-      services_.backend.info().batch_products / (CostPerPixel(resampling) * shape.reticle.width), 1,
-      rows_left);
-  RETICLE_RETURN_IF_ERROR(services_.backend.Render(resampling, shape.count, rows_made_, rows,
-                                                   reinterpret_cast<float*>(memory_.memory.get())));
+      resources_.backend().info().batch_products / (CostPerPixel(resampling) * shape.reticle.width),
+      1, rows_left);
+  RETICLE_RETURN_IF_ERROR(resources_.backend().Render(
+      resampling, shape.count, rows_made_, rows, reinterpret_cast<float*>(memory_.memory.get())));
   rows_made_ += rows;
   if (rows == rows_left) {
     result_.made = claim_->Publish(std::move(memory_), 0, 0);
     return Step::kDone;
   }
-  // To the back of the builder's queue, where it can also be cancelled.
-  claim_->Renew(services_.options.upload_patience);
+  // Returning between steps lets other sets be made meanwhile, and lets this one be cancelled.
+  claim_->Renew(resources_.options().upload_patience);
   wake_();
   return Step::kAgain;
 }

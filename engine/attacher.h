@@ -7,8 +7,8 @@
 #include <optional>
 #include <string>
 
-#include "engine/messages.h"
-#include "engine/services.h"
+#include "core/messages.h"
+#include "engine/resources.h"
 #include "engine/upload.h"
 
 namespace reticle::engine {
@@ -26,16 +26,16 @@ struct AttachedSet {
 class Attacher {
  public:
   enum class Step {
-    kSendPixels,  // Give them all to upload(), and go on.
-    kAgain,       // Go on once `wake` has been called.
+    kSendPixels,  // Give them all to upload(), and continue.
+    kAgain,       // Continue once `wake` has been called.
     kDone,
   };
 
-  Attacher(const Services& services, const std::string& tenant, AttachRequest request,
+  Attacher(Resources& resources, const std::string& tenant, AttachRequest request,
            std::function<void()> wake);
 
   // Does a bounded amount of work. An error ends the attempt.
-  absl::StatusOr<Step> GoOn();
+  absl::StatusOr<Step> Continue();
 
   uint32_t set_id() const { return request_.set_id; }
   Upload* upload() { return upload_ ? &*upload_ : nullptr; }
@@ -50,7 +50,7 @@ class Attacher {
   // Fills `lease` if the store has the set, and claim_ and memory_ if it is ours to provide.
   absl::Status Find(const SetKey& key, ReticleStore::Lease& lease);
 
-  const Services& services_;
+  Resources& resources_;
   const std::string tenant_;
   const AttachRequest request_;
   const std::function<void()> wake_;

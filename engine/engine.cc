@@ -1,23 +1,11 @@
 #include "engine/engine.h"
 
-#include <unistd.h>
-
-#include <climits>
-
-#include "absl/strings/str_cat.h"
-#include "core/summation.h"
 #include "util/status_macros.h"
 
 namespace reticle::engine {
 namespace {
 
 constexpr int kWorkers = 4;
-
-std::string HostName() {
-  char name[HOST_NAME_MAX + 1] = {};
-  gethostname(name, HOST_NAME_MAX);
-  return name;
-}
 
 absl::Status ShuttingDown() { return absl::AbortedError("the node is shutting down"); }
 
@@ -36,23 +24,10 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(Backend& backend, Options
 
 Engine::Engine(Backend& backend, Options options, Observer& observer,
                std::vector<std::unique_ptr<Lane>> lanes)
-    : options_(std::move(options)),
-      node_{HostName(), RETICLE_VERSION, backend.info().name, backend.info().device,
-            options_.limits},
-      lanes_(static_cast<int>(lanes.size())),
-      seats_({.name = "places for sessions",
-              .in_bytes = false,
-              .capacity = options_.limits.sessions,
-              .flag = "--max-sessions",
-              .tenant_capacity = options_.tenant_sessions,
-              .tenant_flag = "--max-tenant-sessions"}),
-      host_memory_(
-          {.name = "host memory", .capacity = options_.host_bytes, .flag = "--host-memory"}),
-      store_(backend, options_, observer),
-      scheduler_(backend.info(), std::move(lanes), options_, observer),
-      workers_(kWorkers),
-      services_{options_, observer, backend, host_memory_, store_, scheduler_, workers_, builder_} {
-}
+    : lanes_(static_cast<int>(lanes.size())),
+      resources_(backend, std::move(options), observer),
+      scheduler_(resources_, std::move(lanes)),
+      workers_(kWorkers) {}
 
 Engine::~Engine() {
   MutexLock lock(mutex_);
@@ -61,25 +36,23 @@ Engine::~Engine() {
 
 absl::StatusOr<std::shared_ptr<Session>> Engine::NewSession(const Caller& caller) {
   absl::StatusOr<std::shared_ptr<Session>> session = Admit(caller);
-  if (!session.ok()) services_.observer.SessionEnded(caller, {}, session.status());
+  if (!session.ok()) resources_.observer().SessionEnded(caller, {}, session.status());
   return session;
 }
 
 absl::StatusOr<std::shared_ptr<Session>> Engine::Admit(const Caller& caller) {
-  if (const absl::Status failure = scheduler_.failure(); !failure.ok()) {
-    return absl::UnavailableError(absl::StrCat("the device has failed: ", failure.message()));
-  }
   const MutexLock lock(mutex_);
   if (draining_) return ShuttingDown();
-  RETICLE_ASSIGN_OR_RETURN(Budget::Reservation seat,
-                           seats_.Reserve(caller.tenant, 1, "the session"));
+  RETICLE_ASSIGN_OR_RETURN(Budget::Reservation place, resources_.Admit(caller.tenant));
   const uint64_t id = ++sessions_made_;
+  const auto forget = [this, id] {
+    const MutexLock relock(mutex_);
+    sessions_.erase(id);
+    session_gone_.notify_all();
+  };
   return sessions_[id] =
-             std::make_shared<Session>(services_, id, caller, std::move(seat), [this, id] {
-               const MutexLock relock(mutex_);
-               sessions_.erase(id);
-               session_gone_.notify_all();
-             });
+             std::make_shared<Session>(resources_, Threads{scheduler_, workers_, builder_}, id,
+                                       caller, std::move(place), forget);
 }
 
 void Engine::Drain() {
@@ -99,27 +72,22 @@ bool Engine::AwaitNoSessions(Time deadline) {
 
 void Engine::Tick() {
   scheduler_.Tick();
-  store_.Tick();
+  resources_.store().Tick();
   for (const auto& session : Sessions()) session->Tick();
 }
 
 Engine::Stats Engine::stats() const {
-  return {.sessions = seats_.used(),
+  const ServerInfo info = resources_.Info("");
+  return {.sessions = info.session_count,
           .queued_frames = scheduler_.depth(),
           .lanes = lanes_,
-          .store = store_.stats(),
-          .device_memory = {store_.budget().used(), store_.budget().capacity()},
-          .host_memory = {host_memory_.used(), host_memory_.capacity()}};
+          .store = resources_.store().stats(),
+          .device_memory = info.device_memory,
+          .host_memory = info.host_memory};
 }
 
 ServerInfo Engine::Info(const std::string& tenant) const {
-  const Stats now = stats();
-  ServerInfo info{.node = node_,
-                  .numerics_versions = {kNumericsVersion},
-                  .session_count = static_cast<int32_t>(now.sessions),
-                  .device_memory = now.device_memory,
-                  .host_memory = now.host_memory,
-                  .tenant = tenant};
+  ServerInfo info = resources_.Info(tenant);
   for (const auto& session : Sessions()) {
     if (session->caller().tenant != tenant) continue;
     if (std::optional<SessionInfo> open = session->Info()) info.sessions.push_back(*open);

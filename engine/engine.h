@@ -9,13 +9,16 @@
 #include <vector>
 
 #include "core/backend.h"
-#include "engine/services.h"
+#include "engine/resources.h"
+#include "engine/scheduler.h"
 #include "engine/session.h"
+#include "engine/worker_pool.h"
 #include "util/mutex.h"
 
 namespace reticle::engine {
 
-// The whole service but its transport: one device, and the sessions that share it. Thread-safe.
+// A server but for its gRPC: one device, and the streams that share it through the scheduler.
+// Thread-safe. For callers in this process, there is LocalEngine.
 class Engine {
  public:
   struct Stats {
@@ -46,7 +49,7 @@ class Engine {
   // Call it several times within Options::upload_patience and Options::hang_timeout.
   void Tick();
 
-  const NodeInfo& node() const { return node_; }
+  const NodeInfo& node() const { return resources_.node(); }
   Stats stats() const;
   ServerInfo Info(const std::string& tenant) const;
 
@@ -57,13 +60,8 @@ class Engine {
   absl::StatusOr<std::shared_ptr<Session>> Admit(const Caller& caller);
   std::vector<std::shared_ptr<Session>> Sessions() const;
 
-  const Options options_;
-  const NodeInfo node_;
   const int lanes_;
-
-  Budget seats_;
-  Budget host_memory_;
-  ReticleStore store_;
+  Resources resources_;
 
   mutable Mutex mutex_;
   std::condition_variable session_gone_;
@@ -75,7 +73,6 @@ class Engine {
   Scheduler scheduler_;
   WorkerPool workers_;
   WorkerPool builder_{1};
-  const Services services_;
 };
 
 }  // namespace reticle::engine

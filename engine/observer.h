@@ -2,12 +2,19 @@
 #define RETICLE_ENGINE_OBSERVER_H_
 
 #include <cstdint>
+#include <string>
 
 #include "absl/status/status.h"
-#include "engine/messages.h"
+#include "core/messages.h"
 #include "engine/options.h"
 
 namespace reticle::engine {
+
+// Whose session it is.
+struct Caller {
+  std::string tenant;
+  std::string peer;
+};
 
 // Hears what the engine does, on any thread and often under a lock: it must be quick, and must not
 // call the engine.

@@ -4,7 +4,11 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <string>
+#include <vector>
 
+#include "core/features.h"
+#include "core/summation.h"
 #include "reticle/limits.h"
 
 namespace reticle::engine {
@@ -15,6 +19,7 @@ using Clock = std::function<Time()>;
 
 struct Options {
   Limits limits;
+  // For each of these two budgets, 0 is a share of what the machine has.
   int64_t device_bytes = 0;  // For sets and scenes.
   int64_t host_bytes = 0;    // For frames in flight.
 
@@ -29,6 +34,10 @@ struct Options {
   Duration hang_timeout = std::chrono::seconds(30);
 
   int lanes = 0;  // 0 is the back end's own choice.
+
+  // What the node offers. Only tests change these.
+  std::vector<uint32_t> numerics_versions = {kNumericsVersion};  // Oldest first.
+  std::vector<std::string> features = SupportedFeatures();
   Clock now = std::chrono::steady_clock::now;
 };
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "core/resampling.h"
 #include "core/summation.h"
 
 namespace reticle::engine {
@@ -13,12 +12,6 @@ namespace {
 constexpr int64_t kBatchEditBytes = 2 << 20;
 // A lane also hands its batch's answers over by itself, and the last waits for all the others.
 constexpr int kBatchFrames = 32;
-
-// A tile takes about as long whether or not it is full.
-int64_t ProductsPerSample(const Job& job) {
-  return int64_t{TileCount(job.set.shape.reticle)} * kTileRows * kTileColumns *
-         (job.resampling ? CostPerPixel(*job.resampling) : 1);
-}
 
 }  // namespace
 
@@ -62,12 +55,11 @@ struct Scheduler::Round {
   }
 };
 
-Scheduler::Scheduler(const BackendInfo& backend, std::vector<std::unique_ptr<Lane>> lanes,
-                     const Options& options, Observer& observer)
-    : turn_products_(backend.turn_products),
-      batch_products_(backend.batch_products),
-      options_(options),
-      observer_(observer) {
+Scheduler::Scheduler(Resources& resources, std::vector<std::unique_ptr<Lane>> lanes)
+    : resources_(resources),
+      turn_products_(resources.backend().info().turn_products),
+      batch_products_(resources.backend().info().batch_products),
+      options_(resources.options()) {
   for (std::unique_ptr<Lane>& lane : lanes) {
     Runner& runner = runners_.emplace_back();
     runner.lane = std::move(lane);
@@ -107,20 +99,6 @@ void Scheduler::Cancel(Queue& queue) {
   queue.cancelled = true;
 }
 
-void Scheduler::Fail(const absl::Status& cause) {
-  {
-    const MutexLock lock(mutex_);
-    if (!failure_.ok()) return;
-    failure_ = cause;
-  }
-  observer_.DeviceFailed(cause);
-}
-
-absl::Status Scheduler::failure() const {
-  const MutexLock lock(mutex_);
-  return failure_;
-}
-
 void Scheduler::Tick() {
   {
     const MutexLock lock(mutex_);
@@ -128,7 +106,7 @@ void Scheduler::Tick() {
     const auto hung = [&](const Runner& r) { return r.started && *r.started < cutoff; };
     if (std::ranges::none_of(runners_, hung)) return;
   }
-  Fail(absl::DeadlineExceededError(
+  resources_.FailDevice(absl::DeadlineExceededError(
       absl::StrCat("a batch has run for more than ",
                    std::chrono::duration<double>(options_.hang_timeout).count(), " s")));
 }
@@ -154,14 +132,15 @@ void Scheduler::Run(Runner& runner) {
     const absl::Status status =
         round.frames > 0 ? runner.lane->Run({round.edits, round.scans}) : absl::OkStatus();
     const Duration taken = options_.now() - started;
-    if (!status.ok()) Fail(status);
+    if (!status.ok()) resources_.FailDevice(status);
+    const bool device_works = resources_.CheckDevice().ok();
     {
       const MutexLock lock(mutex_);
       runner.started.reset();
-      for (Round::Turn& turn : round.turns) turn.ran = turn.ran && failure_.ok();
+      for (Round::Turn& turn : round.turns) turn.ran = turn.ran && device_works;
     }
     HandBack(round, started, taken);
-    if (round.frames > 0) observer_.BatchRan(round.frames, taken);
+    if (round.frames > 0) resources_.observer().BatchRan(round.frames, taken);
   }
 }
 
@@ -192,7 +171,7 @@ void Scheduler::TakeTurn(std::shared_ptr<Queue> queue, Round& round) {
   Round::Turn& turn = round.turns.emplace_back();
   turn.queue = std::move(queue);
   std::list<Waiting>& jobs = turn.queue->jobs;
-  if (turn.queue->cancelled || !failure_.ok()) {
+  if (turn.queue->cancelled || !resources_.CheckDevice().ok()) {
     turn.ran = false;
     turn.finished.swap(jobs);
     return;
@@ -201,24 +180,18 @@ void Scheduler::TakeTurn(std::shared_ptr<Queue> queue, Round& round) {
        !jobs.empty() && products < turn_products_ && round.frames < kBatchFrames;) {
     Waiting& next = jobs.front();
     Job& job = next.job;
-    if (!job.rects.empty() && !next.edited) {
+    if (!job.edits.rects.empty() && !next.edited) {
       // A batch's edits come before all its scans, so this one would show in an earlier frame.
       if (!turn.finished.empty()) return;
-      round.edits.push_back({job.scene, job.rects, &job.pixels});
-      round.edit_bytes += job.pixels.size();
+      round.edits.push_back(job.edit());
+      round.edit_bytes += job.edits.pixels.size();
       next.edited = true;
     }
     ++round.frames;
     if (const size_t left = job.placements.size() - next.samples_taken; left > 0) {
-      const int64_t each = ProductsPerSample(job);
+      const int64_t each = job.WorkPerSample();
       const size_t taken = std::min<size_t>(left, CeilDiv(turn_products_ - products, each));
-      const Scan whole{job.scene,
-                       job.set,
-                       job.placements,
-                       job.answer.radiances,
-                       job.resampling ? &*job.resampling : nullptr,
-                       job.degrees};
-      round.scans.push_back(whole.Slice(next.samples_taken, taken));
+      round.scans.push_back(job.scan().Slice(next.samples_taken, taken));
       next.samples_taken += taken;
       products += taken * each;
       round.products += taken * each;

@@ -12,24 +12,11 @@
 #include <vector>
 
 #include "core/backend.h"
-#include "engine/messages.h"
-#include "engine/observer.h"
-#include "engine/options.h"
+#include "engine/job.h"
+#include "engine/resources.h"
 #include "util/mutex.h"
 
 namespace reticle::engine {
-
-// One checked frame. The scene and the set must stay until it has been handed back.
-struct Job {
-  DeviceScene scene;
-  std::vector<Rect> rects;
-  ByteRope pixels;
-  DeviceSet set;
-  std::vector<Placement> placements;
-  std::optional<Resampling> resampling;  // For samples at these angles:
-  std::vector<double> degrees;
-  Answer answer;  // With room for the radiances. The scheduler adds those and the timings.
-};
 
 // Runs the frames of many sessions as batches, on a thread for each lane. There is no timer: a free
 // lane takes what has arrived, a turn from each session in rotation, so a large frame runs in
@@ -41,8 +28,7 @@ class Scheduler {
   using Done = std::function<void(Job job, bool ran)>;
   struct Queue;
 
-  Scheduler(const BackendInfo& backend, std::vector<std::unique_ptr<Lane>> lanes,
-            const Options& options, Observer& observer);
+  Scheduler(Resources& resources, std::vector<std::unique_ptr<Lane>> lanes);
   // Every job must have been handed back.
   ~Scheduler();
 
@@ -52,10 +38,6 @@ class Scheduler {
 
   // Hands the queue's jobs back as soon as the device is not using them.
   void Cancel(Queue& queue);
-
-  // From now on, no job runs or is answered.
-  void Fail(const absl::Status& cause);
-  absl::Status failure() const;
 
   // Fails the device if a batch has hung.
   void Tick();
@@ -83,17 +65,16 @@ class Scheduler {
   // The runner to notify, once the lock is free, because there is work for it.
   Runner* PickIdle() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
+  Resources& resources_;
   const int64_t turn_products_;
   const int64_t batch_products_;
   const Options& options_;
-  Observer& observer_;
 
   mutable Mutex mutex_;
   std::deque<std::shared_ptr<Queue>> ready_ ABSL_GUARDED_BY(mutex_);
   std::vector<Runner*> idle_ ABSL_GUARDED_BY(mutex_);  // The last has the warmest caches.
   int waking_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t depth_ ABSL_GUARDED_BY(mutex_) = 0;
-  absl::Status failure_ ABSL_GUARDED_BY(mutex_);
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
 
   std::list<Runner> runners_;

@@ -2,8 +2,6 @@
 
 #include <random>
 
-#include "absl/strings/str_cat.h"
-
 namespace reticle::engine {
 namespace {
 
@@ -19,37 +17,38 @@ std::optional<Time> Expiry(Time started, Duration max_age) {
 
 }  // namespace
 
-Session::Session(const Services& services, uint64_t id, Caller caller, Budget::Reservation seat,
-                 std::function<void()> on_gone)
-    : services_(services),
+Session::Session(Resources& resources, Threads threads, uint64_t id, Caller caller,
+                 Budget::Reservation place, std::function<void()> on_gone)
+    : resources_(resources),
+      threads_(threads),
       caller_(std::move(caller)),
-      started_(services.options.now()),
-      expiry_(Expiry(started_, services.options.max_session_age)),
+      started_(resources.options().now()),
+      expiry_(Expiry(started_, resources.options().max_session_age)),
       on_gone_(std::move(on_gone)),
       queue_(Scheduler::NewQueue([this](Job job, bool ran) { OnJobDone(std::move(job), ran); })),
-      seat_(std::move(seat)),
+      place_(std::move(place)),
       info_{.id = id, .peer = caller_.peer} {}
 
 void Session::Start(Stream& stream) {
   const MutexLock lock(mutex_);
-  workspace_.emplace(services_, caller_.tenant, [weak = weak_from_this()] {
-    if (const auto self = weak.lock()) self->OnWoken();
-  });
+  workspace_.emplace(resources_, caller_.tenant, Workspace::Source::kNetwork,
+                     [weak = weak_from_this()] {
+                       if (const auto self = weak.lock()) self->OnWoken();
+                     });
   stream_ = &stream;
   Advance();
 }
 
-void Session::OnRequest(ControlRequest request) {
+void Session::OnRequest(Request request, int64_t message_bytes) {
   const MutexLock lock(mutex_);
-  reading_ = false;
-  if (!ending_) control_ = std::move(request);
-  Advance();
-}
-
-void Session::OnFrame(FrameRequest frame) {
-  const MutexLock lock(mutex_);
-  reading_ = false;
-  if (!ending_) Accept(std::move(frame));
+  if (phase_ != Phase::kServing) return;
+  if (auto* frame = std::get_if<Frame>(&request)) {
+    intake_ = Intake::kIdle;
+    Accept(std::move(*frame), message_bytes);
+  } else {
+    intake_ = Intake::kQueued;
+    request_ = std::move(request);
+  }
   Advance();
 }
 
@@ -59,11 +58,10 @@ void Session::OnEndOfRequests() { End(absl::OkStatus()); }
 
 void Session::OnWritten(bool ok) {
   const MutexLock lock(mutex_);
-  writing_ = false;
-  if (ok) services_.observer.ReplySent(services_.options.now() - owed_.front().ready);
-  owed_bytes_ -= owed_.front().bytes;
-  owed_.pop_front();
-  if (owed_.empty()) overdrawn_ = false;
+  if (ok) resources_.observer().ReplySent(resources_.options().now() - pending_.front().ready);
+  pending_bytes_ -= pending_.front().bytes;
+  pending_.pop_front();
+  if (pending_.empty()) out_of_memory_ = false;
   if (!ok) Abandon(absl::CancelledError("the client went away"));
   Advance();
 }
@@ -82,144 +80,157 @@ void Session::End(const absl::Status& status) {
 
 void Session::Tick() {
   const MutexLock lock(mutex_);
-  if (info_.scene.pixels() > 0 || services_.options.now() - started_ < kTimeToOpen) return;
+  if (info_.scene.pixels() > 0 || resources_.options().now() - started_ < kTimeToOpen) return;
   EndLocked(absl::DeadlineExceededError("the stream was not opened in time"));
   Advance();
 }
 
 std::optional<SessionInfo> Session::Info() const {
   const MutexLock lock(mutex_);
-  if (finished_ || info_.scene.pixels() == 0) return std::nullopt;
+  if (phase_ == Phase::kEnded || info_.scene.pixels() == 0) return std::nullopt;
   SessionInfo info = info_;
-  info.age = services_.options.now() - started_;
+  info.age = resources_.options().now() - started_;
   return info;
 }
 
-void Session::Accept(FrameRequest frame) {
-  const int64_t message_bytes = frame.message_bytes;
+void Session::Accept(Frame frame, int64_t message_bytes) {
   const bool sampled = frame.samples.has_value();
   absl::StatusOr<Job> job = workspace_->Prepare(std::move(frame));
   if (!job.ok()) return EndLocked(job.status());
 
-  Owed& owed = owed_.emplace_back();
-  owed.bytes = message_bytes + std::ssize(job->rects) * int64_t{sizeof(Rect)} +
-               std::ssize(job->placements) * int64_t{sizeof(Placement) + sizeof(double)};
-  owed_bytes_ += owed.bytes;
-  if (owed_bytes_ > workspace_->allowance()) {
-    owed.reservation = services_.host_memory.TryReserve(caller_.tenant, owed.bytes);
-    overdrawn_ = overdrawn_ || owed.reservation == nullptr;
+  PendingReply& pending = pending_.emplace_back();
+  pending.bytes = message_bytes + std::ssize(job->edits.rects) * int64_t{sizeof(Rect)} +
+                  std::ssize(job->placements) * int64_t{sizeof(Placement) + sizeof(double)};
+  pending_bytes_ += pending.bytes;
+  if (pending_bytes_ > workspace_->allowance()) {
+    pending.reservation = resources_.host_memory().TryReserve(caller_.tenant, pending.bytes);
+    out_of_memory_ = out_of_memory_ || pending.reservation == nullptr;
   }
   ++computing_;
-  services_.scheduler.Submit(queue_, *std::move(job));
+  threads_.scheduler.Submit(queue_, *std::move(job));
 
   // Only after a frame with samples, so that a session makes progress on every node that it
   // visits, and an idle one is left in peace.
-  if (sampled && expiry_ && services_.options.now() > *expiry_) {
+  if (sampled && expiry_ && resources_.options().now() > *expiry_) {
     EndLocked(absl::AbortedError("the session has reached its maximum age; open it again"));
   }
 }
 
 void Session::OnJobDone(Job job, bool ran) {
-  job.pixels = {};
-  if (ran) services_.observer.FrameAnswered(job.answer, job.set.shape.reticle.pixels());
+  job.edits = {};  // Gives the pixels' memory back before the client can send more.
+  if (ran) resources_.observer().FrameAnswered(job.answer, job.set.shape.reticle.pixels());
   const MutexLock lock(mutex_);
-  Owed& owed = owed_[owed_.size() - computing_--];
+  PendingReply& pending = pending_[pending_.size() - computing_--];
   if (ran) {
     ++info_.frames;
-    owed.reply = std::move(job.answer);
-    owed.ready = services_.options.now();
-  } else if (!abandoned_) {
+    pending.state = PendingReply::State::kReady;
+    pending.reply = std::move(job.answer);
+    pending.ready = resources_.options().now();
+  } else if (phase_ < Phase::kAbandoned) {
     // This overrides any gentler ending, each of which promises that all frames were answered.
-    ending_.reset();
-    Abandon(absl::UnavailableError(
-        absl::StrCat("the device has failed: ", services_.scheduler.failure().message())));
+    end_status_ = resources_.CheckDevice();
+    Abandon(end_status_);
   }
   Advance();
 }
 
-void Session::RunControl() {
-  absl::StatusOr<Workspace::Outcome> outcome = workspace_->Handle(*control_);
+void Session::RunRequest() {
+  absl::StatusOr<Workspace::Outcome> outcome = workspace_->Handle(*request_);
   const MutexLock lock(mutex_);
-  working_ = false;
   workspace_->Describe(info_);
   if (!outcome.ok()) {
     EndLocked(outcome.status());
   } else if (outcome->reply) {
     if (std::holds_alternative<Opened>(*outcome->reply)) {
-      services_.observer.SessionOpened(caller_, info_);
+      resources_.observer().SessionOpened(caller_, info_);
     }
-    owed_.push_back({.reply = std::move(outcome->reply), .ready = services_.options.now()});
+    pending_.push_back({.state = PendingReply::State::kReady,
+                        .reply = *std::move(outcome->reply),
+                        .ready = resources_.options().now()});
   }
-  if (!outcome.ok() || !outcome->again) {
-    control_.reset();
-    parked_ = false;
+  if (outcome.ok() && outcome->again) {
+    intake_ = intake_ == Intake::kRunningAndWoken ? Intake::kQueued : Intake::kParked;
+  } else {
+    intake_ = Intake::kIdle;
+    request_.reset();
   }
   Advance();
 }
 
 void Session::OnWoken() {
   const MutexLock lock(mutex_);
-  parked_ = false;
+  if (intake_ == Intake::kRunning) intake_ = Intake::kRunningAndWoken;
+  if (intake_ == Intake::kParked) intake_ = Intake::kQueued;
   Advance();
 }
 
 void Session::TearDown() {
   workspace_.reset();
-  control_.reset();
+  request_.reset();
   {
     const MutexLock lock(mutex_);
-    owed_.clear();
-    seat_.reset();
-    info_.age = services_.options.now() - started_;
-    services_.observer.SessionEnded(caller_, info_, *ending_);
+    pending_.clear();
+    place_.reset();
+    info_.age = resources_.options().now() - started_;
+    resources_.observer().SessionEnded(caller_, info_, end_status_);
   }
   on_gone_();
 }
 
 void Session::EndLocked(const absl::Status& status) {
-  if (!ending_) ending_ = status;
+  if (phase_ != Phase::kServing) return;
+  phase_ = Phase::kEnding;
+  end_status_ = status;
 }
 
 void Session::Abandon(const absl::Status& status) {
-  if (finished_) return;
-  // A stream that breaks looks at first like one that its client has closed.
-  if (ending_ && ending_->ok()) ending_.reset();
-  EndLocked(status);
-  abandoned_ = true;
-  services_.scheduler.Cancel(*queue_);
+  if (phase_ == Phase::kEnded) return;
+  // An earlier error stands. OK does not: a stream that breaks looks at first like one that its
+  // client has closed.
+  end_status_.Update(status);
+  phase_ = Phase::kAbandoned;
+  threads_.scheduler.Cancel(*queue_);
 }
 
 bool Session::HasRoom() const {
-  const Limits& limits = services_.options.limits;
-  return std::ssize(owed_) < limits.frames_in_flight && owed_bytes_ < limits.bytes_in_flight &&
-         !overdrawn_;
+  return std::ssize(pending_) < limits().frames_in_flight &&
+         pending_bytes_ < limits().bytes_in_flight && !out_of_memory_;
 }
 
 void Session::Advance() {
-  if (stream_ != nullptr && !writing_ && !abandoned_ && !owed_.empty() && owed_.front().reply) {
-    writing_ = true;
-    stream_->Write(*owed_.front().reply);
-  }
-  if (stream_ != nullptr && ending_ && !writing_ && (abandoned_ || owed_.empty())) {
-    finished_ = true;
-    std::exchange(stream_, nullptr)->End(*ending_);
-  }
-  if (working_) return;
+  if (stream_ != nullptr) AdvanceReplies();
+  AdvanceRequests();
+}
 
-  // Both kinds of work wait for the scheduler to hand back every job, since they free memory that
-  // jobs use. TearDown leaves working_ set for good.
-  if (finished_ && computing_ == 0) {
-    working_ = true;
-    services_.workers.Post([self = shared_from_this()] { self->TearDown(); });
-  } else if (stream_ == nullptr || ending_) {
+void Session::AdvanceReplies() {
+  using State = PendingReply::State;
+  PendingReply* oldest = pending_.empty() ? nullptr : &pending_.front();
+  if (oldest != nullptr && oldest->state == State::kWriting) return;
+  if (phase_ == Phase::kAbandoned || (phase_ == Phase::kEnding && oldest == nullptr)) {
+    phase_ = Phase::kEnded;
+    std::exchange(stream_, nullptr)->End(end_status_);
+  } else if (oldest != nullptr && oldest->state == State::kReady) {
+    oldest->state = State::kWriting;
+    stream_->Write(oldest->reply);
+  }
+}
+
+void Session::AdvanceRequests() {
+  using enum Intake;
+  if (intake_ == kRunning || intake_ == kRunningAndWoken || intake_ == kTearingDown) return;
+  // Both kinds of work wait for the scheduler to hand back every job, since they may free memory
+  // that jobs use.
+  if (phase_ == Phase::kEnded && computing_ == 0) {
+    intake_ = kTearingDown;
+    threads_.workers.Post([self = shared_from_this()] { self->TearDown(); });
+  } else if (stream_ == nullptr || phase_ != Phase::kServing) {
     return;
-  } else if (control_ && !parked_ && computing_ == 0) {
-    // Parked in advance, because the wake may come before the worker is back.
-    working_ = parked_ = true;
-    WorkerPool& pool = workspace_->building() ? services_.builder : services_.workers;
-    pool.Post([self = shared_from_this()] { self->RunControl(); });
-  } else if (!control_ && !reading_ && HasRoom()) {
-    reading_ = true;
+  } else if (intake_ == kQueued && computing_ == 0) {
+    intake_ = kRunning;
+    WorkerPool& pool = workspace_->building() ? threads_.builder : threads_.workers;
+    pool.Post([self = shared_from_this()] { self->RunRequest(); });
+  } else if (intake_ == kIdle && HasRoom()) {
+    intake_ = kReading;
     stream_->Read();
   }
 }

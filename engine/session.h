@@ -7,8 +7,10 @@
 #include <memory>
 #include <optional>
 
-#include "engine/messages.h"
-#include "engine/services.h"
+#include "core/messages.h"
+#include "engine/resources.h"
+#include "engine/scheduler.h"
+#include "engine/worker_pool.h"
 #include "engine/workspace.h"
 #include "util/mutex.h"
 
@@ -20,7 +22,7 @@ class Stream {
  public:
   virtual ~Stream() = default;
 
-  // Ends in one call of OnRequest, OnFrame, OnBadRequest or OnEndOfRequests.
+  // Ends in one call of OnRequest, OnBadRequest or OnEndOfRequests.
   virtual void Read() = 0;
   // Ends in one call of OnWritten.
   virtual void Write(const Reply& reply) = 0;
@@ -28,19 +30,26 @@ class Stream {
   virtual void End(const absl::Status& status) = 0;
 };
 
+// The threads that a server's sessions share. They outlive the sessions.
+struct Threads {
+  Scheduler& scheduler;
+  WorkerPool& workers;
+  WorkerPool& builder;  // Makes sets from templates, so that no Open or upload waits behind that.
+};
+
 // The flow of one stream: what is read when, the order of replies, back-pressure, and the end.
 // Thread-safe, and no call blocks.
 class Session : public std::enable_shared_from_this<Session> {
  public:
   // `on_gone` is called once the stream is finished and all that it held is free.
-  Session(const Services& services, uint64_t id, Caller caller, Budget::Reservation seat,
-          std::function<void()> on_gone);
+  Session(Resources& resources, Threads threads, uint64_t id, Caller caller,
+          Budget::Reservation place, std::function<void()> on_gone);
 
   // The stream must stay until its End.
   void Start(Stream& stream);
 
-  void OnRequest(ControlRequest request);
-  void OnFrame(FrameRequest frame);
+  // `message_bytes` is the memory that the request's pixels keep alive.
+  void OnRequest(Request request, int64_t message_bytes);
   void OnBadRequest(const absl::Status& status);
   void OnEndOfRequests();
   void OnWritten(bool ok);
@@ -53,58 +62,83 @@ class Session : public std::enable_shared_from_this<Session> {
   // Ends a stream that has long held its place without opening.
   void Tick();
 
-  const Limits& limits() const { return services_.options.limits; }
+  const Limits& limits() const { return resources_.options().limits; }
   const Caller& caller() const { return caller_; }
   // Nothing, unless it is open.
   std::optional<SessionInfo> Info() const;
 
  private:
+  // How near the stream is to its end. It only ever moves down this list.
+  enum class Phase {
+    kServing,
+    kEnding,     // No more requests are taken, but those already taken get their replies.
+    kAbandoned,  // Nothing more is written: the client is gone, or the device has failed.
+    kEnded,      // Stream::End has been called.
+  };
+
+  // What the session is doing about its next request. Frames go straight to the scheduler; every
+  // other request may block, and so is held in request_ for a worker.
+  enum class Intake {
+    kIdle,
+    kReading,
+    kQueued,           // request_ waits for the earlier frames to be computed.
+    kRunning,          // A worker has request_.
+    kRunningAndWoken,  // Likewise, and if it has to be repeated, that need not wait.
+    kParked,           // request_ waits for another session's upload.
+    kTearingDown,      // A worker frees all that the session holds.
+  };
+
   // A request whose reply has not yet been written.
-  struct Owed {
+  struct PendingReply {
+    enum class State { kComputing, kReady, kWriting };
+
+    State state = State::kComputing;
     int64_t bytes = 0;
     Budget::Reservation reservation;  // For a frame past the session's allowance.
-    std::optional<Reply> reply;
+    Reply reply;
     Time ready;
   };
 
-  void RunControl();
+  void RunRequest();
   void OnWoken();
   void OnJobDone(Job job, bool ran);
   void TearDown();
 
-  void Accept(FrameRequest frame) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Accept(Frame frame, int64_t message_bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void EndLocked(const absl::Status& status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Abandon(const absl::Status& status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Starts whatever can start. Every change of state ends with it.
   void Advance() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void AdvanceReplies() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void AdvanceRequests() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool HasRoom() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  const Services& services_;
+  Resources& resources_;
+  const Threads threads_;
   const Caller caller_;
   const Time started_;
   const std::optional<Time> expiry_;
   const std::function<void()> on_gone_;
   const std::shared_ptr<Scheduler::Queue> queue_;
 
-  // These two belong to a worker while working_, and otherwise to whoever holds the lock.
+  // These two belong to a worker while intake_ says that one is at work, and otherwise to whoever
+  // holds the lock.
   std::optional<Workspace> workspace_;
-  std::optional<ControlRequest> control_;
+  std::optional<Request> request_;
 
   mutable Mutex mutex_;
-  Budget::Reservation seat_ ABSL_GUARDED_BY(mutex_);
+  Budget::Reservation place_ ABSL_GUARDED_BY(mutex_);
   SessionInfo info_ ABSL_GUARDED_BY(mutex_);
   Stream* stream_ ABSL_GUARDED_BY(mutex_) = nullptr;  // From Start until its End.
-  std::optional<absl::Status> ending_ ABSL_GUARDED_BY(mutex_);
-  std::deque<Owed> owed_ ABSL_GUARDED_BY(mutex_);  // In the order of the requests.
-  int64_t owed_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
-  size_t computing_ ABSL_GUARDED_BY(mutex_) = 0;    // The last so many of owed_ are being computed.
-  bool overdrawn_ ABSL_GUARDED_BY(mutex_) = false;  // A frame found no host memory to reserve.
-  bool abandoned_ ABSL_GUARDED_BY(mutex_) = false;  // Nothing more is written.
-  bool reading_ ABSL_GUARDED_BY(mutex_) = false;
-  bool writing_ ABSL_GUARDED_BY(mutex_) = false;
-  bool working_ ABSL_GUARDED_BY(mutex_) = false;
-  bool parked_ ABSL_GUARDED_BY(mutex_) = false;  // control_ waits for another session's upload.
-  bool finished_ ABSL_GUARDED_BY(mutex_) = false;
+  Phase phase_ ABSL_GUARDED_BY(mutex_) = Phase::kServing;
+  absl::Status end_status_ ABSL_GUARDED_BY(mutex_);  // Once the phase is past kServing.
+  Intake intake_ ABSL_GUARDED_BY(mutex_) = Intake::kIdle;
+  std::deque<PendingReply> pending_ ABSL_GUARDED_BY(mutex_);  // In the order of the requests.
+  int64_t pending_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  // The last so many of pending_ are with the scheduler.
+  size_t computing_ ABSL_GUARDED_BY(mutex_) = 0;
+  // A frame found no host memory to reserve, so nothing more is read until pending_ is empty.
+  bool out_of_memory_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace reticle::engine

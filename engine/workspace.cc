@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "core/features.h"
 #include "core/limit_checks.h"
-#include "core/summation.h"
 #include "util/status_macros.h"
 
 namespace reticle::engine {
@@ -16,15 +16,17 @@ constexpr int64_t kSessionOverheadBytes = 256 << 10;
 
 }  // namespace
 
-Workspace::Workspace(const Services& services, std::string tenant, std::function<void()> wake)
-    : services_(services),
-      limits_(services.options.limits),
+Workspace::Workspace(Resources& resources, std::string tenant, Source source,
+                     std::function<void()> wake)
+    : resources_(resources),
+      limits_(resources.options().limits),
       tenant_(std::move(tenant)),
+      source_(source),
       wake_(std::move(wake)) {}
 
-absl::StatusOr<Workspace::Outcome> Workspace::Handle(const ControlRequest& request) {
+absl::StatusOr<Workspace::Outcome> Workspace::Handle(const Request& request) {
   if (!std::holds_alternative<OpenRequest>(request)) RETICLE_RETURN_IF_ERROR(CheckOpen());
-  if (attacher_ && attacher_->upload() == nullptr) return GoOnAttaching();
+  if (attacher_ && attacher_->upload() == nullptr) return ContinueAttach();
   return std::visit([this](const auto& kind) { return Do(kind); }, request);
 }
 
@@ -43,8 +45,16 @@ absl::Status Workspace::CheckOpen() const {
 
 absl::Status Workspace::FromDevice(absl::Status status) const {
   if (!absl::IsInternal(status)) return status;
-  services_.scheduler.Fail(status);
-  return absl::UnavailableError(absl::StrCat("the device has failed: ", status.message()));
+  resources_.FailDevice(status);
+  return resources_.CheckDevice();
+}
+
+absl::StatusOr<uint32_t> Workspace::ChooseNumerics(uint32_t asked) const {
+  const std::vector<uint32_t>& versions = resources_.options().numerics_versions;
+  if (asked == 0) return versions.back();
+  if (std::ranges::find(versions, asked) != versions.end()) return asked;
+  return absl::UnavailableError(absl::StrCat("this node has no numerics version ", asked,
+                                             "; its newest is ", versions.back()));
 }
 
 absl::StatusOr<Workspace::Outcome> Workspace::Do(const OpenRequest& request) {
@@ -54,36 +64,24 @@ absl::StatusOr<Workspace::Outcome> Workspace::Do(const OpenRequest& request) {
     return absl::OutOfRangeError(absl::StrCat(
         request.label.size(), " bytes in a label exceed the limit of ", kMaxLabelBytes));
   }
-  if (request.numerics_version > kNumericsVersion) {
-    return absl::UnavailableError(absl::StrCat("this node has no numerics version ",
-                                               request.numerics_version, "; its newest is ",
-                                               kNumericsVersion));
-  }
+  RETICLE_ASSIGN_OR_RETURN(const uint32_t numerics, ChooseNumerics(request.numerics_version));
+  RETICLE_RETURN_IF_ERROR(CheckFeatures(request.required_features, resources_.node().features));
   const int64_t bytes = request.scene.pixels() * PixelBytes(request.type);
-  RETICLE_ASSIGN_OR_RETURN(
-      allowance_,
-      services_.host_memory.Reserve(
-          tenant_, std::min<int64_t>(bytes, limits_.message_bytes) + kSessionOverheadBytes,
-          "the session"));
-  absl::StatusOr<Allocation> scene = services_.store.Allocate(tenant_, bytes, "the scene");
-  RETICLE_RETURN_IF_ERROR(FromDevice(scene.status()));
-  scene_ = *std::move(scene);
-  RETICLE_RETURN_IF_ERROR(FromDevice(services_.backend.Zero(scene_.memory.get(), bytes)));
-  opened_ = request;
-  return Outcome{Opened{kNumericsVersion}};
-}
-
-absl::Status Workspace::CheckAttach(const AttachRequest& request) const {
-  if (sets_.contains(request.set_id)) {
-    return absl::InvalidArgumentError(absl::StrCat("set ", request.set_id, " is already attached"));
+  if (source_ == Source::kNetwork) {
+    RETICLE_ASSIGN_OR_RETURN(
+        allowance_,
+        resources_.host_memory().Reserve(
+            tenant_, std::min<int64_t>(bytes, limits_.message_bytes) + kSessionOverheadBytes,
+            "the session"));
   }
-  RETICLE_RETURN_IF_ERROR(CheckLimit("sets in a session", std::ssize(sets_) + 1,
-                                     limits_.sets_per_session, "--max-sets-per-session"));
-  RETICLE_RETURN_IF_ERROR(request.recipe
-                              ? CheckRecipe(request.shape, *request.recipe, limits_)
-                              : CheckSetShape(request.shape.reticle, request.shape.count, limits_));
-  return request.digest ? absl::OkStatus()
-                        : absl::InvalidArgumentError("a digest is the 32 bytes of a SHA-256");
+  if (source_ == Source::kNetwork || !resources_.backend().info().shares_host_memory) {
+    absl::StatusOr<Allocation> scene = resources_.store().Allocate(tenant_, bytes, "the scene");
+    RETICLE_RETURN_IF_ERROR(FromDevice(scene.status()));
+    scene_ = *std::move(scene);
+    RETICLE_RETURN_IF_ERROR(FromDevice(resources_.backend().Zero(scene_.memory.get(), bytes)));
+  }
+  opened_ = {request.scene, request.type, request.edge, request.label, numerics};
+  return Outcome{Opened{numerics, resources_.node()}};
 }
 
 absl::StatusOr<Workspace::Outcome> Workspace::Do(const AttachRequest& request) {
@@ -92,12 +90,16 @@ absl::StatusOr<Workspace::Outcome> Workspace::Do(const AttachRequest& request) {
         absl::StrCat("an Attach came while set ", attacher_->set_id(), " lacked ",
                      attacher_->upload()->missing_bytes(), " bytes"));
   }
-  if (const absl::Status bad = CheckAttach(request); !bad.ok()) {
-    services_.observer.SetAttached(bad, false);
+  const absl::Status bad =
+      sets_.contains(request.set_id)
+          ? absl::InvalidArgumentError(absl::StrCat("set ", request.set_id, " is already attached"))
+          : CheckAttach(request, std::ssize(sets_), limits_);
+  if (!bad.ok()) {
+    resources_.observer().SetAttached(bad, false);
     return Outcome{Attachment{request.set_id, bad}};
   }
-  attacher_.emplace(services_, tenant_, request, wake_);
-  return GoOnAttaching();
+  attacher_.emplace(resources_, tenant_, request, wake_);
+  return ContinueAttach();
 }
 
 absl::StatusOr<Workspace::Outcome> Workspace::Do(const ChunkRequest& request) {
@@ -110,7 +112,7 @@ absl::StatusOr<Workspace::Outcome> Workspace::Do(const ChunkRequest& request) {
         upload.missing_bytes(), "; send whole float32 pixels, and no more"));
   }
   RETICLE_RETURN_IF_ERROR(FromDevice(upload.Add(request.pixels)));
-  return upload.missing_bytes() > 0 ? Outcome{} : GoOnAttaching();
+  return upload.missing_bytes() > 0 ? Outcome{} : ContinueAttach();
 }
 
 absl::StatusOr<Workspace::Outcome> Workspace::Do(const ReleaseRequest& request) {
@@ -119,79 +121,77 @@ absl::StatusOr<Workspace::Outcome> Workspace::Do(const ReleaseRequest& request) 
   return Outcome{Released{request.set_id}};
 }
 
-Workspace::Outcome Workspace::GoOnAttaching() {
+absl::StatusOr<Workspace::Outcome> Workspace::Do(const Frame& /*frame*/) {
+  return absl::InternalError("a frame goes to Prepare, not to Handle");
+}
+
+Workspace::Outcome Workspace::ContinueAttach() {
   const uint32_t id = attacher_->set_id();
-  const absl::StatusOr<Attacher::Step> step = attacher_->GoOn();
+  const absl::StatusOr<Attacher::Step> step = attacher_->Continue();
   if (step.ok() && *step == Attacher::Step::kAgain) return {.again = true};
   if (step.ok() && *step == Attacher::Step::kSendPixels) {
     return {Attachment{.set_id = id, .send_pixels = true}};
   }
   const absl::Status status = FromDevice(step.status());
-  services_.observer.SetAttached(status, attacher_->was_cached());
+  resources_.observer().SetAttached(status, attacher_->was_cached());
   if (status.ok()) sets_[id] = std::move(*attacher_).Take();
   attacher_.reset();
   return {Attachment{id, status}};
 }
 
-absl::StatusOr<Job> Workspace::Prepare(FrameRequest frame) const {
+absl::StatusOr<Job> Workspace::Prepare(Frame frame) const {
   RETICLE_RETURN_IF_ERROR(CheckOpen());
-  absl::StatusOr<std::vector<Rect>> rects = CheckEdits(frame);
-  if (!rects.ok()) {
-    return absl::Status(rects.status().code(),
-                        absl::StrCat("frame ", frame.id, ": ", rects.status().message()));
-  }
   Job job{.scene = {scene_.memory.get(), opened_->scene, opened_->type},
-          .rects = *std::move(rects),
-          .pixels = std::move(frame.pixels),
           .answer = {.id = frame.id}};
-  if (frame.samples) job.answer.status = Place(*frame.samples, job);
+  if (auto* edits = std::get_if<Edits>(&frame.scene)) {
+    job.edits = std::move(*edits);
+    if (const absl::Status bad = CheckEdits(job.edits); !bad.ok()) {
+      return absl::Status(bad.code(), absl::StrCat("frame ", frame.id, ": ", bad.message()));
+    }
+  }
+  if (frame.samples) job.answer.status = Place(*std::move(frame.samples), job);
   return job;
 }
 
-absl::StatusOr<std::vector<Rect>> Workspace::CheckEdits(const FrameRequest& frame) const {
+absl::Status Workspace::CheckEdits(Edits& edits) const {
   const Shape scene = opened_->scene;
-  if (frame.rects.size() % 4 != 0) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("rects has ", frame.rects.size(), " numbers; each rectangle takes four"));
-  }
-  RETICLE_RETURN_IF_ERROR(CheckLimit("rectangles in a frame", std::ssize(frame.rects) / 4,
+  RETICLE_RETURN_IF_ERROR(CheckLimit("rectangles in a frame", std::ssize(edits.rects),
                                      limits_.rects_per_frame, "--max-rects-per-frame"));
-  std::vector<Rect> rects;
-  rects.reserve(frame.rects.size() / 4);
-  for (auto numbers = frame.rects; !numbers.empty(); numbers = numbers.subspan(4)) {
-    rects.push_back({numbers[0], numbers[1], numbers[2], numbers[3]});
-    if (!Contains(scene, rects.back())) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("rectangle ", rects.size() - 1, " (", ToString(rects.back()),
-                       ") is empty or leaves the ", ToString(scene), " scene"));
-    }
+  if (edits.rects.empty() && edits.pixels.size() > 0) {
+    edits.rects.push_back({0, 0, scene.height, scene.width});
   }
-  if (rects.empty() && frame.pixels.size() > 0) rects.push_back({0, 0, scene.height, scene.width});
-
   int64_t pixels = 0;
-  for (const Rect rect : rects) pixels += rect.pixels();
-  if (const int64_t bytes = pixels * PixelBytes(opened_->type); bytes != frame.pixels.size()) {
+  for (size_t i = 0; i < edits.rects.size(); ++i) {
+    const Rect rect = edits.rects[i];
+    if (!Contains(scene, rect)) {
+      return absl::InvalidArgumentError(absl::StrCat("rectangle ", i, " (", ToString(rect),
+                                                     ") is empty or leaves the ", ToString(scene),
+                                                     " scene"));
+    }
+    pixels += rect.pixels();
+  }
+  if (const int64_t bytes = pixels * PixelBytes(opened_->type); bytes != edits.pixels.size()) {
     return absl::InvalidArgumentError(absl::StrCat(pixels, " pixels of ", ToString(opened_->type),
                                                    " take ", bytes, " bytes, but ",
-                                                   frame.pixels.size(), " were sent"));
+                                                   edits.pixels.size(), " were sent"));
   }
-  return rects;
+  return absl::OkStatus();
 }
 
-absl::Status Workspace::Place(const SamplesRequest& samples, Job& job) const {
+absl::Status Workspace::Place(SampleList samples, Job& job) const {
   const auto set = sets_.find(samples.set_id);
   if (set == sets_.end()) {
     return absl::InvalidArgumentError(absl::StrCat("set ", samples.set_id, " is not attached"));
   }
-  if (!samples.list)
-    return absl::InvalidArgumentError("the samples have no range, indices or angles");
   job.set = set->second.set;
-  const std::span<const double> degrees = samples.list->degrees;
-  if (!degrees.empty() && !set->second.resampling) return AnglesNeedARecipe();
-  RETICLE_ASSIGN_OR_RETURN(job.placements, PlaceSamples(*samples.list, job.set.shape,
-                                                        opened_->scene, opened_->edge, limits_));
-  if (!degrees.empty()) job.resampling = set->second.resampling;
-  job.degrees.assign(degrees.begin(), degrees.end());
+  const bool at_angles = !samples.degrees().empty();
+  if (at_angles && !set->second.resampling) return AnglesNeedARecipe();
+  RETICLE_ASSIGN_OR_RETURN(
+      job.placements, PlaceSamples(samples, job.set.shape, opened_->scene, opened_->edge, limits_));
+  if (at_angles) {
+    job.resampling = set->second.resampling;
+    job.degrees = std::move(std::get<Angles>(samples.masks).degrees);
+  }
   job.answer.radiances.resize(job.placements.size());
   return absl::OkStatus();
 }

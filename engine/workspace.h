@@ -7,9 +7,10 @@
 #include <optional>
 #include <string>
 
+#include "core/messages.h"
 #include "engine/attacher.h"
-#include "engine/messages.h"
-#include "engine/services.h"
+#include "engine/job.h"
+#include "engine/resources.h"
 
 namespace reticle::engine {
 
@@ -22,16 +23,26 @@ class Workspace {
     bool again = false;  // It is not finished: repeat the request once `wake` has been called.
   };
 
-  Workspace(const Services& services, std::string tenant, std::function<void()> wake);
+  // Where the frames' pixels come from, which decides what memory the session needs.
+  enum class Source {
+    kNetwork,  // They wait in host memory, and are then copied into a scene on the device.
+    kCaller,   // They are read where they lie, and copied only if the device cannot reach them.
+  };
 
-  // May block. No job of this workspace may be with the scheduler.
-  absl::StatusOr<Outcome> Handle(const ControlRequest& request);
+  Workspace(Resources& resources, std::string tenant, Source source, std::function<void()> wake);
+
+  // Any request but a Frame. May block. No job of this workspace may be running or waiting to.
+  absl::StatusOr<Outcome> Handle(const Request& request);
+
+  // Drops an Attach that is not finished, in place of repeating it or sending its pixels.
+  void AbandonAttach() { attacher_.reset(); }
 
   // Whether the request to be repeated is making reticles.
   bool building() const { return attacher_ && attacher_->building(); }
 
-  // Never blocks.
-  absl::StatusOr<Job> Prepare(FrameRequest frame) const;
+  // Never blocks. Bad samples are an error in the job's answer. If the frame holds a SceneView, the
+  // job has no edits, and getting the pixels to it is left to the caller.
+  absl::StatusOr<Job> Prepare(Frame frame) const;
 
   // Fills in the label, the scene and the number of sets.
   void Describe(SessionInfo& info) const;
@@ -44,18 +55,21 @@ class Workspace {
   absl::StatusOr<Outcome> Do(const AttachRequest& request);
   absl::StatusOr<Outcome> Do(const ChunkRequest& request);
   absl::StatusOr<Outcome> Do(const ReleaseRequest& request);
+  static absl::StatusOr<Outcome> Do(const Frame& frame);
 
   absl::Status CheckOpen() const;
-  absl::Status CheckAttach(const AttachRequest& request) const;
-  absl::StatusOr<std::vector<Rect>> CheckEdits(const FrameRequest& frame) const;
-  absl::Status Place(const SamplesRequest& samples, Job& job) const;
-  Outcome GoOnAttaching();
-  // Tells the scheduler if `status` means that the device is broken.
+  absl::StatusOr<uint32_t> ChooseNumerics(uint32_t asked) const;
+  // Also spells out the rectangle of a whole scene.
+  absl::Status CheckEdits(Edits& edits) const;
+  absl::Status Place(SampleList samples, Job& job) const;
+  Outcome ContinueAttach();
+  // Fails the device for every session if `status` means that the device is broken.
   absl::Status FromDevice(absl::Status status) const;
 
-  const Services& services_;
+  Resources& resources_;
   const Limits& limits_;
   const std::string tenant_;
+  const Source source_;
   const std::function<void()> wake_;
 
   std::optional<OpenRequest> opened_;

@@ -1,5 +1,5 @@
-find_package(PNG REQUIRED)
-find_package(TIFF 4.5 REQUIRED)  # For error handlers that belong to one file.
+reticle_find(PNG libpng-dev libpng)
+reticle_find(TIFF libtiff-dev libtiff 4.5)  # For error handlers that belong to one file.
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(CFITSIO REQUIRED IMPORTED_TARGET cfitsio)
 

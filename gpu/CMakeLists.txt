@@ -1,10 +1,11 @@
+# The plan is plain C++, so it is built and tested everywhere.
 if(RETICLE_HAVE_CUDA)
   reticle_library(gpu
-    SOURCES cuda_backend.cc cuda_handles.cc cuda_lane.cc fold_kernel.cu patch_kernel.cu
-            scan_kernels.cu scan_plan.cc slab_kernel.cu staging.cc
+    SOURCES cuda_backend.cc cuda_device.cc cuda_handles.cc cuda_lane.cc fold_kernel.cu
+            patch_kernel.cu scan_kernels.cu scan_plan.cc slab_kernel.cu staging.cc
             template_kernels.cu
     PUBLIC reticle::core
     PRIVATE CUDA::cudart_static)
 else()
-  reticle_library(gpu SOURCES cuda_absent.cc PUBLIC reticle::core)
+  reticle_library(gpu SOURCES cuda_absent.cc scan_plan.cc PUBLIC reticle::core)
 endif()

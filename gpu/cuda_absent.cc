@@ -1,10 +1,10 @@
-// All of gpu/ that is built where there is no nvcc.
+// What stands for the back end where there is no nvcc.
 
 #include "gpu/cuda_backend.h"
 
 namespace reticle::gpu {
 
-absl::StatusOr<std::unique_ptr<Backend>> NewBackend(int /*device*/) {
+absl::StatusOr<std::unique_ptr<Backend>> NewBackend(int /*device*/, Waiting /*waiting*/) {
   return absl::FailedPreconditionError("this program was built without CUDA");
 }
 

@@ -18,9 +18,10 @@ constexpr int64_t kTurnsPerBatch = 8;
 
 class CudaBackend final : public Backend {
  public:
-  CudaBackend(int device, const cudaDeviceProp& properties)
-      : device_(device),
-        cache_bytes_(properties.l2CacheSize),
+  CudaBackend(std::shared_ptr<const CudaDevice> device, const cudaDeviceProp& properties,
+              const DeviceTraits& traits)
+      : device_(std::move(device)),
+        traits_(traits),
         info_{.name = "cuda",
               .device = properties.name,
               .lanes = kLanes,
@@ -33,7 +34,8 @@ class CudaBackend final : public Backend {
   std::optional<int64_t> FreeBytes() const override {
     size_t free = 0;
     size_t total = 0;
-    if (!Select().ok() || cudaMemGetInfo(&free, &total) != cudaSuccess) return 0;
+    const CudaDevice::Scope scope(*device_);
+    if (!scope.status().ok() || cudaMemGetInfo(&free, &total) != cudaSuccess) return 0;
     return free;
   }
 
@@ -43,23 +45,25 @@ class CudaBackend final : public Backend {
   }
 
   absl::StatusOr<DeviceMemory> Allocate(int64_t bytes) override {
-    RETICLE_RETURN_IF_ERROR(Select());
+    const CudaDevice::Scope scope(*device_);
+    RETICLE_RETURN_IF_ERROR(scope.status());
     RETICLE_ASSIGN_OR_RETURN(DeviceBytes memory, AllocateOnDevice(bytes));
-    // The freeing thread may be new to CUDA, and would otherwise open a context on device 0.
     return DeviceMemory(memory.release(), [device = device_](std::byte* address) {
-      cudaSetDevice(device);
-      cudaFree(address);
+      const CudaDevice::Scope freeing(*device);
+      if (freeing.status().ok()) cudaFree(address);
     });
   }
 
   absl::Status Zero(std::byte* destination, int64_t bytes) override {
-    RETICLE_RETURN_IF_ERROR(Select());
+    const CudaDevice::Scope scope(*device_);
+    RETICLE_RETURN_IF_ERROR(scope.status());
     RETICLE_RETURN_IF_ERROR(Check(cudaMemsetAsync(destination, 0, bytes, cudaStreamPerThread)));
     return Check(cudaStreamSynchronize(cudaStreamPerThread));
   }
 
   absl::Status Write(std::byte* destination, Bytes source) override {
-    RETICLE_RETURN_IF_ERROR(Select());
+    const CudaDevice::Scope scope(*device_);
+    RETICLE_RETURN_IF_ERROR(scope.status());
     RETICLE_RETURN_IF_ERROR(Check(cudaMemcpyAsync(destination, source.data(), source.size(),
                                                   cudaMemcpyHostToDevice, cudaStreamPerThread)));
     return Check(cudaStreamSynchronize(cudaStreamPerThread));
@@ -68,21 +72,18 @@ class CudaBackend final : public Backend {
   absl::Status Render(const Resampling& resampling, int32_t count, int64_t first_row, int64_t rows,
                       float* set) override {
     if (rows == 0) return absl::OkStatus();
-    RETICLE_RETURN_IF_ERROR(Select());
+    const CudaDevice::Scope scope(*device_);
+    RETICLE_RETURN_IF_ERROR(scope.status());
     RETICLE_RETURN_IF_ERROR(Check(
         LaunchRender({resampling, count, first_row, first_row + rows, set}, cudaStreamPerThread)));
     return Check(cudaStreamSynchronize(cudaStreamPerThread));
   }
 
-  absl::StatusOr<std::unique_ptr<Lane>> NewLane() override {
-    return NewCudaLane(device_, cache_bytes_);
-  }
+  absl::StatusOr<std::unique_ptr<Lane>> NewLane() override { return NewCudaLane(device_, traits_); }
 
  private:
-  absl::Status Select() const { return Check(cudaSetDevice(device_)); }
-
-  const int device_;
-  const int64_t cache_bytes_;
+  const std::shared_ptr<const CudaDevice> device_;
+  const DeviceTraits traits_;
   const BackendInfo info_;
 };
 
@@ -90,7 +91,7 @@ std::string VersionText(int version) {
   return absl::StrCat(version / 1000, ".", version % 1000 / 10);
 }
 
-absl::StatusOr<std::unique_ptr<Backend>> Open(int device) {
+absl::StatusOr<std::unique_ptr<Backend>> Open(int ordinal, Waiting waiting) {
   int driver = 0;
   RETICLE_RETURN_IF_ERROR(Check(cudaDriverGetVersion(&driver)));
   if (driver == 0) return absl::NotFoundError("no NVIDIA driver is installed");
@@ -101,27 +102,26 @@ absl::StatusOr<std::unique_ptr<Backend>> Open(int device) {
   }
   int devices = 0;
   RETICLE_RETURN_IF_ERROR(Check(cudaGetDeviceCount(&devices)));
-  if (device < 0 || device >= devices) {
+  if (ordinal < 0 || ordinal >= devices) {
     return absl::NotFoundError(
-        absl::StrCat("there is no CUDA device ", device, "; this host has 0 to ", devices - 1));
+        absl::StrCat("there is no CUDA device ", ordinal, "; this host has 0 to ", devices - 1));
   }
   cudaDeviceProp properties{};
-  RETICLE_RETURN_IF_ERROR(Check(cudaSetDevice(device)));
-  // A waiting lane gives way to gRPC's threads. Sleeping instead would add 0.1 ms to a frame.
-  RETICLE_RETURN_IF_ERROR(Check(cudaSetDeviceFlags(cudaDeviceScheduleYield)));
-  RETICLE_RETURN_IF_ERROR(Check(cudaGetDeviceProperties(&properties, device)));
-  RETICLE_RETURN_IF_ERROR(Check(LoadScanKernels()));
-  RETICLE_RETURN_IF_ERROR(Check(LoadFoldKernel()));
-  RETICLE_RETURN_IF_ERROR(Check(LoadPatchKernel()));
-  RETICLE_RETURN_IF_ERROR(Check(LoadTemplateKernels()));
-  RETICLE_RETURN_IF_ERROR(Check(LoadSlabKernels()));
-  return std::make_unique<CudaBackend>(device, properties);
+  RETICLE_RETURN_IF_ERROR(Check(cudaGetDeviceProperties(&properties, ordinal)));
+  RETICLE_ASSIGN_OR_RETURN(const auto device, CudaDevice::Open(ordinal));
+  const CudaDevice::Scope scope(*device);
+  RETICLE_RETURN_IF_ERROR(scope.status());
+  if (waiting == Waiting::kYield) {
+    RETICLE_RETURN_IF_ERROR(Check(cudaSetDeviceFlags(cudaDeviceScheduleYield)));
+  }
+  RETICLE_ASSIGN_OR_RETURN(const DeviceTraits traits, LoadKernels(properties));
+  return std::make_unique<CudaBackend>(device, properties, traits);
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Backend>> NewBackend(int device) {
-  absl::StatusOr<std::unique_ptr<Backend>> backend = Open(device);
+absl::StatusOr<std::unique_ptr<Backend>> NewBackend(int device, Waiting waiting) {
+  absl::StatusOr<std::unique_ptr<Backend>> backend = Open(device, waiting);
   if (!backend.ok()) return absl::FailedPreconditionError(backend.status().message());
   return backend;
 }

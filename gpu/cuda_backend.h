@@ -8,9 +8,17 @@
 
 namespace reticle::gpu {
 
+// How a thread waits for the device. CUDA keeps this setting for the whole process.
+enum class Waiting {
+  kAsHostChose,  // The setting is left alone.
+  kYield,        // It gives way to other threads. Sleeping instead would add 0.1 ms to a frame.
+};
+
 // The back end on CUDA device `device`, or FAILED_PRECONDITION with the reason: no driver, no such
-// device, one too old for the kernels, or a build without CUDA.
-absl::StatusOr<std::unique_ptr<Backend>> NewBackend(int device);
+// device, one too old for the kernels, or a build without CUDA. No call on it, its lanes or its
+// memory changes the calling thread's current device.
+absl::StatusOr<std::unique_ptr<Backend>> NewBackend(int device,
+                                                    Waiting waiting = Waiting::kAsHostChose);
 
 }  // namespace reticle::gpu
 

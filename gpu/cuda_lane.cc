@@ -1,6 +1,7 @@
 #include "gpu/cuda_lane.h"
 
 #include <algorithm>
+#include <tuple>
 #include <vector>
 
 #include "gpu/cuda_handles.h"
@@ -30,14 +31,23 @@ struct Scratch {
 // Gathers edits and scans until its scratch memory is full or the batch ends, and runs that slice.
 class CudaLane final : public Lane {
  public:
-  CudaLane(int device, int64_t cache_bytes, Scratch scratch)
-      : device_(device), scratch_(std::move(scratch)), plan_(cache_bytes) {
+  CudaLane(std::shared_ptr<const CudaDevice> device, const DeviceTraits& traits,
+           std::unique_ptr<Scratch> scratch)
+      : device_(std::move(device)), scratch_(std::move(scratch)), plan_(traits) {
     patches_.reserve(kMaxPatches);
     lists_.reserve(kMaxPatches);
   }
 
+  ~CudaLane() override {
+    const CudaDevice::Scope scope(*device_);
+    // Without the context, as when the process is ending, there is nothing left to free.
+    if (scope.status().ok()) scratch_.reset();
+    std::ignore = scratch_.release();
+  }
+
   absl::Status Run(const Batch& batch) override {
-    RETICLE_RETURN_IF_ERROR(Check(cudaSetDevice(device_)));
+    const CudaDevice::Scope scope(*device_);
+    RETICLE_RETURN_IF_ERROR(scope.status());
     for (const Edit& edit : batch.edits) RETICLE_RETURN_IF_ERROR(AddEdit(edit));
     for (const Scan& scan : batch.scans) RETICLE_RETURN_IF_ERROR(AddScan(scan));
     return RunSlice();
@@ -50,8 +60,8 @@ class CudaLane final : public Lane {
     for (Rect rest : edit.rects) {
       const int64_t row_bytes = int64_t{rest.width} * pixel_bytes;
       while (rest.height > 0) {
-        const auto rows = static_cast<int32_t>(
-            std::min<int64_t>(rest.height, (kMaxPixelBytes - scratch_.staging.used()) / row_bytes));
+        const auto rows = static_cast<int32_t>(std::min<int64_t>(
+            rest.height, (kMaxPixelBytes - scratch_->staging.used()) / row_bytes));
         if (rows == 0 || patches_.size() == kMaxPatches) {
           RETICLE_RETURN_IF_ERROR(RunSlice());
           continue;
@@ -62,7 +72,7 @@ class CudaLane final : public Lane {
           list_rows_ = 0;
         }
         RETICLE_ASSIGN_OR_RETURN(const std::byte* pixels,
-                                 scratch_.staging.AddPixels(reader, rows * row_bytes));
+                                 scratch_->staging.AddPixels(reader, rows * row_bytes));
         patches_.push_back({pixels, {rest.top, rest.left, rows, rest.width}});
         ++lists_.back().patches;
         list_rows_ += rows;
@@ -86,13 +96,13 @@ class CudaLane final : public Lane {
   absl::Status RunSlice() {
     const absl::Status launched = Launch();
     // Even after a failure, nothing may still be using the caller's scenes.
-    const absl::Status finished = Check(cudaStreamSynchronize(scratch_.stream.get()));
+    const absl::Status finished = Check(cudaStreamSynchronize(scratch_->stream.get()));
     const double* radiances = Radiances();
     for (const Scan& scan : plan_.scans()) {
       std::copy_n(radiances, scan.radiances.size(), scan.radiances.begin());
       radiances += scan.radiances.size();
     }
-    scratch_.staging.Reset();
+    scratch_->staging.Reset();
     patches_.clear();
     lists_.clear();
     most_rows_ = 0;
@@ -101,8 +111,8 @@ class CudaLane final : public Lane {
   }
 
   absl::Status Launch() {
-    Staging& staging = scratch_.staging;
-    cudaStream_t stream = scratch_.stream.get();
+    Staging& staging = scratch_->staging;
+    cudaStream_t stream = scratch_->stream.get();
     const PatchLaunch patches{staging.AddTable<PatchList>(lists_),
                               static_cast<uint32_t>(lists_.size()),
                               staging.AddTable<Patch>(patches_), most_rows_};
@@ -110,13 +120,14 @@ class CudaLane final : public Lane {
     RETICLE_RETURN_IF_ERROR(staging.Send());
     if (!lists_.empty()) RETICLE_RETURN_IF_ERROR(Check(LaunchPatches(patches, stream)));
     if (plan_.empty()) return absl::OkStatus();
-    return plan_.Launch(reinterpret_cast<double*>(scratch_.tile_sums.get()), Radiances(), stream);
+    return LaunchPlan(plan_, reinterpret_cast<double*>(scratch_->tile_sums.get()), Radiances(),
+                      stream);
   }
 
-  double* Radiances() const { return reinterpret_cast<double*>(scratch_.radiances.get()); }
+  double* Radiances() const { return reinterpret_cast<double*>(scratch_->radiances.get()); }
 
-  const int device_;
-  Scratch scratch_;
+  const std::shared_ptr<const CudaDevice> device_;
+  std::unique_ptr<Scratch> scratch_;
 
   // The slice being gathered.
   std::vector<Patch> patches_;
@@ -128,8 +139,10 @@ class CudaLane final : public Lane {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(int device, int64_t cache_bytes) {
-  RETICLE_RETURN_IF_ERROR(Check(cudaSetDevice(device)));
+absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(std::shared_ptr<const CudaDevice> device,
+                                                  const DeviceTraits& traits) {
+  const CudaDevice::Scope scope(*device);
+  RETICLE_RETURN_IF_ERROR(scope.status());
   RETICLE_ASSIGN_OR_RETURN(Stream stream, NewStream());
   RETICLE_ASSIGN_OR_RETURN(Staging staging, Staging::Create(kStagingBytes, stream.get()));
   RETICLE_ASSIGN_OR_RETURN(DeviceBytes tile_sums,
@@ -137,8 +150,34 @@ absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(int device, int64_t cache_byte
   RETICLE_ASSIGN_OR_RETURN(PinnedBytes radiances,
                            AllocatePinned(ScanPlan::kMaxSamples * sizeof(double)));
   return std::make_unique<CudaLane>(
-      device, cache_bytes,
-      Scratch{std::move(stream), std::move(staging), std::move(tile_sums), std::move(radiances)});
+      std::move(device), traits,
+      std::make_unique<Scratch>(Scratch{std::move(stream), std::move(staging), std::move(tile_sums),
+                                        std::move(radiances)}));
+}
+
+absl::Status LaunchPlan(const ScanPlan& plan, double* tile_sums, double* radiances,
+                        cudaStream_t stream) {
+  if (const LoneLaunch* lone = plan.lone()) {
+    RETICLE_RETURN_IF_ERROR(Check(LaunchScan(*lone, tile_sums, stream)));
+  }
+  for (const AngleLaunch& launch : plan.angle_launches()) {
+    RETICLE_RETURN_IF_ERROR(Check(launch.slab_floats > 0 ? LaunchSlabScan(launch, tile_sums, stream)
+                                                         : LaunchScan(launch, tile_sums, stream)));
+  }
+  for (const ScanLaunch& launch : plan.launches()) {
+    RETICLE_RETURN_IF_ERROR(Check(LaunchScan(launch, tile_sums, stream)));
+  }
+  return Check(LaunchFold(plan.fold(), tile_sums, radiances, stream));
+}
+
+absl::StatusOr<DeviceTraits> LoadKernels(const cudaDeviceProp& properties) {
+  DeviceTraits traits{.cache_bytes = properties.l2CacheSize};
+  RETICLE_RETURN_IF_ERROR(Check(LoadScanKernels()));
+  RETICLE_RETURN_IF_ERROR(Check(LoadFoldKernel(traits)));
+  RETICLE_RETURN_IF_ERROR(Check(LoadPatchKernel()));
+  RETICLE_RETURN_IF_ERROR(Check(LoadTemplateKernels()));
+  RETICLE_RETURN_IF_ERROR(Check(LoadSlabKernels(properties, traits)));
+  return traits;
 }
 
 }  // namespace reticle::gpu

@@ -1,17 +1,27 @@
 #ifndef RETICLE_GPU_CUDA_LANE_H_
 #define RETICLE_GPU_CUDA_LANE_H_
 
-#include <cstdint>
+#include <cuda_runtime_api.h>
+
 #include <memory>
 
 #include "absl/status/statusor.h"
 #include "core/backend.h"
+#include "gpu/cuda_device.h"
+#include "gpu/scan_plan.h"
 
 namespace reticle::gpu {
 
-// A lane with a stream of its own on `device`, whose L2 cache holds `cache_bytes`. It takes all
-// the memory that it will ever use now.
-absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(int device, int64_t cache_bytes);
+// A lane with a stream of its own. It takes all the memory that it will ever use now.
+absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(std::shared_ptr<const CudaDevice> device,
+                                                  const DeviceTraits& traits);
+
+// Loads every kernel on the current device, which has these properties.
+absl::StatusOr<DeviceTraits> LoadKernels(const cudaDeviceProp& properties);
+
+// Queues a staged plan's kernels. Its tables must precede them on the stream.
+absl::Status LaunchPlan(const ScanPlan& plan, double* tile_sums, double* radiances,
+                        cudaStream_t stream);
 
 }  // namespace reticle::gpu
 

@@ -48,22 +48,15 @@ __global__ void __launch_bounds__(kWarps* kAccumulators)
   }
 }
 
-// Whether SumSamples, as built for this device, waits for the scan by itself. If so it can be
-// started while the scan still runs, which hides its launch. A process uses one device.
-bool WaitsByItself() {
-  static const bool waits = [] {
-    cudaFuncAttributes attributes{};
-    return cudaFuncGetAttributes(&attributes, SumSamples) == cudaSuccess &&
-           attributes.ptxVersion >= 90;
-  }();
-  return waits;
-}
-
 }  // namespace
 
-cudaError_t LoadFoldKernel() {
+cudaError_t LoadFoldKernel(DeviceTraits& traits) {
   cudaFuncAttributes attributes{};
-  return cudaFuncGetAttributes(&attributes, SumSamples);
+  const cudaError_t error = cudaFuncGetAttributes(&attributes, SumSamples);
+  // As built for such a device, SumSamples waits for the scan by itself. It can then be started
+  // while the scan still runs, which hides its launch.
+  traits.fold_starts_early = attributes.ptxVersion >= 90;
+  return error;
 }
 
 cudaError_t LaunchFold(const FoldLaunch& launch, const double* tile_sums, double* radiances,
@@ -74,7 +67,7 @@ cudaError_t LaunchFold(const FoldLaunch& launch, const double* tile_sums, double
                                   .blockDim = dim3(kAccumulators, kWarps),
                                   .stream = stream,
                                   .attrs = &early,
-                                  .numAttrs = WaitsByItself() ? 1U : 0U};
+                                  .numAttrs = launch.starts_early ? 1U : 0U};
   return cudaLaunchKernelEx(&config, SumSamples, launch, tile_sums, radiances);
 }
 

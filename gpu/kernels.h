@@ -9,12 +9,12 @@
 namespace reticle::gpu {
 
 // Loads the kernels on the current device, so that no frame waits for that. Fails if they were
-// built for no architecture that it can run.
+// built for no architecture that it can run. Two of them also fill in their part of `traits`.
 cudaError_t LoadScanKernels();
-cudaError_t LoadFoldKernel();
+cudaError_t LoadFoldKernel(DeviceTraits& traits);
 cudaError_t LoadPatchKernel();
 cudaError_t LoadTemplateKernels();
-cudaError_t LoadSlabKernels();
+cudaError_t LoadSlabKernels(const cudaDeviceProp& properties, DeviceTraits& traits);
 
 cudaError_t LaunchPatches(const PatchLaunch& launch, cudaStream_t stream);
 cudaError_t LaunchRender(const RenderLaunch& launch, cudaStream_t stream);
@@ -26,8 +26,6 @@ cudaError_t LaunchScan(const AngleLaunch& launch, double* tile_sums, cudaStream_
 
 // The same sums as that last, but faster, for a launch whose `slab_floats` is not 0.
 cudaError_t LaunchSlabScan(const AngleLaunch& launch, double* tile_sums, cudaStream_t stream);
-// The shared memory that it needs at any angle, or 0 if it does not suit the resampling.
-int32_t SlabFloats(const Resampling& resampling);
 
 // Sums each sample's tile sums. It must follow a scan.
 cudaError_t LaunchFold(const FoldLaunch& launch, const double* tile_sums, double* radiances,

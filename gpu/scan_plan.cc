@@ -1,12 +1,12 @@
 #include "gpu/scan_plan.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 #include <tuple>
 
 #include "core/float_environment.h"
 #include "core/summation.h"
-#include "gpu/kernels.h"
-#include "util/status_macros.h"
 
 namespace reticle::gpu {
 namespace {
@@ -29,16 +29,31 @@ auto SweepKey(const Scan& scan) {
                     reticle.width);
 }
 
+// The shared memory that the slab kernel needs at any angle, or 0 if it does not suit.
+int32_t SlabFloats(const Resampling& resampling, int32_t most_bytes) {
+  const Interpolation method = MethodOf(resampling);
+  const Shape reticle = resampling.reticle;
+  if (method != Interpolation::kBilinear && method != Interpolation::kBicubic) return 0;
+  if (reticle.height < kSlabRows || reticle.width < kTileColumns) return 0;
+  const double width = 1.0 * kTileColumns * resampling.source.width / reticle.width;
+  const double height = 1.0 * kSlabRows * resampling.source.height / reticle.height;
+  if (std::hypot(width, height) + Resampler::kFootprintMargin > kMostSlabColumns) return 0;
+  // The two sides of a box add up to the most at 45 degrees, where they are equal.
+  const double side = (width + height) / std::numbers::sqrt2 + Resampler::kFootprintMargin + 1;
+  const double floats = std::ceil(side * side);
+  return floats * double{sizeof(float)} <= most_bytes ? static_cast<int32_t>(floats) : 0;
+}
+
 // Scans at exact angles that agree in this share a launch.
-auto AngleKey(const Scan& scan) {
+auto AngleKey(const Scan& scan, const DeviceTraits& device) {
   const Shape reticle = scan.set.shape.reticle;
   return std::tuple(scan.scene.type, MethodOf(*scan.resampling), reticle.height, reticle.width,
-                    SlabFloats(*scan.resampling));
+                    SlabFloats(*scan.resampling, device.slab_bytes));
 }
 
 }  // namespace
 
-ScanPlan::ScanPlan(int64_t cache_bytes) : scene_cache_bytes_(cache_bytes * 2 / 3) {
+ScanPlan::ScanPlan(const DeviceTraits& device) : device_(device) {
   scans_.reserve(kMaxSamples);
   first_samples_.reserve(kMaxSamples);
   first_sums_.reserve(kMaxSamples + 1);
@@ -77,15 +92,15 @@ int64_t ScanPlan::Add(const Scan& scan) {
   return taken;
 }
 
-void ScanPlan::Stage(Staging& staging) {
+void ScanPlan::Stage(TableWriter& writer) {
   if (scans_.size() == 1 && scans_[0].resampling == nullptr &&
       scans_[0].placements.size() <= LoneLaunch::kMaxSamples) {
     PlanLone();
   } else {
-    StageSweeps(staging);
-    StageAngles(staging);
-    fold_ = {staging.AddTable<uint32_t>(first_sums_), 0,
-             static_cast<uint32_t>(first_sums_.size() - 1)};
+    StageSweeps(writer);
+    StageAngles(writer);
+    fold_ = {writer.AddTable<uint32_t>(first_sums_), 0,
+             static_cast<uint32_t>(first_sums_.size() - 1), device_.fold_starts_early};
   }
 }
 
@@ -100,10 +115,11 @@ void ScanPlan::PlanLone() {
   for (const Placement& at : scan.placements) {
     lone_.placements[lone_.samples++] = {at.reticle, at.top, at.left};
   }
-  fold_ = {nullptr, static_cast<uint32_t>(TileCount(lone_.reticle)), lone_.samples};
+  fold_ = {nullptr, static_cast<uint32_t>(TileCount(lone_.reticle)), lone_.samples,
+           device_.fold_starts_early};
 }
 
-void ScanPlan::StageSweeps(Staging& staging) {
+void ScanPlan::StageSweeps(TableWriter& writer) {
   order_.clear();
   for (uint32_t i = 0; i < scans_.size(); ++i) {
     if (scans_[i].resampling == nullptr) order_.push_back(i);
@@ -118,14 +134,14 @@ void ScanPlan::StageSweeps(Staging& staging) {
     for (end = first + 1; end < order_.size(); ++end) {
       const Scan& scan = scans_[order_[end]];
       in_use += BytesInUse(scan);
-      if (SweepKey(scan) != SweepKey(leader) || in_use > scene_cache_bytes_) break;
+      if (SweepKey(scan) != SweepKey(leader) || in_use > device_.cache_bytes * 2 / 3) break;
     }
     AddSweep(std::span(order_).subspan(first, end - first));
   }
 
-  const Sweep* sweeps = staging.AddTable<Sweep>(sweeps_);
-  const Bundle* bundles = staging.AddTable<Bundle>(bundles_);
-  const Window* windows = staging.AddTable<Window>(windows_);
+  const Sweep* sweeps = writer.AddTable<Sweep>(sweeps_);
+  const Bundle* bundles = writer.AddTable<Bundle>(bundles_);
+  const Window* windows = writer.AddTable<Window>(windows_);
   for (ScanLaunch& launch : launches_) {
     launch.sweeps = sweeps;
     launch.bundles = bundles;
@@ -173,24 +189,25 @@ void ScanPlan::AddSweep(std::span<const uint32_t> scans) {
   launch.jobs += sweep.bundles * TileCount(shape);
 }
 
-void ScanPlan::StageAngles(Staging& staging) {
+void ScanPlan::StageAngles(TableWriter& writer) {
   order_.clear();
   for (uint32_t i = 0; i < scans_.size(); ++i) {
     if (scans_[i].resampling != nullptr) order_.push_back(i);
   }
   if (order_.empty()) return;
-  std::ranges::sort(order_, {}, [&](uint32_t i) { return std::pair(AngleKey(scans_[i]), i); });
+  std::ranges::sort(order_, {},
+                    [&](uint32_t i) { return std::pair(AngleKey(scans_[i], device_), i); });
   const StandardFloatEnvironment environment;
   for (size_t i = 0; i < order_.size(); ++i) {
-    const auto key = AngleKey(scans_[order_[i]]);
-    if (i == 0 || key != AngleKey(scans_[order_[i - 1]])) {
+    const auto key = AngleKey(scans_[order_[i]], device_);
+    if (i == 0 || key != AngleKey(scans_[order_[i - 1]], device_)) {
       const auto [type, method, height, width, slab_floats] = key;
       angle_launches_.push_back({type, method, {height, width}, slab_floats, nullptr, 0});
     }
     AddAngles(order_[i]);
   }
 
-  const AngleSample* samples = staging.AddTable<AngleSample>(angle_samples_);
+  const AngleSample* samples = writer.AddTable<AngleSample>(angle_samples_);
   for (AngleLaunch& launch : angle_launches_) {
     launch.samples = samples;
     samples += launch.sample_count;
@@ -207,20 +224,6 @@ void ScanPlan::AddAngles(uint32_t index) {
                                first_sums_[first_samples_[index] + i]},
                               Resampler(*scan.resampling, scan.degrees[i])});
   }
-}
-
-absl::Status ScanPlan::Launch(double* tile_sums, double* radiances, cudaStream_t stream) const {
-  if (launches_.empty() && angle_launches_.empty()) {
-    RETICLE_RETURN_IF_ERROR(Check(LaunchScan(lone_, tile_sums, stream)));
-  }
-  for (const AngleLaunch& launch : angle_launches_) {
-    RETICLE_RETURN_IF_ERROR(Check(launch.slab_floats > 0 ? LaunchSlabScan(launch, tile_sums, stream)
-                                                         : LaunchScan(launch, tile_sums, stream)));
-  }
-  for (const ScanLaunch& launch : launches_) {
-    RETICLE_RETURN_IF_ERROR(Check(LaunchScan(launch, tile_sums, stream)));
-  }
-  return Check(LaunchFold(fold_, tile_sums, radiances, stream));
 }
 
 }  // namespace reticle::gpu

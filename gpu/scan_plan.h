@@ -6,15 +6,14 @@
 #include <span>
 #include <vector>
 
-#include "absl/status/status.h"
 #include "core/backend.h"
-#include "gpu/staging.h"
+#include "gpu/table_writer.h"
 #include "gpu/tables.h"
 
 namespace reticle::gpu {
 
-// Turns scans into the kernels' tables, and launches them. It can be filled again and again, and
-// allocates only when it is made.
+// Turns scans into the kernels' tables and arguments. It calls no CUDA. It can be filled again and
+// again, and allocates only when it is made.
 class ScanPlan {
  public:
   static constexpr int64_t kMaxSamples = 8192;
@@ -25,10 +24,9 @@ class ScanPlan {
       kMaxSamples *
           (std::max(sizeof(Window) + sizeof(Bundle) + sizeof(Sweep), sizeof(AngleSample)) +
            sizeof(uint32_t)) +
-      8 * Staging::kAlignment;
+      8 * TableWriter::kAlignment;
 
-  // `cache_bytes` is the size of the device's L2 cache.
-  explicit ScanPlan(int64_t cache_bytes);
+  explicit ScanPlan(const DeviceTraits& device);
 
   // Takes as many of the scan's leading samples as there is room for, and says how many. An empty
   // plan takes at least one.
@@ -39,22 +37,27 @@ class ScanPlan {
   // What was added, cut to the samples taken. Radiances come out in this order.
   std::span<const Scan> scans() const { return scans_; }
 
-  // Builds the tables and appends them to `staging`.
-  void Stage(Staging& staging);
+  // Builds the tables and gives them to `writer`.
+  void Stage(TableWriter& writer);
 
-  // Queues the kernels, which the staged tables must precede on the stream.
-  absl::Status Launch(double* tile_sums, double* radiances, cudaStream_t stream) const;
+  // What to launch, once staged: the lone scan if there is one, all the others, and then the fold.
+  const LoneLaunch* lone() const {
+    return launches_.empty() && angle_launches_.empty() ? &lone_ : nullptr;
+  }
+  std::span<const ScanLaunch> launches() const { return launches_; }
+  std::span<const AngleLaunch> angle_launches() const { return angle_launches_; }
+  const FoldLaunch& fold() const { return fold_; }
 
   void Clear();
 
  private:
   void PlanLone();
-  void StageSweeps(Staging& staging);
+  void StageSweeps(TableWriter& writer);
   void AddSweep(std::span<const uint32_t> scans);
-  void StageAngles(Staging& staging);
+  void StageAngles(TableWriter& writer);
   void AddAngles(uint32_t index);
 
-  const int64_t scene_cache_bytes_;
+  const DeviceTraits device_;
 
   std::vector<Scan> scans_;
   std::vector<uint32_t> first_samples_;  // For each scan.
@@ -68,7 +71,7 @@ class ScanPlan {
   std::vector<ScanLaunch> launches_;
   std::vector<AngleSample> angle_samples_;
   std::vector<AngleLaunch> angle_launches_;
-  LoneLaunch lone_{};  // Used if there are no launches of either kind.
+  LoneLaunch lone_{};
   FoldLaunch fold_{};
 };
 

@@ -5,8 +5,6 @@
 #include <cuda_pipeline.h>
 
 #include <algorithm>
-#include <cmath>
-#include <numbers>
 
 #include "gpu/kernels.h"
 #include "gpu/tile.cuh"
@@ -15,11 +13,8 @@ namespace reticle::gpu {
 namespace {
 
 // Tuning. None of it changes a result.
-constexpr int kSlabTiles = 8;
 constexpr int kSlabBlocks = 3;
-constexpr int kSlabRows = kSlabTiles * kTileRows;
 constexpr int kMostBytes = 112 << 10;
-constexpr int kMostColumns = 160;  // Of a box.
 
 // A box of the template in shared memory. The odd pitch spreads a column over the banks.
 class SharedTaps {
@@ -80,7 +75,7 @@ __device__ void CopyInside(const Resampler& resampler, Rect box, SharedTaps taps
     from = Pinned(from);
     to = Pinned(to);
 #pragma unroll
-    for (int run = 0; run < kMostColumns; run += kAccumulators) {
+    for (int run = 0; run < kMostSlabColumns; run += kAccumulators) {
       if (run < columns) StartCopy(to + run * sizeof(float), from + run);
     }
     from += kSlabTiles * source.width;
@@ -178,44 +173,18 @@ auto SlabKernel(Interpolation method, PixelType type) {
   });
 }
 
-// The shared memory that a block may have. A process uses one device.
-int MostBytes() {
-  static const int most = [] {
-    int device = 0;
-    int bytes = 0;
-    const bool known = cudaGetDevice(&device) == cudaSuccess &&
-                       cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin,
-                                              device) == cudaSuccess;
-    return known ? std::min(bytes, kMostBytes) : 0;
-  }();
-  return most;
-}
-
 }  // namespace
 
-cudaError_t LoadSlabKernels() {
+cudaError_t LoadSlabKernels(const cudaDeviceProp& properties, DeviceTraits& traits) {
+  traits.slab_bytes = std::min(static_cast<int>(properties.sharedMemPerBlockOptin), kMostBytes);
   for (const Interpolation method : {Interpolation::kBilinear, Interpolation::kBicubic}) {
     for (const PixelType type : kPixelTypes) {
       const cudaError_t error = cudaFuncSetAttribute(
-          SlabKernel(method, type), cudaFuncAttributeMaxDynamicSharedMemorySize, MostBytes());
+          SlabKernel(method, type), cudaFuncAttributeMaxDynamicSharedMemorySize, traits.slab_bytes);
       if (error != cudaSuccess) return error;
     }
   }
   return cudaSuccess;
-}
-
-int32_t SlabFloats(const Resampling& resampling) {
-  const Interpolation method = MethodOf(resampling);
-  const Shape reticle = resampling.reticle;
-  if (method != Interpolation::kBilinear && method != Interpolation::kBicubic) return 0;
-  if (reticle.height < kSlabRows || reticle.width < kTileColumns) return 0;
-  const double width = 1.0 * kTileColumns * resampling.source.width / reticle.width;
-  const double height = 1.0 * kSlabRows * resampling.source.height / reticle.height;
-  if (std::hypot(width, height) + Resampler::kFootprintMargin > kMostColumns) return 0;
-  // The two sides of a box add up to the most at 45 degrees, where they are equal.
-  const double side = (width + height) / std::numbers::sqrt2 + Resampler::kFootprintMargin + 1;
-  const double floats = std::ceil(side * side);
-  return floats * sizeof(float) <= MostBytes() ? static_cast<int32_t>(floats) : 0;
 }
 
 cudaError_t LaunchSlabScan(const AngleLaunch& launch, double* tile_sums, cudaStream_t stream) {

@@ -5,6 +5,7 @@
 #endif
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/summation.h"
 #include "util/status_macros.h"
@@ -58,6 +59,12 @@ absl::StatusOr<const std::byte*> Staging::AddPixels(RopeReader& reader, int64_t 
     at += piece;
     if (at - sent_ >= kPieceBytes) RETICLE_RETURN_IF_ERROR(SendUpTo(at));
   }
+  return device_.get() + start;
+}
+
+const std::byte* Staging::AddBytes(Bytes table) {
+  const int64_t start = Claim(std::ssize(table));
+  std::ranges::copy(table, host_.get() + start);
   return device_.get() + start;
 }
 

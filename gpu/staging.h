@@ -3,36 +3,25 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
-#include <span>
 
 #include "absl/status/statusor.h"
 #include "core/byte_rope.h"
 #include "gpu/cuda_handles.h"
+#include "gpu/table_writer.h"
 
 namespace reticle::gpu {
 
 // A pinned buffer and its mirror on the device. Pixels and tables are appended to the one and
 // reach the other in as few copies as keep the bus busy. The caller keeps within the capacity.
-class Staging {
+class Staging final : public TableWriter {
  public:
-  // Every addition starts at a multiple of this.
-  static constexpr int64_t kAlignment = 16;
-
   // The stream must outlive it.
   static absl::StatusOr<Staging> Create(int64_t capacity, cudaStream_t stream);
 
   int64_t used() const { return used_; }
 
-  // Each returns where the data will be on the device, once the stream has run a Send.
+  // Like AddTable, it returns where the data will be on the device once the stream has run a Send.
   absl::StatusOr<const std::byte*> AddPixels(RopeReader& reader, int64_t bytes);
-
-  template <typename T>
-  const T* AddTable(std::span<const T> table) {
-    const int64_t start = Claim(table.size_bytes());
-    std::memcpy(host_.get() + start, table.data(), table.size_bytes());
-    return reinterpret_cast<const T*>(device_.get() + start);
-  }
 
   // Queues a copy of all that has not been sent.
   absl::Status Send() { return SendUpTo(used_); }
@@ -44,6 +33,7 @@ class Staging {
   Staging(PinnedBytes host, DeviceBytes device, cudaStream_t stream)
       : host_(std::move(host)), device_(std::move(device)), stream_(stream) {}
 
+  const std::byte* AddBytes(Bytes table) override;
   int64_t Claim(int64_t bytes);
   absl::Status SendUpTo(int64_t end);
 

@@ -6,10 +6,23 @@
 #include <cstdint>
 
 #include "core/resampling.h"
+#include "core/summation.h"
 #include "reticle/geometry.h"
 #include "reticle/pixel_type.h"
 
 namespace reticle::gpu {
+
+// What the plans and launches need to know of a device.
+struct DeviceTraits {
+  int64_t cache_bytes = 0;         // Of its L2 cache.
+  int32_t slab_bytes = 0;          // The most shared memory that a slab may take.
+  bool fold_starts_early = false;  // The fold can be launched while the scan still runs.
+};
+
+// The shape of the slab kernel's work: see slab_kernel.cu. None of it changes a result.
+inline constexpr int kSlabTiles = 8;
+inline constexpr int kSlabRows = kSlabTiles * kTileRows;
+inline constexpr int kMostSlabColumns = 160;  // Of the box of the template under a slab.
 
 // Where one sample's reticle lies.
 struct alignas(16) Window {
@@ -75,7 +88,7 @@ struct AngleLaunch {
   PixelType type;
   Interpolation method;
   Shape reticle;
-  int32_t slab_floats;  // SlabFloats of their resampling.
+  int32_t slab_floats;  // The shared memory that the slab kernel needs, or 0 to use the other.
   const AngleSample* samples;
   uint32_t sample_count;
 };
@@ -95,6 +108,7 @@ struct FoldLaunch {
   const uint32_t* first_sums;
   uint32_t tiles;
   uint32_t samples;
+  bool starts_early;  // As in DeviceTraits.
 };
 
 // New pixels for one rectangle, row after row.

@@ -6,7 +6,8 @@ add_custom_command(
   DEPENDS reticle/v1/reticle.proto)
 
 reticle_library(proto
-  SOURCES ${generated}.pb.cc ${generated}.grpc.pb.cc address.cc convert.cc framing.cc
+  SOURCES ${generated}.pb.cc ${generated}.grpc.pb.cc address.cc codec.cc convert.cc
+          framing.cc
   PUBLIC reticle::core gRPC::grpc++ protobuf::libprotobuf)
 target_include_directories(reticle_proto SYSTEM
                            PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)

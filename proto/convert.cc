@@ -120,10 +120,13 @@ void ToProto(const NodeInfo& node, v1::Node* out) {
   out->set_backend(node.backend);
   out->set_device(node.device);
   ToProto(node.limits, out->mutable_limits());
+  for (const std::string& feature : node.features) out->add_features(feature);
 }
 
 NodeInfo FromProto(const v1::Node& node) {
-  return {node.name(), node.version(), node.backend(), node.device(), FromProto(node.limits())};
+  return {
+      node.name(),   node.version(),           node.backend(),
+      node.device(), FromProto(node.limits()), {node.features().begin(), node.features().end()}};
 }
 
 void ToProto(const ServerInfo& info, v1::GetServerInfoResponse* out) {

@@ -1,4 +1,4 @@
-// Between the protocol's messages and the types that both ends use.
+// Between the parts of the protocol's messages and core's types. codec.h builds on it.
 #ifndef RETICLE_PROTO_CONVERT_H_
 #define RETICLE_PROTO_CONVERT_H_
 

@@ -3,7 +3,7 @@ add_subdirectory(rpc)
 reticle_library(server
   SOURCES server.cc
   PUBLIC reticle::engine
-  PRIVATE reticle::rpc reticle::cpu reticle::gpu)
+  PRIVATE reticle::rpc)
 
 set(health ${CMAKE_CURRENT_BINARY_DIR}/grpc/health/v1/health.pb.cc)
 add_custom_command(
@@ -14,6 +14,6 @@ add_custom_command(
 
 reticle_program(reticled
   SOURCES flags.cc main.cc metrics.cc telemetry.cc ${health}
-  LINK reticle::server reticle::proto gRPC::grpc++_reflection CLI11::CLI11 prometheus-cpp::pull
-       spdlog::spdlog)
+  LINK reticle::backends reticle::server reticle::proto gRPC::grpc++_reflection
+       CLI11::CLI11 prometheus-cpp::pull spdlog::spdlog)
 target_include_directories(reticled SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

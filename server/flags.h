@@ -5,6 +5,7 @@
 #include <string>
 #include <variant>
 
+#include "backends/choose.h"
 #include "server/server.h"
 
 namespace reticle::server {
@@ -15,7 +16,7 @@ inline constexpr int kExitUsage = 2;
 inline constexpr int kExitDeviceFailed = 70;
 
 struct Flags {
-  BackendOptions backend;
+  BackendOptions backend{.owns_process = true};
   Options server;
   std::string metrics_listen;
   std::chrono::milliseconds drain_timeout{};

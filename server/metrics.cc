@@ -130,7 +130,7 @@ class PrometheusMetrics final : public Metrics {
 
   void SetEvicted() override { evictions_.Increment(); }
 
-  void FrameAnswered(const engine::Answer& answer, int64_t reticle_pixels) override {
+  void FrameAnswered(const Answer& answer, int64_t reticle_pixels) override {
     const auto samples = static_cast<double>(answer.radiances.size());
     frames_.Count(answer.status);
     if (samples > 0) {

@@ -8,12 +8,9 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "cpu/cpu_backend.h"
-#include "gpu/cuda_backend.h"
 #include "proto/address.h"
 #include "proto/framing.h"
 #include "server/rpc/service.h"
-#include "util/host.h"
 #include "util/status_macros.h"
 
 namespace reticle::server {
@@ -25,15 +22,6 @@ constexpr milliseconds kTickInterval{100};
 constexpr char kServiceName[] = "reticle.v1.ReticleService";
 // With less, gRPC closes connections to get by.
 constexpr int64_t kMinTransportBytes = 256 << 20;
-
-void FillInBudgets(const Backend& backend, engine::Options& options) {
-  const int64_t host = HostMemoryBytes();
-  if (options.host_bytes == 0) options.host_bytes = host / 10 * 4;
-  if (options.device_bytes == 0) {
-    const std::optional<int64_t> free = backend.FreeBytes();
-    options.device_bytes = free ? *free / 10 * 9 : host / 2;
-  }
-}
 
 absl::Status CheckExposure(const Options& options) {
   const bool tls = !options.tls.certificate.empty();
@@ -86,7 +74,6 @@ class GrpcServer final : public Server {
     if (!options_.tls.certificate.empty()) {
       RETICLE_ASSIGN_OR_RETURN(credentials, rpc::TlsCredentials(options_.tls));
     }
-    FillInBudgets(backend, options_.engine);
     RETICLE_ASSIGN_OR_RETURN(engine_, engine::Engine::Create(backend, options_.engine, observer));
     service_ = rpc::NewService(*engine_, authenticator_, observer);
 
@@ -107,11 +94,6 @@ class GrpcServer final : public Server {
 
   std::string address() const override { return options_.listen; }
   std::string health_address() const override { return options_.health_listen; }
-
-  std::shared_ptr<grpc::Channel> InProcessChannel(
-      const grpc::ChannelArguments& arguments) override {
-    return server_->InProcessChannel(arguments);
-  }
 
   engine::Engine& engine() override { return *engine_; }
 
@@ -146,7 +128,7 @@ class GrpcServer final : public Server {
     builder.SetMaxReceiveMessageSize(options_.engine.limits.message_bytes);
     grpc::ResourceQuota quota("reticle");
     builder.SetResourceQuota(
-        quota.Resize(std::max(options_.engine.host_bytes, kMinTransportBytes)));
+        quota.Resize(std::max(engine_->stats().host_memory.budget, kMinTransportBytes)));
     builder.RegisterService(service_.get());
   }
 
@@ -179,24 +161,6 @@ class GrpcServer final : public Server {
 };
 
 }  // namespace
-
-absl::StatusOr<ChosenBackend> ChooseBackend(const BackendOptions& options) {
-  std::string reason = "it was asked for";
-  if (options.name == "auto" || options.name == "cuda") {
-    absl::StatusOr<std::unique_ptr<Backend>> cuda = gpu::NewBackend(options.device);
-    if (cuda.ok()) {
-      if (options.name == "auto") reason = absl::StrCat("CUDA device ", options.device, " works");
-      return ChosenBackend{*std::move(cuda), reason};
-    }
-    reason = absl::StrCat("CUDA cannot be used: ", cuda.status().message());
-    if (options.name == "cuda") return absl::FailedPreconditionError(reason);
-  } else if (options.name != "cpu") {
-    return absl::InvalidArgumentError(
-        absl::StrCat("there is no back end ", options.name, "; there are auto, cuda and cpu"));
-  }
-  return ChosenBackend{cpu::NewBackend(options.threads > 0 ? options.threads : HostCores()),
-                       reason};
-}
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(Backend& backend, Options options,
                                                       engine::Observer& observer) {

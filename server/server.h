@@ -1,4 +1,4 @@
-// A whole node: back end, engine and gRPC. `reticled` and the embedded service are both this.
+// A whole node: an engine behind gRPC.
 #ifndef RETICLE_SERVER_SERVER_H_
 #define RETICLE_SERVER_SERVER_H_
 
@@ -10,25 +10,7 @@
 #include "engine/engine.h"
 #include "server/rpc/tls.h"
 
-namespace grpc {
-class Channel;
-class ChannelArguments;
-}  // namespace grpc
-
 namespace reticle::server {
-
-struct BackendOptions {
-  std::string name = "auto";  // Or "cuda", or "cpu".
-  int device = 0;
-  int threads = 0;  // For the CPU; 0 is every core.
-};
-
-struct ChosenBackend {
-  std::unique_ptr<Backend> backend;
-  std::string reason;
-};
-
-absl::StatusOr<ChosenBackend> ChooseBackend(const BackendOptions& options);
 
 struct Options {
   // HOST:PORT or unix:PATH. Port 0 takes a free one, and "" listens nowhere.
@@ -40,7 +22,6 @@ struct Options {
   bool insecure = false;  // Allows listening beyond loopback without TLS and authentication.
 
   std::chrono::milliseconds keepalive{0};  // 0 is the default.
-  // For each of the two memory budgets, 0 is a share of what the machine has.
   engine::Options engine;
 };
 
@@ -57,9 +38,6 @@ class Server {
   // Where it listens, with the ports that it got.
   virtual std::string address() const = 0;
   virtual std::string health_address() const = 0;
-
-  virtual std::shared_ptr<grpc::Channel> InProcessChannel(
-      const grpc::ChannelArguments& arguments) = 0;
 
   virtual engine::Engine& engine() = 0;
 

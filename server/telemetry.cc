@@ -32,7 +32,7 @@ void Telemetry::SetAttached(const absl::Status& status, bool cached) {
   if (!status.ok()) spdlog::warn("a set was refused: {}", status.ToString());
 }
 
-void Telemetry::FrameAnswered(const engine::Answer& answer, int64_t reticle_pixels) {
+void Telemetry::FrameAnswered(const Answer& answer, int64_t reticle_pixels) {
   metrics_.FrameAnswered(answer, reticle_pixels);
   if (!answer.status.ok())
     spdlog::debug("frame {} failed: {}", answer.id, answer.status.ToString());

@@ -23,17 +23,39 @@ set_source_files_properties(contract/geometry_test.cc PROPERTIES
 add_subdirectory(formats)
 
 reticle_test(engine_test
-  SOURCES engine/frames_test.cc engine/harness.cc engine/lifetime_test.cc engine/sets_test.cc
+  SOURCES engine/frames_test.cc engine/harness.cc engine/lifetime_test.cc engine/local_test.cc
+          engine/sets_test.cc
   LINK reticle::engine reticle::cpu)
+
+reticle_test(gpu_test SOURCES gpu/scan_plan_test.cc LINK reticle::gpu)
+if(RETICLE_HAVE_CUDA)
+  target_sources(gpu_test PRIVATE gpu/host_state_test.cc)
+  target_link_libraries(gpu_test PRIVATE reticle::embedded CUDA::cudart_static)
+endif()
 
 reticle_library(fuzz_targets SOURCES wire/fuzz_targets.cc PUBLIC reticle::rpc PRIVATE reticle::cpu)
 reticle_test(wire_test
   SOURCES wire/framing_test.cc wire/settings_test.cc
   LINK reticle::fuzz_targets reticle::server)
 
+# The scenarios are compiled in, so that the test runs from the bundle too.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS scenarios/failover.json)
+file(READ scenarios/failover.json scenarios)
+file(CONFIGURE OUTPUT generated/tests/client/failover_scenarios.h @ONLY
+     CONTENT "inline constexpr char kFailoverScenarios[] = R\"(@scenarios@)\";\n")
+
 reticle_test(client_test
-  SOURCES client/load_test.cc client/router_test.cc client/service_test.cc client/sync_test.cc
-  LINK reticle::cli)
+  SOURCES client/failover_test.cc client/router_test.cc client/scripted_network.cc
+          client/session_test.cc client/sync_test.cc
+  LINK reticle::embedded nlohmann_json::nlohmann_json)
+target_include_directories(client_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+# ThreadSanitizer cannot see into a packaged gRPC, and takes its hand-offs for races.
+if(NOT RETICLE_SANITIZERS MATCHES thread)
+  target_sources(client_test PRIVATE client/over_grpc_test.cc)
+  target_link_libraries(client_test PRIVATE reticle::backends reticle::server)
+endif()
+
+reticle_test(load_test SOURCES client/load_test.cc LINK reticle::cli)
 
 if(RETICLE_SANITIZERS MATCHES fuzzer)
   foreach(target FuzzFraming FuzzSession)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "client/sample_list.h"
 #include "core/limit_checks.h"
 #include "cpu/cpu_backend.h"
 #include "util/status_macros.h"
@@ -28,14 +29,9 @@ absl::StatusOr<int64_t> Verifier::CountMismatches(int client, std::span<const Wi
   int64_t mismatches = 0;
   for (const Witness& witness : witnesses) {
     const Samples samples = simulation.MakeSamples(witness.frame, {});
-    std::vector<int32_t> dx, dy;
-    for (const Offset offset : samples.offsets) {
-      dx.push_back(offset.dx);
-      dy.push_back(offset.dy);
-    }
-    RETICLE_ASSIGN_OR_RETURN(const std::vector<Placement> placements,
-                             PlaceSamples({samples.first, samples.count, samples.indices, dx, dy},
-                                          set, work_.scene(), Edge::kError, WidestLimits()));
+    RETICLE_ASSIGN_OR_RETURN(
+        const std::vector<Placement> placements,
+        PlaceSamples(ToSampleList(samples), set, work_.scene(), Edge::kError, WidestLimits()));
     // The CPU back end's device is the host, and a scan only reads.
     auto* scene = const_cast<std::byte*>(simulation.MakeScene(witness.frame).bytes().data());
     std::vector<double> expected(placements.size());

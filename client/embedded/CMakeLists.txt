@@ -1,4 +1,4 @@
 reticle_library(embedded
-  SOURCES embedded.cc
+  SOURCES embedded.cc ../direct/direct_pool.cc
   PUBLIC reticle::client
-  PRIVATE reticle::server gRPC::grpc++)
+  PRIVATE reticle::backends reticle::engine)

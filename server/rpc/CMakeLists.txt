@@ -1,4 +1,4 @@
 reticle_library(rpc
-  SOURCES authenticator.cc service.cc tls.cc translate.cc
+  SOURCES authenticator.cc deliver.cc service.cc tls.cc
   PUBLIC reticle::engine reticle::proto
   PRIVATE OpenSSL::SSL)

@@ -2,10 +2,11 @@
 
 #include <grpc/grpc_security_constants.h>
 
+#include "proto/codec.h"
 #include "proto/convert.h"
 #include "proto/framing.h"
 #include "reticle/v1/reticle.grpc.pb.h"
-#include "server/rpc/translate.h"
+#include "server/rpc/deliver.h"
 
 namespace reticle::rpc {
 namespace {
@@ -16,9 +17,8 @@ using RawReactor = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
 // gRPC never runs a reaction inside the call that started its operation, as engine::Stream needs.
 class SessionReactor final : public RawReactor, private engine::Stream {
  public:
-  SessionReactor(std::shared_ptr<engine::Session> session, const NodeInfo& node,
-                 engine::Observer& observer)
-      : session_(std::move(session)), node_(node), observer_(observer) {
+  SessionReactor(std::shared_ptr<engine::Session> session, engine::Observer& observer)
+      : session_(std::move(session)), observer_(observer) {
     session_->Start(*this);
   }
 
@@ -36,8 +36,8 @@ class SessionReactor final : public RawReactor, private engine::Stream {
  private:
   void Read() override { StartRead(&request_); }
 
-  void Write(const engine::Reply& reply) override {
-    response_ = EncodeResponse(ToResponse(reply, node_));
+  void Write(const Reply& reply) override {
+    response_ = EncodeResponse(ToProto(reply));
     observer_.BytesSent(response_.Length());
     StartWrite(&response_);
   }
@@ -45,7 +45,6 @@ class SessionReactor final : public RawReactor, private engine::Stream {
   void End(const absl::Status& status) override { Finish(ToGrpc(status)); }
 
   const std::shared_ptr<engine::Session> session_;
-  const NodeInfo& node_;
   engine::Observer& observer_;
   grpc::ByteBuffer request_;
   grpc::ByteBuffer response_;
@@ -86,7 +85,7 @@ class Service final
     }
     auto session = engine_.NewSession({*tenant, context->peer()});
     if (!session.ok()) return new Refusal(session.status());
-    return new SessionReactor(*std::move(session), engine_.node(), observer_);
+    return new SessionReactor(*std::move(session), observer_);
   }
 
   grpc::ServerUnaryReactor* GetServerInfo(grpc::CallbackServerContext* context,

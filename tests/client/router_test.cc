@@ -1,8 +1,9 @@
-#include "client/router.h"
+#include "client/grpc/router.h"
 
 #include <map>
 #include <set>
 
+#include "client/grpc/grpc_network.h"
 #include "tests/support/status_matchers.h"
 
 namespace reticle::test {
@@ -13,8 +14,8 @@ using client::Router;
 
 class Routing : public testing::Test {
  protected:
-  Router NewRouter(const client::Pool& pool, uint64_t seed) {
-    return Router(pool,
+  Router NewRouter(const client::Network& network, uint64_t seed) {
+    return Router(network,
                   {[this] { return now_; },
                    [this](std::chrono::nanoseconds pause) {
                      now_ += pause;
@@ -30,21 +31,22 @@ class Routing : public testing::Test {
     return address;
   }
 
-  const client::Pool pool_{{.target = "127.0.0.1:1, 127.0.0.2:1,unix:/x", .retry_budget = 10s}};
+  const client::GrpcNetwork network_{
+      {.target = "127.0.0.1:1, 127.0.0.2:1,unix:/x", .retry_budget = 10s}};
   std::chrono::steady_clock::time_point now_;
   std::vector<std::chrono::nanoseconds> pauses_;
 };
 
 TEST_F(Routing, SessionsSpreadOverThePool) {
   std::map<std::string, int> first;
-  for (int seed = 0; seed < 300; ++seed) ++first[Must(NewRouter(pool_, seed).Next()).address];
+  for (int seed = 0; seed < 300; ++seed) ++first[Must(NewRouter(network_, seed).Next()).address];
   ASSERT_EQ(first.size(), 3);
   for (const auto& [address, sessions] : first) EXPECT_GT(sessions, 70) << address;
 }
 
 TEST_F(Routing, NodeThatFailedGoesLastWithNoPause) {
   for (int seed = 0; seed < 20; ++seed) {
-    Router router = NewRouter(pool_, seed);
+    Router router = NewRouter(network_, seed);
     const std::string failed = Must(router.Next()).address;
     router.Progressed();
     router.Failed(absl::UnavailableError("down"));
@@ -55,7 +57,7 @@ TEST_F(Routing, NodeThatFailedGoesLastWithNoPause) {
 }
 
 TEST_F(Routing, PausesGrowWithJitterUntilTheBudgetIsSpent) {
-  Router router = NewRouter(pool_, 1);
+  Router router = NewRouter(network_, 1);
   absl::StatusOr<client::Endpoint> next;
   while ((next = router.Next()).ok()) router.Failed(absl::UnavailableError("no route"));
   EXPECT_TRUE(Fails(next, absl::StatusCode::kUnavailable, "within 10 s"));
@@ -69,7 +71,7 @@ TEST_F(Routing, PausesGrowWithJitterUntilTheBudgetIsSpent) {
 }
 
 TEST_F(Routing, ProgressRenewsTheBudget) {
-  Router router = NewRouter(pool_, 1);
+  Router router = NewRouter(network_, 1);
   for (int outage = 0; outage < 5; ++outage) {
     for (const auto end = now_ + 8s; now_ < end;) Try(router);
     router.Progressed();
@@ -78,15 +80,15 @@ TEST_F(Routing, ProgressRenewsTheBudget) {
 }
 
 TEST_F(Routing, NoBudgetStillTriesEachNode) {
-  const client::Pool pool({.target = pool_.options().target, .retry_budget = 0s});
-  Router router = NewRouter(pool, 1);
+  const client::GrpcNetwork network({.target = network_.options().target, .retry_budget = 0s});
+  Router router = NewRouter(network, 1);
   EXPECT_EQ((std::set{Try(router), Try(router), Try(router)}).size(), 3);
   EXPECT_FALSE(router.Next().ok());
 }
 
 TEST_F(Routing, BadTargetIsNeverRetried) {
-  const client::Pool pool({.target = "127.0.0.1:1,a:b"});
-  EXPECT_TRUE(Fails(NewRouter(pool, 1).Next(), kInvalid, "\"a:b\" is not an address"));
+  const client::GrpcNetwork network({.target = "127.0.0.1:1,a:b"});
+  EXPECT_TRUE(Fails(NewRouter(network, 1).Next(), kInvalid, "\"a:b\" is not an address"));
   EXPECT_TRUE(pauses_.empty());
 }
 

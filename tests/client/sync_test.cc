@@ -2,16 +2,15 @@
 
 #include <cstring>
 
-#include "client/shadow.h"
+#include "client/grpc/edits.h"
+#include "client/grpc/scene_copy.h"
 #include "tests/support/images.h"
 #include "tests/support/status_matchers.h"
 
 namespace reticle::test {
 namespace {
 
-using client::Edits;
-using client::Layout;
-using client::Shadow;
+using client::SceneCopy;
 using testing::ElementsAre;
 using testing::IsEmpty;
 
@@ -19,23 +18,31 @@ class Sync : public testing::Test {
  protected:
   std::vector<Rect> Send(const std::vector<Rect>& windows, int64_t max_rects = 4096) {
     const auto* bytes = reinterpret_cast<const std::byte*>(scene_.data());
-    std::vector<Rect> rects = shadow_.FindChanges(bytes, windows, max_rects);
-    shadow_.Update(bytes, rects);
+    std::vector<Rect> rects = copy_.FindChanges(View(), windows, max_rects);
+    copy_.Update(bytes, rects);
     return rects;
+  }
+
+  // A view of the scene that admits to no change, unless `anywhere_` has been set since the last.
+  SceneView View() {
+    SceneView view{reinterpret_cast<const std::byte*>(scene_.data())};
+    if (!std::exchange(anywhere_, false)) view.changed.emplace();
+    return view;
   }
 
   static constexpr Rect kWhole{0, 0, 70, 100};
   std::vector<float> scene_ = std::vector<float>(7000);
-  Shadow shadow_{{{70, 100}, sizeof(float)}};
+  bool anywhere_ = false;
+  SceneCopy copy_{{{70, 100}, sizeof(float)}};
 };
 
-TEST_F(Sync, SendsTheTilesThatDifferAsBytes) {
+TEST_F(Sync, SendsTheCellsThatDifferAsBytes) {
   EXPECT_THAT(Send({kWhole}), IsEmpty());
   scene_[0] = -0.0F;
   scene_[6999] = NAN;
-  shadow_.DoubtAll();
+  anywhere_ = true;
   EXPECT_THAT(Send({kWhole}), ElementsAre(Rect{0, 0, 16, 16}, Rect{64, 96, 6, 4}));
-  shadow_.DoubtAll();
+  anywhere_ = true;
   EXPECT_THAT(Send({kWhole}), IsEmpty());
 }
 
@@ -56,31 +63,31 @@ TEST_F(Sync, TooManyRectanglesAreMerged) {
 }
 
 TEST_F(Sync, BorrowedPixelsDoNotChangeUnderTheirReader) {
-  const Edits borrowed = shadow_.Borrow({kWhole});
+  const Edits borrowed = copy_.Borrow({kWhole});
   std::ranges::fill(scene_, 1);
   Send({kWhole});
   EXPECT_THAT(borrowed.pixels.pieces()[0], testing::Each(std::byte{0}));
-  EXPECT_TRUE(std::ranges::equal(Bytes(shadow_.pixels(), 28000), std::as_bytes(std::span(scene_))));
+  EXPECT_TRUE(std::ranges::equal(Bytes(copy_.pixels(), 28000), std::as_bytes(std::span(scene_))));
 }
 
-TEST_F(Sync, SkimmedTilesAreSentAgainUntilACopyIsKept) {
+TEST_F(Sync, PartlyKeptCellsAreSentAgainUntilACopyIsKept) {
   const auto* bytes = reinterpret_cast<const std::byte*>(scene_.data());
   for (const float value : {1.0F, 2.0F}) {
-    EXPECT_FALSE(shadow_.AllIsChanging());
+    EXPECT_FALSE(copy_.AllIsChanging());
     std::ranges::fill(scene_, value);
-    shadow_.DoubtAll();
+    anywhere_ = true;
     Send({kWhole});
   }
   std::ranges::fill(scene_, 3);
-  shadow_.DoubtAll();
-  shadow_.Skim(bytes, shadow_.FindChanges(bytes, {&kWhole, 1}, 1));
-  EXPECT_TRUE(shadow_.AllIsChanging());
+  anywhere_ = true;
+  copy_.UpdateFirstRows(bytes, copy_.FindChanges(View(), {&kWhole, 1}, 1));
+  EXPECT_TRUE(copy_.AllIsChanging());
 
   // The old values return but for the first rows, which a stale copy would take for no change.
   for (int pixel = 0; pixel < 7000; ++pixel) scene_[pixel] = pixel / 100 % 16 == 0 ? 3 : 2;
   EXPECT_THAT(Send({kWhole}), ElementsAre(kWhole));
-  EXPECT_FALSE(shadow_.AllIsChanging());
-  shadow_.DoubtAll();
+  EXPECT_FALSE(copy_.AllIsChanging());
+  anywhere_ = true;
   EXPECT_THAT(Send({kWhole}), IsEmpty());
 }
 
@@ -89,32 +96,35 @@ TEST(SyncProperty, ServerAlwaysHasWhatTheWindowsRead) {
   for (int trial = 0; trial < 100; ++trial) {
     HostScene scene =
         FlatScene({random.Between(1, 90), random.Between(1, 150)}, kPixelTypes[trial % 4], 0);
-    const Layout layout{scene.shape, PixelBytes(scene.type)};
-    Shadow shadow(layout);
+    const SceneLayout layout{scene.shape, PixelBytes(scene.type)};
+    SceneCopy copy(layout);
     std::vector<std::byte> server(layout.bytes());
     for (int frame = 0; frame < 12; ++frame) {
-      if (random.OneIn(3)) shadow.DoubtAll();
+      std::vector<Rect> changes;
       for (int n = random.Between(0, 5); n > 0; --n) {
         Rect changed = RandomRect(random, scene.shape);
         if (!random.OneIn(4)) changed.height = changed.width = 1;
         scene.Scramble(random, changed);
-        shadow.Doubt(changed);
+        changes.push_back(changed);
       }
       const std::vector<std::byte> bytes = scene.Pack(scene.whole());
       const std::vector<Rect> windows = {RandomRect(random, scene.shape),
                                          RandomRect(random, scene.shape)};
       const int64_t max_rects = random.Between(1, 6);
       const int64_t max_bytes = random.Between(20, 3000);
-      const std::vector<Rect> rects = shadow.FindChanges(bytes.data(), windows, max_rects);
-      shadow.Update(bytes.data(), rects);
+      const SceneView view{bytes.data(), random.OneIn(3)
+                                             ? std::nullopt
+                                             : std::optional<std::span<const Rect>>(changes)};
+      const std::vector<Rect> rects = copy.FindChanges(view, windows, max_rects);
+      copy.Update(bytes.data(), rects);
       for (const Edits& part :
-           Split(shadow.Borrow(rects), layout.pixel_bytes, max_rects, max_bytes)) {
+           client::Split(copy.Borrow(rects), layout.pixel_bytes, max_rects, max_bytes)) {
         ASSERT_LE(std::ssize(part.rects), max_rects);
         ASSERT_LE(part.pixels.size() + std::ssize(part.rects) * client::kRectWireBytes, max_bytes);
-        Apply(layout, part, server.data());
+        client::Apply(layout, part, server.data());
       }
-      ASSERT_EQ(std::memcmp(server.data(), shadow.pixels(), server.size()), 0);
-      layout.ForEachStretch(windows, [&](int64_t at, int64_t size) {
+      ASSERT_EQ(std::memcmp(server.data(), copy.pixels(), server.size()), 0);
+      layout.ForEachRun(windows, [&](int64_t at, int64_t size) {
         ASSERT_EQ(std::memcmp(&server[at], &bytes[at], size), 0);
       });
     }

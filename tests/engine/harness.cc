@@ -114,7 +114,7 @@ void FakeClient::Read() {
   changed_.notify_all();
 }
 
-void FakeClient::Write(const engine::Reply& reply) {
+void FakeClient::Write(const Reply& reply) {
   const std::lock_guard lock(mutex_);
   Insist(!written_ && !end_, "one write at a time, and none after the end");
   written_ = reply;
@@ -134,13 +134,10 @@ bool FakeClient::TakeRead() {
   return std::exchange(reading_, false);
 }
 
-void FakeClient::Send(engine::ControlRequest request) {
-  if (TakeRead()) session_->OnRequest(std::move(request));
-}
-
-void FakeClient::SendFrame(engine::FrameRequest frame) {
-  frame.message_bytes = frame.pixels.size();
-  if (TakeRead()) session_->OnFrame(std::move(frame));
+void FakeClient::Send(Request request) {
+  const Frame* frame = std::get_if<Frame>(&request);
+  const int64_t bytes = frame != nullptr ? std::get<Edits>(frame->scene).pixels.size() : 0;
+  if (TakeRead()) session_->OnRequest(std::move(request), bytes);
 }
 
 void FakeClient::HalfClose() {
@@ -156,10 +153,10 @@ void FakeClient::Cancel() {
   Insist(ended(), "a cancelled stream ends at once");
 }
 
-std::optional<engine::Reply> FakeClient::Next() {
+std::optional<Reply> FakeClient::Next() {
   std::unique_lock lock(mutex_);
   AwaitChange(lock, changed_, [&] { return written_ || end_; });
-  std::optional<engine::Reply> reply = std::exchange(written_, std::nullopt);
+  std::optional<Reply> reply = std::exchange(written_, std::nullopt);
   lock.unlock();
   if (reply) session_->OnWritten(true);
   return reply;
@@ -187,24 +184,23 @@ bool FakeClient::ended() {
 }
 
 void FakeClient::Open(Shape scene, PixelType type, Edge edge) {
-  Send(engine::OpenRequest{scene, type, edge, "a test"});
-  Receive<engine::Opened>();
+  Send(OpenRequest{scene, type, edge, "a test"});
+  Receive<Opened>();
 }
 
 absl::Status FakeClient::Attach(uint32_t id, const HostSet& set, std::optional<Recipe> recipe) {
-  engine::AttachRequest request = AttachRequestFor(id, set);
+  AttachRequest request = AttachRequestFor(id, set);
   request.recipe = recipe;
   Send(request);
-  const auto first = Receive<engine::Attachment>();
+  const auto first = Receive<Attachment>();
   if (!first.send_pixels) return first.status;
   Send(ChunkOf(set));
-  return Receive<engine::Attachment>().status;
+  return Receive<Attachment>().status;
 }
 
 void FakeClient::SendSpin(uint64_t id, const HostScene* scene, int32_t count, uint32_t set) {
-  SendFrame({.id = id,
-             .pixels = scene != nullptr ? Own(scene->Pack(scene->whole())) : ByteRope(),
-             .samples = engine::SamplesRequest{set, SampleList{.count = count}}});
+  const ByteRope pixels = scene != nullptr ? Own(scene->Pack(scene->whole())) : ByteRope();
+  Send(Frame{id, Edits{.pixels = pixels}, SampleList{set, Range{0, count}}});
 }
 
 ByteRope Own(Bytes bytes) {
@@ -212,13 +208,13 @@ ByteRope Own(Bytes bytes) {
   return ByteRope({Bytes(*copy)}, copy);
 }
 
-engine::AttachRequest AttachRequestFor(uint32_t id, const HostSet& set) {
+AttachRequest AttachRequestFor(uint32_t id, const HostSet& set) {
   SetHasher hasher(set.shape);
   hasher.Add(set.pixels).IgnoreError();  // Some tests send bad pixels.
   return {id, set.shape, hasher.Finish()};
 }
 
-engine::ChunkRequest ChunkOf(const HostSet& set, size_t first, size_t count) {
+ChunkRequest ChunkOf(const HostSet& set, size_t first, size_t count) {
   return {Own(std::as_bytes(std::span(set.pixels).subspan(first, count)))};
 }
 

@@ -27,6 +27,7 @@ class GatedBackend final : public Backend {
   struct Seen {
     int edits = 0;
     std::vector<int> samples;  // Of each scan.
+    std::thread::id thread = std::this_thread::get_id();
   };
 
   GatedBackend();
@@ -75,14 +76,13 @@ class FakeClient final : private engine::Stream {
   ~FakeClient() override;
 
   // These wait for the session to read, and do nothing if it ends instead.
-  void Send(engine::ControlRequest request);
-  void SendFrame(engine::FrameRequest frame);
+  void Send(Request request);
   void HalfClose();
 
   void Cancel();
 
   // The next reply, or nothing once the stream has ended.
-  std::optional<engine::Reply> Next();
+  std::optional<Reply> Next();
   template <typename T>
   T Receive() {
     return std::get<T>(Next().value());
@@ -102,7 +102,7 @@ class FakeClient final : private engine::Stream {
 
  private:
   void Read() override;
-  void Write(const engine::Reply& reply) override;
+  void Write(const Reply& reply) override;
   void End(const absl::Status& status) override;
   bool TakeRead();
 
@@ -110,14 +110,13 @@ class FakeClient final : private engine::Stream {
   std::mutex mutex_;
   std::condition_variable changed_;
   bool reading_ = false;
-  std::optional<engine::Reply> written_;
+  std::optional<Reply> written_;
   std::optional<absl::Status> end_;
 };
 
 ByteRope Own(Bytes bytes);
-engine::AttachRequest AttachRequestFor(uint32_t id, const HostSet& set);
-engine::ChunkRequest ChunkOf(const HostSet& set, size_t first = 0,
-                             size_t count = std::dynamic_extent);
+AttachRequest AttachRequestFor(uint32_t id, const HostSet& set);
+ChunkRequest ChunkOf(const HostSet& set, size_t first = 0, size_t count = std::dynamic_extent);
 std::vector<uint64_t> SpinBits(const HostScene& scene, const HostSet& set, int32_t count);
 
 class Rig {

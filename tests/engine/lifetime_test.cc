@@ -6,7 +6,6 @@ namespace reticle::test {
 namespace {
 
 using namespace std::chrono_literals;
-using engine::Answer;
 using testing::ElementsAre;
 
 constexpr absl::StatusCode kMoved = absl::StatusCode::kAborted;
@@ -82,7 +81,7 @@ TEST_F(Sessions, DrainAnswersWhatWasTakenAndEndsEveryKindOfStream) {
   const auto waiting = Ready(set_);
   const auto queued = Ready(set_);
   uploading->Send(AttachRequestFor(2, other));
-  uploading->Receive<engine::Attachment>();
+  uploading->Receive<Attachment>();
   backend.Shut();
   for (int i = 0; i < 3; ++i) queued->SendSpin(i, &scene_, 2);
   waiting->Send(AttachRequestFor(2, other));
@@ -161,16 +160,16 @@ TEST_F(Sessions, BatchThatHangsFailsTheDevice) {
 // Plays a whole session, but vanishes after `steps` of it.
 void PlayUntil(FakeClient& client, int steps, const HostSet& set, const HostScene& scene) {
   const auto go = [&] { return steps-- > 0; };
-  if (go()) client.Send(engine::OpenRequest{scene.shape});
-  if (go()) client.Receive<engine::Opened>();
+  if (go()) client.Send(OpenRequest{scene.shape});
+  if (go()) client.Receive<Opened>();
   if (go()) client.Send(AttachRequestFor(1, set));
-  if (go() && client.Receive<engine::Attachment>().send_pixels) {
+  if (go() && client.Receive<Attachment>().send_pixels) {
     if (go()) client.Send(ChunkOf(set, 0, 50));
     if (go()) client.Send(ChunkOf(set, 50));
-    if (go()) Must(client.Receive<engine::Attachment>().status);
+    if (go()) Must(client.Receive<Attachment>().status);
   }
   for (int i = 0; i < 2 && go(); ++i) client.SendSpin(i, &scene, 7);
-  if (go()) client.Send(engine::ReleaseRequest{1});
+  if (go()) client.Send(ReleaseRequest{1});
   for (int i = 0; i < 2 && go(); ++i) {
     EXPECT_EQ(Bits(client.Receive<Answer>().radiances), SpinBits(scene, set, 7));
   }

@@ -8,8 +8,6 @@ namespace reticle::test {
 namespace {
 
 using namespace std::chrono_literals;
-using engine::Answer;
-using engine::Attachment;
 
 class Sets : public testing::Test, protected Rig {
  protected:
@@ -121,7 +119,7 @@ TEST_F(Sets, ChunksMustFit) {
   for (const int64_t bytes : {int64_t{3}, set_.shape.bytes() + 4}) {
     const auto client = Asking(set_);
     client->Receive<Attachment>();
-    client->Send(engine::ChunkRequest{Own(std::vector<std::byte>(bytes))});
+    client->Send(ChunkRequest{Own(std::vector<std::byte>(bytes))});
     EXPECT_TRUE(Fails(client->AwaitEnd(), kInvalid, "which lacks 768"));
   }
 }
@@ -130,7 +128,7 @@ TEST_F(Sets, EachLimitRefusesOnePastItAndTheSessionGoesOn) {
   options.limits.sets_per_session = 2;
   const auto client = Ready(set_);
   const Digest any;
-  const std::tuple<engine::AttachRequest, absl::StatusCode, const char*> cases[] = {
+  const std::tuple<AttachRequest, absl::StatusCode, const char*> cases[] = {
       {{1, set_.shape, any}, kInvalid, "set 1 is already attached"},
       {{2, set_.shape, std::nullopt}, kInvalid, "32 bytes"},
       {{2, {{1, 1}, 0}, any}, kInvalid, "empty"},
@@ -208,7 +206,7 @@ TEST_F(Sets, SessionsAreAdmittedByCountAndByHostMemory) {
   const auto third = Connect("bo");
   EXPECT_TRUE(
       Fails(engine().NewSession({"cy"}), kExhausted, "0 of 3 free (reticled --max-sessions)"));
-  third->Send(engine::OpenRequest{{1, 1}});
+  third->Send(OpenRequest{{1, 1}});
   EXPECT_TRUE(Fails(third->AwaitEnd(), kExhausted, "--host-memory"));
 }
 
@@ -227,9 +225,8 @@ TEST_F(Sets, RecipeIsMadeOnceInSlicesAndAgreesWithItsAngles) {
   EXPECT_EQ(backend.renders, renders);
   Must(client->Attach(4, pattern, Recipe{{8, 8}, 5, Interpolation::kNearest}));
 
-  const double degrees[] = {0, 72, 144, 216, 288};
   client->SendSpin(1, &scene, 5, 2);
-  client->SendFrame({.samples = engine::SamplesRequest{3, SampleList{.degrees = degrees}}});
+  client->Send(Frame{.samples = SampleList{3, Angles{{0, 72, 144, 216, 288}}}});
   client->SendSpin(3, nullptr, 5, 4);
   client->SendSpin(4, nullptr, 5, 3);
   const std::vector<uint64_t> stored = Bits(client->Receive<Answer>().radiances);

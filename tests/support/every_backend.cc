@@ -16,10 +16,6 @@ std::vector<BackendCase> EveryBackend() {
   return cases;
 }
 
-std::vector<BackendCase> BothBackends() {
-  return {{"cuda"}, {"cpu", EveryBackend()[1].highway_target}};
-}
-
 void ReportNoGpu(const std::string& reason) {
   const char* required = std::getenv("RETICLE_REQUIRE_GPU");
   if (required != nullptr && std::string(required) == "1") FAIL() << reason;

@@ -24,8 +24,6 @@ struct BackendCase {
 };
 
 std::vector<BackendCase> EveryBackend();
-// CUDA and the best Highway target, for tests of the layers above.
-std::vector<BackendCase> BothBackends();
 
 // Skips or fails the test, from which the caller then returns.
 void ReportNoGpu(const std::string& reason);

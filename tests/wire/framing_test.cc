@@ -3,6 +3,7 @@
 #include <google/protobuf/text_format.h>
 
 #include "core/set_hasher.h"
+#include "proto/codec.h"
 #include "proto/framing.h"
 #include "tests/support/images.h"
 #include "tests/support/status_matchers.h"
@@ -12,12 +13,12 @@ namespace reticle::test {
 namespace {
 
 using namespace std::string_literals;
-using Request = v1::ProcessSceneRequest;
+using Message = v1::ProcessSceneRequest;
 
 Bytes BytesOf(const std::string& text) { return std::as_bytes(std::span(text)); }
 
-Request Parse(const std::string& text) {
-  Request request;
+Message Parse(const std::string& text) {
+  Message request;
   EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &request)) << text;
   return request;
 }
@@ -65,7 +66,7 @@ TEST(Framing, AgreesWithTheStockParserOnAnyFieldsInAnyOrder) {
 }
 
 TEST(Framing, FloodOfFieldsIsRefusedUnparsed) {
-  Request request;
+  Message request;
   for (const std::string& field : {"\x72\x00"s, "\x63\x64"s}) {
     std::string flood;
     while (flood.size() < 2 << 20) flood += field;
@@ -81,7 +82,7 @@ TEST(Framing, EncodesWhatTheStockSerializerWould) {
   for (const size_t size : {0, 1, 127, 128, 5000, 20000}) {
     const auto pixels = std::make_shared<std::string>(size, 'p');
     if (size > 0) pixels->back() = 'q';
-    Request request = Parse("frame { id: 9 samples { range { count: 40 } } }");
+    Message request = Parse("frame { id: 9 samples { range { count: 40 } } }");
     const ByteRope rope({BytesOf(*pixels).first(size / 2), BytesOf(*pixels).subspan(size / 2)},
                         pixels);
     const ByteRope encoded = ToRope(EncodeRequest(request, rope));
@@ -95,7 +96,7 @@ TEST(Framing, EncodesWhatTheStockSerializerWould) {
 TEST(Framing, PixelsAreNotCopiedEitherWay) {
   const auto pixels = std::make_shared<std::string>(1 << 16, 'p');
   {
-    Request request = Parse("frame { id: 1 }");
+    Message request = Parse("frame { id: 1 }");
     const ByteRope decoded = Must(DecodeRequest(
         ToRope(EncodeRequest(request, ByteRope({BytesOf(*pixels)}, pixels))), request));
     ASSERT_EQ(decoded.pieces().size(), 1);
@@ -105,12 +106,37 @@ TEST(Framing, PixelsAreNotCopiedEitherWay) {
   EXPECT_EQ(pixels.use_count(), 1);
 }
 
+TEST(Codec, RequestsComeBackAsTheyWere) {
+  for (const char* text :
+       {"open { scene_shape { height: 3 width: 4 } pixel_type: PIXEL_TYPE_UINT16 edge: EDGE_ZERO "
+        "label: 'a job' numerics_version: 7 required_features: ['a', 'b'] }",
+        "attach { set_id: 2 reticles { count: 5 shape { height: 1 width: 2 } "
+        "digest: '0123456789abcdef0123456789ABCDEF' } }",
+        "attach { recipe { pattern { count: 1 shape { height: 6 width: 7 } } "
+        "shape { height: 8 width: 9 } count: 4 interpolation: INTERPOLATION_BICUBIC } }",
+        "chunk {}", "release { set_id: 9 }", "frame { id: 1 rects: [1, 2, 3, 4, 5, 6, 7, 8] }",
+        "frame { samples { set_id: 1 range { first: 3 count: 6 } dx: [-1, 2] } }",
+        "frame { samples { indices { values: [4, 1] } dy: [5, -6] } }",
+        "frame { samples { angles { degrees: [12.5] } } }", "frame { samples { angles {} } }",
+        "frame { samples {} }"}) {
+    const Message message = Parse(text);
+    const Message again =
+        std::visit([](const auto& kind) { return ToProto(kind); }, Must(FromProto(message, {})));
+    EXPECT_EQ(again.SerializeAsString(), message.SerializeAsString()) << text;
+  }
+}
+
+TEST(Codec, RectanglesAreWhole) {
+  EXPECT_TRUE(Fails(FromProto(Parse("frame { id: 2 rects: [0, 0, 1] }"), {}), kInvalid,
+                    "frame 2: rects has 3 numbers; each rectangle takes four"));
+}
+
 TEST(Session, SurvivesArbitraryMessages) {
   const std::vector<float> pixels = {1, 2, 3, 4};
   SetHasher hasher({{2, 2}, 1});
   Must(hasher.Add(pixels));
   const Digest digest = hasher.Finish();
-  std::vector<Request> script = {
+  std::vector<Message> script = {
       Parse("open { scene_shape { height: 3 width: 4 } pixel_type: PIXEL_TYPE_UINT8 edge: "
             "EDGE_ZERO }"),
       Parse("attach { set_id: 1 recipe { pattern { count: 1 shape { height: 2 width: 2 } } "

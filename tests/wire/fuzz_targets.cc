@@ -5,8 +5,9 @@
 
 #include "cpu/cpu_backend.h"
 #include "engine/engine.h"
+#include "proto/codec.h"
 #include "proto/framing.h"
-#include "server/rpc/translate.h"
+#include "server/rpc/deliver.h"
 #include "tests/support/insist.h"
 
 namespace reticle::test {
@@ -48,8 +49,8 @@ class Player final : public engine::Stream {
  private:
   void Read() override { Raise(reading_); }
   void End(const absl::Status& /*status*/) override { Raise(ended_); }
-  void Write(const engine::Reply& reply) override {
-    answered_ += rpc::ToResponse(reply, {}).answer().radiances_size() > 0 ? 1 : 0;
+  void Write(const Reply& reply) override {
+    answered_ += ToProto(reply).answer().radiances_size() > 0 ? 1 : 0;
     Raise(writing_);
   }
 

@@ -20,7 +20,8 @@
 // unanswered frames, to another node, and the radiances are the same to the bit.
 //
 // Deadlines. A node that says nothing for ClientOptions::timeout, 10 s by default, is given up, and
-// a call that gets nowhere for the retry budget after that, 30 s by default, fails.
+// a call that gets nowhere for the retry budget after that, 30 s by default, fails. In place (see
+// embedded.h) there are no deadlines.
 //
 // Threads. A Client and a ReticleSet may be shared. A Session is for one thread at a time.
 //

@@ -25,6 +25,8 @@ struct SessionOptions {
   std::string label = {};  // Names the job to the pool's operators. At most 256 bytes of UTF-8.
   // 0 takes the newest that the first node has. Either way, the session keeps it.
   uint32_t numerics_version = 0;
+  // Names from NodeInfo::features. The session passes over any node that lacks one.
+  std::vector<std::string> required_features = {};
 };
 
 struct SessionStatus {
@@ -34,7 +36,7 @@ struct SessionStatus {
   uint32_t numerics_version = 0;
   int64_t moves = 0;  // How often the session has been opened again.
 
-  // The sizes of the messages sent, over all nodes.
+  // The sizes of the messages sent, over all nodes. In place, the pixels copied to the device.
   int64_t frame_bytes = 0;
   int64_t upload_bytes = 0;
 
@@ -62,7 +64,8 @@ class Session {
 
   // The same in two halves, for a caller whose next scene does not wait on this answer. Submit
   // waits only while the node has as many frames as it takes at once. If it fails, there is nothing
-  // to collect. Collect waits for the oldest frame not yet collected.
+  // to collect. Collect waits for the oldest frame not yet collected. In place there is no wire to
+  // hide, and Submit itself does the computing.
   absl::Status Submit(const Scene& scene, const Samples& samples);
   absl::StatusOr<std::vector<double>> Collect();
   int64_t uncollected() const;

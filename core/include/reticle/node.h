@@ -19,6 +19,7 @@ struct NodeInfo {
   std::string backend;  // "cuda" or "cpu".
   std::string device;   // For people to read.
   Limits limits;
+  std::vector<std::string> features = {};  // What it can do beyond the protocol's first release.
 };
 
 // Where one frame's time on the server went.

@@ -1,4 +1,4 @@
-// The real server inside this process, for a program with no pool to call. Link reticle::embedded.
+// The engine inside this process, for a program with no pool to call. Link reticle::embedded.
 #ifndef RETICLE_EMBEDDED_H_
 #define RETICLE_EMBEDDED_H_
 
@@ -17,13 +17,18 @@ struct EmbeddedOptions {
   Limits limits = {};
 };
 
-// Starts a server that opens no port, and runs until the client, its copies and its sessions are
-// gone. Its address is kEmbeddedAddress.
+// Starts an engine that lasts until the client, its copies and its sessions are gone. Its address
+// is kEmbeddedAddress, and it gives the same bits as a server.
+//
+// A call does its work on the calling thread, reads the scene where it lies, and has no deadline.
+// Threads with a session each run side by side. The thread's current CUDA device, and the device's
+// flags, stay as they were.
 absl::StatusOr<Client> StartEmbedded(const EmbeddedOptions& options = {});
 
 inline constexpr char kEmbeddedAddress[] = "this process";
 
-// A client of the target in `options` or RETICLE_TARGET; with neither, of an embedded server.
+// A client of the target in `options` or RETICLE_TARGET; with neither, of an engine in this
+// process.
 absl::StatusOr<Client> ConnectOrEmbed(const ClientOptions& options = {},
                                       const EmbeddedOptions& embedded = {});
 

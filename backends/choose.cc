@@ -1,0 +1,29 @@
+#include "backends/choose.h"
+
+#include "absl/strings/str_cat.h"
+#include "cpu/cpu_backend.h"
+#include "gpu/cuda_backend.h"
+#include "util/host.h"
+
+namespace reticle {
+
+absl::StatusOr<ChosenBackend> ChooseBackend(const BackendOptions& options) {
+  std::string reason = "it was asked for";
+  if (options.name == "auto" || options.name == "cuda") {
+    absl::StatusOr<std::unique_ptr<Backend>> cuda = gpu::NewBackend(
+        options.device, options.owns_process ? gpu::Waiting::kYield : gpu::Waiting::kAsHostChose);
+    if (cuda.ok()) {
+      if (options.name == "auto") reason = absl::StrCat("CUDA device ", options.device, " works");
+      return ChosenBackend{*std::move(cuda), reason};
+    }
+    reason = absl::StrCat("CUDA cannot be used: ", cuda.status().message());
+    if (options.name == "cuda") return absl::FailedPreconditionError(reason);
+  } else if (options.name != "cpu") {
+    return absl::InvalidArgumentError(
+        absl::StrCat("there is no back end ", options.name, "; there are auto, cuda and cpu"));
+  }
+  return ChosenBackend{cpu::NewBackend(options.threads > 0 ? options.threads : HostCores()),
+                       reason};
+}
+
+}  // namespace reticle

@@ -1,0 +1,31 @@
+// The one place that knows every back end.
+#ifndef RETICLE_BACKENDS_CHOOSE_H_
+#define RETICLE_BACKENDS_CHOOSE_H_
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "core/backend.h"
+
+namespace reticle {
+
+struct BackendOptions {
+  std::string name = "auto";  // Or "cuda", or "cpu".
+  int device = 0;
+  int threads = 0;  // For the CPU; 0 is every core.
+  // Whether it may change CUDA's settings for the whole process. A library must not.
+  bool owns_process = false;
+};
+
+struct ChosenBackend {
+  std::unique_ptr<Backend> backend;
+  std::string reason;  // For a log.
+};
+
+// "auto" takes CUDA if it works, and the CPU otherwise.
+absl::StatusOr<ChosenBackend> ChooseBackend(const BackendOptions& options);
+
+}  // namespace reticle
+
+#endif  // RETICLE_BACKENDS_CHOOSE_H_

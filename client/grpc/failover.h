@@ -1,0 +1,97 @@
+#ifndef RETICLE_CLIENT_GRPC_FAILOVER_H_
+#define RETICLE_CLIENT_GRPC_FAILOVER_H_
+
+#include <cstdint>
+#include <deque>
+#include <future>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "client/grpc/network.h"
+#include "client/grpc/router.h"
+#include "client/grpc/scene_copy.h"
+#include "client/transport.h"
+
+namespace reticle::client {
+
+// A transport that outlives its nodes. It keeps all that a new node needs (the sets, the scene, and
+// the frames with no answer yet), and when a link fails it makes another and replays them. It takes
+// only frames with a SceneView and samples, and sends what has changed.
+class Failover final : public Transport {
+ public:
+  // The router must be that of `network`. It keeps `status` up to date, and must not outlive it.
+  Failover(std::shared_ptr<const Network> network, Router router, SessionStatus& status);
+
+  absl::StatusOr<Opened> Open(const OpenRequest& request) override;
+  absl::StatusOr<Attachment> Attach(const AttachRequest& request,
+                                    const ReticleSet& pixels) override;
+  absl::Status Release(uint32_t set_id) override;
+  absl::Status Send(const Frame& frame, Wait wait) override;
+  // It never fails: a frame that no node would serve has the reason in its answer.
+  absl::StatusOr<Answer> Receive() override;
+
+ private:
+  struct Set {
+    AttachRequest request;
+    ReticleSet pixels;
+  };
+
+  struct Unanswered {
+    Frame frame;  // It holds its edits only while it is being sent.
+    int64_t bytes = 0;
+    // What its edits overwrote in scene_. The oldest frame needs none, since a new node is given
+    // the scene as that frame left it.
+    Edits undo;
+    bool sent = false;     // On the present link.
+    int nodes_failed = 0;  // That took it, and did not answer.
+  };
+
+  // The caller's own pixels, which the link is sending for the one frame in flight.
+  struct Loan {
+    const std::byte* scene;
+    std::vector<Rect> rects;
+    std::future<void> returned;  // Ready once nothing refers to the pixels.
+  };
+
+  // Checks the samples, and lists the parts of the scene that they read.
+  absl::StatusOr<std::vector<Rect>> WindowsRead(const SampleList& samples) const;
+  // Whether the next frame should be sent straight from the caller's memory.
+  bool ShouldLend(Wait wait) const;
+  Edits Lend(const std::byte* scene, std::vector<Rect> rects);
+  void AwaitLoanReturned();
+  void Transmit(Unanswered& unanswered, Edits edits);
+
+  // Each of these puts an answer, or an error, in answers_ for the frames that it waits for.
+  void AwaitOldest();
+  void AwaitAll();
+  void AnswerOldest(Answer answer);
+
+  // Runs `step` on a link, on one node after another, until it works or must not be repeated.
+  absl::Status RunOnSomeNode(absl::FunctionRef<absl::Status()> step);
+  // Makes link_, and brings its node up to date.
+  absl::Status Reopen(const Endpoint& endpoint);
+  void ReplayFrames();
+  // Returns whether any frame has now failed on too many nodes, and has been given up.
+  bool DropLink(const absl::Status& cause);
+
+  const std::shared_ptr<const Network> network_;
+  Router router_;
+  SessionStatus& status_;
+
+  OpenRequest opening_;  // From the first node on, it names that node's numerics version.
+  std::map<uint32_t, Set> sets_;
+  std::optional<SceneCopy> scene_;  // Once a node has accepted the scene's shape.
+  std::deque<Unanswered> unanswered_;
+  int64_t unanswered_bytes_ = 0;
+  std::optional<Loan> loan_;
+  std::deque<Answer> answers_;  // Older than all of unanswered_.
+
+  std::unique_ptr<Transport> link_;
+};
+
+}  // namespace reticle::client
+
+#endif  // RETICLE_CLIENT_GRPC_FAILOVER_H_

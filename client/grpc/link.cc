@@ -1,0 +1,142 @@
+#include "client/grpc/link.h"
+
+#include <algorithm>
+
+#include "client/grpc/edits.h"
+#include "core/resampling.h"
+#include "proto/codec.h"
+#include "util/status_macros.h"
+
+namespace reticle::client {
+namespace {
+
+// Some thirty times what one core takes.
+constexpr std::chrono::nanoseconds kTimePerMultiplication{10};
+// More work than this earns no more time, which keeps sums of it from overflowing.
+constexpr int64_t kMostWork = int64_t{1} << 44;
+// The time that a pixel may take to upload, in multiplications.
+constexpr int64_t kUploadWorkPerPixel = 10;
+
+int64_t WireBytes(const Edits& edits) {
+  return edits.pixels.size() + std::ssize(edits.rects) * kRectWireBytes;
+}
+
+// The multiplications that make one reticle from a template.
+int64_t ResamplingWork(const AttachRequest& request) {
+  if (!request.recipe) return 0;
+  const Resampling resampling{.source = request.shape.reticle,
+                              .reticle = request.recipe->shape,
+                              .interpolation = request.recipe->interpolation};
+  return request.recipe->shape.pixels() * CostPerPixel(resampling);
+}
+
+absl::Status StreamHasEnded() { return absl::UnavailableError("the stream has ended"); }
+
+}  // namespace
+
+Link::Link(std::shared_ptr<grpc::Channel> channel, const std::string& authorization,
+           std::chrono::milliseconds timeout, SessionStatus& status)
+    : stream_(std::move(channel), authorization),
+      timeout_(std::min<std::chrono::milliseconds>(timeout, std::chrono::years(100))),
+      status_(status) {}
+
+template <typename Kind>
+absl::StatusOr<Kind> Link::Expect(Stream::Timeout timeout) {
+  while (true) {
+    RETICLE_ASSIGN_OR_RETURN(const v1::ProcessSceneResponse response, stream_.Receive(timeout));
+    // Frames with no samples have the id 0, and nobody waits for their answers.
+    if (response.has_answer() && response.answer().id() == 0) continue;
+    RETICLE_ASSIGN_OR_RETURN(Reply reply, FromProto(response));
+    if (Kind* expected = std::get_if<Kind>(&reply)) return std::move(*expected);
+    return absl::InternalError("the node's reply is not to the request that was due");
+  }
+}
+
+absl::StatusOr<Opened> Link::Open(const OpenRequest& request) {
+  const v1::ProcessSceneRequest message = ToProto(request);
+  // Otherwise the node could only say that it cannot parse the request.
+  if (!v1::Open().ParseFromString(message.open().SerializeAsString())) {
+    return absl::InvalidArgumentError(request.required_features.empty()
+                                          ? "the label is not UTF-8"
+                                          : "the label or a feature's name is not UTF-8");
+  }
+  stream_.Send(message, {}, timeout_ / 2);
+  RETICLE_ASSIGN_OR_RETURN(Opened opened, Expect<Opened>(timeout_ / 2));
+  limits_ = opened.node.limits;
+  pixel_bytes_ = PixelBytes(request.type);
+  return opened;
+}
+
+absl::StatusOr<Attachment> Link::Attach(const AttachRequest& request, const ReticleSet& pixels) {
+  const SetShape sampled = request.sampled_shape();
+  const SampleWork work{sampled.reticle.pixels(), ResamplingWork(request)};
+  sets_[request.set_id] = work;
+  stream_.Send(ToProto(request), {}, timeout_);
+  // A reply may wait for another client to upload the set, or for the node to make it.
+  const Stream::Timeout timeout =
+      TimeoutFor(request.shape.pixels() * kUploadWorkPerPixel + work.at_angle * sampled.count);
+  while (true) {
+    RETICLE_ASSIGN_OR_RETURN(Attachment attachment, Expect<Attachment>(timeout));
+    if (!attachment.status.ok()) sets_.erase(request.set_id);
+    if (!attachment.send_pixels) return attachment;
+    const v1::ProcessSceneRequest message = ToProto(ChunkRequest{});
+    const int64_t most_bytes = std::min(kChunkBytes, limits_.message_bytes - kEnvelopeBytes);
+    RETICLE_RETURN_IF_ERROR(ForEachChunk(pixels, most_bytes, [&](const ByteRope& chunk) {
+      const int64_t sent = stream_.Send(message, chunk, timeout_);
+      status_.upload_bytes += sent;
+      return sent > 0;  // If the stream has ended, waiting for the reply finds out why.
+    }));
+  }
+}
+
+absl::Status Link::Release(uint32_t set_id) {
+  sets_.erase(set_id);
+  stream_.Send(ToProto(ReleaseRequest{set_id}), {}, timeout_);
+  return Expect<Released>(timeout_).status();
+}
+
+absl::Status Link::Send(const Frame& frame, Wait /*wait*/) {
+  if (stream_.Ended()) return StreamHasEnded();
+  const int64_t room = limits_.message_bytes - kEnvelopeBytes;
+  int64_t last_room = room;
+  if (frame.samples) {
+    const SampleWork each = sets_[frame.samples->set_id];
+    const bool at_angles = !frame.samples->degrees().empty();
+    total_work_ += unanswered_work_.emplace_back(
+        std::min(kMostWork, frame.samples->count() * (at_angles ? each.at_angle : each.stored)));
+    last_room -= EncodedBytes(*frame.samples);
+  }
+  const Edits& edits = std::get<Edits>(frame.scene);
+  if (WireBytes(edits) <= last_room && std::ssize(edits.rects) <= limits_.rects_per_frame) {
+    return SendMessage(frame);
+  }
+  // Frames of edits alone go first, and the samples travel with the last part.
+  std::vector<Edits> parts = Split(edits, pixel_bytes_, limits_.rects_per_frame, room);
+  if (WireBytes(parts.back()) > last_room) parts.emplace_back();
+  for (Edits& part : std::span(parts).first(parts.size() - 1)) {
+    RETICLE_RETURN_IF_ERROR(SendMessage({.scene = std::move(part)}));
+  }
+  return SendMessage({frame.id, std::move(parts.back()), frame.samples});
+}
+
+absl::Status Link::SendMessage(const Frame& frame) {
+  // The node may not read this until it has computed the frames before it.
+  const int64_t sent =
+      stream_.Send(ToProto(frame), std::get<Edits>(frame.scene).pixels, TimeoutFor(total_work_));
+  status_.frame_bytes += sent;
+  return sent > 0 ? absl::OkStatus() : StreamHasEnded();
+}
+
+absl::StatusOr<Answer> Link::Receive() {
+  // There is no work if Send failed, and the wait is then only for the reason.
+  const int64_t work = unanswered_work_.empty() ? 0 : unanswered_work_.front();
+  if (!unanswered_work_.empty()) unanswered_work_.pop_front();
+  total_work_ -= work;
+  return Expect<Answer>(TimeoutFor(work));
+}
+
+Stream::Timeout Link::TimeoutFor(int64_t work) const {
+  return timeout_ + std::min(work, kMostWork) * kTimePerMultiplication;
+}
+
+}  // namespace reticle::client

@@ -1,0 +1,66 @@
+#ifndef RETICLE_CLIENT_GRPC_LINK_H_
+#define RETICLE_CLIENT_GRPC_LINK_H_
+
+#include <chrono>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "client/grpc/stream.h"
+#include "client/transport.h"
+#include "reticle/session.h"
+
+namespace reticle::client {
+
+// What a message takes besides its pixels, rectangles and samples, at most.
+inline constexpr int64_t kEnvelopeBytes = 64;
+
+// A session on one node, over gRPC: the protocol and its timeouts, with no thought of failover.
+// It takes only frames of Edits. When Send fails, Receive says why. After any other error it is
+// useless.
+class Link final : public Transport {
+ public:
+  // It adds what it sends to the byte counts in `status`, and must not outlive that.
+  Link(std::shared_ptr<grpc::Channel> channel, const std::string& authorization,
+       std::chrono::milliseconds timeout, SessionStatus& status);
+
+  absl::StatusOr<Opened> Open(const OpenRequest& request) override;
+  absl::StatusOr<Attachment> Attach(const AttachRequest& request,
+                                    const ReticleSet& pixels) override;
+  absl::Status Release(uint32_t set_id) override;
+  // The edits go in as many messages as they need.
+  absl::Status Send(const Frame& frame, Wait wait) override;
+  absl::StatusOr<Answer> Receive() override;
+  bool Flush() override { return stream_.Flush(timeout_); }
+
+ private:
+  // The work of one sample of a set, in multiplications.
+  struct SampleWork {
+    int64_t stored = 0;
+    int64_t at_angle = 0;
+  };
+
+  template <typename Kind>
+  absl::StatusOr<Kind> Expect(Stream::Timeout timeout);
+  absl::Status SendMessage(const Frame& frame);
+  // How long a node may be silent while it does this many multiplications.
+  Stream::Timeout TimeoutFor(int64_t work) const;
+
+  Stream stream_;
+  const Stream::Timeout timeout_;
+  SessionStatus& status_;
+
+  // Known once it is open.
+  Limits limits_;
+  int pixel_bytes_ = 0;
+
+  std::map<uint32_t, SampleWork> sets_;
+  std::deque<int64_t> unanswered_work_;  // Of each frame that is due an answer, oldest first.
+  int64_t total_work_ = 0;               // Their sum.
+};
+
+}  // namespace reticle::client
+
+#endif  // RETICLE_CLIENT_GRPC_LINK_H_

@@ -1,0 +1,47 @@
+#ifndef RETICLE_CLIENT_GRPC_NETWORK_H_
+#define RETICLE_CLIENT_GRPC_NETWORK_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/transport.h"
+#include "reticle/client.h"
+
+namespace reticle::client {
+
+// One place to connect to.
+struct Endpoint {
+  std::string address;    // Numeric.
+  std::string authority;  // What the target called it, which its certificate must bear.
+};
+
+// Where the nodes are, and how to reach one: all that failover knows of gRPC. Thread-safe.
+class Network {
+ public:
+  explicit Network(ClientOptions options) : options_(std::move(options)) {}
+  virtual ~Network() = default;
+
+  const ClientOptions& options() const { return options_; }
+
+  // At least one. Names are looked up afresh. UNAVAILABLE means that there may be some later.
+  virtual absl::StatusOr<std::vector<Endpoint>> Endpoints() const = 0;
+
+  // A transport to one node, not yet opened. It takes only frames of Edits. It adds what it sends
+  // to the byte counts in `status`, and must not outlive that.
+  virtual absl::StatusOr<std::unique_ptr<Transport>> Connect(const Endpoint& endpoint,
+                                                             SessionStatus& status) const = 0;
+
+  // OUT_OF_RANGE if the samples alone are too large for a message. Pixels can be split; they
+  // cannot.
+  virtual absl::Status CheckFitsMessage(const SampleList& samples, const Limits& limits) const = 0;
+
+ private:
+  const ClientOptions options_;
+};
+
+}  // namespace reticle::client
+
+#endif  // RETICLE_CLIENT_GRPC_NETWORK_H_

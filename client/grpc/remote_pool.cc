@@ -1,0 +1,38 @@
+#include "client/grpc/remote_pool.h"
+
+#include "client/grpc/failover.h"
+#include "client/grpc/grpc_network.h"
+#include "util/status_macros.h"
+
+namespace reticle::client {
+namespace {
+
+class RemotePool final : public Pool {
+ public:
+  explicit RemotePool(ClientOptions options)
+      : network_(std::make_shared<GrpcNetwork>(std::move(options))) {}
+
+  std::unique_ptr<Transport> NewTransport(SessionStatus& status) const override {
+    return std::make_unique<Failover>(network_, Router(*network_), status);
+  }
+
+  absl::StatusOr<std::vector<Client::Report>> Survey() const override {
+    RETICLE_ASSIGN_OR_RETURN(const std::vector<Endpoint> endpoints, network_->Endpoints());
+    std::vector<Client::Report> reports;
+    for (const Endpoint& endpoint : endpoints) {
+      reports.push_back({endpoint.address, network_->GetServerInfo(endpoint)});
+    }
+    return reports;
+  }
+
+ private:
+  const std::shared_ptr<const GrpcNetwork> network_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Pool> NewRemotePool(ClientOptions options) {
+  return std::make_shared<RemotePool>(std::move(options));
+}
+
+}  // namespace reticle::client

@@ -1,0 +1,160 @@
+#include "client/grpc/stream.h"
+
+#include <grpcpp/channel.h>
+#include <grpcpp/generic/generic_stub.h>
+
+#include <deque>
+#include <optional>
+#include <thread>
+
+#include "absl/strings/str_cat.h"
+#include "proto/framing.h"
+#include "util/status_macros.h"
+
+namespace reticle::client {
+namespace {
+
+using namespace std::chrono_literals;
+
+gpr_timespec After(Stream::Timeout timeout) {
+  if (timeout == 0ns) return gpr_inf_past(GPR_CLOCK_MONOTONIC);
+  return gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
+                      gpr_time_from_nanos(timeout.count(), GPR_TIMESPAN));
+}
+
+}  // namespace
+
+// At most two operations are under way: a write, and the one that `phase` names. The address of
+// each of those two members is its operation's tag.
+struct Stream::Call {
+  // Once the call has started, a read is always under way until one fails. Then the status is asked
+  // for.
+  enum class Phase { kStarting, kReading, kFinishing, kFinished };
+
+  explicit Call(std::shared_ptr<grpc::ChannelInterface> channel) : stub(std::move(channel)) {}
+
+  ~Call() {
+    void* tag = nullptr;
+    bool ok = false;
+    for (queue.Shutdown(); queue.Next(&tag, &ok);) {
+    }
+  }
+
+  bool Busy() const { return phase != Phase::kFinished || writing; }
+
+  bool CanWrite() const { return phase != Phase::kStarting && !writing; }
+
+  // Handles one event. False if none came in time.
+  bool Step(Timeout timeout) {
+    void* tag = nullptr;
+    bool ok = false;
+    if (queue.AsyncNext(&tag, &ok, After(timeout)) != grpc::CompletionQueue::GOT_EVENT)
+      return false;
+    last_event = std::chrono::steady_clock::now();
+    if (tag == &writing) {
+      writing = false;
+      closed = closed || !ok;
+    } else if (phase == Phase::kFinishing) {
+      phase = Phase::kFinished;
+      if (!end) end = status.ok() ? absl::UnavailableError("the stream ended") : FromGrpc(status);
+    } else if (ok) {
+      if (phase == Phase::kReading && !end) inbox.push_back(buffer);
+      phase = Phase::kReading;
+      rpc->Read(&buffer, &phase);
+    } else {
+      closed = true;
+      phase = Phase::kFinishing;
+      rpc->Finish(&status, &phase);
+    }
+    return true;
+  }
+
+  // Steps until `done`, or the end of the stream.
+  template <typename Done>
+  void Await(Timeout timeout, const Done& done) {
+    while (!end && !done()) {
+      if (Step(timeout)) continue;
+      end = absl::DeadlineExceededError(
+          absl::StrCat("silent for ", std::chrono::duration<double>(timeout).count(), " s"));
+      closed = true;
+      context.TryCancel();
+    }
+  }
+
+  grpc::GenericStub stub;
+  grpc::CompletionQueue queue;
+  grpc::ClientContext context;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> rpc;
+  grpc::ByteBuffer buffer;
+  grpc::Status status;
+
+  Phase phase = Phase::kStarting;
+  bool writing = false;
+  bool closed = false;  // To writes.
+  std::chrono::steady_clock::time_point last_event;
+  std::deque<grpc::ByteBuffer> inbox;
+  std::optional<absl::Status> end;
+};
+
+Stream::Stream(std::shared_ptr<grpc::Channel> channel, const std::string& authorization)
+    : call_(std::make_unique<Call>(std::move(channel))) {
+  if (!authorization.empty()) call_->context.AddMetadata("authorization", authorization);
+  call_->rpc = call_->stub.PrepareCall(&call_->context, kProcessSceneMethod, &call_->queue);
+  call_->rpc->StartCall(&call_->phase);
+}
+
+Stream::~Stream() {
+  Call& call = *call_;
+  // A proper goodbye, so that the server's log tells a client that finished from one that died.
+  call.Await(200ms, [&] { return call.CanWrite(); });
+  if (!call.closed) {
+    call.writing = true;
+    call.rpc->WritesDone(&call.writing);
+    call.Await(200ms, [] { return false; });
+  }
+  call.context.TryCancel();
+  while (call.Busy() && call.Step(50ms)) {
+  }
+  if (!call.Busy()) return;
+  // Cancelling does not end a write that is stuck in a full socket. Its own timeout will.
+  std::thread([stuck = std::move(call_)] {
+    while (stuck->Busy()) stuck->Step(1h);
+  }).detach();
+}
+
+int64_t Stream::Send(const v1::ProcessSceneRequest& request, const ByteRope& pixels,
+                     Timeout timeout) {
+  Call& call = *call_;
+  call.Await(timeout, [&] { return call.closed || call.CanWrite(); });
+  if (call.closed) return 0;
+  const grpc::ByteBuffer message = EncodeRequest(request, pixels);
+  call.writing = true;
+  call.rpc->Write(message, &call.writing);
+  return static_cast<int64_t>(message.Length());
+}
+
+absl::StatusOr<v1::ProcessSceneResponse> Stream::Receive(Timeout timeout) {
+  Call& call = *call_;
+  call.Await(timeout, [&] { return !call.inbox.empty(); });
+  if (call.inbox.empty()) return *call.end;
+  v1::ProcessSceneResponse response;
+  const absl::Status decoded = DecodeResponse(call.inbox.front(), response);
+  call.inbox.pop_front();
+  RETICLE_RETURN_IF_ERROR(decoded);
+  return response;
+}
+
+bool Stream::Flush(Timeout timeout) {
+  call_->Await(timeout, [&] { return !call_->writing; });
+  return !call_->writing;
+}
+
+bool Stream::Ended() {
+  // Looking costs a system call, and a stream that was heard from just now is hardly dead.
+  const bool stale = std::chrono::steady_clock::now() - call_->last_event > 10ms;
+  while (stale && call_->Busy() && call_->Step(0ns)) {
+  }
+  return call_->closed;
+}
+
+}  // namespace reticle::client

@@ -1,0 +1,62 @@
+#ifndef RETICLE_CLIENT_TRANSPORT_H_
+#define RETICLE_CLIENT_TRANSPORT_H_
+
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "core/messages.h"
+#include "reticle/reticle_set.h"
+
+namespace reticle::client {
+
+// Carries one session's requests to an engine, and its replies back. There are three:
+//
+//   DirectTransport   calls an engine in this process;
+//   Link              speaks gRPC to one node, and is useless after an error;
+//   Failover          wraps one Link after another, and hides their errors.
+//
+// Tests give Failover a scripted one in place of Link. Each is for one thread at a time.
+class Transport {
+ public:
+  // How soon the caller wants a frame's answer.
+  enum class Wait {
+    kLater,  // A SceneView's pixels need only last until Send returns.
+    kNow,    // They last until the answer has been received, so they may be sent with no copy.
+  };
+
+  virtual ~Transport() = default;
+
+  // The first call, and only that.
+  virtual absl::StatusOr<Opened> Open(const OpenRequest& request) = 0;
+
+  // Uploads `pixels` if the engine lacks them. The engine's refusal of the set is in the
+  // Attachment. Neither call disturbs the frames already sent, but a Link must have received their
+  // answers first.
+  virtual absl::StatusOr<Attachment> Attach(const AttachRequest& request,
+                                            const ReticleSet& pixels) = 0;
+  virtual absl::Status Release(uint32_t set_id) = 0;
+
+  // After an error the frame was not taken, and gets no answer. A frame with no samples gets none
+  // either.
+  virtual absl::Status Send(const Frame& frame, Wait wait) = 0;
+
+  // The answer to the oldest frame that is due one. There must be such a frame.
+  virtual absl::StatusOr<Answer> Receive() = 0;
+
+  // Waits until nothing that was sent still refers to its pixels. If it returns false, only
+  // destroying the transport lets go of them.
+  virtual bool Flush() { return true; }
+};
+
+// Loads a set and passes its pixels to `send`, in order, at most `most_bytes` at a time, until that
+// returns false. Each rope owns its bytes. A loader's error is FAILED_PRECONDITION.
+absl::Status ForEachChunk(const ReticleSet& set, int64_t most_bytes,
+                          absl::FunctionRef<bool(const ByteRope&)> send);
+
+// A good size for a chunk: large enough for speed, and small enough to stay in a cache.
+inline constexpr int64_t kChunkBytes = 1 << 20;
+
+}  // namespace reticle::client
+
+#endif  // RETICLE_CLIENT_TRANSPORT_H_

@@ -1,0 +1,24 @@
+// Features are what a node can do beyond the first release of the protocol. A node ignores fields
+// that it does not know, and would answer a new kind of request with wrong numbers. So it lists its
+// features, and a client sends nothing that the node has not listed.
+#ifndef RETICLE_CORE_FEATURES_H_
+#define RETICLE_CORE_FEATURES_H_
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+
+namespace reticle {
+
+// Those of this release. proto/reticle/v1/reticle.proto says what each name means.
+std::vector<std::string> SupportedFeatures();
+
+// UNAVAILABLE, naming the first feature that is missing: another node may have it.
+absl::Status CheckFeatures(std::span<const std::string> required,
+                           std::span<const std::string> listed);
+
+}  // namespace reticle
+
+#endif  // RETICLE_CORE_FEATURES_H_

@@ -1,0 +1,79 @@
+// A frame, in the one form that it has from the caller's call to the engine.
+#ifndef RETICLE_CORE_FRAME_H_
+#define RETICLE_CORE_FRAME_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "core/byte_rope.h"
+#include "reticle/geometry.h"
+
+namespace reticle {
+
+// `count` reticles in a row from `first`, wrapping at the end of the set.
+struct Range {
+  int32_t first = 0;
+  int32_t count = 0;
+};
+
+// Any reticles of the set, repeats allowed.
+struct Indices {
+  std::vector<int32_t> values;
+};
+
+// The set's template, turned to each of these angles.
+struct Angles {
+  std::vector<double> degrees;
+};
+
+// The mask positions of one frame, not yet checked: PlaceSamples does that.
+struct SampleList {
+  uint32_t set_id = 0;
+  // It is monostate only if a request arrived with none of the three, which fails its frame.
+  std::variant<std::monostate, Range, Indices, Angles> masks;
+  // Each is empty, for all zeros, or has a value for every sample.
+  std::vector<int32_t> dx = {};
+  std::vector<int32_t> dy = {};
+
+  // Empty unless the masks are Angles.
+  std::span<const double> degrees() const {
+    const Angles* angles = std::get_if<Angles>(&masks);
+    return angles != nullptr ? std::span(angles->degrees) : std::span<const double>();
+  }
+
+  // Negative if a Range's count is.
+  int64_t count() const {
+    if (const auto* range = std::get_if<Range>(&masks)) return range->count;
+    if (const auto* indices = std::get_if<Indices>(&masks)) return std::ssize(indices->values);
+    return std::ssize(degrees());
+  }
+};
+
+// New pixels for parts of the scene that the receiver holds. Where two rectangles overlap, the
+// later wins. With no rectangles, `pixels` is the whole scene, or is empty and changes nothing.
+struct Edits {
+  std::vector<Rect> rects;
+  ByteRope pixels;  // The rows of each rectangle in turn.
+};
+
+// The caller's whole scene, where it lies. It has the session's shape and type.
+struct SceneView {
+  const std::byte* pixels = nullptr;
+  // If given, the scene equals the previous frame's outside these rectangles, which are inside it.
+  std::optional<std::span<const Rect>> changed;
+};
+
+struct Frame {
+  uint64_t id = 0;  // The answer repeats it.
+  // A caller gives a view. What crosses a network, or waits for the scheduler, is edits.
+  std::variant<Edits, SceneView> scene;
+  std::optional<SampleList> samples;  // Absent in a frame that only edits the scene.
+};
+
+}  // namespace reticle
+
+#endif  // RETICLE_CORE_FRAME_H_

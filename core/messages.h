@@ -1,0 +1,76 @@
+// A session's requests and replies, as the client and the engine both see them.
+// proto/reticle/v1/reticle.proto says what each part means.
+#ifndef RETICLE_CORE_MESSAGES_H_
+#define RETICLE_CORE_MESSAGES_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "core/frame.h"
+#include "core/placement.h"
+#include "reticle/digest.h"
+#include "reticle/interpolation.h"
+#include "reticle/node.h"
+
+namespace reticle {
+
+struct OpenRequest {
+  Shape scene;
+  PixelType type = PixelType::kFloat32;
+  Edge edge = Edge::kError;
+  std::string label;
+  uint32_t numerics_version = 0;
+  std::vector<std::string> required_features = {};
+};
+
+struct AttachRequest {
+  uint32_t set_id = 0;
+  SetShape shape;
+  std::optional<Digest> digest;  // Nothing, if what was sent cannot be one.
+  std::optional<Recipe> recipe;  // If there is one, the rest describes its template.
+
+  // The set that frames will sample.
+  SetShape sampled_shape() const { return recipe ? SetShape{recipe->shape, recipe->count} : shape; }
+};
+
+struct ChunkRequest {
+  ByteRope pixels;
+};
+
+struct ReleaseRequest {
+  uint32_t set_id = 0;
+};
+
+using Request = std::variant<OpenRequest, AttachRequest, ChunkRequest, ReleaseRequest, Frame>;
+
+struct Opened {
+  uint32_t numerics_version = 0;
+  NodeInfo node;
+};
+
+struct Attachment {
+  uint32_t set_id = 0;
+  absl::Status status;
+  bool send_pixels = false;
+};
+
+struct Released {
+  uint32_t set_id = 0;
+};
+
+struct Answer {
+  uint64_t id = 0;
+  absl::Status status;
+  std::vector<double> radiances;  // Empty unless the status is OK.
+  Timings timings;
+};
+
+using Reply = std::variant<Opened, Attachment, Released, Answer>;
+
+}  // namespace reticle
+
+#endif  // RETICLE_CORE_MESSAGES_H_

@@ -1,0 +1,174 @@
+#include "engine/local_session.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/scene_layout.h"
+#include "util/status_macros.h"
+
+namespace reticle::engine {
+namespace {
+
+// A slice of a frame is this many of the scheduler's batches: some milliseconds of work.
+constexpr int64_t kBatchesPerSlice = 8;
+// Samples that share a read of the scene do so in groups, which a slice should not cut.
+constexpr int64_t kSliceMultiple = 4;
+constexpr std::chrono::milliseconds kWaitBetweenChecks{20};
+
+// A full node would send a session elsewhere. Here there is nowhere else, so the caller is told
+// what it would be told of a full pool: that it may try again later.
+absl::Status AsFinal(const absl::Status& status) {
+  return absl::IsResourceExhausted(status) ? absl::UnavailableError(status.message()) : status;
+}
+
+absl::StatusOr<Attachment> AsAttachment(const absl::StatusOr<Reply>& reply) {
+  RETICLE_RETURN_IF_ERROR(reply.status());
+  Attachment attachment = std::get<Attachment>(*reply);
+  attachment.status = AsFinal(attachment.status);
+  return attachment;
+}
+
+}  // namespace
+
+struct LocalSession::Wakeup {
+  void Signal() {
+    const MutexLock lock(mutex);
+    signalled = true;
+    changed.notify_one();
+  }
+
+  // False if it was not signalled in time.
+  bool WaitFor(Duration time) {
+    const Time deadline = std::chrono::steady_clock::now() + time;
+    MutexLock lock(mutex);
+    while (!signalled && lock.WaitUntil(changed, deadline)) {
+    }
+    return std::exchange(signalled, false);
+  }
+
+  Mutex mutex;
+  std::condition_variable changed;
+  bool signalled ABSL_GUARDED_BY(mutex) = false;
+};
+
+LocalSession::LocalSession(std::shared_ptr<LocalEngine> engine, Budget::Reservation place,
+                           CheckInterrupt check_interrupt)
+    : engine_(std::move(engine)),
+      resources_(engine_->resources_),
+      place_(std::move(place)),
+      check_interrupt_(std::move(check_interrupt)),
+      started_(resources_.options().now()),
+      wakeup_(std::make_shared<Wakeup>()),
+      workspace_(resources_, "", Workspace::Source::kCaller,
+                 [wakeup = wakeup_] { wakeup->Signal(); }) {}
+
+LocalSession::~LocalSession() { engine_->Forget(id_); }
+
+absl::StatusOr<std::unique_ptr<LocalSession>> LocalSession::Open(
+    std::shared_ptr<LocalEngine> engine, const OpenRequest& request,
+    CheckInterrupt check_interrupt) {
+  absl::StatusOr<Budget::Reservation> place = engine->resources_.Admit("");
+  if (!place.ok()) return AsFinal(place.status());
+  std::unique_ptr<LocalSession> session(
+      new LocalSession(std::move(engine), *std::move(place), std::move(check_interrupt)));
+  RETICLE_ASSIGN_OR_RETURN(Reply reply, session->Handle(request));
+  session->opened_ = std::get<Opened>(std::move(reply));
+  if (!session->resources_.backend().info().shares_host_memory) {
+    session->stale_.emplace(request.scene);
+  }
+  // The first lane is made now, so that no frame waits for it or finds the device too full for it.
+  RETICLE_RETURN_IF_ERROR(AsFinal(session->engine_->BorrowLane().status()));
+  session->id_ = session->engine_->Remember([self = session.get()] { return self->Info(); });
+  return session;
+}
+
+absl::StatusOr<Attachment> LocalSession::Attach(const AttachRequest& request) {
+  workspace_.AbandonAttach();
+  return AsAttachment(Handle(request));
+}
+
+absl::StatusOr<Attachment> LocalSession::Upload(ByteRope pixels) {
+  return AsAttachment(Handle(ChunkRequest{std::move(pixels)}));
+}
+
+void LocalSession::Release(uint32_t set_id) {
+  workspace_.AbandonAttach();
+  Handle(ReleaseRequest{set_id}).IgnoreError();  // It cannot fail in an open session.
+}
+
+absl::StatusOr<Reply> LocalSession::Handle(const Request& request) {
+  absl::StatusOr<Workspace::Outcome> outcome = workspace_.Handle(request);
+  while (outcome.ok() && outcome->again) {
+    RETICLE_RETURN_IF_ERROR(check_interrupt_());
+    if (wakeup_->WaitFor(kWaitBetweenChecks)) {
+      outcome = workspace_.Handle(request);
+    } else {
+      resources_.store().Tick();  // Stops waiting for an upload that has stalled.
+    }
+  }
+  if (!outcome.ok()) return AsFinal(outcome.status());
+  const MutexLock lock(mutex_);
+  workspace_.Describe(info_);
+  // Only a chunk that is not the last has no reply.
+  return outcome->reply.value_or(Attachment{.send_pixels = true});
+}
+
+absl::StatusOr<Answer> LocalSession::Process(const Frame& frame) {
+  const Time started = resources_.options().now();
+  const SceneView scene = std::get<SceneView>(frame.scene);
+  if (stale_) stale_->Mark(scene.changed);
+  RETICLE_ASSIGN_OR_RETURN(Job job, workspace_.Prepare(frame));
+  RETICLE_RETURN_IF_ERROR(job.answer.status);
+  SupplyScene(scene.pixels, job);
+  RETICLE_RETURN_IF_ERROR(Run(job));
+  job.answer.timings = {.device = resources_.options().now() - started, .batch_frames = 1};
+  const MutexLock lock(mutex_);
+  ++info_.frames;
+  return std::move(job.answer);
+}
+
+void LocalSession::SupplyScene(const std::byte* pixels, Job& job) {
+  const SceneLayout layout{job.scene.shape, PixelBytes(job.scene.type)};
+  if (stale_) {
+    // They are not compared with the previous scene: that would take as long as the copy.
+    const StaleCells::Taken read = stale_->Take(WindowsOf(job.placements, job.set.shape.reticle));
+    job.edits = layout.Borrow(pixels, stale_->ToRects(read.runs));
+    copied_bytes_ += job.edits.pixels.size();
+  } else if (reinterpret_cast<uintptr_t>(pixels) % layout.pixel_bytes == 0) {
+    job.scene.pixels = const_cast<std::byte*>(pixels);  // A job with no edits only reads.
+  } else {
+    aligned_scene_.resize(CeilDiv(layout.bytes(), sizeof(double)));
+    job.scene.pixels = reinterpret_cast<std::byte*>(aligned_scene_.data());
+    std::memcpy(job.scene.pixels, pixels, layout.bytes());
+  }
+}
+
+absl::Status LocalSession::Run(Job& job) {
+  const Edit edit = job.edit();
+  const Scan whole = job.scan();
+  const size_t samples = job.placements.size();
+  if (samples == 0) return absl::OkStatus();
+  const int64_t slice_work = resources_.backend().info().batch_products * kBatchesPerSlice;
+  const size_t slice_samples = RoundUp(CeilDiv(slice_work, job.WorkPerSample()), kSliceMultiple);
+  for (size_t first = 0; first < samples; first += slice_samples) {
+    // The first slice has the edits, and so must run: their cells already count as fresh.
+    if (first > 0) RETICLE_RETURN_IF_ERROR(check_interrupt_());
+    RETICLE_RETURN_IF_ERROR(resources_.CheckDevice());
+    const Scan slice = whole.Slice(first, std::min(slice_samples, samples - first));
+    const bool edits = first == 0 && !edit.rects.empty();
+    RETICLE_ASSIGN_OR_RETURN(const LocalEngine::BorrowedLane lane, engine_->BorrowLane());
+    const absl::Status status = lane->Run({{&edit, edits ? 1U : 0U}, {&slice, 1}});
+    if (!status.ok()) resources_.FailDevice(status);
+  }
+  return resources_.CheckDevice();
+}
+
+SessionInfo LocalSession::Info() const {
+  const MutexLock lock(mutex_);
+  SessionInfo info = info_;
+  info.peer = "this process";
+  info.age = resources_.options().now() - started_;
+  return info;
+}
+
+}  // namespace reticle::engine

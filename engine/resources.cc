@@ -1,0 +1,77 @@
+#include "engine/resources.h"
+
+#include <unistd.h>
+
+#include <climits>
+
+#include "absl/strings/str_cat.h"
+#include "util/host.h"
+#include "util/status_macros.h"
+
+namespace reticle::engine {
+namespace {
+
+std::string HostName() {
+  char name[HOST_NAME_MAX + 1] = {};
+  gethostname(name, HOST_NAME_MAX);
+  return name;
+}
+
+Options WithBudgets(Options options, const Backend& backend) {
+  const int64_t host = HostMemoryBytes();
+  if (options.host_bytes == 0) options.host_bytes = host / 10 * 4;
+  if (options.device_bytes == 0) {
+    const std::optional<int64_t> free = backend.FreeBytes();
+    options.device_bytes = free ? *free / 10 * 9 : host / 2;
+  }
+  return options;
+}
+
+}  // namespace
+
+Resources::Resources(Backend& backend, Options options, Observer& observer)
+    : backend_(backend),
+      observer_(observer),
+      options_(WithBudgets(std::move(options), backend)),
+      node_{HostName(),      RETICLE_VERSION,  backend.info().name, backend.info().device,
+            options_.limits, options_.features},
+      sessions_({.name = "places for sessions",
+                 .in_bytes = false,
+                 .capacity = options_.limits.sessions,
+                 .flag = "--max-sessions",
+                 .tenant_capacity = options_.tenant_sessions,
+                 .tenant_flag = "--max-tenant-sessions"}),
+      host_memory_(
+          {.name = "host memory", .capacity = options_.host_bytes, .flag = "--host-memory"}),
+      store_(backend, options_, observer) {}
+
+absl::StatusOr<Budget::Reservation> Resources::Admit(const std::string& tenant) {
+  RETICLE_RETURN_IF_ERROR(CheckDevice());
+  return sessions_.Reserve(tenant, 1, "the session");
+}
+
+void Resources::FailDevice(const absl::Status& cause) {
+  {
+    const MutexLock lock(mutex_);
+    if (!device_status_.ok()) return;
+    device_status_ =
+        absl::UnavailableError(absl::StrCat("the device has failed: ", cause.message()));
+  }
+  observer_.DeviceFailed(cause);
+}
+
+absl::Status Resources::CheckDevice() const {
+  const MutexLock lock(mutex_);
+  return device_status_;
+}
+
+ServerInfo Resources::Info(const std::string& tenant) const {
+  return {.node = node_,
+          .numerics_versions = options_.numerics_versions,
+          .session_count = static_cast<int32_t>(sessions_.used()),
+          .device_memory = {store_.budget().used(), store_.budget().capacity()},
+          .host_memory = {host_memory_.used(), host_memory_.capacity()},
+          .tenant = tenant};
+}
+
+}  // namespace reticle::engine

@@ -1,0 +1,60 @@
+#ifndef RETICLE_ENGINE_RESOURCES_H_
+#define RETICLE_ENGINE_RESOURCES_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/backend.h"
+#include "engine/budget.h"
+#include "engine/observer.h"
+#include "engine/options.h"
+#include "engine/reticle_store.h"
+#include "util/mutex.h"
+
+namespace reticle::engine {
+
+// What all the sessions on one device share, whether they come over a network or call from this
+// process: the back end, the budgets and the store of sets. Thread-safe, and it has no threads.
+class Resources {
+ public:
+  // The back end and the observer must outlive it.
+  Resources(Backend& backend, Options options, Observer& observer);
+
+  const Options& options() const { return options_; }
+  const NodeInfo& node() const { return node_; }
+  Backend& backend() const { return backend_; }
+  Observer& observer() const { return observer_; }
+  Budget& host_memory() { return host_memory_; }
+  ReticleStore& store() { return store_; }
+  const ReticleStore& store() const { return store_; }
+
+  // Takes one of the places for sessions, or says why no session can begin.
+  absl::StatusOr<Budget::Reservation> Admit(const std::string& tenant);
+
+  // Records that the device is broken. From then on no frame is computed or answered.
+  void FailDevice(const absl::Status& cause);
+  // OK, or UNAVAILABLE with the cause of the device's failure.
+  absl::Status CheckDevice() const;
+
+  // All but the list of sessions.
+  ServerInfo Info(const std::string& tenant) const;
+
+ private:
+  Backend& backend_;
+  Observer& observer_;
+  const Options options_;
+  const NodeInfo node_;
+
+  Budget sessions_;
+  Budget host_memory_;
+  ReticleStore store_;
+
+  mutable Mutex mutex_;
+  absl::Status device_status_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace reticle::engine
+
+#endif  // RETICLE_ENGINE_RESOURCES_H_

@@ -1,0 +1,48 @@
+#ifndef RETICLE_GPU_CUDA_DEVICE_H_
+#define RETICLE_GPU_CUDA_DEVICE_H_
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+
+namespace reticle::gpu {
+
+// A share in one device's primary context, which is the one that the host program's own CUDA code
+// uses too. Thread-safe.
+//
+// cudaSetDevice would change the thread's current device for the host program as well, and setting
+// it back would open a context on a device that may have had none. So the context is pushed and
+// popped instead, and the runtime's calls act on it in between.
+class CudaDevice {
+ public:
+  // While it lives, the device is this thread's current one. Then the thread has what it had
+  // before.
+  class Scope {
+   public:
+    explicit Scope(const CudaDevice& device);
+    ~Scope();
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+
+    // If it is an error, no CUDA call may be made: that would act on the host's device.
+    const absl::Status& status() const { return status_; }
+
+   private:
+    const CudaDevice& device_;
+    const absl::Status status_;
+  };
+
+  static absl::StatusOr<std::shared_ptr<const CudaDevice>> Open(int ordinal);
+  ~CudaDevice();
+
+ private:
+  struct Context;
+
+  explicit CudaDevice(std::unique_ptr<Context> context);
+
+  const std::unique_ptr<Context> context_;
+};
+
+}  // namespace reticle::gpu
+
+#endif  // RETICLE_GPU_CUDA_DEVICE_H_

@@ -1,0 +1,209 @@
+#include "proto/codec.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "proto/convert.h"
+#include "util/status_macros.h"
+
+namespace reticle {
+namespace {
+
+template <typename T>
+std::vector<T> ToVector(const google::protobuf::RepeatedField<T>& field) {
+  return {field.begin(), field.end()};
+}
+
+template <typename T>
+void Fill(google::protobuf::RepeatedField<T>* field, const std::vector<T>& values) {
+  field->Add(values.begin(), values.end());
+}
+
+void WriteSamples(const SampleList& samples, v1::Samples* out) {
+  out->set_set_id(samples.set_id);
+  if (const auto* range = std::get_if<Range>(&samples.masks)) {
+    out->mutable_range()->set_first(range->first);
+    out->mutable_range()->set_count(range->count);
+  } else if (const auto* indices = std::get_if<Indices>(&samples.masks)) {
+    Fill(out->mutable_indices()->mutable_values(), indices->values);
+  } else if (const auto* angles = std::get_if<Angles>(&samples.masks)) {
+    Fill(out->mutable_angles()->mutable_degrees(), angles->degrees);
+  }
+  Fill(out->mutable_dx(), samples.dx);
+  Fill(out->mutable_dy(), samples.dy);
+}
+
+SampleList ReadSamples(const v1::Samples& samples) {
+  SampleList list{
+      .set_id = samples.set_id(), .dx = ToVector(samples.dx()), .dy = ToVector(samples.dy())};
+  if (samples.has_range()) list.masks = Range{samples.range().first(), samples.range().count()};
+  if (samples.has_indices()) list.masks = Indices{ToVector(samples.indices().values())};
+  if (samples.has_angles()) list.masks = Angles{ToVector(samples.angles().degrees())};
+  return list;
+}
+
+absl::StatusOr<Request> ReadOpen(const v1::Open& open) {
+  RETICLE_ASSIGN_OR_RETURN(const PixelType type, FromProto(open.pixel_type()));
+  RETICLE_ASSIGN_OR_RETURN(const Edge edge, FromProto(open.edge()));
+  return OpenRequest{FromProto(open.scene_shape()),
+                     type,
+                     edge,
+                     open.label(),
+                     open.numerics_version(),
+                     {open.required_features().begin(), open.required_features().end()}};
+}
+
+absl::StatusOr<Request> ReadAttach(const v1::Attach& attach) {
+  const v1::Reticles& reticles =
+      attach.has_recipe() ? attach.recipe().pattern() : attach.reticles();
+  AttachRequest request{attach.set_id(), {FromProto(reticles.shape()), reticles.count()}};
+  if (reticles.digest().size() == sizeof(Digest::bytes)) {
+    std::ranges::copy(reticles.digest(), request.digest.emplace().bytes.begin());
+  }
+  if (attach.has_recipe()) {
+    RETICLE_ASSIGN_OR_RETURN(request.recipe, FromProto(attach.recipe()));
+  }
+  return request;
+}
+
+absl::StatusOr<Request> ReadFrame(const v1::Frame& frame, ByteRope pixels) {
+  const int numbers = frame.rects_size();
+  if (numbers % 4 != 0) {
+    return absl::InvalidArgumentError(absl::StrCat("frame ", frame.id(), ": rects has ", numbers,
+                                                   " numbers; each rectangle takes four"));
+  }
+  Edits edits{.pixels = std::move(pixels)};
+  edits.rects.reserve(numbers / 4);
+  for (int i = 0; i < numbers; i += 4) {
+    edits.rects.push_back(
+        {frame.rects(i), frame.rects(i + 1), frame.rects(i + 2), frame.rects(i + 3)});
+  }
+  return Frame{frame.id(), std::move(edits),
+               frame.has_samples() ? std::optional(ReadSamples(frame.samples())) : std::nullopt};
+}
+
+struct ResponseWriter {
+  v1::ProcessSceneResponse& response;
+
+  void operator()(const Opened& opened) const {
+    response.mutable_opened()->set_numerics_version(opened.numerics_version);
+    ToProto(opened.node, response.mutable_opened()->mutable_node());
+  }
+
+  void operator()(const Attachment& attachment) const {
+    v1::Attachment* out = response.mutable_attachment();
+    out->set_set_id(attachment.set_id);
+    out->set_state(!attachment.status.ok()  ? v1::Attachment::STATE_FAILED
+                   : attachment.send_pixels ? v1::Attachment::STATE_SEND_PIXELS
+                                            : v1::Attachment::STATE_READY);
+    if (!attachment.status.ok()) ToProto(attachment.status, out->mutable_error());
+  }
+
+  void operator()(const Released& released) const {
+    response.mutable_released()->set_set_id(released.set_id);
+  }
+
+  void operator()(const Answer& answer) const {
+    v1::Answer* out = response.mutable_answer();
+    out->set_id(answer.id);
+    Fill(out->mutable_radiances(), answer.radiances);
+    ToProto(answer.timings, out->mutable_timings());
+    if (!answer.status.ok()) ToProto(answer.status, out->mutable_error());
+  }
+};
+
+}  // namespace
+
+v1::ProcessSceneRequest ToProto(const OpenRequest& open) {
+  v1::ProcessSceneRequest request;
+  v1::Open* out = request.mutable_open();
+  ToProto(open.scene, out->mutable_scene_shape());
+  out->set_pixel_type(ToProto(open.type));
+  out->set_edge(ToProto(open.edge));
+  out->set_label(open.label);
+  out->set_numerics_version(open.numerics_version);
+  for (const std::string& feature : open.required_features) out->add_required_features(feature);
+  return request;
+}
+
+v1::ProcessSceneRequest ToProto(const AttachRequest& attach) {
+  v1::ProcessSceneRequest request;
+  v1::Attach* out = request.mutable_attach();
+  out->set_set_id(attach.set_id);
+  if (attach.recipe) ToProto(*attach.recipe, out->mutable_recipe());
+  v1::Reticles* reticles =
+      attach.recipe ? out->mutable_recipe()->mutable_pattern() : out->mutable_reticles();
+  reticles->set_count(attach.shape.count);
+  ToProto(attach.shape.reticle, reticles->mutable_shape());
+  if (attach.digest) {
+    reticles->set_digest(std::string(attach.digest->bytes.begin(), attach.digest->bytes.end()));
+  }
+  return request;
+}
+
+v1::ProcessSceneRequest ToProto(const ChunkRequest& /*chunk*/) {
+  v1::ProcessSceneRequest request;
+  request.mutable_chunk();
+  return request;
+}
+
+v1::ProcessSceneRequest ToProto(const ReleaseRequest& release) {
+  v1::ProcessSceneRequest request;
+  request.mutable_release()->set_set_id(release.set_id);
+  return request;
+}
+
+v1::ProcessSceneRequest ToProto(const Frame& frame) {
+  v1::ProcessSceneRequest request;
+  v1::Frame* out = request.mutable_frame();
+  out->set_id(frame.id);
+  const std::vector<Rect>& rects = std::get<Edits>(frame.scene).rects;
+  out->mutable_rects()->Reserve(static_cast<int>(4 * rects.size()));
+  for (const Rect& rect : rects) {
+    for (const int32_t n : {rect.top, rect.left, rect.height, rect.width}) out->add_rects(n);
+  }
+  if (frame.samples) WriteSamples(*frame.samples, out->mutable_samples());
+  return request;
+}
+
+absl::StatusOr<Request> FromProto(const v1::ProcessSceneRequest& request, ByteRope pixels) {
+  if (request.has_frame()) return ReadFrame(request.frame(), std::move(pixels));
+  if (request.has_chunk()) return ChunkRequest{std::move(pixels)};
+  if (pixels.size() > 0) return absl::InvalidArgumentError("only a Chunk or a Frame has pixels");
+  if (request.has_open()) return ReadOpen(request.open());
+  if (request.has_attach()) return ReadAttach(request.attach());
+  if (request.has_release()) return ReleaseRequest{request.release().set_id()};
+  return absl::InvalidArgumentError("the request is empty, or of a kind that this node lacks");
+}
+
+v1::ProcessSceneResponse ToProto(const Reply& reply) {
+  v1::ProcessSceneResponse out;
+  std::visit(ResponseWriter{out}, reply);
+  return out;
+}
+
+absl::StatusOr<Reply> FromProto(const v1::ProcessSceneResponse& response) {
+  if (response.has_answer()) {
+    const v1::Answer& answer = response.answer();
+    return Answer{answer.id(), FromProto(answer.error()), ToVector(answer.radiances()),
+                  FromProto(answer.timings())};
+  }
+  if (response.has_opened()) {
+    return Opened{response.opened().numerics_version(), FromProto(response.opened().node())};
+  }
+  if (response.has_attachment()) {
+    const v1::Attachment& attachment = response.attachment();
+    return Attachment{attachment.set_id(), FromProto(attachment.error()),
+                      attachment.state() == v1::Attachment::STATE_SEND_PIXELS};
+  }
+  if (response.has_released()) return Released{response.released().set_id()};
+  return absl::InternalError("the node's reply is empty, or of an unknown kind");
+}
+
+int64_t EncodedBytes(const SampleList& samples) {
+  v1::Samples message;
+  WriteSamples(samples, &message);
+  return static_cast<int64_t>(message.ByteSizeLong());
+}
+
+}  // namespace reticle

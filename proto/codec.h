@@ -1,0 +1,32 @@
+// Between the protocol's messages and core's requests and replies, for both ends. Pixels travel
+// beside a message and not in it: see framing.h.
+#ifndef RETICLE_PROTO_CODEC_H_
+#define RETICLE_PROTO_CODEC_H_
+
+#include "absl/status/statusor.h"
+#include "core/messages.h"
+#include "reticle/v1/reticle.pb.h"
+
+namespace reticle {
+
+// The pixels of a Chunk or a Frame are left out. A Frame must hold Edits.
+v1::ProcessSceneRequest ToProto(const OpenRequest& open);
+v1::ProcessSceneRequest ToProto(const AttachRequest& attach);
+v1::ProcessSceneRequest ToProto(const ChunkRequest& chunk);
+v1::ProcessSceneRequest ToProto(const ReleaseRequest& release);
+v1::ProcessSceneRequest ToProto(const Frame& frame);
+
+// It checks only that the message can be a Request. The engine checks the values.
+absl::StatusOr<Request> FromProto(const v1::ProcessSceneRequest& request, ByteRope pixels);
+
+v1::ProcessSceneResponse ToProto(const Reply& reply);
+
+// INTERNAL if the response is of no kind that this release knows.
+absl::StatusOr<Reply> FromProto(const v1::ProcessSceneResponse& response);
+
+// The bytes that the samples take in a message.
+int64_t EncodedBytes(const SampleList& samples);
+
+}  // namespace reticle
+
+#endif  // RETICLE_PROTO_CODEC_H_

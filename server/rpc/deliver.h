@@ -1,0 +1,14 @@
+#ifndef RETICLE_SERVER_RPC_DELIVER_H_
+#define RETICLE_SERVER_RPC_DELIVER_H_
+
+#include "core/byte_rope.h"
+#include "engine/session.h"
+
+namespace reticle::rpc {
+
+// Ends the session's read with the request that `message` holds, or with why it holds none.
+void Deliver(ByteRope message, engine::Session& session);
+
+}  // namespace reticle::rpc
+
+#endif  // RETICLE_SERVER_RPC_DELIVER_H_

@@ -1,0 +1,182 @@
+// The tables that the kernels are given, checked on the host. No GPU is needed.
+
+#include "gpu/scan_plan.h"
+
+#include <deque>
+#include <map>
+
+#include "tests/support/images.h"
+#include "tests/support/status_matchers.h"
+
+namespace reticle::test {
+namespace {
+
+using gpu::ScanPlan;
+
+constexpr gpu::DeviceTraits kDevice{.cache_bytes = 48 << 20, .slab_bytes = 100 << 10};
+
+class HostTables final : public gpu::TableWriter {
+ public:
+  int64_t bytes = 0;
+
+ private:
+  struct alignas(kAlignment) Block {
+    std::byte bytes[kAlignment];
+  };
+
+  const std::byte* AddBytes(Bytes table) override {
+    bytes += RoundUp(std::ssize(table), kAlignment);
+    auto* copy =
+        reinterpret_cast<std::byte*>(tables_.emplace_back(table.size() / kAlignment + 1).data());
+    std::ranges::copy(table, copy);
+    return copy;
+  }
+
+  std::deque<std::vector<Block>> tables_;
+};
+
+class Plans : public testing::Test {
+ protected:
+  // A scan with a scene of its own. A plan reads no pixel, so addresses only need to be distinct.
+  Scan NewScan(Shape scene, PixelType type, const DeviceSet& set, std::vector<Placement> at) {
+    const std::vector<Placement>& placements = placements_.emplace_back(std::move(at));
+    return {{&scenes_.emplace_back(), scene, type},
+            set,
+            placements,
+            radiances_.emplace_back(placements.size())};
+  }
+
+  DeviceSet NewSet(SetShape shape) { return {sets_.emplace_back(shape.pixels()).data(), shape}; }
+
+  HostTables tables_;
+
+ private:
+  std::deque<std::byte> scenes_;
+  std::deque<std::vector<float>> sets_;
+  std::deque<std::vector<Placement>> placements_;
+  std::deque<std::vector<double>> radiances_;
+};
+
+TEST_F(Plans, LoneScanTravelsInTheKernelsArguments) {
+  const DeviceSet set = NewSet({{20, 130}, 3});
+  ScanPlan plan({.fold_starts_early = true});
+  plan.Add(NewScan({40, 200}, PixelType::kUint16, set, {{2, 1, -5}, {0, 7, 8}}));
+  plan.Stage(tables_);
+  EXPECT_EQ(tables_.bytes, 0);
+  ASSERT_NE(plan.lone(), nullptr);
+  EXPECT_EQ(plan.lone()->samples, 2);
+  EXPECT_EQ(plan.lone()->placements[0].reticle, 2);
+  EXPECT_EQ(plan.lone()->placements[0].left, -5);
+  EXPECT_EQ(plan.fold().tiles, 6);
+  EXPECT_TRUE(plan.fold().starts_early);
+
+  plan.Clear();
+  plan.Add(NewScan({40, 200}, PixelType::kUint16, set,
+                   std::vector<Placement>(gpu::LoneLaunch::kMaxSamples + 1)));
+  plan.Stage(tables_);
+  EXPECT_EQ(plan.lone(), nullptr);
+}
+
+TEST_F(Plans, EverySampleOfARandomBatchIsComputedOnceIntoItsOwnSums) {
+  using Sample = std::tuple<PixelType, const std::byte*, const float*, int32_t, int32_t>;
+  Random random(1);
+  const DeviceSet sets[] = {NewSet({{9, 129}, 4}), NewSet({{9, 129}, 2}), NewSet({{30, 5}, 50})};
+  ScanPlan plan({.cache_bytes = 200 << 10});
+  for (int trial = 0; trial < 50; ++trial, plan.Clear()) {
+    std::map<uint32_t, Sample> wanted;  // By where its tile sums begin.
+    std::vector<uint32_t> first_sums = {0};
+    for (int scans = random.Between(2, 30); scans > 0; --scans) {
+      const DeviceSet& set = sets[random.Between(0, 2)];
+      std::vector<Placement> placements(random.Between(1, 40));
+      for (Placement& at : placements) {
+        at = {random.Between(0, set.shape.count - 1), random.Between(-9, 60),
+              random.Between(-9, 60)};
+      }
+      const Scan scan = NewScan({64, 200}, kPixelTypes[random.Between(0, 3)], set, placements);
+      ASSERT_EQ(plan.Add(scan), std::ssize(placements));
+      for (const Placement& at : placements) {
+        wanted[first_sums.back()] = {scan.scene.type, scan.scene.pixels,
+                                     set.pixels + at.reticle * set.shape.reticle.pixels(), at.top,
+                                     at.left};
+        first_sums.push_back(first_sums.back() + TileCount(set.shape.reticle));
+      }
+    }
+    plan.Stage(tables_);
+
+    std::map<uint32_t, Sample> planned;
+    for (const gpu::ScanLaunch& launch : plan.launches()) {
+      uint32_t jobs = 0;
+      for (const gpu::Sweep& sweep : std::span(launch.sweeps, launch.sweep_count)) {
+        EXPECT_EQ(sweep.first_job, jobs);
+        jobs += sweep.bundles * TileCount(sweep.reticle);
+        for (const auto& bundle : std::span(launch.bundles + sweep.first_bundle, sweep.bundles)) {
+          EXPECT_LE(bundle.windows, 16);
+          for (const auto& window :
+               std::span(launch.windows + bundle.first_window, bundle.windows)) {
+            const Sample sample{launch.type, window.scene, bundle.reticle, window.top, window.left};
+            EXPECT_TRUE(planned.emplace(window.first_sum, sample).second);
+          }
+        }
+      }
+      EXPECT_EQ(launch.jobs, jobs);
+    }
+    ASSERT_TRUE(planned == wanted) << "trial " << trial;
+    EXPECT_TRUE(
+        std::ranges::equal(std::span(plan.fold().first_sums, plan.fold().samples + 1), first_sums));
+  }
+}
+
+TEST_F(Plans, ScansShareASweepWhileTheRowsThatTheyReadFitTheCache) {
+  const DeviceSet set = NewSet({{8, 128}, 1});
+  // Each scan reads 8 rows of 1,000 bytes at a time, and two thirds of the cache is for scenes.
+  for (const auto& [cache_bytes, sweeps] : {std::pair(72000, 1), {36000, 2}, {1, 6}}) {
+    ScanPlan plan({.cache_bytes = cache_bytes});
+    for (int i = 0; i < 6; ++i) plan.Add(NewScan({100, 1000}, PixelType::kUint8, set, {{}}));
+    plan.Stage(tables_);
+    ASSERT_EQ(plan.launches().size(), 1);
+    EXPECT_EQ(plan.launches()[0].sweep_count, sweeps);
+  }
+}
+
+TEST_F(Plans, TakesOnlyWhatItsScratchMemoryHolds) {
+  ScanPlan plan(kDevice);
+  const Scan largest = NewScan({1, 1}, PixelType::kUint8, {nullptr, {{kMaxSide, kMaxSide}, 1}},
+                               std::vector<Placement>(3));
+  EXPECT_EQ(plan.Add(largest), 1);
+  EXPECT_EQ(plan.Add(largest), 0);
+
+  // The most tables: every sample in a sweep of its own.
+  plan.Clear();
+  int64_t taken = 0;
+  for (int64_t i = 0; i < ScanPlan::kMaxSamples + 5; ++i) {
+    taken += plan.Add(NewScan({1, 1}, PixelType::kUint8, NewSet({{1, 1}, 1}), {{}}));
+  }
+  EXPECT_EQ(taken, ScanPlan::kMaxSamples);
+  plan.Stage(tables_);
+  EXPECT_LE(tables_.bytes, ScanPlan::kMaxTableBytes);
+}
+
+TEST_F(Plans, AnglesUseSlabsOnlyWhereTheTemplateUnderOneFitsSharedMemory) {
+  const auto slab_floats = [&](Shape source, Interpolation method, int32_t slab_bytes) {
+    const Resampling resampling{.source = source, .reticle = {256, 256}, .interpolation = method};
+    const double degrees[] = {10, 20};
+    Scan scan = NewScan({256, 256}, PixelType::kFloat32, {nullptr, {{256, 256}, 0}}, {{}, {}});
+    scan.resampling = &resampling;
+    scan.degrees = degrees;
+    ScanPlan plan({.slab_bytes = slab_bytes});
+    plan.Add(scan);
+    plan.Stage(tables_);
+    EXPECT_EQ(plan.lone(), nullptr);
+    EXPECT_EQ(plan.angle_launches().size(), 1);
+    EXPECT_EQ(plan.angle_launches()[0].samples[1].window.first_sum, TileCount({256, 256}));
+    return plan.angle_launches()[0].slab_floats;
+  };
+  // At 45 degrees a slab of 64 x 128 covers a box whose side is 192 / sqrt(2).
+  EXPECT_GT(slab_floats({256, 256}, Interpolation::kBilinear, kDevice.slab_bytes), 136 * 136);
+  EXPECT_EQ(slab_floats({256, 256}, Interpolation::kBilinear, 64 << 10), 0);
+  EXPECT_EQ(slab_floats({512, 512}, Interpolation::kBilinear, kDevice.slab_bytes), 0);
+  EXPECT_EQ(slab_floats({256, 256}, Interpolation::kNearest, kDevice.slab_bytes), 0);
+}
+
+}  // namespace
+}  // namespace reticle::test
