@@ -8,7 +8,8 @@ PRESET ?= release
 WITH := toolchain/with $(TOOLCHAIN)
 BUILD := $(if $(filter release,$(PRESET)),build,build/$(PRESET))
 
-.PHONY: build configure test test-cpp demo bundle lint format fuzz check-deploy clean
+.PHONY: build configure test test-cpp test-wheel wheel demo bundle lint format fuzz check-deploy \
+  check-released check-released-server clean
 
 build: configure
 	$(WITH) cmake --build --preset $(PRESET)
@@ -16,12 +17,19 @@ build: configure
 configure:
 	$(WITH) cmake --preset $(PRESET)
 
-test: test-cpp
+# The wheel has a build of its own, which no other preset changes.
+test: test-cpp $(if $(filter release,$(PRESET)),test-wheel)
 	$(WITH) scripts/test-python $(BUILD)/bin ../../tests/system
 	$(WITH) scripts/test-python $(BUILD)/bin
 
 test-cpp: build
 	$(WITH) ctest --preset $(PRESET)
+
+test-wheel: build wheel
+	$(WITH) scripts/test-python --wheel build/dist/*.whl $(BUILD)/bin
+
+wheel:
+	$(WITH) scripts/wheel
 
 demo: configure
 	$(WITH) cmake --build --preset $(PRESET) --target reticled reticle chopper
@@ -40,6 +48,13 @@ format:
 check-deploy: build
 	toolchain/with deploy scripts/check-deploy $(BUILD)/bin $(PARTS)
 
+# Released clients against today's node, and today's clients against a released node.
+check-released: build
+	toolchain/with lint scripts/check-released $(BUILD)/bin protocol client
+
+check-released-server: build
+	TOOLCHAIN=$(TOOLCHAIN) scripts/check-released $(BUILD)/bin server
+
 # Each target for a minute.
 fuzz:
 	toolchain/with distro cmake --preset fuzz
@@ -48,4 +63,4 @@ fuzz:
 	  build/fuzz/bin/Fuzz$$target -max_total_time=60 -artifact_prefix=build/fuzz/ || exit; done
 
 clean:
-	rm -rf build
+	rm -rf build build-wheel

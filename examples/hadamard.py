@@ -10,7 +10,7 @@ hadamard = np.ones((1, 1))
 while len(hadamard) < SIZE:
     hadamard = np.block([[hadamard, hadamard], [hadamard, -hadamard]])
 
-# Each mask is made when it is needed, so the 64 MiB of them are never in this process at once.
+# Each mask is made when it is needed, so only the engine ever holds all 64 MiB of them.
 masks = reticle.ReticleSet(
     (SIZE, SIZE), SIZE * SIZE, lambda k: np.outer(hadamard[k // SIZE], hadamard[k % SIZE])
 )

@@ -31,9 +31,19 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture
-def client(server):
+def remote_client(server):
     with reticle.Client(server.address) as client:
         yield client
+
+
+@pytest.fixture(params=["remote", "no target"])
+def client(request):
+    """With no target it uses the engine if the package has one, and a private server if not."""
+    if request.param == "remote":
+        yield request.getfixturevalue("remote_client")
+    else:
+        with reticle.Client(threads=2) as client:
+            yield client
 
 
 @pytest.fixture

@@ -1,10 +1,13 @@
 """Real servers, and an independent reference."""
 
+import contextlib
 import os
 import signal
 import subprocess
+import threading
 import time
 from pathlib import Path
+from traceback import walk_stack
 
 import numpy as np
 
@@ -12,6 +15,10 @@ ROOT = Path(__file__).resolve().parents[3]
 PACKAGE = ROOT / "client/python"
 BIN = Path(os.getenv("RETICLE_BIN_DIR", ROOT / "build/bin"))
 SHARED = Path(os.getenv("RETICLE_SHARED_DIR", ROOT.parent / "shared"))
+WHEEL = os.getenv("RETICLE_WHEEL")
+"""The platform wheel, if that is what is being tested. See scripts/test-python."""
+SERVER_IS_RELEASED = "RETICLE_SERVER_IS_RELEASED" in os.environ
+"""BIN/reticled is the released one, which lists no feature. See scripts/check-released."""
 
 
 def wait_until(condition, seconds=20):
@@ -20,6 +27,31 @@ def wait_until(condition, seconds=20):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.01)
     return result
+
+
+@contextlib.contextmanager
+def ctrl_c_while_in(function):
+    """Repeats SIGINT until one lands there: one that comes just before a wait does not end it."""
+    done, main = threading.Event(), threading.get_ident()
+
+    def handle(number, frame):
+        if not done.is_set() and any(f.f_code.co_name == function for f, _ in walk_stack(frame)):
+            done.set()
+            raise KeyboardInterrupt
+
+    def press():
+        while not done.wait(0.1):
+            signal.pthread_kill(main, signal.SIGINT)
+
+    previous = signal.signal(signal.SIGINT, handle)
+    presser = threading.Thread(target=press)
+    presser.start()
+    try:
+        yield
+    finally:
+        done.set()
+        presser.join()
+        signal.signal(signal.SIGINT, previous)
 
 
 class Server:

@@ -4,6 +4,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from support import ROOT
 
 
@@ -26,6 +28,7 @@ def test_hadamard_masks_give_the_scene_back_exactly():
     assert output == "4096 masks; the largest error in a pixel is 0.0\n"
 
 
-def test_the_manuals_first_program():
-    program = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)[1]
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_manuals_first_program(page):
+    program = re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)[1]
     assert output_of("-c", program).strip() == program.rpartition("# ")[2].strip()

@@ -106,7 +106,7 @@ def test_a_rolling_restart(start_server, undisturbed):
     assert status.moves >= 1
 
 
-def test_being_sent_on_after_every_frame_is_no_strike(start_server, undisturbed):
+def test_being_sent_on_after_every_frame_is_not_held_against_it(start_server, undisturbed):
     server = start_server("--max-session-age", 1e-6)
     radiances, status = simulate(reticle.Client(server.address), 6)
     assert_same_bits(radiances, undisturbed)

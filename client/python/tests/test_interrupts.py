@@ -1,24 +1,22 @@
 """Ctrl-C, wherever it lands, leaves the session right and usable."""
 
-import contextlib
 import gc
 import itertools
-import signal
 import sys
 import threading
 from pathlib import Path
-from traceback import walk_stack
 
 import numpy as np
 import pytest
 
 import reticle
-from support import assert_same_bits, reference, wait_until, whole_numbers
+import reticle._remote_pool  # Now, so that no test below sees grpcio being imported.
+from support import assert_same_bits, ctrl_c_while_in, reference, wait_until, whole_numbers
 
 # The modules with state that an interrupt could tear.
 STATEFUL = {
     str(Path(reticle.__file__).with_name(f"_{name}.py"))
-    for name in ("edits", "failover", "journal", "link", "session", "shadow", "stream")
+    for name in ("direct", "edits", "failover", "journal", "link", "remote", "scene_copy", "session", "stream")
 }
 
 
@@ -46,31 +44,6 @@ def interrupted_at(line_count, call):
     return False
 
 
-@contextlib.contextmanager
-def ctrl_c_while_in(function):
-    """Repeats SIGINT until one lands there: one that comes just before a wait does not end it."""
-    done, main = threading.Event(), threading.get_ident()
-
-    def handle(number, frame):
-        if not done.is_set() and any(f.f_code.co_name == function for f, _ in walk_stack(frame)):
-            done.set()
-            raise KeyboardInterrupt
-
-    def press():
-        while not done.wait(0.1):
-            signal.pthread_kill(main, signal.SIGINT)
-
-    previous = signal.signal(signal.SIGINT, handle)
-    presser = threading.Thread(target=press)
-    presser.start()
-    try:
-        yield
-    finally:
-        done.set()
-        presser.join()
-        signal.signal(signal.SIGINT, previous)
-
-
 @pytest.mark.parametrize("method", ["process", "submit", "collect"])
 def test_an_interrupt_at_every_line(client, rng, method):
     masks = whole_numbers(rng, (2, 20, 40))
@@ -82,7 +55,7 @@ def test_an_interrupt_at_every_line(client, rng, method):
         arguments = () if method == "collect" else (second, samples)
         if not interrupted_at(line, lambda: getattr(session, method)(*arguments)):  # noqa: B023
             break
-        # Half of it is what a shadow that ran ahead of the server would take for sent, and half
+        # Half of it is what a copy that ran ahead of the server would take for sent, and half
         # what one that fell behind would.
         third = np.hstack([first[:, :16], second[:, 16:]])
         assert_same_bits(session.process(third, samples), reference(third, masks, [0, 1]))
@@ -90,7 +63,7 @@ def test_an_interrupt_at_every_line(client, rng, method):
         assert session.uncollected in {"process": [1], "submit": [1, 2], "collect": [1, 0]}[method]
         for scene in (first, second)[: session.uncollected]:
             assert_same_bits(session.collect(), reference(scene, masks, [0, 1]))
-    assert line > 40
+    assert line > (8 if session.status.address == "this process" else 40)
 
 
 def test_grpc_never_runs_on_the_thread_that_gets_the_interrupts(start_server):

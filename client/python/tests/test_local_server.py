@@ -1,4 +1,4 @@
-"""With no target, the client runs a server of its own."""
+"""With no target, the pure package runs a server of its own."""
 
 import os
 import signal
@@ -12,7 +12,9 @@ from pathlib import Path
 import pytest
 
 import reticle
-from support import wait_until
+from support import WHEEL, wait_until
+
+pytestmark = pytest.mark.skipif(bool(WHEEL), reason="the engine takes the server's place")
 
 # It forks, because a child that inherits the parent's files must not keep the server alive.
 # It waits in short spells, because a signal that comes just before a system call does not end it.

@@ -9,7 +9,9 @@ from importlib import metadata
 import pytest
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
-from support import BIN, PACKAGE, ROOT
+from support import BIN, PACKAGE, ROOT, WHEEL
+
+pytestmark = pytest.mark.skipif(bool(WHEEL), reason="these are about the pure package")
 
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 

@@ -7,15 +7,15 @@ import pytest
 from reticle import InvalidArgumentError, NodeError, UnavailableError
 from reticle._address import Endpoint, resolve
 from reticle._credentials import Credentials
-from reticle._pool import Pool
+from reticle._network import Network
 from reticle._router import Router
 
 
 def new_router(budget, seed=0, endpoints=lambda: [Endpoint(name, name) for name in "abc"]):
     """A router, and the list of its pauses, which alone make its time pass."""
     pauses = []
-    pool = Pool("pool", endpoints, Credentials(), 1, budget, 1, None)
-    return Router(pool, lambda: sum(pauses), pauses.append, seed), pauses
+    network = Network("pool", endpoints, Credentials(), 1, budget, 1, None)
+    return Router(network, lambda: sum(pauses), pauses.append, seed), pauses
 
 
 def exhaust(router):

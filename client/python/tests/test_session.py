@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import reticle
-from support import assert_same_bits, reference, wait_until, whole_numbers
+from support import SERVER_IS_RELEASED, assert_same_bits, reference, wait_until, whole_numbers
 
 
 def test_a_spin_scan_wraps_and_a_conical_scan_moves(client, rng):
@@ -76,7 +76,8 @@ def test_a_set_is_a_copy_and_is_uploaded_once(client, rng):
     with client.open(scene.shape) as first, client.open(scene.shape) as second:
         for session in first, second:
             assert_same_bits(session.process(scene, session.attach(reticles).spin()), expected)
-        assert first.status.upload_bytes > masks.nbytes
+        envelopes = first.status.address != "this process"
+        assert first.status.upload_bytes >= masks.nbytes + envelopes
         assert second.status.upload_bytes == 0
 
 
@@ -110,6 +111,36 @@ def test_threads_share_a_client(client, rng):
     with ThreadPoolExecutor(8) as threads:
         radiances = list(threads.map(run, range(16)))
     assert_same_bits(radiances, np.outer(range(16), masks.sum(axis=(1, 2))))
+
+
+@pytest.mark.skipif(SERVER_IS_RELEASED, reason="it lists no feature")
+def test_features_are_listed_and_may_be_required(client):
+    with client.open((1, 1), required_features=["required-features"]) as session:
+        assert "required-features" in session.status.node.features
+    with pytest.raises(reticle.InvalidArgumentError, match="a list of names"):
+        client.open((1, 1), required_features="required-features")
+
+
+@pytest.mark.parametrize("remote", [True, False])
+@pytest.mark.parametrize(
+    ("wanted", "message"),
+    [({"required_features": ["levitation"]}, 'lacks the feature "levitation"'), ({"numerics_version": 2}, "no numerics version 2")],
+)
+def test_what_no_node_has_is_named(server, remote, wanted, message):
+    client = reticle.Client(server.address if remote else None, retry_budget=0)
+    with client, pytest.raises(reticle.UnavailableError, match=message):
+        client.open((1, 1), **wanted)
+
+
+def test_a_client_with_no_target_takes_a_back_end():
+    with reticle.Client(backend="cpu", threads=3) as client, client.open((1, 1)) as session:
+        assert session.status.node.backend == "cpu"
+        assert session.status.node.device.endswith(", 3 threads")
+    with pytest.raises(reticle.LocalServerError, match="CUDA cannot be used"):
+        reticle.Client(backend="cuda", device=1000).open((1, 1))
+    for bad in {"backend": "gpu"}, {"threads": -1}, {"device": 0.5}:
+        with pytest.raises(reticle.InvalidArgumentError, match=next(iter(bad))):
+            reticle.Client(**bad)
 
 
 def test_a_survey_lists_sessions_until_they_are_closed_or_dropped(start_server):

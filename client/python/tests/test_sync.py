@@ -5,10 +5,10 @@ import pytest
 
 import reticle
 from reticle._edits import Patch, apply, split, wire_bytes
-from reticle._shadow import TILE, Shadow, Windows
+from reticle._scene_copy import CELL, SceneCopy, Windows
 from support import assert_same_bits, reference, whole_numbers
 
-TILE_BYTES = TILE * TILE * 4
+CELL_BYTES = CELL * CELL * 4
 
 
 def scribble(rng, scene):
@@ -23,34 +23,34 @@ def scribble(rng, scene):
     return rects
 
 
-def tiles_with(pixels):
-    tiles = np.zeros([-(-side // TILE) for side in pixels.shape], bool)
+def cells_with(pixels):
+    cells = np.zeros([-(-side // CELL) for side in pixels.shape], bool)
     rows, columns = np.nonzero(pixels)
-    tiles[rows // TILE, columns // TILE] = True
-    return tiles
+    cells[rows // CELL, columns // CELL] = True
+    return cells
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_the_patches_are_exactly_the_tiles_that_are_read_and_differ(seed):
+def test_the_patches_are_exactly_the_cells_that_are_read_and_differ(seed):
     rng = np.random.default_rng(seed)
     scene = np.zeros(rng.integers(1, 150, 2), rng.choice(["u1", "u2", "f4", "f8"]))
-    remote, shadow = scene.copy(), Shadow(scene.copy())
+    remote, copy = scene.copy(), SceneCopy(scene.copy())
     rows, columns = np.indices(scene.shape)
     for _ in range(30):
         for rect in scribble(rng, scene):
-            shadow.doubt(*rect)
+            copy.mark_stale(*rect)
         windows = Windows(*rng.integers(-60, 150, (2, rng.integers(4))), rng.integers(1, 90, 2))
         read = np.zeros(scene.shape, bool)
         for top, left in zip(windows.tops, windows.lefts, strict=True):
             bottom, right = np.add((top, left), windows.shape)
             read |= (top <= rows) & (rows < bottom) & (left <= columns) & (columns < right)
-        needed = tiles_with(read) & tiles_with(scene != remote)
+        needed = cells_with(read) & cells_with(scene != remote)
 
-        patches = shadow.update(scene, windows, 4096)
+        patches = copy.update(scene, windows, 4096)
         sent = np.zeros(scene.shape, int)
         for top, left, pixels in patches:
             sent[top : top + pixels.shape[0], left : left + pixels.shape[1]] += 1
-        np.testing.assert_array_equal(sent, needed[rows // TILE, columns // TILE])
+        np.testing.assert_array_equal(sent, needed[rows // CELL, columns // CELL])
         apply(patches, remote)
         np.testing.assert_array_equal(remote[read], scene[read])
 
@@ -58,13 +58,13 @@ def test_the_patches_are_exactly_the_tiles_that_are_read_and_differ(seed):
 def test_pixels_are_compared_as_bytes_and_too_many_rectangles_are_merged():
     scene = np.zeros((64, 80))
     whole = Windows(np.zeros(1, int), np.zeros(1, int), scene.shape)
-    shadow = Shadow(scene.copy())
+    copy = SceneCopy(scene.copy())
     scene[0, 0], scene[0, 64], scene[16, 0], scene[16, 32], scene[16, 64] = -0.0, np.nan, 1, 1, 1
-    assert [(*at, pixels.shape) for *at, pixels in shadow.update(scene, whole, 2)] == [
+    assert [(*at, pixels.shape) for *at, pixels in copy.update(scene, whole, 2)] == [
         (0, 0, (32, 80))
     ]
-    shadow.doubt_all()
-    assert shadow.update(scene, whole, 2) == []
+    copy.mark_all_stale()
+    assert copy.update(scene, whole, 2) == []
 
 
 @pytest.mark.parametrize(("max_rects", "max_bytes"), [(1, 16), (3, 100), (2, 5000), (99, 10**6)])
@@ -80,24 +80,24 @@ def test_splitting_keeps_every_pixel_within_both_bounds(rng, max_rects, max_byte
     np.testing.assert_array_equal(actual, expected)
 
 
-def test_bytes_on_the_wire(client, rng):
+def test_bytes_on_the_wire(remote_client, rng):
     scene = 1 + whole_numbers(rng, (512, 512))
-    with client.open(scene.shape, scene.dtype) as session:
+    with remote_client.open(scene.shape, scene.dtype) as session:
         wheel = session.attach(np.ones((256, 256)))
 
-        def tiles_sent(samples, **hint):
+        def cells_sent(samples, **hint):
             before = session.status.frame_bytes
             session.process(scene, samples, **hint)
-            tiles, overhead = divmod(session.status.frame_bytes - before, TILE_BYTES)
+            cells, overhead = divmod(session.status.frame_bytes - before, CELL_BYTES)
             assert overhead < 64
-            return tiles
+            return cells
 
-        assert tiles_sent(wheel.spin()) == 16 * 16
-        assert tiles_sent(wheel.spin()) == 0
+        assert cells_sent(wheel.spin()) == 16 * 16
+        assert cells_sent(wheel.spin()) == 0
         scene[200, 200] = scene[300, 300] = scene[256, 120] = 0
-        assert tiles_sent(wheel.spin(), changed=[]) == 0
-        assert tiles_sent(wheel.spin()) == 2
-        assert tiles_sent(wheel.spin(dx=-1), changed=[]) == 16
+        assert cells_sent(wheel.spin(), changed=[]) == 0
+        assert cells_sent(wheel.spin()) == 2
+        assert cells_sent(wheel.spin(dx=-1), changed=[]) == 16
 
 
 def test_rectangles_may_be_relative_to_a_scene_that_was_refused(client):

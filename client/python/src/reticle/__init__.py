@@ -1,4 +1,4 @@
-"""The Reticle client: radiances behind moving masks, from a pool of servers.
+"""The Reticle client: radiances behind moving masks, in this process or from a pool of servers.
 
     with reticle.Client() as client, client.open(scene.shape, scene.dtype) as session:
         wheel = session.attach(masks)

@@ -1,28 +1,26 @@
-"""A pool of servers."""
+"""The way in: a pool of servers, or the engine in this process."""
 
-import functools
 import os
 import weakref
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Literal
+from collections.abc import Callable, Iterable, Sequence
+from importlib.util import find_spec
+from typing import Literal, get_args
 
-import grpc
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _wire
-from ._address import Endpoint, resolve
-from ._arguments import image_shape, integer, pixel_type
-from ._credentials import Credentials, File
-from ._local import LocalServer
-from ._node import ServerInfo, parse_server_info
-from ._pool import Pool
+from ._arguments import File, image_shape, integer, pixel_type
+from ._node import ServerInfo
 from ._session import Session
-from .errors import InvalidArgumentError, NodeError, ReticleError, StateError, UnavailableError
+from ._transport import BackendOptions, OpenRequest, Pool
+from .errors import InvalidArgumentError, NodeError, ReticleError, StateError
 
-# gRPC counts milliseconds in 32 bits.
-_LONGEST_SECONDS = 2e6
+Backend = Literal["auto", "cuda", "cpu"]
+
+# The pure package has no engine. The platform wheel is the same package with this module added.
+_HAS_ENGINE = find_spec("._engine", __package__) is not None
+# As for reticled's --device and --threads.
+_MOST_DEVICES_OR_THREADS = 1024
 
 
 class Client:
@@ -30,8 +28,8 @@ class Client:
 
     Args:
         target: Addresses with commas between: HOST[:PORT], [IPV6]:PORT or unix:PATH. A name may
-            have many. With none here or in RETICLE_TARGET, the client runs `reticled` from PATH
-            for itself, and uses no credentials.
+            have many. With none here or in RETICLE_TARGET, it computes in this process. The pure
+            package has no engine, and runs `reticled` from PATH for itself instead.
         token: Or RETICLE_TOKEN.
         token_file: Holds the token, and nothing else. Or RETICLE_TOKEN_FILE.
         ca: A PEM file, or "system" for the public authorities. It turns TLS on. Or RETICLE_CA.
@@ -45,6 +43,9 @@ class Client:
             set to less.
         on_retry: Told the address and the cause of each failure that the library is about to work
             around, on the calling thread.
+        backend: With no target: "cuda", "cpu", or "auto" for CUDA where it works.
+        device: With no target: the CUDA device.
+        threads: With no target: the CPU's threads for each call; 0 is every core.
     """
 
     def __init__(
@@ -60,23 +61,36 @@ class Client:
         retry_budget: float = 30.0,
         keepalive: float = 30.0,
         on_retry: Callable[[str, NodeError], object] | None = None,
+        backend: Backend = "auto",
+        device: int = 0,
+        threads: int = 0,
     ) -> None:
+        if backend not in get_args(Backend):
+            raise InvalidArgumentError(f"backend is 'auto', 'cuda' or 'cpu', not {backend!r}")
         if not (timeout > 0 and keepalive > 0 and retry_budget >= 0):
             raise InvalidArgumentError(
                 "timeout and keepalive must be positive, and retry_budget at least zero"
             )
         target = target or os.getenv("RETICLE_TARGET", "")
-        credentials = Credentials(token, token_file, ca, certificate, key).with_environment()
-        self._local = LocalServer()
-        self._pool = Pool(
-            target,
-            functools.partial(resolve, target) if target else self._local.endpoints,
-            credentials if target else Credentials(),
-            min(timeout, _LONGEST_SECONDS),
-            retry_budget,
-            min(keepalive, _LONGEST_SECONDS),
-            on_retry,
+        options = BackendOptions(
+            backend,
+            integer(device, "device", 0, _MOST_DEVICES_OR_THREADS),
+            integer(threads, "threads", 0, _MOST_DEVICES_OR_THREADS),
         )
+        # Each half is imported only if it is used: neither gRPC nor CUDA is quick to load.
+        self._pool: Pool
+        if _HAS_ENGINE and not target:
+            from ._direct import DirectPool
+
+            self._pool = DirectPool(options)
+        else:
+            from ._credentials import Credentials
+            from ._remote_pool import RemotePool
+
+            credentials = Credentials(token, token_file, ca, certificate, key)
+            self._pool = RemotePool(
+                target, credentials, timeout, retry_budget, keepalive, on_retry, options
+            )
         self._sessions: list[weakref.ref[Session]] = []
         self._closed = False
 
@@ -94,6 +108,7 @@ class Client:
         edge: Literal["error", "zero"] = "error",
         label: str = "",
         numerics_version: int = 0,
+        required_features: Iterable[str] = (),
     ) -> Session:
         """Opens a session for scenes of (height, width).
 
@@ -103,53 +118,40 @@ class Client:
             edge: Whether a window that leaves the scene is an error, or sees darkness there.
             label: Names the job to the pool's operators. At most 256 bytes.
             numerics_version: 0 takes the first node's newest. Either way, the session keeps it.
+            required_features: Names from `Node.features`. A node that lacks one is passed over.
         """
         self._check_open()
         if edge not in ("error", "zero"):
             raise InvalidArgumentError(f"edge is 'error' or 'zero', not {edge!r}")
-        scene_shape, wire_type = image_shape(shape, "scene"), pixel_type(dtype)
-        fields = {
-            "scene_shape": _wire.shape_fields(scene_shape),
-            "pixel_type": f"PIXEL_TYPE_{wire_type.name.upper()}",
-            "edge": f"EDGE_{edge.upper()}",
-            "label": label,
-            "numerics_version": integer(numerics_version, "numerics_version", least=0),
-        }
-        session = Session(self._pool, _wire.Request(open=fields), scene_shape, wire_type)
+        features = tuple(required_features)
+        if isinstance(required_features, str) or not all(isinstance(f, str) for f in features):
+            raise InvalidArgumentError(
+                f"required_features is a list of names, not {required_features!r}"
+            )
+        request = OpenRequest(
+            image_shape(shape, "scene"),
+            pixel_type(dtype),
+            edge,
+            label,
+            integer(numerics_version, "numerics_version", least=0),
+            features,
+        )
+        session = Session(self._pool.open(request), request)
         self._sessions.append(weakref.ref(session, self._sessions.remove))
         return session
 
     def survey(self) -> dict[str, ServerInfo | ReticleError]:
         """Asks every address once, with no retry, and gives what each said or why it did not."""
         self._check_open()
-        try:
-            endpoints = self._pool.endpoints()
-        except NodeError as error:
-            raise UnavailableError(str(error)) from None
-        # On other threads, since grpcio is not safe to interrupt.
-        threads = ThreadPoolExecutor()
-        replies = {endpoint.address: threads.submit(self._ask, endpoint) for endpoint in endpoints}
-        threads.shutdown(wait=False)
-        return {address: reply.result() for address, reply in replies.items()}
+        return self._pool.survey()
 
     def close(self) -> None:
-        """Closes its sessions, and stops the server if it started one."""
+        """Closes its sessions, and stops the engine or the server if it started one."""
         self._closed = True
         for reference in self._sessions.copy():
             if session := reference():
                 session.close()
-        self._local.stop()
-
-    def _ask(self, endpoint: Endpoint) -> ServerInfo | ReticleError:
-        metadata = self._pool.credentials.metadata()
-        with self._pool.connect(endpoint) as channel:
-            method: grpc.UnaryUnaryMultiCallable[bytes, bytes]
-            method = channel.unary_unary(_wire.GET_SERVER_INFO)
-            try:
-                reply = method(b"", timeout=self._pool.timeout, metadata=metadata)
-            except grpc.RpcError as error:
-                return _wire.from_rpc_error(error)
-        return parse_server_info(_wire.ServerInfo.FromString(reply))
+        self._pool.close()
 
     def _check_open(self) -> None:
         if self._closed:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import grpc
 
+from ._arguments import File
 from .errors import InvalidArgumentError
 
-File = str | os.PathLike[str]
 Metadata = tuple[tuple[str, str], ...]
 
 

@@ -3,34 +3,36 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
-
-from . import _wire
+from ._address import Endpoint
 from ._journal import Frame, Journal
 from ._link import Link, Traffic
-from ._node import Limits, SessionStatus, Timings, parse_timings
-from ._pool import Pool
+from ._node import Limits, SessionStatus, Timings
 from ._router import Router
 from ._samples import AttachedSet
+from ._transport import OpenRequest
 from .errors import FrameLostError, LimitError, NodeError, ReticleError
 
-_MAX_STRIKES = 3
+Connect = Callable[[Endpoint, OpenRequest, Traffic], Link]
+"""Opens the session on one node. Tests give a scripted link in place of gRPC's."""
+
+# A frame under which this many nodes have failed may be the cause, and is not sent again.
+_MAX_NODES_FAILED = 3
 
 
 class Failover:
     """Offers what a Link does, on whichever node will do it. It raises no NodeError."""
 
-    def __init__(self, pool: Pool, opening: _wire.Message, journal: Journal) -> None:
-        self._pool = pool
+    def __init__(self, connect: Connect, router: Router, opening: OpenRequest, journal: Journal) -> None:
+        self._connect = connect
         self._opening = opening
         self._journal = journal
-        self._router = Router(pool)
+        self._router = router
         self._traffic = Traffic()
         self._link: Link | None = None
         self._status: SessionStatus
         self._opens = 0
         self.sets: set[AttachedSet] = set()
-        self._persist(lambda link: None)
+        self._run_on_some_node(lambda link: None)
 
     @property
     def limits(self) -> Limits:
@@ -55,7 +57,7 @@ class Failover:
                 raise refusal
 
         self.await_all()
-        self._persist(step)
+        self._run_on_some_node(step)
         if refusal:
             raise refusal
         self.sets.add(attached)
@@ -89,19 +91,14 @@ class Failover:
 
         def step(link: Link) -> None:
             answer = link.next_answer(frame.samples.products)
-            failed = answer.error.code != 0
-            count = len(answer.radiances)
-            if answer.id != frame.id or not (failed or count == frame.samples.count):
+            fits = isinstance(answer.outcome, ReticleError) or len(answer.outcome) == frame.samples.count
+            if answer.id != frame.id or not fits:
                 raise NodeError("the node's answer is not to the frame that was due")
-            frame.timings = parse_timings(answer.timings)
-            self._journal.settle_oldest(
-                _wire.from_error(answer.error)
-                if failed
-                else np.fromiter(answer.radiances, np.float64, count)
-            )
+            frame.timings = answer.timings
+            self._journal.settle_oldest(answer.outcome)
 
         try:
-            self._persist(step, needed=lambda: frame.outcome is None)
+            self._run_on_some_node(step, needed=lambda: frame.outcome is None)
         except ReticleError as error:
             while self._journal.unanswered:
                 self._journal.settle_oldest(error)
@@ -123,7 +120,7 @@ class Failover:
             self._link.close()
         self._link = None
 
-    def _persist(
+    def _run_on_some_node(
         self, step: Callable[[Link], None], needed: Callable[[], bool] = lambda: True
     ) -> None:
         """Runs `step` on one node after another, until it works or must not be repeated."""
@@ -135,7 +132,7 @@ class Failover:
             try:
                 return step(self._link or self._reopen())
             except NodeError as cause:
-                self._strike(cause)
+                self._drop_failed_link(cause)
                 self._router.failed(cause)
             except LimitError as refusal:
                 # Something new and too large is offered to every node once: budgets may differ.
@@ -156,10 +153,15 @@ class Failover:
             raise
 
     def _restore(self) -> Link:
-        link = self._link = Link(self._pool, self._router.next(), self._opening, self._traffic)
-        self._opening.open.numerics_version = link.numerics_version
+        endpoint = self._router.next()
+        link = self._link = self._connect(endpoint, self._opening, self._traffic)
+        # A node from before features ignores the requirement, so its word is not enough.
+        for feature in self._opening.required_features:
+            if feature not in link.node.features:
+                raise NodeError(f'this node lacks the feature "{feature}"')
+        self._opening = replace(self._opening, numerics_version=link.numerics_version)
         self._status = SessionStatus(
-            link.address, link.node, link.numerics_version, self._opens, 0, 0, Timings()
+            endpoint.address, link.node, link.numerics_version, self._opens, 0, 0, Timings()
         )
         self._opens += 1
         for attached in self.sets:
@@ -173,19 +175,19 @@ class Failover:
 
     def _transmit(self, link: Link, frame: Frame) -> None:
         due = self._journal.unanswered[0].samples.products
-        frame.sent = link.send_frame(frame.id, frame.patches, frame.samples.message, due)
+        frame.sent = link.send_frame(frame.id, frame.patches, frame.samples, due)
 
-    def _strike(self, cause: NodeError) -> None:
+    def _drop_failed_link(self, cause: NodeError) -> None:
         """Drops the link, and fails any frame that may be what brings nodes down."""
         unanswered = self._journal.unanswered
         for frame in unanswered:
             if frame.sent and not cause.orderly:
-                frame.strikes += 1
+                frame.nodes_failed += 1
         self.disconnect()
-        while unanswered and unanswered[0].strikes >= _MAX_STRIKES:
+        while unanswered and unanswered[0].nodes_failed >= _MAX_NODES_FAILED:
             self._journal.settle_oldest(
                 FrameLostError(
-                    f"{_MAX_STRIKES} nodes took this frame and none answered; "
+                    f"{_MAX_NODES_FAILED} nodes took this frame and none answered; "
                     f"the last failure: {self._status.address}: {cause}"
                 )
             )

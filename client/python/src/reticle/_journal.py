@@ -13,10 +13,8 @@ from ._arguments import Shape
 from ._edits import Patch, apply, wire_bytes
 from ._node import Timings
 from ._samples import Samples
-from ._shadow import Shadow, Windows
-from .errors import ReticleError
-
-Outcome = NDArray[np.float64] | ReticleError
+from ._scene_copy import SceneCopy, Windows
+from ._transport import Outcome
 
 
 @dataclass(eq=False)
@@ -26,8 +24,8 @@ class Frame:
     samples: Samples
     sent: bool = False
     """On the present link."""
-    strikes: int = 0
-    """Nodes that took it and failed."""
+    nodes_failed: int = 0
+    """That took it, and did not answer."""
     outcome: Outcome | None = None
     timings: Timings = field(default_factory=Timings)
 
@@ -67,7 +65,7 @@ class Journal:
         if self._is_blank:
             return []
         origin = np.zeros(1, np.int64)
-        dark = Shadow(np.zeros(self._shape, self._dtype))
+        dark = SceneCopy(np.zeros(self._shape, self._dtype))
         return dark.update(self._settled_scene, Windows(origin, origin, self._shape), max_rects)
 
     def keep_only(self, frames: Iterable[Frame]) -> NDArray[Any]:

@@ -2,15 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
 
 from . import _wire
 from ._address import Endpoint
 from ._edits import Patch, split, wire_bytes
-from ._node import parse_node
-from ._pool import Pool
-from ._samples import AttachedSet
+from ._node import Timings
+from ._network import Network
+from ._samples import AttachedSet, Samples
 from ._sets import Recipe, ReticleSet, resampling_products
 from ._stream import Stream
+from ._transport import OpenRequest, Outcome
 from ._wire import ENVELOPE_BYTES, Message, Request
 from .errors import NodeError, ReticleError
 
@@ -27,22 +31,27 @@ class Traffic:
     upload_bytes: int = 0
 
 
+class Answer(NamedTuple):
+    id: int
+    outcome: Outcome
+    timings: Timings
+
+
 class Link:
     """After raising an error it is useless."""
 
-    def __init__(self, pool: Pool, endpoint: Endpoint, opening: Message, traffic: Traffic) -> None:
-        """Sends the request `opening`. It adds to `traffic` all that it sends later."""
-        self._stream = Stream(lambda: pool.connect(endpoint), pool.credentials.metadata())
-        self._timeout = pool.timeout
+    def __init__(self, network: Network, endpoint: Endpoint, opening: OpenRequest, traffic: Traffic) -> None:
+        """Opens the session. It adds to `traffic` all that it sends later."""
+        self._stream = Stream(lambda: network.connect(endpoint), network.credentials.metadata())
+        self._timeout = network.timeout
         self._traffic = traffic
         try:
-            self._stream.send(_wire.encode(opening), self._timeout / 2)
+            self._stream.send(_wire.encode(_wire.open_request(opening)), self._timeout / 2)
             opened = self._expect("opened", self._timeout / 2)
         except BaseException:
             self.cancel()
             raise
-        self.address = endpoint.address
-        self.node = parse_node(opened.node)
+        self.node = _wire.parse_node(opened.node)
         self.numerics_version: int = opened.numerics_version
 
     def attach(self, attached: AttachedSet) -> ReticleError | None:
@@ -70,7 +79,7 @@ class Link:
 
         self._stream.send(_wire.encode(request), self._timeout)
         while True:
-            reply = self._expect("attachment", self._patience(products))
+            reply = self._expect("attachment", self._timeout_for(products))
             if reply.state == _wire.Attachment.STATE_READY:
                 return None
             if reply.state != _wire.Attachment.STATE_SEND_PIXELS:
@@ -83,7 +92,7 @@ class Link:
         self._expect("released", self._timeout)
 
     def send_frame(
-        self, frame_id: int, patches: list[Patch], samples: Message | None, products: int
+        self, frame_id: int, patches: list[Patch], samples: Samples | None, products: int
     ) -> bool:
         """Sends the patches, in as many messages as they need, and then any samples.
 
@@ -93,22 +102,28 @@ class Link:
         limits = self.node.limits
         room = limits.message_bytes - ENVELOPE_BYTES
         parts = split(patches, limits.rects_per_frame, room)
-        if samples is not None and parts[-1] and wire_bytes(parts[-1]) + samples.ByteSize() > room:
+        if samples is not None and parts[-1] and wire_bytes(parts[-1]) + samples.message.ByteSize() > room:
             parts.append([])
         for part in parts:
             rects = [n for top, left, pixels in part for n in (top, left, *pixels.shape)]
             request = Request(frame={"rects": rects})
             if part is parts[-1] and samples is not None:
                 request.frame.id = frame_id
-                request.frame.samples.CopyFrom(samples)
+                request.frame.samples.CopyFrom(samples.message)
             encoded = _wire.encode(request, [patch.pixels for patch in part])
-            if not self._stream.send(encoded, self._patience(products)):
+            if not self._stream.send(encoded, self._timeout_for(products)):
                 return False
             self._traffic.frame_bytes += len(encoded)
         return True
 
-    def next_answer(self, products: int) -> Message:
-        return self._expect("answer", self._patience(products))
+    def next_answer(self, products: int) -> Answer:
+        answer = self._expect("answer", self._timeout_for(products))
+        outcome = (
+            _wire.from_error(answer.error)
+            if answer.error.code != 0
+            else np.fromiter(answer.radiances, np.float64, len(answer.radiances))
+        )
+        return Answer(answer.id, outcome, _wire.parse_timings(answer.timings))
 
     def close(self) -> None:
         self._stream.close()
@@ -127,9 +142,9 @@ class Link:
                     return  # The reply will be the reason.
                 self._traffic.upload_bytes += len(encoded)
 
-    def _expect(self, kind: str, patience: float) -> Message:
+    def _expect(self, kind: str, timeout: float) -> Message:
         while True:
-            response = self._stream.receive(patience)
+            response = self._stream.receive(timeout)
             found = response.WhichOneof("kind")
             if found == "answer" and response.answer.id == 0:
                 continue
@@ -137,5 +152,5 @@ class Link:
                 raise NodeError("the node's reply is not to the request that was due")
             return getattr(response, kind)
 
-    def _patience(self, products: int) -> float:
+    def _timeout_for(self, products: int) -> float:
         return self._timeout + products * _SECONDS_PER_PRODUCT

@@ -1,4 +1,4 @@
-"""A `reticled` of this process's own, for a client with no target."""
+"""A `reticled` of this process's own, for a client with no target and no engine."""
 
 import os
 import shutil
@@ -11,6 +11,7 @@ from queue import SimpleQueue
 from typing import IO
 
 from ._address import Endpoint
+from ._transport import BackendOptions
 from .errors import LocalServerError
 
 # A shell holds the server, and stops it when its standard input closes, which happens however this
@@ -45,14 +46,15 @@ os.register_at_fork(after_in_child=_close_lifelines)
 class LocalServer:
     """Starts at the first use, and again if it has died. Thread-safe."""
 
-    def __init__(self) -> None:
+    def __init__(self, backend: BackendOptions) -> None:
+        self._backend = backend
         self._lock = threading.Lock()
         self._process: _Process | None = None
 
     def endpoints(self) -> list[Endpoint]:
         with self._lock:
             if self._process is None or not self._process.is_alive():
-                self._process = _Process()
+                self._process = _Process(self._backend)
             return [Endpoint(self._process.address, "localhost")]
 
     def stop(self) -> None:
@@ -64,17 +66,20 @@ class LocalServer:
 class _Process:
     """One run of the server, on a socket that only this user can reach. Dropping it stops it."""
 
-    def __init__(self) -> None:
+    def __init__(self, backend: BackendOptions) -> None:
         program = shutil.which("reticled")
         if program is None:
             raise LocalServerError(
                 "there is no target, and no reticled on PATH. Name a server with target= or "
-                "RETICLE_TARGET; or run `make` in Reticle's source and add its build/bin to PATH"
+                "RETICLE_TARGET; or, in Reticle's source, run `pip install .` for the package that "
+                "holds the engine, or run `make` and add its build/bin to PATH"
             )
         folder = tempfile.mkdtemp(prefix="reticle-")
         self.address = f"unix:{folder}/socket"
         flags = ["--listen", self.address, "--metrics-listen", "off"]
         flags += ["--max-session-age", "0", "--drain-timeout", "0"]
+        flags += ["--backend", backend.name, "--device", str(backend.device)]
+        flags += ["--threads", str(backend.threads)]
         keeper = subprocess.Popen(
             ["/bin/sh", "-c", _KEEPER, "reticled-keeper", folder, program, *flags],
             stdin=subprocess.PIPE,

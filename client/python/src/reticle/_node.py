@@ -1,8 +1,6 @@
 """What a server says about itself and its work."""
 
-from dataclasses import dataclass, fields
-
-from ._wire import Message
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,8 @@ class Node:
     """Either cuda or cpu."""
     device: str
     limits: Limits
+    features: tuple[str, ...] = ()
+    """What it can do beyond the protocol's first release."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class SessionStatus:
     moves: int
     """How often the session has been opened again."""
     frame_bytes: int
-    """The size of the frames sent, over all nodes."""
+    """The size of the frames sent, over all nodes. In place, the pixels copied to a GPU."""
     upload_bytes: int
     timings: Timings
     """Of the radiances last returned."""
@@ -88,38 +88,3 @@ class ServerInfo:
     host_memory: MemoryUse
     tenant: str
     sessions: tuple[SessionInfo, ...]
-
-
-def parse_node(node: Message) -> Node:
-    limits = Limits(*(getattr(node.limits, field.name) for field in fields(Limits)))
-    return Node(node.name, node.version, node.backend, node.device, limits)
-
-
-def parse_timings(timings: Message) -> Timings:
-    return Timings(timings.queue_nanos / 1e9, timings.device_nanos / 1e9, timings.batch_frames)
-
-
-def parse_server_info(info: Message) -> ServerInfo:
-    return ServerInfo(
-        parse_node(info.node),
-        tuple(info.numerics_versions),
-        info.session_count,
-        MemoryUse(info.device_memory.used_bytes, info.device_memory.budget_bytes),
-        MemoryUse(info.host_memory.used_bytes, info.host_memory.budget_bytes),
-        info.tenant,
-        tuple(map(_parse_session, info.sessions)),
-    )
-
-
-def _parse_session(session: Message) -> SessionInfo:
-    types = session.DESCRIPTOR.fields_by_name["pixel_type"].enum_type.values_by_number
-    return SessionInfo(
-        session.id,
-        session.label,
-        session.peer,
-        (session.scene_shape.height, session.scene_shape.width),
-        types.get(session.pixel_type, types[0]).name.removeprefix("PIXEL_TYPE_").lower(),
-        session.sets,
-        session.frames,
-        session.age_seconds,
-    )

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from ._address import Endpoint
-from ._pool import Pool
+from ._network import Network
 from .errors import NodeError, UnavailableError
 
 _FIRST_PAUSE = 0.02
@@ -17,12 +17,12 @@ class Router:
 
     def __init__(
         self,
-        pool: Pool,
+        network: Network,
         now: Callable[[], float] = time.monotonic,
         sleep: Callable[[float], None] = time.sleep,
         seed: int | None = None,
     ) -> None:
-        self._pool = pool
+        self._network = network
         self._now = now
         self._sleep = sleep
         # Its own, or simulations that seed `random` alike would all choose the same node.
@@ -67,26 +67,26 @@ class Router:
 
     def _wait(self) -> None:
         if self._deadline is None:
-            self._deadline = self._now() + self._pool.retry_budget
+            self._deadline = self._now() + self._network.retry_budget
         elif (left := self._deadline - self._now()) > 0:
             self._sleep(min(self._random.uniform(self._pause / 2, self._pause), left))
             self._pause = min(2 * self._pause, _LONGEST_PAUSE)
         else:
             raise UnavailableError(
-                f"no node served the session within {self._pool.retry_budget:g} s; "
+                f"no node served the session within {self._network.retry_budget:g} s; "
                 f"the last failure: {self._cause}"
             )
 
     def _refill(self) -> None:
         try:
-            endpoints = self._pool.endpoints()
+            endpoints = self._network.endpoints()
         except NodeError as cause:
-            self._report(self._pool.target, cause)
+            self._report(self._network.target, cause)
             return
         shuffled = self._random.sample(endpoints, len(endpoints))
         self._pass = sorted(shuffled, key=lambda endpoint: endpoint.address != self._demoted)
 
     def _report(self, address: str, cause: NodeError) -> None:
         self._cause = f"{address}: {cause}"
-        if self._pool.on_retry:
-            self._pool.on_retry(address, cause)
+        if self._network.on_retry:
+            self._network.on_retry(address, cause)

@@ -1,22 +1,38 @@
 """The mask positions of a frame.
 
 Only what the protocol could not carry is refused here. Whether a reticle exists, and whether its
-window stays in the scene, is for the server to say.
+window stays in the scene, is for the engine to say.
 """
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _wire
 from ._arguments import integer, integer_array, real_array
 from ._sets import Recipe, ReticleSet, resampling_products
 from .errors import InvalidArgumentError, LimitError
 
 _MOST_SAMPLES = 1 << 24
+
+_Value = TypeVar("_Value", bound=np.generic)
+
+
+class SampleList(NamedTuple):
+    """Samples as the engine takes them. The arrays are contiguous."""
+
+    set_id: int
+    length: int
+    # The masks are `degrees` or `indices` if either is given, and otherwise in a row from `first`.
+    first: int
+    indices: NDArray[np.int32] | None
+    degrees: NDArray[np.float64] | None
+    # None is all zeros.
+    dx: NDArray[np.int32] | None
+    dy: NDArray[np.int32] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,15 +55,14 @@ class AttachedSet:
     ) -> "Samples":
         """`count` reticles in a row from `first`, wrapping at the end; by default, one turn."""
         count = self.source.count if count is None else integer(count, "count", least=0)
-        reticles = {"range": {"first": integer(first, "first"), "count": count}}
-        return Samples(self, reticles, count, dx, dy)
+        return Samples(self, count, dx, dy, first=integer(first, "first"))
 
     def conical(
         self, indices: ArrayLike, dx: ArrayLike | None = None, dy: ArrayLike | None = None
     ) -> "Samples":
         """Any reticles, repeats allowed."""
-        values = _listed(integer_array(indices, "indices"), "indices")
-        return Samples(self, {"indices": {"values": values}}, len(values), dx, dy)
+        values = _listed(integer_array(indices, "indices").astype(np.int32), "indices")
+        return Samples(self, len(values), dx, dy, indices=values)
 
     def at_angles(
         self, degrees: ArrayLike, dx: ArrayLike | None = None, dy: ArrayLike | None = None
@@ -56,7 +71,7 @@ class AttachedSet:
         if not isinstance(self.source, Recipe):
             raise InvalidArgumentError("only a set attached by a Recipe can be sampled at angles")
         values = _listed(real_array(degrees, "degrees").astype(np.float64), "degrees")
-        return Samples(self, {"angles": {"degrees": values}}, len(values), dx, dy)
+        return Samples(self, len(values), dx, dy, degrees=values)
 
 
 class Samples:
@@ -65,40 +80,55 @@ class Samples:
     def __init__(
         self,
         attached: AttachedSet,
-        reticles: dict[str, Any],
         count: int,
         dx: ArrayLike | None,
         dy: ArrayLike | None,
+        *,
+        first: int = 0,
+        indices: NDArray[np.int32] | None = None,
+        degrees: NDArray[np.float64] | None = None,
     ) -> None:
         if count > _MOST_SAMPLES:
             raise LimitError(f"{count} samples exceed every server's limit, {_MOST_SAMPLES}")
         self.set = attached
         self.count = count
-        self.dx = _offsets(dx, "dx", count)
-        self.dy = _offsets(dy, "dy", count)
-        self.message = _wire.Samples(set_id=attached.id, **reticles)
-        for field, offsets in (self.message.dx, self.dx), (self.message.dy, self.dy):
-            if offsets.any():
-                field.extend(offsets.tolist())
-        if "angles" in reticles and isinstance(attached.source, Recipe):
-            self.products = count * resampling_products(attached.source)
-        else:
-            self.products = count * math.prod(attached.source.shape)
+        # Each has a value for every sample, or is a lone zero.
+        self.dx, listed_dx = _NO_OFFSETS if dx is None else _offsets(dx, "dx", count)
+        self.dy, listed_dy = _NO_OFFSETS if dy is None else _offsets(dy, "dy", count)
+        self._list = SampleList(attached.id, count, first, indices, degrees, listed_dx, listed_dy)
+
+    @property
+    def products(self) -> int:
+        """About how many multiplications they take."""
+        source = self.set.source
+        if self._list.degrees is not None and isinstance(source, Recipe):
+            return self.count * resampling_products(source)
+        return self.count * math.prod(source.shape)
+
+    @cached_property
+    def message(self) -> Any:
+        """As a reticle.v1.Samples."""
+        from . import _wire  # Only now, so that computing in place never loads protobuf.
+
+        return _wire.samples_message(self._list)
 
 
-def _listed(array: NDArray[Any], what: str) -> list[Any]:
+_Offsets = tuple[NDArray[np.int64], NDArray[np.int32] | None]
+_NO_OFFSETS: _Offsets = np.broadcast_to(np.int64(0), 1), None
+
+
+def _listed(array: NDArray[_Value], what: str) -> NDArray[_Value]:
     if array.ndim > 1:
         raise InvalidArgumentError(f"{what} must have one dimension, not the shape {array.shape}")
-    return list(array.reshape(-1).tolist())
+    return array.reshape(-1)
 
 
-def _offsets(values: ArrayLike | None, what: str, count: int) -> NDArray[np.int64]:
-    """One for each sample, or a lone zero."""
-    if values is None:
-        return np.zeros(1, np.int64)
+def _offsets(values: ArrayLike, what: str, count: int) -> _Offsets:
+    """One for each sample; and the same as a SampleList holds them."""
     array = integer_array(values, what)
     if array.shape not in ((), (count,)):
         raise InvalidArgumentError(
             f"{what} has the shape {array.shape} for {count} samples; give one each, or one for all"
         )
-    return np.broadcast_to(array, count)
+    each = array if array.ndim else np.broadcast_to(array, count)
+    return each, each.astype(np.int32) if np.count_nonzero(array) else None

@@ -1,56 +1,20 @@
-"""One simulation's scene and sets on a server."""
+"""One simulation's scene and sets: the part that is the same on every transport."""
 
-import functools
 import itertools
-from collections import deque
 from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _wire
-from ._arguments import Shape, rectangles, scene_array
-from ._failover import Failover
-from ._journal import Frame, Journal
-from ._node import SessionStatus, Timings
-from ._pool import Pool
+from ._arguments import Rects, rectangles, scene_array
+from ._node import SessionStatus
 from ._samples import AttachedSet, Samples
 from ._sets import Recipe, ReticleSet
-from ._shadow import Shadow, Windows
-from .errors import InvalidArgumentError, LimitError, ReticleError, StateError
+from ._transport import OpenRequest, Transport
+from .errors import InvalidArgumentError, StateError
 
-_P = ParamSpec("_P")
 _T = TypeVar("_T")
-
-
-def _interruptible(
-    method: Callable[Concatenate["Session", _P], _T],
-) -> Callable[Concatenate["Session", _P], _T]:
-    """Lets a method be cut short anywhere, as by Ctrl-C.
-
-    The next call does the mending, so that a second Ctrl-C cannot leave that half done either.
-    """
-
-    @functools.wraps(method)
-    def guarded(self: "Session", /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
-        if self._closed:
-            raise StateError("the session is closed")
-        if self._torn:
-            self._mend()
-        self._torn = True
-        try:
-            result = method(self, *args, **kwargs)
-        except ReticleError:
-            self._torn = False
-            raise
-        except BaseException:
-            self._failover.disconnect()  # Or the node would go on with work that nobody wants.
-            raise
-        self._torn = False
-        return result
-
-    return guarded
 
 
 class Session:
@@ -60,19 +24,14 @@ class Session:
     `submit` withdraws its frame, and an interrupted `collect` leaves its frame to be collected.
     """
 
-    def __init__(
-        self, pool: Pool, opening: _wire.Message, shape: Shape, dtype: np.dtype[Any]
-    ) -> None:
-        self._shape = shape
-        self._dtype = dtype
-        self._journal = Journal(shape, dtype)
-        self._failover = Failover(pool, opening, self._journal)
-        self._shadow = Shadow(np.zeros(shape, dtype))
-        self._submitted: deque[Frame] = deque()
+    def __init__(self, transport: Transport, request: OpenRequest) -> None:
+        self._transport = transport
+        self._shape = request.shape
+        self._dtype = request.dtype
         self._set_ids = itertools.count(1)
-        self._frame_ids = itertools.count(1)
-        self._timings = Timings()
-        self._torn = False
+        # The caller's rectangles are relative to its previous scene, and so say nothing if that
+        # scene may not have reached the transport.
+        self._previous_scene_was_sent = False
         self._closed = False
 
     def __enter__(self) -> "Session":
@@ -81,22 +40,21 @@ class Session:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    @_interruptible
     def attach(self, reticles: ReticleSet | Recipe | ArrayLike) -> AttachedSet:
         """Uploads the set, unless the node already has it from any session of this tenant."""
+        self._check_open()
         if not isinstance(reticles, ReticleSet | Recipe):
             reticles = ReticleSet.from_array(reticles)
         attached = AttachedSet(next(self._set_ids), reticles)
-        self._failover.attach(attached)
+        self._transport.attach(attached)
         return attached
 
-    @_interruptible
     def release(self, attached: AttachedSet) -> None:
         """Frames already submitted still get their answers."""
+        self._check_open()
         self._check_attached(attached)
-        self._failover.release(attached)
+        self._transport.release(attached)
 
-    @_interruptible
     def process(
         self, scene: ArrayLike, samples: Samples, *, changed: ArrayLike | None = None
     ) -> NDArray[np.float64]:
@@ -106,91 +64,58 @@ class Session:
         equals that of the previous call, which saves the search; an empty list means no change. If
         the promise is false, the radiances may be those of older pixels.
         """
-        frame = self._send(scene, samples, changed)
-        self._failover.await_all()
-        return self._deliver(frame)
+        return self._send(self._transport.process, scene, samples, changed)
 
-    @_interruptible
     def submit(
         self, scene: ArrayLike, samples: Samples, *, changed: ArrayLike | None = None
     ) -> None:
         """The first half of `process`, for a caller whose next scene does not wait on this answer.
 
         It waits only while the node has as many frames as it takes at once. If it raises, there is
-        nothing to collect.
+        nothing to collect. In place there is no wire to hide, and this call does the computing.
         """
-        self._submitted.append(self._send(scene, samples, changed))
+        self._send(self._transport.submit, scene, samples, changed)
 
-    @_interruptible
     def collect(self) -> NDArray[np.float64]:
         """The radiances of the oldest frame not yet collected, or its error."""
-        if not self._submitted:
+        self._check_open()
+        if not self._transport.uncollected:
             raise StateError("no frame is waiting to be collected")
-        while self._submitted[0].outcome is None:
-            self._failover.await_oldest()
-        return self._deliver(self._submitted.popleft())
+        return self._transport.collect()
 
     @property
     def uncollected(self) -> int:
-        return len(self._submitted)
+        return self._transport.uncollected
 
     @property
     def status(self) -> SessionStatus:
-        return self._failover.status(self._timings)
+        return self._transport.status
 
     def close(self) -> None:
-        """Frees the scene and sets on the server, and forgets any frames not yet collected."""
+        """Frees the scene and the sets, and forgets any frames not yet collected."""
         self._closed = True
-        self._submitted.clear()
-        self._failover.close()
+        self._transport.close()
 
-    def _send(self, scene: ArrayLike, samples: Samples, changed: ArrayLike | None) -> Frame:
-        pixels = self._note_changes(scene, changed)
-        self._check_samples(samples)
-        self._failover.make_room()
-        windows = Windows.at_offsets(self._shape, samples.set.source.shape, samples.dx, samples.dy)
-        patches = self._shadow.update(pixels, windows, self._failover.limits.rects_per_frame)
-        frame = Frame(next(self._frame_ids), patches, samples)
-        self._failover.send(frame)
-        return frame
-
-    def _note_changes(self, scene: ArrayLike, changed: ArrayLike | None) -> NDArray[Any]:
-        try:
-            pixels = scene_array(scene, self._shape, self._dtype)
-            rects = [[0, 0, *self._shape]] if changed is None else rectangles(changed, self._shape)
-        except InvalidArgumentError:
-            self._shadow.doubt_all()  # The next scene's rectangles will be relative to this one.
-            raise
-        for rect in rects:
-            self._shadow.doubt(*rect)
-        return pixels
-
-    def _check_samples(self, samples: Samples) -> None:
+    def _send(
+        self,
+        send: Callable[[NDArray[Any], Samples, Rects | None], _T],
+        scene: ArrayLike,
+        samples: Samples,
+        changed: ArrayLike | None,
+    ) -> _T:
+        trust_changes, self._previous_scene_was_sent = self._previous_scene_was_sent, False
+        self._check_open()
+        pixels = scene_array(scene, self._shape, self._dtype)
+        rects = None if changed is None else rectangles(changed, self._shape)
         self._check_attached(samples.set)
-        limits = self._failover.limits
-        size = samples.message.ByteSize() + _wire.ENVELOPE_BYTES
-        for what, value, limit, flag in (
-            ("samples in a frame", samples.count, limits.samples_per_frame, "samples-per-frame"),
-            ("bytes of samples in a message", size, limits.message_bytes, "message-bytes"),
-        ):
-            if value > limit:
-                raise LimitError(
-                    f"{value} {what} exceed the limit of {limit} (reticled --max-{flag})"
-                )
+        result = send(pixels, samples, rects if trust_changes else None)
+        self._previous_scene_was_sent = True
+        return result
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise StateError("the session is closed")
 
     def _check_attached(self, attached: AttachedSet) -> None:
-        if attached not in self._failover.sets:
+        if attached not in self._transport.sets:
             raise InvalidArgumentError(f"set {attached.id} is not attached to this session")
-
-    def _deliver(self, frame: Frame) -> NDArray[np.float64]:
-        assert frame.outcome is not None
-        self._timings = frame.timings
-        if isinstance(frame.outcome, ReticleError):
-            raise frame.outcome
-        return frame.outcome
-
-    def _mend(self) -> None:
-        """Trusts neither the link nor the shadow, and withdraws a frame that was not submitted."""
-        scene = self._journal.keep_only(self._submitted)
-        self._failover.disconnect()
-        self._shadow = Shadow(scene)

@@ -36,21 +36,21 @@ class Stream:
         self._cancel = weakref.finalize(self, stop.put, None)
         _start(_hold_call, connect, metadata, self._outbox, self._events, stop)
 
-    def send(self, request: bytes, patience: float) -> bool:
+    def send(self, request: bytes, timeout: float) -> bool:
         """Waits for the previous request to leave. If False, `receive` will say why."""
         # Not by a timeout of zero, with which Python 3.10's SimpleQueue can wait for ever.
         while not self._events.empty():
-            self._step(patience)
-        self._await(lambda: self._writable, patience)
+            self._step(timeout)
+        self._await(lambda: self._writable, timeout)
         if self._end:
             return False
         self._writable = False
         self._outbox.put(request)
         return True
 
-    def receive(self, patience: float) -> _wire.Message:
+    def receive(self, timeout: float) -> _wire.Message:
         """The next response. After the last, it raises the reason for the end."""
-        self._await(lambda: bool(self._inbox), patience)
+        self._await(lambda: bool(self._inbox), timeout)
         if self._end and not self._inbox:
             raise self._end
         try:
@@ -67,16 +67,16 @@ class Stream:
     def cancel(self) -> None:
         self._cancel()
 
-    def _await(self, done: Callable[[], bool], patience: float) -> None:
+    def _await(self, done: Callable[[], bool], timeout: float) -> None:
         while not self._end and not done():
-            if not self._step(patience):
-                self._end = NodeError(f"silent for {patience:.3g} s")
+            if not self._step(timeout):
+                self._end = NodeError(f"silent for {timeout:.3g} s")
                 self.cancel()
 
-    def _step(self, patience: float) -> bool:
+    def _step(self, timeout: float) -> bool:
         """Handles one event. False if none came in time."""
         try:
-            event = self._events.get(timeout=min(patience, threading.TIMEOUT_MAX / 2))
+            event = self._events.get(timeout=min(timeout, threading.TIMEOUT_MAX / 2))
         except Empty:
             return False
         if event is None:

@@ -1,4 +1,4 @@
-"""The protocol's messages and status codes.
+"""The protocol's messages, and the library's own types in and out of them.
 
 The classes are made at import from reticle.binpb, the compiled form of reticle.proto. Unlike
 generated code, that ties the package to no release of protobuf, and stays out of the default
@@ -6,6 +6,7 @@ descriptor pool, where a program may have its own stubs.
 """
 
 from collections.abc import Sequence
+from dataclasses import fields
 from importlib import resources
 from typing import Any
 
@@ -14,6 +15,10 @@ from google.protobuf import descriptor_pb2, message_factory
 from numpy.typing import NDArray
 
 from . import errors
+from ._node import Limits, MemoryUse, Node, ServerInfo, SessionInfo, Timings
+from ._samples import SampleList
+from ._status import node_error
+from ._transport import OpenRequest
 
 Message = Any
 
@@ -26,7 +31,7 @@ Attachment = _CLASSES["reticle.v1.Attachment"]
 Request = _CLASSES["reticle.v1.ProcessSceneRequest"]
 Response = _CLASSES["reticle.v1.ProcessSceneResponse"]
 Samples = _CLASSES["reticle.v1.Samples"]
-ServerInfo = _CLASSES["reticle.v1.GetServerInfoResponse"]
+ServerInfoResponse = _CLASSES["reticle.v1.GetServerInfoResponse"]
 
 PROCESS_SCENE = "/reticle.v1.ReticleService/ProcessScene"
 GET_SERVER_INFO = "/reticle.v1.ReticleService/GetServerInfo"
@@ -38,22 +43,6 @@ _LENGTH_DELIMITED = 2
 _PIXELS_TAG = Request.DESCRIPTOR.fields_by_name["pixels"].number << 3 | _LENGTH_DELIMITED
 
 _CODE_NAMES = {code.value[0]: code.name for code in grpc.StatusCode}
-# gRPC reports a broken connection as any of the last four.
-_TRANSIENT = {
-    "ABORTED",
-    "RESOURCE_EXHAUSTED",
-    "DEADLINE_EXCEEDED",
-    "UNAVAILABLE",
-    "CANCELLED",
-    "INTERNAL",
-    "UNKNOWN",
-}
-_PERMANENT: dict[str, type[errors.ReticleError]] = {
-    "INVALID_ARGUMENT": errors.InvalidArgumentError,
-    "OUT_OF_RANGE": errors.LimitError,
-    "UNAUTHENTICATED": errors.AuthenticationError,
-    "FAILED_PRECONDITION": errors.StateError,
-}
 
 
 def encode(request: Message, pixels: Sequence[NDArray[Any]] = ()) -> bytes:
@@ -74,17 +63,74 @@ def shape_fields(shape: tuple[int, int]) -> dict[str, int]:
 
 def from_error(error: Message) -> errors.ReticleError:
     """The exception for the failure of one request."""
-    return _exception(_CODE_NAMES.get(error.code, "UNKNOWN"), error.message)
+    return node_error(_CODE_NAMES.get(error.code, "UNKNOWN"), error.message)
 
 
 def from_rpc_error(error: grpc.RpcError) -> errors.ReticleError:
     """The exception for the status that a call ended with."""
-    return _exception(error.code().name, error.details() or error.code().name)
+    return node_error(error.code().name, error.details() or error.code().name)
 
 
-def _exception(code: str, message: str) -> errors.ReticleError:
-    if code in _TRANSIENT:
-        return errors.NodeError(message, orderly=code == "ABORTED")
-    if code in _PERMANENT:
-        return _PERMANENT[code](message)
-    return errors.ReticleError(f"{code}: {message}")
+def open_request(request: OpenRequest) -> Message:
+    return Request(
+        open={
+            "scene_shape": shape_fields(request.shape),
+            "pixel_type": f"PIXEL_TYPE_{request.dtype.name.upper()}",
+            "edge": f"EDGE_{request.edge.upper()}",
+            "label": request.label,
+            "numerics_version": request.numerics_version,
+            "required_features": request.required_features,
+        }
+    )
+
+
+def samples_message(samples: SampleList) -> Message:
+    message = Samples(set_id=samples.set_id)
+    if samples.degrees is not None:
+        message.angles.SetInParent()
+        message.angles.degrees.extend(samples.degrees.tolist())
+    elif samples.indices is not None:
+        message.indices.SetInParent()
+        message.indices.values.extend(samples.indices.tolist())
+    else:
+        message.range.SetInParent()
+        message.range.first, message.range.count = samples.first, samples.length
+    for field, offsets in (message.dx, samples.dx), (message.dy, samples.dy):
+        if offsets is not None:
+            field.extend(offsets.tolist())
+    return message
+
+
+def parse_node(node: Message) -> Node:
+    limits = Limits(*(getattr(node.limits, field.name) for field in fields(Limits)))
+    return Node(node.name, node.version, node.backend, node.device, limits, tuple(node.features))
+
+
+def parse_timings(timings: Message) -> Timings:
+    return Timings(timings.queue_nanos / 1e9, timings.device_nanos / 1e9, timings.batch_frames)
+
+
+def parse_server_info(info: Message) -> ServerInfo:
+    return ServerInfo(
+        parse_node(info.node),
+        tuple(info.numerics_versions),
+        info.session_count,
+        MemoryUse(info.device_memory.used_bytes, info.device_memory.budget_bytes),
+        MemoryUse(info.host_memory.used_bytes, info.host_memory.budget_bytes),
+        info.tenant,
+        tuple(map(_parse_session, info.sessions)),
+    )
+
+
+def _parse_session(session: Message) -> SessionInfo:
+    types = session.DESCRIPTOR.fields_by_name["pixel_type"].enum_type.values_by_number
+    return SessionInfo(
+        session.id,
+        session.label,
+        session.peer,
+        (session.scene_shape.height, session.scene_shape.width),
+        types.get(session.pixel_type, types[0]).name.removeprefix("PIXEL_TYPE_").lower(),
+        session.sets,
+        session.frames,
+        session.age_seconds,
+    )

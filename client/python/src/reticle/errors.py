@@ -34,7 +34,7 @@ class FrameLostError(ReticleError):
 
 
 class LocalServerError(ReticleError):
-    """There is no target, and `reticled` is missing or would not start."""
+    """There is no target, and the engine would not start; or, without one, `reticled`."""
 
 
 class NodeError(ReticleError):

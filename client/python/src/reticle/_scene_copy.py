@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from ._arguments import Shape
 from ._edits import Patch, apply
 
-TILE = 16
+CELL = 16
 
-Tiles = NDArray[np.bool_]
+Cells = NDArray[np.bool_]
 Integers = NDArray[np.int64]
 
 
@@ -26,37 +26,37 @@ class Windows(NamedTuple):
         return cls((scene[0] - reticle[0]) // 2 - dy, (scene[1] - reticle[1]) // 2 + dx, reticle)
 
 
-class Shadow:
+class SceneCopy:
     """A copy of the scene as the server will have it once every frame sent has arrived.
 
-    It is compared with the caller's scene as bytes, in tiles, and only where that may have changed
-    and is about to be read; a change elsewhere stays in doubt until something reads it.
+    It is compared with the caller's scene as bytes, in cells, and only where that may have changed
+    and is about to be read; a change elsewhere stays stale until something reads it.
     """
 
     def __init__(self, pixels: NDArray[Any]) -> None:
-        """Takes over the array. Every tile starts in doubt."""
+        """Takes over the array. Every cell starts stale."""
         # As integers, a NaN equals itself and -0.0 differs from 0.0.
         self._bits = pixels.view(f"u{pixels.itemsize}")
         self._pixels = pixels
-        self._in_doubt = np.ones([_tiles_to(side) for side in pixels.shape], np.bool_)
+        self._stale = np.ones([_cells_to(side) for side in pixels.shape], np.bool_)
 
-    def doubt(self, top: int, left: int, height: int, width: int) -> None:
+    def mark_stale(self, top: int, left: int, height: int, width: int) -> None:
         """The caller's scene may have changed in this rectangle, which is inside it."""
-        rows = slice(top // TILE, _tiles_to(top + height))
-        self._in_doubt[rows, left // TILE : _tiles_to(left + width)] = True
+        rows = slice(top // CELL, _cells_to(top + height))
+        self._stale[rows, left // CELL : _cells_to(left + width)] = True
 
-    def doubt_all(self) -> None:
-        self._in_doubt.fill(True)
+    def mark_all_stale(self) -> None:
+        self._stale.fill(True)
 
     def update(self, scene: NDArray[Any], windows: Windows, max_rects: int) -> list[Patch]:
         """Takes in, and returns, what the server needs to have `scene` under the windows.
 
         The patches do not overlap, and are merged if there would be over `max_rects`.
         """
-        if not self._in_doubt.any():
+        if not self._stale.any():
             return []
-        wanted = self._in_doubt & self._read_by(windows)
-        self._in_doubt ^= wanted
+        wanted = self._stale & self._read_by(windows)
+        self._stale ^= wanted
         changed = self._compare(scene.view(self._bits.dtype), wanted)
         if not changed.any():
             return []
@@ -65,27 +65,27 @@ class Shadow:
             boxes = _join(_fill_gaps(changed))
         patches = [
             Patch(top, left, scene[top:bottom, left:right].copy())
-            for top, left, bottom, right in (boxes * TILE).tolist()
+            for top, left, bottom, right in (boxes * CELL).tolist()
         ]
         apply(patches, self._pixels)
         return patches
 
-    def _read_by(self, windows: Windows) -> Tiles:
+    def _read_by(self, windows: Windows) -> Cells:
         height, width = self._pixels.shape
-        read = np.zeros_like(self._in_doubt)
+        read = np.zeros_like(self._stale)
         if len(windows.tops) == len(windows.lefts) == 1:
             # A spin scan, for which the general way would take longer than the comparison.
             y, x = int(windows.tops[0]), int(windows.lefts[0])
             end_y, end_x = min(y + windows.shape[0], height), min(x + windows.shape[1], width)
             y, x = max(y, 0), max(x, 0)
             if y < end_y and x < end_x:
-                read[y // TILE : _tiles_to(end_y), x // TILE : _tiles_to(end_x)] = True
+                read[y // CELL : _cells_to(end_y), x // CELL : _cells_to(end_x)] = True
             return read
 
         # Marks at each window's corners, summed from the top left: the time is that of the windows
-        # plus that of the tiles, not their product.
-        top, bottom = _tile_spans(windows.tops, windows.shape[0], height)
-        left, right = _tile_spans(windows.lefts, windows.shape[1], width)
+        # plus that of the cells, not their product.
+        top, bottom = _cell_spans(windows.tops, windows.shape[0], height)
+        left, right = _cell_spans(windows.lefts, windows.shape[1], width)
         marks = np.zeros((read.shape[0] + 1, read.shape[1] + 1), np.int64)
         for row, column, step in (
             (top, left, 1),
@@ -97,45 +97,45 @@ class Shadow:
         np.greater(marks.cumsum(0).cumsum(1)[:-1, :-1], 0, out=read)
         return read
 
-    def _compare(self, bits: NDArray[Any], wanted: Tiles) -> Tiles:
-        """Those of the wanted tiles that differ. It reads a box around each run of bands."""
+    def _compare(self, bits: NDArray[Any], wanted: Cells) -> Cells:
+        """Those of the wanted cells that differ. It reads a box around each run of bands."""
         changed = np.zeros_like(wanted)
         _, bands = _edges(wanted.any(axis=1).reshape(1, -1))
         for top, bottom in bands.reshape(-1, 2).tolist():
             columns = np.flatnonzero(wanted[top:bottom].any(axis=0))
             left, right = int(columns[0]), int(columns[-1]) + 1
-            box = np.s_[top * TILE : bottom * TILE, left * TILE : right * TILE]
+            box = np.s_[top * CELL : bottom * CELL, left * CELL : right * CELL]
             ours = self._bits[box]
-            # Whole tiles, though the scene may end within one.
-            differs = np.zeros(((bottom - top) * TILE, (right - left) * TILE), np.bool_)
+            # Whole cells, though the scene may end within one.
+            differs = np.zeros(((bottom - top) * CELL, (right - left) * CELL), np.bool_)
             np.not_equal(ours, bits[box], out=differs[: ours.shape[0], : ours.shape[1]])
-            in_band = differs.reshape(bottom - top, TILE, -1).any(axis=1)
-            changed[top:bottom, left:right] = in_band.reshape(bottom - top, -1, TILE).any(axis=2)
+            in_band = differs.reshape(bottom - top, CELL, -1).any(axis=1)
+            changed[top:bottom, left:right] = in_band.reshape(bottom - top, -1, CELL).any(axis=2)
         changed &= wanted
         return changed
 
 
-def _tiles_to(pixels: int) -> int:
-    return -(-pixels // TILE)
+def _cells_to(pixels: int) -> int:
+    return -(-pixels // CELL)
 
 
-def _tile_spans(starts: Integers, length: int, side: int) -> tuple[Integers, Integers]:
-    """Along one axis, each window's first tile and the one after its last. Equal if it has none."""
+def _cell_spans(starts: Integers, length: int, side: int) -> tuple[Integers, Integers]:
+    """Along one axis, each window's first cell and the one after its last. Equal if it has none."""
     first = np.minimum(np.maximum(starts, 0), side)
     end = np.minimum(np.maximum(starts + length, 0), side)
-    return first // TILE, np.where(first < end, -(-end // TILE), first // TILE)
+    return first // CELL, np.where(first < end, -(-end // CELL), first // CELL)
 
 
-def _edges(tiles: Tiles) -> tuple[NDArray[np.intp], ...]:
-    """The rows and columns at which runs of tiles start and end, by turns."""
-    padded = np.zeros((tiles.shape[0], tiles.shape[1] + 2), np.bool_)
-    padded[:, 1:-1] = tiles
+def _edges(cells: Cells) -> tuple[NDArray[np.intp], ...]:
+    """The rows and columns at which runs of cells start and end, by turns."""
+    padded = np.zeros((cells.shape[0], cells.shape[1] + 2), np.bool_)
+    padded[:, 1:-1] = cells
     return np.nonzero(padded[:, 1:] != padded[:, :-1])
 
 
-def _join(tiles: Tiles) -> NDArray[np.intp]:
+def _join(cells: Cells) -> NDArray[np.intp]:
     """Runs that lie exactly under one another, as rows of top, left, bottom and right."""
-    bands, columns = _edges(tiles)
+    bands, columns = _edges(cells)
     runs = np.array([bands[::2], columns[::2], columns[1::2]])
     band, left, right = runs[:, np.lexsort(runs)]
     # breaks[i] says that run i begins a box, and so that run i - 1 ends one.
@@ -145,8 +145,8 @@ def _join(tiles: Tiles) -> NDArray[np.intp]:
     return np.array([band[first], left[first], band[last] + 1, right[first]]).T
 
 
-def _fill_gaps(tiles: Tiles) -> Tiles:
+def _fill_gaps(cells: Cells) -> Cells:
     """One run for each band."""
-    from_left: Tiles = np.logical_or.accumulate(tiles, axis=1)
-    from_right: Tiles = np.logical_or.accumulate(tiles[:, ::-1], axis=1)[:, ::-1]
+    from_left: Cells = np.logical_or.accumulate(cells, axis=1)
+    from_right: Cells = np.logical_or.accumulate(cells[:, ::-1], axis=1)[:, ::-1]
     return from_left & from_right

@@ -11,7 +11,7 @@ from .errors import NodeError
 
 
 @dataclass(frozen=True)
-class Pool:
+class Network:
     target: str
     endpoints: Callable[[], list[Endpoint]]
     """At least one. It raises NodeError if there may be some later."""

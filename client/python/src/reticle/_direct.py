@@ -1,0 +1,145 @@
+"""Sessions on the engine in this process, with no gRPC and no deadline."""
+
+import os
+from collections import deque
+from dataclasses import replace
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _engine
+from ._arguments import Rects
+from ._node import Limits, MemoryUse, Node, ServerInfo, SessionInfo, SessionStatus, Timings
+from ._samples import AttachedSet, Samples
+from ._sets import Interpolation, Recipe
+from ._transport import BackendOptions, OpenRequest, Outcome
+from .errors import InvalidArgumentError, LocalServerError, ReticleError
+
+ADDRESS = "this process"
+
+
+class DirectPool:
+    """The engine starts at its first use. A forked child starts another."""
+
+    def __init__(self, backend: BackendOptions) -> None:
+        self._backend = backend
+        self._engines: dict[int, _engine.Engine] = {}  # By process.
+
+    def open(self, request: OpenRequest) -> "DirectTransport":
+        return DirectTransport(self._started(), request)
+
+    def survey(self) -> dict[str, ServerInfo | ReticleError]:
+        fields = _engine.describe(self._started())
+        fields["node"] = _node(fields["node"])
+        fields["sessions"] = tuple(SessionInfo(**session) for session in fields["sessions"])
+        for memory in "device_memory", "host_memory":
+            fields[memory] = MemoryUse(*fields[memory])
+        return {ADDRESS: ServerInfo(**fields)}
+
+    def close(self) -> None:
+        self._engines.clear()
+
+    def _started(self) -> "_engine.Engine":
+        if (engine := self._engines.get(os.getpid())) is not None:
+            return engine
+        try:
+            engine = _engine.start(*self._backend)
+        except ReticleError as error:
+            raise LocalServerError(f"the engine did not start: {error}") from None
+        # If two threads got here, both take the first's. A lock could be held across a fork.
+        return self._engines.setdefault(os.getpid(), engine)
+
+
+class DirectTransport:
+    """A Transport whose every call does its work at once, on the calling thread."""
+
+    def __init__(self, engine: "_engine.Engine", request: OpenRequest) -> None:
+        self._session, numerics_version, node = _engine.open(
+            engine,
+            request.shape,
+            request.dtype.name,
+            request.edge == "zero",
+            request.label,
+            request.numerics_version,
+            request.required_features,
+        )
+        self._opened = SessionStatus(ADDRESS, _node(node), numerics_version, 0, 0, 0, Timings())
+        self._submitted: deque[tuple[Outcome, float]] = deque()  # With the seconds that each took.
+        self._seconds: float | None = None  # Of the radiances last returned.
+        self._frame_bytes = 0
+        self._upload_bytes = 0
+        self.sets: set[AttachedSet] = set()
+
+    @property
+    def uncollected(self) -> int:
+        return len(self._submitted)
+
+    @property
+    def status(self) -> SessionStatus:
+        return replace(
+            self._opened,
+            frame_bytes=self._frame_bytes,
+            upload_bytes=self._upload_bytes,
+            timings=Timings() if self._seconds is None else Timings(0.0, self._seconds, 1),
+        )
+
+    def attach(self, attached: AttachedSet) -> None:
+        source, recipe = attached.source, None
+        if isinstance(source, Recipe):
+            recipe = source.shape, source.count, get_args(Interpolation).index(source.interpolation)
+            source = source.template
+        name = source.shape, source.count, source.digest
+        try:
+            if _engine.attach(self._session, attached.id, *name, recipe):
+                for block in source.blocks():
+                    _engine.upload(self._session, block)
+                    self._upload_bytes += block.nbytes
+            self.sets.add(attached)
+        except BaseException:
+            self.release(attached)
+            raise
+
+    def release(self, attached: AttachedSet) -> None:
+        self.sets.discard(attached)
+        _engine.release(self._session, attached.id)
+
+    def process(
+        self, scene: NDArray[Any], samples: Samples, changed: Rects | None
+    ) -> NDArray[np.float64]:
+        radiances, self._seconds = self._compute(scene, samples, changed)
+        return radiances
+
+    def submit(self, scene: NDArray[Any], samples: Samples, changed: Rects | None) -> None:
+        try:
+            self._submitted.append(self._compute(scene, samples, changed))
+        except InvalidArgumentError as error:
+            # A server finds a bad sample after `submit` has returned, so `collect` reports it.
+            self._submitted.append((error.with_traceback(None), 0.0))
+
+    def collect(self) -> NDArray[np.float64]:
+        outcome, self._seconds = self._submitted.popleft()
+        if isinstance(outcome, ReticleError):
+            raise outcome
+        return outcome
+
+    def close(self) -> None:
+        self._submitted.clear()
+        _engine.close(self._session)
+
+    def _compute(
+        self, scene: NDArray[Any], samples: Samples, changed: Rects | None
+    ) -> tuple[NDArray[np.float64], float]:
+        radiances = np.empty(samples.count)
+        seconds, self._frame_bytes = _engine.process(
+            self._session,
+            np.ascontiguousarray(scene),
+            None if changed is None else np.array(changed, np.int32),
+            samples._list,
+            radiances,
+        )
+        return radiances, seconds
+
+
+def _node(fields: dict[str, Any]) -> Node:
+    return Node(**{**fields, "limits": Limits(*fields["limits"])})

@@ -1,0 +1,142 @@
+"""A session on a pool of servers: it sends what has changed, through the failover."""
+
+import functools
+import itertools
+from collections import deque
+from collections.abc import Callable
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arguments import Rects
+from ._failover import Connect, Failover
+from ._journal import Frame, Journal
+from ._node import SessionStatus, Timings
+from ._router import Router
+from ._samples import AttachedSet, Samples
+from ._scene_copy import SceneCopy, Windows
+from ._transport import OpenRequest
+from ._wire import ENVELOPE_BYTES
+from .errors import LimitError, ReticleError
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+
+def _interruptible(
+    method: Callable[Concatenate["RemoteTransport", _P], _T],
+) -> Callable[Concatenate["RemoteTransport", _P], _T]:
+    """Lets a method be cut short anywhere, as by Ctrl-C.
+
+    The next call does the recovery, so that a second Ctrl-C cannot leave that half done either.
+    """
+
+    @functools.wraps(method)
+    def guarded(self: "RemoteTransport", /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        if self._interrupted:
+            self._recover()
+        self._interrupted = True
+        try:
+            result = method(self, *args, **kwargs)
+        except ReticleError:
+            self._interrupted = False
+            raise
+        except BaseException:
+            self._failover.disconnect()  # Or the node would go on with work that nobody wants.
+            raise
+        self._interrupted = False
+        return result
+
+    return guarded
+
+
+class RemoteTransport:
+    """A Transport over gRPC."""
+
+    def __init__(self, connect: Connect, router: Router, request: OpenRequest) -> None:
+        self._shape = request.shape
+        self._journal = Journal(request.shape, request.dtype)
+        self._failover = Failover(connect, router, request, self._journal)
+        self._scene = SceneCopy(np.zeros(request.shape, request.dtype))
+        self._submitted: deque[Frame] = deque()
+        self._frame_ids = itertools.count(1)
+        self._timings = Timings()
+        self._interrupted = False
+        self.sets = self._failover.sets
+
+    @property
+    def uncollected(self) -> int:
+        return len(self._submitted)
+
+    @property
+    def status(self) -> SessionStatus:
+        return self._failover.status(self._timings)
+
+    @_interruptible
+    def attach(self, attached: AttachedSet) -> None:
+        self._failover.attach(attached)
+
+    @_interruptible
+    def release(self, attached: AttachedSet) -> None:
+        self._failover.release(attached)
+
+    @_interruptible
+    def process(
+        self, scene: NDArray[Any], samples: Samples, changed: Rects | None
+    ) -> NDArray[np.float64]:
+        frame = self._send(scene, samples, changed)
+        self._failover.await_all()
+        return self._deliver(frame)
+
+    @_interruptible
+    def submit(self, scene: NDArray[Any], samples: Samples, changed: Rects | None) -> None:
+        self._submitted.append(self._send(scene, samples, changed))
+
+    @_interruptible
+    def collect(self) -> NDArray[np.float64]:
+        while self._submitted[0].outcome is None:
+            self._failover.await_oldest()
+        return self._deliver(self._submitted.popleft())
+
+    def close(self) -> None:
+        self._submitted.clear()
+        self._failover.close()
+
+    def _send(self, scene: NDArray[Any], samples: Samples, changed: Rects | None) -> Frame:
+        self._check_limits(samples)
+        if changed is None:
+            self._scene.mark_all_stale()
+        for rect in changed or ():
+            self._scene.mark_stale(*rect)
+        self._failover.make_room()
+        windows = Windows.at_offsets(self._shape, samples.set.source.shape, samples.dx, samples.dy)
+        patches = self._scene.update(scene, windows, self._failover.limits.rects_per_frame)
+        frame = Frame(next(self._frame_ids), patches, samples)
+        self._failover.send(frame)
+        return frame
+
+    def _check_limits(self, samples: Samples) -> None:
+        limits = self._failover.limits
+        size = samples.message.ByteSize() + ENVELOPE_BYTES
+        for what, value, limit, flag in (
+            ("samples in a frame", samples.count, limits.samples_per_frame, "samples-per-frame"),
+            ("bytes of samples in a message", size, limits.message_bytes, "message-bytes"),
+        ):
+            if value > limit:
+                raise LimitError(
+                    f"{value} {what} exceed the limit of {limit} (reticled --max-{flag})"
+                )
+
+    def _deliver(self, frame: Frame) -> NDArray[np.float64]:
+        assert frame.outcome is not None
+        self._timings = frame.timings
+        if isinstance(frame.outcome, ReticleError):
+            raise frame.outcome
+        return frame.outcome
+
+    def _recover(self) -> None:
+        """Makes the link and the scene's copy anew, and withdraws a frame not yet submitted."""
+        scene = self._journal.keep_only(self._submitted)
+        self._failover.disconnect()
+        self._scene = SceneCopy(scene)

@@ -1,0 +1,76 @@
+"""A pool of servers, over gRPC. Importing this is what loads grpcio and protobuf."""
+
+import functools
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+
+from . import _wire
+from ._address import Endpoint, resolve
+from ._credentials import Credentials
+from ._link import Link
+from ._local import LocalServer
+from ._network import Network
+from ._node import ServerInfo
+from ._remote import RemoteTransport
+from ._router import Router
+from ._transport import BackendOptions, OpenRequest
+from .errors import NodeError, ReticleError, UnavailableError
+
+# gRPC counts milliseconds in 32 bits.
+_LONGEST_SECONDS = 2e6
+
+
+class RemotePool:
+    """The nodes that `target` names. With no target, a `reticled` of its own."""
+
+    def __init__(
+        self,
+        target: str,
+        credentials: Credentials,
+        timeout: float,
+        retry_budget: float,
+        keepalive: float,
+        on_retry: Callable[[str, NodeError], object] | None,
+        backend: BackendOptions,
+    ) -> None:
+        self._local = LocalServer(backend)
+        self._network = Network(
+            target,
+            functools.partial(resolve, target) if target else self._local.endpoints,
+            credentials.with_environment() if target else Credentials(),
+            min(timeout, _LONGEST_SECONDS),
+            retry_budget,
+            min(keepalive, _LONGEST_SECONDS),
+            on_retry,
+        )
+
+    def open(self, request: OpenRequest) -> RemoteTransport:
+        connect = functools.partial(Link, self._network)
+        return RemoteTransport(connect, Router(self._network), request)
+
+    def survey(self) -> dict[str, ServerInfo | ReticleError]:
+        try:
+            endpoints = self._network.endpoints()
+        except NodeError as error:
+            raise UnavailableError(str(error)) from None
+        # On other threads, since grpcio is not safe to interrupt.
+        threads = ThreadPoolExecutor()
+        replies = {endpoint.address: threads.submit(self._ask, endpoint) for endpoint in endpoints}
+        threads.shutdown(wait=False)
+        return {address: reply.result() for address, reply in replies.items()}
+
+    def close(self) -> None:
+        self._local.stop()
+
+    def _ask(self, endpoint: Endpoint) -> ServerInfo | ReticleError:
+        metadata = self._network.credentials.metadata()
+        with self._network.connect(endpoint) as channel:
+            method: grpc.UnaryUnaryMultiCallable[bytes, bytes]
+            method = channel.unary_unary(_wire.GET_SERVER_INFO)
+            try:
+                reply = method(b"", timeout=self._network.timeout, metadata=metadata)
+            except grpc.RpcError as error:
+                return _wire.from_rpc_error(error)
+        return _wire.parse_server_info(_wire.ServerInfoResponse.FromString(reply))

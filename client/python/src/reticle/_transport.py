@@ -1,0 +1,75 @@
+"""What a Client and a Session ask of whoever does the computing."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arguments import Rects, Shape
+from ._node import ServerInfo, SessionStatus
+from ._samples import AttachedSet, Samples
+from .errors import ReticleError
+
+Outcome = NDArray[np.float64] | ReticleError
+"""A frame's radiances, or why it has none."""
+
+
+class BackendOptions(NamedTuple):
+    """Where a client with no target computes."""
+
+    name: str
+    device: int
+    threads: int
+
+
+@dataclass(frozen=True)
+class OpenRequest:
+    shape: Shape
+    dtype: np.dtype[Any]
+    edge: str = "error"
+    label: str = ""
+    numerics_version: int = 0
+    required_features: tuple[str, ...] = ()
+
+
+class Transport(Protocol):
+    """One open session: over gRPC (`_remote`), or in this process (`_direct`).
+
+    The arguments have been checked, and Session says what each call does. `changed` is None if the
+    scene may have changed anywhere. Any call may be interrupted, and the next must still be right.
+    """
+
+    @property
+    def sets(self) -> Collection[AttachedSet]: ...
+
+    @property
+    def uncollected(self) -> int: ...
+
+    @property
+    def status(self) -> SessionStatus: ...
+
+    def attach(self, attached: AttachedSet) -> None: ...
+
+    def release(self, attached: AttachedSet) -> None: ...
+
+    def process(
+        self, scene: NDArray[Any], samples: Samples, changed: Rects | None
+    ) -> NDArray[np.float64]: ...
+
+    def submit(self, scene: NDArray[Any], samples: Samples, changed: Rects | None) -> None: ...
+
+    def collect(self) -> NDArray[np.float64]: ...
+
+    def close(self) -> None: ...
+
+
+class Pool(Protocol):
+    """Where a Client's sessions are served. Thread-safe."""
+
+    def open(self, request: OpenRequest) -> Transport: ...
+
+    def survey(self) -> dict[str, ServerInfo | ReticleError]: ...
+
+    def close(self) -> None: ...
