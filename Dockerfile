@@ -1,6 +1,6 @@
 # One image for every node: it uses a GPU if the container is given one, and the CPU otherwise.
 
-# Debian or Ubuntu with micromamba on PATH.
+# Debian, with micromamba on PATH.
 ARG BUILD_BASE=mambaorg/micromamba:2-debian12-slim
 # Anything with glibc 2.28 or later. NVIDIA's container runtime brings the driver.
 ARG RUNTIME_BASE=debian:12-slim

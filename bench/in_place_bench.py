@@ -91,7 +91,8 @@ def race(name: str, ours: Frame, peer_name: str, peer: Frame) -> None:
         np.testing.assert_allclose(peer(frame), ours(frame), rtol=1e-4)
     rounds = [(microseconds_per_frame(ours), microseconds_per_frame(peer)) for _ in range(ROUNDS)]
     our_time, peer_time = (statistics.median(times) for times in zip(*rounds, strict=True))
-    print(f"{name:32}{our_time:9.1f} us   {peer_name:8}{peer_time:9.1f} us   x {our_time / peer_time:.2f}")
+    ratio = our_time / peer_time
+    print(f"{name:32}{our_time:9.1f} us   {peer_name:8}{peer_time:9.1f} us   x {ratio:.2f}")
 
 
 def cpu() -> None:
@@ -151,7 +152,7 @@ def start() -> None:
 
     rounds = [(seconds(FIRST_ANSWER), seconds("import numpy")) for _ in range(ROUNDS)]
     ours, numpy = (statistics.median(times) for times in zip(*rounds, strict=True))
-    print(f"{'to the first answer':32}{ours:9.3f} s    import numpy {numpy:.3f} s   + {ours - numpy:.3f} s")
+    print(f"first answer {ours:.3f} s   import numpy {numpy:.3f} s   + {ours - numpy:.3f} s")
 
 
 def main() -> None:

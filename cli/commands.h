@@ -13,7 +13,7 @@ namespace reticle::cli {
 
 struct RunOptions {
   std::vector<std::string> scenes;
-  std::string reticles;  // Or:
+  std::string reticles;  // Either this, or the template below.
   std::string pattern;
   Recipe recipe;
   std::string samples;

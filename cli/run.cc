@@ -17,7 +17,7 @@
 namespace reticle::cli {
 namespace {
 
-// Enough to keep reading, sending and computing all busy.
+// How many frames are kept in flight: enough to keep reading, sending and computing all busy.
 constexpr size_t kFramesAhead = 8;
 
 using Writers = std::vector<std::unique_ptr<formats::SignalWriter>>;
@@ -76,7 +76,8 @@ absl::Status Run(const RunOptions& options) {
   RETICLE_ASSIGN_OR_RETURN(SceneFiles scenes, SceneFiles::Open(options.scenes));
   const bool from_template = !options.pattern.empty();
   const std::string& mask_path = from_template ? options.pattern : options.reticles;
-  // What the headers and the table show to be wrong is said before any wait for a server.
+  // Checks the files' headers and the table first, so that bad input is reported before any wait
+  // for a server.
   RETICLE_ASSIGN_OR_RETURN(const MaskFile mask_file, MaskFile::Open(mask_path));
   Setting setting{scenes.frames(), scenes.shape(), mask_file.shape(), options.edge};
   Recipe recipe = options.recipe;

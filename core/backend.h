@@ -87,9 +87,9 @@ class Lane {
 struct BackendInfo {
   std::string name;    // "cuda" or "cpu".
   std::string device;  // For people to read.
-  int lanes = 1;       // How many keep the device busy.
-  // In multiplications: the most that one session, and that all together, put in a batch. The
-  // first is about as long as a frame may be made to wait for another session's.
+  int lanes = 1;  // How many lanes it takes to keep the device busy.
+  // The most multiplications that one session may put in a batch, and that a whole batch may hold.
+  // The first sets how long a frame can be kept waiting by another session's.
   int64_t turn_products = 0;
   int64_t batch_products = 0;
   // Whether the device is the host, so that a scan can read a scene in any memory.

@@ -10,7 +10,8 @@ namespace reticle {
 namespace {
 
 constexpr int64_t kMaxShrink = 64;
-// One sample is never sliced, so this bounds how long others wait for it.
+// The most points that `area` may compute for one reticle. The scheduler never splits a sample, so
+// this bounds how long other sessions wait for one.
 constexpr int64_t kMaxAreaPoints = 1 << 28;
 
 absl::Status CheckSides(absl::string_view what, Shape shape, const Limits& limits) {

@@ -26,7 +26,7 @@ using Vector = hn::Vec<Doubles>;
 // Tuning. None of it changes a result.
 // Memory is fastest read in order, so this many tiles side by side advance a row at a time.
 constexpr int kPanelTiles = 16;
-// How far ahead of the arithmetic pixels are asked for.
+// How far ahead of the arithmetic pixels are prefetched.
 template <int kCount>
 constexpr uintptr_t kReticleAheadBytes = kCount == 1 ? 6144 : 1536;
 constexpr uintptr_t kSceneAheadRows = 2;
@@ -83,7 +83,8 @@ HWY_INLINE double Fold(double* accumulators) {
   }
 }
 
-// Asks for `bytes` from `offset` past `base`, which may be outside the image: hence the integer.
+// Prefetches `bytes` from `offset` past `base`. That may be outside the image, where pointer
+// arithmetic is undefined, so the address is an integer.
 HWY_INLINE void Prefetch(const void* base, uintptr_t offset, uintptr_t bytes) {
   const uintptr_t start = reinterpret_cast<uintptr_t>(base) + offset;
 #pragma GCC unroll 16
@@ -151,7 +152,8 @@ class Group {
     const Doubles d;
 #pragma GCC unroll 4
     for (size_t slot = 0; slot < kAccumulators; slot += hn::Lanes(d)) {
-      // A share at each step: all at once, they would fill the queue of misses and stall.
+      // Each step prefetches a part of the next row. All of it at once would fill the processor's
+      // queue of cache misses, and stall.
       if (slot % 4 == 0)
         ReadAhead(pixel + 4 * slot, scene + 4 * slot, 4 * std::max<size_t>(4, hn::Lanes(d)));
       const Vector s0 = Widen(scene + slot);

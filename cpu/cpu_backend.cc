@@ -19,7 +19,7 @@ namespace {
 
 constexpr int64_t kLineBytes = 64;
 constexpr int64_t kHugePageBytes = 2 << 20;
-// About half a millisecond.
+// A session's turn takes about half a millisecond.
 constexpr int64_t kTurnProductsPerThread = 2 << 20;
 
 void Apply(const Edit& edit) {

@@ -11,7 +11,7 @@
 
 namespace reticle::cpu {
 
-// Less work than this is over before a helper has woken.
+// Work smaller than this is done by the caller alone: it would be over before a helper had woken.
 inline constexpr int64_t kMinTaskProducts = 1 << 17;
 
 // Threads that help callers through loops. Any number of callers may use it at once.

@@ -63,7 +63,8 @@ class Budget {
 
   mutable Mutex mutex_;
   int64_t used_ ABSL_GUARDED_BY(mutex_) = 0;
-  // Entries stay, for reservations point to them. Only the operator can make a tenant.
+  // Entries are never erased, because reservations point to them. Only the operator can add a
+  // tenant, so they are few.
   std::map<std::string, int64_t> tenant_used_ ABSL_GUARDED_BY(mutex_);
 };
 

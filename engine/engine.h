@@ -17,8 +17,8 @@
 
 namespace reticle::engine {
 
-// A server but for its gRPC: one device, and the streams that share it through the scheduler.
-// Thread-safe. For callers in this process, there is LocalEngine.
+// The part of a server that knows nothing of gRPC: one device, and the streams that share it
+// through the scheduler. Thread-safe. For callers in this process, there is LocalEngine.
 class Engine {
  public:
   struct Stats {

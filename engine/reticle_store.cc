@@ -45,7 +45,7 @@ ReticleStore::Lease ReticleStore::Claim::Publish(Allocation pixels, float least,
     }
     lease = store_.NewLease(entry);
   }
-  // Whoever holds the claim by now, nobody need wait for them.
+  // The set now exists, so its waiters are woken even if another session has taken over the claim.
   store_.EndClaims([&](const SetKey& key, const Claimed&) { return !(key < key_ || key_ < key); });
   return lease;
 }

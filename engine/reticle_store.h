@@ -27,7 +27,8 @@ struct Allocation {
   DeviceMemory memory;
 };
 
-// Tenants share nothing, so none can tell what another holds.
+// Names a set in the store. The tenant is part of the name, so that no tenant can learn what
+// another holds.
 struct SetKey {
   std::string tenant;
   Digest digest;
@@ -45,7 +46,7 @@ struct SetKey {
 
 struct StoredSet {
   DeviceSet set;
-  // Of the pixels, if it is an uploaded set of one.
+  // The range of the pixels, if it is an uploaded set of one, which may serve as a template.
   float least = 0;
   float greatest = 0;
 };
@@ -57,8 +58,8 @@ class ReticleStore {
   // Keeps a set on the device.
   using Lease = std::shared_ptr<const StoredSet>;
 
-  // Makes others who want a set wait for its holder's upload. It lapses when it is destroyed, or
-  // if it is not renewed within Options::upload_patience.
+  // The right to upload or make a set. Other sessions that want the set wait for the holder. A
+  // claim lapses when it is destroyed, or if it is not renewed within Options::upload_patience.
   class Claim {
    public:
     Claim(ReticleStore& store, SetKey key, uint64_t serial)
@@ -68,7 +69,7 @@ class ReticleStore {
     Claim& operator=(const Claim&) = delete;
 
     const SetKey& key() const { return key_; }
-    // Buys this much more time, up to the whole of the patience.
+    // Delays the lapse by `earned`, but to no later than Options::upload_patience from now.
     void Renew(Duration earned);
 
     // Adds the finished, checked set, even if the claim has lapsed. If another got there first,
@@ -91,8 +92,9 @@ class ReticleStore {
 
   ReticleStore(Backend& backend, const Options& options, Observer& observer);
 
-  // The set; or the job of uploading it; or Wait, and then `try_again` is called once, later, on
-  // any thread.
+  // Returns a Lease if the store has the set, or else a Claim if the caller is to provide it. If
+  // another session holds the claim it returns Wait, and calls `try_again` once, later, on any
+  // thread.
   std::variant<Lease, std::unique_ptr<Claim>, Wait> Find(const SetKey& key,
                                                          std::function<void()> try_again);
 

@@ -8,9 +8,10 @@
 namespace reticle::engine {
 namespace {
 
-// A lane copies its batch's pixels by itself, so past this another lane should take the rest.
+// A lane copies its batch's pixels on one thread. Past this many bytes, it is faster to leave the
+// rest to another lane.
 constexpr int64_t kBatchEditBytes = 2 << 20;
-// A lane also hands its batch's answers over by itself, and the last waits for all the others.
+// A lane also delivers its batch's answers one by one, so this bounds how long the last one waits.
 constexpr int kBatchFrames = 32;
 
 }  // namespace
@@ -30,7 +31,7 @@ struct Scheduler::Queue {
   bool cancelled = false;
 };
 
-// One batch, and whose it is.
+// One batch, and the turns of the sessions that it holds.
 struct Scheduler::Round {
   struct Turn {
     std::shared_ptr<Queue> queue;
@@ -117,7 +118,8 @@ int64_t Scheduler::depth() const {
 }
 
 Scheduler::Runner* Scheduler::PickIdle() {
-  // One that is already waking will take all that it can, and wake the next if any is left.
+  // No second runner is woken while one is waking. That one takes all the work that it can, and
+  // wakes another if any is left.
   if (ready_.empty() || idle_.empty() || waking_ > 0) return nullptr;
   Runner* runner = idle_.back();
   idle_.pop_back();
@@ -220,7 +222,8 @@ void Scheduler::HandBack(Round& round, Time started, Duration taken) {
       depth_ -= std::ssize(turn.finished);
       turn.queue->scheduled = !turn.queue->jobs.empty();
       if (turn.queue->scheduled) ready_.push_back(std::move(turn.queue));
-      // After the last turn this lane is free itself.
+      // After the last turn no other runner is woken, since this one is about to look for work
+      // itself.
       if (&turn != &round.turns.back()) idle = PickIdle();
     }
     if (idle != nullptr) idle->wake.notify_one();

@@ -185,8 +185,8 @@ void Session::EndLocked(const absl::Status& status) {
 
 void Session::Abandon(const absl::Status& status) {
   if (phase_ == Phase::kEnded) return;
-  // An earlier error stands. OK does not: a stream that breaks looks at first like one that its
-  // client has closed.
+  // An earlier error is kept. An earlier OK is replaced, because a stream that breaks looks at
+  // first like one that its client has closed.
   end_status_.Update(status);
   phase_ = Phase::kAbandoned;
   threads_.scheduler.Cancel(*queue_);

@@ -135,7 +135,7 @@ class Session : public std::enable_shared_from_this<Session> {
   Intake intake_ ABSL_GUARDED_BY(mutex_) = Intake::kIdle;
   std::deque<PendingReply> pending_ ABSL_GUARDED_BY(mutex_);  // In the order of the requests.
   int64_t pending_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
-  // The last so many of pending_ are with the scheduler.
+  // How many entries at the end of pending_ are still with the scheduler.
   size_t computing_ ABSL_GUARDED_BY(mutex_) = 0;
   // A frame found no host memory to reserve, so nothing more is read until pending_ is empty.
   bool out_of_memory_ ABSL_GUARDED_BY(mutex_) = false;

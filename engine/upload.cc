@@ -10,7 +10,8 @@ namespace reticle::engine {
 namespace {
 
 constexpr int64_t kPieceBytes = 1 << 20;
-// The pace that keeps a claim. Waiting clients allow for a slower one, so they outlast a crawler.
+// An upload keeps its claim on the set while it goes this fast. Clients' timeouts assume a slower
+// pace, so a session that waits behind a slow upload takes it over before its own client gives up.
 constexpr Duration kTimePerMebibyte = std::chrono::milliseconds(20);
 
 }  // namespace

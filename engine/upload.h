@@ -18,8 +18,8 @@ class Upload {
 
   int64_t missing_bytes() const { return key_.shape.bytes() - received_; }
 
-  // Takes the next whole pixels, at most missing_bytes(). A bad one fails the upload, which from
-  // then on only counts. An error is the device's.
+  // Takes the next whole pixels, at most missing_bytes(). After a bad pixel the rest are only
+  // counted, and Finish reports it. An error from this call means that the device has failed.
   absl::Status Add(const ByteRope& pixels);
 
   // Call once, when nothing is missing.

@@ -11,7 +11,8 @@ namespace reticle::engine {
 namespace {
 
 constexpr size_t kMaxLabelBytes = 256;
-// A session's connection, and the samples and answer of a usual frame.
+// The host memory allowed for a session's connection, and for the samples and answer of a usual
+// frame.
 constexpr int64_t kSessionOverheadBytes = 256 << 10;
 
 }  // namespace

@@ -58,7 +58,8 @@ class FitsDecoder final : public Decoder {
   absl::Status Read(int64_t frame, std::span<std::byte> values) override {
     float nan32 = std::numeric_limits<float>::quiet_NaN();
     double nan64 = std::numeric_limits<double>::quiet_NaN();
-    // Only where it is needed: given one, CFITSIO also replaces infinities and denormals.
+    // A value for blanks is passed only if the file has them, because with one CFITSIO also
+    // replaces infinities and denormals.
     void* blank = nullptr;
     if (reading_.blanks) blank = layout().type.bytes == 4 ? static_cast<void*>(&nan32) : &nan64;
     const int64_t pixels = layout().shape.pixels();

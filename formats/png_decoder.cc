@@ -38,7 +38,8 @@ class PngReader {
     if (info_ == nullptr) return absl::ResourceExhaustedError("libpng could not start");
     return Try([&] {
       png_set_read_fn(png_, this, OnRead);
-      png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // CheckedShape says it better.
+      // CheckedShape refuses a huge image, with a clearer message than libpng's.
+      png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
       // Skips text and colour profiles, which could be large.
       png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
       png_read_info(png_, info_);

@@ -64,7 +64,8 @@ absl::StatusOr<Header> FindHeader(absl::string_view text) {
     last = lines;
     absl::string_view line = lines.line();
     if (lines.is_comment()) line.remove_prefix(line.find('#') + 1);
-    // A comment has to beat what is above it, so that a remark under the header stays a remark.
+    // A comment line is the header only if it names more columns than any line above it. So a
+    // remark under the header stays a remark.
     int64_t to_beat = lines.is_comment() ? best_known : std::max<int64_t>(best_known - 1, 0);
     for (const char delimiter : kDelimiters) {
       std::vector<absl::string_view> names = SplitCells(line, delimiter);
@@ -152,7 +153,7 @@ absl::StatusOr<SampleTable> Read(const std::filesystem::path& path) {
     SampleRow row = {.line = lines.number()};
     for (size_t i = 0; i < cells.size(); ++i) {
       if (header.IsForRemarks(i)) {
-        // Numbers may be offsets under a misspelt name.
+        // An unknown column that holds numbers may be offsets under a misspelt name.
         if (ParseNumber(cells[i])) return UnknownColumn(header, i);
         continue;
       }

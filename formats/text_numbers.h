@@ -29,7 +29,7 @@ class NumberReader {
   // Errors give the cause, and the caller adds the place.
   absl::StatusOr<double> Read(absl::string_view cell, int64_t line);
 
-  // Call after the last number: an error, with its line, if the mark is still in doubt.
+  // Call after the last number. It is an error, with its line, if the mark could still mean either.
   absl::Status Finish() const;
 
  private:

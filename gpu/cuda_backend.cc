@@ -10,9 +10,10 @@
 namespace reticle::gpu {
 namespace {
 
-// Staging pixels and handing answers over take a lane longer than its kernels do.
+// A lane spends longer staging pixels and delivering answers than running kernels, so it takes
+// several to keep the GPU busy.
 constexpr int kLanes = 6;
-// About 0.1 ms on an H100.
+// A session's turn takes about 0.1 ms on an H100.
 constexpr int64_t kTurnProductsPerMultiprocessor = 512 << 10;
 constexpr int64_t kTurnsPerBatch = 8;
 

@@ -9,7 +9,7 @@ namespace reticle::gpu {
 
 absl::Status Check(cudaError_t error, std::source_location place) {
   if (error == cudaSuccess) return absl::OkStatus();
-  // Or a host program that shares this runtime would find the error and take it for its own.
+  // Clears the error, so that a host program that shares this runtime does not take it for its own.
   (void)cudaGetLastError();
   return {error == cudaErrorMemoryAllocation ? absl::StatusCode::kResourceExhausted
                                              : absl::StatusCode::kInternal,

@@ -24,7 +24,8 @@ cudaError_t LaunchScan(const LoneLaunch& launch, double* tile_sums, cudaStream_t
 cudaError_t LaunchScan(const ScanLaunch& launch, double* tile_sums, cudaStream_t stream);
 cudaError_t LaunchScan(const AngleLaunch& launch, double* tile_sums, cudaStream_t stream);
 
-// The same sums as that last, but faster, for a launch whose `slab_floats` is not 0.
+// The same sums as the function above, but faster. It is only for a launch whose `slab_floats` is
+// not 0.
 cudaError_t LaunchSlabScan(const AngleLaunch& launch, double* tile_sums, cudaStream_t stream);
 
 // Sums each sample's tile sums. It must follow a scan.

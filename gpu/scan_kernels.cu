@@ -37,7 +37,7 @@ __global__ void __launch_bounds__(kSweepWarps* kAccumulators, kSweepBlocks<T>)
   const Bundle bundle = launch.bundles[sweep.first_bundle + job % sweep.bundles];
   const Tile tile(sweep.reticle, sweep.tiles_across, tile_index);
 
-  // Each read is under way before anything waits for the one before.
+  // Each load is issued before the one before it is waited for, so that their latencies overlap.
   const Window* windows = launch.windows + bundle.first_window;
   Window window = windows[0];
   const ThreadPixels<float> narrow = ReadReticle(bundle.reticle, sweep.reticle.width, tile);
@@ -54,8 +54,8 @@ __global__ void __launch_bounds__(kSweepWarps* kAccumulators, kSweepBlocks<T>)
   }
 }
 
-// A warp for each tile of each sample. Having nothing to keep, it needs fewer registers, so more
-// warps are waiting on memory at once.
+// A warp for each tile of each sample. It keeps no reticle in registers, so more warps fit a
+// multiprocessor and more loads are in flight.
 template <typename T>
 __global__ void __launch_bounds__(kLoneWarps* kAccumulators, kLoneBlocks<T>)
     SumLoneTiles(const __grid_constant__ LoneLaunch launch, double* __restrict__ tile_sums) {

@@ -30,7 +30,7 @@ struct alignas(16) Window {
   Shape scene_shape;
   int32_t top;
   int32_t left;
-  uint32_t first_sum;  // Of the sample's tile sums.
+  uint32_t first_sum;  // The index of the sample's first tile sum.
 };
 
 // Samples that use one reticle. A warp reads a tile of it once, for all of them.
@@ -130,7 +130,7 @@ struct PatchLaunch {
   const PatchList* lists;
   uint32_t list_count;
   const Patch* patches;
-  int32_t most_rows;  // In all the patches of any one list.
+  int32_t most_rows;  // The most rows that the patches of any one list have together.
 };
 
 }  // namespace reticle::gpu

@@ -39,7 +39,8 @@ std::optional<uint64_t> ReadVarint(RopeReader& reader, int most, std::string& te
   return std::nullopt;
 }
 
-// Reads what says how long a field is onto `text`, and returns how much of the field is left.
+// Reads a field's length, if its wire type has one, onto `text`. Returns how many bytes of the
+// field are still to be read.
 std::optional<uint64_t> ReadLength(RopeReader& reader, uint64_t tag, std::string& text) {
   switch (tag & 7) {
     case kVarint:
@@ -55,8 +56,8 @@ std::optional<uint64_t> ReadLength(RopeReader& reader, uint64_t tag, std::string
   }
 }
 
-// Copies all but the pixels to `rest`, and stops once that is longer than `most`. Nothing, if the
-// message is anything but plain, so that the stock parser alone judges every oddity.
+// Copies all but the pixels to `rest`, and stops once that is longer than `most`. If the message is
+// encoded in any unusual way it returns nothing, and protobuf's own parser handles the message.
 std::optional<std::vector<Bytes>> SplitOffPixels(const ByteRope& message, int64_t most,
                                                  std::string& rest) {
   std::vector<Bytes> pixels;
@@ -114,7 +115,7 @@ std::vector<std::pair<const char*, int>> TransportArguments(
   };
   return {{GRPC_ARG_KEEPALIVE_TIME_MS, milliseconds(keepalive)},
           {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, milliseconds(ping_timeout)},
-          // Newer releases time a keepalive ping by this one instead.
+          // Newer releases of gRPC take the timeout for a keepalive ping from this setting instead.
           {"grpc.http2.ping_timeout_ms", milliseconds(ping_timeout)},
           {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
           {GRPC_ARG_ENABLE_CHANNELZ, 0}};
@@ -158,7 +159,8 @@ ByteRope ToRope(const grpc::ByteBuffer& buffer) {
 absl::StatusOr<ByteRope> DecodeRequest(const ByteRope& message, v1::ProcessSceneRequest& request,
                                        const Limits& limits) {
   std::string rest;
-  // Parsed fields can take some thirty times their size, so they get no more than a frame can need.
+  // Parsed fields can take about thirty times their size on the wire, so the part of a message that
+  // is not pixels is limited to what the largest frame needs.
   const int64_t most =
       int64_t{24} * limits.samples_per_frame + int64_t{40} * limits.rects_per_frame + 4096;
   std::optional<std::vector<Bytes>> pieces = SplitOffPixels(message, most, rest);

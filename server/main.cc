@@ -34,7 +34,7 @@ sigset_t BlockStopSignals() {
   return signals;
 }
 
-// Follows the token file until a signal comes.
+// Reloads the token file whenever it changes, until a signal comes.
 void AwaitSignal(const sigset_t& signals, Server& server) {
   absl::Status last_error;
   for (const timespec second{.tv_sec = 1}; sigtimedwait(&signals, nullptr, &second) < 0;) {
@@ -83,7 +83,7 @@ absl::Status Serve(const Flags& flags) {
     std::_Exit(kExitDeviceFailed);
   }
   spdlog::info("draining {} sessions", server->engine().stats().sessions);
-  // Whatever holds up the rest, be it the device or a peer, the process ends.
+  // Ends the process after the drain timeout, even if the device or a peer blocks the shutdown.
   std::thread([&device_failed, limit = flags.drain_timeout + 2s] {
     std::this_thread::sleep_for(limit);
     spdlog::warn("stopped without finishing the drain");

@@ -20,7 +20,7 @@ using std::chrono::milliseconds;
 
 constexpr milliseconds kTickInterval{100};
 constexpr char kServiceName[] = "reticle.v1.ReticleService";
-// With less, gRPC closes connections to get by.
+// The least quota for gRPC's buffers. With a smaller one, gRPC closes connections to free memory.
 constexpr int64_t kMinTransportBytes = 256 << 20;
 
 absl::Status CheckExposure(const Options& options) {
@@ -44,7 +44,8 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(
     std::string& listen) {
   if (listen.empty()) return builder.BuildAndStart();
   RETICLE_ASSIGN_OR_RETURN(Address address, ParseAddress(listen));
-  // Or a second server on the port would start, and silently take half the connections.
+  // With SO_REUSEPORT a second server on the same port would start, and silently take half the
+  // connections.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.AddListeningPort(ToString(address), credentials, &address.port);
   std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
@@ -108,7 +109,8 @@ class GrpcServer final : public Server {
     StopBeingHealthy();
     engine_->Drain();
     const bool drained = engine_->AwaitNoSessions(deadline);
-    // A moment for the last statuses to leave. Health watchers would hold it up for ever.
+    // Allows a moment for the streams' final statuses to be sent. There must be a deadline, since a
+    // health watcher's stream never ends by itself.
     server_->Shutdown(std::chrono::system_clock::now() + milliseconds(drained ? 250 : 0));
     return drained;
   }
@@ -120,7 +122,8 @@ class GrpcServer final : public Server {
     for (const auto& [name, value] : TransportArguments(keepalive, keepalive / 3 * 2)) {
       builder.AddChannelArgument(name, value);
     }
-    // A client's pings are welcome at three times its default rate, or at three times ours.
+    // Allows clients to ping up to three times as often as their default, or as this server pings
+    // them.
     builder.AddChannelArgument(
         GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
         static_cast<int>(std::min<milliseconds>(keepalive, kDefaultKeepalive).count() / 3));

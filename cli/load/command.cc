@@ -78,7 +78,7 @@ absl::Status Run(const Options& options) {
       if (absl::IsUnavailable(status) && !all.empty()) return false;  // The pool is full.
       RETICLE_RETURN_IF_ERROR(status);
       const Tally& total = all.back().total;
-      // A Poisson client's own count is left to chance, so only its latency can judge it.
+      // How many frames a Poisson client sends is random, so it is judged by its latency alone.
       return total.errors == 0 && total.latencies.Quantile(0.99) < options.p99_under &&
              (options.pace.poisson || total.slowest_client >= kHoldsRate * options.pace.rate);
     };

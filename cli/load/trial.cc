@@ -56,7 +56,7 @@ class Runner {
   // A frame counts if it is answered after the warm-up. The last may be answered after the end, and
   // counts too, or a stall across the end would go unseen.
   absl::Status Play(Clock::time_point start, int client) {
-    prctl(PR_SET_TIMERSLACK, 1UL);  // Or every sleep would overrun by 50 microseconds.
+    prctl(PR_SET_TIMERSLACK, 1UL);  // By default every sleep overruns by 50 microseconds.
     opens_ = last_answer_ = start + pace_.warm_up;
     Timetable timetable(pace_, start, client);
     while (true) {

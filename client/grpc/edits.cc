@@ -35,7 +35,7 @@ class Splitter {
   }
 
  private:
-  // In pixels, for one more rectangle.
+  // How many pixels one more rectangle could hold.
   int64_t Room() const {
     if (std::ssize(rects_) == max_rects_) return 0;
     return std::max<int64_t>(0, max_bytes_ - used_ - kRectWireBytes) / pixel_bytes_;

@@ -11,9 +11,10 @@
 namespace reticle::client {
 namespace {
 
-// A frame under which this many nodes have failed may be the cause, and is not sent again.
+// If this many nodes fail while they hold a frame, the frame may be the cause, so it is not sent
+// again.
 constexpr int kMaxNodesFailed = 3;
-// A smaller scene is copied in no time.
+// A scene smaller than this is quick to copy, so it is never sent from the caller's memory.
 constexpr int64_t kMinLentBytes = 128 << 10;
 
 // Whether another node might do better. gRPC reports a broken connection as any of the last four.
@@ -53,7 +54,7 @@ absl::StatusOr<Attachment> Failover::Attach(const AttachRequest& request,
 absl::Status Failover::Release(uint32_t set_id) {
   AwaitAll();
   sets_.erase(set_id);
-  // A node that has lost the session has lost the set too.
+  // If the link fails, the node frees the whole session, and the set with it.
   if (link_ != nullptr && !link_->Release(set_id).ok()) link_.reset();
   return absl::OkStatus();
 }
@@ -167,13 +168,15 @@ absl::Status Failover::RunOnSomeNode(absl::FunctionRef<absl::Status()> step) {
     if (link_ == nullptr) {
       RETICLE_ASSIGN_OR_RETURN(const Endpoint endpoint, router_.Next());
       status = Reopen(endpoint);
-      // Some node has held this session, so a smaller one's refusal does not make it impossible.
+      // Another node has held this session, so it is not too large for the pool. Keep trying.
       if (scene_ && absl::IsOutOfRange(status)) status = absl::UnavailableError(status.message());
     }
     if (status.ok()) status = step();
-    // A frame that is given up has its answer, which is all that the step was waiting for.
+    // If dropping the link gave up on the oldest frame, that frame now has DATA_LOSS as its answer,
+    // and the step has nothing left to wait for.
     if (!status.ok() && DropLink(status)) status = absl::OkStatus();
-    // Something new and too large is offered to every node once, since their budgets may differ.
+    // A new scene or set that one node finds too large is offered once to each of the others, since
+    // their limits may differ.
     if (absl::IsOutOfRange(status)) too_large = status;
     const bool again = absl::IsOutOfRange(status) || IsTransient(status);
     if (!again || (!too_large.ok() && router_.TriedAll())) {
@@ -187,7 +190,7 @@ absl::Status Failover::RunOnSomeNode(absl::FunctionRef<absl::Status()> step) {
 absl::Status Failover::Reopen(const Endpoint& endpoint) {
   RETICLE_ASSIGN_OR_RETURN(link_, network_->Connect(endpoint, status_));
   RETICLE_ASSIGN_OR_RETURN(Opened opened, link_->Open(opening_));
-  // A node from before features ignores the requirement, so its word is not enough.
+  // Older nodes ignore the list of required features, so check what this one says that it has.
   RETICLE_RETURN_IF_ERROR(CheckFeatures(opening_.required_features, opened.node.features));
   opening_.numerics_version = opened.numerics_version;
   status_.moves += status_.address.empty() ? 0 : 1;
@@ -206,19 +209,20 @@ void Failover::ReplayFrames() {
   const SceneLayout layout = scene_->layout();
   const auto scene = std::make_shared_for_overwrite<std::byte[]>(layout.bytes());
   std::copy_n(scene_->pixels(), layout.bytes(), scene.get());
-  // Winds the scene back to the oldest frame, and so learns each later frame's edits.
+  // Undoes the frames, newest first, until `scene` is as the oldest left it. Each frame's edits are
+  // read from the scene just before they are undone.
   std::vector<Edits> edits(std::max<size_t>(unanswered_.size(), 1));
   for (size_t i = edits.size() - 1; i > 0; --i) {
     edits[i] = Copy(layout, scene.get(), unanswered_[i].undo.rects);
     Apply(layout, unanswered_[i].undo, scene.get());
   }
-  // The new node's scene is dark, so the first edits are wherever this one is not.
+  // The new node's scene is all zeros, so the first edits are every part of this one that is not.
   const Rect whole{0, 0, layout.shape.height, layout.shape.width};
   std::vector<Rect> not_dark = SceneCopy(layout).FindChanges({scene.get()}, {&whole, 1},
                                                              status_.node.limits.rects_per_frame);
   edits[0] = layout.Borrow(scene.get(), std::move(not_dark), scene);
   if (unanswered_.empty()) {
-    // If this fails, so does the step that follows, and it learns why.
+    // If this fails, the next call on the link fails too, and reports why.
     link_->Send({.scene = std::move(edits[0])}, Wait::kLater).IgnoreError();
   }
   for (size_t i = 0; Unanswered& frame : unanswered_) Transmit(frame, std::move(edits[i++]));
@@ -226,10 +230,12 @@ void Failover::ReplayFrames() {
 
 bool Failover::DropLink(const absl::Status& cause) {
   link_.reset();
-  if (loan_) scene_->Update(loan_->scene, loan_->rects);  // The next node will need them.
+  // The caller's pixels were sent with no copy kept, and the next node will need one.
+  if (loan_) scene_->Update(loan_->scene, loan_->rects);
   const size_t before = unanswered_.size();
   for (Unanswered& frame : unanswered_) {
-    // A node that sends a session on has answered all the frames that it took.
+    // ABORTED means a drain or a move by age. The node has then answered every frame that it took,
+    // so no frame is blamed.
     if (std::exchange(frame.sent, false) && !absl::IsAborted(cause)) ++frame.nodes_failed;
   }
   while (!unanswered_.empty() && unanswered_.front().nodes_failed >= kMaxNodesFailed) {

@@ -45,8 +45,8 @@ class Failover final : public Transport {
     // What its edits overwrote in scene_. The oldest frame needs none, since a new node is given
     // the scene as that frame left it.
     Edits undo;
-    bool sent = false;     // On the present link.
-    int nodes_failed = 0;  // That took it, and did not answer.
+    bool sent = false;  // Whether the present link has taken it.
+    int nodes_failed = 0;  // How many nodes took it and never answered.
   };
 
   // The caller's own pixels, which the link is sending for the one frame in flight.
@@ -83,11 +83,11 @@ class Failover final : public Transport {
 
   OpenRequest opening_;  // From the first node on, it names that node's numerics version.
   std::map<uint32_t, Set> sets_;
-  std::optional<SceneCopy> scene_;  // Once a node has accepted the scene's shape.
+  std::optional<SceneCopy> scene_;  // Made once a node has accepted the scene's shape.
   std::deque<Unanswered> unanswered_;
   int64_t unanswered_bytes_ = 0;
   std::optional<Loan> loan_;
-  std::deque<Answer> answers_;  // Older than all of unanswered_.
+  std::deque<Answer> answers_;  // Not yet received by the caller. All are older than unanswered_.
 
   std::unique_ptr<Transport> link_;
 };

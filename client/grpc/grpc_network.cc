@@ -60,7 +60,7 @@ grpc::ChannelArguments ChannelArguments(const ClientOptions& options) {
     arguments.SetInt(name, value);
   }
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  // A site's web proxy is no way to a pool.
+  // Ignores the http_proxy variables: a pool is reached directly, not through a site's web proxy.
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   // gRPC's own retries know nothing of sessions, and would hold on to every message.
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
@@ -94,7 +94,7 @@ absl::StatusOr<std::vector<Endpoint>> GrpcNetwork::Endpoints() const {
     RETICLE_ASSIGN_OR_RETURN(const Address address, ParseAddress(text));
     const absl::StatusOr<std::vector<Address>> found = Resolve(address);
     if (!found.ok()) {
-      failure = found.status();  // The rest of the list may do.
+      failure = found.status();  // The other names in the list may still resolve.
       continue;
     }
     for (const Address& numeric : *found) {

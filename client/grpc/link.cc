@@ -10,7 +10,7 @@
 namespace reticle::client {
 namespace {
 
-// Some thirty times what one core takes.
+// The time that a node is allowed for each multiplication: about thirty times what one core takes.
 constexpr std::chrono::nanoseconds kTimePerMultiplication{10};
 // More work than this earns no more time, which keeps sums of it from overflowing.
 constexpr int64_t kMostWork = int64_t{1} << 44;
@@ -54,7 +54,8 @@ absl::StatusOr<Kind> Link::Expect(Stream::Timeout timeout) {
 
 absl::StatusOr<Opened> Link::Open(const OpenRequest& request) {
   const v1::ProcessSceneRequest message = ToProto(request);
-  // Otherwise the node could only say that it cannot parse the request.
+  // Protobuf refuses strings that are not UTF-8. Checking here gives a clearer error than the node
+  // could.
   if (!v1::Open().ParseFromString(message.open().SerializeAsString())) {
     return absl::InvalidArgumentError(request.required_features.empty()
                                           ? "the label is not UTF-8"
@@ -128,7 +129,7 @@ absl::Status Link::SendMessage(const Frame& frame) {
 }
 
 absl::StatusOr<Answer> Link::Receive() {
-  // There is no work if Send failed, and the wait is then only for the reason.
+  // If Send failed, no work was recorded, and this waits only to learn why the stream ended.
   const int64_t work = unanswered_work_.empty() ? 0 : unanswered_work_.front();
   if (!unanswered_work_.empty()) unanswered_work_.pop_front();
   total_work_ -= work;

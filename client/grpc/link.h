@@ -52,7 +52,7 @@ class Link final : public Transport {
   const Stream::Timeout timeout_;
   SessionStatus& status_;
 
-  // Known once it is open.
+  // The node's limits, which Open learns.
   Limits limits_;
   int pixel_bytes_ = 0;
 

@@ -24,7 +24,7 @@ Router::Time Router::RealTime() {
 }
 
 absl::StatusOr<Endpoint> Router::Next() {
-  // A first pass is finished whatever the time; a later one only within the budget.
+  // Every node is tried once however long that takes. Later passes stop when the budget is spent.
   if (pause_ > kFirstPause && time_.now() >= *deadline_) pass_.clear();
   while (pass_.empty()) RETICLE_RETURN_IF_ERROR(Refill());
   Endpoint endpoint = std::move(pass_.back());
@@ -69,7 +69,8 @@ absl::Status Router::Refill() {
 
 void Router::Failed(const absl::Status& cause) {
   cause_ = absl::StrCat(current_, ": ", cause.message());
-  // If sessions of a ripe age all avoided the node that they left, the load would swing to and fro.
+  // A node that moved the session on (ABORTED) keeps its place. If all the sessions that reach
+  // their maximum age avoided the node that they left, the load would swing between nodes.
   demoted_ = absl::IsAborted(cause) ? "" : current_;
   if (network_.options().on_retry) network_.options().on_retry(current_, cause);
 }

@@ -29,7 +29,8 @@ class Router {
   // that starts afresh.
   absl::StatusOr<Endpoint> Next();
 
-  // The last node given has failed. Unless it only sent the session on, it goes last.
+  // Records that the node which Next last gave has failed. That node is tried last in the next
+  // pass, unless it only moved the session on.
   void Failed(const absl::Status& cause);
 
   // Whether a pass has been made to its end since the last progress.
@@ -47,10 +48,10 @@ class Router {
   Time time_;
   std::mt19937_64 random_;
 
-  std::vector<Endpoint> pass_;  // The next is at the back.
+  std::vector<Endpoint> pass_;  // The nodes left to try in this pass, the next at the back.
   std::string current_;
   std::string demoted_;
-  // Since the last progress.
+  // These three describe the failures since the session last made progress.
   std::optional<std::chrono::steady_clock::time_point> deadline_;
   std::chrono::nanoseconds pause_{};
   std::string cause_;

@@ -25,7 +25,8 @@ std::vector<Rect> SceneCopy::FindChanges(const SceneView& scene, std::span<const
   std::vector<Rect> rects = stale_.ToRects(changed_);
   if (std::ssize(rects) <= max_rects) return rects;
 
-  // Too many, so each row of cells is sent as one run, with the unchanged cells in its gaps.
+  // There are too many rectangles, so each row of cells is sent as one run, unchanged cells
+  // included.
   size_t last = 0;
   for (const Run& run : changed_) {
     if (run.row != changed_[last].row) changed_[++last] = run;

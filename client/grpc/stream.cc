@@ -90,7 +90,7 @@ struct Stream::Call {
 
   Phase phase = Phase::kStarting;
   bool writing = false;
-  bool closed = false;  // To writes.
+  bool closed = false;  // Whether no more can be written.
   std::chrono::steady_clock::time_point last_event;
   std::deque<grpc::ByteBuffer> inbox;
   std::optional<absl::Status> end;
@@ -105,7 +105,8 @@ Stream::Stream(std::shared_ptr<grpc::Channel> channel, const std::string& author
 
 Stream::~Stream() {
   Call& call = *call_;
-  // A proper goodbye, so that the server's log tells a client that finished from one that died.
+  // Ends the requests cleanly, so that the server's log can tell a client that finished from one
+  // that died.
   call.Await(200ms, [&] { return call.CanWrite(); });
   if (!call.closed) {
     call.writing = true;
@@ -150,7 +151,7 @@ bool Stream::Flush(Timeout timeout) {
 }
 
 bool Stream::Ended() {
-  // Looking costs a system call, and a stream that was heard from just now is hardly dead.
+  // Polling for events costs a system call, so it is skipped if there was one in the last 10 ms.
   const bool stale = std::chrono::steady_clock::now() - call_->last_event > 10ms;
   while (stale && call_->Busy() && call_->Step(0ns)) {
   }

@@ -43,7 +43,7 @@ absl::Status CheckFiles(const TlsFiles& files) {
 absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> TlsCredentials(const TlsFiles& files) {
   RETICLE_RETURN_IF_ERROR(CheckFiles(files));
   namespace tls = grpc::experimental;
-// The calls that replace these are missing from the gRPC that distributions ship.
+// These calls are deprecated, but their replacements are missing from the gRPC that Debian ships.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
   tls::TlsServerCredentialsOptions options(std::make_shared<tls::FileWatcherCertificateProvider>(

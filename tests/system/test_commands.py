@@ -1,7 +1,9 @@
 """`reticle` on users' files, and `reticle load`."""
 
 import json
+import signal
 import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +47,22 @@ def test_spin_goes_on_from_frame_to_frame_and_file_to_file(images):
     expected = [reference(scene, masks, np.arange(3 * i, 3 * i + 3) % 5) for i, scene in frames]
     np.testing.assert_array_equal(np.load("out.npy"), expected)
     assert len(radiances(reticle(RUN + "--output -"))) == 15
+
+
+def test_a_run_in_place_outlasts_its_timeout_while_it_is_stopped(rng):
+    np.save("scenes.npy", rng.random((60, 256, 256), np.float32))
+    np.save("masks.npy", rng.random((2, 256, 256), np.float32))
+    words = RUN + "--per-frame 2000 --output -"
+    process = start(words + " --timeout 0.2 --retry-for 0")
+    try:
+        first = process.stdout.readline()  # The run cannot end until the rest has been read.
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(3)
+        process.send_signal(signal.SIGCONT)
+        assert first + process.stdout.read() == reticle(words)
+        finish(process)
+    finally:
+        process.kill()
 
 
 def test_table_names_frames_in_any_order(images):

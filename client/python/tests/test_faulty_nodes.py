@@ -58,7 +58,9 @@ def session(node):
         (lambda frame, context: {"id": frame.id, "radiances": [1, 2]}, "not to the frame"),
     ],
 )
-def test_three_failed_nodes_fail_the_frame_and_the_numerics_version_is_kept(node, session, fault, cause):
+def test_three_failed_nodes_fail_the_frame_and_the_numerics_version_is_kept(
+    node, session, fault, cause
+):
     samples = session.attach([[1]]).spin()
     node.on_frame, node.newest_numerics = fault, 4
     with pytest.raises(reticle.FrameLostError, match=f"3 nodes took this frame.*{cause}"):

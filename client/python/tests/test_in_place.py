@@ -29,7 +29,8 @@ SMALL = """
 import os, signal, numpy as np, reticle
 def total(client):
     with client.open((600, 600)) as session:
-        return session.process(np.ones((600, 600)), session.attach(np.ones((8, 600, 600))).spin()).sum()
+        wheel = session.attach(np.ones((8, 600, 600)))
+        return session.process(np.ones((600, 600)), wheel.spin()).sum()
 """
 
 
@@ -59,7 +60,10 @@ def test_it_loads_no_grpc_and_starts_no_process(monkeypatch):
 @pytest.mark.parametrize("engine_first", [True, False])
 def test_it_works_beside_grpcio_in_either_order(server, engine_first):
     targets = [None, server.address][:: 1 if engine_first else -1]
-    assert run(f"{SMALL}\nprint(*(total(reticle.Client(t)) for t in {targets * 2}))") == ["2880000.0"] * 4
+    assert (
+        run(f"{SMALL}\nprint(*(total(reticle.Client(t)) for t in {targets * 2}))")
+        == ["2880000.0"] * 4
+    )
 
 
 def test_the_scene_is_read_where_it_lies(rng):

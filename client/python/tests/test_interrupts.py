@@ -16,7 +16,17 @@ from support import assert_same_bits, ctrl_c_while_in, reference, wait_until, wh
 # The modules with state that an interrupt could tear.
 STATEFUL = {
     str(Path(reticle.__file__).with_name(f"_{name}.py"))
-    for name in ("direct", "edits", "failover", "journal", "link", "remote", "scene_copy", "session", "stream")
+    for name in (
+        "direct",
+        "edits",
+        "failover",
+        "journal",
+        "link",
+        "remote",
+        "scene_copy",
+        "session",
+        "stream",
+    )
 }
 
 

@@ -109,13 +109,21 @@ class Player:
 
     def connect(self, endpoint, request, traffic):
         unused = self.scenario.get("links", [])[len(self.links) :]
-        self.links.append(ScriptedLink(unused[0] if unused else self.scenario.get("later_links", {})))
+        self.links.append(
+            ScriptedLink(unused[0] if unused else self.scenario.get("later_links", {}))
+        )
         return self.links[-1].open(request)
 
     def open(self):
         budget = self.scenario.get("retry_budget", 30)
         network = Network(
-            "pool", self.endpoints, Credentials(), 1, budget, 1, lambda *told: self.retries.append(told)
+            "pool",
+            self.endpoints,
+            Credentials(),
+            1,
+            budget,
+            1,
+            lambda *told: self.retries.append(told),
         )
         router = Router(network, lambda: sum(self.pauses), self.pauses.append, seed=1)
         features = tuple(self.scenario.get("required_features", ()))

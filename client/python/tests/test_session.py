@@ -124,7 +124,10 @@ def test_features_are_listed_and_may_be_required(client):
 @pytest.mark.parametrize("remote", [True, False])
 @pytest.mark.parametrize(
     ("wanted", "message"),
-    [({"required_features": ["levitation"]}, 'lacks the feature "levitation"'), ({"numerics_version": 2}, "no numerics version 2")],
+    [
+        ({"required_features": ["levitation"]}, 'lacks the feature "levitation"'),
+        ({"numerics_version": 2}, "no numerics version 2"),
+    ],
 )
 def test_what_no_node_has_is_named(server, remote, wanted, message):
     client = reticle.Client(server.address if remote else None, retry_budget=0)

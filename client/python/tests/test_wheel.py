@@ -44,7 +44,9 @@ def test_it_alone_runs_the_example_in_a_new_environment(tmp_path):
     install = [sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", *QUIET]
     subprocess.run([*install, WHEEL], check=True, env=environment)
     # What it has mapped shows that it takes no library from the toolchain that built it.
-    program = "import runpy, sys; runpy.run_path(sys.argv[1]); print(open('/proc/self/maps').read())"
+    program = (
+        "import runpy, sys; runpy.run_path(sys.argv[1]); print(open('/proc/self/maps').read())"
+    )
     output = subprocess.check_output(
         [python, "-c", program, ROOT / "examples/hadamard.py"], text=True, env={}, cwd=tmp_path
     )
@@ -55,7 +57,8 @@ def test_it_alone_runs_the_example_in_a_new_environment(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("library", "package"), [("hwy", "libhwy-dev"), ("absl", "libabsl-dev"), ("OpenSSL", "libssl-dev")]
+    ("library", "package"),
+    [("hwy", "libhwy-dev"), ("absl", "libabsl-dev"), ("OpenSSL", "libssl-dev")],
 )
 def test_a_build_that_lacks_a_library_names_its_package(tmp_path, library, package):
     defines = [f"CMAKE_DISABLE_FIND_PACKAGE_{library}=ON", "RETICLE_CUDA=OFF"]

@@ -34,7 +34,7 @@ def resolve(target: str) -> list[Endpoint]:
         try:
             endpoints += _resolve_one(text)
         except NodeError as error:
-            failure = error  # The rest of the list may do.
+            failure = error  # The other names in the list may still resolve.
     if not endpoints:
         raise failure
     return endpoints

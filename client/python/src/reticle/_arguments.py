@@ -20,7 +20,9 @@ _INT32_MIN, _INT32_MAX = -(2**31), 2**31 - 1
 _PIXEL_TYPES = [np.dtype(code) for code in ("u1", "<u2", "<f4", "<f8")]
 
 
-def integer(value: SupportsIndex, what: str, least: int = _INT32_MIN, most: int = _INT32_MAX) -> int:
+def integer(
+    value: SupportsIndex, what: str, least: int = _INT32_MIN, most: int = _INT32_MAX
+) -> int:
     try:
         number = operator.index(value)
     except TypeError:

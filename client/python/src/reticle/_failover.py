@@ -15,14 +15,17 @@ from .errors import FrameLostError, LimitError, NodeError, ReticleError
 Connect = Callable[[Endpoint, OpenRequest, Traffic], Link]
 """Opens the session on one node. Tests give a scripted link in place of gRPC's."""
 
-# A frame under which this many nodes have failed may be the cause, and is not sent again.
+# If this many nodes fail while they hold a frame, the frame may be the cause, so it is not sent
+# again.
 _MAX_NODES_FAILED = 3
 
 
 class Failover:
     """Offers what a Link does, on whichever node will do it. It raises no NodeError."""
 
-    def __init__(self, connect: Connect, router: Router, opening: OpenRequest, journal: Journal) -> None:
+    def __init__(
+        self, connect: Connect, router: Router, opening: OpenRequest, journal: Journal
+    ) -> None:
         self._connect = connect
         self._opening = opening
         self._journal = journal
@@ -69,7 +72,7 @@ class Failover:
             if self._link:
                 self._link.release(attached)
         except ReticleError:
-            self.disconnect()  # A node that has lost the session has lost the set too.
+            self.disconnect()  # The node then frees the whole session, and the set with it.
 
     def make_room(self) -> None:
         """Waits while the node has as many frames as it takes at once."""
@@ -91,7 +94,10 @@ class Failover:
 
         def step(link: Link) -> None:
             answer = link.next_answer(frame.samples.products)
-            fits = isinstance(answer.outcome, ReticleError) or len(answer.outcome) == frame.samples.count
+            fits = (
+                isinstance(answer.outcome, ReticleError)
+                or len(answer.outcome) == frame.samples.count
+            )
             if answer.id != frame.id or not fits:
                 raise NodeError("the node's answer is not to the frame that was due")
             frame.timings = answer.timings
@@ -135,7 +141,8 @@ class Failover:
                 self._drop_failed_link(cause)
                 self._router.failed(cause)
             except LimitError as refusal:
-                # Something new and too large is offered to every node once: budgets may differ.
+                # A new scene or set that one node finds too large is offered once to each of the
+                # others, since their limits may differ.
                 too_large = refusal
                 self.disconnect()
                 self._router.failed(NodeError(str(refusal)))
@@ -148,14 +155,14 @@ class Failover:
         try:
             return self._restore()
         except LimitError as refusal:
-            if moving:  # What one node has held, a smaller one's refusal does not make impossible.
+            if moving:  # Another node has held this session, so it is not too large for the pool.
                 raise NodeError(str(refusal)) from refusal
             raise
 
     def _restore(self) -> Link:
         endpoint = self._router.next()
         link = self._link = self._connect(endpoint, self._opening, self._traffic)
-        # A node from before features ignores the requirement, so its word is not enough.
+        # Older nodes ignore the list of required features, so check what this one says that it has.
         for feature in self._opening.required_features:
             if feature not in link.node.features:
                 raise NodeError(f'this node lacks the feature "{feature}"')

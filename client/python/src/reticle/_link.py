@@ -9,8 +9,8 @@ import numpy as np
 from . import _wire
 from ._address import Endpoint
 from ._edits import Patch, split, wire_bytes
-from ._node import Timings
 from ._network import Network
+from ._node import Timings
 from ._samples import AttachedSet, Samples
 from ._sets import Recipe, ReticleSet, resampling_products
 from ._stream import Stream
@@ -19,7 +19,7 @@ from ._wire import ENVELOPE_BYTES, Message, Request
 from .errors import NodeError, ReticleError
 
 _CHUNK_BYTES = 1 << 20
-# Some thirty times what one core takes.
+# The time that a node is allowed for each multiplication: about thirty times what one core takes.
 _SECONDS_PER_PRODUCT = 10e-9
 # The time that a pixel may take to upload, in products.
 _UPLOAD_PRODUCTS = 10
@@ -40,7 +40,9 @@ class Answer(NamedTuple):
 class Link:
     """After raising an error it is useless."""
 
-    def __init__(self, network: Network, endpoint: Endpoint, opening: OpenRequest, traffic: Traffic) -> None:
+    def __init__(
+        self, network: Network, endpoint: Endpoint, opening: OpenRequest, traffic: Traffic
+    ) -> None:
         """Opens the session. It adds to `traffic` all that it sends later."""
         self._stream = Stream(lambda: network.connect(endpoint), network.credentials.metadata())
         self._timeout = network.timeout
@@ -102,7 +104,11 @@ class Link:
         limits = self.node.limits
         room = limits.message_bytes - ENVELOPE_BYTES
         parts = split(patches, limits.rects_per_frame, room)
-        if samples is not None and parts[-1] and wire_bytes(parts[-1]) + samples.message.ByteSize() > room:
+        if (
+            samples is not None
+            and parts[-1]
+            and wire_bytes(parts[-1]) + samples.message.ByteSize() > room
+        ):
             parts.append([])
         for part in parts:
             rects = [n for top, left, pixels in part for n in (top, left, *pixels.shape)]
@@ -139,7 +145,7 @@ class Link:
             for start in range(0, len(pixels), step):
                 encoded = _wire.encode(request, [pixels[start : start + step]])
                 if not self._stream.send(encoded, self._timeout):
-                    return  # The reply will be the reason.
+                    return  # The next reply says why the stream ended.
                 self._traffic.upload_bytes += len(encoded)
 
     def _expect(self, kind: str, timeout: float) -> Message:

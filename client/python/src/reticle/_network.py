@@ -29,11 +29,13 @@ class Network:
             ("grpc.use_local_subchannel_pool", 1),
             ("grpc.keepalive_time_ms", keepalive_ms),
             ("grpc.keepalive_timeout_ms", keepalive_ms // 3 * 2),
-            # Newer releases time a keepalive ping by this one instead.
+            # Newer releases of gRPC take the timeout for a keepalive ping from this setting
+            # instead.
             ("grpc.http2.ping_timeout_ms", keepalive_ms // 3 * 2),
             ("grpc.http2.max_pings_without_data", 0),
             ("grpc.enable_channelz", 0),
-            # A site's web proxy is no way to a pool.
+            # Ignores the http_proxy variables: a pool is reached directly, not through a site's web
+            # proxy.
             ("grpc.enable_http_proxy", 0),
             # gRPC's own retries know nothing of sessions, and would hold on to every message.
             ("grpc.enable_retries", 0),

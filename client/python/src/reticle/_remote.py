@@ -43,7 +43,8 @@ def _interruptible(
             self._interrupted = False
             raise
         except BaseException:
-            self._failover.disconnect()  # Or the node would go on with work that nobody wants.
+            # This stops the node from working on a frame that nobody wants.
+            self._failover.disconnect()
             raise
         self._interrupted = False
         return result

@@ -25,7 +25,8 @@ class Router:
         self._network = network
         self._now = now
         self._sleep = sleep
-        # Its own, or simulations that seed `random` alike would all choose the same node.
+        # A generator of its own. With the global one, simulations that seed `random` alike would
+        # all choose the same node.
         self._random = random.Random(seed)
         self._current = ""
         self._demoted = ""
@@ -40,7 +41,8 @@ class Router:
 
     def next(self) -> Endpoint:
         """May pause. Raises UnavailableError, with the latest cause, once the budget is spent."""
-        # A first pass is finished whatever the time; a later one only within the budget.
+        # Every node is tried once however long that takes. Later passes stop when the budget is
+        # spent.
         if (
             self._deadline is not None
             and self._pause > _FIRST_PAUSE
@@ -61,7 +63,8 @@ class Router:
 
     def failed(self, cause: NodeError) -> None:
         """The last node given has failed. Unless it only sent the session on, it goes last."""
-        # If sessions of a ripe age all avoided the node that they left, the load would swing.
+        # A node that moved the session on keeps its place. If all the sessions that reach their
+        # maximum age avoided the node that they left, the load would swing between nodes.
         self._demoted = "" if cause.orderly else self._current
         self._report(self._current, cause)
 
