@@ -57,11 +57,12 @@ def ctrl_c_while_in(function):
 class Server:
     """A reticled on loopback, which keeps its address when it is started again."""
 
+    BACKEND = "cpu"
     FLAGS = ("--metrics-listen", "off", "--threads", "1")
 
     def __init__(self, log, *flags, address="127.0.0.1:0"):
         self._log = log
-        self._flags = ["--backend", "cpu", *self.FLAGS, *flags]
+        self._flags = ["--backend", self.BACKEND, *self.FLAGS, *flags]
         self.address = address
         self.start()
 

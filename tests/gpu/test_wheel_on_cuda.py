@@ -1,0 +1,100 @@
+"""The installed wheel on a host with a GPU and PyTorch. CONTRIBUTING.md has the command."""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import reticle
+from support import SHARED, Server, assert_same_bits, ctrl_c_while_in
+
+TOTAL = """
+def total(client):
+    import numpy as np
+    with client.open((4, 4)) as session:
+        radiance = session.process(np.ones((4, 4)), session.attach(np.ones((4, 4))).spin())[0]
+        return f"{session.status.node.backend}:{radiance}"
+"""
+
+
+class CudaServer(Server):
+    BACKEND = "cuda"
+
+
+def run(program):
+    command = [sys.executable, "-c", TOTAL + program]
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.split()
+
+
+@pytest.mark.skipif(not SHARED.is_dir(), reason="there is no shared folder")
+def test_the_thermal_case_has_the_same_bits_on_cuda_on_the_cpu_and_through_a_server(tmp_path):
+    case = SHARED / "cases/thermal-conical"
+    scene, reticles = np.load(case / "scene.npy"), np.load(case / "reticles.npy")
+    columns = np.loadtxt(case / "samples.csv", int, delimiter=",", skiprows=1, unpack=True)
+
+    def radiances(backend, **options):
+        with reticle.Client(**options) as client, client.open(scene.shape, scene.dtype) as session:
+            assert session.status.node.backend == backend
+            return session.process(scene, session.attach(reticles).conical(*columns))
+
+    on_cuda = radiances("cuda")
+    exact = np.loadtxt(case / "expected.csv", delimiter=",", skiprows=1)[:, 2]
+    np.testing.assert_allclose(on_cuda, exact, rtol=1e-14, atol=0)
+    assert_same_bits(radiances("cpu", backend="cpu"), on_cuda)
+    server = CudaServer(tmp_path / "log")
+    try:
+        assert_same_bits(radiances("cuda", target=server.address), on_cuda)
+    finally:
+        server.kill()
+
+
+@pytest.mark.parametrize("reticle_first", [True, False])
+def test_it_shares_the_gpu_with_pytorch_in_either_order(reticle_first):
+    steps = [
+        "import reticle; print(total(reticle.Client()))\n",
+        "import grpc, torch; print(torch.ones(3, device='cuda').sum().item())\n",
+    ]
+    output = run("".join(steps[:: 1 if reticle_first else -1] * 2))
+    assert sorted(output) == ["3.0", "3.0", "cuda:16.0", "cuda:16.0"]
+
+
+def test_a_child_forked_after_cuda_computes_on_the_cpu():
+    program = """
+import os, reticle
+client = reticle.Client()
+print(total(client), flush=True)
+if os.fork() == 0:
+    print(total(reticle.Client(backend="cpu")), total(reticle.Client()))
+else:
+    print(os.wait()[1], total(client))
+"""
+    assert run(program) == ["cuda:16.0", "cpu:16.0", "cpu:16.0", "0", "cuda:16.0"]
+
+
+def test_more_threads_than_lanes_get_the_bits_of_the_cpu():
+    def radiances(client, seed):
+        rng = np.random.default_rng(seed)
+        with client.open((300, 400), np.float32) as session:
+            wheel = session.attach(rng.random((5, 100, 130), np.float32))
+            frames = []
+            for _ in range(30):
+                samples = wheel.conical(rng.integers(0, 5, 3), *rng.integers(-90, 90, (2, 3)))
+                frames.append(session.process(rng.random((300, 400), np.float32), samples))
+            return np.array(frames)
+
+    with reticle.Client(backend="cuda") as cuda, reticle.Client(backend="cpu") as cpu:
+        with ThreadPoolExecutor(12) as pool:
+            results = list(pool.map(lambda seed: radiances(cuda, seed), range(12)))
+        for seed, result in enumerate(results):
+            assert_same_bits(result, radiances(cpu, seed))
+
+
+def test_ctrl_c_ends_a_long_frame_and_the_session_goes_on():
+    scene = np.ones((2048, 2048), np.uint8)
+    with reticle.Client(backend="cuda") as client, client.open(scene.shape, np.uint8) as session:
+        wheel = session.attach(reticle.Recipe(np.ones((4096, 4096)), 0, scene.shape))
+        with pytest.raises(KeyboardInterrupt), ctrl_c_while_in("_compute"):
+            session.process(scene, wheel.at_angles(np.full(65536, 10.0)))
+        assert session.process(scene, wheel.at_angles(0)) == [scene.size]
