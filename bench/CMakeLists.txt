@@ -1,3 +1,5 @@
+set(CMAKE_UNITY_BUILD OFF)  # Each program has one source, in each language.
+
 find_package(benchmark CONFIG REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)

@@ -8,6 +8,13 @@ set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+# Each target's C++ sources are compiled as one file. Most of the time for a lone file goes on the
+# same standard, Abseil and gRPC headers, so this builds about three times as fast. It means that
+# names in anonymous namespaces must differ across a target's files.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+set(CMAKE_UNITY_BUILD_RELOCATABLE ON)  # So that checkouts share the compiler cache.
+
 # A multiply-add is fused only where the source says so: see docs/numerics.md.
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-Wall;-Wextra;-Wno-missing-field-initializers>"

@@ -87,7 +87,7 @@ class Lane {
 struct BackendInfo {
   std::string name;    // "cuda" or "cpu".
   std::string device;  // For people to read.
-  int lanes = 1;  // How many lanes it takes to keep the device busy.
+  int lanes = 1;       // How many lanes it takes to keep the device busy.
   // The most multiplications that one session may put in a batch, and that a whole batch may hold.
   // The first sets how long a frame can be kept waiting by another session's.
   int64_t turn_products = 0;

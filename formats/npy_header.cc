@@ -16,7 +16,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "Pixels are read and written in place.");
 
-constexpr int64_t kLongestHeader = 1 << 20;
+constexpr int64_t kLongestNpyHeader = 1 << 20;
 
 absl::Status Damaged(absl::string_view key) {
   return Invalid("the .npy header has no valid '", key, "'");
@@ -83,7 +83,7 @@ absl::StatusOr<NpyHeader> ReadNpyHeader(const InputFile& file) {
   NpyHeader header;
   header.data_offset = int64_t{8} + length_bytes + length;
   if (header.data_offset > file.size()) return Invalid("the file is truncated in its header");
-  if (length > kLongestHeader) return Invalid("a .npy header of ", length, " bytes is too long");
+  if (length > kLongestNpyHeader) return Invalid("a .npy header of ", length, " bytes is too long");
   RETICLE_ASSIGN_OR_RETURN(const std::string dictionary, file.ReadUpTo(8 + length_bytes, length));
 
   RETICLE_RETURN_IF_ERROR(ParseType(After(dictionary, "descr"), header));

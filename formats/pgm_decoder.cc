@@ -13,7 +13,7 @@
 namespace reticle::formats {
 namespace {
 
-constexpr int64_t kLongestHeader = 1 << 16;
+constexpr int64_t kLongestPgmHeader = 1 << 16;
 
 void SkipSpaceAndComments(absl::string_view& text) {
   while (absl::StartsWith(text = absl::StripLeadingAsciiWhitespace(text), "#")) {
@@ -91,7 +91,7 @@ class RawPgmDecoder final : public Decoder {
 }  // namespace
 
 DecoderOr OpenPgm(InputFile file) {
-  RETICLE_ASSIGN_OR_RETURN(const std::string start, file.ReadUpTo(0, kLongestHeader));
+  RETICLE_ASSIGN_OR_RETURN(const std::string start, file.ReadUpTo(0, kLongestPgmHeader));
   absl::string_view rest = absl::ClippedSubstr(start, 2);
   const std::optional<int64_t> width = ConsumeNumber(rest);
   const std::optional<int64_t> height = ConsumeNumber(rest);
@@ -123,7 +123,7 @@ DecoderOr OpenPgm(InputFile file) {
   const int64_t image_bytes = header_bytes + layout.frame_bytes();
   layout.frames = file.size() / image_bytes;
   RETICLE_ASSIGN_OR_RETURN(const std::string tail,
-                           file.ReadUpTo(layout.frames * image_bytes, kLongestHeader));
+                           file.ReadUpTo(layout.frames * image_bytes, kLongestPgmHeader));
   if (!absl::StripAsciiWhitespace(tail).empty()) {
     return Invalid(file.size() % image_bytes, " bytes follow the last whole image: the file is ",
                    "truncated, or its images have different headers");

@@ -6,6 +6,9 @@ if(RETICLE_HAVE_CUDA)
             template_kernels.cu
     PUBLIC reticle::core
     PRIVATE CUDA::cudart_static)
+  # Each kernel is compiled apart, so that its code does not depend on its neighbours.
+  set_source_files_properties(fold_kernel.cu patch_kernel.cu scan_kernels.cu slab_kernel.cu
+                              template_kernels.cu PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 else()
   reticle_library(gpu SOURCES cuda_absent.cc scan_plan.cc PUBLIC reticle::core)
 endif()

@@ -1,5 +1,6 @@
 find_package(GTest CONFIG REQUIRED)
 include(GoogleTest)
+add_compile_definitions(RETICLE_SHARED_DIR="${PROJECT_SOURCE_DIR}/../shared")
 
 reticle_library(test_support
   SOURCES support/every_backend.cc support/reference.cc
@@ -18,8 +19,6 @@ reticle_test(contract_test
           contract/geometry_test.cc contract/numbers_test.cc contract/resampling_reference.cc
           contract/resampling_test.cc contract/templates.cc)
 target_link_libraries(contract_test PRIVATE reticle::formats)
-set_source_files_properties(contract/geometry_test.cc PROPERTIES
-  COMPILE_DEFINITIONS RETICLE_SHARED_DIR="${PROJECT_SOURCE_DIR}/../shared")
 add_subdirectory(formats)
 
 reticle_test(engine_test

@@ -45,7 +45,7 @@ class Failover final : public Transport {
     // What its edits overwrote in scene_. The oldest frame needs none, since a new node is given
     // the scene as that frame left it.
     Edits undo;
-    bool sent = false;  // Whether the present link has taken it.
+    bool sent = false;     // Whether the present link has taken it.
     int nodes_failed = 0;  // How many nodes took it and never answered.
   };
 

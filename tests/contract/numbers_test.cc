@@ -169,7 +169,7 @@ TEST_P(Contract, NanReachesOnlyTheWindowsThatCoverIt) {
       scene.at(20, 200) = std::bit_cast<double>(uint64_t{0xFFFC000000000000});
       const int32_t above = 20 - shape.height;
       const int32_t beside = 200 - shape.width;
-      const uint64_t clean = Bits({{static_cast<double>(shape.pixels())}})[0];
+      const uint64_t clean = Bits(std::vector{static_cast<double>(shape.pixels())})[0];
       EXPECT_THAT(Bits(Run(scene, FlatSet({shape, 1}, 1),
                            {{0, above, 200},
                             {0, 21, 200},
@@ -186,8 +186,8 @@ TEST_P(Contract, InfinitiesFollowIeeeRules) {
   const HostScene scene{{1, 3}, PixelType::kFloat32, {kInfinity, kInfinity, 2}};
   const HostSet set{{{1, 2}, 4}, {1, 1, -1, -1, 1, -1, 0, 1}};
   EXPECT_THAT(Bits(Run(scene, set, {{0, 0, 0}, {1, 0, 0}, {2, 0, 0}, {3, 0, 1}, {0, 0, 2}})),
-              ElementsAre(Bits({{kInfinity}})[0], Bits({{-kInfinity}})[0], kNanBits, kNanBits,
-                          Bits({{2.0}})[0]));
+              ElementsAre(Bits(std::vector{kInfinity})[0], Bits(std::vector{-kInfinity})[0],
+                          kNanBits, kNanBits, Bits(std::vector{2.0})[0]));
 }
 
 TEST_P(Contract, EqualValuesGiveEqualBitsInEveryType) {

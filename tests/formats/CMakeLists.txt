@@ -10,5 +10,3 @@ reticle_program(formats_test
   LINK reticle::formats GTest::gmock GTest::gtest_main PNG::PNG TIFF::TIFF)
 gtest_discover_tests(formats_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                      PROPERTIES LABELS formats_test)
-set_source_files_properties(real_files_test.cc PROPERTIES
-  COMPILE_DEFINITIONS RETICLE_SHARED_DIR="${PROJECT_SOURCE_DIR}/../shared")
