@@ -161,9 +161,15 @@ def test_info_describes_a_file(images):
         ("--update changing --scan conical --radius 32", 1 << 20, 0.4 * (4 << 20)),
     ],
 )
-def test_bytes_of_a_frame_at_512(work, least, most):
-    figures = load(f"--size 512 --reticles 2 --frames 4 {work}")
+def test_bytes_of_a_frame_at_512(node, work, least, most):
+    figures = load(f"--target {node().address} --size 512 --reticles 2 --frames 4 {work}")
     assert least <= figures["sent_bytes_per_frame"] < most
+    assert (figures["frames"], figures["verified"], figures["mismatches"]) == (4, 5, 0)
+
+
+def test_load_in_place_sends_nothing():
+    figures = load("--size 64 --reticles 2 --frames 4 --update changing")
+    assert figures["sent_bytes_per_frame"] == 0
     assert (figures["frames"], figures["verified"], figures["mismatches"]) == (4, 5, 0)
 
 
