@@ -31,6 +31,15 @@ template <int kCount>
 constexpr uintptr_t kReticleAheadBytes = kCount == 1 ? 6144 : 1536;
 constexpr uintptr_t kSceneAheadRows = 2;
 
+// AMD's cores with AVX2 alone follow the reticles by themselves, and prefetching slows them.
+HWY_INLINE bool PrefetchesReticles() {
+#if HWY_TARGET == HWY_AVX2
+  return !__builtin_cpu_is("amd");
+#else
+  return true;
+#endif
+}
+
 constexpr uintptr_t kLineBytes = 64;
 
 struct alignas(kLineBytes) Accumulators {
@@ -136,9 +145,11 @@ class Group {
 
  private:
   HWY_INLINE void ReadAhead(int64_t pixel, const T* scene, size_t count) const {
+    if (prefetches_reticles_) {
 #pragma GCC unroll 4
-    for (const float* reticle : reticles_) {
-      Prefetch(reticle + pixel, kReticleAheadBytes<kCount>, count * sizeof(float));
+      for (const float* reticle : reticles_) {
+        Prefetch(reticle + pixel, kReticleAheadBytes<kCount>, count * sizeof(float));
+      }
     }
     // The processor's own prefetcher does not follow a window from one row to the next.
     if (scene_width_ > reticle_width_) {
@@ -196,6 +207,7 @@ class Group {
     }
   }
 
+  const bool prefetches_reticles_ = PrefetchesReticles();
   const float* reticles_[kCount];
   const T* scene_;
   int64_t reticle_width_;
