@@ -1,5 +1,6 @@
 #include "gpu/cuda_backend.h"
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "core/summation.h"
 #include "gpu/cuda_handles.h"
@@ -56,33 +57,38 @@ class CudaBackend final : public Backend {
   }
 
   absl::Status Zero(std::byte* destination, int64_t bytes) override {
-    const CudaDevice::Scope scope(*device_);
-    RETICLE_RETURN_IF_ERROR(scope.status());
-    RETICLE_RETURN_IF_ERROR(Check(cudaMemsetAsync(destination, 0, bytes, cudaStreamPerThread)));
-    return Check(cudaStreamSynchronize(cudaStreamPerThread));
+    return RunAndWait(
+        [&](cudaStream_t stream) { return cudaMemsetAsync(destination, 0, bytes, stream); });
   }
 
   absl::Status Write(std::byte* destination, Bytes source) override {
-    const CudaDevice::Scope scope(*device_);
-    RETICLE_RETURN_IF_ERROR(scope.status());
-    RETICLE_RETURN_IF_ERROR(Check(cudaMemcpyAsync(destination, source.data(), source.size(),
-                                                  cudaMemcpyHostToDevice, cudaStreamPerThread)));
-    return Check(cudaStreamSynchronize(cudaStreamPerThread));
+    return RunAndWait([&](cudaStream_t stream) {
+      return cudaMemcpyAsync(destination, source.data(), source.size(), cudaMemcpyHostToDevice,
+                             stream);
+    });
   }
 
   absl::Status Render(const Resampling& resampling, int32_t count, int64_t first_row, int64_t rows,
                       float* set) override {
     if (rows == 0) return absl::OkStatus();
-    const CudaDevice::Scope scope(*device_);
-    RETICLE_RETURN_IF_ERROR(scope.status());
-    RETICLE_RETURN_IF_ERROR(Check(
-        LaunchRender({resampling, count, first_row, first_row + rows, set}, cudaStreamPerThread)));
-    return Check(cudaStreamSynchronize(cudaStreamPerThread));
+    return RunAndWait([&](cudaStream_t stream) {
+      return LaunchRender({resampling, count, first_row, first_row + rows, set}, stream);
+    });
   }
 
   absl::StatusOr<std::unique_ptr<Lane>> NewLane() override { return NewCudaLane(device_, traits_); }
 
  private:
+  // Each call has a stream of its own, so it waits for no other. cudaStreamPerThread will not do:
+  // a forked child crashes as it exits, when the driver destroys the one that it inherited.
+  absl::Status RunAndWait(absl::FunctionRef<cudaError_t(cudaStream_t)> enqueue) {
+    const CudaDevice::Scope scope(*device_);
+    RETICLE_RETURN_IF_ERROR(scope.status());
+    RETICLE_ASSIGN_OR_RETURN(const Stream stream, NewStream());
+    RETICLE_RETURN_IF_ERROR(Check(enqueue(stream.get())));
+    return Check(cudaStreamSynchronize(stream.get()));
+  }
+
   const std::shared_ptr<const CudaDevice> device_;
   const DeviceTraits traits_;
   const BackendInfo info_;

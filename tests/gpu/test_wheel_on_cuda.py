@@ -34,9 +34,9 @@ def test_the_thermal_case_has_the_same_bits_on_cuda_on_the_cpu_and_through_a_ser
     scene, reticles = np.load(case / "scene.npy"), np.load(case / "reticles.npy")
     columns = np.loadtxt(case / "samples.csv", int, delimiter=",", skiprows=1, unpack=True)
 
-    def radiances(backend, **options):
+    def radiances(expected_backend, **options):
         with reticle.Client(**options) as client, client.open(scene.shape, scene.dtype) as session:
-            assert session.status.node.backend == backend
+            assert session.status.node.backend == expected_backend
             return session.process(scene, session.attach(reticles).conical(*columns))
 
     on_cuda = radiances("cuda")
