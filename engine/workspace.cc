@@ -28,7 +28,7 @@ Workspace::Workspace(Resources& resources, std::string tenant, Source source,
 absl::StatusOr<Workspace::Outcome> Workspace::Handle(const Request& request) {
   if (!std::holds_alternative<OpenRequest>(request)) RETICLE_RETURN_IF_ERROR(CheckOpen());
   if (attacher_ && attacher_->upload() == nullptr) return ContinueAttach();
-  return std::visit([this](const auto& kind) { return Do(kind); }, request);
+  return std::visit([&](const auto& kind) { return Do(kind); }, request);
 }
 
 void Workspace::Describe(SessionInfo& info) const {

@@ -46,8 +46,9 @@ class Player {
       absl::StatusOr<Session> opened = client_.Open({.scene = kScriptedScene,
                                                      .type = PixelType::kUint8,
                                                      .required_features = required_features_});
-      if (opened.ok()) session_.emplace(*std::move(opened));
-      return opened.status();
+      if (!opened.ok()) return opened.status();
+      session_.emplace(*std::move(opened));
+      return absl::OkStatus();
     }
     if (name == "attach") {
       const absl::StatusOr<SetId> set = session_->Attach(

@@ -7,7 +7,7 @@ source "$root/scripts/servers.sh"
 source "$root/tests/deploy/common.sh"
 
 client_commands=$(sed -n '/^## Linking/,/^```/s/^    //p' "$root/docs/install.md")
-make_commands=$(sed -n 's/^    make /make /p' "$root/README.md")
+make_commands=$(sed -n '/^    make demo /,/^$/s/^    //p' "$root/README.md")
 [[ $client_commands == *--install* && $make_commands == *'make test'* ]] ||
   fail "The manual's commands are no longer where this script looks for them."
 

@@ -29,7 +29,7 @@ PyObject* Raise(const absl::Status& status) {
   if (PyErr_Occurred() != nullptr) return nullptr;
   const Reference module(PyImport_ImportModule("reticle._status"));
   if (module == nullptr) return nullptr;
-  const auto message = status.message();
+  const std::string message(status.message());
   const Reference error(PyObject_CallMethod(
       module.get(), "engine_error", "sN", absl::StatusCodeToString(status.code()).c_str(),
       PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace")));
