@@ -101,10 +101,31 @@ class Bench:
         rounds = [[run() for run in contenders] for _ in range(self.repeats)]
         return [list(runs) for runs in zip(*rounds, strict=True)]
 
+    def changing(self, parts: list[str]) -> None:
+        """32 clients whose every pixel changes, in turn with each chosen part's peer for that."""
+        with ExitStack() as stack:
+            service = stack.enter_context(self.reticled())
+            contenders = {"ours": self.load(service, "--clients 32")}
+            if "wire" in parts:
+                sink = stack.enter_context(Server(self.programs / "wire_bench", "sink"))
+                contenders["sink"] = self.drive(sink, 32, MIB)
+            if "torch" in parts:
+                script = Path(__file__).with_name("torch_service.py")
+                torch = stack.enter_context(Server(sys.executable, script))
+                contenders["PyTorch"] = self.drive(torch, 32, MIB)
+            if "crowd" in parts:
+                contenders["crowd"] = self.load(service, "--clients 512")
+            runs = dict(zip(contenders, self.in_turn(*contenders.values()), strict=True))
+        ours, many = rate(runs.pop("ours")), runs.pop("crowd", None)
+        for name, peer in runs.items():
+            row("32 clients, changing, frames/s", ours, name, rate(peer))
+        if many:
+            row("512 clients, changing, frames/s", rate(many), "32 clients", ours)
+            slowest = min(run["slowest_client_frames_per_second"] for run in many)
+            row("512 clients, the slowest's frames/s", slowest, "the mean", rate(many) / 512)
+
     def wire(self) -> None:
         with self.reticled() as service, Server(self.programs / "wire_bench", "sink") as sink:
-            ours, peer = self.in_turn(self.load(service, "--clients 32"), self.drive(sink, 32, MIB))
-            row("32 clients, changing, frames/s", rate(ours), "sink", rate(peer))
             point = "--clients 32 --update point"
             told, found, peer = self.in_turn(
                 self.load(service, point + " --rectangles"),
@@ -115,23 +136,6 @@ class Bench:
             row("32 clients, point, compared, frames/s", rate(found), "sink, 256 B", rate(peer))
             ours, peer = self.in_turn(self.load(service, "--clients 1"), self.drive(sink, 1, MIB))
             row("1 client, changing, p50 us", latency(ours, "p50"), "sink", latency(peer, "p50"))
-
-    def torch(self) -> None:
-        script = Path(__file__).with_name("torch_service.py")
-        with self.reticled() as service, Server(sys.executable, script) as torch:
-            ours, peer = self.in_turn(
-                self.load(service, "--clients 32"), self.drive(torch, 32, MIB)
-            )
-            row("32 clients, changing, frames/s", rate(ours), "PyTorch", rate(peer))
-
-    def crowd(self) -> None:
-        with self.reticled() as service:
-            many, few = self.in_turn(
-                self.load(service, "--clients 512"), self.load(service, "--clients 32")
-            )
-            row("512 clients, changing, frames/s", rate(many), "32 clients", rate(few))
-            slowest = min(run["slowest_client_frames_per_second"] for run in many)
-            row("512 clients, the slowest's frames/s", slowest, "the mean", rate(many) / 512)
 
     def memory(self) -> None:
         with self.reticled() as service:
@@ -213,8 +217,12 @@ def main() -> None:
     if unknown := set(options.parts) - set(parts):
         parser.error(f"there is no part {unknown.pop()}")
     bench = Bench(options.programs, options.seconds, options.repeats)
-    for part in options.parts or parts:
-        getattr(bench, part)()
+    chosen = options.parts or parts
+    if {"wire", "torch", "crowd"} & set(chosen):
+        bench.changing(chosen)
+    for part in chosen:
+        if part not in ("torch", "crowd"):  # Those are only peers in `changing`.
+            getattr(bench, part)()
 
 
 if __name__ == "__main__":
