@@ -29,8 +29,9 @@ endif()
 if(RETICLE_SANITIZERS)
   set(flags -fsanitize=${RETICLE_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
-  # GCC's manual says that sanitizers make this warning fire falsely. The other builds keep it.
-  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-maybe-uninitialized>)
+  # Sanitizers make GCC's first warning fire falsely, and the other builds keep it. The second says
+  # that ThreadSanitizer ignores fences, which can only make it report more.
+  add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-maybe-uninitialized;-Wno-tsan>")
   add_link_options(-fsanitize=${RETICLE_SANITIZERS})
 endif()
 
