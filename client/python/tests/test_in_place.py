@@ -52,9 +52,14 @@ def endless():
 
 def test_it_loads_no_grpc_and_starts_no_process(monkeypatch):
     monkeypatch.setenv("PATH", "")
-    loaded = "*(name in sys.modules for name in ('grpc', 'google.protobuf', 'subprocess'))"
-    program = f"{SMALL}\nimport sys\nprint(total(reticle.Client()), {loaded})"
-    assert run(program) == ["2880000.0", "False", "False", "False"]
+    program = """
+import sys
+events = set()
+sys.addaudithook(lambda event, _: events.add(event))
+print(total(reticle.Client()), "grpc" in sys.modules, "google.protobuf" in sys.modules)
+print("subprocess.Popen" in events)
+"""
+    assert run(SMALL + program) == ["2880000.0", "False", "False", "False"]
 
 
 @pytest.mark.parametrize("engine_first", [True, False])
