@@ -52,14 +52,15 @@ def endless():
 
 def test_it_loads_no_grpc_and_starts_no_process(monkeypatch):
     monkeypatch.setenv("PATH", "")
-    program = """
+    program = f"""
 import sys
 events = set()
 sys.addaudithook(lambda event, _: events.add(event))
+{SMALL}
 print(total(reticle.Client()), "grpc" in sys.modules, "google.protobuf" in sys.modules)
 print("subprocess.Popen" in events)
 """
-    assert run(SMALL + program) == ["2880000.0", "False", "False", "False"]
+    assert run(program) == ["2880000.0", "False", "False", "False"]
 
 
 @pytest.mark.parametrize("engine_first", [True, False])
