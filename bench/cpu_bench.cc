@@ -13,7 +13,7 @@ namespace {
 using Sums = std::array<float, kSamples>;
 
 const float* Reticle(const Scan& scan, const Placement& at) {
-  return scan.set.pixels + at.reticle * scan.set.shape.reticle.pixels();
+  return reinterpret_cast<const float*>(scan.set.reticle(at.reticle));
 }
 
 const float* SceneRow(const Scan& scan, const Placement& at, int64_t row) {

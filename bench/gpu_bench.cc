@@ -35,7 +35,7 @@ const float* Floats(const DeviceScene& scene) {
 }
 
 const float* FirstReticle(const Scan& scan) {
-  return scan.set.pixels + scan.placements[0].reticle * scan.set.shape.reticle.pixels();
+  return reinterpret_cast<const float*>(scan.set.reticle(scan.placements[0].reticle));
 }
 
 class Bench {
@@ -155,10 +155,10 @@ class Bench {
 
   void Sgemm(std::span<const Scan> scans) {
     const auto pixels = static_cast<int>(scans[0].set.shape.reticle.pixels());
-    RequireBlas(cublasSgemm(blas_, CUBLAS_OP_T, CUBLAS_OP_N, kReticles,
-                            static_cast<int>(scans.size()), pixels, &kOne, scans[0].set.pixels,
-                            pixels, Floats(scans[0].scene), pixels, &kZero, As<float>(results_),
-                            kReticles));
+    RequireBlas(
+        cublasSgemm(blas_, CUBLAS_OP_T, CUBLAS_OP_N, kReticles, static_cast<int>(scans.size()),
+                    pixels, &kOne, static_cast<const float*>(scans[0].set.pixels), pixels,
+                    Floats(scans[0].scene), pixels, &kZero, As<float>(results_), kReticles));
   }
 
   // Compares what cuBLAS has just computed with the back end's answer.
@@ -185,7 +185,7 @@ class Bench {
     const auto staging =
         std::make_shared<gpu::Staging>(Require(gpu::Staging::Create(64 << 20, stream_.get())));
     for (int round = 0; round < work.rounds(); ++round) {
-      gpu::ScanPlan& plan = plans.emplace_back(traits);
+      gpu::ScanPlan& plan = plans.emplace_back(traits, As<double>(tile_sums_));
       for (const Scan& scan : work.Round(round)) {
         if (plan.Add(scan) != kSamples) Require(absl::InternalError("a round fills a plan"));
       }
@@ -193,8 +193,7 @@ class Bench {
     }
     Require(staging->Send());
     const Contender replay = Replay(name, work.rounds(), [&](int round) {
-      Require(gpu::LaunchPlan(plans[round], As<double>(tile_sums_), As<double>(results_),
-                              stream_.get()));
+      Require(gpu::LaunchPlan(plans[round], As<double>(results_), stream_.get()));
     });
     // The graph reads the staged tables.
     return {name, [staging, replay] { return replay.seconds_per_round(); }};

@@ -23,10 +23,17 @@ absl::StatusOr<ReticleSet> MaskFile::ToSet(const Limits& limits) const {
   const auto [reticle, count] = shape();
   absl::Status status = CheckSetShape(reticle, count, limits);
   if (status.ok()) {
-    absl::StatusOr<ReticleSet> set = ReticleSet::FromLoader(
-        reticle, count, [stack = stack_](int32_t index, std::span<float> pixels) {
-          return stack->ReadMask(index, pixels);
-        });
+    const auto read_bytes = [stack = stack_](int32_t index, std::span<uint8_t> pixels) {
+      return stack->ReadScene(index, std::as_writable_bytes(pixels));
+    };
+    const auto read_floats = [stack = stack_](int32_t index, std::span<float> pixels) {
+      return stack->ReadMask(index, pixels);
+    };
+    const formats::StackInfo& info = stack_->info();
+    absl::StatusOr<ReticleSet> set =
+        info.scene_type == PixelType::kUint8 && count > 1
+            ? ReticleSet::FromByteLoader(reticle, count, read_bytes, info.full_scale)
+            : ReticleSet::FromLoader(reticle, count, read_floats);
     // The reader's own errors name the file already.
     if (set.ok() || absl::StartsWith(set.status().message(), path_)) return set;
     status = set.status();

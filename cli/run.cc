@@ -42,9 +42,30 @@ absl::StatusOr<Writers> OpenWriters(const RunOptions& options) {
   return writers;
 }
 
-// Returns the number of samples.
-absl::StatusOr<int64_t> Pump(const Schedule& schedule, SceneFiles& scenes, Session& session,
-                             SetId set, const Writers& writers) {
+// These two return the number of samples.
+absl::StatusOr<int64_t> RunStack(const Schedule& schedule, SceneFiles& scenes, Session& session,
+                                 SetId set, const Writers& writers) {
+  Progress progress;
+  Samples samples = schedule.step(0).samples;
+  samples.set = set;
+  int64_t done = 0;
+  int64_t radiances = 0;
+  const auto write = [&](int64_t /*first*/, int64_t count, std::span<const double> rows) {
+    const size_t each = rows.size() / count;
+    for (int64_t i = 0; i < count; ++i, ++done) {
+      for (const auto& writer : writers)
+        RETICLE_RETURN_IF_ERROR(writer->Add(done, rows.subspan(i * each, each)));
+    }
+    radiances += std::ssize(rows);
+    progress.Show(static_cast<double>(done) / static_cast<double>(schedule.steps), done);
+    return absl::OkStatus();
+  };
+  RETICLE_RETURN_IF_ERROR(session.ProcessStack(scenes.AsStack(), samples, write));
+  return radiances;
+}
+
+absl::StatusOr<int64_t> RunFrames(const Schedule& schedule, SceneFiles& scenes, Session& session,
+                                  SetId set, const Writers& writers) {
   Progress progress;
   std::deque<int64_t> ahead;
   int64_t samples = 0;
@@ -103,7 +124,8 @@ absl::Status Run(const RunOptions& options) {
   RETICLE_ASSIGN_OR_RETURN(const ReticleSet masks, mask_file.ToSet(session.status().node.limits));
   RETICLE_ASSIGN_OR_RETURN(const SetId set,
                            from_template ? session.Attach(masks, recipe) : session.Attach(masks));
-  RETICLE_ASSIGN_OR_RETURN(const int64_t samples, Pump(schedule, scenes, session, set, writers));
+  const auto run = schedule.is_stack && schedule.steps > 1 ? RunStack : RunFrames;
+  RETICLE_ASSIGN_OR_RETURN(const int64_t samples, run(schedule, scenes, session, set, writers));
   for (const auto& writer : writers) RETICLE_RETURN_IF_ERROR(writer->Commit());
 
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - started;

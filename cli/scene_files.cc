@@ -28,6 +28,24 @@ absl::StatusOr<SceneFiles> SceneFiles::Open(std::vector<std::string> paths) {
 
 absl::StatusOr<Scene> SceneFiles::Read(int64_t frame) {
   if (frame == frame_) return Scene(type_, pixels_).ChangedOnlyIn({});
+  pixels_.resize(shape_.pixels() * PixelBytes(type_));
+  RETICLE_RETURN_IF_ERROR(ReadInto(frame, pixels_));
+  frame_ = frame;
+  return Scene(type_, pixels_);
+}
+
+Stack SceneFiles::AsStack() {
+  const auto read = [this](int64_t first, int64_t count, std::span<std::byte> pixels) {
+    const size_t each = pixels.size() / count;
+    for (int64_t i = 0; i < count; ++i) {
+      RETICLE_RETURN_IF_ERROR(ReadInto(first + i, pixels.subspan(i * each, each)));
+    }
+    return absl::OkStatus();
+  };
+  return {type_, Stack::Reader{frames(), read}};
+}
+
+absl::Status SceneFiles::ReadInto(int64_t frame, std::span<std::byte> pixels) {
   const size_t index = std::ranges::upper_bound(ends_, frame) - ends_.begin();
   const int64_t first = index == 0 ? 0 : ends_[index - 1];
   if (index != stack_index_) {
@@ -38,21 +56,16 @@ absl::StatusOr<Scene> SceneFiles::Read(int64_t frame) {
   if (info.shape != shape_ || info.scene_type > type_ || info.frames < ends_[index] - first) {
     return absl::InvalidArgumentError(absl::StrCat(paths_[index], " has changed during the run"));
   }
-  pixels_.resize(shape_.pixels() * PixelBytes(type_));
-  if (info.scene_type == type_) {
-    RETICLE_RETURN_IF_ERROR(stack_->ReadScene(frame - first, pixels_));
-  } else {
-    narrow_.resize(shape_.pixels() * PixelBytes(info.scene_type));
-    RETICLE_RETURN_IF_ERROR(stack_->ReadScene(frame - first, narrow_));
-    WithPixelType(info.scene_type, [&]<typename From>(From /*pixel*/) {
-      WithPixelType(type_, [&]<typename To>(To /*pixel*/) {
-        std::copy_n(reinterpret_cast<const From*>(narrow_.data()), shape_.pixels(),
-                    reinterpret_cast<To*>(pixels_.data()));
-      });
+  if (info.scene_type == type_) return stack_->ReadScene(frame - first, pixels);
+  narrow_.resize(shape_.pixels() * PixelBytes(info.scene_type));
+  RETICLE_RETURN_IF_ERROR(stack_->ReadScene(frame - first, narrow_));
+  WithPixelType(info.scene_type, [&]<typename From>(From /*pixel*/) {
+    WithPixelType(type_, [&]<typename To>(To /*pixel*/) {
+      std::copy_n(reinterpret_cast<const From*>(narrow_.data()), shape_.pixels(),
+                  reinterpret_cast<To*>(pixels.data()));
     });
-  }
-  frame_ = frame;
-  return Scene(type_, pixels_);
+  });
+  return absl::OkStatus();
 }
 
 }  // namespace reticle::cli

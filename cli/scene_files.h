@@ -8,11 +8,12 @@
 
 #include "formats/image_stack.h"
 #include "reticle/frame.h"
+#include "reticle/stack.h"
 
 namespace reticle::cli {
 
 // The images of one file or several, as successive frames of one shape, in the widest of their
-// types. One file is open, and one frame in memory, at a time.
+// types. One file is open at a time, and frames are read as they are asked for.
 class SceneFiles {
  public:
   static absl::StatusOr<SceneFiles> Open(std::vector<std::string> paths);
@@ -24,8 +25,13 @@ class SceneFiles {
   // The view lasts until the next call.
   absl::StatusOr<Scene> Read(int64_t frame);
 
+  // All the frames. It must not be in use while Read is called.
+  Stack AsStack();
+
  private:
   SceneFiles() = default;
+
+  absl::Status ReadInto(int64_t frame, std::span<std::byte> pixels);
 
   std::vector<std::string> paths_;
   std::vector<int64_t> ends_;  // One past each file's last frame.

@@ -36,10 +36,12 @@ absl::Status CheckRow(const Setting& setting, const SampleRow& row, bool has_ang
 }  // namespace
 
 Schedule SpinSchedule(const Setting& setting, int32_t per_frame) {
-  return {setting.images, [per_frame, count = setting.set.count](int64_t frame) {
+  return {setting.images,
+          [per_frame, count = setting.set.count](int64_t frame) {
             const auto first = static_cast<int32_t>(frame % count * per_frame % count);
             return Schedule::Step{frame, frame, Samples::Spin({}, first, per_frame)};
-          }};
+          },
+          false, per_frame % setting.set.count == 0};
 }
 
 absl::StatusOr<Schedule> ReadSchedule(const Setting& setting, const std::string& path) {
@@ -56,7 +58,7 @@ absl::StatusOr<Schedule> ReadSchedule(const Setting& setting, const std::string&
                     [samples = ToSamples(table->rows, table->has_angles)](int64_t frame) {
                       return Schedule::Step{frame, frame, samples};
                     },
-                    table->has_angles};
+                    table->has_angles, true};
   }
 
   std::ranges::stable_sort(table->rows, {}, &SampleRow::frame);
@@ -66,13 +68,20 @@ absl::StatusOr<Schedule> ReadSchedule(const Setting& setting, const std::string&
         std::ranges::upper_bound(first, table->rows.end(), first->frame, {}, &SampleRow::frame);
     frames.emplace_back(std::exchange(first, end), end);
   }
+  const auto as_first = [&](std::span<const SampleRow> rows) {
+    return std::ranges::equal(rows, frames.front(), [](const SampleRow& a, const SampleRow& b) {
+      return a.reticle == b.reticle && a.angle == b.angle && a.offset == b.offset;
+    });
+  };
+  const bool is_stack = setting.images > 1 && std::ssize(frames) == setting.images &&
+                        std::ranges::all_of(frames, as_first);
   return Schedule{std::ssize(frames),
                   [table, frames, lone = setting.images == 1](int64_t step) {
                     const int64_t frame = frames[step].front().frame;
                     return Schedule::Step{frame, lone ? 0 : frame,
                                           ToSamples(frames[step], table->has_angles)};
                   },
-                  table->has_angles};
+                  table->has_angles, is_stack};
 }
 
 }  // namespace reticle::cli

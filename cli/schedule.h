@@ -22,6 +22,7 @@ struct Schedule {
   int64_t steps = 0;
   std::function<Step(int64_t)> step;
   bool at_angles = false;
+  bool is_stack = false;  // Whether step i is image i, and all have the same samples.
 };
 
 // What a schedule must fit.

@@ -61,6 +61,16 @@ absl::StatusOr<std::vector<double>> Session::Process(const Scene& scene, const S
   return state_->Process(scene, samples);
 }
 
+absl::StatusOr<std::vector<double>> Session::ProcessStack(const Stack& frames,
+                                                          const Samples& samples) {
+  return state_->ProcessStack(frames, samples);
+}
+
+absl::Status Session::ProcessStack(const Stack& frames, const Samples& samples,
+                                   const TakeRows& take) {
+  return state_->ProcessStack(frames, samples, take);
+}
+
 absl::Status Session::Submit(const Scene& scene, const Samples& samples) {
   return state_->Submit(scene, samples);
 }

@@ -18,14 +18,17 @@ std::vector<float> Rounded(std::span<const double> pixels) {
 
 }  // namespace
 
-absl::StatusOr<ReticleSet> ReticleSet::FromPixels(Shape shape, std::vector<float> pixels) {
+absl::StatusOr<int32_t> ReticleSet::CountReticles(Shape shape, size_t pixels) {
   RETICLE_RETURN_IF_ERROR(CheckSetShape(shape, 1, WidestLimits()));
-  if (std::ssize(pixels) % shape.pixels() != 0) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        pixels.size(), " pixels are not a whole number of ", ToString(shape), " reticles"));
+  if (pixels % shape.pixels() != 0) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(pixels, " pixels are not a whole number of ", ToString(shape), " reticles"));
   }
-  const auto count =
-      static_cast<int32_t>(std::min<int64_t>(std::ssize(pixels) / shape.pixels(), INT32_MAX));
+  return static_cast<int32_t>(std::min<size_t>(pixels / shape.pixels(), INT32_MAX));
+}
+
+absl::StatusOr<ReticleSet> ReticleSet::FromPixels(Shape shape, std::vector<float> pixels) {
+  RETICLE_ASSIGN_OR_RETURN(const int32_t count, CountReticles(shape, pixels.size()));
   return FromLoader(shape, count,
                     [all = std::make_shared<const std::vector<float>>(std::move(pixels))](
                         int32_t index, std::span<float> out) {
@@ -40,13 +43,46 @@ absl::StatusOr<ReticleSet> ReticleSet::FromPixels(Shape shape, std::span<const d
 
 absl::StatusOr<ReticleSet> ReticleSet::FromLoader(Shape shape, int32_t count, Loader loader) {
   RETICLE_RETURN_IF_ERROR(CheckSetShape(shape, count, WidestLimits()));
-  SetHasher hasher({shape, count});
-  std::vector<float> pixels(shape.pixels());
+  return FromEncoder(
+      shape, count, {}, [loader = std::move(loader)](int32_t index, std::span<std::byte> bytes) {
+        return loader(index,
+                      {reinterpret_cast<float*>(bytes.data()), bytes.size() / sizeof(float)});
+      });
+}
+
+absl::StatusOr<ReticleSet> ReticleSet::FromEncoder(Shape shape, int32_t count,
+                                                   std::vector<float> values, Encoder encoder) {
+  ReticleSet set;
+  set.shape_ = shape;
+  set.count_ = count;
+  set.values_ = std::move(values);
+  set.encoder_ = std::move(encoder);
+  SetHasher hasher({shape, count}, set.values_);
+  std::vector<float> memory(CeilDiv(set.encoded_bytes(), sizeof(float)));
+  const std::span bytes = std::as_writable_bytes(std::span(memory)).first(set.encoded_bytes());
   for (int32_t index = 0; index < count; ++index) {
-    RETICLE_RETURN_IF_ERROR(loader(index, pixels));
-    RETICLE_RETURN_IF_ERROR(hasher.Add(pixels));
+    RETICLE_RETURN_IF_ERROR(set.Encode(index, bytes));
+    if (set.values_.empty())
+      RETICLE_RETURN_IF_ERROR(CheckFinite(memory, index * shape.pixels(), shape));
+    hasher.Add(bytes);
   }
-  return ReticleSet(shape, count, hasher.Finish(), std::move(loader));
+  set.digest_ = hasher.Finish();
+  return set;
+}
+
+int64_t ReticleSet::encoded_bytes() const {
+  return SetShape{shape_, 1}.bytes(EncodingWith(values_.size()));
+}
+
+absl::Status ReticleSet::Load(int32_t index, std::span<float> pixels) const {
+  if (values_.empty()) return Encode(index, std::as_writable_bytes(pixels));
+  std::vector<std::byte> codes(encoded_bytes());
+  RETICLE_RETURN_IF_ERROR(Encode(index, codes));
+  for (int64_t row = 0; row < shape_.height; ++row) {
+    DecodeRow(&codes[row * (encoded_bytes() / shape_.height)], values_,
+              pixels.subspan(row * shape_.width, shape_.width));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status ReticleSetBuilder::Set(int32_t index, std::span<const float> pixels) {

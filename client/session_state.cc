@@ -1,7 +1,9 @@
 #include "client/session_state.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "client/sample_list.h"
+#include "client/stack_run.h"
 #include "core/limit_checks.h"
 #include "util/status_macros.h"
 
@@ -30,9 +32,13 @@ absl::Status SessionState::Open() {
 }
 
 absl::StatusOr<SetId> SessionState::Attach(const ReticleSet& pixels, std::optional<Recipe> recipe) {
+  if (recipe && pixels.count() == 1 && !pixels.values().empty()) {
+    RETICLE_ASSIGN_OR_RETURN(const ReticleSet pattern, AsFloats(pixels));
+    return Attach(pattern, recipe);
+  }
   if (recipe && recipe->shape == Shape{}) recipe->shape = pixels.shape();
   const AttachRequest request{
-      ++sets_made_, {pixels.shape(), pixels.count()}, pixels.digest(), recipe};
+      ++sets_made_, {pixels.shape(), pixels.count()}, pixels.digest(), recipe, pixels.values()};
   // Refused here, so that the session does not move in search of a node that would take it.
   RETICLE_RETURN_IF_ERROR(CheckAttach(request, std::ssize(sets_), status_.node.limits));
   RETICLE_ASSIGN_OR_RETURN(const Attachment attachment, transport_->Attach(request, pixels));
@@ -50,6 +56,52 @@ absl::StatusOr<std::vector<double>> SessionState::Process(const Scene& scene,
   RETICLE_RETURN_IF_ERROR(Send(scene, samples, Transport::Wait::kNow));
   while (unreceived_ > 1) answers_.push_back(Receive());
   return Deliver(Receive());
+}
+
+absl::StatusOr<std::vector<double>> SessionState::ProcessStack(const Stack& frames,
+                                                               const Samples& samples) {
+  // More than any machine has memory for.
+  constexpr int64_t kMostRadiances = int64_t{1} << 40;
+  const SampleList list = ToSampleList(samples);
+  RETICLE_ASSIGN_OR_RETURN(const int64_t count, CheckStack(frames, list));
+  if (list.count() > 0 && count > kMostRadiances / list.count()) {
+    return absl::OutOfRangeError(absl::StrCat(
+        "the radiances of ", count, " frames do not fit in memory; take them a block at a time"));
+  }
+  std::vector<double> radiances;
+  radiances.reserve(count * list.count());
+  RETICLE_RETURN_IF_ERROR(ProcessStack(
+      frames, samples, [&](int64_t /*first*/, int64_t /*count*/, std::span<const double> rows) {
+        radiances.insert(radiances.end(), rows.begin(), rows.end());
+        return absl::OkStatus();
+      }));
+  return radiances;
+}
+
+absl::Status SessionState::ProcessStack(const Stack& frames, const Samples& samples,
+                                        const TakeRows& take) {
+  SampleList list = ToSampleList(samples);
+  RETICLE_ASSIGN_OR_RETURN(const int64_t count, CheckStack(frames, list));
+  while (unreceived_ > 0) answers_.push_back(Receive());
+  StackBlocks blocks(frames, layout(), count, list.count());
+  StackRun run(*transport_, frames_made_, std::move(list));
+  const absl::Cleanup afterwards = [&] {
+    status_.timings = run.timings();
+    if (run.changed_scene()) previous_scene_was_sent_ = false;
+  };
+  return run.Run(blocks, take);
+}
+
+absl::StatusOr<int64_t> SessionState::CheckStack(const Stack& frames,
+                                                 const SampleList& samples) const {
+  if (frames.type() != opening_.type) {
+    return absl::InvalidArgumentError(absl::StrCat("the frames are ", ToString(frames.type()),
+                                                   ", but the session was opened for ",
+                                                   ToString(opening_.type)));
+  }
+  if (!sets_.contains(SetId{samples.set_id})) return NotAttached(SetId{samples.set_id});
+  RETICLE_RETURN_IF_ERROR(CheckSampleCount(samples.count(), status_.node.limits));
+  return CountFrames(frames, layout());
 }
 
 absl::Status SessionState::Submit(const Scene& scene, const Samples& samples) {

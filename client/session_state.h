@@ -9,6 +9,7 @@
 
 #include "client/pool.h"
 #include "client/transport.h"
+#include "core/scene_layout.h"
 
 namespace reticle::client {
 
@@ -23,6 +24,8 @@ class SessionState {
   absl::StatusOr<SetId> Attach(const ReticleSet& pixels, std::optional<Recipe> recipe);
   absl::Status Release(SetId set);
   absl::StatusOr<std::vector<double>> Process(const Scene& scene, const Samples& samples);
+  absl::StatusOr<std::vector<double>> ProcessStack(const Stack& frames, const Samples& samples);
+  absl::Status ProcessStack(const Stack& frames, const Samples& samples, const TakeRows& take);
   absl::Status Submit(const Scene& scene, const Samples& samples);
   absl::StatusOr<std::vector<double>> Collect();
 
@@ -31,8 +34,11 @@ class SessionState {
 
  private:
   absl::Status CheckScene(const Scene& scene) const;
+  // Returns the number of frames.
+  absl::StatusOr<int64_t> CheckStack(const Stack& frames, const SampleList& samples) const;
   absl::Status Send(const Scene& scene, const Samples& samples, Transport::Wait wait);
   Answer Receive();
+  SceneLayout layout() const { return {opening_.scene, PixelBytes(opening_.type)}; }
   absl::StatusOr<std::vector<double>> Deliver(Answer answer);
 
   const OpenRequest opening_;

@@ -25,6 +25,12 @@ class Transport {
     kNow,    // They last until the answer has been received, so they may be sent with no copy.
   };
 
+  // How a stack should be cut up.
+  struct StackTerms {
+    int64_t frames = 0;  // The most in one Send. With 0, each must go as a SceneView.
+    int parts_in_flight = 1;
+  };
+
   virtual ~Transport() = default;
 
   // The first call, and only that.
@@ -38,8 +44,11 @@ class Transport {
   virtual absl::Status Release(uint32_t set_id) = 0;
 
   // After an error the frame was not taken, and gets no answer. A frame with no samples gets none
-  // either.
+  // either. A stack's pixels must last until its answer has been received.
   virtual absl::Status Send(const Frame& frame, Wait wait) = 0;
+
+  // For a stack with these samples. They may change whenever the session moves.
+  virtual StackTerms TermsFor(const SampleList& /*samples*/) const { return {}; }
 
   // The answer to the oldest frame that is due one. There must be such a frame.
   virtual absl::StatusOr<Answer> Receive() = 0;
@@ -49,10 +58,13 @@ class Transport {
   virtual bool Flush() { return true; }
 };
 
-// Loads a set and passes its pixels to `send`, in order, at most `most_bytes` at a time, until that
-// returns false. Each rope owns its bytes. A loader's error is FAILED_PRECONDITION.
+// Loads a set and passes its encoded pixels to `send`, in order, at most `most_bytes` at a time,
+// until that returns false. Each rope owns its bytes. A loader's error is FAILED_PRECONDITION.
 absl::Status ForEachChunk(const ReticleSet& set, int64_t most_bytes,
                           absl::FunctionRef<bool(const ByteRope&)> send);
+
+// The same reticles as float32 pixels, for a template or for a node that lacks compact sets.
+absl::StatusOr<ReticleSet> AsFloats(const ReticleSet& set);
 
 // A good size for a chunk: large enough for speed, and small enough to stay in a cache.
 inline constexpr int64_t kChunkBytes = 1 << 20;

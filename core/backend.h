@@ -13,6 +13,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "core/byte_rope.h"
+#include "core/encoding.h"
 #include "core/placement.h"
 #include "core/resampling.h"
 #include "reticle/geometry.h"
@@ -32,8 +33,30 @@ struct DeviceScene {
 };
 
 struct DeviceSet {
-  const float* pixels = nullptr;
+  const void* pixels = nullptr;
   SetShape shape;
+  Encoding encoding = Encoding::kFloats;
+  const float* values = nullptr;  // The table of a compact encoding.
+  EvenSteps steps = {};           // If found, they give the same values as the table.
+  // If given, a byte for each tile of each reticle. Where it is not 0, the tile's pixels all are.
+  const uint8_t* zero_tiles = nullptr;
+
+  int64_t row_bytes() const { return RowBytes(encoding, shape.reticle.width); }
+  const std::byte* reticle(int64_t index) const {
+    return static_cast<const std::byte*>(pixels) + index * shape.reticle.height * row_bytes();
+  }
+  // Null if none is known to be all 0.
+  const uint8_t* zero_tiles_of(int64_t index) const {
+    return zero_tiles != nullptr ? zero_tiles + index * TileCount(shape.reticle) : nullptr;
+  }
+};
+
+// One sample's tile sums, which stay on the device from one frame to the next.
+struct KeptTiles {
+  double* sums = nullptr;  // One for each tile. If it is null, the sample keeps none.
+  // The tiles to sum again, in order; the other sums are right as they are. With nullopt, all.
+  // Samples of one batch may share sums only if none of them has a tile to sum.
+  std::optional<std::span<const int32_t>> stale;
 };
 
 // Overwrites `rects` in order, so the later wins where two overlap. `pixels` holds the rows of
@@ -55,6 +78,7 @@ struct Scan {
   // ignored.
   const Resampling* resampling = nullptr;
   std::span<const double> degrees = {};
+  std::span<const KeptTiles> kept = {};  // One for each sample, or none. Never with a resampling.
 
   // `count` of the samples, from `first`.
   Scan Slice(size_t first, size_t count) const {
@@ -63,14 +87,29 @@ struct Scan {
             placements.subspan(first, count),
             radiances.subspan(first, count),
             resampling,
-            resampling != nullptr ? degrees.subspan(first, count) : degrees};
+            resampling != nullptr ? degrees.subspan(first, count) : degrees,
+            kept.empty() ? kept : kept.subspan(first, count)};
   }
 };
 
-// All the edits, at most one for each scene, and then all the scans.
+// Frames in host memory, each under the same samples. Unless the back end shares the host's memory,
+// a frame has at most kMaxStackFrameBytes.
+struct StackScan {
+  // The samples, and the first frame's radiances. Of its scene, only the shape and the type count.
+  Scan scan;
+  const ByteRope* pixels = nullptr;  // Whole frames, one after another.
+  int64_t first_frame = 0;           // Among those.
+  int64_t frames = 0;
+  int64_t pitch = 0;  // From one frame's radiances to the next's.
+
+  int64_t frame_bytes() const { return scan.scene.shape.pixels() * PixelBytes(scan.scene.type); }
+};
+
+// All the edits, at most one for each scene, and then all the scans. Stacks touch no scene.
 struct Batch {
   std::span<const Edit> edits;
   std::span<const Scan> scans;
+  std::span<const StackScan> stacks = {};
 };
 
 // A queue into the device, with its own scratch memory, for one thread at a time. Lanes run side
@@ -94,6 +133,12 @@ struct BackendInfo {
   int64_t batch_products = 0;
   // Whether the device is the host, so that a scan can read a scene in any memory.
   bool shares_host_memory = false;
+  // How many multiplications of a large stack take the time of one in a scan.
+  int64_t stack_speedup = 1;
+  // The fewest tiles in a reticle for which keeping their sums saves more than it costs.
+  int32_t min_kept_tiles = 1;
+  // Whether a stack's work, like a scan's, leaves out the tiles that are all 0.
+  bool stacks_skip_zero_tiles = false;
 };
 
 // Thread-safe. It must outlive its lanes and its memory.
@@ -115,6 +160,9 @@ class Backend {
   // Both are complete, and visible to every lane, when they return.
   virtual absl::Status Zero(std::byte* destination, int64_t bytes) = 0;
   virtual absl::Status Write(std::byte* destination, Bytes source) = 0;
+
+  // Copies from the device to the host.
+  virtual absl::Status Read(const std::byte* source, std::span<std::byte> destination) = 0;
 
   // Makes `rows` rows, from `first_row`, of the set of `count` reticles that begins at `set`. Rows
   // are numbered through the whole set, and reticle k is at AngleOf(k, count). Like Write, it is

@@ -58,6 +58,10 @@ class RopeReader {
     }
   }
 
+  void Skip(int64_t size) {
+    Read(size, [](Bytes /*piece*/) {});
+  }
+
   void CopyTo(std::byte* destination, int64_t size) {
     Read(size, [&](Bytes piece) {
       std::memcpy(destination, piece.data(), piece.size());

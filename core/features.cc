@@ -7,7 +7,13 @@
 
 namespace reticle {
 
-std::vector<std::string> SupportedFeatures() { return {"required-features"}; }
+std::vector<std::string> SupportedFeatures() {
+  return {"required-features", kStacksFeature, kCompactSetsFeature};
+}
+
+bool Lists(const NodeInfo& node, const char* feature) {
+  return std::ranges::find(node.features, feature) != node.features.end();
+}
 
 absl::Status CheckFeatures(std::span<const std::string> required,
                            std::span<const std::string> listed) {

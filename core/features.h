@@ -9,11 +9,18 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "reticle/node.h"
 
 namespace reticle {
 
-// Those of this release. proto/reticle/v1/reticle.proto says what each name means.
+// proto/reticle/v1/reticle.proto says what each name means.
+inline constexpr char kStacksFeature[] = "stacks";
+inline constexpr char kCompactSetsFeature[] = "compact-sets";
+
+// Those of this release.
 std::vector<std::string> SupportedFeatures();
+
+bool Lists(const NodeInfo& node, const char* feature);
 
 // UNAVAILABLE, naming the first feature that is missing: another node may have it.
 absl::Status CheckFeatures(std::span<const std::string> required,

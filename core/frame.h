@@ -67,11 +67,28 @@ struct SceneView {
   std::optional<std::span<const Rect>> changed;
 };
 
+// Whole scenes, one after another, that each get all the samples. The answer has a row for each.
+// They leave the scene that the receiver holds as it was.
+struct StackPixels {
+  int32_t frames = 0;
+  ByteRope pixels;
+};
+
+// A larger frame never crosses a network or a bus in a stack: it goes as a frame of its own.
+inline constexpr int64_t kMaxStackFrameBytes = 8 << 20;
+
 struct Frame {
   uint64_t id = 0;  // The answer repeats it.
-  // A caller gives a view. What crosses a network, or waits for the scheduler, is edits.
-  std::variant<Edits, SceneView> scene;
+  // A caller gives a view or a stack. A view never crosses a network or waits for the scheduler: it
+  // becomes edits first.
+  std::variant<Edits, SceneView, StackPixels> scene;
   std::optional<SampleList> samples;  // Absent in a frame that only edits the scene.
+
+  // How many radiances its answer has.
+  int64_t radiances() const {
+    const auto* stack = std::get_if<StackPixels>(&scene);
+    return (samples ? samples->count() : 0) * (stack != nullptr ? stack->frames : 1);
+  }
 };
 
 }  // namespace reticle

@@ -1,6 +1,7 @@
 #include "core/limit_checks.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "core/resampling.h"
@@ -76,8 +77,24 @@ absl::Status CheckAttach(const AttachRequest& request, int64_t sets_attached,
   RETICLE_RETURN_IF_ERROR(request.recipe
                               ? CheckRecipe(request.shape, *request.recipe, limits)
                               : CheckSetShape(request.shape.reticle, request.shape.count, limits));
-  return request.digest ? absl::OkStatus()
-                        : absl::InvalidArgumentError("a digest is the 32 bytes of a SHA-256");
+  RETICLE_RETURN_IF_ERROR(CheckValues(request.values));
+  if (request.recipe && !request.values.empty()) {
+    return absl::InvalidArgumentError("a template's pixels are float32, with no table of values");
+  }
+  return request.digest || (request.is_private && !request.recipe)
+             ? absl::OkStatus()
+             : absl::InvalidArgumentError("a digest is the 32 bytes of a SHA-256");
+}
+
+absl::Status CheckValues(std::span<const float> values) {
+  if (!values.empty() && values.size() != kBitValues && values.size() != kByteValues) {
+    return absl::InvalidArgumentError(absl::StrCat("a set's table has ", kBitValues, " or ",
+                                                   kByteValues, " values, not ", values.size()));
+  }
+  const auto bad = std::ranges::find_if(values, [](float value) { return !std::isfinite(value); });
+  if (bad == values.end()) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      "value ", bad - values.begin(), " of the table is ", *bad, "; reticles must be finite"));
 }
 
 absl::Status AnglesNeedARecipe() {

@@ -4,6 +4,7 @@
 #define RETICLE_CORE_LIMIT_CHECKS_H_
 
 #include <cstdint>
+#include <span>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
@@ -23,6 +24,8 @@ absl::Status CheckSetShape(Shape shape, int32_t count, const Limits& limits);
 absl::Status CheckRecipe(SetShape pattern, const Recipe& recipe, const Limits& limits);
 // For a session that already has `sets_attached` sets.
 absl::Status CheckAttach(const AttachRequest& request, int64_t sets_attached, const Limits& limits);
+// The table of a compact set, or none.
+absl::Status CheckValues(std::span<const float> values);
 absl::Status AnglesNeedARecipe();
 absl::Status CheckSampleCount(int64_t samples, const Limits& limits);
 

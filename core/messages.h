@@ -32,6 +32,13 @@ struct AttachRequest {
   SetShape shape;
   std::optional<Digest> digest;  // Nothing, if what was sent cannot be one.
   std::optional<Recipe> recipe;  // If there is one, the rest describes its template.
+  // The table of a compact set, which says how its pixels are encoded. Empty for floats.
+  std::vector<float> values = {};
+  // Only in place: the set needs no digest, no other session finds it, and it is freed when it is
+  // released.
+  bool is_private = false;
+
+  Encoding encoding() const { return EncodingWith(values.size()); }
 
   // The set that frames will sample.
   SetShape sampled_shape() const { return recipe ? SetShape{recipe->shape, recipe->count} : shape; }
@@ -67,6 +74,10 @@ struct Answer {
   absl::Status status;
   std::vector<double> radiances;  // Empty unless the status is OK.
   Timings timings;
+  bool of_stack = false;  // Whether the radiances are a stack's, row after row.
+  // Only from failover: the session has moved to a node that does not take this stack as it was
+  // cut.
+  bool needs_other_terms = false;
 };
 
 using Reply = std::variant<Opened, Attachment, Released, Answer>;

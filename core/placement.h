@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/encoding.h"
 #include "core/frame.h"
 #include "reticle/geometry.h"
 #include "reticle/limits.h"
@@ -19,7 +20,9 @@ struct SetShape {
   int32_t count = 0;
 
   constexpr int64_t pixels() const { return reticle.pixels() * count; }
-  constexpr int64_t bytes() const { return pixels() * int64_t{sizeof(float)}; }
+  constexpr int64_t bytes(Encoding encoding = Encoding::kFloats) const {
+    return RowBytes(encoding, reticle.width) * reticle.height * count;
+  }
   friend bool operator==(SetShape, SetShape) = default;
 };
 

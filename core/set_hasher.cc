@@ -19,25 +19,37 @@ std::string ToString(const Digest& digest) {
       {reinterpret_cast<const char*>(digest.bytes.data()), digest.bytes.size()});
 }
 
-SetHasher::SetHasher(SetShape shape) : shape_(shape), context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
-  const int32_t header[] = {shape.count, shape.reticle.height, shape.reticle.width};
-  EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr);
-  EVP_DigestUpdate(context_.get(), header, sizeof(header));
+absl::Status CheckFinite(std::span<const float> pixels, int64_t first, Shape reticle) {
+  // Runs of a fixed length, with no early exit, are what the compiler vectorises.
+  constexpr size_t kRun = 64;
+  constexpr uint32_t kExponent = 0x7F800000;
+  size_t good = 0;
+  for (; good + kRun <= pixels.size(); good += kRun) {
+    uint32_t any = 0;
+    for (size_t i = 0; i < kRun; ++i) {
+      any |= (std::bit_cast<uint32_t>(pixels[good + i]) & kExponent) == kExponent ? 1 : 0;
+    }
+    if (any != 0) break;
+  }
+  while (good < pixels.size() && std::isfinite(pixels[good])) ++good;
+  if (good == pixels.size()) return absl::OkStatus();
+  const int64_t index = first + static_cast<int64_t>(good);
+  const int64_t within = index % reticle.pixels();
+  return absl::InvalidArgumentError(absl::StrCat(
+      "reticle ", index / reticle.pixels(), ", row ", within / reticle.width, ", column ",
+      within % reticle.width, " is ", pixels[good], " as a float32; reticles must be finite"));
 }
 
-absl::Status SetHasher::Add(std::span<const float> pixels) {
-  const auto bad = std::ranges::find_if(pixels, [](float pixel) { return !std::isfinite(pixel); });
-  if (bad != pixels.end()) {
-    const int64_t index = added_ + (bad - pixels.begin());
-    const int64_t within = index % shape_.reticle.pixels();
-    return absl::InvalidArgumentError(
-        absl::StrCat("reticle ", index / shape_.reticle.pixels(), ", row ",
-                     within / shape_.reticle.width, ", column ", within % shape_.reticle.width,
-                     " is ", *bad, " as a float32; reticles must be finite"));
-  }
-  EVP_DigestUpdate(context_.get(), pixels.data(), pixels.size_bytes());
-  added_ += std::ssize(pixels);
-  return absl::OkStatus();
+SetHasher::SetHasher(SetShape shape, std::span<const float> values)
+    : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+  const int32_t header[] = {shape.count, shape.reticle.height, shape.reticle.width};
+  EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr);
+  Add(std::as_bytes(std::span(header)));
+  Add(std::as_bytes(values));
+}
+
+void SetHasher::Add(Bytes pixels) {
+  EVP_DigestUpdate(context_.get(), pixels.data(), pixels.size());
 }
 
 Digest SetHasher::Finish() {

@@ -13,20 +13,23 @@ struct evp_md_ctx_st;
 
 namespace reticle {
 
-// Checks a set's pixels as they go by, and computes its Digest.
+// An error that names the first pixel that is not finite. `first` is where the pixels begin in the
+// set, in reading order.
+absl::Status CheckFinite(std::span<const float> pixels, int64_t first, Shape reticle);
+
+// Computes a set's Digest as its pixels go by.
 class SetHasher {
  public:
-  explicit SetHasher(SetShape shape);
+  // `values` is the table of a compact set.
+  explicit SetHasher(SetShape shape, std::span<const float> values = {});
 
-  // Takes the next pixels, in reading order. A non-finite one is an error that names it.
-  absl::Status Add(std::span<const float> pixels);
+  // Takes the next pixels, in the set's encoding.
+  void Add(Bytes pixels);
 
   // Call once, after the last pixel.
   Digest Finish();
 
  private:
-  SetShape shape_;
-  int64_t added_ = 0;
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
 };
 

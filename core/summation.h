@@ -3,6 +3,7 @@
 #ifndef RETICLE_CORE_SUMMATION_H_
 #define RETICLE_CORE_SUMMATION_H_
 
+#include <algorithm>
 #include <cstdint>
 
 #include "reticle/geometry.h"
@@ -14,6 +15,7 @@ inline constexpr uint32_t kNumericsVersion = 1;
 inline constexpr int kAccumulators = 32;
 inline constexpr int kTileRows = 8;
 inline constexpr int kTileColumns = 128;
+inline constexpr int kTilePixels = kTileRows * kTileColumns;
 inline constexpr int kTilesPerBlock = 1024;
 
 // The bits of every radiance that is not a number.
@@ -28,6 +30,14 @@ constexpr int32_t TilesAcross(Shape reticle) {
 
 constexpr int32_t TileCount(Shape reticle) {
   return TilesAcross(reticle) * static_cast<int32_t>(CeilDiv(reticle.height, kTileRows));
+}
+
+// The pixels of the reticle that are in that tile.
+constexpr Rect TileRect(Shape reticle, int32_t tile) {
+  const int32_t top = tile / TilesAcross(reticle) * kTileRows;
+  const int32_t left = tile % TilesAcross(reticle) * kTileColumns;
+  return {top, left, std::min(kTileRows, reticle.height - top),
+          std::min(kTileColumns, reticle.width - left)};
 }
 
 constexpr int32_t BlockCount(Shape reticle) {

@@ -8,9 +8,12 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "core/float_environment.h"
+#include "core/products.h"
 #include "core/summation.h"
-#include "cpu/block_sum.h"
+#include "cpu/product_runner.h"
+#include "cpu/product_sums.h"
+#include "cpu/row_sums.h"
+#include "cpu/scan_runner.h"
 #include "cpu/templates.h"
 #include "cpu/thread_pool.h"
 
@@ -21,6 +24,20 @@ constexpr int64_t kLineBytes = 64;
 constexpr int64_t kHugePageBytes = 2 << 20;
 // A session's turn takes about half a millisecond.
 constexpr int64_t kTurnProductsPerThread = 2 << 20;
+// How much sooner a stack is done than as many lone frames.
+constexpr int64_t kStackSpeedup = 6;
+// With smaller reticles, finding a sample's kept sums takes about as long as summing again.
+constexpr int32_t kMinKeptTiles = 4;
+// Measured with AVX-512, for float32 reticles that come from the last-level cache.
+constexpr ProductCosts kProductCosts{.per_reticle = 2.5,
+                                     .per_frame = 0.7,
+                                     .per_pair = 0.25,
+                                     .frame_block = kProductFrameStep / 2,
+                                     .start = 50e3};
+// Frames that have to be copied are taken this much at a time, and at least one.
+constexpr int64_t kCopiedStackBytes = 8 << 20;
+// Likewise for any frames, by their number.
+constexpr int64_t kMostStackFrames = 1 << 16;
 
 void Apply(const Edit& edit) {
   const int64_t pixel_bytes = PixelBytes(edit.scene.type);
@@ -36,92 +53,98 @@ void Apply(const Edit& edit) {
 
 class CpuLane final : public Lane {
  public:
-  CpuLane(ThreadPool& pool, int threads) : pool_(pool), threads_(threads), angles_(pool) {}
+  explicit CpuLane(ThreadPool& pool) : pool_(pool), angles_(pool), scans_(pool), products_(pool) {}
 
   absl::Status Run(const Batch& batch) override {
     pool_.ForEach(std::ssize(batch.edits), [&](int64_t i) { Apply(batch.edits[i]); });
-    for (const Scan& scan : batch.scans) {
-      if (scan.resampling != nullptr) angles_.Run(scan);
-    }
-    Divide(batch.scans);
-    pool_.ForEach(std::ssize(tasks_), [&](int64_t i) { Compute(tasks_[i]); });
-    const StandardFloatEnvironment environment;
-    for (const Task& task : tasks_) {
-      if (task.block == 0) Finish(task);
-    }
+    finder_.Divide(batch.scans);
+    RunScans(finder_.others());
+    products_.Run(finder_.products());
+    finder_.Deliver();
+    for (const StackScan& stack : batch.stacks) RunStack(stack);
     return absl::OkStatus();
   }
 
  private:
-  // One block of some consecutive samples.
-  struct Task {
-    const Scan* scan;
-    int64_t first_sample;
-    int64_t samples;
-    int32_t block;
-    // Where in sums_ the samples' first blocks go. Each further block follows the one before.
-    int64_t first_sum;
-  };
-
-  void Divide(std::span<const Scan> scans) {
-    int64_t all_blocks = 0;
+  void RunScans(std::span<const Scan> scans) {
     for (const Scan& scan : scans) {
-      if (scan.resampling != nullptr) continue;
-      all_blocks += std::ssize(scan.placements) * BlockCount(scan.set.shape.reticle);
+      if (scan.resampling != nullptr) angles_.Run(scan);
     }
-    sums_.resize(all_blocks);
-    const int64_t group = all_blocks >= kGroupSamples * threads_ ? kGroupSamples : 1;
+    scans_.Run(scans);
+  }
 
-    tasks_.clear();
-    int64_t first_sum = 0;
-    for (const Scan& scan : scans) {
-      if (scan.resampling != nullptr) continue;
-      const Shape reticle = scan.set.shape.reticle;
-      const int64_t step = RoundUp(CeilDiv(kMinTaskProducts, reticle.pixels()), group);
-      for (int64_t first = 0; first < std::ssize(scan.placements); first += step) {
-        const int64_t samples = std::min(step, std::ssize(scan.placements) - first);
-        for (int32_t block = 0; block < BlockCount(reticle); ++block) {
-          tasks_.push_back({&scan, first, samples, block, first_sum});
-        }
-        first_sum += samples * BlockCount(reticle);
+  // Frames are read where they lie, unless they came in pieces or are not aligned.
+  void RunStack(const StackScan& stack) {
+    const int64_t frame_bytes = stack.frame_bytes();
+    const std::span<const Bytes> pieces = stack.pixels->pieces();
+    const bool in_place =
+        pieces.size() == 1 &&
+        reinterpret_cast<uintptr_t>(pieces[0].data()) % PixelBytes(stack.scan.scene.type) == 0;
+    const int64_t at_once = std::clamp<int64_t>(
+        in_place ? stack.frames : kCopiedStackBytes / frame_bytes, 1, kMostStackFrames);
+    RopeReader reader(*stack.pixels);
+    reader.Skip(stack.first_frame * frame_bytes);
+    for (int64_t first = 0; first < stack.frames; first += at_once) {
+      frames_.resize(std::min(at_once, stack.frames - first));
+      const std::byte* pixels = in_place
+                                    ? pieces[0].data() + (stack.first_frame + first) * frame_bytes
+                                    : Copy(reader, std::ssize(frames_) * frame_bytes);
+      for (size_t i = 0; i < frames_.size(); ++i) frames_[i] = pixels + i * frame_bytes;
+      RunFrames(Product::OfStack(stack, first, frames_));
+    }
+  }
+
+  const std::byte* Copy(RopeReader& reader, int64_t bytes) {
+    copy_.resize(std::max<int64_t>(std::ssize(copy_), bytes + kLineBytes));
+    std::byte* aligned = copy_.data() + -reinterpret_cast<uintptr_t>(copy_.data()) % kLineBytes;
+    reader.CopyTo(aligned, bytes);
+    return aligned;
+  }
+
+  // The samples may be at any offsets, and each run of them at one offset is a product.
+  void RunFrames(const Product& all) {
+    const int64_t frames = std::ssize(all.frames);
+    if (frames < kProductFrameStep / 2) {
+      for (int64_t frame = 0; frame < frames; ++frame) {
+        const Scan scan = all.ScanOf(frame);
+        RunScans({&scan, 1});
       }
+      return;
     }
-  }
-
-  void Compute(const Task& task) {
-    const Scan& scan = *task.scan;
-    SumBlocks(scan.scene, scan.set, scan.placements.subspan(task.first_sample, task.samples),
-              task.block,
-              std::span(sums_).subspan(task.first_sum + task.block * task.samples, task.samples));
-  }
-
-  void Finish(const Task& task) {
-    const int32_t blocks = BlockCount(task.scan->set.shape.reticle);
-    for (int64_t i = 0; i < task.samples; ++i) {
-      task.scan->radiances[task.first_sample + i] =
-          SumOfBlocks(&sums_[task.first_sum + i], blocks, task.samples);
+    runs_.clear();
+    for (size_t first = 0, count = 0; first < all.scan.placements.size(); first += count) {
+      count = CountAtFirstOffset(all.scan.placements.subspan(first));
+      runs_.push_back(all.Part(0, frames, first, count));
     }
+    products_.Run(runs_);
   }
 
   ThreadPool& pool_;
-  const int64_t threads_;
   AngleScanner angles_;
-  std::vector<Task> tasks_;
-  std::vector<double> sums_;
+  ScanRunner scans_;
+  ProductRunner products_;
+  ProductFinder finder_{kProductCosts};
+
+  // Kept between calls only to save allocations.
+  std::vector<const std::byte*> frames_;
+  std::vector<Product> runs_;
+  std::vector<std::byte> copy_;
 };
 
 class CpuBackend final : public Backend {
  public:
   explicit CpuBackend(int threads)
-      : threads_(threads),
-        info_{.name = "cpu",
+      : info_{.name = "cpu",
               .device = absl::StrCat(InstructionSet(), ", ", threads,
                                      threads == 1 ? " thread" : " threads"),
               // The second lane computes while the first hands its answers over.
               .lanes = std::min(threads, 2),
               .turn_products = threads * kTurnProductsPerThread,
               .batch_products = threads * kTurnProductsPerThread * 2,
-              .shares_host_memory = true},
+              .shares_host_memory = true,
+              .stack_speedup = kStackSpeedup,
+              .min_kept_tiles = kMinKeptTiles,
+              .stacks_skip_zero_tiles = true},
         pool_(threads - 1) {}
 
   const BackendInfo& info() const override { return info_; }
@@ -148,6 +171,11 @@ class CpuBackend final : public Backend {
     return absl::OkStatus();
   }
 
+  absl::Status Read(const std::byte* source, std::span<std::byte> destination) override {
+    std::copy_n(source, destination.size(), destination.begin());
+    return absl::OkStatus();
+  }
+
   absl::Status Render(const Resampling& resampling, int32_t count, int64_t first_row, int64_t rows,
                       float* set) override {
     RenderRows(pool_, resampling, count, first_row, rows, set);
@@ -155,11 +183,10 @@ class CpuBackend final : public Backend {
   }
 
   absl::StatusOr<std::unique_ptr<Lane>> NewLane() override {
-    return std::make_unique<CpuLane>(pool_, threads_);
+    return std::make_unique<CpuLane>(pool_);
   }
 
  private:
-  const int threads_;
   const BackendInfo info_;
   ThreadPool pool_;
 };

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "cpu/highway_targets.h"
+
 // Highway compiles this file once for each instruction set. The arithmetic is shared with the GPU,
 // so it is the compiler that vectorises it.
 #undef HWY_TARGET_INCLUDE

@@ -4,8 +4,8 @@
 
 #include "core/float_environment.h"
 #include "core/summation.h"
-#include "cpu/block_sum.h"
 #include "cpu/resample_rect.h"
+#include "cpu/row_sums.h"
 
 namespace reticle::cpu {
 namespace {
@@ -13,19 +13,16 @@ namespace {
 // A slice has this many tiles, or else one sample.
 constexpr int64_t kSliceTiles = 1 << 16;
 
-// Sums the tile as a reticle of its own, whose only block is that tile.
-double SumTile(const Scan& scan, int64_t sample, int32_t tile) {
-  const Shape reticle = scan.set.shape.reticle;
-  const int32_t top = tile / TilesAcross(reticle) * kTileRows;
-  const int32_t left = tile % TilesAcross(reticle) * kTileColumns;
-  const Shape shape{std::min(kTileRows, reticle.height - top),
-                    std::min(kTileColumns, reticle.width - left)};
-  float pixels[kTileRows * kTileColumns];
-  ResampleRect(*scan.resampling, scan.degrees[sample], {top, left, shape.height, shape.width},
-               pixels);
-  const Placement at{0, scan.placements[sample].top + top, scan.placements[sample].left + left};
+// Sums the tile as a reticle of its own.
+double SumTile(const Scan& scan, int64_t sample, int32_t index) {
+  const Rect tile = TileRect(scan.set.shape.reticle, index);
+  float pixels[kTilePixels];
+  ResampleRect(*scan.resampling, scan.degrees[sample], tile, pixels);
+  const Placement at{0, scan.placements[sample].top + tile.top,
+                     scan.placements[sample].left + tile.left};
   double sum = 0;
-  SumBlocks(scan.scene, {pixels, {shape, 1}}, {&at, 1}, 0, {&sum, 1});
+  double* const sums[] = {&sum};
+  SumTilesByRows({scan.scene, {pixels, {{tile.height, tile.width}, 1}}, {&at, 1}}, 0, sums);
   return sum;
 }
 
@@ -33,9 +30,9 @@ double SumTile(const Scan& scan, int64_t sample, int32_t tile) {
 double SumOfTiles(double* sums, int32_t tiles) {
   int32_t blocks = 0;
   for (int32_t first = 0; first < tiles; first += kTilesPerBlock) {
-    sums[blocks++] = SumOfBlocks(sums + first, std::min(kTilesPerBlock, tiles - first), 1);
+    sums[blocks++] = Deal(sums + first, std::min(kTilesPerBlock, tiles - first));
   }
-  return SumOfBlocks(sums, blocks, 1);
+  return Deal(sums, blocks);
 }
 
 }  // namespace

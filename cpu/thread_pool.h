@@ -1,6 +1,7 @@
 #ifndef RETICLE_CPU_THREAD_POOL_H_
 #define RETICLE_CPU_THREAD_POOL_H_
 
+#include <algorithm>
 #include <condition_variable>
 #include <cstdint>
 #include <thread>
@@ -19,6 +20,15 @@ class ThreadPool {
  public:
   explicit ThreadPool(int helpers);
   ~ThreadPool();
+
+  // The helpers and one caller.
+  int64_t threads() const { return std::ssize(helpers_) + 1; }
+
+  // How much of `work` multiplications to put in each task. Larger tasks share more of their reads,
+  // and several for each thread even out their speeds.
+  int64_t WorkPerTask(int64_t work) const {
+    return std::max(kMinTaskProducts, helpers_.empty() ? work : work / threads() / 4);
+  }
 
   // Calls `body` once for each of 0 to count - 1, on this thread and any idle helpers, in the
   // standard floating-point environment, and returns when all are done.

@@ -9,7 +9,10 @@ namespace reticle::engine {
 
 Attacher::Attacher(Resources& resources, const std::string& tenant, AttachRequest request,
                    std::function<void()> wake)
-    : resources_(resources), tenant_(tenant), request_(request), wake_(std::move(wake)) {}
+    : resources_(resources),
+      tenant_(tenant),
+      request_(std::move(request)),
+      wake_(std::move(wake)) {}
 
 absl::StatusOr<Attacher::Step> Attacher::Continue() {
   if (result_.uploaded == nullptr) {
@@ -22,8 +25,12 @@ absl::StatusOr<Attacher::Step> Attacher::Continue() {
     return Step::kDone;
   }
   const Recipe& recipe = *request_.recipe;
-  result_.resampling = {pixels.set.pixels, pixels.set.shape.reticle, pixels.least, pixels.greatest,
-                        recipe.shape,      recipe.interpolation};
+  result_.resampling = {static_cast<const float*>(pixels.set.pixels),
+                        pixels.set.shape.reticle,
+                        pixels.least,
+                        pixels.greatest,
+                        recipe.shape,
+                        recipe.interpolation};
   result_.set = {nullptr, {recipe.shape, recipe.count}};
   if (recipe.count == 0) return Step::kDone;
   RETICLE_ASSIGN_OR_RETURN(const Step step, GetReticles(result_.set.shape));
@@ -31,12 +38,11 @@ absl::StatusOr<Attacher::Step> Attacher::Continue() {
   return step;
 }
 
-absl::Status Attacher::Find(const SetKey& key, ReticleStore::Lease& lease) {
+absl::Status Attacher::Find(const SetKey& key, int64_t bytes, ReticleStore::Lease& lease) {
   auto found = resources_.store().Find(key, wake_);
   if (auto* held = std::get_if<ReticleStore::Lease>(&found)) lease = std::move(*held);
   if (auto* claim = std::get_if<std::unique_ptr<ReticleStore::Claim>>(&found)) {
-    RETICLE_ASSIGN_OR_RETURN(memory_,
-                             resources_.store().Allocate(tenant_, key.shape.bytes(), "the set"));
+    RETICLE_ASSIGN_OR_RETURN(memory_, resources_.store().Allocate(tenant_, bytes, "the set"));
     claim_ = std::move(*claim);
     was_cached_ = false;
   }
@@ -46,20 +52,30 @@ absl::Status Attacher::Find(const SetKey& key, ReticleStore::Lease& lease) {
 absl::StatusOr<Attacher::Step> Attacher::GetPixels() {
   if (upload_) {
     RETICLE_ASSIGN_OR_RETURN(result_.uploaded, upload_->Finish());
+    if (result_.uploaded == nullptr) {
+      wake_();
+      return Step::kAgain;
+    }
     upload_.reset();
     return Step::kDone;
   }
-  RETICLE_RETURN_IF_ERROR(Find({tenant_, *request_.digest, request_.shape}, result_.uploaded));
-  if (claim_ == nullptr) return result_.uploaded != nullptr ? Step::kDone : Step::kAgain;
-  upload_.emplace(resources_.backend(), std::move(claim_), std::move(memory_));
+  const int64_t bytes = Upload::BytesFor(request_.shape, request_.values.size());
+  if (request_.is_private) {
+    RETICLE_ASSIGN_OR_RETURN(memory_, resources_.store().Allocate(tenant_, bytes, "the set"));
+  } else {
+    const SetKey key{tenant_, *request_.digest, request_.shape, std::nullopt, request_.encoding()};
+    RETICLE_RETURN_IF_ERROR(Find(key, bytes, result_.uploaded));
+    if (claim_ == nullptr) return result_.uploaded != nullptr ? Step::kDone : Step::kAgain;
+  }
+  upload_.emplace(resources_, tenant_, request_, std::move(claim_), std::move(memory_));
   return Step::kSendPixels;
 }
 
 absl::StatusOr<Attacher::Step> Attacher::GetReticles(SetShape shape) {
   const Resampling& resampling = *result_.resampling;
   if (claim_ == nullptr) {
-    RETICLE_RETURN_IF_ERROR(
-        Find({tenant_, *request_.digest, shape, resampling.interpolation}, result_.made));
+    RETICLE_RETURN_IF_ERROR(Find({tenant_, *request_.digest, shape, resampling.interpolation},
+                                 shape.bytes(), result_.made));
     if (claim_ != nullptr) wake_();
     return result_.made != nullptr ? Step::kDone : Step::kAgain;
   }
@@ -71,7 +87,8 @@ absl::StatusOr<Attacher::Step> Attacher::GetReticles(SetShape shape) {
       resampling, shape.count, rows_made_, rows, reinterpret_cast<float*>(memory_.memory.get())));
   rows_made_ += rows;
   if (rows == rows_left) {
-    result_.made = claim_->Publish(std::move(memory_), 0, 0);
+    result_.made =
+        claim_->Publish({.set = {memory_.memory.get(), shape}, .pixels = std::move(memory_)});
     return Step::kDone;
   }
   // Returning between steps lets other sets be made meanwhile, and lets this one be cancelled.

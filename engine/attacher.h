@@ -38,7 +38,8 @@ class Attacher {
   absl::StatusOr<Step> Continue();
 
   uint32_t set_id() const { return request_.set_id; }
-  Upload* upload() { return upload_ ? &*upload_ : nullptr; }
+  // Null unless it is waiting for pixels.
+  Upload* upload() { return upload_ && upload_->missing_bytes() > 0 ? &*upload_ : nullptr; }
   // Whether the next step makes reticles.
   bool building() const { return claim_ != nullptr; }
   bool was_cached() const { return was_cached_; }
@@ -48,7 +49,7 @@ class Attacher {
   absl::StatusOr<Step> GetPixels();
   absl::StatusOr<Step> GetReticles(SetShape shape);
   // Fills `lease` if the store has the set, and claim_ and memory_ if it is ours to provide.
-  absl::Status Find(const SetKey& key, ReticleStore::Lease& lease);
+  absl::Status Find(const SetKey& key, int64_t bytes, ReticleStore::Lease& lease);
 
   Resources& resources_;
   const std::string tenant_;

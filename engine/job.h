@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "core/backend.h"
@@ -12,26 +13,39 @@
 
 namespace reticle::engine {
 
-// One checked frame, with device addresses in place of names. The scene and the set must stay until
-// it has run.
+class KeptSums;
+
+// One checked frame or stack, with device addresses in place of names. The scene and the set must
+// stay until it has run.
 struct Job {
   DeviceScene scene;
   Edits edits;
+  std::optional<StackPixels> stack;  // If there is one, the scene gives only a shape and a type.
+  uint32_t set_id = 0;
   DeviceSet set;
   std::vector<Placement> placements;
   std::optional<Resampling> resampling;  // Only for samples at the angles below.
   std::vector<double> degrees;
-  Answer answer;  // With room for the radiances. Whoever runs the job adds those and the timings.
+  KeptSums* kept_sums = nullptr;  // The session's.
+
+  // Whoever runs the job fills in the radiances, the timings and kept_tiles.
+  Answer answer;
+  std::span<double> radiances;  // The answer's, or the caller's own memory.
+  // Over all the samples and frames: the tiles that are all 0, and those whose sums were kept.
+  int64_t zero_tiles = 0;
+  int64_t kept_tiles = 0;
+
+  int64_t frames() const { return stack ? stack->frames : 1; }
 
   // These two point into the job.
   Edit edit() const { return {scene, edits.rects, &edits.pixels}; }
-  Scan scan() {
-    return {scene, set, placements, answer.radiances, resampling ? &*resampling : nullptr, degrees};
+  Scan scan() const {
+    return {scene, set, placements, radiances, resampling ? &*resampling : nullptr, degrees};
   }
 
   // In multiplications. A tile counts as full, since a partial one takes about as long.
   int64_t WorkPerSample() const {
-    return int64_t{TileCount(set.shape.reticle)} * kTileRows * kTileColumns *
+    return int64_t{TileCount(set.shape.reticle)} * kTilePixels *
            (resampling ? CostPerPixel(*resampling) : 1);
   }
 };

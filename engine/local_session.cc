@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "absl/cleanup/cleanup.h"
 #include "core/scene_layout.h"
+#include "engine/stack_slicer.h"
 #include "util/status_macros.h"
 
 namespace reticle::engine {
@@ -11,6 +13,10 @@ namespace {
 
 // A slice of a frame is this many of the scheduler's batches: some milliseconds of work.
 constexpr int64_t kBatchesPerSlice = 8;
+// A stack's slices are longer, because each widens its reticles again.
+constexpr int64_t kBatchesPerStackSlice = 32;
+// Comparing a scene with the previous one is worth it if the samples read this many times as much.
+constexpr int64_t kReadsPerComparison = 8;
 // Samples that share a read of the scene do so in groups, which a slice should not cut.
 constexpr int64_t kSliceMultiple = 4;
 constexpr std::chrono::milliseconds kWaitBetweenChecks{20};
@@ -73,6 +79,8 @@ absl::StatusOr<std::unique_ptr<LocalSession>> LocalSession::Open(
       new LocalSession(std::move(engine), *std::move(place), std::move(check_interrupt)));
   RETICLE_ASSIGN_OR_RETURN(Reply reply, session->Handle(request));
   session->opened_ = std::get<Opened>(std::move(reply));
+  session->watcher_.emplace(SceneLayout{request.scene, PixelBytes(request.type)},
+                            session->resources_.host_memory());
   if (!session->resources_.backend().info().shares_host_memory) {
     session->stale_.emplace(request.scene);
   }
@@ -113,24 +121,42 @@ absl::StatusOr<Reply> LocalSession::Handle(const Request& request) {
   return outcome->reply.value_or(Attachment{.send_pixels = true});
 }
 
-absl::StatusOr<Answer> LocalSession::Process(const Frame& frame) {
+absl::StatusOr<Answer> LocalSession::Process(const Frame& frame, double* radiances) {
   const Time started = resources_.options().now();
-  const SceneView scene = std::get<SceneView>(frame.scene);
-  if (stale_) stale_->Mark(scene.changed);
-  RETICLE_ASSIGN_OR_RETURN(Job job, workspace_.Prepare(frame));
+  RETICLE_ASSIGN_OR_RETURN(Job job, workspace_.Prepare(frame, radiances));
+  const SceneView* scene = std::get_if<SceneView>(&frame.scene);
+  // Even if the frame fails: the next one's rectangles are relative to this scene.
+  if (scene != nullptr) NoteScene(*scene, WorthSearching(job));
   RETICLE_RETURN_IF_ERROR(job.answer.status);
-  SupplyScene(scene.pixels, job);
-  RETICLE_RETURN_IF_ERROR(Run(job));
+  if (scene != nullptr) SupplyScene(scene->pixels, job);
+  RETICLE_RETURN_IF_ERROR(scene != nullptr ? RunFrame(job) : RunStack(job));
   job.answer.timings = {.device = resources_.options().now() - started, .batch_frames = 1};
   const MutexLock lock(mutex_);
-  ++info_.frames;
+  info_.frames += job.frames();
+  kept_tiles_ += job.kept_tiles;
   return std::move(job.answer);
+}
+
+void LocalSession::NoteScene(const SceneView& scene, bool worth_searching) {
+  const std::optional<std::span<const Rect>> changed = watcher_->Changes(scene, worth_searching);
+  if (stale_) stale_->Mark(changed);
+  workspace_.kept_sums().NoteChanges(changed);
+}
+
+bool LocalSession::WorthSearching(const Job& job) const {
+  const Shape reticle = job.set.shape.reticle;
+  // On a GPU the search also saves copying.
+  const bool can_gain =
+      stale_ ||
+      (!job.resampling && TileCount(reticle) >= resources_.backend().info().min_kept_tiles);
+  return resources_.options().shortcuts && can_gain &&
+         std::ssize(job.placements) * reticle.pixels() >=
+             kReadsPerComparison * job.scene.shape.pixels();
 }
 
 void LocalSession::SupplyScene(const std::byte* pixels, Job& job) {
   const SceneLayout layout{job.scene.shape, PixelBytes(job.scene.type)};
   if (stale_) {
-    // They are not compared with the previous scene: that would take as long as the copy.
     const StaleCells::Taken read = stale_->Take(WindowsOf(job.placements, job.set.shape.reticle));
     job.edits = layout.Borrow(pixels, stale_->ToRects(read.runs));
     copied_bytes_ += job.edits.pixels.size();
@@ -143,7 +169,7 @@ void LocalSession::SupplyScene(const std::byte* pixels, Job& job) {
   }
 }
 
-absl::Status LocalSession::Run(Job& job) {
+absl::Status LocalSession::RunFrame(Job& job) {
   const Edit edit = job.edit();
   const Scan whole = job.scan();
   const size_t samples = job.placements.size();
@@ -153,13 +179,51 @@ absl::Status LocalSession::Run(Job& job) {
   for (size_t first = 0; first < samples; first += slice_samples) {
     // The first slice has the edits, and so must run: their cells already count as fresh.
     if (first > 0) RETICLE_RETURN_IF_ERROR(check_interrupt_());
-    RETICLE_RETURN_IF_ERROR(resources_.CheckDevice());
-    const Scan slice = whole.Slice(first, std::min(slice_samples, samples - first));
+    Scan slice = whole.Slice(first, std::min(slice_samples, samples - first));
     const bool edits = first == 0 && !edit.rects.empty();
-    RETICLE_ASSIGN_OR_RETURN(const LocalEngine::BorrowedLane lane, engine_->BorrowLane());
-    const absl::Status status = lane->Run({{&edit, edits ? 1U : 0U}, {&slice, 1}});
-    if (!status.ok()) resources_.FailDevice(status);
+    RETICLE_RETURN_IF_ERROR(RunSlice({{&edit, edits ? 1U : 0U}, {&slice, 1}}, job, &slice));
   }
+  return absl::OkStatus();
+}
+
+absl::Status LocalSession::RunStack(Job& job) {
+  const BackendInfo& backend = resources_.backend().info();
+  if (!backend.shares_host_memory) {
+    if (job.stack->pixels.size() / job.frames() > kMaxStackFrameBytes) return RunStackAsFrames(job);
+    copied_bytes_ += job.stack->pixels.size();
+  }
+  const StackSlicer slicer(job, backend.batch_products * kBatchesPerStackSlice, backend);
+  for (int64_t i = 0; i < slicer.slices(); ++i) {
+    if (i > 0) RETICLE_RETURN_IF_ERROR(check_interrupt_());
+    const StackScan slice = slicer.Slice(i);
+    RETICLE_RETURN_IF_ERROR(RunSlice({.stacks = {&slice, 1}}, job, nullptr));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status LocalSession::RunStackAsFrames(Job& job) {
+  // The frames pass through the scene on the device, so the next scene must be copied afresh.
+  const absl::Cleanup afterwards = [&] { NoteScene({}, false); };
+  const Bytes pixels = job.stack->pixels.pieces().front();
+  const std::span<double> all = job.radiances;
+  for (int64_t frame = 0; frame < job.frames(); ++frame) {
+    if (frame > 0) RETICLE_RETURN_IF_ERROR(check_interrupt_());
+    NoteScene({}, false);
+    SupplyScene(&pixels[pixels.size() / job.frames() * frame], job);
+    job.radiances = all.subspan(frame * job.placements.size(), job.placements.size());
+    RETICLE_RETURN_IF_ERROR(RunFrame(job));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status LocalSession::RunSlice(const Batch& batch, Job& job, Scan* scan) {
+  RETICLE_RETURN_IF_ERROR(resources_.CheckDevice());
+  RETICLE_ASSIGN_OR_RETURN(const LocalEngine::BorrowedLane lane, engine_->BorrowLane());
+  absl::Status status = absl::UnknownError("");  // It stays so if the host runs out of memory.
+  const absl::Cleanup end = [&] { job.kept_sums->EndBatch(status.ok()); };
+  if (scan != nullptr) job.kept_tiles += job.kept_sums->Plan(job.set_id, *scan);
+  status = lane->Run(batch);
+  if (!status.ok()) resources_.FailDevice(status);
   return resources_.CheckDevice();
 }
 

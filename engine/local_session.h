@@ -12,6 +12,7 @@
 #include "core/messages.h"
 #include "core/stale_cells.h"
 #include "engine/local_engine.h"
+#include "engine/scene_watcher.h"
 #include "engine/workspace.h"
 #include "util/mutex.h"
 
@@ -39,11 +40,14 @@ class LocalSession {
   absl::StatusOr<Attachment> Upload(ByteRope pixels);
   void Release(uint32_t set_id);
 
-  // The frame must hold a SceneView. Every error is returned, and none is in the Answer.
-  absl::StatusOr<Answer> Process(const Frame& frame);
+  // The frame must hold a SceneView, or a stack in one piece. Every error is returned, and none is
+  // in the Answer. If `radiances` is given, they are written there and not to the Answer.
+  absl::StatusOr<Answer> Process(const Frame& frame, double* radiances = nullptr);
 
   // How much of the scenes has been copied to the device. On the CPU, nothing.
   int64_t copied_bytes() const { return copied_bytes_; }
+  // How many tiles have not been summed because their sums were kept.
+  int64_t kept_tiles() const { return kept_tiles_; }
 
  private:
   // Ends a wait for another session's upload. The store may signal it after this session is gone.
@@ -54,9 +58,17 @@ class LocalSession {
 
   // Repeats the request until it is finished.
   absl::StatusOr<Reply> Handle(const Request& request);
+  // Tells all that depend on the previous scene where this one differs.
+  void NoteScene(const SceneView& scene, bool worth_searching);
+  bool WorthSearching(const Job& job) const;
   // Lets the job see the caller's scene: in place, or through edits that point into it.
   void SupplyScene(const std::byte* pixels, Job& job);
-  absl::Status Run(Job& job);
+  absl::Status RunFrame(Job& job);
+  absl::Status RunStack(Job& job);
+  // For frames too large to cross the bus in a stack.
+  absl::Status RunStackAsFrames(Job& job);
+  // Runs a slice on a borrowed lane. `scan`, if given, is the batch's, and gets kept sums.
+  absl::Status RunSlice(const Batch& batch, Job& job, Scan* scan);
   SessionInfo Info() const;
 
   const std::shared_ptr<LocalEngine> engine_;
@@ -69,9 +81,11 @@ class LocalSession {
   Workspace workspace_;
   Opened opened_;
   uint64_t id_ = 0;
+  std::optional<SceneWatcher> watcher_;
   std::optional<StaleCells> stale_;  // Of the scene on the device, if there is one.
   std::vector<double> aligned_scene_;
   int64_t copied_bytes_ = 0;
+  int64_t kept_tiles_ = 0;
 
   mutable Mutex mutex_;
   SessionInfo info_ ABSL_GUARDED_BY(mutex_);

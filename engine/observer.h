@@ -16,6 +16,15 @@ struct Caller {
   std::string peer;
 };
 
+// The arithmetic that one answer stands for.
+struct Work {
+  int64_t frames = 1;
+  int64_t reticle_pixels = 0;
+  // The shares of it that each shortcut saved.
+  double kept_share = 0;
+  double zero_share = 0;
+};
+
 // Hears what the engine does, on any thread and often under a lock: it must be quick, and must not
 // call the engine.
 class Observer {
@@ -31,7 +40,7 @@ class Observer {
   virtual void SetAttached(const absl::Status& /*status*/, bool /*cached*/) {}
   virtual void SetEvicted() {}
 
-  virtual void FrameAnswered(const Answer& /*answer*/, int64_t /*reticle_pixels*/) {}
+  virtual void FrameAnswered(const Answer& /*answer*/, const Work& /*work*/) {}
   virtual void BatchRan(int /*frames*/, Duration /*taken*/) {}
   // From when a reply was ready until the transport had taken it.
   virtual void ReplySent(Duration /*taken*/) {}

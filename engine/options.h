@@ -38,6 +38,7 @@ struct Options {
   // What the node offers. Only tests change these.
   std::vector<uint32_t> numerics_versions = {kNumericsVersion};  // Oldest first.
   std::vector<std::string> features = SupportedFeatures();
+  bool shortcuts = true;  // Kept sums, compacting sets, and skipping zero tiles.
   Clock now = std::chrono::steady_clock::now;
 };
 

@@ -32,15 +32,13 @@ void ReticleStore::Claim::Renew(Duration earned) {
   }
 }
 
-ReticleStore::Lease ReticleStore::Claim::Publish(Allocation pixels, float least, float greatest) {
+ReticleStore::Lease ReticleStore::Claim::Publish(StoredSet set) {
   Lease lease;
   {
     const MutexLock lock(store_.mutex_);
     const auto [entry, is_new] = store_.entries_.try_emplace(key_);
     if (is_new) {
-      entry->second.stored = {
-          {reinterpret_cast<const float*>(pixels.memory.get()), key_.shape}, least, greatest};
-      entry->second.allocation = std::move(pixels);
+      entry->second.stored = std::move(set);
       entry->second.place = store_.unused_.end();
     }
     lease = store_.NewLease(entry);
@@ -48,6 +46,22 @@ ReticleStore::Lease ReticleStore::Claim::Publish(Allocation pixels, float least,
   // The set now exists, so its waiters are woken even if another session has taken over the claim.
   store_.EndClaims([&](const SetKey& key, const Claimed&) { return !(key < key_ || key_ < key); });
   return lease;
+}
+
+ReticleStore::Spare::Spare(ReticleStore& store, std::string tenant, Allocation allocation)
+    : store_(store), tenant_(std::move(tenant)), allocation_(std::move(allocation)) {
+  const MutexLock lock(store_.mutex_);
+  store_.spares_.insert(this);
+}
+
+ReticleStore::Spare::~Spare() {
+  const MutexLock lock(store_.mutex_);
+  store_.spares_.erase(this);
+}
+
+DeviceMemory ReticleStore::Spare::Pin() const {
+  const MutexLock lock(store_.mutex_);
+  return allocation_.memory;
 }
 
 std::variant<ReticleStore::Lease, std::unique_ptr<ReticleStore::Claim>, ReticleStore::Wait>
@@ -70,7 +84,8 @@ absl::StatusOr<Allocation> ReticleStore::Allocate(const std::string& tenant, int
   Allocation allocation;
   {
     const MutexLock lock(mutex_);
-    evicted = Evict(tenant, budget_.Missing(tenant, footprint));
+    DropSpares(tenant, budget_.Missing(tenant, footprint), evicted);
+    Evict(tenant, budget_.Missing(tenant, footprint), evicted);
     RETICLE_ASSIGN_OR_RETURN(allocation.reservation, budget_.Reserve(tenant, footprint, purpose));
   }
   evicted.clear();
@@ -79,7 +94,8 @@ absl::StatusOr<Allocation> ReticleStore::Allocate(const std::string& tenant, int
     // Another program has taken memory that the budget counted on.
     {
       const MutexLock lock(mutex_);
-      evicted = Evict(tenant, {.by_anyone = cached_bytes_});
+      DropSpares(tenant, {.by_anyone = budget_.capacity()}, evicted);
+      Evict(tenant, {.by_anyone = cached_bytes_}, evicted);
     }
     evicted.clear();
     memory = backend_.Allocate(bytes);
@@ -91,6 +107,20 @@ absl::StatusOr<Allocation> ReticleStore::Allocate(const std::string& tenant, int
   }
   allocation.memory = *std::move(memory);
   return allocation;
+}
+
+std::unique_ptr<ReticleStore::Spare> ReticleStore::AllocateSpare(const std::string& tenant,
+                                                                 int64_t bytes) {
+  Allocation allocation;
+  {
+    // With the lock, so that it cannot take room that Allocate has just made.
+    const MutexLock lock(mutex_);
+    allocation.reservation = budget_.TryReserve(tenant, backend_.Footprint(bytes));
+  }
+  if (allocation.reservation == nullptr) return nullptr;
+  allocation.memory = backend_.Allocate(bytes).value_or(nullptr);
+  if (allocation.memory == nullptr) return nullptr;
+  return std::make_unique<Spare>(*this, tenant, std::move(allocation));
 }
 
 void ReticleStore::Tick() {
@@ -138,8 +168,25 @@ void ReticleStore::EndClaims(const std::function<bool(const SetKey&, const Claim
   for (const auto& try_again : waiters) try_again();
 }
 
-std::vector<DeviceMemory> ReticleStore::Evict(const std::string& tenant,
-                                              Budget::Shortfall missing) {
+void ReticleStore::DropSpares(const std::string& tenant, Budget::Shortfall missing,
+                              std::vector<DeviceMemory>& freed) {
+  for (auto next = spares_.begin();
+       next != spares_.end() && (missing.by_anyone > 0 || missing.by_tenant > 0);) {
+    Spare& spare = **next;
+    const bool own = spare.tenant_ == tenant;
+    if (!own && missing.by_anyone <= 0) {
+      ++next;
+      continue;
+    }
+    missing.by_anyone -= spare.allocation_.footprint();
+    missing.by_tenant -= own ? spare.allocation_.footprint() : 0;
+    freed.push_back(std::exchange(spare.allocation_, {}).memory);
+    next = spares_.erase(next);
+  }
+}
+
+void ReticleStore::Evict(const std::string& tenant, Budget::Shortfall missing,
+                         std::vector<DeviceMemory>& freed) {
   std::set<const SetKey*> victims;
   for (auto key = unused_.begin(); key != unused_.end() && missing.by_tenant > 0; ++key) {
     if ((*key)->tenant != tenant) continue;
@@ -150,18 +197,17 @@ std::vector<DeviceMemory> ReticleStore::Evict(const std::string& tenant,
   for (auto key = unused_.begin(); key != unused_.end() && missing.by_anyone > 0; ++key) {
     if (victims.insert(*key).second) missing.by_anyone -= Footprint(**key);
   }
-  if (missing.by_anyone > 0 || missing.by_tenant > 0) return {};
+  if (missing.by_anyone > 0 || missing.by_tenant > 0) return;
 
-  std::vector<DeviceMemory> evicted;
   for (const SetKey* key : victims) {
     const auto entry = entries_.find(*key);
     cached_bytes_ -= Footprint(*key);
     unused_.erase(entry->second.place);
-    evicted.push_back(std::move(entry->second.allocation.memory));
+    freed.push_back(std::move(entry->second.stored.pixels.memory));
+    freed.push_back(std::move(entry->second.stored.zero_tiles.memory));
     entries_.erase(entry);
     observer_.SetEvicted();
   }
-  return evicted;
 }
 
 }  // namespace reticle::engine

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <variant>
@@ -25,6 +26,8 @@ namespace reticle::engine {
 struct Allocation {
   Budget::Reservation reservation;
   DeviceMemory memory;
+
+  int64_t footprint() const { return reservation ? reservation.get_deleter().amount : 0; }
 };
 
 // Names a set in the store. The tenant is part of the name, so that no tenant can learn what
@@ -34,11 +37,12 @@ struct SetKey {
   Digest digest;
   SetShape shape;
   std::optional<Interpolation> made_by;  // If set, the digest is that of its template.
+  Encoding sent_as = Encoding::kFloats;  // Which the digest depends on.
 
   friend bool operator<(const SetKey& a, const SetKey& b) {
     const auto parts = [](const SetKey& k) {
       return std::tie(k.digest, k.tenant, k.shape.count, k.shape.reticle.height,
-                      k.shape.reticle.width, k.made_by);
+                      k.shape.reticle.width, k.made_by, k.sent_as);
     };
     return parts(a) < parts(b);
   }
@@ -49,6 +53,12 @@ struct StoredSet {
   // The range of the pixels, if it is an uploaded set of one, which may serve as a template.
   float least = 0;
   float greatest = 0;
+  std::vector<int32_t> zero_tile_counts = {};  // For each reticle, if the set has zero_tiles.
+
+  Allocation pixels;
+  Allocation zero_tiles = {};
+
+  int64_t footprint() const { return pixels.footprint() + zero_tiles.footprint(); }
 };
 
 // The device's memory, and the sets that sessions share in it. A set that none is using stays
@@ -74,7 +84,7 @@ class ReticleStore {
 
     // Adds the finished, checked set, even if the claim has lapsed. If another got there first,
     // that one is used.
-    Lease Publish(Allocation pixels, float least, float greatest);
+    Lease Publish(StoredSet set);
 
    private:
     ReticleStore& store_;
@@ -83,6 +93,26 @@ class ReticleStore {
   };
 
   struct Wait {};
+
+  // Memory that the store takes back, before any set's, when it needs room.
+  class Spare {
+   public:
+    Spare(ReticleStore& store, std::string tenant, Allocation allocation);
+    ~Spare();
+    Spare(const Spare&) = delete;
+    Spare& operator=(const Spare&) = delete;
+
+    // The memory, or null if it has been taken back. While the result lives the memory is not
+    // freed, so keep it no longer than a batch.
+    DeviceMemory Pin() const;
+
+   private:
+    friend class ReticleStore;
+
+    ReticleStore& store_;
+    const std::string tenant_;
+    Allocation allocation_;  // Guarded by the store's mutex.
+  };
 
   struct Stats {
     int64_t sets = 0;
@@ -98,9 +128,13 @@ class ReticleStore {
   std::variant<Lease, std::unique_ptr<Claim>, Wait> Find(const SetKey& key,
                                                          std::function<void()> try_again);
 
-  // Evicts unused sets, the longest unused first, but only if that makes enough room.
+  // Takes back spare memory as needed. Then it evicts unused sets, the longest unused first, but
+  // only if that makes enough room.
   absl::StatusOr<Allocation> Allocate(const std::string& tenant, int64_t bytes,
                                       absl::string_view purpose);
+
+  // Null unless the memory is free as things stand.
+  std::unique_ptr<Spare> AllocateSpare(const std::string& tenant, int64_t bytes);
 
   // Ends the claims that were not renewed in time.
   void Tick();
@@ -112,7 +146,6 @@ class ReticleStore {
   struct Entry;
   using Entries = std::map<SetKey, Entry>;
   struct Entry {
-    Allocation allocation;
     StoredSet stored;
     int64_t leases = 0;
     std::list<const SetKey*>::iterator place;  // In unused_, while it has no lease.
@@ -129,10 +162,14 @@ class ReticleStore {
   void EndLease(Entries::iterator entry);
   // Ends the claims that `ends` picks, and wakes their waiters.
   void EndClaims(const std::function<bool(const SetKey&, const Claimed&)>& ends);
-  // The caller frees the memory, without the lock.
-  std::vector<DeviceMemory> Evict(const std::string& tenant, Budget::Shortfall missing)
+  // Both add to `freed`, which the caller empties without the lock.
+  void DropSpares(const std::string& tenant, Budget::Shortfall missing,
+                  std::vector<DeviceMemory>& freed) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Evict(const std::string& tenant, Budget::Shortfall missing, std::vector<DeviceMemory>& freed)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  int64_t Footprint(const SetKey& key) const { return backend_.Footprint(key.shape.bytes()); }
+  int64_t Footprint(const SetKey& key) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return entries_.at(key).stored.footprint();
+  }
 
   Backend& backend_;
   const Options& options_;
@@ -142,6 +179,7 @@ class ReticleStore {
   mutable Mutex mutex_;
   Entries entries_ ABSL_GUARDED_BY(mutex_);
   std::list<const SetKey*> unused_ ABSL_GUARDED_BY(mutex_);  // The longest unused first.
+  std::set<Spare*> spares_ ABSL_GUARDED_BY(mutex_);          // Those that have their memory.
   std::map<SetKey, Claimed> claims_ ABSL_GUARDED_BY(mutex_);
   uint64_t claims_made_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t leases_ ABSL_GUARDED_BY(mutex_) = 0;

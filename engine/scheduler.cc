@@ -1,9 +1,12 @@
 #include "engine/scheduler.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "core/summation.h"
+#include "engine/kept_sums.h"
+#include "engine/stack_slicer.h"
 
 namespace reticle::engine {
 namespace {
@@ -20,7 +23,7 @@ struct Scheduler::Waiting {
   Job job;
   Time arrived;
   bool edited = false;
-  size_t samples_taken = 0;
+  size_t taken = 0;  // Of its samples, or of a stack's slices.
 };
 
 // Guarded by the scheduler's mutex, except that a lane uses the jobs of its turn without it.
@@ -40,9 +43,18 @@ struct Scheduler::Round {
     bool ran = true;
   };
 
+  // A slice of a frame, as its session's kept sums need to know it.
+  struct Step {
+    Job* job;
+    bool first;  // Of its frame.
+    std::optional<size_t> scan;
+  };
+
   std::vector<Turn> turns;
+  std::vector<Step> steps;
   std::vector<Edit> edits;
   std::vector<Scan> scans;
+  std::vector<StackScan> stacks;
   int frames = 0;
   int64_t products = 0;
   int64_t edit_bytes = 0;
@@ -51,6 +63,8 @@ struct Scheduler::Round {
     turns.clear();
     edits.clear();
     scans.clear();
+    stacks.clear();
+    steps.clear();
     frames = 0;
     products = edit_bytes = 0;
   }
@@ -131,8 +145,7 @@ Scheduler::Runner* Scheduler::PickIdle() {
 void Scheduler::Run(Runner& runner) {
   for (Round round; Gather(runner, round); round.Clear()) {
     const Time started = options_.now();
-    const absl::Status status =
-        round.frames > 0 ? runner.lane->Run({round.edits, round.scans}) : absl::OkStatus();
+    const absl::Status status = round.frames > 0 ? RunBatch(*runner.lane, round) : absl::OkStatus();
     const Duration taken = options_.now() - started;
     if (!status.ok()) resources_.FailDevice(status);
     const bool device_works = resources_.CheckDevice().ok();
@@ -144,6 +157,16 @@ void Scheduler::Run(Runner& runner) {
     HandBack(round, started, taken);
     if (round.frames > 0) resources_.observer().BatchRan(round.frames, taken);
   }
+}
+
+absl::Status Scheduler::RunBatch(Lane& lane, Round& round) {
+  for (const auto& [job, first, scan] : round.steps) {
+    if (first) job->kept_sums->NoteChanges(job->edits.rects);
+    if (scan) job->kept_tiles += job->kept_sums->Plan(job->set_id, round.scans[*scan]);
+  }
+  const absl::Status status = lane.Run({round.edits, round.scans, round.stacks});
+  for (const Round::Step& step : round.steps) step.job->kept_sums->EndBatch(status.ok());
+  return status;
 }
 
 bool Scheduler::Gather(Runner& runner, Round& round) {
@@ -179,7 +202,8 @@ void Scheduler::TakeTurn(std::shared_ptr<Queue> queue, Round& round) {
     return;
   }
   for (int64_t products = 0;
-       !jobs.empty() && products < turn_products_ && round.frames < kBatchFrames;) {
+       !jobs.empty() && products < turn_products_ && round.frames < kBatchFrames &&
+       (turn.finished.empty() || round.stacks.empty() || round.edit_bytes < kBatchEditBytes);) {
     Waiting& next = jobs.front();
     Job& job = next.job;
     if (!job.edits.rects.empty() && !next.edited) {
@@ -190,20 +214,38 @@ void Scheduler::TakeTurn(std::shared_ptr<Queue> queue, Round& round) {
       next.edited = true;
     }
     ++round.frames;
-    if (const size_t left = job.placements.size() - next.samples_taken; left > 0) {
-      const int64_t each = job.WorkPerSample();
-      const size_t taken = std::min<size_t>(left, CeilDiv(turn_products_ - products, each));
-      round.scans.push_back(job.scan().Slice(next.samples_taken, taken));
-      next.samples_taken += taken;
-      products += taken * each;
-      round.products += taken * each;
-      if (taken < left) {
-        turn.unfinished = &next;
-        return;
-      }
+    const int64_t before = round.products;
+    const int64_t allowed = turn_products_ - products;
+    const bool finished = job.stack ? TakeSlice(next, round) : TakeSamples(next, allowed, round);
+    products += round.products - before;
+    if (!finished) {
+      turn.unfinished = &next;
+      return;
     }
     turn.finished.splice(turn.finished.end(), jobs, jobs.begin());
   }
+}
+
+bool Scheduler::TakeSamples(Waiting& waiting, int64_t products, Round& round) {
+  Job& job = waiting.job;
+  Round::Step& step = round.steps.emplace_back(Round::Step{&job, waiting.taken == 0});
+  const size_t left = job.placements.size() - waiting.taken;
+  if (left == 0) return true;
+  const size_t taken = std::min<size_t>(left, CeilDiv(products, job.WorkPerSample()));
+  step.scan = round.scans.size();
+  round.scans.push_back(job.scan().Slice(waiting.taken, taken));
+  waiting.taken += taken;
+  round.products += taken * job.WorkPerSample();
+  return taken == left;
+}
+
+bool Scheduler::TakeSlice(Waiting& waiting, Round& round) const {
+  const StackSlicer slicer(waiting.job, turn_products_, resources_.backend().info());
+  if (slicer.slices() == 0) return true;
+  const StackScan& slice = round.stacks.emplace_back(slicer.Slice(waiting.taken++));
+  round.products += slicer.WorkOf(slice);
+  round.edit_bytes += slice.frames * slice.frame_bytes();
+  return std::cmp_equal(waiting.taken, slicer.slices());
 }
 
 void Scheduler::HandBack(Round& round, Time started, Duration taken) {

@@ -19,8 +19,8 @@
 namespace reticle::engine {
 
 // Runs the frames of many sessions as batches, on a thread for each lane. There is no timer: a free
-// lane takes what has arrived, a turn from each session in rotation, so a large frame runs in
-// slices between everyone else's. A session is in one batch at a time. Thread-safe.
+// lane takes what has arrived, a turn from each session in rotation, so a large frame or a
+// stack runs in slices between everyone else's. A session is in one batch at a time. Thread-safe.
 class Scheduler {
  public:
   // Takes back each job of one queue, in order, on a lane's thread and with no lock held. `ran` is
@@ -61,6 +61,10 @@ class Scheduler {
   // Waits for work. False means stop.
   bool Gather(Runner& runner, Round& round);
   void TakeTurn(std::shared_ptr<Queue> queue, Round& round) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Each adds the next part of a job to the round, and returns whether that was its last.
+  static bool TakeSamples(Waiting& waiting, int64_t products, Round& round);
+  bool TakeSlice(Waiting& waiting, Round& round) const;
+  static absl::Status RunBatch(Lane& lane, Round& round);
   void HandBack(Round& round, Time started, Duration taken);
   // The runner to notify, once the lock is free, because there is work for it.
   Runner* PickIdle() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

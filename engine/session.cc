@@ -15,6 +15,17 @@ std::optional<Time> Expiry(Time started, Duration max_age) {
   return started + std::chrono::duration_cast<Duration>(max_age * share);
 }
 
+Work WorkOf(const Job& job) {
+  const Shape reticle = job.set.shape.reticle;
+  Work work{job.frames(), reticle.pixels()};
+  if (job.radiances.empty()) return work;
+  const auto tiles = static_cast<double>(TileCount(reticle) * std::ssize(job.radiances));
+  work.kept_share = static_cast<double>(job.kept_tiles) / tiles;
+  // A tile that is both kept and 0 is saved only once. The two are taken to be independent.
+  work.zero_share = static_cast<double>(job.zero_tiles) / tiles * (1 - work.kept_share);
+  return work;
+}
+
 }  // namespace
 
 Session::Session(Resources& resources, Threads threads, uint64_t id, Caller caller,
@@ -100,7 +111,8 @@ void Session::Accept(Frame frame, int64_t message_bytes) {
 
   PendingReply& pending = pending_.emplace_back();
   pending.bytes = message_bytes + std::ssize(job->edits.rects) * int64_t{sizeof(Rect)} +
-                  std::ssize(job->placements) * int64_t{sizeof(Placement) + sizeof(double)};
+                  std::ssize(job->placements) * int64_t{sizeof(Placement)} +
+                  static_cast<int64_t>(job->radiances.size_bytes());
   pending_bytes_ += pending.bytes;
   if (pending_bytes_ > workspace_->allowance()) {
     pending.reservation = resources_.host_memory().TryReserve(caller_.tenant, pending.bytes);
@@ -117,12 +129,15 @@ void Session::Accept(Frame frame, int64_t message_bytes) {
 }
 
 void Session::OnJobDone(Job job, bool ran) {
-  job.edits = {};  // Gives the pixels' memory back before the client can send more.
-  if (ran) resources_.observer().FrameAnswered(job.answer, job.set.shape.reticle.pixels());
+  const Work work = WorkOf(job);
+  // Gives the pixels' memory back before the client can send more.
+  job.edits = {};
+  job.stack.reset();
+  if (ran) resources_.observer().FrameAnswered(job.answer, work);
   const MutexLock lock(mutex_);
   PendingReply& pending = pending_[pending_.size() - computing_--];
   if (ran) {
-    ++info_.frames;
+    info_.frames += job.answer.status.ok() ? work.frames : 1;
     pending.state = PendingReply::State::kReady;
     pending.reply = std::move(job.answer);
     pending.ready = resources_.options().now();

@@ -2,39 +2,70 @@
 #define RETICLE_ENGINE_UPLOAD_H_
 
 #include <cstdint>
-#include <limits>
 #include <memory>
+#include <optional>
+#include <string>
+#include <vector>
 
-#include "core/backend.h"
+#include "core/messages.h"
 #include "core/set_hasher.h"
-#include "engine/reticle_store.h"
+#include "engine/resources.h"
+#include "engine/value_table.h"
+#include "engine/zero_tiles.h"
 
 namespace reticle::engine {
 
-// One set on its way to the device. No session can see it until it is whole and checked.
+// One set on its way to the device. No session can see it until it is whole and checked. On the way
+// it looks for the set's shortcuts: few values, and tiles that are all 0.
 class Upload {
  public:
-  Upload(Backend& backend, std::unique_ptr<ReticleStore::Claim> claim, Allocation destination);
+  // What the set takes on the device, in the encoding that a table of this size has.
+  static int64_t BytesFor(SetShape shape, size_t values);
 
-  int64_t missing_bytes() const { return key_.shape.bytes() - received_; }
+  // A private set has no claim. The request must outlive the upload.
+  Upload(Resources& resources, std::string tenant, const AttachRequest& request,
+         std::unique_ptr<ReticleStore::Claim> claim, Allocation destination);
 
-  // Takes the next whole pixels, at most missing_bytes(). After a bad pixel the rest are only
-  // counted, and Finish reports it. An error from this call means that the device has failed.
+  int64_t missing_bytes() const { return request_.shape.bytes(request_.encoding()) - received_; }
+  // A chunk's size must be a multiple of this.
+  int64_t unit_bytes() const { return request_.values.empty() ? sizeof(float) : 1; }
+
+  // Takes the next pixels, at most missing_bytes(). After a bad pixel the rest are only counted,
+  // and Finish reports it. An error from this call means that the device has failed.
   absl::Status Add(const ByteRope& pixels);
 
-  // Call once, when nothing is missing.
+  // Call it when nothing is missing, and again for as long as it returns null. Each call does a
+  // bounded amount of work.
   absl::StatusOr<ReticleStore::Lease> Finish();
 
  private:
-  Backend& backend_;
-  const SetKey key_;
+  absl::Status AddPiece(Bytes piece, int64_t offset);
+  absl::Status Check();
+  // Finds memory for the set in a smaller encoding, if it has one.
+  absl::Status BeginCompacting();
+  // Moves some more rows to that memory. It is null again after the last.
+  absl::Status Compact();
+  absl::Status StoreTable();
+  absl::Status StoreZeroTiles();
+  // Nothing, if there is no room: the set can do without.
+  absl::StatusOr<Allocation> AllocateIfRoom(int64_t bytes);
+
+  Resources& resources_;
+  const std::string tenant_;
+  const AttachRequest& request_;
   std::unique_ptr<ReticleStore::Claim> claim_;
-  Allocation destination_;  // Freed before the claim ends, so that whoever takes over has room.
-  SetHasher hasher_;
+  StoredSet stored_;  // Freed before the claim ends, so that whoever takes over has room.
+
   int64_t received_ = 0;
-  float least_ = std::numeric_limits<float>::max();
-  float greatest_ = std::numeric_limits<float>::lowest();
   absl::Status bad_pixel_;
+  std::optional<SetHasher> hasher_;
+  std::optional<ZeroTiles> zero_tiles_;
+  std::optional<ValueTable> value_table_;
+
+  bool checked_ = false;
+  std::vector<float> values_;  // The table that the set will have on the device.
+  Allocation compact_;
+  int64_t rows_compacted_ = 0;
 };
 
 }  // namespace reticle::engine

@@ -23,7 +23,8 @@ Workspace::Workspace(Resources& resources, std::string tenant, Source source,
       limits_(resources.options().limits),
       tenant_(std::move(tenant)),
       source_(source),
-      wake_(std::move(wake)) {}
+      wake_(std::move(wake)),
+      kept_sums_(resources, tenant_) {}
 
 absl::StatusOr<Workspace::Outcome> Workspace::Handle(const Request& request) {
   if (!std::holds_alternative<OpenRequest>(request)) RETICLE_RETURN_IF_ERROR(CheckOpen());
@@ -107,10 +108,10 @@ absl::StatusOr<Workspace::Outcome> Workspace::Do(const ChunkRequest& request) {
   if (!attacher_) return absl::FailedPreconditionError("a Chunk came that no Attachment asked for");
   Upload& upload = *attacher_->upload();
   const int64_t size = request.pixels.size();
-  if (size % sizeof(float) != 0 || size > upload.missing_bytes()) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "a Chunk of ", size, " bytes came for set ", attacher_->set_id(), ", which lacks ",
-        upload.missing_bytes(), "; send whole float32 pixels, and no more"));
+  if (size % upload.unit_bytes() != 0 || size > upload.missing_bytes()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a Chunk of ", size, " bytes came for set ", attacher_->set_id(),
+                     ", which lacks ", upload.missing_bytes(), "; send whole pixels, and no more"));
   }
   RETICLE_RETURN_IF_ERROR(FromDevice(upload.Add(request.pixels)));
   return upload.missing_bytes() > 0 ? Outcome{} : ContinueAttach();
@@ -118,6 +119,7 @@ absl::StatusOr<Workspace::Outcome> Workspace::Do(const ChunkRequest& request) {
 
 absl::StatusOr<Workspace::Outcome> Workspace::Do(const ReleaseRequest& request) {
   sets_.erase(request.set_id);
+  kept_sums_.Forget(request.set_id);
   if (attacher_ && attacher_->set_id() == request.set_id) attacher_.reset();
   return Outcome{Released{request.set_id}};
 }
@@ -140,9 +142,10 @@ Workspace::Outcome Workspace::ContinueAttach() {
   return {Attachment{id, status}};
 }
 
-absl::StatusOr<Job> Workspace::Prepare(Frame frame) const {
+absl::StatusOr<Job> Workspace::Prepare(Frame frame, double* radiances) {
   RETICLE_RETURN_IF_ERROR(CheckOpen());
   Job job{.scene = {scene_.memory.get(), opened_->scene, opened_->type},
+          .kept_sums = &kept_sums_,
           .answer = {.id = frame.id}};
   if (auto* edits = std::get_if<Edits>(&frame.scene)) {
     job.edits = std::move(*edits);
@@ -150,8 +153,38 @@ absl::StatusOr<Job> Workspace::Prepare(Frame frame) const {
       return absl::Status(bad.code(), absl::StrCat("frame ", frame.id, ": ", bad.message()));
     }
   }
+  if (auto* stack = std::get_if<StackPixels>(&frame.scene)) {
+    job.answer.of_stack = true;
+    job.answer.status = frame.samples ? CheckStack(*stack, frame.samples->count())
+                                      : absl::InvalidArgumentError("a stack needs samples");
+    if (!job.answer.status.ok()) return job;
+    job.stack = std::move(*stack);
+  }
   if (frame.samples) job.answer.status = Place(*std::move(frame.samples), job);
+  const size_t count = job.placements.size() * job.frames();
+  if (radiances == nullptr) job.answer.radiances.resize(count);
+  job.radiances = {radiances != nullptr ? radiances : job.answer.radiances.data(), count};
   return job;
+}
+
+absl::Status Workspace::CheckStack(const StackPixels& stack, int64_t samples) const {
+  const int64_t frame_bytes = opened_->scene.pixels() * PixelBytes(opened_->type);
+  if (stack.frames < 1 || stack.pixels.size() % frame_bytes != 0 ||
+      stack.pixels.size() / frame_bytes != stack.frames) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a stack of ", stack.frames, " frames came with ", stack.pixels.size(),
+                     " bytes; it needs at least one frame, and each takes ", frame_bytes));
+  }
+  if (source_ == Source::kCaller) return absl::OkStatus();
+  if (frame_bytes > kMaxStackFrameBytes) {
+    return absl::OutOfRangeError(absl::StrCat(frame_bytes,
+                                              " bytes in a frame of a stack exceed the limit of ",
+                                              kMaxStackFrameBytes, "; send such frames alone"));
+  }
+  RETICLE_RETURN_IF_ERROR(CheckSampleCount(samples, limits_));
+  return CheckLimit("bytes of radiances for a stack",
+                    stack.frames * samples * int64_t{sizeof(double)}, limits_.message_bytes,
+                    "--max-message-bytes");
 }
 
 absl::Status Workspace::CheckEdits(Edits& edits) const {
@@ -184,6 +217,7 @@ absl::Status Workspace::Place(SampleList samples, Job& job) const {
   if (set == sets_.end()) {
     return absl::InvalidArgumentError(absl::StrCat("set ", samples.set_id, " is not attached"));
   }
+  job.set_id = samples.set_id;
   job.set = set->second.set;
   const bool at_angles = !samples.degrees().empty();
   if (at_angles && !set->second.resampling) return AnglesNeedARecipe();
@@ -193,7 +227,11 @@ absl::Status Workspace::Place(SampleList samples, Job& job) const {
     job.resampling = set->second.resampling;
     job.degrees = std::move(std::get<Angles>(samples.masks).degrees);
   }
-  job.answer.radiances.resize(job.placements.size());
+  const bool skips = !at_angles && job.set.zero_tiles != nullptr &&
+                     (!job.stack || resources_.backend().info().stacks_skip_zero_tiles);
+  for (const Placement& at : skips ? job.placements : std::span<const Placement>()) {
+    job.zero_tiles += set->second.uploaded->zero_tile_counts[at.reticle] * job.frames();
+  }
   return absl::OkStatus();
 }
 

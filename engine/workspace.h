@@ -10,6 +10,7 @@
 #include "core/messages.h"
 #include "engine/attacher.h"
 #include "engine/job.h"
+#include "engine/kept_sums.h"
 #include "engine/resources.h"
 
 namespace reticle::engine {
@@ -40,9 +41,14 @@ class Workspace {
   // Whether the request to be repeated is making reticles.
   bool building() const { return attacher_ && attacher_->building(); }
 
-  // Never blocks. Bad samples are an error in the job's answer. If the frame holds a SceneView, the
-  // job has no edits, and getting the pixels to it is left to the caller.
-  absl::StatusOr<Job> Prepare(Frame frame) const;
+  // Never blocks. Bad samples, or a bad stack, are an error in the job's answer. If the frame holds
+  // a SceneView, the job has no edits, and getting the pixels to it is left to the caller. The
+  // job's radiances go to its answer, unless `radiances` is given, which then has room for them
+  // all.
+  absl::StatusOr<Job> Prepare(Frame frame, double* radiances = nullptr);
+
+  // It belongs to whoever is running this workspace's jobs.
+  KeptSums& kept_sums() { return kept_sums_; }
 
   // Fills in the label, the scene and the number of sets.
   void Describe(SessionInfo& info) const;
@@ -61,6 +67,7 @@ class Workspace {
   absl::StatusOr<uint32_t> ChooseNumerics(uint32_t asked) const;
   // Also spells out the rectangle of a whole scene.
   absl::Status CheckEdits(Edits& edits) const;
+  absl::Status CheckStack(const StackPixels& stack, int64_t samples) const;
   absl::Status Place(SampleList samples, Job& job) const;
   Outcome ContinueAttach();
   // Fails the device for every session if `status` means that the device is broken.
@@ -77,6 +84,7 @@ class Workspace {
   Allocation scene_;
   std::map<uint32_t, AttachedSet> sets_;
   std::optional<Attacher> attacher_;
+  KeptSums kept_sums_;
 };
 
 }  // namespace reticle::engine

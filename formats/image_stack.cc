@@ -52,7 +52,8 @@ class DecodedStack final : public ImageStack {
              .shape = layout.shape,
              .format = format,
              .stored_type = layout.type_name,
-             .scene_type = SceneTypeFor(layout.type)};
+             .scene_type = SceneTypeFor(layout.type),
+             .full_scale = layout.full_scale};
   }
 
   const StackInfo& info() const override { return info_; }

@@ -22,6 +22,7 @@ struct StackInfo {
   std::string stored_type;  // Such as "int16".
   // The narrowest type that holds every raw value exactly.
   PixelType scene_type = PixelType::kFloat64;
+  double full_scale = 1;  // The raw value that, in a mask, is a transmission of 1.
 };
 
 // An open file, read a frame at a time, in any order, by one thread. Errors name the file.

@@ -17,6 +17,11 @@ constexpr int kLanes = 6;
 // A session's turn takes about 0.1 ms on an H100.
 constexpr int64_t kTurnProductsPerMultiprocessor = 512 << 10;
 constexpr int64_t kTurnsPerBatch = 8;
+// How much sooner a stack is done than as many lone frames, with and without tensor cores.
+constexpr int64_t kTensorCoreSpeedup = 24;
+constexpr int64_t kSweepSpeedup = 3;
+// A frame of smaller reticles takes little more than its launches.
+constexpr int32_t kMinKeptTiles = 64;
 
 class CudaBackend final : public Backend {
  public:
@@ -28,8 +33,11 @@ class CudaBackend final : public Backend {
               .device = properties.name,
               .lanes = kLanes,
               .turn_products = properties.multiProcessorCount * kTurnProductsPerMultiprocessor,
-              .batch_products = properties.multiProcessorCount * kTurnProductsPerMultiprocessor *
-                                kTurnsPerBatch} {}
+              .batch_products =
+                  properties.multiProcessorCount * kTurnProductsPerMultiprocessor * kTurnsPerBatch,
+              .stack_speedup = traits.has_products ? kTensorCoreSpeedup : kSweepSpeedup,
+              .min_kept_tiles = kMinKeptTiles},
+        products_(device_, traits) {}
 
   const BackendInfo& info() const override { return info_; }
 
@@ -68,6 +76,13 @@ class CudaBackend final : public Backend {
     });
   }
 
+  absl::Status Read(const std::byte* source, std::span<std::byte> destination) override {
+    return RunAndWait([&](cudaStream_t stream) {
+      return cudaMemcpyAsync(destination.data(), source, destination.size(), cudaMemcpyDeviceToHost,
+                             stream);
+    });
+  }
+
   absl::Status Render(const Resampling& resampling, int32_t count, int64_t first_row, int64_t rows,
                       float* set) override {
     if (rows == 0) return absl::OkStatus();
@@ -76,7 +91,9 @@ class CudaBackend final : public Backend {
     });
   }
 
-  absl::StatusOr<std::unique_ptr<Lane>> NewLane() override { return NewCudaLane(device_, traits_); }
+  absl::StatusOr<std::unique_ptr<Lane>> NewLane() override {
+    return NewCudaLane(device_, traits_, traits_.has_products ? &products_ : nullptr);
+  }
 
  private:
   // Each call has a stream of its own, so it waits for no other. cudaStreamPerThread will not do:
@@ -92,6 +109,7 @@ class CudaBackend final : public Backend {
   const std::shared_ptr<const CudaDevice> device_;
   const DeviceTraits traits_;
   const BackendInfo info_;
+  ProductRunner products_;
 };
 
 std::string VersionText(int version) {

@@ -4,6 +4,7 @@
 #include <tuple>
 #include <vector>
 
+#include "core/products.h"
 #include "gpu/cuda_handles.h"
 #include "gpu/kernels.h"
 #include "gpu/scan_plan.h"
@@ -20,6 +21,17 @@ constexpr int64_t kStagingBytes = kMaxPixelBytes +
                                   2 * Staging::kAlignment + ScanPlan::kMaxTableBytes;
 
 static_assert(kMaxSide * sizeof(double) <= kMaxPixelBytes, "A row is never split.");
+static_assert(kMaxStackFrameBytes <= kMaxPixelBytes, "Nor is a frame of a stack.");
+static_assert(kMaxProductTableBytes <= ScanPlan::kMaxTableBytes);
+
+// Measured on an H100, where a sample of a sweep takes 0.46 ps for each pixel, and 40 ns to plan.
+constexpr ProductCosts kTensorCoreCosts{.per_reticle = 6,
+                                        .per_frame = 6,
+                                        .per_pair = 0.12,
+                                        .reticle_block = kPanel,
+                                        .frame_block = kPanel,
+                                        .start = 120e6,
+                                        .sample_start = 90e3};
 
 struct Scratch {
   Stream stream;
@@ -32,8 +44,11 @@ struct Scratch {
 class CudaLane final : public Lane {
  public:
   CudaLane(std::shared_ptr<const CudaDevice> device, const DeviceTraits& traits,
-           std::unique_ptr<Scratch> scratch)
-      : device_(std::move(device)), scratch_(std::move(scratch)), plan_(traits) {
+           std::unique_ptr<Scratch> scratch, ProductRunner* products)
+      : device_(std::move(device)),
+        scratch_(std::move(scratch)),
+        products_(products),
+        plan_(traits, reinterpret_cast<double*>(scratch_->tile_sums.get())) {
     patches_.reserve(kMaxPatches);
     lists_.reserve(kMaxPatches);
   }
@@ -49,11 +64,82 @@ class CudaLane final : public Lane {
     const CudaDevice::Scope scope(*device_);
     RETICLE_RETURN_IF_ERROR(scope.status());
     for (const Edit& edit : batch.edits) RETICLE_RETURN_IF_ERROR(AddEdit(edit));
-    for (const Scan& scan : batch.scans) RETICLE_RETURN_IF_ERROR(AddScan(scan));
-    return RunSlice();
+    if (products_ != nullptr) finder_.Divide(batch.scans);
+    for (const Scan& scan : products_ != nullptr ? finder_.others() : batch.scans) {
+      RETICLE_RETURN_IF_ERROR(AddScan(scan));
+    }
+    RETICLE_RETURN_IF_ERROR(RunSlice());
+    for (const Product& product : finder_.products()) RETICLE_RETURN_IF_ERROR(RunProduct(product));
+    finder_.Deliver();
+    for (const StackScan& stack : batch.stacks) RETICLE_RETURN_IF_ERROR(RunStack(stack));
+    return absl::OkStatus();
   }
 
  private:
+  // Takes as many frames to the device as the staging memory holds, and computes them there.
+  absl::Status RunStack(const StackScan& stack) {
+    const int64_t frame_bytes = stack.frame_bytes();
+    const int64_t at_once = std::min(kMaxPixelBytes / frame_bytes, ScanPlan::kMaxSamples);
+    RopeReader reader(*stack.pixels);
+    reader.Skip(stack.first_frame * frame_bytes);
+    for (int64_t first = 0; first < stack.frames; first += at_once) {
+      frames_.resize(std::min(at_once, stack.frames - first));
+      RETICLE_ASSIGN_OR_RETURN(
+          const std::byte* pixels,
+          scratch_->staging.AddPixels(reader, std::ssize(frames_) * frame_bytes));
+      for (size_t i = 0; i < frames_.size(); ++i) frames_[i] = pixels + i * frame_bytes;
+      RETICLE_RETURN_IF_ERROR(scratch_->staging.Send());
+      stack_bytes_ = scratch_->staging.used();
+      const absl::Status status = RunFrames(Product::OfStack(stack, first, frames_));
+      scratch_->staging.Rewind(stack_bytes_ = 0);
+      RETICLE_RETURN_IF_ERROR(status);
+    }
+    return absl::OkStatus();
+  }
+
+  // The samples may be at any offsets. Long runs at one offset go as products, and the rest as
+  // scans.
+  absl::Status RunFrames(const Product& all) {
+    const std::span<const Placement> placements = all.scan.placements;
+    const auto part = [&](size_t first, size_t end) {
+      return Product{all.scan.Slice(first, end - first), all.frames, all.pitch};
+    };
+    const int64_t frames = std::ssize(all.frames);
+    size_t done = 0;
+    for (size_t first = 0, end = 0; first < placements.size(); first = end) {
+      const auto count = static_cast<int32_t>(CountAtFirstOffset(placements.subspan(first)));
+      end = first + count;
+      if (all.scan.resampling != nullptr ||
+          !kTensorCoreCosts.Pays(frames, {all.scan.set.shape.reticle, count}, frames * count)) {
+        continue;
+      }
+      RETICLE_RETURN_IF_ERROR(AddScans(part(done, first)));
+      RETICLE_RETURN_IF_ERROR(RunProduct(part(first, end)));
+      done = end;
+    }
+    RETICLE_RETURN_IF_ERROR(AddScans(part(done, placements.size())));
+    // With no scan to run, the copy of the frames must still have ended.
+    return plan_.empty() ? Check(cudaStreamSynchronize(scratch_->stream.get())) : RunSlice();
+  }
+
+  absl::Status RunProduct(const Product& product) {
+    if (products_ != nullptr) {
+      RETICLE_ASSIGN_OR_RETURN(const bool ran,
+                               products_->Run(product, scratch_->staging, scratch_->stream.get()));
+      if (ran) return absl::OkStatus();
+    }
+    RETICLE_RETURN_IF_ERROR(AddScans(product));
+    return RunSlice();
+  }
+
+  absl::Status AddScans(const Product& product) {
+    if (product.scan.placements.empty()) return absl::OkStatus();
+    for (int64_t frame = 0; frame < std::ssize(product.frames); ++frame) {
+      RETICLE_RETURN_IF_ERROR(AddScan(product.ScanOf(frame)));
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status AddEdit(const Edit& edit) {
     const int32_t pixel_bytes = PixelBytes(edit.scene.type);
     RopeReader reader(*edit.pixels);
@@ -94,6 +180,7 @@ class CudaLane final : public Lane {
   }
 
   absl::Status RunSlice() {
+    if (plan_.empty() && lists_.empty()) return absl::OkStatus();
     const absl::Status launched = Launch();
     // Even after a failure, nothing may still be using the caller's scenes.
     const absl::Status finished = Check(cudaStreamSynchronize(scratch_->stream.get()));
@@ -102,7 +189,7 @@ class CudaLane final : public Lane {
       std::copy_n(radiances, scan.radiances.size(), scan.radiances.begin());
       radiances += scan.radiances.size();
     }
-    scratch_->staging.Reset();
+    scratch_->staging.Rewind(stack_bytes_);
     patches_.clear();
     lists_.clear();
     most_rows_ = 0;
@@ -120,14 +207,19 @@ class CudaLane final : public Lane {
     RETICLE_RETURN_IF_ERROR(staging.Send());
     if (!lists_.empty()) RETICLE_RETURN_IF_ERROR(Check(LaunchPatches(patches, stream)));
     if (plan_.empty()) return absl::OkStatus();
-    return LaunchPlan(plan_, reinterpret_cast<double*>(scratch_->tile_sums.get()), Radiances(),
-                      stream);
+    return LaunchPlan(plan_, Radiances(), stream);
   }
 
   double* Radiances() const { return reinterpret_cast<double*>(scratch_->radiances.get()); }
 
   const std::shared_ptr<const CudaDevice> device_;
   std::unique_ptr<Scratch> scratch_;
+  ProductRunner* const products_;
+  ProductFinder finder_{kTensorCoreCosts};
+
+  // The frames of a stack that are at the start of the staging memory, and their size.
+  std::vector<const std::byte*> frames_;
+  int64_t stack_bytes_ = 0;
 
   // The slice being gathered.
   std::vector<Patch> patches_;
@@ -140,7 +232,8 @@ class CudaLane final : public Lane {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(std::shared_ptr<const CudaDevice> device,
-                                                  const DeviceTraits& traits) {
+                                                  const DeviceTraits& traits,
+                                                  ProductRunner* products) {
   const CudaDevice::Scope scope(*device);
   RETICLE_RETURN_IF_ERROR(scope.status());
   RETICLE_ASSIGN_OR_RETURN(Stream stream, NewStream());
@@ -152,21 +245,23 @@ absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(std::shared_ptr<const CudaDevi
   return std::make_unique<CudaLane>(
       std::move(device), traits,
       std::make_unique<Scratch>(Scratch{std::move(stream), std::move(staging), std::move(tile_sums),
-                                        std::move(radiances)}));
+                                        std::move(radiances)}),
+      products);
 }
 
-absl::Status LaunchPlan(const ScanPlan& plan, double* tile_sums, double* radiances,
-                        cudaStream_t stream) {
+absl::Status LaunchPlan(const ScanPlan& plan, double* radiances, cudaStream_t stream) {
+  double* const tile_sums = plan.tile_sums();
   if (const LoneLaunch* lone = plan.lone()) {
     RETICLE_RETURN_IF_ERROR(Check(LaunchScan(*lone, tile_sums, stream)));
   }
   for (const AngleLaunch& launch : plan.angle_launches()) {
-    RETICLE_RETURN_IF_ERROR(Check(launch.slab_floats > 0 ? LaunchSlabScan(launch, tile_sums, stream)
-                                                         : LaunchScan(launch, tile_sums, stream)));
+    RETICLE_RETURN_IF_ERROR(Check(launch.slab_floats > 0 ? LaunchSlabScan(launch, stream)
+                                                         : LaunchScan(launch, stream)));
   }
   for (const ScanLaunch& launch : plan.launches()) {
-    RETICLE_RETURN_IF_ERROR(Check(LaunchScan(launch, tile_sums, stream)));
+    RETICLE_RETURN_IF_ERROR(Check(LaunchScan(launch, stream)));
   }
+  if (plan.stale().tile_count > 0) RETICLE_RETURN_IF_ERROR(Check(LaunchScan(plan.stale(), stream)));
   return Check(LaunchFold(plan.fold(), tile_sums, radiances, stream));
 }
 
@@ -177,6 +272,7 @@ absl::StatusOr<DeviceTraits> LoadKernels(const cudaDeviceProp& properties) {
   RETICLE_RETURN_IF_ERROR(Check(LoadPatchKernel()));
   RETICLE_RETURN_IF_ERROR(Check(LoadTemplateKernels()));
   RETICLE_RETURN_IF_ERROR(Check(LoadSlabKernels(properties, traits)));
+  RETICLE_ASSIGN_OR_RETURN(traits.has_products, LoadProducts(properties));
   return traits;
 }
 

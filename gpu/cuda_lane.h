@@ -8,20 +8,22 @@
 #include "absl/status/statusor.h"
 #include "core/backend.h"
 #include "gpu/cuda_device.h"
+#include "gpu/product_runner.h"
 #include "gpu/scan_plan.h"
 
 namespace reticle::gpu {
 
 // A lane with a stream of its own. It takes all the memory that it will ever use now.
+// `products` is null if the device has none, and must otherwise outlive the lane.
 absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(std::shared_ptr<const CudaDevice> device,
-                                                  const DeviceTraits& traits);
+                                                  const DeviceTraits& traits,
+                                                  ProductRunner* products);
 
 // Loads every kernel on the current device, which has these properties.
 absl::StatusOr<DeviceTraits> LoadKernels(const cudaDeviceProp& properties);
 
 // Queues a staged plan's kernels. Its tables must precede them on the stream.
-absl::Status LaunchPlan(const ScanPlan& plan, double* tile_sums, double* radiances,
-                        cudaStream_t stream);
+absl::Status LaunchPlan(const ScanPlan& plan, double* radiances, cudaStream_t stream);
 
 }  // namespace reticle::gpu
 

@@ -30,19 +30,20 @@ __global__ void __launch_bounds__(kWarps* kAccumulators)
     SumSamples(const FoldLaunch launch, const double* tile_sums, double* __restrict__ radiances) {
   const uint32_t sample = WarpIndex();
   if (sample >= launch.samples) return;
-  const uint32_t first = launch.first_sums ? launch.first_sums[sample] : sample * launch.tiles;
-  const uint32_t end = launch.first_sums ? launch.first_sums[sample + 1] : first + launch.tiles;
+  const auto [sums, end] = launch.table != nullptr
+                               ? launch.table[sample]
+                               : TileSums{tile_sums + sample * launch.tiles, launch.tiles};
 #if __CUDA_ARCH__ >= 900
   cudaGridDependencySynchronize();
 #endif
 
   double own = 0;
-  for (uint32_t start = first, block = 0; start < end; start += kTilesPerBlock, ++block) {
-    const double block_sum = SumBlock(tile_sums, start, min(end, start + kTilesPerBlock));
+  for (uint32_t start = 0, block = 0; start < end; start += kTilesPerBlock, ++block) {
+    const double block_sum = SumBlock(sums, start, min(end, start + kTilesPerBlock));
     if (block % kAccumulators == threadIdx.x) own = __dadd_rn(own, block_sum);
   }
   // With one block, the other threads would add only zeros.
-  const double sum = end - first <= kTilesPerBlock ? own : FoldWarp(own);
+  const double sum = end <= kTilesPerBlock ? own : FoldWarp(own);
   if (threadIdx.x == 0) {
     radiances[sample] = isnan(sum) ? __longlong_as_double(kCanonicalNanBits) : sum;
   }

@@ -21,16 +21,25 @@ cudaError_t LaunchRender(const RenderLaunch& launch, cudaStream_t stream);
 
 // Each sums every tile of every sample.
 cudaError_t LaunchScan(const LoneLaunch& launch, double* tile_sums, cudaStream_t stream);
-cudaError_t LaunchScan(const ScanLaunch& launch, double* tile_sums, cudaStream_t stream);
-cudaError_t LaunchScan(const AngleLaunch& launch, double* tile_sums, cudaStream_t stream);
+cudaError_t LaunchScan(const ScanLaunch& launch, cudaStream_t stream);
+cudaError_t LaunchScan(const AngleLaunch& launch, cudaStream_t stream);
 
 // The same sums as the function above, but faster. It is only for a launch whose `slab_floats` is
 // not 0.
-cudaError_t LaunchSlabScan(const AngleLaunch& launch, double* tile_sums, cudaStream_t stream);
+cudaError_t LaunchSlabScan(const AngleLaunch& launch, cudaStream_t stream);
 
-// Sums each sample's tile sums. It must follow a scan.
+// Sums only the tiles listed.
+cudaError_t LaunchScan(const StaleLaunch& launch, cudaStream_t stream);
+
+// Sums each sample's tile sums. It follows the scans.
 cudaError_t LaunchFold(const FoldLaunch& launch, const double* tile_sums, double* radiances,
                        cudaStream_t stream);
+
+// These are only for a device with float64 tensor cores. The check adds to `wrong` how many of some
+// thousands of their sums differ from those of FMAs; if any does, no product may be launched.
+cudaError_t LoadProductKernels();
+cudaError_t LaunchChainCheck(unsigned* wrong, cudaStream_t stream);
+cudaError_t LaunchProduct(const ProductLaunch& launch, cudaStream_t stream);
 
 }  // namespace reticle::gpu
 

@@ -26,25 +26,36 @@ __device__ Sweep FindSweep(const ScanLaunch& launch, uint32_t job) {
 
 // A warp holds one tile of one reticle in registers, and passes each window of its bundle under
 // it. So a batch reads and widens a reticle once, not once for every frame.
-template <typename T>
+template <typename T, bool kPlain>
 __global__ void __launch_bounds__(kSweepWarps* kAccumulators, kSweepBlocks<T>)
-    SumSweepTiles(const ScanLaunch launch, double* __restrict__ tile_sums) {
+    SumSweepTiles(const ScanLaunch launch) {
   LetFoldStart();
   if (WarpIndex() >= launch.jobs) return;
   const Sweep sweep = FindSweep(launch, WarpIndex());
+  const SetView& set = sweep.set;
   const uint32_t job = WarpIndex() - sweep.first_job;
   const uint32_t tile_index = job / sweep.bundles;
   const Bundle bundle = launch.bundles[sweep.first_bundle + job % sweep.bundles];
-  const Tile tile(sweep.reticle, sweep.tiles_across, tile_index);
+  const Tile tile(set.reticle, sweep.tiles_across, tile_index);
+  const Window* windows = launch.windows + bundle.first_window;
+  if (!kPlain && IsZeroTile(set, bundle.reticle, tile_index)) {
+    for (uint32_t i = 0; i < bundle.windows; ++i) {
+      const double sum = SumZeroTile<T>(windows[i], tile);
+      if (tile.thread == 0) windows[i].sums[tile_index] = sum;
+    }
+    return;
+  }
 
   // Each load is issued before the one before it is waited for, so that their latencies overlap.
-  const Window* windows = launch.windows + bundle.first_window;
   Window window = windows[0];
-  const ThreadPixels<float> narrow = ReadReticle(bundle.reticle, sweep.reticle.width, tile);
+  const auto* floats = reinterpret_cast<const float*>(set.pixels);
+  const ThreadPixels<float> narrow =
+      kPlain ? ReadReticle(floats + bundle.reticle * set.reticle.pixels(), set.reticle.width, tile)
+             : ReadReticle(set, bundle.reticle, tile);
   ThreadPixels<T> scene = ReadScene<T>(window, tile);
   const ThreadPixels<double> reticle = Widen(narrow);
   for (uint32_t next = 1; next <= bundle.windows; ++next) {
-    double* const destination = tile_sums + window.first_sum + tile_index;
+    double* const destination = window.sums + tile_index;
     const bool more = next < bundle.windows;
     if (more) window = windows[next];
     const double own = SumProducts(reticle, scene);
@@ -74,24 +85,46 @@ __global__ void __launch_bounds__(kLoneWarps* kAccumulators, kLoneBlocks<T>)
   if (tile.thread == 0) tile_sums[sample * tiles + tile_index] = sum;
 }
 
+// A warp for each tile whose kept sum is out of date. They are few, so one kernel serves all types.
+__global__ void __launch_bounds__(kLoneWarps* kAccumulators)
+    SumStaleTiles(const StaleLaunch launch) {
+  LetFoldStart();
+  if (WarpIndex() >= launch.tile_count) return;
+  const StaleTile stale = launch.tiles[WarpIndex()];
+  const KeptSample sample = launch.samples[stale.sample];
+  const Tile tile(sample.set.reticle, TilesAcross(sample.set.reticle), stale.tile);
+  const ThreadPixels<double> reticle = Widen(ReadReticle(sample.set, sample.reticle, tile));
+  const double sum = FoldWarp(WithPixelType(sample.type, [&]<typename T>(T /*pixel*/) {
+    return SumProducts(reticle, ReadScene<T>(sample.window, tile));
+  }));
+  if (tile.thread == 0) sample.window.sums[stale.tile] = sum;
+}
+
 }  // namespace
 
 cudaError_t LoadScanKernels() {
-  cudaError_t error = cudaSuccess;
+  cudaFuncAttributes attributes{};
+  cudaError_t error = cudaFuncGetAttributes(&attributes, SumStaleTiles);
   for (const PixelType type : kPixelTypes) {
     WithPixelType(type, [&]<typename T>(T /*pixel*/) {
-      cudaFuncAttributes attributes{};
-      if (error == cudaSuccess) error = cudaFuncGetAttributes(&attributes, SumSweepTiles<T>);
+      for (auto* sweep : {SumSweepTiles<T, true>, SumSweepTiles<T, false>}) {
+        if (error == cudaSuccess) error = cudaFuncGetAttributes(&attributes, sweep);
+      }
       if (error == cudaSuccess) error = cudaFuncGetAttributes(&attributes, SumLoneTiles<T>);
     });
   }
   return error;
 }
 
-cudaError_t LaunchScan(const ScanLaunch& launch, double* tile_sums, cudaStream_t stream) {
+cudaError_t LaunchScan(const ScanLaunch& launch, cudaStream_t stream) {
   return WithPixelType(launch.type, [&]<typename T>(T /*pixel*/) {
-    return LaunchWarps(SumSweepTiles<T>, launch.jobs, kSweepWarps, stream, launch, tile_sums);
+    return LaunchWarps(launch.plain ? SumSweepTiles<T, true> : SumSweepTiles<T, false>, launch.jobs,
+                       kSweepWarps, stream, launch);
   });
+}
+
+cudaError_t LaunchScan(const StaleLaunch& launch, cudaStream_t stream) {
+  return LaunchWarps(SumStaleTiles, launch.tile_count, kLoneWarps, stream, launch);
 }
 
 cudaError_t LaunchScan(const LoneLaunch& launch, double* tile_sums, cudaStream_t stream) {

@@ -25,8 +25,8 @@ int64_t BytesInUse(const Scan& scan) {
 
 auto SweepKey(const Scan& scan) {
   const Shape reticle = scan.set.shape.reticle;
-  return std::tuple(scan.scene.type, reinterpret_cast<uintptr_t>(scan.set.pixels), reticle.height,
-                    reticle.width);
+  return std::tuple(scan.scene.type, ViewOf(scan.set).plain(),
+                    reinterpret_cast<uintptr_t>(scan.set.pixels), reticle.height, reticle.width);
 }
 
 // The shared memory that the slab kernel needs at any angle, or 0 if it does not suit.
@@ -53,16 +53,24 @@ auto AngleKey(const Scan& scan, const DeviceTraits& device) {
 
 }  // namespace
 
-ScanPlan::ScanPlan(const DeviceTraits& device) : device_(device) {
+SetView ViewOf(const DeviceSet& set) {
+  return {set.reticle(0), set.values, set.zero_tiles, set.shape.reticle, set.encoding};
+}
+
+ScanPlan::ScanPlan(const DeviceTraits& device, double* tile_sums)
+    : device_(device), tile_sums_(tile_sums) {
   scans_.reserve(kMaxSamples);
   first_samples_.reserve(kMaxSamples);
-  first_sums_.reserve(kMaxSamples + 1);
+  sums_.reserve(kMaxSamples);
+  in_sweep_.reserve(kMaxSamples);
+  kept_samples_.reserve(kMaxSamples);
+  stale_tiles_.reserve(kMaxStaleTiles);
   order_.reserve(kMaxSamples);
   uses_.reserve(kMaxSamples);
   windows_.reserve(kMaxSamples);
   bundles_.reserve(kMaxSamples);
   sweeps_.reserve(kMaxSamples);
-  launches_.reserve(std::size(kPixelTypes));
+  launches_.reserve(2 * std::size(kPixelTypes));
   angle_samples_.reserve(kMaxSamples);
   angle_launches_.reserve(kMaxSamples);
   Clear();
@@ -71,7 +79,11 @@ ScanPlan::ScanPlan(const DeviceTraits& device) : device_(device) {
 void ScanPlan::Clear() {
   scans_.clear();
   first_samples_.clear();
-  first_sums_.assign(1, 0);
+  sums_.clear();
+  tiles_ = 0;
+  kept_samples_.clear();
+  stale_tiles_.clear();
+  stale_ = {};
   windows_.clear();
   bundles_.clear();
   sweeps_.clear();
@@ -81,27 +93,60 @@ void ScanPlan::Clear() {
 }
 
 int64_t ScanPlan::Add(const Scan& scan) {
-  const int64_t samples = std::ssize(first_sums_) - 1;
+  const int64_t samples = std::ssize(sums_);
   const uint32_t tiles = TileCount(scan.set.shape.reticle);
-  const int64_t taken = std::min<int64_t>({std::ssize(scan.placements), kMaxSamples - samples,
-                                           (kMaxTileSums - first_sums_.back()) / tiles});
+  const int64_t taken = std::min<int64_t>(
+      {std::ssize(scan.placements), kMaxSamples - samples, (kMaxTileSums - tiles_) / tiles});
   if (taken == 0) return 0;
   scans_.push_back(scan.Slice(0, taken));
   first_samples_.push_back(samples);
-  for (int64_t i = 0; i < taken; ++i) first_sums_.push_back(first_sums_.back() + tiles);
+  for (int64_t i = 0; i < taken; ++i, tiles_ += tiles) {
+    const double* kept = scan.kept.empty() ? nullptr : scan.kept[i].sums;
+    sums_.push_back({kept != nullptr ? kept : tile_sums_ + tiles_, tiles});
+  }
   return taken;
 }
 
 void ScanPlan::Stage(TableWriter& writer) {
-  if (scans_.size() == 1 && scans_[0].resampling == nullptr &&
-      scans_[0].placements.size() <= LoneLaunch::kMaxSamples) {
-    PlanLone();
-  } else {
-    StageSweeps(writer);
-    StageAngles(writer);
-    fold_ = {writer.AddTable<uint32_t>(first_sums_), 0,
-             static_cast<uint32_t>(first_sums_.size() - 1), device_.fold_starts_early};
+  if (const Scan& first = scans_[0]; scans_.size() == 1 && first.resampling == nullptr &&
+                                     first.kept.empty() && ViewOf(first.set).plain() &&
+                                     first.placements.size() <= LoneLaunch::kMaxSamples) {
+    return PlanLone();
   }
+  StageKept(writer);
+  StageSweeps(writer);
+  StageAngles(writer);
+  const bool follows_a_scan =
+      !launches_.empty() || !angle_launches_.empty() || stale_.tile_count > 0;
+  fold_ = {writer.AddTable<TileSums>(sums_), 0, static_cast<uint32_t>(sums_.size()),
+           device_.fold_starts_early && follows_a_scan};
+}
+
+Window ScanPlan::WindowOf(uint32_t scan, size_t sample) const {
+  const DeviceScene& scene = scans_[scan].scene;
+  const Placement& at = scans_[scan].placements[sample];
+  return {scene.pixels, scene.shape, at.top, at.left,
+          const_cast<double*>(sums_[first_samples_[scan] + sample].sums)};
+}
+
+void ScanPlan::StageKept(TableWriter& writer) {
+  in_sweep_.assign(sums_.size(), 1);
+  for (uint32_t index = 0; index < scans_.size(); ++index) {
+    const Scan& scan = scans_[index];
+    for (size_t i = 0; i < scan.kept.size(); ++i) {
+      const auto& stale = scan.kept[i].stale;
+      if (!stale || std::ssize(stale_tiles_) + std::ssize(*stale) > kMaxStaleTiles) continue;
+      in_sweep_[first_samples_[index] + i] = 0;
+      if (stale->empty()) continue;
+      for (const uint32_t tile : *stale) {
+        stale_tiles_.push_back({static_cast<uint32_t>(kept_samples_.size()), tile});
+      }
+      kept_samples_.push_back(
+          {WindowOf(index, i), ViewOf(scan.set), scan.placements[i].reticle, scan.scene.type});
+    }
+  }
+  stale_ = {writer.AddTable<KeptSample>(kept_samples_), writer.AddTable<StaleTile>(stale_tiles_),
+            static_cast<uint32_t>(stale_tiles_.size())};
 }
 
 void ScanPlan::PlanLone() {
@@ -109,7 +154,7 @@ void ScanPlan::PlanLone() {
   lone_.type = scan.scene.type;
   lone_.scene = scan.scene.pixels;
   lone_.scene_shape = scan.scene.shape;
-  lone_.set = scan.set.pixels;
+  lone_.set = static_cast<const float*>(scan.set.pixels);
   lone_.reticle = scan.set.shape.reticle;
   lone_.samples = 0;
   for (const Placement& at : scan.placements) {
@@ -156,34 +201,36 @@ void ScanPlan::AddSweep(std::span<const uint32_t> scans) {
   uses_.clear();
   for (const uint32_t scan : scans) {
     for (uint32_t i = 0; const Placement& placement : scans_[scan].placements) {
-      uses_.push_back(static_cast<uint64_t>(placement.reticle) << 32 | scan << 16 | i++);
+      if (in_sweep_[first_samples_[scan] + i] != 0) {
+        uses_.push_back(static_cast<uint64_t>(placement.reticle) << 32 | scan << 16 | i);
+      }
+      ++i;
     }
   }
+  if (uses_.empty()) return;
   std::ranges::sort(uses_);
 
   const Scan& leader = scans_[scans.front()];
   const Shape shape = leader.set.shape.reticle;
   const size_t first_bundle = bundles_.size();
   for (const uint64_t use : uses_) {
-    const size_t scan = use >> 16 & 0xFFFF;
-    const size_t sample = use & 0xFFFF;
-    const Placement& placement = scans_[scan].placements[sample];
-    const float* reticle = leader.set.pixels + placement.reticle * shape.pixels();
+    const auto reticle = static_cast<int32_t>(use >> 32);
     if (bundles_.size() == first_bundle || bundles_.back().reticle != reticle ||
         bundles_.back().windows == kMaxBundleWindows) {
       bundles_.push_back({reticle, static_cast<uint32_t>(windows_.size()), 0});
     }
     ++bundles_.back().windows;
-    windows_.push_back({scans_[scan].scene.pixels, scans_[scan].scene.shape, placement.top,
-                        placement.left, first_sums_[first_samples_[scan] + sample]});
+    windows_.push_back(WindowOf(use >> 16 & 0xFFFF, use & 0xFFFF));
   }
 
-  if (launches_.empty() || launches_.back().type != leader.scene.type) {
-    launches_.emplace_back().type = leader.scene.type;
+  const SetView set = ViewOf(leader.set);
+  if (launches_.empty() || launches_.back().type != leader.scene.type ||
+      launches_.back().plain != set.plain()) {
+    launches_.push_back({.type = leader.scene.type, .plain = set.plain()});
   }
   ScanLaunch& launch = launches_.back();
   const Sweep& sweep = sweeps_.emplace_back(
-      Sweep{shape, static_cast<uint32_t>(TilesAcross(shape)), static_cast<uint32_t>(first_bundle),
+      Sweep{set, static_cast<uint32_t>(TilesAcross(shape)), static_cast<uint32_t>(first_bundle),
             static_cast<uint32_t>(bundles_.size() - first_bundle), launch.jobs});
   if (launch.sweep_count++ == 0) launch.first_sweep = sweep;
   launch.jobs += sweep.bundles * TileCount(shape);
@@ -219,10 +266,7 @@ void ScanPlan::AddAngles(uint32_t index) {
   const Scan& scan = scans_[index];
   angle_launches_.back().sample_count += scan.placements.size();
   for (size_t i = 0; i < scan.placements.size(); ++i) {
-    const Placement& at = scan.placements[i];
-    angle_samples_.push_back({{scan.scene.pixels, scan.scene.shape, at.top, at.left,
-                               first_sums_[first_samples_[index] + i]},
-                              Resampler(*scan.resampling, scan.degrees[i])});
+    angle_samples_.push_back({WindowOf(index, i), Resampler(*scan.resampling, scan.degrees[i])});
   }
 }
 

@@ -12,6 +12,8 @@
 
 namespace reticle::gpu {
 
+SetView ViewOf(const DeviceSet& set);
+
 // Turns scans into the kernels' tables and arguments. It calls no CUDA. It can be filled again and
 // again, and allocates only when it is made.
 class ScanPlan {
@@ -19,14 +21,17 @@ class ScanPlan {
   static constexpr int64_t kMaxSamples = 8192;
   // Enough for one sample of the largest reticle that a server can allow.
   static constexpr int64_t kMaxTileSums = 1 << 22;
+  // Past this many, a sample with kept sums has all its tiles summed again.
+  static constexpr int64_t kMaxStaleTiles = 1 << 16;
   // The most that Stage adds.
   static constexpr int64_t kMaxTableBytes =
-      kMaxSamples *
-          (std::max(sizeof(Window) + sizeof(Bundle) + sizeof(Sweep), sizeof(AngleSample)) +
-           sizeof(uint32_t)) +
-      8 * TableWriter::kAlignment;
+      kMaxSamples * (std::max({sizeof(Window) + sizeof(Bundle) + sizeof(Sweep), sizeof(AngleSample),
+                               sizeof(KeptSample)}) +
+                     sizeof(TileSums)) +
+      kMaxStaleTiles * sizeof(StaleTile) + 8 * TableWriter::kAlignment;
 
-  explicit ScanPlan(const DeviceTraits& device);
+  // `tile_sums` is kMaxTileSums doubles on the device, for the samples that keep none.
+  ScanPlan(const DeviceTraits& device, double* tile_sums);
 
   // Takes as many of the scan's leading samples as there is room for, and says how many. An empty
   // plan takes at least one.
@@ -41,27 +46,33 @@ class ScanPlan {
   void Stage(TableWriter& writer);
 
   // What to launch, once staged: the lone scan if there is one, all the others, and then the fold.
-  const LoneLaunch* lone() const {
-    return launches_.empty() && angle_launches_.empty() ? &lone_ : nullptr;
-  }
+  const LoneLaunch* lone() const { return fold_.table == nullptr ? &lone_ : nullptr; }
   std::span<const ScanLaunch> launches() const { return launches_; }
   std::span<const AngleLaunch> angle_launches() const { return angle_launches_; }
+  const StaleLaunch& stale() const { return stale_; }  // It may have no tiles.
   const FoldLaunch& fold() const { return fold_; }
+  double* tile_sums() const { return tile_sums_; }
 
   void Clear();
 
  private:
+  Window WindowOf(uint32_t scan, size_t sample) const;
   void PlanLone();
+  // Lists the stale tiles of the samples with kept sums, and sets in_sweep_.
+  void StageKept(TableWriter& writer);
   void StageSweeps(TableWriter& writer);
   void AddSweep(std::span<const uint32_t> scans);
   void StageAngles(TableWriter& writer);
   void AddAngles(uint32_t index);
 
   const DeviceTraits device_;
+  double* const tile_sums_;
 
   std::vector<Scan> scans_;
   std::vector<uint32_t> first_samples_;  // For each scan.
-  std::vector<uint32_t> first_sums_;     // For each sample, and one past the last.
+  std::vector<TileSums> sums_;           // For each sample.
+  std::vector<uint8_t> in_sweep_;        // For each sample, whether all its tiles are summed.
+  int64_t tiles_ = 0;                    // Of all the samples.
 
   std::vector<uint32_t> order_;
   std::vector<uint64_t> uses_;
@@ -71,6 +82,9 @@ class ScanPlan {
   std::vector<ScanLaunch> launches_;
   std::vector<AngleSample> angle_samples_;
   std::vector<AngleLaunch> angle_launches_;
+  std::vector<KeptSample> kept_samples_;
+  std::vector<StaleTile> stale_tiles_;
+  StaleLaunch stale_{};
   LoneLaunch lone_{};
   FoldLaunch fold_{};
 };

@@ -143,7 +143,7 @@ __device__ double SumTile(const Resampler& resampler, SharedTaps taps, const Win
 
 template <Interpolation kMethod, typename T>
 __global__ void __launch_bounds__(kSlabTiles* kAccumulators, kSlabBlocks)
-    SumSlabTiles(const AngleLaunch launch, double* __restrict__ tile_sums) {
+    SumSlabTiles(const AngleLaunch launch) {
   extern __shared__ float memory[];
   LetFoldStart();
   const AngleSample sample = launch.samples[blockIdx.z];
@@ -163,7 +163,7 @@ __global__ void __launch_bounds__(kSlabTiles* kAccumulators, kSlabBlocks)
   if (top >= launch.reticle.height) return;
   const double sum = FoldWarp(SumTile<kMethod, T>(resampler, taps, sample.window, top, left));
   const uint32_t tile = top / kTileRows * gridDim.x + blockIdx.x;
-  if (threadIdx.x == 0) tile_sums[sample.window.first_sum + tile] = sum;
+  if (threadIdx.x == 0) sample.window.sums[tile] = sum;
 }
 
 auto SlabKernel(Interpolation method, PixelType type) {
@@ -187,14 +187,14 @@ cudaError_t LoadSlabKernels(const cudaDeviceProp& properties, DeviceTraits& trai
   return cudaSuccess;
 }
 
-cudaError_t LaunchSlabScan(const AngleLaunch& launch, double* tile_sums, cudaStream_t stream) {
+cudaError_t LaunchSlabScan(const AngleLaunch& launch, cudaStream_t stream) {
   const cudaLaunchConfig_t config{
       .gridDim = dim3(TilesAcross(launch.reticle), CeilDiv(launch.reticle.height, kSlabRows),
                       launch.sample_count),
       .blockDim = dim3(kAccumulators, kSlabTiles),
       .dynamicSmemBytes = launch.slab_floats * sizeof(float),
       .stream = stream};
-  return cudaLaunchKernelEx(&config, SlabKernel(launch.method, launch.type), launch, tile_sums);
+  return cudaLaunchKernelEx(&config, SlabKernel(launch.method, launch.type), launch);
 }
 
 }  // namespace reticle::gpu

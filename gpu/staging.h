@@ -26,8 +26,9 @@ class Staging final : public TableWriter {
   // Queues a copy of all that has not been sent.
   absl::Status Send() { return SendUpTo(used_); }
 
-  // Empties it. The stream must have finished with its contents.
-  void Reset() { used_ = sent_ = 0; }
+  // Drops all but the first `bytes`, which have been sent. The stream must have finished with the
+  // rest.
+  void Rewind(int64_t bytes) { used_ = sent_ = bytes; }
 
  private:
   Staging(PinnedBytes host, DeviceBytes device, cudaStream_t stream)

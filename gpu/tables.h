@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/encoding.h"
 #include "core/resampling.h"
 #include "core/summation.h"
 #include "reticle/geometry.h"
@@ -17,6 +18,19 @@ struct DeviceTraits {
   int64_t cache_bytes = 0;         // Of its L2 cache.
   int32_t slab_bytes = 0;          // The most shared memory that a slab may take.
   bool fold_starts_early = false;  // The fold can be launched while the scan still runs.
+  bool has_products = false;       // Its float64 tensor cores add in the order of a chain of FMAs.
+};
+
+// A set, as in DeviceSet.
+struct SetView {
+  const std::byte* pixels;
+  const float* values;
+  const uint8_t* zero_tiles;
+  Shape reticle;
+  Encoding encoding;
+
+  // Such a set has kernels of its own, which need fewer registers.
+  constexpr bool plain() const { return encoding == Encoding::kFloats && zero_tiles == nullptr; }
 };
 
 // The shape of the slab kernel's work: see slab_kernel.cu. None of it changes a result.
@@ -30,29 +44,30 @@ struct alignas(16) Window {
   Shape scene_shape;
   int32_t top;
   int32_t left;
-  uint32_t first_sum;  // The index of the sample's first tile sum.
+  double* sums;  // One for each of the sample's tiles.
 };
 
 // Samples that use one reticle. A warp reads a tile of it once, for all of them.
 struct alignas(16) Bundle {
-  const float* reticle;
+  int32_t reticle;
   uint32_t first_window;
   uint32_t windows;
 };
 
-// Bundles whose reticles have one shape. Each pair of a tile and a bundle is a job for one warp,
-// numbered tile by tile, so warps that run together read the same part of the scenes.
+// Bundles of one set. Each pair of a tile and a bundle is a job for one warp, numbered tile by
+// tile, so warps that run together read the same part of the scenes.
 struct alignas(16) Sweep {
-  Shape reticle;
+  SetView set;
   uint32_t tiles_across;
   uint32_t first_bundle;
   uint32_t bundles;
   uint32_t first_job;
 };
 
-// The sweeps over scenes of one type.
+// The sweeps over scenes of one type, whose sets are all plain or all not.
 struct ScanLaunch {
   PixelType type;
+  bool plain;
   const Sweep* sweeps;
   uint32_t sweep_count;
   uint32_t jobs;
@@ -61,8 +76,28 @@ struct ScanLaunch {
   const Window* windows;
 };
 
-// A scan that is alone in its batch. It travels whole in the kernel's arguments, and so waits
-// neither for a copy nor for a table to come from memory.
+// A sample with kept sums, of which only some are to be summed again.
+struct alignas(16) KeptSample {
+  Window window;
+  SetView set;
+  int32_t reticle;
+  PixelType type;
+};
+
+// One warp's job: a tile of such a sample.
+struct StaleTile {
+  uint32_t sample;
+  uint32_t tile;
+};
+
+struct StaleLaunch {
+  const KeptSample* samples;
+  const StaleTile* tiles;
+  uint32_t tile_count;
+};
+
+// A scan of a plain set that is alone in its batch, and keeps no sums. It travels whole in the
+// kernel's arguments, and so waits neither for a copy nor for a table to come from memory.
 struct LoneLaunch {
   static constexpr int kMaxSamples = 128;
 
@@ -102,13 +137,54 @@ struct RenderLaunch {
   float* set;
 };
 
-// Sample i has the tile sums from first_sums[i] up to first_sums[i + 1]. With no such table, each
-// has `tiles` of them.
+// Where one sample's tile sums are.
+struct alignas(16) TileSums {
+  const double* sums;
+  uint32_t tiles;
+};
+
+// With no table, the samples have `tiles` sums each, one after another in the lane's own memory.
 struct FoldLaunch {
-  const uint32_t* first_sums;
+  const TileSums* table;
   uint32_t tiles;
   uint32_t samples;
   bool starts_early;  // As in DeviceTraits.
+};
+
+// A product's frames, and its reticles, are taken this many at a time.
+inline constexpr int kPanel = 32;
+
+// A part of a matrix product, and the scratch memory that its kernels pass their results through.
+struct ProductLaunch {
+  PixelType type;
+  Shape scene_shape;
+  int32_t top;
+  int32_t left;
+  const std::byte* const* frames;
+  int32_t frame_count;
+  SetView set;
+  const int32_t* reticles;
+  int32_t reticle_count;
+
+  // Has room for `tiles_at_once` tiles of every panel: see PackedTileBytes.
+  std::byte* packed;
+  int32_t tiles_at_once;
+  double* tile_sums;  // For each tile, a row for each frame. Rows and columns fill whole panels.
+  double* radiances;  // A row for each frame, with no padding.
+  bool starts_early;  // As fold_starts_early in DeviceTraits, for each of its kernels.
+
+  constexpr int32_t frame_panels() const {
+    return static_cast<int32_t>(CeilDiv(frame_count, kPanel));
+  }
+  constexpr int32_t reticle_panels() const {
+    return static_cast<int32_t>(CeilDiv(reticle_count, kPanel));
+  }
+  // Reticles are packed as float32, and so are frames unless they are float64.
+  constexpr int64_t PackedTileBytes() const {
+    const int64_t frame_bytes = type == PixelType::kFloat64 ? sizeof(double) : sizeof(float);
+    return (frame_panels() * frame_bytes + reticle_panels() * int64_t{sizeof(float)}) * kPanel *
+           kTilePixels;
+  }
 };
 
 // New pixels for one rectangle, row after row.

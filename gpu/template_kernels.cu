@@ -42,7 +42,7 @@ __device__ void ResampleTile(const Resampler& resampler, Tile tile, TilePixels& 
 
 template <Interpolation kMethod, typename T>
 __global__ void __launch_bounds__(kWarps* kAccumulators, kBlocks<T>)
-    SumAngleTiles(const AngleSample* __restrict__ samples, double* __restrict__ tile_sums) {
+    SumAngleTiles(const AngleSample* __restrict__ samples) {
   __shared__ TilePixels pixels;
   LetFoldStart();
   const Resampler resampler = samples[blockIdx.y].resampler;
@@ -60,7 +60,7 @@ __global__ void __launch_bounds__(kWarps* kAccumulators, kBlocks<T>)
     own = __fma_rn(pixel, static_cast<double>(scene.pixels[i]), own);
   }
   const double sum = FoldWarp(own);
-  if (tile.thread == 0) tile_sums[window.first_sum + blockIdx.x] = sum;
+  if (tile.thread == 0) window.sums[blockIdx.x] = sum;
 }
 
 // A band is a row of tiles. They are numbered through the whole set, as rows are.
@@ -125,10 +125,9 @@ cudaError_t LoadTemplateKernels() {
   return error;
 }
 
-cudaError_t LaunchScan(const AngleLaunch& launch, double* tile_sums, cudaStream_t stream) {
+cudaError_t LaunchScan(const AngleLaunch& launch, cudaStream_t stream) {
   const cudaLaunchConfig_t config = Grid(TileCount(launch.reticle), launch.sample_count, stream);
-  return cudaLaunchKernelEx(&config, AngleKernel(launch.method, launch.type), launch.samples,
-                            tile_sums);
+  return cudaLaunchKernelEx(&config, AngleKernel(launch.method, launch.type), launch.samples);
 }
 
 cudaError_t LaunchRender(const RenderLaunch& launch, cudaStream_t stream) {

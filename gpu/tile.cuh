@@ -72,6 +72,49 @@ __device__ inline ThreadPixels<float> ReadReticle(const float* reticle, int widt
               [](const float* pixel) { return __ldcs(pixel); });
 }
 
+__device__ inline const std::byte* RowOf(const SetView& set, int32_t reticle, int row) {
+  return set.pixels +
+         (int64_t{reticle} * set.reticle.height + row) * RowBytes(set.encoding, set.reticle.width);
+}
+
+__device__ inline bool IsZeroTile(const SetView& set, int32_t reticle, uint32_t tile) {
+  return set.zero_tiles != nullptr &&
+         __ldg(set.zero_tiles + int64_t{reticle} * TileCount(set.reticle) + tile) != 0;
+}
+
+// The same for a set in any encoding. The whole warp calls it. Pixels past the reticle's edges are
+// finite, and the scene's there are read as 0.
+__device__ inline ThreadPixels<float> ReadReticle(const SetView& set, int32_t reticle, Tile tile) {
+  const int width = set.reticle.width;
+  if (set.encoding == Encoding::kFloats) {
+    return ReadReticle(reinterpret_cast<const float*>(RowOf(set, reticle, 0)), width, tile);
+  }
+  ThreadPixels<float> own;
+  if (set.encoding == Encoding::kBytes) {
+    const auto* corner =
+        reinterpret_cast<const uint8_t*>(RowOf(set, reticle, tile.top)) + tile.left;
+    const ThreadPixels<uint8_t> codes =
+        Read(corner + tile.thread, width, Bounds{0, tile.rows, 0, tile.columns}, tile.thread,
+             [](const uint8_t* code) { return __ldcs(code); });
+#pragma unroll
+    for (int i = 0; i < kThreadPixels; ++i) own.pixels[i] = __ldg(set.values + codes.pixels[i]);
+    return own;
+  }
+  // A tile is 32 words. Each thread reads one, and then takes its own bit from each.
+  const int row = tile.thread / kRunsPerRow;
+  const int run = tile.thread % kRunsPerRow;
+  const auto* words = reinterpret_cast<const uint32_t*>(RowOf(set, reticle, tile.top + row));
+  const bool inside = row < tile.rows && run * kAccumulators < tile.columns;
+  const uint32_t word = inside ? __ldcs(words + tile.left / kAccumulators + run) : 0;
+  const float clear = __ldg(set.values);
+  const float marked = __ldg(set.values + 1);
+#pragma unroll
+  for (int i = 0; i < kThreadPixels; ++i) {
+    own.pixels[i] = (__shfl_sync(kWholeWarp, word, i) >> tile.thread & 1) != 0 ? marked : clear;
+  }
+  return own;
+}
+
 template <typename T>
 __device__ ThreadPixels<T> ReadScene(const Window& window, Tile tile) {
   const int top = window.top + tile.top;
@@ -118,6 +161,21 @@ __device__ inline double FoldWarp(double value) {
     value = __dadd_rn(value, __shfl_down_sync(kWholeWarp, value, distance));
   }
   return value;
+}
+
+// The sum of a tile that is all 0: 0, or NaN if a pixel under it is not finite. The whole warp
+// calls it.
+template <typename T>
+__device__ double SumZeroTile(const Window& window, Tile tile) {
+  if constexpr (std::is_integral_v<T>) {
+    return 0;
+  } else {
+    const ThreadPixels<T> scene = ReadScene<T>(window, tile);
+    bool finite = true;
+#pragma unroll
+    for (const T pixel : scene.pixels) finite &= isfinite(pixel);
+    return __all_sync(kWholeWarp, finite) != 0 ? 0.0 : __longlong_as_double(kCanonicalNanBits);
+  }
 }
 
 // Lets the next kernel on the stream be set up while this one runs, if it asked to be.

@@ -60,6 +60,7 @@ absl::StatusOr<Request> ReadAttach(const v1::Attach& attach) {
   if (reticles.digest().size() == sizeof(Digest::bytes)) {
     std::ranges::copy(reticles.digest(), request.digest.emplace().bytes.begin());
   }
+  request.values = ToVector(reticles.values());
   if (attach.has_recipe()) {
     RETICLE_ASSIGN_OR_RETURN(request.recipe, FromProto(attach.recipe()));
   }
@@ -80,6 +81,22 @@ absl::StatusOr<Request> ReadFrame(const v1::Frame& frame, ByteRope pixels) {
   }
   return Frame{frame.id(), std::move(edits),
                frame.has_samples() ? std::optional(ReadSamples(frame.samples())) : std::nullopt};
+}
+
+Request ReadStack(const v1::Stack& stack, ByteRope pixels) {
+  return Frame{stack.id(), StackPixels{stack.frames(), std::move(pixels)},
+               stack.has_samples() ? std::optional(ReadSamples(stack.samples())) : std::nullopt};
+}
+
+Answer ReadAnswer(const v1::Answer& message) {
+  Answer answer{message.id(), FromProto(message.error()), ToVector(message.radiances()),
+                FromProto(message.timings()), !message.rows().empty()};
+  if (answer.of_stack) {
+    answer.radiances.resize(message.rows().size() / sizeof(double));
+    std::copy_n(message.rows().data(), answer.radiances.size() * sizeof(double),
+                reinterpret_cast<char*>(answer.radiances.data()));
+  }
+  return answer;
 }
 
 struct ResponseWriter {
@@ -106,7 +123,12 @@ struct ResponseWriter {
   void operator()(const Answer& answer) const {
     v1::Answer* out = response.mutable_answer();
     out->set_id(answer.id);
-    Fill(out->mutable_radiances(), answer.radiances);
+    if (answer.of_stack) {
+      out->mutable_rows()->assign(reinterpret_cast<const char*>(answer.radiances.data()),
+                                  answer.radiances.size() * sizeof(double));
+    } else {
+      Fill(out->mutable_radiances(), answer.radiances);
+    }
     ToProto(answer.timings, out->mutable_timings());
     if (!answer.status.ok()) ToProto(answer.status, out->mutable_error());
   }
@@ -135,6 +157,7 @@ v1::ProcessSceneRequest ToProto(const AttachRequest& attach) {
       attach.recipe ? out->mutable_recipe()->mutable_pattern() : out->mutable_reticles();
   reticles->set_count(attach.shape.count);
   ToProto(attach.shape.reticle, reticles->mutable_shape());
+  Fill(reticles->mutable_values(), attach.values);
   if (attach.digest) {
     reticles->set_digest(std::string(attach.digest->bytes.begin(), attach.digest->bytes.end()));
   }
@@ -155,6 +178,12 @@ v1::ProcessSceneRequest ToProto(const ReleaseRequest& release) {
 
 v1::ProcessSceneRequest ToProto(const Frame& frame) {
   v1::ProcessSceneRequest request;
+  if (const auto* stack = std::get_if<StackPixels>(&frame.scene)) {
+    request.mutable_stack()->set_id(frame.id);
+    request.mutable_stack()->set_frames(stack->frames);
+    if (frame.samples) WriteSamples(*frame.samples, request.mutable_stack()->mutable_samples());
+    return request;
+  }
   v1::Frame* out = request.mutable_frame();
   out->set_id(frame.id);
   const std::vector<Rect>& rects = std::get<Edits>(frame.scene).rects;
@@ -168,8 +197,10 @@ v1::ProcessSceneRequest ToProto(const Frame& frame) {
 
 absl::StatusOr<Request> FromProto(const v1::ProcessSceneRequest& request, ByteRope pixels) {
   if (request.has_frame()) return ReadFrame(request.frame(), std::move(pixels));
+  if (request.has_stack()) return ReadStack(request.stack(), std::move(pixels));
   if (request.has_chunk()) return ChunkRequest{std::move(pixels)};
-  if (pixels.size() > 0) return absl::InvalidArgumentError("only a Chunk or a Frame has pixels");
+  if (pixels.size() > 0)
+    return absl::InvalidArgumentError("only a Chunk, a Frame or a Stack has pixels");
   if (request.has_open()) return ReadOpen(request.open());
   if (request.has_attach()) return ReadAttach(request.attach());
   if (request.has_release()) return ReleaseRequest{request.release().set_id()};
@@ -183,11 +214,7 @@ v1::ProcessSceneResponse ToProto(const Reply& reply) {
 }
 
 absl::StatusOr<Reply> FromProto(const v1::ProcessSceneResponse& response) {
-  if (response.has_answer()) {
-    const v1::Answer& answer = response.answer();
-    return Answer{answer.id(), FromProto(answer.error()), ToVector(answer.radiances()),
-                  FromProto(answer.timings())};
-  }
+  if (response.has_answer()) return ReadAnswer(response.answer());
   if (response.has_opened()) {
     return Opened{response.opened().numerics_version(), FromProto(response.opened().node())};
   }

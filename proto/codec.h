@@ -9,7 +9,7 @@
 
 namespace reticle {
 
-// The pixels of a Chunk or a Frame are left out. A Frame must hold Edits.
+// The pixels of a Chunk or a Frame are left out. A Frame must hold Edits or a stack.
 v1::ProcessSceneRequest ToProto(const OpenRequest& open);
 v1::ProcessSceneRequest ToProto(const AttachRequest& attach);
 v1::ProcessSceneRequest ToProto(const ChunkRequest& chunk);

@@ -41,8 +41,8 @@ class ByCode {
     }
   }
 
-  void Count(const absl::Status& status) {
-    counters_[static_cast<size_t>(status.code())]->Increment();
+  void Count(const absl::Status& status, int64_t times = 1) {
+    counters_[static_cast<size_t>(status.code())]->Increment(static_cast<double>(times));
   }
 
  private:
@@ -130,12 +130,15 @@ class PrometheusMetrics final : public Metrics {
 
   void SetEvicted() override { evictions_.Increment(); }
 
-  void FrameAnswered(const Answer& answer, int64_t reticle_pixels) override {
+  void FrameAnswered(const Answer& answer, const engine::Work& work) override {
     const auto samples = static_cast<double>(answer.radiances.size());
-    frames_.Count(answer.status);
+    frames_.Count(answer.status, work.frames);
     if (samples > 0) {
       samples_.Increment(samples);
-      flop_.Increment(samples * static_cast<double>(2 * reticle_pixels - 1));
+      const double flop = samples * static_cast<double>(2 * work.reticle_pixels - 1);
+      flop_.Increment(flop);
+      if (work.kept_share > 0) kept_flop_.Increment(flop * work.kept_share);
+      if (work.zero_share > 0) zero_flop_.Increment(flop * work.zero_share);
     }
     queue_.Observe(Seconds(answer.timings.queue));
     device_.Observe(Seconds(answer.timings.device));
@@ -163,12 +166,16 @@ class PrometheusMetrics final : public Metrics {
 
   const std::shared_ptr<Registry> registry_ = std::make_shared<Registry>();
 
-  ByCode frames_{*registry_, "reticle_frames_total", "Frames answered."};
+  ByCode frames_{*registry_, "reticle_frames_total", "Frames answered, alone or in stacks."};
   ByCode streams_{*registry_, "reticle_streams_ended_total", "Streams ended or refused."};
   ByCode attachments_{*registry_, "reticle_attachments_total", "Requests to attach a set."};
   Counter& sessions_opened_ = Count("reticle_sessions_opened_total", "Sessions opened.");
   Counter& samples_ = Count("reticle_samples_total", "Radiances computed.");
   Counter& flop_ = Count("reticle_useful_flop_total", "Samples times (2 x reticle pixels - 1).");
+  prometheus::Family<Counter>& saved_flop_ = Counters(
+      *registry_, "reticle_saved_flop_total", "The part of the useful flop that was not computed.");
+  Counter& kept_flop_ = saved_flop_.Add({{"shortcut", "kept_sums"}});
+  Counter& zero_flop_ = saved_flop_.Add({{"shortcut", "zero_tiles"}});
   Counter& received_ = Count("reticle_received_bytes_total", "Bytes of ProcessScene requests.");
   Counter& sent_ = Count("reticle_sent_bytes_total", "Bytes of ProcessScene responses.");
   Counter& cache_hits_ = Count("reticle_cache_hits_total", "Sets attached that the node had.");

@@ -32,8 +32,8 @@ void Telemetry::SetAttached(const absl::Status& status, bool cached) {
   if (!status.ok()) spdlog::warn("a set was refused: {}", status.ToString());
 }
 
-void Telemetry::FrameAnswered(const Answer& answer, int64_t reticle_pixels) {
-  metrics_.FrameAnswered(answer, reticle_pixels);
+void Telemetry::FrameAnswered(const Answer& answer, const engine::Work& work) {
+  metrics_.FrameAnswered(answer, work);
   if (!answer.status.ok())
     spdlog::debug("frame {} failed: {}", answer.id, answer.status.ToString());
 }

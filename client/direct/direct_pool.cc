@@ -57,6 +57,10 @@ class DirectTransport final : public Transport {
     return absl::OkStatus();
   }
 
+  StackTerms TermsFor(const SampleList& /*samples*/) const override {
+    return {.frames = INT32_MAX};
+  }
+
   absl::StatusOr<Answer> Receive() override {
     Answer answer = std::move(answers_.front());
     answers_.pop_front();

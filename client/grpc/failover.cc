@@ -16,6 +16,18 @@ namespace {
 constexpr int kMaxNodesFailed = 3;
 // A scene smaller than this is quick to copy, so it is never sent from the caller's memory.
 constexpr int64_t kMinLentBytes = 128 << 10;
+// A stack travels in parts of this size each way, several at a time. With large frames they grow,
+// to hold enough for a good matrix product.
+constexpr int64_t kStackPartBytes = 2 << 20;
+constexpr int64_t kGoodPartFrames = 32;
+constexpr int kStackPartsInFlight = 6;
+constexpr int kLoneFramesInFlight = 32;
+
+// At most what a stack's message takes besides its pixels.
+int64_t StackEnvelopeBytes(const SampleList& samples) {
+  const int64_t listed = std::holds_alternative<Range>(samples.masks) ? 0 : samples.count();
+  return 128 + 8 * listed + 5 * (std::ssize(samples.dx) + std::ssize(samples.dy));
+}
 
 // Whether another node might do better. gRPC reports a broken connection as any of the last four.
 bool IsTransient(const absl::Status& status) {
@@ -67,6 +79,12 @@ absl::Status Failover::Send(const Frame& frame, Wait wait) {
     AwaitOldest();
   }
 
+  if (const auto* stack = std::get_if<StackPixels>(&frame.scene)) {
+    unanswered_.push_back({frame, stack->pixels.size()});
+    unanswered_bytes_ += stack->pixels.size();
+    if (link_ != nullptr) Transmit(unanswered_.back(), {});
+    return absl::OkStatus();
+  }
   const SceneView& view = std::get<SceneView>(frame.scene);
   std::vector<Rect> rects = scene_->FindChanges(view, windows, limits.rects_per_frame);
   Edits undo;
@@ -86,6 +104,24 @@ absl::Status Failover::Send(const Frame& frame, Wait wait) {
   if (link_ != nullptr) Transmit(unanswered_.back(), std::move(edits));
   if (loan_) scene_->UpdateFirstRows(view.pixels, loan_->rects);  // While the frame travels.
   return absl::OkStatus();
+}
+
+Transport::StackTerms Failover::TermsFor(const SampleList& samples) const {
+  const int64_t frame_bytes = scene_->layout().bytes();
+  const int64_t row_bytes = std::max<int64_t>(1, samples.count()) * int64_t{sizeof(double)};
+  const int64_t message_bytes = status_.node.limits.message_bytes;
+  const int64_t pixel_bytes =
+      std::min(std::clamp(kGoodPartFrames * frame_bytes, kStackPartBytes, kMaxStackFrameBytes),
+               message_bytes - StackEnvelopeBytes(samples));
+  const int64_t answer_bytes = std::min(std::max(kStackPartBytes, row_bytes), message_bytes);
+  const int64_t frames = std::min(pixel_bytes / frame_bytes, answer_bytes / row_bytes);
+  if (frames <= 0 || !Lists(status_.node, kStacksFeature)) return {0, kLoneFramesInFlight};
+  return {frames, kStackPartsInFlight};
+}
+
+bool Failover::NeedsOtherTerms(const Frame& frame) const {
+  const auto* stack = std::get_if<StackPixels>(&frame.scene);
+  return stack != nullptr && stack->frames > TermsFor(*frame.samples).frames;
 }
 
 absl::StatusOr<Answer> Failover::Receive() {
@@ -131,6 +167,11 @@ void Failover::AwaitLoanReturned() {
 }
 
 void Failover::Transmit(Unanswered& unanswered, Edits edits) {
+  if (std::holds_alternative<StackPixels>(unanswered.frame.scene)) {
+    unanswered.sent =
+        !NeedsOtherTerms(unanswered.frame) && link_->Send(unanswered.frame, Wait::kLater).ok();
+    return;
+  }
   unanswered.frame.scene = std::move(edits);
   unanswered.sent = link_->Send(unanswered.frame, Wait::kLater).ok();
   unanswered.frame.scene = Edits{};
@@ -139,9 +180,13 @@ void Failover::Transmit(Unanswered& unanswered, Edits edits) {
 void Failover::AwaitOldest() {
   const absl::Status status = RunOnSomeNode([&]() -> absl::Status {
     const Frame& due = unanswered_.front().frame;
+    if (NeedsOtherTerms(due)) {
+      AnswerOldest({.needs_other_terms = true});
+      return absl::OkStatus();
+    }
     RETICLE_ASSIGN_OR_RETURN(Answer answer, link_->Receive());
     if (answer.id != due.id ||
-        (answer.status.ok() && std::ssize(answer.radiances) != due.samples->count())) {
+        (answer.status.ok() && std::ssize(answer.radiances) != due.radiances())) {
       return absl::InternalError("the node's answer is not to the frame that was due");
     }
     AnswerOldest(std::move(answer));
@@ -221,9 +266,9 @@ void Failover::ReplayFrames() {
   std::vector<Rect> not_dark = SceneCopy(layout).FindChanges({scene.get()}, {&whole, 1},
                                                              status_.node.limits.rects_per_frame);
   edits[0] = layout.Borrow(scene.get(), std::move(not_dark), scene);
-  if (unanswered_.empty()) {
+  if (unanswered_.empty() || std::holds_alternative<StackPixels>(unanswered_[0].frame.scene)) {
     // If this fails, the next call on the link fails too, and reports why.
-    link_->Send({.scene = std::move(edits[0])}, Wait::kLater).IgnoreError();
+    link_->Send({.scene = std::exchange(edits[0], {})}, Wait::kLater).IgnoreError();
   }
   for (size_t i = 0; Unanswered& frame : unanswered_) Transmit(frame, std::move(edits[i++]));
 }

@@ -19,7 +19,7 @@ namespace reticle::client {
 
 // A transport that outlives its nodes. It keeps all that a new node needs (the sets, the scene, and
 // the frames with no answer yet), and when a link fails it makes another and replays them. It takes
-// only frames with a SceneView and samples, and sends what has changed.
+// only frames with samples: a stack, or a SceneView, of which it sends what has changed.
 class Failover final : public Transport {
  public:
   // The router must be that of `network`. It keeps `status` up to date, and must not outlive it.
@@ -30,6 +30,7 @@ class Failover final : public Transport {
                                     const ReticleSet& pixels) override;
   absl::Status Release(uint32_t set_id) override;
   absl::Status Send(const Frame& frame, Wait wait) override;
+  StackTerms TermsFor(const SampleList& samples) const override;
   // It never fails: a frame that no node would serve has the reason in its answer.
   absl::StatusOr<Answer> Receive() override;
 
@@ -40,7 +41,7 @@ class Failover final : public Transport {
   };
 
   struct Unanswered {
-    Frame frame;  // It holds its edits only while it is being sent.
+    Frame frame;  // It holds a stack throughout, but edits only while they are being sent.
     int64_t bytes = 0;
     // What its edits overwrote in scene_. The oldest frame needs none, since a new node is given
     // the scene as that frame left it.
@@ -58,10 +59,13 @@ class Failover final : public Transport {
 
   // Checks the samples, and lists the parts of the scene that they read.
   absl::StatusOr<std::vector<Rect>> WindowsRead(const SampleList& samples) const;
+  // Whether it is a stack that the present node does not take.
+  bool NeedsOtherTerms(const Frame& frame) const;
   // Whether the next frame should be sent straight from the caller's memory.
   bool ShouldLend(Wait wait) const;
   Edits Lend(const std::byte* scene, std::vector<Rect> rects);
   void AwaitLoanReturned();
+  // A stack is sent as it is, with no edits.
   void Transmit(Unanswered& unanswered, Edits edits);
 
   // Each of these puts an answer, or an error, in answers_ for the frames that it waits for.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client/grpc/edits.h"
+#include "core/features.h"
 #include "core/resampling.h"
 #include "proto/codec.h"
 #include "util/status_macros.h"
@@ -64,11 +65,16 @@ absl::StatusOr<Opened> Link::Open(const OpenRequest& request) {
   stream_.Send(message, {}, timeout_ / 2);
   RETICLE_ASSIGN_OR_RETURN(Opened opened, Expect<Opened>(timeout_ / 2));
   limits_ = opened.node.limits;
+  takes_compact_sets_ = Lists(opened.node, kCompactSetsFeature);
   pixel_bytes_ = PixelBytes(request.type);
   return opened;
 }
 
 absl::StatusOr<Attachment> Link::Attach(const AttachRequest& request, const ReticleSet& pixels) {
+  if (!request.values.empty() && !takes_compact_sets_) {
+    RETICLE_ASSIGN_OR_RETURN(const ReticleSet floats, AsFloats(pixels));
+    return Attach({request.set_id, request.shape, floats.digest()}, floats);
+  }
   const SetShape sampled = request.sampled_shape();
   const SampleWork work{sampled.reticle.pixels(), ResamplingWork(request)};
   sets_[request.set_id] = work;
@@ -103,10 +109,12 @@ absl::Status Link::Send(const Frame& frame, Wait /*wait*/) {
   if (frame.samples) {
     const SampleWork each = sets_[frame.samples->set_id];
     const bool at_angles = !frame.samples->degrees().empty();
+    const int64_t work = at_angles ? each.at_angle : each.stored;
     total_work_ += unanswered_work_.emplace_back(
-        std::min(kMostWork, frame.samples->count() * (at_angles ? each.at_angle : each.stored)));
+        std::min(frame.radiances(), kMostWork / std::max<int64_t>(work, 1)) * work);
     last_room -= EncodedBytes(*frame.samples);
   }
+  if (std::holds_alternative<StackPixels>(frame.scene)) return SendMessage(frame);
   const Edits& edits = std::get<Edits>(frame.scene);
   if (WireBytes(edits) <= last_room && std::ssize(edits.rects) <= limits_.rects_per_frame) {
     return SendMessage(frame);
@@ -121,9 +129,10 @@ absl::Status Link::Send(const Frame& frame, Wait /*wait*/) {
 }
 
 absl::Status Link::SendMessage(const Frame& frame) {
+  const auto* stack = std::get_if<StackPixels>(&frame.scene);
+  const ByteRope& pixels = stack != nullptr ? stack->pixels : std::get<Edits>(frame.scene).pixels;
   // The node may not read this until it has computed the frames before it.
-  const int64_t sent =
-      stream_.Send(ToProto(frame), std::get<Edits>(frame.scene).pixels, TimeoutFor(total_work_));
+  const int64_t sent = stream_.Send(ToProto(frame), pixels, TimeoutFor(total_work_));
   status_.frame_bytes += sent;
   return sent > 0 ? absl::OkStatus() : StreamHasEnded();
 }

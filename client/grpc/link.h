@@ -18,8 +18,8 @@ namespace reticle::client {
 inline constexpr int64_t kEnvelopeBytes = 64;
 
 // A session on one node, over gRPC: the protocol and its timeouts, with no thought of failover.
-// It takes only frames of Edits. When Send fails, Receive says why. After any other error it is
-// useless.
+// It takes only frames of Edits, and stacks that fit a message. When Send fails, Receive says why.
+// After any other error it is useless.
 class Link final : public Transport {
  public:
   // It adds what it sends to the byte counts in `status`, and must not outlive that.
@@ -52,8 +52,9 @@ class Link final : public Transport {
   const Stream::Timeout timeout_;
   SessionStatus& status_;
 
-  // The node's limits, which Open learns.
+  // What Open learns.
   Limits limits_;
+  bool takes_compact_sets_ = false;
   int pixel_bytes_ = 0;
 
   std::map<uint32_t, SampleWork> sets_;

@@ -29,7 +29,7 @@ class Network {
   // At least one. Names are looked up afresh. UNAVAILABLE means that there may be some later.
   virtual absl::StatusOr<std::vector<Endpoint>> Endpoints() const = 0;
 
-  // A transport to one node, not yet opened. It takes only frames of Edits. It adds what it sends
+  // A transport to one node, not yet opened. It takes no SceneView. It adds what it sends
   // to the byte counts in `status`, and must not outlive that.
   virtual absl::StatusOr<std::unique_ptr<Transport>> Connect(const Endpoint& endpoint,
                                                              SessionStatus& status) const = 0;

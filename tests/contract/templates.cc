@@ -39,7 +39,7 @@ std::vector<uint32_t> Bits(const HostSet& set) {
 Resampling Templates::Prepare(const HostTemplate& image, Shape reticle,
                               Interpolation interpolation) {
   const DeviceSet uploaded = Upload(HostSet{{image.shape, 1}, image.pixels});
-  return ResamplingOf(image, uploaded.pixels, reticle, interpolation);
+  return ResamplingOf(image, static_cast<const float*>(uploaded.pixels), reticle, interpolation);
 }
 
 float* Templates::NewSet(SetShape shape) {
@@ -69,7 +69,7 @@ DeviceSet Templates::RenderOnDevice(const Resampling& resampling, int32_t count)
 
 HostSet Templates::Render(const Resampling& resampling, int32_t count) {
   const DeviceSet set = RenderOnDevice(resampling, count);
-  return Download(set.pixels, set.shape);
+  return Download(static_cast<const float*>(set.pixels), set.shape);
 }
 
 std::vector<double> Templates::RunAngles(DeviceScene scene, const Resampling& resampling,

@@ -210,7 +210,7 @@ ByteRope Own(Bytes bytes) {
 
 AttachRequest AttachRequestFor(uint32_t id, const HostSet& set) {
   SetHasher hasher(set.shape);
-  hasher.Add(set.pixels).IgnoreError();  // Some tests send bad pixels.
+  hasher.Add(std::as_bytes(std::span(set.pixels)));
   return {id, set.shape, hasher.Finish()};
 }
 

@@ -45,6 +45,9 @@ class GatedBackend final : public Backend {
   absl::StatusOr<DeviceMemory> Allocate(int64_t bytes) override;
   absl::Status Zero(std::byte* to, int64_t bytes) override { return cpu_->Zero(to, bytes); }
   absl::Status Write(std::byte* to, Bytes from) override { return cpu_->Write(to, from); }
+  absl::Status Read(const std::byte* from, std::span<std::byte> to) override {
+    return cpu_->Read(from, to);
+  }
   absl::Status Render(const Resampling& resampling, int32_t count, int64_t first_row, int64_t rows,
                       float* set) override;
   absl::StatusOr<std::unique_ptr<Lane>> NewLane() override;

@@ -49,6 +49,8 @@ class Plans : public testing::Test {
   DeviceSet NewSet(SetShape shape) { return {sets_.emplace_back(shape.pixels()).data(), shape}; }
 
   HostTables tables_;
+  const std::unique_ptr<double[]> tile_sums_ =
+      std::make_unique_for_overwrite<double[]>(ScanPlan::kMaxTileSums);
 
  private:
   std::deque<std::byte> scenes_;
@@ -59,7 +61,7 @@ class Plans : public testing::Test {
 
 TEST_F(Plans, LoneScanTravelsInTheKernelsArguments) {
   const DeviceSet set = NewSet({{20, 130}, 3});
-  ScanPlan plan({.fold_starts_early = true});
+  ScanPlan plan({.fold_starts_early = true}, tile_sums_.get());
   plan.Add(NewScan({40, 200}, PixelType::kUint16, set, {{2, 1, -5}, {0, 7, 8}}));
   plan.Stage(tables_);
   EXPECT_EQ(tables_.bytes, 0);
@@ -78,10 +80,11 @@ TEST_F(Plans, LoneScanTravelsInTheKernelsArguments) {
 }
 
 TEST_F(Plans, EverySampleOfARandomBatchIsComputedOnceIntoItsOwnSums) {
-  using Sample = std::tuple<PixelType, const std::byte*, const float*, int32_t, int32_t>;
+  using Sample =
+      std::tuple<PixelType, const std::byte*, const std::byte*, int32_t, int32_t, int32_t>;
   Random random(1);
   const DeviceSet sets[] = {NewSet({{9, 129}, 4}), NewSet({{9, 129}, 2}), NewSet({{30, 5}, 50})};
-  ScanPlan plan({.cache_bytes = 200 << 10});
+  ScanPlan plan({.cache_bytes = 200 << 10}, tile_sums_.get());
   for (int trial = 0; trial < 50; ++trial, plan.Clear()) {
     std::map<uint32_t, Sample> wanted;  // By where its tile sums begin.
     std::vector<uint32_t> first_sums = {0};
@@ -95,9 +98,8 @@ TEST_F(Plans, EverySampleOfARandomBatchIsComputedOnceIntoItsOwnSums) {
       const Scan scan = NewScan({64, 200}, kPixelTypes[random.Between(0, 3)], set, placements);
       ASSERT_EQ(plan.Add(scan), std::ssize(placements));
       for (const Placement& at : placements) {
-        wanted[first_sums.back()] = {scan.scene.type, scan.scene.pixels,
-                                     set.pixels + at.reticle * set.shape.reticle.pixels(), at.top,
-                                     at.left};
+        wanted[first_sums.back()] = {
+            scan.scene.type, scan.scene.pixels, set.reticle(0), at.reticle, at.top, at.left};
         first_sums.push_back(first_sums.back() + TileCount(set.shape.reticle));
       }
     }
@@ -108,21 +110,25 @@ TEST_F(Plans, EverySampleOfARandomBatchIsComputedOnceIntoItsOwnSums) {
       uint32_t jobs = 0;
       for (const gpu::Sweep& sweep : std::span(launch.sweeps, launch.sweep_count)) {
         EXPECT_EQ(sweep.first_job, jobs);
-        jobs += sweep.bundles * TileCount(sweep.reticle);
+        jobs += sweep.bundles * TileCount(sweep.set.reticle);
         for (const auto& bundle : std::span(launch.bundles + sweep.first_bundle, sweep.bundles)) {
           EXPECT_LE(bundle.windows, 16);
           for (const auto& window :
                std::span(launch.windows + bundle.first_window, bundle.windows)) {
-            const Sample sample{launch.type, window.scene, bundle.reticle, window.top, window.left};
-            EXPECT_TRUE(planned.emplace(window.first_sum, sample).second);
+            const Sample sample{launch.type,    window.scene, sweep.set.pixels,
+                                bundle.reticle, window.top,   window.left};
+            EXPECT_TRUE(planned.emplace(window.sums - tile_sums_.get(), sample).second);
           }
         }
       }
       EXPECT_EQ(launch.jobs, jobs);
     }
     ASSERT_TRUE(planned == wanted) << "trial " << trial;
-    EXPECT_TRUE(
-        std::ranges::equal(std::span(plan.fold().first_sums, plan.fold().samples + 1), first_sums));
+    ASSERT_EQ(plan.fold().samples + 1, first_sums.size());
+    for (size_t i = 0; i < plan.fold().samples; ++i) {
+      EXPECT_EQ(plan.fold().table[i].sums, &tile_sums_[first_sums[i]]);
+      EXPECT_EQ(plan.fold().table[i].tiles, first_sums[i + 1] - first_sums[i]);
+    }
   }
 }
 
@@ -130,7 +136,7 @@ TEST_F(Plans, ScansShareASweepWhileTheRowsThatTheyReadFitTheCache) {
   const DeviceSet set = NewSet({{8, 128}, 1});
   // Each scan reads 8 rows of 1,000 bytes at a time, and two thirds of the cache is for scenes.
   for (const auto& [cache_bytes, sweeps] : {std::pair(72000, 1), {36000, 2}, {1, 6}}) {
-    ScanPlan plan({.cache_bytes = cache_bytes});
+    ScanPlan plan({.cache_bytes = cache_bytes}, tile_sums_.get());
     for (int i = 0; i < 6; ++i) plan.Add(NewScan({100, 1000}, PixelType::kUint8, set, {{}}));
     plan.Stage(tables_);
     ASSERT_EQ(plan.launches().size(), 1);
@@ -139,7 +145,7 @@ TEST_F(Plans, ScansShareASweepWhileTheRowsThatTheyReadFitTheCache) {
 }
 
 TEST_F(Plans, TakesOnlyWhatItsScratchMemoryHolds) {
-  ScanPlan plan(kDevice);
+  ScanPlan plan(kDevice, tile_sums_.get());
   const Scan largest = NewScan({1, 1}, PixelType::kUint8, {nullptr, {{kMaxSide, kMaxSide}, 1}},
                                std::vector<Placement>(3));
   EXPECT_EQ(plan.Add(largest), 1);
@@ -163,12 +169,12 @@ TEST_F(Plans, AnglesUseSlabsOnlyWhereTheTemplateUnderOneFitsSharedMemory) {
     Scan scan = NewScan({256, 256}, PixelType::kFloat32, {nullptr, {{256, 256}, 0}}, {{}, {}});
     scan.resampling = &resampling;
     scan.degrees = degrees;
-    ScanPlan plan({.slab_bytes = slab_bytes});
+    ScanPlan plan({.slab_bytes = slab_bytes}, tile_sums_.get());
     plan.Add(scan);
     plan.Stage(tables_);
     EXPECT_EQ(plan.lone(), nullptr);
     EXPECT_EQ(plan.angle_launches().size(), 1);
-    EXPECT_EQ(plan.angle_launches()[0].samples[1].window.first_sum, TileCount({256, 256}));
+    EXPECT_EQ(plan.angle_launches()[0].samples[1].window.sums, &tile_sums_[TileCount({256, 256})]);
     return plan.angle_launches()[0].slab_floats;
   };
   // At 45 degrees a slab of 64 x 128 covers a box whose side is 192 / sqrt(2).

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "cpu/cpu_backend.h"
+#include "cpu/highway_targets.h"
 #include "gpu/cuda_backend.h"
 #include "hwy/targets.h"
 

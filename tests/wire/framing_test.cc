@@ -134,7 +134,7 @@ TEST(Codec, RectanglesAreWhole) {
 TEST(Session, SurvivesArbitraryMessages) {
   const std::vector<float> pixels = {1, 2, 3, 4};
   SetHasher hasher({{2, 2}, 1});
-  Must(hasher.Add(pixels));
+  hasher.Add(std::as_bytes(std::span(pixels)));
   const Digest digest = hasher.Finish();
   std::vector<Message> script = {
       Parse("open { scene_shape { height: 3 width: 4 } pixel_type: PIXEL_TYPE_UINT8 edge: "

@@ -1,6 +1,7 @@
 #ifndef RETICLE_RETICLE_SET_H_
 #define RETICLE_RETICLE_SET_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -28,21 +29,45 @@ class ReticleSet {
   // A set that takes no memory here.
   static absl::StatusOr<ReticleSet> FromLoader(Shape shape, int32_t count, Loader loader);
 
+  // Masks of bytes, each of which transmits its value over `full_scale`. They are hashed, sent and
+  // stored as bytes, or as bits if they have only two values.
+  static absl::StatusOr<ReticleSet> FromBytes(Shape shape, std::span<const uint8_t> pixels,
+                                              double full_scale = 1);
+
+  // The same with a loader, which may be called twice for each reticle when the set is made.
+  using ByteLoader = std::function<absl::Status(int32_t index, std::span<uint8_t> pixels)>;
+  static absl::StatusOr<ReticleSet> FromByteLoader(Shape shape, int32_t count, ByteLoader loader,
+                                                   double full_scale = 1);
+
   Shape shape() const { return shape_; }
   int32_t count() const { return count_; }
   const Digest& digest() const { return digest_; }
 
   // `index` is below count(), and `pixels` is as large as a reticle.
-  absl::Status Load(int32_t index, std::span<float> pixels) const { return loader_(index, pixels); }
+  absl::Status Load(int32_t index, std::span<float> pixels) const;
+
+  // The set as it travels, which reticle.proto describes: its table of values, which is empty for
+  // float32 pixels, and one reticle's encoded_bytes(), into memory aligned for a float.
+  const std::vector<float>& values() const { return values_; }
+  int64_t encoded_bytes() const;
+  absl::Status Encode(int32_t index, std::span<std::byte> bytes) const {
+    return encoder_(index, bytes);
+  }
 
  private:
-  ReticleSet(Shape shape, int32_t count, Digest digest, Loader loader)
-      : shape_(shape), count_(count), digest_(digest), loader_(std::move(loader)) {}
+  using Encoder = std::function<absl::Status(int32_t index, std::span<std::byte> bytes)>;
+
+  ReticleSet() = default;
+  static absl::StatusOr<int32_t> CountReticles(Shape shape, size_t pixels);
+  // Checks and hashes the pixels.
+  static absl::StatusOr<ReticleSet> FromEncoder(Shape shape, int32_t count,
+                                                std::vector<float> values, Encoder encoder);
 
   Shape shape_;
-  int32_t count_;
+  int32_t count_ = 0;
   Digest digest_;
-  Loader loader_;
+  std::vector<float> values_;
+  Encoder encoder_;
 };
 
 // Gathers a set one reticle at a time, in any order. Each is copied, so one buffer can serve all.

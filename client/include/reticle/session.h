@@ -11,6 +11,7 @@
 #include "reticle/interpolation.h"
 #include "reticle/node.h"
 #include "reticle/reticle_set.h"
+#include "reticle/stack.h"
 
 namespace reticle {
 
@@ -69,6 +70,13 @@ class Session {
   absl::Status Submit(const Scene& scene, const Samples& samples);
   absl::StatusOr<std::vector<double>> Collect();
   int64_t uncollected() const;
+
+  // Many frames under the same samples, many times as fast as one by one. It returns a row of
+  // radiances for each frame, with the bits that Process would give. The session's scene, and any
+  // frames not yet collected, stay as they were.
+  absl::StatusOr<std::vector<double>> ProcessStack(const Stack& frames, const Samples& samples);
+  // The same, but the rows go to `take` as they come, so memory does not grow with the stack.
+  absl::Status ProcessStack(const Stack& frames, const Samples& samples, const TakeRows& take);
 
   const SessionStatus& status() const;
 

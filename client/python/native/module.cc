@@ -123,15 +123,17 @@ PyObject* WantsPixels(const absl::StatusOr<Attachment>& attachment) {
 }
 
 PyObject* Attach(PyObject* /*module*/, PyObject* arguments) {
-  PyObject *capsule = nullptr, *recipe = nullptr;
+  PyObject *capsule = nullptr, *recipe = nullptr, *values = nullptr;
   AttachRequest request;
   const char* digest = nullptr;
   Py_ssize_t digest_bytes = 0;
-  if (!PyArg_ParseTuple(arguments, "OI(ii)iy#O", &capsule, &request.set_id,
+  if (!PyArg_ParseTuple(arguments, "OI(ii)iz#OO", &capsule, &request.set_id,
                         &request.shape.reticle.height, &request.shape.reticle.width,
-                        &request.shape.count, &digest, &digest_bytes, &recipe)) {
+                        &request.shape.count, &digest, &digest_bytes, &values, &recipe) ||
+      !CopyArray(values, request.values)) {
     return nullptr;
   }
+  request.is_private = digest == nullptr;
   if (digest_bytes == sizeof(Digest::bytes)) {
     std::copy_n(digest, digest_bytes, request.digest.emplace().bytes.begin());
   }
@@ -174,31 +176,50 @@ PyObject* Release(PyObject* /*module*/, PyObject* arguments) {
   return status.ok() ? Py_NewRef(Py_None) : Raise(status);
 }
 
+// Runs a frame, or a stack, whose `pixels` are to be that many scenes.
+PyObject* Compute(PyObject* capsule, const Frame& frame, int64_t scenes, Bytes pixels,
+                  PyObject* output) {
+  std::span<double> radiances;
+  if (!ArrayOf(output, radiances)) return nullptr;
+  const std::shared_ptr<Session> session = Handle<Session>::Unwrap(capsule);
+  if (session == nullptr) return nullptr;
+  if (std::ssize(pixels) != scenes * session->scene_bytes ||
+      std::ssize(radiances) != frame.radiances()) {
+    return Raise(absl::InvalidArgumentError("the scene or the radiances have the wrong size"));
+  }
+  const absl::StatusOr<Answer> answer =
+      Call(*session, [&](LocalSession& local) { return local.Process(frame, radiances.data()); });
+  if (!answer.ok()) return Raise(answer.status());
+  return Py_BuildValue("dN", std::chrono::duration<double>(answer->timings.device).count(),
+                       PyLong_FromLongLong(session->local->copied_bytes()));
+}
+
 PyObject* Process(PyObject* /*module*/, PyObject* arguments) {
   PyObject *capsule = nullptr, *scene = nullptr, *changed = nullptr, *output = nullptr;
   Frame frame;
   std::span<std::byte> pixels;
-  std::span<double> radiances;
   if (!PyArg_ParseTuple(arguments, "OOOO&O", &capsule, &scene, &changed, ParseSamples,
                         &frame.samples.emplace(), &output) ||
-      !ArrayBytes(scene, pixels) || !ArrayOf(output, radiances)) {
+      !ArrayBytes(scene, pixels)) {
     return nullptr;
   }
   SceneView& view = frame.scene.emplace<SceneView>(SceneView{pixels.data()});
   if (changed != Py_None && !ArrayOf(changed, view.changed.emplace())) return nullptr;
-  const std::shared_ptr<Session> session = Handle<Session>::Unwrap(capsule);
-  if (session == nullptr) return nullptr;
-  if (std::ssize(pixels) != session->scene_bytes ||
-      std::ssize(radiances) != frame.samples->count()) {
-    return Raise(absl::InvalidArgumentError("the scene or the radiances have the wrong size"));
-  }
+  return Compute(capsule, frame, 1, pixels, output);
+}
 
-  const absl::StatusOr<Answer> answer =
-      Call(*session, [&](LocalSession& local) { return local.Process(frame); });
-  if (!answer.ok()) return Raise(answer.status());
-  std::ranges::copy(answer->radiances, radiances.begin());
-  return Py_BuildValue("dN", std::chrono::duration<double>(answer->timings.device).count(),
-                       PyLong_FromLongLong(session->local->copied_bytes()));
+PyObject* ProcessStack(PyObject* /*module*/, PyObject* arguments) {
+  PyObject *capsule = nullptr, *scenes = nullptr, *output = nullptr;
+  Frame frame;
+  int frames = 0;
+  std::span<std::byte> pixels;
+  if (!PyArg_ParseTuple(arguments, "OOiO&O", &capsule, &scenes, &frames, ParseSamples,
+                        &frame.samples.emplace(), &output) ||
+      !ArrayBytes(scenes, pixels)) {
+    return nullptr;
+  }
+  frame.scene = StackPixels{frames, ByteRope({Bytes(pixels)})};
+  return Compute(capsule, frame, frames, pixels, output);
 }
 
 PyObject* Close(PyObject* /*module*/, PyObject* capsule) {
@@ -222,6 +243,7 @@ PyMethodDef functions[] = {{"start", Guarded<Start>, METH_VARARGS},
                            {"upload", Guarded<Upload>, METH_VARARGS},
                            {"release", Guarded<Release>, METH_VARARGS},
                            {"process", Guarded<Process>, METH_VARARGS},
+                           {"process_stack", Guarded<ProcessStack>, METH_VARARGS},
                            {"close", Guarded<Close>, METH_O},
                            {}};
 

@@ -9,7 +9,8 @@
 namespace reticle {
 
 // Names a set of reticles: the SHA-256 of its count, height and width as little-endian uint32,
-// followed by its pixels as little-endian float32.
+// followed by its pixels as little-endian float32; or for a compact set, by its table and its
+// codes.
 struct Digest {
   std::array<uint8_t, 32> bytes{};
 

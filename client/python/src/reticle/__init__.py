@@ -1,5 +1,9 @@
 """The Reticle client: radiances behind moving masks, in this process or from a pool of servers.
 
+    radiances = reticle.apply(frames, masks)
+
+or, in a closed loop:
+
     with reticle.Client() as client, client.open(scene.shape, scene.dtype) as session:
         wheel = session.attach(masks)
         radiances = session.process(scene, wheel.spin(first, 40))
@@ -8,6 +12,7 @@ Failures of nodes are not errors. The library moves the session, with its sets, 
 unanswered frames, to another node, and the radiances are the same to the bit.
 """
 
+from ._apply import apply
 from ._client import Client
 from ._node import Limits, MemoryUse, Node, ServerInfo, SessionInfo, SessionStatus, Timings
 from ._samples import AttachedSet, Samples
@@ -50,4 +55,5 @@ __all__ = [
     "StateError",
     "Timings",
     "UnavailableError",
+    "apply",
 ]

@@ -1,5 +1,6 @@
 """The way in: a pool of servers, or the engine in this process."""
 
+import math
 import os
 import weakref
 from collections.abc import Callable, Iterable, Sequence
@@ -7,11 +8,13 @@ from importlib.util import find_spec
 from typing import Literal, get_args
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ._arguments import File, image_shape, integer, pixel_type
+from ._arguments import File, image_shape, integer, integer_array, pixel_type, real_array
 from ._node import ServerInfo
 from ._session import Session
+from ._sets import ReticleSet
+from ._stacks import Frames, Progress, as_frames
 from ._transport import BackendOptions, OpenRequest, Pool
 from .errors import InvalidArgumentError, NodeError, ReticleError, StateError
 
@@ -140,6 +143,38 @@ class Client:
         self._sessions.append(weakref.ref(session, self._sessions.remove))
         return session
 
+    def apply(
+        self,
+        frames: Frames,
+        masks: ReticleSet | ArrayLike,
+        *,
+        dx: ArrayLike = 0,
+        dy: ArrayLike = 0,
+        edge: Literal["error", "zero"] = "error",
+        missing: Literal["nan", "skip"] = "nan",
+        progress: Progress = False,
+    ) -> NDArray[np.float64]:
+        """`reticle.apply`, with this client's target, credentials and back end."""
+        if missing not in ("nan", "skip"):
+            raise InvalidArgumentError(f"missing is 'nan' or 'skip', not {missing!r}")
+        frames = as_frames(frames)
+        layout: tuple[int, ...]
+        if isinstance(masks, ReticleSet):
+            reticles, layout = masks, (masks.count,)
+        else:
+            array = real_array(masks.filled(0) if hasattr(masks, "filled") else masks, "the masks")
+            if array.ndim < 2:
+                raise InvalidArgumentError(f"masks are (..., height, width), not {array.shape}")
+            layout = array.shape[:-2]
+            if 0 in layout:
+                return np.empty((*frames.shape[:-2], *layout))
+            reticles = ReticleSet._borrowing(array.reshape(math.prod(layout), *array.shape[-2:]))
+        dx, dy = _for_each_mask(dx, "dx", layout), _for_each_mask(dy, "dy", layout)
+        with self.open(frames.shape[-2:], frames.dtype, edge=edge) as session:
+            samples = session.attach(reticles).spin(dx=dx, dy=dy)
+            rows = session._process_stack(frames, samples, progress, skip_nan=missing == "skip")
+        return rows.reshape((*frames.shape[:-2], *layout))
+
     def survey(self) -> dict[str, ServerInfo | ReticleError]:
         """Asks every address once, with no retry, and gives what each said or why it did not."""
         self._check_open()
@@ -156,3 +191,13 @@ class Client:
     def _check_open(self) -> None:
         if self._closed:
             raise StateError("the client is closed")
+
+
+def _for_each_mask(offsets: ArrayLike, what: str, layout: tuple[int, ...]) -> NDArray[np.int64]:
+    array = integer_array(offsets, what)
+    try:
+        return np.broadcast_to(array, layout).reshape(-1)
+    except ValueError:
+        raise InvalidArgumentError(
+            f"{what} has the shape {array.shape}, which does not broadcast to the masks' {layout}"
+        ) from None

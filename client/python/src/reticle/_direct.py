@@ -2,6 +2,7 @@
 
 import os
 from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, get_args
 
@@ -13,6 +14,7 @@ from ._arguments import Rects
 from ._node import Limits, MemoryUse, Node, ServerInfo, SessionInfo, SessionStatus, Timings
 from ._samples import AttachedSet, Samples
 from ._sets import Interpolation, Recipe
+from ._stacks import Block
 from ._transport import BackendOptions, OpenRequest, Outcome
 from .errors import InvalidArgumentError, LocalServerError, ReticleError
 
@@ -89,10 +91,11 @@ class DirectTransport:
         if isinstance(source, Recipe):
             recipe = source.shape, source.count, get_args(Interpolation).index(source.interpolation)
             source = source.template
-        name = source.shape, source.count, source.digest
+        digest = None if source._is_private else source._encoded_digest
+        name = source.shape, source.count, digest, source._table.values if source._table else None
         try:
             if _engine.attach(self._session, attached.id, *name, recipe):
-                for block in source.blocks():
+                for block in source._encoded_blocks():
                     _engine.upload(self._session, block)
                     self._upload_bytes += block.nbytes
             self.sets.add(attached)
@@ -109,6 +112,15 @@ class DirectTransport:
     ) -> NDArray[np.float64]:
         radiances, self._seconds = self._compute(scene, samples, changed)
         return radiances
+
+    def process_stack(
+        self, blocks: Iterator[Block], samples: Samples, finish: Callable[[Block], None]
+    ) -> None:
+        for block in blocks:
+            self._seconds, self._frame_bytes = _engine.process_stack(
+                self._session, block.pixels, len(block.pixels), samples._list, block.rows
+            )
+            finish(block)
 
     def submit(self, scene: NDArray[Any], samples: Samples, changed: Rects | None) -> None:
         try:

@@ -35,13 +35,16 @@ def attach(
     set_id: int,
     shape: Shape,
     count: int,
-    digest: bytes,
+    digest: bytes | None,
+    values: NDArray[np.float32] | None,
     recipe: tuple[Shape, int, int] | None,
     /,
 ) -> bool:
-    """Whether the pixels are wanted. A recipe is a shape, a count and an interpolation's number."""
+    """Whether the pixels are wanted. With no digest the set is private. `values` is the table of a
+    compact set. A recipe is a shape, a count and an interpolation's number.
+    """
 
-def upload(session: Session, pixels: NDArray[np.float32], /) -> bool:
+def upload(session: Session, pixels: NDArray[Any], /) -> bool:
     """Whether more are wanted."""
 
 def release(session: Session, set_id: int, /) -> None:
@@ -56,5 +59,15 @@ def process(
     /,
 ) -> tuple[float, int]:
     """Fills `radiances`. Returns the seconds taken, and the session's bytes copied to a GPU."""
+
+def process_stack(
+    session: Session,
+    scenes: NDArray[Any],
+    frames: int,
+    samples: SampleList,
+    radiances: NDArray[np.float64],
+    /,
+) -> tuple[float, int]:
+    """The same for that many scenes, with a row of radiances for each."""
 
 def close(session: Session, /) -> None: ...

@@ -1,5 +1,6 @@
 """Carries a session from one node to the next."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -8,8 +9,9 @@ from ._journal import Frame, Journal
 from ._link import Link, Traffic
 from ._node import Limits, SessionStatus, Timings
 from ._router import Router
-from ._samples import AttachedSet
+from ._samples import AttachedSet, Samples
 from ._transport import OpenRequest
+from ._wire import ENVELOPE_BYTES
 from .errors import FrameLostError, LimitError, NodeError, ReticleError
 
 Connect = Callable[[Endpoint, OpenRequest, Traffic], Link]
@@ -18,6 +20,15 @@ Connect = Callable[[Endpoint, OpenRequest, Traffic], Link]
 # If this many nodes fail while they hold a frame, the frame may be the cause, so it is not sent
 # again.
 _MAX_NODES_FAILED = 3
+# A stack travels in parts of this size each way. With large frames they grow, to hold enough for a
+# good matrix product, up to the most that the protocol allows a frame of a stack.
+_PART_BYTES = 2 << 20
+_GOOD_PART_FRAMES = 32
+_MOST_PART_BYTES = 8 << 20
+
+
+class OtherTermsError(ReticleError):
+    """A stack's outcome when the session has moved to a node that does not take it as it was cut."""
 
 
 class Failover:
@@ -74,6 +85,21 @@ class Failover:
         except ReticleError:
             self.disconnect()  # The node then frees the whole session, and the set with it.
 
+    def most_stack_frames(self, samples: Samples) -> int:
+        """In one message to the present node. With 0, frames must go alone."""
+        if "stacks" not in self._status.node.features:
+            return 0
+        frame_bytes = math.prod(self._opening.shape) * self._opening.dtype.itemsize
+        row_bytes = 8 * max(samples.count, 1)
+        message_bytes = self.limits.message_bytes
+        pixel_bytes = min(
+            max(_PART_BYTES, _GOOD_PART_FRAMES * frame_bytes),
+            _MOST_PART_BYTES,
+            max(0, message_bytes - ENVELOPE_BYTES - samples.message.ByteSize()),
+        )
+        answer_bytes = min(max(_PART_BYTES, row_bytes), message_bytes)
+        return min(pixel_bytes // frame_bytes, answer_bytes // row_bytes)
+
     def make_room(self) -> None:
         """Waits while the node has as many frames as it takes at once."""
         while (
@@ -93,10 +119,13 @@ class Failover:
         frame = self._journal.unanswered[0]
 
         def step(link: Link) -> None:
-            answer = link.next_answer(frame.samples.products)
+            if self._needs_other_terms(frame):
+                self._journal.settle_oldest(OtherTermsError())
+                return
+            answer = link.next_answer(frame.products)
             fits = (
                 isinstance(answer.outcome, ReticleError)
-                or len(answer.outcome) == frame.samples.count
+                or len(answer.outcome) == frame.scenes * frame.samples.count
             )
             if answer.id != frame.id or not fits:
                 raise NodeError("the node's answer is not to the frame that was due")
@@ -181,8 +210,14 @@ class Failover:
         return link
 
     def _transmit(self, link: Link, frame: Frame) -> None:
-        due = self._journal.unanswered[0].samples.products
-        frame.sent = link.send_frame(frame.id, frame.patches, frame.samples, due)
+        due = self._journal.unanswered[0].products
+        if frame.stack is None:
+            frame.sent = link.send_frame(frame.id, frame.patches, frame.samples, due)
+        elif not self._needs_other_terms(frame):
+            frame.sent = link.send_stack(frame.id, frame.stack, frame.samples, due)
+
+    def _needs_other_terms(self, frame: Frame) -> bool:
+        return frame.stack is not None and frame.scenes > self.most_stack_frames(frame.samples)
 
     def _drop_failed_link(self, cause: NodeError) -> None:
         """Drops the link, and fails any frame that may be what brings nodes down."""

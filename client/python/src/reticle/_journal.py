@@ -22,12 +22,27 @@ class Frame:
     id: int
     patches: list[Patch]
     samples: Samples
+    stack: NDArray[Any] | None = None
+    """Whole scenes, in place of patches. It is dropped once they have an outcome."""
     sent: bool = False
     """On the present link."""
     nodes_failed: int = 0
     """That took it, and did not answer."""
     outcome: Outcome | None = None
     timings: Timings = field(default_factory=Timings)
+
+    @property
+    def scenes(self) -> int:
+        return 1 if self.stack is None else len(self.stack)
+
+    @property
+    def products(self) -> int:
+        return self.scenes * self.samples.products
+
+    @property
+    def size(self) -> int:
+        """In bytes, on the wire."""
+        return wire_bytes(self.patches) if self.stack is None else self.stack.nbytes
 
 
 class Journal:
@@ -48,7 +63,7 @@ class Journal:
     def add(self, frame: Frame) -> None:
         self._is_blank = False
         self.unanswered.append(frame)
-        self.unanswered_bytes += wire_bytes(frame.patches)
+        self.unanswered_bytes += frame.size
 
     def settle_oldest(self, outcome: Outcome) -> None:
         """The frame's patches count even if it failed, because later frames build on them."""
@@ -57,8 +72,8 @@ class Journal:
         apply(frame.patches, self._settled_scene)
         frame.outcome = outcome
         self.unanswered.popleft()
-        self.unanswered_bytes -= wire_bytes(frame.patches)
-        frame.patches = []
+        self.unanswered_bytes -= frame.size
+        frame.patches, frame.stack = [], None
 
     def restoration(self, max_rects: int) -> list[Patch]:
         """What turns a dark scene into the one that the oldest unanswered frame builds on."""

@@ -1,10 +1,12 @@
 """A session on one node: the protocol, with no thought of failover."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _wire
 from ._address import Endpoint
@@ -12,7 +14,7 @@ from ._edits import Patch, split, wire_bytes
 from ._network import Network
 from ._node import Timings
 from ._samples import AttachedSet, Samples
-from ._sets import Recipe, ReticleSet, resampling_products
+from ._sets import Recipe, resampling_products
 from ._stream import Stream
 from ._transport import OpenRequest, Outcome
 from ._wire import ENVELOPE_BYTES, Message, Request
@@ -60,10 +62,13 @@ class Link:
         """Returns the node's refusal, which is no error of the link. No frame may be unanswered."""
         source = attached.source
         content = source.template if isinstance(source, Recipe) else source
+        # A node that lacks compact sets is given the same reticles as float32.
+        table = content._table if "compact-sets" in self.node.features else None
         name = {
             "count": content.count,
             "shape": _wire.shape_fields(content.shape),
-            "digest": content.digest,
+            "digest": content._encoded_digest if table else content.digest,
+            "values": table.values.tolist() if table else [],
         }
         # The first reply may wait for another client to upload the set.
         products = content.count * math.prod(content.shape) * _UPLOAD_PRODUCTS
@@ -86,7 +91,9 @@ class Link:
                 return None
             if reply.state != _wire.Attachment.STATE_SEND_PIXELS:
                 return _wire.from_error(reply.error)
-            self._upload(content)
+            self._upload(
+                content.blocks() if content._table and not table else content._encoded_blocks()
+            )
 
     def release(self, attached: AttachedSet) -> None:
         """No frame may be unanswered."""
@@ -122,13 +129,25 @@ class Link:
             self._traffic.frame_bytes += len(encoded)
         return True
 
+    def send_stack(
+        self, stack_id: int, scenes: NDArray[Any], samples: Samples, products: int
+    ) -> bool:
+        """The same for contiguous scenes that fit one message."""
+        request = Request(stack={"id": stack_id, "frames": len(scenes), "samples": samples.message})
+        encoded = _wire.encode(request, [scenes])
+        sent = self._stream.send(encoded, self._timeout_for(products))
+        self._traffic.frame_bytes += len(encoded) if sent else 0
+        return sent
+
     def next_answer(self, products: int) -> Answer:
         answer = self._expect("answer", self._timeout_for(products))
-        outcome = (
-            _wire.from_error(answer.error)
-            if answer.error.code != 0
-            else np.fromiter(answer.radiances, np.float64, len(answer.radiances))
-        )
+        outcome: Outcome
+        if answer.error.code != 0:
+            outcome = _wire.from_error(answer.error)
+        elif rows := answer.rows:
+            outcome = np.frombuffer(rows, "<f8", len(rows) // 8)
+        else:
+            outcome = np.fromiter(answer.radiances, np.float64, len(answer.radiances))
         return Answer(answer.id, outcome, _wire.parse_timings(answer.timings))
 
     def close(self) -> None:
@@ -137,11 +156,11 @@ class Link:
     def cancel(self) -> None:
         self._stream.cancel()
 
-    def _upload(self, reticles: ReticleSet) -> None:
+    def _upload(self, blocks: Iterator[NDArray[Any]]) -> None:
         request = Request(chunk={})
-        step = min(_CHUNK_BYTES, self.node.limits.message_bytes - ENVELOPE_BYTES) // 4
-        for block in reticles.blocks():
-            pixels = block.reshape(-1)
+        step = min(_CHUNK_BYTES, self.node.limits.message_bytes - ENVELOPE_BYTES) // 4 * 4
+        for block in blocks:
+            pixels = block.reshape(-1).view(np.uint8)
             for start in range(0, len(pixels), step):
                 encoded = _wire.encode(request, [pixels[start : start + step]])
                 if not self._stream.send(encoded, self._timeout):

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
@@ -13,9 +13,11 @@ from ._arguments import Rects
 from ._failover import Connect, Failover
 from ._journal import Frame, Journal
 from ._node import SessionStatus, Timings
+from ._remote_stack import RemoteStack
 from ._router import Router
 from ._samples import AttachedSet, Samples
 from ._scene_copy import SceneCopy, Windows
+from ._stacks import Block
 from ._transport import OpenRequest
 from ._wire import ENVELOPE_BYTES
 from .errors import LimitError, ReticleError
@@ -89,6 +91,28 @@ class RemoteTransport:
         frame = self._send(scene, samples, changed)
         self._failover.await_all()
         return self._deliver(frame)
+
+    @_interruptible
+    def process_stack(
+        self, blocks: Iterator[Block], samples: Samples, finish: Callable[[Block], None]
+    ) -> None:
+        def send(pixels: NDArray[Any]) -> Frame:
+            if pixels.ndim == 2:
+                frame = self._send(pixels, samples, None)
+                # The caller's next rectangles will be relative to a scene that the node has lost.
+                self._scene.mark_all_stale()
+                return frame
+            self._failover.make_room()
+            frame = Frame(next(self._frame_ids), [], samples, pixels)
+            self._failover.send(frame)
+            return frame
+
+        self._check_limits(samples)
+        try:
+            RemoteStack(self._failover, samples, send, self._deliver).run(blocks, finish)
+        except ReticleError:
+            self._failover.await_all()  # The parts in flight refer to the caller's memory.
+            raise
 
     @_interruptible
     def submit(self, scene: NDArray[Any], samples: Samples, changed: Rects | None) -> None:

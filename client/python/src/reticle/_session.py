@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from ._arguments import Rects, rectangles, scene_array
 from ._node import SessionStatus
 from ._samples import AttachedSet, Samples
 from ._sets import Recipe, ReticleSet
+from ._stacks import Frames, Progress, Stack, as_frames
 from ._transport import OpenRequest, Transport
 from .errors import InvalidArgumentError, StateError
 
@@ -66,6 +68,23 @@ class Session:
         """
         return self._send(self._transport.process, scene, samples, changed)
 
+    def process_stack(
+        self, frames: Frames, samples: Samples, *, progress: Progress = False
+    ) -> NDArray[np.float64]:
+        """Many frames under the same samples, many times as fast as one by one.
+
+        The result has the shape `frames.shape[:-2] + (samples,)`, and each row the bits that
+        `process` would give. The session's scene, and any frames not yet collected, stay as they
+        were.
+
+        Args:
+            frames: (..., height, width), with any strides. A memmap, an h5py dataset or a Zarr array
+                is read a block at a time, on another thread, and so may be larger than memory.
+            progress: True shows a line on standard error. A function is given the frames done and
+                the frames in all, after each block. It must not call the session.
+        """
+        return self._process_stack(frames, samples, progress, skip_nan=False)
+
     def submit(
         self, scene: ArrayLike, samples: Samples, *, changed: ArrayLike | None = None
     ) -> None:
@@ -111,6 +130,24 @@ class Session:
         result = send(pixels, samples, rects if trust_changes else None)
         self._previous_scene_was_sent = True
         return result
+
+    def _process_stack(
+        self, frames: Frames, samples: Samples, progress: Progress, *, skip_nan: bool
+    ) -> NDArray[np.float64]:
+        self._check_open()
+        self._check_attached(samples.set)
+        stack = Stack(
+            as_frames(frames),
+            self._shape,
+            self._dtype,
+            samples.count,
+            samples.products,
+            progress,
+            skip_nan=skip_nan,
+        )
+        with closing(stack.blocks()) as blocks:
+            self._transport.process_stack(blocks, samples, stack.finish)
+        return stack.radiances
 
     def _check_open(self) -> None:
         if self._closed:

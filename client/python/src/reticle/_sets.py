@@ -4,12 +4,14 @@ import hashlib
 import math
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from typing import Literal, get_args
+from functools import cached_property
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._arguments import Shape, image_shape, integer, real_array
+from ._codes import Table
 from .errors import InvalidArgumentError, LoaderError
 
 Interpolation = Literal["nearest", "bilinear", "bicubic", "area"]
@@ -18,7 +20,15 @@ _BLOCK_PIXELS = 1 << 18
 
 
 class ReticleSet:
-    """Reticles of one shape, with finite float32 pixels. Immutable, so sessions may share it."""
+    """Reticles of one shape, with finite float32 pixels. Immutable, so sessions may share it.
+
+    Masks of bool, uint8 or int8 are hashed, sent and held as bytes, or as bits where that will do.
+    """
+
+    # Whether it lasts only as long as one call. In place, such a set is neither hashed nor cached.
+    _is_private = False
+    _table: Table | None = None  # None for float32.
+    _encoded: NDArray[Any] | None = None  # All the reticles as they travel, if they are held.
 
     def __init__(
         self, shape: Sequence[int], count: int, loader: Callable[[int], ArrayLike]
@@ -31,22 +41,58 @@ class ReticleSet:
         self._shape = image_shape(shape, "reticle")
         self._count = integer(count, "the count of reticles", least=1)
         self._loader = loader
-        hasher = hashlib.sha256(struct.pack("<3I", self._count, *self._shape))
-        for block in self.blocks():
-            hasher.update(block.data)
-        self._digest = hasher.digest()
+        # The first reticle's type chooses the encoding. Any wider one starts it again, as float32.
+        first = self._load(0)
+        self._table = Table.for_type(first.dtype)
+        try:
+            self._encoded_digest = self._hash(self._table, self._encoded_blocks(first))
+        except _OtherTypeError:
+            self._table = None
+            self._encoded_digest = self._hash(None, self._encoded_blocks())
 
     @classmethod
     def from_array(cls, reticles: ArrayLike) -> "ReticleSet":
-        """From count x height x width values, or one reticle. It keeps a copy, as float32."""
+        """From count x height x width values, or one reticle. It keeps a copy."""
+        return cls._holding(reticles, compact=True)
+
+    @classmethod
+    def _holding(cls, reticles: ArrayLike, *, compact: bool) -> "ReticleSet":
         array = real_array(reticles, "the reticles")
         if array.ndim not in (2, 3):
             raise InvalidArgumentError(
                 f"reticles are (count, height, width) or (height, width), not {array.shape}"
             )
-        with np.errstate(over="ignore", under="ignore"):
-            stack = np.array(array, "<f4", order="C", ndmin=3)
-        return cls(stack.shape[1:], len(stack), stack.__getitem__)
+        self = cls._of_stack(
+            array.reshape(1, *array.shape) if array.ndim == 2 else array, compact, copy=True
+        )
+        self._encoded_digest  # noqa: B018 (It checks the pixels now.)
+        return self
+
+    @classmethod
+    def _borrowing(cls, stack: NDArray[Any]) -> "ReticleSet":
+        """For one call, during which `stack` does not change."""
+        self = cls._of_stack(stack, compact=True, copy=False)
+        self._is_private = True
+        return self
+
+    @classmethod
+    def _of_stack(cls, stack: NDArray[Any], compact: bool, *, copy: bool) -> "ReticleSet":
+        self = cls.__new__(cls)
+        self._shape = image_shape(stack.shape[1:], "reticle")
+        self._count = integer(len(stack), "the count of reticles", least=1)
+        self._table = Table.for_masks(stack) if compact else None
+        if self._table:
+            step = self._step
+            encoded = self._table.encode(stack[:1])
+            self._encoded = np.empty((len(stack), *encoded.shape[1:]), np.uint8)
+            for first in range(0, len(stack), step):
+                self._encoded[first : first + step] = self._table.encode(
+                    stack[first : first + step]
+                )
+        else:
+            with np.errstate(over="ignore", under="ignore"):
+                self._encoded = stack.astype("<f4", order="C", copy=copy)
+        return self
 
     @property
     def shape(self) -> Shape:
@@ -56,28 +102,55 @@ class ReticleSet:
     def count(self) -> int:
         return self._count
 
-    @property
+    @cached_property
     def digest(self) -> bytes:
-        """The SHA-256 by which servers know the set."""
-        return self._digest
+        """The SHA-256 by which servers know these reticles as float32."""
+        return self._hash(None, self.blocks()) if self._table else self._encoded_digest
 
     def blocks(self) -> Iterator[NDArray[np.float32]]:
         """The reticles in order, as stacks of about 1 MiB, or of one if they are larger."""
-        step = max(1, _BLOCK_PIXELS // math.prod(self._shape))
-        for first in range(0, self._count, step):
-            block = np.empty((min(step, self._count - first), *self._shape), "<f4")
-            for index, reticle in enumerate(block, first):
-                self._load(index, reticle)
-            finite = np.isfinite(block)
-            if not finite.all():
+        for block in self._encoded_blocks():
+            yield self._table.decode(block, self._shape[1]) if self._table else block.copy()
+
+    @cached_property
+    def _encoded_digest(self) -> bytes:
+        return self._hash(self._table, self._encoded_blocks())
+
+    @property
+    def _step(self) -> int:
+        return max(1, _BLOCK_PIXELS // math.prod(self._shape))
+
+    def _hash(self, table: Table | None, blocks: Iterator[NDArray[Any]]) -> bytes:
+        hasher = hashlib.sha256(struct.pack("<3I", self._count, *self._shape))
+        if table:
+            hasher.update(table.values.data)
+        for number, block in enumerate(blocks):
+            if not table and not (finite := np.isfinite(block)).all():
                 at, row, column = np.unravel_index(finite.argmin(), block.shape)
                 raise InvalidArgumentError(
-                    f"reticle {first + int(at)}, row {row}, column {column} is "
+                    f"reticle {number * self._step + int(at)}, row {row}, column {column} is "
                     f"{block[at, row, column]} as a float32; reticles must be finite"
                 )
-            yield block
+            hasher.update(block.data)
+        return hasher.digest()
 
-    def _load(self, index: int, destination: NDArray[np.float32]) -> None:
+    def _encoded_blocks(self, first_reticle: NDArray[Any] | None = None) -> Iterator[NDArray[Any]]:
+        """The reticles as they travel, in contiguous stacks. They may be the set's own memory."""
+        for first in range(0, self._count, self._step):
+            if self._encoded is not None:
+                yield self._encoded[first : first + self._step]
+                continue
+            dtype = self._table.levels.dtype if self._table else np.dtype("<f4")
+            block = np.empty((min(self._step, self._count - first), *self._shape), dtype)
+            for index, place in enumerate(block, first):
+                pixels = self._load(index) if index or first_reticle is None else first_reticle
+                if self._table and not np.can_cast(pixels.dtype, dtype):
+                    raise _OtherTypeError(f"reticle {index} is {pixels.dtype}, and was {dtype}")
+                with np.errstate(over="ignore", under="ignore"):
+                    place[...] = pixels
+            yield self._table.encode(block) if self._table else block
+
+    def _load(self, index: int) -> NDArray[Any]:
         try:
             loaded = self._loader(index)
         except Exception as error:
@@ -85,8 +158,11 @@ class ReticleSet:
         pixels = real_array(loaded, f"reticle {index}")
         if pixels.shape != self._shape:
             raise InvalidArgumentError(f"reticle {index} is {pixels.shape}, not {self._shape}")
-        with np.errstate(over="ignore", under="ignore"):
-            destination[...] = pixels
+        return pixels
+
+
+class _OtherTypeError(InvalidArgumentError):
+    """A loader's reticle does not fit the type of its first."""
 
 
 class Recipe:
@@ -109,7 +185,7 @@ class Recipe:
             )
         pixels = real_array(template, "the template")
         image_shape(pixels.shape, "template")
-        self._template = ReticleSet.from_array(pixels)
+        self._template = ReticleSet._holding(pixels, compact=False)
         self._count = integer(count, "the count of reticles", least=0)
         self._shape = self._template.shape if shape is None else image_shape(shape, "reticle")
         self._interpolation = interpolation

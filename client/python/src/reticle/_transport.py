@@ -1,6 +1,6 @@
 """What a Client and a Session ask of whoever does the computing."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ._arguments import Rects, Shape
 from ._node import ServerInfo, SessionStatus
 from ._samples import AttachedSet, Samples
+from ._stacks import Block
 from .errors import ReticleError
 
 Outcome = NDArray[np.float64] | ReticleError
@@ -57,6 +58,11 @@ class Transport(Protocol):
     def process(
         self, scene: NDArray[Any], samples: Samples, changed: Rects | None
     ) -> NDArray[np.float64]: ...
+
+    def process_stack(
+        self, blocks: Iterator[Block], samples: Samples, finish: Callable[[Block], None]
+    ) -> None:
+        """Fills in the rows of each block, and then passes it to `finish`, in order."""
 
     def submit(self, scene: NDArray[Any], samples: Samples, changed: Rects | None) -> None: ...
 

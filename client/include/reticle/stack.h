@@ -1,0 +1,70 @@
+#ifndef RETICLE_STACK_H_
+#define RETICLE_STACK_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <ranges>
+#include <span>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "reticle/pixel_type.h"
+
+namespace reticle {
+
+// Many scenes of a session's shape and type, for Session::ProcessStack. It is a view: what it
+// refers to must outlive the call.
+class Stack {
+ public:
+  // Strides are in bytes, and may be negative or 0.
+  struct Axis {
+    int64_t length = 0;
+    int64_t stride = 0;
+  };
+  struct Strides {
+    const void* first_pixel = nullptr;
+    std::vector<Axis> frames;  // Such as scan rows and scan columns. The last varies fastest.
+    int64_t row = 0;
+    int64_t column = 0;
+  };
+
+  // Fills `pixels` with `count` frames from `first`, row after row. It is called for each block in
+  // order, on another thread, while the block before is being computed. Its error ends the stack.
+  using Read =
+      std::function<absl::Status(int64_t first, int64_t count, std::span<std::byte> pixels)>;
+  struct Reader {
+    int64_t frames = 0;
+    Read read;
+  };
+
+  using Source = std::variant<std::span<const std::byte>, Strides, Reader>;
+
+  // From a vector, an array or a span that holds one frame after another.
+  template <std::ranges::contiguous_range Pixels>
+    requires Pixel<std::ranges::range_value_t<Pixels>>
+  Stack(const Pixels& pixels)  // NOLINT(google-explicit-constructor)
+      : Stack(kPixelTypeOf<std::ranges::range_value_t<Pixels>>, std::as_bytes(std::span(pixels))) {}
+
+  // A Reader serves a stack that is larger than memory.
+  Stack(PixelType type, Source source) : type_(type), source_(std::move(source)) {}
+
+  PixelType type() const { return type_; }
+  const Source& source() const { return source_; }
+
+ private:
+  PixelType type_;
+  Source source_;
+};
+
+// Takes the radiances of `count` frames from `first`, a row for each. It gets every frame in order,
+// on the caller's thread, and so can show progress. It must not call the session. Its error ends
+// the stack.
+using TakeRows =
+    std::function<absl::Status(int64_t first, int64_t count, std::span<const double> rows)>;
+
+}  // namespace reticle
+
+#endif  // RETICLE_STACK_H_

@@ -1,0 +1,44 @@
+#ifndef RETICLE_CLIENT_STACK_BLOCKS_H_
+#define RETICLE_CLIENT_STACK_BLOCKS_H_
+
+#include <cstdint>
+#include <future>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "core/scene_layout.h"
+#include "reticle/stack.h"
+
+namespace reticle::client {
+
+// How many frames a stack has, or why it is not one of such frames.
+absl::StatusOr<int64_t> CountFrames(const Stack& stack, SceneLayout layout);
+
+// A stack's frames in order, a block at a time. Those that lie one after another are not copied. Of
+// any others, the next block is read on another thread while the caller works on this one.
+class StackBlocks {
+ public:
+  // The stack, which has `frames` frames, must outlive it and its blocks.
+  StackBlocks(const Stack& stack, SceneLayout layout, int64_t frames, int64_t samples);
+
+  bool done() const { return next_ == frames_; }
+  // The pixels are in one piece.
+  absl::StatusOr<StackPixels> Next();
+
+ private:
+  struct Buffers;
+
+  absl::StatusOr<StackPixels> Read(int64_t first) const;
+
+  const Stack& stack_;
+  const SceneLayout layout_;
+  const int64_t frames_;
+  const int64_t block_frames_;
+  const std::shared_ptr<Buffers> buffers_;
+  int64_t next_ = 0;
+  std::future<absl::StatusOr<StackPixels>> ahead_;  // Destroying it waits for the read.
+};
+
+}  // namespace reticle::client
+
+#endif  // RETICLE_CLIENT_STACK_BLOCKS_H_

@@ -1,0 +1,47 @@
+#ifndef RETICLE_CLIENT_STACK_RUN_H_
+#define RETICLE_CLIENT_STACK_RUN_H_
+
+#include <cstdint>
+#include <deque>
+
+#include "client/stack_blocks.h"
+#include "client/transport.h"
+
+namespace reticle::client {
+
+// One stack on its way through a transport, in parts of the size that the transport takes at that
+// moment, several at a time. Where it takes no stack, a part is a lone frame, with the same bits.
+class StackRun {
+ public:
+  // No answer may be due from the transport. `frames_made` numbers the parts.
+  StackRun(Transport& transport, uint64_t& frames_made, SampleList samples);
+  // Waits for the parts in flight, which refer to the caller's pixels.
+  ~StackRun();
+
+  absl::Status Run(StackBlocks& blocks, const TakeRows& take);
+
+  const Timings& timings() const { return timings_; }  // Of the last part.
+  // Whether any part went as a lone frame, and so became the transport's previous scene.
+  bool changed_scene() const { return changed_scene_; }
+
+ private:
+  // Sends the first frames of unsent_.
+  absl::Status SendPart(int64_t most_frames);
+  absl::Status ReceivePart(const TakeRows& take);
+  // Forgets the answers to the parts in flight, and puts them back in unsent_.
+  void Recall();
+
+  Transport& transport_;
+  uint64_t& frames_made_;
+  Frame frame_;
+
+  std::deque<StackPixels> unsent_;
+  std::deque<StackPixels> in_flight_;
+  int64_t frames_done_ = 0;
+  Timings timings_;
+  bool changed_scene_ = false;
+};
+
+}  // namespace reticle::client
+
+#endif  // RETICLE_CLIENT_STACK_RUN_H_

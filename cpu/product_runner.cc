@@ -1,0 +1,88 @@
+#include "cpu/product_runner.h"
+
+#include <algorithm>
+
+#include "core/float_environment.h"
+#include "core/summation.h"
+#include "cpu/product_sums.h"
+#include "cpu/row_sums.h"
+
+namespace reticle::cpu {
+namespace {
+
+// With fewer frames than this in a task, widening its reticles takes a large share of its time.
+constexpr int64_t kFewestTaskFrames = 24;
+
+int64_t PairsIn(const Product& product) {
+  return std::ssize(product.frames) * std::ssize(product.scan.placements);
+}
+
+// The size of the fewest equal parts of `count` that have at most `most`, in multiples of `step`.
+int64_t EvenPart(int64_t count, int64_t most, int64_t step) {
+  return RoundUp(CeilDiv(count, CeilDiv(count, std::max(most / step * step, step))), step);
+}
+
+}  // namespace
+
+void ProductRunner::Run(std::span<const Product> products) {
+  if (products.empty()) return;
+  int64_t work = 0;
+  for (const Product& product : products) {
+    work += PairsIn(product) * product.scan.set.shape.reticle.pixels();
+  }
+  tasks_.clear();
+  sums_needed_ = 0;
+  for (const Product& product : products) Divide(product, pool_.WorkPerTask(work));
+  sums_.resize(sums_needed_);
+  pool_.ForEach(std::ssize(tasks_), [&](int64_t i) { Compute(tasks_[i]); });
+  const StandardFloatEnvironment environment;
+  for (const Task& task : tasks_) {
+    if (task.block == 1) Finish(task);
+  }
+}
+
+void ProductRunner::Divide(const Product& product, int64_t task_work) {
+  const int64_t frames = std::ssize(product.frames);
+  const int64_t samples = std::ssize(product.scan.placements);
+  const Shape reticle = product.scan.set.shape.reticle;
+  const int32_t blocks = BlockCount(reticle);
+  const int64_t pairs = CeilDiv(task_work * blocks, reticle.pixels());
+  const int64_t task_samples = EvenPart(
+      samples, std::min<int64_t>(kProductSamples, pairs / std::min(frames, kFewestTaskFrames)),
+      kProductSampleStep);
+  const int64_t task_frames =
+      EvenPart(frames,
+               std::min<int64_t>(kProductFrames, CeilDiv(pairs, std::min(samples, task_samples)) +
+                                                     kProductFrameStep - 1),
+               kProductFrameStep);
+  for (int64_t frame = 0; frame < frames; frame += task_frames) {
+    for (int64_t sample = 0; sample < samples; sample += task_samples) {
+      const Product part = product.Part(frame, task_frames, sample, task_samples);
+      for (int32_t block = 0; block < blocks; ++block)
+        tasks_.push_back({part, block, sums_needed_});
+      if (blocks > 1) sums_needed_ += PairsIn(part) * blocks;
+    }
+  }
+}
+
+void ProductRunner::Compute(const Task& task) {
+  Product part = task.part;
+  if (BlockCount(part.scan.set.shape.reticle) > 1) {
+    part.pitch = std::ssize(part.scan.placements);
+    part.scan.radiances =
+        std::span(sums_).subspan(task.first_sum + task.block * PairsIn(part), part.pitch);
+  }
+  SumProductBlock(part, task.block);
+}
+
+void ProductRunner::Finish(const Task& task) {
+  const Product& part = task.part;
+  const double* next = &sums_[task.first_sum];
+  for (int64_t frame = 0; frame < std::ssize(part.frames); ++frame) {
+    for (double& radiance : part.ScanOf(frame).radiances) {
+      radiance = Deal(next++, BlockCount(part.scan.set.shape.reticle), PairsIn(part));
+    }
+  }
+}
+
+}  // namespace reticle::cpu

@@ -1,0 +1,42 @@
+#ifndef RETICLE_CPU_PRODUCT_RUNNER_H_
+#define RETICLE_CPU_PRODUCT_RUNNER_H_
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/products.h"
+#include "cpu/thread_pool.h"
+
+namespace reticle::cpu {
+
+// Divides products among threads. For one thread at a time.
+class ProductRunner {
+ public:
+  explicit ProductRunner(ThreadPool& pool) : pool_(pool) {}
+
+  void Run(std::span<const Product> products);
+
+ private:
+  // One block of some of a product's frames and samples.
+  struct Task {
+    Product part;
+    int32_t block;
+    // If the reticles have several blocks, where in sums_ those of the first go. Each further
+    // block's follow the one before.
+    int64_t first_sum;
+  };
+
+  void Divide(const Product& product, int64_t task_work);
+  void Compute(const Task& task);
+  void Finish(const Task& task);
+
+  ThreadPool& pool_;
+  std::vector<Task> tasks_;
+  std::vector<double> sums_;
+  int64_t sums_needed_ = 0;
+};
+
+}  // namespace reticle::cpu
+
+#endif  // RETICLE_CPU_PRODUCT_RUNNER_H_

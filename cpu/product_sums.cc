@@ -1,0 +1,338 @@
+// A vector's lanes are neighbouring accumulators of one tile, and so one vector of them is a chain
+// of up to 32 steps. That chain is the depth of the product's innermost loop, which keeps a block
+// of reticles by frames in registers. The vectors of a tile take turns in the order that the fold
+// adds them.
+
+#include "cpu/product_sums.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <memory>
+#include <vector>
+
+#include "cpu/highway_targets.h"
+#include "cpu/resample_rect.h"
+
+// Highway compiles this file once for each instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/product_sums.cc"
+#include "hwy/foreach_target.h"
+// This must follow it.
+#include "cpu/decoders-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace reticle::cpu::HWY_NAMESPACE {
+namespace {
+
+// Tuning. None of it changes a result.
+// The block in registers.
+constexpr int kBlockSamples = kHas32Registers ? 4 : 2;
+constexpr int kBlockFrames = kProductFrameStep;
+// The next frames are prefetched during this many blocks at most, and two lines in each step.
+constexpr int kPrefetchingBlocks = 16;
+constexpr int kStepLines = 2;
+
+constexpr int kMostSteps = kTilePixels / kAccumulators;
+constexpr int kLevels = std::bit_width(unsigned{kVectors});
+
+struct alignas(kLanes * sizeof(double)) Lanes {
+  double at[kLanes];
+};
+
+// One vector of accumulators for each reticle and frame of a block, by reticle.
+using BlockSums = std::array<Lanes, size_t{kBlockSamples} * kBlockFrames>;
+
+// Each thread's working memory.
+struct Scratch {
+  // The widened pixels of one tile. Those of one step of a block lie together.
+  Lanes reticles[kVectors][kProductSamples / kBlockSamples][kMostSteps][kBlockSamples];
+  Lanes frames[kMostSteps][kBlockFrames];
+  // Sums of 1, 2, 4 and more vectors, that wait for their partners. The last has them all.
+  BlockSums waiting[kLevels][kProductSamples / kBlockSamples];
+  // What each step prefetches, as offsets from the first of the next frames. The last is all 0.
+  std::ptrdiff_t ahead[kPrefetchingBlocks + 1][kMostSteps * kStepLines];
+  TileCopy copies[kBlockFrames];
+  // For each of the block's accumulators, a sum for each frame and sample.
+  std::vector<double> dealt;
+};
+
+// The vectors take turns in the order of their reversed bits, so that the fold only ever adds the
+// newest two sums.
+constexpr int VectorOf(int turn) {
+  int reversed = 0;
+  for (int bit = 1; bit < kVectors; bit *= 2) reversed = reversed * 2 + (turn / bit) % 2;
+  return reversed;
+}
+
+// Widens the pixels that the turn's accumulators read, into every `stride`th of `wide`.
+template <typename Decoder>
+HWY_INLINE void WidenTurn(const Decoder& decoder, TileView tile, TileExtent extent, int turn,
+                          Lanes* wide, int stride) {
+  const size_t first = static_cast<size_t>(VectorOf(turn)) * kLanes;
+  constexpr int kWholeRow = kTileColumns / kAccumulators;
+  for (int row = 0; row < extent.rows; ++row) {
+#pragma GCC unroll 4
+    for (int run = 0; run < kWholeRow; ++run, wide += stride) {
+      if (run == extent.runs) break;
+      hn::Store(decoder.At(tile.row(row), run * kAccumulators + first), Doubles(), wide->at);
+    }
+  }
+}
+
+// Multiplies one turn of kSamples reticles by kFrames frames, and adds the sums that were waiting
+// for it.
+template <int kSamples, int kFrames, bool kSlowFma>
+HWY_NOINLINE void MultiplyBlock(Scratch& scratch, int turn, int block, int steps,
+                                uintptr_t next_frames, const std::ptrdiff_t* ahead) {
+  const Doubles d;
+  Vector sums[kSamples * kFrames];
+#pragma GCC unroll 24
+  for (Vector& sum : sums) sum = hn::Zero(d);
+  const auto* reticles = scratch.reticles[turn][block];
+  for (int step = 0; step < steps; ++step) {
+#pragma GCC unroll 2
+    for (int i = 0; i < kStepLines; ++i) Prefetch<Cache::kSecond>(nullptr, next_frames + *ahead++);
+    Vector masks[kSamples];
+#pragma GCC unroll 4
+    for (int i = 0; i < kSamples; ++i) masks[i] = hn::Load(d, reticles[step][i].at);
+#pragma GCC unroll 6
+    for (int frame = 0; frame < kFrames; ++frame) {
+      const Vector scene = hn::Load(d, scratch.frames[step][frame].at);
+#pragma GCC unroll 4
+      for (int i = 0; i < kSamples; ++i) {
+        Vector& sum = sums[i * kFrames + frame];
+        sum = AddProducts<kSlowFma>(masks[i], scene, sum);
+      }
+    }
+  }
+  const int levels = std::countr_one(static_cast<unsigned>(turn));
+  for (int level = 0; level < levels; ++level) {
+#pragma GCC unroll 24
+    for (int i = 0; i < kSamples * kFrames; ++i) {
+      const Lanes& earlier =
+          scratch.waiting[level][block][i / kFrames * kBlockFrames + i % kFrames];
+      sums[i] = hn::Add(hn::Load(d, earlier.at), sums[i]);
+    }
+  }
+#pragma GCC unroll 24
+  for (int i = 0; i < kSamples * kFrames; ++i) {
+    hn::Store(sums[i], d,
+              scratch.waiting[levels][block][i / kFrames * kBlockFrames + i % kFrames].at);
+  }
+}
+
+// The smallest kernel that holds the counts. What it computes past them is never read.
+template <bool kSlowFma>
+auto KernelFor(int samples, int frames) {
+  constexpr int kFew = kBlockFrames / 2;
+  if (samples == 1) return &MultiplyBlock<1, kBlockFrames, kSlowFma>;
+  if (samples == 2 && frames > kFew) return &MultiplyBlock<2, kBlockFrames, kSlowFma>;
+  return frames <= kFew ? &MultiplyBlock<kBlockSamples, kFew, kSlowFma>
+                        : &MultiplyBlock<kBlockSamples, kBlockFrames, kSlowFma>;
+}
+
+// The last steps of the fold, which are within a vector.
+template <typename D>
+HWY_INLINE double FoldLanes(D /*d*/, hn::Vec<D> sums) {
+  if constexpr (hn::MaxLanes(D()) == 1) {
+    return hn::GetLane(sums);
+  } else {
+#if HWY_TARGET != HWY_SCALAR
+    const hn::Half<D> half;
+    return FoldLanes(half, hn::Add(hn::LowerHalf(half, sums), hn::UpperHalf(half, sums)));
+#endif
+  }
+}
+
+// One block of a product, a tile at a time.
+class BlockProduct {
+ public:
+  BlockProduct(const Product& product, Scratch& scratch)
+      : product_(product),
+        scan_(product.scan),
+        scratch_(scratch),
+        frames_(static_cast<int>(product.frames.size())),
+        samples_(static_cast<int>(scan_.placements.size())) {}
+
+  void Run(int32_t block) {
+    const int32_t first = block * kTilesPerBlock;
+    const int32_t tiles = std::min(kTilesPerBlock, TileCount(scan_.set.shape.reticle) - first);
+    const int accumulators = std::min(tiles, kAccumulators);
+    const size_t size = static_cast<size_t>(frames_) * samples_;
+    scratch_.dealt.assign(accumulators * size, 0);
+    for (int32_t i = 0; i < tiles; ++i) {
+      dealt_ = &scratch_.dealt[i % kAccumulators * size];
+      tile_ = TileRect(scan_.set.shape.reticle, first + i);
+      WidenReticles(first + i);
+      WithPixelType(scan_.scene.type, [&]<typename T>(T /*pixel*/) { AddTile<T>(); });
+    }
+    // The accumulators that got no tile would add only zeros.
+    double* sums = scratch_.dealt.data();
+    for (unsigned from = accumulators - 1; from > 0; --from) {
+      double* to = sums + (from - std::bit_floor(from)) * size;
+      std::transform(to, to + size, sums + from * size, to, std::plus());
+    }
+    for (int frame = 0; frame < frames_; ++frame, sums += samples_) {
+      std::transform(sums, sums + samples_, scan_.radiances.data() + frame * product_.pitch,
+                     [](double sum) {
+                       return std::isnan(sum) ? std::bit_cast<double>(kCanonicalNanBits) : sum;
+                     });
+    }
+  }
+
+ private:
+  // Sorts the samples into order_, and widens the tiles of the first open_.
+  void WidenReticles(int32_t tile) {
+    open_ = 0;
+    for (int i = 0, zeros = samples_; i < samples_; ++i) {
+      const uint8_t* zero_tiles = scan_.resampling != nullptr
+                                      ? nullptr
+                                      : scan_.set.zero_tiles_of(scan_.placements[i].reticle);
+      order_[zero_tiles != nullptr && zero_tiles[tile] != 0 ? --zeros : open_++] = i;
+    }
+    if (scan_.resampling == nullptr) {
+      WithDecoder(scan_.set, [&](const auto& decoder) HWY_ATTR { WidenStored(decoder); });
+      return;
+    }
+    for (int i = 0; i < samples_; ++i) {
+      float pixels[kTilePixels];
+      ResampleRect(*scan_.resampling, scan_.degrees[i], tile_, pixels);
+      const Rect whole{0, 0, tile_.height, tile_.width};
+      const DeviceSet made{pixels, {{whole.height, whole.width}, 1}};
+      WidenReticle(PlainPixels<float>(), ViewOf(made, 0, whole, scratch_.copies[0]), i);
+    }
+  }
+
+  template <typename Decoder>
+  void WidenStored(const Decoder& decoder) {
+    const DeviceSet& set = scan_.set;
+    const auto reticle = [&](int i) {
+      return scan_.placements[order_[std::min(i, open_ - 1)]].reticle;
+    };
+    for (int i = 0; i < open_; ++i) {
+      for (int row = 0; row < tile_.height; ++row) {
+        Prefetch<Cache::kSecond>(CornerOf(set, reticle(i + 1), tile_), row * set.row_bytes(),
+                                 RowBytes(set.encoding, tile_.width));
+      }
+      WidenReticle(decoder, ViewOf(set, reticle(i), tile_, scratch_.copies[0]), i);
+    }
+  }
+
+  template <typename Decoder>
+  void WidenReticle(const Decoder& decoder, TileView tile, int place) {
+    for (int turn = 0; turn < kVectors; ++turn) {
+      WidenTurn(decoder, tile, TileExtent(tile_), turn,
+                &scratch_.reticles[turn][place / kBlockSamples][0][place % kBlockSamples],
+                kBlockSamples);
+    }
+  }
+
+  // Spreads the lines of a block of frames evenly over the steps of the first blocks. Frames that
+  // are not evenly spaced, as those of different sessions, gain nothing by it.
+  void PlanPrefetches(int64_t pixel_bytes, int blocks) {
+    const int64_t pitch = scan_.scene.shape.width * pixel_bytes;
+    const Placement at = scan_.placements[0];
+    corner_ = (at.top + tile_.top) * pitch + (at.left + tile_.left) * pixel_bytes;
+    const int64_t frame_bytes = scan_.scene.shape.height * pitch;
+    // A row seldom begins on a line, and then reaches into one more.
+    const int64_t row_lines = CeilDiv(tile_.width * pixel_bytes, kLineBytes) + 1;
+    const int block_slots = TileExtent(tile_).steps() * kStepLines;
+    if (std::exchange(planned_, {tile_.height, tile_.width, blocks}) ==
+        std::array{tile_.height, tile_.width, blocks})
+      return;
+    const int64_t lines = kBlockFrames * row_lines * tile_.height;
+    const int64_t slots = int64_t{block_slots} * blocks;
+    for (int64_t slot = 0; slot < slots; ++slot) {
+      const int64_t line = slots > lines ? slot * lines / slots : slot;
+      const int64_t row = line / row_lines;
+      scratch_.ahead[slot / block_slots][slot % block_slots] =
+          row / tile_.height * frame_bytes + row % tile_.height * pitch +
+          std::min(line % row_lines * kLineBytes, tile_.width * pixel_bytes - 1);
+    }
+  }
+
+  template <typename T>
+  void AddTile() {
+    const TileExtent extent(tile_);
+    const int blocks = static_cast<int>(CeilDiv(open_, kBlockSamples));
+    if (open_ == 0 && std::is_integral_v<T>) return;
+    PlanPrefetches(sizeof(T), std::min(blocks * kVectors, kPrefetchingBlocks));
+    for (int first = 0; first < frames_; first += kBlockFrames) {
+      const int frames = std::min(kBlockFrames, frames_ - first);
+      TileView scenes[kBlockFrames];
+      for (int i = 0; i < frames; ++i) {
+        scenes[i] = ViewUnder(SceneOf(first + i), scan_.placements[0], tile_, scratch_.copies[i]);
+        const double under_zeros = open_ < samples_ ? SumZeroTile<T>(scenes[i], extent) : 0;
+        for (int place = open_; place < samples_ && under_zeros != 0; ++place) {
+          dealt_[(first + i) * samples_ + order_[place]] = under_zeros;
+        }
+      }
+      const uintptr_t next = reinterpret_cast<uintptr_t>(
+                                 product_.frames[std::min(first + kBlockFrames, frames_ - 1)]) +
+                             corner_;
+      for (int turn = 0, done = 0; turn < kVectors && open_ > 0; ++turn) {
+        for (int i = 0; i < frames; ++i) {
+          WidenTurn(PlainPixels<T>(), scenes[i], extent, turn, &scratch_.frames[0][i],
+                    kBlockFrames);
+        }
+        for (int block = 0; block < blocks; ++block, ++done) {
+          KernelFor<kNeedsSlowFma<T>>(open_ - block * kBlockSamples, frames)(
+              scratch_, turn, block, extent.steps(), next,
+              scratch_.ahead[std::min(done, kPrefetchingBlocks)]);
+        }
+      }
+      DealSums(first, frames);
+    }
+  }
+
+  void DealSums(int first_frame, int frames) {
+    for (int place = 0; place < open_; ++place) {
+      const Lanes* sums =
+          &scratch_
+               .waiting[kLevels - 1][place / kBlockSamples][place % kBlockSamples * kBlockFrames];
+      double* to = dealt_ + first_frame * samples_ + order_[place];
+      for (int i = 0; i < frames; ++i, to += samples_)
+        *to += FoldLanes(Doubles(), hn::Load(Doubles(), sums[i].at));
+    }
+  }
+
+  DeviceScene SceneOf(int frame) const {
+    return {const_cast<std::byte*>(product_.frames[frame]), scan_.scene.shape, scan_.scene.type};
+  }
+
+  const Product& product_;
+  const Scan& scan_;
+  Scratch& scratch_;
+  const int frames_;
+  const int samples_;
+
+  // Of the tile in hand.
+  Rect tile_;
+  double* dealt_ = nullptr;       // The accumulator that it is dealt to.
+  int order_[kProductSamples];    // The samples, with those whose tile is all 0 last.
+  int open_ = 0;                  // How many are not all 0.
+  int64_t corner_ = 0;            // Where it begins in a frame, which may be outside.
+  std::array<int, 3> planned_{};  // The height, width and blocks that scratch_.ahead is for.
+};
+
+void SumProductBlockHere(const Product& product, int32_t block) {
+  thread_local const auto scratch = std::make_unique<Scratch>();
+  BlockProduct(product, *scratch).Run(block);
+}
+
+}  // namespace
+}  // namespace reticle::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace reticle::cpu {
+
+HWY_EXPORT(SumProductBlockHere);
+
+void SumProductBlock(const Product& product, int32_t block) {
+  HWY_DYNAMIC_DISPATCH(SumProductBlockHere)(product, block);
+}
+
+}  // namespace reticle::cpu
+#endif  // HWY_ONCE

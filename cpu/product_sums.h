@@ -1,0 +1,25 @@
+// The kernel for many frames under the same reticles: a register-blocked matrix product.
+#ifndef RETICLE_CPU_PRODUCT_SUMS_H_
+#define RETICLE_CPU_PRODUCT_SUMS_H_
+
+#include <cstdint>
+
+#include "core/products.h"
+
+namespace reticle::cpu {
+
+// The most frames and samples for one call. A tile of that many reticles, widened, stays in the
+// second-level cache while the frames pass under it.
+inline constexpr int kProductFrames = 264;
+inline constexpr int kProductSamples = 48;
+// The counts for which no register is wasted are multiples of these.
+inline constexpr int kProductFrameStep = 6;
+inline constexpr int kProductSampleStep = 4;
+
+// Sets each of the product's radiances to the sum of its block `block` alone. For reticles of one
+// block, that is the radiance.
+void SumProductBlock(const Product& product, int32_t block);
+
+}  // namespace reticle::cpu
+
+#endif  // RETICLE_CPU_PRODUCT_SUMS_H_

@@ -1,0 +1,262 @@
+#include "cpu/row_sums.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "core/products.h"
+#include "core/summation.h"
+#include "cpu/highway_targets.h"
+
+// Highway compiles this file once for each instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/row_sums.cc"
+#include "hwy/foreach_target.h"
+// This must follow it.
+#include "cpu/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace reticle::cpu::HWY_NAMESPACE {
+namespace {
+
+// Tuning. None of it changes a result.
+// Memory is fastest read in order, so this many tiles side by side advance a row at a time.
+constexpr int kPanelTiles = 16;
+// All the samples pass over this many tiles before any goes on, so that the scene's pixels under
+// them stay in the second-level cache.
+constexpr int kStretchTiles = 128;
+// How far ahead of the arithmetic pixels are prefetched.
+template <int kCount, Cache kCache>
+constexpr uintptr_t kReticleAheadBytes = kCount == 1               ? 6144
+                                         : kCache == Cache::kFirst ? 1536
+                                                                   : 4096;
+constexpr uintptr_t kSceneAheadRows = 2;
+
+// Prefetching into the first-level cache slows AMD's cores, and with AVX2 alone they follow the
+// reticles best by themselves.
+constexpr Cache kAmdCache = HWY_TARGET == HWY_AVX3 ? Cache::kSecond : Cache::kNone;
+
+bool IsAmd() {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
+// kCount reticles lying on one part of a scene, which is read and widened once for all of them.
+// Their pixels over the dark outside would add only zeros, which change no radiance, so they are
+// left out.
+template <typename T, int kCount, Cache kCache>
+class Group {
+ public:
+  using Tile = std::array<Accumulators, kCount>;
+
+  Group(const DeviceScene& scene, const DeviceSet& set, const Placement* at)
+      : scene_(reinterpret_cast<const T*>(scene.pixels)),
+        reticle_width_(set.shape.reticle.width),
+        scene_width_(scene.shape.width),
+        origin_(at->top * scene_width_ + at->left),
+        visible_top_(std::max(0, -at->top)),
+        visible_bottom_(std::min(set.shape.reticle.height, scene.shape.height - at->top)),
+        visible_left_(std::max(0, -at->left)),
+        visible_right_(std::min(set.shape.reticle.width, scene.shape.width - at->left)) {
+    for (int i = 0; i < kCount; ++i) {
+      reticles_[i] = reinterpret_cast<const float*>(set.reticle(at[i].reticle));
+    }
+  }
+
+  // Adds one row of the reticles to `tiles`, the first of which begins in column `left`.
+  HWY_INLINE void AddRow(int32_t row, int32_t left, std::span<Tile> tiles) const {
+    if (row < visible_top_ || row >= visible_bottom_) return;
+    for (Tile& tile : tiles) {
+      const int32_t first = std::max(left, visible_left_);
+      left += kTileColumns;
+      const int32_t count = std::min(left, visible_right_) - first;
+      if (count <= 0) continue;
+      const int64_t pixel = row * reticle_width_ + first;
+      const T* scene = scene_ + (origin_ + row * scene_width_ + first);
+      // The processor's own prefetcher does not follow a window from one row to the next.
+      const uintptr_t scene_ahead =
+          scene_width_ > reticle_width_ ? kSceneAheadRows * scene_width_ * sizeof(T) : 0;
+      if (count == kTileColumns) {
+        AddRuns<kTileColumns / kAccumulators>(pixel, scene, scene_ahead, tile);
+        continue;
+      }
+      // Whole runs of 32 lie between two ragged ends.
+      int32_t done = std::min(count, -first & (kAccumulators - 1));
+      AddPartOfRun(pixel, scene, first, done, tile);
+      for (; done + kAccumulators <= count; done += kAccumulators) {
+        AddRuns<1>(pixel + done, scene + done, scene_ahead, tile);
+      }
+      AddPartOfRun(pixel + done, scene + done, 0, count - done, tile);
+    }
+  }
+
+ private:
+  static constexpr uintptr_t kAhead = kReticleAheadBytes<kCount, kCache>;
+  static constexpr bool kSlowFma = kNeedsSlowFma<T>;
+
+  // Adds kRuns runs of 32 pixels. `pixel` is where they begin in each reticle. The prefetches are
+  // spread among the loads: all at once would fill the processor's queue of cache misses, and
+  // stall.
+  template <int kRuns>
+  HWY_INLINE void AddRuns(int64_t pixel, const T* scene, uintptr_t scene_ahead, Tile& tile) const {
+    constexpr int kPixels = kRuns * kAccumulators;
+    const Doubles d;
+    Vector wide[kRuns * kVectors];
+#pragma GCC unroll 32
+    for (int at = 0; at < kPixels; at += kLanes) {
+      if (at * sizeof(T) % kLineBytes == 0 && scene_ahead != 0)
+        Prefetch<Cache::kFirst>(scene + at, scene_ahead);
+      wide[at / kLanes] = Widen(scene + at);
+    }
+#pragma GCC unroll 1
+    for (int i = 0; i < kCount; ++i) {
+      const float* reticle = reticles_[i] + pixel;
+      Vector sums[kVectors];
+#pragma GCC unroll 8
+      for (int v = 0; v < kVectors; ++v) sums[v] = hn::Load(d, tile[i].sums + v * kLanes);
+#pragma GCC unroll 32
+      for (int at = 0; at < kPixels; at += kLanes) {
+        if (at * sizeof(float) % kLineBytes == 0) Prefetch<kCache>(reticle + at, kAhead);
+        Vector& sum = sums[at / kLanes % kVectors];
+        sum = AddProducts<kSlowFma>(Widen(reticle + at), wide[at / kLanes], sum);
+      }
+#pragma GCC unroll 8
+      for (int v = 0; v < kVectors; ++v) hn::Store(sums[v], d, tile[i].sums + v * kLanes);
+    }
+  }
+
+  // Adds `count` pixels, the first of which is in column `column`.
+  HWY_INLINE void AddPartOfRun(int64_t pixel, const T* scene, size_t column, size_t count,
+                               Tile& tile) const {
+    const Doubles d;
+    for (const float* reticle : reticles_)
+      Prefetch<kCache>(reticle + pixel, kAhead, count * sizeof(float));
+    for (size_t done = 0; done < count;) {
+      const size_t slot = (column + done) % kAccumulators;
+      const bool vector = slot % hn::Lanes(d) == 0 && done + hn::Lanes(d) <= count;
+#pragma GCC unroll 4
+      for (int i = 0; i < kCount; ++i) {
+        const float* reticle = reticles_[i] + pixel + done;
+        double* sum = tile[i].sums + slot;
+        if (vector) {
+          hn::StoreU(AddProducts<kSlowFma>(Widen(reticle), Widen(scene + done), hn::LoadU(d, sum)),
+                     d, sum);
+        } else {
+          *sum = std::fma(double{*reticle}, static_cast<double>(scene[done]), *sum);
+        }
+      }
+      done += vector ? hn::Lanes(d) : 1;
+    }
+  }
+
+  const float* reticles_[kCount];
+  const T* scene_;
+  int64_t reticle_width_;
+  int64_t scene_width_;
+  int64_t origin_;
+  // The part of a reticle that lies on the scene.
+  int32_t visible_top_;
+  int32_t visible_bottom_;
+  int32_t visible_left_;
+  int32_t visible_right_;
+};
+
+// Sums the tiles from `tile` up to `end`, which are in one block.
+template <typename T, int kCount, Cache kCache>
+void SumGroup(const Scan& scan, size_t sample, int32_t tile, int32_t end, double* const* sums) {
+  using Tile = typename Group<T, kCount, kCache>::Tile;
+  const Group<T, kCount, kCache> group(scan.scene, scan.set, &scan.placements[sample]);
+  const int32_t across = TilesAcross(scan.set.shape.reticle);
+  Tile storage[kPanelTiles];
+  while (tile < end) {
+    const std::span panel(storage, std::min({kPanelTiles, across - tile % across, end - tile}));
+    const int32_t top = tile / across * kTileRows;
+    const int32_t left = tile % across * kTileColumns;
+    std::ranges::fill(panel, Tile{});
+    for (int32_t row = top; row < top + kTileRows; ++row) group.AddRow(row, left, panel);
+    for (Tile& done : panel) {
+      for (int i = 0; i < kCount; ++i) sums[i][tile % kTilesPerBlock] = Fold(done[i].sums);
+      ++tile;
+    }
+  }
+}
+
+template <typename T, Cache kCache>
+void SumBlock(const Scan& scan, int32_t block, std::span<double* const> sums) {
+  const Shape reticle = scan.set.shape.reticle;
+  const int32_t block_end = std::min((block + 1) * kTilesPerBlock, TileCount(reticle));
+  const auto stretch = static_cast<int32_t>(RoundUp(kStretchTiles, TilesAcross(reticle)));
+  for (int32_t first = block * kTilesPerBlock; first < block_end; first += stretch) {
+    const int32_t end = std::min(first + stretch, block_end);
+    for (size_t i = 0; i < sums.size();) {
+      const bool group =
+          sums.size() - i >= kGroupSamples &&
+          CountAtFirstOffset(scan.placements.subspan(i, kGroupSamples)) == kGroupSamples;
+      const auto sum = group ? SumGroup<T, kGroupSamples, kCache> : SumGroup<T, 1, kCache>;
+      sum(scan, i, first, end, &sums[i]);
+      i += group ? kGroupSamples : 1;
+    }
+  }
+}
+
+void SumTilesByRowsHere(const Scan& scan, int32_t block, std::span<double* const> sums) {
+  WithPixelType(scan.scene.type, [&]<typename T>(T /*pixel*/) {
+    IsAmd() ? SumBlock<T, kAmdCache>(scan, block, sums)
+            : SumBlock<T, Cache::kFirst>(scan, block, sums);
+  });
+}
+
+double DealHere(const double* first, int32_t count, int64_t stride) {
+  const Doubles d;
+  Vector vectors[kVectors];
+#pragma GCC unroll 8
+  for (Vector& sums : vectors) sums = hn::Zero(d);
+  int32_t done = 0;
+  for (; stride == 1 && done + kAccumulators <= count; done += kAccumulators) {
+#pragma GCC unroll 8
+    for (int v = 0; v < kVectors; ++v)
+      vectors[v] = hn::Add(vectors[v], hn::LoadU(d, first + done + v * kLanes));
+  }
+  Accumulators all;
+#pragma GCC unroll 8
+  for (int v = 0; v < kVectors; ++v) {
+    if (stride == 1 && done + kLanes <= count && done % kAccumulators == v * kLanes) {
+      vectors[v] = hn::Add(vectors[v], hn::LoadU(d, first + done));
+      done += kLanes;
+    }
+    hn::Store(vectors[v], d, all.sums + v * kLanes);
+  }
+  for (; done < count; ++done) all.sums[done % kAccumulators] += first[done * stride];
+  const double sum = Fold(all.sums);
+  return std::isnan(sum) ? std::bit_cast<double>(kCanonicalNanBits) : sum;
+}
+
+const char* InstructionSetHere() { return hwy::TargetName(HWY_TARGET); }
+
+}  // namespace
+}  // namespace reticle::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace reticle::cpu {
+
+HWY_EXPORT(SumTilesByRowsHere);
+HWY_EXPORT(DealHere);
+HWY_EXPORT(InstructionSetHere);
+
+void SumTilesByRows(const Scan& scan, int32_t block, std::span<double* const> sums) {
+  HWY_DYNAMIC_DISPATCH(SumTilesByRowsHere)(scan, block, sums);
+}
+
+double Deal(const double* first, int32_t count, int64_t stride) {
+  return HWY_DYNAMIC_DISPATCH(DealHere)(first, count, stride);
+}
+
+const char* InstructionSet() { return HWY_DYNAMIC_DISPATCH(InstructionSetHere)(); }
+
+}  // namespace reticle::cpu
+#endif  // HWY_ONCE

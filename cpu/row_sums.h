@@ -1,0 +1,27 @@
+// The kernel for a lone frame under float32 reticles, all of whose tiles are wanted. Memory bounds
+// it, so it reads a row at a time, in order.
+#ifndef RETICLE_CPU_ROW_SUMS_H_
+#define RETICLE_CPU_ROW_SUMS_H_
+
+#include <cstdint>
+#include <span>
+
+#include "core/backend.h"
+
+namespace reticle::cpu {
+
+// This many samples in a row at one offset are summed together, which is faster.
+inline constexpr int kGroupSamples = 4;
+
+// Sets sums[i][t] to the sum of tile t of block `block`, for each of the scan's samples i.
+void SumTilesByRows(const Scan& scan, int32_t block, std::span<double* const> sums);
+
+// Deals `count` sums, of tiles or of blocks, that are `stride` apart. A NaN comes out canonical.
+double Deal(const double* first, int32_t count, int64_t stride = 1);
+
+// The name of the instruction set that the kernels use: this machine's best.
+const char* InstructionSet();
+
+}  // namespace reticle::cpu
+
+#endif  // RETICLE_CPU_ROW_SUMS_H_

@@ -1,0 +1,133 @@
+#include "cpu/scan_runner.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/float_environment.h"
+#include "core/products.h"
+#include "core/summation.h"
+#include "cpu/row_sums.h"
+#include "cpu/tile_sums.h"
+
+namespace reticle::cpu {
+namespace {
+
+// A task holds the sum of each of its tiles until it deals them.
+constexpr int64_t kMostTaskTiles = 1 << 16;
+constexpr int64_t kMostTaskSamples = 256;
+
+using StaleTiles = std::optional<std::span<const int32_t>>;
+
+StaleTiles StaleTilesOf(const Scan& scan, size_t sample) {
+  return scan.kept.empty() ? std::nullopt : scan.kept[sample].stale;
+}
+
+// Whether they are one list, and not merely equal ones.
+bool SameList(StaleTiles a, StaleTiles b) {
+  return a && b ? a->data() == b->data() && a->size() == b->size() : a.has_value() == b.has_value();
+}
+
+// In multiplications.
+int64_t WorkOf(const Scan& scan, size_t sample) {
+  const StaleTiles stale = StaleTilesOf(scan, sample);
+  const Shape reticle = scan.set.shape.reticle;
+  return stale ? std::ssize(*stale) * kTilePixels + TileCount(reticle) : reticle.pixels();
+}
+
+// Sums the tiles in `block` that are stale, for samples that have the same ones.
+void SumStale(const Scan& scan, StaleTiles stale, int32_t block, std::span<double* const> sums) {
+  if (!stale && scan.set.encoding == Encoding::kFloats && scan.set.zero_tiles == nullptr) {
+    return SumTilesByRows(scan, block, sums);
+  }
+  const int32_t first = block * kTilesPerBlock;
+  const int32_t end = std::min(first + kTilesPerBlock, TileCount(scan.set.shape.reticle));
+  int32_t all[kTilesPerBlock];
+  if (!stale) std::iota(all, all + (end - first), first);
+  const std::span<const int32_t> tiles = stale ? std::span(std::ranges::lower_bound(*stale, first),
+                                                           std::ranges::lower_bound(*stale, end))
+                                               : std::span<const int32_t>(all, end - first);
+  for (size_t i = 0, count = 0; i < sums.size() && !tiles.empty(); i += count) {
+    count = CountAtFirstOffset(scan.placements.subspan(i));
+    SumListedTiles(scan.Slice(i, count), tiles, sums.subspan(i, count));
+  }
+}
+
+}  // namespace
+
+void ScanRunner::Run(std::span<const Scan> scans) {
+  Divide(scans);
+  pool_.ForEach(std::ssize(tasks_), [&](int64_t i) { Compute(tasks_[i]); });
+  const StandardFloatEnvironment environment;
+  for (const Task& task : tasks_) {
+    if (task.block == 0) Finish(task);
+  }
+}
+
+void ScanRunner::Divide(std::span<const Scan> scans) {
+  int64_t all_blocks = 0;
+  int64_t all_work = 0;
+  for (const Scan& scan : scans) {
+    if (scan.resampling != nullptr) continue;
+    all_blocks += std::ssize(scan.placements) * BlockCount(scan.set.shape.reticle);
+    for (size_t i = 0; i < scan.placements.size(); ++i) all_work += WorkOf(scan, i);
+  }
+  sums_.resize(all_blocks);
+  const int64_t group = all_blocks >= kGroupSamples * pool_.threads() ? kGroupSamples : 1;
+  const int64_t task_work = pool_.WorkPerTask(all_work);
+
+  tasks_.clear();
+  int64_t first_sum = 0;
+  for (const Scan& scan : scans) {
+    if (scan.resampling != nullptr) continue;
+    const Shape reticle = scan.set.shape.reticle;
+    const int32_t blocks = BlockCount(reticle);
+    const int64_t most = RoundUp(
+        std::min(kMostTaskSamples, kMostTaskTiles / std::min(TileCount(reticle), kTilesPerBlock)),
+        group);
+    for (int64_t first = 0, samples = 0; first < std::ssize(scan.placements); first += samples) {
+      const int64_t left = std::min(most, std::ssize(scan.placements) - first);
+      int64_t work = 0;
+      for (samples = 0; samples < left && (work < task_work * blocks || samples % group != 0);
+           ++samples) {
+        work += WorkOf(scan, first + samples);
+      }
+      for (int32_t block = 0; block < blocks; ++block) {
+        tasks_.push_back({&scan, first, samples, block, first_sum});
+      }
+      first_sum += samples * blocks;
+    }
+  }
+}
+
+void ScanRunner::Compute(const Task& task) {
+  const Scan scan = task.scan->Slice(task.first_sample, task.samples);
+  const int32_t first_tile = task.block * kTilesPerBlock;
+  const int32_t tiles = std::min(kTilesPerBlock, TileCount(scan.set.shape.reticle) - first_tile);
+  thread_local std::vector<double> unkept;
+  if (std::ssize(unkept) < task.samples * tiles) unkept.resize(task.samples * tiles);
+  double* sums[kMostTaskSamples];
+  for (int64_t i = 0; i < task.samples; ++i) {
+    double* kept = scan.kept.empty() ? nullptr : scan.kept[i].sums;
+    sums[i] = kept != nullptr ? kept + first_tile : &unkept[i * tiles];
+  }
+  for (int64_t first = 0, end = 0; first < task.samples; first = end) {
+    const StaleTiles stale = StaleTilesOf(scan, first);
+    while (end < task.samples && SameList(StaleTilesOf(scan, end), stale)) ++end;
+    SumStale(scan.Slice(first, end - first), stale, task.block, {sums + first, sums + end});
+  }
+  for (int64_t i = 0; i < task.samples; ++i) {
+    sums_[task.first_sum + task.block * task.samples + i] = Deal(sums[i], tiles);
+  }
+}
+
+void ScanRunner::Finish(const Task& task) {
+  const int32_t blocks = BlockCount(task.scan->set.shape.reticle);
+  for (int64_t i = 0; i < task.samples; ++i) {
+    const double* first = &sums_[task.first_sum + i];
+    // Dealing a lone sum would add only zeros.
+    task.scan->radiances[task.first_sample + i] =
+        blocks == 1 ? *first : Deal(first, blocks, task.samples);
+  }
+}
+
+}  // namespace reticle::cpu

@@ -1,0 +1,44 @@
+#ifndef RETICLE_CPU_SCAN_RUNNER_H_
+#define RETICLE_CPU_SCAN_RUNNER_H_
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/backend.h"
+#include "cpu/thread_pool.h"
+
+namespace reticle::cpu {
+
+// Divides scans of stored reticles among threads, and gives each part to the kernel that suits it.
+// For one thread at a time.
+class ScanRunner {
+ public:
+  explicit ScanRunner(ThreadPool& pool) : pool_(pool) {}
+
+  // Passes over the scans at exact angles.
+  void Run(std::span<const Scan> scans);
+
+ private:
+  // One block of some consecutive samples.
+  struct Task {
+    const Scan* scan;
+    int64_t first_sample;
+    int64_t samples;
+    int32_t block;
+    // Where in sums_ the samples' first blocks go. Each further block follows the one before.
+    int64_t first_sum;
+  };
+
+  void Divide(std::span<const Scan> scans);
+  void Compute(const Task& task);
+  void Finish(const Task& task);
+
+  ThreadPool& pool_;
+  std::vector<Task> tasks_;
+  std::vector<double> sums_;
+};
+
+}  // namespace reticle::cpu
+
+#endif  // RETICLE_CPU_SCAN_RUNNER_H_

@@ -1,0 +1,198 @@
+#include "cpu/tile_sums.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "cpu/highway_targets.h"
+#include "cpu/row_sums.h"
+
+// Highway compiles this file once for each instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/tile_sums.cc"
+#include "hwy/foreach_target.h"
+// This must follow it.
+#include "cpu/decoders-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace reticle::cpu::HWY_NAMESPACE {
+namespace {
+
+// A tile of a scene, widened.
+struct WideTile {
+  Accumulators runs[kTilePixels / kAccumulators];  // In reading order.
+  double under_zeros;                              // Its sum under a tile that is all 0.
+};
+
+template <typename T>
+void WidenScene(TileView scene, TileExtent extent, WideTile& wide) {
+  Accumulators* next = wide.runs;
+  for (int row = 0; row < extent.rows; ++row) {
+    for (int run = 0; run < extent.runs; ++run, ++next) {
+#pragma GCC unroll 8
+      for (int slot = 0; slot < kAccumulators; slot += kLanes) {
+        hn::Store(PlainPixels<T>().At(scene.row(row), run * kAccumulators + slot), Doubles(),
+                  next->sums + slot);
+      }
+    }
+  }
+}
+
+template <typename Decoder, bool kSlowFma>
+struct Multiplier {
+  static constexpr int kRunBytes = Decoder::kRunBytes;
+
+  HWY_INLINE Vector operator()(const std::byte* run, size_t slot, Vector scene, Vector sum) const {
+    return AddProducts<kSlowFma>(decoder.At(run, slot), scene, sum);
+  }
+
+  Decoder decoder;
+};
+
+#if HWY_TARGET == HWY_AVX3
+// For bits whose first value is 0, over a finite scene: the products with 0 are left out.
+struct MaskedMultiplier {
+  static constexpr int kRunBytes = Bits::kRunBytes;
+
+  HWY_INLINE Vector operator()(const std::byte* run, size_t slot, Vector scene, Vector sum) const {
+    return hn::IfThenElse(Bits::MaskAt(run, slot),
+                          hn::MulAdd(hn::Set(Doubles(), marked), scene, sum), sum);
+  }
+
+  double marked;
+};
+#endif
+
+// One reticle's tile.
+struct Job {
+  const std::byte* corner;
+  int32_t reticle;
+  double* sum;
+};
+
+// Sums the first kCount jobs, and meanwhile prefetches the tiles of as many `later` ones.
+template <int kCount, typename Multiply>
+HWY_NOINLINE void SumJobs(const Multiply& multiply, const WideTile& scene, TileExtent extent,
+                          int64_t pitch, const Job* jobs, const Job* later) {
+  // As many accumulators at a time as stay in registers.
+  constexpr int kWide = std::min(kVectors, (kHas32Registers ? 16 : 8) / kCount);
+  const Doubles d;
+  Accumulators all[kCount];
+  for (int first = 0; first < kAccumulators; first += kWide * kLanes) {
+    Vector sums[kCount * kWide];
+#pragma GCC unroll 16
+    for (Vector& sum : sums) sum = hn::Zero(d);
+    const Accumulators* pixels = scene.runs;
+    for (int row = 0; row < extent.rows; ++row) {
+      for (int run = 0; run < extent.runs; ++run, ++pixels) {
+        const int64_t offset = row * pitch + run * Multiply::kRunBytes;
+#pragma GCC unroll 4
+        for (int job = 0; job < kCount; ++job) {
+          if (first == 0 && (Multiply::kRunBytes >= kLineBytes / 2 || run == 0)) {
+            Prefetch<Cache::kFirst>(later[job].corner, offset, Multiply::kRunBytes);
+          }
+#pragma GCC unroll 16
+          for (int i = 0; i < kWide; ++i) {
+            const size_t slot = first + i * kLanes;
+            Vector& sum = sums[job * kWide + i];
+            sum = multiply(jobs[job].corner + offset, slot, hn::Load(d, pixels->sums + slot), sum);
+          }
+        }
+      }
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < kCount * kWide; ++i) {
+      hn::Store(sums[i], d, all[i / kWide].sums + first + i % kWide * kLanes);
+    }
+  }
+#pragma GCC unroll 4
+  for (int job = 0; job < kCount; ++job) *jobs[job].sum = Fold(all[job].sums);
+}
+
+template <typename Multiply>
+void SumAll(const Multiply& multiply, const DeviceSet& set, const WideTile& scene, Rect tile,
+            std::span<const Job> jobs) {
+  const TileExtent extent(tile);
+  const bool ragged = tile.width % kAccumulators != 0 && set.encoding != Encoding::kBits;
+  TileCopy copies[kGroupSamples];
+  while (!jobs.empty()) {
+    const size_t count = jobs.size() >= kGroupSamples ? kGroupSamples : 1;
+    Job now[kGroupSamples];
+    int64_t pitch = set.row_bytes();
+    for (size_t i = 0; i < count; ++i) {
+      now[i] = jobs[i];
+      if (!ragged) continue;
+      const TileView copy = ViewOf(set, jobs[i].reticle, tile, copies[i]);
+      now[i].corner = copy.corner;
+      pitch = copy.pitch;
+    }
+    const auto sum = count == 1 ? SumJobs<1, Multiply> : SumJobs<kGroupSamples, Multiply>;
+    sum(multiply, scene, extent, pitch, now, &jobs[std::min(count, jobs.size() - count)]);
+    jobs = jobs.subspan(count);
+  }
+}
+
+template <bool kSlowFma>
+void SumAllInSet(const DeviceSet& set, const WideTile& scene, Rect tile,
+                 std::span<const Job> jobs) {
+#if HWY_TARGET == HWY_AVX3
+  if (set.encoding == Encoding::kBits && set.values[0] == 0 && scene.under_zeros == 0) {
+    return SumAll(MaskedMultiplier{set.values[1]}, set, scene, tile, jobs);
+  }
+#endif
+  WithDecoder(set, [&]<typename Decoder>(const Decoder& decoder) HWY_ATTR {
+    SumAll(Multiplier<Decoder, kSlowFma>{decoder}, set, scene, tile, jobs);
+  });
+}
+
+template <typename T>
+void SumListed(const Scan& scan, std::span<const int32_t> tiles, std::span<double* const> sums) {
+  const DeviceSet& set = scan.set;
+  const int64_t tile_count = TileCount(set.shape.reticle);
+  const int64_t reticle_bytes = set.shape.reticle.height * set.row_bytes();
+  thread_local std::vector<Job> jobs;
+  TileCopy copy;
+  WideTile wide;
+  for (const int32_t index : tiles) {
+    const Rect tile = TileRect(set.shape.reticle, index);
+    const TileView scene = ViewUnder(scan.scene, scan.placements[0], tile, copy);
+    const bool may_skip = set.zero_tiles != nullptr || set.encoding == Encoding::kBits;
+    wide.under_zeros = may_skip ? SumZeroTile<T>(scene, TileExtent(tile)) : 0;
+    const std::byte* first_corner = CornerOf(set, 0, tile);
+    jobs.resize(sums.size());
+    size_t count = 0;
+    for (size_t i = 0; i < sums.size(); ++i) {
+      const int32_t reticle = scan.placements[i].reticle;
+      double* sum = sums[i] + index % kTilesPerBlock;
+      if (set.zero_tiles != nullptr && set.zero_tiles[reticle * tile_count + index] != 0) {
+        *sum = wide.under_zeros;
+      } else {
+        jobs[count++] = {first_corner + reticle * reticle_bytes, reticle, sum};
+      }
+    }
+    if (count == 0) continue;
+    WidenScene<T>(scene, TileExtent(tile), wide);
+    SumAllInSet<kNeedsSlowFma<T>>(set, wide, tile, std::span(jobs).first(count));
+  }
+}
+
+void SumListedTilesHere(const Scan& scan, std::span<const int32_t> tiles,
+                        std::span<double* const> sums) {
+  WithPixelType(scan.scene.type, [&]<typename T>(T /*pixel*/) { SumListed<T>(scan, tiles, sums); });
+}
+
+}  // namespace
+}  // namespace reticle::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace reticle::cpu {
+
+HWY_EXPORT(SumListedTilesHere);
+
+void SumListedTiles(const Scan& scan, std::span<const int32_t> tiles,
+                    std::span<double* const> sums) {
+  HWY_DYNAMIC_DISPATCH(SumListedTilesHere)(scan, tiles, sums);
+}
+
+}  // namespace reticle::cpu
+#endif  // HWY_ONCE

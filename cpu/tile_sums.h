@@ -1,0 +1,20 @@
+// The kernel for a lone frame with a shortcut: a compact set, tiles that are all 0, or only some
+// tiles wanted. It widens a tile of the scene once, and passes the reticles over it.
+#ifndef RETICLE_CPU_TILE_SUMS_H_
+#define RETICLE_CPU_TILE_SUMS_H_
+
+#include <cstdint>
+#include <span>
+
+#include "core/backend.h"
+
+namespace reticle::cpu {
+
+// Sets sums[i][t % kTilesPerBlock] to the sum of tile t, for each of the scan's samples i and each
+// t in `tiles`. The samples are at one offset, and the tiles in one block.
+void SumListedTiles(const Scan& scan, std::span<const int32_t> tiles,
+                    std::span<double* const> sums);
+
+}  // namespace reticle::cpu
+
+#endif  // RETICLE_CPU_TILE_SUMS_H_

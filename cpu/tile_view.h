@@ -1,0 +1,51 @@
+// Tiles as the kernels read them: in whole runs of 32 pixels, with no edge to look out for.
+#ifndef RETICLE_CPU_TILE_VIEW_H_
+#define RETICLE_CPU_TILE_VIEW_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/backend.h"
+#include "core/summation.h"
+
+namespace reticle::cpu {
+
+// How much of a tile there is. The last run may reach past the reticle's edge.
+struct TileExtent {
+  int rows;
+  int runs;
+
+  explicit TileExtent(Rect tile)
+      : rows(tile.height), runs(static_cast<int>(CeilDiv(tile.width, kAccumulators))) {}
+
+  // The length of each accumulator's chain of multiplications.
+  int steps() const { return rows * runs; }
+};
+
+struct TileView {
+  const std::byte* corner;
+  int64_t pitch;
+
+  const std::byte* row(int64_t index) const { return corner + index * pitch; }
+};
+
+// Room for a copy of a tile that cannot be read where it lies.
+struct alignas(64) TileCopy {
+  std::byte bytes[kTilePixels * sizeof(double)];
+};
+
+// The part of a scene under a tile of a reticle placed `at`. It is dark outside the scene, and past
+// the tile's edge.
+TileView ViewUnder(const DeviceScene& scene, Placement at, Rect tile, TileCopy& copy);
+
+// A tile of a reticle, in the set's encoding. Pixels past its edge are finite.
+TileView ViewOf(const DeviceSet& set, int32_t reticle, Rect tile, TileCopy& copy);
+
+// Where that tile begins in the set.
+inline const std::byte* CornerOf(const DeviceSet& set, int32_t reticle, Rect tile) {
+  return set.reticle(reticle) + tile.top * set.row_bytes() + RowBytes(set.encoding, tile.left);
+}
+
+}  // namespace reticle::cpu
+
+#endif  // RETICLE_CPU_TILE_VIEW_H_

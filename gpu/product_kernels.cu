@@ -1,0 +1,405 @@
+// A matrix product on the float64 tensor cores, in the order of core/summation.h.
+//
+// One accumulator of a tile is a chain of 32 FMAs, and a tensor core's instruction adds its
+// products in just that order. So each of the 32 accumulators is a matrix product of depth 32, and
+// folding them is 31 additions of whole matrices. An accumulator reads every 32nd pixel, which no
+// cache serves well, so the operands are first packed in the order in which they will be read.
+
+#include "gpu/kernels.h"
+#include "gpu/tile.cuh"
+
+namespace reticle::gpu {
+namespace {
+
+// In a tensor core's operands, thread 4g + r has run r of the frame or reticle g, of eight. With
+// four such groups, it has these pixels of a row.
+constexpr int kGroup = 8;
+constexpr int kGroups = kPanel / kGroup;
+
+template <typename T>
+struct alignas(16) Quad {
+  T of_group[kGroups];
+};
+
+// One tile of a panel of frames or reticles.
+template <typename T>
+struct PackedTile {
+  Quad<T> at[kAccumulators][kTileRows][kAccumulators];  // By turn, row and thread.
+};
+
+// The accumulators take turns in the order of their reversed bits: 0, 16, 8, 24, 4 and so on. The
+// fold then only ever adds the newest two sums.
+__device__ int AccumulatorOf(int turn) { return static_cast<int>(__brev(turn) >> 27); }
+
+// The type in which frames of T are packed, which holds them exactly.
+template <typename T>
+using Packed = std::conditional_t<std::is_same_v<T, double>, double, float>;
+
+// Each kernel may be started while the one before it is ending, and must then wait for its results.
+__device__ void FollowEarlierKernel() {
+#if __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+#endif
+}
+
+// Where the packed tiles of a launch are: all the reticles' and then all the frames'.
+__device__ PackedTile<float>* ReticleTile(const ProductLaunch& launch, int tile, int panel) {
+  return reinterpret_cast<PackedTile<float>*>(launch.packed) + tile * launch.reticle_panels() +
+         panel;
+}
+
+template <typename T>
+__device__ PackedTile<T>* FrameTile(const ProductLaunch& launch, int tile, int panel) {
+  return reinterpret_cast<PackedTile<T>*>(ReticleTile(launch, launch.tiles_at_once, 0)) +
+         tile * launch.frame_panels() + panel;
+}
+
+// The whole block packs one row of a tile. `read(item, column)` gives a pixel of that row. The
+// reads and the writes are both coalesced, and shared memory turns the one order into the other.
+template <typename T, typename Read>
+__device__ void PackRow(PackedTile<T>& tile, int row, void* shared, const Read& read) {
+  auto& turned = *static_cast<Quad<T>(*)[kAccumulators][kAccumulators + 1]>(shared);
+  Quad<T> quads[kRunsPerRow];
+#pragma unroll
+  for (int i = 0; i < kGroups * kRunsPerRow; ++i) {
+    const int group = i / kRunsPerRow;
+    const int run = i % kRunsPerRow;
+    quads[run].of_group[group] =
+        read(group * kGroup + threadIdx.y, run * kAccumulators + threadIdx.x);
+  }
+#pragma unroll
+  for (int run = 0; run < kRunsPerRow; ++run) {
+    turned[threadIdx.x][threadIdx.y * kRunsPerRow + run] = quads[run];
+  }
+  __syncthreads();
+#pragma unroll
+  for (int i = 0; i < kAccumulators / kGroup; ++i) {
+    const int turn = i * kGroup + threadIdx.y;
+    tile.at[turn][row][threadIdx.x] = turned[AccumulatorOf(turn)][threadIdx.x];
+  }
+}
+
+// A block for each row, panel and tile. Whatever is past an edge or a count is packed as 0.
+template <typename T>
+__global__ void __launch_bounds__(kGroup* kAccumulators)
+    PackTiles(const __grid_constant__ ProductLaunch launch, int first_tile) {
+  __shared__ Quad<Packed<T>> shared[kAccumulators][kAccumulators + 1];
+  const SetView& set = launch.set;
+  const Tile tile(set.reticle, TilesAcross(set.reticle), first_tile + blockIdx.z);
+  const int row = blockIdx.x;
+  FollowEarlierKernel();
+  if (const int panel = blockIdx.y; panel < launch.frame_panels()) {
+    const int scene_row = launch.top + tile.top + row;
+    const bool visible = row < tile.rows && scene_row >= 0 && scene_row < launch.scene_shape.height;
+    const auto read = [&](int item, int column) -> Packed<T> {
+      const int frame = panel * kPanel + item;
+      const int scene_column = launch.left + tile.left + column;
+      if (!visible || frame >= launch.frame_count || column >= tile.columns || scene_column < 0 ||
+          scene_column >= launch.scene_shape.width) {
+        return 0;
+      }
+      const auto* pixels = reinterpret_cast<const T*>(launch.frames[frame]);
+      return __ldcs(pixels + int64_t{scene_row} * launch.scene_shape.width + scene_column);
+    };
+    PackRow(*FrameTile<Packed<T>>(launch, blockIdx.z, panel), row, shared, read);
+    return;
+  }
+
+  const int panel = blockIdx.y - launch.frame_panels();
+  const auto pack = [&](const auto& decode) {
+    const auto read = [&](int item, int column) {
+      const int sample = panel * kPanel + item;
+      if (sample >= launch.reticle_count || row >= tile.rows || column >= tile.columns) return 0.0F;
+      return decode(RowOf(set, __ldg(launch.reticles + sample), tile.top + row),
+                    tile.left + column);
+    };
+    PackRow(*ReticleTile(launch, blockIdx.z, panel), row, shared, read);
+  };
+  if (set.encoding == Encoding::kFloats) {
+    pack([](const std::byte* pixels, int column) {
+      return __ldcs(reinterpret_cast<const float*>(pixels) + column);
+    });
+  } else if (set.encoding == Encoding::kBytes) {
+    pack([&](const std::byte* codes, int column) {
+      return __ldg(set.values + __ldg(reinterpret_cast<const uint8_t*>(codes) + column));
+    });
+  } else {
+    pack([&](const std::byte* codes, int column) {
+      const uint32_t word = __ldg(reinterpret_cast<const uint32_t*>(codes) + column / 32);
+      return __ldg(set.values + (word >> column % 32 & 1));
+    });
+  }
+}
+
+// Adds a row's four runs to two groups of frames under one group of reticles. Thread 4g + r has the
+// sums of frame g under reticles 2r and 2r + 1.
+__device__ void AddRow(double first_frames, double second_frames, double reticles, double2& first,
+                       double2& second) {
+#if __CUDA_ARCH__ >= 900
+  asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
+      "{%0,%1,%2,%3};"
+      : "+d"(first.x), "+d"(first.y), "+d"(second.x), "+d"(second.y)
+      : "d"(first_frames), "d"(second_frames), "d"(reticles));
+#elif __CUDA_ARCH__ >= 800
+  asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%4}, {%6}, {%0,%1};"
+      "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%2,%3}, {%5}, {%6}, {%2,%3};"
+      : "+d"(first.x), "+d"(first.y), "+d"(second.x), "+d"(second.y)
+      : "d"(first_frames), "d"(second_frames), "d"(reticles));
+#endif
+}
+
+// One thread's part of a panel of frames under a panel of reticles, by the group of each.
+struct Sums {
+  double2 at[kGroups * kGroups];
+};
+
+__device__ void Add(double2& sum, double2 other) {
+  sum = {__dadd_rn(sum.x, other.x), __dadd_rn(sum.y, other.y)};
+}
+
+// Tuning. None of it changes a result.
+constexpr int kSide = 2;  // A block is a square of warps, which share operands in the L1 cache.
+// Operands are brought into the L2 cache some turns ahead, and into registers some rows ahead.
+constexpr int kTurnsAhead = 2;
+template <typename T>
+constexpr int kRowsAhead = sizeof(T) == sizeof(double) ? 4 : 8;
+
+// Sums of 2, 4 and 8 accumulators wait for their partners in shared memory. That of 16 finds no
+// room there, and waits where the tile's sum will go.
+constexpr int kWaitingSums = 3;
+using Waiting = double2[kSide * kSide][kWaitingSums][kGroups * kGroups][kAccumulators];
+
+template <typename T>
+__device__ void PrefetchTurn(const PackedTile<T>& tile, int turn) {
+  const auto* lines = reinterpret_cast<const std::byte*>(tile.at[turn % kAccumulators]);
+#pragma unroll
+  for (size_t first = 0; first < sizeof(tile.at[0]); first += kAccumulators * 128) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(lines + first + threadIdx.x * 128));
+  }
+}
+
+// One warp's way through a tile of a panel of frames and of a panel of reticles.
+template <typename T>
+class Operands {
+ public:
+  __device__ Operands(const PackedTile<T>& frames, const PackedTile<float>& reticles)
+      : frames_(frames), reticles_(reticles) {
+#pragma unroll
+    for (int row = 0; row < kAhead; ++row) Fetch(0, row);
+  }
+
+  // The sums of one accumulator. Call it for each turn, in order.
+  __device__ __forceinline__ Sums Accumulate(int turn) {
+    PrefetchTurn(frames_, turn + kTurnsAhead);
+    PrefetchTurn(reticles_, turn + kTurnsAhead);
+    Sums sums = {};
+#pragma unroll
+    for (int row = 0; row < kTileRows; ++row) {
+      double frames[kGroups];
+      double reticles[kGroups];
+#pragma unroll
+      for (int group = 0; group < kGroups; ++group) {
+        frames[group] = next_frames_[row % kAhead].of_group[group];
+        reticles[group] = next_reticles_[row % kAhead].of_group[group];
+      }
+      Fetch(turn + (row + kAhead) / kTileRows, (row + kAhead) % kTileRows);
+#pragma unroll
+      for (int i = 0; i < kGroups * kGroups / 2; ++i) {
+        const int frame = i % 2 * 2;
+        const int reticle = i / 2;
+        AddRow(frames[frame], frames[frame + 1], reticles[reticle],
+               sums.at[frame * kGroups + reticle], sums.at[(frame + 1) * kGroups + reticle]);
+      }
+    }
+    return sums;
+  }
+
+ private:
+  static constexpr int kAhead = kRowsAhead<T>;
+
+  __device__ void Fetch(int turn, int row) {
+    next_frames_[row % kAhead] = frames_.at[turn % kAccumulators][row][threadIdx.x];
+    next_reticles_[row % kAhead] = reticles_.at[turn % kAccumulators][row][threadIdx.x];
+  }
+
+  const PackedTile<T>& frames_;
+  const PackedTile<float>& reticles_;
+  Quad<T> next_frames_[kAhead];
+  Quad<float> next_reticles_[kAhead];
+};
+
+// A warp for each panel of frames, panel of reticles and tile. No thread reads what another wrote.
+template <typename T>
+__global__ void __launch_bounds__(kSide * kSide * kAccumulators, 2)
+    MultiplyTiles(const __grid_constant__ ProductLaunch launch, int first_tile) {
+  extern __shared__ double2 shared[];
+  auto& waiting = reinterpret_cast<Waiting&>(shared)[threadIdx.z * kSide + threadIdx.y];
+  const int reticle_panel = blockIdx.x * kSide + threadIdx.y;
+  const int frame_panel = blockIdx.y * kSide + threadIdx.z;
+  FollowEarlierKernel();
+  if (reticle_panel >= launch.reticle_panels() || frame_panel >= launch.frame_panels()) return;
+  const int pitch = launch.reticle_panels() * kPanel;
+  const int64_t first_row =
+      (int64_t{first_tile + static_cast<int>(blockIdx.z)} * launch.frame_panels() + frame_panel) *
+      kPanel;
+  double* const corner = launch.tile_sums + (first_row + threadIdx.x / kRunsPerRow) * pitch +
+                         reticle_panel * kPanel + threadIdx.x % kRunsPerRow * 2;
+  const auto result = [&](int i) -> double2& {
+    return *reinterpret_cast<double2*>(corner + i / kGroups * kGroup * pitch +
+                                       i % kGroups * kGroup);
+  };
+
+  Operands<T> operands(*FrameTile<T>(launch, blockIdx.z, frame_panel),
+                       *ReticleTile(launch, blockIdx.z, reticle_panel));
+#pragma unroll 1
+  for (int pair = 0; pair < kAccumulators / 2; ++pair) {
+    const Sums first = operands.Accumulate(2 * pair);
+    Sums sums = operands.Accumulate(2 * pair + 1);
+    const auto each = [&](const auto& use) {
+#pragma unroll
+      for (int i = 0; i < kGroups * kGroups; ++i) use(sums.at[i], i);
+    };
+    each([&](double2& sum, int i) { Add(sum, first.at[i]); });
+    int level = 0;
+#pragma unroll 1
+    for (; level < kWaitingSums && (pair >> level & 1) != 0; ++level) {
+      each([&](double2& sum, int i) { Add(sum, waiting[level][i][threadIdx.x]); });
+    }
+    if (level < kWaitingSums) {
+      each([&](double2& sum, int i) { waiting[level][i][threadIdx.x] = sum; });
+      continue;
+    }
+    if (pair >> level != 0) each([&](double2& sum, int i) { Add(sum, result(i)); });
+    each([&](double2& sum, int i) { result(i) = sum; });
+  }
+}
+
+// Deals `count` numbers that are `stride` apart.
+__device__ double Deal(const double* numbers, int count, int64_t stride) {
+  double accumulators[kAccumulators] = {};
+#pragma unroll 1
+  for (int first = 0; first < count; first += kAccumulators) {
+#pragma unroll
+    for (int i = 0; i < kAccumulators; ++i) {
+      accumulators[i] =
+          __dadd_rn(accumulators[i], first + i < count ? numbers[(first + i) * stride] : 0.0);
+    }
+  }
+#pragma unroll
+  for (int from = kAccumulators - 1; from > 0; --from) {
+    double& sum = accumulators[from - (1 << (31 - __clz(from)))];  // Without its highest bit.
+    sum = __dadd_rn(sum, accumulators[from]);
+  }
+  return accumulators[0];
+}
+
+constexpr int kFoldThreads = 64;
+
+// A thread for each radiance. It leaves each block's sum in place of the sum of its first tile.
+__global__ void __launch_bounds__(kFoldThreads)
+    FoldProduct(const __grid_constant__ ProductLaunch launch) {
+  const int radiance = blockIdx.x * kFoldThreads + threadIdx.x;
+  FollowEarlierKernel();
+  if (radiance >= launch.frame_count * launch.reticle_count) return;
+  const int64_t pitch = launch.reticle_panels() * kPanel;
+  const int64_t plane = pitch * launch.frame_panels() * kPanel;
+  double* sums =
+      launch.tile_sums + radiance / launch.reticle_count * pitch + radiance % launch.reticle_count;
+  const int tiles = TileCount(launch.set.reticle);
+  const int blocks = BlockCount(launch.set.reticle);
+  double sum = 0;
+  // One more round deals the blocks, if there are several.
+#pragma unroll 1
+  for (int block = 0; block < (blocks > 1 ? blocks + 1 : 1); ++block) {
+    const bool last = block == blocks;
+    double* const first = last ? sums : sums + block * kTilesPerBlock * plane;
+    sum = Deal(first, last ? blocks : min(kTilesPerBlock, tiles - block * kTilesPerBlock),
+               last ? kTilesPerBlock * plane : plane);
+    if (blocks > 1) *first = sum;
+  }
+  launch.radiances[radiance] = isnan(sum) ? __longlong_as_double(kCanonicalNanBits) : sum;
+}
+
+// A number with random bits, and an exponent up to 15 above `least_exponent`.
+__device__ double Arbitrary(uint64_t seed, int least_exponent) {
+  for (int round = 0; round < 2; ++round) seed = (seed ^ seed >> 29) * 0x9E3779B97F4A7C15 + 1;
+  return ldexp(static_cast<double>(static_cast<int64_t>(seed) >> 11),
+               least_exponent - 52 + static_cast<int>(seed >> 5 & 15));
+}
+
+// NVIDIA does not document the order in which a tensor core adds. This compares it with chains of
+// FMAs, at three scales, the last of which gives denormal sums.
+__global__ void CountWrongChains(unsigned* wrong) {
+  const int scale = static_cast<int>(blockIdx.x % 3) * -525;
+  const auto frame = [&](int item, int step) {
+    return Arbitrary(blockIdx.x << 16 | item << 8 | step, scale / 2);
+  };
+  const auto reticle = [&](int item, int step) { return frame(2 * kGroup + item, step); };
+  const int item = threadIdx.x / kRunsPerRow;
+  const int run = threadIdx.x % kRunsPerRow;
+  double2 sums[2] = {};
+#pragma unroll 1
+  for (int step = run; step < kThreadPixels; step += kRunsPerRow) {
+    AddRow(frame(item, step), frame(kGroup + item, step), reticle(item, step), sums[0], sums[1]);
+  }
+#pragma unroll 1
+  for (int i = 0; i < 4; ++i) {
+    double chain = 0;
+#pragma unroll 1
+    for (int step = 0; step < kThreadPixels; ++step) {
+      chain = __fma_rn(reticle(2 * run + i % 2, step), frame(i / 2 * kGroup + item, step), chain);
+    }
+    if (chain != (i % 2 == 0 ? sums[i / 2].x : sums[i / 2].y)) atomicAdd(wrong, 1);
+  }
+}
+
+}  // namespace
+
+cudaError_t LoadProductKernels() {
+  cudaFuncAttributes attributes{};
+  cudaError_t error = cudaFuncGetAttributes(&attributes, FoldProduct);
+  for (const PixelType type : kPixelTypes) {
+    WithPixelType(type, [&]<typename T>(T /*pixel*/) {
+      if (error == cudaSuccess) error = cudaFuncGetAttributes(&attributes, PackTiles<T>);
+      if (error != cudaSuccess) return;
+      error = cudaFuncSetAttribute(MultiplyTiles<Packed<T>>,
+                                   cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(Waiting));
+    });
+  }
+  return error;
+}
+
+cudaError_t LaunchChainCheck(unsigned* wrong, cudaStream_t stream) {
+  constexpr int kWarps = 96;
+  return LaunchWarps(CountWrongChains, kWarps, 1, stream, wrong);
+}
+
+cudaError_t LaunchProduct(const ProductLaunch& launch, cudaStream_t stream) {
+  const int tiles = TileCount(launch.set.reticle);
+  cudaError_t error = cudaSuccess;
+  // The first kernel waits in the usual way, since a copy comes before it.
+  unsigned starts_early = 0;
+  const auto queue = [&](auto* kernel, dim3 grid, dim3 block, size_t shared, auto... arguments) {
+    cudaLaunchAttribute early{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
+    early.val.programmaticStreamSerializationAllowed = 1;
+    const cudaLaunchConfig_t config{grid, block, shared, stream, &early, starts_early};
+    if (error == cudaSuccess) error = cudaLaunchKernelEx(&config, kernel, launch, arguments...);
+    starts_early = launch.starts_early ? 1 : 0;
+  };
+  WithPixelType(launch.type, [&]<typename T>(T /*pixel*/) {
+    for (int first = 0; first < tiles; first += launch.tiles_at_once) {
+      const int count = std::min(launch.tiles_at_once, tiles - first);
+      queue(PackTiles<T>, dim3(kTileRows, launch.frame_panels() + launch.reticle_panels(), count),
+            dim3(kAccumulators, kGroup), 0, first);
+      queue(MultiplyTiles<Packed<T>>,
+            dim3(CeilDiv(launch.reticle_panels(), kSide), CeilDiv(launch.frame_panels(), kSide),
+                 count),
+            dim3(kAccumulators, kSide, kSide), sizeof(Waiting), first);
+    }
+  });
+  queue(FoldProduct, CeilDiv(int64_t{launch.frame_count} * launch.reticle_count, kFoldThreads),
+        kFoldThreads, 0);
+  return error;
+}
+
+}  // namespace reticle::gpu
