@@ -13,6 +13,7 @@
 #include "gpu/cuda_backend.h"
 #include "gpu/cuda_handles.h"
 #include "gpu/cuda_lane.h"
+#include "gpu/kernels.h"
 #include "gpu/staging.h"
 
 namespace reticle::bench {
@@ -62,6 +63,53 @@ class Bench {
     RequirePeerAgrees(spin.Round(0));
     Race(state, shape.pixels() * kSamples * frames,
          {Ours(work), Replay(frames == 1 ? "sgemv" : "sgemm", spin.rounds(), peer)});
+  }
+
+  // A stack on the tensor cores, beside cuBLAS on operands that are float64 already.
+  void Stack(benchmark::State& state, Shape shape, int frames, int reticles) {
+    const auto pixels = static_cast<int>(shape.pixels());
+    std::vector<const std::byte*> scenes(frames);
+    for (int i = 0; i < frames; ++i) scenes[i] = pool_.scenes.get() + sizeof(float) * pixels * i;
+    std::vector<Placement> placements(reticles);
+    for (int i = 0; i < reticles; ++i) placements[i].reticle = i;
+    const Product product{{{nullptr, shape}, {pool_.reticles.get(), {shape, reticles}}, placements},
+                          scenes};
+    const std::optional<gpu::PartSize> part = gpu::ChoosePartSize(product);
+    const gpu::DeviceTraits traits = Traits();
+    if (!traits.has_products || part->frames < frames || part->samples < reticles) {
+      return state.SkipWithError("the stack is not one launch on this device");
+    }
+    const gpu::DeviceBytes packed =
+        Require(gpu::AllocateOnDevice(gpu::ProductScratch::kPackedBytes));
+    const gpu::DeviceBytes tile_sums =
+        Require(gpu::AllocateOnDevice(gpu::ProductScratch::kTileSums * sizeof(double)));
+    gpu::Staging staging = Require(gpu::Staging::Create(gpu::kMaxProductTableBytes, stream_.get()));
+    const gpu::ProductLaunch launch = gpu::StagePart(
+        product, {packed.get(), As<double>(tile_sums), As<double>(results_)}, traits, staging);
+    Require(staging.Send());
+    const gpu::DeviceBytes wide_scenes = Widened(pool_.scenes.get(), shape.pixels() * frames);
+    const gpu::DeviceBytes wide_reticles = Widened(pool_.reticles.get(), shape.pixels() * reticles);
+    const auto ours = [&](int /*round*/) {
+      Require(Check(gpu::LaunchProduct(launch, stream_.get())));
+    };
+    const auto peer = [&](int /*round*/) {
+      constexpr double kScales[] = {1, 0};
+      RequireBlas(cublasDgemm(blas_, CUBLAS_OP_T, CUBLAS_OP_N, reticles, frames, pixels,
+                              &kScales[0], As<double>(wide_reticles), pixels,
+                              As<double>(wide_scenes), pixels, &kScales[1], As<double>(results_),
+                              reticles));
+    };
+    const auto results = [&](const auto& run) {
+      std::vector<double> sums(static_cast<size_t>(frames) * reticles);
+      run(0);
+      Download(sums.data(), sums.size() * sizeof(double));
+      return sums;
+    };
+    const std::vector<double> our_sums = results(ours);
+    const std::vector<double> peer_sums = results(peer);
+    RequireSameSums(our_sums, std::vector<float>(peer_sums.begin(), peer_sums.end()));
+    Race(state, shape.pixels() * frames * reticles,
+         {Replay("reticle", 4, ours), Replay("dgemm", 4, peer)});
   }
 
   void RoundTrip(benchmark::State& state, Shape shape) {
@@ -176,10 +224,23 @@ class Bench {
     }
   }
 
-  Contender Ours(const Workload& work, const char* name = "reticle") {
+  static gpu::DeviceTraits Traits() {
     cudaDeviceProp properties{};
     Require(Check(cudaGetDeviceProperties(&properties, 0)));
-    const gpu::DeviceTraits traits = Require(gpu::LoadKernels(properties));
+    return Require(gpu::LoadKernels(properties));
+  }
+
+  gpu::DeviceBytes Widened(const std::byte* floats, int64_t count) {
+    std::vector<float> narrow(count);
+    Require(backend_->Read(floats, std::as_writable_bytes(std::span(narrow))));
+    const std::vector<double> wide(narrow.begin(), narrow.end());
+    gpu::DeviceBytes memory = Require(gpu::AllocateOnDevice(count * sizeof(double)));
+    Require(backend_->Write(memory.get(), std::as_bytes(std::span(wide))));
+    return memory;
+  }
+
+  Contender Ours(const Workload& work, const char* name = "reticle") {
+    const gpu::DeviceTraits traits = Traits();
     std::vector<gpu::ScanPlan> plans;
     plans.reserve(work.rounds());
     const auto staging =
@@ -239,7 +300,8 @@ class Bench {
   const Event stop_ = NewEvent();
   const gpu::DeviceBytes tile_sums_ =
       Require(gpu::AllocateOnDevice(gpu::ScanPlan::kMaxTileSums * sizeof(double)));
-  const gpu::DeviceBytes results_ = Require(gpu::AllocateOnDevice(1 << 20));
+  const gpu::DeviceBytes results_ =
+      Require(gpu::AllocateOnDevice(gpu::ProductScratch::kRadiances * sizeof(double)));
   const gpu::DeviceBytes blas_workspace_ = Require(gpu::AllocateOnDevice(kBlasWorkspaceBytes));
   cublasHandle_t blas_ = nullptr;
 };
@@ -253,6 +315,12 @@ void RegisterAll(Bench& bench) {
     for (const Shape shape : kUsualShapes) add("one_frame", shape, 1);
     for (const Shape shape : kOtherShapes) add("one_frame", shape, 1);
     for (const Shape shape : kUsualShapes) add("batch_of_32", shape, kBatchFrames);
+  }
+  for (const auto& [side, reticles] : {std::pair(512, 100), std::pair(128, 4096)}) {
+    Register(absl::StrCat("stack_of_256/", reticles, "_of_", side, "x", side), kIterations,
+             [shape = Shape{side, side}, count = reticles, &bench](benchmark::State& state) {
+               bench.Stack(state, shape, 256, count);
+             });
   }
   for (const Shape shape : kUsualShapes) {
     Register(Name("round_trip", ScanKind::kSpin, shape), kIterations,

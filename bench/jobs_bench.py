@@ -23,9 +23,9 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 from numpy.typing import NDArray
+from service_bench import Server
 
 import reticle
-from service_bench import Server
 
 SIDE, ROUNDS = 128, 9
 Job = Callable[[], Any]

@@ -50,18 +50,26 @@ absl::StatusOr<int64_t> RunStack(const Schedule& schedule, SceneFiles& scenes, S
   samples.set = set;
   int64_t done = 0;
   int64_t radiances = 0;
+  absl::Status unreadable;
+  absl::Status unwritable;
+  const auto read = [&](int64_t first, int64_t /*count*/, std::span<std::byte> pixels) {
+    return unreadable = scenes.ReadBlock(first, pixels);
+  };
   const auto write = [&](int64_t /*first*/, int64_t count, std::span<const double> rows) {
     const size_t each = rows.size() / count;
-    for (int64_t i = 0; i < count; ++i, ++done) {
+    for (int64_t i = 0; i < count && unwritable.ok(); ++i, ++done) {
       for (const auto& writer : writers)
-        RETICLE_RETURN_IF_ERROR(writer->Add(done, rows.subspan(i * each, each)));
+        unwritable.Update(writer->Add(done, rows.subspan(i * each, each)));
     }
     radiances += std::ssize(rows);
     progress.Show(static_cast<double>(done) / static_cast<double>(schedule.steps), done);
-    return absl::OkStatus();
+    return unwritable;
   };
-  RETICLE_RETURN_IF_ERROR(session.ProcessStack(scenes.AsStack(), samples, write));
-  return radiances;
+  const absl::Status status =
+      session.ProcessStack({scenes.type(), Stack::Reader{scenes.frames(), read}}, samples, write);
+  if (status.ok()) return radiances;
+  // The files' own errors already say where they are.
+  return status == unreadable || status == unwritable ? status : InFrame(done, status);
 }
 
 absl::StatusOr<int64_t> RunFrames(const Schedule& schedule, SceneFiles& scenes, Session& session,

@@ -34,15 +34,12 @@ absl::StatusOr<Scene> SceneFiles::Read(int64_t frame) {
   return Scene(type_, pixels_);
 }
 
-Stack SceneFiles::AsStack() {
-  const auto read = [this](int64_t first, int64_t count, std::span<std::byte> pixels) {
-    const size_t each = pixels.size() / count;
-    for (int64_t i = 0; i < count; ++i) {
-      RETICLE_RETURN_IF_ERROR(ReadInto(first + i, pixels.subspan(i * each, each)));
-    }
-    return absl::OkStatus();
-  };
-  return {type_, Stack::Reader{frames(), read}};
+absl::Status SceneFiles::ReadBlock(int64_t first, std::span<std::byte> pixels) {
+  const size_t each = shape_.pixels() * PixelBytes(type_);
+  for (int64_t frame = first; !pixels.empty(); ++frame, pixels = pixels.subspan(each)) {
+    RETICLE_RETURN_IF_ERROR(ReadInto(frame, pixels.first(each)));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status SceneFiles::ReadInto(int64_t frame, std::span<std::byte> pixels) {

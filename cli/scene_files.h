@@ -8,7 +8,6 @@
 
 #include "formats/image_stack.h"
 #include "reticle/frame.h"
-#include "reticle/stack.h"
 
 namespace reticle::cli {
 
@@ -25,8 +24,8 @@ class SceneFiles {
   // The view lasts until the next call.
   absl::StatusOr<Scene> Read(int64_t frame);
 
-  // All the frames. It must not be in use while Read is called.
-  Stack AsStack();
+  // Fills `pixels`, which holds whole frames, with those from `first`.
+  absl::Status ReadBlock(int64_t first, std::span<std::byte> pixels);
 
  private:
   SceneFiles() = default;

@@ -44,6 +44,10 @@ constexpr int32_t BlockCount(Shape reticle) {
   return static_cast<int32_t>(CeilDiv(TileCount(reticle), kTilesPerBlock));
 }
 
+constexpr int32_t TilesIn(Shape reticle, int32_t block) {
+  return std::min(int32_t{kTilesPerBlock}, TileCount(reticle) - block * kTilesPerBlock);
+}
+
 }  // namespace reticle
 
 #endif  // RETICLE_CORE_SUMMATION_H_

@@ -8,8 +8,10 @@
 #endif
 
 #include <cstddef>
+#include <optional>
 
 #include "core/backend.h"
+#include "cpu/byte_lookup.h"
 #include "cpu/tile_view.h"
 #include "cpu/vectors-inl.h"
 
@@ -25,34 +27,20 @@ struct PlainPixels {
   }
 };
 
-HWY_INLINE auto LoadCodes(const std::byte* codes) {
-  return hn::PromoteTo(
-      hn::Rebind<int32_t, Doubles>(),
-      hn::LoadU(hn::Rebind<uint8_t, Doubles>(), reinterpret_cast<const uint8_t*>(codes)));
-}
-
 struct BytesInSteps {
   static constexpr int kRunBytes = kAccumulators;
 
   HWY_INLINE Vector At(const std::byte* row, size_t column) const {
     const hn::Rebind<float, Doubles> d;
-    const auto count = hn::Sub(hn::ConvertTo(d, LoadCodes(row + column)), hn::Set(d, steps.zero));
+    const auto codes = hn::PromoteTo(
+        hn::Rebind<int32_t, Doubles>(),
+        hn::LoadU(hn::Rebind<uint8_t, Doubles>(), reinterpret_cast<const uint8_t*>(row + column)));
+    const auto count = hn::Sub(hn::ConvertTo(d, codes), hn::Set(d, steps.zero));
     return hn::PromoteTo(Doubles(), hn::MulAdd(count, hn::Set(d, steps.step),
                                                hn::Mul(count, hn::Set(d, steps.step_rest))));
   }
 
   EvenSteps steps;
-};
-
-struct BytesInTable {
-  static constexpr int kRunBytes = kAccumulators;
-
-  HWY_INLINE Vector At(const std::byte* row, size_t column) const {
-    return hn::PromoteTo(
-        Doubles(), hn::GatherIndex(hn::Rebind<float, Doubles>(), values, LoadCodes(row + column)));
-  }
-
-  const float* values;
 };
 
 #if HWY_TARGET == HWY_AVX3
@@ -94,13 +82,50 @@ struct Bits {
 };
 #endif
 
-// Calls `visit` with the decoder of the set's pixels.
-template <typename Visit>
-HWY_INLINE void WithDecoder(const DeviceSet& set, const Visit& visit) {
-  if (set.encoding == Encoding::kFloats) return visit(PlainPixels<float>());
-  if (set.encoding == Encoding::kBits) return visit(Bits(set.values));
-  if (set.steps.found()) return visit(BytesInSteps{set.steps});
-  return visit(BytesInTable{set.values});
+// Gives the kernels a set's tiles, and the decoder to read them with.
+class ReticleReader {
+ public:
+  // Room for one tile on its way.
+  struct Copies {
+    TileCopy padded;
+    TileCopy looked_up;
+  };
+
+  // The set must outlive it.
+  explicit ReticleReader(const DeviceSet& set) : set_(set) {
+    if (set.encoding == Encoding::kBytes && !set.steps.found()) lookup_.emplace(set.values);
+  }
+
+  // Whether such a tile is read where it lies.
+  bool InPlace(Rect tile) const {
+    return !lookup_ && (set_.encoding == Encoding::kBits || tile.width % kAccumulators == 0);
+  }
+
+  TileView View(int32_t reticle, Rect tile, Copies& copies) const {
+    const TileView view = ViewOf(set_, reticle, tile, copies.padded);
+    return lookup_
+               ? lookup_->Decode(view, TileExtent(tile), copies.looked_up, HWY_TARGET == HWY_AVX3)
+               : view;
+  }
+
+  template <typename Visit>
+  HWY_INLINE void WithDecoder(const Visit& visit) const {
+    if (set_.encoding == Encoding::kFloats || lookup_) return visit(PlainPixels<float>());
+    if (set_.encoding == Encoding::kBits) return visit(Bits(set_.values));
+    if (set_.steps.step == 1 && set_.steps.zero == 0) return visit(PlainPixels<uint8_t>());
+    return visit(BytesInSteps{set_.steps});
+  }
+
+ private:
+  const DeviceSet& set_;
+  std::optional<ByteLookup> lookup_;
+};
+
+// `corner` is where the tile begins in the set.
+HWY_INLINE void PrefetchTile(const DeviceSet& set, const std::byte* corner, Rect tile) {
+  for (int row = 0; row < tile.height; ++row) {
+    Prefetch<Cache::kSecond>(corner, row * set.row_bytes(), RowBytes(set.encoding, tile.width));
+  }
 }
 
 // The sum of a tile that is all 0 over these pixels of a scene: 0, or NaN if any is not finite.

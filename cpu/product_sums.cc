@@ -53,6 +53,7 @@ struct Scratch {
   // What each step prefetches, as offsets from the first of the next frames. The last is all 0.
   std::ptrdiff_t ahead[kPrefetchingBlocks + 1][kMostSteps * kStepLines];
   TileCopy copies[kBlockFrames];
+  ReticleReader::Copies reticle_copies;
   // For each of the block's accumulators, a sum for each frame and sample.
   std::vector<double> dealt;
 };
@@ -65,46 +66,65 @@ constexpr int VectorOf(int turn) {
   return reversed;
 }
 
-// Widens the pixels that the turn's accumulators read, into every `stride`th of `wide`.
-template <typename Decoder>
-HWY_INLINE void WidenTurn(const Decoder& decoder, TileView tile, TileExtent extent, int turn,
-                          Lanes* wide, int stride) {
-  const size_t first = static_cast<size_t>(VectorOf(turn)) * kLanes;
-  constexpr int kWholeRow = kTileColumns / kAccumulators;
-  for (int row = 0; row < extent.rows; ++row) {
-#pragma GCC unroll 4
-    for (int run = 0; run < kWholeRow; ++run, wide += stride) {
-      if (run == extent.runs) break;
-      hn::Store(decoder.At(tile.row(row), run * kAccumulators + first), Doubles(), wide->at);
-    }
-  }
-}
+// The first of the accumulators that have this turn.
+constexpr size_t FirstSlotOf(int turn) { return static_cast<size_t>(VectorOf(turn)) * kLanes; }
 
-// Multiplies one turn of kSamples reticles by kFrames frames, and adds the sums that were waiting
-// for it.
-template <int kSamples, int kFrames, bool kSlowFma>
-HWY_NOINLINE void MultiplyBlock(Scratch& scratch, int turn, int block, int steps,
-                                uintptr_t next_frames, const std::ptrdiff_t* ahead) {
+// One turn of a block of frames.
+struct Turn {
+  int number;
+  TileExtent extent;
+  const TileView* frames;  // One for each of the block's, all with one pitch.
+  uintptr_t next_frames;   // Where the tile begins in the first frame of the next block.
+};
+
+// Stands for the frames' type once a turn's pixels are in Scratch::frames.
+struct Widened {};
+
+// Multiplies one turn of kFrames frames by kSamples reticles, and adds the sums that were waiting
+// for it. The first block of reticles widens the frames as it goes, which hides most of the cost of
+// that.
+template <typename T, int kSamples, int kFrames, bool kSlowFma>
+HWY_NOINLINE void MultiplyBlock(Scratch& scratch, const Turn& of, int block,
+                                const std::ptrdiff_t* ahead) {
   const Doubles d;
+  const auto [turn, extent, frames, next_frames] = of;
   Vector sums[kSamples * kFrames];
 #pragma GCC unroll 24
   for (Vector& sum : sums) sum = hn::Zero(d);
+  const T* corners[kFrames];
+#pragma GCC unroll 6
+  for (int frame = 0; frame < kFrames; ++frame)
+    corners[frame] = reinterpret_cast<const T*>(frames[frame].corner);
+  const int64_t to_next_row =
+      frames[0].pitch / int64_t{sizeof(T)} - int64_t{extent.runs} * kAccumulators;
   const auto* reticles = scratch.reticles[turn][block];
-  for (int step = 0; step < steps; ++step) {
+  auto* wide = scratch.frames;
+  int64_t pixel = FirstSlotOf(turn);
+  for (int steps = extent.steps(), runs = extent.runs; steps > 0; --steps, ++reticles, ++wide) {
 #pragma GCC unroll 2
     for (int i = 0; i < kStepLines; ++i) Prefetch<Cache::kSecond>(nullptr, next_frames + *ahead++);
     Vector masks[kSamples];
 #pragma GCC unroll 4
-    for (int i = 0; i < kSamples; ++i) masks[i] = hn::Load(d, reticles[step][i].at);
+    for (int i = 0; i < kSamples; ++i) masks[i] = hn::Load(d, (*reticles)[i].at);
 #pragma GCC unroll 6
     for (int frame = 0; frame < kFrames; ++frame) {
-      const Vector scene = hn::Load(d, scratch.frames[step][frame].at);
+      Vector scene;
+      if constexpr (std::is_same_v<T, Widened>) {
+        scene = hn::Load(d, (*wide)[frame].at);
+      } else {
+        scene = Widen(corners[frame] + pixel);
+        hn::Store(scene, d, (*wide)[frame].at);
+      }
 #pragma GCC unroll 4
       for (int i = 0; i < kSamples; ++i) {
         Vector& sum = sums[i * kFrames + frame];
         sum = AddProducts<kSlowFma>(masks[i], scene, sum);
       }
     }
+    pixel += kAccumulators;
+    if (--runs > 0) continue;
+    runs = extent.runs;
+    pixel += to_next_row;
   }
   const int levels = std::countr_one(static_cast<unsigned>(turn));
   for (int level = 0; level < levels; ++level) {
@@ -123,13 +143,13 @@ HWY_NOINLINE void MultiplyBlock(Scratch& scratch, int turn, int block, int steps
 }
 
 // The smallest kernel that holds the counts. What it computes past them is never read.
-template <bool kSlowFma>
+template <typename T, bool kSlowFma>
 auto KernelFor(int samples, int frames) {
   constexpr int kFew = kBlockFrames / 2;
-  if (samples == 1) return &MultiplyBlock<1, kBlockFrames, kSlowFma>;
-  if (samples == 2 && frames > kFew) return &MultiplyBlock<2, kBlockFrames, kSlowFma>;
-  return frames <= kFew ? &MultiplyBlock<kBlockSamples, kFew, kSlowFma>
-                        : &MultiplyBlock<kBlockSamples, kBlockFrames, kSlowFma>;
+  if (samples == 1) return &MultiplyBlock<T, 1, kBlockFrames, kSlowFma>;
+  if (samples == 2 && frames > kFew) return &MultiplyBlock<T, 2, kBlockFrames, kSlowFma>;
+  return frames <= kFew ? &MultiplyBlock<T, kBlockSamples, kFew, kSlowFma>
+                        : &MultiplyBlock<T, kBlockSamples, kBlockFrames, kSlowFma>;
 }
 
 // The last steps of the fold, which are within a vector.
@@ -151,13 +171,14 @@ class BlockProduct {
   BlockProduct(const Product& product, Scratch& scratch)
       : product_(product),
         scan_(product.scan),
+        reader_(scan_.set),
         scratch_(scratch),
         frames_(static_cast<int>(product.frames.size())),
         samples_(static_cast<int>(scan_.placements.size())) {}
 
   void Run(int32_t block) {
     const int32_t first = block * kTilesPerBlock;
-    const int32_t tiles = std::min(kTilesPerBlock, TileCount(scan_.set.shape.reticle) - first);
+    const int32_t tiles = TilesIn(scan_.set.shape.reticle, block);
     const int accumulators = std::min(tiles, kAccumulators);
     const size_t size = static_cast<size_t>(frames_) * samples_;
     scratch_.dealt.assign(accumulators * size, 0);
@@ -192,7 +213,7 @@ class BlockProduct {
       order_[zero_tiles != nullptr && zero_tiles[tile] != 0 ? --zeros : open_++] = i;
     }
     if (scan_.resampling == nullptr) {
-      WithDecoder(scan_.set, [&](const auto& decoder) HWY_ATTR { WidenStored(decoder); });
+      reader_.WithDecoder([&](const auto& decoder) HWY_ATTR { WidenStored(decoder); });
       return;
     }
     for (int i = 0; i < samples_; ++i) {
@@ -211,20 +232,23 @@ class BlockProduct {
       return scan_.placements[order_[std::min(i, open_ - 1)]].reticle;
     };
     for (int i = 0; i < open_; ++i) {
-      for (int row = 0; row < tile_.height; ++row) {
-        Prefetch<Cache::kSecond>(CornerOf(set, reticle(i + 1), tile_), row * set.row_bytes(),
-                                 RowBytes(set.encoding, tile_.width));
-      }
-      WidenReticle(decoder, ViewOf(set, reticle(i), tile_, scratch_.copies[0]), i);
+      PrefetchTile(set, CornerOf(set, reticle(i + 1), tile_), tile_);
+      WidenReticle(decoder, reader_.View(reticle(i), tile_, scratch_.reticle_copies), i);
     }
   }
 
   template <typename Decoder>
   void WidenReticle(const Decoder& decoder, TileView tile, int place) {
-    for (int turn = 0; turn < kVectors; ++turn) {
-      WidenTurn(decoder, tile, TileExtent(tile_), turn,
-                &scratch_.reticles[turn][place / kBlockSamples][0][place % kBlockSamples],
-                kBlockSamples);
+    const TileExtent extent(tile_);
+    for (int row = 0, step = 0; row < extent.rows; ++row) {
+      for (int run = 0; run < extent.runs; ++run, ++step) {
+#pragma GCC unroll 8
+        for (int turn = 0; turn < kVectors; ++turn) {
+          Lanes& wide = scratch_.reticles[turn][place / kBlockSamples][step][place % kBlockSamples];
+          hn::Store(decoder.At(tile.row(row) + run * Decoder::kRunBytes, FirstSlotOf(turn)),
+                    Doubles(), wide.at);
+        }
+      }
     }
   }
 
@@ -271,15 +295,14 @@ class BlockProduct {
       const uintptr_t next = reinterpret_cast<uintptr_t>(
                                  product_.frames[std::min(first + kBlockFrames, frames_ - 1)]) +
                              corner_;
-      for (int turn = 0, done = 0; turn < kVectors && open_ > 0; ++turn) {
-        for (int i = 0; i < frames; ++i) {
-          WidenTurn(PlainPixels<T>(), scenes[i], extent, turn, &scratch_.frames[0][i],
-                    kBlockFrames);
-        }
+      std::fill(scenes + frames, scenes + kBlockFrames, scenes[0]);
+      for (int turn = 0, done = 0; turn < kVectors; ++turn) {
         for (int block = 0; block < blocks; ++block, ++done) {
-          KernelFor<kNeedsSlowFma<T>>(open_ - block * kBlockSamples, frames)(
-              scratch_, turn, block, extent.steps(), next,
-              scratch_.ahead[std::min(done, kPrefetchingBlocks)]);
+          const int samples = open_ - block * kBlockSamples;
+          const auto multiply = block == 0 ? KernelFor<T, kNeedsSlowFma<T>>(samples, frames)
+                                           : KernelFor<Widened, kNeedsSlowFma<T>>(samples, frames);
+          multiply(scratch_, {turn, extent, scenes, next}, block,
+                   scratch_.ahead[std::min(done, kPrefetchingBlocks)]);
         }
       }
       DealSums(first, frames);
@@ -303,6 +326,7 @@ class BlockProduct {
 
   const Product& product_;
   const Scan& scan_;
+  const ReticleReader reader_;
   Scratch& scratch_;
   const int frames_;
   const int samples_;

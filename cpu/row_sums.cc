@@ -188,7 +188,7 @@ void SumGroup(const Scan& scan, size_t sample, int32_t tile, int32_t end, double
 template <typename T, Cache kCache>
 void SumBlock(const Scan& scan, int32_t block, std::span<double* const> sums) {
   const Shape reticle = scan.set.shape.reticle;
-  const int32_t block_end = std::min((block + 1) * kTilesPerBlock, TileCount(reticle));
+  const int32_t block_end = block * kTilesPerBlock + TilesIn(reticle, block);
   const auto stretch = static_cast<int32_t>(RoundUp(kStretchTiles, TilesAcross(reticle)));
   for (int32_t first = block * kTilesPerBlock; first < block_end; first += stretch) {
     const int32_t end = std::min(first + stretch, block_end);

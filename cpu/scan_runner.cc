@@ -12,10 +12,6 @@
 namespace reticle::cpu {
 namespace {
 
-// A task holds the sum of each of its tiles until it deals them.
-constexpr int64_t kMostTaskTiles = 1 << 16;
-constexpr int64_t kMostTaskSamples = 256;
-
 using StaleTiles = std::optional<std::span<const int32_t>>;
 
 StaleTiles StaleTilesOf(const Scan& scan, size_t sample) {
@@ -40,7 +36,7 @@ void SumStale(const Scan& scan, StaleTiles stale, int32_t block, std::span<doubl
     return SumTilesByRows(scan, block, sums);
   }
   const int32_t first = block * kTilesPerBlock;
-  const int32_t end = std::min(first + kTilesPerBlock, TileCount(scan.set.shape.reticle));
+  const int32_t end = first + TilesIn(scan.set.shape.reticle, block);
   int32_t all[kTilesPerBlock];
   if (!stale) std::iota(all, all + (end - first), first);
   const std::span<const int32_t> tiles = stale ? std::span(std::ranges::lower_bound(*stale, first),
@@ -77,38 +73,36 @@ void ScanRunner::Divide(std::span<const Scan> scans) {
 
   tasks_.clear();
   int64_t first_sum = 0;
+  int64_t first_tile_sum = 0;
   for (const Scan& scan : scans) {
     if (scan.resampling != nullptr) continue;
     const Shape reticle = scan.set.shape.reticle;
     const int32_t blocks = BlockCount(reticle);
-    const int64_t most = RoundUp(
-        std::min(kMostTaskSamples, kMostTaskTiles / std::min(TileCount(reticle), kTilesPerBlock)),
-        group);
     for (int64_t first = 0, samples = 0; first < std::ssize(scan.placements); first += samples) {
-      const int64_t left = std::min(most, std::ssize(scan.placements) - first);
+      const int64_t left = std::min(kMostListedSamples, std::ssize(scan.placements) - first);
       int64_t work = 0;
       for (samples = 0; samples < left && (work < task_work * blocks || samples % group != 0);
            ++samples) {
         work += WorkOf(scan, first + samples);
       }
       for (int32_t block = 0; block < blocks; ++block) {
-        tasks_.push_back({&scan, first, samples, block, first_sum});
+        tasks_.push_back({&scan, first, samples, block, first_sum, first_tile_sum});
+        first_tile_sum += samples * TilesIn(reticle, block);
       }
       first_sum += samples * blocks;
     }
   }
+  if (std::ssize(tile_sums_) < first_tile_sum) tile_sums_.resize(first_tile_sum);
 }
 
 void ScanRunner::Compute(const Task& task) {
   const Scan scan = task.scan->Slice(task.first_sample, task.samples);
   const int32_t first_tile = task.block * kTilesPerBlock;
-  const int32_t tiles = std::min(kTilesPerBlock, TileCount(scan.set.shape.reticle) - first_tile);
-  thread_local std::vector<double> unkept;
-  if (std::ssize(unkept) < task.samples * tiles) unkept.resize(task.samples * tiles);
-  double* sums[kMostTaskSamples];
+  const int32_t tiles = TilesIn(scan.set.shape.reticle, task.block);
+  double* sums[kMostListedSamples];
   for (int64_t i = 0; i < task.samples; ++i) {
     double* kept = scan.kept.empty() ? nullptr : scan.kept[i].sums;
-    sums[i] = kept != nullptr ? kept + first_tile : &unkept[i * tiles];
+    sums[i] = kept != nullptr ? kept + first_tile : &tile_sums_[task.first_tile_sum + i * tiles];
   }
   for (int64_t first = 0, end = 0; first < task.samples; first = end) {
     const StaleTiles stale = StaleTilesOf(scan, first);

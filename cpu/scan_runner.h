@@ -28,6 +28,7 @@ class ScanRunner {
     int32_t block;
     // Where in sums_ the samples' first blocks go. Each further block follows the one before.
     int64_t first_sum;
+    int64_t first_tile_sum;  // Its room in tile_sums_, for the samples that keep none.
   };
 
   void Divide(std::span<const Scan> scans);
@@ -37,6 +38,7 @@ class ScanRunner {
   ThreadPool& pool_;
   std::vector<Task> tasks_;
   std::vector<double> sums_;
+  std::vector<double> tile_sums_;
 };
 
 }  // namespace reticle::cpu

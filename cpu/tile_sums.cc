@@ -1,7 +1,6 @@
 #include "cpu/tile_sums.h"
 
 #include <algorithm>
-#include <vector>
 
 #include "cpu/highway_targets.h"
 #include "cpu/row_sums.h"
@@ -109,38 +108,41 @@ HWY_NOINLINE void SumJobs(const Multiply& multiply, const WideTile& scene, TileE
 }
 
 template <typename Multiply>
-void SumAll(const Multiply& multiply, const DeviceSet& set, const WideTile& scene, Rect tile,
-            std::span<const Job> jobs) {
+void SumAll(const Multiply& multiply, const DeviceSet& set, const ReticleReader& reader,
+            const WideTile& scene, Rect tile, std::span<const Job> jobs) {
   const TileExtent extent(tile);
-  const bool ragged = tile.width % kAccumulators != 0 && set.encoding != Encoding::kBits;
-  TileCopy copies[kGroupSamples];
+  const bool in_place = reader.InPlace(tile);
+  ReticleReader::Copies copies[kGroupSamples];
   while (!jobs.empty()) {
     const size_t count = jobs.size() >= kGroupSamples ? kGroupSamples : 1;
-    Job now[kGroupSamples];
-    int64_t pitch = set.row_bytes();
-    for (size_t i = 0; i < count; ++i) {
-      now[i] = jobs[i];
-      if (!ragged) continue;
-      const TileView copy = ViewOf(set, jobs[i].reticle, tile, copies[i]);
-      now[i].corner = copy.corner;
-      pitch = copy.pitch;
-    }
     const auto sum = count == 1 ? SumJobs<1, Multiply> : SumJobs<kGroupSamples, Multiply>;
-    sum(multiply, scene, extent, pitch, now, &jobs[std::min(count, jobs.size() - count)]);
+    const Job* later = &jobs[std::min(count, jobs.size() - count)];
+    if (in_place) {
+      sum(multiply, scene, extent, set.row_bytes(), jobs.data(), later);
+    } else {
+      Job copied[kGroupSamples];
+      TileView view{};
+      for (size_t i = 0; i < count; ++i) {
+        PrefetchTile(set, later[i].corner, tile);
+        view = reader.View(jobs[i].reticle, tile, copies[i]);
+        copied[i] = {view.corner, jobs[i].reticle, jobs[i].sum};
+      }
+      sum(multiply, scene, extent, view.pitch, copied, copied);
+    }
     jobs = jobs.subspan(count);
   }
 }
 
 template <bool kSlowFma>
-void SumAllInSet(const DeviceSet& set, const WideTile& scene, Rect tile,
-                 std::span<const Job> jobs) {
+void SumAllInSet(const DeviceSet& set, const ReticleReader& reader, const WideTile& scene,
+                 Rect tile, std::span<const Job> jobs) {
 #if HWY_TARGET == HWY_AVX3
   if (set.encoding == Encoding::kBits && set.values[0] == 0 && scene.under_zeros == 0) {
-    return SumAll(MaskedMultiplier{set.values[1]}, set, scene, tile, jobs);
+    return SumAll(MaskedMultiplier{set.values[1]}, set, reader, scene, tile, jobs);
   }
 #endif
-  WithDecoder(set, [&]<typename Decoder>(const Decoder& decoder) HWY_ATTR {
-    SumAll(Multiplier<Decoder, kSlowFma>{decoder}, set, scene, tile, jobs);
+  reader.WithDecoder([&]<typename Decoder>(const Decoder& decoder) HWY_ATTR {
+    SumAll(Multiplier<Decoder, kSlowFma>{decoder}, set, reader, scene, tile, jobs);
   });
 }
 
@@ -149,7 +151,8 @@ void SumListed(const Scan& scan, std::span<const int32_t> tiles, std::span<doubl
   const DeviceSet& set = scan.set;
   const int64_t tile_count = TileCount(set.shape.reticle);
   const int64_t reticle_bytes = set.shape.reticle.height * set.row_bytes();
-  thread_local std::vector<Job> jobs;
+  Job jobs[kMostListedSamples];
+  const ReticleReader reader(set);
   TileCopy copy;
   WideTile wide;
   for (const int32_t index : tiles) {
@@ -158,7 +161,6 @@ void SumListed(const Scan& scan, std::span<const int32_t> tiles, std::span<doubl
     const bool may_skip = set.zero_tiles != nullptr || set.encoding == Encoding::kBits;
     wide.under_zeros = may_skip ? SumZeroTile<T>(scene, TileExtent(tile)) : 0;
     const std::byte* first_corner = CornerOf(set, 0, tile);
-    jobs.resize(sums.size());
     size_t count = 0;
     for (size_t i = 0; i < sums.size(); ++i) {
       const int32_t reticle = scan.placements[i].reticle;
@@ -171,7 +173,7 @@ void SumListed(const Scan& scan, std::span<const int32_t> tiles, std::span<doubl
     }
     if (count == 0) continue;
     WidenScene<T>(scene, TileExtent(tile), wide);
-    SumAllInSet<kNeedsSlowFma<T>>(set, wide, tile, std::span(jobs).first(count));
+    SumAllInSet<kNeedsSlowFma<T>>(set, reader, wide, tile, std::span(jobs).first(count));
   }
 }
 

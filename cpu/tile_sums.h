@@ -10,8 +10,11 @@
 
 namespace reticle::cpu {
 
+inline constexpr int64_t kMostListedSamples = 256;
+
 // Sets sums[i][t % kTilesPerBlock] to the sum of tile t, for each of the scan's samples i and each
-// t in `tiles`. The samples are at one offset, and the tiles in one block.
+// t in `tiles`. There are at most kMostListedSamples samples, all at one offset, and the tiles are
+// in one block.
 void SumListedTiles(const Scan& scan, std::span<const int32_t> tiles,
                     std::span<double* const> sums);
 

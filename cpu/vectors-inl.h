@@ -40,6 +40,11 @@ HWY_INLINE Vector Widen(const T* pixels) {
     return narrow;
   } else if constexpr (std::is_same_v<T, float>) {
     return hn::PromoteTo(d, narrow);
+#if HWY_TARGET == HWY_AVX3
+  } else if constexpr (std::is_same_v<T, uint16_t>) {
+    // By way of 64-bit integers, this takes one operation fewer.
+    return {_mm512_cvtepi64_pd(_mm512_maskz_cvtepu16_epi64(0xFF, narrow.raw))};
+#endif
   } else {
     return hn::PromoteTo(d, hn::PromoteTo(hn::Rebind<int32_t, Doubles>(), narrow));
   }

@@ -137,7 +137,7 @@ void Session::OnJobDone(Job job, bool ran) {
   const MutexLock lock(mutex_);
   PendingReply& pending = pending_[pending_.size() - computing_--];
   if (ran) {
-    info_.frames += job.answer.status.ok() ? work.frames : 1;
+    info_.frames += work.frames;
     pending.state = PendingReply::State::kReady;
     pending.reply = std::move(job.answer);
     pending.ready = resources_.options().now();

@@ -161,6 +161,7 @@ absl::StatusOr<Job> Workspace::Prepare(Frame frame, double* radiances) {
     job.stack = std::move(*stack);
   }
   if (frame.samples) job.answer.status = Place(*std::move(frame.samples), job);
+  if (!job.answer.status.ok()) job.stack.reset();
   const size_t count = job.placements.size() * job.frames();
   if (radiances == nullptr) job.answer.radiances.resize(count);
   job.radiances = {radiances != nullptr ? radiances : job.answer.radiances.data(), count};

@@ -17,14 +17,15 @@ endfunction()
 reticle_test(contract_test
   SOURCES contract/angles_test.cc contract/allocation_test.cc contract/batches_test.cc contract/contract.cc
           contract/geometry_test.cc contract/numbers_test.cc contract/resampling_reference.cc
-          contract/resampling_test.cc contract/templates.cc)
+          contract/resampling_test.cc contract/shortcuts_test.cc contract/stacks_test.cc
+          contract/templates.cc)
 target_link_libraries(contract_test PRIVATE reticle::formats)
 add_subdirectory(formats)
 
 reticle_test(engine_test
-  SOURCES engine/frames_test.cc engine/harness.cc engine/lifetime_test.cc engine/local_test.cc
-          engine/sets_test.cc
-  LINK reticle::engine reticle::cpu)
+  SOURCES engine/frames_test.cc engine/harness.cc engine/history_test.cc engine/lifetime_test.cc
+          engine/local_test.cc engine/sets_test.cc engine/shortcuts_test.cc
+  LINK reticle::engine reticle::cpu reticle::gpu)
 
 reticle_test(gpu_test SOURCES gpu/scan_plan_test.cc LINK reticle::gpu)
 if(RETICLE_HAVE_CUDA)
@@ -45,7 +46,7 @@ file(CONFIGURE OUTPUT generated/tests/client/failover_scenarios.h @ONLY
 
 reticle_test(client_test
   SOURCES client/failover_test.cc client/router_test.cc client/scripted_network.cc
-          client/session_test.cc client/sync_test.cc
+          client/session_test.cc client/stack_test.cc client/sync_test.cc
   LINK reticle::embedded nlohmann_json::nlohmann_json)
 target_include_directories(client_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 # ThreadSanitizer cannot see into a packaged gRPC, and takes its hand-offs for races.

@@ -66,6 +66,14 @@ class Player {
       uncollected_.pop_front();
       return Check(session_->Collect(), sum);
     }
+    if (name == "stack") {
+      std::vector<uint8_t> frames(10 * scene_.size());
+      std::vector<double> sums(10);
+      for (size_t i = 0; i < 10; ++i) sums[i] = frames[i * scene_.size() + 200] = 100 + i;
+      const auto rows = session_->ProcessStack(frames, Samples::Spin(sets_.back(), 0, 1));
+      EXPECT_EQ(rows.value_or(sums), sums);
+      return rows.status();
+    }
     const Rect changed{0, ++frames_ * 23 % kScriptedScene.width, 1, 1};
     scene_[changed.left] = frames_;
     const Scene scene = Scene(scene_).ChangedOnlyIn({&changed, 1});

@@ -22,7 +22,8 @@ class ScriptedTransport final : public client::Transport {
     const uint32_t newest = script_.value("numerics", 1);
     if (request.numerics_version > newest) return absl::UnavailableError("no such numerics");
     return Opened{request.numerics_version != 0 ? request.numerics_version : newest,
-                  {.limits = {.frames_in_flight = script_.value("frames_in_flight", 64)},
+                  {.limits = {.message_bytes = script_.value("message_bytes", 1 << 20),
+                              .frames_in_flight = script_.value("frames_in_flight", 64)},
                    .features = script_.value("features", std::vector<std::string>())}};
   }
 
@@ -40,14 +41,15 @@ class ScriptedTransport final : public client::Transport {
 
   absl::Status Send(const Frame& frame, Wait /*wait*/) override {
     if (record_.frames == script_.value("takes", -1)) return absl::UnavailableError("it has ended");
-    client::Apply({kScriptedScene, 1}, std::get<Edits>(frame.scene),
-                  reinterpret_cast<std::byte*>(scene_.data()));
+    if (const auto* edits = std::get_if<Edits>(&frame.scene)) {
+      client::Apply({kScriptedScene, 1}, *edits, reinterpret_cast<std::byte*>(scene_.data()));
+    }
     if (!frame.samples) return absl::OkStatus();
     Answer& answer = answers_.emplace_back(Answer{frame.id});
     if (record_.frames++ == 0) answer.status = Fault("refuse_frame");
     if (!record_.sets.contains(frame.samples->set_id))
       answer.status = absl::NotFoundError("no set");
-    if (answer.status.ok()) answer.radiances = {std::accumulate(scene_.begin(), scene_.end(), 0.0)};
+    if (answer.status.ok()) answer.radiances = Sums(frame);
     if (script_.value("garble", "") == "id") ++answer.id;
     if (script_.value("garble", "") == "count") answer.radiances.push_back(0);
     record_.most_in_flight = std::max(record_.most_in_flight, static_cast<int>(answers_.size()));
@@ -62,6 +64,19 @@ class ScriptedTransport final : public client::Transport {
   }
 
  private:
+  std::vector<double> Sums(const Frame& frame) const {
+    const auto* stack = std::get_if<StackPixels>(&frame.scene);
+    if (stack == nullptr) return {std::accumulate(scene_.begin(), scene_.end(), 0.0)};
+    if (!script_.contains("features") ||
+        stack->pixels.size() > script_.value("message_bytes", 1 << 20)) {
+      throw std::runtime_error("the node does not take this stack");
+    }
+    std::vector<double> sums(stack->frames);
+    for (size_t i = 0; const std::byte pixel : stack->pixels.pieces().front())
+      sums[i++ / scene_.size()] += static_cast<int>(pixel);
+    return sums;
+  }
+
   absl::Status Fault(const char* key) const {
     if (!script_.contains(key)) return absl::OkStatus();
     return {CodeNamed(script_[key]), "scripted"};

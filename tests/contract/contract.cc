@@ -1,5 +1,7 @@
 #include "tests/contract/contract.h"
 
+#include <set>
+
 namespace reticle::test {
 
 RETICLE_INSTANTIATE(Contract, EveryBackend());
@@ -24,6 +26,38 @@ DeviceSet Contract::Upload(const HostSet& set) {
   std::byte* pixels = Allocate(set.shape.bytes());
   Must(backend_->Write(pixels, std::as_bytes(std::span(set.pixels))));
   return {reinterpret_cast<const float*>(pixels), set.shape};
+}
+
+DeviceSet Contract::Upload(const HostSet& set, Encoding encoding, bool with_zero_tiles) {
+  const auto copy = [&](const auto& values) {
+    const Bytes bytes = std::as_bytes(std::span(values));
+    std::byte* memory = Allocate(std::ssize(bytes));
+    Must(backend_->Write(memory, bytes));
+    return reinterpret_cast<decltype(values.data())>(memory);
+  };
+  DeviceSet uploaded{encoding == Encoding::kFloats ? copy(set.pixels) : nullptr, set.shape,
+                     encoding};
+  if (with_zero_tiles) uploaded.zero_tiles = copy(ZeroTilesOf(set));
+  if (encoding == Encoding::kFloats) return uploaded;
+
+  const std::set<float> distinct(set.pixels.begin(), set.pixels.end());
+  std::vector<float> values(distinct.begin(), distinct.end());
+  if (encoding == Encoding::kBytes) uploaded.steps = FindEvenSteps(values);
+  values.resize(encoding == Encoding::kBits ? 2 : 256, values.back());
+  for (int code = 0; code < 256 && uploaded.steps.found(); ++code)
+    values[code] = uploaded.steps.ValueOf(code);
+  // The bits that pad a row are set, since nothing may depend on them.
+  std::vector<uint8_t> codes(set.shape.bytes(encoding), 0xFF);
+  const int64_t width = set.shape.reticle.width;
+  for (int64_t i = 0; i < set.shape.pixels(); ++i) {
+    const auto code = std::ranges::lower_bound(values, set.pixels[i]) - values.begin();
+    if (encoding == Encoding::kBytes) codes[i] = code;
+    if (encoding == Encoding::kBits && code == 0)
+      codes[i / width * uploaded.row_bytes() + i % width / 8] ^= 1 << i % width % 8;
+  }
+  uploaded.pixels = copy(codes);
+  uploaded.values = copy(values);
+  return uploaded;
 }
 
 std::vector<double> Contract::Run(DeviceScene scene, DeviceSet set,

@@ -9,6 +9,7 @@
 #include "tests/support/every_backend.h"
 #include "tests/support/images.h"
 #include "tests/support/reference.h"
+#include "tests/support/sparse.h"
 #include "tests/support/status_matchers.h"
 
 namespace reticle::test {
@@ -24,6 +25,8 @@ class Contract : public BackendTest {
   std::byte* Allocate(int64_t bytes);
   DeviceScene Upload(const HostScene& scene);
   DeviceSet Upload(const HostSet& set);
+  // The set has few enough values for the encoding.
+  DeviceSet Upload(const HostSet& set, Encoding encoding, bool with_zero_tiles);
 
   std::vector<double> Run(DeviceScene scene, DeviceSet set, std::span<const Placement> placements);
   std::vector<double> Run(const HostScene& scene, const HostSet& set,

@@ -136,7 +136,8 @@ bool FakeClient::TakeRead() {
 
 void FakeClient::Send(Request request) {
   const Frame* frame = std::get_if<Frame>(&request);
-  const int64_t bytes = frame != nullptr ? std::get<Edits>(frame->scene).pixels.size() : 0;
+  const Edits* edits = frame != nullptr ? std::get_if<Edits>(&frame->scene) : nullptr;
+  const int64_t bytes = edits != nullptr ? edits->pixels.size() : 0;
   if (TakeRead()) session_->OnRequest(std::move(request), bytes);
 }
 

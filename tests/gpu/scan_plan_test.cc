@@ -5,6 +5,7 @@
 #include <deque>
 #include <map>
 
+#include "gpu/product_plan.h"
 #include "tests/support/images.h"
 #include "tests/support/status_matchers.h"
 
@@ -160,6 +161,54 @@ TEST_F(Plans, TakesOnlyWhatItsScratchMemoryHolds) {
   EXPECT_EQ(taken, ScanPlan::kMaxSamples);
   plan.Stage(tables_);
   EXPECT_LE(tables_.bytes, ScanPlan::kMaxTableBytes);
+}
+
+TEST_F(Plans, KeptSampleIsSweptOnlyIfAllItsTilesAreStale) {
+  double sums[3][4];
+  const int32_t stale[] = {1, 3};
+  const KeptTiles kept[] = {{sums[0], stale}, {sums[1]}, {sums[2], std::span<const int32_t>()}, {}};
+  Scan scan = NewScan({32, 8}, PixelType::kUint8, NewSet({{32, 8}, 4}), {{0}, {1}, {2}, {3}});
+  scan.kept = kept;
+  ScanPlan plan({.fold_starts_early = true}, tile_sums_.get());
+  plan.Add(scan);
+  plan.Stage(tables_);
+  ASSERT_EQ(plan.lone(), nullptr);
+  ASSERT_EQ(plan.stale().tile_count, 2);
+  EXPECT_EQ(plan.stale().tiles[1].tile, 3);
+  EXPECT_EQ(plan.stale().samples[plan.stale().tiles[1].sample].window.sums, sums[0]);
+  ASSERT_EQ(plan.launches()[0].jobs, 2 * 4);
+  EXPECT_EQ(plan.launches()[0].windows[0].sums, sums[1]);
+  EXPECT_EQ(plan.fold().table[2].sums, sums[2]);
+
+  // With no kernel before it, the fold has nothing to start early beside.
+  plan.Clear();
+  plan.Add(scan.Slice(2, 1));
+  plan.Stage(tables_);
+  EXPECT_TRUE(plan.launches().empty());
+  EXPECT_FALSE(plan.fold().starts_early);
+}
+
+TEST_F(Plans, EveryPartOfAProductFitsItsScratchMemory) {
+  Random random(2);
+  for (int trial = 0; trial < 300; ++trial) {
+    const Shape reticle{random.Between(1, 1 << random.Between(1, 12)), random.Between(1, 4096)};
+    const std::vector<const std::byte*> frames(random.Between(1, 1 << random.Between(1, 13)));
+    const std::vector<Placement> placements(random.Between(1, 1 << random.Between(1, 14)));
+    const Product product{
+        {{nullptr, reticle, PixelType::kFloat64}, {nullptr, {reticle, 1}}, placements}, frames};
+    const gpu::PartSize size = gpu::ChoosePartSize(product).value();
+    HostTables tables;
+    const gpu::ProductLaunch launch =
+        gpu::StagePart(product.Part(0, size.frames, 0, size.samples), {}, kDevice, tables);
+    const int64_t pairs =
+        int64_t{launch.frame_panels()} * launch.reticle_panels() * gpu::kPanel * gpu::kPanel;
+    EXPECT_LE(pairs, gpu::ProductScratch::kRadiances);
+    EXPECT_LE(pairs * TileCount(reticle), gpu::ProductScratch::kTileSums);
+    EXPECT_GE(launch.tiles_at_once, 1);
+    EXPECT_LE(tables.bytes, gpu::kMaxProductTableBytes);
+  }
+  const Placement at;
+  EXPECT_EQ(gpu::ChoosePartSize({{{}, {nullptr, {{4097, 4096}, 1}}, {&at, 1}}}), std::nullopt);
 }
 
 TEST_F(Plans, AnglesUseSlabsOnlyWhereTheTemplateUnderOneFitsSharedMemory) {

@@ -50,6 +50,20 @@ def test_the_thermal_case_has_the_same_bits_on_cuda_on_the_cpu_and_through_a_ser
         server.kill()
 
 
+@pytest.mark.parametrize("dtype", [np.uint16, np.float32, np.float64])
+def test_whole_jobs_have_the_same_bits_on_cuda_on_the_cpu_and_through_a_server(tmp_path, dtype):
+    rng = np.random.default_rng(1)
+    frames = (rng.random((700, 130, 140)) * 65535).astype(dtype)
+    server = CudaServer(tmp_path / "log")
+    try:
+        for masks in rng.standard_normal((9, 129, 133)), rng.random((300, 128, 128)) < 0.5:
+            expected = reticle.Client(backend="cpu").apply(frames, masks)
+            assert_same_bits(reticle.Client(backend="cuda").apply(frames, masks), expected)
+            assert_same_bits(reticle.apply(frames, masks, target=server.address), expected)
+    finally:
+        server.kill()
+
+
 @pytest.mark.parametrize("reticle_first", [True, False])
 def test_it_shares_the_gpu_with_pytorch_in_either_order(reticle_first):
     steps = [

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from programs import fails, finish, load, radiances, reticle, start
+from programs import FRAMES, fails, finish, load, radiances, reticle, start
 from stock import impostor
-from support import BIN, ROOT, SHARED, reference, whole_numbers
+from support import BIN, ROOT, SERVER_IS_RELEASED, SHARED, reference, whole_numbers
 
 RUN = "run --scene scenes.npy --reticles masks.npy "
 
@@ -47,6 +47,31 @@ def test_spin_goes_on_from_frame_to_frame_and_file_to_file(images):
     expected = [reference(scene, masks, np.arange(3 * i, 3 * i + 3) % 5) for i, scene in frames]
     np.testing.assert_array_equal(np.load("out.npy"), expected)
     assert len(radiances(reticle(RUN + "--output -"))) == 15
+
+
+@pytest.mark.parametrize("table", [None, "reticle,dx\n4,1\n0,0\n", "by frame"])
+def test_frames_that_share_their_samples_go_as_a_stack(node, rng, table):
+    scenes, masks = whole_numbers(rng, (400, 4, 8), np.uint8), rng.integers(0, 2, (5, 4, 6), bool)
+    np.save("scenes.npy", scenes[:-1])
+    np.save("last.npy", scenes[-1].astype(np.float32))
+    np.save("masks.npy", masks)
+    words = "run --scene scenes.npy last.npy --reticles masks.npy --output out.npy"
+    if table == "by frame":
+        table = "frame,reticle,dx\n" + "".join(f"{f},4,1\n{f},0,0\n" for f in range(400))
+    if table:
+        Path("samples.csv").write_text(table)
+        words += " --samples samples.csv"
+    samples = ([4, 0], [1, 0]) if table else (range(5),)
+    server = node()
+    for place in "", f" --target {server.address}":
+        reticle(words + place)
+        np.testing.assert_array_equal(
+            np.load("out.npy"), [reference(s, masks, *samples) for s in scenes]
+        )
+    assert server.metric(FRAMES) == 400
+    assert server.metric('reticle_stage_seconds_count{stage="device"}') == (
+        400 if SERVER_IS_RELEASED else 1
+    )
 
 
 def test_a_run_in_place_outlasts_its_timeout_while_it_is_stopped(rng):

@@ -17,7 +17,9 @@ from programs import FRAMES, fails, finish, load, reticle, start
 from stock import impostor
 from support import ROOT, target_of, wait_until
 
-RUN = "run --scene scenes.npy --reticles masks.npy --output - "
+STACK = "run --scene scenes.npy --reticles masks.npy --output - "
+# Each frame has other samples, so these travel one by one, as edits.
+RUN = STACK + "--per-frame 199 "
 
 
 @pytest.fixture
@@ -31,9 +33,9 @@ def expected(rng):
     return reticle(RUN)
 
 
-def run_through(flags, *troubles):
+def run_through(flags, *troubles, words=RUN):
     """The run cannot get ahead of its reader, so each trouble strikes with frames in flight."""
-    process = start(RUN + flags)
+    process = start(words + flags)
     try:
         lines = []
         for trouble in troubles:
@@ -55,6 +57,13 @@ def test_kill(node, expected):
     output, errors = run_through(f"--target {target_of(nodes)}", *[lambda: busy(nodes).kill()] * 2)
     assert output == expected
     assert "trying again after" in errors
+
+
+@pytest.mark.usefixtures("expected")
+def test_kill_under_a_stack(node):
+    nodes = [node("--max-message-bytes", size) for size in ("64KiB", "32KiB", "8KiB")]
+    kills = [lambda: busy(nodes).kill()] * 2
+    assert run_through(f"--target {target_of(nodes)}", *kills, words=STACK)[0] == reticle(STACK)
 
 
 def test_sigstop(node, expected):

@@ -1,7 +1,9 @@
 """reticled, as a stock generated client and an operator see it."""
 
+import hashlib
 import resource
 import signal
+import struct
 import subprocess
 import time
 from pathlib import Path
@@ -51,6 +53,47 @@ def test_a_whole_session(node, rng):
     }.items():
         assert server.metric(name) == value, name
     assert server.metric("reticle_received_bytes_total") > scene.nbytes + masks.nbytes
+
+
+def test_stacks_compact_sets_and_the_work_that_shortcuts_save(node, rng):
+    server = node()
+    # Of each reticle's four tiles, the last is all 0.
+    masks = rng.integers(0, 2, (2, 32, 32), np.uint8) * (np.arange(32) < 24)[:, None]
+    scenes = whole_numbers(rng, (3, 32, 32))
+    expected = [list(reference(scene, masks / 2, [0, 1])) for scene in scenes]
+    bits = np.packbits(masks, axis=-1, bitorder="little").tobytes()
+    digest = hashlib.sha256(struct.pack("<3I2f", 2, 32, 32, 0, 0.5) + bits).digest()
+    shape, spin = {"height": 32, "width": 32}, {"set_id": 1, "range": {"count": 2}}
+    with connect(server.address) as channel:
+        stream = Stream(channel)
+        assert {"stacks", "compact-sets"} <= set(stream.open(32, 32).node.features)
+        stream.ask(
+            attach={
+                "set_id": 1,
+                "reticles": {"count": 2, "shape": shape, "digest": digest, "values": [0, 0.5]},
+            }
+        )
+        stream.send(chunk={}, pixels=bits[:7])
+        assert stream.ask(chunk={}, pixels=bits[7:]).attachment.state == pb.Attachment.STATE_READY
+        answer = stream.ask(
+            stack={"id": 5, "frames": 3, "samples": spin}, pixels=scenes.tobytes()
+        ).answer
+        assert (answer.id, np.frombuffer(answer.rows).reshape(3, 2).tolist()) == (5, expected)
+        # The first has every pixel changed, the second keeps its sums, and the third uses them.
+        for pixels in scenes[0].tobytes(), b"", b"":
+            assert (
+                stream.ask(frame={"samples": spin}, pixels=pixels).answer.radiances == expected[0]
+            )
+        stream.end()
+    server.await_empty()
+    each = 2 * (2 * 32 * 32 - 1)
+    for name, value in {
+        FRAMES: 6,
+        "reticle_useful_flop_total": 6 * each,
+        'reticle_saved_flop_total{shortcut="kept_sums"}': each,
+        'reticle_saved_flop_total{shortcut="zero_tiles"}': 5 * each / 4,
+    }.items():
+        assert server.metric(name) == value, name
 
 
 def test_one_past_each_limit_is_refused_under_a_cap_on_memory(node):

@@ -118,6 +118,8 @@ TEST(Codec, RequestsComeBackAsTheyWere) {
         "frame { samples { set_id: 1 range { first: 3 count: 6 } dx: [-1, 2] } }",
         "frame { samples { indices { values: [4, 1] } dy: [5, -6] } }",
         "frame { samples { angles { degrees: [12.5] } } }", "frame { samples { angles {} } }",
+        "stack { id: 4 frames: 3 samples { set_id: 1 range { count: 2 } } }",
+        "attach { reticles { count: 1 shape { height: 1 width: 2 } values: [0, 0.5] } }",
         "frame { samples {} }"}) {
     const Message message = Parse(text);
     const Message again =
@@ -147,25 +149,37 @@ TEST(Session, SurvivesArbitraryMessages) {
       Parse("frame { rects: [1, 1, 2, 1] samples { set_id: 1 indices { values: 2 } dy: 9 } } "
             "pixels: 'xy'"),
       Parse("frame { samples { set_id: 1 angles { degrees: [12.5, -1e300] } dx: [1, -1] } }"),
-      Parse("release { set_id: 1 }")};
+      Parse("stack { frames: 2 samples { set_id: 1 range { count: 3 } } } pixels: "
+            "'abcdefghijklmnopqrstuvwx'"),
+      Parse("release { set_id: 1 }"),
+      Parse(
+          "attach { set_id: 1 reticles { count: 2 shape { height: 2 width: 3 } values: [0, 1] } }"),
+      Parse("chunk {}"),
+      Parse("frame { samples { set_id: 1 range { count: 5 } } }")};
   script[1].mutable_attach()->mutable_recipe()->mutable_pattern()->set_digest(
       std::string(digest.bytes.begin(), digest.bytes.end()));
   script[2].set_pixels(std::string(reinterpret_cast<const char*>(pixels.data()), 16));
+  script[9].set_pixels(script[2].pixels());
+  SetHasher bits({{2, 3}, 2}, std::vector<float>{0, 1});
+  bits.Add(std::as_bytes(std::span(pixels)));
+  const Digest of_bits = bits.Finish();
+  script[8].mutable_attach()->mutable_reticles()->set_digest(
+      std::string(of_bits.bytes.begin(), of_bits.bytes.end()));
 
   Random random(2);
   const auto play = [&](int odds) {
     std::string input;
     for (size_t step = 0; step < script.size(); ++step) {
-      if (odds > 0 && step == 2 && !random.OneIn(odds))
-        continue;  // The template is usually cached.
+      if (odds > 0 && (step == 2 || step == 9) && !random.OneIn(odds))
+        continue;  // The set is usually cached.
       const bool stray = odds > 0 && random.OneIn(2 * odds);
-      std::string message = script[stray ? random.Between(0, 6) : step].SerializeAsString();
+      std::string message = script[stray ? random.Between(0, 10) : step].SerializeAsString();
       if (odds > 0 && random.OneIn(odds)) Damage(random, message);
       input += static_cast<char>(message.size()) + message;
     }
     return FuzzSession(BytesOf(input));
   };
-  ASSERT_EQ(play(0), 3);
+  ASSERT_EQ(play(0), 4);
   int answered = 0;
   for (int trial = 0; trial < 3000; ++trial) answered += play(6);
   EXPECT_GT(answered, 1000);

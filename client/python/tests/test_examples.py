@@ -28,6 +28,16 @@ def test_hadamard_masks_give_the_scene_back_exactly():
     assert output == "4096 masks; the largest error in a pixel is 0.0\n"
 
 
+def test_each_virtual_image_shows_its_own_part_of_the_specimen():
+    lines = output_of(ROOT / "examples/virtual_images.py").splitlines()
+    bright, dark, spot = lines[6::13]
+    assert [(row[0], row[9], row[26]) for row in (bright, dark, spot)] == [
+        ("#", ".", ":"),
+        (".", "#", "."),
+        (".", ".", "#"),
+    ]
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
 def test_the_manuals_first_program(page):
     program = re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)[1]

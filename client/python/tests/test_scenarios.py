@@ -49,6 +49,7 @@ class ScriptedLink:
         self.numerics_version = request.numerics_version or newest
         limits = dict.fromkeys(reticle.Limits.__annotations__, 1 << 20)
         limits["frames_in_flight"] = self.script.get("frames_in_flight", 64)
+        limits["message_bytes"] = self.script.get("message_bytes", 1 << 20)
         features = tuple(self.script.get("features", ()))
         self.node = reticle.Node("", "", "", "", reticle.Limits(**limits), features)
         return self
@@ -71,10 +72,18 @@ class ScriptedLink:
         apply(patches, self.scene)
         if samples is None:
             return True
+        return self.answer(frame_id, [self.scene.sum()], samples)
+
+    def send_stack(self, stack_id, scenes, samples, products):
+        assert "stacks" in self.node.features
+        assert scenes.nbytes <= self.node.limits.message_bytes
+        return self.answer(stack_id, scenes.sum((1, 2)), samples)
+
+    def answer(self, frame_id, sums, samples):
         assert samples.set.id in self.sets
         garble = self.script.get("garble")
         refusal = self.fault("refuse_frame") if self.frames == 0 else None
-        outcome = refusal or np.full(1 + (garble == "count"), float(self.scene.sum()))
+        outcome = refusal or np.tile(np.array(sums, float), 1 + (garble == "count"))
         self.answers.append(Answer(frame_id + (garble == "id"), outcome, reticle.Timings()))
         self.frames += 1
         self.most_in_flight = max(self.most_in_flight, len(self.answers))
@@ -144,6 +153,12 @@ class Player:
 
     def process(self):
         assert self.send(self.session.process).tolist() == [self.scene.sum()]
+
+    def stack(self):
+        frames = np.zeros((10, *SHAPE), np.uint8)
+        frames[:, 0, 200] = range(100, 110)
+        rows = self.session.process_stack(frames, self.sets[-1].spin())
+        assert rows[:, 0].tolist() == list(range(100, 110))
 
     def submit(self):
         self.send(self.session.submit)

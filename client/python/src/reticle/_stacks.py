@@ -40,6 +40,7 @@ _MOST_BYTES = 256 << 20
 # This keeps the reports of progress about a second apart on one core.
 _MOST_PRODUCTS = 1 << 35
 _PAGE_BYTES = 4096
+_SECONDS_BETWEEN_REPORTS = 0.25
 
 
 class Block(NamedTuple):
@@ -179,7 +180,7 @@ def _show_progress() -> Callable[[int, int], None]:
     def show(done: int, total: int) -> None:
         nonlocal shown
         now = time.monotonic()
-        if now - shown >= 0.25 or (done == total and shown != began):
+        if now - shown >= _SECONDS_BETWEEN_REPORTS or (done == total and shown != began):
             shown = now
             line = f"\r{done:,} of {total:,} frames ({done / total:.0%}), {now - began:.0f} s"
             print(line, end="\n" if done == total else "", file=sys.stderr, flush=True)

@@ -1,0 +1,216 @@
+// Many frames under the same samples: in stacks, and in batches that become matrix products. The
+// counts fill no block, and are large enough for a GPU to use its tensor cores.
+
+#include <deque>
+#include <functional>
+
+#include "core/products.h"
+#include "tests/contract/contract.h"
+#include "tests/contract/templates.h"
+
+namespace reticle::test {
+namespace {
+
+std::vector<HostScene> RandomScenes(Random& random, int count, Shape shape, PixelType type) {
+  std::vector<HostScene> scenes;
+  while (std::ssize(scenes) < count) scenes.push_back(RandomScene(random, shape, type));
+  return scenes;
+}
+
+std::vector<Placement> AllAt(Random& random, int count, int32_t reticles, int32_t top,
+                             int32_t left) {
+  std::vector<Placement> placements(count);
+  for (Placement& at : placements) at = {random.Between(0, reticles - 1), top, left};
+  return placements;
+}
+
+// The frames arrive in pieces of `piece_bytes`, after one that is passed over. Each row of
+// radiances is followed by one that must not be written.
+std::vector<double> RunStack(Lane& lane, std::span<const HostScene> scenes, Scan scan,
+                             size_t piece_bytes = SIZE_MAX) {
+  std::vector<std::byte> pixels = scenes.back().Pack(scenes.back().whole());
+  for (const HostScene& scene : scenes) {
+    const std::vector<std::byte> frame = scene.Pack(scene.whole());
+    pixels.insert(pixels.end(), frame.begin(), frame.end());
+  }
+  std::vector<Bytes> pieces;
+  for (Bytes rest = pixels; !rest.empty(); rest = rest.subspan(pieces.back().size())) {
+    pieces.push_back(rest.first(std::min(piece_bytes, rest.size())));
+  }
+  const ByteRope rope(pieces);
+  const int64_t pitch = std::ssize(scan.placements) + 1;
+  std::vector<double> rows(scenes.size() * pitch, kUnwritten);
+  scan.scene = {nullptr, scenes[0].shape, scenes[0].type};
+  scan.radiances = std::span(rows).first(pitch - 1);
+  const StackScan stack{scan, &rope, 1, std::ssize(scenes), pitch};
+  Must(lane.Run({.stacks = {&stack, 1}}));
+  return rows;
+}
+
+// What RunStack should give, from what `row` gives for each scene.
+std::vector<uint64_t> Rows(std::span<const HostScene> scenes,
+                           const std::function<std::vector<double>(const HostScene&)>& row) {
+  std::vector<double> rows;
+  for (const HostScene& scene : scenes) {
+    const std::vector<double> radiances = row(scene);
+    rows.insert(rows.end(), radiances.begin(), radiances.end());
+    rows.push_back(kUnwritten);
+  }
+  return Bits(rows);
+}
+
+TEST_P(Contract, StackHasTheDefinedBitsInEveryType) {
+  Random random(1);
+  const HostSet set = RandomSet(random, {{9, 133}, 7});
+  const DeviceSet uploaded = Upload(set);
+  for (const PixelType type : kPixelTypes) {
+    const std::vector<HostScene> scenes = RandomScenes(random, 37, {12, 140}, type);
+    const std::vector<Placement> placements = AllAt(random, 53, set.shape.count, 2, 5);
+    const std::vector<uint64_t> expected = Rows(scenes, [&](const HostScene& scene) {
+      std::vector<Placement> each(set.shape.count, placements[0]);
+      for (int32_t i = 0; i < set.shape.count; ++i) each[i].reticle = i;
+      const std::vector<double> by_reticle = DefinedRadiances(scene, set, each);
+      std::vector<double> row;
+      for (const Placement& at : placements) row.push_back(by_reticle[at.reticle]);
+      return row;
+    });
+    EXPECT_EQ(Bits(RunStack(*lane_, scenes, {.set = uploaded, .placements = placements})), expected)
+        << ToString(type);
+  }
+}
+
+TEST_P(Contract, RandomStacksHaveTheBitsOfLoneFrames) {
+  Random random(2);
+  for (int trial = 0; trial < 24; ++trial) {
+    SCOPED_TRACE(trial);
+    const Shape reticle{random.Between(1, 20),
+                        random.OneIn(2) ? 32 * random.Between(1, 5) : random.Between(1, 150)};
+    const Shape shape{reticle.height + random.Between(0, 5), reticle.width + random.Between(0, 9)};
+    const Encoding encoding = kEncodings[trial % 3];
+    const HostSet set = SparseSet(random, {reticle, 5}, encoding);
+    const DeviceSet plain = Upload(set);
+    const bool large = trial % 2 == 0;
+    std::vector<HostScene> scenes =
+        RandomScenes(random, large ? random.Between(40, 70) : random.Between(1, 8), shape,
+                     kPixelTypes[trial / 2 % 4]);
+    for (HostScene& scene : scenes) {
+      if (random.OneIn(5)) Spoil(random, scene);
+    }
+    std::vector<Placement> placements;
+    for (const Placement& at : RandomPlacements(random, 3, set.shape, shape)) {
+      const int count =
+          large && placements.size() < 60 && random.OneIn(2) ? 61 : random.Between(1, 6);
+      for (const Placement& each : AllAt(random, count, 5, at.top, at.left))
+        placements.push_back(each);
+    }
+    const Scan scan{.set = Upload(set, encoding, !random.OneIn(3)), .placements = placements};
+    EXPECT_EQ(Bits(RunStack(*lane_, scenes, scan, random.OneIn(2) ? 1001 : SIZE_MAX)),
+              Rows(scenes,
+                   [&](const HostScene& scene) { return Run(Upload(scene), plain, placements); }));
+  }
+}
+
+TEST_P(Contract, StackDealsManyTilesAndBlocks) {
+  // On a GPU the product is also cut into parts, each way, to fit its scratch memory.
+  const bool gpu = !backend_->info().shares_host_memory;
+  Random random(3);
+  for (const int32_t tiles : {37, 1030}) {
+    const HostSet set = RandomSet(random, {{8 * tiles - 3, 2}, 3});
+    const DeviceSet uploaded = Upload(set);
+    const std::vector<HostScene> scenes =
+        RandomScenes(random, gpu ? 130 : 7, set.shape.reticle, PixelType::kFloat32);
+    const std::vector<Placement> placements = AllAt(random, gpu ? 170 : 5, 3, 0, 0);
+    EXPECT_EQ(Bits(RunStack(*lane_, scenes, {.set = uploaded, .placements = placements})),
+              Rows(scenes, [&](const HostScene& scene) {
+                return Run(Upload(scene), uploaded, placements);
+              }));
+  }
+}
+
+TEST_P(Contract, StackMayBeLargerThanALanesOwnMemory) {
+  Random random(4);
+  const HostSet set = RandomSet(random, {{3, 3}, 2});
+  const std::vector<Placement> placements = {{0, 0, 0}, {1, 447, 797}};
+  std::vector<HostScene> scenes(7, FlatScene({450, 800}, PixelType::kFloat64, 0));
+  for (HostScene& scene : scenes) {
+    for (const Placement& at : placements) scene.Scramble(random, {at.top, at.left, 3, 3});
+  }
+  EXPECT_EQ(Bits(RunStack(*lane_, scenes, {.set = Upload(set), .placements = placements}, 1 << 20)),
+            Rows(scenes,
+                 [&](const HostScene& scene) { return DefinedRadiances(scene, set, placements); }));
+
+  // More frames than a CPU's task takes, and more samples in all than a GPU's plan does.
+  const std::vector<HostScene> many = RandomScenes(random, 700, {4, 4}, PixelType::kUint8);
+  std::vector<Placement> everywhere = RandomPlacements(random, 13, set.shape, {4, 4});
+  EXPECT_EQ(
+      Bits(RunStack(*lane_, many, {.set = Upload(set), .placements = everywhere})),
+      Rows(many, [&](const HostScene& scene) { return DefinedRadiances(scene, set, everywhere); }));
+}
+
+TEST_P(Contract, StackKeepsDenormalsAndTheSignOfZero) {
+  Random random(5);
+  HostSet set = RandomSet(random, {{8, 128}, 50});
+  for (float& pixel : set.reticle(0)) pixel *= 0x1p-130F;
+  std::ranges::fill(set.reticle(1), -0.0F);
+  std::vector<Placement> placements(set.shape.count);
+  for (int32_t i = 0; i < set.shape.count; ++i) placements[i].reticle = i;
+  for (const auto& [type, scale] :
+       {std::pair(PixelType::kFloat64, 0x1p-1060), {PixelType::kFloat32, 0x1p-140}}) {
+    std::vector<HostScene> scenes = RandomScenes(random, 40, set.shape.reticle, type);
+    for (HostScene& scene : scenes) {
+      for (double& pixel : scene.values) pixel = std::round(pixel * 256) * scale;
+    }
+    std::ranges::fill(scenes[0].values, -0.0);
+    // Arithmetic on denormals is slow, so only a GPU, which needs the size, takes them all.
+    const size_t count = backend_->info().shares_host_memory ? 4 : scenes.size();
+    const std::span<const HostScene> some(scenes.data(), count);
+    EXPECT_EQ(Bits(RunStack(*lane_, some, {.set = Upload(set), .placements = placements})),
+              Rows(some, [&](const HostScene& scene) {
+                return DefinedRadiances(scene, set, placements);
+              }));
+  }
+}
+
+TEST_P(Contract, BatchOfScansThatShareReticlesHasTheBitsOfLoneFrames) {
+  Random random(6);
+  const HostSet set = RandomSet(random, {{17, 140}, 40});
+  const DeviceSet uploaded = Upload(set);
+  std::deque<std::vector<Placement>> placements;
+  std::deque<std::vector<double>> radiances;
+  std::vector<Scan> scans;
+  for (int i = 0; i < 45; ++i) {
+    // Most share an offset and a type, and the rest are among them.
+    const DeviceScene scene = Upload(
+        RandomScene(random, {20, 141}, i % 9 == 4 ? PixelType::kUint8 : PixelType::kFloat32));
+    placements.push_back(AllAt(random, random.Between(40, 70), 40, i % 11 == 3 ? 4 : 1, -2));
+    scans.push_back({scene, uploaded, placements.back(),
+                     radiances.emplace_back(placements.back().size(), kUnwritten)});
+  }
+  ProductFinder finder({.per_reticle = 1, .per_frame = 1, .per_pair = 0.1, .frame_block = 32});
+  finder.Divide(scans);
+  ASSERT_EQ(finder.products().size(), 3);
+  Must(lane_->Run({.scans = scans}));
+  for (const Scan& scan : scans)
+    EXPECT_EQ(Bits(scan.radiances), Bits(Run(scan.scene, uploaded, scan.placements)));
+}
+
+TEST_P(Templates, StackAtExactAnglesHasTheBitsOfLoneFrames) {
+  Random random(7);
+  const HostSet image = RandomSet(random, {{20, 20}, 1});
+  const Resampling resampling{static_cast<const float*>(Upload(image).pixels),
+                              {20, 20},
+                              -1,
+                              1,
+                              {11, 135},
+                              Interpolation::kBilinear};
+  const std::vector<HostScene> scenes = RandomScenes(random, 7, {12, 136}, PixelType::kUint16);
+  const std::vector<double> degrees = {0, 12.5, -77, 200, 1e6};
+  const std::vector<Placement> placements = {{}, {}, {}, {0, 3, -4}, {0, 3, -4}};
+  const Scan scan{{}, {nullptr, {resampling.reticle, 0}}, placements, {}, &resampling, degrees};
+  EXPECT_EQ(Bits(RunStack(*lane_, scenes, scan)), Rows(scenes, [&](const HostScene& scene) {
+              return RunAngles(Upload(scene), resampling, degrees, placements);
+            }));
+}
+
+}  // namespace
+}  // namespace reticle::test
