@@ -155,9 +155,8 @@ def compact(_: Path) -> None:
         lone_frames(name + "any 256 values", rng.random(256, np.float32)[levels], calls)
     masks = patterns(4096, 256)
     with on_cores(1) as client, client.open((256, 256)) as session:
-        print(
-            f"attaching 4,096 bool masks of 256 x 256: {seconds(lambda: session.attach(masks)):.2f} s"
-        )
+        taken = seconds(lambda: session.attach(masks))
+        print(f"attaching 4,096 bool masks of 256 x 256: {taken:.2f} s")
 
 
 def moving_spot(
@@ -266,12 +265,16 @@ def service(programs: Path) -> None:
                 session.submit(frame, samples)
             return np.array([session.collect() for _ in frames])
 
-        name = f"to a {session.status.node.backend} node: 4,000 frames, 8 masks, apply"
-        ours, peer = in_turn(stack, fastest([to_sink(step) for step in (16, 32, 64, 128)]))
-        row(name, ours, "the sink", peer)
+        name = f"to a {session.status.node.backend} node: 4,000 frames, 8 masks, "
+        best_sink = fastest([to_sink(step) for step in (16, 32, 64, 128)])
+        ours, with_connecting, peer = in_turn(
+            lambda: session.process_stack(frames, samples), stack, best_sink
+        )
+        row(name + "process_stack", ours, "the sink", peer)
+        row(name + "apply", with_connecting, "the sink", peer)
         for way in one_by_one, pipelined:
             np.testing.assert_array_equal(way(), stack())
-            row(name, ours, way.__name__.replace("_", " "), seconds(way))
+            row(name + "apply", with_connecting, way.__name__.replace("_", " "), seconds(way))
 
 
 ON_A_MEMMAP = """

@@ -1,7 +1,7 @@
 # util/ has no library of its own, so that a simulation links the same three archives as ever.
 reticle_library(core
   SOURCES encoding.cc features.cc geometry.cc limit_checks.cc placement.cc products.cc
-          set_hasher.cc stale_cells.cc ../util/host.cc ../util/text.cc
+          set_hasher.cc stale_cells.cc thread_pool.cc ../util/host.cc ../util/text.cc
   PUBLIC absl::status absl::statusor absl::strings absl::str_format Threads::Threads
   PRIVATE OpenSSL::Crypto)
 target_compile_definitions(reticle_core PUBLIC $<BUILD_INTERFACE:RETICLE_VERSION="${PROJECT_VERSION}">)

@@ -37,6 +37,9 @@ struct AttachRequest {
   // Only in place: the set needs no digest, no other session finds it, and it is freed when it is
   // released.
   bool is_private = false;
+  // A private set's float32 pixels, if the caller keeps them unchanged until it releases the set.
+  // It uploads them from there all the same, but a back end that can reach them takes no copy.
+  const std::byte* lent = nullptr;
 
   Encoding encoding() const { return EncodingWith(values.size()); }
 

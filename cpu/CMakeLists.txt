@@ -1,6 +1,6 @@
 reticle_library(cpu
   SOURCES byte_lookup.cc cpu_backend.cc product_runner.cc product_sums.cc resample_rect.cc
-          row_sums.cc scan_runner.cc templates.cc thread_pool.cc tile_sums.cc tile_view.cc
+          row_sums.cc scan_runner.cc templates.cc tile_sums.cc tile_view.cc
   PUBLIC reticle::core
   PRIVATE hwy::hwy)
 # Highway includes each of these again for every instruction set.

@@ -10,12 +10,12 @@
 #include "absl/strings/str_cat.h"
 #include "core/products.h"
 #include "core/summation.h"
+#include "core/thread_pool.h"
 #include "cpu/product_runner.h"
 #include "cpu/product_sums.h"
 #include "cpu/row_sums.h"
 #include "cpu/scan_runner.h"
 #include "cpu/templates.h"
-#include "cpu/thread_pool.h"
 
 namespace reticle::cpu {
 namespace {

@@ -1,5 +1,5 @@
-// For each way of storing pixels, a class whose At(row, column) widens a vector of them. The column
-// is a multiple of the vector's length. Highway includes this once for each instruction set.
+// How the kernels read pixels in each of the ways that they are stored. Highway includes this once
+// for each instruction set.
 #if defined(RETICLE_CPU_DECODERS_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef RETICLE_CPU_DECODERS_INL_H_
 #undef RETICLE_CPU_DECODERS_INL_H_
@@ -7,8 +7,12 @@
 #define RETICLE_CPU_DECODERS_INL_H_
 #endif
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
+#include <cstring>
 #include <optional>
+#include <utility>
 
 #include "core/backend.h"
 #include "cpu/byte_lookup.h"
@@ -18,6 +22,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace reticle::cpu::HWY_NAMESPACE {
 
+// This and Bits are decoders: At(row, column) widens a vector of pixels. The column is a multiple
+// of the vector's length.
 template <typename T>
 struct PlainPixels {
   static constexpr int kRunBytes = kAccumulators * sizeof(T);
@@ -27,22 +33,6 @@ struct PlainPixels {
   }
 };
 
-struct BytesInSteps {
-  static constexpr int kRunBytes = kAccumulators;
-
-  HWY_INLINE Vector At(const std::byte* row, size_t column) const {
-    const hn::Rebind<float, Doubles> d;
-    const auto codes = hn::PromoteTo(
-        hn::Rebind<int32_t, Doubles>(),
-        hn::LoadU(hn::Rebind<uint8_t, Doubles>(), reinterpret_cast<const uint8_t*>(row + column)));
-    const auto count = hn::Sub(hn::ConvertTo(d, codes), hn::Set(d, steps.zero));
-    return hn::PromoteTo(Doubles(), hn::MulAdd(count, hn::Set(d, steps.step),
-                                               hn::Mul(count, hn::Set(d, steps.step_rest))));
-  }
-
-  EvenSteps steps;
-};
-
 #if HWY_TARGET == HWY_AVX3
 // A byte is a mask register's worth.
 struct Bits {
@@ -50,13 +40,10 @@ struct Bits {
 
   explicit Bits(const float* values) : clear(values[0]), marked(values[1]) {}
 
-  static HWY_INLINE auto MaskAt(const std::byte* row, size_t column) {
-    return hn::LoadMaskBits(Doubles(), reinterpret_cast<const uint8_t*>(row + column / 8));
-  }
-
   HWY_INLINE Vector At(const std::byte* row, size_t column) const {
-    return hn::IfThenElse(MaskAt(row, column), hn::Set(Doubles(), marked),
-                          hn::Set(Doubles(), clear));
+    const auto mask =
+        hn::LoadMaskBits(Doubles(), reinterpret_cast<const uint8_t*>(row + column / 8));
+    return hn::IfThenElse(mask, hn::Set(Doubles(), marked), hn::Set(Doubles(), clear));
   }
 
   double clear, marked;
@@ -82,41 +69,97 @@ struct Bits {
 };
 #endif
 
-// Gives the kernels a set's tiles, and the decoder to read them with.
+// Gives the kernels a set's pixels. Bytes become floats first, a tile or a row at a time.
 class ReticleReader {
  public:
-  // Room for one tile on its way.
-  struct Copies {
-    TileCopy padded;
-    TileCopy looked_up;
-  };
-
   // The set must outlive it.
   explicit ReticleReader(const DeviceSet& set) : set_(set) {
-    if (set.encoding == Encoding::kBytes && !set.steps.found()) lookup_.emplace(set.values);
+    if (set.encoding == Encoding::kBytes && !set.steps.found())
+      lookup_.emplace(set.values, HWY_TARGET == HWY_AVX3);
   }
 
-  // Whether such a tile is read where it lies.
-  bool InPlace(Rect tile) const {
-    return !lookup_ && (set_.encoding == Encoding::kBits || tile.width % kAccumulators == 0);
-  }
-
-  TileView View(int32_t reticle, Rect tile, Copies& copies) const {
-    const TileView view = ViewOf(set_, reticle, tile, copies.padded);
-    return lookup_
-               ? lookup_->Decode(view, TileExtent(tile), copies.looked_up, HWY_TARGET == HWY_AVX3)
-               : view;
-  }
-
+  // Calls `visit` with the decoder for the tiles that View gives.
   template <typename Visit>
   HWY_INLINE void WithDecoder(const Visit& visit) const {
-    if (set_.encoding == Encoding::kFloats || lookup_) return visit(PlainPixels<float>());
-    if (set_.encoding == Encoding::kBits) return visit(Bits(set_.values));
-    if (set_.steps.step == 1 && set_.steps.zero == 0) return visit(PlainPixels<uint8_t>());
-    return visit(BytesInSteps{set_.steps});
+    set_.encoding == Encoding::kBits ? visit(Bits(set_.values)) : visit(PlainPixels<float>());
+  }
+
+  // Whether View gives such a tile where it lies.
+  bool InPlace(Rect tile) const {
+    return set_.encoding == Encoding::kBits ||
+           (set_.encoding == Encoding::kFloats && tile.width % kAccumulators == 0);
+  }
+
+  // Pixels past the tile's edge are finite.
+  TileView View(int32_t reticle, Rect tile, TileCopy& copy) const {
+    if (set_.encoding == Encoding::kFloats) {
+      return ViewOf(reinterpret_cast<const float*>(set_.reticle(reticle)), set_.shape.reticle, tile,
+                    copy);
+    }
+    const TileView codes{CornerOf(set_, reticle, tile), set_.row_bytes()};
+    if (set_.encoding == Encoding::kBits) return codes;
+    auto* floats = reinterpret_cast<float*>(copy.bytes);
+    for (int row = 0; row < tile.height; ++row, floats += kTileColumns)
+      DecodeRow(codes.row(row), tile.width, floats);
+    return {copy.bytes, kTileColumns * sizeof(float)};
+  }
+
+  // Decodes one row of a tile of a compact set, into room for a whole one.
+  HWY_INLINE void DecodeRow(const std::byte* codes, int width, float* floats) const {
+    const int runs = static_cast<int>(CeilDiv(width, kAccumulators));
+    if (set_.encoding == Encoding::kBits) return DecodeBits(codes, runs, floats);
+    std::byte padded[kTileColumns];
+    if (width % kAccumulators != 0) {
+      std::fill_n(padded + static_cast<ptrdiff_t>(runs - 1) * kAccumulators, kAccumulators,
+                  std::byte{0});
+      std::copy_n(std::exchange(codes, padded), width, padded);
+    }
+    if (lookup_) return lookup_->Decode(codes, runs, floats);
+    set_.steps.step == 1 ? DecodeSteps<true>(codes, runs, floats)
+                         : DecodeSteps<false>(codes, runs, floats);
   }
 
  private:
+  using Floats = hn::CappedTag<float, kAccumulators>;
+  static constexpr int kFloats = static_cast<int>(hn::MaxLanes(Floats()));
+
+  template <bool kWhole>
+  HWY_INLINE void DecodeSteps(const std::byte* codes, int runs, float* floats) const {
+    const Floats d;
+    const auto zero = hn::Set(d, set_.steps.zero);
+    const auto step = hn::Set(d, set_.steps.step);
+    const auto step_rest = hn::Set(d, set_.steps.step_rest);
+#pragma GCC unroll 2
+    for (int i = 0; i < runs * kAccumulators; i += kFloats) {
+      const auto narrow =
+          hn::LoadU(hn::Rebind<uint8_t, Floats>(), reinterpret_cast<const uint8_t*>(codes + i));
+      const auto count =
+          hn::Sub(hn::ConvertTo(d, hn::PromoteTo(hn::RebindToSigned<Floats>(), narrow)), zero);
+      hn::Store(kWhole ? count : hn::MulAdd(count, step, hn::Mul(count, step_rest)), d, floats + i);
+    }
+  }
+
+  HWY_INLINE void DecodeBits(const std::byte* codes, int runs, float* floats) const {
+    alignas(kLineBytes) static constexpr auto kBits = [] {
+      std::array<uint32_t, kAccumulators> bits{};
+      for (size_t i = 0; i < bits.size(); ++i) bits[i] = 1U << i;
+      return bits;
+    }();
+    const Floats d;
+    const hn::RebindToUnsigned<Floats> words;
+    const auto clear = hn::Set(d, set_.values[0]);
+    const auto marked = hn::Set(d, set_.values[1]);
+    for (int run = 0; run < runs; ++run, codes += sizeof(uint32_t), floats += kAccumulators) {
+      uint32_t word = 0;
+      std::memcpy(&word, codes, sizeof(word));
+#pragma GCC unroll 4
+      for (int i = 0; i < kAccumulators; i += kFloats) {
+        const auto is_marked = hn::TestBit(hn::Set(words, word), hn::Load(words, &kBits[i]));
+        hn::Store(hn::IfThenElse(hn::RebindMask(d, is_marked), marked, clear), d, floats + i);
+      }
+    }
+  }
+
   const DeviceSet& set_;
   std::optional<ByteLookup> lookup_;
 };

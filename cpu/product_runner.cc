@@ -1,5 +1,7 @@
 #include "cpu/product_runner.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "core/float_environment.h"
@@ -12,6 +14,15 @@ namespace {
 
 // With fewer frames than this in a task, widening its reticles takes a large share of its time.
 constexpr int64_t kFewestTaskFrames = 24;
+
+// A tile of this many reticles, widened, stays in the second-level cache while the frames pass
+// under it.
+int64_t SamplesInCache() {
+  static const int64_t samples = std::clamp<int64_t>(
+      sysconf(_SC_LEVEL2_CACHE_SIZE) / 2 / (kTilePixels * int64_t{sizeof(double)}), 32,
+      kProductSamples);
+  return samples;
+}
 
 int64_t PairsIn(const Product& product) {
   return std::ssize(product.frames) * std::ssize(product.scan.placements);
@@ -47,9 +58,9 @@ void ProductRunner::Divide(const Product& product, int64_t task_work) {
   const Shape reticle = product.scan.set.shape.reticle;
   const int32_t blocks = BlockCount(reticle);
   const int64_t pairs = CeilDiv(task_work * blocks, reticle.pixels());
-  const int64_t task_samples = EvenPart(
-      samples, std::min<int64_t>(kProductSamples, pairs / std::min(frames, kFewestTaskFrames)),
-      kProductSampleStep);
+  const int64_t task_samples =
+      EvenPart(samples, std::min(SamplesInCache(), pairs / std::min(frames, kFewestTaskFrames)),
+               kProductSampleStep);
   const int64_t task_frames =
       EvenPart(frames,
                std::min<int64_t>(kProductFrames, CeilDiv(pairs, std::min(samples, task_samples)) +

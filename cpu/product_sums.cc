@@ -29,8 +29,7 @@ namespace {
 // The block in registers.
 constexpr int kBlockSamples = kHas32Registers ? 4 : 2;
 constexpr int kBlockFrames = kProductFrameStep;
-// The next frames are prefetched during this many blocks at most, and two lines in each step.
-constexpr int kPrefetchingBlocks = 16;
+// The most lines of the next frames that are prefetched in one step.
 constexpr int kStepLines = 2;
 
 constexpr int kMostSteps = kTilePixels / kAccumulators;
@@ -50,10 +49,9 @@ struct Scratch {
   Lanes frames[kMostSteps][kBlockFrames];
   // Sums of 1, 2, 4 and more vectors, that wait for their partners. The last has them all.
   BlockSums waiting[kLevels][kProductSamples / kBlockSamples];
-  // What each step prefetches, as offsets from the first of the next frames. The last is all 0.
-  std::ptrdiff_t ahead[kPrefetchingBlocks + 1][kMostSteps * kStepLines];
+  // The lines of a tile of a block of frames, as offsets from its corner in the first of them.
+  std::ptrdiff_t lines[kBlockFrames * kTileRows * (kTileColumns * sizeof(double) / kLineBytes + 1)];
   TileCopy copies[kBlockFrames];
-  ReticleReader::Copies reticle_copies;
   // For each of the block's accumulators, a sum for each frame and sample.
   std::vector<double> dealt;
 };
@@ -74,7 +72,16 @@ struct Turn {
   int number;
   TileExtent extent;
   const TileView* frames;  // One for each of the block's, all with one pitch.
-  uintptr_t next_frames;   // Where the tile begins in the first frame of the next block.
+};
+
+// Spreads the prefetches of the next block of frames evenly over all the steps of this one. All at
+// once, they would fill the processor's queue of cache misses, and stall.
+struct ReadAhead {
+  static constexpr int kFractionBits = 16;
+
+  uintptr_t corner;  // Of the tile, in the first of those frames.
+  uint32_t stride;   // In lines, as is the position, with a fraction.
+  uint32_t position = 0;
 };
 
 // Stands for the frames' type once a turn's pixels are in Scratch::frames.
@@ -85,9 +92,10 @@ struct Widened {};
 // that.
 template <typename T, int kSamples, int kFrames, bool kSlowFma>
 HWY_NOINLINE void MultiplyBlock(Scratch& scratch, const Turn& of, int block,
-                                const std::ptrdiff_t* ahead) {
+                                ReadAhead& read_ahead) {
   const Doubles d;
-  const auto [turn, extent, frames, next_frames] = of;
+  const auto [turn, extent, frames] = of;
+  ReadAhead ahead = read_ahead;
   Vector sums[kSamples * kFrames];
 #pragma GCC unroll 24
   for (Vector& sum : sums) sum = hn::Zero(d);
@@ -102,7 +110,10 @@ HWY_NOINLINE void MultiplyBlock(Scratch& scratch, const Turn& of, int block,
   int64_t pixel = FirstSlotOf(turn);
   for (int steps = extent.steps(), runs = extent.runs; steps > 0; --steps, ++reticles, ++wide) {
 #pragma GCC unroll 2
-    for (int i = 0; i < kStepLines; ++i) Prefetch<Cache::kSecond>(nullptr, next_frames + *ahead++);
+    for (int i = 0; i < kStepLines; ++i, ahead.position += ahead.stride) {
+      Prefetch<Cache::kSecond>(
+          nullptr, ahead.corner + scratch.lines[ahead.position >> ReadAhead::kFractionBits]);
+    }
     Vector masks[kSamples];
 #pragma GCC unroll 4
     for (int i = 0; i < kSamples; ++i) masks[i] = hn::Load(d, (*reticles)[i].at);
@@ -126,6 +137,7 @@ HWY_NOINLINE void MultiplyBlock(Scratch& scratch, const Turn& of, int block,
     runs = extent.runs;
     pixel += to_next_row;
   }
+  read_ahead = ahead;
   const int levels = std::countr_one(static_cast<unsigned>(turn));
   for (int level = 0; level < levels; ++level) {
 #pragma GCC unroll 24
@@ -220,8 +232,8 @@ class BlockProduct {
       float pixels[kTilePixels];
       ResampleRect(*scan_.resampling, scan_.degrees[i], tile_, pixels);
       const Rect whole{0, 0, tile_.height, tile_.width};
-      const DeviceSet made{pixels, {{whole.height, whole.width}, 1}};
-      WidenReticle(PlainPixels<float>(), ViewOf(made, 0, whole, scratch_.copies[0]), i);
+      WidenReticle(PlainPixels<float>(),
+                   ViewOf(pixels, {whole.height, whole.width}, whole, scratch_.copies[0]), i);
     }
   }
 
@@ -233,7 +245,7 @@ class BlockProduct {
     };
     for (int i = 0; i < open_; ++i) {
       PrefetchTile(set, CornerOf(set, reticle(i + 1), tile_), tile_);
-      WidenReticle(decoder, reader_.View(reticle(i), tile_, scratch_.reticle_copies), i);
+      WidenReticle(decoder, reader_.View(reticle(i), tile_, scratch_.copies[0]), i);
     }
   }
 
@@ -252,27 +264,23 @@ class BlockProduct {
     }
   }
 
-  // Spreads the lines of a block of frames evenly over the steps of the first blocks. Frames that
-  // are not evenly spaced, as those of different sessions, gain nothing by it.
-  void PlanPrefetches(int64_t pixel_bytes, int blocks) {
-    const int64_t pitch = scan_.scene.shape.width * pixel_bytes;
-    const Placement at = scan_.placements[0];
-    corner_ = (at.top + tile_.top) * pitch + (at.left + tile_.left) * pixel_bytes;
-    const int64_t frame_bytes = scan_.scene.shape.height * pitch;
-    // A row seldom begins on a line, and then reaches into one more.
-    const int64_t row_lines = CeilDiv(tile_.width * pixel_bytes, kLineBytes) + 1;
-    const int block_slots = TileExtent(tile_).steps() * kStepLines;
-    if (std::exchange(planned_, {tile_.height, tile_.width, blocks}) ==
-        std::array{tile_.height, tile_.width, blocks})
+  // Fills scratch_.lines. Frames that are not evenly spaced, as those of different sessions, gain
+  // nothing by it.
+  void ListLines(int64_t pixel_bytes) {
+    if (std::exchange(listed_, {tile_.height, tile_.width}) == Shape{tile_.height, tile_.width})
       return;
-    const int64_t lines = kBlockFrames * row_lines * tile_.height;
-    const int64_t slots = int64_t{block_slots} * blocks;
-    for (int64_t slot = 0; slot < slots; ++slot) {
-      const int64_t line = slots > lines ? slot * lines / slots : slot;
-      const int64_t row = line / row_lines;
-      scratch_.ahead[slot / block_slots][slot % block_slots] =
-          row / tile_.height * frame_bytes + row % tile_.height * pitch +
-          std::min(line % row_lines * kLineBytes, tile_.width * pixel_bytes - 1);
+    const int64_t pitch = scan_.scene.shape.width * pixel_bytes;
+    const int64_t row_bytes = tile_.width * pixel_bytes;
+    lines_ = 0;
+    for (int64_t frame = 0; frame < kBlockFrames; ++frame) {
+      for (int64_t row = 0; row < tile_.height; ++row) {
+        const int64_t start = (frame * scan_.scene.shape.height + row) * pitch;
+        for (int64_t at = 0; at < row_bytes; at += kLineBytes)
+          scratch_.lines[lines_++] = start + at;
+        // A row seldom begins on a line, and then reaches into one more.
+        if (pitch > row_bytes || row + 1 == tile_.height)
+          scratch_.lines[lines_++] = start + row_bytes - 1;
+      }
     }
   }
 
@@ -281,7 +289,13 @@ class BlockProduct {
     const TileExtent extent(tile_);
     const int blocks = static_cast<int>(CeilDiv(open_, kBlockSamples));
     if (open_ == 0 && std::is_integral_v<T>) return;
-    PlanPrefetches(sizeof(T), std::min(blocks * kVectors, kPrefetchingBlocks));
+    ListLines(sizeof(T));
+    const int prefetches = std::max(1, blocks * kVectors * extent.steps() * kStepLines);
+    const uint32_t stride = (std::min(lines_, prefetches) << ReadAhead::kFractionBits) / prefetches;
+    const Placement at = scan_.placements[0];
+    const int64_t corner =
+        ((int64_t{at.top} + tile_.top) * scan_.scene.shape.width + at.left + tile_.left) *
+        int64_t{sizeof(T)};
     for (int first = 0; first < frames_; first += kBlockFrames) {
       const int frames = std::min(kBlockFrames, frames_ - first);
       TileView scenes[kBlockFrames];
@@ -292,17 +306,15 @@ class BlockProduct {
           dealt_[(first + i) * samples_ + order_[place]] = under_zeros;
         }
       }
-      const uintptr_t next = reinterpret_cast<uintptr_t>(
-                                 product_.frames[std::min(first + kBlockFrames, frames_ - 1)]) +
-                             corner_;
+      const std::byte* next = product_.frames[std::min(first + kBlockFrames, frames_ - 1)];
+      ReadAhead ahead{reinterpret_cast<uintptr_t>(next) + corner, stride};
       std::fill(scenes + frames, scenes + kBlockFrames, scenes[0]);
-      for (int turn = 0, done = 0; turn < kVectors; ++turn) {
-        for (int block = 0; block < blocks; ++block, ++done) {
+      for (int turn = 0; turn < kVectors; ++turn) {
+        for (int block = 0; block < blocks; ++block) {
           const int samples = open_ - block * kBlockSamples;
           const auto multiply = block == 0 ? KernelFor<T, kNeedsSlowFma<T>>(samples, frames)
                                            : KernelFor<Widened, kNeedsSlowFma<T>>(samples, frames);
-          multiply(scratch_, {turn, extent, scenes, next}, block,
-                   scratch_.ahead[std::min(done, kPrefetchingBlocks)]);
+          multiply(scratch_, {turn, extent, scenes}, block, ahead);
         }
       }
       DealSums(first, frames);
@@ -333,11 +345,11 @@ class BlockProduct {
 
   // Of the tile in hand.
   Rect tile_;
-  double* dealt_ = nullptr;       // The accumulator that it is dealt to.
-  int order_[kProductSamples];    // The samples, with those whose tile is all 0 last.
-  int open_ = 0;                  // How many are not all 0.
-  int64_t corner_ = 0;            // Where it begins in a frame, which may be outside.
-  std::array<int, 3> planned_{};  // The height, width and blocks that scratch_.ahead is for.
+  double* dealt_ = nullptr;     // The accumulator that it is dealt to.
+  int order_[kProductSamples];  // The samples, with those whose tile is all 0 last.
+  int open_ = 0;                // How many are not all 0.
+  Shape listed_;                // The shape of tile that scratch_.lines is for, and their number.
+  int lines_ = 0;
 };
 
 void SumProductBlockHere(const Product& product, int32_t block) {

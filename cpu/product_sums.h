@@ -8,10 +8,9 @@
 
 namespace reticle::cpu {
 
-// The most frames and samples for one call. A tile of that many reticles, widened, stays in the
-// second-level cache while the frames pass under it.
+// The most frames and samples for one call.
 inline constexpr int kProductFrames = 264;
-inline constexpr int kProductSamples = 48;
+inline constexpr int kProductSamples = 96;
 // The counts for which no register is wasted are multiples of these.
 inline constexpr int kProductFrameStep = 6;
 inline constexpr int kProductSampleStep = 4;

@@ -14,7 +14,7 @@
 #define HWY_TARGET_INCLUDE "cpu/row_sums.cc"
 #include "hwy/foreach_target.h"
 // This must follow it.
-#include "cpu/vectors-inl.h"
+#include "cpu/decoders-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reticle::cpu::HWY_NAMESPACE {
@@ -31,6 +31,7 @@ template <int kCount, Cache kCache>
 constexpr uintptr_t kReticleAheadBytes = kCount == 1               ? 6144
                                          : kCache == Cache::kFirst ? 1536
                                                                    : 4096;
+constexpr uintptr_t kCodesAheadBytes = 1024;
 constexpr uintptr_t kSceneAheadRows = 2;
 
 // Prefetching into the first-level cache slows AMD's cores, and with AVX2 alone they follow the
@@ -45,6 +46,41 @@ bool IsAmd() {
 #endif
 }
 
+// A row of a tile that is all 0.
+alignas(kLineBytes) constexpr float kZeroRow[kTileColumns] = {};
+
+// Where the rows of some reticles are read from, as floats: the set itself, or a buffer.
+class Rows {
+ public:
+  Rows(const DeviceSet& set, const ReticleReader& reader) : set_(set), reader_(reader) {}
+
+  // Sets rows[i] to a row of the tile of reticle at[i] that begins in column `left`.
+  HWY_NOINLINE void Find(std::span<const Placement> at, int32_t row, int32_t left,
+                         const float** rows) {
+    const Shape shape = set_.shape.reticle;
+    const int32_t tile = row / kTileRows * TilesAcross(shape) + left / kTileColumns;
+    const int64_t offset = row * row_bytes_ + RowBytes(set_.encoding, left);
+    for (size_t i = 0; i < at.size(); ++i) {
+      const std::byte* codes = set_.reticle(at[i].reticle) + offset;
+      if (set_.zero_tiles != nullptr && set_.zero_tiles_of(at[i].reticle)[tile] != 0) {
+        rows[i] = kZeroRow;
+      } else if (set_.encoding == Encoding::kFloats) {
+        rows[i] = reinterpret_cast<const float*>(codes);
+      } else {
+        Prefetch<Cache::kFirst>(codes, kCodesAheadBytes, kTileColumns);
+        reader_.DecodeRow(codes, std::min(shape.width - left, kTileColumns), decoded_[i]);
+        rows[i] = decoded_[i];
+      }
+    }
+  }
+
+ private:
+  const DeviceSet& set_;
+  const ReticleReader& reader_;
+  const int64_t row_bytes_ = set_.row_bytes();
+  alignas(kLineBytes) float decoded_[kGroupSamples][kTileColumns];
+};
+
 // kCount reticles lying on one part of a scene, which is read and widened once for all of them.
 // Their pixels over the dark outside would add only zeros, which change no radiance, so they are
 // left out.
@@ -53,8 +89,11 @@ class Group {
  public:
   using Tile = std::array<Accumulators, kCount>;
 
-  Group(const DeviceScene& scene, const DeviceSet& set, const Placement* at)
-      : scene_(reinterpret_cast<const T*>(scene.pixels)),
+  // `rows` is null if the set is floats with no zero tiles.
+  Group(const DeviceScene& scene, const DeviceSet& set, const Placement* at, Rows* rows)
+      : at_(at),
+        rows_(rows),
+        scene_(reinterpret_cast<const T*>(scene.pixels)),
         reticle_width_(set.shape.reticle.width),
         scene_width_(scene.shape.width),
         origin_(at->top * scene_width_ + at->left),
@@ -71,26 +110,32 @@ class Group {
   HWY_INLINE void AddRow(int32_t row, int32_t left, std::span<Tile> tiles) const {
     if (row < visible_top_ || row >= visible_bottom_) return;
     for (Tile& tile : tiles) {
-      const int32_t first = std::max(left, visible_left_);
-      left += kTileColumns;
+      const int32_t corner = std::exchange(left, left + kTileColumns);
+      const int32_t first = std::max(corner, visible_left_);
       const int32_t count = std::min(left, visible_right_) - first;
       if (count <= 0) continue;
-      const int64_t pixel = row * reticle_width_ + first;
+      const float* rows[kCount];
+      if (rows_ != nullptr) {
+        rows_->Find({at_, kCount}, row, corner, rows);
+      } else {
+        for (int i = 0; i < kCount; ++i) rows[i] = reticles_[i] + row * reticle_width_ + corner;
+      }
+      const int64_t pixel = first - corner;
       const T* scene = scene_ + (origin_ + row * scene_width_ + first);
       // The processor's own prefetcher does not follow a window from one row to the next.
       const uintptr_t scene_ahead =
           scene_width_ > reticle_width_ ? kSceneAheadRows * scene_width_ * sizeof(T) : 0;
       if (count == kTileColumns) {
-        AddRuns<kTileColumns / kAccumulators>(pixel, scene, scene_ahead, tile);
+        AddRuns<kTileColumns / kAccumulators>(rows, 0, scene, scene_ahead, tile);
         continue;
       }
       // Whole runs of 32 lie between two ragged ends.
       int32_t done = std::min(count, -first & (kAccumulators - 1));
-      AddPartOfRun(pixel, scene, first, done, tile);
+      AddPartOfRun(rows, pixel, scene, first, done, tile);
       for (; done + kAccumulators <= count; done += kAccumulators) {
-        AddRuns<1>(pixel + done, scene + done, scene_ahead, tile);
+        AddRuns<1>(rows, pixel + done, scene + done, scene_ahead, tile);
       }
-      AddPartOfRun(pixel + done, scene + done, 0, count - done, tile);
+      AddPartOfRun(rows, pixel + done, scene + done, 0, count - done, tile);
     }
   }
 
@@ -98,11 +143,12 @@ class Group {
   static constexpr uintptr_t kAhead = kReticleAheadBytes<kCount, kCache>;
   static constexpr bool kSlowFma = kNeedsSlowFma<T>;
 
-  // Adds kRuns runs of 32 pixels. `pixel` is where they begin in each reticle. The prefetches are
+  // Adds kRuns runs of 32 pixels. `pixel` is where they begin in each row. The prefetches are
   // spread among the loads: all at once would fill the processor's queue of cache misses, and
   // stall.
   template <int kRuns>
-  HWY_INLINE void AddRuns(int64_t pixel, const T* scene, uintptr_t scene_ahead, Tile& tile) const {
+  HWY_INLINE void AddRuns(const float* const* rows, int64_t pixel, const T* scene,
+                          uintptr_t scene_ahead, Tile& tile) const {
     constexpr int kPixels = kRuns * kAccumulators;
     const Doubles d;
     Vector wide[kRuns * kVectors];
@@ -114,7 +160,9 @@ class Group {
     }
 #pragma GCC unroll 1
     for (int i = 0; i < kCount; ++i) {
-      const float* reticle = reticles_[i] + pixel;
+      // Under zeros, only a pixel that is not finite could change a sum.
+      if (std::is_integral_v<T> && rows[i] == kZeroRow) continue;
+      const float* reticle = rows[i] + pixel;
       Vector sums[kVectors];
 #pragma GCC unroll 8
       for (int v = 0; v < kVectors; ++v) sums[v] = hn::Load(d, tile[i].sums + v * kLanes);
@@ -130,17 +178,17 @@ class Group {
   }
 
   // Adds `count` pixels, the first of which is in column `column`.
-  HWY_INLINE void AddPartOfRun(int64_t pixel, const T* scene, size_t column, size_t count,
-                               Tile& tile) const {
+  HWY_INLINE void AddPartOfRun(const float* const* rows, int64_t pixel, const T* scene,
+                               size_t column, size_t count, Tile& tile) const {
     const Doubles d;
-    for (const float* reticle : reticles_)
-      Prefetch<kCache>(reticle + pixel, kAhead, count * sizeof(float));
+    for (int i = 0; i < kCount; ++i)
+      Prefetch<kCache>(rows[i] + pixel, kAhead, count * sizeof(float));
     for (size_t done = 0; done < count;) {
       const size_t slot = (column + done) % kAccumulators;
       const bool vector = slot % hn::Lanes(d) == 0 && done + hn::Lanes(d) <= count;
 #pragma GCC unroll 4
       for (int i = 0; i < kCount; ++i) {
-        const float* reticle = reticles_[i] + pixel + done;
+        const float* reticle = rows[i] + pixel + done;
         double* sum = tile[i].sums + slot;
         if (vector) {
           hn::StoreU(AddProducts<kSlowFma>(Widen(reticle), Widen(scene + done), hn::LoadU(d, sum)),
@@ -153,6 +201,8 @@ class Group {
     }
   }
 
+  const Placement* at_;
+  Rows* rows_;
   const float* reticles_[kCount];
   const T* scene_;
   int64_t reticle_width_;
@@ -167,9 +217,10 @@ class Group {
 
 // Sums the tiles from `tile` up to `end`, which are in one block.
 template <typename T, int kCount, Cache kCache>
-void SumGroup(const Scan& scan, size_t sample, int32_t tile, int32_t end, double* const* sums) {
+void SumGroup(const Scan& scan, Rows* rows, size_t sample, int32_t tile, int32_t end,
+              double* const* sums) {
   using Tile = typename Group<T, kCount, kCache>::Tile;
-  const Group<T, kCount, kCache> group(scan.scene, scan.set, &scan.placements[sample]);
+  const Group<T, kCount, kCache> group(scan.scene, scan.set, &scan.placements[sample], rows);
   const int32_t across = TilesAcross(scan.set.shape.reticle);
   Tile storage[kPanelTiles];
   while (tile < end) {
@@ -188,6 +239,9 @@ void SumGroup(const Scan& scan, size_t sample, int32_t tile, int32_t end, double
 template <typename T, Cache kCache>
 void SumBlock(const Scan& scan, int32_t block, std::span<double* const> sums) {
   const Shape reticle = scan.set.shape.reticle;
+  const bool is_plain = scan.set.encoding == Encoding::kFloats && scan.set.zero_tiles == nullptr;
+  const ReticleReader reader(scan.set);
+  Rows rows(scan.set, reader);
   const int32_t block_end = block * kTilesPerBlock + TilesIn(reticle, block);
   const auto stretch = static_cast<int32_t>(RoundUp(kStretchTiles, TilesAcross(reticle)));
   for (int32_t first = block * kTilesPerBlock; first < block_end; first += stretch) {
@@ -197,7 +251,7 @@ void SumBlock(const Scan& scan, int32_t block, std::span<double* const> sums) {
           sums.size() - i >= kGroupSamples &&
           CountAtFirstOffset(scan.placements.subspan(i, kGroupSamples)) == kGroupSamples;
       const auto sum = group ? SumGroup<T, kGroupSamples, kCache> : SumGroup<T, 1, kCache>;
-      sum(scan, i, first, end, &sums[i]);
+      sum(scan, is_plain ? nullptr : &rows, i, first, end, &sums[i]);
       i += group ? kGroupSamples : 1;
     }
   }

@@ -1,5 +1,5 @@
-// The kernel for a lone frame under float32 reticles, all of whose tiles are wanted. Memory bounds
-// it, so it reads a row at a time, in order.
+// The kernel for a lone frame, all of whose tiles are wanted. Memory bounds it, so it reads a row
+// at a time, in order.
 #ifndef RETICLE_CPU_ROW_SUMS_H_
 #define RETICLE_CPU_ROW_SUMS_H_
 

@@ -30,9 +30,23 @@ int64_t WorkOf(const Scan& scan, size_t sample) {
   return stale ? std::ssize(*stale) * kTilePixels + TileCount(reticle) : reticle.pixels();
 }
 
+// For samples at one offset, all of whose tiles in `block` are wanted.
+bool IsQuickerByTiles(const Scan& scan, int32_t block) {
+  const DeviceSet& set = scan.set;
+  if (set.encoding == Encoding::kBits && scan.placements.size() >= kGroupSamples) return true;
+  if (set.zero_tiles == nullptr) return false;
+  const int32_t tiles = TilesIn(set.shape.reticle, block);
+  int64_t zeros = 0;
+  for (const Placement& at : scan.placements) {
+    const std::span map(set.zero_tiles_of(at.reticle) + int64_t{block} * kTilesPerBlock, tiles);
+    zeros += tiles - std::ranges::count(map, 0);
+  }
+  return 3 * zeros >= 2 * std::ssize(scan.placements) * tiles;
+}
+
 // Sums the tiles in `block` that are stale, for samples that have the same ones.
 void SumStale(const Scan& scan, StaleTiles stale, int32_t block, std::span<double* const> sums) {
-  if (!stale && scan.set.encoding == Encoding::kFloats && scan.set.zero_tiles == nullptr) {
+  if (!stale && scan.set.encoding != Encoding::kBits && scan.set.zero_tiles == nullptr) {
     return SumTilesByRows(scan, block, sums);
   }
   const int32_t first = block * kTilesPerBlock;
@@ -44,7 +58,12 @@ void SumStale(const Scan& scan, StaleTiles stale, int32_t block, std::span<doubl
                                                : std::span<const int32_t>(all, end - first);
   for (size_t i = 0, count = 0; i < sums.size() && !tiles.empty(); i += count) {
     count = CountAtFirstOffset(scan.placements.subspan(i));
-    SumListedTiles(scan.Slice(i, count), tiles, sums.subspan(i, count));
+    const Scan run = scan.Slice(i, count);
+    if (stale || IsQuickerByTiles(run, block)) {
+      SumListedTiles(run, tiles, sums.subspan(i, count));
+    } else {
+      SumTilesByRows(run, block, sums.subspan(i, count));
+    }
   }
 }
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/backend.h"
-#include "cpu/thread_pool.h"
+#include "core/thread_pool.h"
 
 namespace reticle::cpu {
 

@@ -19,7 +19,6 @@ namespace {
 // A tile of a scene, widened.
 struct WideTile {
   Accumulators runs[kTilePixels / kAccumulators];  // In reading order.
-  double under_zeros;                              // Its sum under a tile that is all 0.
 };
 
 template <typename T>
@@ -36,31 +35,6 @@ void WidenScene(TileView scene, TileExtent extent, WideTile& wide) {
   }
 }
 
-template <typename Decoder, bool kSlowFma>
-struct Multiplier {
-  static constexpr int kRunBytes = Decoder::kRunBytes;
-
-  HWY_INLINE Vector operator()(const std::byte* run, size_t slot, Vector scene, Vector sum) const {
-    return AddProducts<kSlowFma>(decoder.At(run, slot), scene, sum);
-  }
-
-  Decoder decoder;
-};
-
-#if HWY_TARGET == HWY_AVX3
-// For bits whose first value is 0, over a finite scene: the products with 0 are left out.
-struct MaskedMultiplier {
-  static constexpr int kRunBytes = Bits::kRunBytes;
-
-  HWY_INLINE Vector operator()(const std::byte* run, size_t slot, Vector scene, Vector sum) const {
-    return hn::IfThenElse(Bits::MaskAt(run, slot),
-                          hn::MulAdd(hn::Set(Doubles(), marked), scene, sum), sum);
-  }
-
-  double marked;
-};
-#endif
-
 // One reticle's tile.
 struct Job {
   const std::byte* corner;
@@ -69,8 +43,8 @@ struct Job {
 };
 
 // Sums the first kCount jobs, and meanwhile prefetches the tiles of as many `later` ones.
-template <int kCount, typename Multiply>
-HWY_NOINLINE void SumJobs(const Multiply& multiply, const WideTile& scene, TileExtent extent,
+template <int kCount, bool kSlowFma, typename Decoder>
+HWY_NOINLINE void SumJobs(const Decoder& decoder, const WideTile& scene, TileExtent extent,
                           int64_t pitch, const Job* jobs, const Job* later) {
   // As many accumulators at a time as stay in registers.
   constexpr int kWide = std::min(kVectors, (kHas32Registers ? 16 : 8) / kCount);
@@ -83,17 +57,18 @@ HWY_NOINLINE void SumJobs(const Multiply& multiply, const WideTile& scene, TileE
     const Accumulators* pixels = scene.runs;
     for (int row = 0; row < extent.rows; ++row) {
       for (int run = 0; run < extent.runs; ++run, ++pixels) {
-        const int64_t offset = row * pitch + run * Multiply::kRunBytes;
+        const int64_t offset = row * pitch + run * Decoder::kRunBytes;
 #pragma GCC unroll 4
         for (int job = 0; job < kCount; ++job) {
-          if (first == 0 && (Multiply::kRunBytes >= kLineBytes / 2 || run == 0)) {
-            Prefetch<Cache::kFirst>(later[job].corner, offset, Multiply::kRunBytes);
+          if (first == 0 && (Decoder::kRunBytes >= kLineBytes / 2 || run == 0)) {
+            Prefetch<Cache::kFirst>(later[job].corner, offset, Decoder::kRunBytes);
           }
 #pragma GCC unroll 16
           for (int i = 0; i < kWide; ++i) {
             const size_t slot = first + i * kLanes;
             Vector& sum = sums[job * kWide + i];
-            sum = multiply(jobs[job].corner + offset, slot, hn::Load(d, pixels->sums + slot), sum);
+            sum = AddProducts<kSlowFma>(decoder.At(jobs[job].corner + offset, slot),
+                                        hn::Load(d, pixels->sums + slot), sum);
           }
         }
       }
@@ -107,18 +82,19 @@ HWY_NOINLINE void SumJobs(const Multiply& multiply, const WideTile& scene, TileE
   for (int job = 0; job < kCount; ++job) *jobs[job].sum = Fold(all[job].sums);
 }
 
-template <typename Multiply>
-void SumAll(const Multiply& multiply, const DeviceSet& set, const ReticleReader& reader,
+template <bool kSlowFma, typename Decoder>
+void SumAll(const Decoder& decoder, const DeviceSet& set, const ReticleReader& reader,
             const WideTile& scene, Rect tile, std::span<const Job> jobs) {
   const TileExtent extent(tile);
   const bool in_place = reader.InPlace(tile);
-  ReticleReader::Copies copies[kGroupSamples];
+  TileCopy copies[kGroupSamples];
   while (!jobs.empty()) {
     const size_t count = jobs.size() >= kGroupSamples ? kGroupSamples : 1;
-    const auto sum = count == 1 ? SumJobs<1, Multiply> : SumJobs<kGroupSamples, Multiply>;
+    const auto sum =
+        count == 1 ? SumJobs<1, kSlowFma, Decoder> : SumJobs<kGroupSamples, kSlowFma, Decoder>;
     const Job* later = &jobs[std::min(count, jobs.size() - count)];
     if (in_place) {
-      sum(multiply, scene, extent, set.row_bytes(), jobs.data(), later);
+      sum(decoder, scene, extent, set.row_bytes(), jobs.data(), later);
     } else {
       Job copied[kGroupSamples];
       TileView view{};
@@ -127,23 +103,10 @@ void SumAll(const Multiply& multiply, const DeviceSet& set, const ReticleReader&
         view = reader.View(jobs[i].reticle, tile, copies[i]);
         copied[i] = {view.corner, jobs[i].reticle, jobs[i].sum};
       }
-      sum(multiply, scene, extent, view.pitch, copied, copied);
+      sum(decoder, scene, extent, view.pitch, copied, copied);
     }
     jobs = jobs.subspan(count);
   }
-}
-
-template <bool kSlowFma>
-void SumAllInSet(const DeviceSet& set, const ReticleReader& reader, const WideTile& scene,
-                 Rect tile, std::span<const Job> jobs) {
-#if HWY_TARGET == HWY_AVX3
-  if (set.encoding == Encoding::kBits && set.values[0] == 0 && scene.under_zeros == 0) {
-    return SumAll(MaskedMultiplier{set.values[1]}, set, reader, scene, tile, jobs);
-  }
-#endif
-  reader.WithDecoder([&]<typename Decoder>(const Decoder& decoder) HWY_ATTR {
-    SumAll(Multiplier<Decoder, kSlowFma>{decoder}, set, reader, scene, tile, jobs);
-  });
 }
 
 template <typename T>
@@ -158,22 +121,24 @@ void SumListed(const Scan& scan, std::span<const int32_t> tiles, std::span<doubl
   for (const int32_t index : tiles) {
     const Rect tile = TileRect(set.shape.reticle, index);
     const TileView scene = ViewUnder(scan.scene, scan.placements[0], tile, copy);
-    const bool may_skip = set.zero_tiles != nullptr || set.encoding == Encoding::kBits;
-    wide.under_zeros = may_skip ? SumZeroTile<T>(scene, TileExtent(tile)) : 0;
+    const double under_zeros =
+        set.zero_tiles != nullptr ? SumZeroTile<T>(scene, TileExtent(tile)) : 0;
     const std::byte* first_corner = CornerOf(set, 0, tile);
     size_t count = 0;
     for (size_t i = 0; i < sums.size(); ++i) {
       const int32_t reticle = scan.placements[i].reticle;
       double* sum = sums[i] + index % kTilesPerBlock;
       if (set.zero_tiles != nullptr && set.zero_tiles[reticle * tile_count + index] != 0) {
-        *sum = wide.under_zeros;
+        *sum = under_zeros;
       } else {
         jobs[count++] = {first_corner + reticle * reticle_bytes, reticle, sum};
       }
     }
     if (count == 0) continue;
     WidenScene<T>(scene, TileExtent(tile), wide);
-    SumAllInSet<kNeedsSlowFma<T>>(set, reader, wide, tile, std::span(jobs).first(count));
+    reader.WithDecoder([&](const auto& decoder) HWY_ATTR {
+      SumAll<kNeedsSlowFma<T>>(decoder, set, reader, wide, tile, std::span(jobs).first(count));
+    });
   }
 }
 

@@ -1,5 +1,6 @@
-// The kernel for a lone frame with a shortcut: a compact set, tiles that are all 0, or only some
-// tiles wanted. It widens a tile of the scene once, and passes the reticles over it.
+// The kernel for a lone frame that memory does not bound: only some tiles are wanted, or most are
+// all 0, or the reticles are bits. It widens a tile of the scene once, and passes the reticles over
+// it.
 #ifndef RETICLE_CPU_TILE_SUMS_H_
 #define RETICLE_CPU_TILE_SUMS_H_
 

@@ -31,10 +31,8 @@ TileView ViewUnder(const DeviceScene& scene, Placement at, Rect tile, TileCopy& 
               {at.top + tile.top, at.left + tile.left, tile.height, tile.width}, copy);
 }
 
-TileView ViewOf(const DeviceSet& set, int32_t reticle, Rect tile, TileCopy& copy) {
-  // Rows of bits are stored in whole runs.
-  if (set.encoding == Encoding::kBits) return {CornerOf(set, reticle, tile), set.row_bytes()};
-  return View(set.reticle(reticle), set.shape.reticle, RowBytes(set.encoding, 1), tile, copy);
+TileView ViewOf(const float* reticle, Shape shape, Rect tile, TileCopy& copy) {
+  return View(reinterpret_cast<const std::byte*>(reticle), shape, sizeof(float), tile, copy);
 }
 
 }  // namespace reticle::cpu

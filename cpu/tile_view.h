@@ -38,10 +38,10 @@ struct alignas(64) TileCopy {
 // the tile's edge.
 TileView ViewUnder(const DeviceScene& scene, Placement at, Rect tile, TileCopy& copy);
 
-// A tile of a reticle, in the set's encoding. Pixels past its edge are finite.
-TileView ViewOf(const DeviceSet& set, int32_t reticle, Rect tile, TileCopy& copy);
+// A tile of a reticle of floats. It is 0 past the tile's edge.
+TileView ViewOf(const float* reticle, Shape shape, Rect tile, TileCopy& copy);
 
-// Where that tile begins in the set.
+// Where a tile begins in a set.
 inline const std::byte* CornerOf(const DeviceSet& set, int32_t reticle, Rect tile) {
   return set.reticle(reticle) + tile.top * set.row_bytes() + RowBytes(set.encoding, tile.left);
 }

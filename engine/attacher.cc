@@ -60,7 +60,11 @@ absl::StatusOr<Attacher::Step> Attacher::GetPixels() {
     return Step::kDone;
   }
   const int64_t bytes = Upload::BytesFor(request_.shape, request_.values.size());
-  if (request_.is_private) {
+  if (request_.is_private && request_.lent != nullptr &&
+      resources_.backend().info().shares_host_memory) {
+    memory_.memory =
+        DeviceMemory(const_cast<std::byte*>(request_.lent), [](std::byte* /*lent*/) {});
+  } else if (request_.is_private) {
     RETICLE_ASSIGN_OR_RETURN(memory_, resources_.store().Allocate(tenant_, bytes, "the set"));
   } else {
     const SetKey key{tenant_, *request_.digest, request_.shape, std::nullopt, request_.encoding()};

@@ -10,10 +10,10 @@
 #include "core/messages.h"
 #include "core/resampling.h"
 #include "core/summation.h"
+#include "engine/kept_sums.h"
+#include "engine/widened_set.h"
 
 namespace reticle::engine {
-
-class KeptSums;
 
 // One checked frame or stack, with device addresses in place of names. The scene and the set must
 // stay until it has run.
@@ -27,6 +27,7 @@ struct Job {
   std::optional<Resampling> resampling;  // Only for samples at the angles below.
   std::vector<double> degrees;
   KeptSums* kept_sums = nullptr;  // The session's.
+  WidenedSet* widened = nullptr;  // The set's, if it has one.
 
   // Whoever runs the job fills in the radiances, the timings and kept_tiles.
   Answer answer;
@@ -41,6 +42,13 @@ struct Job {
   Edit edit() const { return {scene, edits.rects, &edits.pixels}; }
   Scan scan() const {
     return {scene, set, placements, radiances, resampling ? &*resampling : nullptr, degrees};
+  }
+
+  // Gives a slice of its scan the shortcuts that pay, for the batch that is about to run. Hold the
+  // result until that has ended, and then call kept_sums->EndBatch.
+  DeviceMemory PlanShortcuts(Scan& slice) {
+    kept_tiles += kept_sums->Plan(set_id, slice);
+    return widened != nullptr ? widened->Use(slice.set) : nullptr;
   }
 
   // In multiplications. A tile counts as full, since a partial one takes about as long.

@@ -221,7 +221,7 @@ absl::Status LocalSession::RunSlice(const Batch& batch, Job& job, Scan* scan) {
   RETICLE_ASSIGN_OR_RETURN(const LocalEngine::BorrowedLane lane, engine_->BorrowLane());
   absl::Status status = absl::UnknownError("");  // It stays so if the host runs out of memory.
   const absl::Cleanup end = [&] { job.kept_sums->EndBatch(status.ok()); };
-  if (scan != nullptr) job.kept_tiles += job.kept_sums->Plan(job.set_id, *scan);
+  const DeviceMemory held = scan != nullptr ? job.PlanShortcuts(*scan) : nullptr;
   status = lane->Run(batch);
   if (!status.ok()) resources_.FailDevice(status);
   return resources_.CheckDevice();

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "engine/widened_set.h"
 #include "util/status_macros.h"
 #include "util/text.h"
 
@@ -145,11 +146,16 @@ ReticleStore::Lease ReticleStore::NewLease(Entries::iterator entry) {
 }
 
 void ReticleStore::EndLease(Entries::iterator entry) {
-  const MutexLock lock(mutex_);
-  --leases_;
-  if (--entry->second.leases > 0) return;
-  entry->second.place = unused_.insert(unused_.end(), &entry->first);
-  cached_bytes_ += Footprint(entry->first);
+  std::shared_ptr<WidenedSet> widened;
+  {
+    const MutexLock lock(mutex_);
+    --leases_;
+    if (--entry->second.leases > 0) return;
+    entry->second.place = unused_.insert(unused_.end(), &entry->first);
+    cached_bytes_ += Footprint(entry->first);
+    widened = entry->second.stored.widened;
+  }
+  if (widened != nullptr) widened->Drop();  // It takes the lock itself.
 }
 
 void ReticleStore::EndClaims(const std::function<bool(const SetKey&, const Claimed&)>& ends) {

@@ -48,6 +48,8 @@ struct SetKey {
   }
 };
 
+class WidenedSet;
+
 struct StoredSet {
   DeviceSet set;
   // The range of the pixels, if it is an uploaded set of one, which may serve as a template.
@@ -57,6 +59,7 @@ struct StoredSet {
 
   Allocation pixels;
   Allocation zero_tiles = {};
+  std::shared_ptr<WidenedSet> widened = {};  // If that suits the set.
 
   int64_t footprint() const { return pixels.footprint() + zero_tiles.footprint(); }
 };

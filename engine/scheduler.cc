@@ -5,7 +5,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/summation.h"
-#include "engine/kept_sums.h"
 #include "engine/stack_slicer.h"
 
 namespace reticle::engine {
@@ -52,6 +51,7 @@ struct Scheduler::Round {
 
   std::vector<Turn> turns;
   std::vector<Step> steps;
+  std::vector<DeviceMemory> held;  // Spare memory that the running batch reads.
   std::vector<Edit> edits;
   std::vector<Scan> scans;
   std::vector<StackScan> stacks;
@@ -162,10 +162,11 @@ void Scheduler::Run(Runner& runner) {
 absl::Status Scheduler::RunBatch(Lane& lane, Round& round) {
   for (const auto& [job, first, scan] : round.steps) {
     if (first) job->kept_sums->NoteChanges(job->edits.rects);
-    if (scan) job->kept_tiles += job->kept_sums->Plan(job->set_id, round.scans[*scan]);
+    if (scan) round.held.push_back(job->PlanShortcuts(round.scans[*scan]));
   }
   const absl::Status status = lane.Run({round.edits, round.scans, round.stacks});
   for (const Round::Step& step : round.steps) step.job->kept_sums->EndBatch(status.ok());
+  round.held.clear();
   return status;
 }
 

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/float_environment.h"
+#include "engine/widened_set.h"
 #include "util/status_macros.h"
 
 namespace reticle::engine {
@@ -88,6 +89,7 @@ absl::Status Upload::AddPiece(Bytes piece, int64_t offset) {
   }
   if (hasher_) hasher_->Add(piece);
   if (zero_tiles_) zero_tiles_->Add(piece);
+  if (stored_.pixels.memory.get() == request_.lent) return absl::OkStatus();
   return resources_.backend().Write(stored_.pixels.memory.get() + offset, piece);
 }
 
@@ -102,6 +104,10 @@ absl::StatusOr<ReticleStore::Lease> Upload::Finish() {
   stored_.set = {stored_.pixels.memory.get(), request_.shape, EncodingWith(values_.size())};
   RETICLE_RETURN_IF_ERROR(StoreTable());
   RETICLE_RETURN_IF_ERROR(StoreZeroTiles());
+  if (resources_.options().shortcuts &&
+      WidenedSet::Suits(stored_.set, resources_.backend().info())) {
+    stored_.widened = std::make_shared<WidenedSet>(resources_.store(), tenant_);
+  }
   if (claim_ == nullptr) return std::make_shared<const StoredSet>(std::move(stored_));
   return claim_->Publish(std::move(stored_));
 }

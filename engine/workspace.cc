@@ -220,6 +220,7 @@ absl::Status Workspace::Place(SampleList samples, Job& job) const {
   }
   job.set_id = samples.set_id;
   job.set = set->second.set;
+  job.widened = set->second.uploaded->widened.get();
   const bool at_angles = !samples.degrees().empty();
   if (at_angles && !set->second.resampling) return AnglesNeedARecipe();
   RETICLE_ASSIGN_OR_RETURN(

@@ -37,7 +37,7 @@ class CudaBackend final : public Backend {
                   properties.multiProcessorCount * kTurnProductsPerMultiprocessor * kTurnsPerBatch,
               .stack_speedup = traits.has_products ? kTensorCoreSpeedup : kSweepSpeedup,
               .min_kept_tiles = kMinKeptTiles},
-        products_(device_, traits) {}
+        products_(device_, traits, copier_) {}
 
   const BackendInfo& info() const override { return info_; }
 
@@ -92,7 +92,7 @@ class CudaBackend final : public Backend {
   }
 
   absl::StatusOr<std::unique_ptr<Lane>> NewLane() override {
-    return NewCudaLane(device_, traits_, traits_.has_products ? &products_ : nullptr);
+    return NewCudaLane(device_, traits_, products_, copier_);
   }
 
  private:
@@ -109,6 +109,7 @@ class CudaBackend final : public Backend {
   const std::shared_ptr<const CudaDevice> device_;
   const DeviceTraits traits_;
   const BackendInfo info_;
+  HostCopier copier_;
   ProductRunner products_;
 };
 

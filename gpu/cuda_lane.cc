@@ -44,10 +44,12 @@ struct Scratch {
 class CudaLane final : public Lane {
  public:
   CudaLane(std::shared_ptr<const CudaDevice> device, const DeviceTraits& traits,
-           std::unique_ptr<Scratch> scratch, ProductRunner* products)
+           std::unique_ptr<Scratch> scratch, ProductRunner& products, HostCopier& copier)
       : device_(std::move(device)),
         scratch_(std::move(scratch)),
+        has_products_(traits.has_products),
         products_(products),
+        copier_(copier),
         plan_(traits, reinterpret_cast<double*>(scratch_->tile_sums.get())) {
     patches_.reserve(kMaxPatches);
     lists_.reserve(kMaxPatches);
@@ -64,8 +66,8 @@ class CudaLane final : public Lane {
     const CudaDevice::Scope scope(*device_);
     RETICLE_RETURN_IF_ERROR(scope.status());
     for (const Edit& edit : batch.edits) RETICLE_RETURN_IF_ERROR(AddEdit(edit));
-    if (products_ != nullptr) finder_.Divide(batch.scans);
-    for (const Scan& scan : products_ != nullptr ? finder_.others() : batch.scans) {
+    if (has_products_) finder_.Divide(batch.scans);
+    for (const Scan& scan : has_products_ ? finder_.others() : batch.scans) {
       RETICLE_RETURN_IF_ERROR(AddScan(scan));
     }
     RETICLE_RETURN_IF_ERROR(RunSlice());
@@ -86,7 +88,7 @@ class CudaLane final : public Lane {
       frames_.resize(std::min(at_once, stack.frames - first));
       RETICLE_ASSIGN_OR_RETURN(
           const std::byte* pixels,
-          scratch_->staging.AddPixels(reader, std::ssize(frames_) * frame_bytes));
+          scratch_->staging.AddPixels(reader, std::ssize(frames_) * frame_bytes, copier_));
       for (size_t i = 0; i < frames_.size(); ++i) frames_[i] = pixels + i * frame_bytes;
       RETICLE_RETURN_IF_ERROR(scratch_->staging.Send());
       stack_bytes_ = scratch_->staging.used();
@@ -123,11 +125,9 @@ class CudaLane final : public Lane {
   }
 
   absl::Status RunProduct(const Product& product) {
-    if (products_ != nullptr) {
-      RETICLE_ASSIGN_OR_RETURN(const bool ran,
-                               products_->Run(product, scratch_->staging, scratch_->stream.get()));
-      if (ran) return absl::OkStatus();
-    }
+    RETICLE_ASSIGN_OR_RETURN(const bool ran,
+                             products_.Run(product, scratch_->staging, scratch_->stream.get()));
+    if (ran) return absl::OkStatus();
     RETICLE_RETURN_IF_ERROR(AddScans(product));
     return RunSlice();
   }
@@ -214,7 +214,9 @@ class CudaLane final : public Lane {
 
   const std::shared_ptr<const CudaDevice> device_;
   std::unique_ptr<Scratch> scratch_;
-  ProductRunner* const products_;
+  const bool has_products_;
+  ProductRunner& products_;
+  HostCopier& copier_;
   ProductFinder finder_{kTensorCoreCosts};
 
   // The frames of a stack that are at the start of the staging memory, and their size.
@@ -233,7 +235,7 @@ class CudaLane final : public Lane {
 
 absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(std::shared_ptr<const CudaDevice> device,
                                                   const DeviceTraits& traits,
-                                                  ProductRunner* products) {
+                                                  ProductRunner& products, HostCopier& copier) {
   const CudaDevice::Scope scope(*device);
   RETICLE_RETURN_IF_ERROR(scope.status());
   RETICLE_ASSIGN_OR_RETURN(Stream stream, NewStream());
@@ -246,7 +248,7 @@ absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(std::shared_ptr<const CudaDevi
       std::move(device), traits,
       std::make_unique<Scratch>(Scratch{std::move(stream), std::move(staging), std::move(tile_sums),
                                         std::move(radiances)}),
-      products);
+      products, copier);
 }
 
 absl::Status LaunchPlan(const ScanPlan& plan, double* radiances, cudaStream_t stream) {

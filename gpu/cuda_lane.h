@@ -14,10 +14,10 @@
 namespace reticle::gpu {
 
 // A lane with a stream of its own. It takes all the memory that it will ever use now.
-// `products` is null if the device has none, and must otherwise outlive the lane.
+// `products` and `copier` must outlive it.
 absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(std::shared_ptr<const CudaDevice> device,
                                                   const DeviceTraits& traits,
-                                                  ProductRunner* products);
+                                                  ProductRunner& products, HostCopier& copier);
 
 // Loads every kernel on the current device, which has these properties.
 absl::StatusOr<DeviceTraits> LoadKernels(const cudaDeviceProp& properties);

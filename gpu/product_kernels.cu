@@ -54,18 +54,34 @@ __device__ PackedTile<T>* FrameTile(const ProductLaunch& launch, int tile, int p
          tile * launch.frame_panels() + panel;
 }
 
-// The whole block packs one row of a tile. `read(item, column)` gives a pixel of that row. The
-// reads and the writes are both coalesced, and shared memory turns the one order into the other.
-template <typename T, typename Read>
-__device__ void PackRow(PackedTile<T>& tile, int row, void* shared, const Read& read) {
+// The whole block packs one row of a tile. `row_of(item)` gives that row of a frame or a reticle,
+// as an array of Code, or null. `place_of(column)` gives a pixel's place in it, or a negative
+// number. Where there is no pixel the code is 0. `decode` turns a code into this thread's pixel.
+//
+// The reads and the writes are both coalesced, and shared memory turns the one order into the
+// other.
+template <typename Code, typename T, typename RowOfItem, typename PlaceOf, typename Decode>
+__device__ void PackRow(PackedTile<T>& tile, int row, void* shared, const RowOfItem& row_of,
+                        const PlaceOf& place_of, const Decode& decode) {
   auto& turned = *static_cast<Quad<T>(*)[kAccumulators][kAccumulators + 1]>(shared);
+  const Code* rows[kGroups];
+#pragma unroll
+  for (int group = 0; group < kGroups; ++group) {
+    rows[group] = reinterpret_cast<const Code*>(row_of(group * kGroup + threadIdx.y));
+  }
+  Code codes[kRunsPerRow][kGroups];
+#pragma unroll
+  for (int i = 0; i < kGroups * kRunsPerRow; ++i) {
+    const int place = place_of(i % kRunsPerRow * kAccumulators + threadIdx.x);
+    const Code* from = rows[i / kRunsPerRow];
+    codes[i % kRunsPerRow][i / kRunsPerRow] =
+        from != nullptr && place >= 0 ? __ldcs(from + place) : Code{0};
+  }
   Quad<T> quads[kRunsPerRow];
 #pragma unroll
   for (int i = 0; i < kGroups * kRunsPerRow; ++i) {
-    const int group = i / kRunsPerRow;
-    const int run = i % kRunsPerRow;
-    quads[run].of_group[group] =
-        read(group * kGroup + threadIdx.y, run * kAccumulators + threadIdx.x);
+    quads[i % kRunsPerRow].of_group[i / kRunsPerRow] =
+        decode(codes[i % kRunsPerRow][i / kRunsPerRow]);
   }
 #pragma unroll
   for (int run = 0; run < kRunsPerRow; ++run) {
@@ -79,7 +95,8 @@ __device__ void PackRow(PackedTile<T>& tile, int row, void* shared, const Read& 
   }
 }
 
-// A block for each row, panel and tile. Whatever is past an edge or a count is packed as 0.
+// A block for each row, panel and tile. Past an edge or a count, frames are packed as 0, and
+// reticles as some finite value.
 template <typename T>
 __global__ void __launch_bounds__(kGroup* kAccumulators)
     PackTiles(const __grid_constant__ ProductLaunch launch, int first_tile) {
@@ -88,46 +105,47 @@ __global__ void __launch_bounds__(kGroup* kAccumulators)
   const Tile tile(set.reticle, TilesAcross(set.reticle), first_tile + blockIdx.z);
   const int row = blockIdx.x;
   FollowEarlierKernel();
+  const auto as_it_is = [](auto code) { return code; };
   if (const int panel = blockIdx.y; panel < launch.frame_panels()) {
+    const Shape scene = launch.scene_shape;
     const int scene_row = launch.top + tile.top + row;
-    const bool visible = row < tile.rows && scene_row >= 0 && scene_row < launch.scene_shape.height;
-    const auto read = [&](int item, int column) -> Packed<T> {
+    const bool visible = row < tile.rows && scene_row >= 0 && scene_row < scene.height;
+    const auto row_of = [&](int item) {
       const int frame = panel * kPanel + item;
-      const int scene_column = launch.left + tile.left + column;
-      if (!visible || frame >= launch.frame_count || column >= tile.columns || scene_column < 0 ||
-          scene_column >= launch.scene_shape.width) {
-        return 0;
-      }
-      const auto* pixels = reinterpret_cast<const T*>(launch.frames[frame]);
-      return __ldcs(pixels + int64_t{scene_row} * launch.scene_shape.width + scene_column);
+      const auto* pixels =
+          reinterpret_cast<const T*>(launch.frames[min(frame, launch.frame_count - 1)]);
+      return visible && frame < launch.frame_count ? pixels + int64_t{scene_row} * scene.width
+                                                   : nullptr;
     };
-    PackRow(*FrameTile<Packed<T>>(launch, blockIdx.z, panel), row, shared, read);
+    const auto place_of = [&](int column) {
+      const int scene_column = launch.left + tile.left + column;
+      return column < tile.columns && scene_column < scene.width ? scene_column : -1;
+    };
+    PackRow<T>(*FrameTile<Packed<T>>(launch, blockIdx.z, panel), row, shared, row_of, place_of,
+               as_it_is);
     return;
   }
 
   const int panel = blockIdx.y - launch.frame_panels();
-  const auto pack = [&](const auto& decode) {
-    const auto read = [&](int item, int column) {
-      const int sample = panel * kPanel + item;
-      if (sample >= launch.reticle_count || row >= tile.rows || column >= tile.columns) return 0.0F;
-      return decode(RowOf(set, __ldg(launch.reticles + sample), tile.top + row),
-                    tile.left + column);
-    };
-    PackRow(*ReticleTile(launch, blockIdx.z, panel), row, shared, read);
+  PackedTile<float>& packed = *ReticleTile(launch, blockIdx.z, panel);
+  const auto row_of = [&](int item) {
+    const int sample = panel * kPanel + item;
+    const std::byte* codes =
+        RowOf(set, __ldg(launch.reticles + min(sample, launch.reticle_count - 1)), tile.top + row);
+    return sample < launch.reticle_count && row < tile.rows ? codes : nullptr;
   };
+  const auto place_of = [&](int column) { return column < tile.columns ? tile.left + column : -1; };
   if (set.encoding == Encoding::kFloats) {
-    pack([](const std::byte* pixels, int column) {
-      return __ldcs(reinterpret_cast<const float*>(pixels) + column);
-    });
+    PackRow<float>(packed, row, shared, row_of, place_of, as_it_is);
   } else if (set.encoding == Encoding::kBytes) {
-    pack([&](const std::byte* codes, int column) {
-      return __ldg(set.values + __ldg(reinterpret_cast<const uint8_t*>(codes) + column));
-    });
+    PackRow<uint8_t>(packed, row, shared, row_of, place_of,
+                     [&](uint8_t code) { return __ldg(set.values + code); });
   } else {
-    pack([&](const std::byte* codes, int column) {
-      const uint32_t word = __ldg(reinterpret_cast<const uint32_t*>(codes) + column / 32);
-      return __ldg(set.values + (word >> column % 32 & 1));
-    });
+    const float clear = __ldg(set.values);
+    const float marked = __ldg(set.values + 1);
+    PackRow<uint32_t>(
+        packed, row, shared, row_of, [&](int column) { return place_of(column) >> 5; },
+        [&](uint32_t word) { return (word >> threadIdx.x & 1) != 0 ? marked : clear; });
   }
 }
 
@@ -148,9 +166,10 @@ __device__ void AddRow(double first_frames, double second_frames, double reticle
 #endif
 }
 
-// One thread's part of a panel of frames under a panel of reticles, by the group of each.
+// One thread's part of a panel of frames under kUsed groups of reticles, by the group of each.
+template <int kUsed>
 struct Sums {
-  double2 at[kGroups * kGroups];
+  double2 at[kGroups * kUsed];
 };
 
 __device__ void Add(double2& sum, double2 other) {
@@ -158,7 +177,8 @@ __device__ void Add(double2& sum, double2 other) {
 }
 
 // Tuning. None of it changes a result.
-constexpr int kSide = 2;  // A block is a square of warps, which share operands in the L1 cache.
+// A block is some panels of frames under one of reticles, which its warps share in the L1 cache.
+constexpr int kProductWarps = 4;
 // Operands are brought into the L2 cache some turns ahead, and into registers some rows ahead.
 constexpr int kTurnsAhead = 2;
 template <typename T>
@@ -167,7 +187,7 @@ constexpr int kRowsAhead = sizeof(T) == sizeof(double) ? 4 : 8;
 // Sums of 2, 4 and 8 accumulators wait for their partners in shared memory. That of 16 finds no
 // room there, and waits where the tile's sum will go.
 constexpr int kWaitingSums = 3;
-using Waiting = double2[kSide * kSide][kWaitingSums][kGroups * kGroups][kAccumulators];
+using Waiting = double2[kProductWarps][kWaitingSums][kGroups * kGroups][kAccumulators];
 
 template <typename T>
 __device__ void PrefetchTurn(const PackedTile<T>& tile, int turn) {
@@ -179,7 +199,7 @@ __device__ void PrefetchTurn(const PackedTile<T>& tile, int turn) {
 }
 
 // One warp's way through a tile of a panel of frames and of a panel of reticles.
-template <typename T>
+template <typename T, int kUsed>
 class Operands {
  public:
   __device__ Operands(const PackedTile<T>& frames, const PackedTile<float>& reticles)
@@ -189,10 +209,10 @@ class Operands {
   }
 
   // The sums of one accumulator. Call it for each turn, in order.
-  __device__ __forceinline__ Sums Accumulate(int turn) {
+  __device__ __forceinline__ Sums<kUsed> Accumulate(int turn) {
     PrefetchTurn(frames_, turn + kTurnsAhead);
     PrefetchTurn(reticles_, turn + kTurnsAhead);
-    Sums sums = {};
+    Sums<kUsed> sums = {};
 #pragma unroll
     for (int row = 0; row < kTileRows; ++row) {
       double frames[kGroups];
@@ -204,11 +224,11 @@ class Operands {
       }
       Fetch(turn + (row + kAhead) / kTileRows, (row + kAhead) % kTileRows);
 #pragma unroll
-      for (int i = 0; i < kGroups * kGroups / 2; ++i) {
+      for (int i = 0; i < kGroups * kUsed / 2; ++i) {
         const int frame = i % 2 * 2;
         const int reticle = i / 2;
         AddRow(frames[frame], frames[frame + 1], reticles[reticle],
-               sums.at[frame * kGroups + reticle], sums.at[(frame + 1) * kGroups + reticle]);
+               sums.at[frame * kUsed + reticle], sums.at[(frame + 1) * kUsed + reticle]);
       }
     }
     return sums;
@@ -228,16 +248,13 @@ class Operands {
   Quad<float> next_reticles_[kAhead];
 };
 
-// A warp for each panel of frames, panel of reticles and tile. No thread reads what another wrote.
-template <typename T>
-__global__ void __launch_bounds__(kSide * kSide * kAccumulators, 2)
-    MultiplyTiles(const __grid_constant__ ProductLaunch launch, int first_tile) {
+// Sums one tile of a panel of frames under the first kUsed groups of a panel of reticles. No thread
+// reads what another wrote.
+template <typename T, int kUsed>
+__device__ void MultiplyPanels(const ProductLaunch& launch, int first_tile, int frame_panel,
+                               int reticle_panel) {
   extern __shared__ double2 shared[];
-  auto& waiting = reinterpret_cast<Waiting&>(shared)[threadIdx.z * kSide + threadIdx.y];
-  const int reticle_panel = blockIdx.x * kSide + threadIdx.y;
-  const int frame_panel = blockIdx.y * kSide + threadIdx.z;
-  FollowEarlierKernel();
-  if (reticle_panel >= launch.reticle_panels() || frame_panel >= launch.frame_panels()) return;
+  auto& waiting = reinterpret_cast<Waiting&>(shared)[threadIdx.y];
   const int pitch = launch.reticle_panels() * kPanel;
   const int64_t first_row =
       (int64_t{first_tile + static_cast<int>(blockIdx.z)} * launch.frame_panels() + frame_panel) *
@@ -245,19 +262,18 @@ __global__ void __launch_bounds__(kSide * kSide * kAccumulators, 2)
   double* const corner = launch.tile_sums + (first_row + threadIdx.x / kRunsPerRow) * pitch +
                          reticle_panel * kPanel + threadIdx.x % kRunsPerRow * 2;
   const auto result = [&](int i) -> double2& {
-    return *reinterpret_cast<double2*>(corner + i / kGroups * kGroup * pitch +
-                                       i % kGroups * kGroup);
+    return *reinterpret_cast<double2*>(corner + i / kUsed * kGroup * pitch + i % kUsed * kGroup);
   };
 
-  Operands<T> operands(*FrameTile<T>(launch, blockIdx.z, frame_panel),
-                       *ReticleTile(launch, blockIdx.z, reticle_panel));
+  Operands<T, kUsed> operands(*FrameTile<T>(launch, blockIdx.z, frame_panel),
+                              *ReticleTile(launch, blockIdx.z, reticle_panel));
 #pragma unroll 1
   for (int pair = 0; pair < kAccumulators / 2; ++pair) {
-    const Sums first = operands.Accumulate(2 * pair);
-    Sums sums = operands.Accumulate(2 * pair + 1);
+    const Sums<kUsed> first = operands.Accumulate(2 * pair);
+    Sums<kUsed> sums = operands.Accumulate(2 * pair + 1);
     const auto each = [&](const auto& use) {
 #pragma unroll
-      for (int i = 0; i < kGroups * kGroups; ++i) use(sums.at[i], i);
+      for (int i = 0; i < kGroups * kUsed; ++i) use(sums.at[i], i);
     };
     each([&](double2& sum, int i) { Add(sum, first.at[i]); });
     int level = 0;
@@ -274,15 +290,35 @@ __global__ void __launch_bounds__(kSide * kSide * kAccumulators, 2)
   }
 }
 
+// A warp for each panel of frames, panel of reticles and tile.
+template <typename T>
+__global__ void __launch_bounds__(kProductWarps* kAccumulators, 2)
+    MultiplyTiles(const __grid_constant__ ProductLaunch launch, int first_tile) {
+  const int reticle_panel = blockIdx.x;
+  const int frame_panel = blockIdx.y * kProductWarps + threadIdx.y;
+  FollowEarlierKernel();
+  if (frame_panel >= launch.frame_panels()) return;
+  // The last panel may be nearly empty.
+  const int reticles = launch.reticle_count - reticle_panel * kPanel;
+  if (reticles <= kGroup)
+    return MultiplyPanels<T, 1>(launch, first_tile, frame_panel, reticle_panel);
+  MultiplyPanels<T, kGroups>(launch, first_tile, frame_panel, reticle_panel);
+}
+
 // Deals `count` numbers that are `stride` apart.
 __device__ double Deal(const double* numbers, int count, int64_t stride) {
   double accumulators[kAccumulators] = {};
 #pragma unroll 1
   for (int first = 0; first < count; first += kAccumulators) {
+    // All the loads are under way before any is waited for.
+    double loaded[kAccumulators];
 #pragma unroll
     for (int i = 0; i < kAccumulators; ++i) {
-      accumulators[i] =
-          __dadd_rn(accumulators[i], first + i < count ? numbers[(first + i) * stride] : 0.0);
+      loaded[i] = __ldcg(numbers + min(first + i, count - 1) * stride);
+    }
+#pragma unroll
+    for (int i = 0; i < kAccumulators; ++i) {
+      accumulators[i] = __dadd_rn(accumulators[i], first + i < count ? loaded[i] : 0.0);
     }
   }
 #pragma unroll
@@ -296,7 +332,7 @@ __device__ double Deal(const double* numbers, int count, int64_t stride) {
 constexpr int kFoldThreads = 64;
 
 // A thread for each radiance. It leaves each block's sum in place of the sum of its first tile.
-__global__ void __launch_bounds__(kFoldThreads)
+__global__ void __launch_bounds__(kFoldThreads, 4)
     FoldProduct(const __grid_constant__ ProductLaunch launch) {
   const int radiance = blockIdx.x * kFoldThreads + threadIdx.x;
   FollowEarlierKernel();
@@ -392,9 +428,8 @@ cudaError_t LaunchProduct(const ProductLaunch& launch, cudaStream_t stream) {
       queue(PackTiles<T>, dim3(kTileRows, launch.frame_panels() + launch.reticle_panels(), count),
             dim3(kAccumulators, kGroup), 0, first);
       queue(MultiplyTiles<Packed<T>>,
-            dim3(CeilDiv(launch.reticle_panels(), kSide), CeilDiv(launch.frame_panels(), kSide),
-                 count),
-            dim3(kAccumulators, kSide, kSide), sizeof(Waiting), first);
+            dim3(launch.reticle_panels(), CeilDiv(launch.frame_panels(), kProductWarps), count),
+            dim3(kAccumulators, kProductWarps), sizeof(Waiting), first);
     }
   });
   queue(FoldProduct, CeilDiv(int64_t{launch.frame_count} * launch.reticle_count, kFoldThreads),

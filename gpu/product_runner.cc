@@ -38,8 +38,9 @@ struct ProductRunner::Memory {
   PinnedBytes radiances;  // The last kernel writes them to the host, which saves a copy.
 };
 
-ProductRunner::ProductRunner(std::shared_ptr<const CudaDevice> device, const DeviceTraits& traits)
-    : device_(std::move(device)), traits_(traits) {}
+ProductRunner::ProductRunner(std::shared_ptr<const CudaDevice> device, const DeviceTraits& traits,
+                             HostCopier& copier)
+    : device_(std::move(device)), traits_(traits), copier_(copier) {}
 
 ProductRunner::~ProductRunner() {
   const CudaDevice::Scope scope(*device_);
@@ -51,7 +52,7 @@ ProductRunner::~ProductRunner() {
 absl::StatusOr<bool> ProductRunner::Run(const Product& product, Staging& staging,
                                         cudaStream_t stream) {
   const std::optional<PartSize> size = ChoosePartSize(product);
-  if (!size) return false;
+  if (!traits_.has_products || !size) return false;
   const MutexLock lock(mutex_);
   const absl::Status allocated = Allocate();
   if (absl::IsResourceExhausted(allocated)) return false;
@@ -91,10 +92,14 @@ absl::Status ProductRunner::RunPart(const Product& part, Staging& staging, cudaS
   // Even after a failure, nothing may still be using the caller's scenes.
   status.Update(Check(cudaStreamSynchronize(stream)));
   staging.Rewind(staged);
-  for (int64_t frame = 0; frame < launch.frame_count; ++frame) {
-    std::copy_n(scratch.radiances + frame * launch.reticle_count, launch.reticle_count,
-                part.scan.radiances.data() + frame * part.pitch);
-  }
+  const int64_t samples = launch.reticle_count;
+  copier_.Copy(launch.frame_count, samples * int64_t{sizeof(double)},
+               [&](int64_t first, int64_t end) {
+                 for (int64_t frame = first; frame < end; ++frame) {
+                   std::copy_n(scratch.radiances + frame * samples, samples,
+                               part.scan.radiances.data() + frame * part.pitch);
+                 }
+               });
   return status;
 }
 

@@ -22,12 +22,13 @@ absl::StatusOr<bool> LoadProducts(const cudaDeviceProp& properties);
 // one scratch memory, which is allocated when the first needs it. Thread-safe.
 class ProductRunner {
  public:
-  ProductRunner(std::shared_ptr<const CudaDevice> device, const DeviceTraits& traits);
+  ProductRunner(std::shared_ptr<const CudaDevice> device, const DeviceTraits& traits,
+                HostCopier& copier);
   ~ProductRunner();
 
   // Runs a product to its end on the caller's stream, whose device is current. `staging` needs room
-  // for kMaxProductTableBytes, and is left as it was. False, with nothing done, if the reticles are
-  // too large or the device has no memory to spare.
+  // for kMaxProductTableBytes, and is left as it was. False, with nothing done, if the device has
+  // no products or no memory to spare, or if the reticles are too large.
   absl::StatusOr<bool> Run(const Product& product, Staging& staging, cudaStream_t stream);
 
  private:
@@ -39,6 +40,7 @@ class ProductRunner {
 
   const std::shared_ptr<const CudaDevice> device_;
   const DeviceTraits traits_;
+  HostCopier& copier_;
 
   Mutex mutex_;
   std::unique_ptr<Memory> memory_ ABSL_GUARDED_BY(mutex_);

@@ -62,6 +62,19 @@ absl::StatusOr<const std::byte*> Staging::AddPixels(RopeReader& reader, int64_t 
   return device_.get() + start;
 }
 
+absl::StatusOr<const std::byte*> Staging::AddPixels(RopeReader& reader, int64_t bytes,
+                                                    HostCopier& copier) {
+  if (bytes < HostCopier::kSharedBytes) return AddPixels(reader, bytes);
+  const int64_t start = Claim(bytes);
+  copier.Copy(bytes, 1, [&](int64_t first, int64_t end) {
+    RopeReader part = reader;
+    part.Skip(first);
+    CopyForDevice(part, host_.get() + start + first, end - first);
+  });
+  reader.Skip(bytes);
+  return device_.get() + start;
+}
+
 const std::byte* Staging::AddBytes(Bytes table) {
   const int64_t start = Claim(std::ssize(table));
   std::ranges::copy(table, host_.get() + start);

@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "core/byte_rope.h"
 #include "gpu/cuda_handles.h"
+#include "gpu/host_copier.h"
 #include "gpu/table_writer.h"
 
 namespace reticle::gpu {
@@ -22,6 +23,9 @@ class Staging final : public TableWriter {
 
   // Like AddTable, it returns where the data will be on the device once the stream has run a Send.
   absl::StatusOr<const std::byte*> AddPixels(RopeReader& reader, int64_t bytes);
+
+  // The same for the frames of a stack, which may be many megabytes.
+  absl::StatusOr<const std::byte*> AddPixels(RopeReader& reader, int64_t bytes, HostCopier& copier);
 
   // Queues a copy of all that has not been sent.
   absl::Status Send() { return SendUpTo(used_); }

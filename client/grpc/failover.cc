@@ -18,7 +18,7 @@ constexpr int kMaxNodesFailed = 3;
 constexpr int64_t kMinLentBytes = 128 << 10;
 // A stack travels in parts of this size each way, several at a time. With large frames they grow,
 // to hold enough for a good matrix product.
-constexpr int64_t kStackPartBytes = 2 << 20;
+constexpr int64_t kStackPartBytes = 4 << 20;
 constexpr int64_t kGoodPartFrames = 32;
 constexpr int kStackPartsInFlight = 6;
 constexpr int kLoneFramesInFlight = 32;

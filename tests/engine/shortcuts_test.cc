@@ -43,6 +43,20 @@ TEST_F(Shortcuts, SetsOfFewValuesAreStoredSmall) {
   }
 }
 
+TEST_F(Shortcuts, SmallSetOfBytesThatACpuKeepsScanningIsAlsoHeldAsFloats) {
+  backend.settings.shares_host_memory = true;
+  const HostSet set = SetOfLevels({{8, 8}, 100}, 200, [](int i) { return i / 255.0; });
+  auto client = Ready(set);
+  const int64_t attached = backend.allocated_bytes;
+  for (int frame = 0; frame < 70; ++frame) {
+    client->SendSpin(1, &scene_, 5);
+    ASSERT_EQ(Bits(client->Receive<Answer>().radiances), SpinBits(scene_, set, 5));
+    ASSERT_EQ(backend.allocated_bytes - attached, frame < 64 ? 0 : set.shape.bytes());
+  }
+  client.reset();
+  EXPECT_TRUE(Settles());
+}
+
 TEST_F(Shortcuts, LargeSetIsCompactedInSteps) {
   const HostSet set = SetOfLevels({{1000, 900}, 5}, 7, [](int i) { return i / 6; });
   const HostScene scene = RandomScene(random_, set.shape.reticle, PixelType::kFloat32);

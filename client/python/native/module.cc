@@ -123,17 +123,20 @@ PyObject* WantsPixels(const absl::StatusOr<Attachment>& attachment) {
 }
 
 PyObject* Attach(PyObject* /*module*/, PyObject* arguments) {
-  PyObject *capsule = nullptr, *recipe = nullptr, *values = nullptr;
+  PyObject *capsule = nullptr, *recipe = nullptr, *values = nullptr, *lent = nullptr;
   AttachRequest request;
   const char* digest = nullptr;
   Py_ssize_t digest_bytes = 0;
-  if (!PyArg_ParseTuple(arguments, "OI(ii)iz#OO", &capsule, &request.set_id,
+  if (!PyArg_ParseTuple(arguments, "OI(ii)iz#OOO", &capsule, &request.set_id,
                         &request.shape.reticle.height, &request.shape.reticle.width,
-                        &request.shape.count, &digest, &digest_bytes, &values, &recipe) ||
+                        &request.shape.count, &digest, &digest_bytes, &values, &lent, &recipe) ||
       !CopyArray(values, request.values)) {
     return nullptr;
   }
   request.is_private = digest == nullptr;
+  std::span<std::byte> lent_bytes;
+  if (lent != Py_None && !ArrayBytes(lent, lent_bytes)) return nullptr;
+  request.lent = lent_bytes.data();
   if (digest_bytes == sizeof(Digest::bytes)) {
     std::copy_n(digest, digest_bytes, request.digest.emplace().bytes.begin());
   }

@@ -46,7 +46,8 @@ class Table:
     def encode(self, masks: NDArray[Any]) -> NDArray[np.uint8]:
         """A contiguous array with a row of bytes for each row of the masks."""
         if len(self.levels) > 2:
-            return np.subtract(masks, self.levels[0], order="C").view(np.uint8)
+            codes: NDArray[Any] = np.subtract(masks, self.levels[0], order="C")
+            return codes.view(np.uint8)
         # packbits takes whatever is not 0 as a 1.
         marked = masks != self.levels[0] if self.levels[0] else masks
         bits = np.packbits(marked, axis=-1, bitorder="little")

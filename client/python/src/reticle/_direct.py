@@ -93,8 +93,9 @@ class DirectTransport:
             source = source.template
         digest = None if source._is_private else source._encoded_digest
         name = source.shape, source.count, digest, source._table.values if source._table else None
+        lent = source._encoded if source._is_private and not source._table else None
         try:
-            if _engine.attach(self._session, attached.id, *name, recipe):
+            if _engine.attach(self._session, attached.id, *name, lent, recipe):
                 for block in source._encoded_blocks():
                     _engine.upload(self._session, block)
                     self._upload_bytes += block.nbytes

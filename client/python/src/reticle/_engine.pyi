@@ -37,11 +37,14 @@ def attach(
     count: int,
     digest: bytes | None,
     values: NDArray[np.float32] | None,
+    lent: NDArray[np.float32] | None,
     recipe: tuple[Shape, int, int] | None,
     /,
 ) -> bool:
-    """Whether the pixels are wanted. With no digest the set is private. `values` is the table of a
-    compact set. A recipe is a shape, a count and an interpolation's number.
+    """Whether the pixels are wanted.
+
+    With no digest the set is private, and its pixels may be `lent` until it is released. `values`
+    is the table of a compact set. A recipe is a shape, a count and an interpolation's number.
     """
 
 def upload(session: Session, pixels: NDArray[Any], /) -> bool:

@@ -22,13 +22,13 @@ Connect = Callable[[Endpoint, OpenRequest, Traffic], Link]
 _MAX_NODES_FAILED = 3
 # A stack travels in parts of this size each way. With large frames they grow, to hold enough for a
 # good matrix product, up to the most that the protocol allows a frame of a stack.
-_PART_BYTES = 2 << 20
+_PART_BYTES = 4 << 20
 _GOOD_PART_FRAMES = 32
 _MOST_PART_BYTES = 8 << 20
 
 
 class OtherTermsError(ReticleError):
-    """A stack's outcome when the session has moved to a node that does not take it as it was cut."""
+    """The session has moved to a node that does not take this stack as it was cut."""
 
 
 class Failover:

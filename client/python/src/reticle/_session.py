@@ -78,8 +78,8 @@ class Session:
         were.
 
         Args:
-            frames: (..., height, width), with any strides. A memmap, an h5py dataset or a Zarr array
-                is read a block at a time, on another thread, and so may be larger than memory.
+            frames: (..., height, width), with any strides. A memmap, an h5py dataset or a Zarr
+                array is read in blocks, on another thread, and so may be larger than memory.
             progress: True shows a line on standard error. A function is given the frames done and
                 the frames in all, after each block. It must not call the session.
         """

@@ -16,7 +16,7 @@ from .errors import InvalidArgumentError, LoaderError
 
 Interpolation = Literal["nearest", "bilinear", "bicubic", "area"]
 
-_BLOCK_PIXELS = 1 << 18
+_BLOCK_BYTES = 1 << 20
 
 
 class ReticleSet:
@@ -91,7 +91,7 @@ class ReticleSet:
                 )
         else:
             with np.errstate(over="ignore", under="ignore"):
-                self._encoded = stack.astype("<f4", order="C", copy=copy)
+                self._encoded = stack.astype("<f4", order="C", copy=copy or not stack.flags.aligned)
         return self
 
     @property
@@ -109,8 +109,10 @@ class ReticleSet:
 
     def blocks(self) -> Iterator[NDArray[np.float32]]:
         """The reticles in order, as stacks of about 1 MiB, or of one if they are larger."""
-        for block in self._encoded_blocks():
-            yield self._table.decode(block, self._shape[1]) if self._table else block.copy()
+        for encoded in self._encoded_blocks():
+            for first in range(0, len(encoded), self._step):
+                block = encoded[first : first + self._step]
+                yield self._table.decode(block, self._shape[1]) if self._table else block.copy()
 
     @cached_property
     def _encoded_digest(self) -> bytes:
@@ -118,7 +120,8 @@ class ReticleSet:
 
     @property
     def _step(self) -> int:
-        return max(1, _BLOCK_PIXELS // math.prod(self._shape))
+        """The reticles in a block of float32."""
+        return max(1, _BLOCK_BYTES // 4 // math.prod(self._shape))
 
     def _hash(self, table: Table | None, blocks: Iterator[NDArray[Any]]) -> bytes:
         hasher = hashlib.sha256(struct.pack("<3I", self._count, *self._shape))
@@ -136,10 +139,13 @@ class ReticleSet:
 
     def _encoded_blocks(self, first_reticle: NDArray[Any] | None = None) -> Iterator[NDArray[Any]]:
         """The reticles as they travel, in contiguous stacks. They may be the set's own memory."""
+        if self._encoded is not None:
+            step = max(1, _BLOCK_BYTES // self._encoded[0].nbytes)
+            yield from (
+                self._encoded[first : first + step] for first in range(0, self._count, step)
+            )
+            return
         for first in range(0, self._count, self._step):
-            if self._encoded is not None:
-                yield self._encoded[first : first + self._step]
-                continue
             dtype = self._table.levels.dtype if self._table else np.dtype("<f4")
             block = np.empty((min(self._step, self._count - first), *self._shape), dtype)
             for index, place in enumerate(block, first):

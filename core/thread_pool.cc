@@ -1,11 +1,11 @@
-#include "cpu/thread_pool.h"
+#include "core/thread_pool.h"
 
 #include <algorithm>
 #include <atomic>
 
 #include "core/float_environment.h"
 
-namespace reticle::cpu {
+namespace reticle {
 
 struct ThreadPool::Loop {
   int64_t count;
@@ -64,4 +64,4 @@ void ThreadPool::Help() {
   }
 }
 
-}  // namespace reticle::cpu
+}  // namespace reticle

@@ -1,5 +1,5 @@
-#ifndef RETICLE_CPU_THREAD_POOL_H_
-#define RETICLE_CPU_THREAD_POOL_H_
+#ifndef RETICLE_CORE_THREAD_POOL_H_
+#define RETICLE_CORE_THREAD_POOL_H_
 
 #include <algorithm>
 #include <condition_variable>
@@ -10,7 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "util/mutex.h"
 
-namespace reticle::cpu {
+namespace reticle {
 
 // Work smaller than this is done by the caller alone: it would be over before a helper had woken.
 inline constexpr int64_t kMinTaskProducts = 1 << 17;
@@ -48,6 +48,6 @@ class ThreadPool {
   std::vector<std::jthread> helpers_;
 };
 
-}  // namespace reticle::cpu
+}  // namespace reticle
 
-#endif  // RETICLE_CPU_THREAD_POOL_H_
+#endif  // RETICLE_CORE_THREAD_POOL_H_

@@ -1,0 +1,42 @@
+#ifndef RETICLE_ENGINE_WIDENED_SET_H_
+#define RETICLE_ENGINE_WIDENED_SET_H_
+
+#include <memory>
+#include <string>
+
+#include "core/backend.h"
+#include "engine/reticle_store.h"
+#include "util/mutex.h"
+
+namespace reticle::engine {
+
+// A CPU is quicker with floats than with bytes, so long as the floats fit its cache. So a small set
+// of bytes that serves many lone frames also gets a copy as floats, in spare memory. Thread-safe.
+class WidenedSet {
+ public:
+  static bool Suits(const DeviceSet& set, const BackendInfo& backend);
+
+  WidenedSet(ReticleStore& store, std::string tenant) : store_(store), tenant_(std::move(tenant)) {}
+
+  // Call it for each scan of the set. If there is a copy, it points `set` there and returns the
+  // memory, which must be held until the scan has run.
+  DeviceMemory Use(DeviceSet& set);
+
+  // Frees the copy, when no session has the set any more.
+  void Drop();
+
+ private:
+  // Making the copy takes as long as some tens of scans lose without it.
+  static constexpr int kScansBeforeCopy = 64;
+
+  ReticleStore& store_;
+  const std::string tenant_;
+
+  Mutex mutex_;
+  std::unique_ptr<ReticleStore::Spare> copy_ ABSL_GUARDED_BY(mutex_);
+  int scans_without_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
+}  // namespace reticle::engine
+
+#endif  // RETICLE_ENGINE_WIDENED_SET_H_

@@ -1,0 +1,42 @@
+#ifndef RETICLE_GPU_HOST_COPIER_H_
+#define RETICLE_GPU_HOST_COPIER_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+
+#include "absl/functional/function_ref.h"
+#include "core/summation.h"
+#include "core/thread_pool.h"
+#include "util/host.h"
+
+namespace reticle::gpu {
+
+// Shares large copies to and from pinned memory among a few threads, since one core moves a
+// fraction of what the bus does. The threads start with the first such copy. Thread-safe.
+class HostCopier {
+ public:
+  // Less than this is copied before a helper could wake.
+  static constexpr int64_t kSharedBytes = 4 << 20;
+
+  // Calls `copy(first, end)` for ranges that together are `count` items of `item_bytes` each.
+  void Copy(int64_t count, int64_t item_bytes, absl::FunctionRef<void(int64_t, int64_t)> copy) {
+    if (count * item_bytes < kSharedBytes) return copy(0, count);
+    std::call_once(started_, [&] { pool_.emplace(std::min(HostCores(), kThreads) - 1); });
+    const int64_t step = CeilDiv(kTaskBytes, item_bytes);
+    pool_->ForEach(CeilDiv(count, step),
+                   [&](int64_t task) { copy(task * step, std::min(count, (task + 1) * step)); });
+  }
+
+ private:
+  static constexpr int kThreads = 4;
+  static constexpr int64_t kTaskBytes = 512 << 10;
+
+  std::once_flag started_;
+  std::optional<ThreadPool> pool_;
+};
+
+}  // namespace reticle::gpu
+
+#endif  // RETICLE_GPU_HOST_COPIER_H_
