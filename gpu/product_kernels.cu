@@ -192,9 +192,11 @@ using Waiting = double2[kProductWarps][kWaitingSums][kGroups * kGroups][kAccumul
 template <typename T>
 __device__ void PrefetchTurn(const PackedTile<T>& tile, int turn) {
   const auto* lines = reinterpret_cast<const std::byte*>(tile.at[turn % kAccumulators]);
+  constexpr int kTurnBytes = sizeof(tile.at[0]);
+  constexpr int kLine = 128;
 #pragma unroll
-  for (size_t first = 0; first < sizeof(tile.at[0]); first += kAccumulators * 128) {
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(lines + first + threadIdx.x * 128));
+  for (int first = 0; first < kTurnBytes; first += kAccumulators * kLine) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(lines + first + threadIdx.x * kLine));
   }
 }
 
