@@ -15,8 +15,8 @@
 
 namespace reticle {
 
-// A view of a whole scene, row after row. For a server, the library finds what has changed, and
-// sends only those parts of it that the samples read.
+// A view of a whole scene, row after row. The library finds what has changed. Only that is summed
+// again, and a server is sent only those parts of it that the samples read.
 class Scene {
  public:
   // From a vector, an array or a span of pixels.
