@@ -48,7 +48,7 @@ struct Job {
   // result until that has ended, and then call kept_sums->EndBatch.
   DeviceMemory PlanShortcuts(Scan& slice) {
     kept_tiles += kept_sums->Plan(set_id, slice);
-    return widened != nullptr ? widened->Use(slice.set) : nullptr;
+    return widened != nullptr ? widened->Use(slice) : nullptr;
   }
 
   // In multiplications. A tile counts as full, since a partial one takes about as long.

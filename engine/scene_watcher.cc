@@ -11,6 +11,7 @@ namespace {
 
 // Changes are found to the row, and to this many columns.
 constexpr int32_t kWatchedColumns = 32;
+constexpr int kFirstProbes = 4;
 constexpr int kLongestWait = 256;
 
 }  // namespace
@@ -43,7 +44,8 @@ std::optional<std::span<const Rect>> SceneWatcher::Changes(const SceneView& scen
 bool SceneWatcher::SeemsStill(const std::byte* scene) {
   const int64_t size = std::min(kProbeBytes, layout_.bytes());
   int same = 0;
-  for (int i = 0; i < kProbes; ++i) {
+  // Each probe is a cache miss, so if the first few have all changed, the rest are not looked at.
+  for (int i = 0; i < kProbes && (i < kFirstProbes || same > 0); ++i) {
     // Multiples of the golden ratio, in 16 bits, spread the probes over rows and columns alike.
     const std::byte* probed = scene + (layout_.bytes() - size) * ((i + 1) * 40503 % 65536) / 65536;
     same += std::memcmp(probed, probes_[i].data(), size) == 0 ? 1 : 0;

@@ -18,8 +18,10 @@ constexpr int64_t kPieceBytes = 1 << 20;
 constexpr Duration kTimePerMebibyte = std::chrono::milliseconds(20);
 // One call of Finish compacts this many pieces: some milliseconds of work.
 constexpr int64_t kPiecesPerStep = 16;
-// With fewer of its tiles all 0 than one in this many, a set is quicker read whole.
-constexpr int64_t kZeroTilesOneIn = 4;
+
+// The share of its tiles that must be all 0 for a set to be quicker not read whole. Looking for
+// them has a cost, and a set that is in a cache saves little by each.
+double LeastZeroShare(SetShape shape) { return shape.bytes() <= kCachedSetBytes ? 2.0 / 3 : 0.25; }
 
 // A compact set's table follows its codes.
 int64_t TableOffset(SetShape shape, size_t values) {
@@ -172,7 +174,8 @@ absl::Status Upload::StoreZeroTiles() {
   if (!zero_tiles_) return absl::OkStatus();
   const std::span<const uint8_t> map = zero_tiles_->map();
   std::vector<int32_t> counts = zero_tiles_->CountByReticle();
-  if (std::reduce(counts.begin(), counts.end(), int64_t{0}) * kZeroTilesOneIn < std::ssize(map)) {
+  if (std::reduce(counts.begin(), counts.end(), 0.0) <
+      LeastZeroShare(request_.shape) * static_cast<double>(map.size())) {
     return absl::OkStatus();
   }
   RETICLE_ASSIGN_OR_RETURN(stored_.zero_tiles, AllocateIfRoom(std::ssize(map)));

@@ -1,14 +1,18 @@
 #include "engine/widened_set.h"
 
+#include "core/products.h"
+
 namespace reticle::engine {
 
 bool WidenedSet::Suits(const DeviceSet& set, const BackendInfo& backend) {
-  constexpr int64_t kMostCachedBytes = 16 << 20;
-  return backend.shares_host_memory && set.encoding == Encoding::kBytes &&
-         set.shape.bytes() <= kMostCachedBytes;
+  return backend.shares_host_memory && set.encoding != Encoding::kFloats &&
+         set.shape.bytes() <= kCachedSetBytes;
 }
 
-DeviceMemory WidenedSet::Use(DeviceSet& set) {
+DeviceMemory WidenedSet::Use(Scan& scan) {
+  DeviceSet& set = scan.set;
+  const bool is_bits = set.encoding == Encoding::kBits;
+  if (is_bits && CountAtFirstOffset(scan.placements) == scan.placements.size()) return nullptr;
   const MutexLock lock(mutex_);
   DeviceMemory floats = copy_ != nullptr ? copy_->Pin() : nullptr;
   if (floats == nullptr) {
@@ -17,9 +21,13 @@ DeviceMemory WidenedSet::Use(DeviceSet& set) {
     copy_ = store_.AllocateSpare(tenant_, set.shape.bytes());
     floats = copy_ != nullptr ? copy_->Pin() : nullptr;
     if (floats == nullptr) return nullptr;
-    // Rows of bytes have no padding, so the whole set is one.
-    DecodeRow(set.reticle(0), {set.values, kByteValues},
-              {reinterpret_cast<float*>(floats.get()), static_cast<size_t>(set.shape.pixels())});
+    const size_t width = set.shape.reticle.width;
+    const std::span pixels(reinterpret_cast<float*>(floats.get()), set.shape.pixels());
+    for (size_t row = 0; row < pixels.size() / width; ++row) {
+      DecodeRow(set.reticle(0) + row * set.row_bytes(),
+                {set.values, is_bits ? kBitValues : kByteValues},
+                pixels.subspan(row * width, width));
+    }
   }
   set = {.pixels = floats.get(), .shape = set.shape, .zero_tiles = set.zero_tiles};
   return floats;

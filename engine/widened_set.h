@@ -10,17 +10,21 @@
 
 namespace reticle::engine {
 
-// A CPU is quicker with floats than with bytes, so long as the floats fit its cache. So a small set
-// of bytes that serves many lone frames also gets a copy as floats, in spare memory. Thread-safe.
+// A set of up to this size, as floats, stays in a processor's cache.
+inline constexpr int64_t kCachedSetBytes = 16 << 20;
+
+// A CPU is quicker with floats that are in its cache than with bytes, or with bits that are each at
+// an offset of their own. So a small compact set that serves many such scans also gets a copy as
+// floats, in spare memory. Thread-safe.
 class WidenedSet {
  public:
   static bool Suits(const DeviceSet& set, const BackendInfo& backend);
 
   WidenedSet(ReticleStore& store, std::string tenant) : store_(store), tenant_(std::move(tenant)) {}
 
-  // Call it for each scan of the set. If there is a copy, it points `set` there and returns the
-  // memory, which must be held until the scan has run.
-  DeviceMemory Use(DeviceSet& set);
+  // Call it for each scan of the set. If the copy is to serve it, it points the scan there and
+  // returns the memory, which must be held until the scan has run.
+  DeviceMemory Use(Scan& scan);
 
   // Frees the copy, when no session has the set any more.
   void Drop();

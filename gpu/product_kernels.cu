@@ -166,10 +166,9 @@ __device__ void AddRow(double first_frames, double second_frames, double reticle
 #endif
 }
 
-// One thread's part of a panel of frames under kUsed groups of reticles, by the group of each.
-template <int kUsed>
+// One thread's part of a panel of frames under a panel of reticles, by the group of each.
 struct Sums {
-  double2 at[kGroups * kUsed];
+  double2 at[kGroups * kGroups];
 };
 
 __device__ void Add(double2& sum, double2 other) {
@@ -201,7 +200,7 @@ __device__ void PrefetchTurn(const PackedTile<T>& tile, int turn) {
 }
 
 // One warp's way through a tile of a panel of frames and of a panel of reticles.
-template <typename T, int kUsed>
+template <typename T>
 class Operands {
  public:
   __device__ Operands(const PackedTile<T>& frames, const PackedTile<float>& reticles)
@@ -211,10 +210,10 @@ class Operands {
   }
 
   // The sums of one accumulator. Call it for each turn, in order.
-  __device__ __forceinline__ Sums<kUsed> Accumulate(int turn) {
+  __device__ __forceinline__ Sums Accumulate(int turn) {
     PrefetchTurn(frames_, turn + kTurnsAhead);
     PrefetchTurn(reticles_, turn + kTurnsAhead);
-    Sums<kUsed> sums = {};
+    Sums sums = {};
 #pragma unroll
     for (int row = 0; row < kTileRows; ++row) {
       double frames[kGroups];
@@ -226,11 +225,11 @@ class Operands {
       }
       Fetch(turn + (row + kAhead) / kTileRows, (row + kAhead) % kTileRows);
 #pragma unroll
-      for (int i = 0; i < kGroups * kUsed / 2; ++i) {
+      for (int i = 0; i < kGroups * kGroups / 2; ++i) {
         const int frame = i % 2 * 2;
         const int reticle = i / 2;
         AddRow(frames[frame], frames[frame + 1], reticles[reticle],
-               sums.at[frame * kUsed + reticle], sums.at[(frame + 1) * kUsed + reticle]);
+               sums.at[frame * kGroups + reticle], sums.at[(frame + 1) * kGroups + reticle]);
       }
     }
     return sums;
@@ -250,13 +249,16 @@ class Operands {
   Quad<float> next_reticles_[kAhead];
 };
 
-// Sums one tile of a panel of frames under the first kUsed groups of a panel of reticles. No thread
-// reads what another wrote.
-template <typename T, int kUsed>
-__device__ void MultiplyPanels(const ProductLaunch& launch, int first_tile, int frame_panel,
-                               int reticle_panel) {
+// A warp for each panel of frames, panel of reticles and tile. No thread reads what another wrote.
+template <typename T>
+__global__ void __launch_bounds__(kProductWarps* kAccumulators, 2)
+    MultiplyTiles(const __grid_constant__ ProductLaunch launch, int first_tile) {
   extern __shared__ double2 shared[];
   auto& waiting = reinterpret_cast<Waiting&>(shared)[threadIdx.y];
+  const int reticle_panel = blockIdx.x;
+  const int frame_panel = blockIdx.y * kProductWarps + threadIdx.y;
+  FollowEarlierKernel();
+  if (frame_panel >= launch.frame_panels()) return;
   const int pitch = launch.reticle_panels() * kPanel;
   const int64_t first_row =
       (int64_t{first_tile + static_cast<int>(blockIdx.z)} * launch.frame_panels() + frame_panel) *
@@ -264,18 +266,19 @@ __device__ void MultiplyPanels(const ProductLaunch& launch, int first_tile, int 
   double* const corner = launch.tile_sums + (first_row + threadIdx.x / kRunsPerRow) * pitch +
                          reticle_panel * kPanel + threadIdx.x % kRunsPerRow * 2;
   const auto result = [&](int i) -> double2& {
-    return *reinterpret_cast<double2*>(corner + i / kUsed * kGroup * pitch + i % kUsed * kGroup);
+    return *reinterpret_cast<double2*>(corner + i / kGroups * kGroup * pitch +
+                                       i % kGroups * kGroup);
   };
 
-  Operands<T, kUsed> operands(*FrameTile<T>(launch, blockIdx.z, frame_panel),
-                              *ReticleTile(launch, blockIdx.z, reticle_panel));
+  Operands<T> operands(*FrameTile<T>(launch, blockIdx.z, frame_panel),
+                       *ReticleTile(launch, blockIdx.z, reticle_panel));
 #pragma unroll 1
   for (int pair = 0; pair < kAccumulators / 2; ++pair) {
-    const Sums<kUsed> first = operands.Accumulate(2 * pair);
-    Sums<kUsed> sums = operands.Accumulate(2 * pair + 1);
+    const Sums first = operands.Accumulate(2 * pair);
+    Sums sums = operands.Accumulate(2 * pair + 1);
     const auto each = [&](const auto& use) {
 #pragma unroll
-      for (int i = 0; i < kGroups * kUsed; ++i) use(sums.at[i], i);
+      for (int i = 0; i < kGroups * kGroups; ++i) use(sums.at[i], i);
     };
     each([&](double2& sum, int i) { Add(sum, first.at[i]); });
     int level = 0;
@@ -290,21 +293,6 @@ __device__ void MultiplyPanels(const ProductLaunch& launch, int first_tile, int 
     if (pair >> level != 0) each([&](double2& sum, int i) { Add(sum, result(i)); });
     each([&](double2& sum, int i) { result(i) = sum; });
   }
-}
-
-// A warp for each panel of frames, panel of reticles and tile.
-template <typename T>
-__global__ void __launch_bounds__(kProductWarps* kAccumulators, 2)
-    MultiplyTiles(const __grid_constant__ ProductLaunch launch, int first_tile) {
-  const int reticle_panel = blockIdx.x;
-  const int frame_panel = blockIdx.y * kProductWarps + threadIdx.y;
-  FollowEarlierKernel();
-  if (frame_panel >= launch.frame_panels()) return;
-  // The last panel may be nearly empty.
-  const int reticles = launch.reticle_count - reticle_panel * kPanel;
-  if (reticles <= kGroup)
-    return MultiplyPanels<T, 1>(launch, first_tile, frame_panel, reticle_panel);
-  MultiplyPanels<T, kGroups>(launch, first_tile, frame_panel, reticle_panel);
 }
 
 // Deals `count` numbers that are `stride` apart.

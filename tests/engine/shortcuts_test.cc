@@ -43,18 +43,26 @@ TEST_F(Shortcuts, SetsOfFewValuesAreStoredSmall) {
   }
 }
 
-TEST_F(Shortcuts, SmallSetOfBytesThatACpuKeepsScanningIsAlsoHeldAsFloats) {
+TEST_F(Shortcuts, SmallCompactSetIsAlsoHeldAsFloatsOnceACpuKeepsLosingTimeOnIt) {
   backend.settings.shares_host_memory = true;
-  const HostSet set = SetOfLevels({{8, 8}, 100}, 200, [](int i) { return i / 255.0; });
-  auto client = Ready(set);
-  const int64_t attached = backend.allocated_bytes;
-  for (int frame = 0; frame < 70; ++frame) {
-    client->SendSpin(1, &scene_, 5);
-    ASSERT_EQ(Bits(client->Receive<Answer>().radiances), SpinBits(scene_, set, 5));
-    ASSERT_EQ(backend.allocated_bytes - attached, frame < 64 ? 0 : set.shape.bytes());
+  for (const auto& [levels, conical, copied] :
+       {std::tuple(200, false, true), {2, true, true}, {2, false, false}}) {
+    const HostSet set = SetOfLevels({{8, 7}, 100}, levels, [](int i) { return i / 255.0; });
+    auto client = Connect();
+    client->Open(scene_.shape);
+    Must(client->Attach(1, set));
+    const int64_t attached = backend.allocated_bytes;
+    const std::vector<Placement> placements = {{99, 0, 0}, {3, 0, conical ? 1 : 0}};
+    for (int frame = 0; frame < 70; ++frame) {
+      client->Send(Frame{1, Edits{.pixels = Own(scene_.Pack(scene_.whole()))},
+                         SampleList{1, Indices{{99, 3}}, {0, placements[1].left}}});
+      ASSERT_EQ(Bits(client->Receive<Answer>().radiances),
+                Bits(DefinedRadiances(scene_, set, placements)));
+      ASSERT_EQ(backend.allocated_bytes - attached, copied && frame >= 64 ? set.shape.bytes() : 0);
+    }
+    client.reset();
+    ASSERT_TRUE(Settles());
   }
-  client.reset();
-  EXPECT_TRUE(Settles());
 }
 
 TEST_F(Shortcuts, LargeSetIsCompactedInSteps) {
@@ -146,6 +154,7 @@ TEST(SceneWatcher, ComparesAStillSceneAndSeldomOneThatAllChanges) {
   }
   EXPECT_EQ(budget.used(), 0);  // It never took a copy.
 
+  EXPECT_EQ(changes(), std::nullopt);
   EXPECT_EQ(changes(), std::nullopt);
   EXPECT_EQ(budget.used(), 64 * 256);
   EXPECT_EQ(changes(), std::vector<Rect>());

@@ -28,13 +28,15 @@ inline std::vector<float> RandomValues(Random& random, Encoding encoding) {
   return values;
 }
 
-// It has few enough values for `encoding`, and about half its tiles hold only the first of them.
+// It has few enough values for `encoding`, and half or most of its tiles hold only the first of
+// them.
 inline HostSet SparseSet(Random& random, SetShape shape, Encoding encoding) {
   const std::vector<float> values = RandomValues(random, encoding);
   HostSet set = FlatSet(shape, values[0]);
+  const int32_t open_one_in = random.OneIn(2) ? 2 : 5;
   for (int32_t index = 0; index < shape.count; ++index) {
     for (int32_t tile = 0; tile < TileCount(shape.reticle); ++tile) {
-      if (random.OneIn(2)) continue;
+      if (!random.OneIn(open_one_in)) continue;
       const Rect rect = TileRect(shape.reticle, tile);
       // Some tiles have a single open pixel, which is the easiest to overlook.
       const int64_t only =

@@ -186,12 +186,14 @@ def proxy_that_goes_silent(address, after):
             each.close()
 
 
-def test_proxy_goes_silent_in_mid_scene(node, rng):
+@pytest.mark.parametrize("per_frame", [1, 2], ids=["frames", "stack"])
+def test_proxy_goes_silent_in_mid_scene(node, rng, per_frame):
+    words = f"{STACK} --per-frame {per_frame}"
     np.save("scenes.npy", rng.random((12, 1024, 1024), np.float32))
-    np.save("masks.npy", rng.random((1, 1024, 1024), np.float32))
-    with proxy_that_goes_silent(node().address, after=(4 + 26) << 20) as address:
-        output, errors = finish(start(f"{RUN} --target {address} --timeout 2"))
-    assert output == reticle(RUN)
+    np.save("masks.npy", rng.random((2, 1024, 1024), np.float32))
+    with proxy_that_goes_silent(node().address, after=(8 + 26) << 20) as address:
+        output, errors = finish(start(f"{words} --target {address} --timeout 2"))
+    assert output == reticle(words)
     assert "silent for" in errors or "ping timeout" in errors
 
 

@@ -57,8 +57,8 @@ def test_a_whole_session(node, rng):
 
 def test_stacks_compact_sets_and_the_work_that_shortcuts_save(node, rng):
     server = node()
-    # Of each reticle's four tiles, the last is all 0.
-    masks = rng.integers(0, 2, (2, 32, 32), np.uint8) * (np.arange(32) < 24)[:, None]
+    # Of each reticle's four tiles, only the first is not all 0.
+    masks = rng.integers(0, 2, (2, 32, 32), np.uint8) * (np.arange(32) < 8)[:, None]
     scenes = whole_numbers(rng, (3, 32, 32))
     expected = [list(reference(scene, masks / 2, [0, 1])) for scene in scenes]
     bits = np.packbits(masks, axis=-1, bitorder="little").tobytes()
@@ -91,7 +91,7 @@ def test_stacks_compact_sets_and_the_work_that_shortcuts_save(node, rng):
         FRAMES: 6,
         "reticle_useful_flop_total": 6 * each,
         'reticle_saved_flop_total{shortcut="kept_sums"}': each,
-        'reticle_saved_flop_total{shortcut="zero_tiles"}': 5 * each / 4,
+        'reticle_saved_flop_total{shortcut="zero_tiles"}': 5 * each * 3 / 4,
     }.items():
         assert server.metric(name) == value, name
 
