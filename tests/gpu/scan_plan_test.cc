@@ -194,8 +194,10 @@ TEST_F(Plans, EveryPartOfAProductFitsItsScratchMemory) {
     const Shape reticle{random.Between(1, 1 << random.Between(1, 12)), random.Between(1, 4096)};
     const std::vector<const std::byte*> frames(random.Between(1, 1 << random.Between(1, 13)));
     const std::vector<Placement> placements(random.Between(1, 1 << random.Between(1, 14)));
+    std::vector<double> row(placements.size());
     const Product product{
-        {{nullptr, reticle, PixelType::kFloat64}, {nullptr, {reticle, 1}}, placements}, frames};
+        {{nullptr, reticle, PixelType::kFloat64}, {nullptr, {reticle, 1}}, placements, row},
+        frames};
     const gpu::PartSize size = gpu::ChoosePartSize(product).value();
     HostTables tables;
     const gpu::ProductLaunch launch =
