@@ -61,7 +61,8 @@ def test_kill(node, expected):
 
 @pytest.mark.usefixtures("expected")
 def test_kill_under_a_stack(node):
-    nodes = [node("--max-message-bytes", size) for size in ("64KiB", "32KiB", "8KiB")]
+    # The parts in flight are then too few frames to last from one kill to the next.
+    nodes = [node("--max-message-bytes", size) for size in ("32KiB", "20KiB", "12KiB")]
     kills = [lambda: busy(nodes).kill()] * 2
     assert run_through(f"--target {target_of(nodes)}", *kills, words=STACK)[0] == reticle(STACK)
 
@@ -194,7 +195,8 @@ def test_proxy_goes_silent_in_mid_scene(node, rng, per_frame):
     with proxy_that_goes_silent(node().address, after=(8 + 26) << 20) as address:
         output, errors = finish(start(f"{words} --target {address} --timeout 2"))
     assert output == reticle(words)
-    assert "silent for" in errors or "ping timeout" in errors
+    # The library, gRPC's pings and the kernel each time the silence, and any may be first.
+    assert any(cause in errors for cause in ("silent for", "ping timeout", "timed out"))
 
 
 @pytest.mark.skipif(not shutil.which("haproxy"), reason="HAProxy is not installed")
