@@ -71,6 +71,10 @@ absl::Status Session::ProcessStack(const Stack& frames, const Samples& samples,
   return state_->ProcessStack(frames, samples, take);
 }
 
+absl::StatusOr<std::vector<double>> Session::Compose(const Scene& scene) {
+  return state_->Compose(scene);
+}
+
 absl::Status Session::Submit(const Scene& scene, const Samples& samples) {
   return state_->Submit(scene, samples);
 }

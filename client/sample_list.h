@@ -8,11 +8,14 @@
 
 namespace reticle {
 
-// From the struct that callers fill in to the form that the library and the engine use.
+// From the structs that callers fill in to the forms that the library and the engine use.
 SampleList ToSampleList(const Samples& samples);
 
 // The same, but too many samples are refused before any is copied.
 absl::StatusOr<SampleList> ToSampleList(const Samples& samples, const Limits& limits);
+
+// A list in which every layer has the default is left empty, which keeps the message small.
+LayerList ToLayerList(std::span<const Layer> layers);
 
 }  // namespace reticle
 

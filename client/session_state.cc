@@ -1,15 +1,22 @@
 #include "client/session_state.h"
 
+#include <algorithm>
+#include <new>
+
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "client/on_throw.h"
 #include "client/sample_list.h"
 #include "client/stack_run.h"
+#include "core/features.h"
 #include "core/limit_checks.h"
 #include "util/status_macros.h"
 
 namespace reticle::client {
 namespace {
+
+// A composed scene comes back in parts of this size.
+constexpr int64_t kComposedPartBytes = 2 << 20;
 
 absl::Status NotAttached(SetId set) {
   return absl::InvalidArgumentError(
@@ -24,7 +31,9 @@ SessionState::SessionState(const Pool& pool, const SessionOptions& options)
                options.edge,
                options.label,
                options.numerics_version,
-               options.required_features},
+               options.required_features,
+               {},
+               options.missing},
       transport_(pool.NewTransport(status_)) {}
 
 absl::Status SessionState::Open() {
@@ -57,6 +66,26 @@ absl::Status SessionState::Release(SetId set) {
 absl::StatusOr<std::vector<double>> SessionState::Process(const Scene& scene,
                                                           const Samples& samples) {
   RETICLE_RETURN_IF_ERROR(Send(scene, samples, Transport::Wait::kNow));
+  return AwaitNewest();
+}
+
+absl::StatusOr<std::vector<double>> SessionState::Compose(const Scene& scene) {
+  const Shape shape = opening_.scene;
+  std::vector<double> pixels;
+  for (RowRange rows; rows.first < shape.height; rows.first += rows.count) {
+    const int64_t bytes = std::min<int64_t>(kComposedPartBytes, status_.node.limits.message_bytes);
+    rows.count = static_cast<int32_t>(std::clamp<int64_t>(
+        bytes / int64_t{sizeof(double)} / shape.width, 1, shape.height - rows.first));
+    RETICLE_RETURN_IF_ERROR(Send(rows.first == 0 ? scene : scene.ChangedOnlyIn({}),
+                                 Frame{.compose = rows}, Transport::Wait::kNow));
+    RETICLE_ASSIGN_OR_RETURN(const std::vector<double> part, AwaitNewest());
+    pixels.reserve(shape.pixels());
+    pixels.insert(pixels.end(), part.begin(), part.end());
+  }
+  return pixels;
+}
+
+absl::StatusOr<std::vector<double>> SessionState::AwaitNewest() {
   const auto guard = OnThrow([&] {
     transport_->Withdraw(frames_made_);
     --unreceived_;
@@ -126,6 +155,7 @@ absl::StatusOr<std::vector<double>> SessionState::Collect() {
 }
 
 absl::Status SessionState::CheckScene(const Scene& scene) const {
+  if (scene.is_dark()) return absl::OkStatus();
   const Shape shape = opening_.scene;
   if (scene.type() != opening_.type ||
       std::ssize(scene.bytes()) != shape.pixels() * PixelBytes(opening_.type)) {
@@ -144,14 +174,33 @@ absl::Status SessionState::CheckScene(const Scene& scene) const {
 }
 
 absl::Status SessionState::Send(const Scene& scene, const Samples& samples, Transport::Wait wait) {
-  const bool trust_changes = std::exchange(previous_scene_was_sent_, false);
-  RETICLE_RETURN_IF_ERROR(CheckScene(scene));
+  const bool was_sent = std::exchange(previous_scene_was_sent_, false);
   if (!sets_.contains(samples.set)) return NotAttached(samples.set);
   RETICLE_ASSIGN_OR_RETURN(SampleList list, ToSampleList(samples, status_.node.limits));
-  const SceneView view{scene.bytes().data(), trust_changes ? scene.changes() : std::nullopt};
-  const uint64_t id = ++frames_made_;
-  const auto guard = OnThrow([&] { transport_->Withdraw(id); });
-  RETICLE_RETURN_IF_ERROR(transport_->Send({id, view, std::move(list)}, wait));
+  previous_scene_was_sent_ = was_sent;
+  return Send(scene, Frame{.samples = std::move(list)}, wait);
+}
+
+const std::byte* SessionState::DarkPixels() {
+  if (dark_ == nullptr) dark_.reset(std::calloc(layout().bytes(), 1));
+  if (dark_ == nullptr) throw std::bad_alloc();
+  return static_cast<const std::byte*>(dark_.get());
+}
+
+absl::Status SessionState::Send(const Scene& scene, Frame frame, Transport::Wait wait) {
+  const bool trust_changes = std::exchange(previous_scene_was_sent_, false);
+  RETICLE_RETURN_IF_ERROR(CheckScene(scene));
+  RETICLE_RETURN_IF_ERROR(
+      CheckLayerCount(std::ssize(scene.layers()), LimitsForLayers(status_.node)));
+  frame.layers = ToLayerList(scene.layers());
+  SceneView& view =
+      frame.scene.emplace<SceneView>(SceneView{scene.bytes().data(), scene.changes()});
+  if (scene.is_dark()) view = {DarkPixels(), std::span<const Rect>()};
+  if (!trust_changes || (scene.is_dark() && !previous_scene_was_dark_)) view.changed.reset();
+  frame.id = ++frames_made_;
+  const auto guard = OnThrow([&] { transport_->Withdraw(frame.id); });
+  RETICLE_RETURN_IF_ERROR(transport_->Send(frame, wait));
+  previous_scene_was_dark_ = scene.is_dark();
   previous_scene_was_sent_ = true;
   ++unreceived_;
   return absl::OkStatus();

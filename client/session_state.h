@@ -2,6 +2,7 @@
 #define RETICLE_CLIENT_SESSION_STATE_H_
 
 #include <cstdint>
+#include <cstdlib>
 #include <deque>
 #include <memory>
 #include <set>
@@ -26,6 +27,7 @@ class SessionState {
   absl::StatusOr<std::vector<double>> Process(const Scene& scene, const Samples& samples);
   absl::StatusOr<std::vector<double>> ProcessStack(const Stack& frames, const Samples& samples);
   absl::Status ProcessStack(const Stack& frames, const Samples& samples, const TakeRows& take);
+  absl::StatusOr<std::vector<double>> Compose(const Scene& scene);
   absl::Status Submit(const Scene& scene, const Samples& samples);
   absl::StatusOr<std::vector<double>> Collect();
 
@@ -37,6 +39,11 @@ class SessionState {
   // Returns the number of frames.
   absl::StatusOr<int64_t> CheckStack(const Stack& frames, const SampleList& samples) const;
   absl::Status Send(const Scene& scene, const Samples& samples, Transport::Wait wait);
+  // Gives the frame its id, the scene and the layers, and sends it.
+  absl::Status Send(const Scene& scene, Frame frame, Transport::Wait wait);
+  // Waits for the answer to the frame that has just been sent.
+  absl::StatusOr<std::vector<double>> AwaitNewest();
+  const std::byte* DarkPixels();
   Answer Receive();
   // Keeps the next answer for Collect.
   void ReceiveAhead();
@@ -53,6 +60,9 @@ class SessionState {
   // The caller's rectangles are relative to its previous scene, and so say nothing if that scene
   // never reached the transport.
   bool previous_scene_was_sent_ = false;
+  bool previous_scene_was_dark_ = false;
+  // From calloc, whose pages take no memory while they are only read.
+  std::unique_ptr<void, void (*)(void*)> dark_{nullptr, std::free};
   int64_t unreceived_ = 0;
   std::deque<Answer> answers_;  // Received on the way to a later frame's, and not yet collected.
 };

@@ -43,7 +43,7 @@ class Transport {
                                             const ReticleSet& pixels) = 0;
   virtual absl::Status Release(uint32_t set_id) = 0;
 
-  // After an error the frame was not taken, and gets no answer. A frame with no samples gets none
+  // After an error the frame was not taken, and gets no answer. A frame with no result gets none
   // either. A stack's pixels must last until its answer has been received, or it is withdrawn. Ids
   // never decrease among the frames that are due an answer.
   virtual absl::Status Send(const Frame& frame, Wait wait) = 0;

@@ -15,6 +15,7 @@
 #include "absl/status/statusor.h"
 #include "core/byte_rope.h"
 #include "core/encoding.h"
+#include "core/layer.h"
 #include "core/placement.h"
 #include "core/resampling.h"
 #include "reticle/geometry.h"
@@ -31,6 +32,8 @@ struct DeviceScene {
   std::byte* pixels = nullptr;
   Shape shape;
   PixelType type = PixelType::kFloat32;
+  // It applies to an edit's pixels, a stack's and a drawing's. A scan takes its scene as it is.
+  Missing missing = Missing::kNan;
 };
 
 struct DeviceSet {
@@ -68,13 +71,28 @@ struct Edit {
   const ByteRope* pixels = nullptr;
 };
 
+// Writes each strip of a canvas: the scene's pixels there, with the strip's layers drawn over them
+// in order. Strips do not overlap, and at most one of them uses the carry.
+struct Drawing {
+  static constexpr int64_t kMostStrips = 1 << 14;
+  static constexpr int64_t kMostUses = 1 << 15;
+  static constexpr int64_t kCarryBytes = int64_t{kStripRows} * kStripColumns * sizeof(double);
+
+  DeviceScene scene;            // If it has no pixels, it is dark.
+  std::byte* canvas = nullptr;  // Of the scene's shape and CanvasType.
+  double* carry = nullptr;      // On the device.
+  std::span<const Strip> strips = {};
+  std::span<const uint32_t> uses = {};       // Each is a place among the layers.
+  std::span<const PlacedLayer> layers = {};  // No more than there are uses.
+};
+
 // A part of one sample at an angle, which would take too long whole. Rows are numbered through the
 // tiles, kTileRows for each. The parts come in order, and the last writes the radiance.
 struct SamplePart {
   // What each part leaves for the next, in host memory.
   struct Carry {
-    std::vector<float> tile;  // The pixels so far of the tile that a part ends in.
-    std::vector<double> tile_sums;
+    std::vector<float> tile;        // The pixels so far of the tile that a part ends in.
+    std::vector<double> tile_sums;  // For each placement in turn.
   };
 
   int32_t first_row = 0;
@@ -94,7 +112,7 @@ struct Scan {
   const Resampling* resampling = nullptr;
   std::span<const double> degrees = {};
   std::span<const KeptTiles> kept = {};  // One for each sample, or none. Never with a resampling.
-  // Only with a resampling and one sample, for a back end that splits_samples.
+  // Only with a resampling, and one sample or its neighbours, for a back end that splits_samples.
   std::optional<SamplePart> part = {};
 
   // `count` of the samples, from `first`.
@@ -123,11 +141,13 @@ struct StackScan {
   int64_t frame_bytes() const { return scan.scene.shape.pixels() * PixelBytes(scan.scene.type); }
 };
 
-// All the edits, at most one for each scene, and then all the scans. Stacks touch no scene.
+// All the edits, at most one for each scene; then all the drawings, at most one for each canvas;
+// and then all the scans. Stacks touch no scene.
 struct Batch {
   std::span<const Edit> edits;
   std::span<const Scan> scans;
   std::span<const StackScan> stacks = {};
+  std::span<const Drawing> drawings = {};
 };
 
 // A queue into the device, with its own scratch memory, for one thread at a time. Lanes run side

@@ -3,16 +3,22 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "core/limit_checks.h"
 #include "util/text.h"
 
 namespace reticle {
 
 std::vector<std::string> SupportedFeatures() {
-  return {"required-features", kStacksFeature, kCompactSetsFeature, kHeartbeatsFeature};
+  return {"required-features", kStacksFeature,          kCompactSetsFeature, kHeartbeatsFeature,
+          kSkipMissingFeature, kSubpixelOffsetsFeature, kLayersFeature};
 }
 
 bool Lists(const NodeInfo& node, const char* feature) {
   return std::ranges::find(node.features, feature) != node.features.end();
+}
+
+Limits LimitsForLayers(const NodeInfo& node) {
+  return node.limits.layers_per_frame > 0 ? node.limits : WidestLimits();
 }
 
 absl::Status CheckFeatures(std::span<const std::string> required,

@@ -17,11 +17,18 @@ namespace reticle {
 inline constexpr char kStacksFeature[] = "stacks";
 inline constexpr char kCompactSetsFeature[] = "compact-sets";
 inline constexpr char kHeartbeatsFeature[] = "heartbeats";
+inline constexpr char kSkipMissingFeature[] = "skip-missing";
+inline constexpr char kSubpixelOffsetsFeature[] = "subpixel-offsets";
+inline constexpr char kLayersFeature[] = "layers";
 
 // Those of this release.
 std::vector<std::string> SupportedFeatures();
 
 bool Lists(const NodeInfo& node, const char* feature);
+
+// What to check a frame's layers against. A node that draws none has no limits for them: the frame
+// will go to another.
+Limits LimitsForLayers(const NodeInfo& node);
 
 // UNAVAILABLE, naming the first feature that is missing: another node may have it.
 absl::Status CheckFeatures(std::span<const std::string> required,

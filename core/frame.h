@@ -11,6 +11,7 @@
 
 #include "core/byte_rope.h"
 #include "reticle/geometry.h"
+#include "reticle/layer_mode.h"
 
 namespace reticle {
 
@@ -35,9 +36,9 @@ struct SampleList {
   uint32_t set_id = 0;
   // It is monostate only if a request arrived with none of the three, which fails its frame.
   std::variant<std::monostate, Range, Indices, Angles> masks;
-  // Each is empty, for all zeros, or has a value for every sample.
-  std::vector<int32_t> dx = {};
-  std::vector<int32_t> dy = {};
+  // Each is empty, for all zeros, or has a value for every sample. It may lie between pixels.
+  std::vector<double> dx = {};
+  std::vector<double> dy = {};
 
   // Empty unless the masks are Angles.
   std::span<const double> degrees() const {
@@ -51,6 +52,30 @@ struct SampleList {
     if (const auto* indices = std::get_if<Indices>(&masks)) return std::ssize(indices->values);
     return std::ssize(degrees());
   }
+};
+
+// The layers of one frame, in the order of drawing, not yet checked: PlaceLayers does that. There
+// is one for each of `set_ids`. Every other list is empty, for its default, or has a value for
+// each.
+struct LayerList {
+  std::vector<uint32_t> set_ids = {};
+  std::vector<int32_t> indices = {};
+  std::vector<double> dx = {};
+  std::vector<double> dy = {};
+  std::vector<double> angles = {};
+  std::vector<double> scales = {};
+  std::vector<double> gains = {};
+  std::vector<LayerMode> modes = {};
+
+  int64_t count() const { return std::ssize(set_ids); }
+};
+
+// Some whole rows of a scene.
+struct RowRange {
+  int32_t first = 0;
+  int32_t count = 0;
+
+  Rect In(Shape scene) const { return {first, 0, count, scene.width}; }
 };
 
 // New pixels for parts of the scene that the receiver holds. Where two rectangles overlap, the
@@ -83,9 +108,17 @@ struct Frame {
   // becomes edits first.
   std::variant<Edits, SceneView, StackPixels> scene;
   std::optional<SampleList> samples;  // Absent in a frame that only edits the scene.
+  LayerList layers = {};              // Drawn over the scene for this frame alone. Not in a stack.
+  // In place of samples: the answer is these rows of the scene with the layers drawn over it.
+  std::optional<RowRange> compose = {};
 
-  // How many radiances its answer has.
-  int64_t radiances() const {
+  bool needs_layers() const { return layers.count() > 0 || compose.has_value(); }
+  // Whether it does more than edit the scene.
+  bool has_result() const { return samples || compose; }
+
+  // How many numbers its answer has.
+  int64_t AnswerSize(Shape shape) const {
+    if (compose) return compose->In(shape).pixels();
     const auto* stack = std::get_if<StackPixels>(&scene);
     return (samples ? samples->count() : 0) * (stack != nullptr ? stack->frames : 1);
   }

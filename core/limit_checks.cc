@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
+#include "core/layer.h"
 #include "core/resampling.h"
 #include "util/status_macros.h"
 
@@ -109,6 +110,17 @@ absl::Status CheckSampleCount(int64_t samples, const Limits& limits) {
                     "--max-samples-per-frame");
 }
 
+absl::Status CheckLayerCount(int64_t layers, const Limits& limits) {
+  return CheckLimit("layers in a frame", layers, limits.layers_per_frame, "--max-layers-per-frame");
+}
+
+absl::Status CheckOneEach(absl::string_view name, size_t values, int64_t count,
+                          absl::string_view items) {
+  if (values == 0 || static_cast<int64_t>(values) == count) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(values, " values of ", name, " for ", count, " ",
+                                                 items, "; give one each, or none"));
+}
+
 Limits WidestLimits() {
   constexpr int64_t kSquare = int64_t{kMaxSide} * kMaxSide;
   return {.scene_pixels = kSquare,
@@ -121,7 +133,9 @@ Limits WidestLimits() {
           .message_bytes = 1 << 30,
           .sessions = 1 << 20,
           .frames_in_flight = 1 << 16,
-          .bytes_in_flight = int64_t{1} << 40};
+          .bytes_in_flight = int64_t{1} << 40,
+          .layers_per_frame = 1 << 20,
+          .layer_scale = kWidestLayerScale};
 }
 
 }  // namespace reticle

@@ -28,6 +28,10 @@ absl::Status CheckAttach(const AttachRequest& request, int64_t sets_attached, co
 absl::Status CheckValues(std::span<const float> values);
 absl::Status AnglesNeedARecipe();
 absl::Status CheckSampleCount(int64_t samples, const Limits& limits);
+absl::Status CheckLayerCount(int64_t layers, const Limits& limits);
+// For a list that is empty, or has a value for each of `count` items, such as "samples".
+absl::Status CheckOneEach(absl::string_view name, size_t values, int64_t count,
+                          absl::string_view items);
 
 // The most that the flags of any server allow. Below it no count of bytes overflows.
 Limits WidestLimits();

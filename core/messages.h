@@ -27,6 +27,7 @@ struct OpenRequest {
   uint32_t numerics_version = 0;
   std::vector<std::string> required_features = {};
   std::chrono::milliseconds heartbeat{0};
+  Missing missing = Missing::kNan;
 };
 
 struct AttachRequest {
@@ -82,7 +83,8 @@ struct Answer {
   absl::Status status;
   std::vector<double> radiances;  // Empty unless the status is OK.
   Timings timings;
-  bool of_stack = false;  // Whether the radiances are a stack's, row after row.
+  // Whether they are rows: a stack's radiances, or the pixels of a composed scene.
+  bool in_rows = false;
   // Only from failover: the session has moved to a node that does not take this stack as it was
   // cut.
   bool needs_other_terms = false;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "core/limit_checks.h"
 #include "util/status_macros.h"
 
@@ -12,17 +13,35 @@ namespace {
 
 // The offsets along one axis that keep a reticle inside the scene.
 struct Travel {
-  int64_t centred;  // The reticle's first row or column at offset 0.
-  int64_t slack;    // Negative if the reticle is the larger.
+  int32_t centred;  // The reticle's first row or column at offset 0.
+  int32_t slack;    // Negative if the reticle is the larger.
 
-  // The shift rounds down, where a division would round towards zero.
   Travel(int32_t scene, int32_t reticle)
-      : centred((int64_t{scene} - reticle) >> 1), slack(int64_t{scene} - reticle) {}
+      : centred(CentredAt(scene, reticle)), slack(scene - reticle) {}
 
-  bool Inside(int64_t position) const { return position >= 0 && position <= slack; }
+  bool Inside(int32_t first, int32_t last) const { return first >= 0 && last <= slack; }
 };
 
-absl::Status LeavesScene(int64_t sample, Offset offset, Shape reticle, Shape scene) {
+// A sample's first neighbour, which may be far outside the scene, and the way to the others.
+struct Corner {
+  Placement at;
+  Blend blend;
+
+  bool SameOffset(const Corner& other) const {
+    return at.top == other.at.top && at.left == other.at.left && blend.s == other.blend.s &&
+           blend.t == other.blend.t;
+  }
+};
+
+// The whole pixels of a finite offset, and the fraction.
+std::pair<int32_t, double> SplitOffset(double offset) {
+  constexpr double kFarOutside = 4 * kMaxSide;
+  const double rounded = RoundOffset(std::clamp(offset, -kFarOutside, kFarOutside));
+  const double whole = std::floor(rounded);
+  return {static_cast<int32_t>(whole), rounded - whole};
+}
+
+absl::Status LeavesScene(int64_t sample, SubpixelOffset offset, Shape reticle, Shape scene) {
   const Travel rows(scene.height, reticle.height);
   const Travel columns(scene.width, reticle.width);
   const std::string room =
@@ -30,42 +49,29 @@ absl::Status LeavesScene(int64_t sample, Offset offset, Shape reticle, Shape sce
           ? "it does not fit at any offset"
           : absl::StrCat("dx may be ", -columns.centred, " to ", columns.slack - columns.centred,
                          " and dy ", rows.centred - rows.slack, " to ", rows.centred);
-  return absl::InvalidArgumentError(absl::StrCat(
-      "sample ", sample, ": at dx = ", offset.dx, ", dy = ", offset.dy, " the ", ToString(reticle),
-      " reticle leaves the ", ToString(scene), " scene; ", room, ", unless edge = zero"));
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "sample %d: at dx = %.15g, dy = %.15g the %s reticle leaves the %s scene; %s, unless edge = "
+      "zero",
+      sample, offset.dx, offset.dy, ToString(reticle), ToString(scene), room));
 }
 
-absl::Status CheckOffsetCount(const char* name, size_t offsets, int64_t samples) {
-  if (offsets == 0 || static_cast<int64_t>(offsets) == samples) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat(offsets, " values of ", name, " for ", samples,
-                                                 " samples; give one each, or none"));
+absl::Status NotFinite(int64_t sample, const char* name, double value) {
+  return absl::InvalidArgumentError(absl::StrCat("sample ", sample, ": ", name, " is ", value));
 }
 
-}  // namespace
-
-absl::StatusOr<std::vector<Placement>> PlaceSamples(const SampleList& samples, SetShape set,
-                                                    Shape scene, Edge edge, const Limits& limits) {
-  if (std::holds_alternative<std::monostate>(samples.masks)) {
-    return absl::InvalidArgumentError("the samples have no range, indices or angles");
-  }
+absl::StatusOr<std::vector<Corner>> FindCorners(const SampleList& samples, SetShape set,
+                                                Shape scene, Edge edge) {
   const auto* range = std::get_if<Range>(&samples.masks);
   const auto* indices = std::get_if<Indices>(&samples.masks);
   const auto* angles = std::get_if<Angles>(&samples.masks);
-  const int64_t count = samples.count();
-  RETICLE_RETURN_IF_ERROR(CheckSampleCount(count, limits));
-  RETICLE_RETURN_IF_ERROR(CheckOffsetCount("dx", samples.dx.size(), count));
-  RETICLE_RETURN_IF_ERROR(CheckOffsetCount("dy", samples.dy.size(), count));
-
   const Travel rows(scene.height, set.reticle.height);
   const Travel columns(scene.width, set.reticle.width);
-  std::vector<Placement> placements;
-  placements.reserve(count);
+  std::vector<Corner> corners(samples.count());
   int32_t next = range != nullptr ? range->first : 0;
-  for (int64_t i = 0; i < count; ++i) {
+  for (int64_t i = 0; i < std::ssize(corners); ++i) {
     const int32_t index = range != nullptr ? next : indices != nullptr ? indices->values[i] : 0;
     if (angles != nullptr && !std::isfinite(angles->degrees[i])) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("sample ", i, ": the angle is ", angles->degrees[i]));
+      return NotFinite(i, "the angle", angles->degrees[i]);
     }
     if (angles == nullptr && (index < 0 || index >= set.count)) {
       return absl::InvalidArgumentError(absl::StrCat(
@@ -74,18 +80,69 @@ absl::StatusOr<std::vector<Placement>> PlaceSamples(const SampleList& samples, S
     }
     next = index + 1 == set.count ? 0 : index + 1;
 
-    const Offset offset{samples.dx.empty() ? 0 : samples.dx[i],
-                        samples.dy.empty() ? 0 : samples.dy[i]};
-    const int64_t top = rows.centred - offset.dy;
-    const int64_t left = columns.centred + offset.dx;
-    if (edge == Edge::kError && !(rows.Inside(top) && columns.Inside(left))) {
+    const SubpixelOffset offset{samples.dx.empty() ? 0 : samples.dx[i],
+                                samples.dy.empty() ? 0 : samples.dy[i]};
+    if (!std::isfinite(offset.dx)) return NotFinite(i, "dx", offset.dx);
+    if (!std::isfinite(offset.dy)) return NotFinite(i, "dy", offset.dy);
+    const auto [x, s] = SplitOffset(offset.dx);
+    const auto [y, t] = SplitOffset(offset.dy);
+    const Placement at{index, rows.centred - y, columns.centred + x};
+    if (edge == Edge::kError && !(rows.Inside(at.top - (t != 0 ? 1 : 0), at.top) &&
+                                  columns.Inside(at.left, at.left + (s != 0 ? 1 : 0)))) {
       return LeavesScene(i, offset, set.reticle, scene);
     }
-    placements.push_back(
-        {index, static_cast<int32_t>(std::clamp<int64_t>(top, -set.reticle.height, scene.height)),
-         static_cast<int32_t>(std::clamp<int64_t>(left, -set.reticle.width, scene.width))});
+    corners[i] = {at, {.s = s, .t = t}};
   }
-  return placements;
+  return corners;
+}
+
+}  // namespace
+
+absl::StatusOr<PlacedSamples> PlaceSamples(const SampleList& samples, SetShape set, Shape scene,
+                                           Edge edge, const Limits& limits, NeighbourOrder order) {
+  if (std::holds_alternative<std::monostate>(samples.masks)) {
+    return absl::InvalidArgumentError("the samples have no range, indices or angles");
+  }
+  const int64_t count = samples.count();
+  RETICLE_RETURN_IF_ERROR(CheckSampleCount(count, limits));
+  RETICLE_RETURN_IF_ERROR(CheckOneEach("dx", samples.dx.size(), count, "samples"));
+  RETICLE_RETURN_IF_ERROR(CheckOneEach("dy", samples.dy.size(), count, "samples"));
+  RETICLE_ASSIGN_OR_RETURN(const std::vector<Corner> corners,
+                           FindCorners(samples, set, scene, edge));
+
+  int64_t neighbours = 0;
+  for (const Corner& corner : corners) neighbours += corner.blend.neighbours();
+  const std::span<const double> degrees = samples.degrees();
+  PlacedSamples placed;
+  placed.placements.reserve(neighbours);
+  for (int64_t first = 0, end = 0; first < count; first = end) {
+    const Blend& blend = corners[first].blend;
+    do {
+      ++end;
+    } while (order == NeighbourOrder::kByOffset && end < count &&
+             corners[end].SameOffset(corners[first]));
+    for (int64_t i = first; i < end && neighbours > count; ++i) {
+      placed.blends.push_back({static_cast<int32_t>(std::ssize(placed.placements) + i - first),
+                               static_cast<int32_t>(end - first), blend.s, blend.t});
+    }
+    for (int neighbour = 0; neighbour < blend.neighbours(); ++neighbour) {
+      for (int64_t i = first; i < end; ++i) {
+        const Placement& at = corners[i].at;
+        placed.placements.push_back(
+            {at.reticle,
+             std::clamp(at.top - neighbour / blend.across(), -set.reticle.height, scene.height),
+             std::clamp(at.left + neighbour % blend.across(), -set.reticle.width, scene.width)});
+        if (!degrees.empty()) placed.degrees.push_back(degrees[i]);
+      }
+    }
+  }
+  return placed;
+}
+
+size_t CountAtFirstAngle(std::span<const double> degrees) {
+  size_t count = 1;
+  while (count < kMostNeighbours && count < degrees.size() && degrees[count] == degrees[0]) ++count;
+  return count;
 }
 
 std::vector<Rect> WindowsOf(std::span<const Placement> placements, Shape reticle) {

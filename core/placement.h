@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "core/encoding.h"
 #include "core/frame.h"
+#include "core/offsets.h"
 #include "reticle/geometry.h"
 #include "reticle/limits.h"
 
@@ -26,7 +27,7 @@ struct SetShape {
   friend bool operator==(SetShape, SetShape) = default;
 };
 
-// One checked sample: a reticle, and the scene pixel under its top left corner.
+// One checked sample at a whole offset: a reticle, and the scene pixel under its top left corner.
 struct Placement {
   int32_t reticle = 0;
   int32_t top = 0;
@@ -35,10 +36,42 @@ struct Placement {
   friend bool operator==(Placement, Placement) = default;
 };
 
+// The first row or column of an image that is centred on a scene. The shift rounds down, where a
+// division would round towards zero.
+constexpr int32_t CentredAt(int32_t scene_side, int32_t side) { return (scene_side - side) >> 1; }
+
+struct PlacedSamples {
+  std::vector<Placement> placements;
+  std::vector<double> degrees;  // For each placement, if the samples are at angles.
+  // One for each sample, if any lies between pixels. Otherwise the placements are the samples.
+  std::vector<Blend> blends;
+
+  int64_t samples() const { return blends.empty() ? std::ssize(placements) : std::ssize(blends); }
+};
+
+// The order of the neighbours among the placements.
+enum class NeighbourOrder {
+  kBySample,  // Those of a sample stand together, and so can share a read of the reticle.
+  kByOffset,  // A run of samples at one offset becomes a run, and so a product, for each neighbour.
+};
+
 // Checks and places every sample; an error names the first bad one. With Edge::kZero a window may
 // leave the scene, and one far outside is moved to just outside, so sums of coordinates are safe.
-absl::StatusOr<std::vector<Placement>> PlaceSamples(const SampleList& samples, SetShape set,
-                                                    Shape scene, Edge edge, const Limits& limits);
+absl::StatusOr<PlacedSamples> PlaceSamples(const SampleList& samples, SetShape set, Shape scene,
+                                           Edge edge, const Limits& limits,
+                                           NeighbourOrder order = NeighbourOrder::kBySample);
+
+// Whether the first four are one reticle at the four offsets around a point, in the order of Blend.
+constexpr bool StartsWithSquare(std::span<const Placement> at) {
+  if (at.size() < kMostNeighbours) return false;
+  const auto [reticle, top, left] = at[0];
+  return at[1] == Placement{reticle, top, left + 1} && at[2] == Placement{reticle, top - 1, left} &&
+         at[3] == Placement{reticle, top - 1, left + 1};
+}
+
+// How many of the angles, from the first and up to kMostNeighbours, are the same. Such samples can
+// share the turning of the template.
+size_t CountAtFirstAngle(std::span<const double> degrees);
 
 // The parts of the scene that the placements read, without consecutive repeats. They may reach
 // outside the scene.

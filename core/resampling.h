@@ -9,6 +9,7 @@
 #include <type_traits>
 
 #include "core/degrees.h"
+#include "core/grid.h"
 #include "core/host_device.h"
 #include "core/summation.h"
 #include "reticle/geometry.h"
@@ -90,8 +91,8 @@ class Resampler {
   // The template's pixel, or the nearest one if that is past the border. Vector gathers take a
   // signed 32-bit index, which reaches all of the largest template only from its middle.
   RETICLE_HOST_DEVICE const float& Tap(int32_t row, int32_t column) const {
-    const uint32_t y = Clamp(row, 0, source_.height - 1);
-    const uint32_t x = Clamp(column, 0, source_.width - 1);
+    const uint32_t y = grid::Clamp(row, 0, source_.height - 1);
+    const uint32_t x = grid::Clamp(column, 0, source_.width - 1);
     return middle_[static_cast<int32_t>(y * source_.width - middle_index_ + x)];
   }
 
@@ -104,10 +105,10 @@ class Resampler {
     const double right = left + 2 * (rect.width * points_ - 1);
     const double bottom = top + 2 * (rect.height * points_ - 1);
     const auto first = [&](const Axis& axis) {
-      return Floor(axis.At(axis.per_u < 0 ? right : left, axis.per_v < 0 ? bottom : top)) - 1;
+      return grid::Floor(axis.At(axis.per_u < 0 ? right : left, axis.per_v < 0 ? bottom : top)) - 1;
     };
     const auto end = [&](const Axis& axis) {
-      return Floor(axis.At(axis.per_u < 0 ? left : right, axis.per_v < 0 ? top : bottom)) + 3;
+      return grid::Floor(axis.At(axis.per_u < 0 ? left : right, axis.per_v < 0 ? top : bottom)) + 3;
     };
     return {first(y_), first(x_), end(y_) - first(y_), end(x_) - first(x_)};
   }
@@ -147,13 +148,7 @@ class Resampler {
   }
 
  private:
-  // Pixels from the centre of the template's first row or column, plus kGridBias. The bias rounds
-  // it to a grid of 2^-32, which is much coarser than the rounding errors before it, so a point
-  // that should lie exactly on an edge, a centre or a tie does. It also leaves the whole pixels in
-  // the double's high word, and the fraction in its low one.
-  using Position = double;
-  static constexpr double kGridBias = 0x1.8p20;
-  static constexpr uint64_t kGridBiasBits = std::bit_cast<uint64_t>(kGridBias);
+  using Position = grid::Position;
 
   struct Axis {
     double per_u, per_v;
@@ -165,26 +160,8 @@ class Resampler {
   };
 
   RETICLE_HOST_DEVICE static Axis AxisOf(int32_t side, double per_u, double per_v) {
-    return {per_u, per_v, kGridBias + 0.5 * (side - 1), kGridBias + (side - 0.5)};
+    return {per_u, per_v, grid::kBias + 0.5 * (side - 1), grid::kBias + (side - 0.5)};
   }
-
-  RETICLE_HOST_DEVICE static int32_t Floor(Position at) {
-    return static_cast<int32_t>(std::bit_cast<uint64_t>(at) >> 32) -
-           static_cast<int32_t>(kGridBiasBits >> 32);
-  }
-
-  RETICLE_HOST_DEVICE static double Fraction(Position at) {
-    return std::bit_cast<double>(kGridBiasBits | (std::bit_cast<uint64_t>(at) & 0xFFFFFFFF)) -
-           kGridBias;
-  }
-
-  template <typename T>
-  RETICLE_HOST_DEVICE static T Clamp(T value, T least, T greatest) {
-    const T raised = value < least ? least : value;
-    return raised > greatest ? greatest : raised;
-  }
-
-  RETICLE_HOST_DEVICE static double Linear(double t, double a, double b) { return a + t * (b - a); }
 
   // Keys's kernel with a = -0.5, a fraction `t` of the way from b to c.
   RETICLE_HOST_DEVICE static double Cubic(double t, double a, double b, double c, double d) {
@@ -202,17 +179,17 @@ class Resampler {
   template <Interpolation kMethod, typename Taps>
   RETICLE_HOST_DEVICE double Interpolate(const Taps& taps, Position x, Position y) const {
     if constexpr (kMethod == Interpolation::kNearest) {
-      return taps.Tap(Floor(y + 0.5), Floor(x + 0.5));
+      return taps.Tap(grid::Floor(y + 0.5), grid::Floor(x + 0.5));
     } else {
-      const int32_t left = Floor(x);
-      const int32_t top = Floor(y);
-      const double s = Fraction(x);
-      const double t = Fraction(y);
+      const int32_t left = grid::Floor(x);
+      const int32_t top = grid::Floor(y);
+      const double s = grid::Fraction(x);
+      const double t = grid::Fraction(y);
       if constexpr (kMethod == Interpolation::kBilinear) {
-        return Linear(t, Linear(s, taps.Tap(top, left), taps.Tap(top, left + 1)),
-                      Linear(s, taps.Tap(top + 1, left), taps.Tap(top + 1, left + 1)));
+        return grid::Linear(t, grid::Linear(s, taps.Tap(top, left), taps.Tap(top, left + 1)),
+                            grid::Linear(s, taps.Tap(top + 1, left), taps.Tap(top + 1, left + 1)));
       } else {
-        return Clamp<double>(
+        return grid::Clamp<double>(
             Cubic(t, CubicInRow(taps, s, top - 1, left), CubicInRow(taps, s, top, left),
                   CubicInRow(taps, s, top + 1, left), CubicInRow(taps, s, top + 2, left)),
             least_, greatest_);
@@ -224,8 +201,8 @@ class Resampler {
   RETICLE_HOST_DEVICE double Point(const Taps& taps, int32_t u, int32_t v) const {
     const Position x = x_.At(u, v);
     const Position y = y_.At(u, v);
-    const bool inside =
-        (x >= kGridBias - 0.5) & (x <= x_.far_edge) & (y >= kGridBias - 0.5) & (y <= y_.far_edge);
+    const bool inside = (x >= grid::kBias - 0.5) & (x <= x_.far_edge) & (y >= grid::kBias - 0.5) &
+                        (y <= y_.far_edge);
     // Given a condition instead of a mask, a compiler would move the taps behind a branch.
     const uint64_t keep = inside ? ~uint64_t{0} : 0;
     return std::bit_cast<double>(std::bit_cast<uint64_t>(Interpolate<kMethod>(taps, x, y)) & keep);

@@ -8,9 +8,11 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "core/missing.h"
 #include "core/products.h"
 #include "core/summation.h"
 #include "core/thread_pool.h"
+#include "cpu/draw_strip.h"
 #include "cpu/product_runner.h"
 #include "cpu/product_sums.h"
 #include "cpu/row_sums.h"
@@ -36,8 +38,18 @@ constexpr ProductCosts kProductCosts{.per_reticle = 2.5,
                                      .start = 50e3};
 // Frames that have to be copied are taken this much at a time, and at least one.
 constexpr int64_t kCopiedStackBytes = 8 << 20;
-// Likewise for any frames, by their number.
+// Threads share that copy in pieces which are still in the cache when their NaNs are cleared.
+constexpr int64_t kTaskCopyBytes = 256 << 10;
+// The most frames that are taken at a time, copied or not.
 constexpr int64_t kMostStackFrames = 1 << 16;
+// So many strips under one layer take about as long as waking a helper.
+constexpr int64_t kTaskStrips = 8;
+
+// Copies the next pixels of a scene, or of a stack of such scenes.
+void CopyPixels(RopeReader& reader, const DeviceScene& scene, std::byte* to, int64_t bytes) {
+  reader.CopyTo(to, bytes);
+  if (SkipsNans(scene.missing, scene.type)) ClearNans(std::span(to, bytes), scene.type);
+}
 
 void Apply(const Edit& edit) {
   const int64_t pixel_bytes = PixelBytes(edit.scene.type);
@@ -46,7 +58,7 @@ void Apply(const Edit& edit) {
   for (const Rect& rect : edit.rects) {
     std::byte* corner = edit.scene.pixels + rect.top * pitch + rect.left * pixel_bytes;
     for (int32_t row = 0; row < rect.height; ++row) {
-      reader.CopyTo(corner + row * pitch, rect.width * pixel_bytes);
+      CopyPixels(reader, edit.scene, corner + row * pitch, rect.width * pixel_bytes);
     }
   }
 }
@@ -57,6 +69,7 @@ class CpuLane final : public Lane {
 
   absl::Status Run(const Batch& batch) override {
     pool_.ForEach(std::ssize(batch.edits), [&](int64_t i) { Apply(batch.edits[i]); });
+    for (const Drawing& drawing : batch.drawings) Draw(drawing);
     finder_.Divide(batch.scans);
     RunScans(finder_.others());
     products_.Run(finder_.products());
@@ -66,6 +79,15 @@ class CpuLane final : public Lane {
   }
 
  private:
+  void Draw(const Drawing& drawing) {
+    const int64_t strips = std::ssize(drawing.strips);
+    pool_.ForEach(CeilDiv(strips, kTaskStrips), [&](int64_t task) {
+      for (int64_t i = task * kTaskStrips; i < std::min(strips, (task + 1) * kTaskStrips); ++i) {
+        DrawStrip(drawing, drawing.strips[i]);
+      }
+    });
+  }
+
   void RunScans(std::span<const Scan> scans) {
     for (const Scan& scan : scans) {
       if (scan.resampling != nullptr) angles_.Run(scan);
@@ -73,13 +95,15 @@ class CpuLane final : public Lane {
     scans_.Run(scans);
   }
 
-  // Frames are read where they lie, unless they came in pieces or are not aligned.
+  // Frames are read where they lie, unless they came in pieces, are not aligned, or may have NaNs
+  // to skip.
   void RunStack(const StackScan& stack) {
     const int64_t frame_bytes = stack.frame_bytes();
     const std::span<const Bytes> pieces = stack.pixels->pieces();
+    const DeviceScene& scene = stack.scan.scene;
     const bool in_place =
-        pieces.size() == 1 &&
-        reinterpret_cast<uintptr_t>(pieces[0].data()) % PixelBytes(stack.scan.scene.type) == 0;
+        pieces.size() == 1 && !SkipsNans(scene.missing, scene.type) &&
+        reinterpret_cast<uintptr_t>(pieces[0].data()) % PixelBytes(scene.type) == 0;
     const int64_t at_once = std::clamp<int64_t>(
         in_place ? stack.frames : kCopiedStackBytes / frame_bytes, 1, kMostStackFrames);
     RopeReader reader(*stack.pixels);
@@ -88,16 +112,22 @@ class CpuLane final : public Lane {
       frames_.resize(std::min(at_once, stack.frames - first));
       const std::byte* pixels = in_place
                                     ? pieces[0].data() + (stack.first_frame + first) * frame_bytes
-                                    : Copy(reader, std::ssize(frames_) * frame_bytes);
+                                    : Copy(reader, scene, std::ssize(frames_) * frame_bytes);
       for (size_t i = 0; i < frames_.size(); ++i) frames_[i] = pixels + i * frame_bytes;
       RunFrames(Product::OfStack(stack, first, frames_));
     }
   }
 
-  const std::byte* Copy(RopeReader& reader, int64_t bytes) {
+  const std::byte* Copy(RopeReader& reader, const DeviceScene& scene, int64_t bytes) {
     copy_.resize(std::max<int64_t>(std::ssize(copy_), bytes + kLineBytes));
     std::byte* aligned = copy_.data() + -reinterpret_cast<uintptr_t>(copy_.data()) % kLineBytes;
-    reader.CopyTo(aligned, bytes);
+    pool_.ForEach(CeilDiv(bytes, kTaskCopyBytes), [&](int64_t task) {
+      const int64_t first = task * kTaskCopyBytes;
+      RopeReader part = reader;
+      part.Skip(first);
+      CopyPixels(part, scene, aligned + first, std::min(kTaskCopyBytes, bytes - first));
+    });
+    reader.Skip(bytes);
     return aligned;
   }
 

@@ -139,6 +139,46 @@ class Group {
     }
   }
 
+  // Whether a whole row of the tile that begins in column `left` lies on the scene.
+  HWY_INLINE bool Sees(int32_t row, int32_t left) const {
+    return row >= visible_top_ && row < visible_bottom_ && left >= visible_left_ &&
+           left + kTileColumns <= visible_right_;
+  }
+
+  // Adds one row of a tile at each of the four offsets of a square, whose first is this group's.
+  // The reticle is read and widened once for them all. All four must see the row.
+  HWY_INLINE void AddSquareRow(int32_t row, int32_t left,
+                               Tile* const (&tiles)[kMostNeighbours]) const {
+    const Doubles d;
+    const float* reticle = reticles_[0] + row * reticle_width_ + left;
+    if (rows_ != nullptr) rows_->Find({at_, 1}, row, left, &reticle);
+    if (std::is_integral_v<T> && reticle == kZeroRow) return;
+    const T* scene = scene_ + (origin_ + row * scene_width_ + left);
+    Vector wide[kTileColumns / kLanes];
+#pragma GCC unroll 32
+    for (int at = 0; at < kTileColumns; at += kLanes) {
+      if (at * sizeof(float) % kLineBytes == 0) Prefetch<kCache>(reticle + at, kAhead);
+      if (at * sizeof(T) % kLineBytes == 0)
+        Prefetch<Cache::kFirst>(scene + at, kSceneAheadRows * scene_width_ * sizeof(T));
+      wide[at / kLanes] = Widen(reticle + at);
+    }
+#pragma GCC unroll 1
+    for (int i = 0; i < kMostNeighbours; ++i) {
+      const T* under = scene + i % 2 - i / 2 * scene_width_;
+      double* const accumulators = (*tiles[i])[0].sums;
+      Vector sums[kVectors];
+#pragma GCC unroll 8
+      for (int v = 0; v < kVectors; ++v) sums[v] = hn::Load(d, accumulators + v * kLanes);
+#pragma GCC unroll 32
+      for (int at = 0; at < kTileColumns; at += kLanes) {
+        Vector& sum = sums[at / kLanes % kVectors];
+        sum = AddProducts<kSlowFma>(wide[at / kLanes], Widen(under + at), sum);
+      }
+#pragma GCC unroll 8
+      for (int v = 0; v < kVectors; ++v) hn::Store(sums[v], d, accumulators + v * kLanes);
+    }
+  }
+
  private:
   static constexpr uintptr_t kAhead = kReticleAheadBytes<kCount, kCache>;
   static constexpr bool kSlowFma = kNeedsSlowFma<T>;
@@ -236,6 +276,41 @@ void SumGroup(const Scan& scan, Rows* rows, size_t sample, int32_t tile, int32_t
   }
 }
 
+// The same for four samples that are a square.
+template <typename T, Cache kCache>
+void SumSquare(const Scan& scan, Rows* rows, size_t sample, int32_t tile, int32_t end,
+               double* const* sums) {
+  using One = Group<T, 1, kCache>;
+  const auto one = [&](int i) {
+    return One(scan.scene, scan.set, &scan.placements[sample + i], rows);
+  };
+  const One square[] = {one(0), one(1), one(2), one(3)};
+  const int32_t across = TilesAcross(scan.set.shape.reticle);
+  typename One::Tile panels[kMostNeighbours][kPanelTiles];
+  while (tile < end) {
+    const int32_t count = std::min({kPanelTiles, across - tile % across, end - tile});
+    const int32_t top = tile / across * kTileRows;
+    for (auto& panel : panels) std::fill_n(panel, count, typename One::Tile{});
+    for (int32_t row = top; row < top + kTileRows; ++row) {
+      for (int32_t t = 0; t < count; ++t) {
+        const int32_t left = (tile % across + t) * kTileColumns;
+        if (square[0].Sees(row, left) && square[3].Sees(row, left)) {
+          square[0].AddSquareRow(row, left,
+                                 {&panels[0][t], &panels[1][t], &panels[2][t], &panels[3][t]});
+          continue;
+        }
+#pragma GCC unroll 1
+        for (int i = 0; i < kMostNeighbours; ++i) square[i].AddRow(row, left, {&panels[i][t], 1});
+      }
+    }
+    for (int32_t t = 0; t < count; ++t, ++tile) {
+      for (int i = 0; i < kMostNeighbours; ++i) {
+        sums[i][tile % kTilesPerBlock] = Fold(panels[i][t][0].sums);
+      }
+    }
+  }
+}
+
 template <typename T, Cache kCache>
 void SumBlock(const Scan& scan, int32_t block, std::span<double* const> sums) {
   const Shape reticle = scan.set.shape.reticle;
@@ -250,9 +325,12 @@ void SumBlock(const Scan& scan, int32_t block, std::span<double* const> sums) {
       const bool group =
           sums.size() - i >= kGroupSamples &&
           CountAtFirstOffset(scan.placements.subspan(i, kGroupSamples)) == kGroupSamples;
-      const auto sum = group ? SumGroup<T, kGroupSamples, kCache> : SumGroup<T, 1, kCache>;
+      const bool square = StartsWithSquare(scan.placements.subspan(i));
+      const auto sum = square  ? SumSquare<T, kCache>
+                       : group ? SumGroup<T, kGroupSamples, kCache>
+                               : SumGroup<T, 1, kCache>;
       sum(scan, is_plain ? nullptr : &rows, i, first, end, &sums[i]);
-      i += group ? kGroupSamples : 1;
+      i += square ? kMostNeighbours : group ? kGroupSamples : 1;
     }
   }
 }

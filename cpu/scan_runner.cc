@@ -57,9 +57,11 @@ void SumStale(const Scan& scan, StaleTiles stale, int32_t block, std::span<doubl
                                                            std::ranges::lower_bound(*stale, end))
                                                : std::span<const int32_t>(all, end - first);
   for (size_t i = 0, count = 0; i < sums.size() && !tiles.empty(); i += count) {
-    count = CountAtFirstOffset(scan.placements.subspan(i));
+    const bool square = !stale && StartsWithSquare(scan.placements.subspan(i)) &&
+                        !IsQuickerByTiles(scan.Slice(i, 1), block);
+    count = square ? kMostNeighbours : CountAtFirstOffset(scan.placements.subspan(i));
     const Scan run = scan.Slice(i, count);
-    if (stale || IsQuickerByTiles(run, block)) {
+    if (stale || (!square && IsQuickerByTiles(run, block))) {
       SumListedTiles(run, tiles, sums.subspan(i, count));
     } else {
       SumTilesByRows(run, block, sums.subspan(i, count));
@@ -100,9 +102,13 @@ void ScanRunner::Divide(std::span<const Scan> scans) {
     for (int64_t first = 0, samples = 0; first < std::ssize(scan.placements); first += samples) {
       const int64_t left = std::min(kMostListedSamples, std::ssize(scan.placements) - first);
       int64_t work = 0;
-      for (samples = 0; samples < left && (work < task_work * blocks || samples % group != 0);
-           ++samples) {
-        work += WorkOf(scan, first + samples);
+      samples = 0;
+      for (bool may_end = false; samples < left && (work < task_work * blocks || !may_end);) {
+        const bool square =
+            StartsWithSquare(scan.placements.subspan(first + samples, left - samples));
+        for (int i = 0; i < (square ? kMostNeighbours : 1); ++i)
+          work += WorkOf(scan, first + samples++);
+        may_end = square || samples % group == 0;
       }
       for (int32_t block = 0; block < blocks; ++block) {
         tasks_.push_back({&scan, first, samples, block, first_sum, first_tile_sum});

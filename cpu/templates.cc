@@ -66,7 +66,7 @@ void AngleScanner::RunSlice(const Scan& scan) {
   const int32_t tiles = TileCount(scan.set.shape.reticle);
   const int64_t jobs = std::ssize(scan.placements) * tiles;
   if (std::ssize(tile_sums_) < jobs) tile_sums_.resize(std::max(jobs, kSliceTiles));
-  SumTiles(scan, 0, jobs, tile_sums_.data());
+  SumTiles(scan, 0, tiles, tile_sums_.data());
   const StandardFloatEnvironment environment;
   for (size_t i = 0; i < scan.radiances.size(); ++i) {
     scan.radiances[i] = SumOfTiles(&tile_sums_[i * tiles], tiles);
@@ -79,40 +79,50 @@ void AngleScanner::RunPart(const Scan& scan, const SamplePart& part) {
   const int32_t tiles = TileCount(reticle);
   SamplePart::Carry& carry = *part.carry;
   carry.tile.resize(kTilePixels);
-  carry.tile_sums.resize(tiles);
+  carry.tile_sums.resize(scan.placements.size() * tiles);
   for (int32_t row = part.first_row; row < part.end_row;) {
     const int32_t index = row / kTileRows;
     const int32_t top = index * kTileRows;
     // Threads take whole tiles if there are enough of them, and otherwise share one.
     const int32_t whole = (part.end_row - row) / kTileRows;
     if (row == top && whole >= pool_.threads()) {
-      SumTiles(scan, index, whole, &carry.tile_sums[index]);
+      SumTiles(scan, index, whole, carry.tile_sums.data());
       row += whole * kTileRows;
       continue;
     }
     const Rect tile = TileRect(reticle, index);
     const int32_t end = std::min(part.end_row, top + kTileRows);
     MakeRows(scan, tile, row - top, std::min(end - top, tile.height), carry.tile.data());
-    if (end == top + kTileRows)
-      carry.tile_sums[index] = SumPixels(scan, 0, tile, carry.tile.data());
+    for (int64_t i = 0; i < std::ssize(scan.placements) && end == top + kTileRows; ++i) {
+      carry.tile_sums[i * tiles + index] = SumPixels(scan, i, tile, carry.tile.data());
+    }
     row = end;
   }
-  if (part.end_row == tiles * kTileRows)
-    scan.radiances[0] = SumOfTiles(carry.tile_sums.data(), tiles);
+  for (size_t i = 0; i < scan.radiances.size() && part.end_row == tiles * kTileRows; ++i) {
+    scan.radiances[i] = SumOfTiles(&carry.tile_sums[i * tiles], tiles);
+  }
 }
 
-void AngleScanner::SumTiles(const Scan& scan, int64_t first, int64_t count, double* sums) {
+void AngleScanner::SumTiles(const Scan& scan, int32_t first, int32_t count, double* sums) {
+  starts_.assign(1, 0);
+  while (starts_.back() < scan.degrees.size()) {
+    starts_.push_back(starts_.back() + CountAtFirstAngle(scan.degrees.subspan(starts_.back())));
+  }
   const Shape reticle = scan.set.shape.reticle;
   const int32_t tiles = TileCount(reticle);
+  const int64_t jobs = (std::ssize(starts_) - 1) * count;
   const int64_t step =
       CeilDiv(kMinTaskProducts, reticle.pixels() / tiles * CostPerPixel(*scan.resampling));
-  pool_.ForEach(CeilDiv(count, step), [&](int64_t task) {
-    for (int64_t i = task * step; i < std::min(count, (task + 1) * step); ++i) {
-      const int64_t sample = (first + i) / tiles;
-      const Rect tile = TileRect(reticle, static_cast<int32_t>((first + i) % tiles));
+  pool_.ForEach(CeilDiv(jobs, step), [&](int64_t task) {
+    for (int64_t job = task * step; job < std::min(jobs, (task + 1) * step); ++job) {
+      const size_t start = starts_[job / count];
+      const auto index = static_cast<int32_t>(first + job % count);
+      const Rect tile = TileRect(reticle, index);
       float pixels[kTilePixels];
-      ResampleRect(*scan.resampling, scan.degrees[sample], tile, pixels);
-      sums[i] = SumPixels(scan, sample, tile, pixels);
+      ResampleRect(*scan.resampling, scan.degrees[start], tile, pixels);
+      for (size_t i = start; i < starts_[job / count + 1]; ++i) {
+        sums[i * tiles + index] = SumPixels(scan, static_cast<int64_t>(i), tile, pixels);
+      }
     }
   });
 }

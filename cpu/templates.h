@@ -25,13 +25,17 @@ class AngleScanner {
  private:
   void RunSlice(const Scan& scan);
   void RunPart(const Scan& scan, const SamplePart& part);
-  // Sums `count` tiles from `first`, which are numbered through the scan's samples.
-  void SumTiles(const Scan& scan, int64_t first, int64_t count, double* sums);
-  // Makes some rows of one tile of the scan's only sample, in their place among `pixels`.
+  // Sums `count` tiles from `first` of each of the scan's samples. `sums` has room for all the
+  // tiles of one sample after another. A tile is made once for consecutive samples at the same
+  // angle.
+  void SumTiles(const Scan& scan, int32_t first, int32_t count, double* sums);
+  // Makes some rows of one tile at the scan's only angle, in their place among `pixels`.
   void MakeRows(const Scan& scan, Rect tile, int32_t first_row, int32_t end_row, float* pixels);
 
   ThreadPool& pool_;
   std::vector<double> tile_sums_;
+  std::vector<size_t>
+      starts_;  // Of the runs of samples at one angle, and then the end of the last.
 };
 
 }  // namespace reticle::cpu

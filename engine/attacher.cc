@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
 #include "core/resampling.h"
 #include "util/status_macros.h"
-#include "util/text.h"
 
 namespace reticle::engine {
 
@@ -42,20 +40,11 @@ absl::StatusOr<Attacher::Step> Attacher::Continue() {
 }
 
 absl::StatusOr<Allocation> Attacher::Allocate(int64_t bytes) {
-  const int64_t most = resources_.node().session_device_bytes;
-  const int64_t footprint = resources_.backend().Footprint(bytes);
   // A template that was cached may be among the session's sets, and so be counted already.
   const bool new_template = result_.uploaded != nullptr && !was_cached_;
   const int64_t held = session_bytes_ + (new_template ? result_.uploaded->footprint() : 0);
-  if (footprint > most || held + footprint <= most) {
-    return resources_.store().Allocate(tenant_, bytes, "the set");
-  }
-  const bool tenants_cap = most < resources_.options().device_bytes;
-  return absl::OutOfRangeError(absl::StrCat(
-      "the set needs ", ByteSize(footprint), " of the device memory, beside ", ByteSize(held),
-      " for this session's scene and other sets, and ", tenants_cap ? "this tenant" : "this node",
-      " has ", ByteSize(most), " in all (reticled ",
-      tenants_cap ? "--max-tenant-memory" : "--device-memory", ")"));
+  RETICLE_RETURN_IF_ERROR(resources_.CheckRoomBeside(held, bytes, "the set"));
+  return resources_.store().Allocate(tenant_, bytes, "the set");
 }
 
 absl::Status Attacher::Find(const SetKey& key, int64_t bytes, ReticleStore::Lease& lease) {

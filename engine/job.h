@@ -1,13 +1,13 @@
 #ifndef RETICLE_ENGINE_JOB_H_
 #define RETICLE_ENGINE_JOB_H_
 
-#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "core/backend.h"
+#include "core/drawing_slicer.h"
 #include "core/messages.h"
 #include "core/resampling.h"
 #include "core/summation.h"
@@ -16,8 +16,8 @@
 
 namespace reticle::engine {
 
-// One checked frame or stack, with device addresses in place of names. The scene and the set must
-// stay until it has run.
+// One checked frame or stack, with device addresses in place of names. The scene, the canvas and
+// the sets must stay until it has run.
 struct Job {
   DeviceScene scene;
   Edits edits;
@@ -27,12 +27,25 @@ struct Job {
   std::vector<Placement> placements;
   std::optional<Resampling> resampling;  // Only for samples at the angles below.
   std::vector<double> degrees;
+  std::vector<Blend> blends;      // As in PlacedSamples.
   KeptSums* kept_sums = nullptr;  // The session's.
   WidenedSet* widened = nullptr;  // The set's, if it has one.
 
-  // Whoever runs the job fills in the radiances, the timings and kept_tiles.
+  std::vector<PlacedLayer> layers;  // Until Workspace::PlanDrawing takes them.
+  std::optional<RowRange> compose;
+  // That call sets these. With a canvas, the samples read it in place of the scene, once the
+  // drawing is done.
+  std::vector<Rect> changed_by_layers;  // Since the session's last frame with a result.
+  std::optional<DeviceScene> canvas;
+  std::optional<DrawingSlicer> drawing;
+
+  // Whoever runs the job fills in the radiances, the timings and kept_tiles, and then calls Finish.
   Answer answer;
-  std::span<double> radiances;  // The answer's, or the caller's own memory.
+  std::span<double> result;  // The answer's radiances, or the caller's own memory.
+  // One for each placement of each frame. They are the result itself, unless there are blends.
+  std::span<double> radiances;
+  std::vector<double> unblended;
+  int64_t layer_count = 0;
   // Over all the samples and frames: the tiles that are all 0, and those whose sums were kept.
   int64_t zero_tiles = 0;
   int64_t kept_tiles = 0;
@@ -43,10 +56,26 @@ struct Job {
 
   int64_t pixel_bytes() const { return (stack ? stack->pixels : edits.pixels).size(); }
 
+  // The host memory that it holds besides its pixels and its answer.
+  int64_t table_bytes() const;
+
+  // Whether it must come before all the scans of its batch, or else would show in an earlier frame.
+  bool changes_scene() const {
+    return !edits.rects.empty() || !changed_by_layers.empty() || (drawing && !drawing->done());
+  }
+
+  // The parts of the scene that it reads.
+  std::vector<Rect> Windows() const;
+
   // These two point into the job.
   Edit edit() const { return {scene, edits.rects, &edits.pixels}; }
   Scan scan() const {
-    return {scene, set, placements, radiances, resampling ? &*resampling : nullptr, degrees};
+    return {canvas.value_or(scene),
+            set,
+            placements,
+            radiances,
+            resampling ? &*resampling : nullptr,
+            degrees};
   }
 
   // Gives a slice of its scan the shortcuts that pay, for the batch that is about to run. Hold the
@@ -56,27 +85,17 @@ struct Job {
     return widened != nullptr ? widened->Use(slice) : nullptr;
   }
 
-  // In multiplications. A tile counts as full, since a partial one takes about as long.
-  int64_t WorkPerSample() const {
-    return int64_t{TileCount(set.shape.reticle)} * kTilePixels *
-           (resampling ? CostPerPixel(*resampling) : 1);
-  }
+  // Of one placement, in multiplications.
+  int64_t WorkPerSample() const;
 
   // How many parts each sample runs in, for one to take no more than about `work` multiplications.
-  int64_t PartsPerSample(int64_t work, const BackendInfo& backend) const {
-    if (!resampling || !backend.splits_samples) return 1;
-    const Shape reticle = set.shape.reticle;
-    return std::min<int64_t>(CeilDiv(reticle.pixels() * CostPerPixel(*resampling), work),
-                             int64_t{TileCount(reticle)} * kTileRows);
-  }
+  int64_t PartsPerSample(int64_t work, const BackendInfo& backend) const;
 
   // One of a sample's `parts`, or nothing if it runs whole.
-  std::optional<SamplePart> Part(int64_t index, int64_t parts) {
-    if (parts == 1) return std::nullopt;
-    const int64_t rows = int64_t{TileCount(set.shape.reticle)} * kTileRows;
-    return SamplePart{static_cast<int32_t>(rows * index / parts),
-                      static_cast<int32_t>(rows * (index + 1) / parts), &carry};
-  }
+  std::optional<SamplePart> Part(int64_t index, int64_t parts);
+
+  // Makes the result, once every slice has run and before the canvas is drawn on again. May block.
+  absl::Status Finish(Backend& backend);
 };
 
 }  // namespace reticle::engine

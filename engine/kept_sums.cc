@@ -1,7 +1,7 @@
 #include "engine/kept_sums.h"
 
 #include <algorithm>
-#include <limits>
+#include <array>
 
 #include "core/summation.h"
 
@@ -34,10 +34,14 @@ KeptSums::KeptSums(Resources& resources, std::string tenant)
     : resources_(resources), tenant_(std::move(tenant)) {}
 
 void KeptSums::NoteChanges(std::optional<std::span<const Rect>> changed) {
+  constexpr int64_t kAnyScene = int64_t{kMaxSide} * kMaxSide;
+  changed_pixels_ = changed ? 0 : kAnyScene;
+  changed ? NoteMoreChanges(*changed) : log_.Add(std::nullopt);
+}
+
+void KeptSums::NoteMoreChanges(std::span<const Rect> changed) {
   log_.Add(changed);
-  changed_pixels_ = changed ? 0 : std::numeric_limits<int64_t>::max();
-  for (const Rect& rect : changed.value_or(std::span<const Rect>()))
-    changed_pixels_ += rect.pixels();
+  for (const Rect& rect : changed) changed_pixels_ += rect.pixels();
 }
 
 int64_t KeptSums::Plan(uint32_t set_id, Scan& scan) {
@@ -53,9 +57,14 @@ int64_t KeptSums::Plan(uint32_t set_id, Scan& scan) {
 
   std::vector<KeptTiles>& plan = plans_.emplace_back(scan.placements.size());
   int64_t saved = 0;
-  // Neighbouring samples were often last taken together, at one offset, and then share one list.
-  std::optional<std::tuple<ChangeLog::Mark, int32_t, int32_t>> listed;
-  StaleTiles stale;
+  // Consecutive samples were often last taken together, at one offset, and then share one list. If
+  // that offset is between pixels, there is a list for each of its neighbours.
+  struct Listed {
+    std::optional<std::tuple<ChangeLog::Mark, int32_t, int32_t>> key;
+    StaleTiles stale;
+  };
+  std::array<Listed, kMostNeighbours> lists;
+  bool any_kept = false;
   for (size_t i = 0; i < plan.size(); ++i) {
     const Placement at = scan.placements[i];
     auto found = table.entries.find(KeyOf(at));
@@ -68,10 +77,12 @@ int64_t KeptSums::Plan(uint32_t set_id, Scan& scan) {
     }
     Entry& entry = found->second;
     if (entry.use == Entry::Use::kWrites) continue;
-    if (const std::tuple wanted(entry.as_of, at.top, at.left); wanted != listed) {
+    auto& [key, stale] = lists[(at.top & 1) * 2 + (at.left & 1)];
+    if (const std::tuple wanted(entry.as_of, at.top, at.left); wanted != key) {
       stale = FindStale(entry.as_of, at, reticle);
-      listed = wanted;
+      key = wanted;
     }
+    any_kept = true;
     if (entry.use == Entry::Use::kNone) used_.push_back(&entry);
     entry.use = stale && stale->empty() ? Entry::Use::kReads : Entry::Use::kWrites;
     plan[i] = {reinterpret_cast<double*>(table.pinned.get()) + entry.slot * tiles, stale};
@@ -80,7 +91,7 @@ int64_t KeptSums::Plan(uint32_t set_id, Scan& scan) {
       saved += tiles - std::ssize(*stale);
     }
   }
-  if (listed) scan.kept = plan;
+  if (any_kept) scan.kept = plan;
   return saved;
 }
 

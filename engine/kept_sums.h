@@ -27,6 +27,8 @@ class KeptSums {
   // Call it for each frame, in order, before planning its scans, and not in the middle of a batch
   // unless nothing changed. With nullopt, any pixel may have changed.
   void NoteChanges(std::optional<std::span<const Rect>> changed);
+  // Adds to the changes of the same frame.
+  void NoteMoreChanges(std::span<const Rect> changed);
 
   // Gives `scan` kept sums, where they pay, for the batch that is about to run. Returns how many
   // tiles they save.

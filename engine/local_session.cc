@@ -5,6 +5,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "core/scene_layout.h"
+#include "engine/frame_slicer.h"
 #include "engine/stack_slicer.h"
 #include "util/status_macros.h"
 
@@ -81,9 +82,7 @@ absl::StatusOr<std::unique_ptr<LocalSession>> LocalSession::Open(
   session->opened_ = std::get<Opened>(std::move(reply));
   session->watcher_.emplace(SceneLayout{request.scene, PixelBytes(request.type)},
                             session->resources_.host_memory());
-  if (!session->resources_.backend().info().shares_host_memory) {
-    session->stale_.emplace(request.scene);
-  }
+  if (session->workspace_.holds_scene()) session->stale_.emplace(request.scene);
   // The first lane is made now, so that no frame waits for it or finds the device too full for it.
   RETICLE_RETURN_IF_ERROR(AsFinal(session->engine_->BorrowLane().status()));
   session->id_ = session->engine_->Remember([self = session.get()] { return self->Info(); });
@@ -123,13 +122,13 @@ absl::StatusOr<Reply> LocalSession::Handle(const Request& request) {
 
 absl::StatusOr<Answer> LocalSession::Process(const Frame& frame, double* radiances) {
   const Time started = resources_.options().now();
+  if (workspace_.NeedsCanvas(frame)) workspace_.ProvideCanvas().IgnoreError();  // The job has it.
   RETICLE_ASSIGN_OR_RETURN(Job job, workspace_.Prepare(frame, radiances));
   const SceneView* scene = std::get_if<SceneView>(&frame.scene);
   // Even if the frame fails: the next one's rectangles are relative to this scene.
   if (scene != nullptr) NoteScene(*scene, WorthSearching(job));
-  RETICLE_RETURN_IF_ERROR(job.answer.status);
-  if (scene != nullptr) SupplyScene(scene->pixels, job);
-  RETICLE_RETURN_IF_ERROR(scene != nullptr ? RunFrame(job) : RunStack(job));
+  RETICLE_RETURN_IF_ERROR(AsFinal(job.answer.status));
+  RETICLE_RETURN_IF_ERROR(scene != nullptr ? RunScene(scene->pixels, job) : RunStack(job));
   job.answer.timings = {.device = resources_.options().now() - started, .batch_frames = 1};
   const MutexLock lock(mutex_);
   info_.frames += job.frames();
@@ -140,10 +139,12 @@ absl::StatusOr<Answer> LocalSession::Process(const Frame& frame, double* radianc
 void LocalSession::NoteScene(const SceneView& scene, bool worth_searching) {
   const std::optional<std::span<const Rect>> changed = watcher_->Changes(scene, worth_searching);
   if (stale_) stale_->Mark(changed);
+  workspace_.NoteChanges(changed);
   workspace_.kept_sums().NoteChanges(changed);
 }
 
 bool LocalSession::WorthSearching(const Job& job) const {
+  if (!job.layers.empty()) return resources_.options().shortcuts;  // It saves drawing.
   const Shape reticle = job.set.shape.reticle;
   // On a GPU the search also saves copying.
   const bool can_gain =
@@ -157,7 +158,7 @@ bool LocalSession::WorthSearching(const Job& job) const {
 void LocalSession::SupplyScene(const std::byte* pixels, Job& job) {
   const SceneLayout layout{job.scene.shape, PixelBytes(job.scene.type)};
   if (stale_) {
-    const StaleCells::Taken read = stale_->Take(WindowsOf(job.placements, job.set.shape.reticle));
+    const StaleCells::Taken read = stale_->Take(job.Windows());
     job.edits = layout.Borrow(pixels, stale_->ToRects(read.runs));
     copied_bytes_ += job.edits.pixels.size();
   } else if (reinterpret_cast<uintptr_t>(pixels) % layout.pixel_bytes == 0) {
@@ -169,31 +170,76 @@ void LocalSession::SupplyScene(const std::byte* pixels, Job& job) {
   }
 }
 
+int64_t LocalSession::SliceWork() const {
+  return resources_.backend().info().batch_products * kBatchesPerSlice;
+}
+
+absl::Status LocalSession::RunScene(const std::byte* pixels, Job& job) {
+  if (job.result.empty()) return absl::OkStatus();
+  // Cells count as fresh once they are planned, so a frame that stops short leaves none trusted.
+  absl::Cleanup unless_finished = [&] { NoteScene({}, false); };
+  SupplyScene(pixels, job);
+  workspace_.PlanDrawing(job, job.scene, SliceWork());
+  job.kept_sums->NoteMoreChanges(job.changed_by_layers);
+  RETICLE_RETURN_IF_ERROR(RunFrame(job));
+  std::move(unless_finished).Cancel();
+  return Finish(job);
+}
+
 absl::Status LocalSession::RunFrame(Job& job) {
   const Edit edit = job.edit();
-  const Scan whole = job.scan();
-  const int64_t samples = std::ssize(job.placements);
-  if (samples == 0) return absl::OkStatus();
-  const int64_t slice_work = resources_.backend().info().batch_products * kBatchesPerSlice;
-  const int64_t parts = job.PartsPerSample(slice_work, resources_.backend().info());
-  const int64_t step =
-      parts > 1 ? 1 : RoundUp(CeilDiv(slice_work, job.WorkPerSample()), kSliceMultiple);
-  for (int64_t i = 0; i < CeilDiv(samples, step) * parts; ++i) {
-    // The first slice has the edits, and so must run: their cells already count as fresh.
-    if (i > 0) RETICLE_RETURN_IF_ERROR(check_interrupt_());
-    const int64_t first = i / parts * step;
-    Scan slice = whole.Slice(first, std::min(step, samples - first));
-    slice.part = job.Part(i % parts, parts);
-    const bool edits = i == 0 && !edit.rects.empty();
-    RETICLE_RETURN_IF_ERROR(RunSlice({{&edit, edits ? 1U : 0U}, {&slice, 1}}, job, &slice));
+  FrameSlicer samples(job, SliceWork(), resources_.backend().info());
+  DrawingSlicer* const drawing = job.drawing ? &*job.drawing : nullptr;
+  const auto has_drawing = [&] { return drawing != nullptr && !drawing->done(); };
+  for (bool first = true; first || has_drawing() || !samples.done(); first = false) {
+    if (!first) RETICLE_RETURN_IF_ERROR(check_interrupt_());
+    const bool draws = has_drawing();
+    const bool scans = !samples.done() && (!draws || drawing->is_last());
+    const Drawing drawn = draws ? drawing->slice() : Drawing{};
+    Scan scan = scans ? samples.Next(SliceWork(), kSliceMultiple).scan : Scan{};
+    const Batch batch{.edits = {&edit, first && !edit.rects.empty() ? 1U : 0U},
+                      .scans = {&scan, scans ? 1U : 0U},
+                      .drawings = {&drawn, draws ? 1U : 0U}};
+    RETICLE_RETURN_IF_ERROR(RunSlice(batch, job, scans ? &scan : nullptr));
+    if (draws) drawing->Advance();
   }
   return absl::OkStatus();
 }
 
 absl::Status LocalSession::RunStack(Job& job) {
+  if (job.result.empty()) return absl::OkStatus();
+  const StackPixels all = *job.stack;
+  const Bytes pixels = all.pixels.pieces().front();
+  const std::span<double> result = job.result;
+  const std::span<double> radiances = job.radiances;
+  const auto step = static_cast<int32_t>(radiances.size() / job.placements.size());
+  for (int32_t first = 0, frames = 0; first < all.frames; first += frames) {
+    if (first > 0) RETICLE_RETURN_IF_ERROR(check_interrupt_());
+    frames = std::min(step, all.frames - first);
+    const auto block_of = [&](auto whole) {
+      return whole.subspan(whole.size() / all.frames * first, whole.size() / all.frames * frames);
+    };
+    job.stack = StackPixels{frames, ByteRope({block_of(pixels)})};
+    job.result = block_of(result);
+    job.radiances = radiances.first(job.placements.size() * frames);
+    RETICLE_RETURN_IF_ERROR(RunBlock(job));
+    RETICLE_RETURN_IF_ERROR(Finish(job));
+  }
+  job.stack = all;
+  return absl::OkStatus();
+}
+
+absl::Status LocalSession::Finish(Job& job) {
+  const absl::Status status = job.Finish(resources_.backend());
+  if (status.ok()) return status;
+  resources_.FailDevice(status);
+  return resources_.CheckDevice();
+}
+
+absl::Status LocalSession::RunBlock(Job& job) {
   const BackendInfo& backend = resources_.backend().info();
   if (!backend.shares_host_memory) {
-    if (job.stack->pixels.size() / job.frames() > kMaxStackFrameBytes) return RunStackAsFrames(job);
+    if (job.stack->pixels.size() / job.frames() > kMaxStackFrameBytes) return RunBlockAsFrames(job);
     copied_bytes_ += job.stack->pixels.size();
   }
   const StackSlicer slicer(job, backend.batch_products * kBatchesPerStackSlice, backend);
@@ -205,7 +251,7 @@ absl::Status LocalSession::RunStack(Job& job) {
   return absl::OkStatus();
 }
 
-absl::Status LocalSession::RunStackAsFrames(Job& job) {
+absl::Status LocalSession::RunBlockAsFrames(Job& job) {
   // The frames pass through the scene on the device, so the next scene must be copied afresh.
   const absl::Cleanup afterwards = [&] { NoteScene({}, false); };
   const Bytes pixels = job.stack->pixels.pieces().front();
@@ -217,6 +263,7 @@ absl::Status LocalSession::RunStackAsFrames(Job& job) {
     job.radiances = all.subspan(frame * job.placements.size(), job.placements.size());
     RETICLE_RETURN_IF_ERROR(RunFrame(job));
   }
+  job.radiances = all;
   return absl::OkStatus();
 }
 

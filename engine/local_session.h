@@ -44,7 +44,8 @@ class LocalSession {
   // in the Answer. If `radiances` is given, they are written there and not to the Answer.
   absl::StatusOr<Answer> Process(const Frame& frame, double* radiances = nullptr);
 
-  // How much of the scenes has been copied to the device. On the CPU, nothing.
+  // How much of the scenes has been copied to the device. On the CPU nothing is, unless NaNs are
+  // skipped.
   int64_t copied_bytes() const { return copied_bytes_; }
   // How many tiles have not been summed because their sums were kept.
   int64_t kept_tiles() const { return kept_tiles_; }
@@ -63,12 +64,17 @@ class LocalSession {
   bool WorthSearching(const Job& job) const;
   // Lets the job see the caller's scene: in place, or through edits that point into it.
   void SupplyScene(const std::byte* pixels, Job& job);
+  absl::Status RunScene(const std::byte* pixels, Job& job);
   absl::Status RunFrame(Job& job);
+  // Runs a stack in blocks of as many frames as the job has radiances for.
   absl::Status RunStack(Job& job);
+  absl::Status RunBlock(Job& job);
   // For frames too large to cross the bus in a stack.
-  absl::Status RunStackAsFrames(Job& job);
+  absl::Status RunBlockAsFrames(Job& job);
   // Runs a slice on a borrowed lane. `scan`, if given, is the batch's, and gets kept sums.
   absl::Status RunSlice(const Batch& batch, Job& job, Scan* scan);
+  absl::Status Finish(Job& job);
+  int64_t SliceWork() const;
   SessionInfo Info() const;
 
   const std::shared_ptr<LocalEngine> engine_;

@@ -19,8 +19,11 @@ struct Caller {
 // The arithmetic that one answer stands for.
 struct Work {
   int64_t frames = 1;
+  int64_t samples = 0;
+  int64_t sums = 0;  // More than the samples, if some lie between pixels.
   int64_t reticle_pixels = 0;
-  // The shares of it that each shortcut saved.
+  int64_t layers = 0;
+  // The shares of the sums that each shortcut saved.
   double kept_share = 0;
   double zero_share = 0;
 };

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "util/host.h"
 #include "util/status_macros.h"
+#include "util/text.h"
 
 namespace reticle::engine {
 namespace {
@@ -67,6 +68,19 @@ Resources::Resources(Backend& backend, Options options, Observer& observer)
 absl::StatusOr<Budget::Reservation> Resources::Admit(const std::string& tenant) {
   RETICLE_RETURN_IF_ERROR(CheckDevice());
   return sessions_.Reserve(tenant, 1, "the session");
+}
+
+absl::Status Resources::CheckRoomBeside(int64_t held, int64_t bytes,
+                                        absl::string_view purpose) const {
+  const int64_t most = node_.session_device_bytes;
+  const int64_t footprint = backend_.Footprint(bytes);
+  if (footprint > most || held + footprint <= most) return absl::OkStatus();
+  const bool tenants_cap = most < options_.device_bytes;
+  return absl::OutOfRangeError(absl::StrCat(
+      purpose, " needs ", ByteSize(footprint), " of the device memory, beside ", ByteSize(held),
+      " for this session's scene and other sets, and ", tenants_cap ? "this tenant" : "this node",
+      " has ", ByteSize(most), " in all (reticled ",
+      tenants_cap ? "--max-tenant-memory" : "--device-memory", ")"));
 }
 
 void Resources::FailDevice(const absl::Status& cause) {

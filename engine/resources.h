@@ -36,6 +36,10 @@ class Resources {
   // Takes one of the places for sessions, or says why no session can begin.
   absl::StatusOr<Budget::Reservation> Admit(const std::string& tenant);
 
+  // OUT_OF_RANGE if `bytes` could fit on the device, but never beside the `held` bytes of the same
+  // session. What could not fit even alone, the store refuses.
+  absl::Status CheckRoomBeside(int64_t held, int64_t bytes, absl::string_view purpose) const;
+
   // Records that the device is broken. From then on no frame is computed or answered.
   void FailDevice(const absl::Status& cause);
   // OK, or UNAVAILABLE with the cause of the device's failure.

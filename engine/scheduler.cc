@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "core/summation.h"
+#include "engine/frame_slicer.h"
 #include "engine/stack_slicer.h"
+#include "util/status_macros.h"
 
 namespace reticle::engine {
 namespace {
@@ -19,14 +21,21 @@ constexpr int kBatchFrames = 32;
 constexpr int64_t kSmallFramesPerTurn = 4;
 constexpr int64_t kSmallFrameBytes = 128 << 10;
 
+// A lane copies these back from the device, which takes as long as copying edits there.
+int64_t ComposedBytes(const Job& job) {
+  return job.compose ? static_cast<int64_t>(job.result.size_bytes()) : 0;
+}
+
 }  // namespace
 
 struct Scheduler::Waiting {
   Job job;
   Time arrived;
-  bool edited = false;
-  int64_t taken = 0;  // Of its samples, their parts, or a stack's slices.
+  bool started = false;
+  // It has one of these two slicers.
+  std::optional<FrameSlicer> samples = {};
   std::optional<StackSlicer> slicer = {};
+  int64_t taken = 0;  // Of a stack's slices.
 };
 
 // Guarded by the scheduler's mutex, except that a lane uses the jobs of its turn without it.
@@ -46,17 +55,19 @@ struct Scheduler::Round {
     bool ran = true;
   };
 
-  // A slice of a frame, as its session's kept sums need to know it.
+  // A slice of a frame, as the lane's thread needs to know it before and after the batch.
   struct Step {
     Job* job;
     bool first;  // Of its frame.
-    std::optional<size_t> scan;
+    bool draws = false;
+    std::optional<size_t> scan = {};
   };
 
   std::vector<Turn> turns;
   std::vector<Step> steps;
   std::vector<DeviceMemory> held;  // Spare memory that the running batch reads.
   std::vector<Edit> edits;
+  std::vector<Drawing> drawings;
   std::vector<Scan> scans;
   std::vector<StackScan> stacks;
   int frames = 0;
@@ -66,6 +77,7 @@ struct Scheduler::Round {
   void Clear() {
     turns.clear();
     edits.clear();
+    drawings.clear();
     scans.clear();
     stacks.clear();
     steps.clear();
@@ -103,8 +115,11 @@ void Scheduler::Submit(const std::shared_ptr<Queue>& queue, Job job) {
   backlog_ += job.pixel_bytes();
   std::list<Waiting> arrival;
   Waiting& waiting = arrival.emplace_back(Waiting{std::move(job), options_.now()});
-  if (waiting.job.stack)
-    waiting.slicer.emplace(waiting.job, turn_products_, resources_.backend().info());
+  if (const BackendInfo& backend = resources_.backend().info(); waiting.job.stack) {
+    waiting.slicer.emplace(waiting.job, turn_products_, backend);
+  } else {
+    waiting.samples.emplace(waiting.job, turn_products_, backend);
+  }
   Runner* idle = nullptr;
   {
     const MutexLock lock(mutex_);
@@ -128,9 +143,12 @@ int64_t Scheduler::depth() const {
 
 void Scheduler::Enqueue(std::shared_ptr<Queue> queue) {
   const Job& job = queue->jobs.front().job;
-  const bool small = queue->jobs.size() == 1 && job.pixel_bytes() <= kSmallFrameBytes &&
-                     std::ssize(job.radiances) <= turn_products_ / kSmallFramesPerTurn /
-                                                      std::max<int64_t>(job.WorkPerSample(), 1);
+  const int64_t work_left =
+      turn_products_ / kSmallFramesPerTurn - (job.drawing ? job.drawing->work() : 0);
+  const bool small =
+      queue->jobs.size() == 1 && work_left >= 0 && (!job.drawing || job.drawing->is_last()) &&
+      job.pixel_bytes() + ComposedBytes(job) <= kSmallFrameBytes &&
+      std::ssize(job.radiances) <= work_left / std::max<int64_t>(job.WorkPerSample(), 1);
   (small ? small_ : large_).push_back(std::move(queue));
 }
 
@@ -159,14 +177,28 @@ void Scheduler::Run(Runner& runner) {
 }
 
 absl::Status Scheduler::RunBatch(Lane& lane, Round& round) {
-  for (const auto& [job, first, scan] : round.steps) {
-    if (first) job->kept_sums->NoteChanges(job->edits.rects);
+  for (const auto& [job, first, draws, scan] : round.steps) {
+    if (first) {
+      job->kept_sums->NoteChanges(job->edits.rects);
+      job->kept_sums->NoteMoreChanges(job->changed_by_layers);
+    }
     if (scan) round.held.push_back(job->PlanShortcuts(round.scans[*scan]));
   }
-  const absl::Status status = lane.Run({round.edits, round.scans, round.stacks});
-  for (const Round::Step& step : round.steps) step.job->kept_sums->EndBatch(status.ok());
+  const absl::Status status = lane.Run({round.edits, round.scans, round.stacks, round.drawings});
+  for (const Round::Step& step : round.steps) {
+    step.job->kept_sums->EndBatch(status.ok());
+    // Planned here, so that it is not done under the lock.
+    if (step.draws && step.job->drawing) step.job->drawing->Advance();
+  }
   round.held.clear();
-  return status;
+  RETICLE_RETURN_IF_ERROR(status);
+  for (Round::Turn& turn : round.turns) {
+    if (!turn.ran) continue;
+    for (Waiting& waiting : turn.finished) {
+      RETICLE_RETURN_IF_ERROR(waiting.job.Finish(resources_.backend()));
+    }
+  }
+  return absl::OkStatus();
 }
 
 bool Scheduler::Gather(Runner& runner, Round& round) {
@@ -207,17 +239,11 @@ void Scheduler::TakeTurn(std::shared_ptr<Queue> queue, Round& round) {
        (turn.finished.empty() || round.stacks.empty() || round.edit_bytes < kBatchEditBytes);) {
     Waiting& next = jobs.front();
     Job& job = next.job;
-    if (!job.edits.rects.empty() && !next.edited) {
-      // A batch's edits come before all its scans, so this one would show in an earlier frame.
-      if (!turn.finished.empty()) return;
-      round.edits.push_back(job.edit());
-      round.edit_bytes += job.edits.pixels.size();
-      next.edited = true;
-    }
+    if (!turn.finished.empty() && (job.changes_scene() || job.compose)) return;
     ++round.frames;
     const int64_t before = round.products;
     const int64_t allowed = turn_products_ - products;
-    const bool finished = job.stack ? TakeSlice(next, round) : TakeSamples(next, allowed, round);
+    const bool finished = job.stack ? TakeSlice(next, round) : TakeFrame(next, allowed, round);
     products += round.products - before;
     if (!finished) {
       turn.unfinished = &next;
@@ -227,19 +253,27 @@ void Scheduler::TakeTurn(std::shared_ptr<Queue> queue, Round& round) {
   }
 }
 
-bool Scheduler::TakeSamples(Waiting& waiting, int64_t products, Round& round) const {
+bool Scheduler::TakeFrame(Waiting& waiting, int64_t products, Round& round) {
   Job& job = waiting.job;
-  Round::Step& step = round.steps.emplace_back(Round::Step{&job, waiting.taken == 0});
-  const int64_t parts = job.PartsPerSample(turn_products_, resources_.backend().info());
-  const int64_t left = std::ssize(job.placements) * parts - waiting.taken;
-  if (left == 0) return true;
-  const int64_t taken = parts > 1 ? 1 : std::min(left, CeilDiv(products, job.WorkPerSample()));
-  step.scan = round.scans.size();
-  Scan& slice = round.scans.emplace_back(job.scan().Slice(waiting.taken / parts, taken));
-  slice.part = job.Part(waiting.taken % parts, parts);
-  waiting.taken += taken;
-  round.products += taken * job.WorkPerSample() / parts;
-  return taken == left;
+  Round::Step& step =
+      round.steps.emplace_back(Round::Step{&job, !std::exchange(waiting.started, true)});
+  if (step.first) round.edit_bytes += job.edits.pixels.size() + ComposedBytes(job);
+  if (step.first && !job.edits.rects.empty()) round.edits.push_back(job.edit());
+  if (job.drawing && !job.drawing->done()) {
+    step.draws = true;
+    round.drawings.push_back(job.drawing->slice());
+    round.products += job.drawing->work();
+    products -= job.drawing->work();
+    if (!job.drawing->is_last()) return false;
+  }
+  FrameSlicer& samples = *waiting.samples;
+  if (!samples.done() && products > 0) {
+    const FrameSlicer::Slice slice = samples.Next(products);
+    step.scan = round.scans.size();
+    round.scans.push_back(slice.scan);
+    round.products += slice.work;
+  }
+  return samples.done();
 }
 
 bool Scheduler::TakeSlice(Waiting& waiting, Round& round) {

@@ -67,9 +67,9 @@ class Scheduler {
   bool Gather(Runner& runner, Round& round);
   void TakeTurn(std::shared_ptr<Queue> queue, Round& round) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Each adds the next part of a job to the round, and returns whether that was its last.
-  bool TakeSamples(Waiting& waiting, int64_t products, Round& round) const;
+  static bool TakeFrame(Waiting& waiting, int64_t products, Round& round);
   static bool TakeSlice(Waiting& waiting, Round& round);
-  static absl::Status RunBatch(Lane& lane, Round& round);
+  absl::Status RunBatch(Lane& lane, Round& round);
   void HandBack(Round& round, Time started, Duration taken);
   // The runner to notify, once the lock is free, because there is work for it.
   Runner* PickIdle() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

@@ -23,7 +23,8 @@ std::optional<Time> Expiry(Time started, Duration max_age) {
 
 Work WorkOf(const Job& job) {
   const Shape reticle = job.set.shape.reticle;
-  Work work{job.frames(), reticle.pixels()};
+  Work work{job.frames(), job.compose ? 0 : std::ssize(job.result), std::ssize(job.radiances),
+            reticle.pixels(), job.layer_count};
   if (job.radiances.empty()) return work;
   const auto tiles = static_cast<double>(TileCount(reticle) * std::ssize(job.radiances));
   work.kept_share = static_cast<double>(job.kept_tiles) / tiles;
@@ -63,7 +64,8 @@ void Session::OnRequest(Request request, int64_t message_bytes) {
   const Time now = resources_.options().now();
   // Chunks get no replies, so the client has been waiting since before the first of them.
   if (!Owes() && !upload_deadline_) quiet_since_ = now;
-  if (auto* frame = std::get_if<Frame>(&request)) {
+  if (auto* frame = std::get_if<Frame>(&request);
+      frame != nullptr && !workspace_->NeedsCanvas(*frame)) {
     intake_ = Intake::kIdle;
     Accept(std::move(*frame), message_bytes);
   } else {
@@ -74,6 +76,7 @@ void Session::OnRequest(Request request, int64_t message_bytes) {
     intake_ = Intake::kQueued;
     request_ = std::move(request);
     request_arrived_ = now;
+    request_bytes_ = message_bytes;
   }
   Advance();
 }
@@ -166,15 +169,12 @@ std::optional<SessionInfo> Session::Info() const {
 }
 
 void Session::Accept(Frame frame, int64_t message_bytes) {
-  const bool sampled = frame.samples.has_value();
+  const bool sampled = frame.has_result();
   absl::StatusOr<Job> job = workspace_->Prepare(std::move(frame));
   if (!job.ok()) return EndLocked(job.status());
 
-  const ReadAhead::Charge charge{
-      .inputs = message_bytes + std::ssize(job->edits.rects) * int64_t{sizeof(Rect)} +
-                std::ssize(job->placements) * int64_t{sizeof(Placement)} +
-                std::ssize(job->degrees) * int64_t{sizeof(double)},
-      .reply = static_cast<int64_t>(job->radiances.size_bytes())};
+  const ReadAhead::Charge charge{.inputs = message_bytes + job->table_bytes(),
+                                 .reply = static_cast<int64_t>(job->result.size_bytes())};
   pending_.push_back({charge});
   read_ahead_.Arrived(charge);
   ++computing_;
@@ -208,7 +208,20 @@ void Session::OnJobDone(Job job, bool ran) {
   Advance();
 }
 
+void Session::ProvideCanvas(Frame& frame) {
+  const absl::Status status = workspace_->ProvideCanvas();
+  const MutexLock lock(mutex_);
+  // A node that is full sends the session elsewhere. One that never could have room fails the
+  // frame.
+  if (!status.ok() && !absl::IsOutOfRange(status)) EndLocked(status);
+  intake_ = Intake::kIdle;
+  if (phase_ == Phase::kServing) Accept(std::move(frame), request_bytes_);
+  request_.reset();
+  Advance();
+}
+
 void Session::RunRequest() {
+  if (auto* frame = std::get_if<Frame>(&*request_)) return ProvideCanvas(*frame);
   absl::StatusOr<Workspace::Outcome> outcome = workspace_->Handle(*request_);
   const MutexLock lock(mutex_);
   const Time now = resources_.options().now();

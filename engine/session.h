@@ -82,8 +82,9 @@ class Session : public std::enable_shared_from_this<Session> {
     kEnded,      // Stream::End has been called.
   };
 
-  // What the session is doing about its next request. Frames go straight to the scheduler; every
-  // other request may block, and so is held in request_ for a worker.
+  // What the session is doing about its next request. Frames go straight to the scheduler. Every
+  // other request may block, as may the first frame with layers, and so is held in request_ for a
+  // worker.
   enum class Intake {
     kIdle,
     kReading,
@@ -105,6 +106,7 @@ class Session : public std::enable_shared_from_this<Session> {
   };
 
   void RunRequest();
+  void ProvideCanvas(Frame& frame);
   void OnWoken();
   void OnJobDone(Job job, bool ran);
   void TearDown();
@@ -155,6 +157,7 @@ class Session : public std::enable_shared_from_this<Session> {
   // When the client began to wait, or last heard from the node.
   Time quiet_since_ ABSL_GUARDED_BY(mutex_);
   Time request_arrived_ ABSL_GUARDED_BY(mutex_);                 // That of request_.
+  int64_t request_bytes_ ABSL_GUARDED_BY(mutex_) = 0;            // Likewise.
   std::optional<Time> upload_deadline_ ABSL_GUARDED_BY(mutex_);  // While pixels are awaited.
 };
 

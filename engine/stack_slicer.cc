@@ -31,7 +31,8 @@ StackSlicer::StackSlicer(Job& job, int64_t work, const BackendInfo& backend)
   speedup_ =
       std::max<int64_t>(1, is_product ? std::min({backend.stack_speedup, frames_, samples_}) : 1);
   const int64_t samples = std::max<int64_t>(samples_, 1);
-  const int64_t pairs = std::max<int64_t>(1, work * speedup_ / job.WorkPerSample());
+  const int64_t pairs =
+      parts_ > 1 ? 1 : std::max<int64_t>(1, work * speedup_ / job.WorkPerSample());
   // Each slice reads its frames and its reticles afresh, which costs least if it is near to square.
   const int64_t frames = std::max(static_cast<int64_t>(std::sqrt(2 * pairs)), pairs / samples);
   slice_frames_ =

@@ -5,7 +5,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/features.h"
+#include "core/layer_placement.h"
 #include "core/limit_checks.h"
+#include "core/missing.h"
 #include "util/status_macros.h"
 
 namespace reticle::engine {
@@ -15,6 +17,9 @@ constexpr size_t kMaxLabelBytes = 256;
 // The host memory allowed for a session's connection, and for the samples and answer of a usual
 // frame.
 constexpr int64_t kSessionOverheadBytes = 256 << 10;
+// In place, a stack may be of any size, so the radiances of its samples' neighbours are held for
+// only so many bytes' worth of frames at a time.
+constexpr int64_t kUnblendedBytes = 32 << 20;
 
 // Opened.part_bytes. Each session may have a part in memory whatever the budget says, so the nth to
 // open is told 1 / n of a 32nd of the budget. A thousand sessions' add up to a quarter of it.
@@ -87,13 +92,15 @@ absl::StatusOr<Workspace::Outcome> Workspace::Do(const OpenRequest& request) {
         allowance_, host.Reserve(tenant_, message_bytes + kSessionOverheadBytes, "the session"));
     opened.part_bytes = PartBytes(host.capacity(), resources_.session_count(), message_bytes);
   }
-  if (source_ == Source::kNetwork || !resources_.backend().info().shares_host_memory) {
+  if (source_ == Source::kNetwork || !resources_.backend().info().shares_host_memory ||
+      SkipsNans(request.missing, request.type)) {
     absl::StatusOr<Allocation> scene = resources_.store().Allocate(tenant_, bytes, "the scene");
     RETICLE_RETURN_IF_ERROR(FromDevice(scene.status()));
     scene_ = *std::move(scene);
     RETICLE_RETURN_IF_ERROR(FromDevice(resources_.backend().Zero(scene_.memory().get(), bytes)));
   }
   opened_ = {request.scene, request.type, request.edge, request.label, numerics};
+  opened_->missing = request.missing;
   return Outcome{std::move(opened)};
 }
 
@@ -129,6 +136,7 @@ absl::StatusOr<Workspace::Outcome> Workspace::Do(const ChunkRequest& request) {
 }
 
 absl::StatusOr<Workspace::Outcome> Workspace::Do(const ReleaseRequest& request) {
+  if (canvas_) canvas_->ForgetImages();
   sets_.erase(request.set_id);
   kept_sums_.Forget(request.set_id);
   if (attacher_ && attacher_->set_id() == request.set_id) attacher_.reset();
@@ -158,35 +166,84 @@ int64_t Workspace::DeviceBytes() const {
   std::set<const StoredSet*> stored;
   for (const auto& [id, set] : sets_) stored.insert({set.uploaded.get(), set.made.get()});
   stored.erase(nullptr);
-  int64_t bytes = scene_.footprint();
+  int64_t bytes = scene_.footprint() + (canvas_ ? canvas_->footprint() : 0);
   for (const StoredSet* set : stored) bytes += set->footprint();
   return bytes;
 }
 
-absl::StatusOr<Job> Workspace::Prepare(Frame frame, double* radiances) {
+absl::Status Workspace::ProvideCanvas() {
+  const int64_t bytes = Canvas::BytesFor(opened_->scene, opened_->type);
+  no_canvas_ = resources_.CheckRoomBeside(DeviceBytes(), bytes, "the composed scene");
+  if (!no_canvas_.ok()) return no_canvas_;
+  absl::StatusOr<Allocation> memory =
+      resources_.store().Allocate(tenant_, bytes, "the composed scene");
+  if (memory.ok()) canvas_.emplace(*std::move(memory), opened_->scene, opened_->type);
+  return no_canvas_ = FromDevice(memory.status());
+}
+
+absl::StatusOr<Job> Workspace::Prepare(Frame frame, double* result) {
   RETICLE_RETURN_IF_ERROR(CheckOpen());
-  Job job{.scene = {scene_.memory().get(), opened_->scene, opened_->type},
+  Job job{.scene = {scene_.memory().get(), opened_->scene, opened_->type, opened_->missing},
           .kept_sums = &kept_sums_,
-          .answer = {.id = frame.id}};
-  if (auto* edits = std::get_if<Edits>(&frame.scene)) {
+          .answer = {.id = frame.id, .in_rows = frame.compose.has_value()}};
+  auto* edits = std::get_if<Edits>(&frame.scene);
+  if (edits != nullptr) {
     job.edits = std::move(*edits);
     if (const absl::Status bad = CheckEdits(job.edits); !bad.ok()) {
       return absl::Status(bad.code(), absl::StrCat("frame ", frame.id, ": ", bad.message()));
     }
+    edited_ = edited_ || !job.edits.rects.empty();
+    NoteChanges(job.edits.rects);
   }
   if (auto* stack = std::get_if<StackPixels>(&frame.scene)) {
-    job.answer.of_stack = true;
+    job.answer.in_rows = true;
     job.answer.status = frame.samples ? CheckStack(*stack, frame.samples->count())
                                       : absl::InvalidArgumentError("a stack needs samples");
     if (!job.answer.status.ok()) return job;
-    job.stack = std::move(*stack);
+    job.stack = StackPixels{stack->frames, std::move(stack->pixels)};
   }
-  if (frame.samples) job.answer.status = Place(*std::move(frame.samples), job);
-  if (!job.answer.status.ok()) job.stack.reset();
-  const size_t count = job.placements.size() * job.frames();
-  if (radiances == nullptr) job.answer.radiances.resize(count);
-  job.radiances = {radiances != nullptr ? radiances : job.answer.radiances.data(), count};
+  job.answer.status = Place(frame, job);
+  if (!job.answer.status.ok()) {
+    job.stack.reset();
+    return job;
+  }
+  MakeRoomForResult(job, frame.AnswerSize(opened_->scene), result);
+  if (edits != nullptr) {
+    DeviceScene beneath = job.scene;
+    if (!edited_) beneath.pixels = nullptr;
+    PlanDrawing(job, beneath, resources_.backend().info().turn_products);
+  }
   return job;
+}
+
+void Workspace::MakeRoomForResult(Job& job, int64_t size, double* result) const {
+  if (result == nullptr) job.answer.radiances.resize(size);
+  job.result = std::span(result != nullptr ? result : job.answer.radiances.data(), size);
+  if (job.blends.empty()) {
+    if (!job.compose) job.radiances = job.result;
+    return;
+  }
+  const int64_t row = std::ssize(job.placements);
+  const int64_t most_frames = source_ == Source::kCaller
+                                  ? CeilDiv(kUnblendedBytes, row * int64_t{sizeof(double)})
+                                  : job.frames();
+  job.unblended.resize(row * std::min(job.frames(), most_frames));
+  job.radiances = job.unblended;
+}
+
+void Workspace::NoteChanges(std::optional<std::span<const Rect>> changed) {
+  if (canvas_) canvas_->NoteChanges(changed);
+}
+
+void Workspace::PlanDrawing(Job& job, DeviceScene scene, int64_t work) {
+  if (!canvas_ || job.result.empty()) return;
+  // Without layers the samples read the scene itself, but the kept sums must still learn where the
+  // last frame's layers were.
+  const bool reads_canvas = !job.layers.empty() || job.compose;
+  job.changed_by_layers = canvas_->SetLayers(std::move(job.layers));
+  if (!reads_canvas) return;
+  job.canvas = canvas_->pixels();
+  job.drawing = canvas_->Draw(scene, job.Windows(), work);
 }
 
 absl::Status Workspace::CheckStack(const StackPixels& stack, int64_t samples) const {
@@ -234,7 +291,37 @@ absl::Status Workspace::CheckEdits(Edits& edits) const {
   return absl::OkStatus();
 }
 
-absl::Status Workspace::Place(SampleList samples, Job& job) const {
+absl::Status Workspace::CheckRows(RowRange rows) const {
+  const Shape scene = opened_->scene;
+  if (!Contains(scene, rows.In(scene))) {
+    return absl::InvalidArgumentError(absl::StrCat("there are no ", rows.count, " rows from row ",
+                                                   rows.first, " in the ", ToString(scene),
+                                                   " scene"));
+  }
+  if (source_ == Source::kCaller) return absl::OkStatus();
+  return CheckLimit("bytes of composed rows", rows.In(scene).pixels() * int64_t{sizeof(double)},
+                    limits_.message_bytes, "--max-message-bytes");
+}
+
+absl::Status Workspace::Place(const Frame& frame, Job& job) const {
+  if (frame.samples && frame.compose) {
+    return absl::InvalidArgumentError("a frame has samples or rows to compose, and not both");
+  }
+  const auto find_set = [&](uint32_t id) {
+    const auto found = sets_.find(id);
+    return found != sets_.end() ? std::optional(found->second.set) : std::nullopt;
+  };
+  RETICLE_RETURN_IF_ERROR(CheckLayers(frame.layers, find_set, limits_));
+  if (frame.compose) RETICLE_RETURN_IF_ERROR(CheckRows(*frame.compose));
+  if (frame.needs_layers()) RETICLE_RETURN_IF_ERROR(no_canvas_);
+  if (frame.samples) RETICLE_RETURN_IF_ERROR(Place(*frame.samples, job));
+  job.compose = frame.compose;
+  job.layers = PlaceLayers(frame.layers, find_set, opened_->scene);
+  job.layer_count = frame.layers.count();
+  return absl::OkStatus();
+}
+
+absl::Status Workspace::Place(const SampleList& samples, Job& job) const {
   const auto set = sets_.find(samples.set_id);
   if (set == sets_.end()) {
     return absl::InvalidArgumentError(absl::StrCat("set ", samples.set_id, " is not attached"));
@@ -244,12 +331,15 @@ absl::Status Workspace::Place(SampleList samples, Job& job) const {
   job.widened = set->second.uploaded->widened.get();
   const bool at_angles = !samples.degrees().empty();
   if (at_angles && !set->second.resampling) return AnglesNeedARecipe();
+  const NeighbourOrder order =
+      job.stack && !at_angles ? NeighbourOrder::kByOffset : NeighbourOrder::kBySample;
   RETICLE_ASSIGN_OR_RETURN(
-      job.placements, PlaceSamples(samples, job.set.shape, opened_->scene, opened_->edge, limits_));
-  if (at_angles) {
-    job.resampling = set->second.resampling;
-    job.degrees = std::move(std::get<Angles>(samples.masks).degrees);
-  }
+      PlacedSamples placed,
+      PlaceSamples(samples, job.set.shape, opened_->scene, opened_->edge, limits_, order));
+  job.placements = std::move(placed.placements);
+  job.degrees = std::move(placed.degrees);
+  job.blends = std::move(placed.blends);
+  if (at_angles) job.resampling = set->second.resampling;
   const bool skips = !at_angles && job.set.zero_tiles != nullptr &&
                      (!job.stack || resources_.backend().info().stacks_skip_zero_tiles);
   for (const Placement& at : skips ? job.placements : std::span<const Placement>()) {

@@ -9,6 +9,7 @@
 
 #include "core/messages.h"
 #include "engine/attacher.h"
+#include "engine/canvas.h"
 #include "engine/job.h"
 #include "engine/kept_sums.h"
 #include "engine/resources.h"
@@ -44,11 +45,24 @@ class Workspace {
   // Whether it waits for the pixels of a set.
   bool uploading() { return attacher_ && attacher_->upload() != nullptr; }
 
-  // Never blocks. Bad samples, or a bad stack, are an error in the job's answer. If the frame holds
-  // a SceneView, the job has no edits, and getting the pixels to it is left to the caller. The
-  // job's radiances go to its answer, unless `radiances` is given, which then has room for them
-  // all.
-  absl::StatusOr<Job> Prepare(Frame frame, double* radiances = nullptr);
+  // Whether ProvideCanvas must be called before this frame is prepared.
+  bool NeedsCanvas(const Frame& frame) const { return opened_ && !canvas_ && frame.needs_layers(); }
+  // May block. If it fails and the frame is prepared all the same, the error is in its answer.
+  absl::Status ProvideCanvas();
+
+  // Never blocks. Bad samples, layers or a bad stack are an error in the job's answer. If the frame
+  // holds a SceneView, the job has no edits and no drawing: the caller gets the pixels to it, and
+  // makes the next two calls. The job's result goes to its answer, unless `result` is given, which
+  // then has room for it all.
+  absl::StatusOr<Job> Prepare(Frame frame, double* result = nullptr);
+
+  // Where the scene has changed since the last frame. With nullopt, anywhere.
+  void NoteChanges(std::optional<std::span<const Rect>> changed);
+  // Plans the drawing of the job's layers over `scene`, in slices of `work` multiplications.
+  void PlanDrawing(Job& job, DeviceScene scene, int64_t work);
+
+  // Whether the device has a scene of its own, which edits reach.
+  bool holds_scene() const { return scene_.memory() != nullptr; }
 
   // It belongs to whoever is running this workspace's jobs.
   KeptSums& kept_sums() { return kept_sums_; }
@@ -71,9 +85,13 @@ class Workspace {
   // Also spells out the rectangle of a whole scene.
   absl::Status CheckEdits(Edits& edits) const;
   absl::Status CheckStack(const StackPixels& stack, int64_t samples) const;
-  absl::Status Place(SampleList samples, Job& job) const;
+  absl::Status CheckRows(RowRange rows) const;
+  // Fills in all of the job that says what to compute, or else none of it.
+  absl::Status Place(const Frame& frame, Job& job) const;
+  absl::Status Place(const SampleList& samples, Job& job) const;
+  void MakeRoomForResult(Job& job, int64_t size, double* result) const;
   Outcome ContinueAttach();
-  // Of the scene and the sets.
+  // Of the scene, the canvas and the sets.
   int64_t DeviceBytes() const;
   // Fails the device for every session if `status` means that the device is broken.
   absl::Status FromDevice(absl::Status status) const;
@@ -87,6 +105,9 @@ class Workspace {
   std::optional<OpenRequest> opened_;
   Budget::Reservation allowance_;
   Allocation scene_;
+  bool edited_ = false;           // Otherwise the scene is still dark.
+  std::optional<Canvas> canvas_;  // From the first frame that needs one.
+  absl::Status no_canvas_;        // Why the last ProvideCanvas failed.
   std::map<uint32_t, AttachedSet> sets_;
   std::optional<Attacher> attacher_;
   KeptSums kept_sums_;

@@ -4,8 +4,10 @@
 #include <tuple>
 #include <vector>
 
+#include "core/missing.h"
 #include "core/products.h"
 #include "gpu/cuda_handles.h"
+#include "gpu/draw_plan.h"
 #include "gpu/kernels.h"
 #include "gpu/scan_plan.h"
 #include "gpu/staging.h"
@@ -16,12 +18,15 @@ namespace {
 
 constexpr int64_t kMaxPixelBytes = 16 << 20;
 constexpr size_t kMaxPatches = 8192;
-constexpr int64_t kStagingBytes = kMaxPixelBytes +
-                                  kMaxPatches * (sizeof(Patch) + sizeof(PatchList)) +
-                                  2 * Staging::kAlignment + ScanPlan::kMaxTableBytes;
+constexpr int64_t kStagingBytes =
+    kMaxPixelBytes + kMaxPatches * (sizeof(Patch) + sizeof(PatchList)) + 2 * Staging::kAlignment +
+    DrawPlan::kMaxTableBytes + ScanPlan::kMaxTableBytes;
 
 static_assert(kMaxSide * sizeof(double) <= kMaxPixelBytes, "A row is never split.");
 static_assert(kMaxStackFrameBytes <= kMaxPixelBytes, "Nor is a frame of a stack.");
+static_assert(DrawPlan::BytesFor(Drawing::kMostStrips, Drawing::kMostUses, Drawing::kMostUses) <=
+                  kMaxPixelBytes,
+              "Nor is a drawing.");
 static_assert(kMaxProductTableBytes <= ScanPlan::kMaxTableBytes);
 
 // Measured on an H100, where a sample of a sweep takes 0.46 ps for each pixel, and 40 ns to plan.
@@ -40,7 +45,8 @@ struct Scratch {
   PinnedBytes radiances;  // The last kernel writes them to the host, which saves a copy.
 };
 
-// Gathers edits and scans until its scratch memory is full or the batch ends, and runs that slice.
+// Gathers edits, drawings and scans until its scratch memory is full or the batch ends, and runs
+// that slice.
 class CudaLane final : public Lane {
  public:
   CudaLane(std::shared_ptr<const CudaDevice> device, const DeviceTraits& traits,
@@ -66,6 +72,7 @@ class CudaLane final : public Lane {
     const CudaDevice::Scope scope(*device_);
     RETICLE_RETURN_IF_ERROR(scope.status());
     for (const Edit& edit : batch.edits) RETICLE_RETURN_IF_ERROR(AddEdit(edit));
+    for (const Drawing& drawing : batch.drawings) RETICLE_RETURN_IF_ERROR(AddDrawing(drawing));
     if (has_products_) finder_.Divide(batch.scans);
     for (const Scan& scan : has_products_ ? finder_.others() : batch.scans) {
       RETICLE_RETURN_IF_ERROR(AddScan(scan));
@@ -91,6 +98,13 @@ class CudaLane final : public Lane {
           scratch_->staging.AddPixels(reader, std::ssize(frames_) * frame_bytes, copier_));
       for (size_t i = 0; i < frames_.size(); ++i) frames_[i] = pixels + i * frame_bytes;
       RETICLE_RETURN_IF_ERROR(scratch_->staging.Send());
+      if (const DeviceScene& scene = stack.scan.scene; SkipsNans(scene.missing, scene.type)) {
+        // The frames are the lane's own copy.
+        RETICLE_RETURN_IF_ERROR(
+            Check(LaunchClearNans(const_cast<std::byte*>(pixels),
+                                  static_cast<uint32_t>(frames_.size() * scene.shape.pixels()),
+                                  scene.type, scratch_->stream.get())));
+      }
       stack_bytes_ = scratch_->staging.used();
       const absl::Status status = RunFrames(Product::OfStack(stack, first, frames_));
       scratch_->staging.Rewind(stack_bytes_ = 0);
@@ -154,7 +168,8 @@ class CudaLane final : public Lane {
         }
         if (lists_.empty() || lists_.back().scene != edit.scene.pixels) {
           lists_.push_back({edit.scene.pixels, edit.scene.shape.width, pixel_bytes,
-                            static_cast<uint32_t>(patches_.size()), 0});
+                            static_cast<uint32_t>(patches_.size()), 0,
+                            SkipsNans(edit.scene.missing, edit.scene.type)});
           list_rows_ = 0;
         }
         RETICLE_ASSIGN_OR_RETURN(const std::byte* pixels,
@@ -170,6 +185,17 @@ class CudaLane final : public Lane {
     return absl::OkStatus();
   }
 
+  absl::Status AddDrawing(const Drawing& drawing) {
+    if (drawing.strips.empty()) return absl::OkStatus();
+    const int64_t bytes = DrawPlan::BytesFor(std::ssize(drawing.strips), std::ssize(drawing.uses),
+                                             std::ssize(drawing.layers));
+    if (drawings_.full() || scratch_->staging.used() + bytes > kMaxPixelBytes) {
+      RETICLE_RETURN_IF_ERROR(RunSlice());
+    }
+    drawings_.Add(drawing, scratch_->staging);
+    return absl::OkStatus();
+  }
+
   absl::Status AddScan(Scan rest) {
     while (true) {
       const int64_t taken = plan_.Add(rest);
@@ -180,7 +206,7 @@ class CudaLane final : public Lane {
   }
 
   absl::Status RunSlice() {
-    if (plan_.empty() && lists_.empty()) return absl::OkStatus();
+    if (plan_.empty() && lists_.empty() && drawings_.empty()) return absl::OkStatus();
     const absl::Status launched = Launch();
     // Even after a failure, nothing may still be using the caller's scenes.
     const absl::Status finished = Check(cudaStreamSynchronize(scratch_->stream.get()));
@@ -193,6 +219,7 @@ class CudaLane final : public Lane {
     patches_.clear();
     lists_.clear();
     most_rows_ = 0;
+    drawings_.Clear();
     plan_.Clear();
     return launched.ok() ? finished : launched;
   }
@@ -203,9 +230,11 @@ class CudaLane final : public Lane {
     const PatchLaunch patches{staging.AddTable<PatchList>(lists_),
                               static_cast<uint32_t>(lists_.size()),
                               staging.AddTable<Patch>(patches_), most_rows_};
+    const DrawLaunch drawings = drawings_.Stage(staging);
     if (!plan_.empty()) plan_.Stage(staging);
     RETICLE_RETURN_IF_ERROR(staging.Send());
     if (!lists_.empty()) RETICLE_RETURN_IF_ERROR(Check(LaunchPatches(patches, stream)));
+    if (!drawings_.empty()) RETICLE_RETURN_IF_ERROR(Check(LaunchDraw(drawings, stream)));
     if (plan_.empty()) return absl::OkStatus();
     return LaunchPlan(plan_, Radiances(), stream);
   }
@@ -228,6 +257,7 @@ class CudaLane final : public Lane {
   std::vector<PatchList> lists_;
   int32_t list_rows_ = 0;
   int32_t most_rows_ = 0;
+  DrawPlan drawings_;
   ScanPlan plan_;
 };
 
@@ -275,7 +305,8 @@ absl::StatusOr<DeviceTraits> LoadKernels(const cudaDeviceProp& properties) {
       &traits.float64_slowness, cudaDevAttrSingleToDoublePrecisionPerfRatio, device)));
   RETICLE_RETURN_IF_ERROR(Check(LoadScanKernels()));
   RETICLE_RETURN_IF_ERROR(Check(LoadFoldKernel(traits)));
-  RETICLE_RETURN_IF_ERROR(Check(LoadPatchKernel()));
+  RETICLE_RETURN_IF_ERROR(Check(LoadPatchKernels()));
+  RETICLE_RETURN_IF_ERROR(Check(LoadDrawKernel()));
   RETICLE_RETURN_IF_ERROR(Check(LoadTemplateKernels()));
   RETICLE_RETURN_IF_ERROR(Check(LoadSlabKernels(properties, traits)));
   RETICLE_ASSIGN_OR_RETURN(traits.has_products, LoadProducts(properties, traits));

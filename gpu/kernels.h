@@ -12,11 +12,15 @@ namespace reticle::gpu {
 // built for no architecture that it can run. Two of them also fill in their part of `traits`.
 cudaError_t LoadScanKernels();
 cudaError_t LoadFoldKernel(DeviceTraits& traits);
-cudaError_t LoadPatchKernel();
+cudaError_t LoadPatchKernels();
+cudaError_t LoadDrawKernel();
 cudaError_t LoadTemplateKernels();
 cudaError_t LoadSlabKernels(const cudaDeviceProp& properties, DeviceTraits& traits);
 
 cudaError_t LaunchPatches(const PatchLaunch& launch, cudaStream_t stream);
+// For `count` pixels of float32 or float64.
+cudaError_t LaunchClearNans(std::byte* pixels, uint32_t count, PixelType type, cudaStream_t stream);
+cudaError_t LaunchDraw(const DrawLaunch& launch, cudaStream_t stream);
 cudaError_t LaunchRender(const RenderLaunch& launch, cudaStream_t stream);
 
 // Each sums every tile of every sample.

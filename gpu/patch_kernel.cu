@@ -1,4 +1,4 @@
-// Copies uploaded rectangles into their scenes.
+// Copies uploaded rectangles into their scenes, and clears the NaNs that a session skips.
 //
 // A scene pixel belongs to one thread, by its row and column alone, and each thread goes through
 // the patches in order. So where patches overlap the later wins, with no barrier.
@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/missing.h"
 #include "core/summation.h"
 #include "gpu/kernels.h"
 #include "gpu/launch.cuh"
@@ -18,6 +19,8 @@ namespace {
 // Powers of two.
 constexpr int kColumnOwners = 128;
 constexpr int kMaxRowOwners = 512;
+
+constexpr int kClearThreads = 256;
 
 // The first of `start`, `start` + 1, ... that belongs to `owner`, counted from `start`.
 __device__ int FirstOwned(int start, unsigned owner, unsigned owners) {
@@ -38,7 +41,11 @@ __device__ void Apply(const PatchList& list, const Patch* __restrict__ patches) 
 #pragma unroll 4
       for (int column = FirstOwned(rect.left, threadIdx.x, kColumnOwners); column < rect.width;
            column += kColumnOwners) {
-        to[column] = __ldg(from + column);
+        T pixel = __ldg(from + column);
+        if constexpr (sizeof(T) >= sizeof(float)) {
+          if (list.skips_nans) pixel = WithoutNan(pixel);
+        }
+        to[column] = pixel;
       }
     }
   }
@@ -58,11 +65,31 @@ __global__ void __launch_bounds__(kColumnOwners) ApplyPatches(const PatchLaunch 
   }
 }
 
+template <typename Bits>
+__device__ void ClearNan(Bits* pixel) {
+  if (const Bits bits = *pixel; WithoutNan(bits) != bits) *pixel = 0;
+}
+
+__global__ void __launch_bounds__(kClearThreads)
+    ClearNanPixels(std::byte* pixels, uint32_t count, PixelType type) {
+  const uint32_t i = blockIdx.x * kClearThreads + threadIdx.x;
+  if (i >= count) return;
+  type == PixelType::kFloat64 ? ClearNan(reinterpret_cast<uint64_t*>(pixels) + i)
+                              : ClearNan(reinterpret_cast<uint32_t*>(pixels) + i);
+}
+
 }  // namespace
 
-cudaError_t LoadPatchKernel() {
+cudaError_t LoadPatchKernels() {
   cudaFuncAttributes attributes{};
-  return cudaFuncGetAttributes(&attributes, ApplyPatches);
+  const cudaError_t error = cudaFuncGetAttributes(&attributes, ApplyPatches);
+  return error != cudaSuccess ? error : cudaFuncGetAttributes(&attributes, ClearNanPixels);
+}
+
+cudaError_t LaunchClearNans(std::byte* pixels, uint32_t count, PixelType type,
+                            cudaStream_t stream) {
+  return LaunchKernel(ClearNanPixels, {dim3(CeilDiv(count, kClearThreads)), dim3(kClearThreads)},
+                      stream, pixels, count, type);
 }
 
 cudaError_t LaunchPatches(const PatchLaunch& launch, cudaStream_t stream) {

@@ -44,11 +44,20 @@ int32_t SlabFloats(const Resampling& resampling, int32_t most_bytes) {
   return floats * double{sizeof(float)} <= most_bytes ? static_cast<int32_t>(floats) : 0;
 }
 
+// Whether sharing the turning of the template saves more than the slab kernel would.
+bool SharesAngles(const Scan& scan) {
+  size_t turnings = 0;
+  for (size_t i = 0; i < scan.degrees.size(); i += CountAtFirstAngle(scan.degrees.subspan(i))) {
+    ++turnings;
+  }
+  return 2 * turnings <= scan.degrees.size();
+}
+
 // Scans at exact angles that agree in this share a launch.
 auto AngleKey(const Scan& scan, const DeviceTraits& device) {
   const Shape reticle = scan.set.shape.reticle;
   return std::tuple(scan.scene.type, MethodOf(*scan.resampling), reticle.height, reticle.width,
-                    SlabFloats(*scan.resampling, device.slab_bytes));
+                    SharesAngles(scan) ? 0 : SlabFloats(*scan.resampling, device.slab_bytes));
 }
 
 }  // namespace
@@ -264,9 +273,15 @@ void ScanPlan::StageAngles(TableWriter& writer) {
 void ScanPlan::AddAngles(uint32_t index) {
   static_assert(kMaxSamples < 1 << 16, "A grid has a row for each sample.");
   const Scan& scan = scans_[index];
-  angle_launches_.back().sample_count += scan.placements.size();
-  for (size_t i = 0; i < scan.placements.size(); ++i) {
-    angle_samples_.push_back({WindowOf(index, i), Resampler(*scan.resampling, scan.degrees[i])});
+  static_assert(kMostNeighbours <= AngleSample::kMostWindows);
+  AngleLaunch& launch = angle_launches_.back();
+  for (size_t i = 0; i < scan.placements.size(); ++launch.sample_count) {
+    const auto count = static_cast<uint32_t>(
+        launch.slab_floats > 0 ? 1 : CountAtFirstAngle(scan.degrees.subspan(i)));
+    angle_samples_.push_back({{}, Resampler(*scan.resampling, scan.degrees[i]), count});
+    for (Window& window : std::span(angle_samples_.back().windows, count)) {
+      window = WindowOf(index, i++);
+    }
   }
 }
 

@@ -147,8 +147,8 @@ __global__ void __launch_bounds__(kSlabTiles* kAccumulators, kSlabBlocks)
     SumSlabTiles(const AngleLaunch launch) {
   extern __shared__ float memory[];
   LetFoldStart();
-  const AngleSample sample = launch.samples[blockIdx.z];
-  const Resampler& resampler = sample.resampler;
+  const Resampler resampler = launch.samples[blockIdx.z].resampler;
+  const Window window = launch.samples[blockIdx.z].windows[0];
   const int slab_top = static_cast<int>(blockIdx.y) * kSlabRows;
   const int left = static_cast<int>(blockIdx.x) * kTileColumns;
   const Rect box = resampler.Footprint(
@@ -162,9 +162,9 @@ __global__ void __launch_bounds__(kSlabTiles* kAccumulators, kSlabBlocks)
 
   const int top = slab_top + static_cast<int>(threadIdx.y) * kTileRows;
   if (top >= launch.reticle.height) return;
-  const double sum = FoldWarp(SumTile<kMethod, T>(resampler, taps, sample.window, top, left));
+  const double sum = FoldWarp(SumTile<kMethod, T>(resampler, taps, window, top, left));
   const uint32_t tile = top / kTileRows * gridDim.x + blockIdx.x;
-  if (threadIdx.x == 0) sample.window.sums[tile] = sum;
+  if (threadIdx.x == 0) window.sums[tile] = sum;
 }
 
 auto SlabKernel(Interpolation method, PixelType type) {

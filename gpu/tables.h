@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "core/encoding.h"
+#include "core/layer.h"
 #include "core/resampling.h"
 #include "core/summation.h"
 #include "reticle/geometry.h"
@@ -116,10 +117,14 @@ struct LoneLaunch {
   } placements[kMaxSamples];
 };
 
-// One sample at an exact angle.
+// The template at an exact angle, and the samples that share that turning of it: one, or the
+// neighbours of an offset between pixels. The slab kernel takes only one.
 struct alignas(16) AngleSample {
-  Window window;
+  static constexpr int kMostWindows = 4;
+
+  Window windows[kMostWindows];
   Resampler resampler;
+  uint32_t window_count;
 };
 
 // Samples at exact angles that one kernel can serve.
@@ -204,6 +209,7 @@ struct PatchList {
   int32_t pixel_bytes;
   uint32_t first_patch;
   uint32_t patches;
+  bool skips_nans;
 };
 
 struct PatchLaunch {
@@ -211,6 +217,26 @@ struct PatchLaunch {
   uint32_t list_count;
   const Patch* patches;
   int32_t most_rows;  // The most rows that the patches of any one list have together.
+};
+
+// As core's Drawing.
+struct alignas(16) DrawingView {
+  const std::byte* scene;
+  std::byte* canvas;
+  double* carry;
+  const Strip* strips;
+  const uint32_t* uses;
+  const PlacedLayer* layers;
+  uint32_t strip_count;
+  int32_t scene_width;
+  PixelType type;
+  Missing missing;
+};
+
+struct DrawLaunch {
+  const DrawingView* drawings;
+  uint32_t drawing_count;
+  uint32_t most_strips;  // Of any one of them.
 };
 
 }  // namespace reticle::gpu

@@ -1,5 +1,5 @@
 // Reticles from a template. A block resamples one tile into shared memory, and then either stores
-// it in a set or sums it against a scene.
+// it in a set or sums it against a scene, with a warp for each window.
 
 #include "gpu/kernels.h"
 #include "gpu/launch.cuh"
@@ -50,9 +50,10 @@ __global__ void __launch_bounds__(kWarps* kAccumulators, kBlocks<T>)
   const Tile tile(resampler.reticle(), TilesAcross(resampler.reticle()), blockIdx.x);
   ResampleTile<kMethod>(resampler, tile, pixels);
   __syncthreads();
-  if (threadIdx.y != 0) return;
+  static_assert(AngleSample::kMostWindows <= kWarps);
+  if (threadIdx.y >= samples[blockIdx.y].window_count) return;
 
-  const Window window = samples[blockIdx.y].window;
+  const Window window = samples[blockIdx.y].windows[threadIdx.y];
   const ThreadPixels<T> scene = ReadScene<T>(window, tile);
   double own = 0;
 #pragma unroll

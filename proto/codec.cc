@@ -19,6 +19,23 @@ void Fill(google::protobuf::RepeatedField<T>* field, const std::vector<T>& value
   field->Add(values.begin(), values.end());
 }
 
+// Whole offsets go in the field that every node knows.
+void WriteOffsets(const std::vector<double>& offsets,
+                  google::protobuf::RepeatedField<int32_t>* whole,
+                  google::protobuf::RepeatedField<double>* subpixel) {
+  if (!AreWhole(offsets)) return Fill(subpixel, offsets);
+  whole->Reserve(static_cast<int>(offsets.size()));
+  for (const double offset : offsets) whole->Add(static_cast<int32_t>(RoundOffset(offset)));
+}
+
+// A sender that fills in both gets the error for a list that is too long.
+std::vector<double> ReadOffsets(const google::protobuf::RepeatedField<int32_t>& whole,
+                                const google::protobuf::RepeatedField<double>& subpixel) {
+  std::vector<double> offsets(whole.begin(), whole.end());
+  offsets.insert(offsets.end(), subpixel.begin(), subpixel.end());
+  return offsets;
+}
+
 void WriteSamples(const SampleList& samples, v1::Samples* out) {
   out->set_set_id(samples.set_id);
   if (const auto* range = std::get_if<Range>(&samples.masks)) {
@@ -29,29 +46,68 @@ void WriteSamples(const SampleList& samples, v1::Samples* out) {
   } else if (const auto* angles = std::get_if<Angles>(&samples.masks)) {
     Fill(out->mutable_angles()->mutable_degrees(), angles->degrees);
   }
-  Fill(out->mutable_dx(), samples.dx);
-  Fill(out->mutable_dy(), samples.dy);
+  WriteOffsets(samples.dx, out->mutable_dx(), out->mutable_subpixel_dx());
+  WriteOffsets(samples.dy, out->mutable_dy(), out->mutable_subpixel_dy());
 }
 
 SampleList ReadSamples(const v1::Samples& samples) {
-  SampleList list{
-      .set_id = samples.set_id(), .dx = ToVector(samples.dx()), .dy = ToVector(samples.dy())};
+  SampleList list{.set_id = samples.set_id(),
+                  .dx = ReadOffsets(samples.dx(), samples.subpixel_dx()),
+                  .dy = ReadOffsets(samples.dy(), samples.subpixel_dy())};
   if (samples.has_range()) list.masks = Range{samples.range().first(), samples.range().count()};
   if (samples.has_indices()) list.masks = Indices{ToVector(samples.indices().values())};
   if (samples.has_angles()) list.masks = Angles{ToVector(samples.angles().degrees())};
   return list;
 }
 
+// The protocol lists the modes in the same order, after its "unspecified". An unknown one stays
+// unknown, and fails its frame.
+static_assert(v1::Layers::MODE_OCCLUDE == static_cast<int>(LayerMode::kOcclude) + 1);
+
+void WriteLayers(const LayerList& layers, v1::Layers* out) {
+  Fill(out->mutable_set_ids(), layers.set_ids);
+  Fill(out->mutable_indices(), layers.indices);
+  Fill(out->mutable_dx(), layers.dx);
+  Fill(out->mutable_dy(), layers.dy);
+  Fill(out->mutable_angles(), layers.angles);
+  Fill(out->mutable_scales(), layers.scales);
+  Fill(out->mutable_gains(), layers.gains);
+  for (const LayerMode mode : layers.modes) out->mutable_modes()->Add(static_cast<int>(mode) + 1);
+}
+
+LayerList ReadLayers(const v1::Layers& layers) {
+  LayerList list{ToVector(layers.set_ids()), ToVector(layers.indices()), ToVector(layers.dx()),
+                 ToVector(layers.dy()),      ToVector(layers.angles()),  ToVector(layers.scales()),
+                 ToVector(layers.gains())};
+  list.modes.reserve(layers.modes_size());
+  for (const int mode : layers.modes()) {
+    list.modes.push_back(static_cast<LayerMode>(mode > 0 ? mode - 1 : mode));
+  }
+  return list;
+}
+
+// All but the id and the edits.
+void WriteWork(const Frame& frame, v1::Frame* out) {
+  if (frame.samples) WriteSamples(*frame.samples, out->mutable_samples());
+  if (frame.layers.count() > 0) WriteLayers(frame.layers, out->mutable_layers());
+  if (frame.compose) {
+    out->mutable_compose()->set_first(frame.compose->first);
+    out->mutable_compose()->set_count(frame.compose->count);
+  }
+}
+
 absl::StatusOr<Request> ReadOpen(const v1::Open& open) {
   RETICLE_ASSIGN_OR_RETURN(const PixelType type, FromProto(open.pixel_type()));
   RETICLE_ASSIGN_OR_RETURN(const Edge edge, FromProto(open.edge()));
+  RETICLE_ASSIGN_OR_RETURN(const Missing missing, FromProto(open.missing()));
   return OpenRequest{FromProto(open.scene_shape()),
                      type,
                      edge,
                      open.label(),
                      open.numerics_version(),
                      {open.required_features().begin(), open.required_features().end()},
-                     std::chrono::milliseconds(open.heartbeat_millis())};
+                     std::chrono::milliseconds(open.heartbeat_millis()),
+                     missing};
 }
 
 absl::StatusOr<Request> ReadAttach(const v1::Attach& attach) {
@@ -80,8 +136,11 @@ absl::StatusOr<Request> ReadFrame(const v1::Frame& frame, ByteRope pixels) {
     edits.rects.push_back(
         {frame.rects(i), frame.rects(i + 1), frame.rects(i + 2), frame.rects(i + 3)});
   }
-  return Frame{frame.id(), std::move(edits),
-               frame.has_samples() ? std::optional(ReadSamples(frame.samples())) : std::nullopt};
+  Frame read{frame.id(), std::move(edits)};
+  if (frame.has_samples()) read.samples = ReadSamples(frame.samples());
+  if (frame.has_layers()) read.layers = ReadLayers(frame.layers());
+  if (frame.has_compose()) read.compose = {frame.compose().first(), frame.compose().count()};
+  return read;
 }
 
 Request ReadStack(const v1::Stack& stack, ByteRope pixels) {
@@ -92,7 +151,7 @@ Request ReadStack(const v1::Stack& stack, ByteRope pixels) {
 Answer ReadAnswer(const v1::Answer& message) {
   Answer answer{message.id(), FromProto(message.error()), ToVector(message.radiances()),
                 FromProto(message.timings()), !message.rows().empty()};
-  if (answer.of_stack) {
+  if (answer.in_rows) {
     answer.radiances.resize(message.rows().size() / sizeof(double));
     std::copy_n(message.rows().data(), answer.radiances.size() * sizeof(double),
                 reinterpret_cast<char*>(answer.radiances.data()));
@@ -127,7 +186,7 @@ struct ResponseWriter {
   void operator()(const Answer& answer) const {
     v1::Answer* out = response.mutable_answer();
     out->set_id(answer.id);
-    if (answer.of_stack) {
+    if (answer.in_rows) {
       out->mutable_rows()->assign(reinterpret_cast<const char*>(answer.radiances.data()),
                                   answer.radiances.size() * sizeof(double));
     } else {
@@ -146,6 +205,7 @@ v1::ProcessSceneRequest ToProto(const OpenRequest& open) {
   ToProto(open.scene, out->mutable_scene_shape());
   out->set_pixel_type(ToProto(open.type));
   out->set_edge(ToProto(open.edge));
+  out->set_missing(ToProto(open.missing));
   out->set_label(open.label);
   out->set_numerics_version(open.numerics_version);
   for (const std::string& feature : open.required_features) out->add_required_features(feature);
@@ -197,7 +257,7 @@ v1::ProcessSceneRequest ToProto(const Frame& frame) {
   for (const Rect& rect : rects) {
     for (const int32_t n : {rect.top, rect.left, rect.height, rect.width}) out->add_rects(n);
   }
-  if (frame.samples) WriteSamples(*frame.samples, out->mutable_samples());
+  WriteWork(frame, out);
   return request;
 }
 
@@ -235,9 +295,9 @@ absl::StatusOr<Reply> FromProto(const v1::ProcessSceneResponse& response) {
   return absl::InternalError("the node's reply is empty, or of an unknown kind");
 }
 
-int64_t EncodedBytes(const SampleList& samples) {
-  v1::Samples message;
-  WriteSamples(samples, &message);
+int64_t EncodedWorkBytes(const Frame& frame) {
+  v1::Frame message;
+  WriteWork(frame, &message);
   return static_cast<int64_t>(message.ByteSizeLong());
 }
 

@@ -24,8 +24,8 @@ v1::ProcessSceneResponse ToProto(const Reply& reply);
 // INTERNAL if the response is of no kind that this release knows.
 absl::StatusOr<Reply> FromProto(const v1::ProcessSceneResponse& response);
 
-// The bytes that the samples take in a message.
-int64_t EncodedBytes(const SampleList& samples);
+// The bytes that a frame's samples and layers take in a message.
+int64_t EncodedWorkBytes(const Frame& frame);
 
 }  // namespace reticle
 

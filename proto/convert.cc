@@ -17,6 +17,8 @@ void ToProto(const Limits& limits, v1::Limits* out) {
   out->set_sessions(limits.sessions);
   out->set_frames_in_flight(limits.frames_in_flight);
   out->set_bytes_in_flight(limits.bytes_in_flight);
+  out->set_layers_per_frame(limits.layers_per_frame);
+  out->set_layer_scale(limits.layer_scale);
 }
 
 Limits FromProto(const v1::Limits& limits) {
@@ -30,7 +32,9 @@ Limits FromProto(const v1::Limits& limits) {
           .message_bytes = limits.message_bytes(),
           .sessions = limits.sessions(),
           .frames_in_flight = limits.frames_in_flight(),
-          .bytes_in_flight = limits.bytes_in_flight()};
+          .bytes_in_flight = limits.bytes_in_flight(),
+          .layers_per_frame = limits.layers_per_frame(),
+          .layer_scale = limits.layer_scale()};
 }
 
 void ToProto(MemoryUse memory, v1::GetServerInfoResponse::Memory* out) {
@@ -72,6 +76,17 @@ absl::StatusOr<Edge> FromProto(v1::Edge edge) {
   if (edge == v1::EDGE_ERROR || edge == v1::EDGE_UNSPECIFIED) return Edge::kError;
   return absl::InvalidArgumentError(
       absl::StrCat("edge is ", static_cast<int>(edge), "; it must be error or zero"));
+}
+
+v1::Missing ToProto(Missing missing) {
+  return missing == Missing::kSkip ? v1::MISSING_SKIP : v1::MISSING_UNSPECIFIED;
+}
+
+absl::StatusOr<Missing> FromProto(v1::Missing missing) {
+  if (missing == v1::MISSING_SKIP) return Missing::kSkip;
+  if (missing == v1::MISSING_NAN || missing == v1::MISSING_UNSPECIFIED) return Missing::kNan;
+  return absl::InvalidArgumentError(
+      absl::StrCat("missing is ", static_cast<int>(missing), "; it must be nan or skip"));
 }
 
 // The protocol lists the interpolations in the same order, after its "unspecified".

@@ -18,6 +18,9 @@ absl::StatusOr<PixelType> FromProto(v1::PixelType type);
 v1::Edge ToProto(Edge edge);
 absl::StatusOr<Edge> FromProto(v1::Edge edge);
 
+v1::Missing ToProto(Missing missing);
+absl::StatusOr<Missing> FromProto(v1::Missing missing);
+
 // All but the pattern.
 void ToProto(const Recipe& recipe, v1::Recipe* out);
 absl::StatusOr<Recipe> FromProto(const v1::Recipe& recipe);

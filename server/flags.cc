@@ -34,6 +34,9 @@ void AddLimits(CLI::App& app, engine::Options& options) {
   add("--max-sets-per-session", &Limits::sets_per_session, "Sets that a session has attached");
   add("--max-samples-per-frame", &Limits::samples_per_frame, "Samples in a frame");
   add("--max-rects-per-frame", &Limits::rects_per_frame, "Rectangles that a frame edits");
+  add("--max-layers-per-frame", &Limits::layers_per_frame, "Layers in a frame");
+  add("--max-layer-scale", &Limits::layer_scale,
+      "How many times a layer may be magnified or shrunk");
   add("--max-sessions", &Limits::sessions, "Sessions on this node");
   add("--max-frames-in-flight", &Limits::frames_in_flight, "Frames read ahead in a session");
   AddBytes(app, "--max-bytes-in-flight", options.limits.bytes_in_flight,

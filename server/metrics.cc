@@ -138,11 +138,12 @@ class PrometheusMetrics final : public Metrics {
   void SetEvicted() override { evictions_.Increment(); }
 
   void FrameAnswered(const Answer& answer, const engine::Work& work) override {
-    const auto samples = static_cast<double>(answer.radiances.size());
     frames_.Count(answer.status, work.frames);
-    if (samples > 0) {
-      samples_.Increment(samples);
-      const double flop = samples * static_cast<double>(2 * work.reticle_pixels - 1);
+    if (work.layers > 0) layers_.Increment(static_cast<double>(work.layers));
+    if (work.samples > 0) {
+      samples_.Increment(static_cast<double>(work.samples));
+      const double flop =
+          static_cast<double>(work.sums) * static_cast<double>(2 * work.reticle_pixels - 1);
       flop_.Increment(flop);
       if (work.kept_share > 0) kept_flop_.Increment(flop * work.kept_share);
       if (work.zero_share > 0) zero_flop_.Increment(flop * work.zero_share);
@@ -193,7 +194,10 @@ class PrometheusMetrics final : public Metrics {
   ByCode attachments_{*registry_, "reticle_attachments_total", "Requests to attach a set."};
   Counter& sessions_opened_ = Count("reticle_sessions_opened_total", "Sessions opened.");
   Counter& samples_ = Count("reticle_samples_total", "Radiances computed.");
-  Counter& flop_ = Count("reticle_useful_flop_total", "Samples times (2 x reticle pixels - 1).");
+  Counter& layers_ = Count("reticle_layers_total", "Layers in the frames answered.");
+  Counter& flop_ = Count("reticle_useful_flop_total",
+                         "Samples times (2 x reticle pixels - 1). One between pixels counts for "
+                         "each of its neighbours.");
   prometheus::Family<Counter>& saved_flop_ = Counters(
       *registry_, "reticle_saved_flop_total", "The part of the useful flop that was not computed.");
   Counter& kept_flop_ = saved_flop_.Add({{"shortcut", "kept_sums"}});

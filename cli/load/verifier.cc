@@ -30,8 +30,9 @@ absl::StatusOr<int64_t> Verifier::CountMismatches(int client, std::span<const Wi
   for (const Witness& witness : witnesses) {
     const Samples samples = simulation.MakeSamples(witness.frame, {});
     RETICLE_ASSIGN_OR_RETURN(
-        const std::vector<Placement> placements,
+        const PlacedSamples placed,
         PlaceSamples(ToSampleList(samples), set, work_.scene(), Edge::kError, WidestLimits()));
+    const std::vector<Placement>& placements = placed.placements;
     // The CPU back end's device is the host, and a scan only reads.
     auto* scene = const_cast<std::byte*>(simulation.MakeScene(witness.frame).bytes().data());
     std::vector<double> expected(placements.size());

@@ -55,7 +55,7 @@ class DirectTransport final : public Transport {
   absl::Status Send(const Frame& frame, Wait /*wait*/) override {
     RETICLE_ASSIGN_OR_RETURN(Answer answer, session_->Process(frame));
     status_.frame_bytes = session_->copied_bytes();
-    if (frame.samples) answers_.push_back(std::move(answer));
+    if (frame.has_result()) answers_.push_back(std::move(answer));
     return absl::OkStatus();
   }
 

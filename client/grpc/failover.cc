@@ -4,9 +4,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/grpc/failures.h"
+#include "client/grpc/fallbacks.h"
 #include "client/grpc/stack_parts.h"
 #include "client/on_throw.h"
 #include "core/features.h"
+#include "core/layer_placement.h"
 #include "core/limit_checks.h"
 #include "util/status_macros.h"
 
@@ -55,7 +57,7 @@ absl::Status Failover::Release(uint32_t set_id) {
 
 absl::Status Failover::Send(const Frame& frame, Wait wait) {
   const auto guard = OnThrow([&] { Disconnect(); });
-  RETICLE_ASSIGN_OR_RETURN(const std::vector<Rect> windows, WindowsRead(*frame.samples));
+  RETICLE_ASSIGN_OR_RETURN(const std::vector<Rect> windows, WindowsRead(frame));
   while (!HasRoom()) AwaitOldest();
   if (IsStack(frame)) {
     journal_->AddStack(frame);
@@ -111,15 +113,26 @@ bool Failover::DiscardAnswers(uint64_t first_id) {
   return sent_ == 0;
 }
 
-absl::StatusOr<std::vector<Rect>> Failover::WindowsRead(const SampleList& samples) const {
-  const AttachRequest& set = sets_.at(samples.set_id).request;
-  if (!samples.degrees().empty() && !set.recipe) return AnglesNeedARecipe();
+absl::StatusOr<std::vector<Rect>> Failover::WindowsRead(const Frame& frame) const {
+  const auto find_set = [&](uint32_t id) -> std::optional<DeviceSet> {
+    const auto found = sets_.find(id);
+    if (found == sets_.end()) return std::nullopt;
+    return DeviceSet{.shape = found->second.request.sampled_shape()};
+  };
+  RETICLE_RETURN_IF_ERROR(CheckLayers(frame.layers, find_set, LimitsForLayers(status_.node)));
   const Limits& limits = status_.node.limits;
-  RETICLE_ASSIGN_OR_RETURN(
-      const std::vector<Placement> placements,
-      PlaceSamples(samples, set.sampled_shape(), opening_.scene, opening_.edge, limits));
-  RETICLE_RETURN_IF_ERROR(network_->CheckFitsMessage(samples, limits));
-  return WindowsOf(placements, set.sampled_shape().reticle);
+  std::vector<Rect> windows;
+  if (frame.compose) windows.push_back(frame.compose->In(opening_.scene));
+  if (const std::optional<SampleList>& samples = frame.samples) {
+    const AttachRequest& set = sets_.at(samples->set_id).request;
+    if (!samples->degrees().empty() && !set.recipe) return AnglesNeedARecipe();
+    RETICLE_ASSIGN_OR_RETURN(
+        const PlacedSamples placed,
+        PlaceSamples(*samples, set.sampled_shape(), opening_.scene, opening_.edge, limits));
+    windows = WindowsOf(placed.placements, set.sampled_shape().reticle);
+  }
+  RETICLE_RETURN_IF_ERROR(network_->CheckFitsMessage(frame, limits));
+  return windows;
 }
 
 bool Failover::HasRoom() const {
@@ -150,6 +163,7 @@ void Failover::Transmit() {
   const int64_t deaths = blame_.Deaths(journal[0].id);
   const int64_t end = deaths == 0 ? journal.size() : deaths < kMaxDeaths ? 1 : 0;
   while (sent_ < end && !NeedsOtherTerms(journal[sent_]) &&
+         CheckNodeTakes(status_.node, journal[sent_]).ok() &&
          link_->Send(journal[sent_], Wait::kLater).ok()) {
     journal.Sent(sent_++);
   }
@@ -164,10 +178,13 @@ void Failover::AwaitOldest() {
       AnswerOldest({.needs_other_terms = true});
       return absl::OkStatus();
     }
-    if (sent_ == 0) Transmit();
+    if (sent_ == 0) {
+      RETICLE_RETURN_IF_ERROR(CheckNodeTakes(status_.node, due));
+      Transmit();
+    }
     RETICLE_ASSIGN_OR_RETURN(Answer answer, link_->Receive());
     if (answer.id != due.id ||
-        (answer.status.ok() && std::ssize(answer.radiances) != due.radiances())) {
+        (answer.status.ok() && std::ssize(answer.radiances) != due.AnswerSize(opening_.scene))) {
       return BadReplyError("the node's answer is not to the frame that was due");
     }
     AnswerOldest(std::move(answer));
@@ -245,6 +262,10 @@ absl::Status Failover::Reopen() {
   const bool lost = JudgeOldest();
   // Older nodes ignore the list of required features, so check what this one says that it has.
   RETICLE_RETURN_IF_ERROR(CheckFeatures(opening_.required_features, opened->node.features));
+  // Nor is a node given the sets if it could not take the next frame.
+  if (journal_ && !journal_->empty() && !lost) {
+    RETICLE_RETURN_IF_ERROR(CheckNodeTakes(opened->node, (*journal_)[0]));
+  }
   router_.Reached(Lists(opened->node, kHeartbeatsFeature));
   opening_.numerics_version = opened->numerics_version;
   status_.moves += status_.address.empty() ? 0 : 1;

@@ -20,7 +20,7 @@ namespace reticle::client {
 
 // A transport that outlives its nodes. It keeps all that a new node needs (the sets, the scene, and
 // the frames with no answer yet), and when a link fails it makes another and replays them. It takes
-// only frames with samples: a stack, or a SceneView, of which it sends what has changed.
+// only frames with a result: a stack, or a SceneView, of which it sends what has changed.
 //
 // An exception drops the link, which may be half way through anything. The next call makes another.
 class Failover final : public Transport {
@@ -44,8 +44,8 @@ class Failover final : public Transport {
     ReticleSet pixels;
   };
 
-  // Checks the samples, and lists the parts of the scene that they read.
-  absl::StatusOr<std::vector<Rect>> WindowsRead(const SampleList& samples) const;
+  // Checks the samples and layers, and lists the parts of the scene that the frame reads.
+  absl::StatusOr<std::vector<Rect>> WindowsRead(const Frame& frame) const;
   // Whether the node takes another frame before it has answered more.
   bool HasRoom() const;
   // Whether it is a stack that the present node does not take.

@@ -127,9 +127,11 @@ absl::StatusOr<std::unique_ptr<Transport>> GrpcNetwork::Connect(const Endpoint& 
   return std::make_unique<Link>(std::move(channel), authorization, options().timeout, status);
 }
 
-absl::Status GrpcNetwork::CheckFitsMessage(const SampleList& samples, const Limits& limits) const {
-  return CheckLimit("bytes of samples in a message", EncodedBytes(samples) + kEnvelopeBytes,
-                    limits.message_bytes, "--max-message-bytes");
+absl::Status GrpcNetwork::CheckFitsMessage(const Frame& frame, const Limits& limits) const {
+  return CheckLimit(frame.layers.count() > 0 ? "bytes of samples and layers in a message"
+                                             : "bytes of samples in a message",
+                    EncodedWorkBytes(frame) + kEnvelopeBytes, limits.message_bytes,
+                    "--max-message-bytes");
 }
 
 absl::StatusOr<ServerInfo> GrpcNetwork::GetServerInfo(const Endpoint& endpoint) const {

@@ -22,7 +22,7 @@ class GrpcNetwork final : public Network {
   absl::StatusOr<std::string> Authorization() const override;
   absl::StatusOr<std::unique_ptr<Transport>> Connect(const Endpoint& endpoint,
                                                      SessionStatus& status) const override;
-  absl::Status CheckFitsMessage(const SampleList& samples, const Limits& limits) const override;
+  absl::Status CheckFitsMessage(const Frame& frame, const Limits& limits) const override;
 
   // Asks once, with no retry.
   absl::StatusOr<ServerInfo> GetServerInfo(const Endpoint& endpoint) const;

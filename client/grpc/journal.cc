@@ -27,7 +27,9 @@ void Journal::AddScene(const Frame& frame, std::span<const Rect> windows, int64_
   std::vector<Rect> rects = scene_.FindChanges(view, windows, max_rects);
   const auto add = [&](Edits edits, Edits undo) {
     const int64_t size = edits.pixels.size();
-    Add({{frame.id, std::move(edits), frame.samples}, size, std::move(undo)});
+    Add({{frame.id, std::move(edits), frame.samples, frame.layers, frame.compose},
+         size,
+         std::move(undo)});
   };
   if (!empty() || lasts == Lasts::kForTheCall) {
     add(Copy(layout(), view.pixels, rects),

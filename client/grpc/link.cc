@@ -4,7 +4,9 @@
 
 #include "client/grpc/edits.h"
 #include "client/grpc/failures.h"
+#include "client/grpc/fallbacks.h"
 #include "core/features.h"
+#include "core/missing.h"
 #include "core/resampling.h"
 #include "proto/codec.h"
 #include "util/status_macros.h"
@@ -77,7 +79,11 @@ absl::StatusOr<Opened> Link::Open(const OpenRequest& request) {
   if (opened.part_bytes > 0) {
     chunk_bytes_ = std::min(chunk_bytes_, std::max<int64_t>(opened.part_bytes, sizeof(float)));
   }
-  pixel_bytes_ = PixelBytes(request.type);
+  takes_subpixel_offsets_ = Lists(opened.node, kSubpixelOffsetsFeature);
+  must_clear_nans_ =
+      SkipsNans(request.missing, request.type) && !Lists(opened.node, kSkipMissingFeature);
+  scene_ = request.scene;
+  type_ = request.type;
   return opened;
 }
 
@@ -86,13 +92,12 @@ absl::StatusOr<Attachment> Link::Attach(const AttachRequest& request, const Reti
     RETICLE_ASSIGN_OR_RETURN(const ReticleSet floats, AsFloats(pixels));
     return Attach({request.set_id, request.shape, floats.digest()}, floats);
   }
-  const SetShape sampled = request.sampled_shape();
-  const SampleWork work{sampled.reticle.pixels(), ResamplingWork(request)};
-  sets_[request.set_id] = work;
+  const Set set{request.sampled_shape(), ResamplingWork(request)};
+  sets_[request.set_id] = set;
   stream_.Send(ToProto(request), {}, timeout_);
   // A reply may wait for another client to upload the set, or for the node to make it.
   const Stream::Timeout timeout =
-      TimeoutFor(request.shape.pixels() * kUploadWorkPerPixel + work.at_angle * sampled.count);
+      TimeoutFor(request.shape.pixels() * kUploadWorkPerPixel + set.angle_work * set.shape.count);
   while (true) {
     RETICLE_ASSIGN_OR_RETURN(Attachment attachment, Expect<Attachment>(timeout));
     if (!attachment.status.ok()) sets_.erase(request.set_id);
@@ -114,15 +119,27 @@ absl::Status Link::Release(uint32_t set_id) {
 
 absl::Status Link::Send(const Frame& frame, Wait /*wait*/) {
   if (stream_.Ended()) return StreamHasEnded();
+  if (takes_subpixel_offsets_ || !frame.samples || HasWholeOffsets(*frame.samples)) {
+    return SendFrame(frame, {});
+  }
+  Frame whole = frame;
+  RETICLE_ASSIGN_OR_RETURN(
+      std::vector<Blend> blends,
+      ReplaceWithNeighbours(*whole.samples, sets_[frame.samples->set_id].shape, scene_));
+  return SendFrame(whole, std::move(blends));
+}
+
+absl::Status Link::SendFrame(const Frame& frame, std::vector<Blend> blends) {
   const int64_t room = limits_.message_bytes - kEnvelopeBytes;
-  int64_t last_room = room;
-  if (frame.samples) {
-    const SampleWork each = sets_[frame.samples->set_id];
-    const bool at_angles = !frame.samples->degrees().empty();
-    const int64_t work = at_angles ? each.at_angle : each.stored;
-    total_work_ += unanswered_work_.emplace_back(
-        std::min(frame.radiances(), kMostWork / std::max<int64_t>(work, 1)) * work);
-    last_room -= EncodedBytes(*frame.samples);
+  const int64_t last_room = room - EncodedWorkBytes(frame);
+  if (frame.has_result()) {
+    const Set set = frame.samples ? sets_[frame.samples->set_id] : Set{};
+    const bool at_angles = frame.samples && !frame.samples->degrees().empty();
+    const int64_t each = at_angles ? set.angle_work : set.shape.reticle.pixels();
+    const int64_t size = frame.AnswerSize(scene_);
+    unanswered_.push_back(
+        {std::min(size, kMostWork / std::max<int64_t>(each, 1)) * each, size, std::move(blends)});
+    total_work_ += unanswered_.back().work;
   }
   if (std::holds_alternative<StackPixels>(frame.scene)) return SendMessage(frame);
   const Edits& edits = std::get<Edits>(frame.scene);
@@ -130,29 +147,44 @@ absl::Status Link::Send(const Frame& frame, Wait /*wait*/) {
     return SendMessage(frame);
   }
   // Frames of edits alone go first, and the samples travel with the last part.
-  std::vector<Edits> parts = Split(edits, pixel_bytes_, limits_.rects_per_frame, room);
+  std::vector<Edits> parts = Split(edits, PixelBytes(type_), limits_.rects_per_frame, room);
   if (WireBytes(parts.back()) > last_room) parts.emplace_back();
   for (Edits& part : std::span(parts).first(parts.size() - 1)) {
     RETICLE_RETURN_IF_ERROR(SendMessage({.scene = std::move(part)}));
   }
-  return SendMessage({frame.id, std::move(parts.back()), frame.samples});
+  return SendMessage(
+      {frame.id, std::move(parts.back()), frame.samples, frame.layers, frame.compose});
 }
 
 absl::Status Link::SendMessage(const Frame& frame) {
   const auto* stack = std::get_if<StackPixels>(&frame.scene);
   const ByteRope& pixels = stack != nullptr ? stack->pixels : std::get<Edits>(frame.scene).pixels;
   // The node may not read this until it has computed the frames before it.
-  const int64_t sent = stream_.Send(ToProto(frame), pixels, TimeoutFor(total_work_));
+  const auto send = [&](const ByteRope& bytes) {
+    return stream_.Send(ToProto(frame), bytes, TimeoutFor(total_work_));
+  };
+  const int64_t sent = must_clear_nans_ ? send(WithoutNans(pixels, type_)) : send(pixels);
   status_.frame_bytes += sent;
   return sent > 0 ? absl::OkStatus() : StreamHasEnded();
 }
 
 absl::StatusOr<Answer> Link::Receive() {
   // If Send failed, no work was recorded, and this waits only to learn why the stream ended.
-  const int64_t work = unanswered_work_.empty() ? 0 : unanswered_work_.front();
-  if (!unanswered_work_.empty()) unanswered_work_.pop_front();
-  total_work_ -= work;
-  return Expect<Answer>(TimeoutFor(work));
+  Unanswered due;
+  if (!unanswered_.empty()) {
+    due = std::move(unanswered_.front());
+    unanswered_.pop_front();
+  }
+  total_work_ -= due.work;
+  RETICLE_ASSIGN_OR_RETURN(Answer answer, Expect<Answer>(TimeoutFor(due.work)));
+  if (due.blends.empty() || !answer.status.ok()) return answer;
+  if (std::ssize(answer.radiances) != due.neighbours) {
+    return BadReplyError("the node's answer is not to the frame that was due");
+  }
+  std::vector<double> blended(due.blends.size());
+  BlendNeighbours(due.blends, answer.radiances, blended);
+  answer.radiances = std::move(blended);
+  return answer;
 }
 
 Stream::Timeout Link::TimeoutFor(int64_t work) const {

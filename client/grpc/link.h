@@ -18,8 +18,8 @@ namespace reticle::client {
 inline constexpr int64_t kEnvelopeBytes = 64;
 
 // A session on one node, over gRPC: the protocol and its timeouts, with no thought of failover.
-// It takes only frames of Edits, and stacks that fit a message. When Send fails, Receive says why.
-// After any other error it is useless.
+// It takes only frames of Edits, and stacks that fit a message, which CheckNodeTakes has passed.
+// When Send fails, Receive says why. After any other error it is useless.
 class Link final : public Transport {
  public:
   // It adds what it sends to the byte counts in `status`, and must not outlive that.
@@ -36,14 +36,23 @@ class Link final : public Transport {
   bool Flush() override { return stream_.Flush(timeout_); }
 
  private:
-  // The work of one sample of a set, in multiplications.
-  struct SampleWork {
-    int64_t stored = 0;
-    int64_t at_angle = 0;
+  struct Set {
+    SetShape shape;
+    int64_t angle_work = 0;  // Of one sample at an angle, in multiplications.
+  };
+
+  // A frame that is due an answer.
+  struct Unanswered {
+    int64_t work = 0;
+    // If it went as its samples' neighbours: how many those are, and how to blend them.
+    int64_t neighbours = 0;
+    std::vector<Blend> blends = {};
   };
 
   template <typename Kind>
   absl::StatusOr<Kind> Expect(Stream::Timeout timeout);
+  // For a frame that the node takes as it is.
+  absl::Status SendFrame(const Frame& frame, std::vector<Blend> blends);
   absl::Status SendMessage(const Frame& frame);
   // How long a node may be silent while it does this many multiplications.
   Stream::Timeout TimeoutFor(int64_t work) const;
@@ -56,12 +65,15 @@ class Link final : public Transport {
   Limits limits_;
   bool takes_compact_sets_ = false;
   bool has_heartbeats_ = false;
+  bool takes_subpixel_offsets_ = false;
+  bool must_clear_nans_ = false;
   int64_t chunk_bytes_ = 0;
-  int pixel_bytes_ = 0;
+  Shape scene_;
+  PixelType type_ = PixelType::kFloat32;
 
-  std::map<uint32_t, SampleWork> sets_;
-  std::deque<int64_t> unanswered_work_;  // Of each frame that is due an answer, oldest first.
-  int64_t total_work_ = 0;               // Their sum.
+  std::map<uint32_t, Set> sets_;
+  std::deque<Unanswered> unanswered_;  // Oldest first.
+  int64_t total_work_ = 0;             // Of those.
 };
 
 }  // namespace reticle::client

@@ -37,9 +37,9 @@ class Network {
   virtual absl::StatusOr<std::unique_ptr<Transport>> Connect(const Endpoint& endpoint,
                                                              SessionStatus& status) const = 0;
 
-  // OUT_OF_RANGE if the samples alone are too large for a message. Pixels can be split; they
-  // cannot.
-  virtual absl::Status CheckFitsMessage(const SampleList& samples, const Limits& limits) const = 0;
+  // OUT_OF_RANGE if the samples and layers alone are too large for a message. Pixels can be split;
+  // they cannot.
+  virtual absl::Status CheckFitsMessage(const Frame& frame, const Limits& limits) const = 0;
 
  private:
   const ClientOptions options_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/features.h"
+#include "core/offsets.h"
 
 namespace reticle::client {
 namespace {
@@ -15,7 +16,8 @@ constexpr int64_t kGoodPartFrames = 32;
 // At most what a stack's message takes besides its pixels.
 int64_t StackEnvelopeBytes(const SampleList& samples) {
   const int64_t listed = std::holds_alternative<Range>(samples.masks) ? 0 : samples.count();
-  return 128 + 8 * listed + 5 * (std::ssize(samples.dx) + std::ssize(samples.dy));
+  const int64_t offset_bytes = HasWholeOffsets(samples) ? 5 : 8;
+  return 128 + 8 * listed + offset_bytes * (std::ssize(samples.dx) + std::ssize(samples.dy));
 }
 
 // Of one frame's radiances, but never 0.
@@ -26,7 +28,10 @@ int64_t RowBytes(const SampleList& samples) {
 }  // namespace
 
 int64_t MostPartFrames(const NodeInfo& node, int64_t frame_bytes, const SampleList& samples) {
-  if (!Lists(node, kStacksFeature)) return 0;
+  if (!Lists(node, kStacksFeature) ||
+      (!Lists(node, kSubpixelOffsetsFeature) && !HasWholeOffsets(samples))) {
+    return 0;
+  }
   const int64_t row_bytes = RowBytes(samples);
   const int64_t message_bytes = node.limits.message_bytes;
   const int64_t pixel_bytes =

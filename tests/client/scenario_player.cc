@@ -62,7 +62,9 @@ ScenarioPlayer::Outcome ScenarioPlayer::Call(std::string name) {
   return outcome;
 }
 
-absl::Status ScenarioPlayer::Run(const std::string& name, bool poisonous) {
+absl::Status ScenarioPlayer::Run(std::string name, bool poisonous) {
+  const bool layered = name.ends_with('+');
+  if (layered) name.pop_back();
   if (name == "open") {
     const auto features = world_.scenario.value("required_features", std::vector<std::string>());
     RETICLE_ASSIGN_OR_RETURN(session_, client_.Open({.scene = kScriptedScene,
@@ -94,7 +96,8 @@ absl::Status ScenarioPlayer::Run(const std::string& name, bool poisonous) {
   const Rect changed[] = {{0, ++frames_ * 23 % last, 1, 1}, {0, last, 1, 1}};
   scene_[changed[0].left] = frames_;
   scene_[last] = poisonous ? 1 : 0;
-  const Scene scene = Scene(scene_).ChangedOnlyIn(changed);
+  const Layer layer{sets_.back()};
+  const Scene scene = Scene(scene_).ChangedOnlyIn(changed).With({&layer, layered ? 1U : 0U});
   const Samples samples = Samples::Spin(sets_.back(), 0, 1);
   const double sum = std::accumulate(scene_.begin(), scene_.end(), 0.0);
   if (name == "process") return CheckSums(session.Process(scene, samples), {sum});

@@ -62,6 +62,10 @@ class ScriptedTransport final : public client::Transport {
     if (!record_->sets.contains(frame.samples->set_id)) {
       throw std::logic_error("the node lacks this set");
     }
+    if (frame.needs_layers() &&
+        !script_.value("features", std::set<std::string>()).contains("layers")) {
+      throw std::logic_error("the node would ignore these layers");
+    }
     Answer& answer = answers_.emplace_back(Answer{frame.id, {}, Sums(frame)});
     held_.push_back(frame.id);
     if (record_->frames++ == 0) answer.status = Fault("refuse_frame");
@@ -211,7 +215,7 @@ absl::StatusOr<std::unique_ptr<client::Transport>> ScriptedNetwork::Connect(
                                              &world_.links.emplace_back());
 }
 
-absl::Status ScriptedNetwork::CheckFitsMessage(const SampleList& /*samples*/,
+absl::Status ScriptedNetwork::CheckFitsMessage(const Frame& /*frame*/,
                                                const Limits& /*limits*/) const {
   return absl::OkStatus();
 }

@@ -71,7 +71,7 @@ class ScriptedNetwork final : public client::Network {
   absl::StatusOr<std::string> Authorization() const override;
   absl::StatusOr<std::unique_ptr<client::Transport>> Connect(const client::Endpoint& endpoint,
                                                              SessionStatus& status) const override;
-  absl::Status CheckFitsMessage(const SampleList& samples, const Limits& limits) const override;
+  absl::Status CheckFitsMessage(const Frame& frame, const Limits& limits) const override;
 
  private:
   ScriptedWorld& world_;

@@ -226,7 +226,8 @@ TEST_F(Plans, AnglesUseSlabsOnlyWhereTheTemplateUnderOneFitsSharedMemory) {
     plan.Stage(tables_);
     EXPECT_EQ(plan.lone(), nullptr);
     EXPECT_EQ(plan.angle_launches().size(), 1);
-    EXPECT_EQ(plan.angle_launches()[0].samples[1].window.sums, &tile_sums_[TileCount({256, 256})]);
+    EXPECT_EQ(plan.angle_launches()[0].samples[1].windows[0].sums,
+              &tile_sums_[TileCount({256, 256})]);
     return plan.angle_launches()[0].slab_floats;
   };
   // At 45 degrees a slab of 64 x 128 covers a box whose side is 192 / sqrt(2).

@@ -1,4 +1,4 @@
-// What goes into a frame: a scene and its samples.
+// What goes into a frame: a scene, any layers over it, and its samples.
 #ifndef RETICLE_FRAME_H_
 #define RETICLE_FRAME_H_
 
@@ -11,9 +11,27 @@
 #include <vector>
 
 #include "reticle/geometry.h"
+#include "reticle/layer_mode.h"
 #include "reticle/pixel_type.h"
 
 namespace reticle {
+
+// One of a session's attached sets.
+enum class SetId : uint32_t {};
+
+// An image of an attached set, of any shape, to be drawn over a scene. docs/layers.md defines it.
+struct Layer {
+  SetId set{};
+  int32_t index = 0;
+  // It lies where a reticle of its shape would at this offset. It may hang over the scene's edge.
+  double dx = 0;
+  double dy = 0;
+  // It is turned counter-clockwise, in degrees, and magnified, about its own centre.
+  double angle = 0;
+  double scale = 1;
+  double gain = 1;
+  LayerMode mode = LayerMode::kAdd;
+};
 
 // A view of a whole scene, row after row. The library finds what has changed. Only that is summed
 // again, and a server is sent only those parts of it that the samples read.
@@ -27,9 +45,24 @@ class Scene {
 
   Scene(PixelType type, std::span<const std::byte> bytes) : type_(type), bytes_(bytes) {}
 
+  // All zeros, in the session's shape and type: something to draw layers over.
+  static Scene Dark() {
+    Scene scene(PixelType::kFloat32, {});
+    scene.dark_ = true;
+    return scene;
+  }
+
+  // This scene with the layers drawn over it in order, by the node. They are a view too.
+  Scene With(std::span<const Layer> layers) const {
+    Scene scene = *this;
+    scene.layers_ = layers;
+    return scene;
+  }
+
   // Promises that outside `rects` this scene equals that of the session's previous call, which
   // saves the search. No rectangles means no change. The first scene of a session is searched all
-  // the same. If the promise is false, the radiances may be those of older pixels.
+  // the same. If the promise is false, the radiances may be those of older pixels. It says nothing
+  // of the layers.
   Scene ChangedOnlyIn(std::span<const Rect> rects) const {
     Scene scene = *this;
     scene.changes_ = rects;
@@ -39,15 +72,16 @@ class Scene {
   PixelType type() const { return type_; }
   std::span<const std::byte> bytes() const { return bytes_; }
   const std::optional<std::span<const Rect>>& changes() const { return changes_; }
+  std::span<const Layer> layers() const { return layers_; }
+  bool is_dark() const { return dark_; }
 
  private:
   PixelType type_;
   std::span<const std::byte> bytes_;
   std::optional<std::span<const Rect>> changes_;
+  std::span<const Layer> layers_;
+  bool dark_ = false;
 };
-
-// One of a session's attached sets.
-enum class SetId : uint32_t {};
 
 // The mask positions of one frame.
 struct Samples {
@@ -68,13 +102,24 @@ struct Samples {
     return {.set = set, .degrees = std::move(degrees), .offsets = std::move(offsets)};
   }
 
+  // The same masks at offsets that may lie between pixels: one for each sample, or one for them
+  // all.
+  Samples At(std::vector<SubpixelOffset> where) const {
+    Samples samples = *this;
+    samples.offsets.clear();
+    samples.subpixel_offsets = std::move(where);
+    return samples;
+  }
+  Samples At(double dx, double dy) const { return At({SubpixelOffset{dx, dy}}); }
+
   SetId set{};
   // The masks are the first of these that is not empty: `degrees`, `indices`, `count` from `first`.
   int32_t first = 0;
   int32_t count = 0;
   std::vector<int32_t> indices = {};
   std::vector<double> degrees = {};
-  std::vector<Offset> offsets = {};  // One for each sample, or none.
+  std::vector<Offset> offsets = {};                   // One for each sample, or none.
+  std::vector<SubpixelOffset> subpixel_offsets = {};  // In place of those: see At.
 };
 
 }  // namespace reticle

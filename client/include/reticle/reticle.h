@@ -7,7 +7,7 @@
 //
 // Errors. The library throws nothing of its own. Each of those calls returns an absl::StatusOr:
 //
-//   INVALID_ARGUMENT     The input makes no sense. The message names the sample or the pixel.
+//   INVALID_ARGUMENT     The input makes no sense. The message names the sample, layer or pixel.
 //   OUT_OF_RANGE         It is past a server's limit. The message names the limit.
 //   UNAUTHENTICATED      The token or certificate is missing or wrong.
 //   FAILED_PRECONDITION  A call out of order, or a set's loader failed.

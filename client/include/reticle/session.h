@@ -28,6 +28,7 @@ struct SessionOptions {
   uint32_t numerics_version = 0;
   // Names from NodeInfo::features. The session passes over any node that lacks one.
   std::vector<std::string> required_features = {};
+  Missing missing = Missing::kNan;
 };
 
 struct SessionStatus {
@@ -48,7 +49,7 @@ struct SessionStatus {
 // Destroying it frees them, and forgets any frames not yet collected.
 //
 // An exception from your own function (on_retry, a loader, a stack's reader or `take`), or
-// std::bad_alloc, passes to the caller and leaves the session usable. Process, Submit and
+// std::bad_alloc, passes to the caller and leaves the session usable. Process, Submit, Compose and
 // ProcessStack then withdraw their frames, and have let go of your pixels; Collect leaves its frame
 // to be collected; and Attach and Release leave the sets as they were.
 class Session {
@@ -82,6 +83,10 @@ class Session {
   absl::StatusOr<std::vector<double>> ProcessStack(const Stack& frames, const Samples& samples);
   // The same, but the rows go to `take` as they come, so memory does not grow with the stack.
   absl::Status ProcessStack(const Stack& frames, const Samples& samples, const TakeRows& take);
+
+  // The scene with its layers drawn, row after row, just as samples would read it. The values are
+  // those of float32, unless the session is float64. For ChangedOnlyIn, it counts as a call.
+  absl::StatusOr<std::vector<double>> Compose(const Scene& scene);
 
   const SessionStatus& status() const;
 

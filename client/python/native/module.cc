@@ -18,6 +18,7 @@ using engine::LocalSession;
 
 struct Session {
   std::unique_ptr<LocalSession> local;
+  Shape shape;
   int64_t scene_bytes = 0;
   std::atomic<bool> in_call = false;
 };
@@ -110,6 +111,7 @@ PyObject* Open(PyObject* /*module*/, PyObject* arguments) {
   if (!local.ok()) return Raise(local.status());
   const auto session = std::make_shared<Session>();
   session->local = *std::move(local);
+  session->shape = request.scene;
   session->scene_bytes = request.scene.pixels() * PixelBytes(request.type);
   const Opened& opened = session->local->opened();
   return Py_BuildValue("NIN", Handle<Session>::Wrap(session), opened.numerics_version,
@@ -187,7 +189,7 @@ PyObject* Compute(PyObject* capsule, const Frame& frame, int64_t scenes, Bytes p
   const std::shared_ptr<Session> session = Handle<Session>::Unwrap(capsule);
   if (session == nullptr) return nullptr;
   if (std::ssize(pixels) != scenes * session->scene_bytes ||
-      std::ssize(radiances) != frame.radiances()) {
+      std::ssize(radiances) != frame.AnswerSize(session->shape)) {
     return Raise(absl::InvalidArgumentError("the scene or the radiances have the wrong size"));
   }
   const absl::StatusOr<Answer> answer =

@@ -2,6 +2,7 @@
 #ifndef RETICLE_GEOMETRY_H_
 #define RETICLE_GEOMETRY_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 
@@ -21,6 +22,14 @@ struct Offset {
   int32_t dy = 0;
 
   friend bool operator==(Offset, Offset) = default;
+};
+
+// The same, but it may lie between pixels. The reticle is then moved by bilinear interpolation.
+struct SubpixelOffset {
+  double dx = 0;
+  double dy = 0;
+
+  friend bool operator==(SubpixelOffset, SubpixelOffset) = default;
 };
 
 struct Rect {
@@ -44,6 +53,15 @@ constexpr bool Contains(Shape shape, Rect rect) {
   return rect.top >= 0 && rect.left >= 0 && rect.height > 0 && rect.width > 0 &&
          int64_t{rect.top} + rect.height <= shape.height &&
          int64_t{rect.left} + rect.width <= shape.width;
+}
+
+// The pixels that are in both. With none, it is all zeros.
+constexpr Rect Intersection(Rect a, Rect b) {
+  const int32_t top = std::max(a.top, b.top);
+  const int32_t left = std::max(a.left, b.left);
+  const int32_t bottom = std::min(a.top + a.height, b.top + b.height);
+  const int32_t right = std::min(a.left + a.width, b.left + b.width);
+  return top < bottom && left < right ? Rect{top, left, bottom - top, right - left} : Rect{};
 }
 
 std::string ToString(Shape shape);  // "512 x 640": height first.

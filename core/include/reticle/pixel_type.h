@@ -12,6 +12,12 @@ enum class PixelType { kUint8, kUint16, kFloat32, kFloat64 };
 inline constexpr PixelType kPixelTypes[] = {PixelType::kUint8, PixelType::kUint16,
                                             PixelType::kFloat32, PixelType::kFloat64};
 
+// What a scene's pixel that is NaN counts as.
+enum class Missing {
+  kNan,   // Every radiance whose window covers it is NaN, even under an opaque part of the reticle.
+  kSkip,  // +0.
+};
+
 template <typename T>
 concept Pixel = std::same_as<T, uint8_t> || std::same_as<T, uint16_t> || std::same_as<T, float> ||
                 std::same_as<T, double>;

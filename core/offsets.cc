@@ -1,0 +1,52 @@
+#include "core/offsets.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "core/float_environment.h"
+#include "core/summation.h"
+
+namespace reticle {
+namespace {
+
+double Between(double t, double a, double b) { return (1 - t) * a + t * b; }
+
+double BlendOne(const Blend& blend, const double* whole) {
+  const auto along_row = [&](int64_t neighbour) {
+    const double* left = whole + blend.first + neighbour * blend.stride;
+    return blend.s == 0 ? *left : Between(blend.s, *left, left[blend.stride]);
+  };
+  const double radiance =
+      blend.t == 0 ? along_row(0) : Between(blend.t, along_row(0), along_row(blend.across()));
+  // Adding +0 mends a -0 from products that underflowed.
+  return std::isnan(radiance) ? std::bit_cast<double>(kCanonicalNanBits) : radiance + 0.0;
+}
+
+}  // namespace
+
+double RoundOffset(double offset) {
+  // Both the remainder and the subtraction are exact.
+  return offset == std::trunc(offset) ? offset : offset - std::remainder(offset, 0x1p-32);
+}
+
+bool AreWhole(std::span<const double> offsets) {
+  return std::ranges::all_of(offsets, [](double offset) {
+    const double rounded = RoundOffset(offset);
+    return rounded == std::trunc(rounded) && rounded >= INT32_MIN && rounded <= INT32_MAX;
+  });
+}
+
+void BlendNeighbours(std::span<const Blend> blends, std::span<const double> whole,
+                     std::span<double> radiances) {
+  if (radiances.empty()) return;
+  const StandardFloatEnvironment environment;
+  const size_t frames = radiances.size() / blends.size();
+  double* next = radiances.data();
+  for (size_t frame = 0; frame < frames; ++frame) {
+    const double* row = &whole[whole.size() / frames * frame];
+    for (const Blend& blend : blends) *next++ = BlendOne(blend, row);
+  }
+}
+
+}  // namespace reticle

@@ -1,0 +1,54 @@
+#ifndef RETICLE_ENGINE_CANVAS_H_
+#define RETICLE_ENGINE_CANVAS_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/backend.h"
+#include "core/drawing_slicer.h"
+#include "core/stale_cells.h"
+#include "engine/allocation.h"
+
+namespace reticle::engine {
+
+// A session's scene with the latest frame's layers drawn over it. It stays on the device, and a
+// cell of it is drawn again only when it has changed and is about to be read. For one thread at a
+// time. It runs ahead of the device: a cell counts as fresh once its drawing has been planned.
+class Canvas {
+ public:
+  static int64_t BytesFor(Shape scene, PixelType type);
+
+  // `memory` has that many bytes, and `type` is the scene's.
+  Canvas(Allocation memory, Shape scene, PixelType type);
+
+  DeviceScene pixels() const {
+    return {memory_.memory().get() + Drawing::kCarryBytes, shape_, type_};
+  }
+  int64_t footprint() const { return memory_.footprint(); }
+
+  // Where the scene has changed. With nullopt, anywhere.
+  void NoteChanges(std::optional<std::span<const Rect>> changed) { stale_.Mark(changed); }
+
+  // Takes the next frame's layers, which may be none, and returns where they make a difference.
+  std::vector<Rect> SetLayers(std::vector<PlacedLayer> layers);
+
+  // Call it when a set is released, since another may then get its address.
+  void ForgetImages();
+
+  // The drawing that makes the canvas right under the windows, in slices of `work` multiplications.
+  // If it is not run to its end, call NoteChanges(nullopt).
+  DrawingSlicer Draw(DeviceScene scene, std::span<const Rect> windows, int64_t work);
+
+ private:
+  Allocation memory_;  // The carry, and then the pixels.
+  Shape shape_;
+  PixelType type_;
+  StaleCells stale_;
+  DrawingSlicer::Layers layers_;
+};
+
+}  // namespace reticle::engine
+
+#endif  // RETICLE_ENGINE_CANVAS_H_
