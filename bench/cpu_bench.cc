@@ -75,6 +75,35 @@ void OneFrame(benchmark::State& state, Lane& lane, const Workload& work, ScanKin
         peer("plain", PlainLoop)});
 }
 
+// A conical scan between pixels beside one at whole pixels.
+void Subpixel(benchmark::State& state, Lane& lane, const Pool& pool, Shape shape) {
+  const Workload whole(pool, ScanKind::kConical, shape, 1);
+  Workload between(pool, ScanKind::kConical, shape, 1);
+  between.UseNeighbours();
+  const auto contender = [&](const char* name, const Workload& work) {
+    return Contender{name, [&lane, &work] {
+                       return SecondsPerRound(work, [&](int round) {
+                         Require(lane.Run({.scans = work.Round(round)}));
+                       });
+                     }};
+  };
+  Race(state, kSamples * shape.pixels(),
+       {contender("between", between), contender("whole", whole)});
+}
+
+// Its peer is in layers_bench.py.
+void Compose(benchmark::State& state, Lane& lane, const Pool& pool, Shape shape) {
+  constexpr int kRounds = 32;
+  const auto all_rounds = [&] {
+    for (int round = 0; round < kRounds; ++round) {
+      const DrawingSlicer slicer = UsualLayers(pool, shape, round);
+      const Drawing drawing = slicer.slice();
+      Require(lane.Run({.drawings = {&drawing, 1}}));
+    }
+  };
+  Race(state, shape.pixels(), {{"reticle", [&] { return Seconds(all_rounds) / kRounds; }}});
+}
+
 }  // namespace
 }  // namespace reticle::bench
 
@@ -98,5 +127,9 @@ int main(int argc, char** argv) {
     for (const Shape shape : kUsualShapes) add(shape);
     for (const Shape shape : kOtherShapes) add(shape);
   }
+  Register("compose/one_frame/512x512", 7,
+           [&](benchmark::State& state) { Compose(state, *lane, pool, {512, 512}); });
+  Register("subpixel/one_frame/512x512", 7,
+           [&](benchmark::State& state) { Subpixel(state, *lane, pool, {512, 512}); });
   benchmark::RunSpecifiedBenchmarks();
 }

@@ -13,6 +13,7 @@
 #include "gpu/cuda_backend.h"
 #include "gpu/cuda_handles.h"
 #include "gpu/cuda_lane.h"
+#include "gpu/draw_plan.h"
 #include "gpu/kernels.h"
 #include "gpu/staging.h"
 
@@ -142,6 +143,37 @@ class Bench {
          {contender("angles", angles), contender("lookup", lookup)});
   }
 
+  // A conical scan between pixels beside one at whole pixels.
+  void Subpixel(benchmark::State& state, Shape shape, int frames, bool at_angles) {
+    const Resampling resampling = UsualTemplate(pool_, shape, Interpolation::kBilinear);
+    Workload whole(pool_, ScanKind::kConical, shape, frames);
+    Workload between(pool_, ScanKind::kConical, shape, frames);
+    between.UseNeighbours();
+    if (at_angles) {
+      whole.UseAngles(resampling);
+      between.UseAngles(resampling);
+    }
+    Race(state, shape.pixels() * kSamples * frames,
+         {Ours(between, "between"), Ours(whole, "whole")});
+  }
+
+  // Its peer is in layers_bench.py.
+  void Compose(benchmark::State& state, Shape shape, int frames) {
+    constexpr int kRounds = 8;
+    gpu::Staging staging = Require(gpu::Staging::Create(16 << 20, stream_.get()));
+    std::vector<gpu::DrawLaunch> launches;
+    for (int round = 0; round < kRounds; ++round) {
+      gpu::DrawPlan plan;
+      for (int i = 0; i < frames; ++i)
+        plan.Add(UsualLayers(pool_, shape, round * frames + i).slice(), staging);
+      launches.push_back(plan.Stage(staging));
+    }
+    Require(staging.Send());
+    Race(state, shape.pixels() * frames, {Replay("reticle", kRounds, [&](int round) {
+           Require(Check(gpu::LaunchDraw(launches[round], stream_.get())));
+         })});
+  }
+
   // Making a set, in the engine's slices, beside uploading one.
   void Render(benchmark::State& state, Interpolation interpolation, Shape shape) {
     const Resampling resampling = UsualTemplate(pool_, shape, interpolation);
@@ -248,7 +280,8 @@ class Bench {
     for (int round = 0; round < work.rounds(); ++round) {
       gpu::ScanPlan& plan = plans.emplace_back(traits, As<double>(tile_sums_));
       for (const Scan& scan : work.Round(round)) {
-        if (plan.Add(scan) != kSamples) Require(absl::InternalError("a round fills a plan"));
+        if (plan.Add(scan) != std::ssize(scan.placements))
+          Require(absl::InternalError("a round fills a plan"));
       }
       plan.Stage(*staging);
     }
@@ -337,6 +370,16 @@ void RegisterAll(Bench& bench) {
       }
     }
   }
+  for (const int frames : {1, kBatchFrames}) {
+    const std::string size = absl::StrCat(frames == 1 ? "one_frame" : "batch_of_32", "/512x512");
+    Register("compose/" + size, kIterations,
+             [=, &bench](benchmark::State& state) { bench.Compose(state, {512, 512}, frames); });
+    Register("subpixel/" + size, kIterations, [=, &bench](benchmark::State& state) {
+      bench.Subpixel(state, {512, 512}, frames, false);
+    });
+  }
+  Register("subpixel/angles/512x512", kIterations,
+           [&](benchmark::State& state) { bench.Subpixel(state, {512, 512}, 1, true); });
   for (const Order& order : Orders()) {
     Register(absl::StrCat("order/per_thread:", order.per_thread, "/adjacent:", order.adjacent),
              kIterations, [&](benchmark::State& state) { bench.OtherOrder(state, order); });

@@ -138,6 +138,21 @@ class Bench:
             ours, peer = self.in_turn(self.load(service, "--clients 1"), self.drive(sink, 1, MIB))
             row("1 client, changing, p50 us", latency(ours, "p50"), "sink", latency(peer, "p50"))
 
+    def layers(self) -> None:
+        with self.reticled() as service, Server(self.programs / "wire_bench", "sink") as sink:
+            spin, peer, conical, changing = self.in_turn(
+                self.load(service, "--clients 32 --update layers"),
+                self.drive(sink, 32, 256),
+                self.load(service, "--clients 32 --update layers --scan conical"),
+                self.load(service, "--clients 32 --update changing --scan conical"),
+            )
+            row("32 clients, layers, spin, frames/s", rate(spin), "sink, 256 B", rate(peer))
+            row("32 clients, layers, conical, frames/s", rate(conical), "changing", rate(changing))
+            for name, runs in ("spin", spin), ("conical", conical):
+                row(f"layers, {name}, bytes a frame", runs[0]["sent_bytes_per_frame"], "1 KiB", 1024)
+            found = self.load(service, "--capacity --update layers --clients 512")()
+            print("real-time clients, layers, spin:", found["capacity"], flush=True)
+
     def memory(self) -> None:
         with self.reticled() as service:
             before = service.resident_mib()
@@ -208,7 +223,7 @@ class Bench:
 
 
 def main() -> None:
-    parts = ["wire", "torch", "crowd", "memory", "idle", "neighbours", "kills"]
+    parts = ["wire", "torch", "crowd", "layers", "memory", "idle", "neighbours", "kills"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; all by default")

@@ -8,6 +8,7 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
+#include "core/layer_placement.h"
 #include "core/summation.h"
 
 namespace reticle::bench {
@@ -79,12 +80,59 @@ Workload::Workload(const Pool& pool, ScanKind kind, Shape shape, int frames)
   }
 }
 
+void Workload::UseNeighbours() {
+  std::vector<Placement> squares;
+  for (const Placement& at : placements_) {
+    const int32_t top = std::max(at.top, 1);
+    const int32_t left = std::min(at.left, shape_.width - 1);
+    for (int i = 0; i < kMostNeighbours; ++i)
+      squares.push_back({at.reticle, top - i / 2, left + i % 2});
+  }
+  placements_ = std::move(squares);
+  radiances_.resize(placements_.size());
+  const size_t each = placements_.size() / scans_.size();
+  for (size_t frame = 0; frame < scans_.size(); ++frame) {
+    scans_[frame].placements = std::span(placements_).subspan(frame * each, each);
+    scans_[frame].radiances = std::span(radiances_).subspan(frame * each, each);
+  }
+}
+
+DrawingSlicer UsualLayers(const Pool& pool, Shape scene, int frame) {
+  constexpr int32_t kSources = 16;
+  const auto* images = reinterpret_cast<const float*>(pool.reticles.get());
+  const Shape sky{2 * scene.height, 2 * scene.width};
+  const DeviceSet sets[] = {{images, {sky, 1}}, {images + sky.pixels(), {{16, 16}, kSources}}};
+  std::mt19937 random(frame);
+  const auto within = [&](double reach) {
+    return std::uniform_real_distribution(-reach, reach)(random);
+  };
+  LayerList list;
+  for (int32_t i = 0; i <= kSources; ++i) {
+    list.set_ids.push_back(i == 0 ? 0 : 1);
+    list.indices.push_back(std::max(i - 1, 0));
+    list.dx.push_back(within(scene.width / 2.0 - 16));
+    list.dy.push_back(within(scene.height / 2.0 - 16));
+    list.angles.push_back(i == 0 ? 0 : within(180));
+    list.gains.push_back(i == 0 ? 1 : 5 + within(4));
+  }
+  const auto find_set = [&](uint32_t id) { return std::optional(sets[id]); };
+  const Rect whole{0, 0, scene.height, scene.width};
+  return {{{nullptr, scene}, pool.scenes.get() + frame * scene.pixels() * sizeof(float)},
+          std::make_shared<std::vector<PlacedLayer>>(PlaceLayers(list, find_set, scene)),
+          StaleCells(scene).Take({&whole, 1}).runs,
+          INT64_MAX};
+}
+
 void Workload::UseAngles(const Resampling& resampling) {
+  const size_t each = placements_.size() / scans_.size();
   degrees_.resize(placements_.size());
-  for (size_t i = 0; i < degrees_.size(); ++i) degrees_[i] = 0.37 + 9.001 * static_cast<double>(i);
+  for (size_t i = 0; i < degrees_.size(); ++i) {
+    const size_t sample = i / (each / kSamples);
+    degrees_[i] = 0.37 + 9.001 * static_cast<double>(sample);
+  }
   for (size_t frame = 0; frame < scans_.size(); ++frame) {
     scans_[frame].resampling = &resampling;
-    scans_[frame].degrees = std::span(degrees_).subspan(frame * kSamples, kSamples);
+    scans_[frame].degrees = std::span(degrees_).subspan(frame * each, each);
   }
 }
 
@@ -107,7 +155,7 @@ void Race(benchmark::State& state, int64_t products, const std::vector<Contender
   for (size_t i = 0; i < times.size(); ++i) {
     state.counters[contenders[i].name + "_us"] = Median(times[i]) * 1e6;
   }
-  state.counters["ratio"] = Median(times[0]) / Median(times[1]);
+  if (times.size() > 1) state.counters["ratio"] = Median(times[0]) / Median(times[1]);
   state.counters["ps_per_pixel"] = Median(times[0]) * 1e12 / static_cast<double>(products);
 }
 

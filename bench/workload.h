@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/backend.h"
+#include "core/drawing_slicer.h"
 
 namespace reticle::bench {
 
@@ -48,6 +49,9 @@ class Workload {
   // must outlive the workload.
   void UseAngles(const Resampling& resampling);
 
+  // Moves every sample of a conical scan between pixels, which makes it four placements.
+  void UseNeighbours();
+
   int rounds() const { return rounds_; }
   Shape shape() const { return shape_; }
   std::span<const Scan> Round(int round) const {
@@ -64,6 +68,11 @@ class Workload {
   std::vector<Scan> scans_;
 };
 
+// The drawing of a frame like those of `reticle load --update layers`, on a canvas of its own in
+// the pool: a sky of twice the size between pixels, and 16 sources of 16 x 16, each turned. It is
+// one slice.
+DrawingSlicer UsualLayers(const Pool& pool, Shape scene, int frame);
+
 // Of random pixels from the pool, and the usual size.
 Resampling UsualTemplate(const Pool& pool, Shape reticle, Interpolation interpolation);
 
@@ -74,7 +83,7 @@ struct Contender {
 };
 
 // Times the contenders in turn, again and again. Reports the median of each in microseconds, the
-// first's as a ratio to the second's, and the first's in picoseconds for each of `products`.
+// first's as a ratio to any second's, and the first's in picoseconds for each of `products`.
 void Race(benchmark::State& state, int64_t products, const std::vector<Contender>& contenders);
 
 void Register(const std::string& name, int iterations,

@@ -16,8 +16,9 @@ void AddWorkFlags(CLI::App& app, load::Work& work) {
   AddChoice<load::Update>(app, "--update", work.update,
                           {{"static", load::Update::kStatic},
                            {"point", load::Update::kPoint},
-                           {"changing", load::Update::kChanging}},
-                          "What changes in each frame: nothing, two pixels, or all");
+                           {"changing", load::Update::kChanging},
+                           {"layers", load::Update::kLayers}},
+                          "What changes in each frame: nothing, two pixels, all, or 17 layers");
   std::vector<std::pair<std::string, PixelType>> types;
   for (const PixelType type : kPixelTypes) types.emplace_back(ToString(type), type);
   AddChoice(app, "--type", work.type, types, "Of the scene's pixels");
@@ -25,6 +26,7 @@ void AddWorkFlags(CLI::App& app, load::Work& work) {
   AddCount(app, "--reticles", work.reticles, 1, 1 << 24, "In the set");
   AddCount(app, "--radius", work.radius, 0, kMaxSide,
            "The largest conical offset, if not the whole range");
+  app.add_flag("--subpixel", work.subpixel, "Put the conical offsets between pixels");
   app.add_flag("--rectangles", work.rectangles, "Tell the library what changed");
   app.add_flag("--distinct-sets", work.distinct_sets, "Give each client a set of its own");
 }
@@ -69,7 +71,7 @@ Action AddLoadFlags(CLI::App& app) {
   app.add_flag("--json", options->json, "Print one JSON object, not a table");
   CLI::Option* study = app.add_flag(
       "--study", options->study,
-      "The standard study: three sizes, both scans, all updates; 1000 frames, up to 30 repeats");
+      "The standard study: three sizes, both scans, three updates; 1000 frames, up to 30 repeats");
   app.add_flag("--capacity", options->capacity,
                "Find the most clients, up to --clients or 1024, that each hold --rate or 250")
       ->excludes(study);
@@ -81,6 +83,9 @@ Action AddLoadFlags(CLI::App& app) {
   for (const char* varied : {"--size", "--scan", "--update"}) study->excludes(varied);
 
   return [&app, options, repeats] {
+    if (options->work.subpixel && options->work.scan != load::ScanKind::kConical) {
+      return absl::InvalidArgumentError("--subpixel needs --scan conical");
+    }
     if (options->study && repeats->empty()) {
       options->repeats = load::kMostRepeats;
       if (app.count("--precision") == 0) options->precision = 0.02;

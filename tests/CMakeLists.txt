@@ -16,15 +16,16 @@ endfunction()
 
 reticle_test(contract_test
   SOURCES contract/angles_test.cc contract/allocation_test.cc contract/batches_test.cc contract/contract.cc
-          contract/geometry_test.cc contract/numbers_test.cc contract/resampling_reference.cc
+          contract/geometry_test.cc contract/layers_test.cc contract/missing_test.cc
+          contract/neighbours_test.cc contract/numbers_test.cc contract/resampling_reference.cc
           contract/resampling_test.cc contract/shortcuts_test.cc contract/stacks_test.cc
           contract/templates.cc)
 target_link_libraries(contract_test PRIVATE reticle::formats)
 add_subdirectory(formats)
 
 reticle_test(engine_test
-  SOURCES engine/frames_test.cc engine/harness.cc engine/history_test.cc engine/lifetime_test.cc
-          engine/local_test.cc engine/overload_test.cc
+  SOURCES engine/frames_test.cc engine/harness.cc engine/history_test.cc engine/layers_test.cc
+          engine/lifetime_test.cc engine/local_test.cc engine/overload_test.cc
           engine/sets_test.cc engine/shortcuts_test.cc
   LINK reticle::engine reticle::cpu reticle::gpu)
 
@@ -46,7 +47,8 @@ file(CONFIGURE OUTPUT generated/tests/client/failover_scenarios.h @ONLY
      CONTENT "inline constexpr char kFailoverScenarios[] = R\"(@scenarios@)\";\n")
 
 reticle_test(client_test
-  SOURCES client/exceptions_test.cc client/failover_test.cc client/random_faults_test.cc
+  SOURCES client/exceptions_test.cc client/failover_test.cc client/layers_test.cc
+          client/offsets_test.cc client/random_faults_test.cc
           client/router_test.cc client/scenario_player.cc client/scripted_network.cc
           client/session_test.cc client/set_check_test.cc client/stack_test.cc client/sync_test.cc
   LINK reticle::embedded nlohmann_json::nlohmann_json)

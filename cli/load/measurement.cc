@@ -81,7 +81,23 @@ absl::StatusOr<SetCheck> CheckLimits(const Client& client, const SessionOptions&
   const Limits& limits = session.status().node.limits;
   RETICLE_RETURN_IF_ERROR(CheckSetShape(work.reticle, work.reticles, limits));
   RETICLE_RETURN_IF_ERROR(CheckSampleCount(work.samples, limits));
+  if (work.update == Update::kLayers) {
+    RETICLE_RETURN_IF_ERROR(CheckSetShape(LayerImages::SkyShape(work), 1, limits));
+  }
   return FitsPool(client, session);
+}
+
+// None, unless the work has layers.
+absl::StatusOr<std::vector<ReticleSet>> MakeImageSets(const Work& work) {
+  std::vector<ReticleSet> sets;
+  if (work.update != Update::kLayers) return sets;
+  LayerImages images(work);
+  for (int i = 0; i < 2; ++i) {
+    RETICLE_ASSIGN_OR_RETURN(ReticleSet set, ReticleSet::FromPixels(images.shapes[i].reticle,
+                                                                    std::move(images.pixels[i])));
+    sets.push_back(std::move(set));
+  }
+  return sets;
 }
 
 bool PreciseEnough(const Measurement& so_far) {
@@ -97,6 +113,7 @@ absl::StatusOr<Measurement> Measure(const Client& client, const Case& what) {
   const SessionOptions options{.scene = work.scene(), .type = work.type, .label = "reticle load"};
   RETICLE_ASSIGN_OR_RETURN(const SetCheck fits, CheckLimits(client, options, work));
   RETICLE_ASSIGN_OR_RETURN(const ReticleSet first_set, MakeSet(work, 0, fits));
+  RETICLE_ASSIGN_OR_RETURN(const std::vector<ReticleSet> images, MakeImageSets(work));
   const Backgrounds backgrounds(work);
   Verifier verifier(work, backgrounds);
   std::vector<std::shared_ptr<SessionPlayer>> players;
@@ -105,8 +122,14 @@ absl::StatusOr<Measurement> Measure(const Client& client, const Case& what) {
                              work.SetOf(index) == 0 ? first_set : MakeSet(work, index));
     RETICLE_ASSIGN_OR_RETURN(Session session, client.Open(options));
     RETICLE_ASSIGN_OR_RETURN(const SetId id, session.Attach(set));
+    Simulation simulation(work, backgrounds, index);
+    if (!images.empty()) {
+      RETICLE_ASSIGN_OR_RETURN(const SetId sky, session.Attach(images[0]));
+      RETICLE_ASSIGN_OR_RETURN(const SetId sources, session.Attach(images[1]));
+      simulation.UseImages(sky, sources);
+    }
     return players[index] = std::make_shared<SessionPlayer>(
-               std::move(session), id, Simulation(work, backgrounds, index), index,
+               std::move(session), id, std::move(simulation), index,
                std::max<int64_t>(1, CeilDiv(what.verify, what.clients)));
   };
 

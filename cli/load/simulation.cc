@@ -1,6 +1,7 @@
 #include "cli/load/simulation.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <type_traits>
 
@@ -19,6 +20,9 @@ class Dice {
     return z ^ z >> 31;
   }
 
+  // From 0 up to 1.
+  double Fraction() { return static_cast<double>(Roll() >> 11) * 0x1p-53; }
+
   int32_t Between(int32_t least, int32_t most) {
     return least + static_cast<int32_t>(Roll() % (most - least + 1));
   }
@@ -27,12 +31,18 @@ class Dice {
   uint64_t state_;
 };
 
+// Where something is that goes to and fro between -reach and reach, once it has travelled so far.
+double ToAndFro(double travelled, double reach) {
+  return std::abs(std::fmod(travelled, 4 * reach) - 2 * reach) - reach;
+}
+
 }  // namespace
 
 const char* ToString(ScanKind scan) { return scan == ScanKind::kSpin ? "spin" : "conical"; }
 
 const char* ToString(Update update) {
-  return update == Update::kStatic ? "static" : update == Update::kPoint ? "point" : "changing";
+  constexpr const char* kNames[] = {"static", "point", "changing", "layers"};
+  return kNames[static_cast<int>(update)];
 }
 
 void FillReticle(int set, int32_t index, std::span<float> pixels) {
@@ -41,7 +51,15 @@ void FillReticle(int set, int32_t index, std::span<float> pixels) {
     pixel = static_cast<float>(static_cast<int32_t>(dice.Roll() >> 40)) * 0x1p-24F;
 }
 
+LayerImages::LayerImages(const Work& work) : shapes{{SkyShape(work), 1}, {{16, 16}, kSources}} {
+  for (int i = 0; i < 2; ++i) {
+    pixels[i].resize(shapes[i].pixels());
+    FillReticle(-1, i, pixels[i]);
+  }
+}
+
 Backgrounds::Backgrounds(const Work& work) {
+  if (work.update == Update::kLayers) return;
   for (int index = 0; index < kCount; ++index) {
     images_[index].resize(work.scene().pixels() * PixelBytes(work.type));
     WithPixelType(work.type, [&]<typename T>(T /*pixel*/) {
@@ -70,7 +88,35 @@ Rect Simulation::PointAt(int64_t frame) const {
           1};
 }
 
+void Simulation::UseImages(SetId sky, SetId sources) {
+  layers_ = {{sky}};
+  for (int32_t i = 0; i < LayerImages::kSources; ++i) layers_.push_back({sources, i});
+}
+
+void Simulation::MoveLayers(int64_t frame) {
+  const Shape scene = work_.scene();
+  const auto time = static_cast<double>(frame + client_ * int64_t{7919});
+  Dice dice(uint64_t{2} << 40, 0);  // Each layer has the same speeds in every frame.
+  for (Layer& layer : layers_) {
+    // The sky pans by less than a pixel a frame, and always covers the scene.
+    const bool is_sky = &layer == layers_.data();
+    const auto travel = [&](int32_t side) {
+      const double start = dice.Fraction() * side;
+      return ToAndFro(start + time * (0.1 + dice.Fraction() * (is_sky ? 0.8 : 3)), side / 2.0);
+    };
+    layer.dx = travel(scene.width);
+    layer.dy = travel(scene.height);
+    if (is_sky) continue;
+    layer.angle = std::fmod(time * (1 + 9 * dice.Fraction()), 360);
+    layer.gain = 5 + ToAndFro(time * (0.01 + dice.Fraction()), 4);
+  }
+}
+
 Scene Simulation::MakeScene(int64_t frame) {
+  if (work_.update == Update::kLayers) {
+    MoveLayers(frame);
+    return Scene::Dark().With(layers_);
+  }
   if (work_.update == Update::kChanging) {
     changes_[0] = {0, 0, work_.scene().height, work_.scene().width};
     const Scene scene(work_.type, backgrounds_[frame + client_]);
@@ -91,6 +137,20 @@ Scene Simulation::MakeScene(int64_t frame) {
 }
 
 Samples Simulation::MakeSamples(int64_t frame, SetId set) const {
+  Samples samples = MakeWholeSamples(frame, set);
+  if (!work_.subpixel) return samples;
+  // Each moves towards the middle, and so stays within the scene.
+  Dice dice(~uint64_t{0} / 2 - client_, frame);
+  const auto between = [&](int32_t whole) {
+    return whole + (whole > 0 ? -1 : 1) * dice.Fraction();
+  };
+  std::vector<SubpixelOffset> offsets;
+  offsets.reserve(samples.offsets.size());
+  for (const Offset at : samples.offsets) offsets.push_back({between(at.dx), between(at.dy)});
+  return samples.At(std::move(offsets));
+}
+
+Samples Simulation::MakeWholeSamples(int64_t frame, SetId set) const {
   if (work_.scan == ScanKind::kSpin) {
     const int64_t first = (frame * work_.samples + client_ * int64_t{37}) % work_.reticles;
     return Samples::Spin(set, static_cast<int32_t>(first), work_.samples);

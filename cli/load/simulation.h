@@ -8,12 +8,13 @@
 #include <span>
 #include <vector>
 
+#include "core/placement.h"
 #include "reticle/frame.h"
 
 namespace reticle::load {
 
 enum class ScanKind { kSpin, kConical };
-enum class Update { kStatic, kPoint, kChanging };
+enum class Update { kStatic, kPoint, kChanging, kLayers };
 
 const char* ToString(ScanKind scan);
 const char* ToString(Update update);
@@ -26,6 +27,7 @@ struct Work {
   int32_t samples = 40;
   int32_t reticles = 100;
   int32_t radius = -1;  // The largest conical offset along each axis; negative for the whole range.
+  bool subpixel = false;
   bool rectangles = false;
   bool distinct_sets = false;
 
@@ -37,6 +39,20 @@ struct Work {
 };
 
 void FillReticle(int set, int32_t index, std::span<float> pixels);
+
+// The two sets that Update::kLayers draws: a sky of twice the scene's size, and small sources.
+struct LayerImages {
+  static constexpr int32_t kSources = 16;
+
+  static Shape SkyShape(const Work& work) {
+    return {2 * work.scene().height, 2 * work.scene().width};
+  }
+
+  explicit LayerImages(const Work& work);
+
+  SetShape shapes[2];
+  std::vector<float> pixels[2];
+};
 
 // Random images, which all clients share. No two have the same value at any pixel.
 class Backgrounds {
@@ -57,18 +73,24 @@ class Simulation {
   // Both must outlive it.
   Simulation(const Work& work, const Backgrounds& backgrounds, int client);
 
+  // With Update::kLayers, call it first, with the sets of LayerImages.
+  void UseImages(SetId sky, SetId sources);
+
   // Frames may be made in any order. The view lasts until the next call.
   Scene MakeScene(int64_t frame);
   Samples MakeSamples(int64_t frame, SetId set) const;
 
  private:
   Rect PointAt(int64_t frame) const;
+  void MoveLayers(int64_t frame);
+  Samples MakeWholeSamples(int64_t frame, SetId set) const;
 
   const Work& work_;
   const Backgrounds& backgrounds_;
   const int client_;
   std::vector<std::byte> own_;                      // The background with the point on it.
   Rect changes_[2] = {{0, 0, 1, 1}, {0, 0, 1, 1}};  // Where the point was, and is.
+  std::vector<Layer> layers_;
 };
 
 }  // namespace reticle::load

@@ -4,6 +4,8 @@
 #include <thread>
 
 #include "client/sample_list.h"
+#include "core/drawing_slicer.h"
+#include "core/layer_placement.h"
 #include "core/limit_checks.h"
 #include "cpu/cpu_backend.h"
 #include "util/status_macros.h"
@@ -14,6 +16,28 @@ Verifier::Verifier(const Work& work, const Backgrounds& backgrounds)
     : work_(work),
       backgrounds_(backgrounds),
       backend_(cpu::NewBackend(std::clamp<int>(std::thread::hardware_concurrency(), 1, 8))) {}
+
+absl::StatusOr<DeviceScene> Verifier::Compose(std::span<const Layer> layers, Lane& lane) {
+  const Shape shape = work_.scene();
+  if (!images_) images_.emplace(work_);
+  canvas_.resize(shape.pixels() + Drawing::kCarryBytes / sizeof(double));
+  const auto find_set = [&](uint32_t id) {
+    return std::optional(DeviceSet{images_->pixels[id].data(), images_->shapes[id]});
+  };
+  const Drawing target{{nullptr, shape, work_.type},
+                       reinterpret_cast<std::byte*>(canvas_.data()),
+                       &canvas_[shape.pixels()]};
+  const Rect whole{0, 0, shape.height, shape.width};
+  DrawingSlicer slicer(
+      target,
+      std::make_shared<std::vector<PlacedLayer>>(PlaceLayers(ToLayerList(layers), find_set, shape)),
+      StaleCells(shape).Take({&whole, 1}).runs, INT64_MAX);
+  for (; !slicer.done(); slicer.Advance()) {
+    const Drawing slice = slicer.slice();
+    RETICLE_RETURN_IF_ERROR(lane.Run({.drawings = {&slice, 1}}));
+  }
+  return DeviceScene{target.canvas, shape, CanvasType(work_.type)};
+}
 
 absl::StatusOr<int64_t> Verifier::CountMismatches(int client, std::span<const Witness> witnesses) {
   const SetShape set{work_.reticle, work_.reticles};
@@ -26,19 +50,24 @@ absl::StatusOr<int64_t> Verifier::CountMismatches(int client, std::span<const Wi
   }
   RETICLE_ASSIGN_OR_RETURN(const std::unique_ptr<Lane> lane, backend_->NewLane());
   Simulation simulation(work_, backgrounds_, client);
+  simulation.UseImages(SetId{0}, SetId{1});
   int64_t mismatches = 0;
   for (const Witness& witness : witnesses) {
     const Samples samples = simulation.MakeSamples(witness.frame, {});
     RETICLE_ASSIGN_OR_RETURN(
         const PlacedSamples placed,
         PlaceSamples(ToSampleList(samples), set, work_.scene(), Edge::kError, WidestLimits()));
-    const std::vector<Placement>& placements = placed.placements;
+    const Scene made = simulation.MakeScene(witness.frame);
     // The CPU back end's device is the host, and a scan only reads.
-    auto* scene = const_cast<std::byte*>(simulation.MakeScene(witness.frame).bytes().data());
-    std::vector<double> expected(placements.size());
-    const Scan scan{
-        {scene, work_.scene(), work_.type}, {reticles_.data(), set}, placements, expected};
+    DeviceScene scene{const_cast<std::byte*>(made.bytes().data()), work_.scene(), work_.type};
+    if (!made.layers().empty()) {
+      RETICLE_ASSIGN_OR_RETURN(scene, Compose(made.layers(), *lane));
+    }
+    std::vector<double> whole(placed.placements.size());
+    const Scan scan{scene, {reticles_.data(), set}, placed.placements, whole};
     RETICLE_RETURN_IF_ERROR(lane->Run({.scans = {&scan, 1}}));
+    std::vector<double> expected(whole.begin(), whole.begin() + placed.samples());
+    if (!placed.blends.empty()) BlendNeighbours(placed.blends, whole, expected);
     if (!std::ranges::equal(std::as_bytes(std::span(expected)),
                             std::as_bytes(std::span(witness.radiances)))) {
       ++mismatches;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "cli/load/simulation.h"
@@ -26,11 +27,16 @@ class Verifier {
   absl::StatusOr<int64_t> CountMismatches(int client, std::span<const Witness> witnesses);
 
  private:
+  // Draws all of a frame's layers afresh.
+  absl::StatusOr<DeviceScene> Compose(std::span<const Layer> layers, Lane& lane);
+
   const Work& work_;
   const Backgrounds& backgrounds_;
   const std::unique_ptr<Backend> backend_;
   int set_ = -1;  // The one in reticles_.
   std::vector<float> reticles_;
+  std::optional<LayerImages> images_;
+  std::vector<double> canvas_;  // And then the carry.
 };
 
 }  // namespace reticle::load

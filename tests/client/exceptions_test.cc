@@ -76,8 +76,7 @@ class StickyNetwork final : public client::Network {
       const client::Endpoint& /*endpoint*/, SessionStatus& /*status*/) const override {
     return std::make_unique<StickyLink>(stuck_);
   }
-  absl::Status CheckFitsMessage(const SampleList& /*samples*/,
-                                const Limits& /*limits*/) const override {
+  absl::Status CheckFitsMessage(const Frame& /*frame*/, const Limits& /*limits*/) const override {
     return absl::OkStatus();
   }
 

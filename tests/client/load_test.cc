@@ -49,6 +49,29 @@ TEST(Simulation, OffsetsCoverTheirWholeRange) {
   EXPECT_EQ(std::ranges::max(samples.offsets, {}, &Offset::dy).dy, 2);
 }
 
+TEST(Simulation, SkyPansByFractionsOfAPixelAndEverySourceChanges) {
+  const Work work{.reticle = {30, 40}, .update = Update::kLayers};
+  const Backgrounds backgrounds(work);
+  Simulation simulation(work, backgrounds, 3);
+  simulation.UseImages(SetId{1}, SetId{2});
+  const auto layers_of = [&](int frame) {
+    const std::span<const Layer> layers = simulation.MakeScene(frame).layers();
+    return std::vector(layers.begin(), layers.end());
+  };
+  for (int frame = 0; frame < 500; ++frame) {
+    const std::vector<Layer> before = layers_of(frame);
+    const std::vector<Layer> after = layers_of(frame + 1);
+    ASSERT_EQ(after.size(), 17);
+    EXPECT_LT(std::abs(after[0].dx - before[0].dx), 1);
+    EXPECT_LE(std::abs(after[0].dx), 20);
+    EXPECT_NE(after[0].dy, before[0].dy);
+    for (int i = 1; i < 17; ++i) {
+      EXPECT_TRUE(after[i].dx != before[i].dx && after[i].angle != before[i].angle &&
+                  after[i].gain != before[i].gain);
+    }
+  }
+}
+
 TEST(Verifier, CatchesOneWrongBit) {
   const Work work{.reticle = {1, 1}, .samples = 1, .reticles = 1};
   const Backgrounds backgrounds(work);

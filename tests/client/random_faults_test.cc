@@ -44,6 +44,7 @@ json RandomLink(Dice& dice, bool honest) {
   json link = {{"features", json::array()}};
   if (!dice.OneIn(3)) link["features"].push_back("stacks");
   if (!dice.OneIn(3)) link["features"].push_back("heartbeats");
+  if (!dice.OneIn(3)) link["features"].push_back("layers");
   link["message_bytes"] = dice.Pick({300, 700, 1000, 1 << 20});
   if (dice.OneIn(4)) link["part_bytes"] = dice.Pick({1, 600});
   if (dice.OneIn(4)) link["frames_in_flight"] = 1 + dice.Below(3);
@@ -79,6 +80,7 @@ json RandomScenario(Dice& dice, int seed, bool honest) {
   if (dice.OneIn(8)) scenario["down_until"] = json::array({1 + dice.Below(3)});
   if (dice.OneIn(12)) scenario["failed_lookups"] = 1 + dice.Below(2);
   if (dice.OneIn(4)) scenario["retries_that_throw"] = json::array({1 + dice.Below(5)});
+  if (dice.OneIn(2)) scenario["later_links"]["features"] = json::array({"layers"});
   scenario["links"] = json::array();
   for (int links = dice.Below(9); links > 0; --links) {
     scenario["links"].push_back(RandomLink(dice, honest));
@@ -92,7 +94,8 @@ std::string RandomCall(Dice& dice, const ScenarioPlayer& player) {
   if (player.sets() == 0 || dice.OneIn(16)) return "attach";
   if (player.sets() > 1 && dice.OneIn(3)) return "release";
   if (player.uncollected() > 0 && dice.OneIn(4)) return "collect";
-  const std::string name = dice.Pick({"submit", "submit", "submit", "process", "process", "stack"});
+  std::string name = dice.Pick({"submit", "submit", "submit", "process", "process", "stack"});
+  if (name != "stack" && dice.OneIn(8)) name += "+";
   return dice.OneIn(12) ? name + "!" : name;
 }
 

@@ -26,20 +26,9 @@ TEST(Reference, MeasuresErrorExactly) {
   EXPECT_EQ(RelativeError(4, scene, set, {}), 0x1p-101);
 }
 
-// Pixel i of the golden images in docs/numerics.md.
-double GoldenValue(int64_t i, int64_t multiplier) {
-  return static_cast<double>(i * multiplier % 10007 - 5003) / 5003;
-}
-
 TEST_P(Contract, GoldenBitsOfNumericsVersion1) {
   const auto golden = [&](Shape shape) {
-    HostScene scene = FlatScene(shape, PixelType::kFloat64, 0);
-    HostSet set = FlatSet({shape, 1}, 0);
-    for (int64_t i = 0; i < shape.pixels(); ++i) {
-      scene.values[i] = GoldenValue(i, 7919);
-      set.pixels[i] = static_cast<float>(GoldenValue(i, 104729));
-    }
-    return Bits(Run(scene, set, {{}}))[0];
+    return Bits(Run(GoldenScene(shape), GoldenSet(shape), {{}}))[0];
   };
   EXPECT_EQ(golden({3, 5}), 0x3FF387EE1CAE485A);
   EXPECT_EQ(golden({120, 117}), 0x4010AAC56BDF5391);

@@ -42,12 +42,14 @@ TEST_F(Frames, PipelinedFramesSeeExactlyTheirOwnEdits) {
 TEST_F(Frames, BadSamplesFailTheirFrameButItsEditsApply) {
   options.limits.samples_per_frame = 5;
   const auto client = Ready(set_);
-  const std::vector<int32_t> offsets = {0, 0, -1};
+  const std::vector<double> offsets = {0, 0, -1};
   const std::tuple<SampleList, absl::StatusCode, const char*> cases[] = {
       {{1, Indices{{0, 3}}}, kInvalid, "sample 1: there is no reticle 3"},
       {{1, Range{-1, 1}}, kInvalid, "there is no reticle -1"},
       {{1, Range{0, 3}, {}, offsets}, kInvalid, "sample 2: at dx = 0, dy = -1"},
       {{1, Range{0, 2}, offsets}, kInvalid, "3 values of dx for 2 samples"},
+      {{1, Range{0, 2}, {0, 0.25}}, kInvalid, "sample 1: at dx = 0.25, dy = 0"},
+      {{1, Range{0, 1}, {}, {NAN}}, kInvalid, "sample 0: dy is nan"},
       {{1, Range{0, -1}}, kInvalid, "cannot have -1 samples"},
       {{1, Range{0, 6}}, kPastLimit, "--max-samples-per-frame"},
       {{1, Angles{{1}}}, kInvalid, "made from a template"},

@@ -82,6 +82,9 @@ absl::Status GatedBackend::Pass(const Batch& batch) {
   Seen& seen = seen_.emplace_back(Seen{static_cast<int>(batch.edits.size())});
   for (const Scan& scan : batch.scans)
     seen.samples.push_back(static_cast<int>(scan.placements.size()));
+  for (const Drawing& drawing : batch.drawings) {
+    for (const Strip& strip : drawing.strips) seen.drawn_pixels += strip.rect.pixels();
+  }
   lock.unlock();
   Pass(Call::kBatch);
   lock.lock();

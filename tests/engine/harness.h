@@ -27,6 +27,7 @@ class GatedBackend final : public Backend {
   struct Seen {
     int edits = 0;
     std::vector<int> samples;  // Of each scan.
+    int64_t drawn_pixels = 0;
     std::thread::id thread = std::this_thread::get_id();
   };
 

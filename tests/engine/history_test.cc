@@ -15,6 +15,7 @@ namespace {
 constexpr Shape kHistoryReticle{250, 133};
 constexpr Shape kHistoryScene{256, 150};
 constexpr uint32_t kHistorySets = 2;
+constexpr uint32_t kHistoryImages = 3;  // A set of small ones, for layers.
 
 // One way to have a history's requests served.
 class Way {
@@ -24,7 +25,7 @@ class Way {
   virtual void Release(uint32_t id) = 0;
   // `changed` is all that differs from the previous scene. A caller may keep that to itself.
   virtual void Send(const HostScene& scene, const std::vector<Rect>& changed, bool tell,
-                    const SampleList& samples) = 0;
+                    const SampleList& samples, const LayerList& layers) = 0;
   virtual void SendStack(const StackPixels& stack, const SampleList& samples) = 0;
   // Has another session ask for all the device's memory, for a moment.
   virtual void Squeeze() = 0;
@@ -40,10 +41,10 @@ AttachRequest GreedyRequest(const engine::Options& options) {
 
 class InPlace final : public Way {
  public:
-  InPlace(std::unique_ptr<Backend> backend, const engine::Options& options, PixelType type)
+  InPlace(std::unique_ptr<Backend> backend, const engine::Options& options, const OpenRequest& open)
       : options_(options),
         engine_(std::make_shared<engine::LocalEngine>(std::move(backend), options)),
-        session_(Must(engine::LocalSession::Open(engine_, {kHistoryScene, type, Edge::kZero}))) {}
+        session_(Must(engine::LocalSession::Open(engine_, open))) {}
 
   void Attach(uint32_t id, const HostSet& set) override {
     if (!Must(session_->Attach(AttachRequestFor(id, set))).send_pixels) return;
@@ -51,10 +52,13 @@ class InPlace final : public Way {
   }
   void Release(uint32_t id) override { session_->Release(id); }
   void Send(const HostScene& scene, const std::vector<Rect>& changed, bool tell,
-            const SampleList& samples) override {
+            const SampleList& samples, const LayerList& layers) override {
     const std::vector<std::byte> pixels = scene.Pack(scene.whole());
-    Process({1, SceneView{pixels.data(), tell ? std::optional(std::span(changed)) : std::nullopt},
-             samples});
+    // With no shortcuts it is told nothing, and so draws all the layers afresh.
+    Process({1,
+             SceneView{pixels.data(), tell && options_.shortcuts ? std::optional(std::span(changed))
+                                                                 : std::nullopt},
+             samples, layers});
   }
   void SendStack(const StackPixels& stack, const SampleList& samples) override {
     Process({1, stack, samples});
@@ -81,12 +85,14 @@ class InPlace final : public Way {
 // It leaves frames in flight, so that several of them meet in one batch.
 class Scheduled final : public Way, private engine::Observer {
  public:
-  Scheduled(std::unique_ptr<Backend> backend, const engine::Options& options, PixelType type)
+  Scheduled(std::unique_ptr<Backend> backend, const engine::Options& options,
+            const OpenRequest& open)
       : backend_(std::move(backend)),
         options_(options),
         engine_(Must(engine::Engine::Create(*backend_, options, *this))),
         client_(Must(engine_->NewSession({}))) {
-    client_.Open(kHistoryScene, type, Edge::kZero);
+    client_.Send(open);
+    client_.Receive<Opened>();
   }
 
   void Attach(uint32_t id, const HostSet& set) override {
@@ -99,11 +105,11 @@ class Scheduled final : public Way, private engine::Observer {
     client_.Receive<Released>();
   }
   void Send(const HostScene& scene, const std::vector<Rect>& changed, bool /*tell*/,
-            const SampleList& samples) override {
+            const SampleList& samples, const LayerList& layers) override {
     std::vector<std::byte> pixels;
     for (const Rect& rect : changed)
       std::ranges::copy(scene.Pack(rect), std::back_inserter(pixels));
-    Submit({1, Edits{changed, Own(pixels)}, samples});
+    Submit({1, Edits{changed, Own(pixels)}, samples, layers});
   }
   void SendStack(const StackPixels& stack, const SampleList& samples) override {
     Submit({1, stack, samples});
@@ -144,8 +150,13 @@ class Scheduled final : public Way, private engine::Observer {
 // Plays one history, which depends on its seed alone.
 class History {
  public:
-  History(uint64_t seed, PixelType type, std::span<Way* const> ways)
-      : random_(seed), scene_(FlatScene(kHistoryScene, type, 0)), ways_(ways) {
+  // If `described`, it also has layers, and offsets between pixels.
+  History(uint64_t seed, PixelType type, bool described, std::span<Way* const> ways)
+      : random_(seed),
+        scene_(FlatScene(kHistoryScene, type, 0)),
+        described_(described),
+        ways_(ways) {
+    if (described) AttachNewSet(kHistoryImages);
     for (uint32_t id = 1; id <= kHistorySets; ++id) AttachNewSet(id);
   }
 
@@ -157,6 +168,9 @@ class History {
       AttachNewSet(id);
     } else if (what == 1) {
       for (Way* way : ways_) way->Squeeze();
+    } else if (what == 3 && described_) {
+      for (Way* way : ways_) way->Release(kHistoryImages);
+      AttachNewSet(kHistoryImages);
     } else if (what == 2) {
       const HostScene frames =
           RandomScene(random_, {3 * kHistoryScene.height, kHistoryScene.width}, scene_.type);
@@ -166,14 +180,44 @@ class History {
       const std::vector<Rect> changed = Edit();
       const SampleList samples = RandomSamples(id);
       if (random_.OneIn(10)) tell_ = !tell_;
-      for (Way* way : ways_) way->Send(scene_, changed, tell_, samples);
+      const LayerList layers = described_ ? NextLayers() : LayerList();
+      for (Way* way : ways_) way->Send(scene_, changed, tell_, samples, layers);
     }
   }
 
  private:
   void AttachNewSet(uint32_t id) {
-    const HostSet set = SparseSet(random_, {kHistoryReticle, 5}, kEncodings[random_.Between(0, 2)]);
+    const HostSet set = id == kHistoryImages ? RandomSet(random_, {{5, 7}, 5})
+                                             : SparseSet(random_, {kHistoryReticle, 5},
+                                                         kEncodings[random_.Between(0, 2)]);
     for (Way* way : ways_) way->Attach(id, set);
+  }
+
+  // Mostly one small layer comes, goes or changes. A few frames have none, or one that is bad.
+  LayerList NextLayers() {
+    const int what = random_.Between(0, 9);
+    const int64_t place = random_.Between(0, static_cast<int32_t>(layers_.size()));
+    const bool exists = place < std::ssize(layers_);
+    if (what < 2 || layers_.size() < 3) {
+      layers_.insert(layers_.begin() + place, {random_.OneIn(8) ? 1 : kHistoryImages,
+                                               random_.Signed() * 90, random_.Signed() * 140, 1});
+    } else if (what < 4 && exists) {
+      layers_.erase(layers_.begin() + place);
+    } else if (what < 7 && exists) {
+      (what == 6 ? layers_[place].gain : layers_[place].dx) += random_.Signed() * 3;
+    } else if (what == 7 && exists) {
+      std::swap(layers_[place], layers_[0]);
+    }
+    LayerList list;
+    for (const Sprite& layer : random_.OneIn(10) ? std::span<Sprite>() : layers_) {
+      list.set_ids.push_back(layer.set);
+      list.dx.push_back(layer.dx);
+      list.dy.push_back(layer.dy);
+      list.gains.push_back(layer.gain);
+      list.modes.push_back(layer.dy > 0 ? LayerMode::kAdd : LayerMode::kOcclude);
+    }
+    if (random_.OneIn(30)) list.indices.assign(list.count(), 5);
+    return list;
   }
 
   // The pixels that are not finite come, and a few frames later go.
@@ -201,18 +245,26 @@ class History {
     SampleList samples{id, Range{random_.OneIn(40) ? 5 : random_.Between(0, 4), count}};
     const bool conical = random_.OneIn(3);
     Offset offset = kOffsets[random_.Between(0, 4)];
+    const double between = described_ && random_.OneIn(3) ? 0.5 + random_.Signed() / 4 : 0;
     for (int i = 0; i < count; ++i) {
       if (conical)
         offset =
             random_.OneIn(4) ? Offset{random_.Between(-9, 9), 1} : kOffsets[random_.Between(0, 4)];
-      samples.dx.push_back(offset.dx);
-      samples.dy.push_back(offset.dy);
+      samples.dx.push_back(offset.dx + between);
+      samples.dy.push_back(offset.dy - (offset.dx == 5 ? 0 : between));
     }
     return samples;
   }
 
+  struct Sprite {
+    uint32_t set;
+    double dx, dy, gain;
+  };
+
   Random random_;
   HostScene scene_;
+  const bool described_;
+  std::vector<Sprite> layers_;
   const std::span<Way* const> ways_;
   std::optional<Rect> spoilt_;
   bool tell_ = false;
@@ -234,16 +286,20 @@ INSTANTIATE_TEST_SUITE_P(, Histories, testing::Values("cuda", "cpu"),
                          [](const auto& test) { return test.param; });
 
 TEST_P(Histories, HaveTheSameBitsWithTheShortcutsOnAndOff) {
-  for (int seed = 0; seed < 4; ++seed) {
+  for (int seed = 0; seed < 7; ++seed) {
     SCOPED_TRACE(seed);
-    const PixelType type = kPixelTypes[3 - seed];
+    const PixelType type = kPixelTypes[3 - seed % 4];
+    const OpenRequest open{.scene = kHistoryScene,
+                           .type = type,
+                           .edge = Edge::kZero,
+                           .missing = seed == 5 ? Missing::kSkip : Missing::kNan};
     const engine::Options on{.device_bytes = 16 << 20};
     const engine::Options off{.device_bytes = 16 << 20, .shortcuts = false};
-    InPlace plain(cpu::NewBackend(1), off, type);
-    InPlace in_place(Must(NewBackend()), on, type);
-    Scheduled scheduled(Must(NewBackend()), on, type);
+    InPlace plain(cpu::NewBackend(1), off, open);
+    InPlace in_place(Must(NewBackend()), on, open);
+    Scheduled scheduled(Must(NewBackend()), on, open);
     Way* const ways[] = {&plain, &in_place, &scheduled};
-    History history(seed, type, ways);
+    History history(seed, type, seed >= 4, ways);
     for (int step = 0; step < 150; ++step) history.Step();
 
     for (Way* way : ways) {

@@ -32,7 +32,7 @@ class Local : public testing::Test {
   Frame Spin(int32_t count, std::optional<std::span<const Rect>> changed = {},
              int32_t dx = 0) const {
     return {1, SceneView{reinterpret_cast<const std::byte*>(scene_.values.data()), changed},
-            SampleList{1, Range{0, count}, std::vector<int32_t>(count, dx)}};
+            SampleList{1, Range{0, count}, std::vector<double>(count, dx)}};
   }
 
   std::vector<uint64_t> Expected(int32_t count, int32_t dx = 0) const {

@@ -55,7 +55,7 @@ TEST_F(Shortcuts, SmallCompactSetIsAlsoHeldAsFloatsOnceACpuKeepsLosingTimeOnIt) 
     const std::vector<Placement> placements = {{99, 0, 0}, {3, 0, conical ? 1 : 0}};
     for (int frame = 0; frame < 70; ++frame) {
       client->Send(Frame{1, Edits{.pixels = Own(scene_.Pack(scene_.whole()))},
-                         SampleList{1, Indices{{99, 3}}, {0, placements[1].left}}});
+                         SampleList{1, Indices{{99, 3}}, {0, 1.0 * placements[1].left}}});
       ASSERT_EQ(Bits(client->Receive<Answer>().radiances),
                 Bits(DefinedRadiances(scene_, set, placements)));
       ASSERT_EQ(backend.allocated_bytes - attached, copied && frame >= 64 ? set.shape.bytes() : 0);

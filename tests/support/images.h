@@ -116,6 +116,24 @@ inline HostSet RandomSet(Random& random, SetShape shape) {
   return {shape, random.Pixels<float>(shape.pixels())};
 }
 
+// The golden images of docs/numerics.md.
+inline double GoldenValue(int64_t i, int64_t multiplier) {
+  return static_cast<double>(i * multiplier % 10007 - 5003) / 5003;
+}
+
+inline HostScene GoldenScene(Shape shape) {
+  HostScene scene = FlatScene(shape, PixelType::kFloat64, 0);
+  for (int64_t i = 0; i < shape.pixels(); ++i) scene.values[i] = GoldenValue(i, 7919);
+  return scene;
+}
+
+inline HostSet GoldenSet(Shape shape) {
+  HostSet set = FlatSet({shape, 1}, 0);
+  for (int64_t i = 0; i < shape.pixels(); ++i)
+    set.pixels[i] = static_cast<float>(GoldenValue(i, 104729));
+  return set;
+}
+
 inline Rect RandomRect(Random& random, Shape within) {
   const int32_t top = random.Between(0, within.height - 1);
   const int32_t left = random.Between(0, within.width - 1);
