@@ -1,6 +1,7 @@
 reticle_find(Python python3-dev python 3.10 COMPONENTS Interpreter Development.SABIModule)
 
-Python_add_library(_engine MODULE USE_SABI 3.10 WITH_SOABI describe.cc module.cc python.cc)
+Python_add_library(_engine MODULE USE_SABI 3.10 WITH_SOABI
+                   describe.cc module.cc parse.cc python.cc)
 target_compile_definitions(_engine PRIVATE PY_SSIZE_T_CLEAN)
 target_include_directories(_engine PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(_engine PRIVATE reticle::backends reticle::engine)

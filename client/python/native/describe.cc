@@ -21,10 +21,11 @@ PyObject* Text(const std::string& text) {
 }
 
 PyObject* DescribeLimits(const Limits& limits) {
-  return Py_BuildValue("LLiiiiiiiiL", Long{limits.scene_pixels}, Long{limits.reticle_pixels},
+  return Py_BuildValue("LLiiiiiiiiLii", Long{limits.scene_pixels}, Long{limits.reticle_pixels},
                        limits.side, limits.reticles_per_set, limits.sets_per_session,
                        limits.samples_per_frame, limits.rects_per_frame, limits.message_bytes,
-                       limits.sessions, limits.frames_in_flight, Long{limits.bytes_in_flight});
+                       limits.sessions, limits.frames_in_flight, Long{limits.bytes_in_flight},
+                       limits.layers_per_frame, limits.layer_scale);
 }
 
 PyObject* DescribeMemory(MemoryUse memory) {

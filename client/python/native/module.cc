@@ -7,6 +7,7 @@
 #include "backends/choose.h"
 #include "client/python/native/describe.h"
 #include "client/python/native/handle.h"
+#include "client/python/native/parse.h"
 #include "engine/local_session.h"
 #include "util/status_macros.h"
 
@@ -35,42 +36,6 @@ auto Call(Session& session, const Work& work) -> decltype(work(*session.local)) 
   return result;
 }
 
-// None is an empty array.
-template <typename T>
-bool CopyArray(PyObject* array, std::vector<T>& values) {
-  std::span<T> view;
-  if (array != Py_None && !ArrayOf(array, view)) return false;
-  values.assign(view.begin(), view.end());
-  return true;
-}
-
-// A converter for PyArg_ParseTuple, from the SampleList of reticle/_samples.py.
-int ParseSamples(PyObject* tuple, void* result) {
-  SampleList& samples = *static_cast<SampleList*>(result);
-  Range range;
-  PyObject *indices = nullptr, *degrees = nullptr, *dx = nullptr, *dy = nullptr;
-  if (!PyArg_ParseTuple(tuple, "IiiOOOO", &samples.set_id, &range.count, &range.first, &indices,
-                        &degrees, &dx, &dy) ||
-      !CopyArray(dx, samples.dx) || !CopyArray(dy, samples.dy)) {
-    return 0;
-  }
-  if (degrees != Py_None) return CopyArray(degrees, samples.masks.emplace<Angles>().degrees);
-  if (indices != Py_None) return CopyArray(indices, samples.masks.emplace<Indices>().values);
-  samples.masks = range;
-  return 1;
-}
-
-// A converter for PyArg_ParseTuple, from a tuple of str to a vector.
-int ParseNames(PyObject* tuple, void* result) {
-  for (Py_ssize_t i = 0; i < PyTuple_Size(tuple); ++i) {
-    Py_ssize_t size = 0;
-    const char* name = PyUnicode_AsUTF8AndSize(PyTuple_GetItem(tuple, i), &size);
-    if (name == nullptr) return 0;
-    static_cast<std::vector<std::string>*>(result)->emplace_back(name, size);
-  }
-  return PyErr_Occurred() == nullptr;
-}
-
 PyObject* Start(PyObject* /*module*/, PyObject* arguments) {
   BackendOptions options;
   const char* name = nullptr;
@@ -93,16 +58,18 @@ PyObject* Open(PyObject* /*module*/, PyObject* arguments) {
   OpenRequest request;
   const char *type = nullptr, *label = nullptr;
   Py_ssize_t label_bytes = 0;
-  int zero_edge = 0;
-  if (!PyArg_ParseTuple(arguments, "O(ii)sps#IO&", &capsule, &request.scene.height,
-                        &request.scene.width, &type, &zero_edge, &label, &label_bytes,
-                        &request.numerics_version, ParseNames, &request.required_features)) {
+  int zero_edge = 0, skip_missing = 0;
+  if (!PyArg_ParseTuple(arguments, "O(ii)spps#IO&", &capsule, &request.scene.height,
+                        &request.scene.width, &type, &zero_edge, &skip_missing, &label,
+                        &label_bytes, &request.numerics_version, ParseNames,
+                        &request.required_features)) {
     return nullptr;
   }
   for (const PixelType known : kPixelTypes) {
     if (std::string_view(type) == ToString(known)) request.type = known;
   }
   request.edge = zero_edge != 0 ? Edge::kZero : Edge::kError;
+  request.missing = skip_missing != 0 ? Missing::kSkip : Missing::kNan;
   request.label.assign(label, label_bytes);
   const std::shared_ptr<LocalEngine> engine = Handle<LocalEngine>::Unwrap(capsule);
   if (engine == nullptr) return nullptr;
@@ -203,8 +170,9 @@ PyObject* Process(PyObject* /*module*/, PyObject* arguments) {
   PyObject *capsule = nullptr, *scene = nullptr, *changed = nullptr, *output = nullptr;
   Frame frame;
   std::span<std::byte> pixels;
-  if (!PyArg_ParseTuple(arguments, "OOOO&O", &capsule, &scene, &changed, ParseSamples,
-                        &frame.samples.emplace(), &output) ||
+  if (!PyArg_ParseTuple(arguments, "OOOO&O&O&O", &capsule, &scene, &changed, ParseSamples,
+                        &frame.samples, ParseLayers, &frame.layers, ParseRows, &frame.compose,
+                        &output) ||
       !ArrayBytes(scene, pixels)) {
     return nullptr;
   }
@@ -219,7 +187,7 @@ PyObject* ProcessStack(PyObject* /*module*/, PyObject* arguments) {
   int frames = 0;
   std::span<std::byte> pixels;
   if (!PyArg_ParseTuple(arguments, "OOiO&O", &capsule, &scenes, &frames, ParseSamples,
-                        &frame.samples.emplace(), &output) ||
+                        &frame.samples, &output) ||
       !ArrayBytes(scenes, pixels)) {
     return nullptr;
   }

@@ -11,6 +11,7 @@
 #include <memory>
 #include <new>
 #include <span>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
@@ -34,6 +35,15 @@ bool ArrayOf(PyObject* array, std::span<T>& values) {
   std::span<std::byte> bytes;
   if (!ArrayBytes(array, bytes)) return false;
   values = {reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T)};
+  return true;
+}
+
+// Copies an array of Element. None is an empty one.
+template <typename T, typename Element = T>
+bool CopyArray(PyObject* array, std::vector<T>& values) {
+  std::span<Element> view;
+  if (array != Py_None && !ArrayOf(array, view)) return false;
+  values.assign(view.begin(), view.end());
   return true;
 }
 

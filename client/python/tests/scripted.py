@@ -149,21 +149,22 @@ class ScriptedLink:
     def has_ended(self):
         return self.frames == self.script.get("takes")
 
-    def send_frame(self, frame_id, patches, samples, products):
+    def send_frame(self, frame_id, patches, work, products):
         if self.has_ended:
             return False
         apply(patches, self.scene)
-        return samples is None or self.take(frame_id, self.scene, samples)
+        return work is None or self.take(frame_id, self.scene, work)
 
-    def send_stack(self, stack_id, scenes, samples, products):
+    def send_stack(self, stack_id, scenes, work, products):
         assert "stacks" in self.node.features
         assert scenes.nbytes <= self.node.limits.message_bytes
-        return not self.has_ended and self.take(stack_id, scenes[:, 0], samples)
+        return not self.has_ended and self.take(stack_id, scenes[:, 0], work)
 
-    def take(self, frame_id, rows, samples):
+    def take(self, frame_id, rows, work):
         if self.frames == self.script.get("throws_at"):
             raise ThrownError
-        assert samples.set.id in self.sets
+        assert work.wanted.set.id in self.sets
+        assert "layers" in self.node.features or not work.needs_layers
         self.poisoned |= rows[:, -1].any()
         garble = self.script.get("garble")
         outcome = rows.sum(1, float)

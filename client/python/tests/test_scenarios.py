@@ -36,15 +36,16 @@ class Player:
         self.spins = []
         self.scene = np.zeros(SHAPE, np.uint8)
         self.frames = 0
-        self.poisonous = False
+        self.poisonous = self.layered = False
         self.uncollected = deque()
 
     def call(self, name):
         """The code and the message of its outcome."""
         self.poisonous = name.endswith("!")
+        self.layered = "+" in name
         outcome = "OK", ""
         try:
-            getattr(self, name.rstrip("!"))()
+            getattr(self, name.rstrip("+!"))()
         except tuple(CODES) as error:
             outcome = CODES[type(error)], str(error)
         assert (self.session.uncollected if self.session else 0) == len(self.uncollected)
@@ -69,7 +70,9 @@ class Player:
         column = self.frames * 23 % last
         self.scene[0, column] = self.frames
         self.scene[0, last] = self.poisonous
-        return method(self.scene, self.spins[-1], changed=[(0, column, 1, 1), (0, last, 1, 1)])
+        samples, changed = self.spins[-1], [(0, column, 1, 1), (0, last, 1, 1)]
+        layers = [reticle.Layer(samples.set)] * self.layered
+        return method(self.scene, samples, changed=changed, layers=layers)
 
     def process(self):
         assert self.send(self.session.process).tolist() == [self.scene.sum()]

@@ -128,7 +128,7 @@ def test_missing_and_masked_pixels(client):
         ({"masks": np.ones((3, 3))}, "does not fit at any offset"),
         ({"masks": [[[0, 0]], [[0, np.inf]]]}, "reticle 1, row 0, column 1 is inf"),
         ({"dx": [1, 2, 3]}, r"dx has the shape \(3,\)"),
-        ({"dy": 0.5}, "not a 32-bit integer"),
+        ({"dy": np.nan}, "sample 0: dy is nan"),
         ({"missing": "drop"}, "'nan' or 'skip'"),
         ({"edge": "wrap"}, "'error' or 'zero'"),
     ],

@@ -14,6 +14,7 @@ unanswered frames, to another node, and the radiances are the same to the bit.
 
 from ._apply import apply
 from ._client import Client
+from ._layers import Layer
 from ._node import Limits, MemoryUse, Node, ServerInfo, SessionInfo, SessionStatus, Timings
 from ._samples import AttachedSet, Samples
 from ._session import Session
@@ -37,6 +38,7 @@ __all__ = [
     "Client",
     "FrameLostError",
     "InvalidArgumentError",
+    "Layer",
     "LimitError",
     "Limits",
     "LoaderError",

@@ -32,7 +32,7 @@ def apply(
             read a block at a time, and so may be larger than memory. So is a list of frames, or an
             iterator, whose first frame's type must hold the rest.
         masks: (..., height, width). They are centred on the frames, and may be smaller.
-        dx: Whole pixels to the right: one value for all the masks, or one for each.
+        dx: Pixels to the right, whole or not: one value for all the masks, or one for each.
         dy: Likewise, upwards.
         edge: Whether a mask that leaves the frames is an error, or sees darkness there.
         missing: Whether a NaN in a frame makes its radiances NaN, or counts as 0. The masked pixels

@@ -6,13 +6,13 @@ import os
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from importlib.util import find_spec
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ._arguments import File, image_shape, integer, integer_array, pixel_type
-from ._arrays import Sliceable, as_sliceable, shape_of
+from ._arguments import File, image_shape, integer, pixel_type
+from ._arrays import Sliceable, as_sliceable, read_numbers, shape_of
 from ._limit_checks import check_reticle_count, check_sample_count
 from ._node import Limits, ServerInfo
 from ._room import AskNodes
@@ -116,6 +116,7 @@ class Client:
         dtype: DTypeLike = np.float64,
         *,
         edge: Literal["error", "zero"] = "error",
+        missing: Literal["nan", "skip"] = "nan",
         label: str = "",
         numerics_version: int = 0,
         required_features: Iterable[str] = (),
@@ -126,6 +127,7 @@ class Client:
             dtype: Scenes travel as the narrowest of uint8, uint16, float32 and float64 that holds
                 it. They may be of any type that NumPy casts to that one safely.
             edge: Whether a window that leaves the scene is an error, or sees darkness there.
+            missing: Whether a NaN in a scene makes the radiances that cover it NaN, or counts as 0.
             label: Names the job to the pool's operators. At most 256 bytes.
             numerics_version: 0 takes the first node's newest. Either way, the session keeps it.
             required_features: Names from `Node.features`. A node that lacks one is passed over.
@@ -133,6 +135,7 @@ class Client:
         self._check_open()
         if edge not in ("error", "zero"):
             raise InvalidArgumentError(f"edge is 'error' or 'zero', not {edge!r}")
+        _check_missing(missing)
         features = tuple(required_features)
         if isinstance(required_features, str) or not all(isinstance(f, str) for f in features):
             raise InvalidArgumentError(
@@ -145,6 +148,7 @@ class Client:
             label,
             integer(numerics_version, "numerics_version", least=0),
             features,
+            missing,
         )
         session = Session(self._pool.open(request), request, self._ask_nodes)
         self._sessions.append(weakref.ref(session, self._sessions.remove))
@@ -162,8 +166,7 @@ class Client:
         progress: Progress = False,
     ) -> NDArray[np.float64]:
         """`reticle.apply`, with this client's target, credentials and back end."""
-        if missing not in ("nan", "skip"):
-            raise InvalidArgumentError(f"missing is 'nan' or 'skip', not {missing!r}")
+        _check_missing(missing)
         stack = as_frames(frames)
         reticles: ReticleSet | Sliceable
         layout: tuple[int, ...]
@@ -183,11 +186,11 @@ class Client:
         else:
             like = as_sliceable(peeked[0], "frame 0")
             shape, stack = like.shape, Iterated(itertools.chain(peeked, stack.frames))
-        with self.open(shape, like.dtype, edge=edge) as session:
+        with self.open(shape, like.dtype, edge=edge, missing=missing) as session:
             _check_mask_count(math.prod(layout), session.status.node.limits)
             each_dx, each_dy = _for_each_mask(dx, "dx", layout), _for_each_mask(dy, "dy", layout)
             samples = session._attach_borrowed(reticles).spin(dx=each_dx, dy=each_dy)
-            rows = session._process_stack(stack, samples, progress, skip_nan=missing == "skip")
+            rows = session._process_stack(stack, samples, progress)
         return rows.reshape((*rows.shape[:-1], *layout))
 
     def survey(self) -> dict[str, ServerInfo | ReticleError]:
@@ -208,6 +211,11 @@ class Client:
             raise StateError("the client is closed")
 
 
+def _check_missing(missing: str) -> None:
+    if missing not in ("nan", "skip"):
+        raise InvalidArgumentError(f"missing is 'nan' or 'skip', not {missing!r}")
+
+
 def _check_mask_count(count: int, limits: Limits) -> None:
     """Each mask is a sample, and for samples a session does not look for another node."""
     if count > limits.samples_per_frame:
@@ -215,9 +223,7 @@ def _check_mask_count(count: int, limits: Limits) -> None:
         check_sample_count(count, limits.samples_per_frame)
 
 
-def _for_each_mask(
-    offsets: ArrayLike, what: str, layout: tuple[int, ...]
-) -> NDArray[np.int64] | None:
+def _for_each_mask(offsets: ArrayLike, what: str, layout: tuple[int, ...]) -> NDArray[Any] | None:
     if type(offsets) is int and offsets == 0:
         return None
     shape = shape_of(offsets)
@@ -226,4 +232,4 @@ def _for_each_mask(
         raise InvalidArgumentError(
             f"{what} has the shape {shape}, which does not broadcast to the masks' {layout}"
         )
-    return np.broadcast_to(integer_array(offsets, what), layout).reshape(-1)
+    return np.broadcast_to(read_numbers(offsets, what), layout).reshape(-1)

@@ -15,6 +15,7 @@ from ._samples import AttachedSet, Samples
 from ._sets import Interpolation, Recipe
 from ._stacks import Block
 from ._transport import BackendOptions, OpenRequest, Outcome
+from ._work import Band, Work
 from .errors import InvalidArgumentError, LocalServerError, ReticleError
 
 ADDRESS = "this process"
@@ -62,11 +63,13 @@ class DirectTransport:
             request.shape,
             request.dtype.name,
             request.edge == "zero",
+            request.missing == "skip",
             request.label,
             request.numerics_version,
             request.required_features,
         )
         self._node = _node(node)
+        self.limits = self._node.limits
         self._submitted: deque[tuple[Outcome, float]] = deque()  # With the seconds that each took.
         self._seconds: float | None = None  # Of the radiances last returned.
         self._frame_bytes = 0
@@ -112,9 +115,9 @@ class DirectTransport:
         _engine.release(self._session, attached.id)
 
     def process(
-        self, scene: NDArray[Any], samples: Samples, changed: Rects | None
+        self, scene: NDArray[Any], work: Work, changed: Rects | None
     ) -> NDArray[np.float64]:
-        radiances, self._seconds = self._compute(scene, samples, changed)
+        radiances, self._seconds = self._compute(scene, work, changed)
         return radiances
 
     def process_stack(
@@ -126,9 +129,9 @@ class DirectTransport:
             )
             finish(block)
 
-    def submit(self, scene: NDArray[Any], samples: Samples, changed: Rects | None) -> None:
+    def submit(self, scene: NDArray[Any], work: Work, changed: Rects | None) -> None:
         try:
-            self._submitted.append(self._compute(scene, samples, changed))
+            self._submitted.append(self._compute(scene, work, changed))
         except InvalidArgumentError as error:
             # A server finds a bad sample after `submit` has returned, so `collect` reports it.
             self._submitted.append((error.with_traceback(None), 0.0))
@@ -144,14 +147,17 @@ class DirectTransport:
         _engine.close(self._session)
 
     def _compute(
-        self, scene: NDArray[Any], samples: Samples, changed: Rects | None
+        self, scene: NDArray[Any], work: Work, changed: Rects | None
     ) -> tuple[NDArray[np.float64], float]:
-        radiances = np.empty(samples.count)
+        wanted, layers = work
+        radiances = np.empty(wanted.count)
         seconds, self._frame_bytes = _engine.process(
             self._session,
             np.ascontiguousarray(scene),
             None if changed is None else np.array(changed, np.int32),
-            samples._list,
+            None if isinstance(wanted, Band) else wanted._list,
+            layers.columns if layers else None,
+            (wanted.first, wanted.height) if isinstance(wanted, Band) else None,
             radiances,
         )
         return radiances, seconds

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arguments import Shape
+from ._layers import LayerColumns
 from ._samples import SampleList
 
 Engine = NewType("Engine", object)
@@ -23,6 +24,7 @@ def open(
     shape: Shape,
     dtype: str,
     zero_edge: bool,
+    skip_missing: bool,
     label: str,
     numerics_version: int,
     required_features: tuple[str, ...],
@@ -57,11 +59,16 @@ def process(
     session: Session,
     scene: NDArray[Any],
     changed: NDArray[np.int32] | None,
-    samples: SampleList,
+    samples: SampleList | None,
+    layers: LayerColumns | None,
+    compose: tuple[int, int] | None,
     radiances: NDArray[np.float64],
     /,
 ) -> tuple[float, int]:
-    """Fills `radiances`. Returns the seconds taken, and the session's bytes copied to a GPU."""
+    """Fills `radiances`. Returns the seconds taken, and the session's bytes copied to a GPU.
+
+    `compose`, a first row and a count, stands in place of samples, and asks for those pixels.
+    """
 
 def process_stack(
     session: Session,

@@ -7,6 +7,7 @@ from dataclasses import replace
 from ._address import Endpoint
 from ._blame import MAX_DEATHS, Blame
 from ._credentials import Metadata
+from ._fallbacks import feature_lacked
 from ._journal import Frame, Journal
 from ._limit_checks import check_attach
 from ._link import Link, Traffic
@@ -130,11 +131,12 @@ class Failover:
                 self._settle_oldest(OtherTermsError())
                 return
             if not self._sent:
+                _check_node_takes(link.node, frame)
                 self._transmit()
             answer = link.next_answer(frame.products)
             fits = (
                 isinstance(answer.outcome, ReticleError)
-                or len(answer.outcome) == frame.scenes * frame.samples.count
+                or len(answer.outcome) == frame.scenes * frame.work.wanted.count
             )
             if answer.id != frame.id or not fits:
                 raise NodeError("the node's answer is not to the frame that was due")
@@ -240,7 +242,10 @@ class Failover:
         # Older nodes ignore the list of required features, so check what this one says that it has.
         for feature in self._opening.required_features:
             if feature not in link.node.features:
-                raise NodeError(f'this node lacks the feature "{feature}"')
+                raise _lacks(feature)
+        # Nor is a node given the sets if it could not take the next frame.
+        if self._journal.unanswered and not lost:
+            _check_node_takes(link.node, self._journal.unanswered[0])
         self._router.reached("heartbeats" in link.node.features)
         self._opening = replace(self._opening, numerics_version=link.numerics_version)
         self._status = SessionStatus(
@@ -269,20 +274,25 @@ class Failover:
         deaths = self._blame.deaths(unanswered[0].id)
         end = len(unanswered) if not deaths else 1 if deaths < MAX_DEATHS else 0
         due = unanswered[0].products
-        while self._sent < end and not self._needs_other_terms(frame := unanswered[self._sent]):
+        while self._sent < end:
+            frame = unanswered[self._sent]
+            if self._needs_other_terms(frame) or feature_lacked(link.node, frame.work):
+                return
             if frame.stack is None:
-                taken = link.send_frame(frame.id, frame.patches, frame.samples, due)
+                taken = link.send_frame(frame.id, frame.patches, frame.work, due)
             else:
-                taken = link.send_stack(frame.id, frame.stack, frame.samples, due)
+                taken = link.send_stack(frame.id, frame.stack, frame.work, due)
             if not taken:
                 return
             self._sent += 1
 
     def _needs_other_terms(self, frame: Frame) -> bool:
         """Whether it is a stack that the present node does not take."""
-        return frame.stack is not None and frame.scenes > most_part_frames(
-            self._status.node, self._frame_bytes, frame.samples
-        )
+        if frame.stack is None:
+            return False
+        samples = frame.work.wanted
+        assert isinstance(samples, Samples)
+        return frame.scenes > most_part_frames(self._status.node, self._frame_bytes, samples)
 
     def _settle_oldest(self, outcome: Outcome) -> None:
         self._journal.settle_oldest(outcome)
@@ -322,3 +332,12 @@ class Failover:
         link = self._connect(endpoint, smallest, self._traffic)
         link.close()
         return link.node
+
+
+def _check_node_takes(node: Node, frame: Frame) -> None:
+    if feature := feature_lacked(node, frame.work):
+        raise _lacks(feature)
+
+
+def _lacks(feature: str) -> NodeError:
+    return NodeError(f'this node lacks the feature "{feature}"')

@@ -12,16 +12,16 @@ from numpy.typing import NDArray
 from ._arguments import Shape
 from ._edits import Patch, apply, wire_bytes
 from ._node import Timings
-from ._samples import Samples
 from ._scene_copy import SceneCopy, Windows
 from ._transport import Outcome
+from ._work import Work
 
 
 @dataclass(eq=False)
 class Frame:
     id: int
     patches: list[Patch]
-    samples: Samples
+    work: Work
     stack: NDArray[Any] | None = None
     """Whole scenes, in place of patches. It is dropped once they have an outcome."""
     outcome: Outcome | None = None
@@ -33,7 +33,7 @@ class Frame:
 
     @property
     def products(self) -> int:
-        return self.scenes * self.samples.products
+        return self.scenes * self.work.wanted.products
 
     @property
     def size(self) -> int:

@@ -1,6 +1,7 @@
 """A session on one node: the protocol, with no thought of failover."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from . import _wire
 from ._address import Endpoint
 from ._edits import Patch, split, wire_bytes
+from ._fallbacks import AsNeighbours, takes_offsets, without_nans
 from ._network import Network
 from ._node import Timings
 from ._samples import AttachedSet, Samples
@@ -18,6 +20,7 @@ from ._sets import Recipe, resampling_products
 from ._stream import Stream
 from ._transport import OpenRequest, Outcome
 from ._wire import ENVELOPE_BYTES, Message, Request
+from ._work import Work
 from .errors import NodeError, ReticleError
 
 _CHUNK_BYTES = 1 << 20
@@ -41,7 +44,7 @@ class Answer(NamedTuple):
 
 
 class Link:
-    """After raising an error it is useless."""
+    """It takes only frames that `feature_lacked` passes. After raising an error it is useless."""
 
     def __init__(
         self, network: Network, endpoint: Endpoint, opening: OpenRequest, traffic: Traffic
@@ -60,6 +63,14 @@ class Link:
         self.node = _wire.parse_node(opened.node)
         self.numerics_version: int = opened.numerics_version
         self.part_bytes: int = opened.part_bytes
+        self._opening = opening
+        self._must_clear_nans = (
+            opening.missing == "skip"
+            and opening.dtype.kind == "f"
+            and "skip-missing" not in self.node.features
+        )
+        # For each frame that is due an answer, oldest first. None if it went as it was.
+        self._stand_ins: deque[AsNeighbours | None] = deque()
 
     def attach(self, attached: AttachedSet) -> ReticleError | None:
         """Returns the node's refusal, which is no error of the link. No frame may be unanswered."""
@@ -104,43 +115,42 @@ class Link:
         self._expect("released", self._timeout)
 
     def send_frame(
-        self, frame_id: int, patches: list[Patch], samples: Samples | None, products: int
+        self, frame_id: int, patches: list[Patch], work: Work | None, products: int
     ) -> bool:
-        """Sends the patches, in as many messages as they need, and then any samples.
+        """Sends the patches, in as many messages as they need, and then any work.
 
         An id of 0 wants no answer. `products` is the work of the frame that is due. False if the
         stream has ended; `next_answer` then says why.
         """
+        stand_in = None
+        if work and isinstance(work.wanted, Samples) and not takes_offsets(self.node, work.wanted):
+            stand_in = AsNeighbours(work.wanted, self._opening)
+            work = Work(stand_in.whole)
         limits = self.node.limits
         room = limits.message_bytes - ENVELOPE_BYTES
         parts = split(patches, limits.rects_per_frame, room)
-        if (
-            samples is not None
-            and parts[-1]
-            and wire_bytes(parts[-1]) + samples.message.ByteSize() > room
-        ):
+        if work and parts[-1] and wire_bytes(parts[-1]) + _wire.work_bytes(work) > room:
             parts.append([])
         for part in parts:
             rects = [n for top, left, pixels in part for n in (top, left, *pixels.shape)]
             request = Request(frame={"rects": rects})
-            if part is parts[-1] and samples is not None:
+            if work and part is parts[-1]:
                 request.frame.id = frame_id
-                request.frame.samples.CopyFrom(samples.message)
-            encoded = _wire.encode(request, [patch.pixels for patch in part])
-            if not self._stream.send(encoded, self._timeout_for(products)):
+                _wire.write_work(work, request.frame)
+            if not self._send_pixels(request, [patch.pixels for patch in part], products):
                 return False
-            self._traffic.frame_bytes += len(encoded)
+        if work:
+            self._stand_ins.append(stand_in)
         return True
 
-    def send_stack(
-        self, stack_id: int, scenes: NDArray[Any], samples: Samples, products: int
-    ) -> bool:
-        """The same for contiguous scenes that fit one message."""
-        request = Request(stack={"id": stack_id, "frames": len(scenes), "samples": samples.message})
-        encoded = _wire.encode(request, [scenes])
-        sent = self._stream.send(encoded, self._timeout_for(products))
-        self._traffic.frame_bytes += len(encoded) if sent else 0
-        return sent
+    def send_stack(self, stack_id: int, scenes: NDArray[Any], work: Work, products: int) -> bool:
+        """The same for contiguous scenes that fit one message, and samples that the node takes."""
+        request = Request(stack={"id": stack_id, "frames": len(scenes)})
+        _wire.write_work(work, request.stack)
+        if not self._send_pixels(request, [scenes], products):
+            return False
+        self._stand_ins.append(None)
+        return True
 
     def next_answer(self, products: int) -> Answer:
         answer = self._expect("answer", self._timeout_for(products))
@@ -151,6 +161,8 @@ class Link:
             outcome = np.frombuffer(rows, "<f8", len(rows) // 8)
         else:
             outcome = np.fromiter(answer.radiances, np.float64, len(answer.radiances))
+        if self._stand_ins and (stand_in := self._stand_ins.popleft()):
+            outcome = stand_in.finish(outcome)
         return Answer(answer.id, outcome, _wire.parse_timings(answer.timings))
 
     def close(self) -> None:
@@ -158,6 +170,14 @@ class Link:
 
     def cancel(self) -> None:
         self._stream.cancel()
+
+    def _send_pixels(self, request: Message, pixels: list[NDArray[Any]], products: int) -> bool:
+        if self._must_clear_nans:
+            pixels = list(map(without_nans, pixels))
+        encoded = _wire.encode(request, pixels)
+        sent = self._stream.send(encoded, self._timeout_for(products))
+        self._traffic.frame_bytes += len(encoded) if sent else 0
+        return sent
 
     def _upload(self, blocks: Iterator[NDArray[Any]]) -> None:
         request = Request(chunk={})

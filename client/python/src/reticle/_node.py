@@ -18,6 +18,10 @@ class Limits:
     sessions: int
     frames_in_flight: int
     bytes_in_flight: int
+    layers_per_frame: int = 0
+    """A node that draws no layers leaves this 0, and the next."""
+    layer_scale: int = 0
+    """A layer's scale may be from 1 over this to this."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arguments import Rects, check_limit
+from ._arguments import Rects, Shape, check_limit
 from ._failover import Connect, Failover
 from ._journal import Frame, Journal
 from ._limit_checks import check_sample_count
@@ -20,7 +20,8 @@ from ._samples import AttachedSet, Samples
 from ._scene_copy import SceneCopy, Windows
 from ._stacks import Block
 from ._transport import OpenRequest
-from ._wire import ENVELOPE_BYTES
+from ._wire import ENVELOPE_BYTES, work_bytes
+from ._work import Band, Work
 from .errors import ReticleError
 
 _P = ParamSpec("_P")
@@ -83,6 +84,10 @@ class RemoteTransport:
     def status(self) -> SessionStatus:
         return self._failover.status(self._timings)
 
+    @property
+    def limits(self) -> Limits:
+        return self._failover.limits
+
     @_interruptible
     def attach(self, attached: AttachedSet) -> None:
         self._failover.attach(attached)
@@ -93,9 +98,9 @@ class RemoteTransport:
 
     @_interruptible
     def process(
-        self, scene: NDArray[Any], samples: Samples, changed: Rects | None
+        self, scene: NDArray[Any], work: Work, changed: Rects | None
     ) -> NDArray[np.float64]:
-        frame = self._send(scene, samples, changed)
+        frame = self._send(scene, work, changed)
         self._failover.await_all()
         return self._deliver(frame)
 
@@ -103,17 +108,19 @@ class RemoteTransport:
     def process_stack(
         self, blocks: Iterator[Block], samples: Samples, finish: Callable[[Block], None]
     ) -> None:
+        work = Work(samples)
+
         def send(pixels: NDArray[Any], frame_id: int | None) -> Frame:
             if pixels.ndim == 2:
-                frame = self._send(pixels, samples, None, frame_id)
+                frame = self._send(pixels, work, None, frame_id)
                 # The caller's next rectangles will be relative to a scene that the node has lost.
                 self._scene.mark_all_stale()
                 return frame
-            frame = Frame(frame_id or next(self._frame_ids), [], samples, pixels)
+            frame = Frame(frame_id or next(self._frame_ids), [], work, pixels)
             self._failover.send(frame)
             return frame
 
-        _check_samples(samples, self._failover.limits)
+        _check_work(work, self.limits)
         self._failover.await_all()
         try:
             RemoteStack(self._failover, samples, send, self._deliver).run(blocks, finish)
@@ -122,8 +129,8 @@ class RemoteTransport:
             raise
 
     @_interruptible
-    def submit(self, scene: NDArray[Any], samples: Samples, changed: Rects | None) -> None:
-        self._submitted.append(self._send(scene, samples, changed))
+    def submit(self, scene: NDArray[Any], work: Work, changed: Rects | None) -> None:
+        self._submitted.append(self._send(scene, work, changed))
 
     @_interruptible
     def collect(self) -> NDArray[np.float64]:
@@ -138,19 +145,19 @@ class RemoteTransport:
     def _send(
         self,
         scene: NDArray[Any],
-        samples: Samples,
+        work: Work,
         changed: Rects | None,
         frame_id: int | None = None,
     ) -> Frame:
-        _check_samples(samples, self._failover.limits)
+        _check_work(work, self.limits)
         if changed is None:
             self._scene.mark_all_stale()
         for rect in changed or ():
             self._scene.mark_stale(*rect)
         self._failover.make_room()
-        windows = Windows.at_offsets(self._shape, samples.set.source.shape, samples.dx, samples.dy)
-        patches = self._scene.update(scene, windows, self._failover.limits.rects_per_frame)
-        frame = Frame(frame_id or next(self._frame_ids), patches, samples)
+        windows = _windows(work.wanted, self._shape)
+        patches = self._scene.update(scene, windows, self.limits.rects_per_frame)
+        frame = Frame(frame_id or next(self._frame_ids), patches, work)
         self._failover.send(frame)
         return frame
 
@@ -168,7 +175,17 @@ class RemoteTransport:
         self._scene = SceneCopy(scene)
 
 
-def _check_samples(samples: Samples, limits: Limits) -> None:
-    check_sample_count(samples.count, limits.samples_per_frame)
-    size = samples.message.ByteSize() + ENVELOPE_BYTES
-    check_limit("bytes of samples in a message", size, limits.message_bytes, "--max-message-bytes")
+def _check_work(work: Work, limits: Limits) -> None:
+    if isinstance(work.wanted, Samples):
+        check_sample_count(work.wanted.count, limits.samples_per_frame)
+    what = f"bytes of samples {'and layers ' if work.layers else ''}in a message"
+    size = work_bytes(work) + ENVELOPE_BYTES
+    check_limit(what, size, limits.message_bytes, "--max-message-bytes")
+
+
+def _windows(wanted: Samples | Band, scene: Shape) -> Windows:
+    if isinstance(wanted, Band):
+        top, left = np.array([[wanted.first], [0]], np.int64)
+        return Windows(top, left, (wanted.height, wanted.width))
+    whole = wanted if wanted.has_whole_offsets else wanted.neighbours
+    return Windows.at_offsets(scene, wanted.set.source.shape, whole.dx, whole.dy)

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._arguments import integer, integer_array
 from ._arrays import read_numbers, shape_of
+from ._offsets import MOST_NEIGHBOURS, Neighbours, read_offsets
 from ._sets import Recipe, ReticleSet, resampling_products
 from .errors import InvalidArgumentError, LimitError
 
@@ -32,17 +33,20 @@ class SampleList(NamedTuple):
     first: int
     indices: NDArray[np.int32] | None
     degrees: NDArray[np.float64] | None
-    # None is all zeros.
+    # An axis is in one of its two lists, or in neither if it is all zeros.
     dx: NDArray[np.int32] | None
     dy: NDArray[np.int32] | None
+    subpixel_dx: NDArray[np.float64] | None
+    subpixel_dy: NDArray[np.float64] | None
 
 
 @dataclass(frozen=True, eq=False)
 class AttachedSet:
     """One of a session's sets, made by `Session.attach`.
 
-    In each method, `dx` and `dy` are whole pixels: a value for each sample, or one for all. (0, 0)
-    centres the reticle on the scene; +dx moves it right and +dy up.
+    In each method, `dx` and `dy` are in pixels: a value for each sample, or one for all. (0, 0)
+    centres the reticle on the scene; +dx moves it right and +dy up. Between pixels, the radiance is
+    the bilinear blend of those at the whole offsets around.
     """
 
     id: int
@@ -109,17 +113,33 @@ class Samples:
         if degrees is not None:
             degrees = read_numbers(degrees, "degrees").astype(np.float64).reshape(-1)
         # Each has a value for every sample, or is a lone zero.
-        self.dx, listed_dx = _NO_OFFSETS if dx is None else _offsets(dx, "dx", count)
-        self.dy, listed_dy = _NO_OFFSETS if dy is None else _offsets(dy, "dy", count)
-        self._list = SampleList(attached.id, count, first, indices, degrees, listed_dx, listed_dy)
+        self.dx, whole_dx, subpixel_dx = _NO_OFFSETS if dx is None else _offsets(dx, "dx", count)
+        self.dy, whole_dy, subpixel_dy = _NO_OFFSETS if dy is None else _offsets(dy, "dy", count)
+        self.has_whole_offsets = subpixel_dx is None and subpixel_dy is None
+        self._list = SampleList(
+            attached.id,
+            count,
+            first,
+            indices,
+            degrees,
+            whole_dx,
+            whole_dy,
+            subpixel_dx,
+            subpixel_dy,
+        )
 
     @property
     def products(self) -> int:
         """About how many multiplications they take."""
         source = self.set.source
+        count = self.count if self.has_whole_offsets else MOST_NEIGHBOURS * self.count
         if self._list.degrees is not None and isinstance(source, Recipe):
-            return self.count * resampling_products(source)
-        return self.count * math.prod(source.shape)
+            return count * resampling_products(source)
+        return count * math.prod(source.shape)
+
+    @cached_property
+    def neighbours(self) -> Neighbours:
+        return Neighbours.around(self.dx, self.dy)
 
     @cached_property
     def message(self) -> Any:
@@ -129,8 +149,8 @@ class Samples:
         return _wire.samples_message(self._list)
 
 
-_Offsets = tuple[NDArray[np.int64], NDArray[np.int32] | None]
-_NO_OFFSETS: _Offsets = np.broadcast_to(np.int64(0), 1), None
+_Offsets = tuple[NDArray[Any], NDArray[np.int32] | None, NDArray[np.float64] | None]
+_NO_OFFSETS: _Offsets = np.broadcast_to(np.int64(0), 1), None, None
 
 
 def _length(values: ArrayLike, what: str) -> int:
@@ -143,11 +163,13 @@ def _length(values: ArrayLike, what: str) -> int:
 
 
 def _offsets(values: ArrayLike, what: str, count: int) -> _Offsets:
-    """One for each sample; and the same as a SampleList holds them."""
+    """One for each sample, as int64 if all are whole; and the axis's two lists in a SampleList."""
     if (shape := shape_of(values)) not in ((), (count,)):
         raise InvalidArgumentError(
             f"{what} has the shape {shape} for {count} samples; give one each, or one for all"
         )
-    array = integer_array(values, what)
-    each = array if array.ndim else np.broadcast_to(array, count)
-    return each, each.astype(np.int32) if np.count_nonzero(array) else None
+    array = read_offsets(values, what)
+    each = array if array.ndim else np.full(count, array)
+    if array.dtype.kind == "f" and count:
+        return each, None, each
+    return each.astype(np.int64), each if np.count_nonzero(each) else None, None

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._arguments import Rects, rectangles, scene_array
 from ._arrays import Sliceable
+from ._layers import Layers, list_layers
 from ._limit_checks import check_sample_count
 from ._node import SessionStatus
 from ._room import AskNodes, Room
@@ -19,9 +20,13 @@ from ._samples import AttachedSet, Samples
 from ._sets import CheckRoom, Recipe, ReticleSet, as_reticles, is_small
 from ._stacks import Frames, Iterated, IteratedStack, Progress, Stack, as_frames
 from ._transport import OpenRequest, Transport
+from ._work import Band, Work
 from .errors import InvalidArgumentError, StateError
 
 _T = TypeVar("_T")
+
+# A composed scene comes back in bands of this size, as float64.
+_BAND_BYTES = 2 << 20
 
 
 class Session:
@@ -43,6 +48,7 @@ class Session:
         # The caller's rectangles are relative to its previous scene, and so say nothing if that
         # scene may not have reached the transport.
         self._previous_scene_was_sent = False
+        self._previous_scene_was_dark = False
         self._closed = False
 
     def __enter__(self) -> "Session":
@@ -71,7 +77,12 @@ class Session:
         self._transport.release(attached)
 
     def process(
-        self, scene: ArrayLike, samples: Samples, *, changed: ArrayLike | None = None
+        self,
+        scene: ArrayLike | None,
+        samples: Samples,
+        *,
+        changed: ArrayLike | None = None,
+        layers: Layers | None = None,
     ) -> NDArray[np.float64]:
         """A radiance for each sample. Only what has changed, and what the samples read, is sent.
 
@@ -80,8 +91,11 @@ class Session:
         the promise is false, the radiances may be those of older pixels.
 
         The masked pixels of a NumPy masked array count as 0, so masking one is a change.
+
+        `layers` are drawn in order over the scene, for this frame alone; `changed` says nothing of
+        them. A scene of None is dark, and costs nothing.
         """
-        return self._send(self._transport.process, scene, samples, changed)
+        return self._send(self._transport.process, scene, samples, changed, layers)
 
     def process_stack(
         self, frames: Frames, samples: Samples, *, progress: Progress = False
@@ -100,17 +114,36 @@ class Session:
                 the frames in all, after each block; for an iterator the second is 0 until the end.
                 It must not call the session.
         """
-        return self._process_stack(as_frames(frames), samples, progress, skip_nan=False)
+        return self._process_stack(as_frames(frames), samples, progress)
+
+    def compose(
+        self,
+        scene: ArrayLike | None,
+        layers: Layers | None = None,
+        *,
+        changed: ArrayLike | None = None,
+    ) -> NDArray[np.floating[Any]]:
+        """The scene with the layers drawn over it, just as samples would read it.
+
+        It is float32, or float64 in a float64 session. The arguments are as for `process`, and for
+        the next `changed` this counts as a call.
+        """
+        return self._send(self._compose, scene, Band(0, *self._shape), changed, layers)
 
     def submit(
-        self, scene: ArrayLike, samples: Samples, *, changed: ArrayLike | None = None
+        self,
+        scene: ArrayLike | None,
+        samples: Samples,
+        *,
+        changed: ArrayLike | None = None,
+        layers: Layers | None = None,
     ) -> None:
         """The first half of `process`, for a caller whose next scene does not wait on this answer.
 
         It waits only while the node has as many frames as it takes at once. If it raises, there is
         nothing to collect. In place there is no wire to hide, and this call does the computing.
         """
-        self._send(self._transport.submit, scene, samples, changed)
+        self._send(self._transport.submit, scene, samples, changed, layers)
 
     def collect(self) -> NDArray[np.float64]:
         """The radiances of the oldest frame not yet collected, or its error."""
@@ -153,39 +186,58 @@ class Session:
 
     def _send(
         self,
-        send: Callable[[NDArray[Any], Samples, Rects | None], _T],
-        scene: ArrayLike,
-        samples: Samples,
+        send: Callable[[NDArray[Any], Work, Rects | None], _T],
+        scene: ArrayLike | None,
+        wanted: Samples | Band,
         changed: ArrayLike | None,
+        layers: Layers | None,
     ) -> _T:
         trust_changes, self._previous_scene_was_sent = self._previous_scene_was_sent, False
         self._check_open()
-        if samples._limit_passed:
-            check_sample_count(samples.count, samples._limit_passed)
-        pixels = scene_array(scene, self._shape, self._dtype)
+        if not isinstance(wanted, Band):
+            self._check_samples(wanted)
+        transport = self._transport
+        listed = None if layers is None else list_layers(layers, transport.sets, transport.limits)
         rects = None if changed is None else rectangles(changed, self._shape)
-        self._check_attached(samples.set)
-        result = send(pixels, samples, rects if trust_changes else None)
+        if scene is None:
+            pixels, rects = self._dark_scene, [] if self._previous_scene_was_dark else None
+        else:
+            pixels = scene_array(scene, self._shape, self._dtype)
+        result = send(pixels, Work(wanted, listed), rects if trust_changes else None)
+        self._previous_scene_was_dark = scene is None
         self._previous_scene_was_sent = True
         return result
 
+    @functools.cached_property
+    def _dark_scene(self) -> NDArray[Any]:
+        """Its pages take no memory, since they are only read."""
+        return np.zeros(self._shape, self._dtype)
+
+    def _compose(
+        self, scene: NDArray[Any], work: Work, changed: Rects | None
+    ) -> NDArray[np.floating[Any]]:
+        height, width = self._shape
+        scene = np.ascontiguousarray(scene)  # Once, and not for each band.
+        composed = np.empty(self._shape, np.promote_types(self._dtype, np.float32))
+        first = 0
+        while first < height:
+            room = min(_BAND_BYTES, self._transport.limits.message_bytes)
+            band = Band(first, min(max(1, room // 8 // width), height - first), width)
+            pixels = self._transport.process(scene, Work(band, work.layers), changed)
+            composed[first : first + band.height] = pixels.reshape(-1, width)
+            first, changed = first + band.height, []
+        return composed
+
     def _process_stack(
-        self,
-        frames: Sliceable | Iterated,
-        samples: Samples,
-        progress: Progress,
-        *,
-        skip_nan: bool,
+        self, frames: Sliceable | Iterated, samples: Samples, progress: Progress
     ) -> NDArray[np.float64]:
         self._check_open()
-        self._check_attached(samples.set)
-        if samples._limit_passed:
-            check_sample_count(samples.count, samples._limit_passed)
+        self._check_samples(samples)
         terms = self._shape, self._dtype, samples.count, samples.products, progress
         stack = (
-            IteratedStack(frames.frames, *terms, skip_nan=skip_nan)
+            IteratedStack(frames.frames, *terms)
             if isinstance(frames, Iterated)
-            else Stack(frames, *terms, skip_nan=skip_nan)
+            else Stack(frames, *terms)
         )
         with closing(stack.blocks()) as blocks:
             self._transport.process_stack(blocks, samples, stack.finish)
@@ -195,6 +247,11 @@ class Session:
         if self._closed:
             raise StateError("the session is closed")
 
+    def _check_samples(self, samples: Samples) -> None:
+        if samples._limit_passed:
+            check_sample_count(samples.count, samples._limit_passed)
+        self._check_attached(samples.set)
+
     def _check_attached(self, attached: AttachedSet) -> None:
         if attached not in self._transport.sets:
             raise InvalidArgumentError(f"set {attached.id} is not attached to this session")
@@ -203,4 +260,4 @@ class Session:
 def _sample_limit(reference: "weakref.ref[Transport]") -> int:
     if (transport := reference()) is None:
         raise StateError("the session is closed")
-    return transport.status.node.limits.samples_per_frame
+    return transport.limits.samples_per_frame

@@ -1,5 +1,6 @@
 """How many frames of a stack travel in one message."""
 
+from ._fallbacks import takes_offsets
 from ._node import Node
 from ._samples import Samples
 from ._wire import ENVELOPE_BYTES
@@ -13,7 +14,7 @@ _MOST_PART_BYTES = 8 << 20
 
 def most_part_frames(node: Node, frame_bytes: int, samples: Samples) -> int:
     """The most that this node is sent in one part. With 0, the frames must go alone."""
-    if "stacks" not in node.features:
+    if "stacks" not in node.features or not takes_offsets(node, samples):
         return 0
     row_bytes = 8 * max(samples.count, 1)
     message_bytes = node.limits.message_bytes

@@ -67,8 +67,6 @@ class Stack:
         samples: int,
         products: int,
         progress: Progress,
-        *,
-        skip_nan: bool = False,
     ) -> None:
         """`products` is the work of one frame."""
         if tuple(frames.shape[-2:]) != shape or not np.can_cast(frames.dtype, dtype):
@@ -77,7 +75,6 @@ class Stack:
                 f"but the session was opened for {shape} of {dtype.name}"
             )
         self._dtype = dtype
-        self._skip_nan = skip_nan and frames.dtype.kind == "f"
         self._report = _show_progress() if progress is True else progress
         self._total = math.prod(frames.shape[:-2])
         self._done = 0
@@ -93,9 +90,7 @@ class Stack:
         if isinstance(frames, np.ndarray) and contiguous:
             self._frames = frames.reshape(self._total, *shape)
             self._result = self._radiances.reshape(self._total, samples)
-        self._is_ready = (
-            contiguous and type(frames) is np.ndarray and frames.dtype == dtype
-        ) and not self._skip_nan
+        self._is_ready = contiguous and type(frames) is np.ndarray and frames.dtype == dtype
         frame_bytes = math.prod(shape) * dtype.itemsize
         wanted = _frames_in_a_block(frame_bytes, products, self._is_ready)
         self._block_shape = _block_shape(self._frames, wanted, _MOST_BYTES // frame_bytes)
@@ -132,9 +127,7 @@ class Stack:
         part = self._frames[index]
         pixels = part if self._is_ready else read_pixels(part, "the frames")
         pixels = np.ascontiguousarray(pixels, self._dtype).reshape(-1, *self._frames.shape[-2:])
-        if self._skip_nan:
-            pixels = _without_nan(pixels)
-        elif isinstance(part, np.memmap):
+        if isinstance(part, np.memmap):
             pixels.reshape(-1).view(np.uint8)[::_PAGE_BYTES].max()  # Brings the pages in.
         place = self._result[index]
         shape = len(pixels), place.shape[-1]
@@ -154,13 +147,10 @@ class IteratedStack:
         samples: int,
         products: int,
         progress: Progress,
-        *,
-        skip_nan: bool = False,
     ) -> None:
         self._frames = enumerate(frames)
         self._shape = shape
         self._dtype = dtype
-        self._skip_nan = skip_nan and dtype.kind == "f"
         self._report = _show_progress() if progress is True else progress
         self._step = max(1, _frames_in_a_block(math.prod(shape) * dtype.itemsize, products, False))
         self._samples = samples
@@ -177,7 +167,7 @@ class IteratedStack:
             if not count:
                 return
             pixels, rows = pixels[:count], np.empty((count, self._samples))
-            yield Block(_without_nan(pixels) if self._skip_nan else pixels, rows, rows)
+            yield Block(pixels, rows, rows)
 
     def finish(self, block: Block) -> None:
         self._rows.append(block.rows)
@@ -189,10 +179,6 @@ class IteratedStack:
         if self._report and self._done:
             self._report(self._done, self._done)
         return np.concatenate(self._rows)
-
-
-def _without_nan(pixels: NDArray[Any]) -> NDArray[Any]:
-    return np.where(np.isnan(pixels), pixels.dtype.type(0), pixels)
 
 
 def _frames_in_a_block(frame_bytes: int, products: int, is_ready: bool) -> int:

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arguments import Rects, Shape
-from ._node import ServerInfo, SessionStatus
+from ._node import Limits, ServerInfo, SessionStatus
 from ._samples import AttachedSet, Samples
 from ._stacks import Block
+from ._work import Work
 from .errors import ReticleError
 
 Outcome = NDArray[np.float64] | ReticleError
@@ -33,6 +34,7 @@ class OpenRequest:
     label: str = ""
     numerics_version: int = 0
     required_features: tuple[str, ...] = ()
+    missing: str = "nan"
 
 
 class Transport(Protocol):
@@ -51,12 +53,16 @@ class Transport(Protocol):
     @property
     def status(self) -> SessionStatus: ...
 
+    @property
+    def limits(self) -> Limits:
+        """Those in `status`, which takes longer to make."""
+
     def attach(self, attached: AttachedSet) -> None: ...
 
     def release(self, attached: AttachedSet) -> None: ...
 
     def process(
-        self, scene: NDArray[Any], samples: Samples, changed: Rects | None
+        self, scene: NDArray[Any], work: Work, changed: Rects | None
     ) -> NDArray[np.float64]: ...
 
     def process_stack(
@@ -64,7 +70,7 @@ class Transport(Protocol):
     ) -> None:
         """Fills in the rows of each block, and then passes it to `finish`, in order."""
 
-    def submit(self, scene: NDArray[Any], samples: Samples, changed: Rects | None) -> None: ...
+    def submit(self, scene: NDArray[Any], work: Work, changed: Rects | None) -> None: ...
 
     def collect(self) -> NDArray[np.float64]: ...
 

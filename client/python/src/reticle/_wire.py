@@ -11,15 +11,18 @@ from importlib import resources
 from typing import Any
 
 import grpc
+import numpy as np
 from google.protobuf import descriptor_pb2, message_factory
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from . import errors
+from ._layers import LayerColumns
 from ._node import Limits, MemoryUse, Node, ServerInfo, SessionInfo, Timings
 from ._samples import SampleList
 from ._status import node_error
 from ._transport import OpenRequest
+from ._work import Band, Work
 
 Message = Any
 
@@ -29,6 +32,7 @@ _FILES = descriptor_pb2.FileDescriptorSet.FromString(
 _CLASSES: dict[str, Any] = message_factory.GetMessages(list(_FILES.file))
 
 Attachment = _CLASSES["reticle.v1.Attachment"]
+Layers = _CLASSES["reticle.v1.Layers"]
 Request = _CLASSES["reticle.v1.ProcessSceneRequest"]
 Response = _CLASSES["reticle.v1.ProcessSceneResponse"]
 Samples = _CLASSES["reticle.v1.Samples"]
@@ -37,25 +41,47 @@ ServerInfoResponse = _CLASSES["reticle.v1.GetServerInfoResponse"]
 PROCESS_SCENE = "/reticle.v1.ReticleService/ProcessScene"
 GET_SERVER_INFO = "/reticle.v1.ReticleService/GetServerInfo"
 
-# What a message takes besides its pixels, rectangles and samples, at most.
+# What a message takes besides its pixels, rectangles, samples and layers, at most.
 ENVELOPE_BYTES = 64
 
 _LENGTH_DELIMITED = 2
-_PIXELS_TAG = Request.DESCRIPTOR.fields_by_name["pixels"].number << 3 | _LENGTH_DELIMITED
+_PIXELS_FIELD = Request.DESCRIPTOR.fields_by_name["pixels"].number
 
 _CODE_NAMES = {code.value[0]: code.name for code in grpc.StatusCode}
 
 
 def encode(request: Message, pixels: Sequence[NDArray[Any]] = ()) -> bytes:
     """Appends contiguous arrays as the field `pixels`, in one copy where protobuf takes three."""
-    head = bytearray(request.SerializeToString())
+    head = request.SerializeToString()
     if size := sum(piece.nbytes for piece in pixels):
-        head.append(_PIXELS_TAG)
-        while size >= 0x80:
-            head.append(size & 0x7F | 0x80)
-            size >>= 7
-        head.append(size)
+        head += _field_head(_PIXELS_FIELD, size)
     return b"".join([head, *(piece.data for piece in pixels)])
+
+
+def _field_head(number: int, size: int) -> bytes:
+    """What comes before the `size` bytes of a field whose number is under 16."""
+    head = bytearray([number << 3 | _LENGTH_DELIMITED])
+    while size >= 0x80:
+        head.append(size & 0x7F | 0x80)
+        size >>= 7
+    head.append(size)
+    return bytes(head)
+
+
+def _extend(message: Message, name: str, values: NDArray[Any]) -> None:
+    """Adds to a list of double, or of int32, uint32 or an enum with no negative value.
+
+    Where NumPy can pack the values, that is many times as quick as a Python object for each.
+    """
+    if values.dtype.kind == "f":
+        packed = values.astype("<f8", copy=False).tobytes()
+    elif values.max() < 0x80:
+        packed = values.astype(np.uint8).tobytes()
+    else:
+        getattr(message, name).extend(values.tolist())
+        return
+    number = message.DESCRIPTOR.fields_by_name[name].number
+    message.MergeFromString(_field_head(number, len(packed)) + packed)
 
 
 def shape_fields(shape: tuple[int, int]) -> dict[str, int]:
@@ -86,6 +112,7 @@ def open_request(request: OpenRequest, heartbeat_seconds: float) -> Message:
             "scene_shape": shape_fields(request.shape),
             "pixel_type": f"PIXEL_TYPE_{request.dtype.name.upper()}",
             "edge": f"EDGE_{request.edge.upper()}",
+            "missing": f"MISSING_{request.missing.upper()}",
             "label": request.label,
             "numerics_version": request.numerics_version,
             "required_features": request.required_features,
@@ -108,7 +135,35 @@ def samples_message(samples: SampleList) -> Message:
     for field, offsets in (message.dx, samples.dx), (message.dy, samples.dy):
         if offsets is not None:
             field.extend(offsets.tolist())
+    if samples.subpixel_dx is not None:
+        _extend(message, "subpixel_dx", samples.subpixel_dx)
+    if samples.subpixel_dy is not None:
+        _extend(message, "subpixel_dy", samples.subpixel_dy)
     return message
+
+
+def layers_message(columns: LayerColumns) -> Message:
+    message = Layers()
+    for name, values in zip(columns._fields, columns, strict=True):
+        if values is not None:
+            _extend(message, name, values + Layers.MODE_ADD if name == "modes" else values)
+    return message
+
+
+def write_work(work: Work, frame: Message) -> None:
+    """Into a Frame; or, if it is samples alone, a Stack."""
+    if isinstance(work.wanted, Band):
+        frame.compose.first, frame.compose.count = work.wanted.first, work.wanted.height
+    else:
+        frame.samples.CopyFrom(work.wanted.message)
+    if work.layers:
+        frame.layers.CopyFrom(work.layers.message)
+
+
+def work_bytes(work: Work) -> int:
+    """What it takes in a message, beyond ENVELOPE_BYTES."""
+    size: int = 0 if isinstance(work.wanted, Band) else work.wanted.message.ByteSize()
+    return size + (work.layers.message.ByteSize() if work.layers else 0)
 
 
 def parse_node(node: Message) -> Node:
