@@ -64,6 +64,41 @@ def test_whole_jobs_have_the_same_bits_on_cuda_on_the_cpu_and_through_a_server(t
         server.kill()
 
 
+@pytest.mark.parametrize("missing", ["nan", "skip"])
+@pytest.mark.parametrize("dtype", [np.uint16, np.float32, np.float64])
+def test_layers_offsets_and_missing_pixels_have_the_bits_of_the_cpu(tmp_path, dtype, missing):
+    def results(**options):
+        rng = np.random.default_rng(1)
+        frames = (rng.random((40, 150, 170)) * 1000).astype(dtype)
+        if frames.dtype.kind == "f":
+            frames[::2, 20, 30] = np.nan
+        with reticle.Client(**options) as client:
+            session = client.open(frames.shape[1:], dtype, edge="zero", missing=missing)
+            wheel = session.attach(reticle.Recipe(rng.random((140, 140)), 5, (120, 130)))
+            where = rng.uniform(-30, 30, (2, 5))
+            scans = [wheel.spin(dx=0.25, dy=-3.5), wheel.at_angles(rng.random(5) * 360, *where)]
+            x, y = rng.uniform(-90, 90, (2, 500))
+            spots = session.attach(rng.random((2, 7, 7)))
+            stars = reticle.Layer(spots, np.arange(500) % 2, dx=x, dy=y, gain=x)
+            cloud = reticle.Layer(session.attach(rng.random((60, 80)) < 0.5), mode="occlude")
+            found = [session.process_stack(frames, samples) for samples in scans]
+            for step, scene in enumerate([frames[0], frames[0], frames[1], None, None]):
+                cloud.dx, cloud.angle, cloud.scale = 7.3 * step, 31 * step, 0.3 + 0.4 * step
+                for layers in [], [stars, cloud]:
+                    found += [session.process(scene, samples, layers=layers) for samples in scans]
+                found.append(session.compose(scene, [stars, cloud]))
+            return np.concatenate([each.ravel() for each in found])
+
+    expected = results(backend="cpu")
+    assert np.isnan(expected).any() == (missing == "nan" and dtype != np.uint16)
+    assert_same_bits(results(backend="cuda"), expected)
+    server = CudaServer(tmp_path / "log")
+    try:
+        assert_same_bits(results(target=server.address), expected)
+    finally:
+        server.kill()
+
+
 @pytest.mark.parametrize("reticle_first", [True, False])
 def test_it_shares_the_gpu_with_pytorch_in_either_order(reticle_first):
     steps = [

@@ -6,6 +6,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 import reticle  # noqa: E402
+from older_node import OlderNode  # noqa: E402
 from support import BIN, Server  # noqa: E402
 
 
@@ -57,10 +58,14 @@ def kept_clients():
 @pytest.fixture(params=["remote", "no target"])
 def shared_client(request, server, kept_clients):
     """The same, but one private server serves a whole file of short tests."""
-    if request.param not in kept_clients:
-        target = server.address if request.param == "remote" else None
-        kept_clients[request.param] = reticle.Client(target, threads=2)
-    return kept_clients[request.param]
+    return kept_client(request.param, server, kept_clients)
+
+
+def kept_client(kind, server, kept_clients):
+    if kind not in kept_clients:
+        target = server.address if kind == "remote" else None
+        kept_clients[kind] = reticle.Client(target, threads=2)
+    return kept_clients[kind]
 
 
 @pytest.fixture
@@ -74,3 +79,26 @@ def start_server(tmp_path):
     yield start
     for server in servers:
         server.kill()
+
+
+@pytest.fixture
+def start_older_node(server):
+    nodes = []
+
+    def start(behind=server, **options):
+        nodes.append(OlderNode(behind, **options))
+        return nodes[-1]
+
+    yield start
+    for node in nodes:
+        node.kill()
+
+
+@pytest.fixture(params=["remote", "no target", "older node"])
+def any_client(request, server, kept_clients, start_older_node):
+    """As `shared_client`, and also one that has to use the library's fallbacks."""
+    if request.param == "older node":
+        with reticle.Client(start_older_node().address) as client:
+            yield client
+    else:
+        yield kept_client(request.param, server, kept_clients)

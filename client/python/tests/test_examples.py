@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support import ROOT
+from support import ROOT, SERVER_IS_RELEASED
 
 
 def output_of(*arguments):
@@ -36,6 +36,16 @@ def test_each_virtual_image_shows_its_own_part_of_the_specimen():
         (".", "#", "."),
         (".", ".", "#"),
     ]
+
+
+@pytest.mark.skipif(SERVER_IS_RELEASED, reason="it draws no layers")
+def test_the_cloud_dims_the_stars_most_when_it_is_over_them():
+    lines = output_of(ROOT / "examples/cloud.py").splitlines()
+    means = [float(line.split()[4]) for line in lines]
+    assert means[0] == means[-1] == 100  # Each of the 200 stars is seen half the time.
+    assert means[:7] == sorted(means[:7], reverse=True)
+    assert means[6:] == sorted(means[6:])
+    assert means[6] < 25
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])

@@ -6,7 +6,7 @@ class ReticleError(Exception):
 
 
 class InvalidArgumentError(ReticleError, ValueError):
-    """The input makes no sense. The message names the sample or the pixel."""
+    """The input makes no sense. The message names the sample, the layer or the pixel."""
 
 
 class LimitError(ReticleError, ValueError):
