@@ -24,14 +24,16 @@ def read_offsets(values: ArrayLike, what: str) -> NDArray[Any]:
     array = read_numbers(values, what)
     if array.dtype.kind == "b":
         raise InvalidArgumentError(f"{what} must hold real numbers, not bool")
-    if array.dtype.kind != "f":
+    # Most offsets are whole as they stand. The test of size keeps a NaN from the cast.
+    if array.dtype.kind != "f" or float(np.abs(array).max(initial=0)) < 2**31:
         narrow = array.astype(np.int32)
-        return array.astype(np.float64) if np.count_nonzero(narrow != array) else narrow
+        if not np.count_nonzero(narrow != array):
+            return narrow
     wide = array.astype(np.float64)
     if not (finite := np.isfinite(wide)).all():
         at = int(finite.argmin())
         raise InvalidArgumentError(f"sample {at}: {what} is {wide.flat[at]}")
-    # What is cut here is no int32, and so fails the comparison.
+    # An offset that is cut to 2^32 is still no int32, and so fails the comparison.
     rounded = _round(wide, 2.0**32)
     narrow = np.asarray(rounded.astype(np.int64).astype(np.int32))
     return wide if np.count_nonzero(narrow != rounded) else narrow
