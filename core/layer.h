@@ -27,8 +27,9 @@ constexpr PixelType CanvasType(PixelType scene) {
   return scene == PixelType::kFloat64 ? PixelType::kFloat64 : PixelType::kFloat32;
 }
 
-// One checked layer, in its place on a scene. It has no branch that depends on the pixel, so a warp
-// stays together and a compiler can vectorise it. A host thread needs a StandardFloatEnvironment.
+// One checked layer, in its place on a scene. Its loops have no branch that depends on the pixel,
+// so a warp stays together and a compiler can vectorise them. A host thread needs a
+// StandardFloatEnvironment.
 struct alignas(16) PlacedLayer {
   Rect reach;  // Outside this part of the scene it changes nothing.
 
@@ -70,19 +71,63 @@ struct alignas(16) PlacedLayer {
   }
 
  private:
+  // Where a point lies on the image, given how far right of its centre it is on the scene, and how
+  // far below.
+  RETICLE_HOST_DEVICE grid::Position X(double u, double v) const {
+    return (u * cos - v * sin) + (grid::kBias + 0.5 * (shape.width - 1));
+  }
+  RETICLE_HOST_DEVICE grid::Position Y(double u, double v) const {
+    return (u * sin + v * cos) + (grid::kBias + 0.5 * (shape.height - 1));
+  }
+
   template <Encoding kEncoding, bool kDown, int kCount>
   RETICLE_HOST_DEVICE void SumPoints(int32_t row, int32_t column, double (&sums)[kCount]) const {
-    const grid::Position middle_x = grid::kBias + 0.5 * (shape.width - 1);
-    const grid::Position middle_y = grid::kBias + 0.5 * (shape.height - 1);
+    if (cos == 1 && sin == 0 && points == 1) return Shift<kEncoding, kDown>(row, column, sums);
     for (int32_t down = 1 - points; down < points; down += 2) {
       for (int32_t across = 1 - points; across < points; across += 2) {
         for (int i = 0; i < kCount; ++i) {
           const double u = ((column + (kDown ? 0 : i)) - centre_x) + across * half_step;
           const double v = ((row + (kDown ? i : 0)) - centre_y) + down * half_step;
-          sums[i] +=
-              Point<kEncoding>((u * cos - v * sin) + middle_x, (u * sin + v * cos) + middle_y);
+          sums[i] += Point<kEncoding>(X(u, v), Y(u, v));
         }
       }
+    }
+  }
+
+  // The same values for a layer that is neither turned nor scaled. Its positions are exact, so all
+  // the pixels have the same fractions, and share their taps.
+  template <Encoding kEncoding, bool kDown, int kCount>
+  RETICLE_HOST_DEVICE void Shift(int32_t row, int32_t column, double (&shifted)[kCount]) const {
+    const grid::Position x = X(column - centre_x, 0);
+    const grid::Position y = Y(0, row - centre_y);
+    constexpr int kRows = kDown ? kCount : 1;
+    constexpr int kColumns = kDown ? 1 : kCount;
+    double along[kRows + 1][kColumns];
+    for (int r = 0; r <= kRows; ++r) {
+      AlongRow<kEncoding>(grid::Floor(y) + r, grid::Floor(x), grid::Fraction(x), along[r]);
+    }
+    for (int r = 0; r < kRows; ++r) {
+      for (int c = 0; c < kColumns; ++c) {
+        shifted[r + c] = grid::Linear(grid::Fraction(y), along[r][c], along[r + 1][c]);
+      }
+    }
+  }
+
+  // A fraction `s` of the way from each of kCount pixels of the image to the next.
+  template <Encoding kEncoding, int kCount>
+  RETICLE_HOST_DEVICE void AlongRow(int32_t row, int32_t left, double s,
+                                    double (&along)[kCount]) const {
+    if (kCount > 1 && Contains(shape, {row, left, 1, kCount + 1})) {
+      const auto* const words = Words<kEncoding>() + int64_t{row} * Pitch<kEncoding>();
+      const auto pixel = [&](int32_t column) {
+        return Decode<kEncoding>(words[WordOf<kEncoding>(column)], column);
+      };
+      for (int i = 0; i < kCount; ++i)
+        along[i] = grid::Linear(s, pixel(left + i), pixel(left + i + 1));
+      return;
+    }
+    for (int i = 0; i < kCount; ++i) {
+      along[i] = grid::Linear(s, Tap<kEncoding>(row, left + i), Tap<kEncoding>(row, left + i + 1));
     }
   }
 
@@ -102,26 +147,47 @@ struct alignas(16) PlacedLayer {
   RETICLE_HOST_DEVICE float Tap(int32_t row, int32_t column) const {
     const int32_t y = grid::Clamp(row, 0, shape.height - 1);
     const int32_t x = grid::Clamp(column, 0, shape.width - 1);
-    float pixel = 0;
-    if constexpr (kEncoding == Encoding::kFloats) {
-      pixel = At<float>(y, x, shape.width);
-    } else if constexpr (kEncoding == Encoding::kBytes) {
-      pixel = values[At<uint8_t>(y, x, shape.width)];
-    } else {
-      pixel = values[At<uint32_t>(y, x >> 5, (shape.width + 31) >> 5) >> (x & 31) & 1];
-    }
+    // Vector gathers take a signed 32-bit index, which reaches all of the largest image only from
+    // its middle.
+    const uint32_t pitch = Pitch<kEncoding>();
+    const auto middle = static_cast<uint32_t>(int64_t{shape.height} * pitch / 2);
+    const auto index = static_cast<int32_t>(y * pitch - middle + WordOf<kEncoding>(x));
+    const float pixel = Decode<kEncoding>((Words<kEncoding>() + middle)[index], x);
     // Given a condition instead of a mask, a compiler would move the load behind a branch.
     const uint32_t keep = (y == row) & (x == column) ? ~uint32_t{0} : 0;
     return std::bit_cast<float>(std::bit_cast<uint32_t>(pixel) & keep);
   }
 
-  // Vector gathers take a signed 32-bit index, which reaches all of the largest image only from its
-  // middle.
-  template <typename T>
-  RETICLE_HOST_DEVICE T At(uint32_t row, uint32_t column, uint32_t pitch) const {
-    const auto middle = static_cast<uint32_t>(int64_t{shape.height} * pitch / 2);
-    return (reinterpret_cast<const T*>(image) +
-            middle)[static_cast<int32_t>(row * pitch - middle + column)];
+  // The image is read as words, each a pixel, a code, or 32 codes.
+  template <Encoding kEncoding>
+  using Word =
+      std::conditional_t<kEncoding == Encoding::kFloats, float,
+                         std::conditional_t<kEncoding == Encoding::kBytes, uint8_t, uint32_t>>;
+
+  template <Encoding kEncoding>
+  RETICLE_HOST_DEVICE const Word<kEncoding>* Words() const {
+    return reinterpret_cast<const Word<kEncoding>*>(image);
+  }
+
+  template <Encoding kEncoding>
+  RETICLE_HOST_DEVICE static int32_t WordOf(int32_t column) {
+    return kEncoding == Encoding::kBits ? column >> 5 : column;
+  }
+
+  template <Encoding kEncoding>
+  RETICLE_HOST_DEVICE int32_t Pitch() const {
+    return WordOf<kEncoding>(shape.width - 1) + 1;
+  }
+
+  template <Encoding kEncoding>
+  RETICLE_HOST_DEVICE float Decode(Word<kEncoding> word, [[maybe_unused]] int32_t column) const {
+    if constexpr (kEncoding == Encoding::kFloats) {
+      return word;
+    } else if constexpr (kEncoding == Encoding::kBytes) {
+      return values[word];
+    } else {
+      return values[word >> (column & 31) & 1];
+    }
   }
 };
 
