@@ -1,17 +1,25 @@
 #ifndef RETICLE_CLI_ATTACH_H_
 #define RETICLE_CLI_ATTACH_H_
 
+#include <cstdint>
+#include <functional>
 #include <optional>
 
-#include "cli/mask_file.h"
-#include "reticle/client.h"
+#include "absl/functional/function_ref.h"
+#include "cli/connection.h"
+#include "reticle/reticle_set.h"
 
 namespace reticle::cli {
 
-// Attaches a file of reticles, or with a recipe a template, and shows the progress. One that the
-// pool could never take is refused as soon as that is certain.
-absl::StatusOr<SetId> AttachFile(const MaskFile& file, const std::optional<Recipe>& recipe,
-                                 const Client& client, Session& session);
+// Makes a set under `check`. The set tells `on_read` of each image that it loads.
+using OnRead = std::function<void(int32_t index)>;
+using MakeSet =
+    absl::FunctionRef<absl::StatusOr<ReticleSet>(const SetCheck& check, const OnRead& on_read)>;
+
+// Attaches a set of `count` images, or with a recipe a template, and shows the progress in `unit`.
+// One that the pool could never take is refused as soon as that is certain.
+absl::StatusOr<SetId> AttachSet(MakeSet make, int32_t count, const char* unit,
+                                const std::optional<Recipe>& recipe, Connection& connection);
 
 }  // namespace reticle::cli
 

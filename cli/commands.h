@@ -5,14 +5,14 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <vector>
 
+#include "cli/scenes.h"
 #include "cli/service.h"
 
 namespace reticle::cli {
 
 struct RunOptions {
-  std::vector<std::string> scenes;
+  SceneOptions scenes;
   std::string reticles;  // Either this, or the template below.
   std::string pattern;
   Recipe recipe;
@@ -26,6 +26,16 @@ struct RunOptions {
 };
 
 absl::Status Run(const RunOptions& options);
+
+struct ComposeOptions {
+  SceneOptions scenes;
+  std::string label = "reticle compose";
+  std::string output;
+  ServiceOptions service;
+};
+
+// Writes the scenes with their layers drawn.
+absl::Status Compose(const ComposeOptions& options);
 
 absl::Status DescribeFile(const std::string& path);
 absl::Status DescribeService(const ServiceOptions& options);

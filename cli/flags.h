@@ -38,14 +38,15 @@ CLI::Option* AddChoice(CLI::App& app, const char* flag, T& value,
       ->default_str(initial);
 }
 
-inline CLI::Option* AddSize(CLI::App& app, Shape& shape, const char* help) {
-  const auto set = [&shape](const std::string& text) {
+inline CLI::Option* AddSize(CLI::App& app, Shape& shape, const char* help,
+                            const char* flag = "--size") {
+  const auto set = [&shape, flag](const std::string& text) {
     const std::vector<std::string> sides =
         absl::StrSplit(text, absl::MaxSplits(absl::ByAnyChar("xX"), 1));
-    shape = {ParseCount<int32_t>("--size", sides.front(), 1, kMaxSide),
-             ParseCount<int32_t>("--size", sides.back(), 1, kMaxSide)};
+    shape = {ParseCount<int32_t>(flag, sides.front(), 1, kMaxSide),
+             ParseCount<int32_t>(flag, sides.back(), 1, kMaxSide)};
   };
-  return app.add_option_function<std::string>("--size", set, help)->type_name("N|HxW");
+  return app.add_option_function<std::string>(flag, set, help)->type_name("N|HxW");
 }
 
 inline void AddServiceFlags(CLI::App& app, ServiceOptions& options) {

@@ -81,6 +81,10 @@ void Print(const std::string& address, const ServerInfo& info) {
        " sets a session");
   Line("", limits.samples_per_frame, " samples and ", limits.rects_per_frame,
        " rectangles a frame, ", ByteSize(limits.message_bytes), " a message");
+  if (limits.layers_per_frame > 0) {
+    Line("", limits.layers_per_frame, " layers a frame, at scales from 1/", limits.layer_scale,
+         " to ", limits.layer_scale);
+  }
   Line("sessions", info.session_count, " of ", limits.sessions);
   if (!info.tenant.empty()) Line("tenant", Quoted(info.tenant));
   for (const SessionInfo& session : info.sessions) {

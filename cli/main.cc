@@ -8,6 +8,7 @@
 #include "cli/standard_output.h"
 #include "core/limit_checks.h"
 #include "util/process.h"
+#include "util/status_macros.h"
 
 namespace reticle::cli {
 namespace {
@@ -63,16 +64,40 @@ CLI::Option* AddTemplateFlags(CLI::App& app, std::string& pattern, Recipe& recip
   return file;
 }
 
+// Returns --layers.
+CLI::Option* AddSceneFlags(CLI::App& app, SceneOptions& options) {
+  CLI::Option* files =
+      app.add_option("--scene", options.files, "Images or stacks, as successive frames")
+          ->type_name("FILE");
+  CLI::Option* layers =
+      app.add_option("--layers", options.layers,
+                     "Images to draw over the scene: a table with the columns frame, image, index, "
+                     "dx, dy, angle, scale, gain, mode")
+          ->type_name("FILE.csv")
+          ->check([](const std::string& path) { return path.empty() ? "the name is empty" : ""; });
+  AddSize(app, options.size, "A dark scene of this size, in place of --scene", "--scene-size")
+      ->needs(layers)
+      ->excludes(files);
+  AddChoice<Missing>(app, "--missing", options.missing,
+                     {{"nan", Missing::kNan}, {"skip", Missing::kSkip}},
+                     "Whether a scene's pixel that is NaN stays so, or counts as 0");
+  return layers;
+}
+
+absl::Status CheckSceneFlags(const SceneOptions& options) {
+  if (!options.files.empty() || options.size != Shape{}) return absl::OkStatus();
+  return absl::InvalidArgumentError("--scene is required, or --scene-size with --layers");
+}
+
 Action AddRunFlags(CLI::App& app) {
   const auto options = std::make_shared<RunOptions>();
-  app.add_option("--scene", options->scenes, "Images or stacks, as successive frames")
-      ->type_name("FILE")
-      ->required();
+  AddSceneFlags(app, options->scenes);
   CLI::Option* reticles =
       app.add_option("--reticles", options->reticles, "An image or a stack")->type_name("FILE");
   AddTemplateFlags(app, options->pattern, options->recipe)->excludes(reticles);
   CLI::Option* samples = app.add_option("--samples", options->samples,
-                                        "A table with the columns frame, reticle or angle, dx, dy")
+                                        "A table with the columns frame, reticle or angle, dx, dy; "
+                                        "offsets may lie between pixels")
                              ->type_name("FILE.csv");
   const auto per_frame = [options](const std::string& text) {
     if (text == "all") return;
@@ -92,6 +117,7 @@ Action AddRunFlags(CLI::App& app) {
   app.add_option("--label", options->label, "Names the job on the server");
   AddServiceFlags(app, options->service);
   return [options] {
+    RETICLE_RETURN_IF_ERROR(CheckSceneFlags(options->scenes));
     if (options->reticles.empty() && options->pattern.empty()) {
       return absl::InvalidArgumentError("give --reticles or --template");
     }
@@ -99,6 +125,20 @@ Action AddRunFlags(CLI::App& app) {
       return absl::InvalidArgumentError("give --output or --plot");
     }
     return Run(*options);
+  };
+}
+
+Action AddComposeFlags(CLI::App& app) {
+  const auto options = std::make_shared<ComposeOptions>();
+  AddSceneFlags(app, options->scenes)->required();
+  app.add_option("--output", options->output, "A stack as .npy or .tif, or a contact sheet as .png")
+      ->type_name("FILE")
+      ->required();
+  app.add_option("--label", options->label, "Names the job on the server");
+  AddServiceFlags(app, options->service);
+  return [options] {
+    RETICLE_RETURN_IF_ERROR(CheckSceneFlags(options->scenes));
+    return Compose(*options);
   };
 }
 
@@ -131,6 +171,7 @@ int Main(int argc, char** argv) {
     actions[command] = add_flags(*command);
   };
   add("run", "Compute the signal of scenes behind reticles", AddRunFlags);
+  add("compose", "Write scenes with their layers drawn", AddComposeFlags);
   add("load", "Measure a service under simulated clients", AddLoadFlags);
   add("info", "Describe a file, or every node of a service", AddInfoFlags);
   add("rotate", "Write a template's rotations to a file", AddRotateFlags);

@@ -4,14 +4,14 @@
 #include "cli/mask_file.h"
 #include "cli/progress.h"
 #include "core/resampling.h"
-#include "formats/mask_writer.h"
 #include "formats/output_file.h"
+#include "formats/stack_writer.h"
 #include "util/status_macros.h"
 
 namespace reticle::cli {
 namespace {
 
-void Render(const Resampling& resampling, double degrees, std::span<float> reticle) {
+void Render(const Resampling& resampling, double degrees, std::span<double> reticle) {
   const Resampler resampler(resampling, degrees);
   const int32_t width = resampling.reticle.width;
   WithMethod(MethodOf(resampling), [&](auto method) {
@@ -30,8 +30,9 @@ absl::Status WriteRotations(const std::string& pattern, Recipe recipe, const std
   RETICLE_ASSIGN_OR_RETURN(const MaskFile file, MaskFile::Open(pattern));
   if (recipe.shape == Shape{}) recipe.shape = file.shape().reticle;
   RETICLE_RETURN_IF_ERROR(file.CheckAsTemplate(recipe, Limits{}));
-  RETICLE_ASSIGN_OR_RETURN(const auto writer,
-                           formats::OpenMaskFile(output, recipe.shape, recipe.count));
+  RETICLE_ASSIGN_OR_RETURN(
+      const auto writer,
+      formats::OpenStackFile(output, {formats::ImageKind::kReticles, recipe.shape, recipe.count}));
 
   RETICLE_ASSIGN_OR_RETURN(const ReticleSet source, file.ToSet());
   std::vector<float> pixels(source.shape().pixels());
@@ -41,7 +42,7 @@ absl::Status WriteRotations(const std::string& pattern, Recipe recipe, const std
                               greatest,      recipe.shape,   recipe.interpolation};
 
   Progress progress;
-  std::vector<float> reticle(recipe.shape.pixels());
+  std::vector<double> reticle(recipe.shape.pixels());
   for (int32_t index = 0; index < recipe.count; ++index) {
     Render(resampling, AngleOf(index, recipe.count), reticle);
     RETICLE_RETURN_IF_ERROR(writer->Add(reticle));

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <deque>
 #include <filesystem>
 #include <iostream>
@@ -7,9 +9,12 @@
 #include "absl/strings/str_format.h"
 #include "cli/attach.h"
 #include "cli/commands.h"
+#include "cli/connection.h"
 #include "cli/mask_file.h"
+#include "cli/messages.h"
+#include "cli/nan_warning.h"
 #include "cli/progress.h"
-#include "cli/scene_files.h"
+#include "cli/scenes.h"
 #include "cli/schedule.h"
 #include "core/limit_checks.h"
 #include "formats/output_file.h"
@@ -24,13 +29,40 @@ constexpr size_t kFramesAhead = 8;
 
 using Writers = std::vector<std::unique_ptr<formats::SignalWriter>>;
 
-absl::Status InFrame(int64_t frame, const absl::Status& status) {
-  if (status.ok()) return status;
-  return {status.code(), absl::StrCat("frame ", frame, ": ", status.message())};
-}
+// Passes each step's radiances to the writers, and keeps what the closing lines need.
+class Results {
+ public:
+  struct Place {
+    int64_t step = 0;
+    int64_t sample = 0;
+  };
 
-absl::StatusOr<Writers> OpenWriters(const RunOptions& options) {
-  std::vector<std::string> inputs = options.scenes;
+  explicit Results(const Writers& writers) : writers_(writers) {}
+
+  absl::Status Add(int64_t frame, std::span<const double> radiances) {
+    for (const auto& writer : writers_) RETICLE_RETURN_IF_ERROR(writer->Add(frame, radiances));
+    if (!first_nan_) {
+      const auto nan = std::ranges::find_if(radiances, [](double one) { return std::isnan(one); });
+      if (nan != radiances.end()) first_nan_ = Place{steps_, nan - radiances.begin()};
+    }
+    ++steps_;
+    samples_ += std::ssize(radiances);
+    return absl::OkStatus();
+  }
+
+  int64_t steps() const { return steps_; }
+  int64_t samples() const { return samples_; }
+  const std::optional<Place>& first_nan() const { return first_nan_; }
+
+ private:
+  const Writers& writers_;
+  int64_t steps_ = 0;
+  int64_t samples_ = 0;
+  std::optional<Place> first_nan_;
+};
+
+absl::StatusOr<Writers> OpenWriters(const RunOptions& options, const Scenes& scenes) {
+  std::vector<std::string> inputs = scenes.inputs();
   inputs.insert(inputs.end(), {options.reticles, options.pattern, options.samples});
   RETICLE_RETURN_IF_ERROR(formats::CheckIsNoInput(options.output, inputs));
   RETICLE_RETURN_IF_ERROR(formats::CheckIsNoInput(options.plot, inputs));
@@ -46,37 +78,6 @@ absl::StatusOr<Writers> OpenWriters(const RunOptions& options) {
   }
   return writers;
 }
-
-// The run's session. It is opened as late as it can be, so that bad input is reported before any
-// wait for a server.
-class Connection {
- public:
-  Connection(const ServiceOptions& service, SessionOptions options)
-      : service_(service), options_(std::move(options)) {}
-
-  // Only the first call does anything.
-  absl::Status Open() {
-    if (client_ || !failure_.ok()) return failure_;
-    return failure_ = [&]() -> absl::Status {
-      RETICLE_ASSIGN_OR_RETURN(client_, Connect(service_));
-      RETICLE_ASSIGN_OR_RETURN(session_, client_->Open(options_));
-      return absl::OkStatus();
-    }();
-  }
-  const absl::Status& failure() const { return failure_; }
-
-  // These need it to be open.
-  const Client& client() const { return *client_; }
-  Session& session() { return *session_; }
-  const Limits& limits() const { return session_->status().node.limits; }
-
- private:
-  const ServiceOptions& service_;
-  const SessionOptions options_;
-  absl::Status failure_;
-  std::optional<Client> client_;
-  std::optional<Session> session_;
-};
 
 absl::StatusOr<Schedule> MakeSchedule(const RunOptions& options, const Setting& setting,
                                       Connection& connection) {
@@ -94,71 +95,63 @@ absl::StatusOr<Schedule> MakeSchedule(const RunOptions& options, const Setting& 
   return schedule;
 }
 
-// These two return the number of samples.
-absl::StatusOr<int64_t> RunStack(const Schedule& schedule, SceneFiles& scenes, Session& session,
-                                 SetId set, const Writers& writers) {
+absl::Status RunStack(const Schedule& schedule, Scenes& scenes, Session& session, SetId set,
+                      Results& results) {
   Progress progress;
   Samples samples = schedule.step(0).samples;
   samples.set = set;
-  int64_t done = 0;
-  int64_t radiances = 0;
   absl::Status unreadable;
   absl::Status unwritable;
   const auto read = [&](int64_t first, int64_t /*count*/, std::span<std::byte> pixels) {
     return unreadable = scenes.ReadBlock(first, pixels);
   };
-  const auto write = [&](int64_t /*first*/, int64_t count, std::span<const double> rows) {
+  const auto write = [&](int64_t first, int64_t count, std::span<const double> rows) {
     const size_t each = rows.size() / count;
-    for (int64_t i = 0; i < count && unwritable.ok(); ++i, ++done) {
-      for (const auto& writer : writers)
-        unwritable.Update(writer->Add(done, rows.subspan(i * each, each)));
+    for (int64_t i = 0; i < count && unwritable.ok(); ++i) {
+      unwritable = results.Add(first + i, rows.subspan(i * each, each));
     }
-    radiances += std::ssize(rows);
+    const int64_t done = results.steps();
     progress.Show(static_cast<double>(done) / static_cast<double>(schedule.steps), done);
     return unwritable;
   };
   const absl::Status status =
       session.ProcessStack({scenes.type(), Stack::Reader{scenes.frames(), read}}, samples, write);
-  if (status.ok()) return radiances;
   // The files' own errors already say where they are.
-  return status == unreadable || status == unwritable ? status : InFrame(done, status);
+  return status == unreadable || status == unwritable ? status : InFrame(results.steps(), status);
 }
 
-absl::StatusOr<int64_t> RunFrames(const Schedule& schedule, SceneFiles& scenes, Session& session,
-                                  SetId set, const Writers& writers) {
+absl::Status RunFrames(const Schedule& schedule, Scenes& scenes, Session& session, SetId set,
+                       Results& results) {
   Progress progress;
   std::deque<int64_t> ahead;
-  int64_t samples = 0;
-  for (int64_t submitted = 0, collected = 0; collected < schedule.steps;) {
+  for (int64_t submitted = 0; results.steps() < schedule.steps;) {
     if (submitted < schedule.steps && ahead.size() < kFramesAhead) {
       Schedule::Step step = schedule.step(submitted++);
       step.samples.set = set;
-      RETICLE_ASSIGN_OR_RETURN(const Scene scene, scenes.Read(step.image));
+      RETICLE_ASSIGN_OR_RETURN(const Scene scene, scenes.Read(step.frame));
       RETICLE_RETURN_IF_ERROR(InFrame(step.frame, session.Submit(scene, step.samples)));
       ahead.push_back(step.frame);
       continue;
     }
     const absl::StatusOr<std::vector<double>> radiances = session.Collect();
     RETICLE_RETURN_IF_ERROR(InFrame(ahead.front(), radiances.status()));
-    for (const auto& writer : writers)
-      RETICLE_RETURN_IF_ERROR(writer->Add(ahead.front(), *radiances));
+    RETICLE_RETURN_IF_ERROR(results.Add(ahead.front(), *radiances));
     ahead.pop_front();
-    samples += std::ssize(*radiances);
-    ++collected;
-    progress.Show(static_cast<double>(collected) / static_cast<double>(schedule.steps), collected);
+    const int64_t done = results.steps();
+    progress.Show(static_cast<double>(done) / static_cast<double>(schedule.steps), done);
   }
-  return samples;
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 absl::Status Run(const RunOptions& options) {
   const auto started = std::chrono::steady_clock::now();
-  RETICLE_ASSIGN_OR_RETURN(SceneFiles scenes, SceneFiles::Open(options.scenes));
+  RETICLE_ASSIGN_OR_RETURN(Scenes scenes, Scenes::Open(options.scenes));
   const bool from_template = !options.pattern.empty();
   RETICLE_ASSIGN_OR_RETURN(const MaskFile masks,
                            MaskFile::Open(from_template ? options.pattern : options.reticles));
-  Setting setting{scenes.frames(), scenes.shape(), masks.shape(), options.edge};
+  Setting setting{scenes, masks.shape(), options.edge};
   std::optional<Recipe> recipe;
   if (from_template) {
     recipe = options.recipe;
@@ -166,9 +159,11 @@ absl::Status Run(const RunOptions& options) {
     RETICLE_RETURN_IF_ERROR(masks.CheckAsTemplate(*recipe, WidestLimits()));
     setting.set = {recipe->shape, recipe->count};
   }
-  RETICLE_ASSIGN_OR_RETURN(const Writers writers, OpenWriters(options));
-  Connection connection(options.service,
-                        {scenes.shape(), scenes.type(), options.edge, options.label});
+  RETICLE_ASSIGN_OR_RETURN(const Writers writers, OpenWriters(options, scenes));
+  SessionOptions session_options = scenes.session_options();
+  session_options.edge = options.edge;
+  session_options.label = options.label;
+  Connection connection(options.service, std::move(session_options));
   RETICLE_ASSIGN_OR_RETURN(const Schedule schedule, MakeSchedule(options, setting, connection));
   if (schedule.at_angles && !from_template) {
     return absl::InvalidArgumentError(
@@ -176,7 +171,7 @@ absl::Status Run(const RunOptions& options) {
   }
   if (schedule.at_angles) recipe->count = 0;
 
-  // All that the headers show to be too large is refused before any pixel is read.
+  // All that the headers show to be too large is refused before any reticle is read.
   RETICLE_RETURN_IF_ERROR(connection.Open());
   const Limits& limits = connection.limits();
   RETICLE_RETURN_IF_ERROR(recipe ? masks.CheckAsTemplate(*recipe, limits)
@@ -184,19 +179,31 @@ absl::Status Run(const RunOptions& options) {
   for (const formats::FrameRun& frames : schedule.signal) {
     RETICLE_RETURN_IF_ERROR(InFrame(frames.first, CheckSampleCount(frames.samples, limits)));
   }
-  for (const auto& writer : writers) RETICLE_RETURN_IF_ERROR(writer->Expect(schedule.signal));
+  RETICLE_RETURN_IF_ERROR(scenes.CheckLayers(limits, /*other_sets=*/1));
+  for (const auto& writer : writers) {
+    RETICLE_RETURN_IF_ERROR(scenes.ExplainLength(writer->Expect(schedule.signal)));
+  }
 
-  Session& session = connection.session();
+  RETICLE_RETURN_IF_ERROR(scenes.AttachLayers(connection));
   RETICLE_ASSIGN_OR_RETURN(const SetId set,
-                           AttachFile(masks, recipe, connection.client(), session));
-  const auto run = schedule.is_stack && schedule.steps > 1 ? RunStack : RunFrames;
-  RETICLE_ASSIGN_OR_RETURN(const int64_t samples, run(schedule, scenes, session, set, writers));
+                           AttachSet(std::bind_front(&MaskFile::ToSet, &masks), masks.shape().count,
+                                     "reticles", recipe, connection));
+  Session& session = connection.session();
+  Results results(writers);
+  const bool as_stack = schedule.is_stack && schedule.steps > 1 && !scenes.has_layers();
+  const auto run = as_stack ? RunStack : RunFrames;
+  RETICLE_RETURN_IF_ERROR(run(schedule, scenes, session, set, results));
   RETICLE_RETURN_IF_ERROR(formats::SignalWriter::CommitTogether(writers));
 
+  if (const auto& nan = results.first_nan(); nan && options.scenes.missing == Missing::kNan) {
+    const std::string why =
+        ExplainNan(schedule.step(nan->step), nan->sample, setting.set.reticle, scenes, session);
+    std::cerr << absl::StrCat("reticle: warning: ", why, "\n");
+  }
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - started;
   std::cerr << absl::StrFormat(
-      "reticle: %d sample%s in %d frame%s, %.2f s, %s\n", samples, samples == 1 ? "" : "s",
-      schedule.steps, schedule.steps == 1 ? "" : "s", taken.count(), Whereabouts(session.status()));
+      "reticle: %s in %s, %.2f s, %s\n", Counted(results.samples(), "sample"),
+      Counted(schedule.steps, "frame"), taken.count(), Whereabouts(session.status()));
   return absl::OkStatus();
 }
 

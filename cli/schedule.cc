@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <memory>
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "cli/messages.h"
 #include "client/sample_list.h"
 #include "formats/sample_table.h"
 #include "util/status_macros.h"
@@ -19,18 +19,15 @@ Samples ToSamples(std::span<const SampleRow> rows, bool has_angles) {
   Samples samples;
   for (const SampleRow& row : rows) {
     has_angles ? samples.degrees.push_back(row.angle) : samples.indices.push_back(row.reticle);
-    samples.offsets.push_back(row.offset);
+    samples.subpixel_offsets.push_back(row.offset);
   }
   return samples;
 }
 
 absl::Status CheckRow(const Setting& setting, const SampleRow& row, bool has_angles) {
-  if (setting.images > 1 && row.frame >= setting.images) {
-    return absl::InvalidArgumentError(absl::StrCat("there is no frame ", row.frame,
-                                                   "; the scenes are 0 to ", setting.images - 1));
-  }
+  RETICLE_RETURN_IF_ERROR(setting.scenes.CheckHasFrame(row.frame));
   const SampleList one = ToSampleList(ToSamples({&row, 1}, has_angles));
-  return PlaceSamples(one, setting.set, setting.scene, setting.edge, {}).status();
+  return PlaceSamples(one, setting.set, setting.scenes.shape(), setting.edge, {}).status();
 }
 
 std::vector<formats::FrameRun> SignalOf(std::span<const std::span<const SampleRow>> frames) {
@@ -48,14 +45,14 @@ std::vector<formats::FrameRun> SignalOf(std::span<const std::span<const SampleRo
 }  // namespace
 
 Schedule SpinSchedule(const Setting& setting, int32_t per_frame) {
-  return {setting.images,
+  return {setting.scenes.frames(),
           [per_frame, count = setting.set.count](int64_t frame) {
             const auto first = static_cast<int32_t>(frame % count * per_frame % count);
-            return Schedule::Step{frame, frame, Samples::Spin({}, first, per_frame)};
+            return Schedule::Step{frame, Samples::Spin({}, first, per_frame)};
           },
           false,
           per_frame % setting.set.count == 0,
-          {{0, setting.images, per_frame}}};
+          {{0, setting.scenes.frames(), per_frame}}};
 }
 
 absl::StatusOr<Schedule> ReadSchedule(const Setting& setting, const std::string& path,
@@ -65,17 +62,17 @@ absl::StatusOr<Schedule> ReadSchedule(const Setting& setting, const std::string&
   for (const SampleRow& row : table->rows) {
     const absl::Status status = CheckRow(setting, row, table->has_angles);
     if (status.ok()) continue;
-    return absl::InvalidArgumentError(absl::StrCat(
-        path, ", line ", row.line, ": ", absl::StripPrefix(status.message(), "sample 0: ")));
+    return AtLine(path, row.line,
+                  formats::Invalid(absl::StripPrefix(status.message(), "sample 0: ")));
   }
   if (!table->has_frames) {
-    return Schedule{setting.images,
+    return Schedule{setting.scenes.frames(),
                     [samples = ToSamples(table->rows, table->has_angles)](int64_t frame) {
-                      return Schedule::Step{frame, frame, samples};
+                      return Schedule::Step{frame, samples};
                     },
                     table->has_angles,
                     true,
-                    {{0, setting.images, std::ssize(table->rows)}}};
+                    {{0, setting.scenes.frames(), std::ssize(table->rows)}}};
   }
 
   std::ranges::stable_sort(table->rows, {}, &SampleRow::frame);
@@ -90,12 +87,12 @@ absl::StatusOr<Schedule> ReadSchedule(const Setting& setting, const std::string&
       return a.reticle == b.reticle && a.angle == b.angle && a.offset == b.offset;
     });
   };
-  const bool is_stack = setting.images > 1 && std::ssize(frames) == setting.images &&
+  const bool is_stack = setting.scenes.frames() > 1 &&
+                        std::ssize(frames) == setting.scenes.frames() &&
                         std::ranges::all_of(frames, as_first);
   return Schedule{std::ssize(frames),
-                  [table, frames, lone = setting.images == 1](int64_t step) {
-                    const int64_t frame = frames[step].front().frame;
-                    return Schedule::Step{frame, lone ? 0 : frame,
+                  [table, frames](int64_t step) {
+                    return Schedule::Step{frames[step].front().frame,
                                           ToSamples(frames[step], table->has_angles)};
                   },
                   table->has_angles, is_stack, SignalOf(frames)};

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "cli/scenes.h"
 #include "core/placement.h"
 #include "formats/sample_table.h"
 #include "formats/signal_writer.h"
@@ -17,22 +18,20 @@ namespace reticle::cli {
 // The frames of a run.
 struct Schedule {
   struct Step {
-    int64_t frame = 0;  // In the output.
-    int64_t image = 0;  // Among the scenes.
-    Samples samples;    // With no set yet.
+    int64_t frame = 0;
+    Samples samples;  // With no set yet. Any offsets are in subpixel_offsets, one for each sample.
   };
 
   int64_t steps = 0;
   std::function<Step(int64_t)> step;
   bool at_angles = false;
-  bool is_stack = false;  // Whether step i is image i, and all have the same samples.
+  bool is_stack = false;  // Whether step i is frame i, and all have the same samples.
   std::vector<formats::FrameRun> signal;  // What the steps will give.
 };
 
 // What a schedule must fit.
 struct Setting {
-  int64_t images = 0;
-  Shape scene;
+  const Scenes& scenes;
   SetShape set;
   Edge edge = Edge::kError;
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "absl/strings/str_cat.h"
 #include "core/summation.h"
@@ -20,47 +21,67 @@ Shape GridFor(int32_t count) {
   return {static_cast<int32_t>(CeilDiv(count, across)), across};
 }
 
-int32_t ShrinkFor(Shape reticle, Shape grid) {
+int32_t ShrinkFor(Shape image, Shape grid) {
   const auto along = [](int32_t side, int32_t cells) {
     return CeilDiv(side, std::max((kLongestSide + kGutter) / cells - kGutter, 1));
   };
   return static_cast<int32_t>(
-      std::max(along(reticle.height, grid.height), along(reticle.width, grid.width)));
+      std::max(along(image.height, grid.height), along(image.width, grid.width)));
 }
 
-double Mean(std::span<const float> image, int64_t width, Rect rect) {
+// Of the finite pixels. With none, it is NaN.
+float FiniteMean(std::span<const double> image, int64_t width, Rect rect) {
+  constexpr double kGreatest = std::numeric_limits<float>::max();
   double sum = 0;
+  double count = 0;
   for (int64_t r = rect.top; r < rect.top + rect.height; ++r) {
-    for (const float value : image.subspan(r * width + rect.left, rect.width)) sum += value;
+    for (const double value : image.subspan(r * width + rect.left, rect.width)) {
+      if (!std::isfinite(value)) continue;
+      sum += std::clamp(value, -kGreatest, kGreatest);
+      ++count;
+    }
   }
-  return sum / static_cast<double>(rect.pixels());
+  return count == 0 ? std::numeric_limits<float>::quiet_NaN() : static_cast<float>(sum / count);
 }
 
 }  // namespace
 
-ContactSheet::ContactSheet(Shape reticle, int32_t count)
-    : reticle_(reticle),
+ContactSheet::ContactSheet(ImageKind kind, Shape image, int32_t count)
+    : kind_(kind),
+      image_(image),
       grid_(GridFor(count)),
-      shrink_(ShrinkFor(reticle, grid_)),
-      cell_{static_cast<int32_t>(CeilDiv(reticle.height, shrink_)),
-            static_cast<int32_t>(CeilDiv(reticle.width, shrink_))} {
+      shrink_(ShrinkFor(image, grid_)),
+      cell_{static_cast<int32_t>(CeilDiv(image.height, shrink_)),
+            static_cast<int32_t>(CeilDiv(image.width, shrink_))} {
   cells_.reserve(cell_.pixels() * count);
 }
 
-void ContactSheet::Add(std::span<const float> reticle) {
-  for (int32_t top = 0; top < reticle_.height; top += shrink_) {
-    for (int32_t left = 0; left < reticle_.width; left += shrink_) {
-      const Rect rect = {top, left, std::min(shrink_, reticle_.height - top),
-                         std::min(shrink_, reticle_.width - left)};
-      const double mean = Mean(reticle, reticle_.width, rect);
-      cells_.push_back(std::isfinite(mean) ? static_cast<float>(mean) : 0);
+void ContactSheet::Add(std::span<const double> image) {
+  for (int32_t top = 0; top < image_.height; top += shrink_) {
+    for (int32_t left = 0; left < image_.width; left += shrink_) {
+      const Rect rect = {top, left, std::min(shrink_, image_.height - top),
+                         std::min(shrink_, image_.width - left)};
+      cells_.push_back(FiniteMean(image, image_.width, rect));
     }
   }
 }
 
+GreyScale ContactSheet::Scale() const {
+  double least = std::numeric_limits<double>::infinity();
+  double greatest = -least;
+  for (const double value : cells_) {
+    if (std::isnan(value)) continue;
+    least = std::min(least, value);
+    greatest = std::max(greatest, value);
+  }
+  if (kind_ == ImageKind::kScenes && least < greatest) return {least, greatest};
+  least = std::min(least, 0.0);
+  greatest = std::max(greatest, kind_ == ImageKind::kReticles ? 1.0 : 0.0);
+  return least < greatest ? GreyScale{least, greatest} : GreyScale{};
+}
+
 absl::StatusOr<std::string> ContactSheet::EncodePng() const {
-  const double black = std::min(std::ranges::min(cells_), 0.0F);
-  const double white = std::max(std::ranges::max(cells_), 1.0F);
+  const auto [black, white] = Scale();
   const Shape pitch = {cell_.height + kGutter, cell_.width + kGutter};
   const Shape sheet = {grid_.height * pitch.height - kGutter, grid_.width * pitch.width - kGutter};
   std::vector<uint8_t> greys(sheet.pixels(), kGutterGrey);
@@ -68,7 +89,8 @@ absl::StatusOr<std::string> ContactSheet::EncodePng() const {
     const int64_t cell = i / cell_.pixels();
     const int64_t row = cell / grid_.width * pitch.height + i % cell_.pixels() / cell_.width;
     const int64_t column = cell % grid_.width * pitch.width + i % cell_.width;
-    greys[row * sheet.width + column] = std::lround(255 * (cells_[i] - black) / (white - black));
+    const double value = std::isnan(cells_[i]) ? black : cells_[i];
+    greys[row * sheet.width + column] = std::lround(255 * (value - black) / (white - black));
   }
 
   png_image image = {.version = PNG_IMAGE_VERSION,

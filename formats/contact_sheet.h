@@ -11,19 +11,35 @@
 
 namespace reticle::formats {
 
-// Reticles side by side in reading order, shrunk by a whole factor if the sheet would be large.
+enum class ImageKind { kReticles, kScenes };
+
+// The values that are drawn black and white.
+struct GreyScale {
+  double black = 0;
+  double white = 1;
+};
+
+// Images side by side in reading order, shrunk by a whole factor if the sheet would be large.
 class ContactSheet {
  public:
-  ContactSheet(Shape reticle, int32_t count);
+  // With more, a scene would have only a few pixels.
+  static constexpr int32_t kMostScenes = 65536;
 
-  // Takes each of the `count` reticles in turn.
-  void Add(std::span<const float> reticle);
+  ContactSheet(ImageKind kind, Shape image, int32_t count);
 
-  // An 8-bit PNG. Black is 0 and white is 1, unless the values reach further.
+  // Takes each of the `count` images in turn.
+  void Add(std::span<const double> image);
+
+  // One for the whole sheet. Reticles run from 0 to 1, unless their values reach further. Scenes
+  // run from the least finite value on the sheet to the greatest, or from 0 if those are the same.
+  GreyScale Scale() const;
+
+  // An 8-bit PNG. What is not finite is black.
   absl::StatusOr<std::string> EncodePng() const;
 
  private:
-  Shape reticle_;
+  ImageKind kind_;
+  Shape image_;
   Shape grid_;  // In cells.
   int32_t shrink_;
   Shape cell_;

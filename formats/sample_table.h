@@ -16,7 +16,7 @@ struct SampleRow {
   int64_t line = 0;  // In the file, from 1.
   int64_t frame = 0;
   int32_t reticle = 0;
-  Offset offset;
+  SubpixelOffset offset;
   double angle = 0;
 };
 

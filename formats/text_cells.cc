@@ -24,14 +24,17 @@ bool StartsWithSpreadsheetError(absl::string_view text) {
                              [&](const char* error) { return absl::StartsWith(text, error); });
 }
 
-// Where the first cell ends. A doubled quote closes and reopens, so it needs no case of its own.
+// Where the first cell ends, or npos if a quote is left open. None opens after a letter or a
+// digit, so 5" is inches. A doubled quote closes and reopens.
 size_t CellEnd(absl::string_view line, char delimiter) {
   bool quoted = false;
   for (size_t i = 0; i < line.size(); ++i) {
-    if (line[i] == '"') quoted = !quoted;
+    if (line[i] == '"') {
+      quoted = !quoted && (i == 0 || !absl::ascii_isalnum(line[i - 1]));
+    }
     if (!quoted && (line[i] == delimiter || (delimiter == ' ' && line[i] == '\t'))) return i;
   }
-  return line.size();
+  return quoted ? absl::string_view::npos : line.size();
 }
 
 }  // namespace
@@ -57,7 +60,7 @@ bool LineReader::is_comment() const {
 std::vector<absl::string_view> SplitCells(absl::string_view line, char delimiter) {
   std::vector<absl::string_view> cells;
   while (!line.empty()) {
-    const size_t end = CellEnd(line, delimiter);
+    const size_t end = std::min(CellEnd(line, delimiter), line.size());
     absl::string_view cell = Trim(line.substr(0, end));
     line.remove_prefix(std::min(end + 1, line.size()));
     if (cell.empty() && delimiter == ' ') continue;
@@ -68,6 +71,15 @@ std::vector<absl::string_view> SplitCells(absl::string_view line, char delimiter
   }
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
   return cells;
+}
+
+bool LeavesQuoteOpen(absl::string_view line, char delimiter) {
+  while (!line.empty()) {
+    const size_t end = CellEnd(line, delimiter);
+    if (end == absl::string_view::npos) return true;
+    line.remove_prefix(std::min(end + 1, line.size()));
+  }
+  return false;
 }
 
 bool IsMissingValue(absl::string_view cell) {

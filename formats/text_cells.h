@@ -37,6 +37,9 @@ class LineReader {
 // delimiter of ' ' is any run of spaces and tabs.
 std::vector<absl::string_view> SplitCells(absl::string_view line, char delimiter);
 
+// Whether the last cell has taken the rest of the line, for want of a closing quote.
+bool LeavesQuoteOpen(absl::string_view line, char delimiter);
+
 // Whether a cell stands for a missing number, as NA or #DIV/0! does.
 bool IsMissingValue(absl::string_view cell);
 

@@ -1,15 +1,18 @@
-// Reads any bytes as an image and as a sample table, and aborts if a promise is broken.
+// Reads any bytes as an image and as each kind of table, and aborts if a promise is broken.
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "absl/strings/match.h"
 #include "formats/image_stack.h"
+#include "formats/layer_table.h"
 #include "formats/sample_table.h"
 #include "reticle/limits.h"
 #include "tests/support/insist.h"
@@ -47,13 +50,30 @@ void ReadAsImage(const std::string& path) {
   }
 }
 
-void ReadAsTable(const std::string& path) {
+bool AreFinite(std::initializer_list<double> values) {
+  return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
+}
+
+void ReadAsSamples(const std::string& path) {
   const auto table = ReadSampleTable(path);
   if (!Succeeded(table.status(), path)) return;
   Insist(!table->rows.empty(), "a table has rows");
   for (const SampleRow& row : table->rows) {
-    Insist(row.line > 1 && row.frame >= 0 && row.reticle >= 0 && std::isfinite(row.angle),
+    Insist(row.line > 1 && row.frame >= 0 && row.reticle >= 0 &&
+               AreFinite({row.angle, row.offset.dx, row.offset.dy}),
            "a row is in range");
+  }
+}
+
+void ReadAsLayers(const std::string& path) {
+  const auto table = ReadLayerTable(path);
+  if (!Succeeded(table.status(), path)) return;
+  Insist(!table->rows.empty(), "a table has rows");
+  for (const LayerRow& row : table->rows) {
+    Insist(row.line > 1 && row.frame.value_or(0) >= 0 && row.file < table->files.size() &&
+               row.index >= 0 && row.scale > 0 &&
+               AreFinite({row.offset.dx, row.offset.dy, row.angle, row.scale, row.gain}),
+           "a layer is in range");
   }
 }
 
@@ -67,6 +87,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
                         "input is saved");
   const std::string path = "/proc/self/fd/" + std::to_string(file.get());
   formats::ReadAsImage(path);
-  formats::ReadAsTable(path);
+  formats::ReadAsSamples(path);
+  formats::ReadAsLayers(path);
   return 0;
 }

@@ -1,6 +1,7 @@
 #include <cstdint>
 #include <random>
 
+#include "formats/layer_table.h"
 #include "tests/formats/file_builders.h"
 #include "tests/formats/file_test.h"
 
@@ -20,6 +21,8 @@ std::vector<std::string> Seeds() {
       "\uFEFFTitle;;\r\nA;B;C\r\n1,5;\"2\";-3e2\r\n;;\r\n4;nan;6\r\n",
       "# note\nframe,angle,dx,dy\n0,22.5,-1,2\n1,45,3.0,4\n",
       "reticle\tdx\n1\t2,0\n",
+      "frame,image,dx,scale,mode,note\n0,\"a, b.png\",1.5,2,occlude,x\n,c\\d.npy,,,,\n",
+      "Title\nimage;index;gain;what\n#1.png;2;0,5;dim\n# note\nb.tif\n",
       Png({.shape = {4, 6}, .rows = pixels, .interlaced = true}),
       Tiff({page, page}),
       FitsUnit(16, {3, 2, 2}, pixels, {{"BSCALE", "0.5"}, {"BLANK", "7"}}),
@@ -58,7 +61,7 @@ using MutationTest = FileTest;
 TEST_F(MutationTest, DamagedFilesAreReadOrRefused) {
   std::mt19937 random(1);
   for (const std::string& seed : Seeds()) {
-    ASSERT_TRUE(Scene(seed).ok()) << seed;
+    ASSERT_TRUE(Scene(seed).ok() || formats::ReadLayerTable(Write(seed)).ok()) << seed;
     for (int round = 0; round < 1000; ++round) {
       std::string bytes = seed;
       for (int i = 0; i <= round % 3; ++i) Mutate(bytes, random);

@@ -30,8 +30,8 @@ TEST_F(SampleTableTest, ReadsWhatSpreadsheetsAndScriptsSave) {
     const formats::SampleTable table = Must(Read(text));
     EXPECT_TRUE(table.has_frames);
     EXPECT_FALSE(table.has_angles);
-    EXPECT_THAT(table.rows, ElementsAre(FieldsAre(testing::_, 0, 3, Offset{-1, 2}, 0),
-                                        FieldsAre(testing::_, 7, 0, Offset{0, -40}, 0)));
+    EXPECT_THAT(table.rows, ElementsAre(FieldsAre(testing::_, 0, 3, SubpixelOffset{-1, 2}, 0),
+                                        FieldsAre(testing::_, 7, 0, SubpixelOffset{0, -40}, 0)));
   }
 }
 
@@ -59,13 +59,21 @@ TEST_F(SampleTableTest, AnglesAloneApplyToEveryFrameAtTheCentre) {
   const formats::SampleTable table = Must(Read("Angle\n\nangle\n22,5\n\n-720\n"));
   EXPECT_FALSE(table.has_frames);
   EXPECT_TRUE(table.has_angles);
-  EXPECT_THAT(table.rows,
-              ElementsAre(FieldsAre(4, 0, 0, Offset{}, 22.5), FieldsAre(6, 0, 0, Offset{}, -720)));
+  EXPECT_THAT(table.rows, ElementsAre(FieldsAre(4, 0, 0, SubpixelOffset{}, 22.5),
+                                      FieldsAre(6, 0, 0, SubpixelOffset{}, -720)));
+}
+
+TEST_F(SampleTableTest, OffsetsMayLieBetweenPixels) {
+  for (const char* text : {"reticle,dx,dy\n1,0.1,-2.125\n", "reticle;dx;dy\n1;0,1;-2,125\n"}) {
+    EXPECT_THAT(Must(Read(text)).rows,
+                ElementsAre(FieldsAre(2, 0, 1, SubpixelOffset{0.1, -2.125}, 0)));
+  }
 }
 
 TEST_F(SampleTableTest, RemarkThatNamesAColumnIsNoHeader) {
   EXPECT_THAT(Must(Read("reticle,note\n4,angle\n5,a new reticle\n")).rows,
-              ElementsAre(FieldsAre(2, 0, 4, Offset{}, 0), FieldsAre(3, 0, 5, Offset{}, 0)));
+              ElementsAre(FieldsAre(2, 0, 4, SubpixelOffset{}, 0),
+                          FieldsAre(3, 0, 5, SubpixelOffset{}, 0)));
 }
 
 TEST_F(SampleTableTest, NamesTheLineAndTheCause) {
@@ -83,7 +91,9 @@ TEST_F(SampleTableTest, NamesTheLineAndTheCause) {
       {",reticle\n0,1\n", "line 2: \"0\" is in column 1, which has no name"},
       {"reticle,dx\n0,1,5\n", "column 3"},
       {"reticle,dx\n0,1\n0\n", "line 3: dx: the cell is empty"},
-      {"reticle,dx\n0,1.5\n", "line 2: dx: \"1.5\" is not a whole number"},
+      {"reticle,dx\n0.5,1\n", "line 2: reticle: \"0.5\" is not a whole number"},
+      {"reticle,dx\n0,inf\n", "line 2: dx: \"inf\" is not a finite number"},
+      {"reticle;dx\n0;1.125\n", "ambiguous"},
       {"reticle,dx\nx,1\n0,1\n", "line 2: reticle: \"x\" is not a number"},
       {"reticle,dx\n#N/A,1\n0,1\n", "line 2: reticle"},
       {"reticle\n-1\n", "negative"},

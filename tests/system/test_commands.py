@@ -101,6 +101,47 @@ def test_table_names_frames_in_any_order(images):
     assert radiances(output)[1:] == list(reference(scenes[1], masks, [1, 3], 0, [0, 1]))
 
 
+@pytest.mark.parametrize("remote", [False, True])
+@pytest.mark.parametrize("by_frame", [False, True])
+def test_offsets_may_lie_between_pixels(images, node, remote, by_frame):
+    scenes, masks = images
+    rows = [(4, 0.25, -1.5), (0, -1.75, 0), (2, 3.0000000000000004, 2), (1, 1, 0.125)]
+    frames = [rows[f:] + rows[:f] if by_frame else rows for f in range(3)]
+    table = [f"{f},{r},{x},{y}\n" for f, rows in enumerate(frames) for r, x, y in rows]
+    Path("s.csv").write_text("frame,reticle,dx,dy\n" + "".join(table))
+    place = f"--target {node().address}" if remote else ""
+    reticle(f"{RUN} --samples s.csv --output out.npy {place}")
+    expected = [
+        [blended(scene, masks, r, round(x, 9), y) for r, x, y in rows]
+        for scene, rows in zip(scenes, frames, strict=True)
+    ]
+    np.testing.assert_array_equal(np.load("out.npy"), expected)
+
+
+def test_missing_pixels_are_skipped_on_any_node(images, node):
+    scenes, masks = np.float32(images[0]), images[1]
+    scenes[:, 4, 5] = np.nan
+    np.save("scenes.npy", scenes)
+    reticle(f"{RUN} --missing skip --output out.npy --target {node().address}")
+    expected = [reference(scene, masks, range(5)) for scene in np.nan_to_num(scenes)]
+    np.testing.assert_array_equal(np.load("out.npy"), expected)
+
+
+def blended(scene, masks, index, dx, dy):
+    (x, s), (y, t) = divmod(dx, 1), divmod(dy, 1)
+    around = reference(
+        scene, masks, index, np.int64([x, x + 1] * 2), np.int64([y, y, y + 1, y + 1])
+    )
+    return around @ [(1 - s) * (1 - t), s * (1 - t), (1 - s) * t, s * t]
+
+
+@pytest.mark.skipif(not SERVER_IS_RELEASED, reason="today's node has every feature")
+def test_a_released_node_is_sent_no_layers(images, node):
+    Path("l.csv").write_text("image\nmasks.npy\n")
+    place = f"--target {node().address} --retry-for 0.2"
+    fails(f"{RUN} --layers l.csv --output out.npy {place}", 75, 'lacks the feature "layers"')
+
+
 def test_template_gives_the_same_bits_stored_exact_and_from_a_file(images, rng):
     np.save("template.npy", rng.random((20, 20)))
     recipe = "--template template.npy --size 8x9 --interpolation bicubic"
@@ -117,6 +158,7 @@ def test_template_gives_the_same_bits_stored_exact_and_from_a_file(images, rng):
     [
         ("reticle\n0\n5\n", "", "s.csv, line 3: there is no reticle 5"),
         ("reticle,dx\n0,4\n", "", "line 2: at dx = 4, dy = 0 the 4 x 6 reticle leaves"),
+        ("reticle,dx\n0,3.25\n", "", "line 2: at dx = 3.25, dy = 0 the 4 x 6 reticle leaves"),
         ("frame,reticle\n3,0\n", "", "there is no frame 3"),
         ("angle\n0\n", "", "need --template"),
         ("frame,reticle\n0,0\n1,0\n1,0\n", "", "CSV"),
@@ -173,6 +215,15 @@ def test_info_describes_a_file(images):
     lines = [" ".join(line.split()) for line in reticle("info scenes.npy").splitlines()]
     assert {"frames 3", "shape 9 x 11", f"sum {scenes.sum()}"} <= set(lines)
     assert f"range {scenes.min()} to {scenes.max()}" in lines
+
+
+def test_info_gives_the_limits_of_layers_if_the_node_draws_them(node):
+    if SERVER_IS_RELEASED:
+        assert "layers" not in reticle(f"info --target {node().address}")
+        return
+    server = node("--max-layers-per-frame", "7", "--max-layer-scale", "9")
+    output = reticle(f"info --target {server.address}")
+    assert "7 layers a frame, at scales from 1/9 to 9" in output
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,56 @@
+#include <chrono>
+#include <iostream>
+
+#include "absl/strings/str_format.h"
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/progress.h"
+#include "formats/output_file.h"
+#include "formats/stack_writer.h"
+#include "util/status_macros.h"
+
+namespace reticle::cli {
+
+absl::Status Compose(const ComposeOptions& options) {
+  const auto started = std::chrono::steady_clock::now();
+  RETICLE_ASSIGN_OR_RETURN(Scenes scenes, Scenes::Open(options.scenes));
+  RETICLE_RETURN_IF_ERROR(formats::CheckIsNoInput(options.output, scenes.inputs()));
+  const auto opened = formats::OpenStackFile(
+      options.output, {formats::ImageKind::kScenes, scenes.shape(), scenes.frames(),
+                       scenes.type() == PixelType::kFloat64});
+  RETICLE_RETURN_IF_ERROR(scenes.ExplainLength(opened.status()));
+  formats::StackWriter& writer = **opened;
+
+  SessionOptions session_options = scenes.session_options();
+  session_options.label = options.label;
+  Connection connection(options.service, std::move(session_options));
+  RETICLE_RETURN_IF_ERROR(connection.Open());
+  RETICLE_RETURN_IF_ERROR(scenes.CheckLayers(connection.limits(), /*other_sets=*/0));
+  RETICLE_RETURN_IF_ERROR(scenes.AttachLayers(connection));
+
+  Session& session = connection.session();
+  {
+    Progress progress;
+    for (int64_t frame = 0; frame < scenes.frames(); ++frame) {
+      RETICLE_ASSIGN_OR_RETURN(const Scene scene, scenes.Read(frame));
+      const absl::StatusOr<std::vector<double>> pixels = session.Compose(scene);
+      RETICLE_RETURN_IF_ERROR(InFrame(frame, pixels.status()));
+      RETICLE_RETURN_IF_ERROR(writer.Add(*pixels));
+      progress.Show(static_cast<double>(frame + 1) / static_cast<double>(scenes.frames()),
+                    frame + 1);
+    }
+  }
+  RETICLE_RETURN_IF_ERROR(writer.Commit());
+
+  if (const std::optional<formats::GreyScale> scale = writer.grey_scale()) {
+    std::cerr << absl::StrFormat("reticle: black is %.8g and white is %.8g, in every frame\n",
+                                 scale->black, scale->white);
+  }
+  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - started;
+  std::cerr << absl::StrFormat("reticle: %s of %s, %.2f s, %s\n", Counted(scenes.frames(), "frame"),
+                               ToString(scenes.shape()), taken.count(),
+                               Whereabouts(session.status()));
+  return absl::OkStatus();
+}
+
+}  // namespace reticle::cli

@@ -1,0 +1,63 @@
+#ifndef RETICLE_CLI_LAYER_FILE_H_
+#define RETICLE_CLI_LAYER_FILE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cli/connection.h"
+#include "cli/layer_images.h"
+#include "formats/layer_table.h"
+#include "reticle/frame.h"
+
+namespace reticle::cli {
+
+// A table of layers and its images. A row that is in every frame is stored once, and so memory does
+// not grow with the number of frames. Errors name the table's line.
+class LayerFile {
+ public:
+  // Tells standard error of any column that it ignores.
+  static absl::StatusOr<LayerFile> Open(const std::string& path);
+
+  const std::string& path() const { return path_; }
+  const std::vector<std::string>& image_files() const { return table_.files; }
+
+  // The first row that names the greatest frame, or null if no row names any.
+  const formats::LayerRow* last_frame_row() const;
+
+  // For a session that needs `other_sets` besides those of the layers.
+  absl::Status Check(const Limits& limits, int32_t other_sets) const;
+  absl::Status Attach(Connection& connection);
+
+  // The frame's layers, in the table's order. Call Attach first. The view lasts until the next
+  // call.
+  std::span<const Layer> In(int64_t frame);
+
+ private:
+  using Places = std::vector<size_t>;
+
+  LayerFile() = default;
+
+  std::span<const size_t> RowsNaming(int64_t frame) const;
+  Places RowsIn(int64_t frame) const;
+  // The images of each set. A session has few sets, so images of one shape share one.
+  std::vector<Places> GroupIntoSets(const Limits& limits) const;
+
+  absl::Status CheckLayerCounts(const Limits& limits) const;
+  absl::Status CheckSets(const Limits& limits, int32_t other_sets) const;
+
+  std::string path_;
+  formats::LayerTable table_;
+  std::shared_ptr<LayerImages> images_;  // The session's sets load from it, if the session moves.
+  Places in_every_frame_;                // Rows, in the table's order.
+  Places in_one_frame_;                  // Rows, by frame and then in the table's order.
+  std::vector<Layer> layer_of_row_;
+  std::vector<Layer> frame_;
+};
+
+}  // namespace reticle::cli
+
+#endif  // RETICLE_CLI_LAYER_FILE_H_

@@ -1,0 +1,59 @@
+#ifndef RETICLE_CLI_LAYER_IMAGES_H_
+#define RETICLE_CLI_LAYER_IMAGES_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "formats/image_stack.h"
+#include "formats/layer_table.h"
+
+namespace reticle::cli {
+
+// The distinct images that a table of layers names. One file is open at a time. Errors name the
+// table, and the first line that uses the image.
+class LayerImages {
+ public:
+  struct Image {
+    int64_t line = 0;
+    size_t file = 0;
+    int64_t index = 0;
+    LayerMode mode = LayerMode::kAdd;  // It decides how the file's values are read.
+    Shape shape = {};
+    std::vector<float> pixels = {};  // Empty if there was no room to keep them.
+  };
+
+  // Opens each file once, and keeps the images that fit in kMostKeptBytes. `path` is the table's.
+  static absl::StatusOr<LayerImages> Open(std::string path, const formats::LayerTable& table);
+
+  std::span<const Image> images() const { return images_; }
+  size_t ImageOfRow(size_t row) const { return image_of_row_[row]; }
+
+  // Reads the image's file again if its pixels were not kept.
+  absl::Status Load(size_t image, std::span<float> pixels);
+
+ private:
+  static constexpr int64_t kMostKeptBytes = int64_t{256} << 20;
+
+  LayerImages() = default;
+
+  // Leaves the image's file open, having checked that the image is in it.
+  absl::Status Find(const Image& image);
+  absl::Status Read(const Image& image, std::span<float> pixels);
+
+  std::string path_;
+  std::vector<std::string> files_;
+  std::vector<Image> images_;  // Those of one file stand together.
+  std::vector<size_t> image_of_row_;
+
+  std::unique_ptr<formats::ImageStack> stack_;
+  size_t open_file_ = 0;
+};
+
+}  // namespace reticle::cli
+
+#endif  // RETICLE_CLI_LAYER_IMAGES_H_
