@@ -21,6 +21,9 @@ with reticle.Client(sys.argv[1]) as client, client.open((1, 2), edge="zero") as 
     wheel = session.attach([[2]])
     assert session.process([[3, 4]], wheel.conical([0, 0], dx=[0, 1])).tolist() == [6, 8]
     assert session.process([[3, 4]], wheel.conical([])).size == 0
+    assert session.process([[3, 4]], wheel.spin(dx=0.25)).tolist() == [6.5]
+    layers = reticle.Layer(wheel, dx=[0, 1], gain=0.25, mode=["add", "occlude"])
+    assert session.compose([[3, 4]], layers).tolist() == [[3.5, 2]]
     assert "float64" in [s.dtype for s in client.survey()[sys.argv[1]].sessions]
 print(reticle.__file__, google.protobuf.__version__)
 """
