@@ -166,7 +166,7 @@ class Bench {
       gpu::DrawPlan plan;
       for (int i = 0; i < frames; ++i)
         plan.Add(UsualLayers(pool_, shape, round * frames + i).slice(), staging);
-      launches.push_back(plan.Stage(staging));
+      launches.push_back(plan.launch());
     }
     Require(staging.Send());
     Race(state, shape.pixels() * frames, {Replay("reticle", kRounds, [&](int round) {

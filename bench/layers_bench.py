@@ -35,7 +35,7 @@ Array = NDArray[Any]
 
 
 class Sky:
-    """The images, and where they lie in each frame. In each row of `dx` and `dy`, the sky is first."""
+    """The images, and where they lie in each frame. In `dx` and `dy` the sky comes first."""
 
     def __init__(self) -> None:
         rng = np.random.default_rng(1)

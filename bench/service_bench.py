@@ -149,7 +149,8 @@ class Bench:
             row("32 clients, layers, spin, frames/s", rate(spin), "sink, 256 B", rate(peer))
             row("32 clients, layers, conical, frames/s", rate(conical), "changing", rate(changing))
             for name, runs in ("spin", spin), ("conical", conical):
-                row(f"layers, {name}, bytes a frame", runs[0]["sent_bytes_per_frame"], "1 KiB", 1024)
+                sent = runs[0]["sent_bytes_per_frame"]
+                row(f"layers, {name}, bytes a frame", sent, "1 KiB", 1024)
             found = self.load(service, "--capacity --update layers --clients 512")()
             print("real-time clients, layers, spin:", found["capacity"], flush=True)
 

@@ -1,4 +1,4 @@
-# Compiler settings for everything below the top folder, and how a layer is declared.
+# Compiler settings for everything below the top folder, and how a library is declared.
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -4,14 +4,15 @@
 #define RETICLE_CORE_LAYER_H_
 
 #include <bit>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <type_traits>
 
 #include "core/encoding.h"
 #include "core/grid.h"
 #include "core/host_device.h"
-#include "core/summation.h"
 #include "reticle/geometry.h"
 #include "reticle/layer_mode.h"
 #include "reticle/pixel_type.h"
@@ -62,11 +63,13 @@ struct alignas(16) PlacedLayer {
     if (points > 1) {
       for (int i = 0; i < kCount; ++i) sums[i] /= points * points;
     }
-    const bool adds = mode == LayerMode::kAdd;
-    for (int i = 0; i < kCount; ++i) {
-      const double amount = gain * sums[i];
-      const double drawn = adds ? pixels[i] + amount : pixels[i] * (1 - amount);
-      pixels[i] = amount == 0 ? pixels[i] : drawn;  // Adding 0 would change a -0.
+    if (mode == LayerMode::kAdd) {
+      for (int i = 0; i < kCount; ++i) {
+        const double amount = gain * sums[i];
+        pixels[i] = amount == 0 ? pixels[i] : pixels[i] + amount;  // Adding 0 would change a -0.
+      }
+    } else {
+      for (int i = 0; i < kCount; ++i) pixels[i] *= 1 - gain * sums[i];
     }
   }
 
@@ -82,7 +85,7 @@ struct alignas(16) PlacedLayer {
 
   template <Encoding kEncoding, bool kDown, int kCount>
   RETICLE_HOST_DEVICE void SumPoints(int32_t row, int32_t column, double (&sums)[kCount]) const {
-    if (cos == 1 && sin == 0 && points == 1) return Shift<kEncoding, kDown>(row, column, sums);
+    if (cos == 1 && sin == 0 && points == 1 && Shift<kEncoding, kDown>(row, column, sums)) return;
     for (int32_t down = 1 - points; down < points; down += 2) {
       for (int32_t across = 1 - points; across < points; across += 2) {
         for (int i = 0; i < kCount; ++i) {
@@ -95,40 +98,28 @@ struct alignas(16) PlacedLayer {
   }
 
   // The same values for a layer that is neither turned nor scaled. Its positions are exact, so all
-  // the pixels have the same fractions, and share their taps.
+  // the pixels have the same fractions, and share their taps. False if any of those is outside it.
   template <Encoding kEncoding, bool kDown, int kCount>
-  RETICLE_HOST_DEVICE void Shift(int32_t row, int32_t column, double (&shifted)[kCount]) const {
+  RETICLE_HOST_DEVICE bool Shift(int32_t row, int32_t column, double (&shifted)[kCount]) const {
     const grid::Position x = X(column - centre_x, 0);
     const grid::Position y = Y(0, row - centre_y);
-    constexpr int kRows = kDown ? kCount : 1;
-    constexpr int kColumns = kDown ? 1 : kCount;
-    double along[kRows + 1][kColumns];
-    for (int r = 0; r <= kRows; ++r) {
-      AlongRow<kEncoding>(grid::Floor(y) + r, grid::Floor(x), grid::Fraction(x), along[r]);
-    }
-    for (int r = 0; r < kRows; ++r) {
-      for (int c = 0; c < kColumns; ++c) {
-        shifted[r + c] = grid::Linear(grid::Fraction(y), along[r][c], along[r + 1][c]);
-      }
-    }
-  }
-
-  // A fraction `s` of the way from each of kCount pixels of the image to the next.
-  template <Encoding kEncoding, int kCount>
-  RETICLE_HOST_DEVICE void AlongRow(int32_t row, int32_t left, double s,
-                                    double (&along)[kCount]) const {
-    if (kCount > 1 && Contains(shape, {row, left, 1, kCount + 1})) {
-      const auto* const words = Words<kEncoding>() + int64_t{row} * Pitch<kEncoding>();
-      const auto pixel = [&](int32_t column) {
-        return Decode<kEncoding>(words[WordOf<kEncoding>(column)], column);
-      };
-      for (int i = 0; i < kCount; ++i)
-        along[i] = grid::Linear(s, pixel(left + i), pixel(left + i + 1));
-      return;
-    }
+    const Rect taps{grid::Floor(y), grid::Floor(x), kDown ? kCount + 1 : 2, kDown ? 2 : kCount + 1};
+    if (!Contains(shape, taps)) return false;
+    const double s = grid::Fraction(x);
+    const double t = grid::Fraction(y);
+    const int64_t pitch = Pitch<kEncoding>();
+    const auto* const words = Words<kEncoding>() + taps.top * pitch;
+    const auto tap = [&](int down, int64_t at) {
+      return Decode<kEncoding>(words[down * pitch + WordOf<kEncoding>(at)],
+                               static_cast<int32_t>(at));
+    };
     for (int i = 0; i < kCount; ++i) {
-      along[i] = grid::Linear(s, Tap<kEncoding>(row, left + i), Tap<kEncoding>(row, left + i + 1));
+      const int down = kDown ? i : 0;
+      const int64_t left = int64_t{taps.left} + (kDown ? 0 : i);
+      shifted[i] = grid::Linear(t, grid::Linear(s, tap(down, left), tap(down, left + 1)),
+                                grid::Linear(s, tap(down + 1, left), tap(down + 1, left + 1)));
     }
+    return true;
   }
 
   template <Encoding kEncoding>
@@ -154,7 +145,8 @@ struct alignas(16) PlacedLayer {
     const auto index = static_cast<int32_t>(y * pitch - middle + WordOf<kEncoding>(x));
     const float pixel = Decode<kEncoding>((Words<kEncoding>() + middle)[index], x);
     // Given a condition instead of a mask, a compiler would move the load behind a branch.
-    const uint32_t keep = (y == row) & (x == column) ? ~uint32_t{0} : 0;
+    const bool inside = (y == row) & (x == column);
+    const uint32_t keep = inside ? ~uint32_t{0} : 0;
     return std::bit_cast<float>(std::bit_cast<uint32_t>(pixel) & keep);
   }
 
@@ -169,8 +161,8 @@ struct alignas(16) PlacedLayer {
     return reinterpret_cast<const Word<kEncoding>*>(image);
   }
 
-  template <Encoding kEncoding>
-  RETICLE_HOST_DEVICE static int32_t WordOf(int32_t column) {
+  template <Encoding kEncoding, typename Index>
+  RETICLE_HOST_DEVICE static Index WordOf(Index column) {
     return kEncoding == Encoding::kBits ? column >> 5 : column;
   }
 
@@ -195,8 +187,9 @@ struct alignas(16) PlacedLayer {
 // they make, so there is only one.
 template <typename T>
 RETICLE_HOST_DEVICE T FinishPixel(double pixel, Missing missing) {
-  const T nan = static_cast<T>(std::bit_cast<double>(kCanonicalNanBits));
-  return pixel == pixel ? static_cast<T>(pixel) : missing == Missing::kSkip ? T{0} : nan;
+  const T instead = missing == Missing::kSkip ? T{0} : std::numeric_limits<T>::quiet_NaN();
+  const auto rounded = static_cast<T>(pixel);
+  return std::isnan(rounded) ? instead : rounded;
 }
 
 inline constexpr int32_t kStripRows = 16;

@@ -26,8 +26,13 @@ double BlendOne(const Blend& blend, const double* whole) {
 }  // namespace
 
 double RoundOffset(double offset) {
-  // Both the remainder and the subtraction are exact.
-  return offset == std::trunc(offset) ? offset : offset - std::remainder(offset, 0x1p-32);
+  // From here up, every float64 is such a multiple. Below, each step is exact.
+  if (!(std::abs(offset) < 0x1p20)) return offset;
+  const double steps = std::abs(offset) * 0x1p32;
+  const auto below = static_cast<int64_t>(steps);
+  const double rest = steps - static_cast<double>(below);
+  const bool up = rest > 0.5 || (rest == 0.5 && below % 2 == 1);
+  return std::copysign(static_cast<double>(below + (up ? 1 : 0)) * 0x1p-32, offset);
 }
 
 bool AreWhole(std::span<const double> offsets) {

@@ -18,9 +18,9 @@ namespace {
 
 constexpr int64_t kMaxPixelBytes = 16 << 20;
 constexpr size_t kMaxPatches = 8192;
-constexpr int64_t kStagingBytes =
-    kMaxPixelBytes + kMaxPatches * (sizeof(Patch) + sizeof(PatchList)) + 2 * Staging::kAlignment +
-    DrawPlan::kMaxTableBytes + ScanPlan::kMaxTableBytes;
+constexpr int64_t kStagingBytes = kMaxPixelBytes +
+                                  kMaxPatches * (sizeof(Patch) + sizeof(PatchList)) +
+                                  2 * Staging::kAlignment + ScanPlan::kMaxTableBytes;
 
 static_assert(kMaxSide * sizeof(double) <= kMaxPixelBytes, "A row is never split.");
 static_assert(kMaxStackFrameBytes <= kMaxPixelBytes, "Nor is a frame of a stack.");
@@ -230,11 +230,10 @@ class CudaLane final : public Lane {
     const PatchLaunch patches{staging.AddTable<PatchList>(lists_),
                               static_cast<uint32_t>(lists_.size()),
                               staging.AddTable<Patch>(patches_), most_rows_};
-    const DrawLaunch drawings = drawings_.Stage(staging);
     if (!plan_.empty()) plan_.Stage(staging);
     RETICLE_RETURN_IF_ERROR(staging.Send());
     if (!lists_.empty()) RETICLE_RETURN_IF_ERROR(Check(LaunchPatches(patches, stream)));
-    if (!drawings_.empty()) RETICLE_RETURN_IF_ERROR(Check(LaunchDraw(drawings, stream)));
+    if (!drawings_.empty()) RETICLE_RETURN_IF_ERROR(Check(LaunchDraw(drawings_.launch(), stream)));
     if (plan_.empty()) return absl::OkStatus();
     return LaunchPlan(plan_, Radiances(), stream);
   }
@@ -291,7 +290,8 @@ absl::Status LaunchPlan(const ScanPlan& plan, double* radiances, cudaStream_t st
                                                          : LaunchScan(launch, stream)));
   }
   for (const ScanLaunch& launch : plan.launches()) {
-    RETICLE_RETURN_IF_ERROR(Check(LaunchScan(launch, stream)));
+    RETICLE_RETURN_IF_ERROR(
+        Check(launch.squares ? LaunchSquareScan(launch, stream) : LaunchScan(launch, stream)));
   }
   if (plan.stale().tile_count > 0) RETICLE_RETURN_IF_ERROR(Check(LaunchScan(plan.stale(), stream)));
   return Check(LaunchFold(plan.fold(), tile_sums, radiances, stream));
@@ -304,6 +304,7 @@ absl::StatusOr<DeviceTraits> LoadKernels(const cudaDeviceProp& properties) {
   RETICLE_RETURN_IF_ERROR(Check(cudaDeviceGetAttribute(
       &traits.float64_slowness, cudaDevAttrSingleToDoublePrecisionPerfRatio, device)));
   RETICLE_RETURN_IF_ERROR(Check(LoadScanKernels()));
+  RETICLE_RETURN_IF_ERROR(Check(LoadSquareKernels()));
   RETICLE_RETURN_IF_ERROR(Check(LoadFoldKernel(traits)));
   RETICLE_RETURN_IF_ERROR(Check(LoadPatchKernels()));
   RETICLE_RETURN_IF_ERROR(Check(LoadDrawKernel()));

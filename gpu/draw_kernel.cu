@@ -27,7 +27,8 @@ struct Column {
   __device__ void Load(const T* first, int64_t pitch) {
 #pragma unroll
     for (int i = 0; i < kWarpRows; ++i) {
-      if (i < rows) pixels[i] = first[i * pitch];
+      if (i < rows) pixels[i] = *first;
+      first += pitch;
     }
   }
 
@@ -35,7 +36,9 @@ struct Column {
   __device__ void Store(T* first, int64_t pitch, Convert convert) const {
 #pragma unroll
     for (int i = 0; i < kWarpRows; ++i) {
-      if (i < rows) first[i * pitch] = convert(pixels[i]);
+      const T pixel = convert(pixels[i]);
+      if (i < rows) *first = pixel;
+      first += pitch;
     }
   }
 
@@ -62,8 +65,8 @@ __device__ void DrawLayers(const DrawingView& drawing, const Strip& strip, Rect 
 }
 
 __global__ void __launch_bounds__(kWarps* kWarpColumns, kBlocks)
-    DrawStrips(const DrawingView* __restrict__ drawings) {
-  const DrawingView& drawing = drawings[blockIdx.z];
+    DrawStrips(const __grid_constant__ DrawLaunch launch) {
+  const DrawingView& drawing = launch.drawings[blockIdx.z];
   if (blockIdx.y >= drawing.strip_count) return;
   const Strip strip = drawing.strips[blockIdx.y];
   const int top = static_cast<int>(threadIdx.y) * kWarpRows;
@@ -74,9 +77,9 @@ __global__ void __launch_bounds__(kWarps* kWarpColumns, kBlocks)
 
   const auto thread = static_cast<int>(threadIdx.x);
   Column own{area.top, area.left + thread, thread < area.width ? area.height : 0, {}};
-  double* const carry = drawing.carry + top * kStripColumns + left + thread;
+  const auto carry = [&] { return drawing.carry + top * kStripColumns + left + thread; };
   if (strip.from_carry) {
-    own.Load(carry, kStripColumns);
+    own.Load(carry(), kStripColumns);
   } else if (drawing.scene != nullptr) {
     WithPixelType(drawing.type, [&]<typename T>(T /*pixel*/) {
       const int64_t width = drawing.scene_width;
@@ -85,7 +88,7 @@ __global__ void __launch_bounds__(kWarps* kWarpColumns, kBlocks)
   }
   DrawLayers(drawing, strip, area, own);
   if (strip.to_carry) {
-    own.Store(carry, kStripColumns, [](double pixel) { return pixel; });
+    own.Store(carry(), kStripColumns, [](double pixel) { return pixel; });
   } else if (CanvasType(drawing.type) == PixelType::kFloat64) {
     own.Finish<double>(drawing);
   } else {
@@ -104,7 +107,7 @@ cudaError_t LaunchDraw(const DrawLaunch& launch, cudaStream_t stream) {
   const LaunchShape shape{
       dim3(kStripColumns / kWarpColumns, launch.most_strips, launch.drawing_count),
       dim3(kWarpColumns, kWarps)};
-  return LaunchKernel(DrawStrips, shape, stream, launch.drawings);
+  return LaunchKernel(DrawStrips, shape, stream, launch);
 }
 
 }  // namespace reticle::gpu

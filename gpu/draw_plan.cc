@@ -8,16 +8,18 @@ static_assert(Drawing::kMostStrips < 1 << 16, "A grid has a row for each strip."
 
 void DrawPlan::Add(const Drawing& drawing, TableWriter& writer) {
   const DeviceScene& scene = drawing.scene;
-  views_.push_back({scene.pixels, drawing.canvas, drawing.carry, writer.AddTable(drawing.strips),
-                    writer.AddTable(drawing.uses), writer.AddTable(drawing.layers),
-                    static_cast<uint32_t>(drawing.strips.size()), scene.shape.width, scene.type,
-                    scene.missing});
-}
-
-DrawLaunch DrawPlan::Stage(TableWriter& writer) const {
-  uint32_t most_strips = 0;
-  for (const DrawingView& view : views_) most_strips = std::max(most_strips, view.strip_count);
-  return {writer.AddTable<DrawingView>(views_), static_cast<uint32_t>(views_.size()), most_strips};
+  const auto strips = static_cast<uint32_t>(drawing.strips.size());
+  launch_.drawings[launch_.drawing_count++] = {scene.pixels,
+                                               drawing.canvas,
+                                               drawing.carry,
+                                               writer.AddTable(drawing.strips),
+                                               writer.AddTable(drawing.uses),
+                                               writer.AddTable(drawing.layers),
+                                               strips,
+                                               scene.shape.width,
+                                               scene.type,
+                                               scene.missing};
+  launch_.most_strips = std::max(launch_.most_strips, strips);
 }
 
 }  // namespace reticle::gpu

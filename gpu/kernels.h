@@ -11,6 +11,7 @@ namespace reticle::gpu {
 // Loads the kernels on the current device, so that no frame waits for that. Fails if they were
 // built for no architecture that it can run. Two of them also fill in their part of `traits`.
 cudaError_t LoadScanKernels();
+cudaError_t LoadSquareKernels();
 cudaError_t LoadFoldKernel(DeviceTraits& traits);
 cudaError_t LoadPatchKernels();
 cudaError_t LoadDrawKernel();
@@ -31,6 +32,9 @@ cudaError_t LaunchScan(const AngleLaunch& launch, cudaStream_t stream);
 // The same sums as the function above, but faster. It is only for a launch whose `slab_floats` is
 // not 0.
 cudaError_t LaunchSlabScan(const AngleLaunch& launch, cudaStream_t stream);
+
+// For a launch of squares. It has the sums that LaunchScan would give, but is faster.
+cudaError_t LaunchSquareScan(const ScanLaunch& launch, cudaStream_t stream);
 
 // Sums only the tiles listed.
 cudaError_t LaunchScan(const StaleLaunch& launch, cudaStream_t stream);

@@ -1,6 +1,7 @@
 // The first step of a radiance: a sum for every tile. fold_kernel.cu takes it from there.
 
 #include "gpu/kernels.h"
+#include "gpu/sweep.cuh"
 #include "gpu/tile.cuh"
 
 namespace reticle::gpu {
@@ -14,16 +15,6 @@ constexpr int kLoneWarps = 4;
 template <typename T>
 constexpr int kLoneBlocks = sizeof(T) == sizeof(double) ? 4 : 5;
 
-__device__ Sweep FindSweep(const ScanLaunch& launch, uint32_t job) {
-  if (launch.sweep_count == 1) return launch.first_sweep;
-  uint32_t low = 0;
-  for (uint32_t high = launch.sweep_count; high - low > 1;) {
-    const uint32_t middle = (low + high) / 2;
-    (launch.sweeps[middle].first_job <= job ? low : high) = middle;
-  }
-  return launch.sweeps[low];
-}
-
 // A warp holds one tile of one reticle in registers, and passes each window of its bundle under
 // it. So a batch reads and widens a reticle once, not once for every frame.
 template <typename T, bool kPlain>
@@ -31,33 +22,19 @@ __global__ void __launch_bounds__(kSweepWarps* kAccumulators, kSweepBlocks<T>)
     SumSweepTiles(const ScanLaunch launch) {
   LetFoldStart();
   if (WarpIndex() >= launch.jobs) return;
-  const Sweep sweep = FindSweep(launch, WarpIndex());
-  const SetView& set = sweep.set;
-  const uint32_t job = WarpIndex() - sweep.first_job;
-  const uint32_t tile_index = job / sweep.bundles;
-  const Bundle bundle = launch.bundles[sweep.first_bundle + job % sweep.bundles];
-  const Tile tile(set.reticle, sweep.tiles_across, tile_index);
-  const Window* windows = launch.windows + bundle.first_window;
-  if (!kPlain && IsZeroTile(set, bundle.reticle, tile_index)) {
-    for (uint32_t i = 0; i < bundle.windows; ++i) {
-      const double sum = SumZeroTile<T>(windows[i], tile);
-      if (tile.thread == 0) windows[i].sums[tile_index] = sum;
-    }
-    return;
-  }
+  const SweepJob job(launch);
+  if (!kPlain && job.SumIfZero<T>()) return;
+  const Tile tile = job.tile;
 
   // Each load is issued before the one before it is waited for, so that their latencies overlap.
-  Window window = windows[0];
-  const auto* floats = reinterpret_cast<const float*>(set.pixels);
-  const ThreadPixels<float> narrow =
-      kPlain ? ReadReticle(floats + bundle.reticle * set.reticle.pixels(), set.reticle.width, tile)
-             : ReadReticle(set, bundle.reticle, tile);
+  Window window = job.windows[0];
+  const ThreadPixels<float> narrow = job.ReadOwnReticle<kPlain>();
   ThreadPixels<T> scene = ReadScene<T>(window, tile);
   const ThreadPixels<double> reticle = Widen(narrow);
-  for (uint32_t next = 1; next <= bundle.windows; ++next) {
-    double* const destination = window.sums + tile_index;
-    const bool more = next < bundle.windows;
-    if (more) window = windows[next];
+  for (uint32_t next = 1; next <= job.bundle.windows; ++next) {
+    double* const destination = window.sums + job.tile_index;
+    const bool more = next < job.bundle.windows;
+    if (more) window = job.windows[next];
     const double own = SumProducts(reticle, scene);
     if (more) scene = ReadScene<T>(window, tile);
     const double sum = FoldWarp(own);

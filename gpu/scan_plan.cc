@@ -11,7 +11,8 @@
 namespace reticle::gpu {
 namespace {
 
-// Longer bundles save little more, and leave too few jobs to fill the device.
+// Longer bundles, of windows or of squares, save little more, and leave too few jobs to fill the
+// device.
 constexpr uint32_t kMaxBundleWindows = 16;
 
 static_assert(TileCount({kMaxSide, kMaxSide}) <= ScanPlan::kMaxTileSums);
@@ -71,7 +72,7 @@ ScanPlan::ScanPlan(const DeviceTraits& device, double* tile_sums)
   scans_.reserve(kMaxSamples);
   first_samples_.reserve(kMaxSamples);
   sums_.reserve(kMaxSamples);
-  in_sweep_.reserve(kMaxSamples);
+  swept_.reserve(kMaxSamples);
   kept_samples_.reserve(kMaxSamples);
   stale_tiles_.reserve(kMaxStaleTiles);
   order_.reserve(kMaxSamples);
@@ -79,7 +80,7 @@ ScanPlan::ScanPlan(const DeviceTraits& device, double* tile_sums)
   windows_.reserve(kMaxSamples);
   bundles_.reserve(kMaxSamples);
   sweeps_.reserve(kMaxSamples);
-  launches_.reserve(2 * std::size(kPixelTypes));
+  launches_.reserve(4 * std::size(kPixelTypes));
   angle_samples_.reserve(kMaxSamples);
   angle_launches_.reserve(kMaxSamples);
   Clear();
@@ -119,6 +120,7 @@ int64_t ScanPlan::Add(const Scan& scan) {
 void ScanPlan::Stage(TableWriter& writer) {
   if (const Scan& first = scans_[0]; scans_.size() == 1 && first.resampling == nullptr &&
                                      first.kept.empty() && ViewOf(first.set).plain() &&
+                                     !StartsWithSquare(first.placements) &&
                                      first.placements.size() <= LoneLaunch::kMaxSamples) {
     return PlanLone();
   }
@@ -139,13 +141,13 @@ Window ScanPlan::WindowOf(uint32_t scan, size_t sample) const {
 }
 
 void ScanPlan::StageKept(TableWriter& writer) {
-  in_sweep_.assign(sums_.size(), 1);
+  swept_.assign(sums_.size(), Swept::kAlone);
   for (uint32_t index = 0; index < scans_.size(); ++index) {
     const Scan& scan = scans_[index];
     for (size_t i = 0; i < scan.kept.size(); ++i) {
       const auto& stale = scan.kept[i].stale;
       if (!stale || std::ssize(stale_tiles_) + std::ssize(*stale) > kMaxStaleTiles) continue;
-      in_sweep_[first_samples_[index] + i] = 0;
+      swept_[first_samples_[index] + i] = Swept::kNot;
       if (stale->empty()) continue;
       for (const uint32_t tile : *stale) {
         stale_tiles_.push_back({static_cast<uint32_t>(kept_samples_.size()), tile});
@@ -179,19 +181,9 @@ void ScanPlan::StageSweeps(TableWriter& writer) {
     if (scans_[i].resampling == nullptr) order_.push_back(i);
   }
   std::ranges::sort(order_, {}, [&](uint32_t i) { return std::pair(SweepKey(scans_[i]), i); });
-
-  // Scans that share a set share a sweep, as long as the scene rows that they are reading stay in
-  // the cache: past that, fetching the reticles again costs less than fetching the scenes again.
-  for (size_t first = 0, end = 0; first < order_.size(); first = end) {
-    const Scan& leader = scans_[order_[first]];
-    int64_t in_use = BytesInUse(leader);
-    for (end = first + 1; end < order_.size(); ++end) {
-      const Scan& scan = scans_[order_[end]];
-      in_use += BytesInUse(scan);
-      if (SweepKey(scan) != SweepKey(leader) || in_use > device_.cache_bytes * 2 / 3) break;
-    }
-    AddSweep(std::span(order_).subspan(first, end - first));
-  }
+  const bool has_squares = MarkSquares();
+  AddSweeps(Swept::kAlone);
+  if (has_squares) AddSweeps(Swept::kAsSquare);
 
   const Sweep* sweeps = writer.AddTable<Sweep>(sweeps_);
   const Bundle* bundles = writer.AddTable<Bundle>(bundles_);
@@ -204,13 +196,44 @@ void ScanPlan::StageSweeps(TableWriter& writer) {
   }
 }
 
-void ScanPlan::AddSweep(std::span<const uint32_t> scans) {
+bool ScanPlan::MarkSquares() {
+  bool found = false;
+  for (const uint32_t scan : order_) {
+    const std::span<const Placement> placements = scans_[scan].placements;
+    for (size_t i = 0; i < placements.size(); ++i) {
+      if (!StartsWithSquare(placements.subspan(i))) continue;
+      const std::span square(&swept_[first_samples_[scan] + i], kMostNeighbours);
+      if (std::ranges::count(square, Swept::kAlone) < kMostNeighbours) continue;
+      std::ranges::fill(square, Swept::kNot);
+      square[0] = Swept::kAsSquare;
+      found = true;
+    }
+  }
+  return found;
+}
+
+void ScanPlan::AddSweeps(Swept kind) {
+  // Scans that share a set share a sweep, as long as the scene rows that they are reading stay in
+  // the cache: past that, fetching the reticles again costs less than fetching the scenes again.
+  for (size_t first = 0, end = 0; first < order_.size(); first = end) {
+    const Scan& leader = scans_[order_[first]];
+    int64_t in_use = BytesInUse(leader);
+    for (end = first + 1; end < order_.size(); ++end) {
+      const Scan& scan = scans_[order_[end]];
+      in_use += BytesInUse(scan);
+      if (SweepKey(scan) != SweepKey(leader) || in_use > device_.cache_bytes * 2 / 3) break;
+    }
+    AddSweep(std::span(order_).subspan(first, end - first), kind);
+  }
+}
+
+void ScanPlan::AddSweep(std::span<const uint32_t> scans, Swept kind) {
   // Reticle, scan and sample in one number, which sorts the samples into bundles.
   static_assert(kMaxSamples <= 1 << 16);
   uses_.clear();
   for (const uint32_t scan : scans) {
     for (uint32_t i = 0; const Placement& placement : scans_[scan].placements) {
-      if (in_sweep_[first_samples_[scan] + i] != 0) {
+      if (swept_[first_samples_[scan] + i] == kind) {
         uses_.push_back(static_cast<uint64_t>(placement.reticle) << 32 | scan << 16 | i);
       }
       ++i;
@@ -221,21 +244,24 @@ void ScanPlan::AddSweep(std::span<const uint32_t> scans) {
 
   const Scan& leader = scans_[scans.front()];
   const Shape shape = leader.set.shape.reticle;
+  const bool squares = kind == Swept::kAsSquare;
+  const uint32_t each = squares ? kMostNeighbours : 1;
   const size_t first_bundle = bundles_.size();
   for (const uint64_t use : uses_) {
     const auto reticle = static_cast<int32_t>(use >> 32);
     if (bundles_.size() == first_bundle || bundles_.back().reticle != reticle ||
-        bundles_.back().windows == kMaxBundleWindows) {
+        bundles_.back().windows == each * kMaxBundleWindows) {
       bundles_.push_back({reticle, static_cast<uint32_t>(windows_.size()), 0});
     }
-    ++bundles_.back().windows;
-    windows_.push_back(WindowOf(use >> 16 & 0xFFFF, use & 0xFFFF));
+    bundles_.back().windows += each;
+    for (uint32_t i = 0; i < each; ++i)
+      windows_.push_back(WindowOf(use >> 16 & 0xFFFF, (use & 0xFFFF) + i));
   }
 
   const SetView set = ViewOf(leader.set);
   if (launches_.empty() || launches_.back().type != leader.scene.type ||
-      launches_.back().plain != set.plain()) {
-    launches_.push_back({.type = leader.scene.type, .plain = set.plain()});
+      launches_.back().plain != set.plain() || launches_.back().squares != squares) {
+    launches_.push_back({.type = leader.scene.type, .plain = set.plain(), .squares = squares});
   }
   ScanLaunch& launch = launches_.back();
   const Sweep& sweep = sweeps_.emplace_back(

@@ -56,12 +56,22 @@ class ScanPlan {
   void Clear();
 
  private:
+  // Which kernel sums all of a sample's tiles.
+  enum class Swept : uint8_t {
+    kNot,  // Only its stale tiles are summed, or it is one of the last three of a square.
+    kAlone,
+    kAsSquare,
+  };
+
   Window WindowOf(uint32_t scan, size_t sample) const;
   void PlanLone();
-  // Lists the stale tiles of the samples with kept sums, and sets in_sweep_.
+  // Lists the stale tiles of the samples with kept sums, and sets swept_.
   void StageKept(TableWriter& writer);
   void StageSweeps(TableWriter& writer);
-  void AddSweep(std::span<const uint32_t> scans);
+  // Returns whether there are any.
+  bool MarkSquares();
+  void AddSweeps(Swept kind);
+  void AddSweep(std::span<const uint32_t> scans, Swept kind);
   void StageAngles(TableWriter& writer);
   void AddAngles(uint32_t index);
 
@@ -71,7 +81,7 @@ class ScanPlan {
   std::vector<Scan> scans_;
   std::vector<uint32_t> first_samples_;  // For each scan.
   std::vector<TileSums> sums_;           // For each sample.
-  std::vector<uint8_t> in_sweep_;        // For each sample, whether all its tiles are summed.
+  std::vector<Swept> swept_;             // For each sample.
   int64_t tiles_ = 0;                    // Of all the samples.
 
   std::vector<uint32_t> order_;

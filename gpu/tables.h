@@ -73,6 +73,7 @@ struct alignas(16) Sweep {
 struct ScanLaunch {
   PixelType type;
   bool plain;
+  bool squares;  // Each four windows are the neighbours of an offset between pixels.
   const Sweep* sweeps;
   uint32_t sweep_count;
   uint32_t jobs;
@@ -233,8 +234,11 @@ struct alignas(16) DrawingView {
   Missing missing;
 };
 
+// It travels whole in the kernel's arguments, which a thread reads more cheaply than memory.
 struct DrawLaunch {
-  const DrawingView* drawings;
+  static constexpr int kMaxDrawings = 32;
+
+  DrawingView drawings[kMaxDrawings];
   uint32_t drawing_count;
   uint32_t most_strips;  // Of any one of them.
 };

@@ -130,8 +130,6 @@ absl::Status Link::Send(const Frame& frame, Wait /*wait*/) {
 }
 
 absl::Status Link::SendFrame(const Frame& frame, std::vector<Blend> blends) {
-  const int64_t room = limits_.message_bytes - kEnvelopeBytes;
-  const int64_t last_room = room - EncodedWorkBytes(frame);
   if (frame.has_result()) {
     const Set set = frame.samples ? sets_[frame.samples->set_id] : Set{};
     const bool at_angles = frame.samples && !frame.samples->degrees().empty();
@@ -143,6 +141,9 @@ absl::Status Link::SendFrame(const Frame& frame, std::vector<Blend> blends) {
   }
   if (std::holds_alternative<StackPixels>(frame.scene)) return SendMessage(frame);
   const Edits& edits = std::get<Edits>(frame.scene);
+  if (edits.rects.empty()) return SendMessage(frame);
+  const int64_t room = limits_.message_bytes - kEnvelopeBytes;
+  const int64_t last_room = room - EncodedWorkBytes(frame);
   if (WireBytes(edits) <= last_room && std::ssize(edits.rects) <= limits_.rects_per_frame) {
     return SendMessage(frame);
   }

@@ -189,6 +189,35 @@ TEST_F(Plans, KeptSampleIsSweptOnlyIfAllItsTilesAreStale) {
   EXPECT_FALSE(plan.fold().starts_early);
 }
 
+TEST_F(Plans, NeighboursShareAReadOfTheReticleOrATurningOfTheTemplate) {
+  const Shape shape{256, 256};
+  // A square, a pair, and a square of the same reticle.
+  const std::vector<Placement> at = {{1, 5, 5}, {1, 5, 6}, {1, 4, 5}, {1, 4, 6}, {0, 1, 1},
+                                     {0, 1, 2}, {1, 9, 0}, {1, 9, 1}, {1, 8, 0}, {1, 8, 1}};
+  Scan scan = NewScan({300, 300}, PixelType::kFloat32, NewSet({shape, 2}), at);
+  ScanPlan plan(kDevice, tile_sums_.get());
+  plan.Add(scan);
+  plan.Stage(tables_);
+  ASSERT_EQ(plan.launches().size(), 2);
+  const gpu::ScanLaunch& squares = plan.launches()[1];
+  EXPECT_TRUE(squares.squares && !plan.launches()[0].squares);
+  EXPECT_EQ(squares.jobs, TileCount(shape));
+  const gpu::Bundle& bundle = squares.bundles[squares.first_sweep.first_bundle];
+  EXPECT_EQ(bundle.windows, 8);
+  EXPECT_EQ(squares.windows[bundle.first_window + 7].sums,
+            &tile_sums_[int64_t{9} * TileCount(shape)]);
+
+  const Resampling resampling{.source = shape, .reticle = shape};
+  const double degrees[] = {1, 1, 1, 1, 2, 2, 3, 3, 3, 3};
+  scan.resampling = &resampling;
+  scan.degrees = degrees;
+  plan.Clear();
+  plan.Add(scan);
+  plan.Stage(tables_);
+  ASSERT_EQ(plan.angle_launches()[0].sample_count, 3);
+  EXPECT_EQ(plan.angle_launches()[0].samples[1].window_count, 2);
+}
+
 TEST_F(Plans, EveryPartOfAProductFitsItsScratchMemory) {
   Random random(2);
   for (int trial = 0; trial < 300; ++trial) {

@@ -40,3 +40,8 @@ def node(tmp_path):
     finally:
         for started in nodes:
             started.kill()
+
+
+@pytest.fixture(params=["in place", "remote"])
+def place(request, node):
+    return f"--target {node().address}" if request.param == "remote" else ""

@@ -233,11 +233,15 @@ def test_info_gives_the_limits_of_layers_if_the_node_draws_them(node):
         ("--update static --scan conical --radius 0", 0, 512),
         ("--update point", 1024, 4096),
         ("--update point --rectangles", 1024, 4096),
+        ("--update layers", 512, 1024),
+        ("--update layers --scan conical", 512, 1024),
         ("--update changing", 1 << 20, (1 << 20) + 512),
         ("--update changing --scan conical --radius 32", 1 << 20, 0.4 * (4 << 20)),
     ],
 )
 def test_bytes_of_a_frame_at_512(node, work, least, most):
+    if "layers" in work and SERVER_IS_RELEASED:
+        pytest.skip("a released node draws no layers")
     figures = load(f"--target {node().address} --size 512 --reticles 2 --frames 4 {work}")
     assert least <= figures["sent_bytes_per_frame"] < most
     assert (figures["frames"], figures["verified"], figures["mismatches"]) == (4, 5, 0)

@@ -51,11 +51,6 @@ def masks(own_folder_and_environment, rng):
     return masks
 
 
-@pytest.fixture(params=["in place", "remote"])
-def place(request, node):
-    return f"--target {node().address}" if request.param == "remote" else ""
-
-
 @pytest.fixture
 def drawn(rng):
     """Saves a table of four frames, and returns a function that draws it over their scenes."""

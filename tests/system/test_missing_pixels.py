@@ -11,11 +11,6 @@ from support import reference, whole_numbers
 RUN = "run --scene scenes.npy --reticles masks.npy --output -"
 
 
-@pytest.fixture(params=["in place", "remote"])
-def place(request, node):
-    return f"--target {node().address}" if request.param == "remote" else ""
-
-
 def run(words):
     """The radiances, and the lines of warning."""
     output, errors = finish(start(words))

@@ -155,7 +155,12 @@ TEST(Session, SurvivesArbitraryMessages) {
       Parse(
           "attach { set_id: 1 reticles { count: 2 shape { height: 2 width: 3 } values: [0, 1] } }"),
       Parse("chunk {}"),
-      Parse("frame { samples { set_id: 1 range { count: 5 } } }")};
+      Parse("frame { samples { set_id: 1 range { count: 5 } } }"),
+      Parse(
+          "frame { samples { set_id: 1 range { count: 2 } subpixel_dx: [0.5, -0.25] } "
+          "layers { set_ids: [1, 1] indices: [1, 0] dx: [0.3, 9] angles: [0, 33] scales: [1, 0.4] "
+          "modes: [MODE_ADD, MODE_OCCLUDE] } }"),
+      Parse("frame { compose { first: 1 count: 2 } layers { set_ids: 1 dy: 1.5 gains: -2 } }")};
   script[1].mutable_attach()->mutable_recipe()->mutable_pattern()->set_digest(
       std::string(digest.bytes.begin(), digest.bytes.end()));
   script[2].set_pixels(std::string(reinterpret_cast<const char*>(pixels.data()), 16));
@@ -173,13 +178,13 @@ TEST(Session, SurvivesArbitraryMessages) {
       if (odds > 0 && (step == 2 || step == 9) && !random.OneIn(odds))
         continue;  // The set is usually cached.
       const bool stray = odds > 0 && random.OneIn(2 * odds);
-      std::string message = script[stray ? random.Between(0, 10) : step].SerializeAsString();
+      std::string message = script[stray ? random.Between(0, 12) : step].SerializeAsString();
       if (odds > 0 && random.OneIn(odds)) Damage(random, message);
       input += static_cast<char>(message.size()) + message;
     }
     return FuzzSession(BytesOf(input));
   };
-  ASSERT_EQ(play(0), 4);
+  ASSERT_EQ(play(0), 5);
   int answered = 0;
   for (int trial = 0; trial < 3000; ++trial) answered += play(6);
   EXPECT_GT(answered, 1000);

@@ -1,0 +1,153 @@
+// Samples between pixels. The four neighbours of one, a square, lie over almost the same pixels:
+// one row and one column more than a tile. A warp reads those once, and the tile of the reticle
+// once for its whole bundle.
+
+#include "gpu/kernels.h"
+#include "gpu/sweep.cuh"
+#include "gpu/tile.cuh"
+
+namespace reticle::gpu {
+namespace {
+
+// Tuning: warps in a block, and the blocks that must fit a multiprocessor. Neither changes a
+// result.
+constexpr int kWarps = 2;
+template <typename T>
+constexpr int kBlocks = sizeof(T) == sizeof(double) ? 4 : 6;
+
+constexpr int kSquare = 4;
+
+// One thread's pixels under a square, from the row above its first window.
+template <typename T>
+struct SquarePixels {
+  using Word = decltype(+T{});  // What a shuffle takes.
+
+  Word rows[kTileRows + 1][kRunsPerRow];
+  Word last_column;  // Thread r has the pixel after the end of row r.
+};
+
+// Whether the tile is whole, and all four windows of it lie on the scene.
+__device__ bool IsInside(const Window& first, Tile tile) {
+  return tile.rows >= kTileRows && tile.columns >= kTileColumns &&
+         Contains(first.scene_shape, {first.top + tile.top - 1, first.left + tile.left,
+                                      kTileRows + 1, kTileColumns + 1});
+}
+
+template <typename T>
+__device__ SquarePixels<T> ReadSquare(const Window& first, Tile tile) {
+  const int width = first.scene_shape.width;
+  const T* const corner = reinterpret_cast<const T*>(first.scene) +
+                          int64_t{first.top + tile.top - 1} * width + first.left + tile.left;
+  SquarePixels<T> own;
+#pragma unroll
+  for (int i = 0; i < (kTileRows + 1) * kRunsPerRow; ++i) {
+    const int row = i / kRunsPerRow;
+    const int run = i % kRunsPerRow;
+    own.rows[row][run] = __ldg(corner + tile.thread + row * width + run * kAccumulators);
+  }
+  own.last_column = __ldg(corner + min(tile.thread, kTileRows) * width + kTileColumns);
+  return own;
+}
+
+// The whole warp calls it. Each thread gets its own sum for each window.
+template <typename T>
+__device__ void SumSquare(const ThreadPixels<double>& reticle, const SquarePixels<T>& scene,
+                          int thread, double (&sums)[kSquare]) {
+#pragma unroll
+  for (int row = 0; row <= kTileRows; ++row) {
+#pragma unroll
+    for (int run = 0; run < kRunsPerRow; ++run) {
+      // Each thread takes the next one's pixel, and the last takes the first of the next run.
+      const auto own = scene.rows[row][run];
+      const auto after = run + 1 < kRunsPerRow ? scene.rows[row][(run + 1) % kRunsPerRow]
+                                               : __shfl_sync(kWholeWarp, scene.last_column, row);
+      const double pixels[] = {
+          static_cast<double>(own),
+          static_cast<double>(__shfl_sync(kWholeWarp, thread == 0 ? after : own, thread + 1))};
+#pragma unroll
+      for (int i = 0; i < kSquare; ++i) {
+        const int over = row - 1 + i / 2;  // The row of the reticle.
+        if (over < 0 || over >= kTileRows) continue;
+        sums[i] = __fma_rn(reticle.pixels[over * kRunsPerRow + run], pixels[i % 2], sums[i]);
+      }
+    }
+  }
+}
+
+// As FoldWarp of each, in a third of the shuffles: the threads that a step would leave idle take
+// over half of the sums. Thread 8 i gets sum i.
+__device__ double FoldSquare(const double (&sums)[kSquare], int thread) {
+  const auto step = [&](double low, double high, int distance) {
+    const bool upper = (thread & distance) != 0;
+    return __dadd_rn(upper ? high : low, __shfl_xor_sync(kWholeWarp, upper ? low : high, distance));
+  };
+  double sum = step(step(sums[0], sums[2], 16), step(sums[1], sums[3], 16), 8);
+#pragma unroll
+  for (int distance = 4; distance > 0; distance /= 2) {
+    sum = __dadd_rn(sum, __shfl_down_sync(kWholeWarp, sum, distance));
+  }
+  return sum;
+}
+
+template <typename T, bool kPlain>
+__global__ void __launch_bounds__(kWarps* kAccumulators, kBlocks<T>)
+    SumSquareTiles(const ScanLaunch launch) {
+  LetFoldStart();
+  if (WarpIndex() >= launch.jobs) return;
+  const SweepJob job(launch);
+  if (!kPlain && job.SumIfZero<T>()) return;
+  const Tile tile = job.tile;
+
+  // Each load is issued before the one before it is waited for, so that their latencies overlap.
+  const ThreadPixels<float> narrow = job.ReadOwnReticle<kPlain>();
+  bool inside = IsInside(job.windows[0], tile);
+  SquarePixels<T> scene = inside ? ReadSquare<T>(job.windows[0], tile) : SquarePixels<T>{};
+  const ThreadPixels<double> reticle = Widen(narrow);
+  for (uint32_t first = 0; first < job.bundle.windows; first += kSquare) {
+    const Window* const windows = job.windows + first;
+    const bool was_inside = inside;
+    const bool more = first + kSquare < job.bundle.windows;
+    const Window next = windows[more ? kSquare : 0];
+    double* const destination = windows[tile.thread / 8].sums + job.tile_index;
+    inside = more && IsInside(next, tile);
+    double sums[kSquare] = {};
+    if (was_inside) {
+      SumSquare(reticle, scene, tile.thread, sums);
+    } else {
+#pragma unroll 1
+      for (int i = 0; i < kSquare; ++i) {
+        const double sum = FoldWarp(SumProducts(reticle, ReadScene<T>(windows[i], tile)));
+        if (tile.thread == 0) windows[i].sums[job.tile_index] = sum;
+      }
+    }
+    scene = inside ? ReadSquare<T>(next, tile) : SquarePixels<T>{};
+    if (!was_inside) continue;
+    const double sum = FoldSquare(sums, tile.thread);
+    if (tile.thread % 8 == 0) *destination = sum;
+  }
+}
+
+auto SquareKernel(PixelType type, bool plain) {
+  return WithPixelType(type, [&]<typename T>(T /*pixel*/) {
+    return plain ? &SumSquareTiles<T, true> : &SumSquareTiles<T, false>;
+  });
+}
+
+}  // namespace
+
+cudaError_t LoadSquareKernels() {
+  for (const PixelType type : kPixelTypes) {
+    for (const bool plain : {false, true}) {
+      cudaFuncAttributes attributes{};
+      const cudaError_t error = cudaFuncGetAttributes(&attributes, SquareKernel(type, plain));
+      if (error != cudaSuccess) return error;
+    }
+  }
+  return cudaSuccess;
+}
+
+cudaError_t LaunchSquareScan(const ScanLaunch& launch, cudaStream_t stream) {
+  return LaunchWarps(SquareKernel(launch.type, launch.plain), launch.jobs, kWarps, stream, launch);
+}
+
+}  // namespace reticle::gpu

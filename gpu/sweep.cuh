@@ -1,0 +1,59 @@
+// What the kernels that take a ScanLaunch have in common.
+#ifndef RETICLE_GPU_SWEEP_CUH_
+#define RETICLE_GPU_SWEEP_CUH_
+
+#include "gpu/tile.cuh"
+
+namespace reticle::gpu {
+
+__device__ inline Sweep FindSweep(const ScanLaunch& launch, uint32_t job) {
+  if (launch.sweep_count == 1) return launch.first_sweep;
+  uint32_t low = 0;
+  for (uint32_t high = launch.sweep_count; high - low > 1;) {
+    const uint32_t middle = (low + high) / 2;
+    (launch.sweeps[middle].first_job <= job ? low : high) = middle;
+  }
+  return launch.sweeps[low];
+}
+
+// This warp's job, which must be one of the launch's: a tile of a reticle, under a bundle of
+// windows.
+struct SweepJob {
+  const Sweep sweep;
+  const uint32_t tile_index;
+  const Bundle bundle;
+  const Tile tile;
+  const Window* const windows;
+
+  __device__ explicit SweepJob(const ScanLaunch& launch)
+      : sweep(FindSweep(launch, WarpIndex())),
+        tile_index((WarpIndex() - sweep.first_job) / sweep.bundles),
+        bundle(
+            launch.bundles[sweep.first_bundle + (WarpIndex() - sweep.first_job) % sweep.bundles]),
+        tile(sweep.set.reticle, sweep.tiles_across, tile_index),
+        windows(launch.windows + bundle.first_window) {}
+
+  // If the tile is all 0, does the whole job and returns true.
+  template <typename T>
+  __device__ bool SumIfZero() const {
+    if (!IsZeroTile(sweep.set, bundle.reticle, tile_index)) return false;
+    for (uint32_t i = 0; i < bundle.windows; ++i) {
+      const double sum = SumZeroTile<T>(windows[i], tile);
+      if (tile.thread == 0) windows[i].sums[tile_index] = sum;
+    }
+    return true;
+  }
+
+  template <bool kPlain>
+  __device__ ThreadPixels<float> ReadOwnReticle() const {
+    const SetView& set = sweep.set;
+    const auto* floats = reinterpret_cast<const float*>(set.pixels);
+    return kPlain ? ReadReticle(floats + bundle.reticle * set.reticle.pixels(), set.reticle.width,
+                                tile)
+                  : ReadReticle(set, bundle.reticle, tile);
+  }
+};
+
+}  // namespace reticle::gpu
+
+#endif  // RETICLE_GPU_SWEEP_CUH_
