@@ -25,18 +25,22 @@ int64_t WorkOver(Rect rect, const PlacedLayer& layer) {
 
 }  // namespace
 
-DrawingSlicer::DrawingSlicer(const Drawing& target, Layers layers,
-                             std::span<const StaleCells::Run> cells, int64_t work)
-    : target_(target),
-      layers_(std::move(layers)),
-      cells_(cells.begin(), cells.end()),
-      most_work_(work) {
-  if (cells.empty()) return;
-  const int32_t top = cells.front().row * kStripRows;
-  const int32_t bottom = (cells.back().row + 1) * kStripRows;
-  for (uint32_t i = 0; const PlacedLayer& layer : *layers_) {
-    if (layer.reach.top < bottom && layer.reach.top + layer.reach.height > top) below_.push_back(i);
-    ++i;
+void DrawingSlicer::Start(const Drawing& target, Layers layers,
+                          std::span<const StaleCells::Run> cells, int64_t work) {
+  target_ = target;
+  layers_ = std::move(layers);
+  cells_.assign(cells.begin(), cells.end());
+  most_work_ = work;
+  next_cells_ = carried_ = 0;
+  band_top_ = -1;
+  rows_left_ = {};
+  below_.clear();
+  in_band_.clear();
+  for (uint32_t i = 0; i < layers_->size() && !cells.empty(); ++i) {
+    const Rect reach = (*layers_)[i].reach;
+    if (reach.top / kStripRows <= cells.back().row &&
+        reach.top + reach.height > cells.front().row * kStripRows)
+      below_.push_back(i);
   }
   std::ranges::sort(below_, std::greater(), [&](uint32_t i) { return (*layers_)[i].reach.top; });
   places_.resize(layers_->size());
@@ -48,10 +52,11 @@ Drawing DrawingSlicer::slice() const {
 }
 
 int64_t DrawingSlicer::bytes() const {
-  return static_cast<int64_t>(layers_->size() * (2 * sizeof(PlacedLayer) + 5 * sizeof(uint32_t)) +
-                              cells_.size() * sizeof(StaleCells::Run) +
-                              strips_.capacity() * sizeof(Strip) +
-                              uses_.capacity() * sizeof(uint32_t));
+  const auto bytes_in = [](const auto&... lists) {
+    return static_cast<int64_t>(((lists.capacity() * sizeof(lists[0])) + ...));
+  };
+  return bytes_in(*layers_, cells_, below_, in_band_, reaching_, strips_, uses_, used_, used_from_,
+                  places_, newcomers_, merged_);
 }
 
 void DrawingSlicer::Advance() {
@@ -90,12 +95,14 @@ bool DrawingSlicer::StartStrip() {
 void DrawingSlicer::EnterBand(int32_t top) {
   band_top_ = top;
   const std::vector<PlacedLayer>& layers = *layers_;
-  const auto old = std::ssize(in_band_);
+  newcomers_.clear();
   for (; !below_.empty() && layers[below_.back()].reach.top < top + kStripRows; below_.pop_back()) {
-    in_band_.push_back(below_.back());
+    newcomers_.push_back(below_.back());
   }
-  std::sort(in_band_.begin() + old, in_band_.end());
-  std::inplace_merge(in_band_.begin(), in_band_.begin() + old, in_band_.end());
+  std::ranges::sort(newcomers_);
+  merged_.clear();
+  std::ranges::merge(in_band_, newcomers_, std::back_inserter(merged_));
+  in_band_.swap(merged_);
   std::erase_if(in_band_,
                 [&](uint32_t i) { return layers[i].reach.top + layers[i].reach.height <= top; });
 }

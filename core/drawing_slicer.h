@@ -18,10 +18,17 @@ class DrawingSlicer {
  public:
   using Layers = std::shared_ptr<const std::vector<PlacedLayer>>;
 
-  // `target` has no strips, and `cells` are in reading order. A slice takes about as long as a scan
-  // of `work` multiplications, or is one row of a strip under one layer.
+  DrawingSlicer() = default;
   DrawingSlicer(const Drawing& target, Layers layers, std::span<const StaleCells::Run> cells,
-                int64_t work);
+                int64_t work) {
+    Start(target, std::move(layers), cells, work);
+  }
+
+  // Begins a drawing, in place of any other. `target` has no strips, and `cells` are in reading
+  // order. A slice takes about as long as a scan of `work` multiplications, or is one strip, or one
+  // row of it, under one layer.
+  void Start(const Drawing& target, Layers layers, std::span<const StaleCells::Run> cells,
+             int64_t work);
 
   bool done() const { return strips_.empty(); }
 
@@ -32,7 +39,7 @@ class DrawingSlicer {
 
   void Advance();
 
-  // About the most host memory that it holds.
+  // The host memory that it holds.
   int64_t bytes() const;
 
  private:
@@ -47,7 +54,7 @@ class DrawingSlicer {
   Drawing target_;
   Layers layers_;
   std::vector<StaleCells::Run> cells_;
-  int64_t most_work_;
+  int64_t most_work_ = 0;
 
   // How far the planning has got. Layers are known by their places in layers_.
   size_t next_cells_ = 0;
@@ -66,6 +73,10 @@ class DrawingSlicer {
   std::vector<uint32_t> used_from_;  // For each of those, its place in layers_.
   std::vector<uint32_t> places_;     // For each of layers_, its place in used_ if it is there.
   int64_t work_ = 0;
+
+  // Kept between calls only to save allocations.
+  std::vector<uint32_t> newcomers_;
+  std::vector<uint32_t> merged_;
 };
 
 }  // namespace reticle

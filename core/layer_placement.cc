@@ -162,6 +162,7 @@ std::vector<Rect> WhereLayersDiffer(std::span<const PlacedLayer> before,
   }
   if (before.size() > after.size()) std::swap(before, after);
   std::vector<Rect> rects;
+  rects.reserve(after.size());
   for (size_t i = 0; i < after.size(); ++i) {
     if (i < before.size() && before[i] == after[i]) continue;
     const Rect now = after[i].reach;

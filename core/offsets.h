@@ -31,7 +31,8 @@ struct Blend {
   double t = 0;        // dy - Y
 
   int across() const { return s == 0 ? 1 : 2; }
-  int neighbours() const { return across() * (t == 0 ? 1 : 2); }
+  int down() const { return t == 0 ? 1 : 2; }
+  int neighbours() const { return across() * down(); }
 };
 
 // `whole` and `radiances` each have a row for every frame.

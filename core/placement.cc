@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -22,21 +23,12 @@ struct Travel {
   bool Inside(int32_t first, int32_t last) const { return first >= 0 && last <= slack; }
 };
 
-// A sample's first neighbour, which may be far outside the scene, and the way to the others.
-struct Corner {
-  Placement at;
-  Blend blend;
-
-  bool SameOffset(const Corner& other) const {
-    return at.top == other.at.top && at.left == other.at.left && blend.s == other.blend.s &&
-           blend.t == other.blend.t;
-  }
-};
-
 // The whole pixels of a finite offset, and the fraction.
 std::pair<int32_t, double> SplitOffset(double offset) {
   constexpr double kFarOutside = 4 * kMaxSide;
-  const double rounded = RoundOffset(std::clamp(offset, -kFarOutside, kFarOutside));
+  const double near = std::clamp(offset, -kFarOutside, kFarOutside);
+  if (const auto whole = static_cast<int32_t>(near); whole == near) return {whole, 0};
+  const double rounded = RoundOffset(near);
   const double whole = std::floor(rounded);
   return {static_cast<int32_t>(whole), rounded - whole};
 }
@@ -59,16 +51,45 @@ absl::Status NotFinite(int64_t sample, const char* name, double value) {
   return absl::InvalidArgumentError(absl::StrCat("sample ", sample, ": ", name, " is ", value));
 }
 
-absl::StatusOr<std::vector<Corner>> FindCorners(const SampleList& samples, SetShape set,
-                                                Shape scene, Edge edge) {
+// Adds a sample whose first neighbour is `at`, which may be far outside the scene.
+void AddNeighbours(Placement at, Blend blend, Shape reticle, Shape scene, PlacedSamples& placed) {
+  blend.first = static_cast<int32_t>(placed.placements.size());
+  if (blend.neighbours() > 1 || !placed.blends.empty()) {
+    // Until now there may have been no need for blends.
+    for (int32_t i = placed.blends.empty() ? 0 : blend.first; i < blend.first; ++i)
+      placed.blends.push_back({i});
+    placed.blends.push_back(blend);
+  }
+  for (int up = 0; up < blend.down(); ++up) {
+    for (int right = 0; right < blend.across(); ++right) {
+      placed.placements.push_back({at.reticle,
+                                   std::clamp(at.top - up, -reticle.height, scene.height),
+                                   std::clamp(at.left + right, -reticle.width, scene.width)});
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<PlacedSamples> PlaceSamples(const SampleList& samples, SetShape set, Shape scene,
+                                           Edge edge, const Limits& limits) {
+  if (std::holds_alternative<std::monostate>(samples.masks)) {
+    return absl::InvalidArgumentError("the samples have no range, indices or angles");
+  }
   const auto* range = std::get_if<Range>(&samples.masks);
   const auto* indices = std::get_if<Indices>(&samples.masks);
   const auto* angles = std::get_if<Angles>(&samples.masks);
+  const int64_t count = samples.count();
+  RETICLE_RETURN_IF_ERROR(CheckSampleCount(count, limits));
+  RETICLE_RETURN_IF_ERROR(CheckOneEach("dx", samples.dx.size(), count, "samples"));
+  RETICLE_RETURN_IF_ERROR(CheckOneEach("dy", samples.dy.size(), count, "samples"));
+
   const Travel rows(scene.height, set.reticle.height);
   const Travel columns(scene.width, set.reticle.width);
-  std::vector<Corner> corners(samples.count());
+  PlacedSamples placed;
+  placed.placements.reserve(count);
   int32_t next = range != nullptr ? range->first : 0;
-  for (int64_t i = 0; i < std::ssize(corners); ++i) {
+  for (int64_t i = 0; i < count; ++i) {
     const int32_t index = range != nullptr ? next : indices != nullptr ? indices->values[i] : 0;
     if (angles != nullptr && !std::isfinite(angles->degrees[i])) {
       return NotFinite(i, "the angle", angles->degrees[i]);
@@ -87,56 +108,35 @@ absl::StatusOr<std::vector<Corner>> FindCorners(const SampleList& samples, SetSh
     const auto [x, s] = SplitOffset(offset.dx);
     const auto [y, t] = SplitOffset(offset.dy);
     const Placement at{index, rows.centred - y, columns.centred + x};
-    if (edge == Edge::kError && !(rows.Inside(at.top - (t != 0 ? 1 : 0), at.top) &&
-                                  columns.Inside(at.left, at.left + (s != 0 ? 1 : 0)))) {
+    const Blend blend{.s = s, .t = t};
+    if (edge == Edge::kError && !(rows.Inside(at.top + 1 - blend.down(), at.top) &&
+                                  columns.Inside(at.left, at.left + blend.across() - 1))) {
       return LeavesScene(i, offset, set.reticle, scene);
     }
-    corners[i] = {at, {.s = s, .t = t}};
-  }
-  return corners;
-}
-
-}  // namespace
-
-absl::StatusOr<PlacedSamples> PlaceSamples(const SampleList& samples, SetShape set, Shape scene,
-                                           Edge edge, const Limits& limits, NeighbourOrder order) {
-  if (std::holds_alternative<std::monostate>(samples.masks)) {
-    return absl::InvalidArgumentError("the samples have no range, indices or angles");
-  }
-  const int64_t count = samples.count();
-  RETICLE_RETURN_IF_ERROR(CheckSampleCount(count, limits));
-  RETICLE_RETURN_IF_ERROR(CheckOneEach("dx", samples.dx.size(), count, "samples"));
-  RETICLE_RETURN_IF_ERROR(CheckOneEach("dy", samples.dy.size(), count, "samples"));
-  RETICLE_ASSIGN_OR_RETURN(const std::vector<Corner> corners,
-                           FindCorners(samples, set, scene, edge));
-
-  int64_t neighbours = 0;
-  for (const Corner& corner : corners) neighbours += corner.blend.neighbours();
-  const std::span<const double> degrees = samples.degrees();
-  PlacedSamples placed;
-  placed.placements.reserve(neighbours);
-  for (int64_t first = 0, end = 0; first < count; first = end) {
-    const Blend& blend = corners[first].blend;
-    do {
-      ++end;
-    } while (order == NeighbourOrder::kByOffset && end < count &&
-             corners[end].SameOffset(corners[first]));
-    for (int64_t i = first; i < end && neighbours > count; ++i) {
-      placed.blends.push_back({static_cast<int32_t>(std::ssize(placed.placements) + i - first),
-                               static_cast<int32_t>(end - first), blend.s, blend.t});
-    }
-    for (int neighbour = 0; neighbour < blend.neighbours(); ++neighbour) {
-      for (int64_t i = first; i < end; ++i) {
-        const Placement& at = corners[i].at;
-        placed.placements.push_back(
-            {at.reticle,
-             std::clamp(at.top - neighbour / blend.across(), -set.reticle.height, scene.height),
-             std::clamp(at.left + neighbour % blend.across(), -set.reticle.width, scene.width)});
-        if (!degrees.empty()) placed.degrees.push_back(degrees[i]);
-      }
-    }
+    AddNeighbours(at, blend, set.reticle, scene, placed);
+    if (angles != nullptr) placed.degrees.resize(placed.placements.size(), angles->degrees[i]);
   }
   return placed;
+}
+
+void GroupByOffset(PlacedSamples& placed) {
+  if (placed.blends.empty()) return;
+  const std::vector<Placement> by_sample = placed.placements;
+  const auto offset_of = [&](const Blend& blend) {
+    return std::tuple(by_sample[blend.first].top, by_sample[blend.first].left, blend.s, blend.t);
+  };
+  for (auto first = placed.blends.begin(); first != placed.blends.end();) {
+    const auto end = std::find_if(first, placed.blends.end(), [&](const Blend& blend) {
+      return offset_of(blend) != offset_of(*first);
+    });
+    const auto samples = static_cast<int32_t>(end - first);
+    for (int32_t place = first->first; first != end; ++first, ++place) {
+      for (int i = 0; i < first->neighbours(); ++i) {
+        placed.placements[place + i * samples] = by_sample[first->first + i];
+      }
+      *first = {place, samples, first->s, first->t};
+    }
+  }
 }
 
 size_t CountAtFirstAngle(std::span<const double> degrees) {

@@ -49,17 +49,15 @@ struct PlacedSamples {
   int64_t samples() const { return blends.empty() ? std::ssize(placements) : std::ssize(blends); }
 };
 
-// The order of the neighbours among the placements.
-enum class NeighbourOrder {
-  kBySample,  // Those of a sample stand together, and so can share a read of the reticle.
-  kByOffset,  // A run of samples at one offset becomes a run, and so a product, for each neighbour.
-};
-
 // Checks and places every sample; an error names the first bad one. With Edge::kZero a window may
 // leave the scene, and one far outside is moved to just outside, so sums of coordinates are safe.
+// A sample's neighbours stand together, and so can share a read of the reticle.
 absl::StatusOr<PlacedSamples> PlaceSamples(const SampleList& samples, SetShape set, Shape scene,
-                                           Edge edge, const Limits& limits,
-                                           NeighbourOrder order = NeighbourOrder::kBySample);
+                                           Edge edge, const Limits& limits);
+
+// Reorders the neighbours for a stack: a run of samples at one offset becomes a run, and so a
+// product, for each neighbour. Not for samples at angles.
+void GroupByOffset(PlacedSamples& placed);
 
 // Whether the first four are one reticle at the four offsets around a point, in the order of Blend.
 constexpr bool StartsWithSquare(std::span<const Placement> at) {

@@ -25,11 +25,11 @@ void StaleCells::Mark(std::optional<std::span<const Rect>> changed) {
   }
   for (const Rect& rect : *changed) {
     const Rect cells = CellsUnder(rect);
+    if (cells.pixels() == grid_.pixels()) return Mark(std::nullopt);
     for (int64_t row = cells.top; row < cells.top + cells.height; ++row) {
-      for (uint8_t& stale :
-           std::span(stale_).subspan(row * grid_.width + cells.left, cells.width)) {
-        stale_count_ += 1 - std::exchange(stale, 1);
-      }
+      const auto run = std::span(stale_).subspan(row * grid_.width + cells.left, cells.width);
+      stale_count_ += std::ranges::count(run, 0);
+      std::ranges::fill(run, 1);
     }
   }
 }

@@ -33,9 +33,17 @@ void Canvas::ForgetImages() {
   layers_ = std::make_shared<std::vector<PlacedLayer>>(std::move(layers));
 }
 
-DrawingSlicer Canvas::Draw(DeviceScene scene, std::span<const Rect> windows, int64_t work) {
+std::unique_ptr<DrawingSlicer> Canvas::Draw(DeviceScene scene, std::span<const Rect> windows,
+                                            int64_t work) {
   const Drawing target{scene, pixels().pixels, reinterpret_cast<double*>(memory_.memory().get())};
-  return {target, layers_, stale_.Take(windows).runs, work};
+  auto drawing = spare_ != nullptr ? std::move(spare_) : std::make_unique<DrawingSlicer>();
+  drawing->Start(target, layers_, stale_.Take(windows).runs, work);
+  return drawing;
+}
+
+void Canvas::Recycle(std::unique_ptr<DrawingSlicer> drawing) {
+  constexpr int64_t kMostSpareBytes = 64 << 10;
+  if (drawing->bytes() <= kMostSpareBytes) spare_ = std::move(drawing);
 }
 
 }  // namespace reticle::engine

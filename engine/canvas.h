@@ -2,6 +2,7 @@
 #define RETICLE_ENGINE_CANVAS_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -39,7 +40,12 @@ class Canvas {
 
   // The drawing that makes the canvas right under the windows, in slices of `work` multiplications.
   // If it is not run to its end, call NoteChanges(nullopt).
-  DrawingSlicer Draw(DeviceScene scene, std::span<const Rect> windows, int64_t work);
+  std::unique_ptr<DrawingSlicer> Draw(DeviceScene scene, std::span<const Rect> windows,
+                                      int64_t work);
+
+  // Keeps a finished drawing's memory for the next, unless it is large. A busy node would otherwise
+  // spend a tenth of its time waiting for malloc.
+  void Recycle(std::unique_ptr<DrawingSlicer> drawing);
 
  private:
   Allocation memory_;  // The carry, and then the pixels.
@@ -47,6 +53,7 @@ class Canvas {
   PixelType type_;
   StaleCells stale_;
   DrawingSlicer::Layers layers_;
+  std::unique_ptr<DrawingSlicer> spare_;
 };
 
 }  // namespace reticle::engine

@@ -2,6 +2,7 @@
 #define RETICLE_ENGINE_JOB_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -37,7 +38,7 @@ struct Job {
   // drawing is done.
   std::vector<Rect> changed_by_layers;  // Since the session's last frame with a result.
   std::optional<DeviceScene> canvas;
-  std::optional<DrawingSlicer> drawing;
+  std::unique_ptr<DrawingSlicer> drawing;
 
   // Whoever runs the job fills in the radiances, the timings and kept_tiles, and then calls Finish.
   Answer answer;

@@ -183,13 +183,14 @@ absl::Status LocalSession::RunScene(const std::byte* pixels, Job& job) {
   job.kept_sums->NoteMoreChanges(job.changed_by_layers);
   RETICLE_RETURN_IF_ERROR(RunFrame(job));
   std::move(unless_finished).Cancel();
+  workspace_.Recycle(job);
   return Finish(job);
 }
 
 absl::Status LocalSession::RunFrame(Job& job) {
   const Edit edit = job.edit();
   FrameSlicer samples(job, SliceWork(), resources_.backend().info());
-  DrawingSlicer* const drawing = job.drawing ? &*job.drawing : nullptr;
+  DrawingSlicer* const drawing = job.drawing.get();
   const auto has_drawing = [&] { return drawing != nullptr && !drawing->done(); };
   for (bool first = true; first || has_drawing() || !samples.done(); first = false) {
     if (!first) RETICLE_RETURN_IF_ERROR(check_interrupt_());

@@ -196,6 +196,7 @@ void Session::OnJobDone(Job job, bool ran) {
   const MutexLock lock(mutex_);
   PendingReply& pending = pending_[pending_.size() - computing_--];
   read_ahead_.Computed(pending.charge);
+  workspace_->Recycle(job);  // No worker has the workspace while a job is out.
   if (ran) {
     info_.frames += work.frames;
     pending.reply = std::move(job.answer);

@@ -331,11 +331,10 @@ absl::Status Workspace::Place(const SampleList& samples, Job& job) const {
   job.widened = set->second.uploaded->widened.get();
   const bool at_angles = !samples.degrees().empty();
   if (at_angles && !set->second.resampling) return AnglesNeedARecipe();
-  const NeighbourOrder order =
-      job.stack && !at_angles ? NeighbourOrder::kByOffset : NeighbourOrder::kBySample;
   RETICLE_ASSIGN_OR_RETURN(
       PlacedSamples placed,
-      PlaceSamples(samples, job.set.shape, opened_->scene, opened_->edge, limits_, order));
+      PlaceSamples(samples, job.set.shape, opened_->scene, opened_->edge, limits_));
+  if (job.stack && !at_angles) GroupByOffset(placed);
   job.placements = std::move(placed.placements);
   job.degrees = std::move(placed.degrees);
   job.blends = std::move(placed.blends);

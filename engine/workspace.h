@@ -61,6 +61,11 @@ class Workspace {
   // Plans the drawing of the job's layers over `scene`, in slices of `work` multiplications.
   void PlanDrawing(Job& job, DeviceScene scene, int64_t work);
 
+  // Takes what the next frame can use from a job that has ended.
+  void Recycle(Job& job) {
+    if (canvas_ && job.drawing) canvas_->Recycle(std::move(job.drawing));
+  }
+
   // Whether the device has a scene of its own, which edits reach.
   bool holds_scene() const { return scene_.memory() != nullptr; }
 

@@ -295,6 +295,17 @@ absl::StatusOr<Reply> FromProto(const v1::ProcessSceneResponse& response) {
   return absl::InternalError("the node's reply is empty, or of an unknown kind");
 }
 
+int64_t MostWorkBytes(const Frame& frame) {
+  // A number takes at most 10 bytes. The rest is for the lists' tags and lengths.
+  constexpr int64_t kNumberBytes = 10;
+  int64_t numbers = 32 + 8 * frame.layers.count();
+  if (const auto& samples = frame.samples) {
+    numbers +=
+        std::max<int64_t>(samples->count(), 0) + std::ssize(samples->dx) + std::ssize(samples->dy);
+  }
+  return numbers * kNumberBytes;
+}
+
 int64_t EncodedWorkBytes(const Frame& frame) {
   v1::Frame message;
   WriteWork(frame, &message);

@@ -26,6 +26,8 @@ absl::StatusOr<Reply> FromProto(const v1::ProcessSceneResponse& response);
 
 // The bytes that a frame's samples and layers take in a message.
 int64_t EncodedWorkBytes(const Frame& frame);
+// No less than that, and quicker to find.
+int64_t MostWorkBytes(const Frame& frame);
 
 }  // namespace reticle
 

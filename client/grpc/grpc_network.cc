@@ -128,6 +128,7 @@ absl::StatusOr<std::unique_ptr<Transport>> GrpcNetwork::Connect(const Endpoint& 
 }
 
 absl::Status GrpcNetwork::CheckFitsMessage(const Frame& frame, const Limits& limits) const {
+  if (MostWorkBytes(frame) + kEnvelopeBytes <= limits.message_bytes) return absl::OkStatus();
   return CheckLimit(frame.layers.count() > 0 ? "bytes of samples and layers in a message"
                                              : "bytes of samples in a message",
                     EncodedWorkBytes(frame) + kEnvelopeBytes, limits.message_bytes,

@@ -120,11 +120,27 @@ TEST(Codec, RequestsComeBackAsTheyWere) {
         "frame { samples { angles { degrees: [12.5] } } }", "frame { samples { angles {} } }",
         "stack { id: 4 frames: 3 samples { set_id: 1 range { count: 2 } } }",
         "attach { reticles { count: 1 shape { height: 1 width: 2 } values: [0, 0.5] } }",
+        "frame { samples { range { count: 2 } dx: [3, 4] subpixel_dy: [0.5, 1] } }",
+        "frame { compose { first: 1 count: 2 } layers { set_ids: [1, 2] indices: [3, 4] dx: 5 "
+        "dy: 6 angles: 7 scales: 8 gains: 9 modes: [MODE_OCCLUDE, MODE_ADD] } }",
         "frame { samples {} }"}) {
     const Message message = Parse(text);
     const Message again =
         std::visit([](const auto& kind) { return ToProto(kind); }, Must(FromProto(message, {})));
     EXPECT_EQ(again.SerializeAsString(), message.SerializeAsString()) << text;
+  }
+}
+
+TEST(Codec, TheQuickBoundHoldsForTheLongestNumbers) {
+  for (const size_t count : {0, 1, 20'000}) {
+    const std::vector<int32_t> wholes(count, INT32_MIN);
+    const std::vector<double> reals(count, INT32_MIN);
+    const Frame frame{
+        .samples = SampleList{UINT32_MAX, Indices{wholes}, reals, reals},
+        .layers = {std::vector<uint32_t>(count, UINT32_MAX), wholes, reals, reals, reals, reals,
+                   reals, std::vector<LayerMode>(count, LayerMode::kOcclude)},
+        .compose = RowRange{-1, -1}};
+    EXPECT_GE(MostWorkBytes(frame), EncodedWorkBytes(frame)) << count;
   }
 }
 
