@@ -9,11 +9,12 @@ namespace {
 // a loop of fixed length.
 template <typename Bits, int kCount>
 std::span<std::byte> ClearBlocks(std::span<std::byte> pixels) {
-  Bits block[kCount];
-  for (; pixels.size() >= sizeof(block); pixels = pixels.subspan(sizeof(block))) {
-    std::memcpy(block, pixels.data(), sizeof(block));
+  constexpr size_t kBytes = kCount * sizeof(Bits);
+  for (; pixels.size() >= kBytes; pixels = pixels.subspan(kBytes)) {
+    Bits block[kCount];
+    std::memcpy(block, pixels.data(), kBytes);
     for (Bits& bits : block) bits = WithoutNan(bits);
-    std::memcpy(pixels.data(), block, sizeof(block));
+    std::memcpy(pixels.data(), block, kBytes);
   }
   return pixels;
 }

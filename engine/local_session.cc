@@ -232,7 +232,7 @@ absl::Status LocalSession::RunStack(Job& job) {
 
 absl::Status LocalSession::Finish(Job& job) {
   const absl::Status status = job.Finish(resources_.backend());
-  if (status.ok()) return status;
+  if (status.ok()) return absl::OkStatus();
   resources_.FailDevice(status);
   return resources_.CheckDevice();
 }

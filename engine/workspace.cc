@@ -177,8 +177,9 @@ absl::Status Workspace::ProvideCanvas() {
   if (!no_canvas_.ok()) return no_canvas_;
   absl::StatusOr<Allocation> memory =
       resources_.store().Allocate(tenant_, bytes, "the composed scene");
+  no_canvas_ = FromDevice(memory.status());
   if (memory.ok()) canvas_.emplace(*std::move(memory), opened_->scene, opened_->type);
-  return no_canvas_ = FromDevice(memory.status());
+  return no_canvas_;
 }
 
 absl::StatusOr<Job> Workspace::Prepare(Frame frame, double* result) {
