@@ -1,6 +1,6 @@
 """Layers beside scipy.ndimage and PyTorch. docs/performance.md explains each part.
 
-python bench/layers_bench.py BIN_DIR [cpu] [gpu]    with the platform wheel installed
+python bench/layers_bench.py BIN_DIR [cpu] [gpu] [stars]    with the platform wheel installed
 
 The scene is that of `reticle load --update layers`. Each peer must first agree with Reticle. They
 have every advantage: float32, only a box around each source, and on the GPU, replay from a graph
@@ -192,11 +192,35 @@ def gpu(programs: Path) -> None:
         in_place_bench.race("GPU, a whole frame", ours, "PyTorch", peer)
 
 
+def star_field(client: reticle.Client, side: int, count: int) -> float:
+    """The microseconds for a frame of one sample, in which every star moves."""
+    rng = np.random.default_rng(1)
+    dx, dy = rng.uniform(-side / 2, side / 2, (2, count))
+    with client.open((side, side), np.float32) as session:
+        sample = session.attach(rng.random((side, side), np.float32)).spin()
+        star = session.attach(rng.random((9, 9), np.float32))
+
+        def frame(number: int) -> Array:
+            layer = reticle.Layer(star, dx=dx + number % SCENES / 10, dy=dy)
+            return session.process(None, sample, layers=layer)
+
+        times = [in_place_bench.microseconds_per_frame(frame) for _ in range(ROUNDS)]
+    return statistics.median(times)
+
+
+def stars(_programs: Path) -> None:
+    """On the GPU if there is one. The time should follow the stars, and not the scene."""
+    with reticle.Client(threads=1) as client:
+        for count in 256, 1024, 4096:
+            small, large = (star_field(client, side, count) for side in (SIDE, 4 * SIDE))
+            row(f"{count} stars in {4 * SIDE}²", large, f"in {SIDE}²", small)
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (cpu, gpu)}
+    parts = {part.__name__: part for part in (cpu, gpu, stars)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path)
-    parser.add_argument("parts", nargs="*", help="of cpu and gpu; both by default")
+    parser.add_argument("parts", nargs="*", help="of cpu, gpu and stars; all by default")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"there is no part {unknown.pop()}")

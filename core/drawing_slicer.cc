@@ -85,9 +85,11 @@ bool DrawingSlicer::StartStrip() {
   rows_at_once_ = rows_left_.height;
   for (const uint32_t i : in_band_) {
     const PlacedLayer& layer = (*layers_)[i];
-    if (Intersection(rows_left_, layer.reach).pixels() == 0) continue;
+    if (layer.reach.left >= rows_left_.left + rows_left_.width ||
+        layer.reach.left + layer.reach.width <= rows_left_.left)
+      continue;
     reaching_.push_back(i);
-    if (WorkOver(rows_left_, layer) > kMostWorkForWholeStrip) rows_at_once_ = 1;
+    if (layer.points > 1 && WorkOver(rows_left_, layer) > kMostWorkForWholeStrip) rows_at_once_ = 1;
   }
   return true;
 }
@@ -99,10 +101,12 @@ void DrawingSlicer::EnterBand(int32_t top) {
   for (; !below_.empty() && layers[below_.back()].reach.top < top + kStripRows; below_.pop_back()) {
     newcomers_.push_back(below_.back());
   }
-  std::ranges::sort(newcomers_);
-  merged_.clear();
-  std::ranges::merge(in_band_, newcomers_, std::back_inserter(merged_));
-  in_band_.swap(merged_);
+  if (!newcomers_.empty()) {
+    std::ranges::sort(newcomers_);
+    merged_.clear();
+    std::ranges::merge(in_band_, newcomers_, std::back_inserter(merged_));
+    in_band_.swap(merged_);
+  }
   std::erase_if(in_band_,
                 [&](uint32_t i) { return layers[i].reach.top + layers[i].reach.height <= top; });
 }

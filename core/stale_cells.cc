@@ -83,20 +83,25 @@ Rect StaleCells::CountReaders(std::span<const Rect> windows) {
 StaleCells::Taken StaleCells::Take(std::span<const Rect> windows) {
   runs_.clear();
   if (stale_count_ == 0) return {};
-  const Rect box = CountReaders(windows);
+  // A lone window, as in a spin scan, reads all of its box.
+  const bool lone = windows.size() == 1;
+  const Rect box = lone ? CellsUnder(windows[0]) : CountReaders(windows);
   if (box.pixels() == 0) return {};
   for (int32_t row = box.top; row < box.top + box.height; ++row) {
     const uint8_t* stale = &stale_[int64_t{row} * grid_.width];
-    const int32_t* readers = &readers_[int64_t{row - box.top} * box.width];
+    const int64_t start = int64_t{row - box.top} * box.width - box.left;
     AddRuns(
         {row, box.left, box.left + box.width},
-        [&](int32_t column) { return stale[column] != 0 && readers[column - box.left] > 0; },
+        [&](int32_t column) {
+          return stale[column] != 0 && (lone || readers_[start + column] > 0);
+        },
         runs_);
   }
   for (const Run& run : runs_) {
     std::fill_n(&stale_[int64_t{run.row} * grid_.width + run.first], run.end - run.first, 0);
     stale_count_ -= run.end - run.first;
   }
+  if (lone) return {runs_, box.pixels()};
   return {runs_, std::ranges::count_if(readers_, [](int32_t readers) { return readers > 0; })};
 }
 
