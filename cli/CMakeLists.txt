@@ -7,7 +7,8 @@ reticle_library(cli
   PUBLIC reticle::embedded
   PRIVATE reticle::cpu reticle::formats nlohmann_json::nlohmann_json)
 
-reticle_program(reticle SOURCES exhaustion.cc load_flags.cc main.cc LINK reticle::cli CLI11::CLI11)
+reticle_program(reticle SOURCES exhaustion.cc load_flags.cc main.cc
+  LINK reticle::cli CLI11::CLI11 OpenSSL::Crypto)
 # A sanitizer has a pthread_create of its own.
 if(NOT RETICLE_SANITIZERS)
   target_sources(reticle PRIVATE thread_start.cc)

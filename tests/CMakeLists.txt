@@ -37,8 +37,8 @@ endif()
 
 reticle_library(fuzz_targets SOURCES wire/fuzz_targets.cc PUBLIC reticle::rpc PRIVATE reticle::cpu)
 reticle_test(wire_test
-  SOURCES wire/framing_test.cc wire/settings_test.cc
-  LINK reticle::fuzz_targets reticle::server)
+  SOURCES wire/framing_test.cc wire/process_test.cc wire/settings_test.cc
+  LINK reticle::fuzz_targets reticle::server OpenSSL::SSL)
 
 # The scenarios are compiled in, so that the test runs from the bundle too.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS scenarios/failover.json)

@@ -2,6 +2,7 @@
 #define RETICLE_UTIL_PROCESS_H_
 
 #include <malloc.h>
+#include <openssl/crypto.h>
 #include <sys/resource.h>
 
 namespace reticle {
@@ -18,6 +19,10 @@ inline void PrepareProcess() {
   getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
+
+  // gRPC's threads may outlive main(). If one ends while OpenSSL is cleaning up at exit, its state
+  // leaks or is freed twice. This works only before any other use of OpenSSL.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
 }
 
 }  // namespace reticle
