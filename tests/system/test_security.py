@@ -79,14 +79,16 @@ def test_tenants_see_nothing_of_each_other(server):
 def test_a_tenant_at_its_caps_holds_up_no_other(server, node):
     caps = "--max-tenant-sessions", "1", "--max-tenant-memory", "1MiB"
     capped = node("--token-file", "tokens", *caps)
-    work = f"load --target {capped.address} --retry-for 0 --reticles 8"
+    # A load opens two sessions in turn, and must retry if the node has not yet freed the first.
+    work = f"load --target {capped.address} --reticles 8"
     fails(f"{work} --token-file ada --size 256 --frames 1", 2, "--max-tenant-memory")
     capped.await_empty()
     holder = start(f"{work} --token-file ada --size 8 --think 100 --duration 1000")
     try:
         wait_until(lambda: capped.metric("reticle_set_references"))
-        fails(f"{work} --token-file ada --size 8 --frames 1", 75, "--max-tenant-sessions")
-        reticle(f"{work} --token-file bo --size 8 --frames 1")
+        work += " --size 8 --frames 1"
+        fails(f"{work} --token-file ada --retry-for 0", 75, "--max-tenant-sessions")
+        reticle(f"{work} --token-file bo")
     finally:
         holder.kill()
         holder.communicate()
