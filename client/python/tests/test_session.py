@@ -146,6 +146,13 @@ def test_a_client_with_no_target_takes_a_back_end():
             reticle.Client(**bad)
 
 
+@pytest.mark.parametrize("name", np.array(["uint8", "uint16", "float32", "float64"]))
+def test_a_type_may_be_named_by_an_element_of_an_array(client, name):
+    with client.open((1, 2), name) as session:
+        samples = session.attach([[1, 2]]).spin()
+        assert session.process(np.array([[3, 4]], str(name)), samples).tolist() == [11]
+
+
 def test_a_survey_lists_sessions_until_they_are_closed_or_dropped(start_server):
     server, dead = start_server(), start_server()
     dead.kill()

@@ -77,6 +77,8 @@ def image_shape(shape: Sequence[int], what: str) -> Shape:
 
 def pixel_type(dtype: DTypeLike) -> np.dtype[Any]:
     """The narrowest of the protocol's types that holds `dtype`."""
+    if isinstance(dtype, str):  # `can_cast` would take a NumPy string as a value, not as a name.
+        dtype = np.dtype(dtype)
     for candidate in _PIXEL_TYPES:
         if np.can_cast(dtype, candidate):
             return candidate
