@@ -1,7 +1,7 @@
 reticle_library(cli
-  SOURCES attach.cc compose.cc info.cc layer_file.cc layer_images.cc mask_file.cc nan_warning.cc
-          progress.cc rotations.cc run.cc scene_files.cc scenes.cc schedule.cc service.cc
-          standard_output.cc
+  SOURCES attach.cc compose.cc describe_file.cc describe_service.cc layer_file.cc layer_images.cc
+          mask_file.cc nan_warning.cc progress.cc rotations.cc run.cc run_outputs.cc scenes.cc
+          schedule.cc service.cc stack_of_scenes.cc standard_output.cc
           load/command.cc load/measurement.cc load/report.cc load/simulation.cc load/statistics.cc
           load/trial.cc load/verifier.cc
   PUBLIC reticle::embedded

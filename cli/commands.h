@@ -5,15 +5,17 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "cli/scenes.h"
 #include "cli/service.h"
+#include "formats/plot/plot_plan.h"
 
 namespace reticle::cli {
 
 struct RunOptions {
   SceneOptions scenes;
-  std::string reticles;  // Either this, or the template below.
+  std::vector<std::string> reticles;  // Either these, or the template below.
   std::string pattern;
   Recipe recipe;
   std::string samples;
@@ -22,6 +24,8 @@ struct RunOptions {
   std::string label = "reticle run";
   std::string output;
   std::string plot;
+  std::optional<formats::PlotRange> plot_range;
+  std::optional<formats::PlotScale> plot_scale;
   ServiceOptions service;
 };
 
@@ -37,7 +41,7 @@ struct ComposeOptions {
 // Writes the scenes with their layers drawn.
 absl::Status Compose(const ComposeOptions& options);
 
-absl::Status DescribeFile(const std::string& path);
+absl::Status DescribeFile(const std::string& name);
 absl::Status DescribeService(const ServiceOptions& options);
 
 // Writes the reticles that `recipe` makes of a template.

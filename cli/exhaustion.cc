@@ -48,12 +48,18 @@ void OnAbort(int signal) {
   std::raise(signal);
 }
 
+// Only a mapped file raises it.
+void OnBusError(int /*signal*/) {
+  ExitBecause("the file of scenes was cut short while it was being read, or its disk failed");
+}
+
 }  // namespace
 
 void HandleExhaustion() {
   std::set_new_handler(OnNoMemory);
   usual_terminate = std::set_terminate(OnTerminate);
   std::signal(SIGABRT, OnAbort);
+  std::signal(SIGBUS, OnBusError);
 
   // malloc sets aside 64 MiB of addresses for each thread's arena, which would soon use up
   // `ulimit -v`. One arena for each GiB of that takes a sixteenth.

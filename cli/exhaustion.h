@@ -1,6 +1,6 @@
 // What `reticle` does when the process runs out of memory or threads. Where it cannot go on, it
 // says so and exits with 1 at once, from whichever thread found out. There is nothing to clean up,
-// since an output has no name until it is complete.
+// since an output has no name until it is complete. The same goes for a mapped file that fails.
 #ifndef RETICLE_CLI_EXHAUSTION_H_
 #define RETICLE_CLI_EXHAUSTION_H_
 

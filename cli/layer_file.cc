@@ -1,7 +1,6 @@
 #include "cli/layer_file.h"
 
 #include <algorithm>
-#include <iostream>
 #include <iterator>
 #include <map>
 #include <utility>
@@ -34,8 +33,8 @@ absl::StatusOr<LayerFile> LayerFile::Open(const std::string& path) {
   file.path_ = path;
   RETICLE_ASSIGN_OR_RETURN(file.table_, formats::ReadLayerTable(path));
   for (const std::string& name : file.table_.ignored_columns) {
-    std::cerr << absl::StrCat("reticle: warning: ", path, ": the column ", Quoted(name),
-                              " is unknown, and is ignored; name it note if it holds remarks\n");
+    ShowWarning(absl::StrCat(path, ": the column ", Quoted(name),
+                             " is unknown, and is ignored; name it note if it holds remarks"));
   }
   RETICLE_ASSIGN_OR_RETURN(LayerImages images, LayerImages::Open(path, file.table_));
   file.images_ = std::make_shared<LayerImages>(std::move(images));

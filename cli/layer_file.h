@@ -23,7 +23,7 @@ class LayerFile {
   static absl::StatusOr<LayerFile> Open(const std::string& path);
 
   const std::string& path() const { return path_; }
-  const std::vector<std::string>& image_files() const { return table_.files; }
+  const std::vector<std::string>& image_files() const { return images_->files_read(); }
 
   // The first row that names the greatest frame, or null if no row names any.
   const formats::LayerRow* last_frame_row() const;

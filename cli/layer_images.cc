@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <map>
 #include <tuple>
 #include <utility>
@@ -13,8 +14,9 @@
 namespace reticle::cli {
 namespace {
 
-absl::StatusOr<std::unique_ptr<formats::ImageStack>> OpenNamedFile(const std::string& path) {
-  auto stack = formats::OpenImageStack(path);
+absl::StatusOr<std::unique_ptr<formats::ImageStack>> OpenNamedFile(
+    const std::string& path, const formats::OpenOptions& options) {
+  auto stack = formats::OpenImageStack(path, options);
   if (!absl::IsNotFound(stack.status()) || std::ranges::all_of(path, absl::ascii_isascii))
     return stack;
   return absl::NotFoundError(absl::StrCat(
@@ -37,10 +39,11 @@ absl::StatusOr<LayerImages> LayerImages::Open(std::string path, const formats::L
   LayerImages all;
   all.path_ = std::move(path);
   all.files_ = table.files;
-  std::map<std::tuple<size_t, int64_t, LayerMode>, std::vector<size_t>> rows_of_image;
+  all.warnings_ = std::make_shared<formats::Warnings>(ShowWarning);
+  std::map<std::tuple<size_t, LayerMode, int64_t>, std::vector<size_t>> rows_of_image;
   for (size_t i = 0; i < table.rows.size(); ++i) {
     const formats::LayerRow& row = table.rows[i];
-    rows_of_image[{row.file, row.index, row.mode}].push_back(i);
+    rows_of_image[{row.file, row.mode, row.index}].push_back(i);
   }
   all.image_of_row_.resize(table.rows.size());
   int64_t room = kMostKeptBytes / int64_t{sizeof(float)};
@@ -50,6 +53,9 @@ absl::StatusOr<LayerImages> LayerImages::Open(std::string path, const formats::L
     Image image = {first.line, first.file, first.index, first.mode};
     RETICLE_RETURN_IF_ERROR(AtLine(all.path_, image.line, all.Find(image)));
     image.shape = all.stack_->info().shape;
+    if (all.images_.empty() || all.images_.back().file != image.file) {
+      std::ranges::copy(all.stack_->info().files, std::back_inserter(all.files_read_));
+    }
     if (image.shape.pixels() <= room) {
       room -= image.shape.pixels();
       image.pixels.resize(image.shape.pixels());
@@ -68,9 +74,12 @@ absl::Status LayerImages::Load(size_t image, std::span<float> pixels) {
 }
 
 absl::Status LayerImages::Find(const Image& image) {
-  if (stack_ == nullptr || open_file_ != image.file) {
-    RETICLE_ASSIGN_OR_RETURN(stack_, OpenNamedFile(files_[image.file]));
-    open_file_ = image.file;
+  if (stack_ == nullptr || open_ != std::pair(image.file, image.mode)) {
+    const bool is_mask = image.mode == LayerMode::kOcclude;
+    const auto role = is_mask ? formats::ImageRole::kMask : formats::ImageRole::kScene;
+    RETICLE_ASSIGN_OR_RETURN(stack_, OpenNamedFile(files_[image.file], {role, warnings_}));
+    open_ = {image.file, image.mode};
+    levels_checked_ = !is_mask;
   }
   const int64_t count = stack_->info().frames;
   if (image.index < count) return absl::OkStatus();
@@ -83,6 +92,9 @@ absl::Status LayerImages::Read(const Image& image, std::span<float> pixels) {
   const std::string& file = files_[image.file];
   if (stack_->info().shape != image.shape) {
     return formats::Invalid(file, " has changed during the run");
+  }
+  if (!std::exchange(levels_checked_, true)) {
+    RETICLE_RETURN_IF_ERROR(formats::WarnOfZeroAndOne(*stack_, file, *warnings_));
   }
   RETICLE_RETURN_IF_ERROR(image.mode == LayerMode::kOcclude
                               ? stack_->ReadMask(image.index, pixels)

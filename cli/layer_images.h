@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -32,6 +33,7 @@ class LayerImages {
 
   std::span<const Image> images() const { return images_; }
   size_t ImageOfRow(size_t row) const { return image_of_row_[row]; }
+  const std::vector<std::string>& files_read() const { return files_read_; }
 
   // Reads the image's file again if its pixels were not kept.
   absl::Status Load(size_t image, std::span<float> pixels);
@@ -50,8 +52,12 @@ class LayerImages {
   std::vector<Image> images_;  // Those of one file stand together.
   std::vector<size_t> image_of_row_;
 
+  std::vector<std::string> files_read_;
+  std::shared_ptr<formats::Warnings> warnings_;
+
   std::unique_ptr<formats::ImageStack> stack_;
-  size_t open_file_ = 0;
+  std::pair<size_t, LayerMode> open_ = {};  // The file of stack_, and what it was opened for.
+  bool levels_checked_ = false;             // Whether it has been through WarnOfZeroAndOne.
 };
 
 }  // namespace reticle::cli

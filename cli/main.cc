@@ -1,5 +1,7 @@
 // reticle: the service from the command line.
 
+#include <charconv>
+#include <cmath>
 #include <iostream>
 
 #include "cli/commands.h"
@@ -67,7 +69,7 @@ CLI::Option* AddTemplateFlags(CLI::App& app, std::string& pattern, Recipe& recip
 // Returns --layers.
 CLI::Option* AddSceneFlags(CLI::App& app, SceneOptions& options) {
   CLI::Option* files =
-      app.add_option("--scene", options.files, "Images or stacks, as successive frames")
+      app.add_option("--scene", options.files, "Images, stacks or folders, as successive frames")
           ->type_name("FILE");
   CLI::Option* layers =
       app.add_option("--layers", options.layers,
@@ -89,11 +91,49 @@ absl::Status CheckSceneFlags(const SceneOptions& options) {
   return absl::InvalidArgumentError("--scene is required, or --scene-size with --layers");
 }
 
+// Parses the two sides of a colon. An empty one leaves its number as it is.
+template <typename T>
+bool ParseEnds(const std::string& text, T& low, T& high) {
+  const std::vector<std::string> ends = absl::StrSplit(text, ':');
+  const auto parse = [](const std::string& end, T& number) {
+    const auto [stop, error] = std::from_chars(end.data(), end.data() + end.size(), number);
+    return end.empty() || (error == std::errc() && stop == end.data() + end.size());
+  };
+  return ends.size() == 2 && parse(ends[0], low) && parse(ends[1], high);
+}
+
+void AddPlotFlags(CLI::App& app, RunOptions& options) {
+  CLI::Option* plot =
+      app.add_option("--plot", options.plot, "Draws the signal")->type_name("FILE.svg");
+  const auto set_range = [&options](const std::string& text) {
+    auto& [first, last] = options.plot_range.emplace();
+    if (ParseEnds(text, first, last) && first >= 0 && first <= last) return;
+    throw CLI::ValidationError("--plot-range",
+                               "give FIRST:LAST, whole numbers from 0, as in 100:299");
+  };
+  app.add_option_function<std::string>("--plot-range", set_range,
+                                       "Draws only these frames, if each mask has a trace, or else "
+                                       "these samples; both ends count")
+      ->type_name("FIRST:LAST")
+      ->needs(plot);
+  const auto set_scale = [&options](const std::string& text) {
+    auto& [low, high] = options.plot_scale.emplace(formats::PlotScale{NAN, NAN});
+    if (ParseEnds(text, low, high) && std::isfinite(low) && std::isfinite(high) && low < high)
+      return;
+    throw CLI::ValidationError("--plot-scale", "give LOW:HIGH, the lesser first, as in 0:1e6");
+  };
+  app.add_option_function<std::string>("--plot-scale", set_scale,
+                                       "The radiances at the ends of every axis or grey scale")
+      ->type_name("LOW:HIGH")
+      ->needs(plot);
+}
+
 Action AddRunFlags(CLI::App& app) {
   const auto options = std::make_shared<RunOptions>();
   AddSceneFlags(app, options->scenes);
   CLI::Option* reticles =
-      app.add_option("--reticles", options->reticles, "An image or a stack")->type_name("FILE");
+      app.add_option("--reticles", options->reticles, "Images, stacks or folders, as one set")
+          ->type_name("FILE");
   AddTemplateFlags(app, options->pattern, options->recipe)->excludes(reticles);
   CLI::Option* samples = app.add_option("--samples", options->samples,
                                         "A table with the columns frame, reticle or angle, dx, dy; "
@@ -113,7 +153,7 @@ Action AddRunFlags(CLI::App& app) {
                   "What a reticle sees past the edge of the scene");
   app.add_option("--output", options->output, ".csv, .npy, or - for CSV on standard output")
       ->type_name("FILE");
-  app.add_option("--plot", options->plot, "Draws the signal")->type_name("FILE.svg");
+  AddPlotFlags(app, *options);
   app.add_option("--label", options->label, "Names the job on the server");
   AddServiceFlags(app, options->service);
   return [options] {
@@ -145,7 +185,8 @@ Action AddComposeFlags(CLI::App& app) {
 Action AddInfoFlags(CLI::App& app) {
   const auto file = std::make_shared<std::string>();
   const auto service = std::make_shared<ServiceOptions>();
-  CLI::Option* named = app.add_option("file", *file, "An image or a stack")->type_name("");
+  CLI::Option* named =
+      app.add_option("file", *file, "An image, a stack or a folder")->type_name("");
   AddServiceFlags(app, *service);
   named->excludes("--target");
   return [=] { return file->empty() ? DescribeService(*service) : DescribeFile(*file); };
@@ -163,7 +204,11 @@ Action AddRotateFlags(CLI::App& app) {
 int Main(int argc, char** argv) {
   CLI::App app("Radiances behind moving masks.", "reticle");
   app.set_version_flag("--version", RETICLE_VERSION);
-  app.footer("Exit codes: 0 done, 1 failed, 2 bad input, 75 try again, 77 bad credentials.");
+  app.footer(
+      "Images are named FILE[:NAME][:KEY=VALUE]..., where NAME is one of a file's arrays. Keys:\n"
+      "channel=N|alpha|all, axes=yxf, max=N, invert=yes, labels=yes, and for raw files shape=HxW,\n"
+      "type=uint16, skip=BYTES, order=big.\n\n"
+      "Exit codes: 0 done, 1 failed, 2 bad input, 75 try again, 77 bad credentials.");
   app.require_subcommand(1);
   std::map<const CLI::App*, Action> actions;
   const auto add = [&](const char* name, const char* help, Action (*add_flags)(CLI::App&)) {

@@ -1,17 +1,21 @@
 #include "cli/mask_file.h"
 
 #include <algorithm>
+#include <atomic>
 
-#include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
+#include "cli/messages.h"
 #include "core/limit_checks.h"
 #include "util/status_macros.h"
 
 namespace reticle::cli {
 
-absl::StatusOr<MaskFile> MaskFile::Open(const std::string& path) {
-  RETICLE_ASSIGN_OR_RETURN(auto stack, formats::OpenImageStack(path));
-  return MaskFile(path, std::move(stack));
+absl::StatusOr<MaskFile> MaskFile::Open(std::span<const std::string> names) {
+  const formats::OpenOptions options = OpeningAs(formats::ImageRole::kMask);
+  MaskFile file;
+  file.name_ = NameOfAll(names);
+  file.warnings_ = options.warnings;
+  RETICLE_ASSIGN_OR_RETURN(file.stack_, formats::OpenImageStack(names, options));
+  return file;
 }
 
 SetShape MaskFile::shape() const {
@@ -20,38 +24,39 @@ SetShape MaskFile::shape() const {
 }
 
 absl::Status MaskFile::CheckAsSet(const Limits& limits) const {
-  return NamingFile(CheckSetShape(shape().reticle, shape().count, limits));
+  return formats::Within(name_, CheckSetShape(shape().reticle, shape().count, limits));
 }
 
 absl::Status MaskFile::CheckAsTemplate(const Recipe& recipe, const Limits& limits) const {
-  RETICLE_RETURN_IF_ERROR(NamingFile(CheckSetShape(shape().reticle, 1, limits)));
+  RETICLE_RETURN_IF_ERROR(formats::Within(name_, CheckSetShape(shape().reticle, 1, limits)));
   return CheckRecipe(shape(), recipe, limits);
 }
 
 absl::StatusOr<ReticleSet> MaskFile::ToSet(
     const SetCheck& check, const std::function<void(int32_t index)>& on_read) const {
-  const auto read_bytes = [stack = stack_, on_read](int32_t index, std::span<uint8_t> pixels) {
+  const auto unreadable = std::make_shared<std::atomic<bool>>(false);
+  const auto read = [stack = stack_, on_read, unreadable]<typename T>(int32_t index,
+                                                                      std::span<T> pixels) {
     if (on_read) on_read(index);
-    return stack->ReadScene(index, std::as_writable_bytes(pixels));
-  };
-  const auto read_floats = [stack = stack_, on_read](int32_t index, std::span<float> pixels) {
-    if (on_read) on_read(index);
-    return stack->ReadMask(index, pixels);
+    absl::Status status;
+    if constexpr (std::is_same_v<T, float>) {
+      status = stack->ReadMask(index, pixels);
+    } else {
+      status = stack->ReadScene(index, std::as_writable_bytes(pixels));
+    }
+    *unreadable = !status.ok();
+    return status;
   };
   const auto [reticle, count] = shape();
   const formats::StackInfo& info = stack_->info();
   absl::StatusOr<ReticleSet> set =
-      info.scene_type == PixelType::kUint8 && count > 1
-          ? ReticleSet::FromByteLoader(reticle, count, read_bytes, info.full_scale, check)
-          : ReticleSet::FromLoader(reticle, count, read_floats, check);
+      info.scene_type == PixelType::kUint8 && info.full_scale > 0 && count > 1
+          ? ReticleSet::FromByteLoader(reticle, count, read, info.full_scale, check)
+          : ReticleSet::FromLoader(reticle, count, read, check);
   // The reader's own errors name the file already.
-  if (set.ok() || absl::StartsWith(set.status().message(), path_ + ": ")) return set;
-  return NamingFile(set.status());
-}
-
-absl::Status MaskFile::NamingFile(const absl::Status& status) const {
-  if (status.ok()) return status;
-  return {status.code(), absl::StrCat(path_, ": ", status.message())};
+  if (!set.ok()) return *unreadable ? set.status() : formats::Within(name_, set.status());
+  RETICLE_RETURN_IF_ERROR(formats::WarnOfZeroAndOne(*stack_, name_, *warnings_));
+  return set;
 }
 
 }  // namespace reticle::cli

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 
 #include "core/placement.h"
@@ -13,11 +14,13 @@
 
 namespace reticle::cli {
 
-// An open file of reticles, or of a template.
+// The open files of a set of reticles, or of a template.
 class MaskFile {
  public:
-  static absl::StatusOr<MaskFile> Open(const std::string& path);
+  static absl::StatusOr<MaskFile> Open(std::span<const std::string> names);
 
+  const std::string& name() const { return name_; }
+  const formats::ImageStack& images() const { return *stack_; }
   SetShape shape() const;
 
   // These two go by the header alone.
@@ -29,12 +32,10 @@ class MaskFile {
                                    const std::function<void(int32_t index)>& on_read = {}) const;
 
  private:
-  MaskFile(std::string path, std::shared_ptr<formats::ImageStack> stack)
-      : path_(std::move(path)), stack_(std::move(stack)) {}
+  MaskFile() = default;
 
-  absl::Status NamingFile(const absl::Status& status) const;
-
-  std::string path_;
+  std::string name_;
+  std::shared_ptr<formats::Warnings> warnings_;
   std::shared_ptr<formats::ImageStack> stack_;
 };
 

@@ -3,12 +3,16 @@
 #define RETICLE_CLI_MESSAGES_H_
 
 #include <cstdint>
+#include <iostream>
+#include <memory>
+#include <span>
 #include <string>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "formats/errors.h"
+#include "formats/image_stack.h"
 
 namespace reticle::cli {
 
@@ -20,9 +24,21 @@ inline absl::Status AtLine(absl::string_view table, int64_t line, const absl::St
   return status.ok() ? status : formats::Within(absl::StrCat(table, ", line ", line), status);
 }
 
-// Such as "1 frame" or "2 frames".
-inline std::string Counted(int64_t count, absl::string_view noun) {
-  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+using formats::Counted;
+
+inline void ShowWarning(const std::string& text) {
+  std::cerr << absl::StrCat("reticle: warning: ", text, "\n");
+}
+
+// For the images of one flag, whose warnings are each shown once.
+inline formats::OpenOptions OpeningAs(formats::ImageRole role) {
+  return {role, std::make_shared<formats::Warnings>(ShowWarning)};
+}
+
+// What messages call the images of one flag.
+inline std::string NameOfAll(std::span<const std::string> names) {
+  if (names.size() == 1) return names.front();
+  return absl::StrCat(names.front(), " and ", names.size() - 1, " more");
 }
 
 }  // namespace reticle::cli

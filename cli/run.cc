@@ -2,11 +2,11 @@
 #include <chrono>
 #include <cmath>
 #include <deque>
-#include <filesystem>
 #include <iostream>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "cli/attach.h"
 #include "cli/commands.h"
 #include "cli/connection.h"
@@ -14,11 +14,11 @@
 #include "cli/messages.h"
 #include "cli/nan_warning.h"
 #include "cli/progress.h"
+#include "cli/run_outputs.h"
 #include "cli/scenes.h"
 #include "cli/schedule.h"
+#include "cli/stack_of_scenes.h"
 #include "core/limit_checks.h"
-#include "formats/output_file.h"
-#include "formats/signal_writer.h"
 #include "util/status_macros.h"
 
 namespace reticle::cli {
@@ -26,8 +26,6 @@ namespace {
 
 // How many frames are kept in flight: enough to keep reading, sending and computing all busy.
 constexpr size_t kFramesAhead = 8;
-
-using Writers = std::vector<std::unique_ptr<formats::SignalWriter>>;
 
 // Passes each step's radiances to the writers, and keeps what the closing lines need.
 class Results {
@@ -61,22 +59,39 @@ class Results {
   std::optional<Place> first_nan_;
 };
 
-absl::StatusOr<Writers> OpenWriters(const RunOptions& options, const Scenes& scenes) {
-  std::vector<std::string> inputs = scenes.inputs();
-  inputs.insert(inputs.end(), {options.reticles, options.pattern, options.samples});
-  RETICLE_RETURN_IF_ERROR(formats::CheckIsNoInput(options.output, inputs));
-  RETICLE_RETURN_IF_ERROR(formats::CheckIsNoInput(options.plot, inputs));
-  if (std::error_code absent; std::filesystem::equivalent(options.output, options.plot, absent)) {
-    return absl::InvalidArgumentError("--output and --plot are the same file");
+// A stack with its frames on the last axis reads as frames of another shape, which may even fit.
+void WarnOfOtherAxes(const RunOptions& options, const Setting& setting, const MaskFile& masks) {
+  const Shape scene = setting.scenes.shape();
+  const Shape reticle = setting.set.reticle;
+  if (scene == reticle) return;
+  const auto fits = [](Shape inner, Shape outer) {
+    return inner.height <= outer.height && inner.width <= outer.width;
+  };
+  const bool is_refused = setting.edge == Edge::kError && !fits(reticle, scene);
+  const formats::ImageStack* images = setting.scenes.images();
+  using Reading = std::optional<formats::OtherAxes>;
+  const Reading of_scene = images != nullptr ? images->info().other_axes : std::nullopt;
+  const Reading of_masks = masks.images().info().other_axes;
+  // Shapes that become the same are the better sign, and so is a change to one file alone.
+  for (const bool must_equal : {true, false}) {
+    for (const auto& [scenes_as, masks_as] :
+         {std::pair(of_scene, Reading()), {Reading(), of_masks}, {of_scene, of_masks}}) {
+      const Shape outer = scenes_as ? scenes_as->shape : scene;
+      const Shape inner = masks_as ? masks_as->shape : reticle;
+      if (must_equal ? inner != outer : !is_refused || !fits(inner, outer)) continue;
+      std::vector<std::string> cures;
+      if (scenes_as) {
+        cures.push_back(
+            absl::StrCat(":axes=", scenes_as->axes, " after ", NameOfAll(options.scenes.files)));
+      }
+      if (masks_as)
+        cures.push_back(absl::StrCat(":axes=", masks_as->axes, " after ", masks.name()));
+      return ShowWarning(absl::StrCat("the scenes are read as ", ToString(scene),
+                                      " and the reticles as ", ToString(reticle), "; with ",
+                                      absl::StrJoin(cures, " and "), " they would be ",
+                                      ToString(outer), " and ", ToString(inner)));
+    }
   }
-  Writers writers;
-  if (!options.output.empty()) {
-    RETICLE_ASSIGN_OR_RETURN(writers.emplace_back(), formats::OpenSignalFile(options.output));
-  }
-  if (!options.plot.empty()) {
-    RETICLE_ASSIGN_OR_RETURN(writers.emplace_back(), formats::OpenSignalPlot(options.plot));
-  }
-  return writers;
 }
 
 absl::StatusOr<Schedule> MakeSchedule(const RunOptions& options, const Setting& setting,
@@ -100,24 +115,16 @@ absl::Status RunStack(const Schedule& schedule, Scenes& scenes, Session& session
   Progress progress;
   Samples samples = schedule.step(0).samples;
   samples.set = set;
-  absl::Status unreadable;
-  absl::Status unwritable;
-  const auto read = [&](int64_t first, int64_t /*count*/, std::span<std::byte> pixels) {
-    return unreadable = scenes.ReadBlock(first, pixels);
-  };
   const auto write = [&](int64_t first, int64_t count, std::span<const double> rows) {
     const size_t each = rows.size() / count;
-    for (int64_t i = 0; i < count && unwritable.ok(); ++i) {
-      unwritable = results.Add(first + i, rows.subspan(i * each, each));
+    for (int64_t i = 0; i < count; ++i) {
+      RETICLE_RETURN_IF_ERROR(results.Add(first + i, rows.subspan(i * each, each)));
     }
     const int64_t done = results.steps();
     progress.Show(static_cast<double>(done) / static_cast<double>(schedule.steps), done);
-    return unwritable;
+    return absl::OkStatus();
   };
-  const absl::Status status =
-      session.ProcessStack({scenes.type(), Stack::Reader{scenes.frames(), read}}, samples, write);
-  // The files' own errors already say where they are.
-  return status == unreadable || status == unwritable ? status : InFrame(results.steps(), status);
+  return ProcessImages(*scenes.images(), session, samples, write);
 }
 
 absl::Status RunFrames(const Schedule& schedule, Scenes& scenes, Session& session, SetId set,
@@ -149,8 +156,9 @@ absl::Status Run(const RunOptions& options) {
   const auto started = std::chrono::steady_clock::now();
   RETICLE_ASSIGN_OR_RETURN(Scenes scenes, Scenes::Open(options.scenes));
   const bool from_template = !options.pattern.empty();
-  RETICLE_ASSIGN_OR_RETURN(const MaskFile masks,
-                           MaskFile::Open(from_template ? options.pattern : options.reticles));
+  RETICLE_ASSIGN_OR_RETURN(
+      const MaskFile masks,
+      MaskFile::Open(from_template ? std::vector{options.pattern} : options.reticles));
   Setting setting{scenes, masks.shape(), options.edge};
   std::optional<Recipe> recipe;
   if (from_template) {
@@ -159,7 +167,7 @@ absl::Status Run(const RunOptions& options) {
     RETICLE_RETURN_IF_ERROR(masks.CheckAsTemplate(*recipe, WidestLimits()));
     setting.set = {recipe->shape, recipe->count};
   }
-  RETICLE_ASSIGN_OR_RETURN(const Writers writers, OpenWriters(options, scenes));
+  WarnOfOtherAxes(options, setting, masks);
   SessionOptions session_options = scenes.session_options();
   session_options.edge = options.edge;
   session_options.label = options.label;
@@ -170,6 +178,7 @@ absl::Status Run(const RunOptions& options) {
         absl::StrCat(options.samples, " gives angles, which need --template"));
   }
   if (schedule.at_angles) recipe->count = 0;
+  RETICLE_ASSIGN_OR_RETURN(const Writers writers, OpenWriters(options, setting, masks, schedule));
 
   // All that the headers show to be too large is refused before any reticle is read.
   RETICLE_RETURN_IF_ERROR(connection.Open());
@@ -196,9 +205,8 @@ absl::Status Run(const RunOptions& options) {
   RETICLE_RETURN_IF_ERROR(formats::SignalWriter::CommitTogether(writers));
 
   if (const auto& nan = results.first_nan(); nan && options.scenes.missing == Missing::kNan) {
-    const std::string why =
-        ExplainNan(schedule.step(nan->step), nan->sample, setting.set.reticle, scenes, session);
-    std::cerr << absl::StrCat("reticle: warning: ", why, "\n");
+    ShowWarning(
+        ExplainNan(schedule.step(nan->step), nan->sample, setting.set.reticle, scenes, session));
   }
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - started;
   std::cerr << absl::StrFormat(

@@ -8,13 +8,16 @@ namespace reticle::cli {
 
 absl::StatusOr<Scenes> Scenes::Open(const SceneOptions& options) {
   Scenes scenes;
-  scenes.inputs_ = options.files;
   scenes.session_ = {.scene = options.size, .missing = options.missing};
   if (!options.files.empty()) {
-    RETICLE_ASSIGN_OR_RETURN(scenes.files_, SceneFiles::Open(options.files));
-    scenes.frames_ = scenes.files_->frames();
-    scenes.session_.scene = scenes.files_->shape();
-    scenes.session_.type = scenes.files_->type();
+    RETICLE_ASSIGN_OR_RETURN(
+        scenes.images_,
+        formats::OpenImageStack(options.files, OpeningAs(formats::ImageRole::kScene)));
+    const formats::StackInfo& info = scenes.images_->info();
+    scenes.inputs_ = info.files;
+    scenes.frames_ = info.frames;
+    scenes.session_.scene = info.shape;
+    scenes.session_.type = info.scene_type;
   }
   if (options.layers.empty()) return scenes;
 
@@ -61,9 +64,17 @@ absl::Status Scenes::AttachLayers(Connection& connection) {
   return layers_ ? layers_->Attach(connection) : absl::OkStatus();
 }
 
+absl::StatusOr<Scene> Scenes::ReadImage(int64_t frame) {
+  if (frame == frame_in_pixels_) return Scene(type(), pixels_).ChangedOnlyIn({});
+  pixels_.resize(shape().pixels() * PixelBytes(type()));
+  RETICLE_RETURN_IF_ERROR(images_->ReadScene(frame, pixels_));
+  frame_in_pixels_ = frame;
+  return Scene(type(), pixels_);
+}
+
 absl::StatusOr<Scene> Scenes::Read(int64_t frame) {
   absl::StatusOr<Scene> scene = Scene::Dark();
-  if (files_) scene = files_->Read(has_stack() ? frame : 0);
+  if (images_ != nullptr) scene = ReadImage(has_stack() ? frame : 0);
   if (!scene.ok() || !layers_) return scene;
   return scene->With(layers_->In(frame));
 }

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,7 +11,7 @@
 
 #include "cli/connection.h"
 #include "cli/layer_file.h"
-#include "cli/scene_files.h"
+#include "formats/image_stack.h"
 
 namespace reticle::cli {
 
@@ -31,6 +32,8 @@ class Scenes {
   Shape shape() const { return session_.scene; }
   PixelType type() const { return session_.type; }
   bool has_layers() const { return layers_.has_value(); }
+  // Null over a dark scene. Reading them does not disturb Read.
+  formats::ImageStack* images() const { return images_.get(); }
   const std::vector<std::string>& inputs() const { return inputs_; }  // Every file that is read.
   const SessionOptions& session_options() const { return session_; }
 
@@ -48,19 +51,17 @@ class Scenes {
   // scene read before, so give the session every scene that is read.
   absl::StatusOr<Scene> Read(int64_t frame);
 
-  // Fills `pixels`, which holds whole frames, with those from `first`. There must be no layers.
-  absl::Status ReadBlock(int64_t first, std::span<std::byte> pixels) {
-    return files_->ReadBlock(first, pixels);
-  }
-
  private:
   Scenes() = default;
 
-  bool has_stack() const { return files_ && files_->frames() > 1; }
+  bool has_stack() const { return images_ != nullptr && images_->info().frames > 1; }
+  absl::StatusOr<Scene> ReadImage(int64_t frame);
   // The row of the layers that decides the number of frames, or null.
   const formats::LayerRow* deciding_row() const;
 
-  std::optional<SceneFiles> files_;
+  std::unique_ptr<formats::ImageStack> images_;
+  std::vector<std::byte> pixels_;
+  int64_t frame_in_pixels_ = -1;
   std::optional<LayerFile> layers_;
   int64_t frames_ = 1;
   std::vector<std::string> inputs_;

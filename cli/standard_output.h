@@ -2,7 +2,10 @@
 #ifndef RETICLE_CLI_STANDARD_OUTPUT_H_
 #define RETICLE_CLI_STANDARD_OUTPUT_H_
 
+#include <iostream>
+
 #include "absl/status/status.h"
+#include "absl/strings/str_format.h"
 
 namespace reticle::cli {
 
@@ -12,6 +15,13 @@ void PrepareOutputs();
 
 // An error if anything written to std::cout so far has been lost.
 absl::Status FlushStandardOutput();
+
+// A line of a description: a name in a column of its own, and then the parts.
+template <typename... Parts>
+void Line(const char* name, const Parts&... parts) {
+  std::cout << absl::StrFormat("%-15s", name);
+  (std::cout << ... << parts) << '\n';
+}
 
 }  // namespace reticle::cli
 

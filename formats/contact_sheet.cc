@@ -1,13 +1,11 @@
 #include "formats/contact_sheet.h"
 
-#include <png.h>
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
-#include "absl/strings/str_cat.h"
 #include "core/summation.h"
+#include "formats/png_encoder.h"
 
 namespace reticle::formats {
 namespace {
@@ -93,17 +91,7 @@ absl::StatusOr<std::string> ContactSheet::EncodePng() const {
     greys[row * sheet.width + column] = std::lround(255 * (value - black) / (white - black));
   }
 
-  png_image image = {.version = PNG_IMAGE_VERSION,
-                     .width = static_cast<png_uint_32>(sheet.width),
-                     .height = static_cast<png_uint_32>(sheet.height),
-                     .format = PNG_FORMAT_GRAY};
-  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
-  std::string png(size, '\0');
-  if (png_image_write_to_memory(&image, png.data(), &size, 0, greys.data(), 0, nullptr) == 0) {
-    return absl::InternalError(absl::StrCat("cannot encode a PNG: ", image.message));
-  }
-  png.resize(size);
-  return png;
+  return formats::EncodePng(sheet, greys);
 }
 
 }  // namespace reticle::formats

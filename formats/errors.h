@@ -2,11 +2,13 @@
 #ifndef RETICLE_FORMATS_ERRORS_H_
 #define RETICLE_FORMATS_ERRORS_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
@@ -41,10 +43,15 @@ inline std::string Quoted(absl::string_view text) {
                       text.size() > kLongest ? "...\"" : "\"");
 }
 
-inline absl::Status ColourError() {
-  return Invalid(
-      "the image is in colour, and a pixel must have one value: save one channel, or convert it "
-      "to grey (magick IN -colorspace Gray OUT)");
+// Such as "1 frame" or "2 frames".
+inline std::string Counted(int64_t count, absl::string_view noun) {
+  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
+
+// A name from a file or a folder, made safe for a terminal.
+inline std::string Printable(absl::string_view name) {
+  const bool safe = std::ranges::none_of(name, absl::ascii_iscntrl);
+  return safe ? std::string(name) : absl::Utf8SafeCHexEscape(name);
 }
 
 }  // namespace reticle::formats

@@ -1,130 +1,196 @@
 #include "formats/image_stack.h"
 
-#include <cerrno>
+#include <algorithm>
+#include <filesystem>
 #include <utility>
-#include <vector>
 
-#include "absl/strings/match.h"
-#include "formats/decoder.h"
 #include "formats/errors.h"
+#include "formats/file_order.h"
+#include "formats/folder.h"
+#include "formats/image_file.h"
 #include "util/status_macros.h"
 
 namespace reticle::formats {
 namespace {
 
-struct Format {
-  const char* name;
-  DecoderOr (*open)(InputFile);
-};
-
-// By content, since cameras and archives use many suffixes for the same format.
-absl::StatusOr<Format> Identify(absl::string_view start) {
-  if (start.empty()) return Invalid("the file is empty");
-  const auto is = [&](auto... signatures) { return (absl::StartsWith(start, signatures) || ...); };
-  if (is("\x93NUMPY")) return Format{"NumPy", OpenNpy};
-  if (is("\x89PNG")) return Format{"PNG", OpenPng};
-  if (is("SIMPLE  =")) return Format{"FITS", OpenFits};
-  if (is("II*", "II+", absl::string_view("MM\0*", 4), absl::string_view("MM\0+", 4))) {
-    return Format{"TIFF", OpenTiff};
-  }
-  if (start.size() > 2 && absl::StrContains(" \t\r\n#", start[2])) {
-    if (is("P2", "P5")) return Format{"PGM", OpenPgm};
-    if (is("P1", "P3", "P4", "P6", "P7")) {
-      return Invalid("of the Netpbm formats only PGM is read: convert it (magick IN OUT.pgm)");
-    }
-  }
-  if (is("\x1F\x8B")) return Invalid("the file is compressed: gunzip it first");
-  if (is("PK\3\4")) {
-    return Invalid("this is a zip archive: unzip an .npz file, or save a spreadsheet as CSV");
-  }
-  // UTF-16 has zero bytes too, and the text reader has better advice for it.
-  if (absl::StrContains(start, '\0') && !is("\xFF\xFE", "\xFE\xFF")) {
-    return Invalid("the format is unknown: use .npy, TIFF, PNG, PGM, FITS or UTF-8 text");
-  }
-  return Format{"text", OpenTextMatrix};
-}
-
-class DecodedStack final : public ImageStack {
+// The images of several files, as successive frames of one shape, in the widest of their types. One
+// file is open at a time.
+class FileSeries final : public ImageStack {
  public:
-  DecodedStack(std::string name, const char* format, std::unique_ptr<Decoder> decoder)
-      : name_(std::move(name)), decoder_(std::move(decoder)) {
-    const Layout& layout = decoder_->layout();
-    info_ = {.frames = layout.frames,
-             .shape = layout.shape,
-             .format = format,
-             .stored_type = layout.type_name,
-             .scene_type = SceneTypeFor(layout.type),
-             .full_scale = layout.full_scale};
+  explicit FileSeries(OpenOptions options) : options_(std::move(options)) {}
+
+  absl::Status Append(const ImageName& name) {
+    file_.reset();
+    RETICLE_ASSIGN_OR_RETURN(file_, OpenImageFile(name, options_));
+    open_ = members_.size();
+    const StackInfo& more = file_->info();
+    if (members_.empty()) {
+      info_ = more;
+    } else {
+      RETICLE_RETURN_IF_ERROR(Merge(name, more));
+    }
+    members_.push_back({name, info_.frames - more.frames, info_.frames});
+    return absl::OkStatus();
   }
 
   const StackInfo& info() const override { return info_; }
 
   absl::Status ReadScene(int64_t frame, std::span<std::byte> pixels) override {
-    RETICLE_RETURN_IF_ERROR(CheckRequest(frame, pixels.size(), PixelBytes(info_.scene_type)));
-    if (decoder_->layout().type == StoredTypeOf(info_.scene_type)) {
-      return Decode(frame, pixels);
-    }
-    RETICLE_ASSIGN_OR_RETURN(const StoredFrame stored, ReadStored(frame));
-    return InFrame(frame, ConvertToScene(stored, info_.scene_type, pixels));
+    const size_t each = info_.shape.pixels() * PixelBytes(info_.scene_type);
+    do {
+      RETICLE_ASSIGN_OR_RETURN(const Member* member, OpenAt(frame));
+      const bool narrower = file_->info().scene_type != info_.scene_type;
+      const int64_t frames = narrower ? 1 : member->end - frame;
+      const std::span part = pixels.first(std::min<size_t>(frames * each, pixels.size()));
+      RETICLE_RETURN_IF_ERROR(narrower ? ReadWidened(frame - member->first, part)
+                                       : file_->ReadScene(frame - member->first, part));
+      frame += frames;
+      pixels = pixels.subspan(part.size());
+    } while (!pixels.empty());
+    return absl::OkStatus();
   }
 
   absl::Status ReadMask(int64_t frame, std::span<float> pixels) override {
-    RETICLE_RETURN_IF_ERROR(CheckRequest(frame, pixels.size_bytes(), sizeof(float)));
-    RETICLE_ASSIGN_OR_RETURN(const StoredFrame stored, ReadStored(frame));
-    ConvertToMask(stored, decoder_->layout().full_scale, pixels);
-    return absl::OkStatus();
+    RETICLE_ASSIGN_OR_RETURN(const Member* member, OpenAt(frame));
+    return file_->ReadMask(frame - member->first, pixels);
+  }
+
+  std::string FileOfFrame(int64_t frame) const override {
+    return members_[MemberWith(frame)].name.path.filename();
   }
 
  private:
-  absl::Status CheckRequest(int64_t frame, size_t bytes, int pixel_bytes) const {
-    if (frame < 0 || frame >= info_.frames) {
-      return Invalid(name_, ": there is no frame ", frame, ": the last is ", info_.frames - 1);
+  struct Member {
+    ImageName name;
+    int64_t first = 0;
+    int64_t end = 0;  // One past its last frame.
+  };
+
+  absl::Status Merge(const ImageName& name, const StackInfo& more) {
+    if (more.shape != info_.shape) return Mismatch(name, more);
+    if (__builtin_add_overflow(info_.frames, more.frames, &info_.frames)) {
+      return Invalid(name.typed, ": there are too many frames");
     }
-    if (std::cmp_not_equal(bytes, info_.shape.pixels() * pixel_bytes)) {
-      return Invalid(name_, ": a buffer of ", bytes, " bytes does not fit a frame of ",
-                     ToString(info_.shape));
-    }
+    info_.leading_axes = {info_.frames};
+    // Each type holds every value of those before it.
+    info_.scene_type = std::max(info_.scene_type, more.scene_type);
+    if (more.format != info_.format) info_.format = "mixed";
+    if (more.stored_type != info_.stored_type) info_.stored_type = "mixed";
+    if (more.full_scale != info_.full_scale) info_.full_scale = 0;
+    info_.max_is_given = info_.max_is_given && more.max_is_given;
+    info_.files.insert(info_.files.end(), more.files.begin(), more.files.end());
     return absl::OkStatus();
   }
 
-  absl::Status Decode(int64_t frame, std::span<std::byte> values) {
-    errno = 0;
-    const absl::Status status = decoder_->Read(frame, values);
-    // The image libraries report a failed malloc just as they do a damaged file.
-    if (status.ok() || errno != ENOMEM) return InFrame(frame, status);
-    return InFrame(frame,
-                   absl::ResourceExhaustedError(absl::StrCat("out of memory: ", status.message())));
+  absl::Status Mismatch(const ImageName& name, const StackInfo& more) const {
+    const std::string& first = members_.front().name.typed;
+    std::string cure;
+    if (more.other_axes && more.other_axes->shape == info_.shape) {
+      cure = absl::StrCat("; ", name.typed, ":axes=", more.other_axes->axes, " would match");
+    } else if (info_.other_axes && info_.other_axes->shape == more.shape) {
+      cure = absl::StrCat("; ", first, ":axes=", info_.other_axes->axes, " would match");
+    } else if (info_.other_axes && more.other_axes &&
+               info_.other_axes->shape == more.other_axes->shape) {
+      cure = absl::StrCat("; with :axes=", more.other_axes->axes, " after each, they would match");
+    }
+    return Invalid(name.typed, " is ", ToString(more.shape), ", but ", first, " is ",
+                   ToString(info_.shape), cure);
   }
 
-  absl::StatusOr<StoredFrame> ReadStored(int64_t frame) {
-    stored_.resize(decoder_->layout().frame_bytes());
-    RETICLE_RETURN_IF_ERROR(Decode(frame, stored_));
-    return StoredFrame{stored_.data(), decoder_->layout().type, info_.shape};
+  size_t MemberWith(int64_t frame) const {
+    return std::ranges::upper_bound(members_, frame, {}, &Member::end) - members_.begin();
   }
 
-  absl::Status InFrame(int64_t frame, const absl::Status& status) const {
-    if (status.ok()) return status;
-    return Within(info_.frames == 1 ? name_ : absl::StrCat(name_, ": frame ", frame), status);
+  // Leaves the frame's file open.
+  absl::StatusOr<const Member*> OpenAt(int64_t frame) {
+    if (frame < 0 || frame >= info_.frames) {
+      return Invalid("there is no frame ", frame, ": the last is ", info_.frames - 1);
+    }
+    const size_t index = MemberWith(frame);
+    const Member& member = members_[index];
+    if (file_ == nullptr || index != open_) {
+      file_.reset();
+      RETICLE_ASSIGN_OR_RETURN(file_, OpenImageFile(member.name, options_));
+      open_ = index;
+    }
+    const StackInfo& now = file_->info();
+    if (now.shape != info_.shape || now.scene_type > info_.scene_type ||
+        now.frames < member.end - member.first) {
+      return Invalid(member.name.typed, " has changed during the run");
+    }
+    return &member;
   }
 
-  std::string name_;
-  std::unique_ptr<Decoder> decoder_;
+  absl::Status ReadWidened(int64_t frame, std::span<std::byte> pixels) {
+    const PixelType type = file_->info().scene_type;
+    narrow_.resize(pixels.size() / PixelBytes(info_.scene_type) * PixelBytes(type));
+    RETICLE_RETURN_IF_ERROR(file_->ReadScene(frame, narrow_));
+    return ConvertToScene({narrow_.data(), StoredTypeOf(type), info_.shape}, info_.scene_type,
+                          pixels);
+  }
+
+  const OpenOptions options_;
+  std::vector<Member> members_;
   StackInfo info_;
-  std::vector<std::byte> stored_;
+  std::unique_ptr<ImageStack> file_;  // That of members_[open_].
+  size_t open_ = 0;
+  std::vector<std::byte> narrow_;
 };
 
-absl::StatusOr<std::unique_ptr<ImageStack>> Open(const std::filesystem::path& path) {
-  RETICLE_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
-  RETICLE_ASSIGN_OR_RETURN(const std::string start, file.ReadUpTo(0, 256));
-  RETICLE_ASSIGN_OR_RETURN(const Format format, Identify(start));
-  RETICLE_ASSIGN_OR_RETURN(std::unique_ptr<Decoder> decoder, format.open(std::move(file)));
-  return std::make_unique<DecodedStack>(path.string(), format.name, std::move(decoder));
+absl::StatusOr<std::vector<ImageName>> FilesNamed(std::span<const std::string> names,
+                                                  Warnings& warnings) {
+  std::vector<ImageName> files;
+  std::vector<std::string> paths;
+  for (const std::string& typed : names) {
+    RETICLE_ASSIGN_OR_RETURN(const ImageName name, Within(typed, ParseImageName(typed)));
+    paths.push_back(name.path);
+    if (std::error_code absent; !std::filesystem::is_directory(name.path, absent)) {
+      files.push_back(name);
+      continue;
+    }
+    RETICLE_ASSIGN_OR_RETURN(const auto inside, Within(typed, ImagesInFolder(name, warnings)));
+    files.insert(files.end(), inside.begin(), inside.end());
+  }
+  if (const std::optional<size_t> early = FindSortedAsText(paths)) {
+    warnings.Add(Ambiguity::kFileOrder, paths[*early],
+                 absl::StrCat("it is given before ", paths[*early + 1],
+                              ", and the frames keep that order; for numeric order name their "
+                              "folder, or list them with $(ls -v ...)"));
+  }
+  return files;
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<ImageStack>> OpenImageStack(const std::filesystem::path& path) {
-  return Within(path.string(), Open(path));
+absl::StatusOr<std::unique_ptr<ImageStack>> OpenImageStack(std::span<const std::string> names,
+                                                           const OpenOptions& options) {
+  OpenOptions filled = options;
+  if (filled.warnings == nullptr) {
+    filled.warnings = std::make_shared<Warnings>([](const std::string& /*warning*/) {});
+  }
+  RETICLE_ASSIGN_OR_RETURN(const std::vector<ImageName> files, FilesNamed(names, *filled.warnings));
+  if (files.size() == 1) return OpenImageFile(files.front(), filled);
+  auto series = std::make_unique<FileSeries>(filled);
+  for (const ImageName& file : files) RETICLE_RETURN_IF_ERROR(series->Append(file));
+  return series;
+}
+
+absl::Status WarnOfZeroAndOne(ImageStack& masks, const std::string& name, Warnings& warnings) {
+  const StackInfo& info = masks.info();
+  if (info.max_is_given || info.full_scale <= 1) return absl::OkStatus();
+  const auto one = static_cast<float>(1 / info.full_scale);
+  std::vector<float> pixels(info.shape.pixels());
+  float greatest = 0;
+  for (int64_t frame = 0; frame < info.frames && greatest <= one; ++frame) {
+    RETICLE_RETURN_IF_ERROR(masks.ReadMask(frame, pixels));
+    greatest = std::max(greatest, std::ranges::max(pixels));
+  }
+  if (greatest == one) {
+    warnings.Add(Ambiguity::kZeroAndOne, name,
+                 absl::StrCat("the mask holds only 0 and 1, and 1 transmits 1/", info.full_scale,
+                              "; if it means fully open, add :max=1 to the name"));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace reticle::formats

@@ -4,46 +4,85 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
+#include "formats/input_file.h"
+#include "formats/warnings.h"
 #include "reticle/geometry.h"
 #include "reticle/pixel_type.h"
 
 namespace reticle::formats {
 
+// The shape that frames would have under another value of axes=.
+struct OtherAxes {
+  std::string axes;
+  Shape shape;
+};
+
 struct StackInfo {
   int64_t frames = 0;  // 1 for a lone image.
+  // The axes that the frames lie along, the last fastest. Their product is `frames`.
+  std::vector<int64_t> leading_axes;
   Shape shape;
   std::string format;       // Such as "TIFF".
   std::string stored_type;  // Such as "int16".
   // The narrowest type that holds every raw value exactly.
   PixelType scene_type = PixelType::kFloat64;
-  double full_scale = 1;  // The raw value that, in a mask, is a transmission of 1.
+  // The raw value that, in a mask, is a transmission of 1. It is 0 if the files differ in that.
+  double full_scale = 1;
+  bool max_is_given = false;            // The user has chosen the full scale.
+  std::optional<OtherAxes> other_axes;  // The usual alternative, unless the user has chosen.
+  std::vector<std::string> files;       // All that are read.
 };
 
-// An open file, read a frame at a time, in any order, by one thread. Errors name the file.
+// Open images, read in any order, by one thread at a time. Errors name the file.
 class ImageStack {
  public:
   virtual ~ImageStack() = default;
 
   virtual const StackInfo& info() const = 0;
 
-  // The raw values, as info().scene_type, into memory aligned for that type.
+  // The raw values, as info().scene_type, into memory aligned for that type. `pixels` holds one
+  // frame, or several from `frame` on.
   virtual absl::Status ReadScene(int64_t frame, std::span<std::byte> pixels) = 0;
 
-  // The values as transmissions: full scale is 1 in an unsigned-integer PNG, PGM or TIFF, and any
-  // other file is taken as stored.
+  // One frame's values as transmissions: each is divided by its file's full scale.
   virtual absl::Status ReadMask(int64_t frame, std::span<float> pixels) = 0;
+
+  // Where all the frames lie, if one file holds them just as ReadScene gives them.
+  virtual std::optional<FileRegion> Region() const { return std::nullopt; }
+
+  // The name of a frame's file, without its folder, if there are several files.
+  virtual std::string FileOfFrame(int64_t /*frame*/) const { return {}; }
 };
 
-// Tells the format from the content, and checks the header against the file's size. Colour and
-// damaged pixels are found only when a frame is read. A frame may be past any server's limits, so
-// check its shape before making room for it.
-absl::StatusOr<std::unique_ptr<ImageStack>> OpenImageStack(const std::filesystem::path& path);
+enum class ImageRole { kAny, kScene, kMask };
+
+struct OpenOptions {
+  ImageRole role = ImageRole::kAny;
+  std::shared_ptr<Warnings> warnings;  // With none, they are dropped.
+};
+
+// The frames of one name after another. Each is a file or a folder, as in image_name.h, and there
+// is at least one. It tells the format from the content, and checks the header against the file's
+// size. Colour and damaged pixels are found only when a frame is read. A frame may be past any
+// server's limits, so check its shape before making room for it.
+absl::StatusOr<std::unique_ptr<ImageStack>> OpenImageStack(std::span<const std::string> names,
+                                                           const OpenOptions& options = {});
+
+inline absl::StatusOr<std::unique_ptr<ImageStack>> OpenImageStack(const std::string& name,
+                                                                  const OpenOptions& options = {}) {
+  return OpenImageStack({&name, 1}, options);
+}
+
+// Warns of masks whose raw values are all 0 or 1 though their full scale is more. It reads frames
+// until one shows otherwise, which is usually the first.
+absl::Status WarnOfZeroAndOne(ImageStack& masks, const std::string& name, Warnings& warnings);
 
 }  // namespace reticle::formats
 

@@ -14,12 +14,21 @@ namespace reticle::formats {
 
 absl::StatusOr<InputFile> InputFile::Open(const std::filesystem::path& path) {
   // O_NONBLOCK, so that a named pipe is refused and not waited for.
-  Descriptor descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  return Inspect(path, Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)));
+}
+
+absl::StatusOr<InputFile> InputFile::Adopt(Descriptor descriptor) {
+  const std::string path = absl::StrCat("/proc/self/fd/", descriptor.get());
+  return Inspect(path, std::move(descriptor));
+}
+
+absl::StatusOr<InputFile> InputFile::Inspect(const std::filesystem::path& path,
+                                             Descriptor descriptor) {
   struct stat facts = {};
   if (!descriptor.valid() || fstat(descriptor.get(), &facts) != 0) {
     return absl::ErrnoToStatus(errno, "cannot open");
   }
-  if (S_ISDIR(facts.st_mode)) return Invalid("this is a folder: name the files in it");
+  if (S_ISDIR(facts.st_mode)) return Invalid("this is a folder, not a file");
   if (!S_ISREG(facts.st_mode)) return Invalid("this is a pipe or a device: save it to a file");
   return InputFile(path, std::move(descriptor), facts.st_size);
 }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <span>
 #include <string>
 #include <utility>
@@ -17,6 +18,8 @@ namespace reticle::formats {
 class InputFile {
  public:
   static absl::StatusOr<InputFile> Open(const std::filesystem::path& path);
+  // For a file that has no name. Its path is valid while it is open.
+  static absl::StatusOr<InputFile> Adopt(Descriptor descriptor);
 
   const std::filesystem::path& path() const { return path_; }
   const Descriptor& descriptor() const { return descriptor_; }
@@ -32,12 +35,21 @@ class InputFile {
   absl::Status CheckHolds(int64_t offset, int64_t count, int64_t item_bytes) const;
 
  private:
+  static absl::StatusOr<InputFile> Inspect(const std::filesystem::path& path,
+                                           Descriptor descriptor);
+
   InputFile(std::filesystem::path path, Descriptor descriptor, int64_t size)
       : path_(std::move(path)), descriptor_(std::move(descriptor)), size_(size) {}
 
   std::filesystem::path path_;
   Descriptor descriptor_;
   int64_t size_;
+};
+
+// What a file holds from an offset on.
+struct FileRegion {
+  std::shared_ptr<const InputFile> file;
+  int64_t offset = 0;
 };
 
 }  // namespace reticle::formats

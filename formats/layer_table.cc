@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "formats/errors.h"
+#include "formats/image_name.h"
 #include "formats/table_reader.h"
 #include "util/status_macros.h"
 
@@ -43,9 +44,10 @@ bool AnnouncesRemarks(absl::string_view name) {
          absl::StartsWithIgnoreCase(name, "comment");
 }
 
-bool Exists(const std::filesystem::path& path) {
+// The name may go on to pick a part of the file.
+bool Exists(const std::filesystem::path& name) {
   std::error_code absent;
-  return std::filesystem::exists(path, absent);
+  return std::filesystem::exists(PathIn(name), absent);
 }
 
 class LayerTableBuilder {

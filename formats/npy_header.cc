@@ -34,6 +34,7 @@ absl::string_view After(absl::string_view dictionary, absl::string_view key) {
 }
 
 absl::Status ParseType(absl::string_view text, NpyHeader& header) {
+  header.type_name = "not numbers";
   if (absl::StartsWith(text, "[")) {
     return Invalid("the array is structured: save one field, as in np.save(path, a['name'])");
   }
@@ -43,13 +44,19 @@ absl::Status ParseType(absl::string_view text, NpyHeader& header) {
   header.big_endian = name[0] == '>';
   const absl::string_view code = name.substr(absl::StrContains("<>|=", name[0]) ? 1 : 0);
   if (absl::StartsWith(code, "c")) {
+    header.is_numeric = true;
+    header.type_name = "complex";
     return Invalid("the array is complex: save np.abs(a), np.abs(a)**2 or a.real");
   }
   constexpr absl::string_view kKinds = "buif";  // In the order of StoredType::Kind.
   if (!code.empty() && absl::StrContains(kKinds, code[0]) &&
       absl::SimpleAtoi(code.substr(1), &header.type.bytes)) {
     header.type.kind = static_cast<StoredType::Kind>(kKinds.find(code[0]));
-    if (IsSupported(header.type)) return absl::OkStatus();
+    header.is_numeric = IsSupported(header.type);
+  }
+  if (header.is_numeric) {
+    header.type_name = TypeName(header.type.kind, 8 * header.type.bytes);
+    return absl::OkStatus();
   }
   return Invalid("the array's type, ", Quoted(name),
                  ", is not a real number: save a.astype(float)");
@@ -71,22 +78,26 @@ absl::StatusOr<std::vector<int64_t>> ParseShape(absl::string_view text) {
 
 }  // namespace
 
-absl::StatusOr<NpyHeader> ReadNpyHeader(const InputFile& file) {
-  uint8_t version = 0;
-  RETICLE_RETURN_IF_ERROR(file.Read(6, std::as_writable_bytes(std::span(&version, 1))));
-  if (version < 1 || version > 3) return Invalid(".npy version ", int{version}, " is unknown");
+absl::StatusOr<NpyHeader> ReadNpyHeader(
+    absl::FunctionRef<absl::Status(int64_t offset, std::span<std::byte>)> read, int64_t size) {
+  std::string start(8, '\0');
+  RETICLE_RETURN_IF_ERROR(read(0, std::as_writable_bytes(std::span(start))));
+  if (!start.starts_with("\x93NUMPY")) return Invalid("this is no NumPy array");
+  const int version = NumberAt<uint8_t>(start, 6);
+  if (version < 1 || version > 3) return Invalid(".npy version ", version, " is unknown");
   const int length_bytes = version == 1 ? 2 : 4;
   uint32_t length = 0;
   RETICLE_RETURN_IF_ERROR(
-      file.Read(8, std::as_writable_bytes(std::span(&length, 1)).first(length_bytes)));
+      read(8, std::as_writable_bytes(std::span(&length, 1)).first(length_bytes)));
 
   NpyHeader header;
   header.data_offset = int64_t{8} + length_bytes + length;
-  if (header.data_offset > file.size()) return Invalid("the file is truncated in its header");
+  if (header.data_offset > size) return Invalid("the file is truncated in its header");
   if (length > kLongestNpyHeader) return Invalid("a .npy header of ", length, " bytes is too long");
-  RETICLE_ASSIGN_OR_RETURN(const std::string dictionary, file.ReadUpTo(8 + length_bytes, length));
+  std::string dictionary(length, '\0');
+  RETICLE_RETURN_IF_ERROR(read(8 + length_bytes, std::as_writable_bytes(std::span(dictionary))));
 
-  RETICLE_RETURN_IF_ERROR(ParseType(After(dictionary, "descr"), header));
+  header.type_error = ParseType(After(dictionary, "descr"), header);
   const absl::string_view order = After(dictionary, "fortran_order");
   header.fortran_order = absl::StartsWith(order, "True");
   if (!header.fortran_order && !absl::StartsWith(order, "False")) return Damaged("fortran_order");
@@ -95,12 +106,15 @@ absl::StatusOr<NpyHeader> ReadNpyHeader(const InputFile& file) {
 }
 
 std::string NpyFloatHeader(int value_bytes, const std::vector<int64_t>& shape) {
-  constexpr char kLength = 118;  // With the ten bytes before it, a multiple of 64.
+  // With the ten bytes before it, a multiple of 64. Any three axes fit in 64 bytes.
+  const size_t length = 54 + 64 * ((shape.size() + 2) / 3);
   std::string dictionary =
       absl::StrCat("{'descr': '<f", value_bytes, "', 'fortran_order': False, 'shape': (",
                    absl::StrJoin(shape, ", "), "), }");
-  dictionary.resize(kLength - 1, ' ');
-  return absl::StrCat("\x93NUMPY", std::string{1, 0, kLength, 0}, dictionary, "\n");
+  dictionary.resize(length - 1, ' ');
+  const std::string start = {1, 0, static_cast<char>(length % 256),
+                             static_cast<char>(length / 256)};
+  return absl::StrCat("\x93NUMPY", start, dictionary, "\n");
 }
 
 }  // namespace reticle::formats

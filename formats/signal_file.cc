@@ -46,9 +46,17 @@ class CsvSignal final : public SignalWriter {
   std::string rows_;
 };
 
+std::string NpySignalHeader(std::vector<int64_t> leading_axes, const FrameRun& rows) {
+  std::vector<int64_t> shape = std::move(leading_axes);
+  if (shape.empty()) shape = {rows.frames};
+  shape.push_back(rows.samples);
+  return NpyFloatHeader(sizeof(double), shape);
+}
+
 class NpySignal final : public SignalWriter {
  public:
-  using SignalWriter::SignalWriter;
+  NpySignal(OutputFile file, std::vector<int64_t> leading_axes)
+      : SignalWriter(std::move(file)), leading_axes_(std::move(leading_axes)) {}
 
   absl::Status Expect(std::span<const FrameRun> signal) override {
     FrameRun rows;
@@ -77,15 +85,17 @@ class NpySignal final : public SignalWriter {
   }
 
   absl::Status Finish() override {
-    return file().OverwriteStart(NpyFloatHeader(sizeof(double), {rows_.frames, rows_.samples}));
+    return file().OverwriteStart(NpySignalHeader(leading_axes_, rows_));
   }
 
+  const std::vector<int64_t> leading_axes_;
   FrameRun rows_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<SignalWriter>> OpenSignalFile(const std::filesystem::path& path) {
+absl::StatusOr<std::unique_ptr<SignalWriter>> OpenSignalFile(const std::filesystem::path& path,
+                                                             std::vector<int64_t> leading_axes) {
   const std::string suffix = SuffixOf(path);
   if (path != "-" && suffix != ".csv" && suffix != ".npy") {
     return Invalid(path.string(),
@@ -94,8 +104,8 @@ absl::StatusOr<std::unique_ptr<SignalWriter>> OpenSignalFile(const std::filesyst
   RETICLE_ASSIGN_OR_RETURN(OutputFile file,
                            path == "-" ? OutputFile::StandardOutput() : OutputFile::Create(path));
   if (suffix == ".npy") {
-    RETICLE_RETURN_IF_ERROR(file.Append(NpyFloatHeader(sizeof(double), {0, 0})));
-    return std::make_unique<NpySignal>(std::move(file));
+    RETICLE_RETURN_IF_ERROR(file.Append(NpySignalHeader(leading_axes, {})));
+    return std::make_unique<NpySignal>(std::move(file), std::move(leading_axes));
   }
   RETICLE_RETURN_IF_ERROR(file.Append("frame,sample,radiance\n"));
   return std::make_unique<CsvSignal>(std::move(file));

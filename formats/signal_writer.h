@@ -7,9 +7,11 @@
 #include <memory>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "formats/output_file.h"
+#include "formats/plot/plot_plan.h"
 
 namespace reticle::formats {
 
@@ -48,11 +50,14 @@ class SignalWriter {
 };
 
 // A .csv or .npy file, or CSV on standard output if the path is "-". An .npy file refuses a frame
-// that skips a number or differs in length. A closed pipe is an error if SIGPIPE is ignored.
-absl::StatusOr<std::unique_ptr<SignalWriter>> OpenSignalFile(const std::filesystem::path& path);
+// that skips a number or differs in length. Its frames lie along `leading_axes`, if any are given,
+// and it must then get them all. A closed pipe is an error if SIGPIPE is ignored.
+absl::StatusOr<std::unique_ptr<SignalWriter>> OpenSignalFile(
+    const std::filesystem::path& path, std::vector<int64_t> leading_axes = {});
 
 // An .svg drawing.
-absl::StatusOr<std::unique_ptr<SignalWriter>> OpenSignalPlot(const std::filesystem::path& path);
+absl::StatusOr<std::unique_ptr<SignalWriter>> OpenSignalPlot(const std::filesystem::path& path,
+                                                             const PlotPlan& plan = {});
 
 }  // namespace reticle::formats
 

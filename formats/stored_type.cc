@@ -114,10 +114,22 @@ void SwapBytes(std::span<std::byte> values, int value_bytes) {
     SwapEach<uint16_t>(values, [](uint16_t value) { return __builtin_bswap16(value); });
   } else if (value_bytes == 4) {
     SwapEach<uint32_t>(values, [](uint32_t value) { return __builtin_bswap32(value); });
+  } else if (value_bytes == 8) {
+    SwapEach<uint64_t>(values, [](uint64_t value) { return __builtin_bswap64(value); });
   } else if (value_bytes > 1) {
     for (size_t i = 0; i < values.size(); i += value_bytes) {
       std::ranges::reverse(values.subspan(i, value_bytes));
     }
+  }
+}
+
+void Invert(std::span<std::byte> values, int value_bytes, double white) {
+  const uint64_t top = white < 0x1p64 ? static_cast<uint64_t>(white) : UINT64_MAX;
+  for (size_t at = 0; at < values.size(); at += value_bytes) {
+    uint64_t value = 0;
+    std::memcpy(&value, &values[at], value_bytes);
+    value = top - value;
+    std::memcpy(&values[at], &value, value_bytes);
   }
 }
 

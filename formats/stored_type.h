@@ -4,10 +4,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <string>
 
 #include "absl/status/status.h"
+#include "absl/strings/string_view.h"
 #include "reticle/geometry.h"
 #include "reticle/pixel_type.h"
 
@@ -34,6 +36,19 @@ StoredType StoredTypeOf(PixelType type);
 
 // Reverses the bytes of each value.
 void SwapBytes(std::span<std::byte> values, int value_bytes);
+
+// Takes each unsigned value from `white`.
+void Invert(std::span<std::byte> values, int value_bytes, double white);
+
+// A number in a header, at any alignment.
+template <typename T>
+T NumberAt(absl::string_view header, size_t offset, bool big_endian = false) {
+  T number = 0;
+  const std::span bytes = std::as_writable_bytes(std::span(&number, 1));
+  std::memcpy(bytes.data(), header.substr(offset, sizeof(T)).data(), sizeof(T));
+  if (big_endian) SwapBytes(bytes, sizeof(T));
+  return number;
+}
 
 // A frame in this machine's byte order, at any alignment.
 struct StoredFrame {

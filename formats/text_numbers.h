@@ -14,6 +14,8 @@ namespace reticle::formats {
 // A decimal number with a point or a comma, or nan or inf. Nothing, if float64 cannot reach it.
 std::optional<double> ParseNumber(absl::string_view cell);
 
+inline bool IsNumber(absl::string_view cell) { return ParseNumber(cell).has_value(); }
+
 // Whether there is a number, and nothing else but empty cells.
 bool IsRowOfNumbers(const std::vector<absl::string_view>& cells);
 

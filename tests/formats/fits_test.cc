@@ -52,6 +52,20 @@ TEST_F(FitsTest, FindsACubeInAnExtension) {
   EXPECT_THAT(Must(Scene(file, 1)), ElementsAre(3, 4));
 }
 
+TEST_F(FitsTest, KeepsLeadingAxesLongerThanOne) {
+  const std::string file = FitsUnit(8, {1, 1, 3, 1, 2}, "abcdef");
+  EXPECT_THAT(Info(file).leading_axes, ElementsAre(2, 3));
+  EXPECT_THAT(Must(Scene(file, 4)), ElementsAre('e'));
+}
+
+TEST_F(FitsTest, ReadsItsFirstImageWhateverFollows) {
+  const std::string next = FitsUnit(8, {1, 1}, "a", {}, true);
+  for (const std::string& rest :
+       {next.substr(0, 200), std::string(3000, '\0'), std::string("junk")}) {
+    EXPECT_THAT(Must(Scene(FitsUnit(8, {1, 1}, "\7") + rest)), ElementsAre(7));
+  }
+}
+
 TEST_F(FitsTest, StepsOverATableUnlessItIsAbsurd) {
   const auto file = [](const char* columns) {
     std::string table = FitsUnit(8, {1, 1}, "a", {{"TFIELDS", columns}, {"TFORM1", "'B'"}}, true);
@@ -69,9 +83,11 @@ TEST_F(FitsTest, TakesTheFileNameLiterally) {
 
 TEST_F(FitsTest, SaysWhatIsWrong) {
   EXPECT_TRUE(Fails(Open(FitsUnit(8, {}, "")), kInvalid, "no image"));
-  EXPECT_TRUE(Fails(Open(FitsUnit(8, {}, "") + FitsUnit(8, {8, 1}, "a", {{"ZIMAGE", "T"}}, true)),
-                    kInvalid, "funpack"));
-  EXPECT_TRUE(Fails(Open(FitsUnit(8, {1, 1, 2, 2}, "abcd")), kInvalid, "more than three axes"));
+  for (const auto& [tile, cause] : {std::pair("0", "ZTILE1"), {"2000000000", "cannot hold"}}) {
+    const Cards cards = {{"ZIMAGE", "T"}, {"ZTILE1", tile}};
+    EXPECT_TRUE(
+        Fails(Open(FitsUnit(8, {}, "") + FitsUnit(8, {8, 1}, "a", cards, true)), kInvalid, cause));
+  }
   EXPECT_TRUE(Fails(Open(FitsUnit(-64, {60000, 60000}, "a")), kInvalid, "truncated"));
   EXPECT_TRUE(Fails(Open(FitsUnit(8, {70000, 1}, "a")), kPastLimit, "65536"));
   EXPECT_TRUE(Fails(Open(FitsUnit(8, {1, 1}, "a", {{"BSCALE", "'x'"}})), kInvalid, "BSCALE"));

@@ -116,7 +116,7 @@ TEST_F(OpenImageStackTest, NamesTheFileAndTheCause) {
   EXPECT_TRUE(Fails(formats::OpenImageStack(Path("")), kInvalid, "folder"));
   EXPECT_TRUE(Fails(Open(""), kInvalid, "input: the file is empty"));
   EXPECT_TRUE(Fails(Open("PK\3\4"), kInvalid, "zip"));
-  EXPECT_TRUE(Fails(Open("\x1F\x8B"), kInvalid, "gunzip"));
+  EXPECT_TRUE(Fails(Open("\x1F\x8B\x08"), kInvalid, "gzipped file is truncated"));
   EXPECT_TRUE(Fails(Open({'B', 'M', 0, 0}), kInvalid, "format is unknown"));
 }
 

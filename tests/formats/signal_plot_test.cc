@@ -2,8 +2,8 @@
 #include <cfloat>
 #include <cmath>
 
-#include "formats/plot_axis.h"
-#include "formats/signal_envelope.h"
+#include "formats/plot/axis.h"
+#include "formats/plot/envelope.h"
 #include "formats/signal_writer.h"
 #include "tests/formats/file_test.h"
 
@@ -27,8 +27,8 @@ TEST(PlotAxisTest, TicksAreRoundAndDistinct) {
               ElementsAre("7000000.0", "7000000.5", "7000001.0", "7000001.5", "7000002.0"));
   EXPECT_THAT(Labels(PlotAxis::ForValues(0, 2e-12)),
               ElementsAre("0", "5.0e-13", "1.0e-12", "1.5e-12", "2.0e-12"));
-  EXPECT_THAT(Labels(PlotAxis::ForCount(19)), ElementsAre("0", "5", "10", "15"));
-  EXPECT_THAT(Labels(PlotAxis::ForCount(0)), ElementsAre("0", "1"));
+  EXPECT_THAT(Labels(PlotAxis::ForCount(0, 19)), ElementsAre("0", "5", "10", "15"));
+  EXPECT_THAT(Labels(PlotAxis::ForCount(0, 0)), ElementsAre("0", "1"));
 }
 
 TEST(PlotAxisTest, HoldsAnyFiniteRange) {

@@ -28,6 +28,48 @@ TEST_F(TextMatrixTest, ReadsWhatSpreadsheetsAndScriptsSave) {
   }
 }
 
+TEST_F(TextMatrixTest, LeavesOutTheLabelsThatProgramsWrite) {
+  for (const char* text : {
+           ",0,1,2\n0,1.5,-2,3\n1,4,5,600\n",
+           "\t0\t1\t2\r\ntop\t1.5\t-2\t3\r\n2026-01-02 10:00\t4\t5\t600\r\n",
+           " 0 1 2\n0 1.5 -2 3\n1 4 5 600\n",
+           "row,0,1,2\n0,1.5,-2,3\n1,4,5,600\n",
+           ",1,2,3\n1,1.5,-2,3\n2,4,5,600\n",
+           "Run 4\n\n\"\",\"V1\",\"V2\",\"V3\"\n\"1\",1.5,-2,3\n\"2\",4,5,600\n",
+           "\"\";\"V1\";\"V2\";\"V3\"\n\"1\";1,5;-2;3\n\"2\";4;5;600\n",
+           "\"V1\" \"V2\" \"V3\"\n\"a\" 1.5 -2 3\n\"b\" 4 5 600\n",
+           "File:,wall.jpg\nEmissivity:,0.95\n\nFrame 1,1.5,-2,3\n,4,5,600\n",
+           "File:;wall.jpg\n\nFrame 1;1,5;-2;3;\n;4;5;600;\n",
+       }) {
+    SCOPED_TRACE(text);
+    EXPECT_EQ(Info(text).shape, (Shape{2, 3}));
+    EXPECT_THAT(Must(Scene(text)), ElementsAre(1.5, -2, 3, 4, 5, 600));
+  }
+}
+
+TEST_F(TextMatrixTest, LeavesOutAnyLabelsWhenTold) {
+  for (const std::string text :
+       {"0,1.5,-2\n1,4,5\n", "a,1.5,-2\nb,4,5\n", "row,A,B\n7,1.5,-2\n9,4,5\n",
+        "y/x,0.5,1.5\n7,1.5,-2\n9,4,5\n", ",0.5,1.5\n7,1.5,-2\n9,4,5\n",
+        "\"V1\" \"V2\"\n\"1\" 1.5 -2\n\"2\" 4 5\n"}) {
+    const auto stack = Must(formats::OpenImageStack(Write(text).string() + ":labels=yes"));
+    EXPECT_THAT(Must(SceneValues(*stack, 0)), ElementsAre(1.5, -2, 4, 5)) << text;
+  }
+}
+
+TEST_F(TextMatrixTest, TakesTheGapsOfPandasAndRAsNan) {
+  const auto nan = testing::IsNan();
+  EXPECT_THAT(Must(Scene(",0,1\n0,,\n1,,4\n2,5,\n")), ElementsAre(nan, nan, nan, 4, 5, nan));
+  EXPECT_THAT(Must(Scene("\"\",\"V1\",\"V2\"\n\"1\",NA,2\n")), ElementsAre(nan, 2));
+  EXPECT_TRUE(Fails(Open(",0,1\n0,1,2\n1,3\n"), kInvalid, "line 3: the row has 1 values"));
+}
+
+TEST_F(TextMatrixTest, StartsAFrameAtEachOfAThermalCamerasLabels) {
+  const std::string two = "Frame 1,1,2\n,3,4\n\nFrame 2,5,6\n,7,8\n";
+  EXPECT_THAT(Must(Scene(two, 1)), ElementsAre(5, 6, 7, 8));
+  EXPECT_TRUE(Fails(Open(two + ",9,9\n"), kInvalid, "line 4: the frame that starts here has 3"));
+}
+
 TEST_F(TextMatrixTest, ReadsOneRowOrOneColumn) {
   EXPECT_EQ(Info("1,5").shape, (Shape{1, 2}));
   EXPECT_THAT(Must(Scene("1,5;\n2;\n")), ElementsAre(1.5, 2));
@@ -46,7 +88,7 @@ TEST_F(TextMatrixTest, NeverGuessesAtThousands) {
 
 TEST_F(TextMatrixTest, NeverTakesAFlawedFirstRowForAHeader) {
   for (const char* text : {"1,x,3\n4,5,6\n", "1 2 O\n4 5 6\n", "NA,NA\n1,2\n", "#N/A,#N/A\n1,2\n",
-                           "1.2.3\n4\n", "1,,3\n4,5,6\n", ",0,1\n0,5,6\n", ",A,B\n0,5,6\n"}) {
+                           "1.2.3\n4\n", "1,,3\n4,5,6\n", ",2,3\n4,5,6\n", "x,2,3\n4,5,6\n"}) {
     EXPECT_TRUE(Fails(Open(text), kInvalid, "input: line 1: ")) << text;
   }
 }

@@ -3,7 +3,7 @@ import os
 import numpy as np
 import pytest
 
-pytest.register_assert_rewrite("programs")
+pytest.register_assert_rewrite("pixels", "programs")
 
 from programs import Node  # noqa: E402
 

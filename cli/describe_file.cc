@@ -1,0 +1,124 @@
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <filesystem>
+#include <limits>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/progress.h"
+#include "cli/standard_output.h"
+#include "core/limit_checks.h"
+#include "formats/image_file.h"
+#include "formats/image_stack.h"
+#include "util/status_macros.h"
+
+namespace reticle::cli {
+namespace {
+
+// The shortest digits that read back as the same number.
+std::string Digits(double value) {
+  char text[32];
+  return {text, std::to_chars(text, std::end(text), value).ptr};
+}
+
+struct Summary {
+  double least = std::numeric_limits<double>::infinity();
+  double greatest = -least;
+  long double sum = 0;
+  int64_t not_finite = 0;
+
+  void Add(double pixel) {
+    if (!std::isfinite(pixel)) {
+      ++not_finite;
+      return;
+    }
+    least = std::min(least, pixel);
+    greatest = std::max(greatest, pixel);
+    sum += pixel;
+  }
+};
+
+absl::StatusOr<Summary> Summarize(formats::ImageStack& stack) {
+  const formats::StackInfo& info = stack.info();
+  return WithPixelType(info.scene_type, [&]<typename T>(T /*pixel*/) -> absl::StatusOr<Summary> {
+    Progress progress;
+    Summary summary;
+    std::vector<T> pixels(info.shape.pixels());
+    for (int64_t frame = 0; frame < info.frames; ++frame) {
+      RETICLE_RETURN_IF_ERROR(stack.ReadScene(frame, std::as_writable_bytes(std::span(pixels))));
+      for (const T pixel : pixels) summary.Add(pixel);
+      progress.Show(static_cast<double>(frame) / static_cast<double>(info.frames), frame);
+    }
+    return summary;
+  });
+}
+
+// Text that a shell takes as one word, whatever is in it.
+std::string ShellWord(const std::string& text) {
+  const auto is_plain = [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains("_-+./:=,@", c);
+  };
+  if (std::ranges::all_of(text, is_plain)) return text;
+  if (std::ranges::none_of(text, absl::ascii_iscntrl)) {
+    return absl::StrCat("'", absl::StrReplaceAll(text, {{"'", R"('\'')"}}), "'");
+  }
+  return absl::StrCat("$'", absl::Utf8SafeCEscape(text), "'");
+}
+
+// Each with the argument that picks it.
+void ListParts(const std::filesystem::path& file, std::span<const formats::Part> parts) {
+  constexpr size_t kWidestColumn = 60;
+  std::vector<std::string> arguments;
+  size_t width = 0;
+  for (const formats::Part& part : parts) {
+    arguments.push_back(ShellWord(absl::StrCat(file.native(), ":", part.name)));
+    width = std::clamp(arguments.back().size(), width, kWidestColumn);
+  }
+  for (size_t i = 0; i < parts.size(); ++i) {
+    Line(i == 0 ? "holds" : "", absl::StrFormat("%-*s  ", width, arguments[i]), Describe(parts[i]));
+  }
+}
+
+}  // namespace
+
+absl::Status DescribeFile(const std::string& name) {
+  RETICLE_ASSIGN_OR_RETURN(const formats::ImageName parsed,
+                           formats::Within(name, formats::ParseImageName(name)));
+  formats::FileContents contents;
+  if (std::error_code absent;
+      parsed.part.empty() && !std::filesystem::is_directory(parsed.path, absent)) {
+    RETICLE_ASSIGN_OR_RETURN(contents, formats::ListContents(parsed));
+  }
+  if (!contents.parts.empty()) {
+    Line("format", contents.format);
+    ListParts(parsed.path, contents.parts);
+    if (contents.needs_name) return absl::OkStatus();
+  }
+  RETICLE_ASSIGN_OR_RETURN(const auto stack,
+                           formats::OpenImageStack(name, OpeningAs(formats::ImageRole::kAny)));
+  const formats::StackInfo& info = stack->info();
+  if (contents.parts.empty()) Line("format", info.format);
+  Line("frames", info.frames,
+       info.leading_axes.size() > 1 ? ", as " + absl::StrJoin(info.leading_axes, " x ") : "");
+  Line("shape", ToString(info.shape));
+  Line("type", info.stored_type, ", as a scene ", ToString(info.scene_type));
+  RETICLE_RETURN_IF_ERROR(CheckSceneShape(info.shape, Limits{}));
+  RETICLE_ASSIGN_OR_RETURN(const Summary summary, Summarize(*stack));
+  if (summary.least <= summary.greatest) {
+    Line("range", Digits(summary.least), " to ", Digits(summary.greatest));
+  }
+  Line("sum", Digits(static_cast<double>(summary.sum)));
+  if (summary.not_finite > 0) {
+    Line("not finite", summary.not_finite, " pixels, left out of the range and the sum");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace reticle::cli

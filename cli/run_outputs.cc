@@ -1,0 +1,85 @@
+#include "cli/run_outputs.h"
+
+#include <filesystem>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "cli/messages.h"
+#include "core/resampling.h"
+#include "formats/output_file.h"
+#include "util/status_macros.h"
+
+namespace reticle::cli {
+namespace {
+
+// Those of the scenes, if the signal has all of them.
+std::vector<int64_t> LeadingAxes(const Scenes& scenes, const Schedule& schedule) {
+  const formats::ImageStack* images = scenes.images();
+  if (images == nullptr || schedule.steps != images->info().frames ||
+      schedule.signal.back().first + schedule.signal.back().frames != schedule.steps) {
+    return {};
+  }
+  return images->info().leading_axes;
+}
+
+std::string ReticleLabel(int32_t index, const RunOptions& options, const MaskFile& masks) {
+  const std::string number = absl::StrCat("reticle ", index);
+  if (!options.pattern.empty()) {
+    return absl::StrCat(number, ": ", AngleOf(index, options.recipe.count), "\u00B0");
+  }
+  const std::string file = masks.images().FileOfFrame(index);
+  return file.empty() ? number : absl::StrCat(number, ": ", file);
+}
+
+// One for each sample, if several frames share a few.
+std::vector<std::string> SampleLabels(const RunOptions& options, const Setting& setting,
+                                      const MaskFile& masks, const Schedule& schedule) {
+  const int64_t count = schedule.signal.front().samples;
+  if (!schedule.is_stack || schedule.steps < 2 || count > formats::kMostPlotPanels) return {};
+  const Samples samples = schedule.step(0).samples;
+  std::vector<std::string> labels;
+  for (int32_t i = 0; i < count; ++i) {
+    const int32_t index = samples.indices.empty() ? i % setting.set.count : samples.indices[i];
+    labels.push_back(schedule.at_angles ? absl::StrCat(samples.degrees[i], "\u00B0")
+                                        : ReticleLabel(index, options, masks));
+    if (samples.subpixel_offsets.empty() || samples.subpixel_offsets[i] == SubpixelOffset{})
+      continue;
+    absl::StrAppend(&labels.back(), " at ", samples.subpixel_offsets[i].dx, ", ",
+                    samples.subpixel_offsets[i].dy);
+  }
+  return labels;
+}
+
+}  // namespace
+
+absl::StatusOr<Writers> OpenWriters(const RunOptions& options, const Setting& setting,
+                                    const MaskFile& masks, const Schedule& schedule) {
+  std::vector<std::string> inputs = setting.scenes.inputs();
+  const std::vector<std::string>& mask_files = masks.images().info().files;
+  inputs.insert(inputs.end(), mask_files.begin(), mask_files.end());
+  inputs.push_back(options.samples);
+  RETICLE_RETURN_IF_ERROR(formats::CheckIsNoInput(options.output, inputs));
+  RETICLE_RETURN_IF_ERROR(formats::CheckIsNoInput(options.plot, inputs));
+  if (std::error_code absent; std::filesystem::equivalent(options.output, options.plot, absent)) {
+    return absl::InvalidArgumentError("--output and --plot are the same file");
+  }
+  const std::vector<int64_t> leading_axes = LeadingAxes(setting.scenes, schedule);
+  Writers writers;
+  if (!options.output.empty()) {
+    RETICLE_ASSIGN_OR_RETURN(writers.emplace_back(),
+                             formats::OpenSignalFile(options.output, leading_axes));
+  }
+  if (!options.plot.empty()) {
+    const SceneOptions& scenes = options.scenes;
+    const formats::PlotPlan plan = {
+        .scenes = scenes.files.empty() ? scenes.layers : NameOfAll(scenes.files),
+        .labels = SampleLabels(options, setting, masks, schedule),
+        .leading_axes = leading_axes,
+        .range = options.plot_range,
+        .scale = options.plot_scale};
+    RETICLE_ASSIGN_OR_RETURN(writers.emplace_back(), formats::OpenSignalPlot(options.plot, plan));
+  }
+  return writers;
+}
+
+}  // namespace reticle::cli

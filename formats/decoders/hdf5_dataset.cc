@@ -1,0 +1,241 @@
+#include "formats/decoders/hdf5_dataset.h"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <memory>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "formats/errors.h"
+#include "util/status_macros.h"
+
+namespace reticle::formats {
+namespace {
+
+// The library's way to give a string: `get` says its length, and then fills a buffer.
+template <typename Get>
+std::string Hdf5String(const Get& get) {
+  std::string text(std::max<ssize_t>(get(nullptr, 0), 0), '\0');
+  get(text.data(), text.size() + 1);
+  return text;
+}
+
+Sides SidesOfDataset(hid_t dataset) {
+  const Hdf5Handle space(H5Dget_space(dataset));
+  std::array<hsize_t, H5S_MAX_RANK> lengths = {};
+  const int rank = H5Sget_simple_extent_dims(space.get(), lengths.data(), nullptr);
+  Sides sides;
+  for (int i = 0; i < rank; ++i) sides.push_back(std::min<hsize_t>(lengths[i], INT64_MAX));
+  return sides;
+}
+
+// h5py and MATLAB store a complex number as a pair of floats.
+bool IsComplexPair(hid_t type) {
+  return H5Tget_class(type) == H5T_COMPOUND && H5Tget_nmembers(type) == 2 &&
+         H5Tget_member_class(type, 0) == H5T_FLOAT && H5Tget_member_class(type, 1) == H5T_FLOAT;
+}
+
+struct ValueType {
+  StoredType type;
+  Hdf5Handle in_memory;  // What the library is to convert the values to.
+};
+
+absl::StatusOr<ValueType> FloatTypeOf(hid_t stored) {
+  const size_t bytes = H5Tget_size(stored);
+  if (bytes == 2 && H5Tget_ebias(stored) == 15) {
+    // The library has no float16 of its own, and would widen it slowly.
+    Hdf5Handle half(H5Tcopy(stored));
+    H5Tset_order(half.get(), H5T_ORDER_LE);
+    return ValueType{{StoredType::kFloat, 2}, std::move(half)};
+  }
+  const hid_t native = bytes <= 4   ? H5T_NATIVE_FLOAT
+                       : bytes <= 8 ? H5T_NATIVE_DOUBLE
+                                    : H5T_NATIVE_LDOUBLE;
+  return ValueType{{StoredType::kFloat, static_cast<int>(H5Tget_size(native))},
+                   Hdf5Handle(H5Tcopy(native))};
+}
+
+absl::StatusOr<ValueType> ValueTypeOf(hid_t stored) {
+  const H5T_class_t kind = H5Tget_class(stored);
+  if (kind == H5T_FLOAT) return FloatTypeOf(stored);
+  if (IsComplexPair(stored)) return ComplexError();
+  if (kind != H5T_INTEGER && kind != H5T_ENUM && kind != H5T_BITFIELD) {
+    return Invalid("the dataset's values are not numbers");
+  }
+  ValueType values = {.in_memory = Hdf5Handle(H5Tget_native_type(stored, H5T_DIR_ASCEND))};
+  if (!values.in_memory.valid()) return Hdf5Error();
+  values.type.bytes = static_cast<int>(H5Tget_size(values.in_memory.get()));
+  if (kind != H5T_BITFIELD && H5Tget_sign(stored) == H5T_SGN_2)
+    values.type.kind = StoredType::kSigned;
+  // h5py's bool.
+  if (int8_t one = 0; kind == H5T_ENUM && values.type.bytes == 1 &&
+                      H5Tenum_valueof(stored, "TRUE", &one) >= 0 && one == 1) {
+    values.type.kind = StoredType::kBool;
+  }
+  if (!IsSupported(values.type)) return Invalid("the dataset's integers are too wide");
+  return values;
+}
+
+absl::Status CheckFilters(hid_t creation) {
+  for (int i = 0; i < H5Pget_nfilters(creation); ++i) {
+    std::array<char, 64> name = {};
+    size_t parameters = 0;
+    unsigned flags = 0;
+    const H5Z_filter_t filter = H5Pget_filter2(creation, i, &flags, &parameters, nullptr,
+                                               name.size() - 1, name.data(), nullptr);
+    if (H5Zfilter_avail(filter) > 0) continue;
+    return Invalid("the dataset needs HDF5 filter ", filter, ", ", Quoted(name.data()),
+                   ": set HDF5_PLUGIN_PATH to a folder with its plugin, or save the data with ",
+                   "gzip or no compression");
+  }
+  return absl::OkStatus();
+}
+
+// The library would give zeros for the part of a virtual dataset whose file is missing.
+absl::Status CheckVirtualSources(hid_t creation, const std::filesystem::path& own_file) {
+  size_t count = 0;
+  H5Pget_virtual_count(creation, &count);
+  std::set<std::filesystem::path> sources;
+  for (size_t i = 0; i < count; ++i) {
+    sources.insert(Hdf5String(std::bind_front(H5Pget_virtual_filename, creation, i)));
+  }
+  for (const std::filesystem::path& source : sources) {
+    // A percent sign makes it a pattern, for as many files as there happen to be.
+    if (source == "." || absl::StrContains(source.native(), '%')) continue;
+    const std::filesystem::path tail = source.is_absolute() ? source.filename() : source;
+    std::error_code absent;
+    if (!exists(source, absent) && !exists(own_file.parent_path() / tail, absent)) {
+      return Invalid("the virtual dataset draws on ", Printable(source.native()),
+                     ", which is missing: put it beside this file");
+    }
+  }
+  return absl::OkStatus();
+}
+
+// The most bytes of values that the dataset can be said to hold. Chunks that were never written
+// read as the fill value, which is right for a mask but not for a header that is all there is.
+int64_t RoomOfDataset(hid_t dataset, hid_t creation, const InputFile& file) {
+  if (H5Pget_layout(creation) == H5D_VIRTUAL || H5Pget_external_count(creation) > 0) {
+    return INT64_MAX;
+  }
+  const int64_t stored = std::min<hsize_t>(H5Dget_storage_size(dataset), file.size());
+  return H5Pget_layout(creation) == H5D_CHUNKED ? CappedProduct({&stored, 1}, kBestRatio) : stored;
+}
+
+Sides ChunkOf(hid_t creation, const Sides& sides) {
+  std::array<hsize_t, H5S_MAX_RANK> lengths = {};
+  lengths.fill(1);
+  if (H5Pget_layout(creation) == H5D_CHUNKED) H5Pget_chunk(creation, H5S_MAX_RANK, lengths.data());
+  Sides chunk;
+  for (size_t i = 0; i < sides.size(); ++i) {
+    chunk.push_back(std::clamp<hsize_t>(lengths[i], 1, std::max<int64_t>(sides[i], 1)));
+  }
+  return chunk;
+}
+
+struct OpenedDataset {
+  Hdf5Handle dataset;
+  Hdf5Handle in_memory;
+  // A dataset may be made so that what was never written leaves the memory as it is.
+  bool needs_clearing = false;
+
+  absl::Status Read(const Box& box, std::span<std::byte> values) const {
+    SilenceHdf5();
+    const std::vector<hsize_t> start(box.start.begin(), box.start.end());
+    const std::vector<hsize_t> count(box.count.begin(), box.count.end());
+    const Hdf5Handle from(H5Dget_space(dataset.get()));
+    const Hdf5Handle to(H5Screate_simple(static_cast<int>(count.size()), count.data(), nullptr));
+    if (needs_clearing) std::ranges::fill(values, std::byte{0});
+    if (H5Sselect_hyperslab(from.get(), H5S_SELECT_SET, start.data(), nullptr, count.data(),
+                            nullptr) < 0 ||
+        H5Dread(dataset.get(), in_memory.get(), to.get(), from.get(), H5P_DEFAULT, values.data()) <
+            0) {
+      return Hdf5Error();
+    }
+    return absl::OkStatus();
+  }
+};
+
+// Each chunk is read once, so the library's cache of them only adds a copy. But with none, a chunk
+// that is narrower than the array would be read a row at a time.
+Hdf5Handle AccessFor(const Array& array) {
+  Hdf5Handle access(H5Pcreate(H5P_DATASET_ACCESS));
+  const size_t rank = array.sides.size();
+  const bool has_whole_frames =
+      rank >= 2 && std::equal(array.chunk.end() - 2, array.chunk.end(), array.sides.end() - 2);
+  const int64_t bytes = CappedProduct(array.chunk, array.values.type.bytes);
+  H5Pset_chunk_cache(access.get(), H5D_CHUNK_CACHE_NSLOTS_DEFAULT,
+                     has_whole_frames && bytes <= MostBlockBytes() ? 0 : bytes,
+                     H5D_CHUNK_CACHE_W0_DEFAULT);
+  return access;
+}
+
+}  // namespace
+
+std::string FileOf(hid_t object) { return Hdf5String(std::bind_front(H5Fget_name, object)); }
+
+Part DescribeDataset(std::string name, hid_t dataset) {
+  const Hdf5Handle stored(H5Dget_type(dataset));
+  const absl::StatusOr<ValueType> values = ValueTypeOf(stored.get());
+  if (!values.ok() && !IsComplexPair(stored.get())) {
+    return {std::move(name), SidesOfDataset(dataset), "not numbers"};
+  }
+  return NumericPart(std::move(name), SidesOfDataset(dataset),
+                     values.ok() ? TypeName(values->type.kind, 8 * values->type.bytes) : "complex");
+}
+
+absl::StatusOr<Array> OpenDataset(const Hdf5Handle& file, const std::string& path) {
+  Hdf5Handle dataset(H5Dopen2(file.get(), path.c_str(), H5P_DEFAULT));
+  if (!dataset.valid()) return absl::NotFoundError(Hdf5Error().message());
+  const Hdf5Handle stored(H5Dget_type(dataset.get()));
+  const Hdf5Handle creation(H5Dget_create_plist(dataset.get()));
+  if (!creation.valid()) return Hdf5Error();
+  RETICLE_ASSIGN_OR_RETURN(ValueType values, ValueTypeOf(stored.get()));
+  RETICLE_RETURN_IF_ERROR(CheckFilters(creation.get()));
+  const std::string own_path = FileOf(dataset.get());
+  RETICLE_ASSIGN_OR_RETURN(InputFile own_file, InputFile::Open(own_path));
+  if (H5Pget_layout(creation.get()) == H5D_VIRTUAL) {
+    RETICLE_RETURN_IF_ERROR(CheckVirtualSources(creation.get(), own_path));
+  }
+
+  const Sides sides = SidesOfDataset(dataset.get());
+  const int64_t room = RoomOfDataset(dataset.get(), creation.get(), own_file);
+  if (room == 0 && CappedProduct(sides) > 0) {
+    return Invalid("the dataset has a shape, but none of its values was ever written");
+  }
+  const haddr_t offset = H5Dget_offset(dataset.get());
+  Array array;
+  if (offset < static_cast<haddr_t>(own_file.size()) &&
+      H5Tequal(stored.get(), values.in_memory.get()) > 0) {
+    array = ArrayInFile(std::move(own_file), static_cast<int64_t>(offset), sides, values.type,
+                        /*big_endian=*/false);
+    array.room = std::min(array.room, room);
+  } else {
+    array = FlatArray(sides, values.type, /*big_endian=*/false, nullptr);
+    array.room = CappedProduct({&room, 1}, values.type.bytes) /
+                 static_cast<int64_t>(H5Tget_size(stored.get()));
+    array.chunk = ChunkOf(creation.get(), sides);
+    H5D_fill_time_t fill_time = H5D_FILL_TIME_IFSET;
+    H5Pget_fill_time(creation.get(), &fill_time);
+    dataset = Hdf5Handle();  // Its cache is set only as it is first opened.
+    const auto opened = std::make_shared<OpenedDataset>(
+        OpenedDataset{Hdf5Handle(H5Dopen2(file.get(), path.c_str(), AccessFor(array).get())),
+                      std::move(values.in_memory), fill_time == H5D_FILL_TIME_NEVER});
+    array.read = std::bind_front(&OpenedDataset::Read, opened);
+    if (H5Pget_layout(creation.get()) != H5D_CHUNKED) array.chunk.clear();
+  }
+  array.values.other_files = {own_path};
+  return array;
+}
+
+absl::StatusOr<Hdf5Handle> OpenHdf5File(const InputFile& file) {
+  SilenceHdf5();
+  Hdf5Handle opened(H5Fopen(file.path().c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
+  if (!opened.valid()) return Hdf5Error();
+  return opened;
+}
+
+}  // namespace reticle::formats

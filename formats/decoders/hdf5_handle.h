@@ -1,0 +1,43 @@
+// HDF5's library, with its identifiers owned and its errors as statuses.
+#ifndef RETICLE_FORMATS_DECODERS_HDF5_HANDLE_H_
+#define RETICLE_FORMATS_DECODERS_HDF5_HANDLE_H_
+
+#include <utility>
+
+#define H5_USE_110_API  // Debian 12 has 1.10, and later releases keep its calls.
+#include <hdf5.h>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+
+namespace reticle::formats {
+
+// Owns a reference to a file, dataset, type, space or property list; or nothing, if it is negative.
+class Hdf5Handle {
+ public:
+  explicit Hdf5Handle(hid_t id = H5I_INVALID_HID) : id_(id) {}
+  Hdf5Handle(Hdf5Handle&& other) noexcept : id_(std::exchange(other.id_, H5I_INVALID_HID)) {}
+  Hdf5Handle& operator=(Hdf5Handle&& other) noexcept {
+    std::swap(id_, other.id_);
+    return *this;
+  }
+  ~Hdf5Handle() {
+    if (valid()) H5Idec_ref(id_);
+  }
+
+  bool valid() const { return id_ >= 0; }
+  hid_t get() const { return id_; }
+
+ private:
+  hid_t id_;
+};
+
+// Stops the library from printing its errors. It holds for the calling thread only.
+void SilenceHdf5();
+
+// The cause of the last call's failure.
+absl::Status Hdf5Error();
+
+}  // namespace reticle::formats
+
+#endif  // RETICLE_FORMATS_DECODERS_HDF5_HANDLE_H_

@@ -1,0 +1,116 @@
+// The variables of a MATLAB MAT-file, under the names that they have in MATLAB.
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "formats/decoders/container.h"
+#include "formats/decoders/hdf5_dataset.h"
+#include "formats/decoders/mat_screen.h"
+#include "formats/decoders/mat_variable.h"
+#include "formats/errors.h"
+#include "util/status_macros.h"
+
+namespace reticle::formats {
+namespace {
+
+Part DescribeVariable(std::string name, const matvar_t& variable) {
+  Sides sides;
+  for (int i = 0; variable.dims != nullptr && i < variable.rank; ++i) {
+    sides.push_back(std::min<size_t>(variable.dims[i], INT64_MAX));
+  }
+  const std::optional<StoredType> type = TypeOfVariable(variable);
+  if (!type) return {std::move(name), std::move(sides), "not numbers"};
+  return NumericPart(
+      std::move(name), std::move(sides),
+      absl::StrCat(variable.class_type == MAT_C_SPARSE ? "sparse " : "",
+                   variable.isComplex != 0 ? "complex" : TypeName(type->kind, 8 * type->bytes)));
+}
+
+class MatFile final : public Container {
+ public:
+  explicit MatFile(std::shared_ptr<OpenedMat> file) : file_(std::move(file)) {}
+
+  // Takes the file's next variable, which before version 7.3 starts at `offset`. False if matio
+  // gives none.
+  bool AddNext(int64_t offset) {
+    matvar_t* variable = Mat_VarReadNextInfo(file_->mat.get());
+    if (variable == nullptr) return false;
+    file_->variables.emplace_back(variable, Mat_VarFree);
+    // What has no name is MATLAB's own, such as the workspaces of functions.
+    if (variable->name == nullptr || variable->name[0] == '\0') return true;
+    MatVariable found = {variable, offset, variable->compression != MAT_COMPRESSION_NONE};
+    if (file_->is_hdf5()) found.dataset = absl::StrCat("/", variable->name);
+    Add(variable->name, found);
+    return true;
+  }
+
+  absl::StatusOr<std::vector<Part>> List() override { return parts_; }
+
+  DecoderOr Open(const std::string& part, const Request& request) override {
+    const size_t index = std::ranges::find(parts_, part, &Part::name) - parts_.begin();
+    if (index == parts_.size()) return absl::NotFoundError(part);
+    if (!TypeOfVariable(*found_[index].variable)) return Invalid("its values are not numbers");
+    RETICLE_ASSIGN_OR_RETURN(Array array, ArrayOfVariable(file_, found_[index]));
+    return DecodeArray(std::move(array), request);
+  }
+
+ private:
+  // A struct or a cell array is listed as what it holds: run.frames, runs(2).frames or masks{2}.
+  void Add(const std::string& name, const MatVariable& found) {
+    matvar_t& variable = *found.variable;
+    const bool is_struct = variable.class_type == MAT_C_STRUCT;
+    if (!is_struct && variable.class_type != MAT_C_CELL) {
+      parts_.push_back(DescribeVariable(name, variable));
+      found_.push_back(found);
+      return;
+    }
+    const size_t fields = is_struct ? Mat_VarGetNumberOfFields(&variable) : 1;
+    if (variable.data == nullptr || fields == 0) return;
+    const std::span members(static_cast<matvar_t**>(variable.data),
+                            variable.nbytes / sizeof(void*));
+    for (size_t i = 0; i < members.size(); ++i) {
+      if (members[i] == nullptr) continue;
+      MatVariable member = {members[i], found.offset, found.is_compressed};
+      if (!is_struct) {
+        Add(absl::StrCat(name, "{", i + 1, "}"), member);
+        continue;
+      }
+      const absl::string_view field =
+          absl::NullSafeStringView(Mat_VarGetStructFieldnames(&variable)[i % fields]);
+      const bool is_lone = members.size() == fields;
+      if (is_lone && found.dataset) member.dataset = absl::StrCat(*found.dataset, "/", field);
+      Add(absl::StrCat(name, is_lone ? "" : absl::StrCat("(", i / fields + 1, ")"), ".", field),
+          member);
+    }
+  }
+
+  const std::shared_ptr<OpenedMat> file_;
+  std::vector<Part> parts_;
+  std::vector<MatVariable> found_;  // One for each part.
+};
+
+}  // namespace
+
+ContainerOr OpenMat(InputFile file) {
+  RETICLE_ASSIGN_OR_RETURN(const std::string version, file.ReadUpTo(124, 2));
+  const bool is_hdf5 = version[1] == 2;
+  std::vector<int64_t> offsets;
+  if (is_hdf5) {
+    RETICLE_RETURN_IF_ERROR(OpenHdf5File(file).status());  // It has a better message than matio.
+  } else {
+    RETICLE_ASSIGN_OR_RETURN(offsets, ScreenMatFile(file));
+  }
+  Mat_LogInitFunc("reticle", [](int /*level*/, auto* /*message*/) {});
+  SilenceHdf5();
+  mat_t* mat = Mat_Open(file.path().c_str(), MAT_ACC_RDONLY);
+  if (mat == nullptr) return Invalid("the MAT-file is truncated or damaged");
+  auto variables = std::make_unique<MatFile>(
+      std::make_shared<OpenedMat>(OpenedMat{std::move(file), {mat, Mat_Close}}));
+  for (const int64_t offset : offsets) variables->AddNext(offset);
+  while (is_hdf5 && variables->AddNext(0)) {
+  }
+  return variables;
+}
+
+}  // namespace reticle::formats

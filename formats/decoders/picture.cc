@@ -1,0 +1,40 @@
+#include "formats/decoders/picture.h"
+
+#include <memory>
+#include <utility>
+
+#include "util/status_macros.h"
+
+namespace reticle::formats {
+namespace {
+
+class PictureDecoder final : public Decoder {
+ public:
+  PictureDecoder(Layout layout, Picture picture, Request request)
+      : Decoder(std::move(layout)), picture_(std::move(picture)), request_(std::move(request)) {}
+
+  absl::Status Read(int64_t frame, std::span<std::byte> values) override {
+    FrameFiller filler(picture_.channels, request_.name.channel, static_cast<int>(frame),
+                       layout().type.bytes, values);
+    RETICLE_RETURN_IF_ERROR(picture_.fill(filler));
+    filler.WarnIfOnlyInAlpha(request_.warn);
+    return absl::OkStatus();
+  }
+
+ private:
+  const Picture picture_;
+  const Request request_;
+};
+
+}  // namespace
+
+DecoderOr DecodePicture(Picture picture, const Request& request) {
+  Layout layout = {.shape = picture.shape,
+                   .type = {StoredType::kUnsigned, picture.bits == 16 ? 2 : 1},
+                   .type_name = TypeName(StoredType::kUnsigned, picture.bits),
+                   .white = (1 << picture.bits) - 1};
+  RETICLE_ASSIGN_OR_RETURN(layout.frames, FramesPerPicture(picture.channels, request.name.channel));
+  return std::make_unique<PictureDecoder>(std::move(layout), std::move(picture), request);
+}
+
+}  // namespace reticle::formats

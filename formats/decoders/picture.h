@@ -1,0 +1,25 @@
+#ifndef RETICLE_FORMATS_DECODERS_PICTURE_H_
+#define RETICLE_FORMATS_DECODERS_PICTURE_H_
+
+#include <cstdint>
+#include <functional>
+
+#include "formats/decoders/channels.h"
+#include "formats/decoders/decoder.h"
+
+namespace reticle::formats {
+
+// The one picture in a file, of unsigned integers.
+struct Picture {
+  Shape shape;
+  int bits = 8;  // In a value: 16, or up to 8.
+  Channels channels;
+  std::function<absl::Status(FrameFiller&)> fill;  // Gives it all the pixels.
+};
+
+// Applies channel=.
+DecoderOr DecodePicture(Picture picture, const Request& request);
+
+}  // namespace reticle::formats
+
+#endif  // RETICLE_FORMATS_DECODERS_PICTURE_H_

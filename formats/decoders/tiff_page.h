@@ -1,0 +1,49 @@
+// How one page of a TIFF stores its pixels.
+#ifndef RETICLE_FORMATS_DECODERS_TIFF_PAGE_H_
+#define RETICLE_FORMATS_DECODERS_TIFF_PAGE_H_
+
+#include <tiffio.h>
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "formats/decoders/channels.h"
+#include "formats/decoders/decoder.h"
+#include "formats/input_file.h"
+
+namespace reticle::formats {
+
+struct TiffPage {
+  Layout layout;
+
+  int bits = 0;  // In a stored sample.
+  Channels channels;
+  std::optional<Palette> palette;
+  int planes = 1;       // More than one if each channel has its own blocks.
+  int interleaved = 1;  // Samples for each pixel in a block.
+  bool white_is_zero = false;
+
+  // A block is a tile or a strip. Tiles may overhang the image.
+  bool tiled = false;
+  Shape block;
+  int64_t block_row_bytes = 0;
+};
+
+// `T` must be the type that libtiff uses for the tag.
+template <typename T>
+T Tag(TIFF* tiff, uint32_t tag, T absent = {}) {
+  T value = absent;
+  TIFFGetField(tiff, tag, &value);
+  return value;
+}
+
+// Whether the current page is a thumbnail or a transparency mask, and so not a frame.
+bool IsAuxiliaryPage(TIFF* tiff);
+
+// Checks the current page against the file's size, and readies libtiff to decode it.
+absl::StatusOr<TiffPage> PreparePage(TIFF* tiff, const InputFile& file);
+
+}  // namespace reticle::formats
+
+#endif  // RETICLE_FORMATS_DECODERS_TIFF_PAGE_H_

@@ -1,0 +1,173 @@
+#include "formats/decoders/transpose.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+namespace reticle::formats {
+namespace {
+
+constexpr int kVectorBytes = 16;  // Every 64-bit processor has these.
+constexpr int kCacheLineBytes = 64;
+
+// Interleaves the first halves of two vectors, or the second halves.
+template <int kHalf, typename Vector, int... kLane>
+Vector Interleave(Vector a, Vector b, std::integer_sequence<int, kLane...> /*lanes*/) {
+  constexpr int kLanes = sizeof...(kLane);
+  return __builtin_shufflevector(a, b, (kHalf * kLanes / 2 + kLane / 2 + kLane % 2 * kLanes)...);
+}
+
+// A square with a vector for each row. Interleaving its upper rows with its lower ones, once for
+// each bit of a row's number, transposes it.
+template <typename T>
+void TransposeSquare(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride) {
+  using Vector [[gnu::vector_size(kVectorBytes)]] = T;
+  constexpr int kSide = kVectorBytes / sizeof(T);
+  constexpr std::make_integer_sequence<int, kSide> kLanes;
+  Vector rows[kSide];
+#pragma GCC unroll 16
+  for (int i = 0; i < kSide; ++i) std::memcpy(&rows[i], from + i * from_stride, kVectorBytes);
+#pragma GCC unroll 4
+  for (int bit = 1; bit < kSide; bit *= 2) {
+    Vector mixed[kSide];
+#pragma GCC unroll 16
+    for (int i = 0; i < kSide / 2; ++i) {
+      mixed[2 * i] = Interleave<0>(rows[i], rows[i + kSide / 2], kLanes);
+      mixed[2 * i + 1] = Interleave<1>(rows[i], rows[i + kSide / 2], kLanes);
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < kSide; ++i) rows[i] = mixed[i];
+  }
+#pragma GCC unroll 16
+  for (int i = 0; i < kSide; ++i) std::memcpy(to + i * to_stride, &rows[i], kVectorBytes);
+}
+
+template <int kBytes>
+void TransposeOneByOne(const MatrixView& from, std::byte* to, int64_t to_stride) {
+  const auto [values, rows, columns, from_stride, value_bytes] = from;
+  for (int64_t column = 0; column < columns; ++column) {
+    for (int64_t row = 0; row < rows; ++row) {
+      std::memcpy(to + column * to_stride + row * kBytes,
+                  values + row * from_stride + column * kBytes, kBytes);
+    }
+  }
+}
+
+// A tile whose rows are a cache line at most. It goes by way of a buffer, so that each line of
+// either matrix is visited once: rows that are a power of two apart evict each other.
+template <typename T>
+void TransposeTile(const MatrixView& from, std::byte* to, int64_t to_stride) {
+  constexpr int64_t kBytes = sizeof(T);
+  constexpr int64_t kSquare = kVectorBytes / kBytes;
+  if (from.rows * kBytes < kCacheLineBytes || from.columns % kSquare != 0) {
+    TransposeOneByOne<kBytes>(from, to, to_stride);
+    return;
+  }
+  alignas(kCacheLineBytes) std::byte buffer[kCacheLineBytes / kBytes][kCacheLineBytes];
+  for (int64_t row = 0; row < kCacheLineBytes / kBytes; row += kSquare) {
+    for (int64_t column = 0; column < from.columns; column += kSquare) {
+      TransposeSquare<T>(from.values + row * from.row_stride + column * kBytes, from.row_stride,
+                         &buffer[column][row * kBytes], kCacheLineBytes);
+    }
+  }
+  for (int64_t column = 0; column < from.columns; ++column) {
+    std::memcpy(to + column * to_stride, buffer[column], kCacheLineBytes);
+  }
+}
+
+template <typename T>
+void TransposeByTiles(const MatrixView& from, std::byte* to, int64_t to_stride) {
+  constexpr int64_t kBytes = sizeof(T);
+  constexpr int64_t kTile = kCacheLineBytes / kBytes;
+  for (int64_t left = 0; left < from.columns; left += kTile) {
+    for (int64_t top = 0; top < from.rows; top += kTile) {
+      const MatrixView tile = {from.values + top * from.row_stride + left * kBytes,
+                               std::min(kTile, from.rows - top),
+                               std::min(kTile, from.columns - left), from.row_stride, kBytes};
+      std::byte* const place = to + left * to_stride + top * kBytes;
+      // A processor does not foresee so many streams. Asking early halves the time outside a cache.
+      if (left + 2 * kTile <= from.columns) {
+        for (int64_t i = 0; i < kTile; ++i)
+          __builtin_prefetch(place + (kTile + i) * to_stride, 1, 2);
+      }
+      if (left + 2 * kTile < from.columns) {
+        for (int64_t i = 0; i < tile.rows; ++i) {
+          __builtin_prefetch(tile.values + i * tile.row_stride + 2 * kCacheLineBytes, 0, 2);
+        }
+      }
+      TransposeTile<T>(tile, place, to_stride);
+    }
+  }
+}
+
+// Strides are in bytes.
+struct CopyAxis {
+  int64_t length = 1;
+  int64_t from_stride = 0;
+  int64_t to_stride = 0;
+};
+
+template <typename Copy>
+void ForEachPlace(std::span<const CopyAxis> axes, const std::byte* from, std::byte* to,
+                  const Copy& copy) {
+  if (axes.empty()) return copy(from, to);
+  const CopyAxis axis = axes.back();
+  for (int64_t i = 0; i < axis.length; ++i) {
+    ForEachPlace(axes.first(axes.size() - 1), from + i * axis.from_stride, to + i * axis.to_stride,
+                 copy);
+  }
+}
+
+}  // namespace
+
+void Scatter(const std::byte* from, std::span<const int64_t> sides, int value_bytes, std::byte* to,
+             std::span<const int64_t> to_strides) {
+  // The fastest first. Neighbours that follow on in both arrays become one.
+  std::vector<CopyAxis> axes;
+  int64_t stride = value_bytes;
+  for (size_t i = sides.size(); i-- > 0; stride *= sides[i]) {
+    if (sides[i] == 1) continue;
+    if (!axes.empty() && to_strides[i] == axes.back().length * axes.back().to_stride) {
+      axes.back().length *= sides[i];
+    } else {
+      axes.push_back({sides[i], stride, to_strides[i]});
+    }
+  }
+  // Removes the axis along which values are neighbours in one array or the other.
+  const auto take = [&](int64_t CopyAxis::* in) {
+    const auto found = std::ranges::find(axes, value_bytes, in);
+    if (found == axes.end()) return CopyAxis{};
+    const CopyAxis axis = *found;
+    axes.erase(found);
+    return axis;
+  };
+  const CopyAxis read = take(&CopyAxis::from_stride);
+  if (read.to_stride == value_bytes) {
+    return ForEachPlace(axes, from, to, [&](const std::byte* source, std::byte* target) {
+      std::memcpy(target, source, read.length * value_bytes);
+    });
+  }
+  const CopyAxis written = take(&CopyAxis::to_stride);
+  ForEachPlace(axes, from, to, [&](const std::byte* source, std::byte* target) {
+    Transpose({source, written.length, read.length, written.from_stride, value_bytes}, target,
+              read.to_stride);
+  });
+}
+
+void Transpose(const MatrixView& from, std::byte* to, int64_t to_row_stride) {
+  switch (from.value_bytes) {
+    case 1:
+      return TransposeByTiles<uint8_t>(from, to, to_row_stride);
+    case 2:
+      return TransposeByTiles<uint16_t>(from, to, to_row_stride);
+    case 4:
+      return TransposeByTiles<uint32_t>(from, to, to_row_stride);
+    case 8:
+      return TransposeByTiles<uint64_t>(from, to, to_row_stride);
+    default:
+      return TransposeOneByOne<16>(from, to, to_row_stride);
+  }
+}
+
+}  // namespace reticle::formats

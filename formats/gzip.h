@@ -1,0 +1,20 @@
+#ifndef RETICLE_FORMATS_GZIP_H_
+#define RETICLE_FORMATS_GZIP_H_
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "formats/input_file.h"
+
+namespace reticle::formats {
+
+bool IsGzip(const InputFile& file);
+
+// Unpacks into a file with no name in TMPDIR, since the image libraries read in any order. If there
+// is much to unpack, `check_start` first gets the start, followed by zeros as far as the rest could
+// reach. Its error ends the work.
+absl::StatusOr<InputFile> Gunzip(const InputFile& file,
+                                 absl::FunctionRef<absl::Status(InputFile)> check_start);
+
+}  // namespace reticle::formats
+
+#endif  // RETICLE_FORMATS_GZIP_H_

@@ -1,0 +1,40 @@
+// Tells a file's format by its content, since cameras and archives use many suffixes for each.
+#ifndef RETICLE_FORMATS_IDENTIFY_H_
+#define RETICLE_FORMATS_IDENTIFY_H_
+
+#include <filesystem>
+
+#include "absl/status/statusor.h"
+#include "formats/decoders/container.h"
+#include "formats/decoders/decoder.h"
+#include "formats/image_name.h"
+#include "formats/input_file.h"
+
+namespace reticle::formats {
+
+struct Format {
+  // The keys that its decoder applies by itself.
+  enum Applies { kNeither, kChannel, kChannelAndAxes };
+
+  const char* name = nullptr;
+  Applies applies = kNeither;
+  const char* other_axes = nullptr;  // What axes= is, where a user does not mean the default.
+  // One of these two.
+  DecoderOr (*open)(InputFile, const Request&) = nullptr;
+  ContainerOr (*open_container)(InputFile) = nullptr;
+};
+
+struct IdentifiedFile {
+  InputFile file;  // Unpacked, if it was gzipped.
+  Format format;
+};
+
+// It refuses a NAME or a key that the format has no use for.
+absl::StatusOr<IdentifiedFile> Identify(const ImageName& name);
+
+// Whether the file begins as one of the formats does. Archives do not count.
+bool HasImageSignature(const std::filesystem::path& path);
+
+}  // namespace reticle::formats
+
+#endif  // RETICLE_FORMATS_IDENTIFY_H_

@@ -1,0 +1,157 @@
+#include "formats/plot/trace_panel.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "core/summation.h"
+
+namespace reticle::formats {
+namespace {
+
+constexpr int64_t kMostDots = 200;
+constexpr int64_t kMostMeans = 200;
+// A line that crosses its panel more often than this leaves little white between its strokes.
+constexpr double kMostCrossings = 300;
+
+PlotAxis RadianceAxis(const SignalEnvelope& signal, const std::optional<PlotScale>& scale,
+                      double height) {
+  const int steps = height < 200 ? 3 : PlotAxis::kUsualSteps;
+  if (scale) return PlotAxis::Between(scale->low, scale->high, steps + 2);
+  const SignalEnvelope::Bucket all = signal.Whole();
+  return all.least ? PlotAxis::ForValues(all.least->value, all.greatest->value, steps)
+                   : PlotAxis::ForValues(0, 1, steps);
+}
+
+// A bucket's least and greatest values, in their order in the signal.
+std::pair<SignalEnvelope::Point, SignalEnvelope::Point> Extremes(
+    const SignalEnvelope::Bucket& bucket) {
+  if (bucket.least->sample < bucket.greatest->sample) return {*bucket.least, *bucket.greatest};
+  return {*bucket.greatest, *bucket.least};
+}
+
+}  // namespace
+
+TracePanel::TracePanel(const SignalEnvelope& signal, int64_t first,
+                       const std::optional<PlotScale>& scale, double height)
+    : signal_(signal),
+      first_(first),
+      x_(PlotAxis::ForCount(first, first + signal.samples() - 1)),
+      y_(RadianceAxis(signal, scale, height)) {}
+
+double TracePanel::LabelWidth() const {
+  size_t longest = 0;
+  for (const PlotAxis::Tick& tick : y_.Ticks()) longest = std::max(longest, tick.label.size());
+  return kLetterWidth * static_cast<double>(longest);
+}
+
+bool TracePanel::IsDense() const {
+  double crossings = 0;
+  std::optional<double> before;
+  for (const SignalEnvelope::Bucket& bucket : signal_.buckets()) {
+    if (!bucket.least) continue;
+    const auto [first, last] = Extremes(bucket);
+    for (const double place : {PlaceOf(first.value), PlaceOf(last.value)}) {
+      crossings += std::abs(place - before.value_or(place));
+      before = place;
+    }
+  }
+  return crossings > kMostCrossings;
+}
+
+std::string TracePanel::Draw(const PlotArea& area, bool with_x_labels,
+                             const std::string& id) const {
+  return absl::StrCat(
+      Axes(area, with_x_labels),
+      R"(<g fill="none" stroke="#1f5fa8" stroke-linecap="round" stroke-linejoin="round">)", "\n",
+      IsDense() ? Band(area, id) : Line(area, id), "</g>\n");
+}
+
+int64_t TracePanel::BucketsPerMean() const {
+  return std::max<int64_t>(CeilDiv(std::ssize(signal_.buckets()), kMostMeans), 1);
+}
+
+double TracePanel::PlaceOf(long double radiance) const {
+  return std::clamp(y_.Place(radiance), 0.0, 1.0);
+}
+
+std::string TracePanel::Position(const PlotArea& area, long double sample,
+                                 long double radiance) const {
+  return absl::StrFormat("%.1f %.1f", area.X(x_.Place(first_ + sample)), area.Y(PlaceOf(radiance)));
+}
+
+std::string TracePanel::Axes(const PlotArea& area, bool with_x_labels) const {
+  std::string grid;
+  std::string axes =
+      absl::StrFormat("M%.1f %.1fV%.1fH%.1f", area.left, area.top, area.bottom, area.right);
+  std::string labels;
+  for (const PlotAxis::Tick& tick : x_.Ticks()) {
+    const double x = area.X(tick.place);
+    absl::StrAppendFormat(&grid, "M%.1f %.1fV%.1f", x, area.top, area.bottom);
+    absl::StrAppendFormat(&axes, "M%.1f %.1fv5", x, area.bottom);
+    if (with_x_labels) labels += SvgText(x, area.bottom + 20, "middle", tick.label);
+  }
+  for (const PlotAxis::Tick& tick : y_.Ticks()) {
+    const double y = area.Y(tick.place);
+    absl::StrAppendFormat(&grid, "M%.1f %.1fH%.1f", area.left, y, area.right);
+    absl::StrAppendFormat(&axes, "M%.1f %.1fh-5", area.left, y);
+    labels += SvgText(area.left - 9, y + 4.5, "end", tick.label);
+  }
+  return absl::StrFormat(
+      "<path d=\"%s\" stroke=\"#e6e6e6\"/>\n<path d=\"%s\" fill=\"none\" stroke=\"#555\"/>\n%s",
+      grid, axes, labels);
+}
+
+std::string TracePanel::Line(const PlotArea& area, const std::string& id) const {
+  std::string line;
+  std::string dots;
+  bool joined = false;
+  for (const SignalEnvelope::Bucket& bucket : signal_.buckets()) {
+    if (bucket.has_gap) joined = false;
+    if (!bucket.least) continue;
+    const auto [first, last] = Extremes(bucket);
+    const std::string start = Position(area, first.sample, first.value);
+    // A stroke of no length shows as a dot, so a value between two gaps is seen.
+    absl::StrAppend(&line, joined ? "L" : "M", start, joined ? "" : "h0");
+    if (last.sample != first.sample)
+      absl::StrAppend(&line, "L", Position(area, last.sample, last.value));
+    if (signal_.samples() <= kMostDots) absl::StrAppend(&dots, "M", start, "h0");
+    joined = !bucket.has_gap;
+  }
+  return absl::StrFormat(
+      "<path id=\"%s\" stroke-width=\"1.4\" d=\"%s\"/>\n<path stroke-width=\"5\" d=\"%s\"/>\n", id,
+      line, dots);
+}
+
+std::string TracePanel::Band(const PlotArea& area, const std::string& id) const {
+  std::string band;
+  std::string means;
+  bool joined = false;
+  std::span<const SignalEnvelope::Bucket> rest = signal_.buckets();
+  for (int64_t first = 0; !rest.empty(); first += ValuesPerMean()) {
+    SignalEnvelope::Bucket group;
+    const size_t count = std::min<size_t>(BucketsPerMean(), rest.size());
+    for (const SignalEnvelope::Bucket& bucket : rest.first(count)) group.Merge(bucket);
+    rest = rest.subspan(count);
+    if (group.least) {
+      const int64_t end = std::min(first + ValuesPerMean(), signal_.samples() - 1);
+      const double low = group.least->value;
+      const double high = group.greatest->value;
+      absl::StrAppend(&band, "M", Position(area, first, low), "L", Position(area, first, high), "L",
+                      Position(area, end, high), "L", Position(area, end, low), "z");
+      absl::StrAppend(&means, joined ? "L" : "M",
+                      Position(area, (first + end) / 2.0L, group.sum / group.finite),
+                      joined ? "" : "h0");
+    }
+    joined = group.least.has_value();
+  }
+  return absl::StrFormat(
+      "<path stroke=\"none\" fill=\"#1f5fa8\" fill-opacity=\"0.22\" d=\"%s\"/>\n"
+      "<path id=\"%s\" stroke-width=\"1.4\" d=\"%s\"/>\n",
+      band, id, means);
+}
+
+}  // namespace reticle::formats

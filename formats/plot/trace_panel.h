@@ -1,0 +1,49 @@
+#ifndef RETICLE_FORMATS_PLOT_TRACE_PANEL_H_
+#define RETICLE_FORMATS_PLOT_TRACE_PANEL_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "formats/plot/axis.h"
+#include "formats/plot/envelope.h"
+#include "formats/plot/plot_plan.h"
+#include "formats/plot/svg.h"
+
+namespace reticle::formats {
+
+// One signal with its axes. The signal must outlive it.
+class TracePanel {
+ public:
+  // `first` is the number of the signal's first value, and `height` that of the panel.
+  TracePanel(const SignalEnvelope& signal, int64_t first, const std::optional<PlotScale>& scale,
+             double height);
+
+  // What the labels of its radiances need, to the left of the panel.
+  double LabelWidth() const;
+
+  // Whether a line through the values would be a solid block. They are then drawn as a band from
+  // the least to the greatest, with a line for the mean.
+  bool IsDense() const;
+  int64_t ValuesPerMean() const { return BucketsPerMean() * signal_.bucket_samples(); }
+
+  // `id` names the signal's path.
+  std::string Draw(const PlotArea& area, bool with_x_labels, const std::string& id) const;
+
+ private:
+  int64_t BucketsPerMean() const;
+  double PlaceOf(long double radiance) const;
+  std::string Position(const PlotArea& area, long double sample, long double radiance) const;
+  std::string Axes(const PlotArea& area, bool with_x_labels) const;
+  std::string Line(const PlotArea& area, const std::string& id) const;
+  std::string Band(const PlotArea& area, const std::string& id) const;
+
+  const SignalEnvelope& signal_;
+  int64_t first_;
+  PlotAxis x_;
+  PlotAxis y_;
+};
+
+}  // namespace reticle::formats
+
+#endif  // RETICLE_FORMATS_PLOT_TRACE_PANEL_H_

@@ -1,0 +1,253 @@
+"""BMP, JPEG, PNG, TIFF and text as programs save them, alone and in folders."""
+
+import csv
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+from pixels import reads, refused, through_basis
+from programs import fails, reticle
+from support import SHARED
+
+CASES = SHARED / "cases/files"
+
+
+@pytest.fixture
+def greys(rng):
+    return rng.integers(0, 256, (12, 5, 7), np.uint8)
+
+
+def shared_cases():
+    if not CASES.is_dir():
+        return []
+    with (CASES / "expected.tsv").open() as table:
+        return list(csv.DictReader(table, delimiter="\t"))
+
+
+@pytest.mark.parametrize("case", shared_cases(), ids=lambda case: case["argument"])
+def test_shared_case(case):
+    argument, says = f"{CASES}/{case['argument']}", case["says"].lower()
+    name = f"{CASES}/{case['argument'].split(':')[0]}"
+    if case["outcome"] == "refused":
+        assert says in refused(argument, "", case["role"]).replace(name, "").lower()
+        return
+    shape = int(case["height"]), int(case["width"])
+    radiances, warnings = through_basis(argument, case["role"], shape)
+    frames = (radiances if case["role"] == "scene" else radiances.T).reshape(-1, *shape)
+    assert len(frames) == int(case["frames"])
+    assert frames.sum() == float(case["sum"])
+    weights = np.outer(1 + np.arange(shape[0]), 1 + 2 * np.arange(shape[1]))
+    assert (frames[0] * weights).sum() == float(case["weighted_sum_first_frame"])
+    assert frames.sum((1, 2)) @ (1 + np.arange(len(frames))) == float(case["sum_by_position"])
+    assert len(warnings) == bool(says)
+    assert says in "".join(warnings).replace(name, "").lower()
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "P", "RGB", "RGBA"])
+def test_bmp_is_its_displayed_grey(mode, greys):
+    image = Image.fromarray(greys[0]).convert("L" if mode == "P" else mode)
+    if mode == "P":
+        image.putpalette([grey for i in range(256) for grey in [255 - i] * 3])
+    image.save("a.bmp")
+    shown = np.array(Image.open("a.bmp").convert("L"))
+    reads("a.bmp", shown)
+    reads("a.bmp", shown / 255, "reticles")
+    Path("a.bmp").write_bytes(Path("a.bmp").read_bytes()[:-5])
+    refused("a.bmp", "truncated")
+
+
+def bmp_by_hand(shape, bits, compression, palette, data):
+    header = struct.pack(
+        "<IiiHHI12xI4x", 40, shape[1], shape[0], 1, bits, compression, len(palette)
+    )
+    colours = b"".join(bytes([grey] * 3 + [0]) for grey in palette)
+    start = struct.pack("<2s8xI", b"BM", 54 + len(colours))
+    Path("a.bmp").write_bytes(start + header + colours + bytes(data))
+
+
+def test_bmp_palette_order_rows_from_the_top_and_run_lengths():
+    bmp_by_hand((-2, 3), 1, 0, [255, 0], [0x80, 0, 0, 0, 0x60, 0, 0, 0])
+    reads("a.bmp", [[0, 255, 255], [255, 0, 0]])
+    run, literal, end_of_row, jump, end = [2, 1], [0, 3, 2, 1, 2, 0], [0, 0], [0, 2, 1, 2], [0, 1]
+    codes = run + literal + end_of_row + run + jump + run + end
+    bmp_by_hand((5, 5), 8, 1, [9, 10, 20], codes)
+    reads("a.bmp", [[9] * 5, [9, 9, 9, 10, 10], [9] * 5, [10, 10, 9, 9, 9], [10, 10, 20, 10, 20]])
+    bmp_by_hand((1, 6), 4, 2, [9, 10, 20], [3, 0x12, 0, 3, 0x01, 0x20, *end])
+    reads("a.bmp", [[10, 20, 10, 9, 10, 20]])
+    bmp_by_hand((5, 5), 8, 1, [9, 10, 20], codes[:12])
+    refused("a.bmp", "truncated")
+
+
+@pytest.mark.parametrize(("mode", "progressive"), [("L", False), ("RGB", True)])
+def test_grey_jpeg(mode, progressive, greys):
+    Image.fromarray(greys[0]).convert(mode).save("a.jpg", progressive=progressive)
+    shown = np.array(Image.open("a.jpg").convert("L"))
+    reads("a.jpg", shown)
+    reads("a.jpg", shown / 255, "reticles", warning="lossy")
+    Path("a.jpg").write_bytes(Path("a.jpg").read_bytes()[:-12])
+    refused("a.jpg", "truncated")
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.bmp", "a.tif"])
+def test_colour_needs_a_channel(name, greys):
+    Image.fromarray(np.dstack(greys[:3])).save(name)
+    refused(name, "channel=N")
+    reads(f"{name}:channel=2", greys[2])
+    reads(f"{name}:channel=all", greys[:3])
+    refused(f"{name}:channel=3", "the last is 2")
+    refused(f"{name}:channel=alpha", "no alpha")
+
+
+@pytest.mark.parametrize("kind", ["RGBA.png", "LA.png", "P.png", "RGBA.tif"])
+def test_a_mask_drawn_only_in_alpha(kind, greys):
+    if kind == "P.png":
+        image = Image.fromarray(greys[0])
+        image.putpalette([0] * 768)
+        image.save(kind, transparency=bytes(range(256)))
+    else:
+        Image.fromarray(np.dstack([0 * greys[0], greys[0]])).convert(kind[:-4]).save(kind)
+    reads(kind, 0 * greys[0], "reticles", warning="channel=alpha")
+    reads(f"{kind}:channel=alpha", greys[0] / 255, "reticles")
+    reads(f"{kind}:channel=alpha:invert=yes", (255 - greys[0]) / 255, "reticles")
+
+
+def test_zero_and_one_is_judged_over_the_whole_set(greys):
+    bits = greys[:2] // 128
+    tifffile.imwrite("bits.tif", np.array([0 * bits[0], bits[1]]))
+    reads("bits.tif", np.array([0 * bits[0], bits[1]]) / 255, "reticles", warning="max=1")
+    reads("bits.tif:max=1", [0 * bits[0], bits[1]], "reticles")
+    reads("bits.tif", [0 * bits[0], bits[1]])
+    refused("bits.tif:max=1", "for reticles")
+    tifffile.imwrite("dim.tif", np.array([bits[0], greys[1]]))
+    reads("dim.tif", np.array([bits[0], greys[1]]) / 255, "reticles")
+
+
+def test_white_is_zero(greys):
+    tifffile.imwrite("a.tif", greys[0], photometric="miniswhite")
+    reads("a.tif", greys[0], warning="white-is-zero")
+    reads("a.tif:invert=no", greys[0])
+    reads("a.tif:invert=yes", 255 - greys[0])
+
+
+@pytest.mark.parametrize(
+    ("flavour", "axes"),
+    [("imagej", "TZCYX"), ("ome", "TCZYX"), ("ome", "CZTYX"), ("shaped", "TCZYX")],
+)
+def test_tiff_pages_that_are_channels(flavour, axes, greys):
+    stack = greys.reshape(2, 3, 2, 5, 7)
+    tifffile.imwrite(
+        "a.tif", stack, metadata={"axes": axes}, photometric="minisblack", **{flavour: True}
+    )
+    reads("a.tif", greys, warning="channel=N")
+    reads("a.tif:channel=all", greys)
+    reads("a.tif:channel=1", stack.take(1, axes.index("C")).reshape(-1, 5, 7))
+
+
+@pytest.mark.parametrize("options", [{"imagej": True, "byteorder": ">"}, {"rowsperstrip": 2}])
+def test_tiff_stack_behind_one_directory(options, greys):
+    stack = greys.astype(np.uint16) * 200
+    tifffile.imwrite("a.tif", stack, truncate=True, metadata={"axes": "TYX"}, **options)
+    with tifffile.TiffFile("a.tif") as file:
+        assert len(file.pages) == 1
+    reads("a.tif", stack)
+    reads("a.tif:axes=yxf", np.moveaxis(stack, -1, 0))
+    Path("a.tif").write_bytes(Path("a.tif").read_bytes()[:-30])
+    refused("a.tif", "12 frames")
+
+
+def test_metamorph_stack(greys):
+    planes = (33629, "2I", 3, [1] * 6, True)
+    tifffile.imwrite("a.stk", greys[0], metadata=None, extratags=[planes])
+    with Path("a.stk").open("ab") as file:
+        file.write(greys[1:3].tobytes())
+    reads("a.stk", greys[:3])
+
+
+def test_text_cut_into_frames(greys):
+    with Path("a.txt").open("w") as file:
+        for frame in greys:
+            np.savetxt(file, frame, "%d", header="next")
+    reads("a.txt", greys.reshape(-1, 7), warning=":shape=5x7")
+    reads("a.txt:shape=5x7", greys)
+    refused("a.txt:shape=7x5", "cannot be cut")
+    np.savetxt("rows.txt", greys.reshape(12, -1), "%d")
+    reads("rows.txt:shape=5x7", greys)
+    counted = np.column_stack([1 + np.arange(5), greys[0]])
+    np.savetxt("counted.txt", counted, "%d")
+    reads("counted.txt", counted, warning="first column")
+    reads("counted.txt:labels=no", counted)
+    reads("counted.txt:labels=yes", greys[0])
+
+
+def test_folder_is_its_images_in_numeric_order(greys):
+    Path("f/inner").mkdir(parents=True)
+    for i, frame in enumerate(greys):
+        Image.fromarray(frame).save(
+            f"f/{'fF'[i % 2]}rame{i}.{['png', 'BMP', '001'][i % 3]}", ["PNG", "BMP", "TIFF"][i % 3]
+        )
+    for other in "Thumbs.db", ".frame3.png", "._frame3.png", "notes.txt", "inner/frame0.png":
+        Path("f", other).write_text("1 2\n")
+    reads("f", greys)
+    reads("f/", greys / 255, "reticles")
+    fails("rotate --template f/frame0.png:channel=0 --output f/frame0.png", 2, "would replace")
+    Path("f/frame20.png").touch()
+    refused("f", "f/frame20.png: the file is empty")
+    refused("f/inner/..:shape=2x2:type=uint8:max=2", "no image files", "reticles")
+
+
+def test_folder_of_text_or_raw_files(greys):
+    Path("f").mkdir()
+    for i, frame in enumerate(greys):
+        np.savetxt(f"f/{i}.csv", np.column_stack([np.arange(5), frame]), "%d", ",")
+        frame.tofile(f"f/{i}.raw")
+    Path("f/README.txt").write_text("Run 4\n")
+    reads("f:labels=yes", greys)
+    reads("f:shape=5x7:type=uint8", greys)
+    assert len(through_basis("f", "scene", (5, 8))[1]) == 1
+    Image.fromarray(greys[0]).save("f/preview.png")
+    reads("f", greys[0], warning="12 text files are left out")
+
+
+def test_several_files_keep_their_order_and_their_own_scales(greys):
+    for i in 1, 2, 9, 10, 11:
+        Image.fromarray(greys[i]).save(f"m{i}.png")
+    reads("m1.png m10.png m2.png", greys[[1, 10, 2]], warning="m10.png: it is given before m2.png")
+    reads("m11.png m10.png m9.png", greys[[11, 10, 9]])
+    Image.fromarray(greys[0] > 100).save("bits.png")
+    reads("m1.png bits.png", [greys[1] / 255, greys[0] > 100], "reticles")
+
+
+def test_layers_and_templates_take_the_same_names(greys):
+    np.savez("a.npz", star=greys[0], other=greys[1])
+    Image.fromarray(greys[2] // 128).save("cloud.png")
+    Path("l.csv").write_text("image,mode\na.npz:star,add\ncloud.png:max=1,occlude\n")
+    reticle("compose --layers l.csv --scene-size 5x7 --output out.npy")
+    np.testing.assert_array_equal(np.load("out.npy")[0], greys[0] * (greys[2] < 128))
+    Path("l.csv").write_text("image,mode\ncloud.png,occlude\n")
+    fails("compose --layers l.csv --scene-size 5x7 --output out.npy", 0, ":max=1")
+    reticle("rotate --template a.npz:other:max=255 --count 1 --output out.npy")
+    np.testing.assert_array_equal(np.load("out.npy")[0], np.float32(greys[1] / 255))
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        (":chanel=1", '"chanel=1" is unknown'),
+        (":frames", "no named arrays"),
+        (":axes=yy", "axes= takes"),
+        (":max=0", "max= takes"),
+        (":axes=yx:axes=xy", "twice"),
+        (":shape=2x2", "for raw files and text"),
+        (":labels=yes", "for text"),
+        (":invert=yes", "for unsigned integers"),
+    ],
+)
+def test_a_key_that_would_do_nothing_is_refused(keys, cause, greys):
+    np.save("a.npy", greys)
+    refused("a.npy" + keys, cause, "reticles")
+    np.save(f"a.npy{keys}.npy", greys)
+    reads(f"a.npy{keys}.npy", greys)
