@@ -1,8 +1,11 @@
 #include "cli/stack_of_scenes.h"
 
 #include <algorithm>
+#include <functional>
 #include <future>
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include "cli/messages.h"
 #include "cli/service.h"
@@ -16,6 +19,43 @@ namespace {
 constexpr int64_t kWindowBytes = 16 << 20;
 constexpr int64_t kMostWindowBytes = 64 << 20;
 constexpr int64_t kGoodWindowFrames = 96;  // Enough for a good matrix product.
+constexpr int64_t kLeastRunBytes = 256 << 10;
+
+// Frames that one mapping takes in, as runs of those that lie together.
+struct Window {
+  formats::FileRegion whole;
+  std::vector<std::pair<int64_t, int64_t>> runs;  // The offset in `whole`, and the size.
+  int64_t frames = 0;
+  std::optional<formats::FileMapping> mapping;
+};
+
+// The frames from `first` that fit in a window. It has no mapping if they are better read.
+Window MapWindow(formats::ImageStack& images, int64_t first) {
+  const formats::StackInfo& info = images.info();
+  const int64_t each = info.shape.pixels() * PixelBytes(info.scene_type);
+  const int64_t most = std::max(std::clamp(kGoodWindowFrames * each, kWindowBytes, kMostWindowBytes), each);
+  Window window;
+  while (first + window.frames < info.frames) {
+    const std::optional<formats::FileRegion> region = images.Locate(first + window.frames);
+    if (!region || region->offset % PixelBytes(info.scene_type) != 0) break;
+    if (window.runs.empty()) window.whole = {region->file, region->offset, 0};
+    const int64_t start = region->offset - window.whole.offset;
+    const int64_t frames = std::min(region->size, most - start) / each;
+    if (start < window.whole.size || frames < 1) break;
+    if (window.runs.empty() || start > window.whole.size) window.runs.emplace_back(start, 0);
+    window.runs.back().second += frames * each;
+    window.whole.size = start + frames * each;
+    window.frames += frames;
+  }
+  // Each run is a call, which a few small frames do not repay.
+  const bool is_last = first + window.frames == info.frames;
+  if (window.frames == 0 || (!is_last && window.frames * each < kLeastRunBytes * std::ssize(window.runs))) {
+    return window;
+  }
+  absl::StatusOr<formats::FileMapping> mapping = formats::FileMapping::Of(window.whole);
+  if (mapping.ok()) window.mapping = *std::move(mapping);
+  return window;
+}
 
 class ImageRun {
  public:
@@ -24,22 +64,14 @@ class ImageRun {
       : images_(images), info_(images.info()), session_(session), samples_(samples), take_(take) {}
 
   // Computes frames where they lie in the kernel's cache, since a copy would take about as long as
-  // the sums. It stops with no error at a window that cannot be mapped.
-  absl::Status ProcessMapped(const formats::FileRegion& region) {
-    const int64_t each = info_.shape.pixels() * PixelBytes(info_.scene_type);
-    const int64_t at_once = std::max<int64_t>(
-        std::clamp(kGoodWindowFrames * each, kWindowBytes, kMostWindowBytes) / each, 1);
-    const auto map = [&](int64_t first) {
-      return formats::FileMapping::Of(*region.file, region.offset + first * each,
-                                      std::min(at_once, info_.frames - first) * each);
-    };
-    for (absl::StatusOr<formats::FileMapping> window = map(0); window.ok();) {
-      std::future<absl::StatusOr<formats::FileMapping>> next;
-      if (done_ + at_once < info_.frames) {
-        next = std::async(std::launch::async | std::launch::deferred, map, done_ + at_once);
+  // the sums. It stops with no error at the first window that is not mapped.
+  absl::Status ProcessMapped() {
+    for (Window window = MapWindow(images_, 0); window.mapping;) {
+      std::future<Window> next = std::async(std::launch::async | std::launch::deferred, MapWindow,
+                                            std::ref(images_), done_ + window.frames);
+      for (const auto& [start, size] : window.runs) {
+        RETICLE_RETURN_IF_ERROR(Process(window.mapping->bytes().subspan(start, size)));
       }
-      RETICLE_RETURN_IF_ERROR(Process(window->bytes()));
-      if (!next.valid()) break;
       window = next.get();
     }
     return absl::OkStatus();
@@ -80,11 +112,7 @@ absl::Status ProcessImages(formats::ImageStack& images, Session& session, const 
                            const TakeRows& take) {
   ImageRun run(images, session, samples, take);
   // For a node the copy is hidden behind the wire, whose pipeline each window would drain.
-  const std::optional<formats::FileRegion> region = images.Region();
-  if (region && region->offset % PixelBytes(images.info().scene_type) == 0 &&
-      session.status().address == kEmbeddedAddress) {
-    RETICLE_RETURN_IF_ERROR(run.ProcessMapped(*region));
-  }
+  if (session.status().address == kEmbeddedAddress) RETICLE_RETURN_IF_ERROR(run.ProcessMapped());
   return run.ProcessRest();
 }
 

@@ -17,7 +17,7 @@ namespace reticle::formats {
 class FileMapping {
  public:
   // It waits for the bytes to be in memory, so call it ahead of the need.
-  static absl::StatusOr<FileMapping> Of(const InputFile& file, int64_t offset, int64_t size);
+  static absl::StatusOr<FileMapping> Of(const FileRegion& region);
 
   std::span<const std::byte> bytes() const { return bytes_; }
 

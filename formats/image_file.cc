@@ -81,8 +81,9 @@ class DecodedFile final : public ImageStack {
     return absl::OkStatus();
   }
 
-  std::optional<FileRegion> Region() const override {
-    return IsStoredAsScene() && !invert_ ? decoder_->Region() : std::nullopt;
+  std::optional<FileRegion> Locate(int64_t frame) override {
+    const MutexLock lock(DecoderMutex());
+    return IsStoredAsScene() && !invert_ ? decoder_->Locate(frame) : std::nullopt;
   }
 
  private:

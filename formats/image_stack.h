@@ -54,8 +54,9 @@ class ImageStack {
   // One frame's values as transmissions: each is divided by its file's full scale.
   virtual absl::Status ReadMask(int64_t frame, std::span<float> pixels) = 0;
 
-  // Where all the frames lie, if one file holds them just as ReadScene gives them.
-  virtual std::optional<FileRegion> Region() const { return std::nullopt; }
+  // Where a frame lies, with some whole frames that follow it, if one file holds them just as
+  // ReadScene gives them.
+  virtual std::optional<FileRegion> Locate(int64_t /*frame*/) { return std::nullopt; }
 
   // The name of a frame's file, without its folder, if there are several files.
   virtual std::string FileOfFrame(int64_t /*frame*/) const { return {}; }

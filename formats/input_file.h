@@ -46,10 +46,11 @@ class InputFile {
   int64_t size_;
 };
 
-// What a file holds from an offset on.
+// Some of a file's bytes.
 struct FileRegion {
   std::shared_ptr<const InputFile> file;
   int64_t offset = 0;
+  int64_t size = 0;
 };
 
 }  // namespace reticle::formats

@@ -27,8 +27,7 @@ class RunReader {
 
   absl::Status Read(std::byte* to) {
     to_ = to;
-    const int64_t first =
-        std::inner_product(box_.start.begin(), box_.start.end(), strides_.begin(), int64_t{0});
+    const int64_t first = OffsetOf(box_.start, strides_);
     return inner_ == 0 ? ReadRuns(first, 1, run_bytes_) : ReadAlong(0, first);
   }
 
@@ -89,13 +88,17 @@ Array FlatArray(Sides sides, StoredType type, bool big_endian, ReadBytes read) {
 }
 
 Array ArrayInFile(InputFile file, int64_t offset, Sides sides, StoredType type, bool big_endian) {
-  const FileRegion region = {std::make_shared<InputFile>(std::move(file)), offset};
+  const auto shared = std::make_shared<InputFile>(std::move(file));
   Array array = FlatArray(std::move(sides), type, big_endian,
-                          [region](int64_t at, std::span<std::byte> bytes) {
-                            return region.file->Read(region.offset + at, bytes);
+                          [shared, offset](int64_t at, std::span<std::byte> bytes) {
+                            return shared->Read(offset + at, bytes);
                           });
-  array.room = std::max<int64_t>(region.file->size() - offset, 0);
-  if (!big_endian || type.bytes == 1) array.region = region;
+  array.room = std::max<int64_t>(shared->size() - offset, 0);
+  if (big_endian && type.bytes > 1) return array;
+  array.locate = [shared, offset, sides = array.sides, type](const Sides& index) {
+    const int64_t at = OffsetOf(index, StridesOf(sides, type.bytes));
+    return FileRegion{shared, offset + at, CappedProduct(sides, type.bytes) - at};
+  };
   return array;
 }
 
@@ -130,6 +133,10 @@ Sides StridesOf(const Sides& sides, int value_bytes) {
   Sides strides(sides.size(), value_bytes);
   for (size_t i = sides.size() - 1; i > 0; --i) strides[i - 1] = strides[i] * sides[i];
   return strides;
+}
+
+int64_t OffsetOf(const Sides& index, const Sides& strides) {
+  return std::inner_product(index.begin(), index.end(), strides.begin(), int64_t{0});
 }
 
 absl::Status ComplexError() {

@@ -42,7 +42,9 @@ struct Array {
 
   // Gives the values in a box, the last axis fastest, in this machine's byte order.
   std::function<absl::Status(const Box&, std::span<std::byte>)> read;
-  std::optional<FileRegion> region;  // If a file holds the whole array in just that form.
+  // Where a file has the values from an index on, in just that form, for as far as they lie
+  // together. It may be null.
+  std::function<std::optional<FileRegion>(const Sides& index)> locate;
 
   // Makes it column-major: users see the axes in the order opposite to their storage.
   void ShowReversed();
@@ -68,6 +70,9 @@ DecoderOr DecodeArray(Array array, const Request& request,
 
 // The bytes from one value to the next along each axis.
 Sides StridesOf(const Sides& sides, int value_bytes);
+
+// Where an index is, in bytes.
+int64_t OffsetOf(const Sides& index, const Sides& strides);
 
 absl::Status ComplexError();
 

@@ -71,8 +71,12 @@ class ArrayDecoder final : public Decoder {
     return absl::OkStatus();
   }
 
-  std::optional<FileRegion> Region() const override {
-    return IsDirect() && !roles_.channel ? array_.region : std::nullopt;
+  std::optional<FileRegion> Locate(int64_t frame) override {
+    if (!IsInOrder() || roles_.row > roles_.column || roles_.channel || array_.locate == nullptr) {
+      return std::nullopt;
+    }
+    std::optional<FileRegion> region = array_.locate(BoxOf(frame, 1).start);
+    return region && region->size >= frame_stride_ ? region : std::nullopt;
   }
 
  private:

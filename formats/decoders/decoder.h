@@ -50,8 +50,8 @@ class Decoder {
   // The same for as many frames as `values` holds.
   virtual absl::Status ReadFrames(int64_t first, std::span<std::byte> values);
 
-  // Where all the frames lie, if a file holds them just as ReadFrames gives them.
-  virtual std::optional<FileRegion> Region() const { return std::nullopt; }
+  // As ImageStack::Locate, for the values that Read gives.
+  virtual std::optional<FileRegion> Locate(int64_t /*frame*/) { return std::nullopt; }
 
  private:
   Layout layout_;

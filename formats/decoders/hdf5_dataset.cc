@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "formats/decoders/hdf5_chunks.h"
 #include "formats/errors.h"
 #include "util/status_macros.h"
 
@@ -125,14 +126,13 @@ int64_t RoomOfDataset(hid_t dataset, hid_t creation, const InputFile& file) {
   return H5Pget_layout(creation) == H5D_CHUNKED ? CappedProduct({&stored, 1}, kBestRatio) : stored;
 }
 
-Sides ChunkOf(hid_t creation, const Sides& sides) {
+// Empty if it has no chunks.
+Sides ChunkOf(hid_t creation) {
+  if (H5Pget_layout(creation) != H5D_CHUNKED) return {};
   std::array<hsize_t, H5S_MAX_RANK> lengths = {};
-  lengths.fill(1);
-  if (H5Pget_layout(creation) == H5D_CHUNKED) H5Pget_chunk(creation, H5S_MAX_RANK, lengths.data());
+  const int rank = H5Pget_chunk(creation, H5S_MAX_RANK, lengths.data());
   Sides chunk;
-  for (size_t i = 0; i < sides.size(); ++i) {
-    chunk.push_back(std::clamp<hsize_t>(lengths[i], 1, std::max<int64_t>(sides[i], 1)));
-  }
+  for (int i = 0; i < rank; ++i) chunk.push_back(std::clamp<hsize_t>(lengths[i], 1, UINT32_MAX));
   return chunk;
 }
 
@@ -163,6 +163,7 @@ struct OpenedDataset {
 // that is narrower than the array would be read a row at a time.
 Hdf5Handle AccessFor(const Array& array) {
   Hdf5Handle access(H5Pcreate(H5P_DATASET_ACCESS));
+  if (array.chunk.empty()) return access;
   const size_t rank = array.sides.size();
   const bool has_whole_frames =
       rank >= 2 && std::equal(array.chunk.end() - 2, array.chunk.end(), array.sides.end() - 2);
@@ -206,28 +207,34 @@ absl::StatusOr<Array> OpenDataset(const Hdf5Handle& file, const std::string& pat
   if (room == 0 && CappedProduct(sides) > 0) {
     return Invalid("the dataset has a shape, but none of its values was ever written");
   }
-  const haddr_t offset = H5Dget_offset(dataset.get());
-  Array array;
-  if (offset < static_cast<haddr_t>(own_file.size()) &&
-      H5Tequal(stored.get(), values.in_memory.get()) > 0) {
-    array = ArrayInFile(std::move(own_file), static_cast<int64_t>(offset), sides, values.type,
-                        /*big_endian=*/false);
-    array.room = std::min(array.room, room);
-  } else {
-    array = FlatArray(sides, values.type, /*big_endian=*/false, nullptr);
-    array.room = CappedProduct({&room, 1}, values.type.bytes) /
-                 static_cast<int64_t>(H5Tget_size(stored.get()));
-    array.chunk = ChunkOf(creation.get(), sides);
-    H5D_fill_time_t fill_time = H5D_FILL_TIME_IFSET;
-    H5Pget_fill_time(creation.get(), &fill_time);
-    dataset = Hdf5Handle();  // Its cache is set only as it is first opened.
-    const auto opened = std::make_shared<OpenedDataset>(
-        OpenedDataset{Hdf5Handle(H5Dopen2(file.get(), path.c_str(), AccessFor(array).get())),
-                      std::move(values.in_memory), fill_time == H5D_FILL_TIME_NEVER});
-    array.read = std::bind_front(&OpenedDataset::Read, opened);
-    if (H5Pget_layout(creation.get()) != H5D_CHUNKED) array.chunk.clear();
-  }
+  const bool is_native = H5Tequal(stored.get(), values.in_memory.get()) > 0;
+  Array array = FlatArray(sides, values.type, /*big_endian=*/false, nullptr);
   array.values.other_files = {own_path};
+  if (const haddr_t offset = H5Dget_offset(dataset.get());
+      is_native && std::cmp_less(offset, own_file.size())) {
+    Array flat = ArrayInFile(std::move(own_file), static_cast<int64_t>(offset), sides, values.type,
+                             /*big_endian=*/false);
+    flat.values = array.values;
+    flat.room = std::min(flat.room, room);
+    return flat;
+  }
+
+  array.room = CappedProduct({&room, 1}, values.type.bytes) /
+               static_cast<int64_t>(H5Tget_size(stored.get()));
+  array.chunk = ChunkOf(creation.get());
+  if (!array.chunk.empty() && array.chunk.size() != sides.size()) return Hdf5Error();
+  RETICLE_RETURN_IF_ERROR(CheckCompression(own_file, CappedProduct(array.chunk), kBestRatio));
+  H5D_fill_time_t fill_time = H5D_FILL_TIME_IFSET;
+  H5Pget_fill_time(creation.get(), &fill_time);
+  dataset = Hdf5Handle();  // Its cache is set only as it is first opened.
+  const auto opened = std::make_shared<OpenedDataset>(
+      OpenedDataset{Hdf5Handle(H5Dopen2(file.get(), path.c_str(), AccessFor(array).get())),
+                    std::move(values.in_memory), fill_time == H5D_FILL_TIME_NEVER});
+  array.read = std::bind_front(&OpenedDataset::Read, opened);
+  if (is_native && !array.chunk.empty() && H5Pget_nfilters(creation.get()) == 0) {
+    array.locate = [opened, places = std::make_shared<ChunkPlaces>(std::move(own_file), sides, array.chunk, values.type.bytes)](
+        const Sides& index) { return places->Locate(opened->dataset.get(), index); };
+  }
   return array;
 }
 

@@ -45,7 +45,14 @@ class MatFile final : public Container {
     return true;
   }
 
-  absl::StatusOr<std::vector<Part>> List() override { return parts_; }
+  // The variable that matio failed at may be the very one that is wanted.
+  void NoteUnreadable() { is_whole_ = false; }
+
+  absl::StatusOr<std::vector<Part>> List() override {
+    if (is_whole_) return parts_;
+    return Invalid("not all of its variables can be read: add :NAME for one that can, or save the ",
+                   "images in a file of their own");
+  }
 
   DecoderOr Open(const std::string& part, const Request& request) override {
     const size_t index = std::ranges::find(parts_, part, &Part::name) - parts_.begin();
@@ -88,13 +95,15 @@ class MatFile final : public Container {
   const std::shared_ptr<OpenedMat> file_;
   std::vector<Part> parts_;
   std::vector<MatVariable> found_;  // One for each part.
+  bool is_whole_ = true;
 };
 
 }  // namespace
 
 ContainerOr OpenMat(InputFile file) {
-  RETICLE_ASSIGN_OR_RETURN(const std::string version, file.ReadUpTo(124, 2));
-  const bool is_hdf5 = version[1] == 2;
+  std::string start(128, '\0');
+  RETICLE_RETURN_IF_ERROR(file.Read(0, std::as_writable_bytes(std::span(start))));
+  const bool is_hdf5 = start[125] == 2;
   std::vector<int64_t> offsets;
   if (is_hdf5) {
     RETICLE_RETURN_IF_ERROR(OpenHdf5File(file).status());  // It has a better message than matio.
@@ -107,7 +116,12 @@ ContainerOr OpenMat(InputFile file) {
   if (mat == nullptr) return Invalid("the MAT-file is truncated or damaged");
   auto variables = std::make_unique<MatFile>(
       std::make_shared<OpenedMat>(OpenedMat{std::move(file), {mat, Mat_Close}}));
-  for (const int64_t offset : offsets) variables->AddNext(offset);
+  // The header gives the place of MATLAB's own data for objects, which matio may not read.
+  const bool big_endian = start.ends_with("MI");
+  const auto own_data = NumberAt<int64_t>(start, 116, big_endian);
+  for (const int64_t offset : offsets) {
+    if (!variables->AddNext(offset) && offset != own_data) variables->NoteUnreadable();
+  }
   while (is_hdf5 && variables->AddNext(0)) {
   }
   return variables;

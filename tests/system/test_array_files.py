@@ -291,17 +291,24 @@ def test_raw(scan):
 
 
 def test_a_long_stack_has_the_same_bits_mapped_and_read(rng, node):
-    frames = rng.integers(0, 4096, (5000, 60, 64), np.uint16)
-    np.save("masks.npy", rng.random((3, 60, 64)))
-    Path("a.raw").write_bytes(b"ab" + frames.tobytes())
-    words = "run --scene a.raw:shape=60x64:type=uint16:skip=2 --reticles masks.npy --output"
-    reticle(f"{words} mapped.npy")
-    reticle(f"{words} read.npy --target {node().address}")
-    np.testing.assert_array_equal(np.load("mapped.npy"), np.load("read.npy"))
-    exact = np.tensordot(
-        frames[-5:], np.load("masks.npy").astype(np.float32).astype(float), ((1, 2), (1, 2))
-    )
-    np.testing.assert_allclose(np.load("mapped.npy")[-5:], exact, rtol=1e-13)
+    frames = rng.integers(0, 4096, (50, 90, 60, 64), np.uint16)
+    masks = rng.integers(0, 9, (3, 60, 64))
+    np.save("masks.npy", masks)
+    exact = np.tensordot(frames, masks, ((2, 3), (1, 2)))
+    for skip in 1, 2:
+        Path(f"{skip}.raw").write_bytes(bytes(skip) + frames.tobytes())
+    with h5py.File("a.h5", "w", userblock_size=512) as file:
+        file.create_dataset("frames", data=frames, chunks=(1, 1, 60, 64))
+        file.create_dataset("rows", data=frames, chunks=(3, 64, 60, 64))
+        file.create_dataset("slabs", data=frames, chunks=(7, 90, 60, 64))
+        gap = file.create_dataset("gap", frames.shape, frames.dtype, chunks=(1, 90, 60, 64))
+        gap[:30], gap[31:] = frames[:30], frames[31:]
+    raw = ".raw:shape=60x64:type=uint16:skip="
+    names = [f"1{raw}1", f"2{raw}2", f"2{raw}2 --target {node().address}"]
+    for name in *names, "a.h5:frames", "a.h5:rows", "a.h5:slabs", "a.h5:gap":
+        reticle(f"run --scene {name} --reticles masks.npy --output out.npy")
+        exact[30] *= name != "a.h5:gap"
+        np.testing.assert_array_equal(np.load("out.npy").reshape(exact.shape), exact, name)
 
 
 def test_info_lists_arguments_that_a_shell_takes_as_they_are(scan):
