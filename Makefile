@@ -59,8 +59,11 @@ check-released-server: build
 fuzz:
 	toolchain/with distro cmake --preset fuzz
 	toolchain/with distro cmake --build --preset fuzz
+	mkdir -p $(addprefix build/fuzz/corpus/,Framing Session Formats)
+	RETICLE_FUZZ_SEEDS=build/fuzz/corpus/Formats build/fuzz/bin/formats_test --gtest_filter='Mutation*'
 	for target in Framing Session Formats; do \
-	  build/fuzz/bin/Fuzz$$target -max_total_time=60 -artifact_prefix=build/fuzz/ || exit; done
+	  build/fuzz/bin/Fuzz$$target -max_total_time=60 -artifact_prefix=build/fuzz/ \
+	    build/fuzz/corpus/$$target || exit; done
 
 clean:
 	rm -rf build build-cuda12 build-wheel

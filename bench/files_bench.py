@@ -78,7 +78,9 @@ def stacks(command: Command, client: reticle.Client, folder: Path, count: int) -
     for title, keys, save in STACKS:
         save(path, frames)
         ours, peer = in_turn(command.on(f"{path}{keys}", in_memory()), in_memory, rounds=7)
-        print(f"{title:28}{ours * 1e3:8.0f} ms   apply {peer * 1e3:6.0f} ms   rate x {peer / ours:.2f}")
+        print(
+            f"{title:28}{ours * 1e3:8.0f} ms   apply {peer * 1e3:6.0f} ms   rate x {peer / ours:.2f}"
+        )
         path.unlink()
 
 

@@ -16,8 +16,8 @@ namespace reticle::cli {
 namespace {
 
 // Two windows are mapped at a time, and count as resident memory.
-constexpr int64_t kWindowBytes = 16 << 20;
-constexpr int64_t kMostWindowBytes = 64 << 20;
+constexpr int64_t kWindowBytes = 8 << 20;
+constexpr int64_t kMostWindowBytes = 32 << 20;
 constexpr int64_t kGoodWindowFrames = 96;  // Enough for a good matrix product.
 constexpr int64_t kLeastRunBytes = 256 << 10;
 
@@ -33,7 +33,8 @@ struct Window {
 Window MapWindow(formats::ImageStack& images, int64_t first) {
   const formats::StackInfo& info = images.info();
   const int64_t each = info.shape.pixels() * PixelBytes(info.scene_type);
-  const int64_t most = std::max(std::clamp(kGoodWindowFrames * each, kWindowBytes, kMostWindowBytes), each);
+  const int64_t most =
+      std::max(std::clamp(kGoodWindowFrames * each, kWindowBytes, kMostWindowBytes), each);
   Window window;
   while (first + window.frames < info.frames) {
     const std::optional<formats::FileRegion> region = images.Locate(first + window.frames);
@@ -49,7 +50,8 @@ Window MapWindow(formats::ImageStack& images, int64_t first) {
   }
   // Each run is a call, which a few small frames do not repay.
   const bool is_last = first + window.frames == info.frames;
-  if (window.frames == 0 || (!is_last && window.frames * each < kLeastRunBytes * std::ssize(window.runs))) {
+  if (window.frames == 0 ||
+      (!is_last && window.frames * each < kLeastRunBytes * std::ssize(window.runs))) {
     return window;
   }
   absl::StatusOr<formats::FileMapping> mapping = formats::FileMapping::Of(window.whole);

@@ -1,6 +1,7 @@
 #include "formats/decoders/container.h"
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
 #include <utility>
 
@@ -35,7 +36,7 @@ absl::Status NoSuchPart(Container& container, const std::string& name) {
     return UnknownKey(name.substr(name.rfind(':') + 1));
   }
   RETICLE_ASSIGN_OR_RETURN(std::vector<Part> parts, container.List());
-  std::ranges::stable_partition(parts, &Part::is_image);
+  std::stable_partition(parts.begin(), parts.end(), std::mem_fn(&Part::is_image));
   return Invalid("no array is named ", Quoted(name), "; the file holds ", ListOfParts(parts));
 }
 

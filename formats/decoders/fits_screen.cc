@@ -77,7 +77,8 @@ absl::Status ScreenFitsExtension(const InputFile& file, int64_t header_start) {
   bool is_compressed = false;
   for (int64_t at = header_start;; at += kCardBytes) {
     RETICLE_ASSIGN_OR_RETURN(const std::string card, file.ReadUpTo(at, kCardBytes));
-    if (card.empty() || card.starts_with('\0') || card.starts_with("END     ")) break;
+    const bool is_blank = card.find_first_not_of('\0') == std::string::npos;
+    if (is_blank || card.starts_with("END     ")) break;
     if (at == header_start && card.find("TABLE") < card.find('/')) {
       RETICLE_RETURN_IF_ERROR(CheckTableSizes(file, at));
     }

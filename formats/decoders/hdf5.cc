@@ -25,8 +25,8 @@ class Hdf5File final : public Container {
     };
     if (H5Lvisit(file_.get(), H5_INDEX_NAME, H5_ITER_INC, take, &links) < 0) return Hdf5Error();
     // A dataset with several paths is listed once, under one that is no mere alias.
-    std::ranges::stable_partition(links,
-                                  [](const auto& link) { return link.second == H5L_TYPE_HARD; });
+    std::stable_partition(links.begin(), links.end(),
+                          [](const auto& link) { return link.second == H5L_TYPE_HARD; });
     std::vector<Part> parts;
     std::set<std::pair<std::string, haddr_t>> seen;
     for (const auto& [path, kind] : links) {

@@ -232,8 +232,9 @@ absl::StatusOr<Array> OpenDataset(const Hdf5Handle& file, const std::string& pat
                     std::move(values.in_memory), fill_time == H5D_FILL_TIME_NEVER});
   array.read = std::bind_front(&OpenedDataset::Read, opened);
   if (is_native && !array.chunk.empty() && H5Pget_nfilters(creation.get()) == 0) {
-    array.locate = [opened, places = std::make_shared<ChunkPlaces>(std::move(own_file), sides, array.chunk, values.type.bytes)](
-        const Sides& index) { return places->Locate(opened->dataset.get(), index); };
+    array.locate = [opened, places = std::make_shared<ChunkPlaces>(std::move(own_file), sides,
+                                                                   array.chunk, values.type.bytes)](
+                       const Sides& index) { return places->Locate(opened->dataset.get(), index); };
   }
   return array;
 }

@@ -39,11 +39,11 @@ bool RisesByOnes(const TextMatrix& matrix, int64_t column) {
   return true;
 }
 
-// In a ramp the next column would rise too.
-bool HasRowNumbers(const TextMatrix& matrix) {
+// In a ramp its neighbour would rise too.
+bool HasRowNumbers(const TextMatrix& matrix, int64_t column) {
   return matrix.width > 1 && matrix.lines.size() > 2 &&
-         (matrix.values[0] == 0 || matrix.values[0] == 1) && RisesByOnes(matrix, 0) &&
-         !RisesByOnes(matrix, 1);
+         (matrix.values[column] == 0 || matrix.values[column] == 1) &&
+         RisesByOnes(matrix, column) && !RisesByOnes(matrix, column == 0 ? 1 : column - 1);
 }
 
 // The rows in each block, if blank lines or comments cut the matrix into equal ones.
@@ -71,10 +71,14 @@ absl::StatusOr<TextMatrix> ReadMatrix(absl::string_view text, const Request& req
   absl::StatusOr<TextMatrix> plain = ReadPlainMatrix(text);
   if (labels) return plain;
   if (!plain.ok()) return ReadLabelledMatrix(text, /*is_certain=*/false).value_or(plain.status());
-  if (HasRowNumbers(*plain)) {
+  if (HasRowNumbers(*plain, 0)) {
     request.warn(Ambiguity::kRowNumbers,
                  "the first column counts the rows, and is read as pixels; add :labels=yes to the "
                  "name to leave it out, or :labels=no to keep it");
+  } else if (HasRowNumbers(*plain, plain->width - 1)) {
+    request.warn(Ambiguity::kRowNumbers,
+                 "the last column counts the rows, and is read as pixels; delete it, or add "
+                 ":labels=no to the name to keep it");
   }
   return plain;
 }

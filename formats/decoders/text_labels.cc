@@ -35,11 +35,17 @@ bool IsWord(absl::string_view cell) {
 // How pandas and R write NaN.
 bool IsGap(absl::string_view cell) { return cell.empty() || cell == "NA"; }
 
-// Whether the cells are a label and then values.
+// Whether the cells are a label and then values. A few may be flawed, which reading will report.
 bool IsLabelledRow(CellSpan cells) {
+  const auto is_value = [](absl::string_view cell) { return IsGap(cell) || IsNumber(cell); };
   return !cells.empty() && !cells[0].empty() &&
-         std::ranges::all_of(cells.subspan(1),
-                             [](absl::string_view cell) { return IsGap(cell) || IsNumber(cell); });
+         2 * std::ranges::count_if(cells.subspan(1), is_value) >= std::ssize(cells);
+}
+
+// As CountsFrom, however the numbers are spelt.
+bool RisesFrom(double first, CellSpan cells) {
+  return std::ranges::all_of(cells,
+                             [&](absl::string_view cell) { return ParseNumber(cell) == first++; });
 }
 
 bool NextRow(LineReader& lines) {
@@ -75,11 +81,15 @@ std::optional<int64_t> ColumnsNamed(absl::string_view line, absl::string_view ro
   }
   // Numbers under an empty corner could also be a first row that lacks a pixel.
   const bool has_words = std::ranges::all_of(names, IsWord);
-  const bool is_counted = CountsFrom(0, names) || (CountsFrom(1, names) && below[0] == "1");
-  const bool fits = header[0].empty() ? is_certain || has_words || is_counted
-                    : is_certain
-                        ? has_words || (IsWord(header[0]) && (is_counted || IsNumber(below[0])))
-                        : IsWord(header[0]) && is_counted && names.size() > 2;
+  const bool is_counted = RisesFrom(0, names) || (RisesFrom(1, names) && below[0] == "1");
+  bool fits = false;
+  if (header[0].empty()) {
+    fits = is_certain || has_words || is_counted;
+  } else if (is_certain) {
+    fits = has_words || (IsWord(header[0]) && (is_counted || IsNumber(below[0])));
+  } else {
+    fits = IsWord(header[0]) && is_counted && names.size() > 2;
+  }
   return fits ? std::optional(std::ssize(names)) : std::nullopt;
 }
 

@@ -13,9 +13,10 @@ constexpr double kTallPanel = 308;
 constexpr double kUnderPanel = 56;  // For the labels and the title of its axis.
 constexpr double kBesidePanel = 48;
 
-std::string BandKey(const TracePanel& panel, absl::string_view unit) {
-  return absl::StrCat("line: mean of each ", panel.ValuesPerMean(), " ", unit,
-                      "; band: least to greatest");
+constexpr absl::string_view kBandKey = "band: least to greatest; line: running mean";
+
+TracePanel::Style StyleFor(bool is_dense) {
+  return is_dense ? TracePanel::kBand : TracePanel::kLine;
 }
 
 class WholeSignal final : public Figure {
@@ -41,7 +42,7 @@ class WholeSignal final : public Figure {
     std::string body = Panel(whole, area, "signal");
     // A band hides the waveform, so a second panel shows it.
     if (is_dense) {
-      body += SvgText(kPlotRight, top - 8, "end", BandKey(whole, "samples"), kFaintText);
+      body += SvgText(kPlotRight, top - 8, "end", kBandKey, kFaintText);
       area.top = area.bottom + kUnderPanel + 24;
       area.bottom = area.top + kTallPanel * 0.7;
       absl::StrAppend(
@@ -57,7 +58,7 @@ class WholeSignal final : public Figure {
   static constexpr int64_t kStartSamples = 200;
 
   std::string Panel(const TracePanel& panel, const PlotArea& area, const std::string& id) const {
-    return absl::StrCat(panel.Draw(area, /*with_x_labels=*/true, id),
+    return absl::StrCat(panel.Draw(area, StyleFor(panel.IsDense()), /*with_x_labels=*/true, id),
                         SvgText(area.X(0.5), area.bottom + 44, "middle",
                                 frames_ > 1 ? "Sample, frame after frame" : "Sample"),
                         SvgUprightText(24, area.Y(0.5), "Radiance"));
@@ -89,14 +90,16 @@ class TracePerMask final : public Figure {
       left = std::max(left, kBesidePanel + panels.back().LabelWidth());
     }
     std::string body;
+    const bool is_dense = std::ranges::any_of(panels, &TracePanel::IsDense);
     PlotArea area = {.left = left, .right = kPlotRight, .bottom = kPlotTop - 10};
     for (size_t i = 0; i < panels.size(); ++i) {
       area.top = area.bottom + kAbovePanel;
       area.bottom = area.top + height;
-      const std::string key = panels[i].IsDense() ? BandKey(panels[i], "frames") : "";
+      const absl::string_view key = is_dense && i == 0 ? kBandKey : "";
       const double room = kPlotRight - left - kLetterWidth * static_cast<double>(key.size());
       absl::StrAppend(&body,
-                      panels[i].Draw(area, i + 1 == panels.size(), absl::StrCat("signal-", i)),
+                      panels[i].Draw(area, StyleFor(is_dense), i + 1 == panels.size(),
+                                     absl::StrCat("signal-", i)),
                       SvgText(left, area.top - 8, "start", plan_.labels[i], kBoldText, room),
                       key.empty() ? "" : SvgText(kPlotRight, area.top - 8, "end", key, kFaintText));
     }

@@ -15,7 +15,7 @@ namespace {
 constexpr int64_t kMostDots = 200;
 constexpr int64_t kMostMeans = 200;
 // A line that crosses its panel more often than this leaves little white between its strokes.
-constexpr double kMostCrossings = 300;
+constexpr double kMostCrossings = 240;
 
 PlotAxis RadianceAxis(const SignalEnvelope& signal, const std::optional<PlotScale>& scale,
                       double height) {
@@ -62,16 +62,30 @@ bool TracePanel::IsDense() const {
   return crossings > kMostCrossings;
 }
 
-std::string TracePanel::Draw(const PlotArea& area, bool with_x_labels,
+std::string TracePanel::Draw(const PlotArea& area, Style style, bool with_x_labels,
                              const std::string& id) const {
   return absl::StrCat(
       Axes(area, with_x_labels),
       R"(<g fill="none" stroke="#1f5fa8" stroke-linecap="round" stroke-linejoin="round">)", "\n",
-      IsDense() ? Band(area, id) : Line(area, id), "</g>\n");
+      style == kBand ? Band(area, id) : Line(area, id), "</g>\n");
 }
 
-int64_t TracePanel::BucketsPerMean() const {
-  return std::max<int64_t>(CeilDiv(std::ssize(signal_.buckets()), kMostMeans), 1);
+// About `count` buckets from `first`, which have a finite value. The weights fall off smoothly to
+// either side, since a plain mean would beat against a periodic signal and show waves that it
+// lacks.
+long double TracePanel::MeanAbout(int64_t first, int64_t count) const {
+  const std::vector<SignalEnvelope::Bucket>& buckets = signal_.buckets();
+  long double sum = 0;
+  long double weights = 0;
+  const int64_t end = std::min(first + 3 * count, std::ssize(buckets));
+  for (int64_t i = std::max<int64_t>(first - 2 * count, 0); i < end; ++i) {
+    const double away =
+        static_cast<double>(2 * (i - first) + 1 - count) / static_cast<double>(count);
+    const double weight = std::exp(-away * away / 3);
+    sum += weight * buckets[i].sum;
+    weights += weight * static_cast<double>(buckets[i].finite);
+  }
+  return sum / weights;
 }
 
 double TracePanel::PlaceOf(long double radiance) const {
@@ -130,20 +144,22 @@ std::string TracePanel::Band(const PlotArea& area, const std::string& id) const 
   std::string band;
   std::string means;
   bool joined = false;
-  std::span<const SignalEnvelope::Bucket> rest = signal_.buckets();
-  for (int64_t first = 0; !rest.empty(); first += ValuesPerMean()) {
+  const std::span<const SignalEnvelope::Bucket> buckets = signal_.buckets();
+  const int64_t step = CeilDiv(std::ssize(buckets), kMostMeans);
+  for (int64_t start = 0; start < std::ssize(buckets); start += step) {
     SignalEnvelope::Bucket group;
-    const size_t count = std::min<size_t>(BucketsPerMean(), rest.size());
-    for (const SignalEnvelope::Bucket& bucket : rest.first(count)) group.Merge(bucket);
-    rest = rest.subspan(count);
+    const int64_t count = std::min(step, std::ssize(buckets) - start);
+    for (const SignalEnvelope::Bucket& bucket : buckets.subspan(start, count)) group.Merge(bucket);
     if (group.least) {
-      const int64_t end = std::min(first + ValuesPerMean(), signal_.samples() - 1);
+      const int64_t first = start * signal_.bucket_samples();
+      const int64_t end =
+          std::min((start + count) * signal_.bucket_samples(), signal_.samples() - 1);
       const double low = group.least->value;
       const double high = group.greatest->value;
       absl::StrAppend(&band, "M", Position(area, first, low), "L", Position(area, first, high), "L",
                       Position(area, end, high), "L", Position(area, end, low), "z");
       absl::StrAppend(&means, joined ? "L" : "M",
-                      Position(area, (first + end) / 2.0L, group.sum / group.finite),
+                      Position(area, (first + end) / 2.0L, MeanAbout(start, step)),
                       joined ? "" : "h0");
     }
     joined = group.least.has_value();

@@ -22,16 +22,18 @@ class TracePanel {
   // What the labels of its radiances need, to the left of the panel.
   double LabelWidth() const;
 
-  // Whether a line through the values would be a solid block. They are then drawn as a band from
-  // the least to the greatest, with a line for the mean.
+  // Whether a line through the values would be a solid block.
   bool IsDense() const;
-  int64_t ValuesPerMean() const { return BucketsPerMean() * signal_.bucket_samples(); }
+
+  // A band runs from the least values to the greatest, with a line for their running mean.
+  enum Style { kLine, kBand };
 
   // `id` names the signal's path.
-  std::string Draw(const PlotArea& area, bool with_x_labels, const std::string& id) const;
+  std::string Draw(const PlotArea& area, Style style, bool with_x_labels,
+                   const std::string& id) const;
 
  private:
-  int64_t BucketsPerMean() const;
+  long double MeanAbout(int64_t first, int64_t count) const;
   double PlaceOf(long double radiance) const;
   std::string Position(const PlotArea& area, long double sample, long double radiance) const;
   std::string Axes(const PlotArea& area, bool with_x_labels) const;

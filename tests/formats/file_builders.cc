@@ -51,6 +51,36 @@ void WritePage(TIFF* tiff, TiffImage page) {
 
 }  // namespace
 
+std::string Bmp(Shape shape, int bits, uint32_t compression, const std::string& data) {
+  std::vector<uint32_t> table;
+  for (uint32_t i = 0; bits <= 8 && i < 1U << bits; ++i) table.push_back(i * 0x010101);
+  if (compression == 3) table = {0xF00, 0xF0, 0xF};
+  const auto start = static_cast<int32_t>(54 + 4 * table.size());
+  return "BM" +
+         LittleEndian<int32_t>({0, 0, start, 40, shape.width, shape.height, 1 + (bits << 16),
+                                static_cast<int32_t>(compression), 0, 0, 0, 0, 0}) +
+         LittleEndian(table) + data;
+}
+
+std::string Mrc(int32_t frames, Shape shape, int32_t mode, const std::string& data) {
+  const std::string sizes = LittleEndian<int32_t>({shape.width, shape.height, frames, mode});
+  return Padded(Padded(sizes, 208, '\0') + "MAP DD", 1024, '\0') + data;
+}
+
+std::string MatElement(uint32_t type, const std::string& data) {
+  return LittleEndian<uint32_t>({type, static_cast<uint32_t>(data.size())}) + Padded(data, 8, '\0');
+}
+
+std::string MatArray(uint32_t kind, const std::vector<int32_t>& sides, const std::string& name,
+                     const std::string& elements) {
+  return MatElement(14, MatElement(6, LittleEndian<uint32_t>({kind, 0})) +
+                            MatElement(5, LittleEndian(sides)) + MatElement(1, name) + elements);
+}
+
+std::string MatFile(const std::string& arrays) {
+  return Padded("MATLAB 5.0", 124, ' ') + LittleEndian<uint16_t>({0x100}) + "IM" + arrays;
+}
+
 std::string Npy(const std::string& type, const std::string& shape, const std::string& data,
                 bool fortran) {
   const std::string dictionary =

@@ -37,6 +37,17 @@ using Cards = std::vector<std::pair<std::string, std::string>>;
 std::string FitsUnit(int bitpix, const std::vector<int64_t>& axes, const std::string& data,
                      const Cards& more = {}, bool extension = false);
 
+// With a palette of greys, if it has 8 bits or fewer.
+std::string Bmp(Shape shape, int bits, uint32_t compression, const std::string& data);
+
+std::string Mrc(int32_t frames, Shape shape, int32_t mode, const std::string& data);
+
+// An element of a MAT-file, an array of MATLAB's class `kind`, and a whole file of version 5.
+std::string MatElement(uint32_t type, const std::string& data);
+std::string MatArray(uint32_t kind, const std::vector<int32_t>& sides, const std::string& name,
+                     const std::string& elements);
+std::string MatFile(const std::string& arrays);
+
 struct PngImage {
   Shape shape;
   std::string rows;  // As PNG packs them.

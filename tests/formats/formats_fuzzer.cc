@@ -1,16 +1,21 @@
-// Reads any bytes as an image and as each kind of table, and aborts if a promise is broken.
+// Reads any bytes as an image and as each kind of table, and aborts if a promise is broken. If they
+// start with a colon, their first line is what follows the file's name.
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <initializer_list>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "formats/decoders/decoder.h"
 #include "formats/image_stack.h"
 #include "formats/layer_table.h"
 #include "formats/sample_table.h"
@@ -34,20 +39,31 @@ bool Succeeded(const absl::Status& status, const std::string& path) {
   return false;
 }
 
-void ReadAsImage(const std::string& path) {
-  const auto stack = OpenImageStack(path);
+void ReadAsImage(const std::string& path, const std::string& keys) {
+  const auto stack = OpenImageStack(path + keys);
   if (!Succeeded(stack.status(), path)) return;
   const StackInfo& info = (*stack)->info();
   Insist(info.frames >= 1 &&
              Contains({kMaxSide, kMaxSide}, {0, 0, info.shape.height, info.shape.width}),
          "an image has pixels, and sides within the limit");
-  if (info.shape.pixels() > kMostPixels) return;
+  Insist(info.frames == CappedProduct(info.leading_axes), "the leading axes hold the frames");
+  if (info.shape.pixels() > kMostPixels / std::min<int64_t>(info.frames, 16)) return;
   std::vector<std::byte> scene(info.shape.pixels() * PixelBytes(info.scene_type));
   std::vector<float> mask(info.shape.pixels());
   for (const int64_t frame : {info.frames - 1, int64_t{0}}) {
     Succeeded((*stack)->ReadScene(frame, scene), path);
     Succeeded((*stack)->ReadMask(frame, mask), path);
   }
+}
+
+// A header needs a name of its own, and pixels beside it.
+void ReadAsEnvi(absl::string_view header, const std::string& keys) {
+  std::string folder = std::filesystem::temp_directory_path() / "reticle-fuzz-XXXXXX";
+  Insist(mkdtemp(folder.data()) != nullptr, "a folder is made");
+  std::ofstream(folder + "/cube.hdr") << header;
+  std::ofstream(folder + "/cube.img") << std::string(500, 'a');
+  ReadAsImage(folder + "/cube.hdr", keys);
+  std::filesystem::remove_all(folder);
 }
 
 bool AreFinite(std::initializer_list<double> values) {
@@ -82,11 +98,16 @@ void ReadAsLayers(const std::string& path) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   namespace formats = reticle::formats;
+  absl::string_view bytes(reinterpret_cast<const char*>(data), size);
+  const std::string keys(bytes.substr(0, absl::StartsWith(bytes, ":") ? bytes.find('\n') : 0));
+  if (!keys.empty()) bytes = absl::ClippedSubstr(bytes, keys.size() + 1);
   const reticle::Descriptor file(memfd_create("input", MFD_CLOEXEC));
-  reticle::test::Insist(write(file.get(), data, size) == static_cast<ssize_t>(size),
+  reticle::test::Insist(write(file.get(), bytes.data(), bytes.size()) == std::ssize(bytes),
                         "input is saved");
   const std::string path = "/proc/self/fd/" + std::to_string(file.get());
-  formats::ReadAsImage(path);
+  // HDF5's own library parses all of such a file.
+  if (!absl::StrContains(bytes, "\x89HDF")) formats::ReadAsImage(path, keys);
+  if (absl::StartsWith(bytes, "ENVI")) formats::ReadAsEnvi(bytes, keys);
   formats::ReadAsSamples(path);
   formats::ReadAsLayers(path);
   return 0;

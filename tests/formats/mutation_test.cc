@@ -1,6 +1,7 @@
 #include <cstdint>
 #include <random>
 
+#include "absl/strings/str_cat.h"
 #include "formats/layer_table.h"
 #include "tests/formats/file_builders.h"
 #include "tests/formats/file_test.h"
@@ -9,6 +10,34 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
 
 namespace reticle::test {
 namespace {
+
+// What follows the file's name, and its bytes.
+using Seed = std::pair<std::string, std::string>;
+
+std::vector<Seed> SeedsWithKeys() {
+  const std::string pixels = "abcdefghijklmnopqrstuvwx";
+  const std::string image = MatArray(6, {2, 3, 4}, "", MatElement(2, pixels));
+  const std::string fields = LittleEndian<uint32_t>({5 + (4 << 16), 2}) + MatElement(1, {'a', 0});
+  const std::string sparse = MatElement(5, LittleEndian<int32_t>({1})) +
+                             MatElement(5, LittleEndian<int32_t>({0, 0, 1})) + MatElement(2, "a");
+  const auto tiff = [&](const char* description, int pages) {
+    const TiffImage page = {.shape = {2, 2}, .blocks = {"abcd"}, .description = description};
+    return Tiff(std::vector(pages, page));
+  };
+  return {
+      {":axes=yxfc:channel=1", Npy("|u1", "2, 2, 3, 2", pixels, true)},
+      {":shape=2x3:type=int16:skip=12:order=big:max=9", pixels},
+      {":labels=yes:shape=1x2", "y,a,b\n0,1,2\n1,,NA\n"},
+      {":1:axes=yxf", FitsUnit(8, {}, "") + FitsUnit(8, {3, 2, 4}, pixels, {}, true)},
+      {":channel=all:invert=yes", Bmp({3, 4}, 16, 3, pixels)},
+      {":channel=1", tiff("ImageJ=1\nimages=2\nchannels=2\n", 2)},
+      {":channel=1", tiff(R"(<Pixels DimensionOrder="XYZCT" SizeC="2" SizeZ="1">)", 2)},
+      {":channel=1", tiff(R"({"shape": [2, 2, 2], "axes": "CYX"})", 2)},
+      {":s.a", MatFile(MatArray(2, {1, 1}, "s", fields + image))},
+      {":c{1}", MatFile(MatArray(1, {1, 1}, "c", image))},
+      {":m", MatFile(MatArray(5, {2, 2}, "m", sparse))},
+  };
+}
 
 std::vector<std::string> Seeds() {
   const std::string pixels = "abcdefghijklmnopqrstuvwx";
@@ -25,6 +54,11 @@ std::vector<std::string> Seeds() {
       "Title\nimage;index;gain;what\n#1.png;2;0,5;dim\n# note\nb.tif\n",
       Png({.shape = {4, 6}, .rows = pixels, .interlaced = true}),
       Tiff({page, page}),
+      Bmp({-3, 9}, 1, 0, pixels),
+      Bmp({3, 5}, 4, 2, {2, 0x12, 0, 3, 0x34, 0x50, 0, 0, 0, 2, 1, 1, 1, 0x70, 0, 1}),
+      Mrc(2, {2, 3}, 6, pixels),
+      ",0,1\n0,1.5,2\n1,3,4\n",
+      "File:,a\nFrame 1,1,2\n,3,4\nFrame 2,5,6\n,7,8\n",
       FitsUnit(16, {3, 2, 2}, pixels, {{"BSCALE", "0.5"}, {"BLANK", "7"}}),
   };
 }
@@ -57,11 +91,26 @@ void Mutate(std::string& bytes, std::mt19937& random) {
 
 using MutationTest = FileTest;
 
-// The fuzzer's entry point aborts on a broken promise.
+// The fuzzer's entry point aborts on a broken promise. `make fuzz` has the seeds saved, to start
+// from.
 TEST_F(MutationTest, DamagedFilesAreReadOrRefused) {
-  std::mt19937 random(1);
-  for (const std::string& seed : Seeds()) {
+  std::vector<std::string> seeds = Seeds();
+  for (const std::string& seed : seeds) {
     ASSERT_TRUE(Scene(seed).ok() || formats::ReadLayerTable(Write(seed)).ok()) << seed;
+  }
+  for (const auto& [keys, bytes] : SeedsWithKeys()) {
+    Must(SceneValues(*Must(formats::OpenImageStack(Write(bytes).string() + keys)), 0));
+    seeds.push_back(keys + "\n" + bytes);
+  }
+  seeds.emplace_back(
+      "ENVI\nx = {a,\nb}\nsamples=3\nlines=2\nbands=4\ndata type=12\ninterleave=bil\n");
+  Write(std::string(48, 'a'), "cube.img");
+  Must(formats::OpenImageStack(Write(seeds.back(), "cube.hdr")));
+
+  const char* const corpus = std::getenv("RETICLE_FUZZ_SEEDS");
+  std::mt19937 random(1);
+  for (const std::string& seed : seeds) {
+    if (corpus != nullptr) std::ofstream(absl::StrCat(corpus, "/", &seed - seeds.data())) << seed;
     for (int round = 0; round < 1000; ++round) {
       std::string bytes = seed;
       for (int i = 0; i <= round % 3; ++i) Mutate(bytes, random);

@@ -33,6 +33,7 @@ TEST_F(TextMatrixTest, LeavesOutTheLabelsThatProgramsWrite) {
            ",0,1,2\n0,1.5,-2,3\n1,4,5,600\n",
            "\t0\t1\t2\r\ntop\t1.5\t-2\t3\r\n2026-01-02 10:00\t4\t5\t600\r\n",
            " 0 1 2\n0 1.5 -2 3\n1 4 5 600\n",
+           ",0.0,1.0,2.0\n0.0,1.5,-2,3\n1.0,4,5,600\n",
            "row,0,1,2\n0,1.5,-2,3\n1,4,5,600\n",
            ",1,2,3\n1,1.5,-2,3\n2,4,5,600\n",
            "Run 4\n\n\"\",\"V1\",\"V2\",\"V3\"\n\"1\",1.5,-2,3\n\"2\",4,5,600\n",
@@ -62,6 +63,7 @@ TEST_F(TextMatrixTest, TakesTheGapsOfPandasAndRAsNan) {
   EXPECT_THAT(Must(Scene(",0,1\n0,,\n1,,4\n2,5,\n")), ElementsAre(nan, nan, nan, 4, 5, nan));
   EXPECT_THAT(Must(Scene("\"\",\"V1\",\"V2\"\n\"1\",NA,2\n")), ElementsAre(nan, 2));
   EXPECT_TRUE(Fails(Open(",0,1\n0,1,2\n1,3\n"), kInvalid, "line 3: the row has 1 values"));
+  EXPECT_TRUE(Fails(Open(",0,1,2\n0,1,x,3\n"), kInvalid, "line 2: column 3: \"x\" is not"));
 }
 
 TEST_F(TextMatrixTest, StartsAFrameAtEachOfAThermalCamerasLabels) {

@@ -181,6 +181,8 @@ def test_text_cut_into_frames(greys):
     reads("counted.txt", counted, warning="first column")
     reads("counted.txt:labels=no", counted)
     reads("counted.txt:labels=yes", greys[0])
+    np.savetxt("counted.txt", counted[:, ::-1], "%d")
+    reads("counted.txt", counted[:, ::-1], warning="last column")
 
 
 def test_folder_is_its_images_in_numeric_order(greys):

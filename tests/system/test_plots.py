@@ -75,7 +75,7 @@ def test_a_dense_signal_is_a_band_with_its_start_enlarged():
     np.save("scenes.npy", [[3.0, 7.0]])
     page, texts = plot(RUN + "--per-frame 4000")
     assert "The first 200 samples" in texts
-    assert len(set(heights(page, "signal"))) == 1
+    assert np.ptp(heights(page, "signal")) < 1
     assert len(heights(page, "start")) == 200
     page, texts = plot(RUN + "--per-frame 4000 --plot-range 101:103")
     first, second, third = heights(page, "signal")
