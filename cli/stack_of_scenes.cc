@@ -1,7 +1,6 @@
 #include "cli/stack_of_scenes.h"
 
 #include <algorithm>
-#include <functional>
 #include <future>
 #include <optional>
 #include <utility>
@@ -10,14 +9,16 @@
 #include "cli/messages.h"
 #include "cli/service.h"
 #include "formats/file_mapping.h"
+#include "util/host.h"
 #include "util/status_macros.h"
 
 namespace reticle::cli {
 namespace {
 
-// Two windows are mapped at a time, and count as resident memory.
-constexpr int64_t kWindowBytes = 8 << 20;
-constexpr int64_t kMostWindowBytes = 32 << 20;
+// Two windows are mapped at a time, and count as resident memory. Each is a call or more, which
+// must keep all the cores busy for a while.
+constexpr int64_t kWindowBytesPerCore = 8 << 20;
+constexpr int64_t kMostWindowBytes = 64 << 20;
 constexpr int64_t kGoodWindowFrames = 96;  // Enough for a good matrix product.
 constexpr int64_t kLeastRunBytes = 256 << 10;
 
@@ -33,8 +34,9 @@ struct Window {
 Window MapWindow(formats::ImageStack& images, int64_t first) {
   const formats::StackInfo& info = images.info();
   const int64_t each = info.shape.pixels() * PixelBytes(info.scene_type);
+  static const int64_t usual = kWindowBytesPerCore * HostCores();
   const int64_t most =
-      std::max(std::clamp(kGoodWindowFrames * each, kWindowBytes, kMostWindowBytes), each);
+      std::max(std::min(std::max(kGoodWindowFrames * each, usual), kMostWindowBytes), each);
   Window window;
   while (first + window.frames < info.frames) {
     const std::optional<formats::FileRegion> region = images.Locate(first + window.frames);
@@ -68,13 +70,18 @@ class ImageRun {
   // Computes frames where they lie in the kernel's cache, since a copy would take about as long as
   // the sums. It stops with no error at the first window that is not mapped.
   absl::Status ProcessMapped() {
+    Window before;  // Unmapping takes as long as mapping, so it is left to the other thread too.
     for (Window window = MapWindow(images_, 0); window.mapping;) {
-      std::future<Window> next = std::async(std::launch::async | std::launch::deferred, MapWindow,
-                                            std::ref(images_), done_ + window.frames);
+      std::future<Window> next = std::async(std::launch::async | std::launch::deferred,
+                                            [&, first = done_ + window.frames] {
+                                              before = {};
+                                              return MapWindow(images_, first);
+                                            });
       for (const auto& [start, size] : window.runs) {
         RETICLE_RETURN_IF_ERROR(Process(window.mapping->bytes().subspan(start, size)));
       }
-      window = next.get();
+      Window after = next.get();
+      before = std::exchange(window, std::move(after));
     }
     return absl::OkStatus();
   }

@@ -31,10 +31,6 @@ std::string SuffixUnderGzip(const std::filesystem::path& path) {
   return SuffixOf(SuffixOf(path) == ".gz" ? path.stem() : path);
 }
 
-bool IsImageFile(const std::filesystem::path& path) {
-  return absl::c_linear_search(kImageSuffixes, SuffixUnderGzip(path)) || HasImageSignature(path);
-}
-
 absl::StatusOr<Paths> VisibleFiles(const std::filesystem::path& folder) {
   Paths files;
   std::error_code error;
@@ -73,7 +69,9 @@ Paths FramesAmong(const Paths& files, const ImageName& folder, Warnings& warning
   Paths unsigned_files;  // Those that may be text, or with type= raw.
   for (const std::filesystem::path& file : files) {
     const std::string suffix = SuffixUnderGzip(file);
-    if (IsImageFile(file)) {
+    // Raw pixels may start like any format.
+    if (absl::c_linear_search(kImageSuffixes, suffix) ||
+        (!folder.type && HasImageSignature(file))) {
       images.push_back(file);
     } else if (folder.type ? !absl::c_linear_search(kRemarkSuffixes, suffix)
                            : absl::c_linear_search(kTextSuffixes, suffix)) {

@@ -20,7 +20,7 @@ namespace {
 
 constexpr Format kBmp = {"BMP", Format::kChannel, nullptr, OpenBmp};
 constexpr Format kEnvi = {"ENVI", Format::kChannelAndAxes, nullptr, OpenEnvi};
-constexpr Format kFits = {"FITS", Format::kNeither, "yxf", nullptr, OpenFits};
+constexpr Format kFits = {"FITS", Format::kChannelAndAxes, "yxf", nullptr, OpenFits};
 constexpr Format kHdf5 = {"HDF5", Format::kChannelAndAxes, "yxf", nullptr, OpenHdf5};
 constexpr Format kJpeg = {"JPEG", Format::kChannel, nullptr, OpenJpeg};
 constexpr Format kMatlab = {"MATLAB", Format::kChannelAndAxes, "fyx", nullptr, OpenMat};
@@ -70,10 +70,12 @@ const Format* BySignature(const InputFile& file, absl::string_view start) {
   return HasHdf5Signature(file) ? &kHdf5 : nullptr;
 }
 
+bool HasRawSuffix(const std::string& suffix) { return suffix == ".raw" || suffix == ".bin"; }
+
 // Whether it has control characters that no text has. UTF-16 has them too, but the text reader has
 // better advice for it.
 bool IsBinary(absl::string_view start, const std::string& suffix) {
-  if (HasAt(start, 0, "\xFF\xFE", "\xFE\xFF")) return suffix == ".raw" || suffix == ".bin";
+  if (HasAt(start, 0, "\xFF\xFE", "\xFE\xFF")) return HasRawSuffix(suffix);
   const auto controls = std::ranges::count_if(
       start, [](char c) { return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c); });
   return absl::StrContains(start, '\0') || controls > 4;
@@ -108,7 +110,7 @@ absl::StatusOr<const Format*> FormatOf(const InputFile& file, const ImageName& n
   if (format == nullptr && (suffix == ".csv" || suffix == ".txt") && !IsBinary(start, suffix)) {
     format = &kText;
   }
-  if (format == nullptr || name.skip) return &kRaw;
+  if (format == nullptr || name.skip || HasRawSuffix(suffix)) return &kRaw;
   return Invalid("type= and order= are for raw files, and this is ", format->name,
                  "; to read its bytes as pixels even so, add :skip=0");
 }
@@ -152,7 +154,8 @@ absl::Status CheckUnpackedStart(InputFile start, const ImageName& name) {
 
 absl::StatusOr<IdentifiedFile> Identify(const ImageName& name) {
   RETICLE_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(name.path));
-  const bool gzipped = IsGzip(file);
+  // Raw pixels may start with any bytes.
+  const bool gzipped = IsGzip(file) && (!name.type || SuffixOf(name.path) == ".gz");
   if (gzipped) {
     const auto check = [&](InputFile start) { return CheckUnpackedStart(std::move(start), name); };
     RETICLE_ASSIGN_OR_RETURN(file, Gunzip(file, check));
@@ -165,6 +168,7 @@ absl::StatusOr<IdentifiedFile> Identify(const ImageName& name) {
 }
 
 bool HasImageSignature(const std::filesystem::path& path) {
+  if (HasRawSuffix(SuffixOf(path))) return false;
   const absl::StatusOr<InputFile> file = InputFile::Open(path);
   if (!file.ok()) return false;
   const Format* format = BySignature(*file, file->ReadUpTo(0, kSignatureBytes).value_or(""));

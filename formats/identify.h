@@ -32,7 +32,7 @@ struct IdentifiedFile {
 // It refuses a NAME or a key that the format has no use for.
 absl::StatusOr<IdentifiedFile> Identify(const ImageName& name);
 
-// Whether the file begins as one of the formats does. Archives do not count.
+// Whether the file begins as one of the formats does. Archives and files named as raw do not count.
 bool HasImageSignature(const std::filesystem::path& path);
 
 }  // namespace reticle::formats

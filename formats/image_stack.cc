@@ -20,8 +20,13 @@ class FileSeries final : public ImageStack {
   explicit FileSeries(OpenOptions options) : options_(std::move(options)) {}
 
   absl::Status Append(const ImageName& name) {
-    file_.reset();
-    RETICLE_ASSIGN_OR_RETURN(file_, OpenImageFile(name, options_));
+    RETICLE_ASSIGN_OR_RETURN(std::unique_ptr<ImageStack> next, OpenImageFile(name, options_));
+    // A shell's * names both an ENVI header and its pixels.
+    if (file_ != nullptr && name.path != members_.back().name.path &&
+        std::ranges::is_permutation(next->info().files, file_->info().files)) {
+      return absl::OkStatus();
+    }
+    file_ = std::move(next);
     open_ = members_.size();
     const StackInfo& more = file_->info();
     if (members_.empty()) {
@@ -177,17 +182,25 @@ absl::StatusOr<std::unique_ptr<ImageStack>> OpenImageStack(std::span<const std::
 
 absl::Status WarnOfZeroAndOne(ImageStack& masks, const std::string& name, Warnings& warnings) {
   const StackInfo& info = masks.info();
-  if (info.max_is_given || info.full_scale <= 1) return absl::OkStatus();
-  const auto one = static_cast<float>(1 / info.full_scale);
-  std::vector<float> pixels(info.shape.pixels());
-  float greatest = 0;
-  for (int64_t frame = 0; frame < info.frames && greatest <= one; ++frame) {
-    RETICLE_RETURN_IF_ERROR(masks.ReadMask(frame, pixels));
-    greatest = std::max(greatest, std::ranges::max(pixels));
+  if (info.max_is_given || info.full_scale == 1) return absl::OkStatus();
+  std::vector<std::byte> raw(info.shape.pixels() * PixelBytes(info.scene_type));
+  std::vector<float> transmissions;
+  float one = 1;  // What a raw 1 transmits, in the first file where that is not all.
+  for (int64_t frame = 0; frame < info.frames; ++frame) {
+    RETICLE_RETURN_IF_ERROR(masks.ReadScene(frame, raw));
+    const double greatest = WithPixelType(info.scene_type, [&]<typename T>(T /*pixel*/) -> double {
+      return std::ranges::max(
+          std::span(reinterpret_cast<const T*>(raw.data()), info.shape.pixels()));
+    });
+    if (greatest != 0 && greatest != 1) return absl::OkStatus();
+    if (greatest == 0 || one < 1) continue;
+    transmissions.resize(info.shape.pixels());
+    RETICLE_RETURN_IF_ERROR(masks.ReadMask(frame, transmissions));
+    one = std::ranges::max(transmissions);
   }
-  if (greatest == one) {
+  if (one < 1) {
     warnings.Add(Ambiguity::kZeroAndOne, name,
-                 absl::StrCat("the mask holds only 0 and 1, and 1 transmits 1/", info.full_scale,
+                 absl::StrCat("the mask holds only 0 and 1, and 1 transmits 1/", 1 / one,
                               "; if it means fully open, add :max=1 to the name"));
   }
   return absl::OkStatus();

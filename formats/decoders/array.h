@@ -36,6 +36,7 @@ struct Array {
   // For each axis that the format's users see, the stored one. Empty if the order is the same.
   std::vector<int> shown;
   Convention convention = kFramesFirst;
+  bool keeps_single_axes = true;  // Whether axes of length 1 count among the leading ones.
   Sides chunk;    // The box that is unpacked to give any of its values. Empty if there is none.
   Layout values;  // Its frames, shape and leading axes are not used.
   int64_t room = INT64_MAX;  // The most bytes of values that the file can hold.

@@ -1,6 +1,7 @@
 #include "formats/decoders/hdf5_chunks.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 namespace reticle::formats {
@@ -36,6 +37,12 @@ std::optional<FileRegion> ChunkPlaces::Locate(hid_t dataset, const Sides& index)
 void ChunkPlaces::ListChunks([[maybe_unused]] hid_t dataset) {
   offsets_.emplace();
 #if H5_VERSION_GE(1, 14, 4)
+  // The library gives chunks the wrong places if an axis other than the first can grow.
+  std::array<hsize_t, H5S_MAX_RANK> most = {};
+  H5Sget_simple_extent_dims(Hdf5Handle(H5Dget_space(dataset)).get(), nullptr, most.data());
+  for (size_t axis = 1; axis < sides_.size(); ++axis) {
+    if (std::cmp_not_equal(most[axis], sides_[axis])) return;
+  }
   const auto take = [](const hsize_t* start, unsigned /*filters*/, haddr_t offset, hsize_t size,
                        void* places) {
     auto& self = *static_cast<ChunkPlaces*>(places);

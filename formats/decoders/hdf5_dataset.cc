@@ -2,27 +2,18 @@
 
 #include <algorithm>
 #include <array>
-#include <filesystem>
+#include <functional>
 #include <memory>
-#include <set>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "formats/decoders/hdf5_chunks.h"
+#include "formats/decoders/hdf5_sources.h"
 #include "formats/errors.h"
 #include "util/status_macros.h"
 
 namespace reticle::formats {
 namespace {
-
-// The library's way to give a string: `get` says its length, and then fills a buffer.
-template <typename Get>
-std::string Hdf5String(const Get& get) {
-  std::string text(std::max<ssize_t>(get(nullptr, 0), 0), '\0');
-  get(text.data(), text.size() + 1);
-  return text;
-}
 
 Sides SidesOfDataset(hid_t dataset) {
   const Hdf5Handle space(H5Dget_space(dataset));
@@ -95,35 +86,18 @@ absl::Status CheckFilters(hid_t creation) {
   return absl::OkStatus();
 }
 
-// The library would give zeros for the part of a virtual dataset whose file is missing.
-absl::Status CheckVirtualSources(hid_t creation, const std::filesystem::path& own_file) {
-  size_t count = 0;
-  H5Pget_virtual_count(creation, &count);
-  std::set<std::filesystem::path> sources;
-  for (size_t i = 0; i < count; ++i) {
-    sources.insert(Hdf5String(std::bind_front(H5Pget_virtual_filename, creation, i)));
-  }
-  for (const std::filesystem::path& source : sources) {
-    // A percent sign makes it a pattern, for as many files as there happen to be.
-    if (source == "." || absl::StrContains(source.native(), '%')) continue;
-    const std::filesystem::path tail = source.is_absolute() ? source.filename() : source;
-    std::error_code absent;
-    if (!exists(source, absent) && !exists(own_file.parent_path() / tail, absent)) {
-      return Invalid("the virtual dataset draws on ", Printable(source.native()),
-                     ", which is missing: put it beside this file");
-    }
-  }
-  return absl::OkStatus();
-}
-
 // The most bytes of values that the dataset can be said to hold. Chunks that were never written
 // read as the fill value, which is right for a mask but not for a header that is all there is.
-int64_t RoomOfDataset(hid_t dataset, hid_t creation, const InputFile& file) {
-  if (H5Pget_layout(creation) == H5D_VIRTUAL || H5Pget_external_count(creation) > 0) {
+absl::StatusOr<int64_t> RoomOfDataset(hid_t dataset, hid_t creation, const InputFile& file) {
+  if (H5Pget_external_count(creation) > 0) return BytesInExternalFiles(creation);
+  if (H5Pget_layout(creation) == H5D_VIRTUAL) {
+    RETICLE_RETURN_IF_ERROR(CheckVirtualSources(creation, file.path()));
     return INT64_MAX;
   }
   const int64_t stored = std::min<hsize_t>(H5Dget_storage_size(dataset), file.size());
-  return H5Pget_layout(creation) == H5D_CHUNKED ? CappedProduct({&stored, 1}, kBestRatio) : stored;
+  if (stored == 0 || H5Pget_layout(creation) != H5D_CHUNKED) return stored;
+  constexpr int64_t kHarmlessBytes = int64_t{1} << 30;
+  return std::max(CappedProduct({&stored, 1}, kBestRatio), kHarmlessBytes);
 }
 
 // Empty if it has no chunks.
@@ -198,12 +172,10 @@ absl::StatusOr<Array> OpenDataset(const Hdf5Handle& file, const std::string& pat
   RETICLE_RETURN_IF_ERROR(CheckFilters(creation.get()));
   const std::string own_path = FileOf(dataset.get());
   RETICLE_ASSIGN_OR_RETURN(InputFile own_file, InputFile::Open(own_path));
-  if (H5Pget_layout(creation.get()) == H5D_VIRTUAL) {
-    RETICLE_RETURN_IF_ERROR(CheckVirtualSources(creation.get(), own_path));
-  }
 
   const Sides sides = SidesOfDataset(dataset.get());
-  const int64_t room = RoomOfDataset(dataset.get(), creation.get(), own_file);
+  RETICLE_ASSIGN_OR_RETURN(const int64_t room,
+                           RoomOfDataset(dataset.get(), creation.get(), own_file));
   if (room == 0 && CappedProduct(sides) > 0) {
     return Invalid("the dataset has a shape, but none of its values was ever written");
   }

@@ -2,13 +2,14 @@
 #ifndef RETICLE_FORMATS_DECODERS_HDF5_HANDLE_H_
 #define RETICLE_FORMATS_DECODERS_HDF5_HANDLE_H_
 
+#include <algorithm>
+#include <string>
 #include <utility>
 
 #define H5_USE_110_API  // Debian 12 has 1.10, and later releases keep its calls.
 #include <hdf5.h>
 
 #include "absl/status/status.h"
-#include "absl/strings/string_view.h"
 
 namespace reticle::formats {
 
@@ -31,6 +32,14 @@ class Hdf5Handle {
  private:
   hid_t id_;
 };
+
+// The library's way to give a string: `get` says its length, and then fills a buffer.
+template <typename Get>
+std::string Hdf5String(const Get& get) {
+  std::string text(std::max<ssize_t>(get(nullptr, 0), 0), '\0');
+  get(text.data(), text.size() + 1);
+  return text;
+}
 
 // Stops the library from printing its errors. It holds for the calling thread only.
 void SilenceHdf5();

@@ -29,7 +29,49 @@ Part DescribeVariable(std::string name, const matvar_t& variable) {
 
 class MatFile final : public Container {
  public:
-  explicit MatFile(std::shared_ptr<OpenedMat> file) : file_(std::move(file)) {}
+  explicit MatFile(std::shared_ptr<OpenedMat> file) : file_(std::move(file)) {
+    if (!file_->is_hdf5()) {
+      damage_ = AddScreened();
+      return;
+    }
+    while (AddNext(0)) {
+    }
+  }
+
+  // What cannot be listed may be the very array that is wanted.
+  absl::StatusOr<std::vector<Part>> List() override {
+    RETICLE_RETURN_IF_ERROR(damage_);
+    return parts_;
+  }
+
+  DecoderOr Open(const std::string& part, const Request& request) override {
+    const size_t index = std::ranges::find(parts_, part, &Part::name) - parts_.begin();
+    if (index == parts_.size()) return absl::NotFoundError(part);
+    if (!TypeOfVariable(*found_[index].variable)) return Invalid("its values are not numbers");
+    RETICLE_ASSIGN_OR_RETURN(Array array, ArrayOfVariable(file_, found_[index]));
+    return DecodeArray(std::move(array), request);
+  }
+
+ private:
+  // Takes the variables of a file before version 7.3, as far as any damage.
+  absl::Status AddScreened() {
+    const InputFile& input = file_->input;
+    RETICLE_ASSIGN_OR_RETURN(const std::string header, input.ReadUpTo(0, kMatHeaderBytes));
+    if (std::ssize(header) < kMatHeaderBytes) return Invalid("the file is truncated");
+    // The place of MATLAB's own data for objects, which matio may not read.
+    const auto own_data = NumberAt<int64_t>(header, 116, header.ends_with("MI"));
+    absl::Status status;
+    for (int64_t offset = kMatHeaderBytes; offset < input.size();) {
+      RETICLE_ASSIGN_OR_RETURN(const int64_t next,
+                               ScreenMatVariable(input, offset, MatDepth::kName));
+      if (!AddNext(offset) && offset != own_data) {
+        status = Invalid("not all of its variables can be read: add :NAME for one that can, or ",
+                         "save the images in a file of their own");
+      }
+      offset = next;
+    }
+    return status;
+  }
 
   // Takes the file's next variable, which before version 7.3 starts at `offset`. False if matio
   // gives none.
@@ -45,24 +87,6 @@ class MatFile final : public Container {
     return true;
   }
 
-  // The variable that matio failed at may be the very one that is wanted.
-  void NoteUnreadable() { is_whole_ = false; }
-
-  absl::StatusOr<std::vector<Part>> List() override {
-    if (is_whole_) return parts_;
-    return Invalid("not all of its variables can be read: add :NAME for one that can, or save the ",
-                   "images in a file of their own");
-  }
-
-  DecoderOr Open(const std::string& part, const Request& request) override {
-    const size_t index = std::ranges::find(parts_, part, &Part::name) - parts_.begin();
-    if (index == parts_.size()) return absl::NotFoundError(part);
-    if (!TypeOfVariable(*found_[index].variable)) return Invalid("its values are not numbers");
-    RETICLE_ASSIGN_OR_RETURN(Array array, ArrayOfVariable(file_, found_[index]));
-    return DecodeArray(std::move(array), request);
-  }
-
- private:
   // A struct or a cell array is listed as what it holds: run.frames, runs(2).frames or masks{2}.
   void Add(const std::string& name, const MatVariable& found) {
     matvar_t& variable = *found.variable;
@@ -78,7 +102,7 @@ class MatFile final : public Container {
                             variable.nbytes / sizeof(void*));
     for (size_t i = 0; i < members.size(); ++i) {
       if (members[i] == nullptr) continue;
-      MatVariable member = {members[i], found.offset, found.is_compressed};
+      MatVariable member = {members[i], found.offset, found.is_compressed, /*is_nested=*/true};
       if (!is_struct) {
         Add(absl::StrCat(name, "{", i + 1, "}"), member);
         continue;
@@ -95,36 +119,21 @@ class MatFile final : public Container {
   const std::shared_ptr<OpenedMat> file_;
   std::vector<Part> parts_;
   std::vector<MatVariable> found_;  // One for each part.
-  bool is_whole_ = true;
+  absl::Status damage_;
 };
 
 }  // namespace
 
 ContainerOr OpenMat(InputFile file) {
-  std::string start(128, '\0');
-  RETICLE_RETURN_IF_ERROR(file.Read(0, std::as_writable_bytes(std::span(start))));
-  const bool is_hdf5 = start[125] == 2;
-  std::vector<int64_t> offsets;
-  if (is_hdf5) {
-    RETICLE_RETURN_IF_ERROR(OpenHdf5File(file).status());  // It has a better message than matio.
-  } else {
-    RETICLE_ASSIGN_OR_RETURN(offsets, ScreenMatFile(file));
-  }
+  RETICLE_ASSIGN_OR_RETURN(const std::string version, file.ReadUpTo(125, 1));
+  // HDF5 has better messages than matio.
+  if (version == "\2") RETICLE_RETURN_IF_ERROR(OpenHdf5File(file).status());
   Mat_LogInitFunc("reticle", [](int /*level*/, auto* /*message*/) {});
   SilenceHdf5();
   mat_t* mat = Mat_Open(file.path().c_str(), MAT_ACC_RDONLY);
   if (mat == nullptr) return Invalid("the MAT-file is truncated or damaged");
-  auto variables = std::make_unique<MatFile>(
+  return std::make_unique<MatFile>(
       std::make_shared<OpenedMat>(OpenedMat{std::move(file), {mat, Mat_Close}}));
-  // The header gives the place of MATLAB's own data for objects, which matio may not read.
-  const bool big_endian = start.ends_with("MI");
-  const auto own_data = NumberAt<int64_t>(start, 116, big_endian);
-  for (const int64_t offset : offsets) {
-    if (!variables->AddNext(offset) && offset != own_data) variables->NoteUnreadable();
-  }
-  while (is_hdf5 && variables->AddNext(0)) {
-  }
-  return variables;
 }
 
 }  // namespace reticle::formats

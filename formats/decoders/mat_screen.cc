@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <span>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "formats/decoders/decoder.h"
 #include "formats/errors.h"
@@ -14,7 +16,6 @@
 namespace reticle::formats {
 namespace {
 
-constexpr int64_t kMatHeaderBytes = 128;
 constexpr int64_t kMatTagBytes = 8;
 constexpr int64_t kMatPieceBytes = 64 << 10;
 constexpr int kMatDeepestNesting = 64;
@@ -98,16 +99,18 @@ class MatWalker {
  public:
   MatWalker(MatStream& stream, bool big_endian) : stream_(stream), big_endian_(big_endian) {}
 
-  // Unless `with_values`, it stops at a numeric array's values.
-  absl::Status WalkArray(int64_t bytes, bool with_values, int depth = 0) {
-    if (depth > kMatDeepestNesting) return Invalid("its structs or cells are nested too deeply");
+  absl::Status WalkArray(int64_t bytes, MatDepth depth, int nesting = 0) {
+    if (nesting > kMatDeepestNesting) return Invalid("its structs or cells are nested too deeply");
     Claims claims;
     for (int64_t index = 0; bytes >= kMatTagBytes; ++index) {
       RETICLE_ASSIGN_OR_RETURN(const Element element, NextElement(bytes));
       RETICLE_RETURN_IF_ERROR(Weigh(index, element, claims));
-      if (index == kFirstValues && !with_values && claims.HasValues()) return absl::OkStatus();
+      const bool is_enough = depth == MatDepth::kName
+                                 ? index == kName
+                                 : depth == MatDepth::kSizes && index == kFirstValues;
+      if (is_enough && !claims.HasArrays()) return absl::OkStatus();
       if (element.type == MAT_T_MATRIX) {
-        RETICLE_RETURN_IF_ERROR(WalkArray(element.unread, /*with_values=*/true, depth + 1));
+        RETICLE_RETURN_IF_ERROR(WalkArray(element.unread, MatDepth::kValues, nesting + 1));
         ++claims.arrays_found;
       } else {
         RETICLE_RETURN_IF_ERROR(stream_.Skip(element.unread));
@@ -117,7 +120,7 @@ class MatWalker {
         (claims.HasValues() && claims.count > 0 && !claims.values_found)) {
       return MatDamaged("an array has fewer elements than its shape promises");
     }
-    return stream_.Skip(bytes);
+    return nesting == 0 ? stream_.Finish() : stream_.Skip(bytes);
   }
 
  private:
@@ -139,6 +142,7 @@ class MatWalker {
     bool values_found = false;
 
     bool HasValues() const { return kind >= MAT_C_DOUBLE && kind <= MAT_C_UINT64; }
+    bool HasArrays() const { return !HasValues() && kind != MAT_C_CHAR && kind != MAT_C_SPARSE; }
     int64_t ArraysPromised() const {
       if (kind == MAT_C_CELL || kind == MAT_C_FUNCTION) return count;
       return CappedProduct({&fields, 1}, count);
@@ -201,42 +205,31 @@ class MatWalker {
   const bool big_endian_;
 };
 
-// Returns the next variable's offset.
-absl::StatusOr<int64_t> ScreenVariableAt(const InputFile& file, int64_t offset, bool with_values) {
+}  // namespace
+
+absl::StatusOr<int64_t> ScreenMatVariable(const InputFile& file, int64_t offset, MatDepth depth) {
   RETICLE_ASSIGN_OR_RETURN(const std::string order, file.ReadUpTo(kMatHeaderBytes - 2, 2));
   const bool big_endian = order == "MI";
   RETICLE_ASSIGN_OR_RETURN(std::string tag, file.ReadUpTo(offset, kMatTagBytes));
   if (std::ssize(tag) < kMatTagBytes) return MatDamaged("it ends within a tag");
   const bool compressed = NumberAt<uint32_t>(tag, 0, big_endian) == MAT_T_COMPRESSED;
-  const int64_t stored = NumberAt<uint32_t>(tag, 4, big_endian);
+  const int64_t claimed = NumberAt<uint32_t>(tag, 4, big_endian);
   const int64_t start = offset + kMatTagBytes;
-  if (stored > file.size() - start) return MatDamaged("a variable runs past its end");
+  const int64_t stored = std::min(claimed, file.size() - start);
+  // Octave counts four bytes too many in some arrays of characters.
+  if (claimed != stored && (compressed || claimed != stored + 4)) {
+    return MatDamaged("a variable runs past its end");
+  }
 
   MatStream stream(file, start, stored, compressed);
   if (compressed) {
     RETICLE_ASSIGN_OR_RETURN(tag, stream.Read(kMatTagBytes));
   }
-  const int64_t bytes = NumberAt<uint32_t>(tag, 4, big_endian);
+  const int64_t bytes = compressed ? NumberAt<uint32_t>(tag, 4, big_endian) : stored;
   if (NumberAt<uint32_t>(tag, 0, big_endian) != MAT_T_MATRIX) return MatDamaged("a tag is wrong");
   if (bytes > stored * kBestDeflateRatio) return MatDamaged("a variable claims more than it holds");
-  RETICLE_RETURN_IF_ERROR(MatWalker(stream, big_endian).WalkArray(bytes, with_values));
-  if (with_values) RETICLE_RETURN_IF_ERROR(stream.Finish());
+  RETICLE_RETURN_IF_ERROR(MatWalker(stream, big_endian).WalkArray(bytes, depth));
   return start + stored;
-}
-
-}  // namespace
-
-absl::StatusOr<std::vector<int64_t>> ScreenMatFile(const InputFile& file) {
-  std::vector<int64_t> offsets;
-  for (int64_t offset = kMatHeaderBytes; offset < file.size();) {
-    offsets.push_back(offset);
-    RETICLE_ASSIGN_OR_RETURN(offset, ScreenVariableAt(file, offset, /*with_values=*/false));
-  }
-  return offsets;
-}
-
-absl::Status ScreenMatVariable(const InputFile& file, int64_t offset) {
-  return ScreenVariableAt(file, offset, /*with_values=*/true).status();
 }
 
 }  // namespace reticle::formats

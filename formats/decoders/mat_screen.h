@@ -4,19 +4,24 @@
 #define RETICLE_FORMATS_DECODERS_MAT_SCREEN_H_
 
 #include <cstdint>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "formats/input_file.h"
 
 namespace reticle::formats {
 
-// Checks all that matio reads to list the variables, which is the whole of any struct or cell
-// array. Returns each variable's offset.
-absl::StatusOr<std::vector<int64_t>> ScreenMatFile(const InputFile& file);
+inline constexpr int64_t kMatHeaderBytes = 128;
 
-// Checks the whole of one variable, and its checksum if it is compressed.
-absl::Status ScreenMatVariable(const InputFile& file, int64_t offset);
+// How much of a variable to check. A struct or a cell array is always checked to its end, since
+// matio may read all of it just to list it.
+enum class MatDepth {
+  kName,    // What matio reads to list it.
+  kSizes,   // Also that it has as many values as its shape promises.
+  kValues,  // Also that they are there, and the checksum if they are compressed.
+};
+
+// Checks the variable at an offset, and returns the next one's.
+absl::StatusOr<int64_t> ScreenMatVariable(const InputFile& file, int64_t offset, MatDepth depth);
 
 }  // namespace reticle::formats
 

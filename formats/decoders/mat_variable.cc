@@ -33,6 +33,11 @@ absl::Status UnreadableVariable() {
   return Invalid("the MAT-file is truncated or damaged: the variable's values cannot be read");
 }
 
+absl::Status Screen(const OpenedMat& file, const MatVariable& found, MatDepth depth) {
+  if (file.is_hdf5() || found.is_nested) return absl::OkStatus();
+  return ScreenMatVariable(file.input, found.offset, depth).status();
+}
+
 // The values of a variable that matio can give only all at once.
 class WholeVariable {
  public:
@@ -51,7 +56,7 @@ class WholeVariable {
   absl::Status Load() {
     matvar_t& variable = *found_.variable;
     SilenceHdf5();
-    if (!file_->is_hdf5()) RETICLE_RETURN_IF_ERROR(ScreenMatVariable(file_->input, found_.offset));
+    RETICLE_RETURN_IF_ERROR(Screen(*file_, found_, MatDepth::kValues));
     if (variable.data == nullptr && Mat_VarReadDataAll(file_->mat.get(), &variable) != 0) {
       return UnreadableVariable();
     }
@@ -160,6 +165,7 @@ absl::StatusOr<Array> ArrayOfVariable(const std::shared_ptr<OpenedMat>& file,
   if (std::count(variable.dims, variable.dims + variable.rank, 0) > 0) {
     return Invalid("the array is empty");
   }
+  RETICLE_RETURN_IF_ERROR(Screen(*file, found, MatDepth::kSizes));
   RETICLE_ASSIGN_OR_RETURN(Array array, StoredArrayOf(file, found, *TypeOfVariable(variable)));
   array.ShowReversed();
   array.convention = Array::kMatlab;

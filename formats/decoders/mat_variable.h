@@ -28,6 +28,7 @@ struct MatVariable {
   // Before version 7.3: where the whole variable starts in the file, and whether it is compressed.
   int64_t offset = 0;
   bool is_compressed = false;
+  bool is_nested = false;  // If so, it was screened with its struct or cell array.
   // From version 7.3: its path as a dataset. What lies in cells and in arrays of structs has none.
   std::optional<std::string> dataset;
 };

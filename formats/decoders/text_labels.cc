@@ -26,6 +26,7 @@ struct LabelledRows {
   LineReader first;
   char delimiter = ',';
   int64_t width = 0;
+  absl::string_view header = {};
 };
 
 bool IsWord(absl::string_view cell) {
@@ -99,7 +100,7 @@ std::optional<LabelledRows> RowsAt(const LineReader& line, bool is_certain) {
   const absl::string_view below = NextRow(next) ? next.line() : "";
   for (const char delimiter : kDelimiters) {
     if (const auto width = ColumnsNamed(line.line(), below, delimiter, is_certain)) {
-      return LabelledRows{LabelledRows::kUnderHeader, next, delimiter, *width};
+      return LabelledRows{LabelledRows::kUnderHeader, next, delimiter, *width, line.line()};
     }
     const std::vector<absl::string_view> cells = SplitCells(line.line(), delimiter);
     if (cells.size() < 2 || !IsLabelledRow(cells)) continue;
@@ -135,8 +136,9 @@ absl::Status CheckFrames(const std::vector<int64_t>& first_rows, TextMatrix& mat
   for (int64_t i = 0; i < matrix.frames; ++i) {
     const int64_t own = (i + 1 < matrix.frames ? first_rows[i + 1] : rows) - first_rows[i];
     if (own == height) continue;
-    return InvalidLine(matrix.lines[first_rows[i]], "the frame that starts here has ", own,
-                       " rows where the first has ", height);
+    const int64_t line = matrix.lines[std::min(first_rows[i], rows - 1)];
+    return InvalidLine(line, "the frame that starts here has ", own, " rows where the first has ",
+                       height);
   }
   return absl::OkStatus();
 }
@@ -145,15 +147,24 @@ absl::StatusOr<TextMatrix> ReadLabelledRows(const LabelledRows& rows) {
   const bool has_header = rows.kind == LabelledRows::kUnderHeader;
   NumberReader numbers(rows.delimiter);
   TextMatrix matrix = {.width = rows.width};
-  std::vector<int64_t> first_rows;
+  std::vector<int64_t> first_rows;  // Of each frame.
+  if (rows.kind != LabelledRows::kFrames) first_rows = {0};
   LineReader lines = rows.first;
   do {
     const int64_t line = lines.number();
+    // Tables that were appended to one file are its frames.
+    if (lines.line() == rows.header && !matrix.lines.empty()) {
+      first_rows.push_back(std::ssize(matrix.lines));
+      continue;
+    }
     const std::vector<absl::string_view> cells =
         CellsWithGaps(lines.line(), rows.delimiter, has_header ? rows.width + 1 : 0);
     if (std::ssize(cells) != rows.width + 1) {
       return InvalidLine(line, "the row has ", std::ssize(cells) - 1,
                          " values after its label, not ", rows.width);
+    }
+    if (rows.kind != LabelledRows::kFrames && cells[0].empty()) {
+      return InvalidLine(line, "the row has no label, unlike those above it");
     }
     if (rows.kind == LabelledRows::kFrames && !cells[0].empty()) {
       if (!IsWord(cells[0])) return InvalidLine(line, "column 1 is for the labels of frames");
@@ -169,7 +180,7 @@ absl::StatusOr<TextMatrix> ReadLabelledRows(const LabelledRows& rows) {
     matrix.lines.push_back(line);
   } while (NextRow(lines));
   RETICLE_RETURN_IF_ERROR(numbers.Finish());
-  if (rows.kind == LabelledRows::kFrames) RETICLE_RETURN_IF_ERROR(CheckFrames(first_rows, matrix));
+  RETICLE_RETURN_IF_ERROR(CheckFrames(first_rows, matrix));
   return matrix;
 }
 

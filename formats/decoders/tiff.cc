@@ -93,6 +93,7 @@ class TiffDecoder final : public Decoder {
 
 absl::StatusOr<TiffStack> WalkPages(TiffHandle& tiff, const InputFile& file) {
   TiffStack stack;
+  bool has_truncated = false;
   for (int64_t number = 0;; ++number) {
     if (!IsAuxiliaryPage(tiff.get())) {
       const std::string place = absl::StrCat("page ", number);
@@ -105,6 +106,7 @@ absl::StatusOr<TiffStack> WalkPages(TiffHandle& tiff, const InputFile& file) {
       }
       RETICLE_RETURN_IF_ERROR(Within(place, CheckAlike(page, stack)));
       stack.directories.push_back(TIFFCurrentDirOffset(tiff.get()));
+      has_truncated = has_truncated || IsMarkedTruncated(tiff.get());
     }
     if (TIFFLastDirectory(tiff.get()) != 0) break;
     tiff.ClearError();
@@ -112,6 +114,10 @@ absl::StatusOr<TiffStack> WalkPages(TiffHandle& tiff, const InputFile& file) {
   }
   if (stack.directories.empty()) return Invalid("the TIFF holds only thumbnails");
   stack.images = std::ssize(stack.directories);
+  if (has_truncated && stack.images > 1) {
+    return Invalid("one of its pages stands for a whole stack: save each stack in a file of its ",
+                   "own, or without truncate=True");
+  }
   return stack;
 }
 
@@ -143,9 +149,10 @@ absl::StatusOr<int64_t> ChooseChannels(const Request& request, TiffStack& stack)
   const TiffDescription& described = stack.description;
   // A description may also be of a data set that is spread over several files.
   const int64_t cycle = CappedProduct({&described.channels, 1}, described.channel_step);
-  const bool images_are_channels = described.channels > 1 && described.images > 0 &&
-                                   stack.images % described.images == 0 &&
-                                   stack.images % cycle == 0;
+  const bool is_described = described.may_repeat ? stack.images % described.images == 0
+                                                 : stack.images == described.images;
+  const bool images_are_channels =
+      described.channels > 1 && is_described && stack.images % cycle == 0;
   if (images_are_channels && !choice) {
     request.warn(Ambiguity::kChannelsAsFrames,
                  absl::StrCat("its ", described.channels, " channels are read as frames, in turn; ",

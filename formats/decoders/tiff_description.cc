@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <charconv>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "formats/decoders/decoder.h"
 #include "formats/decoders/tiff_page.h"
 
@@ -37,14 +39,18 @@ TiffDescription DescribeImageJ(absl::string_view text) {
           .channels = CountIn(Between(text, "\nchannels=", "\n"))};
 }
 
-// XML, with an element such as <Pixels DimensionOrder="XYZCT" SizeC="2" ...>, the fastest first.
-TiffDescription DescribeOme(absl::string_view text, int channels) {
-  const absl::string_view pixels = Between(text, "Pixels ", ">");
+// The attributes of an element such as <Pixels DimensionOrder="XYZCT" SizeC="2" ...>, whose order
+// has the fastest first.
+TiffDescription DescribeOmeSeries(absl::string_view attributes, int channels) {
   const auto attribute = [&](absl::string_view name) {
-    return Between(absl::ClippedSubstr(Between(pixels, absl::StrCat(name, "="), ">"), 1), "",
-                   "\"'");
+    for (absl::string_view word : absl::StrSplit(attributes, absl::ByAnyChar(" \t\r\n"))) {
+      if (absl::ConsumePrefix(&word, name) && absl::ConsumePrefix(&word, "=")) {
+        return Between(absl::ClippedSubstr(word, 1), "", "\"'");
+      }
+    }
+    return absl::string_view();
   };
-  TiffDescription stack = {.images = 1};
+  TiffDescription stack = {.images = 1, .may_repeat = true};
   for (const char axis : absl::ClippedSubstr(attribute("DimensionOrder"), 2, 3)) {
     int64_t size = CountIn(attribute(std::string("Size") + axis));
     if (axis == 'C') {
@@ -57,6 +63,24 @@ TiffDescription DescribeOme(absl::string_view text, int channels) {
   return stack;
 }
 
+// XML, with a Pixels element for each series. If they differ, no page's channel is known.
+TiffDescription DescribeOme(absl::string_view text, int channels) {
+  std::optional<TiffDescription> first;
+  for (const absl::string_view element : absl::StrSplit(text, '<')) {
+    if (!absl::StrContains(element, "DimensionOrder=")) continue;
+    const TiffDescription series = DescribeOmeSeries(element, channels);
+    if (series != first.value_or(series)) return {};
+    first = series;
+  }
+  return *first;
+}
+
+absl::string_view DescriptionOf(TIFF* tiff) {
+  return absl::NullSafeStringView(Tag<const char*>(tiff, TIFFTAG_IMAGEDESCRIPTION));
+}
+
+constexpr absl::string_view kTruncatedMark = "\"truncated\": true";
+
 // JSON, such as {"shape": [4, 2, 6, 10], "axes": "TCYX", "truncated": true}, the slowest first.
 TiffDescription DescribeTifffile(absl::string_view text, int64_t samples) {
   std::vector<int64_t> shape;
@@ -64,7 +88,7 @@ TiffDescription DescribeTifffile(absl::string_view text, int64_t samples) {
     shape.push_back(CountIn(side));
   }
   TiffDescription stack = {.images = CappedProduct(shape) / samples,
-                           .may_share_directory = absl::StrContains(text, "\"truncated\": true")};
+                           .may_share_directory = absl::StrContains(text, kTruncatedMark)};
   const absl::string_view axes = Between(text, "\"axes\": \"", "\"");
   if (const size_t at = axes.find('C'); at < shape.size()) {
     const int64_t step = CappedProduct(std::span(shape).subspan(at + 1)) / samples;
@@ -78,12 +102,15 @@ TiffDescription DescribeTifffile(absl::string_view text, int64_t samples) {
 
 }  // namespace
 
+bool IsMarkedTruncated(TIFF* tiff) {
+  return absl::StrContains(DescriptionOf(tiff), kTruncatedMark);
+}
+
 TiffDescription DescribeStack(TIFF* tiff, int64_t samples, int channels) {
-  const absl::string_view text =
-      absl::NullSafeStringView(Tag<const char*>(tiff, TIFFTAG_IMAGEDESCRIPTION));
+  const absl::string_view text = DescriptionOf(tiff);
   if (absl::StartsWith(text, "ImageJ=")) return DescribeImageJ(text);
   if (absl::StrContains(text, "DimensionOrder=")) return DescribeOme(text, channels);
-  if (absl::StartsWith(text, "{\"shape\"") || absl::StrContains(text, "\"truncated\": true")) {
+  if (absl::StartsWith(text, "{\"shape\"") || absl::StrContains(text, kTruncatedMark)) {
     return DescribeTifffile(text, samples);
   }
   // MetaMorph's tag has an entry for each plane. libtiff counts those of any tag that it does not

@@ -13,10 +13,17 @@ struct TiffDescription {
   int64_t images = 0;
   // Whether, in a file with one directory, they all follow the first image's pixels.
   bool may_share_directory = false;
+  // Whether the file may have several stacks of that many images, one after another.
+  bool may_repeat = false;
   // Image i is of channel i / channel_step % channels.
   int64_t channels = 1;
   int64_t channel_step = 1;
+
+  friend bool operator==(const TiffDescription&, const TiffDescription&) = default;
 };
+
+// Whether tifffile has marked the current page as standing for a whole stack.
+bool IsMarkedTruncated(TIFF* tiff);
 
 // Of the current page, whose image has `samples` values in all, and `channels` for each pixel.
 TiffDescription DescribeStack(TIFF* tiff, int64_t samples, int channels);

@@ -143,6 +143,7 @@ std::string TracePanel::Line(const PlotArea& area, const std::string& id) const 
 std::string TracePanel::Band(const PlotArea& area, const std::string& id) const {
   std::string band;
   std::string means;
+  std::string gaps;  // The band may close over them, so they are marked along its axis.
   bool joined = false;
   const std::span<const SignalEnvelope::Bucket> buckets = signal_.buckets();
   const int64_t step = CeilDiv(std::ssize(buckets), kMostMeans);
@@ -150,8 +151,12 @@ std::string TracePanel::Band(const PlotArea& area, const std::string& id) const 
     SignalEnvelope::Bucket group;
     const int64_t count = std::min(step, std::ssize(buckets) - start);
     for (const SignalEnvelope::Bucket& bucket : buckets.subspan(start, count)) group.Merge(bucket);
+    const int64_t first = start * signal_.bucket_samples();
+    if (group.has_gap) {
+      absl::StrAppendFormat(&gaps, "M%.1f %.1fv-8", area.X(x_.Place(first_ + first)) + 2,
+                            area.bottom);
+    }
     if (group.least) {
-      const int64_t first = start * signal_.bucket_samples();
       const int64_t end =
           std::min((start + count) * signal_.bucket_samples(), signal_.samples() - 1);
       const double low = group.least->value;
@@ -166,8 +171,9 @@ std::string TracePanel::Band(const PlotArea& area, const std::string& id) const 
   }
   return absl::StrFormat(
       "<path stroke=\"none\" fill=\"#1f5fa8\" fill-opacity=\"0.22\" d=\"%s\"/>\n"
-      "<path id=\"%s\" stroke-width=\"1.4\" d=\"%s\"/>\n",
-      band, id, means);
+      "<path id=\"%s\" stroke-width=\"1.4\" d=\"%s\"/>\n"
+      "<path stroke=\"#e67814\" stroke-width=\"4\" stroke-linecap=\"butt\" d=\"%s\"/>\n",
+      band, id, means, gaps);
 }
 
 }  // namespace reticle::formats

@@ -66,6 +66,13 @@ TEST_F(TextMatrixTest, TakesTheGapsOfPandasAndRAsNan) {
   EXPECT_TRUE(Fails(Open(",0,1,2\n0,1,x,3\n"), kInvalid, "line 2: column 3: \"x\" is not"));
 }
 
+TEST_F(TextMatrixTest, StartsAFrameAtEachRepeatOfTheHeader) {
+  const std::string first = ",0,1\n0,1,2\n1,3,4\n";
+  EXPECT_THAT(Must(Scene(first + ",0,1\n0,5,6\n1,7,8\n", 1)), ElementsAre(5, 6, 7, 8));
+  EXPECT_TRUE(Fails(Open(first + ",0,1\n"), kInvalid, "has 0 rows"));
+  EXPECT_TRUE(Fails(Open(first + ",2,3\n0,5,6\n"), kInvalid, "line 4: the row has no label"));
+}
+
 TEST_F(TextMatrixTest, StartsAFrameAtEachOfAThermalCamerasLabels) {
   const std::string two = "Frame 1,1,2\n,3,4\n\nFrame 2,5,6\n,7,8\n";
   EXPECT_THAT(Must(Scene(two, 1)), ElementsAre(5, 6, 7, 8));

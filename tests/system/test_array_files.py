@@ -102,6 +102,19 @@ def test_mat_narrowed_doubles_in_either_order(order, compressed, scan):
     refused("a.mat", "fewer values")
 
 
+def test_mat_is_read_as_far_as_its_damage(scan):
+    save_mat("6", a=scan[0, 0], last=np.array(["ab", "cd"]))
+    whole = Path("a.mat").read_bytes()
+    # Octave gives this array of characters a length that is 4 too great.
+    at = whole.index(b"last") - 40
+    assert whole[at] == len(whole) - at - 4
+    Path("a.mat").write_bytes(whole[:at] + bytes([whole[at] + 4]) + whole[at + 1 :])
+    reads("a.mat", scan[0, 0])
+    Path("a.mat").write_bytes(whole[:-16])
+    reads("a.mat:a", scan[0, 0])
+    refused("a.mat", "truncated")
+
+
 def test_mat_with_a_wrong_checksum(scan):
     save_mat("7", a=scan[0, 0])
     whole = Path("a.mat").read_bytes()
@@ -140,9 +153,24 @@ def test_hdf5_links_lead_to_one_dataset(scan):
         file.create_virtual_dataset("t=1:virtual", layout)
     reads("master.h5:/data", scan)
     reads("master.h5:/t=1:virtual", scan[1])
+    h5py.File("frames.h5", "w").close()
+    refused("master.h5:/t=1:virtual", "lacks alias")
     Path("frames.h5").unlink()
     refused("master.h5:/data", "frames.h5, which is missing")
     refused("master.h5:/t=1:virtual", "frames.h5, which is missing")
+
+
+def test_hdf5_that_is_partly_written_or_in_a_raw_file(scan):
+    Path("a.raw").touch()
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("outside", data=scan, external="a.raw")
+        file.create_dataset("dot", (50, 512, 512), "u1", chunks=(1, 8, 8), compression="gzip")[
+            0, 3, 3
+        ] = 7
+    reads("a.h5:outside", scan)
+    Path("a.raw").write_bytes(scan.tobytes()[:-2])
+    refused("a.h5:outside", "truncated")
+    assert reticle("info a.h5:dot").split()[-2:] == ["sum", "7"]
 
 
 def test_hdf5_that_cannot_be_read_says_why(scan):
@@ -221,6 +249,12 @@ def test_fits_tiles(kind, scan):
     reads("a.fits", scan)
 
 
+def test_fits_tiles_that_span_frames(scan):
+    fits.CompImageHDU(scan[None], tile_shape=(1, 2, 2, 3, 4)).writeto("a.fits")
+    reads("a.fits", scan)
+    reads("a.fits:axes=fyxff", np.moveaxis(scan, (0, 1), (2, 3)))
+
+
 def test_fits_quantized_floats_keep_their_nan(rng):
     values = rng.normal(100, 5, (20, 30)).astype(np.float32)
     values[3, 4] = np.nan
@@ -277,6 +311,7 @@ def test_envi(interleave, axes, order, scan):
     Path("a.hdr").write_text(header, newline="\r\n")
     reads("a.hdr", scan[0])
     reads("a.dat:channel=2", scan[0, 2])
+    reads("a.dat a.hdr", scan[0])
     Path("a.hdr").write_text(header.replace("samples=7", "samples=8"))
     refused("a.hdr", "truncated")
 
@@ -303,8 +338,12 @@ def test_a_long_stack_has_the_same_bits_mapped_and_read(rng, node):
         file.create_dataset("slabs", data=frames, chunks=(7, 90, 60, 64))
         gap = file.create_dataset("gap", frames.shape, frames.dtype, chunks=(1, 90, 60, 64))
         gap[:30], gap[31:] = frames[:30], frames[31:]
+    with h5py.File("new.h5", "w", libver="latest") as file:
+        for name, most in {"first": (None, 90), "second": (50, None), "wide": (60, 200)}.items():
+            file.create_dataset(name, data=frames, chunks=(1, 45, 60, 64), maxshape=(*most, 60, 64))
     raw = ".raw:shape=60x64:type=uint16:skip="
     names = [f"1{raw}1", f"2{raw}2", f"2{raw}2 --target {node().address}"]
+    names += ["new.h5:first", "new.h5:second", "new.h5:wide"]
     for name in *names, "a.h5:frames", "a.h5:rows", "a.h5:slabs", "a.h5:gap":
         reticle(f"run --scene {name} --reticles masks.npy --output out.npy")
         exact[30] *= name != "a.h5:gap"

@@ -122,6 +122,8 @@ def test_zero_and_one_is_judged_over_the_whole_set(greys):
     reads("bits.tif:max=1", [0 * bits[0], bits[1]], "reticles")
     reads("bits.tif", [0 * bits[0], bits[1]])
     refused("bits.tif:max=1", "for reticles")
+    tifffile.imwrite("deep.tif", bits[0].astype(np.uint16))
+    assert "1/65535" in through_basis("deep.tif bits.tif", "reticles", (5, 7))[1][0]
     tifffile.imwrite("dim.tif", np.array([bits[0], greys[1]]))
     reads("dim.tif", np.array([bits[0], greys[1]]) / 255, "reticles")
 
@@ -157,6 +159,18 @@ def test_tiff_stack_behind_one_directory(options, greys):
     reads("a.tif:axes=yxf", np.moveaxis(stack, -1, 0))
     Path("a.tif").write_bytes(Path("a.tif").read_bytes()[:-30])
     refused("a.tif", "12 frames")
+
+
+def test_tiff_with_several_series(greys):
+    for stack in greys[:5], greys[5:10]:
+        tifffile.imwrite("a.tif", stack, truncate=True, append=True)
+    refused("a.tif", "stands for a whole stack")
+    series = '<Pixels DimensionOrder="XYZCT" PhysicalSizeZ="0.5" SizeC="2" SizeT="1" SizeZ="3"/>'
+    tifffile.imwrite("a.tif", greys, description=series * 2, metadata=None)
+    reads("a.tif:channel=1", greys[[3, 4, 5, 9, 10, 11]])
+    unlike = series + series.replace('C="2" SizeT="1"', 'C="1" SizeT="2"')
+    tifffile.imwrite("a.tif", greys, description=unlike, metadata=None)
+    refused("a.tif:channel=1", "no channel 1")
 
 
 def test_metamorph_stack(greys):
@@ -198,10 +212,12 @@ def test_folder_is_its_images_in_numeric_order(greys):
     fails("rotate --template f/frame0.png:channel=0 --output f/frame0.png", 2, "would replace")
     Path("f/frame20.png").touch()
     refused("f", "f/frame20.png: the file is empty")
-    refused("f/inner/..:shape=2x2:type=uint8:max=2", "no image files", "reticles")
+    Path("empty").mkdir()
+    refused("empty", "no image files")
 
 
 def test_folder_of_text_or_raw_files(greys):
+    greys[1:3, 0, :3] = [[255, 216, 255], [31, 139, 8]]  # As JPEG and gzip start.
     Path("f").mkdir()
     for i, frame in enumerate(greys):
         np.savetxt(f"f/{i}.csv", np.column_stack([np.arange(5), frame]), "%d", ",")
