@@ -75,12 +75,14 @@ def stacks(command: Command, client: reticle.Client, folder: Path, count: int) -
     def in_memory() -> NDArray[Any]:
         return client.apply(frames, command.masks)
 
+    np.save(folder / "two.npy", frames[:2])
+    start_up = command.on(str(folder / "two.npy"), client.apply(frames[:2], command.masks))
     for title, keys, save in STACKS:
         save(path, frames)
-        ours, peer = in_turn(command.on(f"{path}{keys}", in_memory()), in_memory, rounds=7)
-        print(
-            f"{title:28}{ours * 1e3:8.0f} ms   apply {peer * 1e3:6.0f} ms   rate x {peer / ours:.2f}"
-        )
+        whole = command.on(f"{path}{keys}", in_memory())
+        ours, start, peer = (1e3 * time for time in in_turn(whole, start_up, in_memory, rounds=7))
+        print(f"{title:26}{ours:6.0f} ms   apply {peer:4.0f} ms   rate x {peer / ours:.2f}", end="")
+        print(f"   less {start:.0f} ms for two frames: x {peer / (ours - start):.2f}", flush=True)
         path.unlink()
 
 

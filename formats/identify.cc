@@ -8,11 +8,11 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "core/limit_checks.h"
 #include "formats/decoders/envi.h"
 #include "formats/errors.h"
 #include "formats/gzip.h"
 #include "formats/output_file.h"
+#include "reticle/limits.h"
 #include "util/status_macros.h"
 
 namespace reticle::formats {
@@ -136,8 +136,9 @@ absl::Status CheckUnpackedStart(InputFile start, const ImageName& name) {
   const Format* format = FormatOf(start, name).value_or(nullptr);
   const Request request = {.name = name, .warn = [](Ambiguity, const std::string&) {}};
   DecoderOr decoder = absl::UnknownError("its header is not at the start");
-  if (format == &kNpy || format == &kMrc) decoder = format->open(std::move(start), request);
-  if (format == &kFits) {
+  if (format == &kNpy || format == &kMrc) {
+    decoder = format->open(std::move(start), request);
+  } else if (format == &kFits) {
     const ContainerOr container = OpenFits(std::move(start));
     if (container.ok()) decoder = OpenPart(**container, request);
   }

@@ -4,7 +4,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <span>
 #include <string>
 
@@ -45,7 +44,7 @@ template <typename T>
 T NumberAt(absl::string_view header, size_t offset, bool big_endian = false) {
   T number = 0;
   const std::span bytes = std::as_writable_bytes(std::span(&number, 1));
-  std::memcpy(bytes.data(), header.substr(offset, sizeof(T)).data(), sizeof(T));
+  header.copy(reinterpret_cast<char*>(bytes.data()), sizeof(T), offset);
   if (big_endian) SwapBytes(bytes, sizeof(T));
   return number;
 }

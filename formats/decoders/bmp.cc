@@ -129,7 +129,11 @@ class RleRows {
 
   absl::Status Next(std::span<uint16_t> row, bool is_last) {
     std::ranges::fill(row, 0);
-    if (ended_ || (blank_rows_ > 0 && blank_rows_-- > 0)) return absl::OkStatus();
+    if (ended_) return absl::OkStatus();
+    if (blank_rows_ > 0) {
+      --blank_rows_;
+      return absl::OkStatus();
+    }
     // Writers may fill a row out to its padded length.
     const auto put = [&](const std::byte* packed, int64_t count, int period) {
       for (int64_t i = 0; i < count; ++i, ++column_) {

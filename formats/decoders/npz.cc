@@ -146,7 +146,7 @@ ContainerOr OpenNpz(InputFile file) {
   if (archive == nullptr) {
     zip_error_t error;
     zip_error_init_with_code(&error, code);
-    const absl::Status status = ZipError(&error);
+    absl::Status status = ZipError(&error);
     zip_error_fini(&error);
     return status;
   }

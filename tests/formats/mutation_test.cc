@@ -100,7 +100,7 @@ TEST_F(MutationTest, DamagedFilesAreReadOrRefused) {
   }
   for (const auto& [keys, bytes] : SeedsWithKeys()) {
     Must(SceneValues(*Must(formats::OpenImageStack(Write(bytes).string() + keys)), 0));
-    seeds.push_back(keys + "\n" + bytes);
+    seeds.push_back(absl::StrCat(keys, "\n", bytes));
   }
   seeds.emplace_back(
       "ENVI\nx = {a,\nb}\nsamples=3\nlines=2\nbands=4\ndata type=12\ninterleave=bil\n");

@@ -353,10 +353,10 @@ def test_a_long_stack_has_the_same_bits_mapped_and_read(rng, node):
 def test_info_lists_arguments_that_a_shell_takes_as_they_are(scan):
     names = ["/plain", "/it's $(rm x); `a`"]
     with h5py.File("a.h5", "w") as file:
-        file.update({name: scan for name in [*names, "/\x1b[2J"]})
+        file.update(dict.fromkeys([*names, "/\x1b[2J"], scan))
     output = reticle("info a.h5")
     assert "\x1b" not in output
     listed = [shlex.split(line[15:]) for line in output.splitlines()[2:]]
     assert [words[0] for words in listed] == [f"a.h5:{name}" for name in sorted(names)]
-    assert listed[0][1:] == "2 x 3 x 5 x 7 uint16".split(" ")
+    assert listed[0][1:] == ["2", "x", "3", "x", "5", "x", "7", "uint16"]
     assert "frames 6, as 2 x 3" in " ".join(reticle("info a.h5:/plain").split())
