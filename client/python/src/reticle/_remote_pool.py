@@ -76,7 +76,12 @@ class RemotePool:
     def _ask_each(self, endpoints: list[Endpoint]) -> dict[str, Future[ServerInfo | ReticleError]]:
         # On other threads, since grpcio is not safe to interrupt.
         threads = ThreadPoolExecutor()
-        replies = {endpoint.address: threads.submit(self._ask, endpoint) for endpoint in endpoints}
+
+        # A thread keeps its arguments after it has replied, and an endpoint may hold a file open.
+        def ask(holder: list[Endpoint]) -> ServerInfo | ReticleError:
+            return self._ask(holder.pop())
+
+        replies = {endpoint.address: threads.submit(ask, [endpoint]) for endpoint in endpoints}
         threads.shutdown(wait=False)
         return replies
 
