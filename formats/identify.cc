@@ -24,6 +24,7 @@ constexpr Format kFits = {"FITS", Format::kChannelAndAxes, "yxf", nullptr, OpenF
 constexpr Format kHdf5 = {"HDF5", Format::kChannelAndAxes, "yxf", nullptr, OpenHdf5};
 constexpr Format kJpeg = {"JPEG", Format::kChannel, nullptr, OpenJpeg};
 constexpr Format kMatlab = {"MATLAB", Format::kChannelAndAxes, "fyx", nullptr, OpenMat};
+constexpr Format kMatlab73 = {"MATLAB", Format::kChannelAndAxes, "fyx", nullptr, OpenMat73};
 constexpr Format kMrc = {"MRC", Format::kChannelAndAxes, "yxf", OpenMrc};
 constexpr Format kNpy = {"NumPy", Format::kChannelAndAxes, "yxf", OpenNpy};
 constexpr Format kNpz = {"NumPy archive", Format::kChannelAndAxes, "yxf", nullptr, OpenNpz};
@@ -64,7 +65,8 @@ const Format* BySignature(const InputFile& file, absl::string_view start) {
   if (HasAt(start, 0, "\xFF\xD8\xFF")) return &kJpeg;
   if (HasAt(start, 0, "PK\3\4", "PK\5\6")) return &kNpz;
   if (HasAt(start, 0, "BM") && HasAt(start, 15, View("\0\0\0", 3))) return &kBmp;
-  if (HasAt(start, 124, View("\0\1IM", 4), View("\0\2IM", 4), View("\1\0MI", 4))) return &kMatlab;
+  if (HasAt(start, 124, View("\0\1IM", 4), View("\1\0MI", 4))) return &kMatlab;
+  if (HasAt(start, 124, View("\0\2IM", 4), View("\2\0MI", 4))) return &kMatlab73;
   if (HasAt(start, 208, "MAP ", View("MAP\0", 4)) && absl::StrContains(start, '\0')) return &kMrc;
   if (IsEnviHeader(start)) return &kEnvi;
   return HasHdf5Signature(file) ? &kHdf5 : nullptr;

@@ -9,6 +9,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -68,6 +69,13 @@ int64_t MostBlockBytes();
 // is spread over the file, frames are gathered in blocks of about `most_block_bytes` or less.
 DecoderOr DecodeArray(Array array, const Request& request,
                       int64_t most_block_bytes = MostBlockBytes());
+
+// The same for a column-major array under MATLAB's convention.
+inline DecoderOr DecodeMatlabArray(Array array, const Request& request) {
+  array.ShowReversed();
+  array.convention = Array::kMatlab;
+  return DecodeArray(std::move(array), request);
+}
 
 // The bytes from one value to the next along each axis.
 Sides StridesOf(const Sides& sides, int value_bytes);

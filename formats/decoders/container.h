@@ -40,7 +40,8 @@ using ContainerOr = absl::StatusOr<std::unique_ptr<Container>>;
 
 ContainerOr OpenFits(InputFile file);
 ContainerOr OpenHdf5(InputFile file);
-ContainerOr OpenMat(InputFile file);
+ContainerOr OpenMat(InputFile file);  // Of versions 5 to 7.
+ContainerOr OpenMat73(InputFile file);
 ContainerOr OpenNpz(InputFile file);
 
 // The name of the part that is meant where none is given, or an error that lists the choices.

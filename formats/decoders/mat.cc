@@ -1,11 +1,10 @@
-// The variables of a MATLAB MAT-file, under the names that they have in MATLAB.
+// The variables of a MAT-file of version 5 to 7, under the names that they have in MATLAB.
 #include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "formats/decoders/container.h"
-#include "formats/decoders/hdf5_dataset.h"
 #include "formats/decoders/mat_screen.h"
 #include "formats/decoders/mat_variable.h"
 #include "formats/errors.h"
@@ -15,10 +14,7 @@ namespace reticle::formats {
 namespace {
 
 Part DescribeVariable(std::string name, const matvar_t& variable) {
-  Sides sides;
-  for (int i = 0; variable.dims != nullptr && i < variable.rank; ++i) {
-    sides.push_back(std::min<size_t>(variable.dims[i], INT64_MAX));
-  }
+  Sides sides = SidesOfVariable(variable);
   const std::optional<StoredType> type = TypeOfVariable(variable);
   if (!type) return {std::move(name), std::move(sides), "not numbers"};
   return NumericPart(
@@ -30,12 +26,7 @@ Part DescribeVariable(std::string name, const matvar_t& variable) {
 class MatFile final : public Container {
  public:
   explicit MatFile(std::shared_ptr<OpenedMat> file) : file_(std::move(file)) {
-    if (!file_->is_hdf5()) {
-      damage_ = AddScreened();
-      return;
-    }
-    while (AddNext(0)) {
-    }
+    damage_ = AddScreened();
   }
 
   // What cannot be listed may be the very array that is wanted.
@@ -49,11 +40,11 @@ class MatFile final : public Container {
     if (index == parts_.size()) return absl::NotFoundError(part);
     if (!TypeOfVariable(*found_[index].variable)) return Invalid("its values are not numbers");
     RETICLE_ASSIGN_OR_RETURN(Array array, ArrayOfVariable(file_, found_[index]));
-    return DecodeArray(std::move(array), request);
+    return DecodeMatlabArray(std::move(array), request);
   }
 
  private:
-  // Takes the variables of a file before version 7.3, as far as any damage.
+  // Takes the variables, as far as any damage.
   absl::Status AddScreened() {
     const InputFile& input = file_->input;
     RETICLE_ASSIGN_OR_RETURN(const std::string header, input.ReadUpTo(0, kMatHeaderBytes));
@@ -73,17 +64,14 @@ class MatFile final : public Container {
     return status;
   }
 
-  // Takes the file's next variable, which before version 7.3 starts at `offset`. False if matio
-  // gives none.
+  // Takes the file's next variable, which starts at `offset`. False if matio gives none.
   bool AddNext(int64_t offset) {
     matvar_t* variable = Mat_VarReadNextInfo(file_->mat.get());
     if (variable == nullptr) return false;
     file_->variables.emplace_back(variable, Mat_VarFree);
     // What has no name is MATLAB's own, such as the workspaces of functions.
     if (variable->name == nullptr || variable->name[0] == '\0') return true;
-    MatVariable found = {variable, offset, variable->compression != MAT_COMPRESSION_NONE};
-    if (file_->is_hdf5()) found.dataset = absl::StrCat("/", variable->name);
-    Add(variable->name, found);
+    Add(variable->name, {variable, offset, variable->compression != MAT_COMPRESSION_NONE});
     return true;
   }
 
@@ -110,7 +98,6 @@ class MatFile final : public Container {
       const absl::string_view field =
           absl::NullSafeStringView(Mat_VarGetStructFieldnames(&variable)[i % fields]);
       const bool is_lone = members.size() == fields;
-      if (is_lone && found.dataset) member.dataset = absl::StrCat(*found.dataset, "/", field);
       Add(absl::StrCat(name, is_lone ? "" : absl::StrCat("(", i / fields + 1, ")"), ".", field),
           member);
     }
@@ -125,11 +112,7 @@ class MatFile final : public Container {
 }  // namespace
 
 ContainerOr OpenMat(InputFile file) {
-  RETICLE_ASSIGN_OR_RETURN(const std::string version, file.ReadUpTo(125, 1));
-  // HDF5 has better messages than matio.
-  if (version == "\2") RETICLE_RETURN_IF_ERROR(OpenHdf5File(file).status());
   Mat_LogInitFunc("reticle", [](int /*level*/, auto* /*message*/) {});
-  SilenceHdf5();
   mat_t* mat = Mat_Open(file.path().c_str(), MAT_ACC_RDONLY);
   if (mat == nullptr) return Invalid("the MAT-file is truncated or damaged");
   return std::make_unique<MatFile>(

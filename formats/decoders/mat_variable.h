@@ -7,7 +7,6 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -19,22 +18,21 @@ struct OpenedMat {
   InputFile input;
   std::unique_ptr<mat_t, int (*)(mat_t*)> mat;
   std::vector<std::unique_ptr<matvar_t, void (*)(matvar_t*)>> variables;
-
-  bool is_hdf5() const { return Mat_GetVersion(mat.get()) == MAT_FT_MAT73; }
 };
 
 struct MatVariable {
   matvar_t* variable = nullptr;  // Within one of OpenedMat's.
-  // Before version 7.3: where the whole variable starts in the file, and whether it is compressed.
+  // Where the whole variable starts in the file, and whether it is compressed.
   int64_t offset = 0;
   bool is_compressed = false;
   bool is_nested = false;  // If so, it was screened with its struct or cell array.
-  // From version 7.3: its path as a dataset. What lies in cells and in arrays of structs has none.
-  std::optional<std::string> dataset;
 };
 
 // Nothing if it is not numeric.
 std::optional<StoredType> TypeOfVariable(const matvar_t& variable);
+
+// As MATLAB shows them.
+Sides SidesOfVariable(const matvar_t& variable);
 
 // The variable is numeric. No values are read until the array's are.
 absl::StatusOr<Array> ArrayOfVariable(const std::shared_ptr<OpenedMat>& file,

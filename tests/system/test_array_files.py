@@ -56,6 +56,15 @@ def test_mat_variables_fields_and_cells(version, scan):
     refused("a.mat:note", "truncated")
 
 
+@pytest.mark.parametrize("version", ["6", "7", "7.3"])
+def test_mat_array_of_structs(version, scan):
+    runs = np.empty((1, 2), [("image", object), ("none", object)])
+    runs[0, 0], runs[0, 1] = (scan[0, 0], np.zeros((0, 3))), (scan[0, 1], np.zeros((0, 3)))
+    save_mat(version, runs=runs)
+    reads("a.mat:runs(2).image", scan[0, 1])
+    refused("a.mat:runs(1).none", "empty")
+
+
 @pytest.mark.parametrize("version", ["6", "7"])
 def test_mat_sparse(version, scan):
     dense = np.where(scan[0, 0] > 3000, scan[0, 0] / 8, 0)
