@@ -21,11 +21,7 @@ class FileSeries final : public ImageStack {
 
   absl::Status Append(const ImageName& name) {
     RETICLE_ASSIGN_OR_RETURN(std::unique_ptr<ImageStack> next, OpenImageFile(name, options_));
-    // A shell's * names both an ENVI header and its pixels.
-    if (file_ != nullptr && name.path != members_.back().name.path &&
-        std::ranges::is_permutation(next->info().files, file_->info().files)) {
-      return absl::OkStatus();
-    }
+    if (IsOtherHalfOfLast(name, next->info())) return absl::OkStatus();
     file_ = std::move(next);
     open_ = members_.size();
     const StackInfo& more = file_->info();
@@ -70,6 +66,17 @@ class FileSeries final : public ImageStack {
     int64_t first = 0;
     int64_t end = 0;  // One past its last frame.
   };
+
+  // A shell's * names both an ENVI header and its pixels, which are the same frames.
+  bool IsOtherHalfOfLast(const ImageName& name, const StackInfo& more) const {
+    if (members_.empty() || more.format != "ENVI") return false;
+    const auto keys = [](const ImageName& of) {
+      return absl::ClippedSubstr(of.typed, of.path.native().size());
+    };
+    const ImageName& last = members_.back().name;
+    return name.path != last.path && keys(name) == keys(last) &&
+           std::ranges::is_permutation(more.files, file_->info().files);
+  }
 
   absl::Status Merge(const ImageName& name, const StackInfo& more) {
     if (more.shape != info_.shape) return Mismatch(name, more);

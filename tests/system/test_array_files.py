@@ -321,6 +321,7 @@ def test_envi(interleave, axes, order, scan):
     reads("a.hdr", scan[0])
     reads("a.dat:channel=2", scan[0, 2])
     reads("a.dat a.hdr", scan[0])
+    reads("a.dat:channel=0 a.hdr:channel=2", scan[0, ::2])
     Path("a.hdr").write_text(header.replace("samples=7", "samples=8"))
     refused("a.hdr", "truncated")
 
