@@ -21,16 +21,6 @@ namespace {
 constexpr int kUnpackedPieceBytes = 256 << 10;
 constexpr int64_t kUnpackedStartBytes = 32 * kUnpackedPieceBytes;
 
-absl::Status WriteAll(const Descriptor& file, std::span<const char> bytes,
-                      const std::string& place) {
-  while (!bytes.empty()) {
-    const ssize_t done = TEMP_FAILURE_RETRY(write(file.get(), bytes.data(), bytes.size()));
-    if (done < 0) return WriteError(place, errno);
-    bytes = bytes.subspan(done);
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 bool IsGzip(const InputFile& file) { return file.ReadUpTo(0, 3).value_or("") == "\x1F\x8B\x08"; }
@@ -50,7 +40,8 @@ absl::StatusOr<InputFile> Gunzip(const InputFile& file,
   std::vector<char> piece(kUnpackedPieceBytes);
   int64_t size = 0;
   for (int got = 0; (got = gzread(packed.get(), piece.data(), kUnpackedPieceBytes)) > 0;) {
-    RETICLE_RETURN_IF_ERROR(WriteAll(copy, std::span(piece).first(got), place));
+    const int failure = WriteAll(copy, absl::string_view(piece.data(), got));
+    if (failure != 0) return WriteError(place, failure);
     size += got;
     // The zeros take no room. A file system that cannot have so many only misses the early check.
     if (size == kUnpackedStartBytes &&

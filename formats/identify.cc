@@ -136,14 +136,10 @@ absl::Status CheckKeys(const Format& format, const ImageName& name) {
 // been unpacked. Any other fault may be only that the rest is missing.
 absl::Status CheckUnpackedStart(InputFile start, const ImageName& name) {
   const Format* format = FormatOf(start, name).value_or(nullptr);
+  // These have their whole header at the start.
+  if (format != &kNpy && format != &kMrc && format != &kFits) return absl::OkStatus();
   const Request request = {.name = name, .warn = [](Ambiguity, const std::string&) {}};
-  DecoderOr decoder = absl::UnknownError("its header is not at the start");
-  if (format == &kNpy || format == &kMrc) {
-    decoder = format->open(std::move(start), request);
-  } else if (format == &kFits) {
-    const ContainerOr container = OpenFits(std::move(start));
-    if (container.ok()) decoder = OpenPart(**container, request);
-  }
+  const DecoderOr decoder = OpenDecoder(std::move(start), *format, request);
   if (!decoder.ok())
     return absl::IsOutOfRange(decoder.status()) ? decoder.status() : absl::OkStatus();
   const Shape shape = (*decoder)->layout().shape;
@@ -154,6 +150,12 @@ absl::Status CheckUnpackedStart(InputFile start, const ImageName& name) {
 }
 
 }  // namespace
+
+DecoderOr OpenDecoder(InputFile file, const Format& format, const Request& request) {
+  if (format.open != nullptr) return format.open(std::move(file), request);
+  RETICLE_ASSIGN_OR_RETURN(const auto container, format.open_container(std::move(file)));
+  return OpenPart(*container, request);
+}
 
 absl::StatusOr<IdentifiedFile> Identify(const ImageName& name) {
   RETICLE_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(name.path));

@@ -24,6 +24,9 @@ struct Format {
   ContainerOr (*open_container)(InputFile) = nullptr;
 };
 
+// For a container, it opens the part that the request names, or else the default one.
+DecoderOr OpenDecoder(InputFile file, const Format& format, const Request& request);
+
 struct IdentifiedFile {
   InputFile file;  // Unpacked, if it was gzipped.
   Format format;

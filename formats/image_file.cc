@@ -138,12 +138,6 @@ class DecodedFile final : public ImageStack {
   std::vector<std::byte> stored_;
 };
 
-DecoderOr OpenDecoder(InputFile file, const Format& format, const Request& request) {
-  if (format.open != nullptr) return format.open(std::move(file), request);
-  RETICLE_ASSIGN_OR_RETURN(const auto container, format.open_container(std::move(file)));
-  return OpenPart(*container, request);
-}
-
 // Applies channel= and axes=, where the format's own decoder has not.
 DecoderOr Rearrange(std::unique_ptr<Decoder> decoder, const Format& format, Request request) {
   if (format.applies == Format::kChannel) request.name.channel.reset();

@@ -141,11 +141,7 @@ std::pair<OutputFile*, int> OutputFile::ReplaceAll(std::span<OutputFile* const> 
 
 absl::Status OutputFile::Flush() {
   RETICLE_RETURN_IF_ERROR(failure_);
-  for (absl::string_view rest = buffer_; !rest.empty();) {
-    const ssize_t written = TEMP_FAILURE_RETRY(write(descriptor_.get(), rest.data(), rest.size()));
-    if (written < 0) return Fail(errno);
-    rest.remove_prefix(written);
-  }
+  if (const int error = WriteAll(descriptor_, buffer_); error != 0) return Fail(error);
   buffer_.clear();
   return absl::OkStatus();
 }
@@ -153,6 +149,15 @@ absl::Status OutputFile::Flush() {
 absl::Status OutputFile::Fail(int error) {
   failure_ = WriteError(name_, error);
   return failure_;
+}
+
+int WriteAll(const Descriptor& file, absl::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = TEMP_FAILURE_RETRY(write(file.get(), bytes.data(), bytes.size()));
+    if (written < 0) return errno;
+    bytes.remove_prefix(written);
+  }
+  return 0;
 }
 
 absl::Status CheckIsNoInput(const std::string& output, std::span<const std::string> inputs) {

@@ -17,6 +17,9 @@ namespace reticle::formats {
 // DATA_LOSS, whatever the errno: an output that fails is no fault of the input, or of a server.
 absl::Status WriteError(absl::string_view name, int error);
 
+// Returns 0, or the errno of the write that failed.
+int WriteAll(const Descriptor& file, absl::string_view bytes);
+
 // A file that has no name until Commit, so that however the process ends, it leaves either the
 // older file or the whole new one. Writes are buffered. Errors name the file, and after one every
 // call fails.

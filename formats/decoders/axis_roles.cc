@@ -62,9 +62,8 @@ absl::Status ChooseChannel(const std::optional<ChannelChoice>& choice, int64_t c
   } else if (choice->kind == ChannelChoice::kAlpha) {
     if (channels != 2 && channels != kMostColours) return Invalid("the array has no alpha channel");
     roles.channel_index = channels - 1;
-  } else if (choice->index >= channels) {
-    return Invalid("there is no channel ", choice->index, ": the last is ", channels - 1);
   } else {
+    RETICLE_RETURN_IF_ERROR(CheckHasChannel(choice->index, channels));
     roles.channel_index = choice->index;
   }
   return absl::OkStatus();

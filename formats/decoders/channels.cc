@@ -16,8 +16,8 @@ absl::StatusOr<int> FramesPerPicture(const Channels& channels,
   if (choice->kind == ChannelChoice::kAlpha && !channels.alpha) {
     return Invalid("the image has no alpha channel");
   }
-  if (choice->index < channels.count) return 1;
-  return Invalid("there is no channel ", choice->index, ": the last is ", channels.count - 1);
+  RETICLE_RETURN_IF_ERROR(CheckHasChannel(choice->index, channels.count));
+  return 1;
 }
 
 FrameFiller::FrameFiller(const Channels& channels, const std::optional<ChannelChoice>& choice,

@@ -14,6 +14,11 @@ absl::Status Decoder::ReadFrames(int64_t first, std::span<std::byte> values) {
   return absl::OkStatus();
 }
 
+absl::Status CheckHasChannel(int64_t index, int64_t channels) {
+  if (index < channels) return absl::OkStatus();
+  return Invalid("there is no channel ", index, ": the last is ", channels - 1);
+}
+
 int64_t CappedProduct(std::span<const int64_t> factors, int64_t first) {
   for (const int64_t factor : factors) {
     if (__builtin_mul_overflow(first, factor, &first)) first = INT64_MAX;

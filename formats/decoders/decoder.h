@@ -83,6 +83,8 @@ DecoderOr OpenTiff(InputFile file, const Request& request);
 // The shape that a header states, if an image can have it.
 absl::StatusOr<Shape> CheckedShape(int64_t height, int64_t width);
 
+absl::Status CheckHasChannel(int64_t index, int64_t channels);
+
 // `first` times all the factors, none of which is negative; or INT64_MAX if that is less.
 int64_t CappedProduct(std::span<const int64_t> factors, int64_t first = 1);
 

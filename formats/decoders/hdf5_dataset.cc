@@ -35,7 +35,7 @@ struct ValueType {
   Hdf5Handle in_memory;  // What the library is to convert the values to.
 };
 
-absl::StatusOr<ValueType> FloatTypeOf(hid_t stored) {
+ValueType FloatTypeOf(hid_t stored) {
   const size_t bytes = H5Tget_size(stored);
   if (bytes == 2 && H5Tget_ebias(stored) == 15) {
     // The library has no float16 of its own, and would widen it slowly.

@@ -159,10 +159,7 @@ absl::StatusOr<int64_t> ChooseChannels(const Request& request, TiffStack& stack)
                               "add :channel=N to the name for one, or :channel=all to keep them"));
   }
   if (images_are_channels && choice && choice->kind == ChannelChoice::kOne) {
-    if (choice->index >= described.channels) {
-      return Invalid("there is no channel ", choice->index, ": the last is ",
-                     described.channels - 1);
-    }
+    RETICLE_RETURN_IF_ERROR(CheckHasChannel(choice->index, described.channels));
     stack.image_channel = choice->index;
     return stack.images / described.channels;
   }
