@@ -5,6 +5,7 @@ namespace reticle::cli {
 namespace {
 
 constexpr int kMostClients = 16384;
+constexpr int kStudyRepeats = 30;
 
 void AddWorkFlags(CLI::App& app, load::Work& work) {
   app.option_defaults()->group("Each client's work");
@@ -62,7 +63,7 @@ Action AddLoadFlags(CLI::App& app) {
                                        "Each on its own connection; several counts make a sweep")
       ->type_name("N[,N...]")
       ->default_str("1");
-  CLI::Option* repeats = AddCount(app, "--repeats", options->repeats, 1, load::kMostRepeats,
+  CLI::Option* repeats = AddCount(app, "--repeats", options->repeats, 1, INT32_MAX,
                                   "Of each measurement; two or more give 90% confidence intervals");
   AddReal(app, "--precision", options->precision, 0, 1,
           "Stop repeating once the rate is known to this fraction, such as 0.02");
@@ -87,7 +88,7 @@ Action AddLoadFlags(CLI::App& app) {
       return absl::InvalidArgumentError("--subpixel needs --scan conical");
     }
     if (options->study && repeats->empty()) {
-      options->repeats = load::kMostRepeats;
+      options->repeats = kStudyRepeats;
       if (app.count("--precision") == 0) options->precision = 0.02;
     }
     if (options->study && app.count("--duration") + app.count("--frames") == 0) {

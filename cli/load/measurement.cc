@@ -13,7 +13,7 @@
 namespace reticle::load {
 namespace {
 
-constexpr size_t kFewestRepeatsToJudge = 5;
+constexpr int kFewestRepeatsToJudge = 5;
 
 class SessionPlayer final : public Player {
  public:
@@ -101,8 +101,8 @@ absl::StatusOr<std::vector<ReticleSet>> MakeImageSets(const Work& work) {
 }
 
 bool PreciseEnough(const Measurement& so_far) {
-  if (so_far.rates.size() < kFewestRepeatsToJudge) return false;
-  const Estimate rate = EstimateMean(so_far.rates);
+  if (so_far.rates.count() < kFewestRepeatsToJudge) return false;
+  const Estimate rate = so_far.rates.estimate();
   return *rate.margin < so_far.of.precision * rate.mean;
 }
 
@@ -147,9 +147,9 @@ absl::StatusOr<Measurement> Measure(const Client& client, const Case& what) {
     total.seconds += tally.seconds;
     total.slowest_client =
         repeat == 0 ? tally.slowest_client : std::min(total.slowest_client, tally.slowest_client);
-    result.rates.push_back(tally.rate());
-    result.p50s.push_back(tally.latencies.Quantile(0.5).count());
-    result.p99s.push_back(tally.latencies.Quantile(0.99).count());
+    result.rates.Add(tally.rate());
+    result.p50s.Add(tally.latencies.Quantile(0.5).count());
+    result.p99s.Add(tally.latencies.Quantile(0.99).count());
     result.session = players.front()->status();
     for (int index = 0; index < what.clients; ++index) {
       const std::span<const Witness> witnesses = players[index]->witnesses();

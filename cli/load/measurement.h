@@ -3,9 +3,9 @@
 
 #include <cstdint>
 #include <string>
-#include <vector>
 
 #include "cli/load/simulation.h"
+#include "cli/load/statistics.h"
 #include "cli/load/trial.h"
 #include "reticle/client.h"
 
@@ -24,10 +24,10 @@ struct Case {
 struct Measurement {
   Case of;
   Tally total;
-  // For each repeat.
-  std::vector<double> rates;
-  std::vector<double> p50s;
-  std::vector<double> p99s;
+  // Each repeat adds one value to these.
+  RunningMean rates;
+  RunningMean p50s;
+  RunningMean p99s;
 
   int64_t verified = 0;
   int64_t mismatches = 0;

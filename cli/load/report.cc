@@ -14,7 +14,7 @@ using Object = nlohmann::ordered_json;
 // The figures that both kinds of report give.
 struct Figures {
   explicit Figures(const Measurement& measurement)
-      : rate(EstimateMean(measurement.rates)), total(measurement.total) {
+      : rate(measurement.rates.estimate()), total(measurement.total) {
     const Work& work = measurement.of.work;
     gigaflops = rate.mean * work.samples * static_cast<double>(2 * work.reticle.pixels() - 1) / 1e9;
     const auto frames = static_cast<double>(std::max<int64_t>(total.frames(), 1));
@@ -32,8 +32,8 @@ struct Figures {
   double gigaflops, bytes, batch, queue, device, network;
 };
 
-Object Interval(std::span<const double> values) {
-  const Estimate estimate = EstimateMean(values);
+Object Interval(const RunningMean& values) {
+  const Estimate estimate = values.estimate();
   if (!estimate.margin) return nullptr;
   return {estimate.mean - *estimate.margin, estimate.mean + *estimate.margin};
 }
@@ -50,7 +50,7 @@ Object ToJson(const Measurement& measurement) {
           {"update", ToString(work.update)},
           {"type", ToString(work.type)},
           {"samples", work.samples},
-          {"repeats", measurement.rates.size()},
+          {"repeats", measurement.rates.count()},
           {"seconds", total.seconds},
           {"frames", total.frames()},
           {"frames_per_second", figures.rate.mean},

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <numbers>
 
 namespace reticle::load {
 namespace {
@@ -10,11 +10,40 @@ namespace {
 // Bucket i is centred on exp(i / 100) microseconds.
 constexpr double kBucketsPerLog = 100;
 
-// The 95th percentile of Student's t, for 1 to 29 degrees of freedom.
-constexpr double kStudent[kMostRepeats - 1] = {
-    6.314, 2.920, 2.353, 2.132, 2.015, 1.943, 1.895, 1.860, 1.833, 1.812,
-    1.796, 1.782, 1.771, 1.761, 1.753, 1.746, 1.740, 1.734, 1.729, 1.725,
-    1.721, 1.717, 1.714, 1.711, 1.708, 1.706, 1.703, 1.701, 1.699};
+// From this many degrees of freedom on, the expansion below is exact to 15 digits.
+constexpr int kFreedomForExpansion = 1000;
+
+// The chance that Student's t lies within sqrt(freedom) * tan(angle) of zero. Its density in the
+// angle is a power of the cosine, and integrating that by parts raises the power by two at a time.
+double ChanceWithin(double angle, int freedom) {
+  const double sine = std::sin(angle);
+  const double cosine = std::cos(angle);
+  const bool odd = freedom % 2 == 1;
+  double chance = odd ? 2 * angle / std::numbers::pi : sine;
+  double step = odd ? 2 * sine * cosine / std::numbers::pi : sine * cosine * cosine / 2;
+  for (int reached = odd ? 1 : 2; reached < freedom; reached += 2) {
+    chance += step;
+    step *= cosine * cosine * (reached + 1) / (reached + 2);
+  }
+  return chance;
+}
+
+// Fisher's expansion of the 95th percentile about the normal distribution's, in 1 / freedom.
+double ExpandedPercentile(double freedom) {
+  constexpr double kNormal = 1.6448536269514727;
+  constexpr double kSquare = kNormal * kNormal;
+  constexpr double kTerms[] = {
+      (kSquare + 1) / 4, ((5 * kSquare + 16) * kSquare + 3) / 96,
+      (((3 * kSquare + 19) * kSquare + 17) * kSquare - 15) / 384,
+      ((((79 * kSquare + 776) * kSquare + 1482) * kSquare - 1920) * kSquare - 945) / 92160};
+  double sum = 1;
+  double power = 1;
+  for (const double term : kTerms) {
+    power /= freedom;
+    sum += term * power;
+  }
+  return kNormal * sum;
+}
 
 }  // namespace
 
@@ -44,14 +73,27 @@ Microseconds Latencies::Quantile(double share) const {
   return {};
 }
 
-Estimate EstimateMean(std::span<const double> values) {
-  const auto n = static_cast<double>(values.size());
-  Estimate estimate{std::accumulate(values.begin(), values.end(), 0.0) / n};
-  if (values.size() < 2) return estimate;
-  double squares = 0;
-  for (const double value : values) squares += (value - estimate.mean) * (value - estimate.mean);
-  estimate.margin = kStudent[values.size() - 2] * std::sqrt(squares / (n - 1) / n);
-  return estimate;
+double StudentPercentile95(int freedom) {
+  if (freedom >= kFreedomForExpansion) return ExpandedPercentile(freedom);
+  double low = 0;
+  double high = std::numbers::pi / 2;
+  for (int halving = 0; halving < 60; ++halving) {
+    const double middle = (low + high) / 2;
+    (ChanceWithin(middle, freedom) < 0.9 ? low : high) = middle;
+  }
+  return std::sqrt(freedom) * std::tan(low);
+}
+
+// This is Welford's method, which loses no digits when the values are close together.
+void RunningMean::Add(double value) {
+  const double deviation = value - mean_;
+  mean_ += deviation / ++count_;
+  squares_ += deviation * (value - mean_);
+}
+
+Estimate RunningMean::estimate() const {
+  if (count_ < 2) return {mean_};
+  return {mean_, StudentPercentile95(count_ - 1) * std::sqrt(squares_ / (count_ - 1) / count_)};
 }
 
 }  // namespace reticle::load

@@ -4,7 +4,6 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <vector>
 
 namespace reticle::load {
@@ -28,7 +27,8 @@ class Latencies {
   Microseconds max_{};
 };
 
-inline constexpr int kMostRepeats = 30;
+// The 95th percentile of Student's t with this many degrees of freedom, which must be 1 or more.
+double StudentPercentile95(int freedom);
 
 struct Estimate {
   double mean = 0;
@@ -36,8 +36,19 @@ struct Estimate {
   std::optional<double> margin;
 };
 
-// Of 1 to kMostRepeats values.
-Estimate EstimateMean(std::span<const double> values);
+// The mean of any number of values, in constant memory.
+class RunningMean {
+ public:
+  void Add(double value);
+
+  int count() const { return count_; }
+  Estimate estimate() const;
+
+ private:
+  int count_ = 0;
+  double mean_ = 0;
+  double squares_ = 0;  // The sum of the squared deviations from the mean.
+};
 
 }  // namespace reticle::load
 

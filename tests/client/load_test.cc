@@ -5,7 +5,9 @@
 #include <thread>
 
 #include "cli/load/command.h"
+#include "cli/load/measurement.h"
 #include "cli/load/verifier.h"
+#include "reticle/embedded.h"
 #include "tests/support/status_matchers.h"
 
 namespace reticle::load {
@@ -93,11 +95,50 @@ TEST(Statistics, QuantilesAreWithinHalfAPercent) {
   EXPECT_EQ(all.max().count(), 10000);
 }
 
+// The expected values are scipy.stats.t.ppf(0.95, freedom), from SciPy 1.17.
+TEST(Statistics, StudentsPercentileIsSciPys) {
+  const std::pair<int, double> expected[] = {
+      {1, 6.313751514675037},        {2, 2.9199855803537242},        {3, 2.3533634348018233},
+      {4, 2.1318467863266495},       {29, 1.6991270265334972},       {30, 1.697260886593957},
+      {100, 1.6602343260853392},     {999, 1.646380345427535},       {1000, 1.6463788172854643},
+      {1000000, 1.6448551507220404}, {2147483646, 1.644853627661033}};
+  for (const auto& [freedom, percentile] : expected) {
+    EXPECT_NEAR(StudentPercentile95(freedom), percentile, 1e-12) << freedom;
+  }
+}
+
 TEST(Statistics, IntervalIsStudents) {
-  const double values[] = {9, 10, 11, 14};
-  EXPECT_EQ(EstimateMean(values).mean, 11);
-  EXPECT_NEAR(*EstimateMean(values).margin, 2.353 * std::sqrt(14.0 / 3) / 2, 1e-12);
-  EXPECT_FALSE(EstimateMean({values, 1}).margin);
+  RunningMean values;
+  values.Add(9);
+  EXPECT_EQ(values.estimate().mean, 9);
+  EXPECT_FALSE(values.estimate().margin);
+  for (const double value : {10, 11, 14}) values.Add(value);
+  EXPECT_EQ(values.estimate().mean, 11);
+  EXPECT_NEAR(values.estimate().margin.value_or(0), 2.3533634348018233 * std::sqrt(14.0 / 3) / 2,
+              1e-12);
+}
+
+// The squares of these values differ only in digits that a double does not hold.
+TEST(Statistics, ManyCloseValuesKeepTheirSpread) {
+  RunningMean values;
+  for (int i = 0; i < 10000; ++i) values.Add(i % 2 == 0 ? 1e9 + 1 : 1e9 - 1);
+  EXPECT_EQ(values.count(), 10000);
+  EXPECT_NEAR(values.estimate().mean, 1e9, 1e-3);
+  EXPECT_NEAR(values.estimate().margin.value_or(0), StudentPercentile95(9999) / std::sqrt(9999),
+              1e-6);
+}
+
+TEST(Measurement, RepeatsHaveNoCapAndStopWhenPreciseEnough) {
+  const Client client = Must(StartEmbedded({.backend = "cpu", .threads = 1}));
+  Case what{.work = {.reticle = {8, 8}}, .pace = {.warm_up = 0s, .frames = 2}, .repeats = 100};
+  const Measurement all = Must(Measure(client, what));
+  EXPECT_EQ(all.rates.count(), 100);
+  EXPECT_EQ(all.total.frames(), 200);
+  EXPECT_EQ(all.mismatches, 0);
+
+  // No five rates are so scattered that their margin is three times their mean.
+  what.precision = 3;
+  EXPECT_EQ(Must(Measure(client, what)).rates.count(), 5);
 }
 
 TEST(Capacity, SearchFindsEveryThreshold) {
