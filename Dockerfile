@@ -7,7 +7,8 @@ ARG RUNTIME_BASE=debian:12-slim
 
 FROM ${BUILD_BASE} AS build
 USER root
-RUN apt-get update -qq && apt-get install -qq --no-install-recommends binutils xz-utils
+RUN apt-get update -qq \
+ && apt-get install -qq --no-install-recommends binutils ca-certificates xz-utils
 RUN micromamba create --yes --quiet --prefix /opt/cuda --override-channels --channel conda-forge \
       cuda-nvcc-impl=13.0 cuda-cudart-static=13.0 cuda-version=13.0
 
@@ -26,6 +27,8 @@ RUN toolchain/with conda cmake --preset release -DRETICLE_TESTS=OFF -DRETICLE_BE
 FROM ${RUNTIME_BASE}
 # For `reticle --ca system`.
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /usr/share/doc/ca-certificates/copyright /usr/share/doc/ca-certificates/
+# The programs, their libraries, and those libraries' notices in THIRD_PARTY_NOTICES.txt.
 COPY --from=build /src/build/bundle/reticle /opt/reticle
 # NVIDIA_VISIBLE_DEVICES is left unset: with it, a container that asked for no GPU would get all.
 ENV PATH=/opt/reticle/bin:/usr/local/bin:/usr/bin:/bin NVIDIA_DRIVER_CAPABILITIES=compute,utility

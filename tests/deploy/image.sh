@@ -18,7 +18,9 @@ make_bases() {
   "${buildah[@]}" add --quiet "$base" "$(debian_root)" /
   "${buildah[@]}" commit --quiet "$base" localhost/runtime-base
   "${buildah[@]}" copy --quiet "$base" "$(realpath "$micromamba")" /usr/bin/micromamba
-  "${buildah[@]}" copy --quiet "$base" /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+  # Behind a proxy or a mirror, the build must trust what this host trusts.
+  "${buildah[@]}" copy --quiet "$base" /etc/ssl/certs/ca-certificates.crt \
+    /usr/local/share/ca-certificates/host.crt
   # The compiler cache tells locales apart.
   "${buildah[@]}" config --env "LANG=${LANG:-C.UTF-8}" "$base"
   "${buildah[@]}" commit --quiet --rm "$base" localhost/build-base
@@ -44,6 +46,12 @@ du -sh "$files" "$files/opt/reticle"
 tools=$(find "$files" -name nvcc -o -name 'cc1*' -o -name 'libcudart*' -o -name 'libcublas*')
 [[ -z $tools ]] || fail "The image holds build tools: $tools"
 grep -q 'libcuda\.so' "$files/opt/reticle/bin/reticled" || fail "The server has no CUDA back end."
+
+notices=$files/opt/reticle/THIRD_PARTY_NOTICES.txt
+for name in libgrpc.so libstdc++.so cli11 nlohmann_json cuda-cudart-static 'NVIDIA CUDA Toolkit'; do
+  grep -qF "$name" "$notices" || fail "The image has no notice for $name."
+done
+[[ -s $files/usr/share/doc/ca-certificates/copyright ]] || fail "The certificates have no notice."
 
 # The loader's log says where the server looks for the driver. An empty folder stands for GKE's.
 mkdir "$scratch/driver"
