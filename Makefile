@@ -8,8 +8,8 @@ PRESET ?= release
 WITH := toolchain/with $(TOOLCHAIN)
 BUILD := $(if $(filter release,$(PRESET)),build,build/$(PRESET))
 
-.PHONY: build configure test test-cpp test-wheel wheel demo bundle lint format fuzz check-deploy \
-  check-released check-released-server clean
+.PHONY: build configure test test-cpp test-wheel wheel demo bundle docs lint format fuzz \
+  check-deploy check-released check-released-server clean
 
 build: configure
 	$(WITH) cmake --build --preset $(PRESET)
@@ -27,6 +27,7 @@ test-cpp: build
 
 test-wheel: build wheel
 	$(WITH) scripts/test-python --wheel build/dist/*.whl $(BUILD)/bin
+	$(WITH) scripts/test-python --wheel build/dist/*.whl $(BUILD)/bin ../../tests/system/test_tutorial.py
 
 wheel:
 	$(WITH) scripts/wheel
@@ -37,6 +38,9 @@ demo: configure
 
 bundle: build
 	$(WITH) scripts/bundle $(BUILD)
+
+docs:
+	toolchain/with docs scripts/docs
 
 lint: build
 	toolchain/with lint scripts/lint $(BUILD)
