@@ -164,13 +164,7 @@ absl::Status SessionState::CheckScene(const Scene& scene) const {
                      " pixels of ", ToString(scene.type()), ", but the session was opened for ",
                      ToString(shape), " of ", ToString(opening_.type)));
   }
-  for (const Rect& rect : scene.changes().value_or(std::span<const Rect>())) {
-    if (Contains(shape, rect)) continue;
-    return absl::InvalidArgumentError(absl::StrCat("the rectangle of ", ToString(rect),
-                                                   " is empty or leaves the ", ToString(shape),
-                                                   " scene"));
-  }
-  return absl::OkStatus();
+  return CheckChanges(scene.changes().value_or(std::span<const Rect>()), shape);
 }
 
 absl::Status SessionState::Send(const Scene& scene, const Samples& samples, Transport::Wait wait) {

@@ -1,4 +1,4 @@
-# What `cmake --install` installs and `cpack` packs: the components `client` and `programs`.
+# What `cmake --install` installs and `cpack` packs: the components `client`, `c` and `programs`.
 
 option(RETICLE_INSTALL "Make the install rules" ${PROJECT_IS_TOP_LEVEL})
 if(NOT RETICLE_INSTALL)
@@ -23,11 +23,12 @@ configure_package_config_file(cmake/reticle-config.cmake.in reticle-config.cmake
                               INSTALL_DESTINATION ${package_dir} PATH_VARS proto_dir)
 # A program written against one release works with every later one.
 write_basic_package_version_file(reticle-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES ${PROJECT_BINARY_DIR}/reticle-config.cmake
-              ${PROJECT_BINARY_DIR}/reticle-config-version.cmake
-        DESTINATION ${package_dir} COMPONENT client)
+set(package_files ${PROJECT_BINARY_DIR}/reticle-config.cmake
+                  ${PROJECT_BINARY_DIR}/reticle-config-version.cmake)
+install(FILES ${package_files} DESTINATION ${package_dir} COMPONENT client)
 
 if(NOT RETICLE_CLIENT_ONLY)
+  include(client/c/Install.cmake)
   # They go on finding libraries that are not the system's. scripts/bundle makes a copy that moves.
   set_target_properties(reticled reticle PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS reticled reticle RUNTIME COMPONENT programs)

@@ -114,6 +114,16 @@ absl::Status CheckLayerCount(int64_t layers, const Limits& limits) {
   return CheckLimit("layers in a frame", layers, limits.layers_per_frame, "--max-layers-per-frame");
 }
 
+absl::Status CheckChanges(std::span<const Rect> rects, Shape scene) {
+  for (const Rect& rect : rects) {
+    if (Contains(scene, rect)) continue;
+    return absl::InvalidArgumentError(absl::StrCat("the rectangle of ", ToString(rect),
+                                                   " is empty or leaves the ", ToString(scene),
+                                                   " scene"));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckOneEach(absl::string_view name, size_t values, int64_t count,
                           absl::string_view items) {
   if (values == 0 || static_cast<int64_t>(values) == count) return absl::OkStatus();

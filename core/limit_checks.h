@@ -29,6 +29,8 @@ absl::Status CheckValues(std::span<const float> values);
 absl::Status AnglesNeedARecipe();
 absl::Status CheckSampleCount(int64_t samples, const Limits& limits);
 absl::Status CheckLayerCount(int64_t layers, const Limits& limits);
+// For the rectangles outside which a caller says that its scene has not changed.
+absl::Status CheckChanges(std::span<const Rect> rects, Shape scene);
 // For a list that is empty, or has a value for each of `count` items, such as "samples".
 absl::Status CheckOneEach(absl::string_view name, size_t values, int64_t count,
                           absl::string_view items);

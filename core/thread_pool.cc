@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <exception>
 
+#include "absl/cleanup/cleanup.h"
 #include "core/float_environment.h"
 
 namespace reticle {
@@ -13,17 +15,30 @@ struct ThreadPool::Loop {
   std::atomic<int64_t> next = 0;
   int helpers = 0;  // Guarded by the pool's mutex.
 
+  std::atomic_flag failed = {};
+  std::exception_ptr failure = nullptr;  // Written by the thread that sets `failed`.
+
   void Work() {
     const StandardFloatEnvironment environment;
-    for (int64_t i = next++; i < count; i = next++) body(i);
+    try {
+      for (int64_t i = next++; i < count; i = next++) body(i);
+    } catch (...) {
+      next = count;
+      if (!failed.test_and_set()) failure = std::current_exception();
+    }
   }
 };
 
 ThreadPool::ThreadPool(int helpers) {
+  // If one cannot be started, those before it are joined, and so must be told to end.
+  absl::Cleanup unless_all_started = [this] { Stop(); };
   for (int i = 0; i < helpers; ++i) helpers_.emplace_back([this] { Help(); });
+  std::move(unless_all_started).Cancel();
 }
 
-ThreadPool::~ThreadPool() {
+ThreadPool::~ThreadPool() { Stop(); }
+
+void ThreadPool::Stop() {
   const MutexLock lock(mutex_);
   stopping_ = true;
   loop_added_.notify_all();
@@ -32,10 +47,11 @@ ThreadPool::~ThreadPool() {
 void ThreadPool::ForEach(int64_t count, absl::FunctionRef<void(int64_t)> body) {
   Loop loop{count, body};
   const int64_t wanted = std::min<int64_t>(count - 1, std::ssize(helpers_));
-  if (wanted <= 0) {
-    loop.Work();
-    return;
-  }
+  wanted > 0 ? Share(loop, wanted) : loop.Work();
+  if (loop.failure != nullptr) std::rethrow_exception(loop.failure);
+}
+
+void ThreadPool::Share(Loop& loop, int64_t wanted) {
   {
     const MutexLock lock(mutex_);
     loops_.push_back(&loop);

@@ -31,12 +31,16 @@ class ThreadPool {
   }
 
   // Calls `body` once for each of 0 to count - 1, on this thread and any idle helpers, in the
-  // standard floating-point environment, and returns when all are done.
+  // standard floating-point environment, and returns when all are done. An exception on any of
+  // them, such as std::bad_alloc, ends the loop, and is thrown again here.
   void ForEach(int64_t count, absl::FunctionRef<void(int64_t)> body);
 
  private:
   struct Loop;
 
+  // Works through the loop with up to `wanted` helpers.
+  void Share(Loop& loop, int64_t wanted);
+  void Stop();
   void Help();
   Loop* Join();
 

@@ -23,6 +23,7 @@ ServerInfo LocalEngine::Info() const {
 absl::StatusOr<LocalEngine::BorrowedLane> LocalEngine::BorrowLane() {
   MutexLock lock(mutex_);
   if (free_lanes_.empty() && lanes_made_ < most_lanes_) {
+    free_lanes_.reserve(lanes_made_ + 1);  // A lane is returned by a destructor, which cannot fail.
     absl::StatusOr<std::unique_ptr<Lane>> lane = backend_->NewLane();
     if (lane.ok()) {
       ++lanes_made_;

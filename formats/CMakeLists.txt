@@ -22,7 +22,7 @@ set(decoders
   fits.cc fits_image.cc fits_screen.cc hdf5.cc hdf5_chunks.cc hdf5_dataset.cc hdf5_handle.cc
   hdf5_sources.cc jpeg.cc mat.cc mat73.cc mat_screen.cc mat_sparse.cc mat_variable.cc mrc.cc
   npy.cc npz.cc pgm.cc picture.cc png.cc raw.cc text.cc text_labels.cc text_matrix.cc tiff.cc
-  tiff_description.cc tiff_page.cc tiff_pixels.cc transpose.cc)
+  tiff_description.cc tiff_page.cc tiff_pixels.cc)
 list(TRANSFORM decoders PREPEND decoders/)
 
 reticle_library(formats

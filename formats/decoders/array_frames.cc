@@ -9,7 +9,7 @@
 #include "core/summation.h"
 #include "formats/decoders/array.h"
 #include "formats/decoders/axis_roles.h"
-#include "formats/decoders/transpose.h"
+#include "util/transpose.h"
 #include "formats/errors.h"
 #include "util/host.h"
 #include "util/status_macros.h"

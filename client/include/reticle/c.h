@@ -165,7 +165,7 @@ int reticle_client_options_set_backend(reticle_client_options* options, const ch
 // In place: the number of the CUDA device.
 int reticle_client_options_set_device(reticle_client_options* options, int32_t device);
 
-// In place: how many threads the CPU uses, up to 4,096. The default, 0, is one for each core.
+// In place: how many threads the CPU uses, up to 1,024. The default, 0, is one for each core.
 int reticle_client_options_set_threads(reticle_client_options* options, int32_t threads);
 
 // In place: one of the engine's limits, such as "sets_per_session". The error for an unknown name

@@ -1,11 +1,11 @@
-#ifndef RETICLE_FORMATS_DECODERS_TRANSPOSE_H_
-#define RETICLE_FORMATS_DECODERS_TRANSPOSE_H_
+#ifndef RETICLE_UTIL_TRANSPOSE_H_
+#define RETICLE_UTIL_TRANSPOSE_H_
 
 #include <cstddef>
 #include <cstdint>
 #include <span>
 
-namespace reticle::formats {
+namespace reticle {
 
 // Values of 1, 2, 4, 8 or 16 bytes, row after row, at any alignment.
 struct MatrixView {
@@ -24,6 +24,6 @@ void Transpose(const MatrixView& from, std::byte* to, int64_t to_row_stride);
 void Scatter(const std::byte* from, std::span<const int64_t> sides, int value_bytes, std::byte* to,
              std::span<const int64_t> to_strides);
 
-}  // namespace reticle::formats
+}  // namespace reticle
 
-#endif  // RETICLE_FORMATS_DECODERS_TRANSPOSE_H_
+#endif  // RETICLE_UTIL_TRANSPOSE_H_

@@ -1,11 +1,11 @@
-#include "formats/decoders/transpose.h"
+#include "util/transpose.h"
 
 #include <algorithm>
 #include <cstring>
 #include <utility>
 #include <vector>
 
-namespace reticle::formats {
+namespace reticle {
 namespace {
 
 constexpr int kVectorBytes = 16;  // Every 64-bit processor has these.
@@ -15,7 +15,11 @@ constexpr int kCacheLineBytes = 64;
 template <int kHalf, typename Vector, int... kLane>
 Vector Interleave(Vector a, Vector b, std::integer_sequence<int, kLane...> /*lanes*/) {
   constexpr int kLanes = sizeof...(kLane);
+#ifdef __clang__
   return __builtin_shufflevector(a, b, (kHalf * kLanes / 2 + kLane / 2 + kLane % 2 * kLanes)...);
+#else  // GCC has that only from version 12, and the client is built with older ones.
+  return __builtin_shuffle(a, b, Vector{(kHalf * kLanes / 2 + kLane / 2 + kLane % 2 * kLanes)...});
+#endif
 }
 
 // A square with a vector for each row. Interleaving its upper rows with its lower ones, once for
@@ -170,4 +174,4 @@ void Transpose(const MatrixView& from, std::byte* to, int64_t to_row_stride) {
   }
 }
 
-}  // namespace reticle::formats
+}  // namespace reticle

@@ -1,0 +1,57 @@
+// The header's constants, as C++'s enumerations.
+#ifndef RETICLE_CLIENT_C_CONSTANTS_H_
+#define RETICLE_CLIENT_C_CONSTANTS_H_
+
+#include <initializer_list>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "reticle/c.h"
+#include "reticle/reticle.h"
+
+namespace reticle::c {
+
+enum class Order { kRowMajor, kColumnMajor };
+
+// The constants of a kind are numbered from `first`, in the sequence of their enumeration.
+template <typename Enum>
+absl::StatusOr<Enum> FromConstant(int value, int first, std::initializer_list<const char*> names) {
+  if (value >= first && value - first < std::ssize(names)) return static_cast<Enum>(value - first);
+  return absl::InvalidArgumentError(
+      absl::StrCat(value, " was given in place of ", absl::StrJoin(names, " or ")));
+}
+
+inline absl::StatusOr<PixelType> ToPixelType(int type) {
+  return FromConstant<PixelType>(
+      type, RETICLE_UINT8,
+      {"RETICLE_UINT8", "RETICLE_UINT16", "RETICLE_FLOAT32", "RETICLE_FLOAT64"});
+}
+
+inline absl::StatusOr<Order> ToOrder(int order) {
+  return FromConstant<Order>(order, RETICLE_ROW_MAJOR,
+                             {"RETICLE_ROW_MAJOR", "RETICLE_COLUMN_MAJOR"});
+}
+
+inline absl::StatusOr<Edge> ToEdge(int edge) {
+  return FromConstant<Edge>(edge, RETICLE_EDGE_ERROR, {"RETICLE_EDGE_ERROR", "RETICLE_EDGE_ZERO"});
+}
+
+inline absl::StatusOr<Missing> ToMissing(int missing) {
+  return FromConstant<Missing>(missing, RETICLE_MISSING_NAN,
+                               {"RETICLE_MISSING_NAN", "RETICLE_MISSING_SKIP"});
+}
+
+inline absl::StatusOr<Interpolation> ToInterpolation(int interpolation) {
+  return FromConstant<Interpolation>(
+      interpolation, RETICLE_NEAREST,
+      {"RETICLE_NEAREST", "RETICLE_BILINEAR", "RETICLE_BICUBIC", "RETICLE_AREA"});
+}
+
+inline absl::StatusOr<LayerMode> ToLayerMode(int mode) {
+  return FromConstant<LayerMode>(mode, RETICLE_ADD, {"RETICLE_ADD", "RETICLE_OCCLUDE"});
+}
+
+}  // namespace reticle::c
+
+#endif  // RETICLE_CLIENT_C_CONSTANTS_H_

@@ -1,0 +1,40 @@
+#ifndef RETICLE_CLIENT_C_IMAGE_FORMAT_H_
+#define RETICLE_CLIENT_C_IMAGE_FORMAT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "client/c/constants.h"
+
+namespace reticle::c {
+
+// How the caller's images lie in memory, one after another.
+struct ImageFormat {
+  Shape shape;
+  PixelType type = PixelType::kFloat32;
+  Order order = Order::kRowMajor;
+
+  // From the header's constants. The shape is not checked.
+  static absl::StatusOr<ImageFormat> Of(Shape shape, int type, int order);
+
+  int64_t bytes() const { return shape.pixels() * PixelBytes(type); }
+  bool is_column_major() const { return order == Order::kColumnMajor; }
+
+  // Checks that the argument `pixels` is `images` such images.
+  absl::Status Check(const void* pixels, size_t size, int64_t images) const;
+
+  // Copies one image of the caller's to one that is row-major; or only a rectangle that is inside.
+  void ToRows(const void* from, void* to) const;
+  void ToRows(const void* from, void* to, Rect part) const;
+  // The other way.
+  void FromRows(const void* from, void* to) const;
+
+  // Describes `frames` of them as a stack, with no copy.
+  Stack AsStack(const void* pixels, int64_t frames) const;
+};
+
+}  // namespace reticle::c
+
+#endif  // RETICLE_CLIENT_C_IMAGE_FORMAT_H_

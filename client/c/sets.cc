@@ -1,0 +1,217 @@
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "client/c/handles.h"
+
+// NOLINTNEXTLINE(readability-identifier-naming): the header names it.
+struct reticle_set_builder {
+  reticle::ReticleSetBuilder builder;
+  reticle::Shape shape;
+};
+
+namespace reticle::c {
+namespace {
+
+absl::StatusOr<ImageFormat> FormatOfSet(int32_t count, Shape shape, int type, int order,
+                                        double full_scale) {
+  RETICLE_RETURN_IF_ERROR(CheckSetShape(shape, count, WidestLimits()));
+  if (!(full_scale > 0 && std::isfinite(full_scale))) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "full_scale is ", full_scale, ", but must be above 0; 1 takes the pixels as they are"));
+  }
+  return ImageFormat::Of(shape, type, order);
+}
+
+// Turns one reticle of the caller's into row-major float32.
+void ToFloats(const ImageFormat& format, const void* pixels, double full_scale,
+              std::span<float> out) {
+  if (format.type == PixelType::kFloat32 && full_scale == 1)
+    return format.ToRows(pixels, out.data());
+  WithPixelType(format.type, [&]<typename T>(T /*pixel*/) {
+    const auto rows = std::make_unique_for_overwrite<T[]>(out.size());
+    format.ToRows(pixels, rows.get());
+    std::transform(rows.get(), rows.get() + out.size(), out.begin(),
+                   [&](T pixel) { return static_cast<float>(pixel / full_scale); });
+  });
+}
+
+absl::StatusOr<ReticleSet> Copied(const ImageFormat& format, int32_t count, double full_scale,
+                                  const std::byte* pixels) {
+  const int64_t each = format.shape.pixels();
+  if (format.type == PixelType::kUint8) {
+    std::span bytes(reinterpret_cast<const uint8_t*>(pixels), count * each);
+    std::vector<uint8_t> rows;
+    if (format.is_column_major()) {
+      rows.resize(bytes.size());
+      for (int64_t i = 0; i < count; ++i) format.ToRows(&bytes[i * each], &rows[i * each]);
+      bytes = rows;
+    }
+    return ReticleSet::FromBytes(format.shape, bytes, full_scale);
+  }
+  std::vector<float> floats(count * each);
+  for (int64_t i = 0; i < count; ++i) {
+    ToFloats(format, pixels + i * format.bytes(), full_scale,
+             std::span(floats).subspan(i * each, each));
+  }
+  return ReticleSet::FromPixels(format.shape, std::move(floats));
+}
+
+// The caller's loader. The last set or session that shares it frees its state.
+struct Loader {
+  reticle_load load;
+  std::shared_ptr<void> state;
+  ImageFormat format;
+
+  // Gives `use` one reticle, in the caller's format.
+  absl::Status operator()(int32_t index, absl::FunctionRef<void(const void*)> use) const {
+    const auto pixels = std::make_unique_for_overwrite<std::byte[]>(format.bytes());
+    RETICLE_RETURN_IF_ERROR(CheckCallback(load(state.get(), index, pixels.get(), format.bytes()),
+                                          "load", absl::StatusCode::kFailedPrecondition));
+    use(pixels.get());
+    return absl::OkStatus();
+  }
+};
+
+absl::StatusOr<ReticleSet> Loaded(const Loader& loader, int32_t count, double full_scale,
+                                  const SetCheck& check) {
+  if (loader.format.type == PixelType::kUint8) {
+    const auto load_bytes = [loader](int32_t index, std::span<uint8_t> out) {
+      return loader(index, [&](const void* pixels) { loader.format.ToRows(pixels, out.data()); });
+    };
+    return ReticleSet::FromByteLoader(loader.format.shape, count, load_bytes, full_scale, check);
+  }
+  const auto load_floats = [loader, full_scale](int32_t index, std::span<float> out) {
+    return loader(index,
+                  [&](const void* pixels) { ToFloats(loader.format, pixels, full_scale, out); });
+  };
+  return ReticleSet::FromLoader(loader.format.shape, count, load_floats, check);
+}
+
+absl::StatusOr<reticle_set> AsHandle(absl::StatusOr<ReticleSet> set) {
+  RETICLE_RETURN_IF_ERROR(set.status());
+  return reticle_set{*std::move(set)};
+}
+
+}  // namespace
+}  // namespace reticle::c
+
+using reticle::c::ImageFormat;
+
+int reticle_set_create(int32_t count, int32_t height, int32_t width, int type, int order,
+                       double full_scale, const void* pixels, size_t bytes, reticle_set** set) {
+  return reticle::c::Create(set, [&]() -> absl::StatusOr<reticle_set> {
+    RETICLE_ASSIGN_OR_RETURN(
+        const ImageFormat format,
+        reticle::c::FormatOfSet(count, {height, width}, type, order, full_scale));
+    RETICLE_RETURN_IF_ERROR(format.Check(pixels, bytes, count));
+    return reticle::c::AsHandle(
+        reticle::c::Copied(format, count, full_scale, static_cast<const std::byte*>(pixels)));
+  });
+}
+
+int reticle_set_create_from_loader(int32_t count, int32_t height, int32_t width, int type,
+                                   int order, double full_scale, reticle_load load,
+                                   reticle_free_state free_state, void* state,
+                                   reticle_session* for_session, reticle_set** set) {
+  // It owns the state from here, so that every way out frees it.
+  const auto free = [free_state](void* owned) {
+    if (free_state != nullptr) free_state(owned);
+  };
+  absl::Cleanup unless_shared = [&] { free(state); };
+  return reticle::c::Create(set, [&]() -> absl::StatusOr<reticle_set> {
+    RETICLE_ASSIGN_OR_RETURN(
+        const ImageFormat format,
+        reticle::c::FormatOfSet(count, {height, width}, type, order, full_scale));
+    RETICLE_REQUIRE(load);
+    reticle::SetCheck check;
+    if (for_session != nullptr) {
+      RETICLE_RETURN_IF_ERROR(reticle::c::Borrow(for_session, [&] {
+        check = reticle::FitsPool(for_session->client.client, for_session->session);
+        return absl::OkStatus();
+      }));
+    }
+    std::move(unless_shared).Cancel();
+    return reticle::c::AsHandle(
+        reticle::c::Loaded({load, {state, free}, format}, count, full_scale, check));
+  });
+}
+
+void reticle_set_destroy(reticle_set* set) { delete set; }
+
+int reticle_set_shape(const reticle_set* set, int32_t* count, int32_t* height, int32_t* width) {
+  return reticle::c::Call([&] {
+    RETICLE_REQUIRE(set);
+    RETICLE_REQUIRE(count);
+    RETICLE_REQUIRE(height);
+    RETICLE_REQUIRE(width);
+    *count = set->set.count();
+    *height = set->set.shape().height;
+    *width = set->set.shape().width;
+    return absl::OkStatus();
+  });
+}
+
+int reticle_set_digest(const reticle_set* set, void* digest, size_t bytes) {
+  return reticle::c::Call([&] {
+    RETICLE_REQUIRE(set);
+    const auto& own = set->set.digest().bytes;
+    RETICLE_RETURN_IF_ERROR(reticle::c::CheckArray("digest", digest, bytes, "bytes",
+                                                   {std::ssize(own)},
+                                                   [] { return std::string("a SHA-256"); }));
+    std::memcpy(digest, own.data(), bytes);
+    return absl::OkStatus();
+  });
+}
+
+int reticle_set_read(const reticle_set* set, int32_t index, int order, float* pixels, size_t size) {
+  return reticle::c::Call([&] {
+    RETICLE_REQUIRE(set);
+    if (index < 0 || index >= set->set.count()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("there is no reticle ", index, "; the set has 0 to ", set->set.count() - 1));
+    }
+    const reticle::Shape shape = set->set.shape();
+    RETICLE_ASSIGN_OR_RETURN(const ImageFormat format,
+                             ImageFormat::Of(shape, RETICLE_FLOAT32, order));
+    RETICLE_RETURN_IF_ERROR(
+        reticle::c::CheckArray("pixels", pixels, size, "elements", {shape.pixels()},
+                               [&] { return "a reticle of " + ToString(shape); }));
+    std::vector<float> rows(size);
+    RETICLE_RETURN_IF_ERROR(set->set.Load(index, rows));
+    format.FromRows(rows.data(), pixels);
+    return absl::OkStatus();
+  });
+}
+
+int reticle_set_builder_create(int32_t count, int32_t height, int32_t width,
+                               reticle_set_builder** builder) {
+  return reticle::c::Create(builder, [&]() -> absl::StatusOr<reticle_set_builder> {
+    const reticle::Shape shape{height, width};
+    RETICLE_RETURN_IF_ERROR(reticle::CheckSetShape(shape, count, reticle::WidestLimits()));
+    return reticle_set_builder{{shape, count}, shape};
+  });
+}
+
+void reticle_set_builder_destroy(reticle_set_builder* builder) { delete builder; }
+
+int reticle_set_builder_put(reticle_set_builder* builder, int32_t index, int type, int order,
+                            const void* pixels, size_t bytes) {
+  return reticle::c::Modify(builder, [&](reticle_set_builder& handle) {
+    RETICLE_ASSIGN_OR_RETURN(const ImageFormat format, ImageFormat::Of(handle.shape, type, order));
+    RETICLE_RETURN_IF_ERROR(format.Check(pixels, bytes, 1));
+    std::vector<float> floats(handle.shape.pixels());
+    reticle::c::ToFloats(format, pixels, 1, floats);
+    return handle.builder.Set(index, floats);
+  });
+}
+
+int reticle_set_builder_build(const reticle_set_builder* builder, reticle_set** set) {
+  return reticle::c::Create(set, [&]() -> absl::StatusOr<reticle_set> {
+    RETICLE_REQUIRE(builder);
+    return reticle::c::AsHandle(builder->builder.Build());
+  });
+}

@@ -1,0 +1,66 @@
+// Reading MATLAB's arguments, and raising its errors. An error does not return, so whatever a call
+// makes is kept in `held`, where it is found and freed.
+#ifndef RETICLE_CLIENT_MATLAB_ARGUMENTS_H_
+#define RETICLE_CLIENT_MATLAB_ARGUMENTS_H_
+
+#include <reticle/c.h>
+#include <stddef.h>
+
+#include "mex.h"
+
+// The handles of the call in progress.
+extern struct Held {
+  reticle_client_options* client_options;
+  reticle_client* client;
+  reticle_session_options* session_options;
+  reticle_session* session;
+  reticle_set* set;
+  reticle_samples* samples;
+  reticle_scene_options* scene_options;
+  reticle_stack* stack;
+  reticle_info* info;
+} held;
+
+void free_held(void);
+
+// Raises reticle:INVALID_ARGUMENT.
+void refuse(const char* format, ...) __attribute__((noreturn, format(printf, 1, 2)));
+// Raises the library's error, as reticle:UNAVAILABLE or the like, unless the code is RETICLE_OK.
+void check(int code);
+
+// Arguments that are pairs of a name and a value.
+typedef struct {
+  int count;
+  const mxArray** items;
+} Pairs;
+
+// `names` has the names that are allowed, each after a space.
+Pairs read_pairs(int count, const mxArray* items[], const char* names);
+// NULL if it was not given.
+const mxArray* value_of(Pairs pairs, const char* name);
+
+// MATLAB frees what these return when the call ends.
+const char* read_text(const mxArray* value, const char* name);
+const double* read_numbers(const mxArray* value, const char* name);
+double read_number(const mxArray* value, const char* name);
+int32_t to_integer(double number, const char* name);
+int32_t read_integer(const mxArray* value, const char* name);
+// A height and a width; one number is both.
+void read_size(const mxArray* value, int32_t* height, int32_t* width);
+// One of `words`, each after a space, as a constant. They are numbered from `first`.
+int read_choice(const mxArray* value, const char* name, const char* words, int first);
+
+// An array of row x column x anything. Classes that the library lacks are converted to double.
+typedef struct {
+  const mxArray* array;
+  const void* pixels;
+  size_t bytes;
+  int type;
+  int32_t height;
+  int32_t width;
+  int64_t count;
+} Images;
+
+Images read_images(const mxArray* value, const char* name);
+
+#endif  // RETICLE_CLIENT_MATLAB_ARGUMENTS_H_
