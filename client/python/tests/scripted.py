@@ -11,6 +11,7 @@ from reticle._address import Endpoint
 from reticle._edits import apply
 from reticle._link import Answer
 from reticle._network import Network
+from reticle._outage import OutageLog, OutageWatch
 from reticle._router import Router
 from reticle._status import BreakError, SilenceError, node_error
 
@@ -58,7 +59,10 @@ class World:
             self.seconds += math.ceil(pause * TICKS_PER_SECOND) / TICKS_PER_SECOND
 
         budget = self.scenario.get("retry_budget", 30)
-        network = Network("pool", self.endpoints, self, TIMEOUT_SECONDS, budget, 1, self.on_retry)
+        watch = OutageWatch(OutageLog("pool", lambda: self.seconds))
+        network = Network(
+            "pool", self.endpoints, self, TIMEOUT_SECONDS, budget, 1, self.on_retry, watch
+        )
         return Router(network, lambda: self.seconds, sleep, uniform)
 
     def metadata(self):

@@ -43,10 +43,11 @@ def peak_memory(most_bytes):
 
 
 @contextlib.contextmanager
-def ctrl_c_while_in(function):
+def ctrl_c_while_in(function, after=0):
     """Repeats SIGINT until one lands there: one that comes just before a wait does not end it.
 
-    Nor does one that lands in a finalizer, where Python discards any exception.
+    Nor does one that lands in a finalizer, where Python discards any exception. The first
+    comes `after` that many seconds.
     """
     landed, done, main = threading.Event(), threading.Event(), threading.get_ident()
 
@@ -56,6 +57,7 @@ def ctrl_c_while_in(function):
             raise KeyboardInterrupt
 
     def press():
+        done.wait(after)
         while not done.wait(0.1):
             if not landed.is_set():
                 signal.pthread_kill(main, signal.SIGINT)

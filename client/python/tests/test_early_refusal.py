@@ -130,8 +130,8 @@ def test_the_scene_and_the_number_of_sets_count(small):
     with small.open(SIDES) as session, pytest.raises(LimitError, match="--device-memory"):
         session.attach(masks)
     with small.open((1, 1)) as session:
-        for _ in range(64):
-            session.attach([[1]])
+        for value in range(64):
+            session.attach([[value]])
         with pytest.raises(LimitError, match="--max-sets-per-session"):
             session.attach(masks)
     assert masks.read == 0

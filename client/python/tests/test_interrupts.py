@@ -17,12 +17,15 @@ from support import assert_same_bits, ctrl_c_while_in, reference, wait_until, wh
 STATEFUL = {
     str(Path(reticle.__file__).with_name(f"_{name}.py"))
     for name in (
+        "attachments",
         "blame",
         "direct",
         "edits",
         "failover",
         "journal",
         "link",
+        "outage",
+        "pipeline",
         "remote",
         "scene_copy",
         "session",
@@ -75,6 +78,23 @@ def test_an_interrupt_at_every_line(client, rng, method):
         for scene in (first, second)[: session.uncollected]:
             assert_same_bits(session.collect(), reference(scene, masks, [0, 1]))
     assert line > (8 if session.status.address == "this process" else 40)
+
+
+def test_an_interrupt_at_every_line_of_a_map_leaves_no_frame_behind(client, rng):
+    masks = whole_numbers(rng, (2, 20, 40))
+    session = client.open((20, 40), np.float32)
+    wheel = session.attach(masks)
+    for line in itertools.count():
+        scenes = whole_numbers(rng, (4, 20, 40))
+        session.submit(scenes[0], wheel)
+        loop = session.map(scenes[1:], wheel)
+        if not interrupted_at(line, lambda: list(loop)):  # noqa: B023
+            break
+        mixed = np.hstack([scenes[1, :, :16], scenes[2, :, 16:32], scenes[3, :, 32:]])
+        assert_same_bits(list(session.map([mixed], wheel)), [reference(mixed, masks, [0, 1])])
+        assert session.uncollected == 1
+        assert_same_bits(session.collect(), reference(scenes[0], masks, [0, 1]))
+    assert line > 40
 
 
 def test_grpc_never_runs_on_the_thread_that_gets_the_interrupts(start_server):

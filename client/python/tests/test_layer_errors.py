@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import reticle
-from reticle import InvalidArgumentError, Layer, LimitError
+from reticle import ArgumentTypeError, InvalidArgumentError, Layer, LimitError
 from support import SERVER_IS_RELEASED, peak_memory
 
 pytestmark = pytest.mark.skipif(SERVER_IS_RELEASED, reason="it draws no layers")
@@ -15,8 +15,6 @@ BAD_FIELDS = [
     ({"index": 2}, "layer 3: there is no image 2; the set has 0 to 1"),
     ({"index": [0, -1]}, "layer 4: there is no image -1; the set has 0 to 1"),
     ({"index": 2**32}, "layer 3: there is no image 4294967296; the set has 0 to 1"),
-    ({"index": 0.5}, "layer 3: there is no image 0.5; the set has 0 to 1"),
-    ({"index": True}, "layer 3: the index must hold integers, not bool"),
     ({"dx": np.nan}, "layer 3: dx is nan"),
     ({"dx": [[0, 0], [0, np.nan]], "dy": [[0], [np.inf]]}, "layer 5: dy is inf"),
     ({"angle": -np.inf}, "layer 3: the angle is -inf"),
@@ -28,17 +26,23 @@ BAD_FIELDS = [
     ({"scale": [1 / 64, 0.0156]}, f"layer 4: a scale of 0.0156 {PAST}"),
     ({"mode": "oclude"}, "layer 3: the mode must be add or occlude"),
     ({"mode": ["add", "Add"]}, "layer 4: the mode must be add or occlude"),
-    ({"mode": 1}, "layer 3: the mode must be add or occlude"),
-    ({"dx": None}, "layer 3: dx must hold real numbers, not object"),
-    ({"dx": 10**400}, "layer 3: dx must hold real numbers, not object"),
-    ({"dy": "1"}, "layer 3: dy must hold real numbers, not <U1"),
-    ({"gain": 1j}, "layer 3: the gain must hold real numbers, not complex128"),
     ({"dx": np.ma.masked}, "layer 3: dx has a masked value, but only pixels may be masked"),
     (
         {"dx": [1, 2], "gain": range(10**30)},
         f"layer 3: fields of the shapes (2,), ({10**30},) do not broadcast together",
     ),
 ]
+PASS = "pass an array, or a list, of bool, integers or floats"
+WRONG_KINDS = [
+    ({"index": 0.5}, "layer 3: there is no image 0.5; the set has 0 to 1"),
+    ({"index": True}, "layer 3: the index must hold integers, not bool"),
+    ({"mode": 1}, 'layer 3: the mode must be "add" or "occlude", not int'),
+    ({"dx": None}, f"layer 3: dx must hold real numbers, not None; {PASS}"),
+    ({"dx": 10**400}, f"layer 3: dx must hold real numbers, not object; {PASS}"),
+    ({"dy": "1"}, f"layer 3: dy must hold real numbers, not str; {PASS}"),
+    ({"gain": 1j}, f"layer 3: the gain must hold real numbers, not complex; {PASS}"),
+]
+BAD_FIELDS += WRONG_KINDS
 
 
 @pytest.fixture
@@ -66,6 +70,8 @@ def test_bad_fields(session, fields, message):
     dots = session.attach(np.ones((2, 1, 1)))
     layers = [Layer(dots), Layer(dots, [0, 1]), Layer(dots, **fields), Layer(dots, 9)]
     kind = LimitError if "limit" in message else InvalidArgumentError
+    if any(fields is wrong for wrong, _ in WRONG_KINDS):
+        kind = ArgumentTypeError
     assert refusal(session, dots, layers) == (kind, message)
 
 
@@ -79,12 +85,13 @@ def test_bad_sets_and_lists(shared_client, session):
     for layers, message in [
         ([Layer(dots), Layer(released)], "layer 1: set 2 is not attached"),
         (Layer(foreign, dx=[0, 1]), "layer 0: set 1 is not attached"),
-        (Layer(angles_only), "layer 0: there is no image 0; the set has none"),
         (Layer(np.ones((1, 1))), "layer 0: the set must come from Session.attach; it is ndarray"),
         ([Layer(dots, [0, 0]), dots], "layer 2: it must be a Layer, not AttachedSet"),
         (dots, "layers must be a Layer or a list of them, not AttachedSet"),
     ]:
-        assert refusal(session, dots, layers) == (InvalidArgumentError, message)
+        assert refusal(session, dots, layers) == (ArgumentTypeError, message)
+    no_image = "layer 0: there is no image 0; the set has none"
+    assert refusal(session, dots, Layer(angles_only)) == (InvalidArgumentError, no_image)
     kind, message = refusal(session, dots, Layer(dots, dx=[[1], [2, 3]]))
     assert kind is InvalidArgumentError
     assert message.startswith("layer 0: dx must be an array")

@@ -89,7 +89,9 @@ def test_reticles(client, rng, dtype):
             reticle.ReticleSet.from_array(masks),
             loaded,
         ):
-            assert_same_bits(session.process(scene, session.attach(form).spin()), expected)
+            wheel = session.attach(form)
+            assert_same_bits(session.process(scene, wheel), expected)
+            session.release(wheel)
             assert_same_bits(client.apply(scene, form), expected)
         for form in masks[0], reticle.Recipe(masks[0], 1):
             assert_same_bits(session.process(scene, session.attach(form).spin()), expected[:1])

@@ -9,13 +9,15 @@ from reticle import InvalidArgumentError, NodeError, UnavailableError
 from reticle._address import Endpoint, resolve
 from reticle._credentials import Credentials
 from reticle._network import Network
+from reticle._outage import OutageLog, OutageWatch
 from reticle._router import Router
 
 
 def new_router(budget, seed=0, endpoints=lambda: [Endpoint(name, name) for name in "abc"]):
     """A router, and the list of its pauses, which alone make its time pass."""
     pauses = []
-    network = Network("pool", endpoints, Credentials(), 1, budget, 1, None)
+    watch = OutageWatch(OutageLog("pool"))
+    network = Network("pool", endpoints, Credentials(), 1, budget, 1, None, watch)
     return Router(network, lambda: sum(pauses), pauses.append, random.Random(seed).random), pauses
 
 

@@ -24,7 +24,6 @@ CODES = {
     reticle.UnavailableError: "UNAVAILABLE",
     ThrownError: "THROW",
 }
-RETICLES = reticle.ReticleSet.from_array(np.ones((2, *SHAPE)))
 
 
 class Player:
@@ -58,7 +57,9 @@ class Player:
         self.session = reticle.Session(transport, request)
 
     def attach(self):
-        self.spins.append(self.session.attach(RETICLES).spin(0, 1))
+        # Each differs from those attached, since equal pixels would give the same set.
+        reticles = np.full((2, *SHAPE), len(self.spins), np.float32)
+        self.spins.append(self.session.attach(reticles).spin(0, 1))
 
     def release(self):
         self.session.release(self.spins[-1].set)

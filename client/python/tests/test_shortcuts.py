@@ -34,10 +34,12 @@ def test_masks_of_one_byte_travel_small_and_have_the_bits_of_floats(
     assert compact.digest == floats.digest
     np.testing.assert_array_equal(np.concatenate(list(compact.blocks())), masks)
     with client.open(scene.shape) as session:
-        radiances = session.process(scene, session.attach(compact).spin())
+        wheel = session.attach(compact)
+        radiances = session.process(scene, wheel.spin())
         assert session.status.upload_bytes == pytest.approx(
             4 * BYTES if SERVER_IS_RELEASED else size, abs=50
         )
+        session.release(wheel)  # Or the floats would give the same set.
         assert_same_bits(radiances, session.process(scene, session.attach(floats).spin()))
 
 

@@ -19,7 +19,9 @@ from ._node import Limits, MemoryUse, Node, ServerInfo, SessionInfo, SessionStat
 from ._samples import AttachedSet, Samples
 from ._session import Session
 from ._sets import Recipe, ReticleSet
+from ._version import __version__
 from .errors import (
+    ArgumentTypeError,
     AuthenticationError,
     FrameLostError,
     InvalidArgumentError,
@@ -33,6 +35,7 @@ from .errors import (
 )
 
 __all__ = [
+    "ArgumentTypeError",
     "AttachedSet",
     "AuthenticationError",
     "Client",
@@ -57,5 +60,6 @@ __all__ = [
     "StateError",
     "Timings",
     "UnavailableError",
+    "__version__",
     "apply",
 ]

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._client import Client
-from ._sets import ReticleSet
+from ._sets import Recipe, ReticleSet
+from ._settings import check_target
 from ._stacks import Frames, Progress
 
 # Starting an engine can take longer than a job, so each process keeps one.
@@ -16,7 +17,7 @@ _in_place: dict[int, Client] = {}
 
 def apply(
     frames: Frames,
-    masks: ReticleSet | ArrayLike,
+    masks: ReticleSet | Recipe | ArrayLike,
     *,
     dx: ArrayLike = 0,
     dy: ArrayLike = 0,
@@ -31,7 +32,8 @@ def apply(
         frames: (..., height, width), with any strides. A memmap, an h5py dataset or a Zarr array is
             read a block at a time, and so may be larger than memory. So is a list of frames, or an
             iterator, whose first frame's type must hold the rest.
-        masks: (..., height, width). They are centred on the frames, and may be smaller.
+        masks: (..., height, width), a ReticleSet or a Recipe. They are centred on the frames, and
+            may be smaller.
         dx: Pixels to the right, whole or not: one value for all the masks, or one for each.
         dy: Likewise, upwards.
         edge: Whether a mask that leaves the frames is an error, or sees darkness there.
@@ -41,6 +43,7 @@ def apply(
         progress: True shows a line on standard error. A function is given the frames done and the
             frames in all, after each block; for an iterator the second is 0 until the end.
     """
+    check_target(target)
     target = target or os.getenv("RETICLE_TARGET")
     client = Client(target) if target else _in_place.get(os.getpid())
     if client is None:

@@ -1,7 +1,9 @@
 """Turns what callers pass into what the protocol can carry, or says why it cannot."""
 
+import contextlib
 import operator
 import os
+import reprlib
 from collections.abc import Sequence
 from typing import Any, SupportsIndex
 
@@ -9,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ._arrays import as_sliceable, describe, read_numbers, read_pixels, refuse_masked, shape_of
-from .errors import InvalidArgumentError, LimitError
+from ._kinds import kind_of, wrong_kind
+from .errors import ArgumentTypeError, InvalidArgumentError, LimitError
 
 File = str | os.PathLike[str]
 Shape = tuple[int, int]
@@ -29,7 +32,8 @@ def integer(
     try:
         number = operator.index(value)
     except TypeError:
-        raise InvalidArgumentError(f"{what} must be an integer, not {value!r}") from None
+        shown = repr(value) if isinstance(value, float) else kind_of(value)
+        raise ArgumentTypeError(f"{what} must be an integer, not {shown}") from None
     if not least <= number <= most:
         raise InvalidArgumentError(f"{what} must be {least} to {most}, not {number}")
     return number
@@ -50,20 +54,25 @@ def integer_array(values: ArrayLike, what: str) -> NDArray[np.int64]:
     """A copy. Whole floats pass, so that the result of `np.round` does; nothing is rounded here."""
     array = read_numbers(values, what)
     if array.dtype.kind == "b":
-        raise InvalidArgumentError(f"{what} must hold integers, not bool")
+        raise ArgumentTypeError(f"{what} must hold integers, not bool")
     if array.dtype.kind != "f" and not np.count_nonzero(array.astype(np.int32) != array):
         return array.astype(np.int64)
     wide = array.astype(np.float64)
     good = (wide >= _INT32_MIN) & (wide <= _INT32_MAX) & (wide == np.rint(wide))
     if not good.all():
         at = int(good.argmin())
-        raise InvalidArgumentError(f"{what}: value {at}, {array.flat[at]}, is not a 32-bit integer")
+        kind = InvalidArgumentError if wide.flat[at].is_integer() else ArgumentTypeError
+        raise kind(f"{what}: value {at}, {array.flat[at]}, is not a 32-bit integer")
     return array.astype(np.int64)
 
 
 def image_shape(shape: Sequence[int], what: str) -> Shape:
-    if shape_of(shape) != (2,):
-        raise InvalidArgumentError(f"the shape of a {what} is (height, width), not {shape!r}")
+    if len(given := shape_of(shape)) > 1:
+        raise wrong_kind(f"the shape of a {what}", "(height, width)", shape, "pass its .shape")
+    if given != (2,):
+        raise ArgumentTypeError(
+            f"the shape of a {what} is (height, width), not {reprlib.repr(shape)}"
+        )
     height, width = (integer(side, f"a side of the {what}") for side in shape)
     if min(height, width) < 1:
         raise InvalidArgumentError(f"a {what} of {height} x {width} has no pixels")
@@ -77,12 +86,28 @@ def image_shape(shape: Sequence[int], what: str) -> Shape:
 
 def pixel_type(dtype: DTypeLike) -> np.dtype[Any]:
     """The narrowest of the protocol's types that holds `dtype`."""
-    if isinstance(dtype, str):  # `can_cast` would take a NumPy string as a value, not as a name.
-        dtype = np.dtype(dtype)
+    named = _numpy_type(dtype)
     for candidate in _PIXEL_TYPES:
-        if np.can_cast(dtype, candidate):
+        if np.can_cast(named, candidate):
             return candidate
-    raise InvalidArgumentError(f"a scene cannot be {np.dtype(dtype)}; float64 is the widest type")
+    raise ArgumentTypeError(f"a scene cannot be {named}; float64 is the widest type")
+
+
+def _numpy_type(dtype: Any) -> np.dtype[Any]:
+    """An array stands for its type, and a PyTorch type for NumPy's that holds it."""
+    if isinstance(dtype, np.ndarray | np.generic) and not isinstance(dtype, str):
+        return np.dtype(dtype.dtype)
+    if type(dtype).__module__ == "torch" and type(dtype).__name__ == "dtype":
+        dtype = str(dtype).removeprefix("torch.").replace("bfloat16", "float32")
+    # NumPy would take None for float64.
+    if dtype is not None:
+        with contextlib.suppress(TypeError, ValueError, SyntaxError):
+            named: np.dtype[Any] = np.dtype(dtype)
+            return named
+    raise ArgumentTypeError(
+        "dtype must be a NumPy type, such as np.float32 or scene.dtype, "
+        f"not {reprlib.repr(dtype)}; leave it out for float64"
+    )
 
 
 def scene_array(
@@ -96,7 +121,9 @@ def scene_array(
         array = pixels = read_pixels(array, what)
         if np.can_cast(pixels.dtype, dtype):
             return pixels.astype(dtype, copy=False)
-    raise InvalidArgumentError(
+    # With the right shape, it is the type that is wrong.
+    is_misshapen = len(array.shape) == 2 and array.shape != shape
+    raise (InvalidArgumentError if is_misshapen else ArgumentTypeError)(
         f"{what} is {describe(array)}, but the session was opened for {shape} of {dtype.name}"
     )
 
@@ -107,9 +134,9 @@ def rectangles(values: ArrayLike, shape: Shape) -> Rects:
     if isinstance(values, list) and len(values) <= 8 and all(map(_is_four_ints, values)):
         rects = list(map(list, values))
     else:
-        given = shape_of(values)
+        given = shape_of(values, "changed")
         if given[1:] != (4,) and 0 not in given:
-            raise InvalidArgumentError("changed must be a list of (top, left, height, width)")
+            raise ArgumentTypeError("changed must be a list of (top, left, height, width)")
         array = integer_array(values, "changed")
         rects = array.tolist() if array.size else []
     for top, left, height, width in rects:

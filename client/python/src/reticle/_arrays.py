@@ -9,7 +9,9 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import InvalidArgumentError
+from ._dlpack import from_tensor, is_shareable, is_tensor
+from ._kinds import kind_of
+from .errors import ArgumentTypeError, InvalidArgumentError
 
 _SEQUENCES = (list, tuple, range, deque)
 # No mask can be inside one of these.
@@ -30,7 +32,7 @@ class Sliceable(Protocol):
     def __getitem__(self, index: Any, /) -> Any: ...
 
 
-def shape_of(values: Any) -> tuple[int, ...]:
+def shape_of(values: Any, what: str = "an array") -> tuple[int, ...]:
     """In a list the first item speaks for the rest, so converting it may still fail."""
     if type(values) is np.ndarray:
         return tuple(values.shape)
@@ -43,7 +45,11 @@ def shape_of(values: Any) -> tuple[int, ...]:
         values = values[0]
     if isinstance(values, (int, float, list, tuple)):
         return shape
-    return (*shape, *(values.shape if hasattr(values, "shape") else np.shape(values)))
+    # A set has a shape too, but is no array.
+    is_array = hasattr(values, "__getitem__") or hasattr(values, "__array__")
+    if not (is_array and hasattr(values, "shape")) or isinstance(values, type):
+        values = from_tensor(values, what) if is_tensor(values) else np.asarray(values)
+    return (*shape, *values.shape)
 
 
 def as_sliceable(values: Any, what: str) -> Sliceable:
@@ -51,11 +57,12 @@ def as_sliceable(values: Any, what: str) -> Sliceable:
     if type(values) is not np.ndarray:
         if isinstance(values, _SEQUENCES):
             return Listed(values, what)
-        if isinstance(values, np.matrix) or not (
+        can_slice = (
             isinstance(getattr(values, "dtype", None), np.dtype)
             and hasattr(values, "shape")
             and hasattr(values, "__getitem__")
-        ):
+        )
+        if not can_slice or isinstance(values, np.matrix) or is_shareable(values):
             return read_pixels(values, what)
     _check_real(values.dtype, what)
     array: Sliceable = values
@@ -131,7 +138,7 @@ class Listed:
 
     def __init__(self, items: Any, what: str) -> None:
         self.items = list(items) if isinstance(items, deque) else items
-        self.shape = shape_of(items)
+        self.shape = shape_of(items, what)
         self._what = what
 
     @cached_property
@@ -169,7 +176,11 @@ def _read(values: Any, what: str, unmask: _Unmask) -> NDArray[Any]:
         raise
     except (ValueError, RecursionError) as error:
         raise InvalidArgumentError(f"{what} must be an array: {error}") from None
-    _check_real(array.dtype, what)
+    if array.dtype.kind not in "buif":
+        # NumPy wraps what is no array in one with no dimensions.
+        # An int is wrapped too if it is too large, and naming its type would mislead.
+        is_wrapped = not array.ndim and not isinstance(values, np.ndarray | np.generic | int)
+        raise _not_real(what, kind_of(values) if is_wrapped else array.dtype)
     return array
 
 
@@ -179,6 +190,8 @@ def _unmask(values: Any, what: str, unmask: _Unmask) -> Any:
         if _PLAIN_TYPES.issuperset(map(type, values)):
             return values
         return [_unmask(item, what, unmask) for item in values]
+    if is_tensor(values):
+        return from_tensor(values, what)
     array = np.asanyarray(values)
     # Not `isinstance`, which would make every program import numpy.ma.
     return unmask(array, what) if hasattr(array, "filled") else array
@@ -191,4 +204,12 @@ def _fill(array: Any, what: str) -> Any:
 
 def _check_real(dtype: np.dtype[Any], what: str) -> None:
     if dtype.kind not in "buif":
-        raise InvalidArgumentError(f"{what} must hold real numbers, not {dtype}")
+        raise _not_real(what, dtype)
+
+
+def _not_real(what: str, found: object) -> ArgumentTypeError:
+    advice = {
+        "AttachedSet": "a set's pixels are its .source",
+        "Samples": "samples go after the scene",
+    }.get(str(found), "pass an array, or a list, of bool, integers or floats")
+    return ArgumentTypeError(f"{what} must hold real numbers, not {found}; {advice}")

@@ -2,36 +2,32 @@
 
 import itertools
 import math
-import os
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from importlib.util import find_spec
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ._arguments import File, image_shape, integer, pixel_type
 from ._arrays import Sliceable, as_sliceable, read_numbers, shape_of
+from ._kinds import check_choice, text, wrong_kind
 from ._limit_checks import check_reticle_count, check_sample_count
 from ._node import Limits, ServerInfo
-from ._room import AskNodes
 from ._session import Session
-from ._sets import ReticleSet
-from ._stacks import Frames, Iterated, Progress, as_frames
-from ._transport import BackendOptions, OpenRequest, Pool
-from .errors import InvalidArgumentError, NodeError, ReticleError, StateError
-
-Backend = Literal["auto", "cuda", "cpu"]
-
-# The pure package has no engine. The platform wheel is the same package with this module added.
-_HAS_ENGINE = find_spec("._engine", __package__) is not None
-# As for reticled's --device and --threads.
-_MOST_DEVICES_OR_THREADS = 1024
+from ._sets import Recipe, ReticleSet
+from ._settings import Backend, Settings
+from ._stacks import Frames, Iterated, Progress, as_frames, check_progress
+from ._transport import OpenRequest
+from .errors import ArgumentTypeError, InvalidArgumentError, NodeError, ReticleError, StateError
 
 
 class Client:
     """It holds no connection: each session has its own. Threads may share it.
+
+    It can be pickled, or copied, which gives an open client with the same arguments and no
+    sessions. A token from the environment or a file is not in the pickle: the other side reads its
+    own. One with no target computes on the host that unpickles it.
 
     Args:
         target: Addresses with commas between: HOST[:PORT], [IPV6]:PORT or unix:PATH. A name may
@@ -73,36 +69,35 @@ class Client:
         device: int = 0,
         threads: int = 0,
     ) -> None:
-        if backend not in get_args(Backend):
-            raise InvalidArgumentError(f"backend is 'auto', 'cuda' or 'cpu', not {backend!r}")
-        if not (timeout > 0 and keepalive > 0 and retry_budget >= 0):
-            raise InvalidArgumentError(
-                "timeout and keepalive must be positive, and retry_budget at least zero"
-            )
-        target = target or os.getenv("RETICLE_TARGET", "")
-        options = BackendOptions(
+        self._settings = Settings(
+            target,
+            token,
+            token_file,
+            ca,
+            certificate,
+            key,
+            timeout,
+            retry_budget,
+            keepalive,
+            on_retry,
             backend,
-            integer(device, "device", 0, _MOST_DEVICES_OR_THREADS),
-            integer(threads, "threads", 0, _MOST_DEVICES_OR_THREADS),
-        )
-        # Each half is imported only if it is used: neither gRPC nor CUDA is quick to load.
-        self._pool: Pool
-        self._ask_nodes: AskNodes | None = None
-        if _HAS_ENGINE and not target:
-            from ._direct import DirectPool
+            device,
+            threads,
+        ).checked()
+        self._begin()
 
-            self._pool = DirectPool(options)
-        else:
-            from ._credentials import Credentials
-            from ._remote_pool import RemotePool
+    def __repr__(self) -> str:
+        target, backend = self._settings.target, self._settings.backend
+        where = f"for {target!r}" if target else f"on this host, backend={backend!r}"
+        return f"<reticle.Client {where}{', closed' if self._closed else ''}>"
 
-            credentials = Credentials(token, token_file, ca, certificate, key)
-            self._pool = RemotePool(
-                target, credentials, timeout, retry_budget, keepalive, on_retry, options
-            )
-            self._ask_nodes = self._pool.ask_nodes
-        self._sessions: list[weakref.ref[Session]] = []
-        self._closed = False
+    def __getstate__(self) -> dict[str, Any]:
+        live = "_pool", "_ask_nodes", "_sessions", "_closed"
+        return {name: value for name, value in vars(self).items() if name not in live}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._begin()
 
     def __enter__(self) -> "Client":
         return self
@@ -133,21 +128,14 @@ class Client:
             required_features: Names from `Node.features`. A node that lacks one is passed over.
         """
         self._check_open()
-        if edge not in ("error", "zero"):
-            raise InvalidArgumentError(f"edge is 'error' or 'zero', not {edge!r}")
-        _check_missing(missing)
-        features = tuple(required_features)
-        if isinstance(required_features, str) or not all(isinstance(f, str) for f in features):
-            raise InvalidArgumentError(
-                f"required_features is a list of names, not {required_features!r}"
-            )
+        _check_rules(edge, missing)
         request = OpenRequest(
             image_shape(shape, "scene"),
             pixel_type(dtype),
             edge,
-            label,
+            text(label, "label"),
             integer(numerics_version, "numerics_version", least=0),
-            features,
+            _feature_names(required_features),
             missing,
         )
         session = Session(self._pool.open(request), request, self._ask_nodes)
@@ -157,7 +145,7 @@ class Client:
     def apply(
         self,
         frames: Frames,
-        masks: ReticleSet | ArrayLike,
+        masks: ReticleSet | Recipe | ArrayLike,
         *,
         dx: ArrayLike = 0,
         dy: ArrayLike = 0,
@@ -166,16 +154,17 @@ class Client:
         progress: Progress = False,
     ) -> NDArray[np.float64]:
         """`reticle.apply`, with this client's target, credentials and back end."""
-        _check_missing(missing)
+        _check_rules(edge, missing)
+        check_progress(progress)
         stack = as_frames(frames)
-        reticles: ReticleSet | Sliceable
+        reticles: ReticleSet | Recipe | Sliceable
         layout: tuple[int, ...]
-        if isinstance(masks, ReticleSet):
+        if isinstance(masks, ReticleSet | Recipe):
             reticles, layout = masks, (masks.count,)
         else:
             reticles = as_sliceable(masks, "the masks")
             if len(reticles.shape) < 2:
-                raise InvalidArgumentError(f"masks are (..., height, width), not {reticles.shape}")
+                raise ArgumentTypeError(f"masks are (..., height, width), not {reticles.shape}")
             layout = tuple(reticles.shape[:-2])
         if not isinstance(stack, Iterated):
             if 0 in layout:
@@ -206,14 +195,29 @@ class Client:
                 session.close()
         self._pool.close()
 
+    def _begin(self) -> None:
+        self._pool, self._ask_nodes = self._settings.new_pool()
+        self._sessions: list[weakref.ref[Session]] = []
+        self._closed = False
+
     def _check_open(self) -> None:
         if self._closed:
             raise StateError("the client is closed")
 
 
-def _check_missing(missing: str) -> None:
-    if missing not in ("nan", "skip"):
-        raise InvalidArgumentError(f"missing is 'nan' or 'skip', not {missing!r}")
+def _check_rules(edge: str, missing: str) -> None:
+    check_choice(edge, "edge", ("error", "zero"))
+    check_choice(missing, "missing", ("nan", "skip"))
+
+
+def _feature_names(given: Iterable[str]) -> tuple[str, ...]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise wrong_kind("required_features", "a list of names", given)
+    names = tuple(given)
+    for name in names:
+        if not isinstance(name, str):
+            raise wrong_kind("required_features", "a list of names, each a str", name)
+    return names
 
 
 def _check_mask_count(count: int, limits: Limits) -> None:
@@ -226,7 +230,7 @@ def _check_mask_count(count: int, limits: Limits) -> None:
 def _for_each_mask(offsets: ArrayLike, what: str, layout: tuple[int, ...]) -> NDArray[Any] | None:
     if type(offsets) is int and offsets == 0:
         return None
-    shape = shape_of(offsets)
+    shape = shape_of(offsets, what)
     pairs = zip(reversed(shape), reversed(layout), strict=False)
     if len(shape) > len(layout) or any(have not in (1, want) for have, want in pairs):
         raise InvalidArgumentError(

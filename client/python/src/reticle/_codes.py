@@ -53,6 +53,9 @@ class Table:
     def values(self) -> NDArray[np.float32]:
         return self.levels.astype("<f4")
 
+    def equals(self, other: "Table") -> bool:
+        return np.array_equal(self.values, other.values)
+
     def encode(self, masks: NDArray[Any]) -> NDArray[np.uint8]:
         """A contiguous array with a row of bytes for each row of the masks."""
         if len(self.levels) > 2:

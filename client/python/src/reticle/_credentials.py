@@ -3,6 +3,7 @@
 import os
 import re
 from codecs import BOM_UTF8
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,16 +23,18 @@ class Credentials:
     certificate: File | None = None
     key: File | None = None
 
-    def with_environment(self) -> "Credentials":
+    def with_environment(self, defaults: Mapping[str, str]) -> "Credentials":
+        """`defaults` stand in for the TLS variables that this process lacks."""
+        variables = {**defaults, **os.environ}
         token, token_file = self.token, self.token_file
         if not token and not token_file:
             token, token_file = os.getenv("RETICLE_TOKEN"), os.getenv("RETICLE_TOKEN_FILE")
         return Credentials(
             token,
             token_file,
-            self.ca or os.getenv("RETICLE_CA"),
-            self.certificate or os.getenv("RETICLE_CERT"),
-            self.key or os.getenv("RETICLE_KEY"),
+            self.ca or variables.get("RETICLE_CA"),
+            self.certificate or variables.get("RETICLE_CERT"),
+            self.key or variables.get("RETICLE_KEY"),
         )
 
     def tls(self) -> grpc.ChannelCredentials | None:

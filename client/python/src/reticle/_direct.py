@@ -3,13 +3,14 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _engine
 from ._arguments import Rects
+from ._fork import USE_SPAWN, is_forked_child
 from ._node import Limits, MemoryUse, Node, ServerInfo, SessionInfo, SessionStatus, Timings
 from ._samples import AttachedSet, Samples
 from ._sets import Interpolation, Recipe
@@ -49,7 +50,10 @@ class DirectPool:
         try:
             engine = _engine.start(*self._backend)
         except ReticleError as error:
-            raise LocalServerError(f"the engine did not start: {error}") from None
+            message = f"the engine did not start: {error}"
+            if self._backend.name == "cuda" and is_forked_child():
+                message += f"; CUDA does not survive a fork, so if the parent used it, {USE_SPAWN}"
+            raise LocalServerError(message) from None
         # If two threads got here, both take the first's. A lock could be held across a fork.
         return self._engines.setdefault(os.getpid(), engine)
 
@@ -129,6 +133,9 @@ class DirectTransport:
             )
             finish(block)
 
+    def start(self, scene: NDArray[Any], work: Work, changed: Rects | None) -> "_Computed":
+        return _Computed(self.process(scene, work, changed))
+
     def submit(self, scene: NDArray[Any], work: Work, changed: Rects | None) -> None:
         try:
             self._submitted.append(self._compute(scene, work, changed))
@@ -161,6 +168,21 @@ class DirectTransport:
             radiances,
         )
         return radiances, seconds
+
+
+class _Computed(NamedTuple):
+    """A Pending whose work is done."""
+
+    radiances: NDArray[np.float64]
+
+    def is_ready(self) -> bool:
+        return True
+
+    def result(self) -> NDArray[np.float64]:
+        return self.radiances
+
+    def abandon(self) -> None:
+        pass
 
 
 def _node(fields: dict[str, Any]) -> Node:

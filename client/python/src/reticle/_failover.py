@@ -75,6 +75,11 @@ class Failover:
             and self._journal.unanswered_bytes < limits.bytes_in_flight
         )
 
+    @property
+    def has_response(self) -> bool:
+        """Whether the node has sent something that is yet to be read."""
+        return self._link is not None and self._link.has_response
+
     def status(self, timings: Timings) -> SessionStatus:
         return replace(self._status, timings=timings, **vars(self._traffic))
 
@@ -100,11 +105,15 @@ class Failover:
 
     def release(self, attached: AttachedSet) -> None:
         self.await_all()
+        served_by = None
         try:
             if self._link:
                 self._link.release(attached)
+                served_by = self._endpoint.address
         except ReticleError:
             self.disconnect()  # The node then frees the whole session, and the set with it.
+        finally:
+            self._router.network.watch.end(served_by)
         self.sets.remove(attached)
 
     def part_frames(self, samples: Samples) -> int:
@@ -187,6 +196,14 @@ class Failover:
     def _run_on_some_node(self, step: Callable[[Link], None]) -> None:
         """Runs `step` on one node after another, until it works or must not be repeated."""
         self._router.renew()
+        served_by = None
+        try:
+            self._try_nodes(step)
+            served_by = self._endpoint.address
+        finally:
+            self._router.network.watch.end(served_by)
+
+    def _try_nodes(self, step: Callable[[Link], None]) -> None:
         while True:
             moving = not self._link and self._opens > 0
             if not self._link:

@@ -26,6 +26,8 @@ class Frame:
     """Whole scenes, in place of patches. It is dropped once they have an outcome."""
     outcome: Outcome | None = None
     timings: Timings = field(default_factory=Timings)
+    is_abandoned: bool = False
+    """Nobody will ask for its outcome, but later frames may build on its patches."""
 
     @property
     def scenes(self) -> int:

@@ -3,8 +3,10 @@
 The checks, and their words, are those of core/layer_placement.cc.
 """
 
+import dataclasses
 import itertools
 import math
+import reprlib
 from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
@@ -15,14 +17,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._arguments import check_limit
 from ._arrays import read_numbers, shape_of
+from ._kinds import wrong_kind
 from ._node import Limits
 from ._samples import AttachedSet
-from .errors import InvalidArgumentError, LimitError, ReticleError
+from .errors import ArgumentTypeError, InvalidArgumentError, LimitError, ReticleError
 
 Mode = Literal["add", "occlude"]
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Layer:
     """An image of an attached set, of any shape, to be drawn over a scene; or many such.
 
@@ -44,6 +47,17 @@ class Layer:
     gain: ArrayLike = 1
     mode: Mode | Sequence[Mode] | NDArray[np.str_] = "add"
     """Where its value is v, "add" makes a pixel p + gain * v, and "occlude" p * (1 - gain * v)."""
+
+    def __repr__(self) -> str:
+        """It leaves out the defaults, and gives only the shape of an array."""
+        parts = [repr(self.set)]
+        for each in dataclasses.fields(self)[1:]:
+            value = getattr(self, each.name)
+            if shape := tuple(getattr(value, "shape", ())):
+                parts.append(f"{each.name}=<array of {shape}>")
+            elif type(value) is not type(each.default) or value != each.default:
+                parts.append(f"{each.name}={reprlib.repr(value)}")
+        return f"Layer({', '.join(parts)})"
 
 
 Layers = Layer | Sequence[Layer]
@@ -100,9 +114,7 @@ def list_layers(layers: Layers, sets: Collection[AttachedSet], limits: Limits) -
     if isinstance(layers, Layer):
         layers = [layers]
     elif not isinstance(layers, Sequence):
-        raise InvalidArgumentError(
-            f"layers must be a Layer or a list of them, not {type(layers).__name__}"
-        )
+        raise wrong_kind("layers", "a Layer or a list of them", layers)
     shapes, count = _measure(layers)
     if not count:
         return None
@@ -133,9 +145,9 @@ def _measure(layers: Sequence[Layer]) -> tuple[list[_Shape | None], int]:
     try:
         for layer in layers:
             if not isinstance(layer, Layer):
-                raise InvalidArgumentError(f"it must be a Layer, not {type(layer).__name__}")
+                raise wrong_kind("it", "a Layer", layer)
             if not isinstance(layer.set, AttachedSet):
-                raise InvalidArgumentError(
+                raise ArgumentTypeError(
                     f"the set must come from Session.attach; it is {type(layer.set).__name__}"
                 )
             numbers = _numbers(layer)
@@ -146,8 +158,13 @@ def _measure(layers: Sequence[Layer]) -> tuple[list[_Shape | None], int]:
                 shapes.append(shape := _broadcast_shape((*numbers, layer.mode)))
                 count += math.prod(shape)
     except ValueError as error:
-        raise InvalidArgumentError(f"layer {count}: {error}") from None
+        raise _of_layer(count, error) from None
     return shapes, count
+
+
+def _of_layer(place: int, error: ValueError) -> InvalidArgumentError:
+    kind = ArgumentTypeError if isinstance(error, TypeError) else InvalidArgumentError
+    return kind(f"layer {place}: {error}")
 
 
 def _broadcast_shape(fields: Sequence[Any]) -> _Shape:
@@ -189,7 +206,7 @@ def _tabulate(
                 for row, field in zip(table[:, place : place + size], fields, strict=True):
                     row.reshape(shape)[...] = field
             except ValueError as error:
-                raise InvalidArgumentError(f"layer {place}: {error}") from None
+                raise _of_layer(place, error) from None
             place += size
     if plain_places:
         table[:, plain_places] = np.array(plain_values, np.float64).reshape(-1, len(_ROWS)).T
@@ -199,7 +216,7 @@ def _tabulate(
 def _read_numbers(layer: Layer) -> list[NDArray[Any]]:
     arrays = list(map(read_numbers, _numbers(layer), _NUMBER_NAMES))
     if arrays[0].dtype.kind == "b":
-        raise InvalidArgumentError("the index must hold integers, not bool")
+        raise ArgumentTypeError("the index must hold integers, not bool")
     return arrays
 
 
@@ -207,6 +224,9 @@ def _mode_codes(mode: Any) -> int | NDArray[np.int64]:
     if isinstance(mode, str):
         return _MODES.get(mode, _UNKNOWN)
     names = np.array(mode, object)
+    for name in names.flat:
+        if not isinstance(name, str):
+            raise wrong_kind("the mode", '"add" or "occlude"', name)
     codes = np.full(names.shape, _UNKNOWN, np.int64)
     for name, code in _MODES.items():
         codes[names == name] = code
@@ -228,10 +248,11 @@ def _fault(layer: list[float], most_scale: int) -> tuple[type[ReticleError], str
     """What is wrong with a column of the table that failed the check."""
     index, scale, images = layer[_INDEX], layer[_SCALE], int(layer[_IMAGES])
     if images == _UNKNOWN:
-        return InvalidArgumentError, f"set {layer[_SET_ID]:.0f} is not attached"
+        return ArgumentTypeError, f"set {layer[_SET_ID]:.0f} is not attached"
     if not (0 <= index < images and index.is_integer()):
         held = f"0 to {images - 1}" if images else "none"
-        return InvalidArgumentError, f"there is no image {index:.15g}; the set has {held}"
+        kind = InvalidArgumentError if index.is_integer() else ArgumentTypeError
+        return kind, f"there is no image {index:.15g}; the set has {held}"
     for name, value in zip(_NUMBER_NAMES, layer[_INDEX:_MODE], strict=True):
         if not math.isfinite(value):
             return InvalidArgumentError, f"{name} is {value}"

@@ -1,5 +1,6 @@
 """A session on one node: the protocol, with no thought of failover."""
 
+import functools
 import math
 from collections import deque
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from ._edits import Patch, split, wire_bytes
 from ._fallbacks import AsNeighbours, takes_offsets, without_nans
 from ._network import Network
 from ._node import Timings
+from ._outage import HEARTBEAT_SECONDS, SILENCE_SECONDS
 from ._samples import AttachedSet, Samples
 from ._sets import Recipe, resampling_products
 from ._stream import Stream
@@ -50,11 +52,15 @@ class Link:
         self, network: Network, endpoint: Endpoint, opening: OpenRequest, traffic: Traffic
     ) -> None:
         """Opens the session. It adds to `traffic` all that it sends later."""
-        self._stream = Stream(lambda: network.connect(endpoint), network.credentials.metadata())
+        self._stream = Stream(
+            lambda: network.connect(endpoint),
+            network.credentials.metadata(),
+            functools.partial(_report_silence, network, endpoint.address),
+        )
         self._timeout = network.timeout
         self._traffic = traffic
         try:
-            request = _wire.open_request(opening, heartbeat_seconds=self._timeout / 4)
+            request = _wire.open_request(opening, min(self._timeout / 4, HEARTBEAT_SECONDS))
             self._stream.send(_wire.encode(request), self._timeout / 2)
             opened = self._expect("opened", self._timeout / 2)
         except BaseException:
@@ -71,6 +77,10 @@ class Link:
         )
         # For each frame that is due an answer, oldest first. None if it went as it was.
         self._stand_ins: deque[AsNeighbours | None] = deque()
+
+    @property
+    def has_response(self) -> bool:
+        return self._stream.has_response
 
     def attach(self, attached: AttachedSet) -> ReticleError | None:
         """Returns the node's refusal, which is no error of the link. No frame may be unanswered."""
@@ -205,3 +215,10 @@ class Link:
         if "heartbeats" in self.node.features:
             return self._timeout
         return self._timeout + products * _SECONDS_PER_PRODUCT
+
+
+def _report_silence(network: Network, address: str, seconds: float, timeout: float) -> None:
+    # What a node with no heartbeats is allowed for its work does not count as silence.
+    allowance = max(0, timeout - network.timeout)
+    if seconds >= min(SILENCE_SECONDS + allowance, timeout):
+        network.watch.trouble(f"{address}: silent for {seconds:.3g} s", seconds)

@@ -11,6 +11,7 @@ from queue import SimpleQueue
 from typing import IO
 
 from ._address import MOST_SOCKET_PATH_BYTES, Endpoint, resolve, unix_address
+from ._fork import notify_after_fork
 from ._transport import BackendOptions
 from .errors import LocalServerError
 
@@ -50,6 +51,7 @@ class LocalServer:
         self._backend = backend
         self._lock = threading.Lock()
         self._process: _Process | None = None
+        notify_after_fork(self)
 
     def endpoints(self) -> list[Endpoint]:
         with self._lock:
@@ -61,6 +63,10 @@ class LocalServer:
         with self._lock:
             if self._process:
                 self._process.stop()
+
+    def _after_fork(self) -> None:
+        """A child starts its own server. Another thread may have held the lock."""
+        self._lock = threading.Lock()
 
 
 class _Process:

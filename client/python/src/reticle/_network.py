@@ -7,6 +7,7 @@ import grpc
 
 from ._address import Endpoint
 from ._credentials import Credentials
+from ._outage import OutageWatch
 from .errors import NodeError
 
 
@@ -20,6 +21,8 @@ class Network:
     retry_budget: float
     keepalive: float
     on_retry: Callable[[str, NodeError], object] | None
+    watch: OutageWatch
+    """Each session has its own."""
 
     def connect(self, endpoint: Endpoint) -> grpc.Channel:
         """A channel that shares its connection with no other."""

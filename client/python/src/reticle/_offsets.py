@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._arguments import MAX_SIDE
 from ._arrays import read_numbers
-from .errors import InvalidArgumentError
+from .errors import ArgumentTypeError, InvalidArgumentError
 
 MOST_NEIGHBOURS = 4
 
@@ -23,7 +23,7 @@ def read_offsets(values: ArrayLike, what: str) -> NDArray[Any]:
     """A copy: int32 if all are that once rounded, and otherwise float64, not yet rounded."""
     array = read_numbers(values, what)
     if array.dtype.kind == "b":
-        raise InvalidArgumentError(f"{what} must hold real numbers, not bool")
+        raise ArgumentTypeError(f"{what} must hold real numbers, not bool")
     # Most offsets are whole as they stand. The test of size keeps a NaN from the cast.
     if array.dtype.kind != "f" or float(np.abs(array).max(initial=0)) < 2**31:
         narrow = array.astype(np.int32)

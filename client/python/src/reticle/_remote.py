@@ -4,7 +4,7 @@ import functools
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,6 +71,7 @@ class RemoteTransport:
             raise error.raised from error.raised.__cause__
         self._scene = SceneCopy(np.zeros(request.shape, request.dtype))
         self._submitted: deque[Frame] = deque()
+        self._started: deque[Frame] = deque()  # By `start`. It has all that are unanswered.
         self._frame_ids = itertools.count(1)
         self._timings = Timings()
         self._interrupted = False
@@ -129,6 +130,27 @@ class RemoteTransport:
             raise
 
     @_interruptible
+    def start(self, scene: NDArray[Any], work: Work, changed: Rects | None) -> "_InFlight":
+        while self._started and self._started[0].outcome is not None:
+            self._started.popleft()
+        frame = self._send(scene, work, changed)
+        self._started.append(frame)
+        return _InFlight(self, frame)
+
+    @_interruptible
+    def has_answered(self, frame: Frame) -> bool:
+        """Takes in the answers that have come, up to this frame's."""
+        while frame.outcome is None and self._failover.has_response:
+            self._failover.await_oldest()
+        return frame.outcome is not None
+
+    @_interruptible
+    def finish(self, frame: Frame) -> NDArray[np.float64]:
+        while frame.outcome is None:
+            self._failover.await_oldest()
+        return self._deliver(frame)
+
+    @_interruptible
     def submit(self, scene: NDArray[Any], work: Work, changed: Rects | None) -> None:
         self._submitted.append(self._send(scene, work, changed))
 
@@ -140,6 +162,7 @@ class RemoteTransport:
 
     def close(self) -> None:
         self._submitted.clear()
+        self._started.clear()
         self._failover.close()
 
     def _send(
@@ -169,10 +192,30 @@ class RemoteTransport:
         return frame.outcome
 
     def _recover(self) -> None:
-        """Makes the link and the scene's copy anew, and withdraws a frame not yet submitted."""
-        scene = self._journal.keep_only(self._submitted)
+        """Makes the link and the scene's copy anew, and withdraws the last frames if unwanted."""
+        frames = sorted([*self._submitted, *self._started], key=lambda frame: frame.id)
+        while frames and frames[-1].is_abandoned:
+            frames.pop()
+            self._started.pop()
+        scene = self._journal.keep_only(frames)
         self._failover.disconnect()
         self._scene = SceneCopy(scene)
+
+
+class _InFlight(NamedTuple):
+    """A Pending on a node."""
+
+    transport: RemoteTransport
+    frame: Frame
+
+    def is_ready(self) -> bool:
+        return self.transport.has_answered(self.frame)
+
+    def result(self) -> NDArray[np.float64]:
+        return self.transport.finish(self.frame)
+
+    def abandon(self) -> None:
+        self.frame.is_abandoned = True
 
 
 def _check_work(work: Work, limits: Limits) -> None:

@@ -3,16 +3,18 @@
 import functools
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from dataclasses import replace
 
 import grpc
 
-from . import _wire
+from . import _grpc_threads, _wire
 from ._address import Endpoint, look_up, resolve
 from ._credentials import Credentials
 from ._link import Link
 from ._local import LocalServer
 from ._network import Network
 from ._node import ServerInfo
+from ._outage import OutageLog, OutageWatch
 from ._remote import RemoteTransport
 from ._router import Router
 from ._transport import BackendOptions, OpenRequest
@@ -36,21 +38,28 @@ class RemotePool:
         backend: BackendOptions,
     ) -> None:
         self._local = LocalServer(backend)
+        self._outages = OutageLog(target or "its own reticled")
         self._network = Network(
             target,
             functools.partial(resolve, target) if target else self._local.endpoints,
-            credentials.with_environment() if target else Credentials(),
+            credentials,
             min(timeout, _LONGEST_SECONDS),
             retry_budget,
             min(keepalive, _LONGEST_SECONDS),
             on_retry,
+            OutageWatch(self._outages),
         )
 
     def open(self, request: OpenRequest) -> RemoteTransport:
-        connect = functools.partial(Link, self._network)
-        return RemoteTransport(connect, Router(self._network), request)
+        _grpc_threads.check_grpc_is_usable()
+        watch, endpoints = OutageWatch(self._outages), self._network.endpoints
+        if self._network.target:
+            endpoints = functools.partial(watch.during_lookup, endpoints)
+        network = replace(self._network, endpoints=endpoints, watch=watch)
+        return RemoteTransport(functools.partial(Link, network), Router(network), request)
 
     def survey(self) -> dict[str, ServerInfo | ReticleError]:
+        _grpc_threads.check_grpc_is_usable()
         try:
             endpoints = self._network.endpoints()
         except NodeError as error:
@@ -75,7 +84,7 @@ class RemotePool:
 
     def _ask_each(self, endpoints: list[Endpoint]) -> dict[str, Future[ServerInfo | ReticleError]]:
         # On other threads, since grpcio is not safe to interrupt.
-        threads = ThreadPoolExecutor()
+        threads = ThreadPoolExecutor(thread_name_prefix=_grpc_threads.NAME)
 
         # A thread keeps its arguments after it has replied, and an endpoint may hold a file open.
         def ask(holder: list[Endpoint]) -> ServerInfo | ReticleError:

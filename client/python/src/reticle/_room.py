@@ -19,8 +19,14 @@ AskNodes = Callable[[str | None], Iterable[ServerInfo | None]]
 class Room:
     """For one attach. It refuses only what is sure to fail, and leaves the rest to the nodes."""
 
-    def __init__(self, transport: Transport, request: OpenRequest, ask: AskNodes | None) -> None:
-        """With no `ask` the session is in place, and there is no other node."""
+    def __init__(
+        self, transport: Transport, request: OpenRequest, ask: AskNodes | None, is_new: bool
+    ) -> None:
+        """With no `ask` the session is in place, and there is no other node.
+
+        `is_new` says that the set cannot be one that is attached already, and so needs a slot.
+        """
+        self._is_new = is_new
         self._transport = transport
         self._request = request
         self._ask = ask
@@ -29,7 +35,8 @@ class Room:
 
     def check(self, size: SetSize) -> None:
         """May be called again as more is learnt of the set. What the nodes said is kept."""
-        check_one_more_set(len(self._transport.sets), self._transport.status.node.limits)
+        if self._is_new:
+            check_one_more_set(len(self._transport.sets), self._transport.status.node.limits)
         refusals = {}
         for node in itertools.chain(self._heard.copy(), self._unheard):
             if node not in self._heard:

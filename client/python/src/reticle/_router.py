@@ -179,6 +179,7 @@ class Router:
         search.untried = sorted(endpoints, key=lambda endpoint: endpoint.address != self._demoted)
 
     def _report(self, address: str, cause: NodeError) -> None:
+        self.network.watch.trouble(f"{address}: {cause}")
         try:
             if self.network.on_retry:
                 self.network.on_retry(address, cause)

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,7 +17,9 @@ from ._arguments import integer, integer_array
 from ._arrays import read_numbers, shape_of
 from ._offsets import MOST_NEIGHBOURS, Neighbours, read_offsets
 from ._sets import Recipe, ReticleSet, resampling_products
-from .errors import InvalidArgumentError, LimitError
+from .errors import ArgumentTypeError, InvalidArgumentError, LimitError
+
+_T = TypeVar("_T")
 
 _MOST_SAMPLES = 1 << 24
 # Up to this many cost little to convert, whatever the node's limit.
@@ -40,9 +42,32 @@ class SampleList(NamedTuple):
     subpixel_dy: NDArray[np.float64] | None
 
 
-@dataclass(frozen=True, eq=False)
-class AttachedSet:
+class _OfOneSession:
+    """What never changes, and means something only to the session that made it."""
+
+    def __bool__(self) -> bool:
+        """True even with a length of 0, so that `if wheel:` tells only whether there is one."""
+        return True
+
+    def __copy__(self: _T) -> _T:
+        return self
+
+    def __deepcopy__(self: _T, memo: object) -> _T:
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            f"{type(self).__name__} belongs to one session, and cannot be pickled; send the "
+            "ReticleSet or Recipe, which is the attached set's .source, and attach it there"
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AttachedSet(_OfOneSession):
     """One of a session's sets, made by `Session.attach`.
+
+    Where samples are wanted it stands for `spin()`, which is all of its reticles. `len` gives their
+    count, and `source` the ReticleSet or Recipe that it was first attached from.
 
     In each method, `dx` and `dy` are in pixels: a value for each sample, or one for all. (0, 0)
     centres the reticle on the scene; +dx moves it right and +dy up. Between pixels, the radiance is
@@ -52,7 +77,13 @@ class AttachedSet:
     id: int
     source: ReticleSet | Recipe
     # Gives the most samples that a frame may have on the session's node.
-    _sample_limit: Callable[[], int] = field(default=lambda: _MOST_SAMPLES, repr=False)
+    _sample_limit: Callable[[], int] = field(default=lambda: _MOST_SAMPLES)
+
+    def __len__(self) -> int:
+        return self.source.count
+
+    def __repr__(self) -> str:
+        return f"<reticle.AttachedSet {self.id}: {self.source._summary()}>"
 
     def spin(
         self,
@@ -76,12 +107,15 @@ class AttachedSet:
     ) -> "Samples":
         """A Recipe's template at exact angles, counter-clockwise as displayed."""
         if not isinstance(self.source, Recipe):
-            raise InvalidArgumentError("only a set attached by a Recipe can be sampled at angles")
+            raise ArgumentTypeError("only a set attached by a Recipe can be sampled at angles")
         return Samples(self, _length(degrees, "degrees"), dx, dy, degrees=degrees)
 
 
-class Samples:
-    """Made by the methods of an AttachedSet. It may serve any number of frames."""
+class Samples(_OfOneSession):
+    """Made by the methods of an AttachedSet. It may serve any number of frames.
+
+    `len` gives the number of samples, and so of a frame's radiances.
+    """
 
     def __init__(
         self,
@@ -128,6 +162,20 @@ class Samples:
             subpixel_dy,
         )
 
+    def __len__(self) -> int:
+        return self.count
+
+    def __repr__(self) -> str:
+        listed = self._list
+        if self._limit_passed:
+            masks = "past the node's limit"
+        elif listed.degrees is not None:
+            masks = "at angles"
+        else:
+            masks = f"in a row from {listed.first}" if listed.indices is None else "by index"
+        offsets = ", with offsets" if self.dx.any() or self.dy.any() else ""
+        return f"<reticle.Samples: {self.count} of set {self.set.id}, {masks}{offsets}>"
+
     @property
     def products(self) -> int:
         """About how many multiplications they take."""
@@ -154,9 +202,9 @@ _NO_OFFSETS: _Offsets = np.broadcast_to(np.int64(0), 1), None, None
 
 
 def _length(values: ArrayLike, what: str) -> int:
-    if values is None:
-        raise InvalidArgumentError(f"{what} must hold real numbers, not None")
-    shape = shape_of(values)
+    shape = shape_of(values, what)
+    if not shape:
+        read_numbers(values, what)  # Refuses None, which Samples would take for no list at all.
     if len(shape) > 1:
         raise InvalidArgumentError(f"{what} must have one dimension, not the shape {shape}")
     return shape[0] if shape else 1
@@ -164,7 +212,7 @@ def _length(values: ArrayLike, what: str) -> int:
 
 def _offsets(values: ArrayLike, what: str, count: int) -> _Offsets:
     """One for each sample, as int64 if all are whole; and the axis's two lists in a SampleList."""
-    if (shape := shape_of(values)) not in ((), (count,)):
+    if (shape := shape_of(values, what)) not in ((), (count,)):
         raise InvalidArgumentError(
             f"{what} has the shape {shape} for {count} samples; give one each, or one for all"
         )

@@ -1,27 +1,28 @@
 """One simulation's scene and sets: the part that is the same on every transport."""
 
 import functools
-import itertools
-import weakref
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._arguments import Rects, rectangles, scene_array
 from ._arrays import Sliceable
+from ._attachments import Attachments, Sampled
+from ._fork import USE_SPAWN, notify_after_fork
 from ._layers import Layers, list_layers
-from ._limit_checks import check_sample_count
 from ._node import SessionStatus
+from ._pipeline import Arguments, frame_arguments, pipeline
 from ._room import AskNodes, Room
-from ._samples import AttachedSet, Samples
+from ._samples import AttachedSet
 from ._sets import CheckRoom, Recipe, ReticleSet, as_reticles, is_small
-from ._stacks import Frames, Iterated, IteratedStack, Progress, Stack, as_frames
-from ._transport import OpenRequest, Transport
+from ._stacks import Frames, Iterated, IteratedStack, Progress, Stack, as_frames, check_progress
+from ._transport import OpenRequest, Pending, Transport
 from ._work import Band, Work
-from .errors import InvalidArgumentError, StateError
+from .errors import StateError
 
 _T = TypeVar("_T")
 
@@ -34,6 +35,9 @@ class Session:
 
     After any exception, KeyboardInterrupt included, it is still usable. An interrupted `process` or
     `submit` withdraws its frame, and an interrupted `collect` leaves its frame to be collected.
+
+    It belongs to the process that opened it: it cannot be pickled, and in a forked child every call
+    but `close` raises StateError.
     """
 
     def __init__(
@@ -44,14 +48,34 @@ class Session:
         self._ask_nodes = ask_nodes
         self._shape = request.shape
         self._dtype = request.dtype
-        self._set_ids = itertools.count(1)
+        self._sets = Attachments(transport)
         # The caller's rectangles are relative to its previous scene, and so say nothing if that
         # scene may not have reached the transport.
         self._previous_scene_was_sent = False
         self._previous_scene_was_dark = False
         self._closed = False
+        self._is_inherited = False
+        notify_after_fork(self)
+
+    def __repr__(self) -> str:
+        if self._closed:
+            state = "inherited through a fork" if self._is_inherited else "closed"
+        else:
+            sets = len(self._transport.sets)
+            state = f"on {self.status.address}, {sets} set{'' if sets == 1 else 's'}"
+            state += f", {self.uncollected} uncollected" if self.uncollected else ""
+        label = f" {self._request.label!r}" if self._request.label else ""
+        height, width = self._shape
+        return f"<reticle.Session{label}: {height} x {width} of {self._dtype.name}, {state}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a Session belongs to one process, and cannot be pickled or copied; send the Client "
+            "and the ReticleSet or Recipe, and open a session there"
+        )
 
     def __enter__(self) -> "Session":
+        self._check_own()
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -60,31 +84,36 @@ class Session:
     def attach(self, reticles: ReticleSet | Recipe | ArrayLike) -> AttachedSet:
         """Uploads the set, unless the node already has it from any session of this tenant.
 
-        A large set that no node of the pool could take is refused before it is read.
+        If the session already has the same pixels, or an equal Recipe, it returns that set again,
+        which stays until each attach has had its `release`. A large set that no node of the pool
+        could take is refused before it is read.
         """
         self._check_open()
-        if isinstance(reticles, ReticleSet | Recipe):
-            sent = reticles.template if isinstance(reticles, Recipe) else reticles
-            reticles._prepare(self._room_check((sent.count, *sent.shape)))
-            return self._attach(reticles)
-        array = as_reticles(reticles)
-        return self._attach(ReticleSet._copying(array, self._room_check(array.shape)))
+        if isinstance(reticles, Recipe):
+            reticles._prepare(self._room_check(reticles.template.shape, reticles))
+        elif isinstance(reticles, ReticleSet):
+            reticles._prepare(self._room_check((reticles.count, *reticles.shape)))
+        else:
+            array = as_reticles(reticles)
+            reticles = ReticleSet._copying(array, self._room_check(array.shape))
+        return self._sets.attach(reticles)
 
     def release(self, attached: AttachedSet) -> None:
-        """Frames already submitted still get their answers."""
+        """Undoes one `attach`; the last frees the set. Frames in flight still get their answers."""
         self._check_open()
-        self._check_attached(attached)
-        self._transport.release(attached)
+        self._sets.release(attached)
 
     def process(
         self,
         scene: ArrayLike | None,
-        samples: Samples,
+        samples: Sampled,
         *,
         changed: ArrayLike | None = None,
         layers: Layers | None = None,
     ) -> NDArray[np.float64]:
         """A radiance for each sample. Only what has changed, and what the samples read, is sent.
+
+        `samples` are made by an attached set, or are the set itself, which means all of it.
 
         `changed` is a list of (top, left, height, width). It promises that outside them this scene
         equals that of the previous call, which saves the search; an empty list means no change. If
@@ -98,7 +127,7 @@ class Session:
         return self._send(self._transport.process, scene, samples, changed, layers)
 
     def process_stack(
-        self, frames: Frames, samples: Samples, *, progress: Progress = False
+        self, frames: Frames, samples: Sampled, *, progress: Progress = False
     ) -> NDArray[np.float64]:
         """Many frames under the same samples, many times as fast as one by one.
 
@@ -114,7 +143,34 @@ class Session:
                 the frames in all, after each block; for an iterator the second is 0 until the end.
                 It must not call the session.
         """
+        self._check_open()
+        check_progress(progress)
         return self._process_stack(as_frames(frames), samples, progress)
+
+    def map(
+        self,
+        scenes: Iterable[ArrayLike | None],
+        samples: Sampled | Iterable[Sampled],
+        *,
+        layers: Layers | Iterable[Layers | None] | None = None,
+    ) -> Generator[NDArray[np.float64], None, None]:
+        """Yields what `process` would for each scene, in order, with several frames in flight.
+
+        It reads up to 32 scenes ahead, so a scene must not depend on the radiances before it. An
+        error comes after the radiances of the earlier scenes, and ends the loop. However the loop
+        ends, no other call is given its answers. The loop's body may use the session.
+
+        Args:
+            scenes: Any iterable, endless or not. It may give the same buffer each time.
+            samples: One for all the scenes, or an iterable with one for each.
+            layers: A Layer or a list of them, for all the scenes; or an iterator, or a list of
+                lists, with the layers of each. They are read just after their scene.
+        """
+        self._check_open()
+        frames = frame_arguments(scenes, samples, layers)
+        if isinstance(samples, Sampled):
+            self._sets.checked_samples(samples)
+        return pipeline(frames, self._start, self._check_open)
 
     def compose(
         self,
@@ -133,7 +189,7 @@ class Session:
     def submit(
         self,
         scene: ArrayLike | None,
-        samples: Samples,
+        samples: Sampled,
         *,
         changed: ArrayLike | None = None,
         layers: Layers | None = None,
@@ -154,53 +210,67 @@ class Session:
 
     @property
     def uncollected(self) -> int:
+        """How many frames have been submitted and not yet collected."""
+        self._check_own()
         return self._transport.uncollected
 
     @property
     def status(self) -> SessionStatus:
+        """Where the session is served, and what it has sent."""
+        self._check_own()
         return self._transport.status
 
     def close(self) -> None:
         """Frees the scene and the sets, and forgets any frames not yet collected."""
         self._closed = True
-        self._transport.close()
+        if not self._is_inherited:
+            self._transport.close()
 
-    def _attach(self, source: ReticleSet | Recipe) -> AttachedSet:
-        # The transport holds its sets, so a strong reference would keep a dropped session open.
-        limit = functools.partial(_sample_limit, weakref.ref(self._transport))
-        attached = AttachedSet(next(self._set_ids), source, limit)
-        self._transport.attach(attached)
-        return attached
-
-    def _attach_borrowed(self, masks: ReticleSet | Sliceable) -> AttachedSet:
+    def _attach_borrowed(self, masks: ReticleSet | Recipe | Sliceable) -> AttachedSet:
         """For `apply`: an array may have any leading axes, and must not change while attached."""
-        if isinstance(masks, ReticleSet):
+        if isinstance(masks, ReticleSet | Recipe):
             return self.attach(masks)
-        return self._attach(ReticleSet._borrowing(masks, self._room_check(masks.shape)))
+        return self._sets.attach(ReticleSet._borrowing(masks, self._room_check(masks.shape)))
 
-    def _room_check(self, shape: tuple[int, ...]) -> CheckRoom | None:
-        """None for a small set, which is left for the node to refuse."""
+    def _room_check(self, shape: tuple[int, ...], recipe: Recipe | None = None) -> CheckRoom | None:
+        """For pixels of (..., height, width). None if few, which are left to the node."""
         if is_small(shape):
             return None
-        return Room(self._transport, self._request, self._ask_nodes).check
+        may_hold = (
+            self._sets.may_hold(ReticleSet, tuple(shape[-2:]), math.prod(shape[:-2]))
+            if recipe is None
+            else self._sets.may_hold(Recipe, recipe.shape, recipe.count)
+        )
+        return Room(self._transport, self._request, self._ask_nodes, not may_hold).check
+
+    def _start(self, frame: Arguments) -> Pending:
+        number, scene, samples, layers = frame
+        try:
+            if scene is not None:
+                scene = scene_array(scene, self._shape, self._dtype, f"scene {number}")
+            return self._send(self._transport.start, scene, samples, None, layers)
+        finally:
+            # The caller cannot know which scene was read last, and so what has changed since.
+            self._previous_scene_was_sent = False
 
     def _send(
         self,
         send: Callable[[NDArray[Any], Work, Rects | None], _T],
         scene: ArrayLike | None,
-        wanted: Samples | Band,
+        wanted: Sampled | Band,
         changed: ArrayLike | None,
         layers: Layers | None,
     ) -> _T:
         trust_changes, self._previous_scene_was_sent = self._previous_scene_was_sent, False
+        was_dark, self._previous_scene_was_dark = self._previous_scene_was_dark, False
         self._check_open()
         if not isinstance(wanted, Band):
-            self._check_samples(wanted)
+            wanted = self._sets.checked_samples(wanted)
         transport = self._transport
         listed = None if layers is None else list_layers(layers, transport.sets, transport.limits)
         rects = None if changed is None else rectangles(changed, self._shape)
         if scene is None:
-            pixels, rects = self._dark_scene, [] if self._previous_scene_was_dark else None
+            pixels, rects, trust_changes = self._dark_scene, [], was_dark
         else:
             pixels = scene_array(scene, self._shape, self._dtype)
         result = send(pixels, Work(wanted, listed), rects if trust_changes else None)
@@ -229,10 +299,9 @@ class Session:
         return composed
 
     def _process_stack(
-        self, frames: Sliceable | Iterated, samples: Samples, progress: Progress
+        self, frames: Sliceable | Iterated, sampled: Sampled, progress: Progress
     ) -> NDArray[np.float64]:
-        self._check_open()
-        self._check_samples(samples)
+        samples = self._sets.checked_samples(sampled)
         terms = self._shape, self._dtype, samples.count, samples.products, progress
         stack = (
             IteratedStack(frames.frames, *terms)
@@ -243,21 +312,18 @@ class Session:
             self._transport.process_stack(blocks, samples, stack.finish)
         return stack.result()
 
+    def _after_fork(self) -> None:
+        self._is_inherited = True
+        self._closed = True
+
     def _check_open(self) -> None:
         if self._closed:
+            self._check_own()
             raise StateError("the session is closed")
 
-    def _check_samples(self, samples: Samples) -> None:
-        if samples._limit_passed:
-            check_sample_count(samples.count, samples._limit_passed)
-        self._check_attached(samples.set)
-
-    def _check_attached(self, attached: AttachedSet) -> None:
-        if attached not in self._transport.sets:
-            raise InvalidArgumentError(f"set {attached.id} is not attached to this session")
-
-
-def _sample_limit(reference: "weakref.ref[Transport]") -> int:
-    if (transport := reference()) is None:
-        raise StateError("the session is closed")
-    return transport.limits.samples_per_frame
+    def _check_own(self) -> None:
+        if self._is_inherited:
+            raise StateError(
+                "the session was opened before a fork, and only the parent can use it; "
+                f"open each session in the process that uses it, after the fork, or {USE_SPAWN}"
+            )

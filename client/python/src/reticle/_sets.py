@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from ._arguments import Shape, byte_size, image_shape, integer
 from ._arrays import Listed, Sliceable, as_sliceable, images_in_blocks, read_pixels, without_repeats
 from ._codes import Table, row_bytes
-from .errors import InvalidArgumentError, LimitError, LoaderError
+from ._kinds import kind_of, wrong_kind
+from .errors import ArgumentTypeError, InvalidArgumentError, LimitError, LoaderError
 
 Interpolation = Literal["nearest", "bilinear", "bicubic", "area"]
 
@@ -51,7 +52,9 @@ class ReticleSet:
     """Reticles of one shape, with finite float32 pixels. Immutable, so sessions may share it.
 
     Masks of bool, uint8 or int8 are hashed, sent and held as bytes, or as bits where that will do.
-    The masked pixels of a NumPy masked array count as 0.
+    The masked pixels of a NumPy masked array count as 0. `len` gives the count of reticles.
+
+    A pickle holds the pixels, or else the loader, which must then be picklable itself.
     """
 
     # Whether it lasts only as long as one call. In place, such a set is neither hashed nor cached.
@@ -75,6 +78,11 @@ class ReticleSet:
         """
         self._shape = image_shape(shape, "reticle")
         self._count = _reticle_count(count)
+        if not callable(loader):
+            raise _NotCallableError(
+                f"loader must be a function of a reticle's index, not {kind_of(loader)}; "
+                "for an array, call ReticleSet.from_array"
+            )
         self._loader = loader
         # The first reticle's type chooses the encoding, unless a later one is wider.
         first = self._load(0)
@@ -145,12 +153,30 @@ class ReticleSet:
                 check(self._size(self._table))
         return self
 
+    def __len__(self) -> int:
+        return self._count
+
+    def __repr__(self) -> str:
+        return f"<reticle.ReticleSet: {self._summary()}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        # NumPy would pickle every repeat of a broadcast array.
+        array = None if self._array is None else without_repeats(self._array)
+        return {**vars(self), "_array": array}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if (array := state["_array"]) is not None:
+            self._array = np.broadcast_to(array, (self._count, *self._shape))
+
     @property
     def shape(self) -> Shape:
+        """The (height, width) of each reticle."""
         return self._shape
 
     @property
     def count(self) -> int:
+        """How many reticles there are."""
         return self._count
 
     @cached_property
@@ -166,6 +192,32 @@ class ReticleSet:
             for first in range(0, len(encoded), self._step):
                 block = encoded[first : first + self._step]
                 yield self._table.decode(block, self._shape[1]) if self._table else block.copy()
+
+    @property
+    def _has_loader(self) -> bool:
+        return self._encoded is None and self._array is None
+
+    def _summary(self) -> str:
+        form = {1: "bits", 8: "bytes", 32: "float32"}[self._size(self._table).bits]
+        origin = ", from a loader" if self._has_loader else ""
+        return f"{_count_and_shape(self)}, as {form}{origin}"
+
+    def _equals(self, other: Any) -> bool:
+        """Whether a ReticleSet that is attached has the same pixels."""
+        if self is other:
+            return True
+        self._prepare(None)
+        if self._encoded_digest == other._encoded_digest:
+            return True
+        # Equal pixels may be encoded in two ways. Hashing a compact set as float32 is slow, so the
+        # first reticles are compared before that, and no loader is run again for it.
+        return (
+            bool(self._table or other._table)
+            and not (self._has_loader or other._has_loader)
+            and np.array_equal(next(self.blocks())[0], next(other.blocks())[0])
+            and not (self._table and other._table and self._table.equals(other._table))
+            and self.digest == other.digest
+        )
 
     def _prepare(self, check: CheckRoom | None) -> None:
         """Must come before a transport is given the set."""
@@ -248,7 +300,7 @@ class ReticleSet:
 def as_reticles(reticles: ArrayLike) -> Sliceable:
     array = as_sliceable(reticles, "the reticles")
     if len(array.shape) not in (2, 3):
-        raise InvalidArgumentError(
+        raise ArgumentTypeError(
             f"reticles are (count, height, width) or (height, width), not {array.shape}"
         )
     return array
@@ -257,6 +309,11 @@ def as_reticles(reticles: ArrayLike) -> Sliceable:
 def is_small(shape: Sequence[int]) -> bool:
     """Whether reading reticles of (..., height, width) costs little more than asking a node."""
     return math.prod(shape) <= _SMALL_PIXELS and math.prod(shape[:-2]) <= _SMALL_COUNT
+
+
+def _count_and_shape(source: "ReticleSet | Recipe") -> str:
+    height, width = source.shape
+    return f"{source.count} reticle{'' if source.count == 1 else 's'} of {height} x {width}"
 
 
 def _reticle_count(count: int) -> int:
@@ -316,11 +373,16 @@ class _OtherTypeError(InvalidArgumentError):
     """A loader's reticle does not fit the type of its first."""
 
 
+class _NotCallableError(ArgumentTypeError, LoaderError):
+    """What was given as a loader is no function. Programs may catch it as either."""
+
+
 class Recipe:
     """A set that the server makes by turning and resizing one template.
 
     Reticle k is at 360 * k / count degrees, counter-clockwise as displayed, and samples may also
-    give any angle. With a count of 0 none is stored. `shape` defaults to the template's.
+    give any angle. With a count of 0 none is stored. `shape` defaults to the template's. `len`
+    gives the count. It keeps a copy of the template, and can be pickled.
     """
 
     def __init__(
@@ -330,6 +392,8 @@ class Recipe:
         shape: Sequence[int] | None = None,
         interpolation: Interpolation = "area",
     ) -> None:
+        if not isinstance(interpolation, str):
+            raise wrong_kind("interpolation", f"one of {get_args(Interpolation)}", interpolation)
         if interpolation not in get_args(Interpolation):
             raise InvalidArgumentError(
                 f"there is no interpolation {interpolation!r}; there are {get_args(Interpolation)}"
@@ -341,21 +405,44 @@ class Recipe:
         self._template = ReticleSet._copying(pixels, None, compact=False)
         self._interpolation = interpolation
 
+    def __len__(self) -> int:
+        return self._count
+
+    def __bool__(self) -> bool:
+        """True even with a count of 0."""
+        return True
+
+    def __repr__(self) -> str:
+        return f"<reticle.Recipe: {self._summary()}>"
+
     @property
     def template(self) -> ReticleSet:
+        """The template, as a set of one reticle."""
         return self._template
 
     @property
     def shape(self) -> Shape:
+        """The (height, width) of each reticle that is made."""
         return self._shape
 
     @property
     def count(self) -> int:
+        """How many reticles are made and stored."""
         return self._count
 
     @property
     def interpolation(self) -> Interpolation:
+        """How the template is resampled."""
         return self._interpolation
+
+    def _summary(self) -> str:
+        height, width = self._template.shape
+        origin = f"from a template of {height} x {width} by {self._interpolation}"
+        return f"{_count_and_shape(self)}, {origin}"
+
+    def _equals(self, other: Any) -> bool:
+        """Whether a Recipe of the same shape and count makes the same reticles."""
+        return self._interpolation == other.interpolation and self._template._equals(other.template)
 
     def _prepare(self, check: CheckRoom | None) -> None:
         if check:

@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._arguments import Shape, scene_array
 from ._arrays import Sliceable, as_sliceable, block_indices, chunk_shape, describe, read_pixels
-from .errors import InvalidArgumentError
+from ._kinds import check_optional
+from .errors import ArgumentTypeError, InvalidArgumentError
 
 Frames = ArrayLike | Sliceable | Iterator[ArrayLike]
 Progress = bool | Callable[[int, int], object]
@@ -52,8 +53,14 @@ def as_frames(frames: Frames) -> Sliceable | Iterated:
         return Iterated(frames)
     array = as_sliceable(frames, "the frames")
     if len(array.shape) < 2:
-        raise InvalidArgumentError(f"frames are (..., height, width), not {array.shape}")
+        raise ArgumentTypeError(f"frames are (..., height, width), not {array.shape}")
     return array
+
+
+def check_progress(progress: Progress) -> None:
+    if progress is not True:
+        wanted = "True, False or a function of (done, total)"
+        check_optional(progress, "progress", Callable, wanted)
 
 
 class Stack:
@@ -69,8 +76,9 @@ class Stack:
         progress: Progress,
     ) -> None:
         """`products` is the work of one frame."""
-        if tuple(frames.shape[-2:]) != shape or not np.can_cast(frames.dtype, dtype):
-            raise InvalidArgumentError(
+        is_misshapen = tuple(frames.shape[-2:]) != shape
+        if is_misshapen or not np.can_cast(frames.dtype, dtype):
+            raise (InvalidArgumentError if is_misshapen else ArgumentTypeError)(
                 f"the frames are {describe(frames)}, "
                 f"but the session was opened for {shape} of {dtype.name}"
             )

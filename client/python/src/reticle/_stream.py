@@ -19,6 +19,7 @@ from google.protobuf.message import DecodeError
 
 from . import _wire
 from ._credentials import Metadata
+from ._grpc_threads import CallThread
 from ._status import BreakError, SilenceError
 from .errors import NodeError, ReticleError
 
@@ -26,6 +27,8 @@ from .errors import NodeError, ReticleError
 _Event = bytes | ReticleError | None
 
 _GOODBYE_SECONDS = 0.2
+_SHORTEST_WAIT_SECONDS = 1e-6
+_SECONDS_BETWEEN_REPORTS = 0.25
 
 
 @dataclass
@@ -38,7 +41,14 @@ class _Heartbeat:
 class Stream:
     """A wait in which nothing happens for `timeout`, not even a heartbeat, ends the stream."""
 
-    def __init__(self, connect: Callable[[], grpc.Channel], metadata: Metadata) -> None:
+    def __init__(
+        self,
+        connect: Callable[[], grpc.Channel],
+        metadata: Metadata,
+        on_silence: Callable[[float, float], None],
+    ) -> None:
+        """A wait tells `on_silence`, a few times a second, its silence and its timeout."""
+        self._on_silence = on_silence
         self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
         self._events: SimpleQueue[_Event] = SimpleQueue()
         self._inbox: deque[bytes] = deque()
@@ -47,14 +57,21 @@ class Stream:
         self._end: ReticleError | None = None
 
         stop: SimpleQueue[None] = SimpleQueue()
-        self._cancel = weakref.finalize(self, stop.put, None)
-        _start(_hold_call, connect, metadata, self._outbox, self._events, self._heartbeat, stop)
+        holder = CallThread(
+            _hold_call, connect, metadata, self._outbox, self._events, self._heartbeat, stop
+        )
+        self._cancel = weakref.finalize(self, _stop, holder, stop)
+        holder.start()
+
+    @property
+    def has_response(self) -> bool:
+        """Whether `receive` would not wait."""
+        self._catch_up()
+        return bool(self._inbox or self._end)
 
     def send(self, request: bytes, timeout: float) -> bool:
         """Waits for the previous request to leave. If False, `receive` will say why."""
-        # Not by a timeout of zero, with which Python 3.10's SimpleQueue can wait for ever.
-        while not self._events.empty():
-            self._step(timeout)
+        self._catch_up()
         self._await(lambda: self._writable, timeout)
         if self._end:
             return False
@@ -83,19 +100,29 @@ class Stream:
     def cancel(self) -> None:
         self._cancel()
 
+    def _catch_up(self) -> None:
+        # Not by a timeout of zero, with which Python 3.10's SimpleQueue can wait for ever.
+        while not self._events.empty():
+            self._step(_SECONDS_BETWEEN_REPORTS)
+
     def _await(self, done: Callable[[], bool], timeout: float) -> None:
-        left = timeout
+        silence = 0.0
         while not self._end and not done():
-            if self._step(left):
-                left = timeout
-            elif (left := self._heartbeat.time + timeout - time.monotonic()) <= 0:
+            wait = min(timeout - silence, _SECONDS_BETWEEN_REPORTS)
+            if self._step(wait):
+                silence = 0.0
+                continue
+            # The waits are added up, so that a stop of this process does not count as silence.
+            silence = min(silence + wait, time.monotonic() - self._heartbeat.time)
+            self._on_silence(silence, timeout)
+            if timeout - silence < _SHORTEST_WAIT_SECONDS:
                 self._end = SilenceError(f"silent for {timeout:.3g} s")
                 self.cancel()
 
     def _step(self, timeout: float) -> bool:
         """Handles one event. False if none came in time."""
         try:
-            event = self._events.get(timeout=min(timeout, threading.TIMEOUT_MAX / 2))
+            event = self._events.get(timeout=timeout)
         except Empty:
             return False
         if event is None:
@@ -107,8 +134,9 @@ class Stream:
         return True
 
 
-def _start(work: Callable[..., None], *arguments: object) -> None:
-    threading.Thread(target=work, args=arguments, name="reticle-stream", daemon=True).start()
+def _stop(holder: CallThread, stop: SimpleQueue[None]) -> None:
+    holder.is_ending = True
+    stop.put(None)
 
 
 def _hold_call(
@@ -124,18 +152,28 @@ def _hold_call(
     except ReticleError as error:
         events.put(error)
         return
+    writers: list[threading.Thread] = []
     # Closing waits for a write that may be stuck in a full socket until keepalive ends it.
     with channel:
         method: grpc.StreamStreamMultiCallable[bytes, bytes]
         method = channel.stream_stream(_wire.PROCESS_SCENE)
-        call = method(_write(outbox, events), metadata=metadata)
-        _start(_read, call, events, heartbeat)
+        call = method(_write(outbox, events, writers), metadata=metadata)
+        reader = threading.Thread(
+            target=_read, args=(call, events, heartbeat), name="reticle-stream", daemon=True
+        )
+        reader.start()
         stop.get()
         call.cancel()
         outbox.put(None)
+    for thread in reader, *writers:
+        thread.join()
 
 
-def _write(outbox: SimpleQueue[bytes | None], events: SimpleQueue[_Event]) -> Iterator[bytes]:
+def _write(
+    outbox: SimpleQueue[bytes | None], events: SimpleQueue[_Event], writers: list[threading.Thread]
+) -> Iterator[bytes]:
+    """It runs on a thread of grpcio's, which it adds to `writers`."""
+    writers.append(threading.current_thread())
     events.put(None)
     for request in iter(outbox.get, None):
         yield request

@@ -37,6 +37,18 @@ class OpenRequest:
     missing: str = "nan"
 
 
+class Pending(Protocol):
+    """A frame in flight, whose answer goes only to whoever holds this."""
+
+    def is_ready(self) -> bool:
+        """Whether its answer has come. It does not wait."""
+
+    def result(self) -> NDArray[np.float64]: ...
+
+    def abandon(self) -> None:
+        """Its answer is not wanted. A finalizer may call this, on any thread and at any time."""
+
+
 class Transport(Protocol):
     """One open session: over gRPC (`_remote`), or in this process (`_direct`).
 
@@ -69,6 +81,9 @@ class Transport(Protocol):
         self, blocks: Iterator[Block], samples: Samples, finish: Callable[[Block], None]
     ) -> None:
         """Fills in the rows of each block, and then passes it to `finish`, in order."""
+
+    def start(self, scene: NDArray[Any], work: Work, changed: Rects | None) -> Pending:
+        """As `submit`, but `collect` and `uncollected` know nothing of the frame."""
 
     def submit(self, scene: NDArray[Any], work: Work, changed: Rects | None) -> None: ...
 

@@ -9,6 +9,10 @@ class InvalidArgumentError(ReticleError, ValueError):
     """The input makes no sense. The message names the sample, the layer or the pixel."""
 
 
+class ArgumentTypeError(InvalidArgumentError, TypeError):
+    """An argument is of the wrong kind. The message says what to pass."""
+
+
 class LimitError(ReticleError, ValueError):
     """The input is past a server's limit. The message names the limit."""
 
@@ -18,7 +22,7 @@ class AuthenticationError(ReticleError):
 
 
 class StateError(ReticleError):
-    """A call is out of order."""
+    """A call is out of order, or is made in a forked child that cannot make it."""
 
 
 class LoaderError(ReticleError):

@@ -1,0 +1,107 @@
+"""A session's sets: one for each content, with a count of the attaches yet to be released."""
+
+import functools
+import itertools
+import weakref
+from collections.abc import Iterator
+
+from ._kinds import wrong_kind
+from ._limit_checks import check_sample_count
+from ._samples import AttachedSet, Samples
+from ._sets import Recipe, ReticleSet
+from ._transport import Transport
+from .errors import ArgumentTypeError, InvalidArgumentError, StateError
+
+Sampled = Samples | AttachedSet | ReticleSet | Recipe
+"""Samples; or an attached set, or what it was attached from, which means all of its reticles."""
+
+
+class Attachments:
+    """The transport alone says which sets are attached, so an interrupt cannot part the two."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._ids = itertools.count(1)
+        # The transport holds its sets, so a strong reference would keep a dropped session open.
+        self._sample_limit = functools.partial(_sample_limit, weakref.ref(transport))
+        self._repeats: dict[AttachedSet, int] = {}  # The attaches after the first.
+        self._whole: dict[AttachedSet, Samples] = {}
+
+    def attach(self, source: ReticleSet | Recipe) -> AttachedSet:
+        if (attached := self._find(source)) is not None:
+            self._repeats[attached] = self._repeats.get(attached, 0) + 1
+            return attached
+        attached = AttachedSet(next(self._ids), source, self._sample_limit)
+        self._transport.attach(attached)
+        return attached
+
+    def release(self, attached: AttachedSet) -> None:
+        if not isinstance(attached, AttachedSet):
+            raise wrong_kind("the set to release", "what Session.attach returned", attached)
+        self._check_attached(attached)
+        if self._repeats.get(attached):
+            self._repeats[attached] -= 1
+            return
+        self._repeats.pop(attached, None)
+        self._whole.pop(attached, None)
+        self._transport.release(attached)
+
+    def may_hold(self, kind: type, shape: tuple[int, ...], count: int) -> bool:
+        """Whether a set of which only this is known could turn out to be attached already."""
+        return next(self._alike(kind, shape, count), None) is not None
+
+    def checked_samples(self, sampled: Sampled) -> Samples:
+        samples = sampled if isinstance(sampled, Samples) else self._all_of(sampled)
+        if samples._limit_passed:
+            check_sample_count(samples.count, samples._limit_passed)
+        if samples.set not in self._transport.sets:
+            self._check_attached(samples.set)
+        return samples
+
+    def _all_of(self, given: AttachedSet | ReticleSet | Recipe) -> Samples:
+        attached = self._find(given) if isinstance(given, ReticleSet | Recipe) else given
+        if not isinstance(attached, AttachedSet):
+            raise wrong_kind(
+                "samples",
+                "an attached set, or made by one",
+                given,
+                "with wheel = session.attach(masks), pass the scene and then wheel or wheel.spin()",
+            )
+        if (samples := self._whole.get(attached)) is not None:
+            return samples
+        self._check_attached(attached)
+        if not attached.source.count:
+            raise ArgumentTypeError(
+                "the set's Recipe has a count of 0, and so no reticles; pass its at_angles(degrees)"
+            )
+        samples = attached.spin()
+        if not samples._limit_passed:  # Another node may have another limit.
+            self._whole[attached] = samples
+        return samples
+
+    def _find(self, source: ReticleSet | Recipe) -> AttachedSet | None:
+        kind = Recipe if isinstance(source, Recipe) else ReticleSet
+        alike = self._alike(kind, source.shape, source.count)
+        return next((attached for attached in alike if source._equals(attached.source)), None)
+
+    def _alike(self, kind: type, shape: tuple[int, ...], count: int) -> Iterator[AttachedSet]:
+        for attached in self._transport.sets:
+            source = attached.source
+            if isinstance(source, kind) and source.shape == shape and source.count == count:
+                yield attached
+
+    def _check_attached(self, attached: AttachedSet) -> None:
+        if attached in self._transport.sets:
+            return
+        fault = f"set {attached.id} is not attached to this session"
+        if attached._sample_limit is self._sample_limit:
+            raise InvalidArgumentError(f"{fault}: it has been released as often as it was attached")
+        raise ArgumentTypeError(
+            f"{fault}, but to another; pass what this session's attach(wheel.source) returns"
+        )
+
+
+def _sample_limit(reference: "weakref.ref[Transport]") -> int:
+    if (transport := reference()) is None:
+        raise StateError("the session is closed")
+    return transport.limits.samples_per_frame

@@ -1,0 +1,96 @@
+"""What a Client was made with. It is all that a pickle of one holds."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
+from typing import Literal, get_args
+
+from ._arguments import File, integer
+from ._kinds import check_choice, check_optional, check_optional_path, seconds
+from ._room import AskNodes
+from ._transport import BackendOptions, Pool
+from .errors import InvalidArgumentError, NodeError
+
+Backend = Literal["auto", "cuda", "cpu"]
+
+# The pure package has no engine. The platform wheel is the same package with this module added.
+_HAS_ENGINE = find_spec("._engine", __package__) is not None
+# As for reticled's --device and --threads.
+_MOST_DEVICES_OR_THREADS = 1024
+_TLS_VARIABLES = "RETICLE_CA", "RETICLE_CERT", "RETICLE_KEY"
+
+
+def check_target(target: object) -> None:
+    advice = 'write addresses with commas between, as in "gpu1:7420,unix:/run/reticle"'
+    check_optional(target, "target", str, "a str or None", advice)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of Client. `token` is only ever one that the program itself passed."""
+
+    target: str | None
+    token: str | None = field(repr=False)
+    token_file: File | None
+    ca: File | None
+    certificate: File | None
+    key: File | None
+    timeout: float
+    retry_budget: float
+    keepalive: float
+    on_retry: Callable[[str, NodeError], object] | None
+    backend: Backend
+    device: int
+    threads: int
+    tls_variables: dict[str, str] = field(default_factory=dict)
+    """The paths that the environment gave where the client was made. They serve where it is
+    unpickled without such variables, so that it does not fall back to plain text there."""
+
+    def checked(self) -> "Settings":
+        """With the target, and the TLS paths, that the environment gives now."""
+        check_target(self.target)
+        check_optional(self.token, "token", str, "a str", "a file's path goes in token_file")
+        for name in "token_file", "ca", "certificate", "key":
+            check_optional_path(getattr(self, name), name)
+        check_optional(self.on_retry, "on_retry", Callable, "a function of (address, cause)")
+        check_choice(self.backend, "backend", get_args(Backend))
+        checked = replace(
+            self,
+            target=self.target or os.getenv("RETICLE_TARGET", ""),
+            timeout=seconds(self.timeout, "timeout"),
+            retry_budget=seconds(self.retry_budget, "retry_budget"),
+            keepalive=seconds(self.keepalive, "keepalive"),
+            device=integer(self.device, "device", 0, _MOST_DEVICES_OR_THREADS),
+            threads=integer(self.threads, "threads", 0, _MOST_DEVICES_OR_THREADS),
+            tls_variables={name: os.environ[name] for name in _TLS_VARIABLES if name in os.environ},
+        )
+        if not (checked.timeout > 0 and checked.keepalive > 0 and checked.retry_budget >= 0):
+            raise InvalidArgumentError(
+                "timeout and keepalive must be positive, and retry_budget at least zero"
+            )
+        return checked
+
+    def new_pool(self) -> tuple[Pool, AskNodes | None]:
+        """It starts and connects nothing. In place there are no nodes to ask."""
+        options = BackendOptions(self.backend, self.device, self.threads)
+        # Each half is imported only if it is used: neither gRPC nor CUDA is quick to load.
+        if _HAS_ENGINE and not self.target:
+            from ._direct import DirectPool
+
+            return DirectPool(options), None
+
+        from ._credentials import Credentials
+        from ._remote_pool import RemotePool
+
+        given = Credentials(self.token, self.token_file, self.ca, self.certificate, self.key)
+        pool = RemotePool(
+            self.target or "",
+            given.with_environment(self.tls_variables) if self.target else Credentials(),
+            self.timeout,
+            self.retry_budget,
+            self.keepalive,
+            self.on_retry,
+            options,
+        )
+        return pool, pool.ask_nodes
