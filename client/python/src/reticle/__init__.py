@@ -16,9 +16,10 @@ from ._apply import apply
 from ._client import Client
 from ._layers import Layer
 from ._node import Limits, MemoryUse, Node, ServerInfo, SessionInfo, SessionStatus, Timings
+from ._recipe import Recipe
 from ._samples import AttachedSet, Samples
 from ._session import Session
-from ._sets import Recipe, ReticleSet
+from ._sets import ReticleSet
 from ._version import __version__
 from .errors import (
     ArgumentTypeError,

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._client import Client
-from ._sets import Recipe, ReticleSet
+from ._recipe import Recipe
+from ._sets import ReticleSet
 from ._settings import check_target
 from ._stacks import Frames, Progress
 

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 
 from ._kinds import wrong_kind
 from ._limit_checks import check_sample_count
+from ._recipe import Recipe
 from ._samples import AttachedSet, Samples
-from ._sets import Recipe, ReticleSet
+from ._sets import ReticleSet
 from ._transport import Transport
 from .errors import ArgumentTypeError, InvalidArgumentError, StateError
 

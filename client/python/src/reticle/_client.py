@@ -14,8 +14,9 @@ from ._arrays import Sliceable, as_sliceable, read_numbers, shape_of
 from ._kinds import check_choice, text, wrong_kind
 from ._limit_checks import check_reticle_count, check_sample_count
 from ._node import Limits, ServerInfo
+from ._recipe import Recipe
 from ._session import Session
-from ._sets import Recipe, ReticleSet
+from ._sets import ReticleSet
 from ._settings import Backend, Settings
 from ._stacks import Frames, Iterated, Progress, as_frames, check_progress
 from ._transport import OpenRequest

@@ -12,8 +12,8 @@ from . import _engine
 from ._arguments import Rects
 from ._fork import USE_SPAWN, is_forked_child
 from ._node import Limits, MemoryUse, Node, ServerInfo, SessionInfo, SessionStatus, Timings
+from ._recipe import Interpolation, Recipe
 from ._samples import AttachedSet, Samples
-from ._sets import Interpolation, Recipe
 from ._stacks import Block
 from ._transport import BackendOptions, OpenRequest, Outcome
 from ._work import Band, Work

@@ -4,7 +4,8 @@ import math
 
 from ._arguments import Shape, check_limit
 from ._node import Limits
-from ._sets import Recipe, ReticleSet
+from ._recipe import Recipe
+from ._sets import ReticleSet
 from .errors import LimitError
 
 _MAX_SHRINK = 64

@@ -17,8 +17,8 @@ from ._fallbacks import AsNeighbours, takes_offsets, without_nans
 from ._network import Network
 from ._node import Timings
 from ._outage import HEARTBEAT_SECONDS, SILENCE_SECONDS
+from ._recipe import Recipe, resampling_products
 from ._samples import AttachedSet, Samples
-from ._sets import Recipe, resampling_products
 from ._stream import Stream
 from ._transport import OpenRequest, Outcome
 from ._wire import ENVELOPE_BYTES, Message, Request

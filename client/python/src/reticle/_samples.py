@@ -16,7 +16,8 @@ from numpy.typing import ArrayLike, NDArray
 from ._arguments import integer, integer_array
 from ._arrays import read_numbers, shape_of
 from ._offsets import MOST_NEIGHBOURS, Neighbours, read_offsets
-from ._sets import Recipe, ReticleSet, resampling_products
+from ._recipe import Recipe, resampling_products
+from ._sets import ReticleSet
 from .errors import ArgumentTypeError, InvalidArgumentError, LimitError
 
 _T = TypeVar("_T")

@@ -16,9 +16,10 @@ from ._fork import USE_SPAWN, notify_after_fork
 from ._layers import Layers, list_layers
 from ._node import SessionStatus
 from ._pipeline import Arguments, frame_arguments, pipeline
+from ._recipe import Recipe
 from ._room import AskNodes, Room
 from ._samples import AttachedSet
-from ._sets import CheckRoom, Recipe, ReticleSet, as_reticles, is_small
+from ._sets import CheckRoom, ReticleSet, as_reticles, is_small
 from ._stacks import Frames, Iterated, IteratedStack, Progress, Stack, as_frames, check_progress
 from ._transport import OpenRequest, Pending, Transport
 from ._work import Band, Work

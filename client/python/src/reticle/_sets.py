@@ -1,11 +1,11 @@
-"""Sets of reticles: given pixel by pixel, or as a template for the server to turn."""
+"""Sets of reticles that are given pixel by pixel."""
 
 import hashlib
 import math
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -13,10 +13,8 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from ._arguments import Shape, byte_size, image_shape, integer
 from ._arrays import Listed, Sliceable, as_sliceable, images_in_blocks, read_pixels, without_repeats
 from ._codes import Table, row_bytes
-from ._kinds import kind_of, wrong_kind
+from ._kinds import kind_of
 from .errors import ArgumentTypeError, InvalidArgumentError, LimitError, LoaderError
-
-Interpolation = Literal["nearest", "bilinear", "bicubic", "area"]
 
 _BLOCK_BYTES = 1 << 20
 _MOST_RETICLES = 1 << 24
@@ -200,7 +198,7 @@ class ReticleSet:
     def _summary(self) -> str:
         form = {1: "bits", 8: "bytes", 32: "float32"}[self._size(self._table).bits]
         origin = ", from a loader" if self._has_loader else ""
-        return f"{_count_and_shape(self)}, as {form}{origin}"
+        return f"{count_and_shape(self._count, self._shape)}, as {form}{origin}"
 
     def _equals(self, other: Any) -> bool:
         """Whether a ReticleSet that is attached has the same pixels."""
@@ -311,9 +309,8 @@ def is_small(shape: Sequence[int]) -> bool:
     return math.prod(shape) <= _SMALL_PIXELS and math.prod(shape[:-2]) <= _SMALL_COUNT
 
 
-def _count_and_shape(source: "ReticleSet | Recipe") -> str:
-    height, width = source.shape
-    return f"{source.count} reticle{'' if source.count == 1 else 's'} of {height} x {width}"
+def count_and_shape(count: int, shape: Shape) -> str:
+    return f"{count} reticle{'' if count == 1 else 's'} of {shape[0]} x {shape[1]}"
 
 
 def _reticle_count(count: int) -> int:
@@ -375,82 +372,3 @@ class _OtherTypeError(InvalidArgumentError):
 
 class _NotCallableError(ArgumentTypeError, LoaderError):
     """What was given as a loader is no function. Programs may catch it as either."""
-
-
-class Recipe:
-    """A set that the server makes by turning and resizing one template.
-
-    Reticle k is at 360 * k / count degrees, counter-clockwise as displayed, and samples may also
-    give any angle. With a count of 0 none is stored. `shape` defaults to the template's. `len`
-    gives the count. It keeps a copy of the template, and can be pickled.
-    """
-
-    def __init__(
-        self,
-        template: ArrayLike,
-        count: int = 100,
-        shape: Sequence[int] | None = None,
-        interpolation: Interpolation = "area",
-    ) -> None:
-        if not isinstance(interpolation, str):
-            raise wrong_kind("interpolation", f"one of {get_args(Interpolation)}", interpolation)
-        if interpolation not in get_args(Interpolation):
-            raise InvalidArgumentError(
-                f"there is no interpolation {interpolation!r}; there are {get_args(Interpolation)}"
-            )
-        pixels = as_sliceable(template, "the template")
-        whole = image_shape(pixels.shape, "template")
-        self._count = integer(count, "the count of reticles", least=0)
-        self._shape = whole if shape is None else image_shape(shape, "reticle")
-        self._template = ReticleSet._copying(pixels, None, compact=False)
-        self._interpolation = interpolation
-
-    def __len__(self) -> int:
-        return self._count
-
-    def __bool__(self) -> bool:
-        """True even with a count of 0."""
-        return True
-
-    def __repr__(self) -> str:
-        return f"<reticle.Recipe: {self._summary()}>"
-
-    @property
-    def template(self) -> ReticleSet:
-        """The template, as a set of one reticle."""
-        return self._template
-
-    @property
-    def shape(self) -> Shape:
-        """The (height, width) of each reticle that is made."""
-        return self._shape
-
-    @property
-    def count(self) -> int:
-        """How many reticles are made and stored."""
-        return self._count
-
-    @property
-    def interpolation(self) -> Interpolation:
-        """How the template is resampled."""
-        return self._interpolation
-
-    def _summary(self) -> str:
-        height, width = self._template.shape
-        origin = f"from a template of {height} x {width} by {self._interpolation}"
-        return f"{_count_and_shape(self)}, {origin}"
-
-    def _equals(self, other: Any) -> bool:
-        """Whether a Recipe of the same shape and count makes the same reticles."""
-        return self._interpolation == other.interpolation and self._template._equals(other.template)
-
-    def _prepare(self, check: CheckRoom | None) -> None:
-        if check:
-            check(SetSize(self._shape, self._count, 32, template=self._template.shape))
-
-
-def resampling_products(recipe: Recipe) -> int:
-    """About how many multiplications make one reticle."""
-    shrink = max(old / new for old, new in zip(recipe.template.shape, recipe.shape, strict=True))
-    points = math.ceil(shrink) ** 2 if recipe.interpolation == "area" else 1
-    return math.prod(recipe.shape) * points * 16
