@@ -13,6 +13,12 @@ reticle_program(wire_bench SOURCES wire_bench.cc LINK reticle::cli reticle::prot
 
 reticle_program(lookup_error SOURCES lookup_error.cc LINK reticle::workload reticle::cpu)
 
+# It has both libraries, and Protocol Buffers lets only one of them use each copy of itself.
+get_target_property(has_private_libraries reticle_c RETICLE_PRIVATE)
+if(has_private_libraries)
+  reticle_program(c_bench SOURCES c_bench.cc LINK reticle::c reticle::embedded)
+endif()
+
 if(RETICLE_HAVE_CUDA)
   reticle_program(gpu_bench SOURCES gpu_bench.cc order_sweep.cu
                   LINK reticle::workload reticle::gpu CUDA::cudart_static CUDA::cublas)

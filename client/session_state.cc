@@ -120,7 +120,7 @@ absl::Status SessionState::ProcessStack(const Stack& frames, const Samples& samp
   RETICLE_ASSIGN_OR_RETURN(SampleList list, ToSampleList(samples, status_.node.limits));
   RETICLE_ASSIGN_OR_RETURN(const int64_t count, CheckStack(frames, list));
   while (unreceived_ > 0) ReceiveAhead();
-  StackBlocks blocks(frames, layout(), count, list.count());
+  StackBlocks blocks(frames, layout(), count, list.count(), transport_->TakesColumns());
   StackRun run(*transport_, frames_made_, std::move(list));
   const absl::Cleanup afterwards = [&] {
     status_.timings = run.timings();

@@ -1,6 +1,7 @@
 #include "client/stack_blocks.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <limits>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "util/mutex.h"
 #include "util/status_macros.h"
+#include "util/transpose.h"
 
 namespace reticle::client {
 namespace {
@@ -21,8 +23,7 @@ constexpr int64_t kMostBlockBytes = 32 << 20;
 constexpr int64_t kMostViewBytes = 256 << 20;
 constexpr int64_t kMostBlockRadiances = 2 << 20;
 
-int64_t FramesPerBlock(const Stack& stack, int64_t frame_bytes, int64_t samples) {
-  const bool copied = !std::holds_alternative<Bytes>(stack.source());
+int64_t FramesPerBlock(bool copied, int64_t frame_bytes, int64_t samples) {
   const int64_t bytes =
       copied ? std::clamp(kGoodBlockFrames * frame_bytes, kReadBlockBytes, kMostBlockBytes)
              : kMostViewBytes;
@@ -37,6 +38,10 @@ void GatherFrame(const Stack::Strides& strides, int64_t frame, Shape shape, std:
     corner += frame % axis->length * axis->stride;
     frame /= axis->length;
   }
+  if (strides.row == sizeof(T) && strides.column != sizeof(T)) {
+    return Transpose({corner, shape.width, shape.height, strides.column, sizeof(T)}, to,
+                     shape.width * sizeof(T));
+  }
   for (int64_t row = 0; row < shape.height; ++row, to += shape.width * sizeof(T)) {
     const std::byte* from = corner + row * strides.row;
     if (strides.column == sizeof(T)) {
@@ -47,6 +52,15 @@ void GatherFrame(const Stack::Strides& strides, int64_t frame, Shape shape, std:
       std::memcpy(to + column * sizeof(T), from + column * strides.column, sizeof(T));
     }
   }
+}
+
+// Whether the axes, of which the last is the fastest, leave no gap between items of `bytes`.
+bool ArePacked(std::span<const Stack::Axis> axes, int64_t bytes) {
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    if (axis->length > 1 && axis->stride != bytes) return false;
+    if (__builtin_mul_overflow(bytes, axis->length, &bytes)) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -95,17 +109,39 @@ struct StackBlocks::Buffers {
   }
 };
 
-StackBlocks::StackBlocks(const Stack& stack, SceneLayout layout, int64_t frames, int64_t samples)
+StackBlocks::StackBlocks(const Stack& stack, SceneLayout layout, int64_t frames, int64_t samples,
+                         bool as_columns)
     : stack_(stack),
       layout_(layout),
       frames_(frames),
-      block_frames_(std::min(frames, FramesPerBlock(stack, layout.bytes(), samples))),
+      packed_(FindPacked(stack, layout, as_columns)),
+      block_frames_(std::min(frames, FramesPerBlock(!packed_, layout.bytes(), samples))),
       buffers_(std::make_shared<Buffers>()) {}
+
+std::optional<StackBlocks::Packed> StackBlocks::FindPacked(const Stack& stack, SceneLayout layout,
+                                                           bool as_columns) {
+  if (const auto* bytes = std::get_if<Bytes>(&stack.source())) {
+    return Packed{bytes->data(), PixelOrder::kRowMajor};
+  }
+  const auto* strides = std::get_if<Stack::Strides>(&stack.source());
+  if (strides == nullptr || !ArePacked(strides->frames, layout.bytes())) return std::nullopt;
+  const auto* pixels = static_cast<const std::byte*>(strides->first_pixel);
+  const Stack::Axis rows{layout.shape.height, strides->row};
+  const Stack::Axis columns{layout.shape.width, strides->column};
+  if (ArePacked(std::array{rows, columns}, layout.pixel_bytes)) {
+    return Packed{pixels, PixelOrder::kRowMajor};
+  }
+  if (as_columns && layout.bytes() <= kMaxStackFrameBytes &&
+      ArePacked(std::array{columns, rows}, layout.pixel_bytes)) {
+    return Packed{pixels, PixelOrder::kColumnMajor};
+  }
+  return std::nullopt;
+}
 
 absl::StatusOr<StackPixels> StackBlocks::Next() {
   RETICLE_ASSIGN_OR_RETURN(StackPixels block, ahead_.valid() ? ahead_.get() : Read(next_));
   next_ += block.frames;
-  if (!done() && !std::holds_alternative<Bytes>(stack_.source())) {
+  if (!done() && !packed_) {
     // If no thread can be started, the block is read when it is asked for.
     ahead_ =
         std::async(std::launch::async | std::launch::deferred, &StackBlocks::Read, this, next_);
@@ -117,8 +153,9 @@ absl::StatusOr<StackPixels> StackBlocks::Read(int64_t first) const {
   constexpr int64_t kLineBytes = 64;
   const auto count = static_cast<int32_t>(std::min(block_frames_, frames_ - first));
   const int64_t size = count * layout_.bytes();
-  if (const auto* bytes = std::get_if<Bytes>(&stack_.source())) {
-    return StackPixels{count, ByteRope({bytes->subspan(first * layout_.bytes(), size)})};
+  if (packed_) {
+    const Bytes pixels(packed_->pixels + first * layout_.bytes(), size);
+    return StackPixels{count, ByteRope({pixels}), packed_->order};
   }
   std::unique_ptr<std::byte[]> buffer = buffers_->Take();
   if (buffer == nullptr) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <future>
 #include <memory>
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "core/scene_layout.h"
@@ -18,8 +19,10 @@ absl::StatusOr<int64_t> CountFrames(const Stack& stack, SceneLayout layout);
 // any others, the next block is read on another thread while the caller works on this one.
 class StackBlocks {
  public:
-  // The stack, which has `frames` frames, must outlive it and its blocks.
-  StackBlocks(const Stack& stack, SceneLayout layout, int64_t frames, int64_t samples);
+  // The stack, which has `frames` frames, must outlive it and its blocks. With `as_columns`, frames
+  // that are column-major may stay so.
+  StackBlocks(const Stack& stack, SceneLayout layout, int64_t frames, int64_t samples,
+              bool as_columns);
 
   bool done() const { return next_ == frames_; }
   // The pixels are in one piece.
@@ -27,12 +30,19 @@ class StackBlocks {
 
  private:
   struct Buffers;
+  // Frames that need no reading.
+  struct Packed {
+    const std::byte* pixels;
+    PixelOrder order;
+  };
 
+  static std::optional<Packed> FindPacked(const Stack& stack, SceneLayout layout, bool as_columns);
   absl::StatusOr<StackPixels> Read(int64_t first) const;
 
   const Stack& stack_;
   const SceneLayout layout_;
   const int64_t frames_;
+  const std::optional<Packed> packed_;
   const int64_t block_frames_;
   const std::shared_ptr<Buffers> buffers_;
   int64_t next_ = 0;

@@ -38,8 +38,8 @@ absl::Status StackRun::SendPart(int64_t most_frames) {
   const auto frames = static_cast<int32_t>(
       most_frames == 0 ? 1 : CeilDiv(rest.frames, CeilDiv(rest.frames, most_frames)));
   const size_t size = pixels.size() / rest.frames * frames;
-  StackPixels part{frames, ByteRope({pixels.first(size)}, rest.pixels.owner())};
-  rest = {rest.frames - frames, ByteRope({pixels.subspan(size)}, rest.pixels.owner())};
+  StackPixels part{frames, ByteRope({pixels.first(size)}, rest.pixels.owner()), rest.order};
+  rest = {rest.frames - frames, ByteRope({pixels.subspan(size)}, rest.pixels.owner()), rest.order};
   if (rest.frames == 0) unsent_.pop_front();
 
   if (most_frames == 0) {

@@ -51,6 +51,9 @@ class Transport {
   // For a stack with these samples. They may change whenever the session moves.
   virtual StackTerms TermsFor(const SampleList& /*samples*/) const { return {}; }
 
+  // Whether a stack may be column-major. If so, TermsFor never asks for a SceneView.
+  virtual bool TakesColumns() const { return false; }
+
   // The answer to the oldest frame that is due one. There must be such a frame.
   virtual absl::StatusOr<Answer> Receive() = 0;
 

@@ -15,6 +15,7 @@
 #include "absl/status/statusor.h"
 #include "core/byte_rope.h"
 #include "core/encoding.h"
+#include "core/frame.h"
 #include "core/layer.h"
 #include "core/placement.h"
 #include "core/resampling.h"
@@ -136,7 +137,8 @@ struct StackScan {
   const ByteRope* pixels = nullptr;  // Whole frames, one after another.
   int64_t first_frame = 0;           // Among those.
   int64_t frames = 0;
-  int64_t pitch = 0;  // From one frame's radiances to the next's.
+  int64_t pitch = 0;                         // From one frame's radiances to the next's.
+  PixelOrder order = PixelOrder::kRowMajor;  // Column-major pixels are in one piece.
 
   int64_t frame_bytes() const { return scan.scene.shape.pixels() * PixelBytes(scan.scene.type); }
 };

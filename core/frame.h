@@ -92,11 +92,16 @@ struct SceneView {
   std::optional<std::span<const Rect>> changed;
 };
 
+// How an image lies in memory: row after row, or column after column.
+enum class PixelOrder { kRowMajor, kColumnMajor };
+
 // Whole scenes, one after another, that each get all the samples. The answer has a row for each.
 // They leave the scene that the receiver holds as it was.
 struct StackPixels {
   int32_t frames = 0;
   ByteRope pixels;
+  // They are column-major only in place, in one piece, and up to kMaxStackFrameBytes each.
+  PixelOrder order = PixelOrder::kRowMajor;
 };
 
 // A larger frame never crosses a network or a bus in a stack: it goes as a frame of its own.

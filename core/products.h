@@ -20,6 +20,8 @@ struct Product {
   Scan scan;
   std::span<const std::byte* const> frames;  // The pixels of each, on the device.
   int64_t pitch = 0;                         // From one frame's radiances to the next's.
+  // Only the CPU's product kernel reads column-major frames. ScanOf does not describe them.
+  PixelOrder order = PixelOrder::kRowMajor;
 
   // Some of a stack's frames, from `first`, which have been put at `frames`. Its samples may be at
   // any offsets, so a back end has yet to take it apart.
@@ -43,7 +45,7 @@ struct Product {
   Product Part(int64_t frame, int64_t frame_count, int64_t sample, int64_t sample_count) const {
     return {
         ScanOf(frame).Slice(sample, std::min(sample_count, std::ssize(scan.placements) - sample)),
-        frames.subspan(frame, std::min(frame_count, std::ssize(frames) - frame)), pitch};
+        frames.subspan(frame, std::min(frame_count, std::ssize(frames) - frame)), pitch, order};
   }
 };
 

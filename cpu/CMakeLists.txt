@@ -1,11 +1,12 @@
 reticle_library(cpu
-  SOURCES byte_lookup.cc cpu_backend.cc draw_strip.cc product_runner.cc product_sums.cc
-          resample_rect.cc row_sums.cc scan_runner.cc templates.cc tile_sums.cc tile_view.cc
+  SOURCES byte_lookup.cc column_sums.cc cpu_backend.cc draw_strip.cc product_runner.cc
+          product_sums.cc resample_rect.cc row_sums.cc scan_runner.cc templates.cc tile_sums.cc
+          tile_view.cc
   PUBLIC reticle::core
   PRIVATE hwy::hwy)
 # Highway includes each of these again for every instruction set.
-set_source_files_properties(draw_strip.cc product_sums.cc resample_rect.cc row_sums.cc tile_sums.cc
-                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(column_sums.cc draw_strip.cc product_sums.cc resample_rect.cc
+                            row_sums.cc tile_sums.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # These let the compiler vectorise the resampling and the drawing, and change no value.
 set_source_files_properties(draw_strip.cc resample_rect.cc PROPERTIES
   COMPILE_OPTIONS "-ftree-vectorize;-fno-trapping-math")

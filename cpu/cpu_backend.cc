@@ -18,6 +18,7 @@
 #include "cpu/row_sums.h"
 #include "cpu/scan_runner.h"
 #include "cpu/templates.h"
+#include "util/transpose.h"
 
 namespace reticle::cpu {
 namespace {
@@ -40,6 +41,12 @@ constexpr ProductCosts kProductCosts{.per_reticle = 2.5,
 constexpr int64_t kCopiedStackBytes = 8 << 20;
 // Threads share that copy in pieces which are still in the cache when their NaNs are cleared.
 constexpr int64_t kTaskCopyBytes = 256 << 10;
+// With fewer frames than this, a product is slower than scans.
+constexpr int64_t kFewestProductFrames = kProductFrameStep / 2;
+// Column-major frames are copied as rows if the samples are at more offsets than this, or if the
+// reticles have fewer rows than this, and so leave half the lanes of the widest vectors empty.
+constexpr int kMostColumnOffsets = 4;
+constexpr int kFewestColumnRows = 33;
 // The most frames that are taken at a time, copied or not.
 constexpr int64_t kMostStackFrames = 1 << 16;
 // So many strips under one layer take about as long as waking a helper.
@@ -61,6 +68,13 @@ void Apply(const Edit& edit) {
       CopyPixels(reader, edit.scene, corner + row * pitch, rect.width * pixel_bytes);
     }
   }
+}
+
+// Whether column-major frames are quicker to copy as rows than to read as they are.
+bool NeedsRows(const Scan& scan) {
+  std::span<const Placement> rest = scan.placements;
+  for (int run = 0; run < kMostColumnOffsets; ++run) rest = rest.subspan(CountAtFirstOffset(rest));
+  return !rest.empty() || scan.set.shape.reticle.height < kFewestColumnRows;
 }
 
 class CpuLane final : public Lane {
@@ -95,46 +109,76 @@ class CpuLane final : public Lane {
     scans_.Run(scans);
   }
 
-  // Frames are read where they lie, unless they came in pieces, are not aligned, or may have NaNs
-  // to skip.
+  // Frames are read where they lie, unless they came in pieces, are not aligned, may have NaNs to
+  // skip, or are columns that no product will read.
   void RunStack(const StackScan& stack) {
     const int64_t frame_bytes = stack.frame_bytes();
     const std::span<const Bytes> pieces = stack.pixels->pieces();
     const DeviceScene& scene = stack.scan.scene;
+    const bool are_columns = stack.order == PixelOrder::kColumnMajor;
+    const bool needs_rows = are_columns && NeedsRows(stack.scan);
     const bool in_place =
-        pieces.size() == 1 && !SkipsNans(scene.missing, scene.type) &&
+        pieces.size() == 1 && !needs_rows && !SkipsNans(scene.missing, scene.type) &&
         reinterpret_cast<uintptr_t>(pieces[0].data()) % PixelBytes(scene.type) == 0;
     const int64_t at_once = std::clamp<int64_t>(
         in_place ? stack.frames : kCopiedStackBytes / frame_bytes, 1, kMostStackFrames);
-    RopeReader reader(*stack.pixels);
-    reader.Skip(stack.first_frame * frame_bytes);
     for (int64_t first = 0; first < stack.frames; first += at_once) {
-      frames_.resize(std::min(at_once, stack.frames - first));
-      const std::byte* pixels = in_place
-                                    ? pieces[0].data() + (stack.first_frame + first) * frame_bytes
-                                    : Copy(reader, scene, std::ssize(frames_) * frame_bytes);
-      for (size_t i = 0; i < frames_.size(); ++i) frames_[i] = pixels + i * frame_bytes;
-      RunFrames(Product::OfStack(stack, first, frames_));
+      const int64_t count = std::min(at_once, stack.frames - first);
+      const int64_t start = (stack.first_frame + first) * frame_bytes;
+      const bool to_rows = needs_rows || (are_columns && count < kFewestProductFrames);
+      const std::byte* pixels = to_rows    ? CopyAsRows(pieces[0].data() + start, scene, count)
+                                : in_place ? pieces[0].data() + start
+                                           : Copy(*stack.pixels, start, scene, count * frame_bytes);
+      frames_.resize(count);
+      for (int64_t i = 0; i < count; ++i) frames_[i] = pixels + i * frame_bytes;
+      Product product = Product::OfStack(stack, first, frames_);
+      if (!to_rows) product.order = stack.order;
+      RunFrames(product);
     }
   }
 
-  const std::byte* Copy(RopeReader& reader, const DeviceScene& scene, int64_t bytes) {
+  std::byte* RoomForCopy(int64_t bytes) {
     copy_.resize(std::max<int64_t>(std::ssize(copy_), bytes + kLineBytes));
-    std::byte* aligned = copy_.data() + -reinterpret_cast<uintptr_t>(copy_.data()) % kLineBytes;
+    return copy_.data() + -reinterpret_cast<uintptr_t>(copy_.data()) % kLineBytes;
+  }
+
+  const std::byte* Copy(const ByteRope& pixels, int64_t start, const DeviceScene& scene,
+                        int64_t bytes) {
+    std::byte* const copy = RoomForCopy(bytes);
+    RopeReader reader(pixels);
+    reader.Skip(start);
     pool_.ForEach(CeilDiv(bytes, kTaskCopyBytes), [&](int64_t task) {
       const int64_t first = task * kTaskCopyBytes;
       RopeReader part = reader;
       part.Skip(first);
-      CopyPixels(part, scene, aligned + first, std::min(kTaskCopyBytes, bytes - first));
+      CopyPixels(part, scene, copy + first, std::min(kTaskCopyBytes, bytes - first));
     });
-    reader.Skip(bytes);
-    return aligned;
+    return copy;
+  }
+
+  const std::byte* CopyAsRows(const std::byte* columns, const DeviceScene& scene, int64_t frames) {
+    const auto [height, width] = scene.shape;
+    const int pixel_bytes = PixelBytes(scene.type);
+    const int64_t frame_bytes = scene.shape.pixels() * pixel_bytes;
+    const MatrixView first{columns, width, height, int64_t{height} * pixel_bytes, pixel_bytes};
+    std::byte* const copy = RoomForCopy(frames * frame_bytes);
+    const int64_t step = CeilDiv(kTaskCopyBytes, frame_bytes);
+    pool_.ForEach(CeilDiv(frames, step), [&](int64_t task) {
+      for (int64_t i = task * step; i < std::min(frames, (task + 1) * step); ++i) {
+        MatrixView from = first;
+        from.values += i * frame_bytes;
+        const std::span to(copy + i * frame_bytes, frame_bytes);
+        Transpose(from, to.data(), first.rows * pixel_bytes);
+        if (SkipsNans(scene.missing, scene.type)) ClearNans(to, scene.type);
+      }
+    });
+    return copy;
   }
 
   // The samples may be at any offsets, and each run of them at one offset is a product.
   void RunFrames(const Product& all) {
     const int64_t frames = std::ssize(all.frames);
-    if (frames < kProductFrameStep / 2) {
+    if (frames < kFewestProductFrames) {
       for (int64_t frame = 0; frame < frames; ++frame) {
         const Scan scan = all.ScanOf(frame);
         RunScans({&scan, 1});

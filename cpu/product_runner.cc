@@ -83,7 +83,7 @@ void ProductRunner::Compute(const Task& task) {
     part.scan.radiances =
         std::span(sums_).subspan(task.first_sum + task.block * PairsIn(part), part.pitch);
   }
-  SumProductBlock(part, task.block);
+  (part.order == PixelOrder::kRowMajor ? SumProductBlock : SumColumnBlock)(part, task.block);
 }
 
 void ProductRunner::Finish(const Task& task) {

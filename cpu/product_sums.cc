@@ -6,7 +6,6 @@
 #include "cpu/product_sums.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <memory>
 #include <vector>
@@ -18,29 +17,18 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/product_sums.cc"
 #include "hwy/foreach_target.h"
-// This must follow it.
+// These must follow it.
 #include "cpu/decoders-inl.h"
+#include "cpu/product_blocks-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reticle::cpu::HWY_NAMESPACE {
 namespace {
 
-// Tuning. None of it changes a result.
-// The block in registers.
-constexpr int kBlockSamples = kHas32Registers ? 4 : 2;
-constexpr int kBlockFrames = kProductFrameStep;
 // The most lines of the next frames that are prefetched in one step.
 constexpr int kStepLines = 2;
 
-constexpr int kMostSteps = kTilePixels / kAccumulators;
 constexpr int kLevels = std::bit_width(unsigned{kVectors});
-
-struct alignas(kLanes * sizeof(double)) Lanes {
-  double at[kLanes];
-};
-
-// One vector of accumulators for each reticle and frame of a block, by reticle.
-using BlockSums = std::array<Lanes, size_t{kBlockSamples} * kBlockFrames>;
 
 // Each thread's working memory.
 struct Scratch {
@@ -56,32 +44,16 @@ struct Scratch {
   std::vector<double> dealt;
 };
 
-// The vectors take turns in the order of their reversed bits, so that the fold only ever adds the
-// newest two sums.
-constexpr int VectorOf(int turn) {
-  int reversed = 0;
-  for (int bit = 1; bit < kVectors; bit *= 2) reversed = reversed * 2 + (turn / bit) % 2;
-  return reversed;
-}
-
 // The first of the accumulators that have this turn.
-constexpr size_t FirstSlotOf(int turn) { return static_cast<size_t>(VectorOf(turn)) * kLanes; }
+constexpr size_t FirstSlotOf(int turn) {
+  return static_cast<size_t>(OwnerOf(turn, kVectors)) * kLanes;
+}
 
 // One turn of a block of frames.
 struct Turn {
   int number;
   TileExtent extent;
   const TileView* frames;  // One for each of the block's, all with one pitch.
-};
-
-// Spreads the prefetches of the next block of frames evenly over all the steps of this one. All at
-// once, they would fill the processor's queue of cache misses, and stall.
-struct ReadAhead {
-  static constexpr int kFractionBits = 16;
-
-  uintptr_t corner;  // Of the tile, in the first of those frames.
-  uint32_t stride;   // In lines, as is the position, with a fraction.
-  uint32_t position = 0;
 };
 
 // Stands for the frames' type once a turn's pixels are in Scratch::frames.
@@ -110,10 +82,7 @@ HWY_NOINLINE void MultiplyBlock(Scratch& scratch, const Turn& of, int block,
   int64_t pixel = FirstSlotOf(turn);
   for (int steps = extent.steps(), runs = extent.runs; steps > 0; --steps, ++reticles, ++wide) {
 #pragma GCC unroll 2
-    for (int i = 0; i < kStepLines; ++i, ahead.position += ahead.stride) {
-      Prefetch<Cache::kSecond>(
-          nullptr, ahead.corner + scratch.lines[ahead.position >> ReadAhead::kFractionBits]);
-    }
+    for (int i = 0; i < kStepLines; ++i) ahead.Step();
     Vector masks[kSamples];
 #pragma GCC unroll 4
     for (int i = 0; i < kSamples; ++i) masks[i] = hn::Load(d, (*reticles)[i].at);
@@ -290,8 +259,7 @@ class BlockProduct {
     const int blocks = static_cast<int>(CeilDiv(open_, kBlockSamples));
     if (open_ == 0 && std::is_integral_v<T>) return;
     ListLines(sizeof(T));
-    const int prefetches = std::max(1, blocks * kVectors * extent.steps() * kStepLines);
-    const uint32_t stride = (std::min(lines_, prefetches) << ReadAhead::kFractionBits) / prefetches;
+    const int prefetches = blocks * kVectors * extent.steps() * kStepLines;
     const Placement at = scan_.placements[0];
     const int64_t corner =
         ((int64_t{at.top} + tile_.top) * scan_.scene.shape.width + at.left + tile_.left) *
@@ -307,7 +275,8 @@ class BlockProduct {
         }
       }
       const std::byte* next = product_.frames[std::min(first + kBlockFrames, frames_ - 1)];
-      ReadAhead ahead{reinterpret_cast<uintptr_t>(next) + corner, stride};
+      ReadAhead ahead(reinterpret_cast<uintptr_t>(next) + corner, scratch_.lines, lines_,
+                      prefetches);
       std::fill(scenes + frames, scenes + kBlockFrames, scenes[0]);
       for (int turn = 0; turn < kVectors; ++turn) {
         for (int block = 0; block < blocks; ++block) {

@@ -1,4 +1,4 @@
-// The kernel for many frames under the same reticles: a register-blocked matrix product.
+// The kernels for many frames under the same reticles: register-blocked matrix products.
 #ifndef RETICLE_CPU_PRODUCT_SUMS_H_
 #define RETICLE_CPU_PRODUCT_SUMS_H_
 
@@ -16,8 +16,11 @@ inline constexpr int kProductFrameStep = 6;
 inline constexpr int kProductSampleStep = 4;
 
 // Sets each of the product's radiances to the sum of its block `block` alone. For reticles of one
-// block, that is the radiance.
+// block, that is the radiance. The frames are row-major.
 void SumProductBlock(const Product& product, int32_t block);
+
+// The same, for column-major frames.
+void SumColumnBlock(const Product& product, int32_t block);
 
 }  // namespace reticle::cpu
 

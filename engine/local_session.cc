@@ -220,7 +220,7 @@ absl::Status LocalSession::RunStack(Job& job) {
     const auto block_of = [&](auto whole) {
       return whole.subspan(whole.size() / all.frames * first, whole.size() / all.frames * frames);
     };
-    job.stack = StackPixels{frames, ByteRope({block_of(pixels)})};
+    job.stack = StackPixels{frames, ByteRope({block_of(pixels)}), all.order};
     job.result = block_of(result);
     job.radiances = radiances.first(job.placements.size() * frames);
     RETICLE_RETURN_IF_ERROR(RunBlock(job));

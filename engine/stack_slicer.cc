@@ -51,8 +51,12 @@ StackScan StackSlicer::Slice(int64_t index) const {
   Scan row = job_.scan();
   row.radiances = job_.radiances.subspan(frame * samples_, samples_);
   row.part = job_.Part(index % parts_, parts_);
-  return {row.Slice(sample, std::min(slice_samples_, samples_ - sample)), &job_.stack->pixels,
-          frame, std::min(slice_frames_, frames_ - frame), samples_};
+  return {row.Slice(sample, std::min(slice_samples_, samples_ - sample)),
+          &job_.stack->pixels,
+          frame,
+          std::min(slice_frames_, frames_ - frame),
+          samples_,
+          job_.stack->order};
 }
 
 int64_t StackSlicer::WorkOf(const StackScan& slice) const {

@@ -201,7 +201,7 @@ absl::StatusOr<Job> Workspace::Prepare(Frame frame, double* result) {
     job.answer.status = frame.samples ? CheckStack(*stack, frame.samples->count())
                                       : absl::InvalidArgumentError("a stack needs samples");
     if (!job.answer.status.ok()) return job;
-    job.stack = StackPixels{stack->frames, std::move(stack->pixels)};
+    job.stack = std::move(*stack);
   }
   job.answer.status = Place(frame, job);
   if (!job.answer.status.ok()) {

@@ -28,6 +28,8 @@ static_assert(DrawPlan::BytesFor(Drawing::kMostStrips, Drawing::kMostUses, Drawi
                   kMaxPixelBytes,
               "Nor is a drawing.");
 static_assert(kMaxProductTableBytes <= ScanPlan::kMaxTableBytes);
+static_assert(kMaxPixelBytes <= ScanPlan::kMaxTileSums * sizeof(double),
+              "Frames are turned there.");
 
 // Measured on an H100, where a sample of a sweep takes 0.46 ps for each pixel, and 40 ns to plan.
 constexpr ProductCosts kTensorCoreCosts{.per_reticle = 6,
@@ -98,19 +100,31 @@ class CudaLane final : public Lane {
           scratch_->staging.AddPixels(reader, std::ssize(frames_) * frame_bytes, copier_));
       for (size_t i = 0; i < frames_.size(); ++i) frames_[i] = pixels + i * frame_bytes;
       RETICLE_RETURN_IF_ERROR(scratch_->staging.Send());
-      if (const DeviceScene& scene = stack.scan.scene; SkipsNans(scene.missing, scene.type)) {
-        // The frames are the lane's own copy.
-        RETICLE_RETURN_IF_ERROR(
-            Check(LaunchClearNans(const_cast<std::byte*>(pixels),
-                                  static_cast<uint32_t>(frames_.size() * scene.shape.pixels()),
-                                  scene.type, scratch_->stream.get())));
-      }
+      // The frames are the lane's own copy.
+      RETICLE_RETURN_IF_ERROR(PrepareFrames(stack, const_cast<std::byte*>(pixels)));
       stack_bytes_ = scratch_->staging.used();
       const absl::Status status = RunFrames(Product::OfStack(stack, first, frames_));
       scratch_->staging.Rewind(stack_bytes_ = 0);
       RETICLE_RETURN_IF_ERROR(status);
     }
     return absl::OkStatus();
+  }
+
+  // Makes the frames that have just been sent row-major, and clears any NaNs that are skipped.
+  absl::Status PrepareFrames(const StackScan& stack, std::byte* pixels) {
+    const DeviceScene& scene = stack.scan.scene;
+    const auto frames = static_cast<uint32_t>(frames_.size());
+    cudaStream_t stream = scratch_->stream.get();
+    if (stack.order == PixelOrder::kColumnMajor) {
+      std::byte* const spare = scratch_->tile_sums.get();  // No scan has been launched yet.
+      RETICLE_RETURN_IF_ERROR(Check(cudaMemcpyAsync(spare, pixels, frames * stack.frame_bytes(),
+                                                    cudaMemcpyDeviceToDevice, stream)));
+      RETICLE_RETURN_IF_ERROR(
+          Check(LaunchTranspose(spare, pixels, frames, scene.shape, scene.type, stream)));
+    }
+    if (!SkipsNans(scene.missing, scene.type)) return absl::OkStatus();
+    return Check(LaunchClearNans(pixels, static_cast<uint32_t>(frames * scene.shape.pixels()),
+                                 scene.type, stream));
   }
 
   // The samples may be at any offsets. Long runs at one offset go as products, and the rest as
@@ -307,6 +321,7 @@ absl::StatusOr<DeviceTraits> LoadKernels(const cudaDeviceProp& properties) {
   RETICLE_RETURN_IF_ERROR(Check(LoadSquareKernels()));
   RETICLE_RETURN_IF_ERROR(Check(LoadFoldKernel(traits)));
   RETICLE_RETURN_IF_ERROR(Check(LoadPatchKernels()));
+  RETICLE_RETURN_IF_ERROR(Check(LoadTransposeKernel()));
   RETICLE_RETURN_IF_ERROR(Check(LoadDrawKernel()));
   RETICLE_RETURN_IF_ERROR(Check(LoadTemplateKernels()));
   RETICLE_RETURN_IF_ERROR(Check(LoadSlabKernels(properties, traits)));

@@ -14,6 +14,7 @@ cudaError_t LoadScanKernels();
 cudaError_t LoadSquareKernels();
 cudaError_t LoadFoldKernel(DeviceTraits& traits);
 cudaError_t LoadPatchKernels();
+cudaError_t LoadTransposeKernel();
 cudaError_t LoadDrawKernel();
 cudaError_t LoadTemplateKernels();
 cudaError_t LoadSlabKernels(const cudaDeviceProp& properties, DeviceTraits& traits);
@@ -21,6 +22,9 @@ cudaError_t LoadSlabKernels(const cudaDeviceProp& properties, DeviceTraits& trai
 cudaError_t LaunchPatches(const PatchLaunch& launch, cudaStream_t stream);
 // For `count` pixels of float32 or float64.
 cudaError_t LaunchClearNans(std::byte* pixels, uint32_t count, PixelType type, cudaStream_t stream);
+// Writes column-major frames of that shape and type as row-major ones, elsewhere.
+cudaError_t LaunchTranspose(const std::byte* columns, std::byte* rows, uint32_t frames, Shape shape,
+                            PixelType type, cudaStream_t stream);
 cudaError_t LaunchDraw(const DrawLaunch& launch, cudaStream_t stream);
 cudaError_t LaunchRender(const RenderLaunch& launch, cudaStream_t stream);
 

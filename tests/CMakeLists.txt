@@ -15,8 +15,9 @@ function(reticle_test name)
 endfunction()
 
 reticle_test(contract_test
-  SOURCES contract/angles_test.cc contract/allocation_test.cc contract/batches_test.cc contract/contract.cc
-          contract/geometry_test.cc contract/layers_test.cc contract/missing_test.cc
+  SOURCES contract/angles_test.cc contract/allocation_test.cc contract/batches_test.cc
+          contract/columns_test.cc contract/contract.cc contract/geometry_test.cc
+          contract/layers_test.cc contract/missing_test.cc
           contract/neighbours_test.cc contract/numbers_test.cc contract/resampling_reference.cc
           contract/resampling_test.cc contract/shortcuts_test.cc contract/stacks_test.cc
           contract/templates.cc)
@@ -26,7 +27,7 @@ add_subdirectory(formats)
 reticle_test(engine_test
   SOURCES engine/frames_test.cc engine/harness.cc engine/history_test.cc engine/layers_test.cc
           engine/lifetime_test.cc engine/local_test.cc engine/overload_test.cc
-          engine/sets_test.cc engine/shortcuts_test.cc
+          engine/sets_test.cc engine/shortcuts_test.cc engine/thread_pool_test.cc
   LINK reticle::engine reticle::cpu reticle::gpu)
 
 reticle_test(gpu_test SOURCES gpu/scan_plan_test.cc LINK reticle::gpu)
@@ -60,6 +61,8 @@ if(NOT RETICLE_SANITIZERS MATCHES thread)
 endif()
 
 reticle_test(load_test SOURCES client/load_test.cc LINK reticle::cli)
+
+reticle_program(languages_reference SOURCES languages/reference.cc LINK reticle::embedded)
 
 if(RETICLE_SANITIZERS MATCHES fuzzer)
   foreach(target FuzzFraming FuzzSession)

@@ -7,12 +7,11 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "core/frame.h"
 #include "reticle/c.h"
 #include "reticle/reticle.h"
 
 namespace reticle::c {
-
-enum class Order { kRowMajor, kColumnMajor };
 
 // The constants of a kind are numbered from `first`, in the sequence of their enumeration.
 template <typename Enum>
@@ -28,9 +27,9 @@ inline absl::StatusOr<PixelType> ToPixelType(int type) {
       {"RETICLE_UINT8", "RETICLE_UINT16", "RETICLE_FLOAT32", "RETICLE_FLOAT64"});
 }
 
-inline absl::StatusOr<Order> ToOrder(int order) {
-  return FromConstant<Order>(order, RETICLE_ROW_MAJOR,
-                             {"RETICLE_ROW_MAJOR", "RETICLE_COLUMN_MAJOR"});
+inline absl::StatusOr<PixelOrder> ToOrder(int order) {
+  return FromConstant<PixelOrder>(order, RETICLE_ROW_MAJOR,
+                                  {"RETICLE_ROW_MAJOR", "RETICLE_COLUMN_MAJOR"});
 }
 
 inline absl::StatusOr<Edge> ToEdge(int edge) {

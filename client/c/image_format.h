@@ -14,13 +14,13 @@ namespace reticle::c {
 struct ImageFormat {
   Shape shape;
   PixelType type = PixelType::kFloat32;
-  Order order = Order::kRowMajor;
+  PixelOrder order = PixelOrder::kRowMajor;
 
   // From the header's constants. The shape is not checked.
   static absl::StatusOr<ImageFormat> Of(Shape shape, int type, int order);
 
   int64_t bytes() const { return shape.pixels() * PixelBytes(type); }
-  bool is_column_major() const { return order == Order::kColumnMajor; }
+  bool is_column_major() const { return order == PixelOrder::kColumnMajor; }
 
   // Checks that the argument `pixels` is `images` such images.
   absl::Status Check(const void* pixels, size_t size, int64_t images) const;

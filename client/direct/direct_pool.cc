@@ -63,6 +63,8 @@ class DirectTransport final : public Transport {
     return {.frames = INT32_MAX};
   }
 
+  bool TakesColumns() const override { return true; }
+
   absl::StatusOr<Answer> Receive() override {
     Answer answer = std::move(answers_.front());
     answers_.pop_front();

@@ -72,6 +72,29 @@ TEST_P(Sessions, StackMayHaveAnyStrides) {
             OneByOne(session, frames, {4, 5}, samples));
 }
 
+TEST_P(Sessions, StackMayBeColumnMajor) {
+  Random random(4);
+  // The larger frames are too large to cross a network or a bus in a stack.
+  for (const auto& [shape, count] : {std::pair(Shape{61, 135}, 20), {Shape{1100, 1000}, 3}}) {
+    const auto [height, width] = shape;
+    const std::vector<double> columns = random.Pixels<double>(count * shape.pixels());
+    std::vector<double> frames(columns.size());
+    for (int64_t i = 0; i < std::ssize(frames); ++i) {
+      const int64_t at = i % shape.pixels();
+      frames[i] = columns[i - at + at % width * height + at / width];
+    }
+    Session session = Open({shape, PixelType::kFloat64, Edge::kZero});
+    const Samples spin = Samples::Spin(Attach(session, RandomSet(random, {{60, 130}, 3})), 0, 3);
+    const Stack stack(
+        PixelType::kFloat64,
+        Stack::Strides{columns.data(), {{count, 8 * shape.pixels()}}, 8, int64_t{8} * height});
+    for (const Samples& samples : {spin, spin.At(0.5, -7.25)}) {
+      EXPECT_EQ(Bits(Must(session.ProcessStack(stack, samples))),
+                OneByOne(session, frames, shape, samples));
+    }
+  }
+}
+
 TEST_P(Sessions, ReaderRunsAheadAndEitherEndCanStopTheStack) {
   // Frame f is filled with f mod 256. There are five blocks.
   constexpr Shape kScene{128, 256};

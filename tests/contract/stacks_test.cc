@@ -5,47 +5,11 @@
 #include <functional>
 
 #include "core/products.h"
-#include "tests/contract/contract.h"
+#include "tests/contract/stacks.h"
 #include "tests/contract/templates.h"
 
 namespace reticle::test {
 namespace {
-
-std::vector<HostScene> RandomScenes(Random& random, int count, Shape shape, PixelType type) {
-  std::vector<HostScene> scenes;
-  while (std::ssize(scenes) < count) scenes.push_back(RandomScene(random, shape, type));
-  return scenes;
-}
-
-std::vector<Placement> AllAt(Random& random, int count, int32_t reticles, int32_t top,
-                             int32_t left) {
-  std::vector<Placement> placements(count);
-  for (Placement& at : placements) at = {random.Between(0, reticles - 1), top, left};
-  return placements;
-}
-
-// The frames arrive in pieces of `piece_bytes`, after one that is passed over. Each row of
-// radiances is followed by one that must not be written.
-std::vector<double> RunStack(Lane& lane, std::span<const HostScene> scenes, Scan scan,
-                             size_t piece_bytes = SIZE_MAX) {
-  std::vector<std::byte> pixels = scenes.back().Pack(scenes.back().whole());
-  for (const HostScene& scene : scenes) {
-    const std::vector<std::byte> frame = scene.Pack(scene.whole());
-    pixels.insert(pixels.end(), frame.begin(), frame.end());
-  }
-  std::vector<Bytes> pieces;
-  for (Bytes rest = pixels; !rest.empty(); rest = rest.subspan(pieces.back().size())) {
-    pieces.push_back(rest.first(std::min(piece_bytes, rest.size())));
-  }
-  const ByteRope rope(pieces);
-  const int64_t pitch = std::ssize(scan.placements) + 1;
-  std::vector<double> rows(scenes.size() * pitch, kUnwritten);
-  scan.scene = {nullptr, scenes[0].shape, scenes[0].type};
-  scan.radiances = std::span(rows).first(pitch - 1);
-  const StackScan stack{scan, &rope, 1, std::ssize(scenes), pitch};
-  Must(lane.Run({.stacks = {&stack, 1}}));
-  return rows;
-}
 
 // What RunStack should give, from what `row` gives for each scene.
 std::vector<uint64_t> Rows(std::span<const HostScene> scenes,
