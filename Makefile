@@ -8,8 +8,8 @@ PRESET ?= release
 WITH := toolchain/with $(TOOLCHAIN)
 BUILD := $(if $(filter release,$(PRESET)),build,build/$(PRESET))
 
-.PHONY: build configure test test-cpp test-wheel wheel demo bundle docs lint format fuzz \
-  check-deploy check-released check-released-server clean
+.PHONY: build configure test test-cpp test-wheel test-bundle wheel demo bundle docs lint format \
+  fuzz check-deploy check-released check-released-server clean
 
 build: configure
 	$(WITH) cmake --build --preset $(PRESET)
@@ -20,6 +20,7 @@ configure:
 # The wheel has a build of its own, which no other preset changes.
 test: test-cpp $(if $(filter release,$(PRESET)),test-wheel)
 	$(WITH) scripts/test-python $(BUILD)/bin ../../tests/system
+	$(WITH) scripts/test-python $(BUILD)/bin ../../tests/languages
 	$(WITH) scripts/test-python $(BUILD)/bin
 
 test-cpp: build
@@ -28,6 +29,13 @@ test-cpp: build
 test-wheel: build wheel
 	$(WITH) scripts/test-python --wheel build/dist/*.whl $(BUILD)/bin
 	$(WITH) scripts/test-python --wheel build/dist/*.whl $(BUILD)/bin ../../tests/system/test_tutorial.py
+
+# The C, Fortran and Octave programs, against the archive alone.
+test-bundle: bundle
+	rm -rf $(BUILD)/unpacked && mkdir $(BUILD)/unpacked
+	tar -C $(BUILD)/unpacked -xf $(BUILD)/reticle-bundle.tar.xz
+	RETICLE_PREFIX=$(CURDIR)/$(BUILD)/unpacked/reticle \
+	  $(WITH) scripts/test-python $(BUILD)/unpacked/reticle/bin ../../tests/languages
 
 wheel:
 	$(WITH) scripts/wheel
@@ -46,7 +54,7 @@ lint: build
 	toolchain/with lint scripts/lint $(BUILD)
 
 format:
-	git ls-files -z '*.cc' '*.h' '*.cu' '*.cuh' | xargs -0 toolchain/with lint clang-format -i
+	git ls-files -z '*.c' '*.cc' '*.h' '*.cu' '*.cuh' | xargs -0 toolchain/with lint clang-format -i
 
 # PARTS=--quick for what CI runs: see scripts/check-deploy.
 check-deploy: build

@@ -1,7 +1,8 @@
 ! A point source crosses a spinning chopper wheel, as in chopper.cc. It uses the nodes in
 ! RETICLE_TARGET, or with none, computes in this process.
 !
-!   gfortran $(pkg-config --variable=fortran_module reticle) chopper.f90 $(pkg-config --libs reticle)
+!   gfortran $(pkg-config --variable=fortran_module reticle) chopper.f90 \
+!     $(pkg-config --libs reticle)
 program chopper
   use, intrinsic :: iso_fortran_env, only: real32, real64
   use reticle
@@ -35,7 +36,8 @@ program chopper
     scene(side / 2 - 9, column) = 1
     call reticle_process(session, scene, reticle_spin(wheel, first, samples), radiances)
     scene(side / 2 - 9, column) = 0
-    if (mod(frame, 40) == 10) print "('frame ', i3, 2x, *(a))", frame, merge("#", "_", radiances > 0.5)
+    if (mod(frame, 40) /= 10) cycle
+    print "('frame ', i3, 2x, *(a))", frame, merge("#", "_", radiances > 0.5)
   end do
 
   call reticle_close(session)

@@ -1,4 +1,4 @@
-"""Runs clang-tidy on every C++ and CUDA source. scripts/lint calls it.
+"""Runs clang-tidy on every C, C++ and CUDA source. scripts/lint calls it.
 
 python scripts/tidy.py BUILD
 
@@ -63,6 +63,17 @@ def other_units(compiled: set[Path]) -> list[Unit]:
     return units
 
 
+def c_units() -> list[Unit]:
+    """What users compile against an installed library. The MEX files need Octave's headers."""
+    flags = ["-std=c99", "-D_DEFAULT_SOURCE", f"-I{ROOT}/client/include"]
+    sources = tracked("*.c", ":!client/matlab")
+    if shutil.which("mkoctfile"):
+        headers = subprocess.check_output(["mkoctfile", "-p", "OCTINCLUDEDIR"], text=True)
+        flags.append(f"-isystem{headers.strip()}")
+        sources = tracked("*.c")
+    return [Unit([source], flags) for source in sources]
+
+
 def check(unit: Unit) -> bool:
     """Prints the findings, each with its place in the real source."""
     lines = [
@@ -84,7 +95,7 @@ def check(unit: Unit) -> bool:
 
 def main() -> None:
     units = compiled_units(Path(sys.argv[1]))
-    units += other_units({source for unit in units for source in unit.sources})
+    units += other_units({source for unit in units for source in unit.sources}) + c_units()
     # The largest first, so that no core is left waiting at the end.
     units.sort(key=lambda unit: -len(unit.sources))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

@@ -5,6 +5,7 @@
 
 #include "client/c/handles.h"
 #include "client/c/limit_names.h"
+#include "core/float_environment.h"
 #include "reticle/embedded.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the header names it.
@@ -188,6 +189,7 @@ int reticle_client_create_remote(const reticle_client_options* options, reticle_
 }
 
 void reticle_client_destroy(reticle_client* client) {
+  const reticle::StandardFloatEnvironment environment;
   // In a fork it would wait for threads that are not there.
   if (client != nullptr && !client->origin.forked()) delete client;
 }

@@ -1,10 +1,7 @@
 #include "client/c/scene_source.h"
 
-#include <algorithm>
-
 #include "client/c/boundary.h"
 #include "core/limit_checks.h"
-#include "core/summation.h"
 
 namespace reticle::c {
 
@@ -23,31 +20,19 @@ absl::StatusOr<Scene> SceneSource::Next(const absl::Status& others, const void* 
     if (pixels != nullptr || bytes > 0) {
       return absl::InvalidArgumentError("the scene is dark, so pixels must be NULL, of 0 bytes");
     }
+    transposed_.Forget();
   } else {
     RETICLE_RETURN_IF_ERROR(format_.Check(pixels, bytes, 1));
-    scene = Scene(format_.type, format_.is_column_major()
-                                    ? Transposed(pixels, previous_is_in_rows_ ? changes : nullptr)
-                                    : std::span(static_cast<const std::byte*>(pixels), bytes));
+    std::span<const std::byte> rows(static_cast<const std::byte*>(pixels), bytes);
+    if (format_.is_column_major()) {
+      if (!follows_on) transposed_.Forget();
+      changes = transposed_.Update(rows.data(), changes);
+      rows = transposed_.rows();
+    }
+    scene = Scene(format_.type, rows);
   }
-  previous_is_in_rows_ = !dark;
   previous_was_passed_on_ = true;
   return (changes != nullptr ? scene.ChangedOnlyIn(*changes) : scene).With(layers);
-}
-
-std::span<const std::byte> SceneSource::Transposed(const void* pixels,
-                                                   const std::vector<Rect>* changes) {
-  rows_.resize(CeilDiv(format_.bytes(), sizeof(Line)));
-  // Rectangles may overlap, and so be more work than the whole.
-  int64_t changed = changes != nullptr ? 0 : format_.shape.pixels();
-  for (const Rect rect : changes != nullptr ? std::span(*changes) : std::span<const Rect>()) {
-    changed += rect.pixels();
-  }
-  if (changed >= format_.shape.pixels()) {
-    format_.ToRows(pixels, rows_.data());
-  } else {
-    for (const Rect rect : *changes) format_.ToRows(pixels, rows_.data(), rect);
-  }
-  return std::as_bytes(std::span(rows_)).first(format_.bytes());
 }
 
 }  // namespace reticle::c

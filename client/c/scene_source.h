@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/c/image_format.h"
+#include "client/c/transposed_scene.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the header names it.
 struct reticle_scene_options {
@@ -21,7 +22,7 @@ namespace reticle::c {
 // Turns one session's scenes, as the caller holds them, into those of the C++ library.
 class SceneSource {
  public:
-  explicit SceneSource(ImageFormat format) : format_(format) {}
+  explicit SceneSource(ImageFormat format) : format_(format), transposed_(format) {}
 
   const ImageFormat& format() const { return format_; }
 
@@ -32,17 +33,9 @@ class SceneSource {
                              const reticle_scene_options* options);
 
  private:
-  // A row-major copy of a column-major scene, which differs from the last in `changes`, if given.
-  std::span<const std::byte> Transposed(const void* pixels, const std::vector<Rect>* changes);
-
-  struct alignas(64) Line {
-    std::byte bytes[64];
-  };
-
   ImageFormat format_;
   bool previous_was_passed_on_ = false;
-  bool previous_is_in_rows_ = false;
-  std::vector<Line> rows_;
+  TransposedScene transposed_;  // If the scenes are column-major.
 };
 
 }  // namespace reticle::c

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "client/c/handles.h"
+#include "core/float_environment.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the header names it.
 struct reticle_session_options {
@@ -95,6 +96,7 @@ int reticle_session_create(const reticle_client* client, int32_t height, int32_t
 }
 
 void reticle_session_destroy(reticle_session* session) {
+  const reticle::StandardFloatEnvironment environment;
   // In a fork it would end the parent's stream.
   if (session != nullptr && !session->client.origin.forked()) delete session;
 }

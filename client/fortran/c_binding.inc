@@ -29,39 +29,46 @@ module reticle_c_binding
   abstract interface
     integer(c_int) function create_handle(handle) bind(c)
       import
+      implicit none (type, external)
       type(c_ptr), intent(out) :: handle
     end function create_handle
 
     integer(c_int) function create_from(source, handle) bind(c)
       import
+      implicit none (type, external)
       type(c_ptr), value, intent(in) :: source
       type(c_ptr), intent(out) :: handle
     end function create_from
 
     subroutine destroy_handle(handle) bind(c)
       import
+      implicit none (type, external)
       type(c_ptr), value, intent(in) :: handle
     end subroutine destroy_handle
 
     integer(c_int) function change_handle(handle) bind(c)
       import
+      implicit none (type, external)
       type(c_ptr), value, intent(in) :: handle
     end function change_handle
 
     integer(c_int) function set_text(handle, text) bind(c)
       import
+      implicit none (type, external)
       type(c_ptr), value, intent(in) :: handle
       character(kind=c_char), intent(in) :: text(*)
     end function set_text
 
     integer(c_int) function set_integer(handle, number) bind(c)
       import
+      implicit none (type, external)
       type(c_ptr), value, intent(in) :: handle
       integer(c_int), value, intent(in) :: number
     end function set_integer
 
     integer(c_int) function set_seconds(handle, seconds) bind(c)
       import
+      implicit none (type, external)
       type(c_ptr), value, intent(in) :: handle
       real(c_double), value, intent(in) :: seconds
     end function set_seconds
@@ -87,16 +94,19 @@ module reticle_c_binding
   interface
     type(c_ptr) function reticle_error_message() bind(c)
       import
+      implicit none (type, external)
     end function reticle_error_message
 
     integer(c_size_t) function strlen(text) bind(c)
       import
+      implicit none (type, external)
       type(c_ptr), value, intent(in) :: text
     end function strlen
 
     integer(c_int) function reticle_set_create(count, height, width, pixel_type, order, &
         full_scale, pixels, bytes, set) bind(c)
       import
+      implicit none (type, external)
       integer(c_int32_t), value, intent(in) :: count, height, width
       integer(c_int), value, intent(in) :: pixel_type, order
       real(c_double), value, intent(in) :: full_scale
@@ -108,6 +118,7 @@ module reticle_c_binding
     integer(c_int) function reticle_session_create(client, height, width, pixel_type, order, &
         options, session) bind(c)
       import
+      implicit none (type, external)
       type(c_ptr), value, intent(in) :: client, options
       integer(c_int32_t), value, intent(in) :: height, width
       integer(c_int), value, intent(in) :: pixel_type, order
@@ -116,6 +127,7 @@ module reticle_c_binding
 
     integer(c_int) function reticle_session_attach(session, set, set_id) bind(c)
       import
+      implicit none (type, external)
       type(c_ptr), value, intent(in) :: session, set
       integer(c_int32_t), intent(out) :: set_id
     end function reticle_session_attach
@@ -123,6 +135,7 @@ module reticle_c_binding
     integer(c_int) function reticle_session_attach_template(session, pattern, count, height, &
         width, interpolation, set_id) bind(c)
       import
+      implicit none (type, external)
       type(c_ptr), value, intent(in) :: session, pattern
       integer(c_int32_t), value, intent(in) :: count, height, width
       integer(c_int), value, intent(in) :: interpolation
@@ -131,12 +144,14 @@ module reticle_c_binding
 
     integer(c_int) function reticle_samples_set_spin(samples, set_id, first, count) bind(c)
       import
+      implicit none (type, external)
       type(c_ptr), value, intent(in) :: samples
       integer(c_int32_t), value, intent(in) :: set_id, first, count
     end function reticle_samples_set_spin
 
     integer(c_int) function reticle_samples_set_indices(samples, set_id, indices, count) bind(c)
       import
+      implicit none (type, external)
       type(c_ptr), value, intent(in) :: samples
       integer(c_int32_t), value, intent(in) :: set_id
       integer(c_int32_t), intent(in) :: indices(*)
@@ -145,6 +160,7 @@ module reticle_c_binding
 
     integer(c_int) function reticle_samples_set_angles(samples, set_id, degrees, count) bind(c)
       import
+      implicit none (type, external)
       type(c_ptr), value, intent(in) :: samples
       integer(c_int32_t), value, intent(in) :: set_id
       real(c_double), intent(in) :: degrees(*)
@@ -153,6 +169,7 @@ module reticle_c_binding
 
     integer(c_int) function reticle_samples_set_offsets(samples, dx, dy, count) bind(c)
       import
+      implicit none (type, external)
       type(c_ptr), value, intent(in) :: samples
       real(c_double), intent(in) :: dx(*), dy(*)
       integer(c_size_t), value, intent(in) :: count
@@ -161,6 +178,7 @@ module reticle_c_binding
     integer(c_int) function reticle_scene_options_add_layer(options, set_id, image, dx, dy, &
         degrees, magnification, gain, mode) bind(c)
       import
+      implicit none (type, external)
       type(c_ptr), value, intent(in) :: options
       integer(c_int32_t), value, intent(in) :: set_id, image
       real(c_double), value, intent(in) :: dx, dy, degrees, magnification, gain
@@ -169,6 +187,7 @@ module reticle_c_binding
 
     integer(c_int) function reticle_scene_options_set_changes(options, rectangles, count) bind(c)
       import
+      implicit none (type, external)
       type(c_ptr), value, intent(in) :: options
       integer(c_int32_t), intent(in) :: rectangles(*)
       integer(c_size_t), value, intent(in) :: count
@@ -177,6 +196,7 @@ module reticle_c_binding
     integer(c_int) function reticle_session_process(session, pixels, bytes, options, samples, &
         radiances, count) bind(c)
       import
+      implicit none (type, external)
       type(c_ptr), value, intent(in) :: session, pixels, options, samples
       integer(c_size_t), value, intent(in) :: bytes, count
       real(c_double), intent(out) :: radiances(*)
@@ -184,12 +204,14 @@ module reticle_c_binding
 
     integer(c_int) function reticle_session_submit(session, pixels, bytes, options, samples) bind(c)
       import
+      implicit none (type, external)
       type(c_ptr), value, intent(in) :: session, pixels, options, samples
       integer(c_size_t), value, intent(in) :: bytes
     end function reticle_session_submit
 
     integer(c_int) function reticle_session_collect(session, radiances, count) bind(c)
       import
+      implicit none (type, external)
       type(c_ptr), value, intent(in) :: session
       real(c_double), intent(out) :: radiances(*)
       integer(c_size_t), value, intent(in) :: count
@@ -197,6 +219,7 @@ module reticle_c_binding
 
     integer(c_int) function reticle_session_uncollected(session, frames, radiances) bind(c)
       import
+      implicit none (type, external)
       type(c_ptr), value, intent(in) :: session
       integer(c_size_t), intent(out) :: frames, radiances
     end function reticle_session_uncollected
@@ -204,6 +227,7 @@ module reticle_c_binding
     integer(c_int) function reticle_session_compose(session, pixels, bytes, options, composed, &
         count) bind(c)
       import
+      implicit none (type, external)
       type(c_ptr), value, intent(in) :: session, pixels, options
       integer(c_size_t), value, intent(in) :: bytes, count
       real(c_double), intent(out) :: composed(*)
@@ -212,6 +236,7 @@ module reticle_c_binding
     integer(c_int) function reticle_session_process_stack(session, frames, pixels, bytes, &
         samples, radiances, count) bind(c)
       import
+      implicit none (type, external)
       type(c_ptr), value, intent(in) :: session, pixels, samples, radiances
       integer(c_int64_t), value, intent(in) :: frames
       integer(c_size_t), value, intent(in) :: bytes, count
@@ -219,6 +244,7 @@ module reticle_c_binding
 
     integer(c_int) function reticle_info_text(info, name, text) bind(c)
       import
+      implicit none (type, external)
       type(c_ptr), value, intent(in) :: info
       character(kind=c_char), intent(in) :: name(*)
       type(c_ptr), intent(out) :: text

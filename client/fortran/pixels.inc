@@ -1,4 +1,4 @@
-! The body of a module, for the pixels that PIXEL declares and PIXEL_TYPE names. An array that is
+! The body of a module, for the type of pixel that reticle.F90 has just defined. An array that is
 ! not contiguous, such as a section, is copied by the compiler.
 
   use, intrinsic :: iso_c_binding, only: c_double, c_float, c_int, c_int8_t, c_int16_t, &
