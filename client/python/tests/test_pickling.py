@@ -99,9 +99,10 @@ def test_the_other_sides_environment_changes_neither_the_target_nor_the_use_of_t
     assert server.address in repr(pickle.loads(remote))
     with pytest.raises(reticle.InvalidArgumentError, match=r"cannot read here\.pem"):
         pickle.loads(remote).open((1, 1))
-    monkeypatch.setenv("RETICLE_CA", "there.pem")
-    with pytest.raises(reticle.InvalidArgumentError, match=r"cannot read there\.pem"):
-        pickle.loads(remote).open((1, 1))
+    for there, used in ("", "here"), ("there.pem", "there"):
+        monkeypatch.setenv("RETICLE_CA", there)
+        with pytest.raises(reticle.InvalidArgumentError, match=rf"cannot read {used}\.pem"):
+            pickle.loads(remote).open((1, 1))
 
 
 def test_every_error_keeps_its_type_and_its_words():

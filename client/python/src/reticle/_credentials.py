@@ -24,17 +24,20 @@ class Credentials:
     key: File | None = None
 
     def with_environment(self, defaults: Mapping[str, str]) -> "Credentials":
-        """`defaults` stand in for the TLS variables that this process lacks."""
-        variables = {**defaults, **os.environ}
+        """`defaults` stand in for the TLS variables that are unset or empty in this process."""
+
+        def variable(name: str) -> str | None:
+            return os.getenv(name) or defaults.get(name)
+
         token, token_file = self.token, self.token_file
         if not token and not token_file:
             token, token_file = os.getenv("RETICLE_TOKEN"), os.getenv("RETICLE_TOKEN_FILE")
         return Credentials(
             token,
             token_file,
-            self.ca or variables.get("RETICLE_CA"),
-            self.certificate or variables.get("RETICLE_CERT"),
-            self.key or variables.get("RETICLE_KEY"),
+            self.ca or variable("RETICLE_CA"),
+            self.certificate or variable("RETICLE_CERT"),
+            self.key or variable("RETICLE_KEY"),
         )
 
     def tls(self) -> grpc.ChannelCredentials | None:
