@@ -45,6 +45,7 @@ def test_a_session_and_what_it_makes(shared_client):
         assert repr(session) == f"{name}, on {session.status.address}, 1 set, 1 uncollected>"
     assert repr(session) == f"{name}, closed>"
     assert repr(wheel).startswith("<reticle.AttachedSet 1: 3 reticles of 4 x 5, from a template")
+    assert (len(wheel), wheel.count, wheel.shape) == (3, 3, (4, 5))
     made = wheel.spin(2, 40), wheel.conical([0, 1], dy=0.5), wheel.at_angles(10)
     assert [(len(samples), repr(samples)) for samples in made] == [
         (40, "<reticle.Samples: 40 of set 1, in a row from 2>"),

@@ -26,7 +26,6 @@ CALLS = [
     (lambda c, s, w: Client(backend=None), "backend must be 'auto', 'cuda' or 'cpu', not None"),
     (lambda c, s, w: Client(device="cuda:0"), "device must be an integer, not str"),
     (lambda c, s, w: Client(threads=2.0), "threads must be an integer, not 2.0"),
-    (lambda c, s, w: c.open((2, 3), None), "dtype must be a NumPy type, .* not None"),
     (lambda c, s, w: c.open((2, 3), "real"), "dtype must be a NumPy type, .* not 'real'"),
     (lambda c, s, w: c.open(2, 3), r"is \(height, width\), not 2"),
     (lambda c, s, w: c.open(np.float32, (2, 3)), r"is \(height, width\)"),
@@ -48,6 +47,8 @@ CALLS = [
     (lambda c, s, w: s.process(SCENE, Recipe(SCENE)), f"{SAMPLES}.* not Recipe"),
     (lambda c, s, w: s.submit(SCENE, [0]), f"{SAMPLES}.* not list"),
     (lambda c, s, w: s.process(w.spin(), w), "samples go after the scene"),
+    (lambda c, s, w: s.process([SCENE] * 2, w), "one scene at a time, or all .* to process_stack"),
+    (lambda c, s, w: s.process(SCENE.ravel(), w), r"pass an array of \(height, width\)"),
     (lambda c, s, w: s.process(SCENE, w, changed=True), r"a list of \(top, left"),
     (lambda c, s, w: s.process(SCENE, w, layers=SCENE), "a Layer or a list of them"),
     (lambda c, s, w: s.compose(SCENE, Layer(SET)), "must come from Session.attach"),
@@ -91,8 +92,16 @@ def test_the_message_says_what_to_pass(shared_client, session, call, message):
     assert session.process(SCENE, wheel) == [6]
 
 
-def test_no_argument_of_any_kind_gets_an_error_from_deep_inside(shared_client, session):
-    client, wheel = shared_client, session.attach(Recipe(SCENE, 1))
+@pytest.fixture(params=["remote", "no target"])
+def impatient_client(request, server):
+    """It does not wait for a node to gain a feature, or a version of the numerics."""
+    with Client(server.address if request.param == "remote" else None, retry_budget=0) as client:
+        yield client
+
+
+def test_no_argument_of_any_kind_gets_an_error_from_deep_inside(impatient_client):
+    client, session = impatient_client, impatient_client.open(SCENE.shape)
+    wheel = session.attach(Recipe(SCENE, 1))
     frame = {"scene": SCENE, "samples": wheel, "changed": None, "layers": None}
     rules = {"edge": "zero", "missing": "nan"}
     offsets = {"dx": 0, "dy": 0}
@@ -119,12 +128,15 @@ def test_no_argument_of_any_kind_gets_an_error_from_deep_inside(shared_client, s
         | {"backend": "cpu", "device": 0, "threads": 0},
     }
     # Nothing takes one of these, whatever its value.
-    never = [object(), {"a": 1}, 1j, client, session, ["a", None], np.array(["a", "b"]), [object()]]
+    never = [object(), {"a": 1}, 1j, client, session, ["a", None], np.array([1j, 2j]), [object()]]
     sometimes = [None, "name", b"name", 1.5, True, [1, 2], SCENE, np.array(2), float, SET, wheel]
     sometimes += [wheel.spin(), Layer(wheel), Path("a"), {1, 2}, np.float32, np.ndarray]
+    sometimes += [np.array(["a", "b"])]
     for call, good in good_arguments.items():
         for name in good:
             for value in never + sometimes:
+                if name == "progress" and callable(value):
+                    continue  # What the caller's own function raises is passed on.
                 try:
                     call(**good | {name: value})
                     error = None
@@ -134,6 +146,14 @@ def test_no_argument_of_any_kind_gets_an_error_from_deep_inside(shared_client, s
                 if any(value is each for each in never[: 5 if name in offsets else None]):
                     is_refused = isinstance(error, TypeError)
                     assert is_refused or (is_iterable_wanted and np.iterable(value)), (name, value)
+
+
+def test_scenes_too_wide_for_the_session_are_to_be_converted(shared_client):
+    with shared_client.open(SCENE.shape, np.float32) as session:
+        wheel = session.attach(SET)
+        for call in session.process, session.process_stack:
+            with pytest.raises(TypeError, match=r"pass \.astype\(np\.float32\), or open .* wider"):
+                call(SCENE, wheel)
 
 
 def test_a_set_of_another_session_is_named_as_such(shared_client, session):
@@ -148,6 +168,11 @@ def test_a_set_of_another_session_is_named_as_such(shared_client, session):
 def test_a_loader_that_is_no_function_is_still_a_loader_error():
     with pytest.raises(reticle.LoaderError):
         ReticleSet((2, 3), 1, None)
+
+
+def test_a_dtype_of_none_is_float64_as_in_numpy(shared_client):
+    with shared_client.open((1, 1), None) as session:
+        assert session.process([[0.1]], session.attach([[1]])) == [0.1]
 
 
 def test_unusual_arguments_that_have_a_plain_meaning(server):

@@ -1,6 +1,5 @@
 """Turns what callers pass into what the protocol can carry, or says why it cannot."""
 
-import contextlib
 import operator
 import os
 import reprlib
@@ -84,7 +83,7 @@ def image_shape(shape: Sequence[int], what: str) -> Shape:
     return height, width
 
 
-def pixel_type(dtype: DTypeLike) -> np.dtype[Any]:
+def pixel_type(dtype: DTypeLike | None) -> np.dtype[Any]:
     """The narrowest of the protocol's types that holds `dtype`."""
     named = _numpy_type(dtype)
     for candidate in _PIXEL_TYPES:
@@ -99,15 +98,14 @@ def _numpy_type(dtype: Any) -> np.dtype[Any]:
         return np.dtype(dtype.dtype)
     if type(dtype).__module__ == "torch" and type(dtype).__name__ == "dtype":
         dtype = str(dtype).removeprefix("torch.").replace("bfloat16", "float32")
-    # NumPy would take None for float64.
-    if dtype is not None:
-        with contextlib.suppress(TypeError, ValueError, SyntaxError):
-            named: np.dtype[Any] = np.dtype(dtype)
-            return named
-    raise ArgumentTypeError(
-        "dtype must be a NumPy type, such as np.float32 or scene.dtype, "
-        f"not {reprlib.repr(dtype)}; leave it out for float64"
-    )
+    try:
+        named: np.dtype[Any] = np.dtype(dtype)
+    except (TypeError, ValueError, SyntaxError):
+        raise ArgumentTypeError(
+            "dtype must be a NumPy type, such as np.float32 or scene.dtype, "
+            f"not {reprlib.repr(dtype)}; leave it out for float64"
+        ) from None
+    return named
 
 
 def scene_array(
@@ -121,11 +119,25 @@ def scene_array(
         array = pixels = read_pixels(array, what)
         if np.can_cast(pixels.dtype, dtype):
             return pixels.astype(dtype, copy=False)
-    # With the right shape, it is the type that is wrong.
-    is_misshapen = len(array.shape) == 2 and array.shape != shape
-    raise (InvalidArgumentError if is_misshapen else ArgumentTypeError)(
-        f"{what} is {describe(array)}, but the session was opened for {shape} of {dtype.name}"
-    )
+    raise not_for_session(f"{what} is {describe(array)}", tuple(array.shape), shape, dtype)
+
+
+def not_for_session(
+    subject: str, given: tuple[int, ...], shape: Shape, dtype: np.dtype[Any]
+) -> InvalidArgumentError:
+    """The error for scenes of the shape `given`. If that is the session's, their type is wrong."""
+    fault = f"{subject}, but the session was opened for {shape} of {dtype.name}"
+    if given == shape:
+        advice = f"pass .astype(np.{dtype.name})"
+        if dtype != np.float64:
+            advice += ", or open the session with a wider dtype"
+    elif len(given) == 2:
+        return InvalidArgumentError(fault)
+    elif given[-2:] == shape:
+        advice = "pass one scene at a time, or all of them to process_stack"
+    else:
+        advice = "pass an array of (height, width)"
+    return ArgumentTypeError(f"{fault}; {advice}")
 
 
 def rectangles(values: ArrayLike, shape: Shape) -> Rects:

@@ -109,7 +109,7 @@ class Client:
     def open(
         self,
         shape: Sequence[int],
-        dtype: DTypeLike = np.float64,
+        dtype: DTypeLike | None = np.float64,
         *,
         edge: Literal["error", "zero"] = "error",
         missing: Literal["nan", "skip"] = "nan",
@@ -121,7 +121,8 @@ class Client:
 
         Args:
             dtype: Scenes travel as the narrowest of uint8, uint16, float32 and float64 that holds
-                it. They may be of any type that NumPy casts to that one safely.
+                it. They may be of any type that NumPy casts to that one safely. As in NumPy,
+                None is float64.
             edge: Whether a window that leaves the scene is an error, or sees darkness there.
             missing: Whether a NaN in a scene makes the radiances that cover it NaN, or counts as 0.
             label: Names the job to the pool's operators. At most 256 bytes.
@@ -212,7 +213,7 @@ def _check_rules(edge: str, missing: str) -> None:
 
 
 def _feature_names(given: Iterable[str]) -> tuple[str, ...]:
-    if isinstance(given, str) or not isinstance(given, Iterable):
+    if isinstance(given, str) or not np.iterable(given):
         raise wrong_kind("required_features", "a list of names", given)
     names = tuple(given)
     for name in names:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arguments import integer, integer_array
+from ._arguments import Shape, integer, integer_array
 from ._arrays import read_numbers, shape_of
 from ._offsets import MOST_NEIGHBOURS, Neighbours, read_offsets
 from ._recipe import Recipe, resampling_products
@@ -85,6 +85,16 @@ class AttachedSet(_OfOneSession):
 
     def __repr__(self) -> str:
         return f"<reticle.AttachedSet {self.id}: {self.source._summary()}>"
+
+    @property
+    def shape(self) -> Shape:
+        """The (height, width) of each reticle."""
+        return self.source.shape
+
+    @property
+    def count(self) -> int:
+        """How many reticles there are."""
+        return self.source.count
 
     def spin(
         self,

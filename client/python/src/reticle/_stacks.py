@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arguments import Shape, scene_array
+from ._arguments import Shape, not_for_session, scene_array
 from ._arrays import Sliceable, as_sliceable, block_indices, chunk_shape, describe, read_pixels
 from ._kinds import check_optional
-from .errors import ArgumentTypeError, InvalidArgumentError
+from .errors import ArgumentTypeError
 
 Frames = ArrayLike | Sliceable | Iterator[ArrayLike]
 Progress = bool | Callable[[int, int], object]
@@ -76,12 +76,8 @@ class Stack:
         progress: Progress,
     ) -> None:
         """`products` is the work of one frame."""
-        is_misshapen = tuple(frames.shape[-2:]) != shape
-        if is_misshapen or not np.can_cast(frames.dtype, dtype):
-            raise (InvalidArgumentError if is_misshapen else ArgumentTypeError)(
-                f"the frames are {describe(frames)}, "
-                f"but the session was opened for {shape} of {dtype.name}"
-            )
+        if (given := tuple(frames.shape[-2:])) != shape or not np.can_cast(frames.dtype, dtype):
+            raise not_for_session(f"the frames are {describe(frames)}", given, shape, dtype)
         self._dtype = dtype
         self._report = _show_progress() if progress is True else progress
         self._total = math.prod(frames.shape[:-2])
