@@ -9,10 +9,10 @@
 #include "core/summation.h"
 #include "formats/decoders/array.h"
 #include "formats/decoders/axis_roles.h"
-#include "util/transpose.h"
 #include "formats/errors.h"
 #include "util/host.h"
 #include "util/status_macros.h"
+#include "util/transpose.h"
 
 namespace reticle::formats {
 namespace {
