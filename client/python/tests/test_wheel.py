@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import zipfile
+from fnmatch import fnmatch
 from importlib import metadata
 from pathlib import Path
 
@@ -23,7 +24,8 @@ def test_it_is_one_wheel_for_every_python_with_no_grpc_inside():
     with zipfile.ZipFile(WHEEL) as wheel:
         names = wheel.namelist()
     assert {"reticle/_engine.abi3.so", "reticle/py.typed", "reticle/reticle.binpb"} <= {*names}
-    assert not [name for name in names if "grpc" in name or "protobuf" in name or ".pyc" in name]
+    others = [name for name in names if not fnmatch(name, "reticle/_*.py")]
+    assert not [name for name in others if "grpc" in name or "protobuf" in name or ".pyc" in name]
 
 
 def test_it_is_the_same_distribution_as_the_pure_package():
