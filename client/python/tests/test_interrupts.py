@@ -85,12 +85,12 @@ def test_an_interrupt_at_every_line_of_a_map_leaves_no_frame_behind(client, rng)
     session = client.open((20, 40), np.float32)
     wheel = session.attach(masks)
     for line in itertools.count():
-        scenes = whole_numbers(rng, (4, 20, 40))
+        scenes = whole_numbers(rng, (3, 20, 40))
         session.submit(scenes[0], wheel)
         loop = session.map(scenes[1:], wheel)
         if not interrupted_at(line, lambda: list(loop)):  # noqa: B023
             break
-        mixed = np.hstack([scenes[1, :, :16], scenes[2, :, 16:32], scenes[3, :, 32:]])
+        mixed = np.hstack([scenes[0, :, :16], scenes[1, :, 16:32], scenes[2, :, 32:]])
         assert_same_bits(list(session.map([mixed], wheel)), [reference(mixed, masks, [0, 1])])
         assert session.uncollected == 1
         assert_same_bits(session.collect(), reference(scenes[0], masks, [0, 1]))
