@@ -33,6 +33,10 @@ int ForksSoFar() {
 
 int Call(absl::FunctionRef<absl::Status()> body) {
   const StandardFloatEnvironment environment;
+  return CallWithoutArithmetic(body);
+}
+
+int CallWithoutArithmetic(absl::FunctionRef<absl::Status()> body) {
   try {
     const absl::Status status = body();
     return status.ok() ? RETICLE_OK : Fail(status.code(), status.message());

@@ -20,6 +20,10 @@ namespace reticle::c {
 // the thread's message.
 int Call(absl::FunctionRef<absl::Status()> body);
 
+// The same, but quicker, for a body that does no floating-point arithmetic, and so can run in the
+// host's modes.
+int CallWithoutArithmetic(absl::FunctionRef<absl::Status()> body);
+
 // Thrown to end a call from a callback that cannot return an error.
 struct Stop {
   absl::Status status;
@@ -47,10 +51,11 @@ int Create(Handle** out, const Make& make) {
   });
 }
 
-// The body of a function that changes one plain handle, such as options.
+// The body of a function that changes one plain handle, such as options, with no arithmetic.
 template <typename Handle, typename Change>
 int Modify(Handle* handle, const Change& change) {
-  return Call([&] { return handle != nullptr ? change(*handle) : NullArgument("the handle"); });
+  return CallWithoutArithmetic(
+      [&] { return handle != nullptr ? change(*handle) : NullArgument("the handle"); });
 }
 
 // Checks that an array has exactly the product of `factors`, which are not negative, as its size.

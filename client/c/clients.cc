@@ -32,6 +32,7 @@ int SetText(reticle_client_options* options, std::string ClientOptions::* member
 
 int SetTime(reticle_client_options* options, std::chrono::milliseconds ClientOptions::* member,
             double seconds, double least) {
+  const StandardFloatEnvironment environment;
   return Modify(options, [&](reticle_client_options& all) {
     if (!(seconds >= least && seconds <= kMostSeconds)) {
       return absl::InvalidArgumentError(

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "client/c/handles.h"
+#include "core/float_environment.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the header names it.
 struct reticle_set_builder {
@@ -200,6 +201,7 @@ void reticle_set_builder_destroy(reticle_set_builder* builder) { delete builder;
 
 int reticle_set_builder_put(reticle_set_builder* builder, int32_t index, int type, int order,
                             const void* pixels, size_t bytes) {
+  const reticle::StandardFloatEnvironment environment;
   return reticle::c::Modify(builder, [&](reticle_set_builder& handle) {
     RETICLE_ASSIGN_OR_RETURN(const ImageFormat format, ImageFormat::Of(handle.shape, type, order));
     RETICLE_RETURN_IF_ERROR(format.Check(pixels, bytes, 1));
