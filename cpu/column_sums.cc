@@ -1,92 +1,102 @@
 // The product kernel for column-major frames. A tile has only 8 neighbouring pixels of such a
 // frame, so here a vector's lanes are the same accumulator of several tiles, one above another: a
-// panel. Each column of a panel is then one run of memory. The 32 accumulators take turns, and the
-// panels of a band, which lie side by side, are dealt together.
+// panel. A few panels make a pillar, each of whose columns is one long run of memory. The 32
+// accumulators take turns, in the order that the fold adds them.
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <memory>
+#include <tuple>
 #include <vector>
 
 #include "cpu/highway_targets.h"
 #include "cpu/product_sums.h"
-#include "cpu/resample_rect.h"
 
 // Highway compiles this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/column_sums.cc"
 #include "hwy/foreach_target.h"
-// These must follow it.
-#include "cpu/column_vectors-inl.h"
-#include "cpu/decoders-inl.h"
+// This must follow it.
+#include "cpu/column_reticles-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reticle::cpu::HWY_NAMESPACE {
 namespace {
 
 // Tuning. None of it changes a result.
-// A panel of so many widened reticles stays in the second-level cache.
-constexpr int kCachedSamples = 12;
-// With more, each turn's reticles are fetched once for a group of frames. This many pairs of a
-// frame and a sample have sums that wait meanwhile.
-constexpr int kGroupPairs = 1500;
-constexpr int kDistance = 2;
-// The most lines of later frames that are prefetched in one step, or in widening one column.
+constexpr int kMostPillarRows = 512;
+// If the widened reticles do not stay in the cache, each turn's are fetched once for a group of
+// frames, which has about this many pairs of a frame and a reticle.
+constexpr int kGroupPairs = 2000;
+// The most lines of later frames that are prefetched in one step, or in arranging one column.
 constexpr int kStepLines = 2;
 template <typename T>
-constexpr int kColumnLines = sizeof(T) / 2 + 1;
+constexpr int kColumnLines = sizeof(T) / 2;
 
 constexpr int kLevels = std::bit_width(unsigned{kAccumulators});
 constexpr int kMostRuns = kTileColumns / kAccumulators;
 
-using FrameSteps = Lanes[kMostSteps][kBlockFrames];
+// How many widened panels of reticles stay in the cache while the frames pass under them.
+int64_t PanelsInCache() { return TilesInCache() / kLanes; }
+
+// The columns of a panel that one accumulator reads, in a block of frames.
+template <typename T>
+struct TurnColumns {
+  PanelColumn<T> at[kMostRuns][kBlockFrames];
+  uint64_t overrun;  // See PanelColumn::WidenRow.
+};
 
 // Each thread's working memory.
 struct Scratch {
-  FrameSteps frames;  // One turn of a block of frames, widened.
-  // The lines of such a turn, as offsets from its first pixel.
-  std::ptrdiff_t lines[kBlockFrames * kMostRuns * (kBandRows * sizeof(double) / kLineBytes + 1)];
-  TileCopy copies[kLanes];
-  float resampled[kLanes][kTilePixels];
-  // A panel of each reticle, widened: by accumulator, then reticle, then step.
-  std::vector<Lanes> reticles;
+  WidePillar reticles;
+  std::tuple<TurnColumns<uint8_t>, TurnColumns<uint16_t>, TurnColumns<float>, TurnColumns<double>>
+      columns;
+  Lanes frames[kMostSteps][kBlockFrames];  // Those columns, widened.
+  // The lines of the pillar's columns for one turn, as offsets from the first pixel.
+  std::ptrdiff_t
+      lines[kBlockFrames * kMostRuns * (kMostPillarRows * sizeof(double) / kLineBytes + 1)];
   // For each block of a group, the sums of 1, 2, 4 and more turns that wait for their partners.
   std::vector<BlockSums> waiting;
-  // For each panel of a band, and each frame and sample, the sums of its tiles.
-  std::vector<Lanes> band;
+  // For each frame and sample, the sums of the tiles of each panel of a row of pillars.
+  std::vector<Lanes> tile_sums;
   // For each frame and sample, the accumulators that tiles are dealt to.
   std::vector<double> dealt;
 };
 
-// A block of frames by reticles, for one turn.
+// One turn of a panel, for a block of frames by reticles.
 struct BlockTurn {
   int turn;
-  int steps;
-  const FrameSteps& frames;
+  int runs;
   const Lanes* reticles;
-  BlockSums* waiting;  // Its first level.
+  BlockSums* waiting;  // The first level.
   int64_t level_pitch;
 };
 
-// The prefetches that the work in hand makes.
+// What the work in hand prefetches: a later turn's frames, and the next turn's reticles.
 struct Prefetches {
   ReadAhead frames;
   uintptr_t reticles;
   uintptr_t reticle_stride;
 };
 
-// Multiplies the block, and adds the sums that were waiting for it.
-template <int kSamples, bool kSlowFma>
-HWY_NOINLINE void MultiplyTurn(const BlockTurn& block, Prefetches& prefetches) {
+// Stands for the frames' type once a turn's pixels are in Scratch::frames.
+struct Widened {};
+
+// Multiplies the block, and adds the sums that were waiting for it. The first block of reticles
+// widens the frames as it goes.
+template <typename T, int kSamples, bool kSlowFma>
+HWY_NOINLINE void MultiplyTurn(Scratch& scratch, const BlockTurn& block, Prefetches& prefetches) {
   const Doubles d;
   Prefetches ahead = prefetches;
   Vector sums[kSamples * kBlockFrames];
 #pragma GCC unroll 24
   for (Vector& sum : sums) sum = hn::Zero(d);
   const Lanes* reticles = block.reticles;
-  const auto* frames = block.frames;
-  for (int steps = block.steps; steps > 0; --steps, ++reticles, ++frames) {
+  auto* wide = scratch.frames;
+  const int runs = block.runs;
+  for (int steps = kTileRows * runs, row = 0, run = 0; steps > 0; --steps, ++reticles, ++wide) {
 #pragma GCC unroll 2
     for (int i = 0; i < kStepLines; ++i) ahead.frames.Step();
     Prefetch<Cache::kSecond>(nullptr, ahead.reticles += ahead.reticle_stride);
@@ -95,13 +105,25 @@ HWY_NOINLINE void MultiplyTurn(const BlockTurn& block, Prefetches& prefetches) {
     for (int64_t i = 0; i < kSamples; ++i) masks[i] = hn::Load(d, reticles[i * kMostSteps].at);
 #pragma GCC unroll 6
     for (int frame = 0; frame < kBlockFrames; ++frame) {
-      const Vector scene = hn::Load(d, (*frames)[frame].at);
+      Vector scene;
+      if constexpr (std::is_same_v<T, Widened>) {
+        scene = hn::Load(d, (*wide)[frame].at);
+      } else {
+        scene = std::get<TurnColumns<T>>(scratch.columns)
+                    .at[run][frame]
+                    .WidenRow(PanelColumn<T>::PlaceOf(row));
+        if (kSamples == kBlockSamples && !std::is_same_v<T, double>)
+          hn::Store(scene, d, (*wide)[frame].at);
+      }
 #pragma GCC unroll 4
       for (int i = 0; i < kSamples; ++i) {
         Vector& sum = sums[i * kBlockFrames + frame];
         sum = AddProducts<kSlowFma>(masks[i], scene, sum);
       }
     }
+    if (++run < runs) continue;
+    run = 0;
+    ++row;
   }
   prefetches = ahead;
   BlockSums* waiting = block.waiting;
@@ -114,288 +136,268 @@ HWY_NOINLINE void MultiplyTurn(const BlockTurn& block, Prefetches& prefetches) {
   for (int i = 0; i < kSamples * kBlockFrames; ++i) hn::Store(sums[i], d, (*waiting)[i].at);
 }
 
-// One block of a product, a panel at a time.
-class ColumnProduct {
- public:
-  ColumnProduct(const Product& product, Scratch& scratch)
-      : product_(product),
-        scan_(product.scan),
-        reader_(scan_.set),
-        scratch_(scratch),
-        shape_(scan_.set.shape.reticle),
-        across_(TilesAcross(shape_)),
-        frames_(static_cast<int>(product.frames.size())),
-        samples_(static_cast<int>(scan_.placements.size())),
-        pairs_(int64_t{frames_} * samples_) {}
+// The smallest kernel that holds so many reticles. What it computes past them is never read.
+template <typename T, bool kSlowFma>
+auto KernelFor(int samples) {
+  if (samples == 1) return &MultiplyTurn<T, 1, kSlowFma>;
+  return samples == 2 ? &MultiplyTurn<T, 2, kSlowFma> : &MultiplyTurn<T, kBlockSamples, kSlowFma>;
+}
 
-  void Run(int32_t block) {
-    const int32_t begin = block * kTilesPerBlock;
-    const int32_t end = begin + TilesIn(shape_, block);
-    const int accumulators = std::min(end - begin, kAccumulators);
-    scratch_.dealt.assign(pairs_ * accumulators, 0);
-    Grow(scratch_.band, pairs_ * across_);
-    for (int32_t first = begin / across_ * across_; first < end; first += kLanes * across_) {
-      for (int32_t panel = 0; panel < across_; ++panel)
-        SumPanel(first + panel, &scratch_.band[panel * pairs_]);
-      const int32_t last = std::min(end, first + kLanes * across_);
-      for (int64_t pair = 0; pair < pairs_; ++pair) {
-        double* const dealt = &scratch_.dealt[pair * accumulators];
-        for (int32_t tile = first, lane = 0; tile < last; ++lane) {
-          for (int32_t panel = 0; panel < across_; ++panel, ++tile) {
-            if (tile >= begin && tile < last)
-              dealt[static_cast<uint32_t>(tile) % kAccumulators] +=
-                  scratch_.band[panel * pairs_ + pair].at[lane];
+template <typename T>
+void Grow(std::vector<T>& room, int64_t size) {
+  if (std::ssize(room) < size) room.resize(size);
+}
+
+// The sums of each tile of one pillar, for all of a product's frames, which are of type T.
+template <typename T>
+class PillarProduct {
+ public:
+  // The pillar's reticles are in the scratch memory.
+  PillarProduct(const Product& product, Scratch& scratch, Rect pillar)
+      : product_(product),
+        scratch_(scratch),
+        scene_(product.scan.scene.shape),
+        under_{product.scan.placements[0].top + pillar.top,
+               product.scan.placements[0].left + pillar.left, pillar.height, pillar.width},
+        seen_(Intersection(under_, {0, 0, scene_.height, scene_.width})),
+        frames_(static_cast<int>(product.frames.size())),
+        runs_(TileExtent(pillar).runs),
+        panels_(static_cast<int>(CeilDiv(pillar.height, kPanelRows))),
+        reticles_(scratch.reticles.count()),
+        reticle_blocks_(static_cast<int>(CeilDiv(reticles_, kBlockSamples))) {}
+
+  // A pair is a frame and a sample. Its panels' sums go to `sums + pair * pitch`.
+  void Run(Lanes* sums, int64_t pitch) {
+    ListLines();
+    const int64_t samples = std::ssize(product_.scan.placements);
+    const int frame_blocks = static_cast<int>(CeilDiv(frames_, kBlockFrames));
+    const int most =
+        reticles_ * panels_ <= PanelsInCache() ? 1 : kGroupPairs / kBlockFrames / reticles_;
+    const int group = static_cast<int>(CeilDiv(frame_blocks, CeilDiv(frame_blocks, most)));
+    level_pitch_ = int64_t{group} * panels_ * reticle_blocks_;
+    Grow(scratch_.waiting, kLevels * level_pitch_);
+    const BlockSums* folded = &scratch_.waiting[(kLevels - 1) * level_pitch_];
+    for (int first = 0; first < frames_; first += group * kBlockFrames) {
+      const int frames = std::min(group * kBlockFrames, frames_ - first);
+      SumGroup(first, static_cast<int>(CeilDiv(frames, kBlockFrames)));
+      for (int i = 0; i < frames; ++i) {
+        for (int sample = 0; sample < samples; ++sample, sums += pitch) {
+          const int place = scratch_.reticles.place_of(sample);
+          for (int panel = 0; panel < panels_; ++panel) {
+            const BlockSums& block = folded[(i / kBlockFrames * panels_ + panel) * reticle_blocks_ +
+                                            place / kBlockSamples];
+            sums[panel] = block[place % kBlockSamples * kBlockFrames + i % kBlockFrames];
           }
         }
-      }
-    }
-    double* sums = scratch_.dealt.data();
-    for (int frame = 0; frame < frames_; ++frame) {
-      for (int sample = 0; sample < samples_; ++sample, sums += accumulators) {
-        // The accumulators that got no tile would add only zeros.
-        for (unsigned from = accumulators - 1; from > 0; --from)
-          sums[from - std::bit_floor(from)] += sums[from];
-        scan_.radiances.data()[frame * product_.pitch + sample] =
-            std::isnan(*sums) ? std::bit_cast<double>(kCanonicalNanBits) : *sums;
       }
     }
   }
 
  private:
-  template <typename T>
-  static void Grow(std::vector<T>& room, int64_t size) {
-    if (std::ssize(room) < size) room.resize(size);
+  static int AccumulatorOf(int turn) {
+    static constexpr auto kOwners = [] {
+      std::array<int, kAccumulators> owners{};
+      for (int i = 0; i < kAccumulators; ++i) owners[i] = OwnerOf(i, kAccumulators);
+      return owners;
+    }();
+    return kOwners[static_cast<unsigned>(turn) % kAccumulators];
   }
 
-  // Fills `sums` for each frame and sample. `tile` is the panel's top one.
-  void SumPanel(int32_t tile, Lanes* sums) {
-    panel_ = TileRect(shape_, tile);
-    panel_.height = std::min(kBandRows, shape_.height - panel_.top);
-    runs_ = TileExtent(panel_).runs;
-    ChooseReticles(tile);
-    Grow(scratch_.reticles, kAccumulators * turn_pitch() + kBlockSamples * kMostSteps);
-    for (int place = 0; place < open_; ++place) WidenReticle(place);
-    WithPixelType(scan_.scene.type, [&]<typename T>(T /*pixel*/) { SumFrames<T>(sums); });
-  }
-
-  // The samples that are 0 all over the panel have the same sums, so they share a place.
-  void ChooseReticles(int32_t top_tile) {
-    const auto is_zero = [&](int sample) {
-      const uint8_t* zero_tiles = scan_.resampling != nullptr
-                                      ? nullptr
-                                      : scan_.set.zero_tiles_of(scan_.placements[sample].reticle);
-      for (int lane = 0; zero_tiles != nullptr && lane * kTileRows < panel_.height; ++lane) {
-        if (zero_tiles[top_tile + lane * across_] == 0) return false;
-      }
-      return zero_tiles != nullptr;
-    };
-    open_ = 0;
-    for (int sample = 0, zeros = -1; sample < samples_; ++sample) {
-      if (is_zero(sample)) {
-        if (zeros < 0) sample_at_[zeros = open_++] = sample;
-        place_of_[sample] = zeros;
-      } else {
-        sample_at_[place_of_[sample] = open_++] = sample;
-      }
-    }
-  }
-
-  // The odd line keeps the accumulators from sharing sets of the cache.
-  int64_t turn_pitch() const { return open_ * kMostSteps + 1; }
-
-  void WidenReticle(int place) {
-    const int sample = sample_at_[place];
-    TileView tiles[kLanes];
-    for (int lane = 0; lane * kTileRows < panel_.height; ++lane) {
-      const int top = lane * kTileRows;
-      const Rect tile{panel_.top + top, panel_.left, std::min(kTileRows, panel_.height - top),
-                      panel_.width};
-      if (scan_.resampling == nullptr) {
-        tiles[lane] = reader_.View(scan_.placements[sample].reticle, tile, scratch_.copies[lane]);
-        continue;
-      }
-      ResampleRect(*scan_.resampling, scan_.degrees[sample], tile, scratch_.resampled[lane]);
-      tiles[lane] = ViewOf(scratch_.resampled[lane], {tile.height, tile.width},
-                           {0, 0, tile.height, tile.width}, scratch_.copies[lane]);
-    }
-    if (scan_.resampling != nullptr) return WidenTiles(PlainPixels<float>(), tiles, place);
-    reader_.WithDecoder([&](const auto& decoder) HWY_ATTR { WidenTiles(decoder, tiles, place); });
-  }
-
-  template <typename Decoder>
-  void WidenTiles(const Decoder& decoder, const TileView* tiles, int place) {
-    const Doubles d;
-    const int64_t pitch = turn_pitch();
-    const int height = panel_.height;
-    const int64_t row_bytes = scan_.set.row_bytes();
-    const std::byte* const next =
-        scan_.resampling != nullptr
-            ? nullptr
-            : CornerOf(scan_.set,
-                       scan_.placements[sample_at_[std::min(place + 1, open_ - 1)]].reticle,
-                       panel_);
-    const int64_t width_bytes = RowBytes(scan_.set.encoding, panel_.width);
-    Lanes* step = &scratch_.reticles[int64_t{place} * kMostSteps];
-    for (int row = 0, fetched = 0; row < kTileRows; ++row) {
-      for (int run = 0; run < runs_; ++run, ++step) {
-        for (int slot = 0; slot < kAccumulators; slot += kLanes) {
-          if (next != nullptr && fetched < height && slot % (2 * kLanes) == 0)
-            Prefetch<Cache::kSecond>(next, fetched++ * row_bytes, width_bytes);
-          Vector vectors[kLanes];
-#pragma GCC unroll 8
-          for (int lane = 0; lane < kLanes; ++lane) {
-            vectors[lane] = lane * kTileRows + row < height
-                                ? decoder.At(tiles[lane].row(row) + run * Decoder::kRunBytes, slot)
-                                : hn::Zero(d);
-          }
-          Deinterleave<kLanes>(d, vectors);
-#pragma GCC unroll 8
-          for (int i = 0; i < kLanes; ++i) {
-            Prefetch<Cache::kSecond>(step + (slot + i) * pitch, 2 * kLineBytes);
-            hn::Store(vectors[i], d, step[(slot + i) * pitch].at);
-          }
-        }
-      }
-    }
-  }
-
-  // Fills scratch_.lines, and returns how many there are.
-  int ListLines(int64_t pixel_bytes) {
-    const Shape scene = scan_.scene.shape;
-    const int64_t bytes = panel_.height * pixel_bytes;
-    int lines = 0;
+  // Fills scratch_.lines.
+  void ListLines() {
+    const int64_t bytes = under_.height * int64_t{sizeof(T)};
     for (int64_t frame = 0; frame < kBlockFrames; ++frame) {
       for (int64_t run = 0; run < runs_; ++run) {
         const int64_t start =
-            (frame * scene.width + run * kAccumulators) * scene.height * pixel_bytes;
-        for (int64_t at = 0; at < bytes; at += kLineBytes) scratch_.lines[lines++] = start + at;
-        scratch_.lines[lines++] = start + bytes - 1;  // A column seldom begins on a line.
-      }
-    }
-    return lines;
-  }
-
-  template <typename T>
-  void SumFrames(Lanes* sums) {
-    const int frame_blocks = static_cast<int>(CeilDiv(frames_, kBlockFrames));
-    const int sample_blocks = static_cast<int>(CeilDiv(open_, kBlockSamples));
-    const int most = open_ <= kCachedSamples ? 1 : std::max(1, kGroupPairs / kBlockFrames / open_);
-    const int group = static_cast<int>(CeilDiv(frame_blocks, CeilDiv(frame_blocks, most)));
-    const int64_t level_pitch = int64_t{group} * sample_blocks;
-    Grow(scratch_.waiting, kLevels * level_pitch);
-    const int steps = kTileRows * runs_;
-    const int lines = ListLines(sizeof(T));
-    const int prefetches =
-        sample_blocks * steps * kStepLines + kBlockFrames * runs_ * kColumnLines<T>;
-    const Placement at = scan_.placements[0];
-    const int64_t height = scan_.scene.shape.height;
-    const int64_t corner = (int64_t{at.left} + panel_.left) * height + at.top + panel_.top;
-    for (int first = 0; first < frame_blocks; first += group) {
-      const int blocks = std::min(group, frame_blocks - first);
-      const int64_t turn_bytes = turn_pitch() * int64_t{sizeof(Lanes)};
-      const uintptr_t reticle_stride =
-          std::min<int64_t>(kLineBytes, turn_bytes / (int64_t{blocks} * sample_blocks * steps)) *
-          (group > 1);
-      for (int turn = 0; turn < kAccumulators; ++turn) {
-        const int slot = OwnerOf(turn, kAccumulators);
-        auto next_reticles = reinterpret_cast<uintptr_t>(
-            &scratch_.reticles[OwnerOf((turn + 1) % kAccumulators, kAccumulators) * turn_pitch()]);
-        for (int block = 0; block < blocks; ++block) {
-          const int later = turn * blocks + block + kDistance;
-          int later_turn = later / blocks;
-          int later_block = first + later % blocks + later_turn / kAccumulators * blocks;
-          int later_column = OwnerOf(later_turn % kAccumulators, kAccumulators);
-          const std::byte* later_frame =
-              product_.frames[std::min(later_block * kBlockFrames, frames_ - 1)];
-          Prefetches ahead{{reinterpret_cast<uintptr_t>(later_frame) +
-                                (corner + later_column * height) * sizeof(T),
-                            scratch_.lines, lines, prefetches},
-                           next_reticles,
-                           reticle_stride};
-          WidenFrames<T>((first + block) * kBlockFrames, slot, ahead.frames);
-          for (int place = 0; place < open_; place += kBlockSamples) {
-            const auto multiply = open_ - place == 1 ? &MultiplyTurn<1, kNeedsSlowFma<T>>
-                                  : open_ - place == 2
-                                      ? &MultiplyTurn<2, kNeedsSlowFma<T>>
-                                      : &MultiplyTurn<kBlockSamples, kNeedsSlowFma<T>>;
-            multiply(
-                {turn, steps, scratch_.frames,
-                 &scratch_.reticles[slot * turn_pitch() + int64_t{place} * kMostSteps],
-                 &scratch_.waiting[block * sample_blocks + place / kBlockSamples], level_pitch},
-                ahead);
-          }
-          next_reticles = ahead.reticles;
-        }
-      }
-      const BlockSums* folded = &scratch_.waiting[(kLevels - 1) * level_pitch];
-      for (int i = 0; i < std::min(blocks * kBlockFrames, frames_ - first * kBlockFrames); ++i) {
-        for (int sample = 0; sample < samples_; ++sample) {
-          const int place = place_of_[sample];
-          *sums++ = folded[i / kBlockFrames * sample_blocks + place / kBlockSamples]
-                          [place % kBlockSamples * kBlockFrames + i % kBlockFrames];
-        }
+            (frame * scene_.width + run * kAccumulators) * scene_.height * int64_t{sizeof(T)};
+        for (int64_t at = 0; at < bytes; at += kLineBytes) scratch_.lines[lines_++] = start + at;
+        scratch_.lines[lines_++] = start + bytes - 1;  // A column seldom begins on a line.
       }
     }
   }
 
-  // Widens the columns of one accumulator, in the block of frames from `first`. They are dark
-  // outside the scene, and past the reticle's edge.
-  template <typename T>
-  HWY_NOINLINE void WidenFrames(int first, int slot, ReadAhead& read_ahead) {
+  // Every turn of `blocks` blocks of frames from `first`.
+  void SumGroup(int first, int blocks) {
+    const int steps = panels_ * reticle_blocks_ * kTileRows * runs_;
+    const int prefetches = steps * kStepLines + panels_ * runs_ * kBlockFrames * kColumnLines<T>;
+    const int64_t turn_bytes = int64_t{panels_} * reticles_ * kMostSteps * int64_t{sizeof(Lanes)};
+    const uintptr_t reticle_stride =
+        blocks > 1 ? std::min<int64_t>(kLineBytes, turn_bytes / blocks / steps) : 0;
+    // The block whose pixels are prefetched. Past the last turn, it is in the next group.
+    const int distance = reticle_blocks_ > 4 ? 1 : 2;
+    int later_turn = distance / blocks;
+    int later_block = distance % blocks;
+    for (int turn = 0; turn < kAccumulators; ++turn) {
+      auto next_reticles =
+          reinterpret_cast<uintptr_t>(scratch_.reticles.steps(AccumulatorOf(turn + 1)));
+      for (int block = 0; block < blocks; ++block) {
+        const int later_frame =
+            first + (later_block + later_turn / kAccumulators * blocks) * kBlockFrames;
+        const int64_t later_pixel =
+            int64_t{under_.left + AccumulatorOf(later_turn)} * scene_.height + under_.top;
+        const uintptr_t corner =
+            reinterpret_cast<uintptr_t>(product_.frames[std::min(later_frame, frames_ - 1)]) +
+            later_pixel * sizeof(T);
+        Prefetches ahead{
+            {corner, scratch_.lines, lines_, prefetches}, next_reticles, reticle_stride};
+        SumBlock(turn, first + block * kBlockFrames,
+                 &scratch_.waiting[int64_t{block} * panels_ * reticle_blocks_], ahead);
+        next_reticles = ahead.reticles;
+        if (++later_block < blocks) continue;
+        later_block = 0;
+        ++later_turn;
+      }
+    }
+  }
+
+  // One turn of the block of frames from `first`.
+  void SumBlock(int turn, int first, BlockSums* waiting, Prefetches& ahead) {
+    using Again = std::conditional_t<std::is_same_v<T, double>, T, Widened>;
+    const int accumulator = AccumulatorOf(turn);
+    const Lanes* reticles = scratch_.reticles.steps(accumulator);
+    for (int panel = 0; panel < panels_; ++panel, reticles += int64_t{reticles_} * kMostSteps) {
+      ArrangeColumns(first, under_.top + panel * kPanelRows, under_.left + accumulator,
+                     ahead.frames);
+      for (int place = 0; place < reticles_; place += kBlockSamples) {
+        const auto multiply = place == 0 ? KernelFor<T, kNeedsSlowFma<T>>(reticles_)
+                                         : KernelFor<Again, kNeedsSlowFma<T>>(reticles_ - place);
+        multiply(scratch_,
+                 {turn, runs_, reticles + int64_t{place} * kMostSteps, waiting++, level_pitch_},
+                 ahead);
+      }
+    }
+  }
+
+  // Takes every 32nd column of a panel from `left`, in the block of frames from `first`. They are
+  // dark outside the scene, and past the reticle's edge.
+  HWY_NOINLINE void ArrangeColumns(int first, int top, int left, ReadAhead& read_ahead) {
     ReadAhead ahead = read_ahead;
-    const Shape scene = scan_.scene.shape;
-    const Placement at = scan_.placements[0];
-    const Rect under{at.top + panel_.top, at.left + panel_.left, panel_.height, panel_.width};
-    const Rect seen = Intersection(under, {0, 0, scene.height, scene.width});
     const int frames = std::min(kBlockFrames, frames_ - first);
-    const int64_t pitch = int64_t{runs_} * kBlockFrames;
-    for (int run = 0; run < runs_; ++run) {
-      const int column = under.left + run * kAccumulators + slot;
-      const bool is_seen =
-          seen.pixels() > 0 && column >= seen.left && column < seen.left + seen.width;
-      const int64_t start = int64_t{column} * scene.height + seen.top;
-      const T* columns[kBlockFrames];
-      HWY_ALIGN T padded[kBlockFrames][kBandRows];
-      for (int i = 0; i < frames; ++i) {
-        const T* pixels = reinterpret_cast<const T*>(product_.frames[first + i]);
-        if (is_seen && seen.height == kBandRows) {
-          columns[i] = pixels + start;
-          continue;
+    const int seen_top = std::max(top, seen_.top);
+    const int rows = std::min(top + kPanelRows, seen_.top + seen_.height) - seen_top;
+    const std::byte* const* pixels = &product_.frames[first];
+    for (int run = 0; run < runs_; ++run, left += kAccumulators) {
+      PanelColumn<T>* const columns = std::get<TurnColumns<T>>(scratch_.columns).at[run];
+      const bool is_seen = rows > 0 && left >= seen_.left && left < seen_.left + seen_.width;
+      const int64_t start = int64_t{left} * scene_.height + seen_top;
+      if (!is_seen || rows < kPanelRows) {
+        for (int i = 0; i < frames; ++i) {
+          std::ranges::fill(columns[i].arranged, T{0});
+          if (is_seen)
+            std::copy_n(reinterpret_cast<const T*>(pixels[i]) + start, rows,
+                        columns[i].arranged + (seen_top - top));
         }
-        columns[i] = padded[i];
-        std::ranges::fill(padded[i], T{0});
-        if (is_seen) std::copy_n(pixels + start, seen.height, padded[i] + (seen.top - under.top));
+        for (int i = 0; i < frames && is_seen; ++i) columns[i].Fill(columns[i].arranged);
+        continue;
       }
       for (int i = 0; i < frames; ++i) {
-#pragma GCC unroll 8
+#pragma GCC unroll 4
         for (int line = 0; line < kColumnLines<T>; ++line) ahead.Step();
-        WidenColumn(columns[i], &scratch_.frames[run][i], pitch);
+        columns[i].Fill(reinterpret_cast<const T*>(pixels[i]) + start);
       }
     }
     read_ahead = ahead;
   }
 
   const Product& product_;
-  const Scan& scan_;
-  const ReticleReader reader_;
+  Scratch& scratch_;
+  const Shape scene_;
+  const Rect under_;  // The pillar's place in the scene,
+  const Rect seen_;   // and the part of that which is inside it.
+  const int frames_;
+  const int runs_;
+  const int panels_;
+  const int reticles_;
+  const int reticle_blocks_;
+  int lines_ = 0;            // How many of scratch_.lines there are.
+  int64_t level_pitch_ = 0;  // In scratch_.waiting.
+};
+
+// Taller pillars read longer runs of the frames. Reticles that would not stay in the cache even in
+// one panel get the height that suits the pixels.
+int PanelsPerPillar(const Scan& scan) {
+  const int64_t cached = PanelsInCache() / std::ssize(scan.placements);
+  const int64_t wanted = cached > 0 ? cached : PixelBytes(scan.scene.type) >= 4 ? 2 : 1;
+  return static_cast<int>(std::min<int64_t>(
+      {wanted, kMostPillarRows / kPanelRows, CeilDiv(scan.set.shape.reticle.height, kPanelRows)}));
+}
+
+// One block of a product, a row of pillars at a time.
+class ColumnProduct {
+ public:
+  ColumnProduct(const Product& product, int32_t block, Scratch& scratch)
+      : product_(product),
+        scratch_(scratch),
+        shape_(product.scan.set.shape.reticle),
+        pairs_(std::ssize(product.frames) * std::ssize(product.scan.placements)),
+        across_(TilesAcross(shape_)),
+        panels_(PanelsPerPillar(product.scan)),
+        begin_(block * kTilesPerBlock),
+        end_(begin_ + TilesIn(shape_, block)),
+        accumulators_(std::min(end_ - begin_, kAccumulators)) {}
+
+  void Run() {
+    const ReticleReader reader(product_.scan.set);
+    scratch_.dealt.assign(pairs_ * accumulators_, 0);
+    Grow(scratch_.tile_sums, pairs_ * across_ * panels_);
+    const auto bottom =
+        static_cast<int32_t>(std::min<int64_t>(shape_.height, CeilDiv(end_, across_) * kTileRows));
+    for (int32_t top = begin_ / across_ * kTileRows; top < bottom; top += panels_ * kPanelRows) {
+      const int32_t height = std::min(panels_ * kPanelRows, bottom - top);
+      Lanes* sums = scratch_.tile_sums.data();
+      for (int32_t left = 0; left < shape_.width; left += kTileColumns, sums += panels_) {
+        const Rect pillar{top, left, height, std::min(kTileColumns, shape_.width - left)};
+        scratch_.reticles.Fill(product_.scan, reader, pillar);
+        WithPixelType(product_.scan.scene.type, [&]<typename T>(T /*pixel*/) {
+          PillarProduct<T>(product_, scratch_, pillar).Run(sums, int64_t{across_} * panels_);
+        });
+      }
+      DealTiles(top, height);
+    }
+    double* sums = scratch_.dealt.data();
+    for (int64_t frame = 0; frame < std::ssize(product_.frames); ++frame) {
+      for (double& radiance : product_.ScanOf(frame).radiances) {
+        // The accumulators that got no tile would add only zeros.
+        for (unsigned from = accumulators_ - 1; from > 0; --from)
+          sums[from - std::bit_floor(from)] += sums[from];
+        radiance = std::isnan(*sums) ? std::bit_cast<double>(kCanonicalNanBits) : *sums;
+        sums += accumulators_;
+      }
+    }
+  }
+
+ private:
+  // Tiles that share an accumulator must reach it in order, which is why they have waited for the
+  // whole row of pillars. A block may begin or end in the middle of a row.
+  void DealTiles(int32_t top, int32_t height) {
+    for (int64_t pair = 0; pair < pairs_; ++pair) {
+      double* const dealt = &scratch_.dealt[pair * accumulators_];
+      const Lanes* const sums = &scratch_.tile_sums[pair * across_ * panels_];
+      int32_t tile = top / kTileRows * across_;
+      for (unsigned row = 0; row < CeilDiv(height, kTileRows); ++row) {
+        for (int64_t i = 0; i < across_; ++i, ++tile) {
+          if (tile < begin_ || tile >= end_) continue;
+          dealt[static_cast<unsigned>(tile) % kAccumulators] +=
+              sums[i * panels_ + row / kLanes].at[row % kLanes];
+        }
+      }
+    }
+  }
+
+  const Product& product_;
   Scratch& scratch_;
   const Shape shape_;
-  const int32_t across_;
-  const int frames_;
-  const int samples_;
   const int64_t pairs_;
-
-  // Of the panel in hand.
-  Rect panel_;
-  int runs_ = 0;
-  int open_ = 0;                    // How many reticles are widened.
-  int sample_at_[kProductSamples];  // The sample of each of those,
-  int place_of_[kProductSamples];   // and the place among them of each sample.
+  const int32_t across_;
+  const int panels_;
+  const int32_t begin_;  // The block's tiles.
+  const int32_t end_;
+  const int accumulators_;
 };
 
 void SumColumnBlockHere(const Product& product, int32_t block) {
   thread_local const auto scratch = std::make_unique<Scratch>();
-  ColumnProduct(product, *scratch).Run(block);
+  ColumnProduct(product, block, *scratch).Run();
 }
 
 }  // namespace

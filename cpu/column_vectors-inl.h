@@ -7,18 +7,20 @@
 #define RETICLE_CPU_COLUMN_VECTORS_INL_H_
 #endif
 
+#include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <type_traits>
 
-#include "cpu/product_blocks-inl.h"
+#include "cpu/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reticle::cpu::HWY_NAMESPACE {
 
-// The rows of as many tiles as a vector has lanes.
-inline constexpr int kBandRows = kLanes * kTileRows;
+// A panel is as many tiles, one above another, as a vector has lanes.
+inline constexpr int kPanelRows = kLanes * kTileRows;
 
-// Takes the vectors as one sequence, and deals its elements out to kHands in turn, which then
+// Takes the vectors as one sequence, and deals its elements out in turn to kHands, which then
 // follow one another. With a hand for each vector and each lane, that is a transposition.
 template <int kHands, typename D, int kCount>
 HWY_INLINE void Deinterleave([[maybe_unused]] D d, [[maybe_unused]] hn::Vec<D> (&vectors)[kCount]) {
@@ -37,53 +39,58 @@ HWY_INLINE void Deinterleave([[maybe_unused]] D d, [[maybe_unused]] hn::Vec<D> (
 #endif
 }
 
-// Widens the kBandRows pixels of a column. Row r of every tile goes to `rows[r * pitch]`.
+// One column of a panel, arranged so that one load gives a row of every tile. Floats are sorted by
+// row. Integers move only in words of 64 bits, which takes fewer shuffles: each lane gets a word of
+// its tile, and the load is moved along until the row's pixel is the word's lowest.
 template <typename T>
-HWY_INLINE void WidenColumn(const T* pixels, Lanes* rows, int64_t pitch) {
-  const Doubles d;
-  if constexpr (kLanes == 1) {
-    for (int row = 0; row < kTileRows; ++row)
-      hn::Store(Widen(pixels + row), d, rows[row * pitch].at);
-  } else if constexpr (std::is_integral_v<T>) {
-    // Each 64-bit lane gets several rows of one tile. A pixel's bits, under the exponent of a power
-    // of two that makes the last of them worth 1, are that power plus the pixel.
-    constexpr int kBits = 8 * sizeof(T);
-    constexpr int kRowsInHalf = 32 / kBits;
-    const hn::RebindToUnsigned<Doubles> words;
-    const hn::Repartition<T, Doubles> narrow;
-    hn::Vec<decltype(words)> packed[sizeof(T)];
-#pragma GCC unroll 2
-    for (size_t i = 0; i < sizeof(T); ++i) {
-      packed[i] = hn::BitCast(words, hn::LoadU(narrow, pixels + i * hn::MaxLanes(narrow)));
+struct PanelColumn {
+  static constexpr bool kInWords = std::is_integral_v<T> && kLanes > 1;
+
+  // From kPanelRows pixels.
+  HWY_INLINE void Fill(const T* pixels) {
+    if constexpr (kLanes == 1) {
+      std::memcpy(arranged, pixels, sizeof(arranged));
+    } else {
+      const hn::Repartition<T, Doubles> narrow;
+      const hn::Repartition<std::conditional_t<kInWords, uint64_t, T>, Doubles> moved;
+      hn::Vec<decltype(moved)> vectors[sizeof(T)];
+#pragma GCC unroll 8
+      for (size_t i = 0; i < sizeof(T); ++i) {
+        vectors[i] = hn::BitCast(moved, hn::LoadU(narrow, pixels + i * hn::MaxLanes(narrow)));
+      }
+      Deinterleave<kInWords ? sizeof(T) : kTileRows>(moved, vectors);
+#pragma GCC unroll 8
+      for (size_t i = 0; i < sizeof(T); ++i) {
+        hn::Store(hn::BitCast(narrow, vectors[i]), narrow, arranged + i * hn::MaxLanes(narrow));
+      }
     }
-    Deinterleave<sizeof(T)>(words, packed);
-#pragma GCC unroll 8
-    for (int row = 0; row < kTileRows; ++row) {
-      const auto word = packed[row / kRowsInHalf / 2];
-      const auto half = row / kRowsInHalf % 2 == 0 ? word : hn::ShiftRight<32>(word);
-      const int shift = row % kRowsInHalf * kBits;
-      const Vector power = hn::Set(d, static_cast<double>(uint64_t{1} << (52 - shift)));
-      const auto mask = hn::Set(words, ((uint64_t{1} << kBits) - 1) << shift);
-      const Vector sum = hn::BitCast(d, hn::OrAnd(hn::BitCast(words, power), half, mask));
-      hn::Store(hn::Sub(sum, power), d, rows[row * pitch].at);
-    }
-  } else {
-    const hn::Repartition<T, Doubles> narrow;
-    hn::Vec<decltype(narrow)> vectors[sizeof(T)];
-#pragma GCC unroll 8
-    for (size_t i = 0; i < sizeof(T); ++i) {
-      vectors[i] = hn::LoadU(narrow, pixels + i * hn::MaxLanes(narrow));
-    }
-    Deinterleave<kTileRows>(narrow, vectors);
-    HWY_ALIGN T by_row[kBandRows];
-#pragma GCC unroll 8
-    for (size_t i = 0; i < sizeof(T); ++i)
-      hn::Store(vectors[i], narrow, by_row + i * hn::MaxLanes(narrow));
-#pragma GCC unroll 8
-    for (int64_t row = 0; row < kTileRows; ++row)
-      hn::Store(Widen(by_row + row * kLanes), d, rows[row * pitch].at);
   }
-}
+
+  // Where a row begins among the arranged pixels.
+  static constexpr int PlaceOf(unsigned row) {
+    constexpr unsigned kTogether = kInWords ? sizeof(uint64_t) / sizeof(T) : 1;
+    return static_cast<int>(row / kTogether * kTogether * kLanes + row % kTogether);
+  }
+
+  // It may read, and ignore, a few bytes past the column.
+  HWY_INLINE Vector WidenRow(int place) const {
+    if constexpr (kInWords) {
+      // With an integer in its lowest bits, 2^52 is that much greater.
+      const Doubles d;
+      const hn::RebindToUnsigned<Doubles> words;
+      const Vector power = hn::Set(d, 0x1p52);
+      const auto word =
+          hn::BitCast(words, hn::LoadU(hn::Repartition<T, Doubles>(), arranged + place));
+      const auto sum =
+          hn::OrAnd(hn::BitCast(words, power), word, hn::Set(words, hwy::LimitsMax<T>()));
+      return hn::Sub(hn::BitCast(d, sum), power);
+    } else {
+      return Widen(arranged + place);
+    }
+  }
+
+  alignas(kLanes * sizeof(double)) T arranged[kPanelRows];
+};
 
 }  // namespace reticle::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -43,10 +43,6 @@ constexpr int64_t kCopiedStackBytes = 8 << 20;
 constexpr int64_t kTaskCopyBytes = 256 << 10;
 // With fewer frames than this, a product is slower than scans.
 constexpr int64_t kFewestProductFrames = kProductFrameStep / 2;
-// Column-major frames are copied as rows if the samples are at more offsets than this, or if the
-// reticles have fewer rows than this, and so leave half the lanes of the widest vectors empty.
-constexpr int kMostColumnOffsets = 4;
-constexpr int kFewestColumnRows = 33;
 // The most frames that are taken at a time, copied or not.
 constexpr int64_t kMostStackFrames = 1 << 16;
 // So many strips under one layer take about as long as waking a helper.
@@ -71,10 +67,16 @@ void Apply(const Edit& edit) {
 }
 
 // Whether column-major frames are quicker to copy as rows than to read as they are.
-bool NeedsRows(const Scan& scan) {
+bool NeedsRows(const StackScan& stack) {
+  const Scan& scan = stack.scan;
+  // Shorter reticles leave half the lanes of the widest vectors empty.
+  if (scan.set.shape.reticle.height <= 32) return true;
+  // Under many samples, copying small frames costs less than transposing the reticles.
+  if (scan.placements.size() >= 64 && stack.frame_bytes() <= 64 << 10) return true;
+  // Each run of samples at one offset would arrange the frames again.
   std::span<const Placement> rest = scan.placements;
-  for (int run = 0; run < kMostColumnOffsets; ++run) rest = rest.subspan(CountAtFirstOffset(rest));
-  return !rest.empty() || scan.set.shape.reticle.height < kFewestColumnRows;
+  for (int run = 0; run < 4; ++run) rest = rest.subspan(CountAtFirstOffset(rest));
+  return !rest.empty();
 }
 
 class CpuLane final : public Lane {
@@ -116,7 +118,7 @@ class CpuLane final : public Lane {
     const std::span<const Bytes> pieces = stack.pixels->pieces();
     const DeviceScene& scene = stack.scan.scene;
     const bool are_columns = stack.order == PixelOrder::kColumnMajor;
-    const bool needs_rows = are_columns && NeedsRows(stack.scan);
+    const bool needs_rows = are_columns && NeedsRows(stack);
     const bool in_place =
         pieces.size() == 1 && !needs_rows && !SkipsNans(scene.missing, scene.type) &&
         reinterpret_cast<uintptr_t>(pieces[0].data()) % PixelBytes(scene.type) == 0;

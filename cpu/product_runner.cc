@@ -1,7 +1,5 @@
 #include "cpu/product_runner.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "core/float_environment.h"
@@ -13,16 +11,8 @@ namespace reticle::cpu {
 namespace {
 
 // With fewer frames than this in a task, widening its reticles takes a large share of its time.
-constexpr int64_t kFewestTaskFrames = 24;
-
-// A tile of this many reticles, widened, stays in the second-level cache while the frames pass
-// under it.
-int64_t SamplesInCache() {
-  static const int64_t samples = std::clamp<int64_t>(
-      sysconf(_SC_LEVEL2_CACHE_SIZE) / 2 / (kTilePixels * int64_t{sizeof(double)}), 32,
-      kProductSamples);
-  return samples;
-}
+// Column-major frames need them transposed too.
+int64_t FewestTaskFrames(PixelOrder order) { return order == PixelOrder::kRowMajor ? 24 : 48; }
 
 int64_t PairsIn(const Product& product) {
   return std::ssize(product.frames) * std::ssize(product.scan.placements);
@@ -59,7 +49,9 @@ void ProductRunner::Divide(const Product& product, int64_t task_work) {
   const int32_t blocks = BlockCount(reticle);
   const int64_t pairs = CeilDiv(task_work * blocks, reticle.pixels());
   const int64_t task_samples =
-      EvenPart(samples, std::min(SamplesInCache(), pairs / std::min(frames, kFewestTaskFrames)),
+      EvenPart(samples,
+               std::min({TilesInCache(), int64_t{kProductSamples},
+                         pairs / std::min(frames, FewestTaskFrames(product.order))}),
                kProductSampleStep);
   const int64_t task_frames =
       EvenPart(frames,

@@ -5,6 +5,8 @@
 
 #include "cpu/product_sums.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
 #include <memory>
@@ -334,6 +336,12 @@ HWY_AFTER_NAMESPACE();
 namespace reticle::cpu {
 
 HWY_EXPORT(SumProductBlockHere);
+
+int64_t TilesInCache() {
+  static const int64_t tiles = std::max<int64_t>(
+      sysconf(_SC_LEVEL2_CACHE_SIZE) / 2 / (kTilePixels * int64_t{sizeof(double)}), 32);
+  return tiles;
+}
 
 void SumProductBlock(const Product& product, int32_t block) {
   HWY_DYNAMIC_DISPATCH(SumProductBlockHere)(product, block);

@@ -15,6 +15,9 @@ inline constexpr int kProductSamples = 96;
 inline constexpr int kProductFrameStep = 6;
 inline constexpr int kProductSampleStep = 4;
 
+// How many widened tiles stay in the second-level cache while frames pass under them.
+int64_t TilesInCache();
+
 // Sets each of the product's radiances to the sum of its block `block` alone. For reticles of one
 // block, that is the radiance. The frames are row-major.
 void SumProductBlock(const Product& product, int32_t block);

@@ -1,0 +1,147 @@
+// Reticles, widened for the kernel of column-major frames. Highway includes this once for each
+// instruction set.
+#if defined(RETICLE_CPU_COLUMN_RETICLES_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef RETICLE_CPU_COLUMN_RETICLES_INL_H_
+#undef RETICLE_CPU_COLUMN_RETICLES_INL_H_
+#else
+#define RETICLE_CPU_COLUMN_RETICLES_INL_H_
+#endif
+
+#include <algorithm>
+#include <vector>
+
+#include "cpu/column_vectors-inl.h"
+#include "cpu/decoders-inl.h"
+#include "cpu/product_blocks-inl.h"
+#include "cpu/resample_rect.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace reticle::cpu::HWY_NAMESPACE {
+
+// A pillar of a scan's reticles: some panels, one above another.
+class WidePillar {
+ public:
+  // `pillar` begins at the corner of a tile.
+  void Fill(const Scan& scan, const ReticleReader& reader, Rect pillar) {
+    ChooseReticles(scan, pillar);
+    panels_ = static_cast<int>(CeilDiv(pillar.height, kPanelRows));
+    // The last block may read past the last reticle.
+    const size_t size = kAccumulators * pitch() + int64_t{kBlockSamples} * kMostSteps;
+    if (wide_.size() < size) wide_.resize(size);
+    for (int panel = 0; panel < panels_; ++panel) {
+      const int top = panel * kPanelRows;
+      const Rect rect{pillar.top + top, pillar.left, std::min(kPanelRows, pillar.height - top),
+                      pillar.width};
+      for (int place = 0; place < count_; ++place) {
+        WidenPanel(scan, reader, rect, place,
+                   &wide_[(int64_t{panel} * count_ + place) * kMostSteps]);
+      }
+    }
+  }
+
+  // How many reticles it holds, and the place of a sample's among them.
+  int count() const { return count_; }
+  int place_of(int sample) const { return place_of_[sample]; }
+
+  // The steps of one accumulator. Each further reticle's, and then panel's, are kMostSteps later.
+  const Lanes* steps(int accumulator) const { return &wide_[accumulator * pitch()]; }
+
+ private:
+  // The odd vector keeps the accumulators from sharing sets of the cache.
+  int64_t pitch() const { return int64_t{panels_} * count_ * kMostSteps + 1; }
+
+  // The samples that are 0 all over the pillar have the same sums, so they share a place.
+  void ChooseReticles(const Scan& scan, Rect pillar) {
+    const auto is_zero = [&](int sample) {
+      if (scan.resampling != nullptr) return false;
+      const uint8_t* zero_tiles = scan.set.zero_tiles_of(scan.placements[sample].reticle);
+      if (zero_tiles == nullptr) return false;
+      const int32_t across = TilesAcross(scan.set.shape.reticle);
+      for (int32_t top = pillar.top; top < pillar.top + pillar.height; top += kTileRows) {
+        if (zero_tiles[top / kTileRows * across + pillar.left / kTileColumns] == 0) return false;
+      }
+      return true;
+    };
+    count_ = 0;
+    for (int sample = 0, zeros = -1; sample < std::ssize(scan.placements); ++sample) {
+      const bool zero = is_zero(sample);
+      if (zero && zeros >= 0) {
+        place_of_[sample] = zeros;
+        continue;
+      }
+      if (zero) zeros = count_;
+      place_of_[sample] = count_;
+      sample_at_[count_++] = sample;
+    }
+  }
+
+  void WidenPanel(const Scan& scan, const ReticleReader& reader, Rect panel, int place, Lanes* to) {
+    const int sample = sample_at_[place];
+    TileView tiles[kLanes] = {};
+    for (int lane = 0, top = 0; top < panel.height; ++lane, top += kTileRows) {
+      const Rect tile{panel.top + top, panel.left, std::min(kTileRows, panel.height - top),
+                      panel.width};
+      if (scan.resampling == nullptr) {
+        tiles[lane] = reader.View(scan.placements[sample].reticle, tile, copies_[lane]);
+        continue;
+      }
+      ResampleRect(*scan.resampling, scan.degrees[sample], tile, resampled_[lane]);
+      const Rect whole{0, 0, tile.height, tile.width};
+      tiles[lane] = ViewOf(resampled_[lane], {tile.height, tile.width}, whole, copies_[lane]);
+    }
+    if (scan.resampling != nullptr) {
+      return Transpose(PlainPixels<float>(), tiles, panel, to, [](Rect /*tile*/) {});
+    }
+    const int32_t next = scan.placements[sample_at_[std::min(place + 1, count_ - 1)]].reticle;
+    const auto prefetch = [&](Rect tile) HWY_ATTR {
+      PrefetchTile(scan.set, CornerOf(scan.set, next, tile), tile);
+    };
+    reader.WithDecoder([&](const auto& decoder)
+                           HWY_ATTR { Transpose(decoder, tiles, panel, to, prefetch); });
+  }
+
+  // Along the way it has `prefetch` fetch the next reticle's panel, a part at a time.
+  template <typename Decoder, typename Fetch>
+  void Transpose(const Decoder& decoder, const TileView* tiles, Rect panel, Lanes* step,
+                 const Fetch& prefetch) {
+    const Doubles d;
+    const int64_t to_next = pitch();
+    const int runs = TileExtent(panel).runs;
+    for (int row = 0, fetched = 0; row < kTileRows; ++row) {
+      for (int run = 0; run < runs; ++run, ++step) {
+        for (int first = 0; first < kAccumulators; first += kLanes) {
+          if (first % (2 * kLanes) == 0 && fetched < panel.height) {
+            prefetch(Rect{panel.top + fetched++, panel.left, 1, panel.width});
+          }
+          Vector vectors[kLanes];
+#pragma GCC unroll 8
+          for (int lane = 0; lane < kLanes; ++lane) {
+            vectors[lane] = lane * kTileRows + row < panel.height
+                                ? decoder.At(tiles[lane].row(row) + run * Decoder::kRunBytes, first)
+                                : hn::Zero(d);
+          }
+          Deinterleave<kLanes>(d, vectors);
+#pragma GCC unroll 8
+          for (int i = 0; i < kLanes; ++i) {
+            Lanes& to = step[(first + i) * to_next];
+            Prefetch<Cache::kSecond>(&to, 2 * kLineBytes);
+            hn::Store(vectors[i], d, to.at);
+          }
+        }
+      }
+    }
+  }
+
+  std::vector<Lanes> wide_;
+  int panels_ = 0;
+  int count_ = 0;
+  int sample_at_[kProductSamples];  // A sample for each place.
+  int place_of_[kProductSamples];
+  TileCopy copies_[kLanes];
+  float resampled_[kLanes][kTilePixels];
+};
+
+}  // namespace reticle::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // RETICLE_CPU_COLUMN_RETICLES_INL_H_
