@@ -2,6 +2,7 @@ import re
 import shutil
 
 import pytest
+
 from installed import EXAMPLES, HERE, SANITIZED, SANITIZERS, need, run
 from wrong_arguments import prototypes, sweep
 

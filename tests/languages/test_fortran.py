@@ -1,4 +1,5 @@
 import pytest
+
 from installed import EXAMPLES, HERE, STRICT, need, run
 
 # Each type's declaration, and how numbers become it.

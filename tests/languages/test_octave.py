@@ -1,4 +1,5 @@
 import pytest
+
 from installed import EXAMPLES, HERE, SANITIZED, need, run
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="Octave is not built with ASan")
