@@ -50,9 +50,9 @@ int reticle_samples_set_offsets(reticle_samples* samples, const double* dx, cons
                                 size_t count) {
   return reticle::c::Modify(samples, [&](reticle_samples& handle) {
     if (count != 1 && std::cmp_not_equal(count, handle.samples.count)) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(count, " offsets for ", handle.samples.count,
-                       " masks; set the masks first, and give one for each or one for all"));
+      return absl::InvalidArgumentError(absl::StrCat(
+          count, " offsets for ", handle.samples.count, " masks; give one for each or one for all",
+          handle.samples.count == 0 ? ", once the masks are set" : ""));
     }
     if (count == 0) return absl::OkStatus();
     RETICLE_REQUIRE(dx);

@@ -22,6 +22,7 @@ module reticle_sessions
   type :: reticle_session
     private
     type(c_ptr) :: handle = c_null_ptr, samples = c_null_ptr, options = c_null_ptr
+    type(session_mark) :: mark = session_mark()
     integer :: sides(2) = 0  ! As in the caller's arrays.
     integer(c_int) :: pixel_type = 0, order = 0
     ! `changes` are relative to the last scene, and so say nothing if that was refused here.
@@ -134,6 +135,8 @@ contains
         int(width, c_int32_t), pixel_type, session%order, options, session%handle))
     end if
     call reticle_session_options_destroy(options)
+    session%mark%address = transfer(session%handle, session%mark%address)
+    call system_clock(session%mark%time)
     if (state%code /= 0) call close_session(session)
     call state%report(stat, errmsg)
   end subroutine reticle_open
@@ -170,6 +173,14 @@ contains
       "', ', i0, ')'", [sides, session%sides])
   end subroutine check_sides
 
+  ! The last extent of an assumed-size array is -1.
+  subroutine check_extents(array, state)
+    type(images), intent(in) :: array
+    type(outcome), intent(inout) :: state
+    if (array%count >= 0 .and. all(array%sides >= 0)) return
+    call state%refuse("the array is of assumed size; pass a section, such as a(:, :, 1:n)")
+  end subroutine check_extents
+
   subroutine check_scenes(session, scenes, state)
     type(reticle_session), intent(in) :: session
     type(images), intent(in) :: scenes
@@ -177,6 +188,7 @@ contains
     character(*), parameter :: kinds(reticle_uint8:reticle_float64) = &
       [character(14) :: "integer(int8)", "integer(int16)", "real(real32)", "real(real64)"]
     call check_open(session, state)
+    call check_extents(scenes, state)
     if (state%code /= 0 .or. scenes%pixel_type == 0) return
     call check_sides(session, "the scene", scenes%sides, state)
     if (scenes%pixel_type == session%pixel_type) return
@@ -199,6 +211,7 @@ contains
     integer(c_int) :: method
     real(c_double) :: divisor
     call check_open(session, state)
+    call check_extents(masks, state)
     if (state%code /= 0) return
     divisor = 1
     if (present(full_scale)) divisor = full_scale
@@ -219,7 +232,7 @@ contains
     else
       call state%note(reticle_session_attach(session%handle, pixels, set%id))
     end if
-    if (state%code == 0) set%count = reticles
+    if (state%code == 0) set = reticle_set(set%id, reticles, session%mark)
     call reticle_set_destroy(pixels)
   end subroutine attach_images
 
@@ -231,7 +244,8 @@ contains
     character(*), intent(inout), optional :: errmsg
     type(outcome) :: state
     call check_open(session, state)
-    call state%note(reticle_session_release(session%handle, set%id))
+    call check_owner(set, session%mark, state)
+    if (state%code == 0) call state%note(reticle_session_release(session%handle, set%id))
     call state%report(stat, errmsg)
   end subroutine reticle_release
 
@@ -248,10 +262,10 @@ contains
     type(outcome) :: state
     call check_scenes(session, scene, state)
     if (present(composed)) call check_sides(session, "composed", shape(composed), state)
-    if (present(samples)) call put_samples(samples, session%samples, state)
+    if (present(samples)) call put_samples(samples, session%mark, session%samples, state)
     call state%note(reticle_scene_options_clear(session%options))
     if (scene%pixel_type == 0) call state%note(reticle_scene_options_set_dark(session%options))
-    if (present(layers)) call put_layers(layers, session%options, state)
+    if (present(layers)) call put_layers(layers, session%mark, session%options, state)
     if (present(changes)) call put_changes(session, changes, state)
     session%previous_was_sent = state%code == 0
     if (state%code /= 0) then
@@ -274,14 +288,26 @@ contains
     integer, intent(in) :: changes(:, :)
     type(outcome), intent(inout) :: state
     integer(c_int32_t), allocatable :: rectangles(:, :)
+    integer :: i, sides(2)
     if (size(changes, 1) /= 4) then
       call state%refuse("each column of changes must be a top, a left, a height and a width")
-    else if (session%previous_was_sent) then
-      allocate (rectangles, source=int(changes, c_int32_t))
-      rectangles(1:2, :) = rectangles(1:2, :) - 1_c_int32_t
-      call state%note(reticle_scene_options_set_changes(session%options, rectangles, &
-        size(rectangles, kind=c_size_t)))
+      return
     end if
+    ! The library would give the numbers from 0, and does not always get them.
+    sides = in_order(session, session%sides)
+    do i = 1, size(changes, 2)
+      if (all(changes(:, i) >= 1)) then
+        if (all(changes(3:4, i) <= sides - (changes(1:2, i) - 1))) cycle
+      end if
+      call state%refuse("'change ', i0, ', (', 3(i0, ', '), i0, '), is empty or not " // &
+        "inside the scene, whose rows and columns count from 1'", [i, changes(:, i)])
+      return
+    end do
+    if (.not. session%previous_was_sent) return
+    allocate (rectangles, source=int(changes, c_int32_t))
+    rectangles(1:2, :) = rectangles(1:2, :) - 1_c_int32_t
+    call state%note(reticle_scene_options_set_changes(session%options, rectangles, &
+      size(rectangles, kind=c_size_t)))
   end subroutine put_changes
 
   subroutine process_layers(session, samples, radiances, layers, stat, errmsg)
@@ -345,7 +371,7 @@ contains
     type(c_ptr) :: address
     logical :: fits
     call check_scenes(session, frames, state)
-    call put_samples(samples, session%samples, state)
+    call put_samples(samples, session%mark, session%samples, state)
     fits = rank(radiances) == size(extents) + 1
     if (fits) fits = all(shape(radiances) == [count_samples(samples), extents])
     if (.not. fits) then

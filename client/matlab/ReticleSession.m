@@ -18,15 +18,19 @@ classdef ReticleSession < handle
     %
     %   See also reticle_apply.
 
-    % A number means nothing in another process, so a session that is saved loads as closed.
-    properties (Access = private, Transient)
+    % The number means nothing in another process, so it is not saved. It is not private, since
+    % after `clear functions` Octave would refuse it to these methods.
+    properties (Hidden, Transient)
         number = 0
     end
 
     methods
 
-        function self = ReticleSession(size, varargin)
-            self.number = reticle_session_mex('open', size, varargin{:});
+        function self = ReticleSession(varargin)
+            if nargin == 0
+                error('reticle:INVALID_ARGUMENT', 'give the size: ReticleSession([rows columns])');
+            end
+            self.number = reticle_session_mex('open', varargin{:});
         end
 
         function delete(self)

@@ -2,8 +2,11 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/types.h>
+#include <unistd.h>
 
 static reticle_client* kept_client;
+static pid_t kept_by;  // A forked child needs its own.
 
 void forget_client(void) {
   reticle_client_destroy(kept_client);
@@ -33,11 +36,17 @@ static int read_client_options(Pairs pairs, reticle_client_options* options) {
 const reticle_client* make_client(Pairs pairs) {
   check(reticle_client_options_create(&held.client_options));
   const char* target = getenv("RETICLE_TARGET");
+  const mxArray* choice = value_of(pairs, "in_place");
+  const int in_place = choice != NULL && read_number(choice, "in_place") != 0;
   // A client of a pool costs nothing to make, and so follows the environment as it changes.
-  if (read_client_options(pairs, held.client_options) || (target != NULL && *target != '\0')) {
-    check(reticle_client_create(held.client_options, &held.client));
+  if (read_client_options(pairs, held.client_options) ||
+      (!in_place && target != NULL && *target != '\0')) {
+    check((in_place ? reticle_client_create_in_place : reticle_client_create)(held.client_options,
+                                                                              &held.client));
     return held.client;
   }
+  if (kept_by != getpid()) forget_client();
+  kept_by = getpid();
   if (kept_client == NULL) check(reticle_client_create_in_place(NULL, &kept_client));
   return kept_client;
 }

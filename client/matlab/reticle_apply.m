@@ -12,6 +12,7 @@
 %     target         A pool of nodes. With none here or in RETICLE_TARGET, it computes in place.
 %     token, label   For a pool: the tenant's token, and the job's name.
 %     timeout, retry_budget      For a pool, in seconds.
+%     in_place       If true, it computes in this process whatever the target.
 %     backend, device, threads   In place: 'auto', 'cuda' or 'cpu'; which GPU; how many threads.
 %
 %   See also ReticleSession, reticle_build.

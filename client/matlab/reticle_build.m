@@ -7,19 +7,53 @@ function reticle_build(folder)
     if nargin == 0
         folder = here;
     end
-    library = fullfile(here, '@matlab_to_libdir@');
-    flags = {['-I' fullfile(here, '@matlab_to_includedir@')], ['-L' library], '-lreticle'};
-    for name = {'reticle_apply', 'reticle_session_mex'}
-        sources = fullfile(here, {[name{1} '.c'], 'arguments.c', 'calls.c'});
-        % Both files have the shared functions, and each must use its own.
-        linking = ['-Wl,-Bsymbolic,-rpath,' library];
-        if exist('OCTAVE_VERSION', 'builtin')
-            status = mex('-o', fullfile(folder, name{1}), sources{:}, flags{:}, linking);
-        else
-            status = mex('-outdir', folder, sources{:}, flags{:}, ['LDFLAGS=$LDFLAGS ' linking]);
-        end
-        if status ~= 0
+    [~, ~] = mkdir(folder);
+    [found, where] = fileattrib(folder);
+    if ~found
+        error('reticle:FAILED_PRECONDITION', 'the folder %s cannot be made', folder);
+    end
+
+    % Octave's mex splits its arguments at spaces. So it works on copies in a scratch folder, and
+    % only the linker sees a real path, in a file.
+    scratch = tempname();
+    mkdir(fullfile(scratch, 'reticle'));
+    before = cd(scratch);
+    afterwards = onCleanup(@() leave(scratch, before));
+    write('reticle/c.h', fileread(fullfile(here, '@matlab_to_includedir@', 'reticle', 'c.h')));
+    shared = {'arguments.c', 'calls.c'};
+    names = {'reticle_apply', 'reticle_session_mex'};
+    for file = [shared, {'arguments.h', 'calls.h'}, strcat(names, '.c')]
+        write(file{1}, fileread(fullfile(here, file{1})));
+    end
+    library = regexprep(fullfile(here, '@matlab_to_libdir@'), '([\\"])', '\\$1');
+    % Both MEX files have the shared functions, and each must use its own.
+    write('linking', sprintf('-Bsymbolic -rpath "%s" -L "%s"', library, library));
+    linking = '-Wl,@linking';
+    if ~exist('OCTAVE_VERSION', 'builtin')
+        linking = ['LDFLAGS=$LDFLAGS ' linking];
+    end
+    for name = names
+        if mex([name{1} '.c'], shared{:}, '-I.', '-lreticle', linking) ~= 0
             error('reticle:FAILED_PRECONDITION', '%s did not compile', name{1});
         end
+        [moved, why] = movefile([name{1} '.' mexext()], where.Name, 'f');
+        if ~moved
+            error('reticle:FAILED_PRECONDITION', 'cannot write in %s: %s', where.Name, why);
+        end
     end
+end
+
+function write(name, content)
+    file = fopen(name, 'w');
+    fwrite(file, content);
+    fclose(file);
+end
+
+function leave(scratch, before)
+    delete(fullfile(scratch, 'reticle', 'c.h'));
+    rmdir(fullfile(scratch, 'reticle'));
+    delete(fullfile(scratch, '*'));
+    cd(before);
+    rmdir(scratch);
+    rehash();
 end

@@ -300,11 +300,11 @@ static mxArray* run(const char* command, int count, const mxArray* in[]) {
   return NULL;
 }
 
-void mexFunction(int outputs, mxArray* out[], int inputs, const mxArray* in[]) {
+void mexFunction(int nlhs, mxArray* plhs[], int nrhs, const mxArray* prhs[]) {
   free_held();  // In case MATLAB itself ended the last call, for want of memory.
   mexAtExit(unload);
-  if (inputs < 2 || outputs > 1) refuse("use ReticleSession, which calls this");
-  mxArray* result = run(read_text(in[0], "the command"), inputs - 1, in + 1);
-  if (result != NULL) out[0] = result;
+  if (nrhs < 2 || nlhs > 1) refuse("use ReticleSession, which calls this");
+  mxArray* result = run(read_text(prhs[0], "the command"), nrhs - 1, prhs + 1);
+  if (result != NULL) plhs[0] = result;
   free_held();
 }

@@ -6,8 +6,8 @@ program jobs
     reticle_close, reticle_collect, reticle_compose, reticle_connect, reticle_edge_zero, &
     reticle_float32, reticle_float64, reticle_indices, reticle_invalid_argument, reticle_layer, &
     reticle_missing_skip, reticle_occlude, reticle_open, reticle_process, reticle_process_stack, &
-    reticle_release, reticle_row_major, reticle_samples, reticle_session, reticle_set, reticle_spin, &
-    reticle_status, reticle_submit, reticle_uint8, reticle_uint16, reticle_uncollected
+    reticle_release, reticle_row_major, reticle_samples, reticle_session, reticle_set, &
+    reticle_spin, reticle_status, reticle_submit, reticle_uint8, reticle_uint16, reticle_uncollected
   implicit none (type, external)
   integer, parameter :: height = 70, width = 150
   character(*), parameter :: names(reticle_uint8:reticle_float64) = &
@@ -144,8 +144,15 @@ contains
     errmsg = "no error"
   end subroutine expect
 
+  subroutine attach_assumed_size(pixels)
+    PIXEL, intent(in) :: pixels(height, width, *)
+    type(reticle_set) :: set
+    call reticle_attach(session, pixels, set, stat=stat, errmsg=errmsg)
+  end subroutine attach_assumed_size
+
   subroutine make_mistakes
-    type(reticle_session) :: closed
+    type(reticle_session) :: closed, other
+    type(reticle_set) :: own
     real(real64) :: rows(9, 5)
     character(:), allocatable :: text
     call reticle_process(closed, scene, reticle_spin(masks), radiances(:5), stat=stat, &
@@ -161,6 +168,19 @@ contains
     call expect("radiances has 12 elements, but must have 5")
     call reticle_process_stack(session, frames, reticle_spin(masks), rows, stat, errmsg)
     call expect("radiances must have the extents 5, 9")
+    call reticle_process(session, scene, reticle_spin(masks), radiances(:5), &
+      changes=reshape([0, 0, 1, 1], [4, 1]), stat=stat, errmsg=errmsg)
+    call expect("change 1, (0, 0, 1, 1), is empty or not inside the scene")
+    call attach_assumed_size(frames)
+    call expect("pass a section")
+    call reticle_open(other, client, height, width, PIXEL_TYPE)
+    call reticle_attach(other, frames(:, :, 1), own)
+    call reticle_process(session, scene, reticle_spin(own), radiances(:1), stat=stat, errmsg=errmsg)
+    call expect("attached to another session")
+    call reticle_open(other, client, height, width, PIXEL_TYPE)
+    call reticle_release(other, own, stat, errmsg)
+    call expect("attached to another session")
+    call reticle_close(other)
     call reticle_status(session, "moves", text, stat)
     if (stat /= 0 .or. text /= "0") error stop "the session has no status"
     ! With no stat, a mistake stops the program.

@@ -119,7 +119,9 @@ function make_mistakes()
     fails(@() session.collect(), 'FAILED_PRECONDITION', 'collect');
     other = ReticleSession([2 3]);
     wrong(@() other.process(ones(2, 3), masks), 'another session');
-    clear reticle_apply reticle_session_mex;
+    wrong(@() ReticleSession(), 'give the size');
+    wrong(@() session.process(ones(2, 3), masks, 'dx', [0 0]), '2 offsets for 4 masks');
+    assert(reticle_apply(2, 3, no_pool{:}, 'in_place', true) == 6);
     assert(isequal(session.process(ones(2, 3), masks), [6 6 6 6]));
     delete(other);
     wrong(@() other.uncollected(), 'not open');

@@ -265,7 +265,8 @@ int reticle_session_create(const reticle_client* client, int32_t height, int32_t
 // Frees its scene and sets, and forgets any frames not yet collected.
 void reticle_session_destroy(reticle_session* session);
 
-// Gives the session a set, and the set an id. It is uploaded unless the node already has it.
+// Gives the session a set, and the set an id, which means nothing in another session. It is
+// uploaded unless the node already has it. Each attach counts against the limit "sets_per_session".
 int reticle_session_attach(reticle_session* session, const reticle_set* set, uint32_t* set_id);
 
 // Has the node make `count` reticles by turning and resizing `pattern`, a set of one. Reticle k is
