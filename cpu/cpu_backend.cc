@@ -67,12 +67,9 @@ void Apply(const Edit& edit) {
 }
 
 // Whether column-major frames are quicker to copy as rows than to read as they are.
-bool NeedsRows(const StackScan& stack) {
-  const Scan& scan = stack.scan;
+bool NeedsRows(const Scan& scan) {
   // Shorter reticles leave half the lanes of the widest vectors empty.
   if (scan.set.shape.reticle.height <= 32) return true;
-  // Under many samples, copying small frames costs less than transposing the reticles.
-  if (scan.placements.size() >= 64 && stack.frame_bytes() <= 64 << 10) return true;
   // Each run of samples at one offset would arrange the frames again.
   std::span<const Placement> rest = scan.placements;
   for (int run = 0; run < 4; ++run) rest = rest.subspan(CountAtFirstOffset(rest));
@@ -118,7 +115,7 @@ class CpuLane final : public Lane {
     const std::span<const Bytes> pieces = stack.pixels->pieces();
     const DeviceScene& scene = stack.scan.scene;
     const bool are_columns = stack.order == PixelOrder::kColumnMajor;
-    const bool needs_rows = are_columns && NeedsRows(stack);
+    const bool needs_rows = are_columns && NeedsRows(stack.scan);
     const bool in_place =
         pieces.size() == 1 && !needs_rows && !SkipsNans(scene.missing, scene.type) &&
         reinterpret_cast<uintptr_t>(pieces[0].data()) % PixelBytes(scene.type) == 0;

@@ -11,8 +11,7 @@ namespace reticle::cpu {
 namespace {
 
 // With fewer frames than this in a task, widening its reticles takes a large share of its time.
-// Column-major frames need them transposed too.
-int64_t FewestTaskFrames(PixelOrder order) { return order == PixelOrder::kRowMajor ? 24 : 48; }
+constexpr int64_t kFewestTaskFrames = 24;
 
 int64_t PairsIn(const Product& product) {
   return std::ssize(product.frames) * std::ssize(product.scan.placements);
@@ -48,11 +47,10 @@ void ProductRunner::Divide(const Product& product, int64_t task_work) {
   const Shape reticle = product.scan.set.shape.reticle;
   const int32_t blocks = BlockCount(reticle);
   const int64_t pairs = CeilDiv(task_work * blocks, reticle.pixels());
-  const int64_t task_samples =
-      EvenPart(samples,
-               std::min({TilesInCache(), int64_t{kProductSamples},
-                         pairs / std::min(frames, FewestTaskFrames(product.order))}),
-               kProductSampleStep);
+  const int64_t task_samples = EvenPart(samples,
+                                        std::min({TilesInCache(), int64_t{kProductSamples},
+                                                  pairs / std::min(frames, kFewestTaskFrames)}),
+                                        kProductSampleStep);
   const int64_t task_frames =
       EvenPart(frames,
                std::min<int64_t>(kProductFrames, CeilDiv(pairs, std::min(samples, task_samples)) +

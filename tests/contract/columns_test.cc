@@ -41,12 +41,9 @@ TEST_P(Contract, RandomColumnStacks) {
 TEST_P(Contract, ColumnStackOfManyFramesAndSamples) {
   Random random(2);
   const HostSet set = RandomSet(random, {{130, 37}, 7});
-  // The CPU copies the smaller frames as rows, and takes the others a group at a time.
-  for (const Shape shape : {Shape{132, 40}, Shape{132, 130}}) {
-    const std::vector<Placement> placements = AllAt(random, 103, 7, 1, 2);
-    ExpectBitsOfRows(*lane_, RandomScenes(random, 71, shape, PixelType::kFloat32),
-                     {.set = Upload(set), .placements = placements});
-  }
+  const std::vector<Placement> placements = AllAt(random, 103, 7, 1, 2);
+  ExpectBitsOfRows(*lane_, RandomScenes(random, 71, {132, 40}, PixelType::kFloat32),
+                   {.set = Upload(set), .placements = placements});
 }
 
 // Five tiles across share accumulators within a band, and a block ends in the middle of a row.
