@@ -77,6 +77,8 @@ print(session.collect(), next(loop), session.process([[3]], wheel), session.stat
 
 def test_a_pool_of_forked_workers_uses_the_client_and_apply_after_the_parent_has(target):
     program = """
+os.register_at_fork(after_in_child=lambda: signal.alarm(30))
+
 def work(level):
     by_module = reticle.apply([[level]], [[3]], target=(sys.argv[1:] or [None])[0])
     return float(client.apply([[level]], [[2]]) + by_module)

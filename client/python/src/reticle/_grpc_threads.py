@@ -6,6 +6,7 @@ left, the child shares the parent's poller. Before grpcio 1.82 a child that then
 crashes, or breaks the parent's connections. With later releases it seldom crashes.
 """
 
+import functools
 import logging
 import os
 import re
@@ -32,6 +33,18 @@ class CallThread(threading.Thread):
     def __init__(self, work: Callable[..., None], *arguments: object) -> None:
         super().__init__(target=work, args=arguments, name=NAME, daemon=True)
         self.is_ending = False
+
+
+def keep_grpc_running() -> None:
+    """Once its last channel closes, gRPC shuts down on a thread of its own. A fork just then leaves
+    the child with a lock that nobody will release. So one channel, never connected, stays open."""
+    _idle_channel(os.getpid())
+
+
+@functools.cache
+def _idle_channel(process: int) -> grpc.Channel:
+    """Each process has its own, since gRPC closes those that a child inherits."""
+    return grpc.insecure_channel("unix:idle", [("grpc.enable_channelz", 0)])
 
 
 class _ForkState:

@@ -7,6 +7,7 @@ import grpc
 
 from ._address import Endpoint
 from ._credentials import Credentials
+from ._grpc_threads import keep_grpc_running
 from ._outage import OutageWatch
 from .errors import NodeError
 
@@ -26,6 +27,7 @@ class Network:
 
     def connect(self, endpoint: Endpoint) -> grpc.Channel:
         """A channel that shares its connection with no other."""
+        keep_grpc_running()
         keepalive_ms = round(self.keepalive * 1000)
         options = [
             ("grpc.default_authority", endpoint.authority),
