@@ -43,7 +43,7 @@ contains
   ! Fortran has no unsigned integers, so the upper half of their values are negative here.
   function images(pixel_type, rows, columns, first, count)
     integer, intent(in) :: pixel_type, rows, columns, first, count
-    real(real64), allocatable :: images(:, :, :)
+    real(real64) :: images(rows, columns, count)
     integer :: row, column, image
     images = reshape([(((mod(row * 131 + column * 71 + image * 37 + row * column, 251), &
       row=0, rows - 1), column=0, columns - 1), image=first, first + count - 1)], &

@@ -17,7 +17,9 @@ def compile_fortran(installed):
 
     def gfortran(*words):
         checks = ["-std=f2018", "-fcheck=all,no-array-temps", "-ffpe-trap=zero,overflow"]
-        run("gfortran", *checks, *STRICT, *words, cwd=installed.scratch)
+        # The code that gfortran makes computes with the unset bounds of an absent array.
+        unchecked = "-fno-sanitize=signed-integer-overflow"
+        run("gfortran", *checks, *STRICT, unchecked, *words, cwd=installed.scratch)
 
     gfortran("-O2", "-c", *installed.pkg_config("--variable=fortran_module"))
 
