@@ -6,13 +6,13 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cmath>
 #include <memory>
 #include <tuple>
 #include <vector>
 
 #include "cpu/highway_targets.h"
 #include "cpu/product_sums.h"
+#include "cpu/row_sums.h"
 
 // Highway compiles this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE
@@ -80,9 +80,6 @@ struct Prefetches {
   uintptr_t reticles;
   uintptr_t reticle_stride;
 };
-
-// Stands for the frames' type once a turn's pixels are in Scratch::frames.
-struct Widened {};
 
 // Multiplies the block, and adds the sums that were waiting for it. The first block of reticles
 // widens the frames as it goes.
@@ -354,13 +351,10 @@ class ColumnProduct {
       }
       DealTiles(top, height);
     }
-    double* sums = scratch_.dealt.data();
+    const double* sums = scratch_.dealt.data();
     for (int64_t frame = 0; frame < std::ssize(product_.frames); ++frame) {
       for (double& radiance : product_.ScanOf(frame).radiances) {
-        // The accumulators that got no tile would add only zeros.
-        for (unsigned from = accumulators_ - 1; from > 0; --from)
-          sums[from - std::bit_floor(from)] += sums[from];
-        radiance = std::isnan(*sums) ? std::bit_cast<double>(kCanonicalNanBits) : *sums;
+        radiance = Deal(sums, accumulators_, 1);
         sums += accumulators_;
       }
     }

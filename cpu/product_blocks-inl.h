@@ -32,6 +32,10 @@ struct alignas(kLanes * sizeof(double)) Lanes {
 // One vector of accumulators for each reticle and frame of a block, by reticle.
 using BlockSums = std::array<Lanes, size_t{kBlockSamples} * kBlockFrames>;
 
+// Stands for the frames' type once a turn's pixels have been widened into a kernel's scratch
+// memory.
+struct Widened {};
+
 // Which of `count` sums has this turn. They go in the order of their reversed bits, so that the
 // fold only ever adds the newest two.
 constexpr int OwnerOf(int turn, int count) {

@@ -58,9 +58,6 @@ struct Turn {
   const TileView* frames;  // One for each of the block's, all with one pitch.
 };
 
-// Stands for the frames' type once a turn's pixels are in Scratch::frames.
-struct Widened {};
-
 // Multiplies one turn of kFrames frames by kSamples reticles, and adds the sums that were waiting
 // for it. The first block of reticles widens the frames as it goes, which hides most of the cost of
 // that.

@@ -88,11 +88,12 @@ int64_t TransposedScene::FindInStrip(const std::byte* pixels, int32_t left, int3
     std::memcpy(before, now, pitch);
   }
   int64_t covered = 0;
-  for (int32_t cell = 0; cell < cells; ++cell) {
-    if (cell_differs_[cell] == 0) continue;
-    const int32_t top = cell * kTileRows;
-    while (cell < cells && cell_differs_[cell] != 0) ++cell;
-    changes_.push_back({top, first, std::min(cell * kTileRows, height) - top, last + 1 - first});
+  runs_.clear();
+  StaleCells::AddRuns(
+      {left, 0, cells}, [&](int32_t cell) { return cell_differs_[cell] != 0; }, runs_);
+  for (const StaleCells::Run& run : runs_) {
+    const int32_t top = run.first * kTileRows;
+    changes_.push_back({top, first, std::min(run.end * kTileRows, height) - top, last + 1 - first});
     covered += changes_.back().pixels();
   }
   return covered;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "client/c/image_format.h"
+#include "core/stale_cells.h"
 
 namespace reticle::c {
 
@@ -49,6 +50,7 @@ class TransposedScene {
 
   std::vector<Rect> changes_;
   std::vector<uint8_t> cell_differs_;  // For each cell of one strip.
+  std::vector<StaleCells::Run> runs_;  // Of those that differ.
 };
 
 }  // namespace reticle::c
