@@ -7,9 +7,11 @@ PRESET ?= release
 
 WITH := toolchain/with $(TOOLCHAIN)
 BUILD := $(if $(filter release,$(PRESET)),build,build/$(PRESET))
+# Each file builds its programs once, so it stays with one worker.
+LANGUAGES := tests/languages --dist loadfile
 
-.PHONY: build configure test test-cpp test-wheel test-bundle wheel demo bundle docs lint format \
-  fuzz check-deploy check-released check-released-server clean
+.PHONY: build configure test test-cpp test-python test-languages test-bundle wheel demo bundle docs \
+  lint format fuzz check-deploy check-released clean
 
 build: configure
 	$(WITH) cmake --build --preset $(PRESET)
@@ -17,25 +19,27 @@ build: configure
 configure:
 	$(WITH) cmake --preset $(PRESET)
 
-# The wheel has a build of its own, which no other preset changes.
-test: test-cpp $(if $(filter release,$(PRESET)),test-wheel)
-	$(WITH) scripts/test-python $(BUILD)/bin ../../tests/system
-	$(WITH) scripts/test-python $(BUILD)/bin ../../tests/languages
-	$(WITH) scripts/test-python $(BUILD)/bin
+test: test-cpp test-python test-languages
 
 test-cpp: build
 	$(WITH) ctest --preset $(PRESET)
 
-test-wheel: build wheel
-	$(WITH) scripts/test-python --wheel build/dist/*.whl $(BUILD)/bin
-	$(WITH) scripts/test-python --wheel build/dist/*.whl $(BUILD)/bin ../../tests/system/test_tutorial.py
+# The wheel has a build of its own, which no other preset changes.
+test-python: build $(if $(filter release,$(PRESET)),wheel,build/python)
+	$(WITH) scripts/test-python $(BUILD)/bin
+
+build/python:
+	$(WITH) scripts/wheel
+
+test-languages: build
+	$(WITH) scripts/test-python $(BUILD)/bin $(LANGUAGES)
 
 # The C, Fortran and Octave programs, against the archive alone.
 test-bundle: bundle
 	rm -rf $(BUILD)/unpacked && mkdir $(BUILD)/unpacked
 	tar -C $(BUILD)/unpacked -xf $(BUILD)/reticle-bundle.tar.xz
 	RETICLE_PREFIX=$(CURDIR)/$(BUILD)/unpacked/reticle \
-	  $(WITH) scripts/test-python $(BUILD)/unpacked/reticle/bin ../../tests/languages
+	  $(WITH) scripts/test-python $(BUILD)/unpacked/reticle/bin $(LANGUAGES)
 
 wheel:
 	$(WITH) scripts/wheel
@@ -47,7 +51,7 @@ demo: configure
 bundle: build
 	$(WITH) scripts/bundle $(BUILD)
 
-docs:
+docs: build/python
 	toolchain/with docs scripts/docs
 
 lint: build
@@ -60,20 +64,17 @@ format:
 check-deploy: build
 	toolchain/with deploy scripts/check-deploy $(BUILD)/bin $(PARTS)
 
-# Released clients against today's node, and today's clients against a released node.
-check-released: build
-	toolchain/with lint scripts/check-released $(BUILD)/bin protocol client
-
-check-released-server: build
-	TOOLCHAIN=$(TOOLCHAIN) scripts/check-released $(BUILD)/bin server
+# Released clients against today's node.
+check-released: build build/python
+	toolchain/with lint scripts/check-released $(BUILD)/bin
 
 # Each target for a minute.
 fuzz:
 	toolchain/with distro cmake --preset fuzz
 	toolchain/with distro cmake --build --preset fuzz
-	mkdir -p $(addprefix build/fuzz/corpus/,Framing Session Formats)
+	mkdir -p $(addprefix build/fuzz/corpus/,Framing Replies Session Formats)
 	RETICLE_FUZZ_SEEDS=build/fuzz/corpus/Formats build/fuzz/bin/formats_test --gtest_filter='Mutation*'
-	for target in Framing Session Formats; do \
+	for target in Framing Replies Session Formats; do \
 	  build/fuzz/bin/Fuzz$$target -max_total_time=60 -artifact_prefix=build/fuzz/ \
 	    build/fuzz/corpus/$$target || exit; done
 

@@ -9,7 +9,7 @@ reticle_library(workload SOURCES workload.cc PUBLIC reticle::core benchmark::ben
 reticle_program(cpu_bench SOURCES cpu_bench.cc
                 LINK reticle::workload reticle::cpu PkgConfig::openblas)
 
-reticle_program(wire_bench SOURCES wire_bench.cc LINK reticle::cli reticle::proto OpenSSL::Crypto)
+reticle_program(wire_bench SOURCES wire_bench.cc LINK reticle::cli reticle::rpc OpenSSL::Crypto)
 
 reticle_program(lookup_error SOURCES lookup_error.cc LINK reticle::workload reticle::cpu)
 

@@ -2,7 +2,7 @@
 
 python bench/files_bench.py BIN_DIR [--frames N] [--threads N] [--backend NAME]
 
-It needs the platform wheel and h5py. The files are in the kernel's cache. The command's time is the
+It needs the wheel and h5py. The files are in the kernel's cache. The command's time is the
 whole process's, and its radiances must be those of `apply`, bit for bit.
 """
 

@@ -7,11 +7,9 @@ python3 bench/heavy_client.py ADDRESS angles RETICLE_SIDE
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "client/python/src"))
 import reticle
 
 LIFETIME_SECONDS = 600

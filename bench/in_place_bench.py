@@ -1,6 +1,6 @@
 """Python with no target, beside NumPy and PyTorch. docs/performance.md explains each part.
 
-python bench/in_place_bench.py [PART...]    with the platform wheel installed
+python bench/in_place_bench.py [PART...]    with the wheel installed
 
 Each time runs from the user's call until the radiances are on the host. The contenders take turns,
 on the same data, and each must first agree with Reticle.
@@ -47,7 +47,6 @@ class Job:
     def with_reticle(self, client: reticle.Client) -> Frame:
         session = client.open(self.scenes[0].shape, np.float32)
         wheel = session.attach(self.masks)
-        assert session.status.address == "this process", "install the platform wheel"
         return lambda frame: session.process(
             self.scenes[frame % SCENES], wheel.spin(self.first(frame), SAMPLES)
         )

@@ -1,6 +1,6 @@
 """Whole jobs, beside NumPy, PyTorch, SciPy and LiberTEM. docs/performance.md explains each part.
 
-python bench/jobs_bench.py BIN_DIR [PART...]    with the platform wheel installed
+python bench/jobs_bench.py BIN_DIR [PART...]    with the wheel installed
 
 Each time runs from the user's call until the radiances are in an array on the host. The data are
 random. The contenders take turns, and each must first agree with Reticle.

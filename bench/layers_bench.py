@@ -1,6 +1,6 @@
 """Layers beside scipy.ndimage and PyTorch. docs/performance.md explains each part.
 
-python bench/layers_bench.py BIN_DIR [cpu] [gpu] [stars]    with the platform wheel installed
+python bench/layers_bench.py BIN_DIR [cpu] [gpu] [stars]    with the wheel installed
 
 The scene is that of `reticle load --update layers`. Each peer must first agree with Reticle. They
 have every advantage: float32, only a box around each source, and on the GPU, replay from a graph

@@ -1,6 +1,6 @@
 """A node under more load than it can serve, on loopback. docs/performance.md explains each part.
 
-python3 bench/overload_bench.py BIN_DIR [PART...] [--backend cpu] [--seconds N]
+python3 bench/overload_bench.py BIN_DIR [PART...] [--backend cpu] [--seconds N]    with the wheel
 
 To give it two cores, run it under `taskset -c 0,1`. It exits with 1 if a target is missed.
 """

@@ -1,6 +1,6 @@
 """A client that misbehaves until it is killed, for service_bench.py.
 
-python3 bench/rude_client.py never-reads|stalls-in-upload ADDRESS
+python3 bench/rude_client.py never-reads|stalls-in-upload ADDRESS    with grpcio-tools installed
 """
 
 import hashlib
@@ -12,8 +12,8 @@ from pathlib import Path
 
 import grpc
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "client/python/src"))
-from reticle import _wire
+sys.path.insert(0, str(Path(__file__).parents[1] / "proto"))
+Request = grpc.protos("reticle/v1/reticle.proto").ProcessSceneRequest  # type: ignore[attr-defined]
 
 SHAPE = {"height": 512, "width": 512}
 IMAGE = bytes(4 * 512 * 512)
@@ -30,10 +30,10 @@ def requests(stall: bool) -> Iterator[bytes]:
         {"chunk": {}, "pixels": IMAGE},
     ]
     for fields in script:
-        yield _wire.Request(**fields).SerializeToString()
+        yield Request(**fields).SerializeToString()
     print("listening on nothing", file=sys.stderr, flush=True)
     for _ in range(0 if stall else 100_000):
-        yield _wire.Request(**frame).SerializeToString()
+        yield Request(**frame).SerializeToString()
     time.sleep(LIFETIME_SECONDS)
 
 
@@ -41,7 +41,7 @@ def main() -> None:
     manner, address = sys.argv[1:]
     with grpc.insecure_channel(address) as channel:
         method: grpc.StreamStreamMultiCallable[bytes, bytes]
-        method = channel.stream_stream(_wire.PROCESS_SCENE)
+        method = channel.stream_stream("/reticle.v1.ReticleService/ProcessScene")
         call = method(requests(manner == "stalls-in-upload"))
         time.sleep(LIFETIME_SECONDS)
         call.cancel()

@@ -72,17 +72,33 @@ def latency(runs: list[Figures], quantile: str) -> float:
     return float(statistics.median(run["latency_us"][quantile] for run in runs))
 
 
-def row(name: str, ours: float, peer_name: str, peer: float) -> None:
-    print(f"{name:46}{ours:10.1f}   {peer_name:22}{peer:10.1f}   x {ours / peer:.2f}", flush=True)
+def row(
+    name: str,
+    ours: float,
+    peer_name: str,
+    peer: float,
+    *,
+    least: float | None = None,
+    most: float | None = None,
+) -> None:
+    """`least` or `most` is the ratio's target."""
+    ratio, verdict = ours / peer, ""
+    if least is not None:
+        verdict = f"   {least} or more: {'met' if ratio >= least else 'MISSED'}"
+    elif most is not None:
+        verdict = f"   {most} or less: {'met' if ratio <= most else 'MISSED'}"
+    print(
+        f"{name:46}{ours:10.1f}   {peer_name:22}{peer:10.1f}   x {ratio:.2f}{verdict}", flush=True
+    )
 
 
 class Bench:
     def __init__(self, programs: Path, seconds: int, repeats: int) -> None:
         self.programs, self.seconds, self.repeats = programs, seconds, repeats
 
-    def reticled(self, listen: str = "127.0.0.1:0") -> Server:
+    def reticled(self, *flags: str, listen: str = "127.0.0.1:0") -> Server:
         metrics = "--metrics-listen", "127.0.0.1:0"
-        return Server(self.programs / "reticled", "--listen", listen, *metrics)
+        return Server(self.programs / "reticled", "--listen", listen, *metrics, *flags)
 
     def start(self, program: str, words: str) -> "subprocess.Popen[bytes]":
         command = [str(self.programs / program), *words.split()]
@@ -119,7 +135,8 @@ class Bench:
             runs = dict(zip(contenders, self.in_turn(*contenders.values()), strict=True))
         ours, many = rate(runs.pop("ours")), runs.pop("crowd", None)
         for name, peer in runs.items():
-            row("32 clients, changing, frames/s", ours, name, rate(peer))
+            least = 0.82 if name == "sink" else None
+            row("32 clients, changing, frames/s", ours, name, rate(peer), least=least)
         if many:
             row("512 clients, changing, frames/s", rate(many), "32 clients", ours)
             slowest = min(run["slowest_client_frames_per_second"] for run in many)
@@ -133,7 +150,13 @@ class Bench:
                 self.load(service, point),
                 self.drive(sink, 32, 256),
             )
-            row("32 clients, point, rectangles, frames/s", rate(told), "sink, 256 B", rate(peer))
+            row(
+                "32 clients, point, rectangles, frames/s",
+                rate(told),
+                "sink, 256 B",
+                rate(peer),
+                least=0.75,
+            )
             row("32 clients, point, compared, frames/s", rate(found), "sink, 256 B", rate(peer))
             ours, peer = self.in_turn(self.load(service, "--clients 1"), self.drive(sink, 1, MIB))
             row("1 client, changing, p50 us", latency(ours, "p50"), "sink", latency(peer, "p50"))
@@ -146,7 +169,13 @@ class Bench:
                 self.load(service, "--clients 32 --update layers --scan conical"),
                 self.load(service, "--clients 32 --update changing --scan conical"),
             )
-            row("32 clients, layers, spin, frames/s", rate(spin), "sink, 256 B", rate(peer))
+            row(
+                "32 clients, layers, spin, frames/s",
+                rate(spin),
+                "sink, 256 B",
+                rate(peer),
+                least=0.65,
+            )
             row("32 clients, layers, conical, frames/s", rate(conical), "changing", rate(changing))
             for name, runs in ("spin", spin), ("conical", conical):
                 sent = runs[0]["sent_bytes_per_frame"]
@@ -216,7 +245,9 @@ class Bench:
                 began = time.monotonic()
                 servers[turn % 2].process.kill()
                 servers[turn % 2].process.wait()
-                servers[turn % 2] = stack.enter_context(self.reticled(servers[turn % 2].address))
+                servers[turn % 2] = stack.enter_context(
+                    self.reticled(listen=servers[turn % 2].address)
+                )
                 time.sleep(max(0, began + 3 - time.monotonic()))
             figures = finish(load)
             for name in "frames", "moves", "errors", "verified", "mismatches", "latency_us":

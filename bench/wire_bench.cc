@@ -3,11 +3,12 @@
 //   wire_bench sink                                 serves on loopback until it is signalled
 //   wire_bench drive ADDRESS CLIENTS BYTES SECONDS  prints its figures as JSON
 //
-// The sink copies each message once, out of gRPC's own buffers, and returns 40 zeros. The driver
-// lends gRPC its buffers. Both use the service's transport settings, and the driver has the load
-// tester's threads and clock, so all that the service adds is what is compared.
+// Both ends are gRPC's own library. The sink copies each message once, out of gRPC's buffers, and
+// returns 40 zeros. The driver lends gRPC its buffers. Both use the node's transport settings, and
+// the driver has the load tester's threads and clock.
 
 #include <grpcpp/generic/async_generic_service.h>
+#include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/grpcpp.h>
 
 #include <iostream>
@@ -17,9 +18,8 @@
 #include "absl/strings/str_format.h"
 #include "cli/load/simulation.h"
 #include "cli/load/trial.h"
-#include "client/grpc/grpc_network.h"
-#include "client/grpc/stream.h"
-#include "proto/framing.h"
+#include "proto/codec.h"
+#include "server/rpc/framing.h"
 #include "util/process.h"
 #include "util/status_macros.h"
 
@@ -27,7 +27,6 @@ namespace reticle::bench {
 namespace {
 
 constexpr int kSamples = 40;
-constexpr std::chrono::seconds kTimeout{60};
 
 class SinkReactor final : public grpc::ServerGenericBidiReactor {
  public:
@@ -79,15 +78,47 @@ void Serve() {
   server->Wait();
 }
 
+std::shared_ptr<grpc::Channel> NewChannel(const std::string& address) {
+  grpc::ChannelArguments arguments;
+  for (const auto& [name, value] : TransportArguments(kDefaultKeepalive, kDefaultKeepalive)) {
+    arguments.SetInt(name, value);
+  }
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);  // A connection for each client.
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);  // They would hold on to every message.
+  return grpc::CreateCustomChannel("ipv4:" + address, grpc::InsecureChannelCredentials(),
+                                   arguments);
+}
+
+// One frame at a time. A read is always under way, so that no reply waits for one.
 class Driver final : public load::Player {
  public:
-  Driver(std::shared_ptr<grpc::Channel> channel, std::shared_ptr<const load::Backgrounds> images,
-         int64_t bytes, int client)
-      : stream_(std::move(channel), ""), images_(std::move(images)), bytes_(bytes), next_(client) {
-    request_.mutable_frame();
+  Driver(const std::string& address, std::shared_ptr<const load::Backgrounds> images, int64_t bytes,
+         int client)
+      : stub_(NewChannel(address)),
+        call_(stub_.PrepareCall(&context_, kProcessSceneMethod, &queue_)),
+        images_(std::move(images)),
+        bytes_(bytes),
+        next_(client) {
+    v1::ProcessSceneRequest request;
+    request.mutable_frame();
+    std::string head;
+    EncodeUpToPixels(request, bytes, head);
+    slices_[0] = grpc::Slice(head);
+    call_->StartCall(this);
+    Await(1);
+    call_->Read(&reply_, this);
   }
 
-  void Prepare() override { pixels_ = ByteRope({(*images_)[next_++].first(bytes_)}, images_); }
+  ~Driver() override {
+    context_.TryCancel();
+    queue_.Shutdown();
+    Await(INT32_MAX);
+  }
+
+  void Prepare() override {
+    slices_[1] = grpc::Slice((*images_)[next_++].data(), bytes_, grpc::Slice::STATIC_SLICE);
+  }
 
   absl::StatusOr<Timings> Exchange() override {
     RETICLE_RETURN_IF_ERROR(Send());
@@ -95,37 +126,55 @@ class Driver final : public load::Player {
   }
 
   absl::Status Send() override {
-    sent_ += stream_.Send(request_, pixels_, kTimeout);
+    call_->Write(grpc::ByteBuffer(slices_, 2), this);
+    sent_ += bytes_;
     return absl::OkStatus();
   }
 
   absl::StatusOr<Timings> Receive() override {
-    RETICLE_ASSIGN_OR_RETURN(const v1::ProcessSceneResponse response, stream_.Receive(kTimeout));
-    if (response.answer().radiances_size() != kSamples)
-      return absl::DataLossError("a short answer");
-    return Timings{};
+    if (!Await(2)) return absl::UnavailableError("the stream ended");
+    grpc::Slice reply;
+    (void)reply_.DumpToSingleSlice(&reply);
+    call_->Read(&reply_, this);
+    v1::ProcessSceneResponse response;
+    if (response.ParseFromArray(reply.begin(), static_cast<int>(reply.size())) &&
+        response.answer().radiances_size() == kSamples) {
+      return Timings{};
+    }
+    return absl::DataLossError("a short answer");
   }
 
   int64_t sent_bytes() const override { return sent_; }
 
  private:
-  client::Stream stream_;
+  // Returns whether that many operations ended, and all of them well.
+  bool Await(int operations) {
+    bool all_well = true;
+    for (void* tag = nullptr; operations > 0; --operations) {
+      bool well = false;
+      if (!queue_.Next(&tag, &well)) return false;
+      all_well = all_well && well;
+    }
+    return all_well;
+  }
+
+  grpc::GenericStub stub_;
+  grpc::CompletionQueue queue_;
+  grpc::ClientContext context_;
+  const std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call_;
   const std::shared_ptr<const load::Backgrounds> images_;
   const int64_t bytes_;
   int64_t next_;
-  v1::ProcessSceneRequest request_;
-  ByteRope pixels_;
+  grpc::Slice slices_[2];  // A request up to its pixels, and those.
+  grpc::ByteBuffer reply_;
   int64_t sent_ = 0;
 };
 
 absl::Status Drive(const std::string& address, int clients, int bytes, int seconds) {
-  const client::GrpcNetwork network({.target = address});
-  RETICLE_ASSIGN_OR_RETURN(const std::vector<client::Endpoint> endpoints, network.Endpoints());
   const auto images =
       std::make_shared<const load::Backgrounds>(load::Work{.reticle = {1, bytes / 4 + 1}});
   const auto new_driver = [&](int client) -> absl::StatusOr<std::shared_ptr<load::Player>> {
-    RETICLE_ASSIGN_OR_RETURN(auto channel, network.NewChannel(endpoints[0]));
-    return std::make_shared<Driver>(std::move(channel), images, bytes, client);
+    return std::make_shared<Driver>(address, images, bytes, client);
   };
   RETICLE_ASSIGN_OR_RETURN(
       const load::Tally tally,

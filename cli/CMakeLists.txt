@@ -9,8 +9,3 @@ reticle_library(cli
 
 reticle_program(reticle SOURCES exhaustion.cc load_flags.cc main.cc
   LINK reticle::cli CLI11::CLI11 OpenSSL::Crypto)
-# A sanitizer has a pthread_create of its own.
-if(NOT RETICLE_SANITIZERS)
-  target_sources(reticle PRIVATE thread_start.cc)
-  target_link_libraries(reticle PRIVATE ${CMAKE_DL_LIBS})
-endif()

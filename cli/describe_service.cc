@@ -18,24 +18,20 @@ void Print(const std::string& address, const ServerInfo& info) {
   Line("node", node.name, ", reticled ", node.version);
   Line("back end", node.backend, ", ", node.device);
   Line("numerics", absl::StrJoin(info.numerics_versions, ", "));
-  if (!node.features.empty()) Line("features", absl::StrJoin(node.features, ", "));
+  Line("features", absl::StrJoin(node.features, ", "));
   for (const auto& [name, memory] : {std::pair("device memory", info.device_memory),
                                      std::pair("host memory", info.host_memory)}) {
     Line(name, ByteSize(memory.used), " of ", ByteSize(memory.budget));
   }
-  if (node.session_device_bytes > 0) {
-    Line("a session", "up to ", ByteSize(node.session_device_bytes), " of device memory");
-  }
+  Line("a session", "up to ", ByteSize(node.session_device_bytes), " of device memory");
   Line("limits", limits.scene_pixels, " pixels a scene, ", limits.reticle_pixels, " a reticle, ",
        limits.side, " a side");
   Line("", limits.reticles_per_set, " reticles a set, ", limits.sets_per_session,
        " sets a session");
   Line("", limits.samples_per_frame, " samples and ", limits.rects_per_frame,
        " rectangles a frame, ", ByteSize(limits.message_bytes), " a message");
-  if (limits.layers_per_frame > 0) {
-    Line("", limits.layers_per_frame, " layers a frame, at scales from 1/", limits.layer_scale,
-         " to ", limits.layer_scale);
-  }
+  Line("", limits.layers_per_frame, " layers a frame, at scales from 1/", limits.layer_scale,
+       " to ", limits.layer_scale);
   Line("sessions", info.session_count, " of ", limits.sessions);
   if (!info.tenant.empty()) Line("tenant", Quoted(info.tenant));
   for (const SessionInfo& session : info.sessions) {

@@ -11,15 +11,13 @@
 #include <cstring>
 #include <exception>
 #include <new>
-
-#include "absl/strings/str_cat.h"
+#include <system_error>
 
 namespace reticle::cli {
 namespace {
 
 constexpr char kNoThread[] = "cannot start a thread: out of memory, or at the limit on processes";
 
-std::atomic<bool> thread_not_started = false;
 std::terminate_handler usual_terminate = nullptr;
 
 // It allocates nothing, and is safe in a signal handler.
@@ -37,11 +35,16 @@ void OnNoMemory() { ExitBecause("out of memory"); }
 
 // std::thread throws if it cannot start.
 void OnTerminate() {
-  if (thread_not_started) ExitBecause(kNoThread);
+  try {
+    if (const std::exception_ptr thrown = std::current_exception()) std::rethrow_exception(thrown);
+  } catch (const std::system_error& error) {
+    if (error.code() == std::errc::resource_unavailable_try_again) ExitBecause(kNoThread);
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the usual handler describes it.
+  }
   usual_terminate();
 }
 
-// gRPC and Abseil call abort() when malloc or mmap fails, on the thread where it failed.
+// Abseil calls abort() when malloc or mmap fails, on the thread where it failed.
 void OnAbort(int signal) {
   if (errno == ENOMEM) OnNoMemory();
   std::signal(signal, SIG_DFL);
@@ -67,15 +70,6 @@ void HandleExhaustion() {
   if (getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_cur != RLIM_INFINITY) {
     mallopt(M_ARENA_MAX, static_cast<int>(std::clamp<rlim_t>(addresses.rlim_cur >> 30, 1, 64)));
   }
-}
-
-void NoteThreadNotStarted() { thread_not_started = true; }
-
-absl::Status BlameMissingThreads(const absl::Status& status) {
-  if (!thread_not_started || !(absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status))) {
-    return status;
-  }
-  return absl::ResourceExhaustedError(absl::StrCat(kNoThread, "; then ", status.message()));
 }
 
 }  // namespace reticle::cli

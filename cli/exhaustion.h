@@ -4,18 +4,10 @@
 #ifndef RETICLE_CLI_EXHAUSTION_H_
 #define RETICLE_CLI_EXHAUSTION_H_
 
-#include "absl/status/status.h"
-
 namespace reticle::cli {
 
 // Only main() calls it, before there is a second thread.
 void HandleExhaustion();
-
-void NoteThreadNotStarted();
-
-// gRPC carries on without a thread that it cannot start. With too few, every node seems to be
-// silent, so this puts the blame where it belongs.
-absl::Status BlameMissingThreads(const absl::Status& status);
 
 }  // namespace reticle::cli
 

@@ -61,6 +61,8 @@ inline void AddServiceFlags(CLI::App& app, ServiceOptions& options) {
   app.add_option("--cert", client.certificate, "A client certificate; or RETICLE_CERT")
       ->type_name("FILE");
   app.add_option("--key", client.key, "Its key; or RETICLE_KEY")->type_name("FILE");
+  app.add_flag("--insecure", client.insecure,
+               "Let a token leave this host without TLS; or RETICLE_INSECURE=1");
   AddSeconds(app, "--timeout", client.timeout, 0.01, "Give up a node that is silent for so long");
   AddSeconds(app, "--retry-for", client.retry_budget, 0, "Fail after so long with no progress");
   AddSeconds(app, "--keepalive", client.keepalive, 0.1, "Ping a silent node this often");

@@ -225,7 +225,7 @@ int Main(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? Conclude(absl::OkStatus()) : kExitBadInput;
   }
-  return Conclude(BlameMissingThreads(actions.at(app.get_subcommands().front())()));
+  return Conclude(actions.at(app.get_subcommands().front())());
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "cli/scenes.h"
 
 #include "cli/messages.h"
-#include "core/features.h"
 #include "util/status_macros.h"
 
 namespace reticle::cli {
@@ -25,8 +24,6 @@ absl::StatusOr<Scenes> Scenes::Open(const SceneOptions& options) {
   const std::vector<std::string>& images = scenes.layers_->image_files();
   scenes.inputs_.insert(scenes.inputs_.end(), images.begin(), images.end());
   scenes.inputs_.push_back(options.layers);
-  // So the session starts on a node that draws layers, whose limits are the ones to check.
-  scenes.session_.required_features = {kLayersFeature};
   if (const formats::LayerRow* last = scenes.layers_->last_frame_row(); last != nullptr) {
     if (!scenes.has_stack()) scenes.frames_ = *last->frame + 1;
     RETICLE_RETURN_IF_ERROR(AtLine(options.layers, last->line, scenes.CheckHasFrame(*last->frame)));

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "absl/strings/numbers.h"
 #include "client/grpc/remote_pool.h"
 #include "client/session_state.h"
 #include "util/status_macros.h"
@@ -28,6 +29,10 @@ ClientOptions ClientOptions::WithEnvironment() const {
   FillIn(options.ca, "RETICLE_CA");
   FillIn(options.certificate, "RETICLE_CERT");
   FillIn(options.key, "RETICLE_KEY");
+  const char* variable = std::getenv("RETICLE_INSECURE");
+  if (bool said = false; variable != nullptr && absl::SimpleAtob(variable, &said) && said) {
+    options.insecure = true;
+  }
   return options;
 }
 
@@ -80,6 +85,9 @@ absl::Status Session::Submit(const Scene& scene, const Samples& samples) {
 }
 
 absl::StatusOr<std::vector<double>> Session::Collect() { return state_->Collect(); }
+bool Session::CanCollect() { return state_->CanCollect(); }
+void Session::Withdraw(int64_t frames) { state_->Withdraw(frames); }
+const SessionOptions& Session::options() const { return state_->options(); }
 int64_t Session::uncollected() const { return state_->uncollected(); }
 const SessionStatus& Session::status() const { return state_->status(); }
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "client/set_source.h"
 #include "core/float_environment.h"
 #include "core/limit_checks.h"
-#include "core/set_hasher.h"
 #include "util/status_macros.h"
 
 namespace reticle {
@@ -16,9 +16,7 @@ std::vector<float> Rounded(std::span<const double> pixels) {
   return {pixels.begin(), pixels.end()};
 }
 
-}  // namespace
-
-absl::StatusOr<int32_t> ReticleSet::CountReticles(Shape shape, size_t pixels) {
+absl::StatusOr<int32_t> CountReticles(Shape shape, size_t pixels) {
   RETICLE_RETURN_IF_ERROR(CheckSetShape(shape, 1, WidestLimits()));
   if (pixels % shape.pixels() != 0) {
     return absl::InvalidArgumentError(
@@ -29,14 +27,42 @@ absl::StatusOr<int32_t> ReticleSet::CountReticles(Shape shape, size_t pixels) {
   return count;
 }
 
+template <typename T>
+client::ReadReticles ReadFromLoader(Shape shape,
+                                    std::function<absl::Status(int32_t, std::span<T>)> loader) {
+  return [size = static_cast<size_t>(shape.pixels()), loader = std::move(loader)](
+             int32_t first, int32_t /*most*/,
+             std::vector<std::byte>& scratch) -> absl::StatusOr<Bytes> {
+    scratch.resize(size * sizeof(T));
+    RETICLE_RETURN_IF_ERROR(loader(first, {reinterpret_cast<T*>(scratch.data()), size}));
+    return scratch;
+  };
+}
+
+// Masks of bytes, as compact as they can be.
+absl::StatusOr<client::SetSource> ScaledBytes(SetShape shape, client::ReadReticles read,
+                                              double full_scale, const SetCheck& check) {
+  RETICLE_ASSIGN_OR_RETURN(const auto two, client::FindTwoBytes(shape, read, check));
+  const StandardFloatEnvironment environment;
+  client::SetSource source = client::SourceOfBytes(shape, std::move(read), two, [&](uint8_t byte) {
+    return static_cast<float>(byte / full_scale);
+  });
+  if (CheckValues(source.values).ok()) return source;
+  return absl::InvalidArgumentError(
+      absl::StrCat("a full scale of ", full_scale, " makes pixels that are not finite"));
+}
+
+}  // namespace
+
+ReticleSet::ReticleSet(client::SetSource source, const Digest& digest)
+    : source_(std::make_shared<const client::SetSource>(std::move(source))), digest_(digest) {}
+
 absl::StatusOr<ReticleSet> ReticleSet::FromPixels(Shape shape, std::vector<float> pixels) {
   RETICLE_ASSIGN_OR_RETURN(const int32_t count, CountReticles(shape, pixels.size()));
-  return FromLoader(shape, count,
-                    [all = std::make_shared<const std::vector<float>>(std::move(pixels))](
-                        int32_t index, std::span<float> out) {
-                      std::copy_n(all->data() + index * out.size(), out.size(), out.begin());
-                      return absl::OkStatus();
-                    });
+  const auto all = std::make_shared<const std::vector<float>>(std::move(pixels));
+  const client::ReadReticles read =
+      client::ReadFromMemory(std::as_bytes(std::span(*all)), SetShape{shape, 1}.bytes(), all);
+  return client::HashSet({{shape, count}, read}, {});
 }
 
 absl::StatusOr<ReticleSet> ReticleSet::FromPixels(Shape shape, std::span<const double> pixels) {
@@ -47,50 +73,47 @@ absl::StatusOr<ReticleSet> ReticleSet::FromPixels(Shape shape, std::span<const d
 absl::StatusOr<ReticleSet> ReticleSet::FromLoader(Shape shape, int32_t count, Loader loader,
                                                   const SetCheck& check) {
   RETICLE_RETURN_IF_ERROR(CheckSetShape(shape, count, WidestLimits()));
-  return FromEncoder(
-      shape, count, {},
-      [loader = std::move(loader)](int32_t index, std::span<std::byte> bytes) {
-        return loader(index,
-                      {reinterpret_cast<float*>(bytes.data()), bytes.size() / sizeof(float)});
-      },
-      check);
+  return client::HashSet({{shape, count}, ReadFromLoader(shape, std::move(loader))}, check);
 }
 
-absl::StatusOr<ReticleSet> ReticleSet::FromEncoder(Shape shape, int32_t count,
-                                                   std::vector<float> values, Encoder encoder,
-                                                   const SetCheck& check) {
-  ReticleSet set;
-  set.shape_ = shape;
-  set.count_ = count;
-  set.values_ = std::move(values);
-  set.encoder_ = std::move(encoder);
-  const SetSize size{shape, count, set.encoded_bytes() * count};
-  if (check) RETICLE_RETURN_IF_ERROR(check(size));
-  SetHasher hasher({shape, count}, set.values_);
-  std::vector<float> memory(CeilDiv(set.encoded_bytes(), sizeof(float)));
-  const std::span bytes = std::as_writable_bytes(std::span(memory)).first(set.encoded_bytes());
-  for (int32_t index = 0; index < count; ++index) {
-    if (check && index > 0) RETICLE_RETURN_IF_ERROR(check(size));
-    RETICLE_RETURN_IF_ERROR(set.Encode(index, bytes));
-    if (set.values_.empty())
-      RETICLE_RETURN_IF_ERROR(CheckFinite(memory, index * shape.pixels(), shape));
-    hasher.Add(bytes);
-  }
-  set.digest_ = hasher.Finish();
-  return set;
+absl::StatusOr<ReticleSet> ReticleSet::FromBytes(Shape shape, std::span<const uint8_t> pixels,
+                                                 double full_scale) {
+  RETICLE_ASSIGN_OR_RETURN(const int32_t count, CountReticles(shape, pixels.size()));
+  const client::ReadReticles read = client::ReadFromMemory(std::as_bytes(pixels), shape.pixels());
+  RETICLE_ASSIGN_OR_RETURN(const auto view, ScaledBytes({shape, count}, read, full_scale, {}));
+  RETICLE_ASSIGN_OR_RETURN(client::SetSource copy, client::CopyOf(view, {}));
+  return client::HashSet(std::move(copy), {});
 }
 
-int64_t ReticleSet::encoded_bytes() const {
-  return SetShape{shape_, 1}.bytes(EncodingWith(values_.size()));
+absl::StatusOr<ReticleSet> ReticleSet::FromByteLoader(Shape shape, int32_t count, ByteLoader loader,
+                                                      double full_scale, const SetCheck& check) {
+  RETICLE_RETURN_IF_ERROR(CheckSetShape(shape, count, WidestLimits()));
+  RETICLE_ASSIGN_OR_RETURN(
+      client::SetSource source,
+      ScaledBytes({shape, count}, ReadFromLoader(shape, std::move(loader)), full_scale, check));
+  return client::HashSet(std::move(source), check);
+}
+
+Shape ReticleSet::shape() const { return source_->shape.reticle; }
+int32_t ReticleSet::count() const { return source_->shape.count; }
+const std::vector<float>& ReticleSet::values() const { return source_->values; }
+int64_t ReticleSet::encoded_bytes() const { return source_->reticle_bytes(); }
+
+absl::Status ReticleSet::Encode(int32_t index, std::span<std::byte> bytes) const {
+  std::vector<std::byte> scratch;
+  RETICLE_ASSIGN_OR_RETURN(const Bytes reticle, source_->read(index, 1, scratch));
+  std::ranges::copy(reticle, bytes.begin());
+  return absl::OkStatus();
 }
 
 absl::Status ReticleSet::Load(int32_t index, std::span<float> pixels) const {
-  if (values_.empty()) return Encode(index, std::as_writable_bytes(pixels));
+  if (values().empty()) return Encode(index, std::as_writable_bytes(pixels));
   std::vector<std::byte> codes(encoded_bytes());
   RETICLE_RETURN_IF_ERROR(Encode(index, codes));
-  for (int64_t row = 0; row < shape_.height; ++row) {
-    DecodeRow(&codes[row * (encoded_bytes() / shape_.height)], values_,
-              pixels.subspan(row * shape_.width, shape_.width));
+  const auto [height, width] = shape();
+  for (int64_t row = 0; row < height; ++row) {
+    DecodeRow(&codes[row * (encoded_bytes() / height)], values(),
+              pixels.subspan(row * width, width));
   }
   return absl::OkStatus();
 }

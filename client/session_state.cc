@@ -1,14 +1,15 @@
 #include "client/session_state.h"
 
 #include <algorithm>
+#include <locale>
 #include <new>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "client/on_throw.h"
 #include "client/sample_list.h"
+#include "client/set_source.h"
 #include "client/stack_run.h"
-#include "core/features.h"
 #include "core/limit_checks.h"
 #include "util/status_macros.h"
 
@@ -23,22 +24,34 @@ absl::Status NotAttached(SetId set) {
       absl::StrCat("set ", static_cast<uint32_t>(set), " is not attached to this session"));
 }
 
+// The protocol's strings must be. In place they must too, so that a program can move to a pool.
+bool IsUtf8(const std::string& text) {
+  const auto* first = reinterpret_cast<const char8_t*>(text.data());
+  std::mbstate_t state{};
+  const auto& utf8 =
+      std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
+  return utf8.length(state, first, first + text.size(), text.size()) == std::ssize(text);
+}
+
 }  // namespace
 
 SessionState::SessionState(const Pool& pool, const SessionOptions& options)
-    : opening_{options.scene,
-               options.type,
-               options.edge,
-               options.label,
-               options.numerics_version,
-               options.required_features,
-               {},
-               options.missing},
-      transport_(pool.NewTransport(status_)) {}
+    : options_(options), transport_(pool.NewTransport(status_)) {}
 
 absl::Status SessionState::Open() {
-  RETICLE_RETURN_IF_ERROR(CheckSceneShape(opening_.scene, WidestLimits()));
-  return transport_->Open(opening_).status();
+  RETICLE_RETURN_IF_ERROR(CheckSceneShape(options_.scene, WidestLimits()));
+  if (!IsUtf8(options_.label)) return absl::InvalidArgumentError("the label is not UTF-8");
+  if (!std::ranges::all_of(options_.required_features, IsUtf8)) {
+    return absl::InvalidArgumentError("a feature's name is not UTF-8");
+  }
+  const OpenRequest request{.scene = options_.scene,
+                            .type = options_.type,
+                            .edge = options_.edge,
+                            .label = options_.label,
+                            .numerics_version = options_.numerics_version,
+                            .required_features = options_.required_features,
+                            .missing = options_.missing};
+  return transport_->Open(request).status();
 }
 
 absl::StatusOr<SetId> SessionState::Attach(const ReticleSet& pixels, std::optional<Recipe> recipe) {
@@ -47,8 +60,14 @@ absl::StatusOr<SetId> SessionState::Attach(const ReticleSet& pixels, std::option
     return Attach(pattern, recipe);
   }
   if (recipe && recipe->shape == Shape{}) recipe->shape = pixels.shape();
-  const AttachRequest request{
-      ++sets_made_, {pixels.shape(), pixels.count()}, pixels.digest(), recipe, pixels.values()};
+  const SetSource& source = pixels.source();
+  const AttachRequest request{++sets_made_,
+                              source.shape,
+                              source.is_private ? std::nullopt : std::optional(pixels.digest()),
+                              recipe,
+                              source.values,
+                              source.is_private,
+                              source.lent};
   // Refused here, so that the session does not move in search of a node that would take it.
   RETICLE_RETURN_IF_ERROR(CheckAttach(request, std::ssize(sets_), status_.node.limits));
   RETICLE_ASSIGN_OR_RETURN(const Attachment attachment, transport_->Attach(request, pixels));
@@ -70,7 +89,7 @@ absl::StatusOr<std::vector<double>> SessionState::Process(const Scene& scene,
 }
 
 absl::StatusOr<std::vector<double>> SessionState::Compose(const Scene& scene) {
-  const Shape shape = opening_.scene;
+  const Shape shape = options_.scene;
   std::vector<double> pixels;
   for (RowRange rows; rows.first < shape.height; rows.first += rows.count) {
     const int64_t bytes = std::min<int64_t>(kComposedPartBytes, status_.node.limits.message_bytes);
@@ -78,7 +97,8 @@ absl::StatusOr<std::vector<double>> SessionState::Compose(const Scene& scene) {
         bytes / int64_t{sizeof(double)} / shape.width, 1, shape.height - rows.first));
     RETICLE_RETURN_IF_ERROR(Send(rows.first == 0 ? scene : scene.ChangedOnlyIn({}),
                                  Frame{.compose = rows}, Transport::Wait::kNow));
-    RETICLE_ASSIGN_OR_RETURN(const std::vector<double> part, AwaitNewest());
+    RETICLE_ASSIGN_OR_RETURN(std::vector<double> part, AwaitNewest());
+    if (rows.count == shape.height) return part;
     pixels.reserve(shape.pixels());
     pixels.insert(pixels.end(), part.begin(), part.end());
   }
@@ -86,12 +106,8 @@ absl::StatusOr<std::vector<double>> SessionState::Compose(const Scene& scene) {
 }
 
 absl::StatusOr<std::vector<double>> SessionState::AwaitNewest() {
-  const auto guard = OnThrow([&] {
-    transport_->Withdraw(frames_made_);
-    --unreceived_;
-    previous_scene_was_sent_ = false;
-  });
-  while (unreceived_ > 1) ReceiveAhead();
+  const auto guard = OnThrow([&] { Withdraw(1); });
+  while (unreceived_.size() > 1) ReceiveAhead();
   return Deliver(Receive());
 }
 
@@ -119,7 +135,7 @@ absl::Status SessionState::ProcessStack(const Stack& frames, const Samples& samp
                                         const TakeRows& take) {
   RETICLE_ASSIGN_OR_RETURN(SampleList list, ToSampleList(samples, status_.node.limits));
   RETICLE_ASSIGN_OR_RETURN(const int64_t count, CheckStack(frames, list));
-  while (unreceived_ > 0) ReceiveAhead();
+  while (!unreceived_.empty()) ReceiveAhead();
   StackBlocks blocks(frames, layout(), count, list.count(), transport_->TakesColumns());
   StackRun run(*transport_, frames_made_, std::move(list));
   const absl::Cleanup afterwards = [&] {
@@ -131,10 +147,10 @@ absl::Status SessionState::ProcessStack(const Stack& frames, const Samples& samp
 
 absl::StatusOr<int64_t> SessionState::CheckStack(const Stack& frames,
                                                  const SampleList& samples) const {
-  if (frames.type() != opening_.type) {
+  if (frames.type() != options_.type) {
     return absl::InvalidArgumentError(absl::StrCat("the frames are ", ToString(frames.type()),
                                                    ", but the session was opened for ",
-                                                   ToString(opening_.type)));
+                                                   ToString(options_.type)));
   }
   if (!sets_.contains(SetId{samples.set_id})) return NotAttached(SetId{samples.set_id});
   return CountFrames(frames, layout());
@@ -154,15 +170,29 @@ absl::StatusOr<std::vector<double>> SessionState::Collect() {
   return Deliver(std::move(answer));
 }
 
+bool SessionState::CanCollect() {
+  return !answers_.empty() || (!unreceived_.empty() && transport_->CanReceive());
+}
+
+void SessionState::Withdraw(int64_t frames) {
+  if (frames <= 0) return;
+  previous_scene_was_sent_ = false;
+  const int64_t in_flight = std::min(frames, std::ssize(unreceived_));
+  if (in_flight > 0) transport_->Withdraw(unreceived_.end()[-in_flight]);
+  unreceived_.erase(unreceived_.end() - in_flight, unreceived_.end());
+  answers_.erase(answers_.end() - std::min(frames - in_flight, std::ssize(answers_)),
+                 answers_.end());
+}
+
 absl::Status SessionState::CheckScene(const Scene& scene) const {
   if (scene.is_dark()) return absl::OkStatus();
-  const Shape shape = opening_.scene;
-  if (scene.type() != opening_.type ||
-      std::ssize(scene.bytes()) != shape.pixels() * PixelBytes(opening_.type)) {
+  const Shape shape = options_.scene;
+  if (scene.type() != options_.type ||
+      std::ssize(scene.bytes()) != shape.pixels() * PixelBytes(options_.type)) {
     return absl::InvalidArgumentError(
         absl::StrCat("the scene is ", scene.bytes().size() / PixelBytes(scene.type()),
                      " pixels of ", ToString(scene.type()), ", but the session was opened for ",
-                     ToString(shape), " of ", ToString(opening_.type)));
+                     ToString(shape), " of ", ToString(options_.type)));
   }
   return CheckChanges(scene.changes().value_or(std::span<const Rect>()), shape);
 }
@@ -184,8 +214,7 @@ const std::byte* SessionState::DarkPixels() {
 absl::Status SessionState::Send(const Scene& scene, Frame frame, Transport::Wait wait) {
   const bool trust_changes = std::exchange(previous_scene_was_sent_, false);
   RETICLE_RETURN_IF_ERROR(CheckScene(scene));
-  RETICLE_RETURN_IF_ERROR(
-      CheckLayerCount(std::ssize(scene.layers()), LimitsForLayers(status_.node)));
+  RETICLE_RETURN_IF_ERROR(CheckLayerCount(std::ssize(scene.layers()), status_.node.limits));
   frame.layers = ToLayerList(scene.layers());
   SceneView& view =
       frame.scene.emplace<SceneView>(SceneView{scene.bytes().data(), scene.changes()});
@@ -194,15 +223,15 @@ absl::Status SessionState::Send(const Scene& scene, Frame frame, Transport::Wait
   frame.id = ++frames_made_;
   const auto guard = OnThrow([&] { transport_->Withdraw(frame.id); });
   RETICLE_RETURN_IF_ERROR(transport_->Send(frame, wait));
+  unreceived_.push_back(frame.id);
   previous_scene_was_dark_ = scene.is_dark();
   previous_scene_was_sent_ = true;
-  ++unreceived_;
   return absl::OkStatus();
 }
 
 Answer SessionState::Receive() {
   absl::StatusOr<Answer> answer = transport_->Receive();
-  --unreceived_;
+  unreceived_.pop_front();
   return answer.ok() ? *std::move(answer) : Answer{.status = answer.status()};
 }
 

@@ -30,8 +30,11 @@ class SessionState {
   absl::StatusOr<std::vector<double>> Compose(const Scene& scene);
   absl::Status Submit(const Scene& scene, const Samples& samples);
   absl::StatusOr<std::vector<double>> Collect();
+  bool CanCollect();
+  void Withdraw(int64_t frames);
 
-  int64_t uncollected() const { return std::ssize(answers_) + unreceived_; }
+  int64_t uncollected() const { return std::ssize(answers_) + std::ssize(unreceived_); }
+  const SessionOptions& options() const { return options_; }
   const SessionStatus& status() const { return status_; }
 
  private:
@@ -47,10 +50,10 @@ class SessionState {
   Answer Receive();
   // Keeps the next answer for Collect.
   void ReceiveAhead();
-  SceneLayout layout() const { return {opening_.scene, PixelBytes(opening_.type)}; }
+  SceneLayout layout() const { return {options_.scene, PixelBytes(options_.type)}; }
   absl::StatusOr<std::vector<double>> Deliver(Answer answer);
 
-  const OpenRequest opening_;
+  const SessionOptions options_;
   SessionStatus status_;
   const std::unique_ptr<Transport> transport_;
 
@@ -63,7 +66,7 @@ class SessionState {
   bool previous_scene_was_dark_ = false;
   // From calloc, whose pages take no memory while they are only read.
   std::unique_ptr<void, void (*)(void*)> dark_{nullptr, std::free};
-  int64_t unreceived_ = 0;
+  std::deque<uint64_t> unreceived_;  // The ids of the frames that the transport owes an answer.
   std::deque<Answer> answers_;  // Received on the way to a later frame's, and not yet collected.
 };
 

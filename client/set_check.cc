@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <chrono>
 #include <future>
-#include <system_error>
-#include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "core/features.h"
+#include "client/in_background.h"
 #include "core/limit_checks.h"
 #include "util/status_macros.h"
 #include "util/text.h"
@@ -17,18 +15,10 @@ namespace reticle {
 namespace {
 
 // A set of this size, as float32, is hashed in about the time that a survey takes.
-constexpr int64_t kSmallSetBytes = 32 << 20;
+constexpr int64_t kSmallSetBytes = 4 << 20;
 constexpr std::chrono::milliseconds kSurveyPatience{250};
 
-int64_t BytesOn(const NodeInfo& node, const SetSize& set) {
-  return Lists(node, kCompactSetsFeature) ? set.least_bytes
-                                          : SetShape{set.shape, set.count}.bytes();
-}
-
-int64_t SessionBytes(const ServerInfo& info) {
-  return info.node.session_device_bytes > 0 ? info.node.session_device_bytes
-                                            : info.device_memory.budget;
-}
+int64_t SessionBytes(const ServerInfo& info) { return info.node.session_device_bytes; }
 
 // The name localhost has two addresses, and a node may listen on only one of them.
 bool AreBothLoopback(absl::string_view a, absl::string_view b) {
@@ -60,12 +50,14 @@ std::vector<ServerInfo> WholePool(const Client& client, uint64_t own_instance) {
 
 class PoolFit {
  public:
-  PoolFit(Client client, NodeInfo node) : client_(std::move(client)), node_(std::move(node)) {}
+  PoolFit(Client client, NodeInfo node, int64_t scene_bytes)
+      : client_(std::move(client)), node_(std::move(node)), scene_bytes_(scene_bytes) {}
 
   absl::Status operator()(const SetSize& set) {
     RETICLE_RETURN_IF_ERROR(CheckSetShape(set.shape, set.count, node_.limits));
+    const int64_t needed = set.least_bytes + scene_bytes_;
     if (SetShape{set.shape, set.count}.bytes() <= kSmallSetBytes ||
-        BytesOn(node_, set) <= node_.session_device_bytes) {
+        needed <= node_.session_device_bytes) {
       return absl::OkStatus();
     }
     if (!pool_.valid()) StartSurvey();
@@ -73,14 +65,12 @@ class PoolFit {
       return absl::OkStatus();
     }
     const std::vector<ServerInfo>& nodes = pool_.get();
-    const auto has_room = [&](const ServerInfo& info) {
-      return BytesOn(info.node, set) <= SessionBytes(info);
-    };
+    const auto has_room = [&](const ServerInfo& info) { return needed <= SessionBytes(info); };
     if (nodes.empty() || std::ranges::any_of(nodes, has_room)) return absl::OkStatus();
     const ServerInfo& largest = *std::ranges::max_element(nodes, {}, SessionBytes);
     const bool capped = SessionBytes(largest) < largest.device_memory.budget;
     return absl::OutOfRangeError(
-        absl::StrCat("the set needs at least ", ByteSize(BytesOn(largest.node, set)),
+        absl::StrCat("the set and the scene need at least ", ByteSize(needed),
                      " of the device memory, and the most that a session can have is ",
                      ByteSize(SessionBytes(largest)), " (reticled ",
                      capped ? "--max-tenant-memory" : "--device-memory", ")"));
@@ -88,29 +78,28 @@ class PoolFit {
 
  private:
   void StartSurvey() {
-    const auto answer = std::make_shared<std::promise<std::vector<ServerInfo>>>();
-    pool_ = answer->get_future().share();
-    try {
-      // Detached, since a silent node keeps it for the client's whole timeout.
-      std::thread([answer, client = client_, instance = node_.instance] {
-        answer->set_value(WholePool(client, instance));
-      }).detach();
-    } catch (const std::system_error&) {
-      answer->set_value({});
-    }
-    if (node_.session_device_bytes > 0) pool_.wait_for(kSurveyPatience);
+    // A silent node keeps it for the client's whole timeout.
+    pool_ = client::InBackground(
+        [client = client_, instance = node_.instance] { return WholePool(client, instance); });
+    pool_.wait_for(kSurveyPatience);
   }
 
   Client client_;
   NodeInfo node_;  // The session's.
+  int64_t scene_bytes_;
   std::shared_future<std::vector<ServerInfo>> pool_;
 };
 
 }  // namespace
 
 SetCheck FitsPool(const Client& client, const Session& session) {
+  const SessionStatus& status = session.status();
+  const SessionOptions& options = session.options();
+  // A CPU in this process reads the scene where it lies.
+  const bool holds_scene = status.address != kEmbeddedAddress || status.node.backend != "cpu";
+  const int64_t scene_bytes = holds_scene ? options.scene.pixels() * PixelBytes(options.type) : 0;
   // Copies of the check share one survey.
-  return [fit = std::make_shared<PoolFit>(client, session.status().node)](const SetSize& set) {
+  return [fit = std::make_shared<PoolFit>(client, status.node, scene_bytes)](const SetSize& set) {
     return (*fit)(set);
   };
 }

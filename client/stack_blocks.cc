@@ -76,6 +76,10 @@ absl::StatusOr<int64_t> CountFrames(const Stack& stack, SceneLayout layout) {
     if (reader->frames >= 0 && reader->read != nullptr) return reader->frames;
     return absl::InvalidArgumentError("a stack's reader needs a function, and 0 or more frames");
   }
+  if (const auto* next = std::get_if<Stack::NextBlock>(&stack.source())) {
+    if (*next != nullptr) return 0;
+    return absl::InvalidArgumentError("a stack of blocks needs a function");
+  }
   const auto& strides = std::get<Stack::Strides>(stack.source());
   int64_t frames = 1;
   for (const Stack::Axis axis : strides.frames) {
@@ -89,8 +93,22 @@ absl::StatusOr<int64_t> CountFrames(const Stack& stack, SceneLayout layout) {
   return frames;
 }
 
-// Blocks' memory is used again, since new pages cost more than the reading. gRPC may let go of a
-// block on any thread, and after the stack has ended.
+FrameBlock FrameBlock::TakeFront(int32_t frames) {
+  const FrameBlock whole = *this;
+  const auto part = [&](int64_t first, int32_t count) {
+    const auto of = [&](auto all) {
+      const size_t each = all.size() / whole.stack.frames;
+      return all.subspan(first * each, count * each);
+    };
+    const ByteRope& pixels = whole.stack.pixels;
+    return FrameBlock{{count, ByteRope({of(pixels.pieces().front())}, pixels.owner()), stack.order},
+                      of(whole.radiances)};
+  };
+  *this = part(frames, whole.stack.frames - frames);
+  return part(0, frames);
+}
+
+// Blocks' memory is used again, since new pages cost more than the reading.
 struct StackBlocks::Buffers {
   Mutex mutex;
   std::vector<std::unique_ptr<std::byte[]>> unused ABSL_GUARDED_BY(mutex);
@@ -114,9 +132,11 @@ StackBlocks::StackBlocks(const Stack& stack, SceneLayout layout, int64_t frames,
     : stack_(stack),
       layout_(layout),
       frames_(frames),
+      samples_(samples),
       packed_(FindPacked(stack, layout, as_columns)),
       block_frames_(std::min(frames, FramesPerBlock(!packed_, layout.bytes(), samples))),
-      buffers_(std::make_shared<Buffers>()) {}
+      buffers_(std::make_shared<Buffers>()),
+      done_(frames == 0 && !std::holds_alternative<Stack::NextBlock>(stack.source())) {}
 
 std::optional<StackBlocks::Packed> StackBlocks::FindPacked(const Stack& stack, SceneLayout layout,
                                                            bool as_columns) {
@@ -138,15 +158,29 @@ std::optional<StackBlocks::Packed> StackBlocks::FindPacked(const Stack& stack, S
   return std::nullopt;
 }
 
-absl::StatusOr<StackPixels> StackBlocks::Next() {
+absl::StatusOr<FrameBlock> StackBlocks::AskCaller(const Stack::NextBlock& next) {
+  RETICLE_ASSIGN_OR_RETURN(const Stack::Block block, next());
+  const int64_t frames = std::ssize(block.pixels) / layout_.bytes();
+  if (std::ssize(block.pixels) % layout_.bytes() != 0 || frames > INT32_MAX ||
+      std::ssize(block.radiances) != frames * samples_) {
+    return absl::InvalidArgumentError(
+        "a stack's block must be whole frames, with room for exactly their radiances");
+  }
+  done_ = frames == 0;
+  return FrameBlock{{static_cast<int32_t>(frames), ByteRope({block.pixels})}, block.radiances};
+}
+
+absl::StatusOr<FrameBlock> StackBlocks::Next() {
+  if (const auto* next = std::get_if<Stack::NextBlock>(&stack_.source())) return AskCaller(*next);
   RETICLE_ASSIGN_OR_RETURN(StackPixels block, ahead_.valid() ? ahead_.get() : Read(next_));
   next_ += block.frames;
+  done_ = next_ == frames_;
   if (!done() && !packed_) {
     // If no thread can be started, the block is read when it is asked for.
     ahead_ =
         std::async(std::launch::async | std::launch::deferred, &StackBlocks::Read, this, next_);
   }
-  return block;
+  return FrameBlock{std::move(block)};
 }
 
 absl::StatusOr<StackPixels> StackBlocks::Read(int64_t first) const {

@@ -12,8 +12,17 @@
 
 namespace reticle::client {
 
-// How many frames a stack has, or why it is not one of such frames.
+// How many frames a stack has, or why it is not one of such frames. If only its end will tell, 0.
 absl::StatusOr<int64_t> CountFrames(const Stack& stack, SceneLayout layout);
+
+// Some frames of a stack, in one piece.
+struct FrameBlock {
+  StackPixels stack;
+  std::span<double> radiances = {};  // Where their rows go, if the caller has said.
+
+  // Takes off its first frames, and returns them.
+  FrameBlock TakeFront(int32_t frames);
+};
 
 // A stack's frames in order, a block at a time. Those that lie one after another are not copied. Of
 // any others, the next block is read on another thread while the caller works on this one.
@@ -24,9 +33,9 @@ class StackBlocks {
   StackBlocks(const Stack& stack, SceneLayout layout, int64_t frames, int64_t samples,
               bool as_columns);
 
-  bool done() const { return next_ == frames_; }
-  // The pixels are in one piece.
-  absl::StatusOr<StackPixels> Next();
+  bool done() const { return done_; }
+  // The last may have no frames.
+  absl::StatusOr<FrameBlock> Next();
 
  private:
   struct Buffers;
@@ -37,15 +46,18 @@ class StackBlocks {
   };
 
   static std::optional<Packed> FindPacked(const Stack& stack, SceneLayout layout, bool as_columns);
+  absl::StatusOr<FrameBlock> AskCaller(const Stack::NextBlock& next);
   absl::StatusOr<StackPixels> Read(int64_t first) const;
 
   const Stack& stack_;
   const SceneLayout layout_;
   const int64_t frames_;
+  const int64_t samples_;
   const std::optional<Packed> packed_;
   const int64_t block_frames_;
   const std::shared_ptr<Buffers> buffers_;
   int64_t next_ = 0;
+  bool done_;
   std::future<absl::StatusOr<StackPixels>> ahead_;  // Destroying it waits for the read.
 };
 

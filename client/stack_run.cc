@@ -21,8 +21,8 @@ absl::Status StackRun::Run(StackBlocks& blocks, const TakeRows& take) {
     if (std::ssize(in_flight_) >= terms.parts_in_flight || (unsent_.empty() && blocks.done())) {
       RETICLE_RETURN_IF_ERROR(ReceivePart(take));
     } else if (unsent_.empty()) {
-      RETICLE_ASSIGN_OR_RETURN(StackPixels block, blocks.Next());
-      unsent_.push_back({0, std::move(block)});
+      RETICLE_ASSIGN_OR_RETURN(FrameBlock block, blocks.Next());
+      if (block.stack.frames > 0) unsent_.push_back({0, std::move(block)});
     } else {
       RETICLE_RETURN_IF_ERROR(SendPart(terms.frames));
     }
@@ -32,23 +32,20 @@ absl::Status StackRun::Run(StackBlocks& blocks, const TakeRows& take) {
 
 absl::Status StackRun::SendPart(int64_t most_frames) {
   frame_.id = unsent_.front().id != 0 ? unsent_.front().id : ++frames_made_;
-  StackPixels& rest = unsent_.front().stack;
-  const Bytes pixels = rest.pixels.pieces().front();
+  FrameBlock& rest = unsent_.front().block;
+  const int32_t left = rest.stack.frames;
   // Equal parts, so that no block ends in a very short one.
-  const auto frames = static_cast<int32_t>(
-      most_frames == 0 ? 1 : CeilDiv(rest.frames, CeilDiv(rest.frames, most_frames)));
-  const size_t size = pixels.size() / rest.frames * frames;
-  StackPixels part{frames, ByteRope({pixels.first(size)}, rest.pixels.owner()), rest.order};
-  rest = {rest.frames - frames, ByteRope({pixels.subspan(size)}, rest.pixels.owner()), rest.order};
-  if (rest.frames == 0) unsent_.pop_front();
+  FrameBlock part = rest.TakeFront(
+      static_cast<int32_t>(most_frames == 0 ? 1 : CeilDiv(left, CeilDiv(left, most_frames))));
+  if (rest.stack.frames == 0) unsent_.pop_front();
 
   if (most_frames == 0) {
-    frame_.scene = SceneView{pixels.data()};
+    frame_.scene = SceneView{part.stack.pixels.pieces().front().data()};
     changed_scene_ = true;
   } else {
-    frame_.scene = part;
+    frame_.scene = part.stack;
   }
-  RETICLE_RETURN_IF_ERROR(transport_.Send(frame_, Transport::Wait::kLater));
+  RETICLE_RETURN_IF_ERROR(transport_.SendInto(frame_, part.radiances));
   in_flight_.push_back({frame_.id, std::move(part)});
   return absl::OkStatus();
 }
@@ -61,11 +58,14 @@ absl::Status StackRun::ReceivePart(const TakeRows& take) {
     in_flight_.clear();
     return absl::OkStatus();
   }
-  const int32_t frames = in_flight_.front().stack.frames;
+  const int32_t frames = in_flight_.front().block.stack.frames;
+  const std::span<double> place = in_flight_.front().block.radiances;
   in_flight_.pop_front();
   timings_ = answer.timings;
   RETICLE_RETURN_IF_ERROR(answer.status);
-  return take(std::exchange(frames_done_, frames_done_ + frames), frames, answer.radiances);
+  if (!place.empty()) std::ranges::copy(answer.radiances, place.begin());
+  return take(std::exchange(frames_done_, frames_done_ + frames), frames,
+              place.empty() ? std::span<const double>(answer.radiances) : place);
 }
 
 }  // namespace reticle::client

@@ -10,7 +10,7 @@
 namespace reticle::client {
 
 // One stack on its way through a transport, in parts of the size that the transport takes at that
-// moment, several at a time. Where it takes no stack, a part is a lone frame, with the same bits.
+// moment, several at a time. Frames that are too large for a part go alone, with the same bits.
 class StackRun {
  public:
   // No answer may be due from the transport. `frames_made` numbers the parts.
@@ -29,7 +29,7 @@ class StackRun {
   // died under it.
   struct Part {
     uint64_t id = 0;  // 0 until it is first sent.
-    StackPixels stack;
+    FrameBlock block;
   };
 
   // Sends the first frames of unsent_.

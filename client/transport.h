@@ -2,8 +2,8 @@
 #define RETICLE_CLIENT_TRANSPORT_H_
 
 #include <cstdint>
+#include <span>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/messages.h"
 #include "reticle/reticle_set.h"
@@ -22,7 +22,7 @@ class Transport {
   // How soon the caller wants a frame's answer.
   enum class Wait {
     kLater,  // A SceneView's pixels need only last until Send returns.
-    kNow,    // They last until the answer has been received, so they may be sent with no copy.
+    kNow,    // They last until the answer has been received, so no copy need be kept.
   };
 
   // How a stack should be cut up.
@@ -48,6 +48,12 @@ class Transport {
   // never decrease among the frames that are due an answer.
   virtual absl::Status Send(const Frame& frame, Wait wait) = 0;
 
+  // The same for a stack whose radiances have a place to go. If it writes them there, the Answer
+  // has none.
+  virtual absl::Status SendInto(const Frame& frame, std::span<double> /*radiances*/) {
+    return Send(frame, Wait::kLater);
+  }
+
   // For a stack with these samples. They may change whenever the session moves.
   virtual StackTerms TermsFor(const SampleList& /*samples*/) const { return {}; }
 
@@ -56,27 +62,14 @@ class Transport {
 
   // The answer to the oldest frame that is due one. There must be such a frame.
   virtual absl::StatusOr<Answer> Receive() = 0;
+  // Whether that answer has come. It does not wait.
+  virtual bool CanReceive() { return true; }
 
   // Forgets the frames from this id on, with or without answers, and lets go of their pixels. It
   // throws nothing and calls none of the caller's functions, so it can follow an exception from any
-  // call here. A Link does not offer it.
+  // call here.
   virtual void Withdraw(uint64_t /*first_id*/) {}
-
-  // Waits until nothing that was sent still refers to its pixels. If it returns false, only
-  // destroying the transport lets go of them.
-  virtual bool Flush() { return true; }
 };
-
-// Loads a set and passes its encoded pixels to `send`, in order, at most `most_bytes` at a time,
-// until that returns false. Each rope owns its bytes. A loader's error is FAILED_PRECONDITION.
-absl::Status ForEachChunk(const ReticleSet& set, int64_t most_bytes,
-                          absl::FunctionRef<bool(const ByteRope&)> send);
-
-// The same reticles as float32 pixels, for a template or for a node that lacks compact sets.
-absl::StatusOr<ReticleSet> AsFloats(const ReticleSet& set);
-
-// A good size for a chunk: large enough for speed, and small enough to stay in a cache.
-inline constexpr int64_t kChunkBytes = 1 << 20;
 
 }  // namespace reticle::client
 

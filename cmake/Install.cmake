@@ -25,7 +25,7 @@ configure_package_config_file(cmake/reticle-config.cmake.in reticle-config.cmake
 write_basic_package_version_file(reticle-config-version.cmake COMPATIBILITY AnyNewerVersion)
 set(package_files ${PROJECT_BINARY_DIR}/reticle-config.cmake
                   ${PROJECT_BINARY_DIR}/reticle-config-version.cmake)
-install(FILES ${package_files} DESTINATION ${package_dir} COMPONENT client)
+install(FILES ${package_files} cmake/Findnghttp2.cmake DESTINATION ${package_dir} COMPONENT client)
 
 if(NOT RETICLE_CLIENT_ONLY)
   include(client/c/Install.cmake)

@@ -38,7 +38,9 @@ EvenSteps StepsOfTable(std::span<const float> table) {
   return steps;
 }
 
-void PackBits(std::span<const uint8_t> codes, int32_t width, std::byte* bits) {
+void PackBits(std::span<const uint8_t> codes, int32_t width, std::byte* bits, uint8_t zero) {
+  constexpr uint64_t kOnes = 0x0101010101010101;
+  constexpr uint64_t kLowSevens = 0x7F * kOnes;
   // Multiplying by this moves the lowest bit of each of eight bytes into the highest byte.
   constexpr uint64_t kGather = 0x0102040810204080;
   const int64_t row_bytes = RowBytes(Encoding::kBits, width);
@@ -48,9 +50,14 @@ void PackBits(std::span<const uint8_t> codes, int32_t width, std::byte* bits) {
     for (; column + 8 <= width; column += 8) {
       uint64_t eight = 0;
       std::memcpy(&eight, &codes[column], sizeof(eight));
+      eight ^= zero * kOnes;
+      // Adding 0x7F carries into a byte's top bit if any of its other bits is set.
+      eight = (eight | ((eight & kLowSevens) + kLowSevens)) >> 7 & kOnes;
       bits[column / 8] = static_cast<std::byte>(eight * kGather >> 56);
     }
-    for (; column < width; ++column) bits[column / 8] |= std::byte{codes[column]} << column % 8;
+    for (; column < width; ++column) {
+      if (codes[column] != zero) bits[column / 8] |= std::byte{1} << column % 8;
+    }
   }
 }
 

@@ -57,8 +57,8 @@ EvenSteps FindEvenSteps(std::span<const float> values);
 // Steps that give each of a table's 256 values from its own code, if there are any.
 EvenSteps StepsOfTable(std::span<const float> table);
 
-// Writes whole rows of bytes, each 0 or 1, as bits.
-void PackBits(std::span<const uint8_t> codes, int32_t width, std::byte* bits);
+// Writes whole rows of bytes as bits: 0 for each that equals `zero`, and 1 for any other.
+void PackBits(std::span<const uint8_t> codes, int32_t width, std::byte* bits, uint8_t zero = 0);
 
 // Writes the values of as many pixels as `pixels` holds, from the start of a compact row.
 void DecodeRow(const std::byte* codes, std::span<const float> values, std::span<float> pixels);

@@ -3,22 +3,13 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "core/limit_checks.h"
 #include "util/text.h"
 
 namespace reticle {
 
 std::vector<std::string> SupportedFeatures() {
-  return {"required-features", kStacksFeature,          kCompactSetsFeature, kHeartbeatsFeature,
-          kSkipMissingFeature, kSubpixelOffsetsFeature, kLayersFeature};
-}
-
-bool Lists(const NodeInfo& node, const char* feature) {
-  return std::ranges::find(node.features, feature) != node.features.end();
-}
-
-Limits LimitsForLayers(const NodeInfo& node) {
-  return node.limits.layers_per_frame > 0 ? node.limits : WidestLimits();
+  return {"required-features", "stacks",           "compact-sets", "heartbeats",
+          "skip-missing",      "subpixel-offsets", "layers"};
 }
 
 absl::Status CheckFeatures(std::span<const std::string> required,
@@ -31,6 +22,13 @@ absl::Status CheckFeatures(std::span<const std::string> required,
         absl::StrCat("this node lacks the feature ", Quoted(feature.substr(0, kShownBytes))));
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckNodeIsCurrent(const NodeInfo& node) {
+  const absl::Status status = CheckFeatures(SupportedFeatures(), node.features);
+  if (status.ok()) return status;
+  return absl::UnavailableError(
+      absl::StrCat(status.message(), ", and so is older than this client; upgrade the node"));
 }
 
 }  // namespace reticle

@@ -16,7 +16,7 @@ inline constexpr int kMostNeighbours = 4;
 // To the nearest multiple of 2^-32, with ties to even, whatever the thread's rounding mode.
 double RoundOffset(double offset);
 
-// Whether every offset, once rounded, is an int32. Otherwise they need a node with the feature.
+// Whether every offset, once rounded, is an int32. Such offsets take fewer bytes to send.
 bool AreWhole(std::span<const double> offsets);
 inline bool HasWholeOffsets(const SampleList& samples) {
   return AreWhole(samples.dx) && AreWhole(samples.dy);

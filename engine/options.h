@@ -4,10 +4,8 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
-#include <string>
 #include <vector>
 
-#include "core/features.h"
 #include "core/summation.h"
 #include "reticle/limits.h"
 
@@ -39,7 +37,6 @@ struct Options {
 
   // What the node offers. Only tests change these.
   std::vector<uint32_t> numerics_versions = {kNumericsVersion};  // Oldest first.
-  std::vector<std::string> features = SupportedFeatures();
   bool shortcuts = true;  // Kept sums, compacting sets, and skipping zero tiles.
   Clock now = std::chrono::steady_clock::now;
 };

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
+#include "core/features.h"
 #include "util/host.h"
 #include "util/status_macros.h"
 #include "util/text.h"
@@ -42,7 +43,7 @@ NodeInfo DescribeNode(const Options& options, const BackendInfo& backend) {
           .backend = backend.name,
           .device = backend.device,
           .limits = options.limits,
-          .features = options.features,
+          .features = SupportedFeatures(),
           .instance = std::uniform_int_distribution<uint64_t>(1)(entropy),
           .session_device_bytes = std::min(options.device_bytes, tenant_bytes)};
 }

@@ -4,7 +4,6 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
-#include "core/features.h"
 
 namespace reticle::engine {
 namespace {
@@ -71,8 +70,7 @@ void Session::OnRequest(Request request, int64_t message_bytes) {
   } else {
     // Taken here, since an Open may itself have to wait for a worker.
     const auto* open = std::get_if<OpenRequest>(&request);
-    if (open != nullptr && Lists(resources_.node(), kHeartbeatsFeature))
-      heartbeat_interval_ = open->heartbeat;
+    if (open != nullptr) heartbeat_interval_ = open->heartbeat;
     intake_ = Intake::kQueued;
     request_ = std::move(request);
     request_arrived_ = now;

@@ -1,7 +1,6 @@
 #include "proto/address.h"
 
 #include <netdb.h>
-#include <sys/un.h>
 
 #include <algorithm>
 #include <charconv>
@@ -20,9 +19,27 @@
 namespace reticle {
 namespace {
 
-constexpr size_t kMostSocketPathBytes = sizeof(sockaddr_un::sun_path) - 1;
+// 2 if the socket exists, 1 if its folder does, and otherwise 0.
+int Presence(std::filesystem::path path) {
+  std::error_code ignored;
+  if (std::filesystem::is_socket(path, ignored)) return 2;
+  return std::filesystem::is_directory(path.replace_filename("."), ignored) ? 1 : 0;
+}
 
-std::string DecodeEscapes(absl::string_view text) {
+absl::StatusOr<std::string> SocketPath(const std::string& written) {
+  std::string path = DecodePercentEscapes(written);
+  if (path != written && Presence(written) > Presence(path)) path = written;
+  // In a URI, two slashes at the start would introduce a host.
+  while (absl::StartsWith(path, "//")) path.erase(0, 1);
+  if (path.empty() || absl::StrContains(path, '\0')) {
+    return absl::InvalidArgumentError(absl::StrCat(Quoted(path), " is not the path of a socket"));
+  }
+  return path;
+}
+
+}  // namespace
+
+std::string DecodePercentEscapes(absl::string_view text) {
   std::string decoded;
   for (size_t i = 0; i < text.size(); ++i) {
     uint8_t byte = 0;
@@ -34,31 +51,6 @@ std::string DecodeEscapes(absl::string_view text) {
   }
   return decoded;
 }
-
-// 2 if the socket exists, 1 if its folder does, and otherwise 0.
-int Presence(std::filesystem::path path) {
-  std::error_code ignored;
-  if (std::filesystem::is_socket(path, ignored)) return 2;
-  return std::filesystem::is_directory(path.replace_filename("."), ignored) ? 1 : 0;
-}
-
-absl::StatusOr<std::string> SocketPath(const std::string& written) {
-  std::string path = DecodeEscapes(written);
-  if (path != written && Presence(written) > Presence(path)) path = written;
-  // In a URI, two slashes at the start would introduce a host.
-  while (absl::StartsWith(path, "//")) path.erase(0, 1);
-  if (path.empty() || absl::StrContains(path, '\0')) {
-    return absl::InvalidArgumentError(absl::StrCat(Quoted(path), " is not the path of a socket"));
-  }
-  if (path.size() > kMostSocketPathBytes) {
-    return absl::InvalidArgumentError(absl::StrCat("the path of a Unix socket has at most ",
-                                                   kMostSocketPathBytes, " bytes, and ",
-                                                   Quoted(path), " has ", path.size()));
-  }
-  return path;
-}
-
-}  // namespace
 
 absl::StatusOr<Address> ParseAddress(absl::string_view text) {
   absl::string_view host = absl::StripAsciiWhitespace(text);
@@ -124,11 +116,14 @@ absl::StatusOr<std::vector<Address>> Resolve(const Address& address) {
   return found;
 }
 
+bool IsLoopback(const Address& numeric) {
+  return numeric.is_unix || numeric.host == "::1" ||
+         absl::StartsWith(absl::StripPrefix(numeric.host, "::ffff:"), "127.");
+}
+
 absl::StatusOr<bool> IsLocal(const Address& address) {
   RETICLE_ASSIGN_OR_RETURN(const std::vector<Address> found, Resolve(address));
-  return std::ranges::all_of(found, [](const Address& numeric) {
-    return numeric.is_unix || numeric.host == "::1" || absl::StartsWith(numeric.host, "127.");
-  });
+  return std::ranges::all_of(found, IsLoopback);
 }
 
 }  // namespace reticle

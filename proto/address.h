@@ -2,6 +2,8 @@
 #ifndef RETICLE_PROTO_ADDRESS_H_
 #define RETICLE_PROTO_ADDRESS_H_
 
+#include <sys/un.h>
+
 #include <string>
 #include <vector>
 
@@ -11,6 +13,8 @@
 namespace reticle {
 
 inline constexpr int kDefaultPort = 7420;
+// What the address of a Unix socket has room for.
+inline constexpr size_t kMostSocketPathBytes = sizeof(sockaddr_un::sun_path) - 1;
 
 struct Address {
   std::string host;  // A name or a number, with no brackets; or the path of a Unix socket.
@@ -34,7 +38,12 @@ absl::StatusOr<std::vector<Address>> Resolve(const Address& address);
 // ToString, and has been through Resolve if it is a socket's.
 std::string EscapeForGrpc(absl::string_view address);
 
-// Whether only this machine can reach it.
+// Replaces each escape such as %20 with its byte. Any other % stays.
+std::string DecodePercentEscapes(absl::string_view text);
+
+// Whether only this machine can reach an address that is from Resolve.
+bool IsLoopback(const Address& numeric);
+// The same for any address, which it resolves.
 absl::StatusOr<bool> IsLocal(const Address& address);
 
 }  // namespace reticle

@@ -1,5 +1,7 @@
 #include "proto/codec.h"
 
+#include <google/protobuf/io/coded_stream.h>
+
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
@@ -19,7 +21,7 @@ void Fill(google::protobuf::RepeatedField<T>* field, const std::vector<T>& value
   field->Add(values.begin(), values.end());
 }
 
-// Whole offsets go in the field that every node knows.
+// Whole offsets have a field of their own, in which they take fewer bytes.
 void WriteOffsets(const std::vector<double>& offsets,
                   google::protobuf::RepeatedField<int32_t>* whole,
                   google::protobuf::RepeatedField<double>* subpixel) {
@@ -261,6 +263,17 @@ v1::ProcessSceneRequest ToProto(const Frame& frame) {
   return request;
 }
 
+void EncodeUpToPixels(const v1::ProcessSceneRequest& request, int64_t pixel_bytes,
+                      std::string& head) {
+  using google::protobuf::io::CodedOutputStream;
+  const size_t field_start = pixel_bytes > 0 ? 1 + CodedOutputStream::VarintSize64(pixel_bytes) : 0;
+  head.resize(request.ByteSizeLong() + field_start);
+  uint8_t* next = request.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(head.data()));
+  if (pixel_bytes == 0) return;
+  *next++ = kPixelsTag;
+  (void)CodedOutputStream::WriteVarint64ToArray(pixel_bytes, next);
+}
+
 absl::StatusOr<Request> FromProto(const v1::ProcessSceneRequest& request, ByteRope pixels) {
   if (request.has_frame()) return ReadFrame(request.frame(), std::move(pixels));
   if (request.has_stack()) return ReadStack(request.stack(), std::move(pixels));
@@ -287,8 +300,12 @@ absl::StatusOr<Reply> FromProto(const v1::ProcessSceneResponse& response) {
   }
   if (response.has_attachment()) {
     const v1::Attachment& attachment = response.attachment();
-    return Attachment{attachment.set_id(), FromProto(attachment.error()),
-                      attachment.state() == v1::Attachment::STATE_SEND_PIXELS};
+    Attachment read{attachment.set_id(), FromProto(attachment.error()),
+                    attachment.state() == v1::Attachment::STATE_SEND_PIXELS};
+    if (read.send_pixels || !read.status.ok() ||
+        attachment.state() == v1::Attachment::STATE_READY) {
+      return read;
+    }
   }
   if (response.has_released()) return Released{response.released().set_id()};
   if (response.has_heartbeat()) return Heartbeat{};

@@ -1,7 +1,10 @@
 // Between the protocol's messages and core's requests and replies, for both ends. Pixels travel
-// beside a message and not in it: see framing.h.
+// beside a message and not in it, so that neither end copies them.
 #ifndef RETICLE_PROTO_CODEC_H_
 #define RETICLE_PROTO_CODEC_H_
+
+#include <cstdint>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "core/messages.h"
@@ -9,12 +12,23 @@
 
 namespace reticle {
 
+inline constexpr char kProcessSceneMethod[] = "/reticle.v1.ReticleService/ProcessScene";
+inline constexpr char kGetServerInfoMethod[] = "/reticle.v1.ReticleService/GetServerInfo";
+
+// The first byte of a request's field `pixels`: its number, and 2 for a field that has a length.
+inline constexpr uint8_t kPixelsTag = v1::ProcessSceneRequest::kPixelsFieldNumber << 3 | 2;
+
 // The pixels of a Chunk or a Frame are left out. A Frame must hold Edits or a stack.
 v1::ProcessSceneRequest ToProto(const OpenRequest& open);
 v1::ProcessSceneRequest ToProto(const AttachRequest& attach);
 v1::ProcessSceneRequest ToProto(const ChunkRequest& chunk);
 v1::ProcessSceneRequest ToProto(const ReleaseRequest& release);
 v1::ProcessSceneRequest ToProto(const Frame& frame);
+
+// Encodes a request, whose own pixels are empty, so that `head` and then that many bytes of pixels
+// are the whole message.
+void EncodeUpToPixels(const v1::ProcessSceneRequest& request, int64_t pixel_bytes,
+                      std::string& head);
 
 // It checks only that the message can be a Request. The engine checks the values.
 absl::StatusOr<Request> FromProto(const v1::ProcessSceneRequest& request, ByteRope pixels);

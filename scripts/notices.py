@@ -57,10 +57,12 @@ def copied_in(build: Path, folder: Path) -> dict[str, Path]:
     targets = (build / line.rpartition(": ")[0] for line in ninja(build, "targets", "all"))
     made = [target for target in targets if is_ours(target.resolve(), build) and is_linked(target)]
     loaded = subprocess.check_output(["ldd", *made], text=True)
+    paths = re.findall(r" => (/.*) \(0x", loaded)
+    for listing in build.glob("lib/*/made-from"):  # What scripts/isolate copied, after a checksum.
+        paths += re.findall(r" (/.*)", listing.read_text())
     originals = {}
-    for name, path in re.findall(r"(\S+) => (/.*) \(0x", loaded):
-        original = Path(path).resolve()
-        originals[name] = originals[original.name] = original
+    for path in map(Path, paths):
+        originals[path.name] = originals[path.resolve().name] = path.resolve()
 
     copies = {}
     for file in filter(is_linked, folder.rglob("*")):

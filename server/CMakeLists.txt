@@ -15,7 +15,7 @@ add_custom_command(
 reticle_program(reticled
   SOURCES credential_watch.cc flags.cc heap.cc http_page.cc library_logs.cc log.cc main.cc
           metrics.cc telemetry.cc ${health}
-  LINK reticle::backends reticle::server reticle::proto gRPC::grpc++_reflection
+  LINK reticle::backends reticle::server reticle::rpc gRPC::grpc++_reflection
        CLI11::CLI11 OpenSSL::Crypto prometheus-cpp::core spdlog::spdlog)
 target_include_directories(reticled SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 if(TARGET absl::log_sink_registry)  # Debian 12's Abseil has no logging.

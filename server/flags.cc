@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/limit_checks.h"
 #include "proto/address.h"
-#include "proto/framing.h"
+#include "server/rpc/framing.h"
 #include "util/number_flags.h"
 
 namespace reticle::server {

@@ -8,13 +8,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "proto/address.h"
-#include "proto/framing.h"
 #include "server/rpc/flow_control.h"
+#include "server/rpc/framing.h"
 #include "server/rpc/service.h"
 #include "server/unix_socket.h"
 #include "util/mutex.h"
 #include "util/periodic.h"
 #include "util/status_macros.h"
+#include "util/text.h"
 
 namespace reticle::server {
 namespace {
@@ -55,6 +56,11 @@ struct Listener {
     if (written.is_unix) {
       RETICLE_ASSIGN_OR_RETURN(const std::vector<Address> found, Resolve(written));
       real = found.front();
+      if (real.host.size() > kMostSocketPathBytes) {
+        return absl::InvalidArgumentError(
+            absl::StrCat("the path of a Unix socket has at most ", kMostSocketPathBytes,
+                         " bytes, and ", Quoted(real.host), " has ", real.host.size()));
+      }
       socket_path = real.host;
       folder_lock = LockSocketFolder(socket_path);
       RETICLE_RETURN_IF_ERROR(CheckSocketIsFree(socket_path));

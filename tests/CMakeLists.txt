@@ -36,9 +36,10 @@ if(RETICLE_HAVE_CUDA)
   target_link_libraries(gpu_test PRIVATE reticle::embedded CUDA::cudart_static)
 endif()
 
-reticle_library(fuzz_targets SOURCES wire/fuzz_targets.cc PUBLIC reticle::rpc PRIVATE reticle::cpu)
+reticle_library(fuzz_targets SOURCES wire/fuzz_replies.cc wire/fuzz_targets.cc
+                PUBLIC reticle::client reticle::rpc PRIVATE reticle::cpu)
 reticle_test(wire_test
-  SOURCES wire/framing_test.cc wire/process_test.cc wire/settings_test.cc
+  SOURCES wire/framing_test.cc wire/process_test.cc wire/replies_test.cc wire/settings_test.cc
   LINK reticle::fuzz_targets reticle::server OpenSSL::SSL)
 
 # The scenarios are compiled in, so that the test runs from the bundle too.
@@ -65,10 +66,11 @@ reticle_test(load_test SOURCES client/load_test.cc LINK reticle::cli)
 reticle_program(languages_reference SOURCES languages/reference.cc LINK reticle::embedded)
 
 if(RETICLE_SANITIZERS MATCHES fuzzer)
-  foreach(target FuzzFraming FuzzSession)
+  foreach(target FuzzFraming FuzzReplies FuzzSession)
     reticle_program(${target} SOURCES wire/fuzzer.cc LINK reticle::fuzz_targets)
     target_compile_definitions(${target} PRIVATE RETICLE_FUZZ_TARGET=${target})
   endforeach()
   reticle_program(FuzzFormats SOURCES formats/formats_fuzzer.cc LINK reticle::formats)
-  set_property(TARGET FuzzFraming FuzzSession FuzzFormats APPEND PROPERTY LINK_OPTIONS -fsanitize=fuzzer)
+  set_property(TARGET FuzzFraming FuzzReplies FuzzSession FuzzFormats
+               APPEND PROPERTY LINK_OPTIONS -fsanitize=fuzzer)
 endif()

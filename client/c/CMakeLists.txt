@@ -4,8 +4,8 @@ add_library(reticle_c SHARED boundary.cc clients.cc image_format.cc info.cc samp
 add_library(reticle::c ALIAS reticle_c)
 target_include_directories(reticle_c PRIVATE ${PROJECT_SOURCE_DIR}
                            PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/client/include>)
-target_link_libraries(reticle_c PRIVATE reticle::embedded OpenSSL::Crypto)
-# It is never unloaded, since gRPC's and CUDA's threads may outlive the last handle.
+target_link_libraries(reticle_c PRIVATE reticle::embedded)
+# It is never unloaded, since its own threads and CUDA's may outlive the last handle.
 target_link_options(reticle_c PRIVATE LINKER:-z,nodelete
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 if(NOT RETICLE_SANITIZERS)  # Their runtime may be left to the program.
@@ -16,16 +16,4 @@ set_target_properties(reticle_c PROPERTIES OUTPUT_NAME reticle EXPORT_NAME c SOV
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                       INSTALL_RPATH_USE_LINK_PATH ON)
-
-# The system's libraries are those that any host program has too. The release toolchain's are not,
-# so the library takes private copies of them, in lib/reticle.
-if(DEFINED ENV{RETICLE_CONDA_TOOLCHAIN})
-  set(private ${PROJECT_BINARY_DIR}/lib/reticle)
-  set(isolate ${PROJECT_SOURCE_DIR}/scripts/isolate)
-  set_target_properties(reticle_c PROPERTIES BUILD_WITH_INSTALL_RPATH ON RETICLE_PRIVATE ${private})
-  set_property(TARGET reticle_c APPEND PROPERTY LINK_DEPENDS ${isolate})
-  add_custom_command(TARGET reticle_c POST_BUILD VERBATIM
-    COMMAND ${isolate} copy ${private} $<TARGET_FILE:reticle_c>
-    COMMAND patchelf --set-rpath $ORIGIN/reticle $<TARGET_FILE:reticle_c>
-    COMMAND ${isolate} use ${private} $<TARGET_FILE:reticle_c>)
-endif()
+reticle_private_libraries(reticle_c reticle)

@@ -2,7 +2,7 @@
 
 set(languages_dir ${CMAKE_INSTALL_DATADIR}/reticle)
 
-# Its targets are apart from the C++ client's, whose package needs the gRPC that it was built with.
+# Its targets are apart from the C++ client's, whose package needs the libraries that built it.
 install(TARGETS reticle_c EXPORT reticle-c LIBRARY COMPONENT c
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT reticle-c NAMESPACE reticle:: FILE reticle-c-targets.cmake

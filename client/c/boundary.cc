@@ -90,11 +90,11 @@ Origin::Origin() : forks_(ForksSoFar()) {}
 
 bool Origin::forked() const { return forks_ != ForksSoFar(); }
 
-absl::Status Origin::Check() const {
+absl::Status Origin::Check(const char* handle) const {
   if (!forked()) return absl::OkStatus();
   return absl::FailedPreconditionError(
-      "this process is a fork of the one that made the client, and has none of its threads or "
-      "connections; fork first, and make a client in each child");
+      absl::StrCat("this process is a fork of the one that made the ", handle,
+                   ", and has none of its threads or connections; make another in each child"));
 }
 
 }  // namespace reticle::c

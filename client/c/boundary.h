@@ -67,13 +67,13 @@ absl::Status CheckArray(const char* name, const void* array, size_t size, const 
 // A list of at most `most` elements. A longer one is refused before any of it is read.
 absl::Status CheckList(const char* name, const void* list, size_t size, int64_t most);
 
-// The process in which a client was made. Its threads and connections are not in a child of that.
+// The process in which a handle was made. Its threads and connections are not in a child of that.
 class Origin {
  public:
   Origin();
 
   bool forked() const;
-  absl::Status Check() const;
+  absl::Status Check(const char* handle) const;
 
  private:
   int forks_;

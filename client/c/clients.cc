@@ -1,5 +1,3 @@
-#include <openssl/crypto.h>
-
 #include <chrono>
 #include <string>
 
@@ -18,7 +16,6 @@ namespace reticle::c {
 namespace {
 
 constexpr int32_t kMostThreads = 1024;
-// gRPC takes its times as 32-bit milliseconds, which end at 24 days.
 constexpr int kMostSeconds = 2'000'000;
 
 int SetText(reticle_client_options* options, std::string ClientOptions::* member,
@@ -50,24 +47,15 @@ absl::Status CheckRange(absl::string_view name, int64_t value, int64_t least, in
       absl::StrCat(name, " is ", value, ", but must be from ", least, " to ", most));
 }
 
-// Where gRPC was first used. Its threads are the process's, so a fork of that can never connect.
-const Origin& GrpcOrigin() {
-  static const Origin origin;
-  return origin;
-}
-
 // `remote` decides from the target, with the environment filled in.
 int CreateClient(const reticle_client_options* options, reticle_client** client,
                  bool (*remote)(const std::string& target)) {
   return Create(client, [&]() -> absl::StatusOr<reticle_client> {
-    // gRPC's threads may outlive main(), and would race with OpenSSL's clean-up at exit.
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
     const reticle_client_options all = options != nullptr ? *options : reticle_client_options();
     if (!remote(all.remote.WithEnvironment().target)) {
       RETICLE_ASSIGN_OR_RETURN(Client embedded, StartEmbedded(all.in_place));
-      return reticle_client{std::move(embedded)};
+      return reticle_client{std::move(embedded), true};
     }
-    RETICLE_RETURN_IF_ERROR(GrpcOrigin().Check());
     return reticle_client{Client(all.remote)};
   });
 }
@@ -106,6 +94,14 @@ int reticle_client_options_set_certificate(reticle_client_options* options,
     RETICLE_REQUIRE(key_path);
     all.remote.certificate = certificate_path;
     all.remote.key = key_path;
+    return absl::OkStatus();
+  });
+}
+
+int reticle_client_options_set_insecure(reticle_client_options* options, int32_t insecure) {
+  return reticle::c::Modify(options, [&](reticle_client_options& all) {
+    RETICLE_RETURN_IF_ERROR(reticle::c::CheckRange("insecure", insecure, 0, 1));
+    all.remote.insecure = insecure == 1;
     return absl::OkStatus();
   });
 }
@@ -191,6 +187,6 @@ int reticle_client_create_remote(const reticle_client_options* options, reticle_
 
 void reticle_client_destroy(reticle_client* client) {
   const reticle::StandardFloatEnvironment environment;
-  // In a fork it would wait for threads that are not there.
-  if (client != nullptr && !client->origin.forked()) delete client;
+  // In a fork an engine would wait for threads that are not there.
+  if (client != nullptr && !(client->is_in_place && client->origin.forked())) delete client;
 }

@@ -21,7 +21,13 @@
 
 struct reticle_client {
   reticle::Client client;
+  bool is_in_place = false;
   reticle::c::Origin origin = {};
+
+  // A forked child can use a pool, but an engine's threads stay with the parent.
+  absl::Status CheckUsable() const {
+    return is_in_place ? origin.Check("client") : absl::OkStatus();
+  }
 };
 
 struct reticle_set {
@@ -37,6 +43,7 @@ struct reticle_session {
   reticle::Session session;
   reticle::c::SceneSource scenes;
   std::deque<int64_t> due = {};  // How many radiances each uncollected frame has.
+  reticle::c::Origin origin = {};
   // Set during a call. It is apart so that the rest can be moved.
   std::unique_ptr<std::atomic_flag> busy = std::make_unique<std::atomic_flag>();
 };
@@ -49,7 +56,7 @@ namespace reticle::c {
 template <typename Use>
 auto Borrow(reticle_session* session, const Use& use) -> decltype(use()) {
   RETICLE_REQUIRE(session);
-  RETICLE_RETURN_IF_ERROR(session->client.origin.Check());
+  RETICLE_RETURN_IF_ERROR(session->origin.Check("session"));
   if (session->busy->test_and_set()) {
     return absl::FailedPreconditionError(
         "the session is already in a call: it is for one thread at a time, and its callbacks must "

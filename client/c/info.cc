@@ -127,7 +127,7 @@ absl::StatusOr<const reticle_info::Fact*> FindFact(const reticle_info* info, con
 int reticle_client_survey(const reticle_client* client, reticle_info** info) {
   return reticle::c::Create(info, [&]() -> absl::StatusOr<reticle_info> {
     RETICLE_REQUIRE(client);
-    RETICLE_RETURN_IF_ERROR(client->origin.Check());
+    RETICLE_RETURN_IF_ERROR(client->CheckUsable());
     RETICLE_ASSIGN_OR_RETURN(const auto reports, client->client.Survey());
     reticle_info facts;
     const reticle::c::FactWriter out(facts);

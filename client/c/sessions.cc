@@ -84,7 +84,7 @@ int reticle_session_create(const reticle_client* client, int32_t height, int32_t
                            reticle_session** session) {
   return reticle::c::Create(session, [&]() -> absl::StatusOr<reticle_session> {
     RETICLE_REQUIRE(client);
-    RETICLE_RETURN_IF_ERROR(client->origin.Check());
+    RETICLE_RETURN_IF_ERROR(client->CheckUsable());
     RETICLE_ASSIGN_OR_RETURN(const auto format,
                              reticle::c::ImageFormat::Of({height, width}, type, order));
     reticle::SessionOptions all = options != nullptr ? options->options : reticle::SessionOptions();
@@ -97,8 +97,8 @@ int reticle_session_create(const reticle_client* client, int32_t height, int32_t
 
 void reticle_session_destroy(reticle_session* session) {
   const reticle::StandardFloatEnvironment environment;
-  // In a fork it would end the parent's stream.
-  if (session != nullptr && !session->client.origin.forked()) delete session;
+  // In a fork it may be half way through a call, or wait for threads that are not there.
+  if (session != nullptr && !session->origin.forked()) delete session;
 }
 
 int reticle_session_attach(reticle_session* session, const reticle_set* set, uint32_t* set_id) {

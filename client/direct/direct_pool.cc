@@ -1,32 +1,27 @@
 #include "client/direct/direct_pool.h"
 
 #include <deque>
-#include <locale>
 
 #include "client/on_throw.h"
+#include "client/set_source.h"
 #include "engine/local_session.h"
 #include "util/status_macros.h"
 
 namespace reticle::client {
 namespace {
 
-// A label that a server would refuse is refused here too, so that a program can move to a pool.
-bool IsUtf8(const std::string& text) {
-  const auto* first = reinterpret_cast<const char8_t*>(text.data());
-  std::mbstate_t state{};
-  const auto& utf8 =
-      std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
-  return utf8.length(state, first, first + text.size(), text.size()) == std::ssize(text);
-}
-
 class DirectTransport final : public Transport {
  public:
-  DirectTransport(std::shared_ptr<engine::LocalEngine> engine, SessionStatus& status)
-      : engine_(std::move(engine)), status_(status) {}
+  DirectTransport(std::shared_ptr<engine::LocalEngine> engine, std::function<void()> between_steps,
+                  SessionStatus& status)
+      : engine_(std::move(engine)), between_steps_(std::move(between_steps)), status_(status) {}
 
   absl::StatusOr<Opened> Open(const OpenRequest& request) override {
-    if (!IsUtf8(request.label)) return absl::InvalidArgumentError("the label is not UTF-8");
-    RETICLE_ASSIGN_OR_RETURN(session_, engine::LocalSession::Open(engine_, request));
+    const auto check = [this] {
+      if (between_steps_) between_steps_();
+      return absl::OkStatus();
+    };
+    RETICLE_ASSIGN_OR_RETURN(session_, engine::LocalSession::Open(engine_, request, check));
     status_.node = session_->opened().node;
     status_.numerics_version = session_->opened().numerics_version;
     return session_->opened();
@@ -34,14 +29,16 @@ class DirectTransport final : public Transport {
 
   absl::StatusOr<Attachment> Attach(const AttachRequest& request,
                                     const ReticleSet& pixels) override {
+    const auto guard = OnThrow([&] { session_->Release(request.set_id); });
     absl::StatusOr<Attachment> reply = session_->Attach(request);
     if (!reply.ok() || !reply->send_pixels) return reply;
-    const auto guard = OnThrow([&] { session_->Release(request.set_id); });
-    const absl::Status loaded = ForEachChunk(pixels, kChunkBytes, [&](const ByteRope& chunk) {
-      status_.upload_bytes += chunk.size();
-      reply = session_->Upload(chunk);
-      return reply.ok();
-    });
+    const absl::Status loaded =
+        ForEachChunk(pixels.source(), kChunkBytes, [&](const ByteRope& chunk) {
+          if (between_steps_) between_steps_();
+          status_.upload_bytes += chunk.size();
+          reply = session_->Upload(chunk);
+          return reply.ok();
+        });
     if (loaded.ok() && reply.ok()) return reply;
     session_->Release(request.set_id);
     return loaded.ok() ? reply.status() : loaded;
@@ -52,8 +49,10 @@ class DirectTransport final : public Transport {
     return absl::OkStatus();
   }
 
-  absl::Status Send(const Frame& frame, Wait /*wait*/) override {
-    RETICLE_ASSIGN_OR_RETURN(Answer answer, session_->Process(frame));
+  absl::Status Send(const Frame& frame, Wait /*wait*/) override { return SendInto(frame, {}); }
+
+  absl::Status SendInto(const Frame& frame, std::span<double> radiances) override {
+    RETICLE_ASSIGN_OR_RETURN(Answer answer, session_->Process(frame, radiances.data()));
     status_.frame_bytes = session_->copied_bytes();
     if (frame.has_result()) answers_.push_back(std::move(answer));
     return absl::OkStatus();
@@ -77,6 +76,7 @@ class DirectTransport final : public Transport {
 
  private:
   const std::shared_ptr<engine::LocalEngine> engine_;
+  const std::function<void()> between_steps_;
   SessionStatus& status_;
   std::unique_ptr<engine::LocalSession> session_;
   std::deque<Answer> answers_;
@@ -84,28 +84,28 @@ class DirectTransport final : public Transport {
 
 class DirectPool final : public Pool {
  public:
-  DirectPool(std::shared_ptr<engine::LocalEngine> engine, std::string address)
-      : engine_(std::move(engine)), address_(std::move(address)) {}
+  DirectPool(std::shared_ptr<engine::LocalEngine> engine, std::function<void()> between_steps)
+      : engine_(std::move(engine)), between_steps_(std::move(between_steps)) {}
 
   std::unique_ptr<Transport> NewTransport(SessionStatus& status) const override {
-    status.address = address_;
-    return std::make_unique<DirectTransport>(engine_, status);
+    status.address = kEmbeddedAddress;
+    return std::make_unique<DirectTransport>(engine_, between_steps_, status);
   }
 
   absl::StatusOr<std::vector<Client::Report>> Survey() const override {
-    return std::vector<Client::Report>{{address_, engine_->Info()}};
+    return std::vector<Client::Report>{{kEmbeddedAddress, engine_->Info()}};
   }
 
  private:
   const std::shared_ptr<engine::LocalEngine> engine_;
-  const std::string address_;
+  const std::function<void()> between_steps_;
 };
 
 }  // namespace
 
 std::shared_ptr<const Pool> NewDirectPool(std::shared_ptr<engine::LocalEngine> engine,
-                                          std::string address) {
-  return std::make_shared<DirectPool>(std::move(engine), std::move(address));
+                                          std::function<void()> between_steps) {
+  return std::make_shared<DirectPool>(std::move(engine), std::move(between_steps));
 }
 
 }  // namespace reticle::client

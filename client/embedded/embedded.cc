@@ -11,7 +11,7 @@ absl::StatusOr<Client> StartEmbedded(const EmbeddedOptions& options) {
                            ChooseBackend({options.backend, options.device, options.threads}));
   auto engine = std::make_shared<engine::LocalEngine>(std::move(chosen.backend),
                                                       engine::Options{.limits = options.limits});
-  return Client(client::NewDirectPool(std::move(engine), kEmbeddedAddress));
+  return Client(client::NewDirectPool(std::move(engine), options.between_steps));
 }
 
 absl::StatusOr<Client> ConnectOrEmbed(const ClientOptions& options,

@@ -86,6 +86,7 @@ module reticle_c_binding
     reticle_client_options_set_token, reticle_client_options_set_backend, &
     reticle_session_options_set_label
   procedure(set_integer), bind(c) :: reticle_client_options_set_device, &
+    reticle_client_options_set_insecure, &
     reticle_client_options_set_threads, reticle_session_options_set_edge, &
     reticle_session_options_set_missing, reticle_session_release
   procedure(set_seconds), bind(c) :: reticle_client_options_set_timeout, &

@@ -58,13 +58,14 @@ module reticle_sessions
 contains
 
   ! A client of the pool at `target`, or in RETICLE_TARGET. With neither, or with `in_place`, it
-  ! computes in this process. Times are in seconds. TLS is set by the environment.
+  ! computes in this process. Times are in seconds. TLS is set by the environment. Without it, a
+  ! token leaves this host only with `insecure`.
   subroutine reticle_connect(client, target, token, timeout, retry_budget, in_place, backend, &
-      device, threads, stat, errmsg)
+      device, threads, stat, errmsg, insecure)
     type(reticle_client), intent(inout) :: client
     character(*), intent(in), optional :: target, token, backend
     real(c_double), intent(in), optional :: timeout, retry_budget
-    logical, intent(in), optional :: in_place
+    logical, intent(in), optional :: in_place, insecure
     integer, intent(in), optional :: device, threads
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -75,6 +76,10 @@ contains
     call state%note(reticle_client_options_create(options))
     if (present(target)) call state%note(reticle_client_options_set_target(options, to_c(target)))
     if (present(token)) call state%note(reticle_client_options_set_token(options, to_c(token)))
+    if (present(insecure)) then
+      call state%note(reticle_client_options_set_insecure(options, &
+        merge(1_c_int, 0_c_int, insecure)))
+    end if
     if (present(timeout)) call state%note(reticle_client_options_set_timeout(options, timeout))
     if (present(retry_budget)) then
       call state%note(reticle_client_options_set_retry_budget(options, retry_budget))

@@ -16,34 +16,19 @@ bool IsOutOfReach(const absl::Status& status) { return IsBreak(status) || IsSile
 
 }  // namespace
 
-Blame::Process Blame::Identify(const Endpoint& endpoint, const NodeInfo& node) {
-  if (node.instance != 0) return {node.instance, "", ""};
-  return {0, endpoint.address, node.name};
-}
-
-void Blame::Accuse(const Endpoint& endpoint, const NodeInfo& node, uint64_t oldest_id,
+void Blame::Accuse(const Endpoint& endpoint, uint64_t instance, uint64_t oldest_id,
                    uint64_t last_id) {
   std::erase_if(suspects_, [&](const Suspect& suspect) { return suspect.last_id < oldest_id; });
-  Process process = Identify(endpoint, node);
-  const auto known = std::ranges::find(suspects_, process, &Suspect::process);
+  const auto known = std::ranges::find(suspects_, instance, &Suspect::instance);
   if (known == suspects_.end()) {
-    suspects_.push_back({std::move(process), endpoint, last_id});
+    suspects_.push_back({instance, endpoint, last_id});
   } else {
     known->last_id = std::max(known->last_id, last_id);
   }
 }
 
-void Blame::Observe(const Endpoint& endpoint, const absl::StatusOr<Opened>& opened) {
-  if (opened.ok()) {
-    const Process process = Identify(endpoint, opened->node);
-    std::erase_if(suspects_, [&](const Suspect& suspect) {
-      return suspect.process == process && (process.instance != 0 || !suspect.was_down);
-    });
-  } else if (IsOutOfReach(opened.status())) {
-    for (Suspect& suspect : suspects_) {
-      if (suspect.endpoint.address == endpoint.address) suspect.was_down = true;
-    }
-  }
+void Blame::Clear(uint64_t instance) {
+  std::erase_if(suspects_, [&](const Suspect& suspect) { return suspect.instance == instance; });
 }
 
 void Blame::Confirm(uint64_t id, const std::string& in_use,
@@ -52,20 +37,18 @@ void Blame::Confirm(uint64_t id, const std::string& in_use,
   for (const Suspect& suspect : std::vector(suspects_)) {
     const Endpoint& endpoint = suspect.endpoint;
     if (suspect.last_id < id || !visited.insert(endpoint.address).second) continue;
-    for (std::vector<Process> met; Condemns(id) && met.size() < kMostVisits;) {
+    for (std::set<uint64_t> met; Condemns(id) && met.size() < kMostVisits;) {
       const absl::StatusOr<Opened> opened = visit(endpoint);
-      Observe(endpoint, opened);
       if (!opened.ok()) {
         // A node that is full or draining is alive, but does not say which it is. Unless another is
         // known to be there, it is taken for the suspect.
         if (!IsOutOfReach(opened.status()) && met.empty() && endpoint.address != in_use) {
-          std::erase_if(suspects_, [&](const Suspect& s) { return s.process == suspect.process; });
+          Clear(suspect.instance);
         }
         break;
       }
-      Process process = Identify(endpoint, opened->node);
-      if (std::ranges::find(met, process) != met.end()) break;
-      met.push_back(std::move(process));
+      Clear(opened->node.instance);
+      if (!met.insert(opened->node.instance).second) break;
     }
   }
 }

@@ -8,7 +8,6 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "client/grpc/network.h"
-#include "reticle/node.h"
 
 namespace reticle::client {
 
@@ -22,10 +21,10 @@ inline constexpr int kMaxDeaths = 3;
 class Blame {
  public:
   // The node was lost while it held the frames from the oldest unanswered one to `last_id`.
-  void Accuse(const Endpoint& endpoint, const NodeInfo& node, uint64_t oldest_id, uint64_t last_id);
+  void Accuse(const Endpoint& endpoint, uint64_t instance, uint64_t oldest_id, uint64_t last_id);
 
-  // Takes note of how an attempt to open a session went.
-  void Observe(const Endpoint& endpoint, const absl::StatusOr<Opened>& opened);
+  // The process with this instance has been found alive.
+  void Clear(uint64_t instance);
 
   // Looks for each of this frame's suspects at its address, until one is found alive. `visit` opens
   // a session there and closes it. `in_use` is where the caller has a session open, or "".
@@ -37,25 +36,11 @@ class Blame {
   bool Condemns(uint64_t id) const { return Deaths(id) >= kMaxDeaths; }
 
  private:
-  // A node that gives no instance is known by its address and its host's name.
-  struct Process {
-    uint64_t instance = 0;
-    std::string address;
-    std::string name;
-
-    friend bool operator==(const Process&, const Process&) = default;
-  };
-
   struct Suspect {
-    Process process;
+    uint64_t instance = 0;  // Of its process.
     Endpoint endpoint;
     uint64_t last_id = 0;
-    // Whether its address has since been out of reach. Where there is no instance, only that tells
-    // a node that has restarted from one that never died.
-    bool was_down = false;
   };
-
-  static Process Identify(const Endpoint& endpoint, const NodeInfo& node);
 
   std::vector<Suspect> suspects_;
 };

@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/grpc/failures.h"
-#include "client/grpc/fallbacks.h"
 #include "client/grpc/stack_parts.h"
 #include "client/on_throw.h"
 #include "core/features.h"
@@ -62,29 +61,27 @@ absl::Status Failover::Send(const Frame& frame, Wait wait) {
   if (IsStack(frame)) {
     journal_->AddStack(frame);
   } else {
-    journal_->AddScene(frame, windows, status_.node.limits.rects_per_frame, HowLong(wait));
+    journal_->AddScene(frame, windows, status_.node.limits.rects_per_frame);
   }
   // If it cannot go now, it goes when its answer is waited for.
   Transmit();
-  journal_->FinishAdding();
+  journal_->KeepScene(wait);
   return absl::OkStatus();
 }
 
 Transport::StackTerms Failover::TermsFor(const SampleList& samples) const {
   const int64_t frames =
-      NewPartFrames(status_.node, part_bytes_, journal_->layout().bytes(), samples);
+      NewPartFrames(status_.node.limits, part_bytes_, journal_->layout().bytes(), samples);
   // Send must not wait for room in mid-stack: the session could move, and the terms change.
   if (!HasRoom()) return {frames, 1};
   return {frames, frames == 0 ? kLoneFramesInFlight : kStackPartsInFlight};
 }
 
+bool Failover::CanReceive() { return !answers_.empty() || (sent_ > 0 && link_->CanReceive()); }
+
 absl::StatusOr<Answer> Failover::Receive() {
   const auto guard = OnThrow([&] { Disconnect(); });
   if (answers_.empty()) AwaitOldest();
-  if (journal_->empty() && journal_->has_loan()) {
-    if (link_ != nullptr && !link_->Flush()) Disconnect();
-    journal_->AwaitLoan();
-  }
   Answer answer = std::move(answers_.front());
   answers_.pop_front();
   return answer;
@@ -92,12 +89,11 @@ absl::StatusOr<Answer> Failover::Receive() {
 
 void Failover::Withdraw(uint64_t first_id) {
   while (!answers_.empty() && answers_.back().id >= first_id) answers_.pop_back();
-  if (journal_->has_loan() || !DiscardAnswers(first_id)) Disconnect();
+  if (!WithdrawFromLink(first_id)) Disconnect();
   journal_->Withdraw(first_id);
-  journal_->AwaitLoan();
 }
 
-bool Failover::DiscardAnswers(uint64_t first_id) {
+bool Failover::WithdrawFromLink(uint64_t first_id) {
   const Journal& journal = *journal_;
   if (link_ == nullptr || journal.empty() || journal[journal.size() - 1].id < first_id) return true;
   if (journal[0].id < first_id) return false;
@@ -105,12 +101,9 @@ bool Failover::DiscardAnswers(uint64_t first_id) {
   for (int64_t i = sent_; i < journal.size(); ++i) {
     if (!IsStack(journal[i])) return false;
   }
-  try {
-    while (sent_ > 0 && link_->Receive().ok()) --sent_;
-  } catch (const std::bad_alloc&) {
-    return false;
-  }
-  return sent_ == 0;
+  link_->Withdraw(first_id);
+  sent_ = 0;
+  return true;
 }
 
 absl::StatusOr<std::vector<Rect>> Failover::WindowsRead(const Frame& frame) const {
@@ -119,8 +112,8 @@ absl::StatusOr<std::vector<Rect>> Failover::WindowsRead(const Frame& frame) cons
     if (found == sets_.end()) return std::nullopt;
     return DeviceSet{.shape = found->second.request.sampled_shape()};
   };
-  RETICLE_RETURN_IF_ERROR(CheckLayers(frame.layers, find_set, LimitsForLayers(status_.node)));
   const Limits& limits = status_.node.limits;
+  RETICLE_RETURN_IF_ERROR(CheckLayers(frame.layers, find_set, limits));
   std::vector<Rect> windows;
   if (frame.compose) windows.push_back(frame.compose->In(opening_.scene));
   if (const std::optional<SampleList>& samples = frame.samples) {
@@ -144,15 +137,8 @@ bool Failover::HasRoom() const {
 bool Failover::NeedsOtherTerms(const Frame& frame) const {
   const auto* stack = std::get_if<StackPixels>(&frame.scene);
   return stack != nullptr &&
-         stack->frames > MostPartFrames(status_.node, journal_->layout().bytes(), *frame.samples);
-}
-
-Journal::Lasts Failover::HowLong(Wait wait) const {
-  if (wait == Wait::kLater) return Journal::Lasts::kForTheCall;
-  // With a loan, the call cannot return until gRPC lets go of the pixels. If the node freezes, only
-  // the kernel can end the write, and it has no timeout for a Unix socket.
-  const bool write_can_time_out = link_ != nullptr && !status_.address.starts_with("unix:");
-  return write_can_time_out ? Journal::Lasts::kUntilReturned : Journal::Lasts::kUntilAnswered;
+         stack->frames >
+             MostPartFrames(status_.node.limits, journal_->layout().bytes(), *frame.samples);
 }
 
 void Failover::Transmit() {
@@ -163,7 +149,6 @@ void Failover::Transmit() {
   const int64_t deaths = blame_.Deaths(journal[0].id);
   const int64_t end = deaths == 0 ? journal.size() : deaths < kMaxDeaths ? 1 : 0;
   while (sent_ < end && !NeedsOtherTerms(journal[sent_]) &&
-         CheckNodeTakes(status_.node, journal[sent_]).ok() &&
          link_->Send(journal[sent_], Wait::kLater).ok()) {
     journal.Sent(sent_++);
   }
@@ -178,10 +163,7 @@ void Failover::AwaitOldest() {
       AnswerOldest({.needs_other_terms = true});
       return absl::OkStatus();
     }
-    if (sent_ == 0) {
-      RETICLE_RETURN_IF_ERROR(CheckNodeTakes(status_.node, due));
-      Transmit();
-    }
+    if (sent_ == 0) Transmit();
     RETICLE_ASSIGN_OR_RETURN(Answer answer, link_->Receive());
     if (answer.id != due.id ||
         (answer.status.ok() && std::ssize(answer.radiances) != due.AnswerSize(opening_.scene))) {
@@ -254,25 +236,19 @@ absl::Status Failover::RunOnSomeNode(absl::FunctionRef<absl::Status()> step) {
 absl::Status Failover::Reopen() {
   token_ = network_->Authorization().value_or("");
   RETICLE_ASSIGN_OR_RETURN(link_, network_->Connect(endpoint_, status_));
-  absl::StatusOr<Opened> opened = link_->Open(opening_);
-  blame_.Observe(endpoint_, opened);
-  RETICLE_RETURN_IF_ERROR(opened.status());
+  RETICLE_ASSIGN_OR_RETURN(Opened opened, link_->Open(opening_));
+  RETICLE_RETURN_IF_ERROR(CheckNodeIsCurrent(opened.node));
+  blame_.Clear(opened.node.instance);
   // The verdict waits until now, when it is known that the client can still reach a node. Until
   // then the deaths could all be one proxy's.
   const bool lost = JudgeOldest();
-  // Older nodes ignore the list of required features, so check what this one says that it has.
-  RETICLE_RETURN_IF_ERROR(CheckFeatures(opening_.required_features, opened->node.features));
-  // Nor is a node given the sets if it could not take the next frame.
-  if (journal_ && !journal_->empty() && !lost) {
-    RETICLE_RETURN_IF_ERROR(CheckNodeTakes(opened->node, (*journal_)[0]));
-  }
-  router_.Reached(Lists(opened->node, kHeartbeatsFeature));
-  opening_.numerics_version = opened->numerics_version;
+  router_.Reached();
+  opening_.numerics_version = opened.numerics_version;
   status_.moves += status_.address.empty() ? 0 : 1;
   status_.address = endpoint_.address;
-  status_.node = std::move(opened->node);
-  status_.numerics_version = opened->numerics_version;
-  part_bytes_ = opened->part_bytes;
+  status_.node = std::move(opened.node);
+  status_.numerics_version = opened.numerics_version;
+  part_bytes_ = opened.part_bytes;
   for (const auto& [id, set] : sets_) {
     RETICLE_ASSIGN_OR_RETURN(const Attachment attachment, link_->Attach(set.request, set.pixels));
     RETICLE_RETURN_IF_ERROR(attachment.status);
@@ -293,10 +269,8 @@ bool Failover::TokenWasRenewed() const {
 }
 
 void Failover::DropFailedLink(const absl::Status& cause) {
-  // A node that sends no heartbeats may be silent only because it is busy.
-  if (sent_ > 0 &&
-      (IsBreak(cause) || (IsSilence(cause) && Lists(status_.node, kHeartbeatsFeature)))) {
-    blame_.Accuse(endpoint_, status_.node, (*journal_)[0].id, (*journal_)[sent_ - 1].id);
+  if (sent_ > 0 && (IsBreak(cause) || IsSilence(cause))) {
+    blame_.Accuse(endpoint_, status_.node.instance, (*journal_)[0].id, (*journal_)[sent_ - 1].id);
     last_death_ = absl::StrCat(endpoint_.address, ": ", cause.message());
   }
   Disconnect();

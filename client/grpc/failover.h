@@ -34,6 +34,7 @@ class Failover final : public Transport {
   absl::Status Release(uint32_t set_id) override;
   absl::Status Send(const Frame& frame, Wait wait) override;
   StackTerms TermsFor(const SampleList& samples) const override;
+  bool CanReceive() override;
   // It never fails: a frame that no node would serve has the reason in its answer.
   absl::StatusOr<Answer> Receive() override;
   void Withdraw(uint64_t first_id) override;
@@ -50,11 +51,10 @@ class Failover final : public Transport {
   bool HasRoom() const;
   // Whether it is a stack that the present node does not take.
   bool NeedsOtherTerms(const Frame& frame) const;
-  Journal::Lasts HowLong(Wait wait) const;
   // Gives the link, if there is one, the frames that may go now.
   void Transmit();
-  // Readies the link for the frames from this id on to be forgotten. False if it cannot be kept.
-  bool DiscardAnswers(uint64_t first_id);
+  // Has the link forget the frames from this id on. False if it cannot, and so must be dropped.
+  bool WithdrawFromLink(uint64_t first_id);
 
   // Each of these puts an answer, or an error, in answers_ for the frames that it waits for.
   void AwaitOldest();

@@ -14,7 +14,7 @@ absl::Status Marked(absl::Status status) {
 
 bool IsMarked(const absl::Status& status) { return status.GetPayload(kFoundByClient).has_value(); }
 
-// gRPC reports a broken connection as any of these.
+// A broken connection is any of these, since a proxy may report it as a reset or an HTTP error.
 bool HasCodeOfBreak(const absl::Status& status) {
   return absl::IsUnavailable(status) || absl::IsCancelled(status) || absl::IsInternal(status) ||
          absl::IsUnknown(status);

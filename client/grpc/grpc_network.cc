@@ -1,130 +1,117 @@
 #include "client/grpc/grpc_network.h"
 
-#include <grpcpp/create_channel.h>
-#include <grpcpp/security/credentials.h>
+#include <arpa/inet.h>
 
-#include <algorithm>
+#include <future>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
+#include "client/grpc/credentials.h"
+#include "client/grpc/failures.h"
 #include "client/grpc/link.h"
+#include "client/grpc/tls.h"
+#include "client/grpc/waiting.h"
+#include "client/in_background.h"
 #include "core/limit_checks.h"
-#include "proto/address.h"
 #include "proto/codec.h"
 #include "proto/convert.h"
-#include "proto/framing.h"
-#include "reticle/v1/reticle.grpc.pb.h"
 #include "util/status_macros.h"
-#include "util/text.h"
 
 namespace reticle::client {
 namespace {
 
-absl::StatusOr<std::string> ReadSetting(const std::string& path) {
-  absl::StatusOr<std::string> text = ReadFile(path);
-  if (!text.ok()) return absl::InvalidArgumentError(text.status().message());
-  return text;
+constexpr int64_t kMostServerInfoBytes = 64 << 20;
+
+// The endpoints of a target, and the names in it that have none just now.
+struct Lookup {
+  std::vector<Endpoint> endpoints;
+  std::vector<Client::Report> failures;
+};
+
+// getaddrinfo cannot be interrupted, so a name is looked up on another thread if that matters.
+absl::StatusOr<std::vector<Address>> ResolveInterruptibly(const Address& address,
+                                                          const OnWait& on_wait) {
+  in_addr number{};
+  if (!on_wait || address.is_unix || absl::StrContains(address.host, ':') ||
+      inet_pton(AF_INET, address.host.c_str(), &number) == 1) {
+    return Resolve(address);
+  }
+  return AwaitResult(InBackground([address] { return Resolve(address); }),
+                     absl::StrCat("the lookup of ", address.host), on_wait);
 }
 
-absl::StatusOr<std::string> ReadPem(const std::string& path) {
-  RETICLE_ASSIGN_OR_RETURN(std::string text, ReadSetting(path));
-  if (absl::StrContains(text, "-----BEGIN ")) return text;
-  return absl::InvalidArgumentError(absl::StrCat(path, " is not a PEM file"));
-}
-
-absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> Credentials(
-    const ClientOptions& options) {
-  if (options.certificate.empty() != options.key.empty()) {
-    return absl::InvalidArgumentError("a client certificate and its key go together");
-  }
-  if (options.ca.empty() && options.key.empty()) return grpc::InsecureChannelCredentials();
-  grpc::SslCredentialsOptions tls;
-  if (!options.ca.empty() && options.ca != "system") {
-    RETICLE_ASSIGN_OR_RETURN(tls.pem_root_certs, ReadPem(options.ca));
-  }
-  if (!options.key.empty()) {
-    RETICLE_ASSIGN_OR_RETURN(tls.pem_cert_chain, ReadPem(options.certificate));
-    RETICLE_ASSIGN_OR_RETURN(tls.pem_private_key, ReadPem(options.key));
-  }
-  return grpc::SslCredentials(tls);
-}
-
-grpc::ChannelArguments ChannelArguments(const ClientOptions& options) {
-  grpc::ChannelArguments arguments;
-  for (auto [name, value] : TransportArguments(options.keepalive, options.keepalive / 3 * 2)) {
-    // gRPC makes this one the socket's TCP_USER_TIMEOUT too, which is what ends a stuck write. A
-    // node that holds a stream back does so by HTTP/2's window and still empties the socket. Its
-    // answer to a ping may queue behind data, though, so that keeps the longer time.
-    if (absl::string_view(name) == GRPC_ARG_KEEPALIVE_TIMEOUT_MS) {
-      value = static_cast<int>(std::min<int64_t>(value, options.timeout.count()));
+// It fails if the options are wrong for any endpoint, so that the outcome does not depend on which
+// is tried first.
+absl::StatusOr<Lookup> LookUp(const ClientOptions& options) {
+  RETICLE_ASSIGN_OR_RETURN(const std::string authorization, ReadAuthorization(options));
+  Lookup lookup;
+  for (const absl::string_view text : absl::StrSplit(options.target, ',', absl::SkipWhitespace())) {
+    RETICLE_ASSIGN_OR_RETURN(const Address address, ParseAddress(text));
+    const absl::StatusOr<std::vector<Address>> found =
+        ResolveInterruptibly(address, options.on_wait);
+    if (!found.ok()) lookup.failures.push_back({std::string(text), found.status()});
+    for (const Address& numeric : found.value_or(std::vector<Address>())) {
+      lookup.endpoints.push_back({ToString(numeric), numeric, address});
+      RETICLE_RETURN_IF_ERROR(
+          CheckTokenStaysSecret(options, authorization, lookup.endpoints.back()));
     }
-    arguments.SetInt(name, value);
   }
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  // Ignores the http_proxy variables: a pool is reached directly, not through a site's web proxy.
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  // gRPC's own retries know nothing of sessions, and would hold on to every message.
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  arguments.SetMaxReceiveMessageSize(-1);
-  return arguments;
+  if (!lookup.endpoints.empty()) return lookup;
+  if (!lookup.failures.empty()) return lookup.failures.back().info.status();
+  return absl::InvalidArgumentError("there is no target; give one, or set RETICLE_TARGET");
+}
+
+absl::StatusOr<std::unique_ptr<Stream>> OpenStream(const ClientOptions& options,
+                                                   const Endpoint& endpoint, const char* method,
+                                                   ReplyReader::IsHeartbeat is_heartbeat) {
+  RETICLE_ASSIGN_OR_RETURN(const std::string authorization, ReadAuthorization(options));
+  RETICLE_RETURN_IF_ERROR(CheckTokenStaysSecret(options, authorization, endpoint));
+  const Address& named = endpoint.named;
+  std::unique_ptr<Socket> socket;
+  if (UsesTls(options)) {
+    RETICLE_RETURN_IF_ERROR(CheckTlsFiles(options));
+    RETICLE_ASSIGN_OR_RETURN(
+        socket, DialWithTls(endpoint.numeric, named.is_unix ? "localhost" : named.host, options));
+  } else {
+    RETICLE_ASSIGN_OR_RETURN(Descriptor descriptor, Dial(endpoint.numeric));
+    socket = std::make_unique<Socket>(std::move(descriptor));
+  }
+  const CallHeaders headers{method, named.is_unix ? "localhost" : ToString(named), authorization};
+  return std::make_unique<Stream>(std::move(socket), endpoint.address, headers, is_heartbeat,
+                                  options);
+}
+
+absl::StatusOr<ServerInfo> GetServerInfo(const ClientOptions& options, const Endpoint& endpoint) {
+  RETICLE_ASSIGN_OR_RETURN(const std::unique_ptr<Stream> stream,
+                           OpenStream(options, endpoint, kGetServerInfoMethod,
+                                      [](const std::string& /*message*/) { return false; }));
+  const Stream::Timeout timeout = WithoutOverflow(options.timeout);
+  stream->Expect(kMostServerInfoBytes);
+  stream->Send("", {}, timeout);
+  stream->HalfClose();
+  RETICLE_ASSIGN_OR_RETURN(const std::string message, stream->Receive(timeout));
+  v1::GetServerInfoResponse response;
+  if (response.ParseFromString(message)) return FromProto(response);
+  return BadReplyError("the node's reply is not a GetServerInfoResponse");
 }
 
 }  // namespace
 
 absl::StatusOr<std::string> GrpcNetwork::Authorization() const {
-  std::string text = options().token;
-  if (text.empty() && !options().token_file.empty()) {
-    RETICLE_ASSIGN_OR_RETURN(text, ReadSetting(options().token_file));
-  }
-  const absl::string_view token =
-      absl::StripAsciiWhitespace(absl::StripPrefix(text, kByteOrderMark));
-  if (token.empty()) return std::string();
-  if (!std::ranges::all_of(token, [](char c) { return absl::ascii_isgraph(c); })) {
-    return absl::InvalidArgumentError("a token is one word of visible ASCII");
-  }
-  return absl::StrCat("Bearer ", token);
+  return ReadAuthorization(options());
 }
 
 absl::StatusOr<std::vector<Endpoint>> GrpcNetwork::Endpoints() const {
-  absl::Status failure =
-      absl::InvalidArgumentError("there is no target; give one, or set RETICLE_TARGET");
-  std::vector<Endpoint> endpoints;
-  for (const absl::string_view text :
-       absl::StrSplit(options().target, ',', absl::SkipWhitespace())) {
-    RETICLE_ASSIGN_OR_RETURN(const Address address, ParseAddress(text));
-    const absl::StatusOr<std::vector<Address>> found = Resolve(address);
-    if (!found.ok()) {
-      failure = found.status();  // The other names in the list may still resolve.
-      continue;
-    }
-    for (const Address& numeric : *found) {
-      endpoints.push_back({ToString(numeric), address.is_unix ? "localhost" : ToString(address)});
-    }
-  }
-  if (endpoints.empty()) return failure;
-  return endpoints;
-}
-
-absl::StatusOr<std::shared_ptr<grpc::Channel>> GrpcNetwork::NewChannel(
-    const Endpoint& endpoint) const {
-  RETICLE_ASSIGN_OR_RETURN(const auto credentials, Credentials(options()));
-  grpc::ChannelArguments arguments = ChannelArguments(options());
-  arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, endpoint.authority);
-  const char* scheme = absl::StartsWith(endpoint.address, "unix:") ? ""
-                       : absl::StartsWith(endpoint.address, "[")   ? "ipv6:"
-                                                                   : "ipv4:";
-  return grpc::CreateCustomChannel(scheme + EscapeForGrpc(endpoint.address), credentials,
-                                   arguments);
+  RETICLE_ASSIGN_OR_RETURN(Lookup lookup, LookUp(options()));
+  return std::move(lookup.endpoints);
 }
 
 absl::StatusOr<std::unique_ptr<Transport>> GrpcNetwork::Connect(const Endpoint& endpoint,
                                                                 SessionStatus& status) const {
-  RETICLE_ASSIGN_OR_RETURN(const std::string authorization, Authorization());
-  RETICLE_ASSIGN_OR_RETURN(auto channel, NewChannel(endpoint));
-  return std::make_unique<Link>(std::move(channel), authorization, options().timeout, status);
+  RETICLE_ASSIGN_OR_RETURN(auto stream,
+                           OpenStream(options(), endpoint, kProcessSceneMethod, IsHeartbeat));
+  return std::make_unique<Link>(std::move(stream), options().timeout, status);
 }
 
 absl::Status GrpcNetwork::CheckFitsMessage(const Frame& frame, const Limits& limits) const {
@@ -135,16 +122,25 @@ absl::Status GrpcNetwork::CheckFitsMessage(const Frame& frame, const Limits& lim
                     "--max-message-bytes");
 }
 
-absl::StatusOr<ServerInfo> GrpcNetwork::GetServerInfo(const Endpoint& endpoint) const {
-  RETICLE_ASSIGN_OR_RETURN(const std::string authorization, Authorization());
-  RETICLE_ASSIGN_OR_RETURN(const auto channel, NewChannel(endpoint));
-  grpc::ClientContext context;
-  if (!authorization.empty()) context.AddMetadata("authorization", authorization);
-  context.set_deadline(gpr_time_from_millis(options().timeout.count(), GPR_TIMESPAN));
-  v1::GetServerInfoResponse response;
-  RETICLE_RETURN_IF_ERROR(
-      FromGrpc(v1::ReticleService::NewStub(channel)->GetServerInfo(&context, {}, &response)));
-  return FromProto(response);
+absl::StatusOr<std::vector<Client::Report>> GrpcNetwork::Survey() const {
+  RETICLE_RETURN_IF_ERROR(CheckTlsFiles(options()));
+  RETICLE_ASSIGN_OR_RETURN(const Lookup lookup, LookUp(options()));
+  ClientOptions for_threads = options();  // The caller's functions run only on its own thread.
+  for_threads.on_retry = nullptr;
+  for_threads.on_wait = nullptr;
+  std::vector<std::future<absl::StatusOr<ServerInfo>>> replies;
+  replies.reserve(lookup.endpoints.size());
+  for (const Endpoint& endpoint : lookup.endpoints) {
+    replies.push_back(
+        InBackground([for_threads, endpoint] { return GetServerInfo(for_threads, endpoint); }));
+  }
+  std::vector<Client::Report> reports;
+  for (size_t i = 0; i < replies.size(); ++i) {
+    const std::string& address = lookup.endpoints[i].address;
+    reports.push_back({address, AwaitResult(std::move(replies[i]), address, options().on_wait)});
+  }
+  reports.insert(reports.end(), lookup.failures.begin(), lookup.failures.end());
+  return reports;
 }
 
 }  // namespace reticle::client

@@ -7,13 +7,9 @@
 
 #include "client/grpc/network.h"
 
-namespace grpc {
-class Channel;
-}  // namespace grpc
-
 namespace reticle::client {
 
-// The real network: name lookup, credentials and gRPC's channels.
+// The real network: name lookup, credentials and connections.
 class GrpcNetwork final : public Network {
  public:
   using Network::Network;
@@ -24,11 +20,8 @@ class GrpcNetwork final : public Network {
                                                      SessionStatus& status) const override;
   absl::Status CheckFitsMessage(const Frame& frame, const Limits& limits) const override;
 
-  // Asks once, with no retry.
-  absl::StatusOr<ServerInfo> GetServerInfo(const Endpoint& endpoint) const;
-
-  // A channel that shares its connection with no other.
-  absl::StatusOr<std::shared_ptr<grpc::Channel>> NewChannel(const Endpoint& endpoint) const;
+  // Asks every address of the target at once, with no retry.
+  absl::StatusOr<std::vector<Client::Report>> Survey() const;
 };
 
 }  // namespace reticle::client

@@ -5,13 +5,12 @@
 #include <utility>
 
 #include "client/grpc/edits.h"
-#include "client/on_throw.h"
 
 namespace reticle::client {
 namespace {
 
-// A scene smaller than this is quick to copy, so it is never sent from the caller's memory.
-constexpr int64_t kMinLentBytes = 128 << 10;
+// A scene smaller than this is quick to copy, so it always is.
+constexpr int64_t kLeastUncopiedBytes = 128 << 10;
 
 }  // namespace
 
@@ -21,46 +20,33 @@ void Journal::AddStack(const Frame& frame) {
   Add({frame, std::get<StackPixels>(frame.scene).pixels.size(), {}});
 }
 
-void Journal::AddScene(const Frame& frame, std::span<const Rect> windows, int64_t max_rects,
-                       Lasts lasts) {
+void Journal::AddScene(const Frame& frame, std::span<const Rect> windows, int64_t max_rects) {
   const SceneView& view = std::get<SceneView>(frame.scene);
   std::vector<Rect> rects = scene_.FindChanges(view, windows, max_rects);
-  const auto add = [&](Edits edits, Edits undo) {
-    const int64_t size = edits.pixels.size();
-    Add({{frame.id, std::move(edits), frame.samples, frame.layers, frame.compose},
-         size,
-         std::move(undo)});
-  };
-  if (!empty() || lasts == Lasts::kForTheCall) {
-    add(Copy(layout(), view.pixels, rects),
-        empty() ? Edits{} : Copy(layout(), scene_.pixels(), rects));
-    const auto guard = OnThrow([&] { RemoveNewest(); });
-    scene_.Update(view.pixels, rects);
-  } else if (lasts == Lasts::kUntilReturned && scene_.AllIsChanging() &&
-             layout().bytes() >= kMinLentBytes) {
-    add(Lend(view.pixels, std::move(rects)), {});
-  } else {
-    // Borrowing is cheaper than a copy, since scene_ will not change before the frame has left.
-    scene_.Update(view.pixels, rects);
-    add(scene_.Borrow(std::move(rects)), {});
+  Edits edits = layout().Borrow(view.pixels, rects);
+  const int64_t size = edits.pixels.size();
+  Add({{frame.id, std::move(edits), frame.samples, frame.layers, frame.compose},
+       size,
+       empty() ? Edits{} : Copy(layout(), scene_.pixels(), rects)});
+  uncopied_ = {view.pixels, std::move(rects)};
+}
+
+void Journal::KeepScene(Transport::Wait wait) {
+  if (!uncopied_) return;
+  if (wait == Transport::Wait::kLater) {
+    // A frame that could not be sent yet still has its edits.
+    Edits& edits = std::get<Edits>(entries_.back().frame.scene);
+    if (!edits.rects.empty()) edits = Copy(layout(), uncopied_->scene, uncopied_->rects);
+  } else if (size() == 1 && scene_.AllIsChanging() && layout().bytes() >= kLeastUncopiedBytes) {
+    // The caller's scene lasts until the answer, and is only copied if the session moves.
+    return scene_.UpdateFirstRows(uncopied_->scene, uncopied_->rects);
   }
+  CopyUncopied();
 }
 
-void Journal::FinishAdding() {
-  if (loan_) scene_.UpdateFirstRows(loan_->scene, loan_->rects);
-}
-
-Edits Journal::Lend(const std::byte* scene, std::vector<Rect> rects) {
-  const auto returned = std::make_shared<std::promise<void>>();
-  loan_ = {scene, rects, returned->get_future()};
-  std::shared_ptr<const void> owner(scene,
-                                    [returned](const void* /*scene*/) { returned->set_value(); });
-  return layout().Borrow(scene, std::move(rects), std::move(owner));
-}
-
-void Journal::AwaitLoan() {
-  if (loan_) loan_->returned.wait();
-  loan_.reset();
+void Journal::CopyUncopied() {
+  if (uncopied_) scene_.Update(uncopied_->scene, uncopied_->rects);
+  uncopied_.reset();
 }
 
 void Journal::Sent(int64_t index) {
@@ -70,23 +56,20 @@ void Journal::Sent(int64_t index) {
 void Journal::RemoveOldest() {
   bytes_ -= entries_.front().bytes;
   entries_.pop_front();
-}
-
-void Journal::RemoveNewest() {
-  bytes_ -= entries_.back().bytes;
-  entries_.pop_back();
+  if (empty()) uncopied_.reset();
 }
 
 void Journal::Withdraw(uint64_t first_id) {
-  for (; !empty() && entries_.back().frame.id >= first_id; RemoveNewest()) {
+  for (; !empty() && entries_.back().frame.id >= first_id; entries_.pop_back()) {
     // If older frames remain, Replay will need the scene as the last of them left it.
     if (entries_.front().frame.id < first_id) scene_.Undo(entries_.back().undo);
+    bytes_ -= entries_.back().bytes;
+    uncopied_.reset();
   }
 }
 
 std::optional<Edits> Journal::Replay(int64_t max_rects) {
-  // The caller's pixels were sent with no copy kept.
-  if (loan_) scene_.Update(loan_->scene, loan_->rects);
+  CopyUncopied();
   const auto scene = std::make_shared_for_overwrite<std::byte[]>(layout().bytes());
   std::copy_n(scene_.pixels(), layout().bytes(), scene.get());
   // Undoes the frames, newest first, until `scene` is as the oldest left it. Each frame's edits are

@@ -4,12 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
-#include <future>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "client/grpc/scene_copy.h"
+#include "client/transport.h"
 
 namespace reticle::client {
 
@@ -19,13 +19,6 @@ inline bool IsStack(const Frame& frame) { return std::holds_alternative<StackPix
 // a stack throughout, but edits only until it is sent: Replay makes them again.
 class Journal {
  public:
-  // How long the caller's scene stays as it is, and so which copies of it can be saved.
-  enum class Lasts {
-    kForTheCall,
-    kUntilAnswered,
-    kUntilReturned,  // It may be lent to the link. If it is, AwaitLoan ends the loan.
-  };
-
   explicit Journal(SceneLayout layout) : scene_(layout) {}
 
   SceneLayout layout() const { return scene_.layout(); }
@@ -35,10 +28,12 @@ class Journal {
   const Frame& operator[](int64_t index) const { return entries_[index].frame; }
 
   void AddStack(const Frame& frame);
-  // Adds the edits that give a node the frame's SceneView under these windows.
-  void AddScene(const Frame& frame, std::span<const Rect> windows, int64_t max_rects, Lasts lasts);
-  // Follows AddScene. It is work that can be done while the frame travels.
-  void FinishAdding();
+  // Adds the edits that give a node the frame's SceneView under these windows. They point into the
+  // caller's scene, so that they can be sent with no copy, until KeepScene is called.
+  void AddScene(const Frame& frame, std::span<const Rect> windows, int64_t max_rects);
+  // Follows AddScene, once the frame has been sent if it can be. It copies what a new node would
+  // need from the caller's scene, while the node at hand computes.
+  void KeepScene(Transport::Wait wait);
 
   void Sent(int64_t index);
   // The frame's edits count even if it failed, because later frames build on them.
@@ -50,11 +45,6 @@ class Journal {
   // carry the scene as it stands, returns that, to be sent before them.
   std::optional<Edits> Replay(int64_t max_rects);
 
-  bool has_loan() const { return loan_.has_value(); }
-  // Waits until nothing refers to the caller's scene. The frame must have been removed, and the
-  // link flushed or destroyed.
-  void AwaitLoan();
-
  private:
   struct Entry {
     Frame frame;
@@ -64,21 +54,19 @@ class Journal {
     Edits undo;
   };
 
-  // The caller's own pixels, which the link is sending for the one frame in flight.
-  struct Loan {
+  // Parts of the caller's scene that the newest frame has, and scene_ does not.
+  struct Uncopied {
     const std::byte* scene;
     std::vector<Rect> rects;
-    std::future<void> returned;  // Ready once nothing refers to the pixels.
   };
 
   void Add(Entry entry);
-  void RemoveNewest();
-  Edits Lend(const std::byte* scene, std::vector<Rect> rects);
+  void CopyUncopied();
 
   SceneCopy scene_;  // As the newest frame leaves it.
+  std::optional<Uncopied> uncopied_;
   std::deque<Entry> entries_;
   int64_t bytes_ = 0;
-  std::optional<Loan> loan_;
 };
 
 }  // namespace reticle::client

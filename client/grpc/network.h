@@ -8,14 +8,16 @@
 
 #include "absl/status/statusor.h"
 #include "client/transport.h"
+#include "proto/address.h"
 #include "reticle/client.h"
 
 namespace reticle::client {
 
 // One place to connect to.
 struct Endpoint {
-  std::string address;    // Numeric.
-  std::string authority;  // What the target called it, which its certificate must bear.
+  std::string address;  // `numeric` as text, which names the node in reports and errors.
+  Address numeric = {};
+  Address named = {};  // What the target called it, which its certificate must bear.
 };
 
 // Where the nodes are, and how to reach one: all that failover knows of gRPC. Thread-safe.

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <thread>
+#include <random>
 
 #include "absl/strings/str_cat.h"
 #include "client/grpc/failures.h"
+#include "client/grpc/waiting.h"
 #include "util/status_macros.h"
 
 namespace reticle::client {
@@ -19,18 +20,15 @@ constexpr nanoseconds kLongestPause = std::chrono::seconds(1);
 // again after that, but only so often, so that a request which is never answered still ends.
 constexpr int kMostExtensions = 3;
 
-nanoseconds WithoutOverflow(std::chrono::milliseconds time) {
-  return std::min<std::chrono::milliseconds>(time, std::chrono::years(100));
-}
-
 }  // namespace
 
 Router::Router(const Network& network, Time time, Random random)
     : network_(network), time_(std::move(time)), random_(std::move(random)) {}
 
-Router::Time Router::RealTime() {
-  return {std::chrono::steady_clock::now, [](nanoseconds t) { std::this_thread::sleep_for(t); }};
-}
+Router::Router(const Network& network)
+    : Router(network,
+             {Clock::now, [&network](nanoseconds time) { Pause(time, network.options().on_wait); }},
+             SeededRandom(std::random_device()())) {}
 
 Router::Random Router::SeededRandom(uint64_t seed) {
   return [bits = std::mt19937_64(seed)]() mutable {
@@ -76,7 +74,7 @@ absl::Status Router::Refill() {
   std::vector<Endpoint>& pass = search_.pass;
   std::erase_if(pass, [&](const Endpoint& e) { return search_.struck_off.contains(e.address); });
   if (pass.empty() && absl::IsOutOfRange(search_.refusal)) return search_.refusal;
-  // Not std::shuffle, whose order the Python library could not follow in the tests that they share.
+  // Not std::shuffle, whose order for a seed differs from one C++ library to another.
   for (size_t left = pass.size(); left > 1; --left) {
     std::swap(pass[left - 1], pass[static_cast<size_t>(random_() * static_cast<double>(left))]);
   }
@@ -94,13 +92,10 @@ absl::Status Router::GiveUp() const {
                                                "; and no other node", spent, last)};
 }
 
-void Router::Reached(bool has_heartbeats) {
-  reached_ = time_.now();
-  has_heartbeats_ = has_heartbeats;
-}
+void Router::Reached() { reached_ = time_.now(); }
 
 bool Router::WorkedLong(const absl::Status& cause) const {
-  if (!reached_ || IsStall(cause) || (IsSilence(cause) && !has_heartbeats_)) return false;
+  if (!reached_ || IsStall(cause)) return false;
   const nanoseconds timeout = WithoutOverflow(network_.options().timeout);
   const nanoseconds budget = WithoutOverflow(network_.options().retry_budget);
   const nanoseconds worked = time_.now() - *reached_ - (IsSilence(cause) ? timeout : nanoseconds());

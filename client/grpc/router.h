@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
-#include <random>
 #include <set>
 #include <string>
 #include <vector>
@@ -25,12 +24,11 @@ class Router {
   // Gives numbers from 0 up to, but not including, 1.
   using Random = std::function<double()>;
 
-  static Time RealTime();
   static Random SeededRandom(uint64_t seed);
 
   // The network must outlive it.
-  explicit Router(const Network& network, Time time = RealTime(),
-                  Random random = SeededRandom(std::random_device()()));
+  explicit Router(const Network& network);
+  Router(const Network& network, Time time, Random random);
 
   // Starts afresh, with a whole retry budget and no node struck off.
   void Renew();
@@ -42,7 +40,7 @@ class Router {
   // The rest are about the node that Next last gave.
 
   // It has opened the session.
-  void Reached(bool has_heartbeats);
+  void Reached();
   // It is tried last in the next pass, unless it only moved the session on.
   void Failed(const absl::Status& cause);
   // It is too small, and is struck off.
@@ -77,7 +75,6 @@ class Router {
 
   std::string current_;
   std::optional<std::chrono::steady_clock::time_point> reached_;
-  bool has_heartbeats_ = false;
   std::string demoted_;
   Search search_;
 };

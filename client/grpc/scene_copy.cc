@@ -1,7 +1,6 @@
 #include "client/grpc/scene_copy.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cstring>
 
 #include "client/grpc/edits.h"
@@ -10,7 +9,7 @@ namespace reticle::client {
 
 SceneCopy::SceneCopy(SceneLayout layout)
     : layout_(layout),
-      pixels_(std::make_shared<std::byte[]>(layout.bytes())),
+      pixels_(layout.bytes()),
       stale_(layout.shape),
       partial_(stale_.grid().pixels()) {}
 
@@ -43,7 +42,7 @@ int32_t SceneCopy::Compare(const std::byte* scene, Run run) {
   const auto same = [&](int64_t row, int32_t first, int32_t end) {
     const int64_t at = row * layout_.pitch() + first * cell_bytes;
     const int64_t size = std::min(end * cell_bytes, layout_.pitch()) - first * cell_bytes;
-    return std::memcmp(scene + at, pixels_.get() + at, size) == 0;
+    return std::memcmp(scene + at, pixels_.data() + at, size) == 0;
   };
   const int32_t cells = run.end - run.first;
   differs_.assign(cells, 0);
@@ -70,16 +69,6 @@ int32_t SceneCopy::Compare(const std::byte* scene, Run run) {
   return in_first_row;
 }
 
-void SceneCopy::MakeWritable() {
-  if (pixels_.use_count() > 1) {
-    auto copy = std::make_shared_for_overwrite<std::byte[]>(layout_.bytes());
-    std::memcpy(copy.get(), pixels_.get(), layout_.bytes());
-    pixels_ = std::move(copy);
-  }
-  // Orders the writes to come after the reads of whichever thread let go of the pixels last.
-  std::atomic_thread_fence(std::memory_order_acquire);
-}
-
 void SceneCopy::SetPartial(std::span<const Rect> rects, bool partial) {
   for (const Rect& rect : rects) {
     const Rect cells = stale_.CellsUnder(rect);
@@ -90,26 +79,23 @@ void SceneCopy::SetPartial(std::span<const Rect> rects, bool partial) {
 }
 
 void SceneCopy::UpdateFirstRows(const std::byte* scene, std::span<const Rect> rects) {
-  MakeWritable();
   SetPartial(rects, true);
   stale_.Mark(rects);
   for (const Rect& rect : rects) {
     for (int64_t row = rect.top; row < rect.top + rect.height; row += StaleCells::kSide) {
       const int64_t at = row * layout_.pitch() + int64_t{rect.left} * layout_.pixel_bytes;
-      std::memcpy(pixels_.get() + at, scene + at, int64_t{rect.width} * layout_.pixel_bytes);
+      std::memcpy(pixels_.data() + at, scene + at, int64_t{rect.width} * layout_.pixel_bytes);
     }
   }
 }
 
 void SceneCopy::Update(const std::byte* scene, std::span<const Rect> rects) {
-  if (rects.empty()) return;
-  MakeWritable();
   SetPartial(rects, false);
   layout_.ForEachRun(rects, [&](int64_t offset, int64_t size) {
-    std::memcpy(pixels_.get() + offset, scene + offset, size);
+    std::memcpy(pixels_.data() + offset, scene + offset, size);
   });
 }
 
-void SceneCopy::Undo(const Edits& overwritten) { Apply(layout_, overwritten, pixels_.get()); }
+void SceneCopy::Undo(const Edits& overwritten) { Apply(layout_, overwritten, pixels_.data()); }
 
 }  // namespace reticle::client

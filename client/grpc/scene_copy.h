@@ -3,8 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -21,7 +19,7 @@ class SceneCopy {
   explicit SceneCopy(SceneLayout layout);
 
   SceneLayout layout() const { return layout_; }
-  const std::byte* pixels() const { return pixels_.get(); }
+  const std::byte* pixels() const { return pixels_.data(); }
 
   // What has to be sent for the node to have `scene` under all the windows, which may reach outside
   // it. The rectangles do not overlap, and are merged if there would be over `max_rects`. The
@@ -31,7 +29,7 @@ class SceneCopy {
 
   void Update(const std::byte* scene, std::span<const Rect> rects);
 
-  // Puts back what the last Update overwrote. Nothing may have been borrowed since.
+  // Puts back what the last Update overwrote.
   void Undo(const Edits& overwritten);
 
   // Whether the last two searches each found every cell that was read to differ in its first row.
@@ -42,23 +40,16 @@ class SceneCopy {
   // tell whether all is still changing. Each of these cells is sent again when it is next read.
   void UpdateFirstRows(const std::byte* scene, std::span<const Rect> rects);
 
-  // The edits are a snapshot: an Update while they live moves this copy to new memory.
-  Edits Borrow(std::vector<Rect> rects) const {
-    return layout_.Borrow(pixels_.get(), std::move(rects), pixels_);
-  }
-
  private:
   using Run = StaleCells::Run;
 
   // Adds the parts of `run` that must be sent to changed_. Returns how many of its cells differ in
   // their first row.
   int32_t Compare(const std::byte* scene, Run run);
-  // Moves the pixels to new memory if borrowed edits still refer to them.
-  void MakeWritable();
   void SetPartial(std::span<const Rect> rects, bool partial);
 
   const SceneLayout layout_;
-  std::shared_ptr<std::byte[]> pixels_;
+  std::vector<std::byte> pixels_;
   StaleCells stale_;
   // For each cell, whether only its first row is up to date. Such a cell is always stale.
   std::vector<uint8_t> partial_;

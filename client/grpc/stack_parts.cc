@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/features.h"
 #include "core/offsets.h"
 
 namespace reticle::client {
@@ -27,13 +26,9 @@ int64_t RowBytes(const SampleList& samples) {
 
 }  // namespace
 
-int64_t MostPartFrames(const NodeInfo& node, int64_t frame_bytes, const SampleList& samples) {
-  if (!Lists(node, kStacksFeature) ||
-      (!Lists(node, kSubpixelOffsetsFeature) && !HasWholeOffsets(samples))) {
-    return 0;
-  }
+int64_t MostPartFrames(const Limits& limits, int64_t frame_bytes, const SampleList& samples) {
   const int64_t row_bytes = RowBytes(samples);
-  const int64_t message_bytes = node.limits.message_bytes;
+  const int64_t message_bytes = limits.message_bytes;
   const int64_t pixel_bytes =
       std::min(std::clamp(kGoodPartFrames * frame_bytes, kStackPartBytes, kMaxStackFrameBytes),
                message_bytes - StackEnvelopeBytes(samples));
@@ -41,9 +36,9 @@ int64_t MostPartFrames(const NodeInfo& node, int64_t frame_bytes, const SampleLi
   return std::max<int64_t>(0, std::min(pixel_bytes / frame_bytes, answer_bytes / row_bytes));
 }
 
-int64_t NewPartFrames(const NodeInfo& node, int64_t part_bytes, int64_t frame_bytes,
+int64_t NewPartFrames(const Limits& limits, int64_t part_bytes, int64_t frame_bytes,
                       const SampleList& samples) {
-  const int64_t most = MostPartFrames(node, frame_bytes, samples);
+  const int64_t most = MostPartFrames(limits, frame_bytes, samples);
   if (part_bytes <= 0) return most;
   const int64_t asked = part_bytes / std::max(frame_bytes, RowBytes(samples));
   return std::min(most, std::max<int64_t>(asked, 1));

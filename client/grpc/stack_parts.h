@@ -5,15 +5,16 @@
 #include <cstdint>
 
 #include "core/frame.h"
-#include "reticle/node.h"
+#include "reticle/limits.h"
 
 namespace reticle::client {
 
-// The most that this node is sent in one part. With 0, the frames must go alone.
-int64_t MostPartFrames(const NodeInfo& node, int64_t frame_bytes, const SampleList& samples);
+// The most that a node with these limits is sent in one part. With 0, the frames are too large, and
+// must go alone.
+int64_t MostPartFrames(const Limits& limits, int64_t frame_bytes, const SampleList& samples);
 
 // The same for a part that is yet to be cut, which also keeps to the node's Opened::part_bytes.
-int64_t NewPartFrames(const NodeInfo& node, int64_t part_bytes, int64_t frame_bytes,
+int64_t NewPartFrames(const Limits& limits, int64_t part_bytes, int64_t frame_bytes,
                       const SampleList& samples);
 
 }  // namespace reticle::client

@@ -1,182 +1,213 @@
 #include "client/grpc/stream.h"
 
-#include <grpcpp/channel.h>
-#include <grpcpp/generic/generic_stub.h>
+#include <poll.h>
 
-#include <deque>
-#include <optional>
-#include <thread>
+#include <algorithm>
+#include <cerrno>
+#include <new>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "client/grpc/failures.h"
-#include "proto/framing.h"
+#include "client/on_throw.h"
 
 namespace reticle::client {
 namespace {
 
 using namespace std::chrono_literals;
 
-gpr_timespec After(Stream::Timeout timeout) {
-  if (timeout == 0ns) return gpr_inf_past(GPR_CLOCK_MONOTONIC);
-  return gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
-                      gpr_time_from_nanos(timeout.count(), GPR_TIMESPAN));
-}
+constexpr size_t kReadBytes = 64 << 10;
+// A server that never stops sending must not keep the caller from its timeout or its interrupt.
+constexpr int kMostReadsAtOnce = 16;
+constexpr Stream::Timeout kTimeToSayGoodbye = 200ms;
 
-// It decodes only short messages, so that the others can wait their turn as they came.
-bool IsHeartbeat(const grpc::ByteBuffer& message) {
-  constexpr size_t kMostBytes = 64;
-  v1::ProcessSceneResponse response;
-  return message.Length() <= kMostBytes && DecodeResponse(message, response).ok() &&
-         response.has_heartbeat();
+absl::Status InheritedError() {
+  return absl::UnavailableError("the connection belongs to the process that this was forked from");
 }
 
 }  // namespace
 
-// At most two operations are under way: a write, and the one that `phase` names. The address of
-// each of those two members is its operation's tag.
-struct Stream::Call {
-  // Once the call has started, a read is always under way until one fails. Then the status is asked
-  // for.
-  enum class Phase { kStarting, kReading, kFinishing, kFinished };
-
-  explicit Call(std::shared_ptr<grpc::ChannelInterface> channel) : stub(std::move(channel)) {}
-
-  ~Call() {
-    void* tag = nullptr;
-    bool ok = false;
-    for (queue.Shutdown(); queue.Next(&tag, &ok);) {
-    }
-  }
-
-  bool Busy() const { return phase != Phase::kFinished || writing; }
-
-  bool CanWrite() const { return phase != Phase::kStarting && !writing; }
-
-  // Handles one event. False if none came in time.
-  bool Step(Timeout timeout) {
-    void* tag = nullptr;
-    bool ok = false;
-    if (queue.AsyncNext(&tag, &ok, After(timeout)) != grpc::CompletionQueue::GOT_EVENT)
-      return false;
-    last_event = std::chrono::steady_clock::now();
-    if (tag == &writing) {
-      writing = false;
-      closed = closed || !ok;
-    } else if (phase == Phase::kFinishing) {
-      phase = Phase::kFinished;
-      if (!end) end = status.ok() ? absl::UnavailableError("the stream ended") : FromGrpc(status);
-    } else if (ok) {
-      // The next read starts first, so that one is under way even if the inbox cannot grow.
-      grpc::ByteBuffer message;
-      message.Swap(&buffer);
-      const bool was_read = std::exchange(phase, Phase::kReading) == Phase::kReading;
-      rpc->Read(&buffer, &phase);
-      if (was_read && !end && !leaving && !IsHeartbeat(message)) inbox.push_back(message);
-    } else {
-      closed = true;
-      phase = Phase::kFinishing;
-      rpc->Finish(&status, &phase);
-    }
-    return true;
-  }
-
-  // Steps until `done`, or the end of the stream.
-  template <typename Done>
-  void Await(Timeout timeout, const Done& done) {
-    while (!end && !done()) {
-      if (Step(timeout)) continue;
-      end = SilenceError(
-          absl::StrCat("silent for ", std::chrono::duration<double>(timeout).count(), " s"));
-      closed = true;
-      context.TryCancel();
-    }
-  }
-
-  // The same, but for `time` in all, however much the node says meanwhile.
-  template <typename Done>
-  void Linger(Timeout time, const Done& done) {
-    const auto deadline = std::chrono::steady_clock::now() + time;
-    while (!end && !done() && time > 0ns && Step(time)) time = deadline - last_event;
-  }
-
-  grpc::GenericStub stub;
-  grpc::CompletionQueue queue;
-  grpc::ClientContext context;
-  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> rpc;
-  grpc::ByteBuffer buffer;
-  grpc::Status status;
-
-  Phase phase = Phase::kStarting;
-  bool writing = false;
-  bool closed = false;   // Whether no more can be written.
-  bool leaving = false;  // Whether responses are no longer wanted.
-  std::chrono::steady_clock::time_point last_event;
-  std::deque<grpc::ByteBuffer> inbox;
-  std::optional<absl::Status> end;
-};
-
-Stream::Stream(std::shared_ptr<grpc::Channel> channel, const std::string& authorization)
-    : call_(std::make_unique<Call>(std::move(channel))) {
-  if (!authorization.empty()) call_->context.AddMetadata("authorization", authorization);
-  call_->rpc = call_->stub.PrepareCall(&call_->context, kProcessSceneMethod, &call_->queue);
-  call_->rpc->StartCall(&call_->phase);
+Stream::Stream(std::unique_ptr<Socket> socket, std::string address, const CallHeaders& headers,
+               ReplyReader::IsHeartbeat is_heartbeat, const ClientOptions& options)
+    : address_(std::move(address)),
+      on_wait_(options.on_wait),
+      keepalive_(WithoutOverflow(options.keepalive)),
+      socket_(std::move(socket)),
+      call_(headers, socket_->is_encrypted(), is_heartbeat, WithoutOverflow(options.timeout)),
+      buffer_(std::make_unique_for_overwrite<std::byte[]>(kReadBytes)) {
+  StartKeeping(*this);
 }
 
 Stream::~Stream() {
-  Call& call = *call_;
-  call.leaving = true;
+  StopKeeping(*this);
+  if (is_inherited_) return;
   // Ends the requests cleanly, so that the server's log can tell a client that finished from one
   // that died.
-  call.Linger(200ms, [&] { return call.CanWrite(); });
-  if (!call.closed && call.CanWrite()) {
-    call.writing = true;
-    call.rpc->WritesDone(&call.writing);
-    call.Linger(200ms, [] { return false; });
+  try {
+    call_.HalfClose();
+    const Clock::time_point deadline = Clock::now() + kTimeToSayGoodbye;
+    for (Write(); !call_.end() && Clock::now() < deadline; Write()) {
+      PollAndRead(deadline - Clock::now());
+    }
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it just closes sooner.
   }
-  call.context.TryCancel();
-  while (call.Busy() && call.Step(50ms)) {
+  socket_->Shutdown();
+}
+
+template <typename Work>
+void Stream::Use(const Work& work) {
+  if (is_inherited_) return;  // The lock may be held by a thread that the fork left behind.
+  const std::scoped_lock lock(mutex_);
+  const auto guard = OnThrow([&] {
+    call_.End(absl::CancelledError());
+    CloseIfEnded();
+  });
+  work();
+  CloseIfEnded();
+}
+
+void Stream::Expect(int64_t most_bytes) {
+  Use([&] { call_.replies().Expect(most_bytes); });
+}
+
+bool Stream::Send(const std::string& head, const ByteRope& body, Timeout timeout) {
+  bool sent = false;
+  Use([&] {
+    // A frame is not blamed for a node that had already gone. Looking costs a system call, so that
+    // is skipped if the node has just been heard.
+    if (Clock::now() - last_heard_ > 10ms) Read();
+    if (call_.end()) return;
+    call_.Send(std::as_bytes(std::span(head)), body);
+    unacknowledged_bytes_ = INT64_MAX;
+    Await(timeout, [&] { return !HasUnwritten(); });
+    sent = !call_.end();
+  });
+  return sent;
+}
+
+void Stream::HalfClose() {
+  Use([&] { call_.HalfClose(); });
+}
+
+absl::StatusOr<std::string> Stream::Receive(Timeout timeout) {
+  std::optional<absl::StatusOr<std::string>> reply;
+  Use([&] {
+    ReplyReader& replies = call_.replies();
+    Await(timeout, [&] { return replies.size() > 0; });
+    replies.size() > 0 ? reply.emplace(replies.Take()) : reply.emplace(*call_.end());
+  });
+  return reply ? *std::move(reply) : InheritedError();
+}
+
+bool Stream::CanReceive(int64_t replies) {
+  bool can = true;
+  Use([&] {
+    if (call_.replies().size() < replies) Read();
+    can = call_.end() || call_.replies().size() >= replies;
+  });
+  return can;
+}
+
+void Stream::Write() {
+  do {
+    // nghttp2 keeps the rest meanwhile, and so can tell if a server floods it with pings.
+    if (outbox_.empty()) call_.Produce(outbox_);
+    if (call_.end()) return;
+    const absl::StatusOr<bool> wrote = outbox_.WriteTo(*socket_);
+    if (!wrote.ok()) {
+      Read();  // The server may have said why it closed the connection.
+      return call_.End(wrote.status());
+    }
+    if (!*wrote) return;
+    wrote_request_ = true;
+  } while (outbox_.empty());
+}
+
+void Stream::Read() {
+  has_unread_ = false;
+  for (int reads = 0; !call_.end(); ++reads) {
+    has_unread_ = reads == kMostReadsAtOnce;
+    if (has_unread_) return;
+    const absl::StatusOr<size_t> size = socket_->Read({buffer_.get(), kReadBytes});
+    if (!size.ok()) return call_.End(size.status());
+    if (*size == 0) return;
+    last_heard_ = Clock::now();
+    pinged_.reset();
+    call_.Consume({buffer_.get(), *size});
   }
-  if (!call.Busy()) return;
-  // Cancelling does not end a write that is stuck in a full socket. Its own timeout will.
-  std::thread([stuck = std::move(call_)] {
-    while (stuck->Busy()) stuck->Step(1h);
-  }).detach();
 }
 
-int64_t Stream::Send(const v1::ProcessSceneRequest& request, const ByteRope& pixels,
-                     Timeout timeout) {
-  Call& call = *call_;
-  call.Await(timeout, [&] { return call.closed || call.CanWrite(); });
-  if (call.closed) return 0;
-  const grpc::ByteBuffer message = EncodeRequest(request, pixels);
-  call.writing = true;
-  call.rpc->Write(message, &call.writing);
-  return static_cast<int64_t>(message.Length());
-}
-
-absl::StatusOr<v1::ProcessSceneResponse> Stream::Receive(Timeout timeout) {
-  Call& call = *call_;
-  call.Await(timeout, [&] { return !call.inbox.empty(); });
-  if (call.inbox.empty()) return *call.end;
-  v1::ProcessSceneResponse response;
-  const absl::Status decoded = DecodeResponse(call.inbox.front(), response);
-  call.inbox.pop_front();
-  if (!decoded.ok()) return BadReplyError(decoded.message());
-  return response;
-}
-
-bool Stream::Flush(Timeout timeout) {
-  call_->Await(timeout, [&] { return !call_->writing; });
-  return !call_->writing;
-}
-
-bool Stream::Ended() {
-  // Polling for events costs a system call, so it is skipped if there was one in the last 10 ms.
-  const bool stale = std::chrono::steady_clock::now() - call_->last_event > 10ms;
-  while (stale && call_->Busy() && call_->Step(0ns)) {
+bool Stream::PollAndRead(Timeout most) {
+  pollfd events{descriptor(), socket_->is_full() ? int16_t{POLLIN | POLLOUT} : int16_t{POLLIN}};
+  const auto milliseconds = std::chrono::ceil<std::chrono::milliseconds>(std::max(most, 0ns));
+  if (!has_unread_ && poll(&events, 1, static_cast<int>(milliseconds.count())) < 0) {
+    return errno != EINTR;
   }
-  return call_->closed;
+  if (has_unread_ || (events.revents & ~POLLOUT) != 0) Read();
+  return true;
+}
+
+void Stream::Await(Timeout timeout, absl::FunctionRef<bool()> done) {
+  // What is written while a reply is awaited is only acknowledgements.
+  const bool is_sending = call_.is_sending();
+  Write();
+  if (call_.end() || done()) return;
+  Clock::time_point now = Clock::now();
+  for (Clock::time_point moved = now;;) {
+    const bool was_signalled =
+        !PollAndRead(std::min<Timeout>(kTimeBetweenWaitCalls, moved + timeout - now));
+    Write();
+    if (call_.end() || done()) return;
+    now = Clock::now();
+    const bool is_call_due = was_signalled || now >= next_wait_call_;
+    const bool wrote = std::exchange(wrote_request_, false) && is_sending;
+    if (call_.TakeProgress() || wrote || (is_call_due && RequestsAreDraining())) moved = now;
+    if (now - moved >= timeout) {
+      return call_.End(SilenceError(
+          absl::StrCat("silent for ", std::chrono::duration<double>(timeout).count(), " s")));
+    }
+    if (!is_call_due) continue;
+    next_wait_call_ = now + kTimeBetweenWaitCalls;
+    if (on_wait_) on_wait_(address_, now - moved);
+    if (is_inherited_) return call_.End(InheritedError());  // on_wait has forked.
+  }
+}
+
+bool Stream::RequestsAreDraining() {
+  // Once they have drained, what the kernel holds is no request.
+  if (unacknowledged_bytes_ == 0) return false;
+  const int64_t before = std::exchange(unacknowledged_bytes_, socket_->UnacknowledgedBytes());
+  return before != INT64_MAX && unacknowledged_bytes_ < before;
+}
+
+void Stream::CloseIfEnded() {
+  if (!call_.end() || std::exchange(is_closed_, true)) return;
+  outbox_.Clear();
+  socket_->Shutdown();
+}
+
+void Stream::Tend(bool readable) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock.owns_lock() || call_.end()) return;
+  try {
+    if (readable || has_unread_) Read();
+    const Clock::time_point now = Clock::now();
+    if (!pinged_ && now - last_heard_ >= keepalive_) {
+      call_.Ping();
+      pinged_ = now;
+    } else if (pinged_ && now - *pinged_ >= keepalive_ / 3 * 2) {
+      call_.End(absl::UnavailableError("a ping went unanswered"));
+    }
+    Write();
+  } catch (const std::bad_alloc&) {
+    call_.End(absl::CancelledError());
+  }
+  CloseIfEnded();
+}
+
+void Stream::Disown() {
+  is_inherited_ = true;
+  socket_->Forget();
 }
 
 }  // namespace reticle::client

@@ -1,50 +1,95 @@
 #ifndef RETICLE_CLIENT_GRPC_STREAM_H_
 #define RETICLE_CLIENT_GRPC_STREAM_H_
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "core/byte_rope.h"
-#include "reticle/v1/reticle.pb.h"
-
-namespace grpc {
-class Channel;
-}  // namespace grpc
+#include "client/grpc/http2_call.h"
+#include "client/grpc/keeper.h"
+#include "client/grpc/outbox.h"
+#include "client/grpc/socket.h"
+#include "client/grpc/waiting.h"
 
 namespace reticle::client {
 
-// One ProcessScene call, driven by its caller's thread. It reads whenever it waits, so a server
-// that will not read until it is read from cannot deadlock with it. A wait in which nothing
-// happens for `timeout` ends the stream with DEADLINE_EXCEEDED. A heartbeat is something that
-// happens, and is then dropped.
-class Stream {
+// One gRPC call on a connection of its own, driven by its caller's thread, and between calls by the
+// keeper's. It reads whenever it waits, so a server that will not read until it is read from cannot
+// deadlock with it. It is for one caller at a time.
+//
+// A wait in which no bytes move, either way, for its `timeout` ends the stream with
+// DEADLINE_EXCEEDED. An exception from ClientOptions::on_wait ends it too.
+class Stream final : private KeptConnection {
  public:
   using Timeout = std::chrono::nanoseconds;
 
-  Stream(std::shared_ptr<grpc::Channel> channel, const std::string& authorization);
-  // Takes a second at most, whatever the server does.
+  // `address` is only for on_wait.
+  Stream(std::unique_ptr<Socket> socket, std::string address, const CallHeaders& headers,
+         ReplyReader::IsHeartbeat is_heartbeat, const ClientOptions& options);
+  // Takes a fifth of a second at most, whatever the server does.
   ~Stream();
 
-  // Waits for the previous request to leave, and starts this one. Returns the bytes sent: none if
-  // the stream has ended, which Receive then explains.
-  int64_t Send(const v1::ProcessSceneRequest& request, const ByteRope& pixels, Timeout timeout);
+  // Call it once for each reply, in order, before the request is sent.
+  void Expect(int64_t most_bytes);
 
-  // The next response; after the last, why the stream ended, which is never OK.
-  absl::StatusOr<v1::ProcessSceneResponse> Receive(Timeout timeout);
+  // Sends one message of `head` and then `body`, from where they lie, and waits until the kernel
+  // has all of it. False if the stream has ended, which Receive then explains.
+  bool Send(const std::string& head, const ByteRope& body, Timeout timeout);
+  // Says that no more messages will follow.
+  void HalfClose();
 
-  // Waits for the last request to leave. False if the stream has ended instead.
-  bool Flush(Timeout timeout);
-
-  // Whether it is already known that nothing more can be sent.
-  bool Ended();
+  // The next reply; after the last, why the stream ended, which is never OK.
+  absl::StatusOr<std::string> Receive(Timeout timeout);
+  // Whether that many calls of Receive would return at once.
+  bool CanReceive(int64_t replies);
 
  private:
-  struct Call;
+  int descriptor() const override { return socket_->descriptor(); }
+  void Tend(bool readable) override;
+  void Disown() override;
 
-  std::unique_ptr<Call> call_;
+  // Runs `work` under the lock, unless the connection is a parent process's.
+  template <typename Work>
+  void Use(const Work& work);
+
+  // The rest need the lock.
+
+  // These two move what they can without waiting.
+  void Write();
+  void Read();
+  bool HasUnwritten() const { return call_.is_sending() || !outbox_.empty() || socket_->is_full(); }
+  // Waits until there may be something to read or write. False if a signal came first.
+  bool PollAndRead(Timeout most);
+  // Moves bytes until `done`, or the end of the stream.
+  void Await(Timeout timeout, absl::FunctionRef<bool()> done);
+  // Whether the other host has acknowledged more of the requests since this was last asked.
+  bool RequestsAreDraining();
+  // If the call has ended, closes the connection and lets go of the caller's bytes.
+  void CloseIfEnded();
+
+  const std::string address_;
+  const OnWait on_wait_;
+  const Timeout keepalive_;
+  std::atomic<bool> is_inherited_ = false;
+
+  std::mutex mutex_;  // It guards the rest. The keeper never waits for it.
+  const std::unique_ptr<Socket> socket_;
+  Http2Call call_;
+  Outbox outbox_;
+  const std::unique_ptr<std::byte[]> buffer_;
+  bool has_unread_ = false;  // Read stopped before the socket had run dry.
+  bool is_closed_ = false;
+  bool wrote_request_ = false;  // Since Await last looked.
+  int64_t unacknowledged_bytes_ = 0;
+  Clock::time_point last_heard_ = Clock::now();
+  Clock::time_point next_wait_call_ = Clock::now() + kTimeBetweenWaitCalls;
+  std::optional<Clock::time_point> pinged_;  // Until anything is heard.
 };
 
 }  // namespace reticle::client

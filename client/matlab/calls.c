@@ -17,6 +17,7 @@ void forget_client(void) {
 static int read_client_options(Pairs pairs, reticle_client_options* options) {
   const mxArray* target = value_of(pairs, "target");
   const mxArray* token = value_of(pairs, "token");
+  const mxArray* insecure = value_of(pairs, "insecure");
   const mxArray* timeout = value_of(pairs, "timeout");
   const mxArray* budget = value_of(pairs, "retry_budget");
   const mxArray* backend = value_of(pairs, "backend");
@@ -24,13 +25,15 @@ static int read_client_options(Pairs pairs, reticle_client_options* options) {
   const mxArray* threads = value_of(pairs, "threads");
   if (target) check(reticle_client_options_set_target(options, read_text(target, "target")));
   if (token) check(reticle_client_options_set_token(options, read_text(token, "token")));
+  if (insecure)
+    check(reticle_client_options_set_insecure(options, read_number(insecure, "insecure") != 0));
   if (timeout) check(reticle_client_options_set_timeout(options, read_number(timeout, "timeout")));
   if (budget)
     check(reticle_client_options_set_retry_budget(options, read_number(budget, "retry_budget")));
   if (backend) check(reticle_client_options_set_backend(options, read_text(backend, "backend")));
   if (device) check(reticle_client_options_set_device(options, read_integer(device, "device")));
   if (threads) check(reticle_client_options_set_threads(options, read_integer(threads, "threads")));
-  return target || token || timeout || budget || backend || device || threads;
+  return target || token || insecure || timeout || budget || backend || device || threads;
 }
 
 const reticle_client* make_client(Pairs pairs) {

@@ -5,7 +5,7 @@
 #include "arguments.h"
 
 // The options that make_client and make_session read.
-#define CLIENT_OPTIONS " in_place target token timeout retry_budget backend device threads"
+#define CLIENT_OPTIONS " in_place target token insecure timeout retry_budget backend device threads"
 #define SESSION_OPTIONS " edge missing label"
 
 // Calls in place that have none of CLIENT_OPTIONS share one client, since starting an engine can

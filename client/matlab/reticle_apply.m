@@ -11,6 +11,7 @@
 %     missing        'nan' if a NaN in a frame makes its radiances NaN, or 'skip' to count it as 0.
 %     target         A pool of nodes. With none here or in RETICLE_TARGET, it computes in place.
 %     token, label   For a pool: the tenant's token, and the job's name.
+%     insecure       If true, the token may leave this host without TLS.
 %     timeout, retry_budget      For a pool, in seconds.
 %     in_place       If true, it computes in this process whatever the target.
 %     backend, device, threads   In place: 'auto', 'cuda' or 'cpu'; which GPU; how many threads.

@@ -1,7 +1,7 @@
 #include "server/rpc/deliver.h"
 
 #include "proto/codec.h"
-#include "proto/framing.h"
+#include "server/rpc/framing.h"
 
 namespace reticle::rpc {
 

@@ -4,9 +4,9 @@
 
 #include "proto/codec.h"
 #include "proto/convert.h"
-#include "proto/framing.h"
 #include "reticle/v1/reticle.grpc.pb.h"
 #include "server/rpc/deliver.h"
+#include "server/rpc/framing.h"
 
 namespace reticle::rpc {
 namespace {

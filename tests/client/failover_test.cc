@@ -1,4 +1,4 @@
-// Plays tests/scenarios/failover.json, as the Python client's tests do too.
+// Plays tests/scenarios/failover.json.
 
 #include "tests/client/failover_scenarios.h"
 #include "tests/client/scenario_player.h"

@@ -1,5 +1,8 @@
 // Runs the session suite through a real server on loopback.
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "backends/choose.h"
 #include "server/server.h"
 #include "tests/client/session_test.h"
@@ -28,6 +31,42 @@ absl::StatusOr<Service> StartServer(const EmbeddedOptions& options) {
 }
 
 RETICLE_INSTANTIATE_SESSIONS(Grpc, StartServer);
+
+// A session of one pixel, under a mask that doubles it.
+struct Doubler {
+  explicit Doubler(const Client& client)
+      : session(Must(client.Open({.scene = {1, 1}}))),
+        samples(Samples::Spin(
+            Must(session.Attach(Must(ReticleSet::FromPixels({1, 1}, std::vector<float>{2})))), 0,
+            1)) {}
+
+  double Of(float pixel) { return Must(session.Process(std::array{pixel}, samples))[0]; }
+
+  Session session;
+  Samples samples;
+};
+
+TEST(Fork, ChildUsesThePoolAndTheParentsSessionsGoOn) {
+  const Service service = Must(StartServer({.backend = "cpu"}));
+  Doubler parents(service.client);
+  Must(parents.session.Submit(std::array{5.0F}, parents.samples));
+  const pid_t child = fork();
+  if (child == 0) {
+    bool is_right = Doubler(service.client).Of(1) == 2;
+    {
+      Doubler inherited = std::move(parents);
+      is_right = is_right && inherited.Of(3) == 6 && inherited.session.status().moves == 1 &&
+                 Must(inherited.session.Collect())[0] == 10;
+    }
+    _exit(is_right ? 0 : 1);
+  }
+  int status = -1;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
+  EXPECT_EQ(parents.Of(4), 8);
+  EXPECT_EQ(Must(parents.session.Collect())[0], 10);
+  EXPECT_EQ(parents.session.status().moves, 0);
+}
 
 }  // namespace
 }  // namespace reticle::test

@@ -1,8 +1,5 @@
-// Plays seeded random scenarios. If RETICLE_SCENARIOS_OUT names a file, each is written there with
-// what happened as its expectations, for the Python client's tests to play too.
+// Plays seeded random scenarios.
 
-#include <cstdlib>
-#include <fstream>
 #include <map>
 #include <random>
 
@@ -41,10 +38,8 @@ json RandomLink(Dice& dice, bool honest) {
     return dice.OneIn(6) ? dice.Pick({"UNAUTHENTICATED", "OUT_OF_RANGE", "FAILED_PRECONDITION"})
                          : transient();
   };
-  json link = {{"features", json::array()}};
-  if (!dice.OneIn(3)) link["features"].push_back("stacks");
-  if (!dice.OneIn(3)) link["features"].push_back("heartbeats");
-  if (!dice.OneIn(3)) link["features"].push_back("layers");
+  json link;
+  if (!honest && dice.OneIn(8)) link["lacks"] = "layers";
   link["message_bytes"] = dice.Pick({300, 700, 1000, 1 << 20});
   if (dice.OneIn(4)) link["part_bytes"] = dice.Pick({1, 600});
   if (dice.OneIn(4)) link["frames_in_flight"] = 1 + dice.Below(3);
@@ -75,12 +70,11 @@ json RandomScenario(Dice& dice, int seed, bool honest) {
   scenario["behind_each"] = dice.Pick({1, 1, 1, 2, 4});
   scenario["retry_budget"] = dice.Pick({0, 1, 3, 3});
   scenario["restart_seconds"] = dice.Pick({0, 0, 1, 2, 1000});
-  if (!honest && dice.OneIn(3)) scenario["released"] = true;
   if (dice.OneIn(8)) scenario["small_nodes"] = dice.Below(nodes);
   if (dice.OneIn(8)) scenario["down_until"] = json::array({1 + dice.Below(3)});
   if (dice.OneIn(12)) scenario["failed_lookups"] = 1 + dice.Below(2);
   if (dice.OneIn(4)) scenario["retries_that_throw"] = json::array({1 + dice.Below(5)});
-  if (dice.OneIn(2)) scenario["later_links"]["features"] = json::array({"layers"});
+  if (dice.OneIn(2)) scenario["later_links"]["message_bytes"] = 300;
   scenario["links"] = json::array();
   for (int links = dice.Below(9); links > 0; --links) {
     scenario["links"].push_back(RandomLink(dice, honest));
@@ -95,7 +89,6 @@ std::string RandomCall(Dice& dice, const ScenarioPlayer& player) {
   if (player.sets() > 1 && dice.OneIn(3)) return "release";
   if (player.uncollected() > 0 && dice.OneIn(4)) return "collect";
   std::string name = dice.Pick({"submit", "submit", "submit", "process", "process", "stack"});
-  if (name != "stack" && dice.OneIn(8)) name += "+";
   return dice.OneIn(12) ? name + "!" : name;
 }
 
@@ -122,9 +115,6 @@ void PlayAtRandom(Dice& dice, bool honest, json& scenario, std::map<std::string,
 }
 
 TEST(RandomFaults, EveryFrameGetsOneAnswerInOrder) {
-  std::ofstream out;
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets the environment.
-  if (const char* path = std::getenv("RETICLE_SCENARIOS_OUT")) out.open(path);
   std::map<std::string, int> outcomes;
   for (int seed = 1; seed <= kRandomScenarios; ++seed) {
     Dice dice(seed);
@@ -132,7 +122,6 @@ TEST(RandomFaults, EveryFrameGetsOneAnswerInOrder) {
     json scenario = RandomScenario(dice, seed, honest);
     EXPECT_NO_THROW(PlayAtRandom(dice, honest, scenario, outcomes));
     ASSERT_FALSE(HasFailure()) << scenario;
-    if (out.is_open()) out << scenario << '\n';
   }
   for (const char* code :
        {"OK", "THROW", "DATA_LOSS", "UNAVAILABLE", "OUT_OF_RANGE", "UNAUTHENTICATED"}) {

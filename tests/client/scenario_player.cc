@@ -62,14 +62,10 @@ ScenarioPlayer::Outcome ScenarioPlayer::Call(std::string name) {
   return outcome;
 }
 
-absl::Status ScenarioPlayer::Run(std::string name, bool poisonous) {
-  const bool layered = name.ends_with('+');
-  if (layered) name.pop_back();
+absl::Status ScenarioPlayer::Run(const std::string& name, bool poisonous) {
   if (name == "open") {
-    const auto features = world_.scenario.value("required_features", std::vector<std::string>());
-    RETICLE_ASSIGN_OR_RETURN(session_, client_.Open({.scene = kScriptedScene,
-                                                     .type = PixelType::kUint8,
-                                                     .required_features = features}));
+    RETICLE_ASSIGN_OR_RETURN(session_,
+                             client_.Open({.scene = kScriptedScene, .type = PixelType::kUint8}));
     return absl::OkStatus();
   }
   Session& session = session_.value();  // NOLINT(bugprone-unchecked-optional-access)
@@ -96,8 +92,7 @@ absl::Status ScenarioPlayer::Run(std::string name, bool poisonous) {
   const Rect changed[] = {{0, ++frames_ * 23 % last, 1, 1}, {0, last, 1, 1}};
   scene_[changed[0].left] = frames_;
   scene_[last] = poisonous ? 1 : 0;
-  const Layer layer{sets_.back()};
-  const Scene scene = Scene(scene_).ChangedOnlyIn(changed).With({&layer, layered ? 1U : 0U});
+  const Scene scene = Scene(scene_).ChangedOnlyIn(changed);
   const Samples samples = Samples::Spin(sets_.back(), 0, 1);
   const double sum = std::accumulate(scene_.begin(), scene_.end(), 0.0);
   if (name == "process") return CheckSums(session.Process(scene, samples), {sum});

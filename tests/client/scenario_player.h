@@ -33,7 +33,7 @@ class ScenarioPlayer {
   nlohmann::json Findings() const;
 
  private:
-  absl::Status Run(std::string name, bool poisonous);
+  absl::Status Run(const std::string& name, bool poisonous);
   absl::Status RunStack(bool poisonous);
 
   ScriptedWorld world_;

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/grpc/edits.h"
 #include "client/grpc/failures.h"
+#include "core/features.h"
 #include "util/status_macros.h"
 
 namespace reticle::test {
@@ -31,12 +32,14 @@ class ScriptedTransport final : public client::Transport {
     RETICLE_RETURN_IF_ERROR(Fault("open"));
     const uint32_t newest = script_.value("numerics", 1);
     if (request.numerics_version > newest) return absl::UnavailableError("no such numerics");
+    std::vector<std::string> features = SupportedFeatures();
+    std::erase(features, script_.value("lacks", ""));
     return Opened{request.numerics_version != 0 ? request.numerics_version : newest,
                   {.limits = {.reticles_per_set = script_.value("reticles_per_set", 2),
                               .message_bytes = script_.value("message_bytes", 1 << 20),
                               .frames_in_flight = script_.value("frames_in_flight", 64)},
-                   .features = script_.value("features", std::vector<std::string>()),
-                   .instance = world_.scenario.value("released", false) ? 0 : process_->instance},
+                   .features = features,
+                   .instance = process_->instance},
                   script_.value("part_bytes", 0)};
   }
 
@@ -62,10 +65,6 @@ class ScriptedTransport final : public client::Transport {
     if (!record_->sets.contains(frame.samples->set_id)) {
       throw std::logic_error("the node lacks this set");
     }
-    if (frame.needs_layers() &&
-        !script_.value("features", std::set<std::string>()).contains("layers")) {
-      throw std::logic_error("the node would ignore these layers");
-    }
     Answer& answer = answers_.emplace_back(Answer{frame.id, {}, Sums(frame)});
     held_.push_back(frame.id);
     if (record_->frames++ == 0) answer.status = Fault("refuse_frame");
@@ -77,6 +76,14 @@ class ScriptedTransport final : public client::Transport {
   }
 
   absl::StatusOr<Answer> Receive() override {
+    for (; withdrawn_ > 0; --withdrawn_) RETICLE_RETURN_IF_ERROR(NextAnswer().status());
+    return NextAnswer();
+  }
+
+  void Withdraw(uint64_t /*first_id*/) override { withdrawn_ = answers_.size(); }
+
+ private:
+  absl::StatusOr<Answer> NextAnswer() {
     if (poison_) {
       ++world_.kills[*poison_];
       Die();
@@ -92,7 +99,6 @@ class ScriptedTransport final : public client::Transport {
     return answer;
   }
 
- private:
   bool HasEnded() const { return record_->frames == script_.value("takes", -1); }
 
   void Die() {
@@ -104,9 +110,7 @@ class ScriptedTransport final : public client::Transport {
   std::vector<double> Sums(const Frame& frame) {
     Bytes pixels = std::as_bytes(std::span(scene_));
     if (const auto* stack = std::get_if<StackPixels>(&frame.scene)) {
-      const auto features = script_.value("features", std::set<std::string>());
-      if (!features.contains("stacks") ||
-          stack->pixels.size() > script_.value("message_bytes", 1 << 20)) {
+      if (stack->pixels.size() > script_.value("message_bytes", 1 << 20)) {
         throw std::logic_error("the node does not take this stack");
       }
       pixels = stack->pixels.pieces().front();
@@ -139,6 +143,7 @@ class ScriptedTransport final : public client::Transport {
   std::deque<uint64_t> held_;       // The true ids of those answers.
   std::optional<uint64_t> poison_;  // The first poisonous frame that it took.
   int answered_ = 0;
+  size_t withdrawn_ = 0;  // So many of the first answers are not wanted.
 };
 
 }  // namespace

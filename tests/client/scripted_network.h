@@ -43,8 +43,7 @@ struct ScriptedWorld {
 
   explicit ScriptedWorld(nlohmann::json script);
 
-  // A router whose pauses, in whole ticks, move `seconds`, and which draws the numbers that the
-  // Python library's does.
+  // A router whose pauses, in whole ticks, move `seconds`, and whose shuffles follow the seed.
   client::Router NewRouter(const client::Network& network);
 
   nlohmann::json scenario;

@@ -7,7 +7,6 @@
 
 #include "client/pool.h"
 #include "client/sample_list.h"
-#include "core/features.h"
 #include "tests/support/status_matchers.h"
 
 namespace reticle::test {
@@ -51,11 +50,10 @@ class FitsPoolTest : public testing::Test {
   // As float32 this takes 8 GiB, and as bytes 2.
   static constexpr SetSize kBytes = {{1024, 1024}, 2048, 2 * kGibibyte};
 
+  // It has room for so much beside a scene of one pixel.
   static ServerInfo Node(uint64_t instance, int64_t gibibytes) {
-    return {.node = {.features = SupportedFeatures(),
-                     .instance = instance,
-                     .session_device_bytes = gibibytes * kGibibyte},
-            .device_memory = {.budget = gibibytes * kGibibyte}};
+    return {.node = {.instance = instance, .session_device_bytes = gibibytes * kGibibyte + 4},
+            .device_memory = {.budget = gibibytes * kGibibyte + 4}};
   }
 
   SetCheck Check(const ServerInfo& own, std::vector<Client::Report> reports) {
@@ -93,23 +91,16 @@ TEST_F(FitsPoolTest, RefusesOnlyWhatNoNodeCouldHold) {
   EXPECT_TRUE(Fails(Verdict(capped, {{"a", capped}}), kPastLimit, "--max-tenant-memory"));
 }
 
-TEST_F(FitsPoolTest, AReleasedNodeHoldsFloatsWithinItsBudget) {
-  ServerInfo released = {.device_memory = {.budget = 7 * kGibibyte}};
-  EXPECT_TRUE(Fails(Verdict(released, {{"a", released}}), kPastLimit, "at least 8"));
-  released.device_memory.budget = 8 * kGibibyte;
-  Must(Verdict(released, {{"a", released}}));
-}
-
 TEST_F(FitsPoolTest, SurveysOnlyIfItMustAndOutlastsASilentNode) {
   std::promise<void> answer;
   pool_->answer_when = answer.get_future().share();
   const SetCheck roomy = Check(Node(1, 2), {});
-  const SetCheck unknown = Check({}, {});
+  const SetCheck small = Check(Node(1, 0), {});
   const int64_t holders = pool_.use_count();
   Must(roomy(kBytes));
-  Must(unknown({{512, 512}, 8, 8 << 20}));
+  Must(small({{512, 512}, 2, 2 << 20}));
   EXPECT_EQ(pool_.use_count(), holders);
-  Must(unknown(kBytes));
+  Must(small(kBytes));
   EXPECT_GT(pool_.use_count(), holders);
   answer.set_value();
 }

@@ -62,14 +62,6 @@ TEST_F(Sync, TooManyRectanglesAreMerged) {
   EXPECT_THAT(Send({kWhole}, 2), ElementsAre(Rect{0, 0, 32, 96}));
 }
 
-TEST_F(Sync, BorrowedPixelsDoNotChangeUnderTheirReader) {
-  const Edits borrowed = copy_.Borrow({kWhole});
-  std::ranges::fill(scene_, 1);
-  Send({kWhole});
-  EXPECT_THAT(borrowed.pixels.pieces()[0], testing::Each(std::byte{0}));
-  EXPECT_TRUE(std::ranges::equal(Bytes(copy_.pixels(), 28000), std::as_bytes(std::span(scene_))));
-}
-
 TEST_F(Sync, PartlyKeptCellsAreSentAgainUntilACopyIsKept) {
   const auto* bytes = reinterpret_cast<const std::byte*>(scene_.data());
   for (const float value : {1.0F, 2.0F}) {
@@ -117,8 +109,8 @@ TEST(SyncProperty, ServerAlwaysHasWhatTheWindowsRead) {
                                              : std::optional<std::span<const Rect>>(changes)};
       const std::vector<Rect> rects = copy.FindChanges(view, windows, max_rects);
       copy.Update(bytes.data(), rects);
-      for (const Edits& part :
-           client::Split(copy.Borrow(rects), layout.pixel_bytes, max_rects, max_bytes)) {
+      for (const Edits& part : client::Split(layout.Borrow(copy.pixels(), rects),
+                                             layout.pixel_bytes, max_rects, max_bytes)) {
         ASSERT_LE(std::ssize(part.rects), max_rects);
         ASSERT_LE(part.pixels.size() + std::ssize(part.rects) * client::kRectWireBytes, max_bytes);
         client::Apply(layout, part, server.data());

@@ -144,6 +144,6 @@ def test_ctrl_c_ends_a_long_frame_and_the_session_goes_on():
     scene = np.ones((2048, 2048), np.uint8)
     with reticle.Client(backend="cuda") as client, client.open(scene.shape, np.uint8) as session:
         wheel = session.attach(reticle.Recipe(np.ones((4096, 4096)), 0, scene.shape))
-        with pytest.raises(KeyboardInterrupt), ctrl_c_while_in("_compute"):
+        with pytest.raises(KeyboardInterrupt), ctrl_c_while_in("_send"):
             session.process(scene, wheel.at_angles(np.full(65536, 10.0)))
         assert session.process(scene, wheel.at_angles(0)) == [scene.size]

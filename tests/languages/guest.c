@@ -80,14 +80,20 @@ static void ignores_floating_point_modes(void) {
   REQUIRE(isnan(radiances[0]));
 }
 
-static void refuses_a_forked_child(void) {
+static void forks_with_a_session_open(void) {
   reticle_session* session = open_session(RETICLE_ROW_MAJOR);
   const pid_t child = fork();
   if (child == 0) {
     reticle_session* another;
     FAILS(process(session), RETICLE_FAILED_PRECONDITION, "fork");
-    FAILS(reticle_session_create(client, 1, 1, RETICLE_UINT8, RETICLE_ROW_MAJOR, NULL, &another),
-          RETICLE_FAILED_PRECONDITION, "fork");
+    if (getenv("RETICLE_TARGET") == NULL) {
+      FAILS(reticle_session_create(client, 1, 1, RETICLE_UINT8, RETICLE_ROW_MAJOR, NULL, &another),
+            RETICLE_FAILED_PRECONDITION, "fork");
+    } else {
+      another = open_session(RETICLE_ROW_MAJOR);
+      OK(process(another));
+      reticle_session_destroy(another);
+    }
     reticle_session_destroy(session);
     reticle_client_destroy(client);
     _exit(0);
@@ -287,7 +293,7 @@ int main(int argc, char** argv) {
     void (*run)(void);
   } cases[] = {{"signals", leaves_signals_alone},
                {"floating point", ignores_floating_point_modes},
-               {"fork", refuses_a_forked_child},
+               {"fork", forks_with_a_session_open},
                {"callbacks", survives_failing_callbacks},
                {"wrong calls", loses_no_frame_to_a_wrong_call},
                {"changes", follows_a_changing_column_major_scene},

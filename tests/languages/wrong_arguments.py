@@ -68,7 +68,7 @@ BY_TYPE = {
     "reticle_take_rows": "take_rows",
 }
 BY_NAME = {
-    **dict.fromkeys(["count", "frames", "threads", "value"], "1"),
+    **dict.fromkeys(["count", "frames", "threads", "value", "insecure"], "1"),
     **dict.fromkeys(["index", "first", "offset", "device", "version"], "0"),
     **dict.fromkeys(["height", "width", "axes"], "2"),
     **dict.fromkeys(["pixels", "memory"], "pixels"),

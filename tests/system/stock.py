@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import itertools
 import queue
 import struct
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +24,13 @@ def generate(proto):
 
 pb, services = generate(ROOT / "proto/reticle/v1/reticle.proto")
 health_pb, health_services = generate(ROOT / "server/health/grpc/health/v1/health.proto")
+
+
+FEATURES = ["required-features", "stacks", "compact-sets", "heartbeats", "skip-missing"]
+FEATURES += ["subpixel-offsets", "layers"]
+LIMITS = {field.name: 1 << 24 for field in pb.Limits.DESCRIPTOR.fields} | {"side": 65536}
+NODE = {"limits": LIMITS, "features": FEATURES}
+"""What a make-believe node says of itself."""
 
 
 def connect(address):
@@ -98,20 +106,45 @@ def serving(service, options=()):
 
 
 @contextlib.contextmanager
-def impostor(answer):
-    """A node that takes any session and set, and gives each frame to `answer`."""
-    limits = {field.name: 1 << 20 for field in pb.Limits.DESCRIPTOR.fields} | {"side": 65536}
+def impostor(answer, features=FEATURES):
+    """It takes any session and set, as a new process each time, and gives frames to `answer`."""
+    instances = itertools.count(1)
 
     class Service(services.ReticleServiceServicer):
         def ProcessScene(self, requests, context):
             for request in requests:
                 if request.HasField("open"):
-                    reply = {"opened": {"numerics_version": 1, "node": {"limits": limits}}}
+                    node = NODE | {"features": features, "instance": next(instances)}
+                    reply = {"opened": {"numerics_version": 1, "node": node}}
                 elif request.HasField("attach"):
                     reply = {"attachment": {"state": "STATE_READY"}}
+                elif not request.frame.HasField("samples"):
+                    reply = {"answer": {}}
                 else:
                     reply = {"answer": answer(request.frame, context)}
                 yield pb.ProcessSceneResponse(**reply)
 
     with serving(Service()) as address:
         yield address
+
+
+class Forwarder(services.ReticleServiceServicer):
+    """It passes each call on to a node, with its token."""
+
+    def __init__(self, channel):
+        self._stub = services.ReticleServiceStub(channel)
+
+    def ProcessScene(self, requests, context):
+        with self._passing_on(context) as metadata:
+            yield from self._stub.ProcessScene(requests, metadata=metadata)
+
+    def GetServerInfo(self, request, context):
+        with self._passing_on(context) as metadata:
+            return self._stub.GetServerInfo(request, metadata=metadata)
+
+    @contextlib.contextmanager
+    def _passing_on(self, context):
+        try:
+            yield [item for item in context.invocation_metadata() if item.key == "authorization"]
+        except grpc.RpcError as error:
+            context.abort(error.code(), error.details())

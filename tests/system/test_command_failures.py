@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from programs import SANITIZED, fails, finish, radiances, reticle
-from support import BIN, SERVER_IS_RELEASED, target_of
+from support import BIN, target_of
 
 RUN = "run --scene scenes.npy --reticles masks.npy --backend cpu --threads 1 "
 # A sanitizer maps terabytes, and reports a failed allocation itself.
@@ -125,31 +125,23 @@ def test_running_out_of_memory_is_exit_1(words, cause):
     assert outputs_are_older()
 
 
-@needs_memory_cap
-def test_a_thread_that_grpc_cannot_start_is_not_blamed_on_the_node():
-    words = RUN + "--output out.csv --target unix:nobody --retry-for 0 --timeout 0.2"
-    assert "cannot start a thread" in finish(limited("-v 500000 -s 400000", words), 1)[1]
-
-
 @pytest.mark.parametrize("remote", [False, True])
 def test_a_set_that_cannot_fit_is_refused_unread(node, remote):
     sparse("masks.npy", (65536, 2048, 2048))  # 1 TiB.
     place = f"--target {node('--device-memory', '512MiB').address}" if remote else ""
     errors = finish(limited(SMALL_MEMORY, f"{RUN} --output out.csv {place}"), 2)[1]
-    assert re.search("masks.npy: the set needs at least .*--device-memory", errors)
+    assert re.search("masks.npy: the set and the scene need at least .*--device-memory", errors)
     assert not remote or re.search("can have is 512(.0)? MiB", errors)
 
 
-@pytest.mark.skipif(SERVER_IS_RELEASED, reason="a released node holds only float32")
 def test_a_set_of_bytes_is_refused_at_its_third_value(node):
     masks = sparse("masks.npy", (65536, 1024, 1024), np.uint8)  # 64 GiB, or 8 as bits.
     masks[2, 0, :2] = 1, 2
     masks.flush()
     words = f"{RUN} --output out.csv --target {node('--device-memory', '9GiB').address}"
-    assert re.search("needs at least 64(.0)? GiB", finish(limited(SMALL_MEMORY, words), 2)[1])
+    assert re.search("need at least 64(.0)? GiB", finish(limited(SMALL_MEMORY, words), 2)[1])
 
 
-@pytest.mark.skipif(SERVER_IS_RELEASED, reason="a released node holds only float32")
 def test_a_set_that_fits_one_node_as_bits_is_served(node):
     sparse("masks.npy", (40, 512, 512), bool)
     pool = target_of([node("--device-memory", "1MiB"), node("--device-memory", "2MiB")])
@@ -205,7 +197,6 @@ def test_a_long_attach_shows_its_progress(node):
         os.close(terminal)
 
 
-@pytest.mark.skipif(SERVER_IS_RELEASED, reason="a released node does not say")
 def test_info_gives_what_a_session_can_have(node):
     server = node("--device-memory", "512MiB", "--max-tenant-memory", "64MiB")
     assert re.search(r"a session +up to 64(.0)? MiB", reticle(f"info --target {server.address}"))

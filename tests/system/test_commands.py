@@ -11,7 +11,7 @@ import pytest
 
 from programs import FRAMES, fails, finish, load, radiances, reticle, start
 from stock import impostor
-from support import BIN, ROOT, SERVER_IS_RELEASED, SHARED, reference, whole_numbers
+from support import BIN, ROOT, SHARED, reference, whole_numbers
 
 RUN = "run --scene scenes.npy --reticles masks.npy "
 
@@ -69,9 +69,7 @@ def test_frames_that_share_their_samples_go_as_a_stack(node, rng, table):
             np.load("out.npy"), [reference(s, masks, *samples) for s in scenes]
         )
     assert server.metric(FRAMES) == 400
-    assert server.metric('reticle_stage_seconds_count{stage="device"}') == (
-        400 if SERVER_IS_RELEASED else 1
-    )
+    assert server.metric('reticle_stage_seconds_count{stage="device"}') == 1
 
 
 def test_a_run_in_place_outlasts_its_timeout_while_it_is_stopped(rng):
@@ -133,13 +131,6 @@ def blended(scene, masks, index, dx, dy):
         scene, masks, index, np.int64([x, x + 1] * 2), np.int64([y, y, y + 1, y + 1])
     )
     return around @ [(1 - s) * (1 - t), s * (1 - t), (1 - s) * t, s * t]
-
-
-@pytest.mark.skipif(not SERVER_IS_RELEASED, reason="today's node has every feature")
-def test_a_released_node_is_sent_no_layers(images, node):
-    Path("l.csv").write_text("image\nmasks.npy\n")
-    place = f"--target {node().address} --retry-for 0.2"
-    fails(f"{RUN} --layers l.csv --output out.npy {place}", 75, 'lacks the feature "layers"')
 
 
 def test_template_gives_the_same_bits_stored_exact_and_from_a_file(images, rng):
@@ -217,10 +208,7 @@ def test_info_describes_a_file(images):
     assert f"range {scenes.min()} to {scenes.max()}" in lines
 
 
-def test_info_gives_the_limits_of_layers_if_the_node_draws_them(node):
-    if SERVER_IS_RELEASED:
-        assert "layers" not in reticle(f"info --target {node().address}")
-        return
+def test_info_gives_the_limits_of_layers(node):
     server = node("--max-layers-per-frame", "7", "--max-layer-scale", "9")
     output = reticle(f"info --target {server.address}")
     assert "7 layers a frame, at scales from 1/9 to 9" in output
@@ -240,8 +228,6 @@ def test_info_gives_the_limits_of_layers_if_the_node_draws_them(node):
     ],
 )
 def test_bytes_of_a_frame_at_512(node, work, least, most):
-    if "layers" in work and SERVER_IS_RELEASED:
-        pytest.skip("a released node draws no layers")
     figures = load(f"--target {node().address} --size 512 --reticles 2 --frames 4 {work}")
     assert least <= figures["sent_bytes_per_frame"] < most
     assert (figures["frames"], figures["verified"], figures["mismatches"]) == (4, 5, 0)

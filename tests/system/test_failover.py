@@ -1,10 +1,8 @@
-"""The C++ client through every kind of trouble, and Python's through some. No bit may change."""
+"""The client through every kind of trouble. No bit may change."""
 
-import contextlib
 import json
 import os
 import shutil
-import socket
 import subprocess
 import threading
 from pathlib import Path
@@ -13,9 +11,10 @@ import grpc
 import numpy as np
 import pytest
 
-from libraries import LIMITS, in_both, serve
+from libraries import run, serve
 from programs import FRAMES, fails, finish, load, reticle, start
-from stock import pb, services
+from relay import relay
+from stock import NODE, pb, services
 from support import ROOT, target_of, wait_until
 
 STACK = "run --scene scenes.npy --reticles masks.npy --output - "
@@ -73,7 +72,7 @@ def test_sigstop(node, expected):
     flags = f"--target {target_of(nodes)} --timeout 2"
     output, errors = run_through(flags, lambda: busy(nodes).freeze())
     assert output == expected
-    assert "silent for" in errors or "ping timeout" in errors
+    assert "silent for" in errors
 
 
 def restart(server):
@@ -147,7 +146,7 @@ def test_blocking_clients_ride_out_kills(node):
     assert figures["verified"] >= figures["frames"] > 0
 
 
-def test_blocking_client_gets_its_buffer_back_from_a_frozen_node(node):
+def test_blocking_client_leaves_a_frozen_node(node):
     nodes = [node(), node()]
     work = "--size 1024 --type float64 --reticles 1 --samples 1 --frames 60 --verify 1000"
     work += " --think 0.03"
@@ -158,46 +157,15 @@ def test_blocking_client_gets_its_buffer_back_from_a_frozen_node(node):
     assert (figures["moves"], figures["verified"]) == (1, 61)
 
 
-@contextlib.contextmanager
-def proxy_that_goes_silent(address, after):
-    """Its first connection stops carrying, and stays open, after so many of the client's bytes."""
-    host, port = address.split(":")
-    sockets = [socket.create_server(("127.0.0.1", 0))]
-
-    def carry(source, sink, left):
-        with contextlib.suppress(OSError):
-            while left > 0 and (data := source.recv(min(left, 1 << 16))):
-                sink.sendall(data)
-                left -= len(data)
-
-    def serve():
-        with contextlib.suppress(OSError):
-            for limit in after, *[1 << 40] * 9:
-                near, far = sockets[0].accept()[0], socket.create_connection((host, port))
-                sockets.extend([near, far])
-                for arguments in (near, far, limit), (far, near, 1 << 40):
-                    threading.Thread(target=carry, args=arguments, daemon=True).start()
-
-    threading.Thread(target=serve, daemon=True).start()
-    try:
-        yield f"127.0.0.1:{sockets[0].getsockname()[1]}"
-    finally:
-        for each in sockets:
-            with contextlib.suppress(OSError):
-                each.shutdown(socket.SHUT_RDWR)
-            each.close()
-
-
 @pytest.mark.parametrize("per_frame", [1, 2], ids=["frames", "stack"])
 def test_proxy_goes_silent_in_mid_scene(node, rng, per_frame):
     words = f"{STACK} --per-frame {per_frame}"
     np.save("scenes.npy", rng.random((12, 1024, 1024), np.float32))
     np.save("masks.npy", rng.random((2, 1024, 1024), np.float32))
-    with proxy_that_goes_silent(node().address, after=(8 + 26) << 20) as address:
+    with relay(node().address, stops_after=(8 + 26) << 20) as address:
         output, errors = finish(start(f"{words} --target {address} --timeout 2"))
     assert output == reticle(words)
-    # The library, gRPC's pings and the kernel each time the silence, and any may be first.
-    assert any(cause in errors for cause in ("silent for", "ping timeout", "timed out"))
+    assert "silent for 2 s" in errors
 
 
 @pytest.mark.skipif(not shutil.which("haproxy"), reason="HAProxy is not installed")
@@ -225,7 +193,7 @@ class FaultyNode(services.ReticleServiceServicer):
     def ProcessScene(self, requests, context):
         for request in requests:
             if request.HasField("open"):
-                node = {"limits": LIMITS, "instance": self.instance}
+                node = NODE | {"instance": self.instance}
                 yield pb.ProcessSceneResponse(opened={"numerics_version": 1, "node": node})
             elif request.HasField("attach"):
                 yield pb.ProcessSceneResponse(attachment={"state": "STATE_READY"})
@@ -238,31 +206,32 @@ class FaultyNode(services.ReticleServiceServicer):
 ONES = np.ones((2, 4, 4), np.float32)
 
 
-@in_both
-def test_frame_that_three_processes_died_under_is_not_tried_again(run):
+def run_two_frames(address, flags):
+    return run(address, ONES, ONES, f"--per-frame 1 {flags}")
+
+
+def test_frame_that_three_processes_died_under_is_not_tried_again():
     def restart(node, context):
         node.instance += 1
         context.abort(grpc.StatusCode.UNAVAILABLE, "gone")
 
     with serve(faulty := FaultyNode(restart)) as address:
-        assert "3 nodes took this frame" in run(address, ONES[:1], ONES, retry_budget=60)[0]
+        assert "3 nodes took this frame" in run_two_frames(address, "--retry-for 60")[0]
     assert faulty.taken == [1, 1, 1]
 
 
-@in_both
-def test_breaks_on_a_live_node_lose_no_frame(run):
+def test_breaks_on_a_live_node_lose_no_frame():
     def hang_up(node, context):
         if len(node.taken) <= 4:
             context.abort(grpc.StatusCode.UNAVAILABLE, "reset")
 
     with serve(faulty := FaultyNode(hang_up)) as address:
-        assert run(address, ONES[:1], ONES, retry_budget=60)[0] == [1, 1]
+        assert run_two_frames(address, "--retry-for 60")[0] == [1, 1]
     assert faulty.taken == [1, 1, 1, 1, 1, 2]
 
 
-@in_both
 @pytest.mark.parametrize("renewal", ["old", "new"])
-def test_revoked_token_is_final_unless_its_file_was_renewed(run, renewal):
+def test_revoked_token_is_final_unless_its_file_was_renewed(renewal):
     def revoke(node, context):
         Path("token").write_text(renewal)
         if ("authorization", "Bearer old") in context.invocation_metadata():
@@ -270,40 +239,36 @@ def test_revoked_token_is_final_unless_its_file_was_renewed(run, renewal):
 
     Path("token").write_text("old")
     with serve(FaultyNode(revoke)) as address:
-        outcome, retried = run(address, ONES[:1], ONES, token_file="token")
+        outcome, retried = run_two_frames(address, "--retry-for 0 --token-file token")
     assert outcome == [1, 1] if renewal == "new" else "revoked" in outcome
     assert retried == (renewal == "new")
 
 
-@in_both
-def test_set_waits_for_the_only_large_node_to_restart(run, node):
+def test_set_waits_for_the_only_large_node_to_restart(node):
     small, large = node("--device-memory", "64KiB"), node(address="unix:large")
     masks, target = np.arange(8000, dtype=np.float32).repeat(16), target_of([small, large])
     masks = masks.reshape(-1, 4, 4)
     large.kill()
-    message = run(target, masks, ONES[:1], retry_budget=0.1)[0]
+    message = run(target, masks, ONES[:1], "--retry-for 0.1")[0]
     assert "--device-memory" in message
     assert "the last failure: unix:large" in message
     (restarter := threading.Timer(0.5, large.start)).start()
     try:
-        assert run(target, masks, ONES[:1], retry_budget=60)[0] == masks.sum((1, 2)).tolist()
+        assert run(target, masks, ONES[:1], "--retry-for 60")[0] == masks.sum((1, 2)).tolist()
     finally:
         restarter.join()
 
 
 def test_long_thought_keeps_its_session_and_pings_earn_no_rebuke(node):
     server = node("--keepalive", "2")
-    work = "--size 8 --frames 1 --think 11 --keepalive 2"
-    with pytest.MonkeyPatch.context() as patch:
-        # How often an older gRPC answers pings while its caller is away; scaled down with them.
-        patch.setenv("GRPC_CLIENT_CHANNEL_BACKUP_POLL_INTERVAL_MS", "300")
-        assert load(f"--target {server.address} {work}")["moves"] == 0
+    work = "--size 8 --frames 1 --think 11 --keepalive 1"
+    assert load(f"--target {server.address} {work}")["moves"] == 0
     assert "too_many_pings" not in server.log()
 
 
 def test_keepalive_frees_the_session_of_a_silent_client(node, expected):
     server = node("--keepalive", "1")
-    with proxy_that_goes_silent(server.address, after=1 << 20) as address:
+    with relay(server.address, stops_after=1 << 20) as address:
         client = start(f"{RUN} --target {address} --timeout 100")
         try:
             wait_until(lambda: "session 1 ended" in server.log())
@@ -311,3 +276,15 @@ def test_keepalive_frees_the_session_of_a_silent_client(node, expected):
             client.kill()
             client.communicate()
         server.await_empty()
+
+
+def test_layers_keep_their_bits_when_a_node_is_killed(node):
+    nodes = [node() for _ in range(2)]
+    work = "--update layers --size 24 --scan conical --subpixel --pipeline 4 --duration 4"
+    process = start(f"load --json --warm-up 0 --verify 1000000 {work} --target {target_of(nodes)}")
+    (first,) = wait_until(lambda: [n for n in nodes if n.metrics().get(FRAMES, 0) > 20])
+    assert first.metric("reticle_layers_total") >= 17 * 20
+    first.kill()
+    figures = json.loads(finish(process)[0])
+    assert (figures["errors"], figures["mismatches"], figures["moves"]) == (0, 0, 1)
+    assert figures["verified"] >= figures["frames"] > 0

@@ -1,4 +1,4 @@
-"""Both libraries tell a busy node from a frozen one, and keep to the parts that it asks for."""
+"""The client tells a busy node from a frozen one, and keeps to the parts that it asks for."""
 
 import time
 
@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import reticle
-from libraries import LIMITS, in_both, serve
+from libraries import run, serve
 from programs import finish, start
-from stock import pb, services
+from stock import NODE, pb, services
 from support import wait_until
 
 
@@ -23,7 +23,6 @@ class SlowNode(services.ReticleServiceServicer):
         self.sizes = {}
 
     def ProcessScene(self, requests, context):
-        node = {"limits": LIMITS, "features": ["heartbeats", "stacks"]}
         for request in requests:
             kind = request.WhichOneof("kind")
             if kind == "open":
@@ -34,7 +33,7 @@ class SlowNode(services.ReticleServiceServicer):
                     time.sleep(0.05)
             self.sizes.setdefault(kind, []).append(len(request.pixels))
             if kind == "open":
-                opened = {"numerics_version": 1, "node": node, "part_bytes": self.PART_BYTES}
+                opened = {"numerics_version": 1, "node": NODE, "part_bytes": self.PART_BYTES}
                 yield pb.ProcessSceneResponse(opened=opened)
             elif kind == "attach":
                 offer = request.attach.reticles
@@ -47,18 +46,16 @@ class SlowNode(services.ReticleServiceServicer):
                 yield pb.ProcessSceneResponse(answer={"id": request.stack.id, "rows": rows})
 
 
-@in_both
-def test_heartbeats_stretch_a_wait_for_a_reply_and_a_blocked_write(run, rng):
+def test_heartbeats_stretch_a_wait_for_a_reply_and_a_blocked_write(rng):
     masks, scenes = rng.random((2, 16, 256, 256), np.float32)
     slow = SlowNode({"open": 1.2, "attach": 0.1, "chunk": 2.2, "stack": 0.1})
     with serve(slow) as address:
-        assert run(address, masks, scenes, timeout=2) == ([1] * 256, False)
+        assert run(address, masks, scenes, "--timeout 2 --retry-for 0") == ([1] * 256, False)
     assert slow.heartbeat_millis == 500
     assert max(slow.sizes["chunk"]) == max(slow.sizes["stack"]) == slow.PART_BYTES
 
 
 def test_frozen_node_gets_no_more_time_for_a_huge_frame(node):
-    """Without heartbeats, each of these frames would be allowed more than two minutes."""
     server = node("--threads", "1")
     work = "--size 512 --type uint8 --reticles 4 --samples 60000 --update static --duration 1000"
     in_cpp = start(f"load --target {server.address} --timeout 2 --retry-for 0 {work}")

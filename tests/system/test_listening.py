@@ -79,7 +79,6 @@ def test_a_path_may_hold_what_a_uri_may_not(node):
     assert "cpu" in reticle("info --target unix:x%20y%23")
     too_long = "unix:" + "s" * 108
     fails(f"{QUIET} --listen {too_long}", 2, "at most 107 bytes", "reticled")
-    fails(f"info --target {too_long}", 2, "at most 107 bytes")
 
 
 # Only a socket that takes both families, as [::] needs, can be bound to the last of these.

@@ -1,7 +1,7 @@
 """Credentials that change under a running node. Each change takes a second or two to be seen."""
 
 import contextlib
-import re
+import os
 import socket
 import ssl
 import time
@@ -10,7 +10,6 @@ from pathlib import Path
 
 import grpc
 import numpy as np
-import pytest
 import trustme
 from grpc import StatusCode
 
@@ -187,11 +186,11 @@ def test_a_token_file_seen_half_written_ends_no_session(node):
     with connect(server.address) as channel:
         stream = Stream(channel, token="bo-0123456789abcdef")
         stream.open(1, 1)
-        write(".", {"tokens": whole.splitlines()[0]})
-        line = wait_until(lambda: re.search(r"(\S+)Z info the tokens have been", server.log()))
-        write(".", {"tokens": whole})
-        if time.time() - datetime.fromisoformat(line[1] + "+00:00").timestamp() > 0.5:
-            stream.vanish()
-            pytest.skip("this machine was too slow to mend the file before its second reading")
+        # Through a pipe, exactly one of the node's readings is of half the file.
+        os.mkfifo("next")
+        Path("next").replace("tokens")
+        with Path("tokens").open("wb") as pipe:
+            write(".", {"tokens": whole})
+            pipe.write(whole.splitlines()[0])
         wait_until(lambda: server.log().count("reloaded") == 2)
         assert stream.end()[1] == StatusCode.OK

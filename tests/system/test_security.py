@@ -61,6 +61,15 @@ def test_wrong_missing_and_expired_credentials(server):
     assert server.metric("reticle_sessions_opened_total") == 0
 
 
+def test_a_token_leaves_the_host_in_clear_only_with_the_flag(server, node):
+    # This address is not loopback, though a connection to it stays on this host.
+    outside = node("--token-file", "tokens").address.replace("127.0.0.1", "0.0.0.0")
+    for words in "info", "load --size 8 --frames 1":
+        words += f" --target {outside} --token-file ada"
+        fails(words, 2, "--insecure")
+        reticle(f"{words} --insecure")
+
+
 def test_tenants_see_nothing_of_each_other(server):
     holder = start(f"load {server.to} --token-file ada --size 8 --think 100 --duration 1000")
     try:

@@ -4,7 +4,7 @@
 
 #include "core/set_hasher.h"
 #include "proto/codec.h"
-#include "proto/framing.h"
+#include "server/rpc/framing.h"
 #include "tests/support/images.h"
 #include "tests/support/status_matchers.h"
 #include "tests/wire/fuzz_targets.h"
@@ -83,27 +83,23 @@ TEST(Framing, EncodesWhatTheStockSerializerWould) {
     const auto pixels = std::make_shared<std::string>(size, 'p');
     if (size > 0) pixels->back() = 'q';
     Message request = Parse("frame { id: 9 samples { range { count: 40 } } }");
-    const ByteRope rope({BytesOf(*pixels).first(size / 2), BytesOf(*pixels).subspan(size / 2)},
-                        pixels);
-    const ByteRope encoded = ToRope(EncodeRequest(request, rope));
-    std::string bytes(encoded.size(), '\0');
-    RopeReader(encoded).CopyTo(reinterpret_cast<std::byte*>(bytes.data()), encoded.size());
+    std::string head;
+    EncodeUpToPixels(request, std::ssize(*pixels), head);
     request.set_pixels(*pixels);
-    EXPECT_EQ(bytes, request.SerializeAsString());
+    EXPECT_EQ(head + *pixels, request.SerializeAsString());
   }
 }
 
-TEST(Framing, PixelsAreNotCopiedEitherWay) {
+TEST(Framing, PixelsStayWhereTheyArrived) {
   const auto pixels = std::make_shared<std::string>(1 << 16, 'p');
-  {
-    Message request = Parse("frame { id: 1 }");
-    const ByteRope decoded = Must(DecodeRequest(
-        ToRope(EncodeRequest(request, ByteRope({BytesOf(*pixels)}, pixels))), request));
-    ASSERT_EQ(decoded.pieces().size(), 1);
-    EXPECT_EQ(decoded.pieces()[0].data(), BytesOf(*pixels).data());
-    EXPECT_GT(pixels.use_count(), 1);
-  }
-  EXPECT_EQ(pixels.use_count(), 1);
+  Message request = Parse("frame { id: 1 }");
+  std::string head;
+  EncodeUpToPixels(request, std::ssize(*pixels), head);
+  const ByteRope decoded =
+      Must(DecodeRequest(ByteRope({BytesOf(head), BytesOf(*pixels)}, pixels), request));
+  ASSERT_EQ(decoded.pieces().size(), 1);
+  EXPECT_EQ(decoded.pieces()[0].data(), BytesOf(*pixels).data());
+  EXPECT_EQ(decoded.owner(), pixels);
 }
 
 TEST(Codec, RequestsComeBackAsTheyWere) {

@@ -6,8 +6,8 @@
 #include "cpu/cpu_backend.h"
 #include "engine/engine.h"
 #include "proto/codec.h"
-#include "proto/framing.h"
 #include "server/rpc/deliver.h"
+#include "server/rpc/framing.h"
 #include "tests/support/insist.h"
 
 namespace reticle::test {

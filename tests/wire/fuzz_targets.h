@@ -14,6 +14,11 @@ bool FuzzFraming(Bytes input);
 // must end once, and leave nothing held. Returns the number of frames that got radiances.
 int FuzzSession(Bytes input);
 
+// Plays the input at a client's link, as all that a server ever sends. If its first byte is even,
+// the rest is the body of a proper gRPC response; otherwise it is raw HTTP/2. The link opens a
+// session, attaches a set and sends frames, and must come to an end. Returns the number of answers.
+int FuzzReplies(Bytes input);
+
 }  // namespace reticle::test
 
 #endif  // RETICLE_TESTS_WIRE_FUZZ_TARGETS_H_

@@ -70,8 +70,6 @@ TEST_F(Settings, EscapesInAPathCountUnlessItsFolderExistsAsWritten) {
 }
 
 TEST(Address, RefusesPathsThatNoSocketCanHave) {
-  EXPECT_EQ(Must(RealPath(std::string(106, 'x') + "%20")).size(), 107U);
-  EXPECT_TRUE(Fails(RealPath(std::string(108, 'x')), kInvalid, "at most 107 bytes"));
   EXPECT_TRUE(Fails(RealPath("//"), kInvalid, "not the path of a socket"));
   EXPECT_TRUE(Fails(RealPath("a%00b"), kInvalid, "not the path of a socket"));
 }

@@ -22,7 +22,8 @@
 //
 // Threads. A handle may be used by many threads at once in calls that take it as const, and
 // otherwise by one at a time. A session that is already in a call, as it is during its callbacks,
-// refuses another, and must not be destroyed. A client or a session does not survive fork().
+// refuses another, and must not be destroyed. A forked child can use a client of a pool, but not a
+// session or an engine in place that it inherits.
 //
 // Floating point. Calls, and so callbacks, round to nearest, keep denormals and trap nothing. They
 // leave your thread's modes and flags as they were.
@@ -142,6 +143,10 @@ int reticle_client_options_set_ca(reticle_client_options* options, const char* p
 // The client's own PEM files, for mutual TLS. The defaults are RETICLE_CERT and RETICLE_KEY.
 int reticle_client_options_set_certificate(reticle_client_options* options,
                                            const char* certificate_path, const char* key_path);
+
+// With 1, a token may travel without TLS beyond this host, which is otherwise refused. So it may if
+// RETICLE_INSECURE is 1.
+int reticle_client_options_set_insecure(reticle_client_options* options, int32_t insecure);
 
 // How long a node may be silent while a reply is due. A busy node is not silent. The default is 10.
 int reticle_client_options_set_timeout(reticle_client_options* options, double seconds);

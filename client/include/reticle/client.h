@@ -17,6 +17,16 @@ namespace client {
 class Pool;
 }  // namespace client
 
+// The value of ClientOptions::ca that stands for the public authorities.
+inline constexpr char kSystemAuthorities[] = "system";
+
+// The address of an engine in this process: see embedded.h.
+inline constexpr char kEmbeddedAddress[] = "this process";
+
+// `awaited` is a node's address, or the lookup of a name, and `silence` is how long that has shown
+// no sign of life. In a pause between attempts, they are empty and zero.
+using OnWait = std::function<void(const std::string& awaited, std::chrono::nanoseconds silence)>;
+
 // A string left empty is taken from the environment variable beside it.
 struct ClientOptions {
   // Addresses with commas between: HOST[:PORT], [IPV6]:PORT or unix:PATH. A name may have many.
@@ -31,27 +41,34 @@ struct ClientOptions {
   std::string certificate = {};  // RETICLE_CERT
   std::string key = {};          // RETICLE_KEY
 
-  // How long a node may be silent while a reply is due; half of it until the session is open. A
-  // busy node sends heartbeats, so this does not bound a frame's time. One that lacks the feature
-  // "heartbeats" gets 10 ns more for each multiplication.
+  // How long no bytes may move, either way, while a reply is due; half of it until the session is
+  // open. A busy node sends heartbeats, so this does not bound a frame's time.
   std::chrono::milliseconds timeout = std::chrono::seconds(10);
   // How long to keep trying nodes. Every answer renews it, and so, up to three times for one
   // answer, does a node that was at work for long before it failed. Zero still tries each node
   // once.
   std::chrono::milliseconds retry_budget = std::chrono::seconds(30);
-  // How often to ping a silent node. Servers allow 10 s or more unless they are set to less.
+  // How often to ping a node between calls. Servers allow 10 s or more unless they are set to less.
   std::chrono::milliseconds keepalive = std::chrono::seconds(30);
 
   // Told of each failure that the library is about to work around, on the calling thread. It may
   // throw to end the call, as Session describes.
   std::function<void(const std::string& address, const absl::Status& cause)> on_retry = {};
 
+  // Lets a token travel without TLS beyond this host, which is otherwise INVALID_ARGUMENT.
+  bool insecure = false;  // RETICLE_INSECURE=1
+
+  // Called about 20 times a second while a call waits, and at once after a signal, on the calling
+  // thread. It may throw to end the call, which is how to heed Ctrl-C.
+  OnWait on_wait = {};
+
   // A copy with the environment filled in.
   ClientOptions WithEnvironment() const;
 };
 
 // A pool of servers. It holds no connection: each session has its own. Cheap to copy, and its
-// sessions may outlive it.
+// sessions may outlive it. A forked child may use it; a session that the child inherits leaves the
+// parent's connection alone, and moves to one of its own.
 class Client {
  public:
   // Bad options are reported by the calls below.
@@ -60,7 +77,7 @@ class Client {
 
   absl::StatusOr<Session> Open(const SessionOptions& options) const;
 
-  // Asks every address once, with no retry.
+  // Asks every address at once, with no retry.
   struct Report {
     std::string address;
     absl::StatusOr<ServerInfo> info;

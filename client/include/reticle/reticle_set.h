@@ -14,6 +14,10 @@
 
 namespace reticle {
 
+namespace client {
+struct SetSource;
+}  // namespace client
+
 // What is known of a set that is still being made.
 struct SetSize {
   Shape shape;
@@ -22,8 +26,8 @@ struct SetSize {
   int64_t least_bytes = 0;
 };
 
-// Asked before each reticle is loaded while a set is made. Its error ends the making. FitsPool, in
-// set_check.h, is one.
+// Asked before each reticle, or block of them, is loaded while a set is made. Its error ends the
+// making. FitsPool, in set_check.h, is one.
 using SetCheck = std::function<absl::Status(const SetSize& size)>;
 
 // Reticles of one shape, with finite float32 pixels. Immutable, and cheap to copy. A session keeps
@@ -53,8 +57,8 @@ class ReticleSet {
                                                    double full_scale = 1,
                                                    const SetCheck& check = {});
 
-  Shape shape() const { return shape_; }
-  int32_t count() const { return count_; }
+  Shape shape() const;
+  int32_t count() const;
   const Digest& digest() const { return digest_; }
 
   // `index` is below count(), and `pixels` is as large as a reticle.
@@ -62,27 +66,17 @@ class ReticleSet {
 
   // The set as it travels, which reticle.proto describes: its table of values, which is empty for
   // float32 pixels, and one reticle's encoded_bytes(), into memory aligned for a float.
-  const std::vector<float>& values() const { return values_; }
+  const std::vector<float>& values() const;
   int64_t encoded_bytes() const;
-  absl::Status Encode(int32_t index, std::span<std::byte> bytes) const {
-    return encoder_(index, bytes);
-  }
+  absl::Status Encode(int32_t index, std::span<std::byte> bytes) const;
+
+  // These two are for the library itself.
+  ReticleSet(client::SetSource source, const Digest& digest);
+  const client::SetSource& source() const { return *source_; }
 
  private:
-  using Encoder = std::function<absl::Status(int32_t index, std::span<std::byte> bytes)>;
-
-  ReticleSet() = default;
-  static absl::StatusOr<int32_t> CountReticles(Shape shape, size_t pixels);
-  // Checks and hashes the pixels.
-  static absl::StatusOr<ReticleSet> FromEncoder(Shape shape, int32_t count,
-                                                std::vector<float> values, Encoder encoder,
-                                                const SetCheck& check);
-
-  Shape shape_;
-  int32_t count_ = 0;
+  std::shared_ptr<const client::SetSource> source_;
   Digest digest_;
-  std::vector<float> values_;
-  Encoder encoder_;
 };
 
 // Gathers a set one reticle at a time, in any order. Each is copied, so one buffer can serve all.

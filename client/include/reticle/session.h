@@ -48,7 +48,7 @@ struct SessionStatus {
 // One simulation's scene and sets on a server. Made by Client::Open; see reticle.h for errors.
 // Destroying it frees them, and forgets any frames not yet collected.
 //
-// An exception from your own function (on_retry, a loader, a stack's reader or `take`), or
+// An exception from your own function (on_retry, on_wait, a loader, a stack's reader or `take`), or
 // std::bad_alloc, passes to the caller and leaves the session usable. Process, Submit, Compose and
 // ProcessStack then withdraw their frames, and have let go of your pixels; Collect leaves its frame
 // to be collected; and Attach and Release leave the sets as they were.
@@ -70,12 +70,16 @@ class Session {
   absl::StatusOr<std::vector<double>> Process(const Scene& scene, const Samples& samples);
 
   // The same in two halves, for a caller whose next scene does not wait on this answer. Submit
-  // waits only while the node has as many frames as it takes at once. If it fails, there is nothing
+  // waits only until the node has room for the frame. If it fails, there is nothing
   // to collect. Collect waits for the oldest frame not yet collected. In place there is no wire to
   // hide, and Submit itself does the computing.
   absl::Status Submit(const Scene& scene, const Samples& samples);
   absl::StatusOr<std::vector<double>> Collect();
   int64_t uncollected() const;
+  // Whether the oldest frame not yet collected has its answer. It does not wait.
+  bool CanCollect();
+  // Forgets the newest frames not yet collected, up to so many. The next scene is searched whole.
+  void Withdraw(int64_t frames);
 
   // Many frames under the same samples, many times as fast as one by one. It returns a row of
   // radiances for each frame, with the bits that Process would give. The session's scene, and any
@@ -88,6 +92,7 @@ class Session {
   // those of float32, unless the session is float64. For ChangedOnlyIn, it counts as a call.
   absl::StatusOr<std::vector<double>> Compose(const Scene& scene);
 
+  const SessionOptions& options() const;
   const SessionStatus& status() const;
 
  private:

@@ -15,10 +15,9 @@ namespace reticle {
 // It gives OUT_OF_RANGE for a set that is past the node's limits, or is larger than the memory of
 // every node in the pool. A node that does not answer may be large enough, so then the set passes.
 //
-// The pool is surveyed, on another thread, only for a large set that the session's own node is not
-// known to have room for. If that node is known to lack it, the check waits a quarter of a second
-// at most for the answers; otherwise not at all. It is for one thread at a time, and may outlive
-// both arguments.
+// The pool is surveyed, on another thread, only for a large set that the session's own node has no
+// room for. The check then waits a quarter of a second at most for the answers, and that thread may
+// call the client's on_wait. It is for one thread at a time, and may outlive both arguments.
 SetCheck FitsPool(const Client& client, const Session& session);
 
 }  // namespace reticle

@@ -10,7 +10,7 @@
 #include <variant>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "reticle/pixel_type.h"
 
 namespace reticle {
@@ -40,7 +40,17 @@ class Stack {
     Read read;
   };
 
-  using Source = std::variant<std::span<const std::byte>, Strides, Reader>;
+  // Frames that lie one after another, and room for a row of radiances for each. Both must last
+  // until the block's last row has been taken.
+  struct Block {
+    std::span<const std::byte> pixels;
+    std::span<double> radiances;
+  };
+  // Gives the next block, or an empty one at the end, and so serves a stack of unknown length. It
+  // is called on the caller's thread, while earlier blocks may be in flight.
+  using NextBlock = std::function<absl::StatusOr<Block>()>;
+
+  using Source = std::variant<std::span<const std::byte>, Strides, Reader, NextBlock>;
 
   // From a vector, an array or a span that holds one frame after another.
   template <std::ranges::contiguous_range Pixels>

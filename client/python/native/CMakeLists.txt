@@ -1,13 +1,18 @@
 reticle_find(Python python3-dev python 3.10 COMPONENTS Interpreter Development.SABIModule)
 
-Python_add_library(_engine MODULE USE_SABI 3.10 WITH_SOABI
-                   describe.cc module.cc parse.cc python.cc)
-target_compile_definitions(_engine PRIVATE PY_SSIZE_T_CLEAN)
-target_include_directories(_engine PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(_engine PRIVATE reticle::backends reticle::engine)
-# With the C++ runtime inside, the wheel runs on hosts whose own is older than the compiler's.
-target_link_options(_engine PRIVATE -static-libstdc++
+Python_add_library(_native MODULE USE_SABI 3.10 WITH_SOABI
+                   call.cc clients.cc describe.cc frames.cc module.cc python.cc sessions.cc sets.cc)
+target_compile_definitions(_native PRIVATE PY_SSIZE_T_CLEAN)
+target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(_native PRIVATE reticle::embedded)
+target_link_options(_native PRIVATE LINKER:--strip-all
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-# `pip install .` goes on using the libraries that it was built with. `make wheel` copies them in.
-set_target_properties(_engine PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS _engine LIBRARY DESTINATION reticle)
+# With the system's libraries it goes on using them, unless `make wheel` copies them in.
+set_target_properties(_native PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+reticle_private_libraries(_native _libraries)
+
+install(TARGETS _native LIBRARY DESTINATION reticle)
+get_target_property(private _native RETICLE_PRIVATE)
+if(private)
+  install(DIRECTORY ${private} DESTINATION reticle FILES_MATCHING PATTERN libreticle-*)
+endif()

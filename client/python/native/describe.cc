@@ -16,10 +16,6 @@ PyObject* TupleOf(const std::vector<T>& values, const Convert& convert) {
   return tuple.release();
 }
 
-PyObject* Text(const std::string& text) {
-  return PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace");
-}
-
 PyObject* DescribeLimits(const Limits& limits) {
   return Py_BuildValue("LLiiiiiiiiLii", Long{limits.scene_pixels}, Long{limits.reticle_pixels},
                        limits.side, limits.reticles_per_set, limits.sets_per_session,
@@ -44,9 +40,7 @@ PyObject* DescribeSession(const SessionInfo& session) {
                        "age_seconds", session.age.count());
 }
 
-}  // namespace
-
-PyObject* Describe(const NodeInfo& node) {
+PyObject* DescribeNode(const NodeInfo& node) {
   return Py_BuildValue("{sN sN sN sN sN sN sN sL}",                             //
                        "name", Text(node.name),                                 //
                        "version", Text(node.version),                           //
@@ -58,9 +52,9 @@ PyObject* Describe(const NodeInfo& node) {
                        "session_device_bytes", Long{node.session_device_bytes});
 }
 
-PyObject* Describe(const ServerInfo& info) {
-  return Py_BuildValue("{sN sN si sN sN sN sN}",     //
-                       "node", Describe(info.node),  //
+PyObject* DescribeServer(const ServerInfo& info) {
+  return Py_BuildValue("{sN sN si sN sN sN sN}",         //
+                       "node", DescribeNode(info.node),  //
                        "numerics_versions",
                        TupleOf(info.numerics_versions, PyLong_FromUnsignedLong),  //
                        "session_count", info.session_count,                       //
@@ -68,6 +62,35 @@ PyObject* Describe(const ServerInfo& info) {
                        "host_memory", DescribeMemory(info.host_memory),           //
                        "tenant", Text(info.tenant),                               //
                        "sessions", TupleOf(info.sessions, DescribeSession));
+}
+
+// It may be the path of a socket, which need not be UTF-8.
+PyObject* DescribeAddress(const std::string& address) {
+  return PyUnicode_DecodeFSDefaultAndSize(address.data(), std::ssize(address));
+}
+
+}  // namespace
+
+PyObject* Describe(const SessionStatus& status) {
+  using Seconds = std::chrono::duration<double>;
+  const Timings& timings = status.timings;
+  return Py_BuildValue("{sN sN sI sL sL sL s(ddi)}",                 //
+                       "address", DescribeAddress(status.address),   //
+                       "node", DescribeNode(status.node),            //
+                       "numerics_version", status.numerics_version,  //
+                       "moves", Long{status.moves},                  //
+                       "frame_bytes", Long{status.frame_bytes},      //
+                       "upload_bytes", Long{status.upload_bytes},    //
+                       "timings", Seconds(timings.queue).count(), Seconds(timings.device).count(),
+                       timings.batch_frames);
+}
+
+PyObject* Describe(const std::vector<Client::Report>& reports) {
+  return TupleOf(reports, [](const Client::Report& report) {
+    return Py_BuildValue(
+        "NN", DescribeAddress(report.address),
+        report.info.ok() ? DescribeServer(*report.info) : Describe(report.info.status()));
+  });
 }
 
 }  // namespace reticle::python

@@ -12,52 +12,48 @@
 
 namespace reticle::python {
 
+// What a forked child can do with its copy of an object. It has the object's memory, but not its
+// threads or its device, and destroying one that needs those would wait for them for ever.
+enum class InAChild { kUsable, kLeftAlone };
+
 // A C++ object that a capsule owns for Python. Every call needs the GIL.
 template <typename T>
 class Handle {
  public:
   // A new capsule, or null with an exception raised.
-  static PyObject* Wrap(std::shared_ptr<T> object) {
-    std::unique_ptr<Handle> handle(new Handle(std::move(object)));
+  static PyObject* Wrap(std::shared_ptr<T> object, InAChild in_a_child = InAChild::kUsable) {
+    std::unique_ptr<Handle> handle(new Handle(std::move(object), in_a_child));
     PyObject* capsule = PyCapsule_New(handle.get(), Name(), [](PyObject* dying) {
-      auto* owned = static_cast<Handle*>(PyCapsule_GetPointer(dying, Name()));
-      // A forked child has the object's memory, but not its threads or its device. Destroying it
-      // would wait for them for ever.
-      if (!owned->inherited()) delete owned;
+      if (const Handle* owned = Of(dying); !owned->is_parents()) delete owned;
     });
     if (capsule != nullptr) std::ignore = handle.release();
     return capsule;
   }
 
-  // The object, which lasts while the result does, even if it is closed meanwhile. Null, with an
-  // exception raised, if it is closed or belongs to another process.
-  static std::shared_ptr<T> Unwrap(PyObject* capsule) {
-    const auto* handle = static_cast<Handle*>(PyCapsule_GetPointer(capsule, Name()));
-    if (handle == nullptr) return nullptr;
-    if (handle->inherited()) {
-      Raise(absl::FailedPreconditionError(
-          "the session was opened before a fork, and only the parent can use it; open another"));
-      return nullptr;
+  // A converter for PyArg_ParseTuple, to a std::shared_ptr<T>.
+  static int Convert(PyObject* capsule, void* result) {
+    const Handle* handle = Of(capsule);
+    if (handle == nullptr) return 0;
+    if (handle->is_parents()) {
+      Raise(absl::FailedPreconditionError("it was made before a fork; only the parent can use it"));
+      return 0;
     }
-    if (handle->object_ == nullptr) Raise(absl::FailedPreconditionError("the session is closed"));
-    return handle->object_;
-  }
-
-  // False, with an exception raised, if it is not such a capsule.
-  static bool Close(PyObject* capsule) {
-    auto* handle = static_cast<Handle*>(PyCapsule_GetPointer(capsule, Name()));
-    if (handle != nullptr && !handle->inherited()) handle->object_.reset();
-    return handle != nullptr;
+    *static_cast<std::shared_ptr<T>*>(result) = handle->object_;
+    return 1;
   }
 
  private:
-  explicit Handle(std::shared_ptr<T> object) : object_(std::move(object)) {}
+  Handle(std::shared_ptr<T> object, InAChild in_a_child)
+      : object_(std::move(object)), owner_(in_a_child == InAChild::kUsable ? 0 : getpid()) {}
 
   static const char* Name() { return typeid(T).name(); }
-  bool inherited() const { return getpid() != process_; }
+  static const Handle* Of(PyObject* capsule) {
+    return static_cast<const Handle*>(PyCapsule_GetPointer(capsule, Name()));
+  }
+  bool is_parents() const { return owner_ != 0 && getpid() != owner_; }
 
-  std::shared_ptr<T> object_;
-  const pid_t process_ = getpid();
+  const std::shared_ptr<T> object_;
+  const pid_t owner_;
 };
 
 }  // namespace reticle::python

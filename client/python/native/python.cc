@@ -1,13 +1,10 @@
 #include "client/python/native/python.h"
 
+#include <algorithm>
 #include <string>
 
 namespace reticle::python {
 namespace {
-
-// Taking the GIL can wait 5 ms for another thread, so it is not done much more often than a person
-// would notice.
-constexpr std::chrono::milliseconds kTimeBetweenSignalChecks{50};
 
 // What an array's `__array_struct__` holds, as NumPy's array interface defines it. The buffer
 // protocol would be the usual way, but the stable ABI has that only from Python 3.11.
@@ -25,17 +22,29 @@ constexpr int kCContiguous = 0x1;
 
 }  // namespace
 
+PyObject* Text(absl::string_view text) {
+  return PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace");
+}
+
+PyObject* Describe(const absl::Status& status) {
+  return Py_BuildValue("sN", absl::StatusCodeToString(status.code()).c_str(),
+                       Text(status.message()));
+}
+
 PyObject* Raise(const absl::Status& status) {
   if (PyErr_Occurred() != nullptr) return nullptr;
-  const Reference module(PyImport_ImportModule("reticle._status"));
+  static PyObject* module = nullptr;
+  if (module == nullptr) module = PyImport_ImportModule("reticle._status");
   if (module == nullptr) return nullptr;
-  const std::string message(status.message());
-  const Reference error(PyObject_CallMethod(
-      module.get(), "engine_error", "sN", absl::StatusCodeToString(status.code()).c_str(),
-      PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace")));
-  if (error != nullptr)
+  const Reference error(PyObject_CallMethod(module, "call_error", "(N)", Describe(status)));
+  if (error != nullptr) {
     PyErr_SetObject(reinterpret_cast<PyObject*>(Py_TYPE(error.get())), error.get());
+  }
   return nullptr;
+}
+
+PyObject* NoneOrRaise(const absl::Status& status) {
+  return status.ok() ? Py_NewRef(Py_None) : Raise(status);
 }
 
 bool ArrayBytes(PyObject* array, std::span<std::byte>& bytes) {
@@ -54,14 +63,19 @@ bool ArrayBytes(PyObject* array, std::span<std::byte>& bytes) {
   return true;
 }
 
-absl::Status SignalChecker::operator()() {
-  const auto now = std::chrono::steady_clock::now();
-  if (now < next_) return absl::OkStatus();
-  next_ = now + kTimeBetweenSignalChecks;
-  const PyGILState_STATE gil = PyGILState_Ensure();
-  const bool raised = PyErr_CheckSignals() != 0;
-  PyGILState_Release(gil);
-  return raised ? absl::CancelledError("interrupted") : absl::OkStatus();
+PyObject* NewArray(std::span<const double> values) {
+  static PyObject* empty = nullptr;
+  if (empty == nullptr) {
+    const Reference numpy(PyImport_ImportModule("numpy"));
+    if (numpy == nullptr) return nullptr;
+    empty = PyObject_GetAttrString(numpy.get(), "empty");
+    if (empty == nullptr) return nullptr;
+  }
+  Reference array(PyObject_CallFunction(empty, "n", std::ssize(values)));
+  std::span<double> place;
+  if (array == nullptr || !ArrayOf(array.get(), place)) return nullptr;
+  std::ranges::copy(values, place.begin());
+  return array.release();
 }
 
 }  // namespace reticle::python

@@ -5,15 +5,13 @@
 
 #include <Python.h>
 
-#include <chrono>
 #include <cstddef>
-#include <exception>
 #include <memory>
-#include <new>
 #include <span>
 #include <vector>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
 
 namespace reticle::python {
 
@@ -23,8 +21,17 @@ struct DropReference {
 // None may be alive while the GIL is released: Python can end the thread there, at its exit.
 using Reference = std::unique_ptr<PyObject, DropReference>;
 
+// A new str. Bytes that are not UTF-8 are shown as escapes.
+PyObject* Text(absl::string_view text);
+
+// The status as a new tuple: its code's name and its message.
+PyObject* Describe(const absl::Status& status);
+
 // Raises the package's exception for `status`, unless one is already raised. Returns null.
 PyObject* Raise(const absl::Status& status);
+
+// None if the status is OK, and otherwise as Raise.
+PyObject* NoneOrRaise(const absl::Status& status);
 
 // The memory of a C-contiguous NumPy array, which stays valid for as long as the array does.
 bool ArrayBytes(PyObject* array, std::span<std::byte>& bytes);
@@ -38,42 +45,17 @@ bool ArrayOf(PyObject* array, std::span<T>& values) {
   return true;
 }
 
-// Copies an array of Element. None is an empty one.
-template <typename T, typename Element = T>
+// Copies an array of T. None is an empty one.
+template <typename T>
 bool CopyArray(PyObject* array, std::vector<T>& values) {
-  std::span<Element> view;
+  std::span<T> view;
   if (array != Py_None && !ArrayOf(array, view)) return false;
   values.assign(view.begin(), view.end());
   return true;
 }
 
-// Runs `work`, which returns a Status or a StatusOr, with the GIL released. What it throws, which
-// can only be for want of memory or threads, becomes RESOURCE_EXHAUSTED.
-template <typename Work>
-auto WithoutGil(const Work& work) {
-  const auto guarded = [&]() -> decltype(work()) {
-    try {
-      return work();
-    } catch (const std::exception& error) {
-      return absl::ResourceExhaustedError(error.what());
-    }
-  };
-  // No destructor takes the GIL back: ending the thread from inside one would abort the process.
-  PyThreadState* thread = PyEval_SaveThread();
-  auto result = guarded();
-  PyEval_RestoreThread(thread);
-  return result;
-}
-
-// Called without the GIL, it runs Python's signal handlers now and then. If one raises, as that
-// for Ctrl-C does, it returns CANCELLED and leaves the exception raised.
-class SignalChecker {
- public:
-  absl::Status operator()();
-
- private:
-  std::chrono::steady_clock::time_point next_;
-};
+// A new NumPy array of float64.
+PyObject* NewArray(std::span<const double> values);
 
 }  // namespace reticle::python
 

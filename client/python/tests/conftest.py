@@ -6,14 +6,13 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 import reticle  # noqa: E402
-from older_node import OlderNode  # noqa: E402
 from support import BIN, Server  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
 def environment(monkeypatch):
     """No test may reach the pool of whoever runs it."""
-    for name in "TARGET", "TOKEN", "TOKEN_FILE", "CA", "CERT", "KEY":
+    for name in "TARGET", "TOKEN", "TOKEN_FILE", "CA", "CERT", "KEY", "INSECURE":
         monkeypatch.delenv(f"RETICLE_{name}", raising=False)
     monkeypatch.setenv("PATH", str(BIN), prepend=os.pathsep)
 
@@ -39,7 +38,6 @@ def remote_client(server):
 
 @pytest.fixture(params=["remote", "no target"])
 def client(request):
-    """With no target it uses the engine if the package has one, and a private server if not."""
     if request.param == "remote":
         yield request.getfixturevalue("remote_client")
     else:
@@ -57,11 +55,8 @@ def kept_clients():
 
 @pytest.fixture(params=["remote", "no target"])
 def shared_client(request, server, kept_clients):
-    """The same, but one private server serves a whole file of short tests."""
-    return kept_client(request.param, server, kept_clients)
-
-
-def kept_client(kind, server, kept_clients):
+    """The same, but one client serves a whole file of short tests."""
+    kind = request.param
     if kind not in kept_clients:
         target = server.address if kind == "remote" else None
         kept_clients[kind] = reticle.Client(target, threads=2)
@@ -79,26 +74,3 @@ def start_server(tmp_path):
     yield start
     for server in servers:
         server.kill()
-
-
-@pytest.fixture
-def start_older_node(server):
-    nodes = []
-
-    def start(behind=server, **options):
-        nodes.append(OlderNode(behind, **options))
-        return nodes[-1]
-
-    yield start
-    for node in nodes:
-        node.kill()
-
-
-@pytest.fixture(params=["remote", "no target", "older node"])
-def any_client(request, server, kept_clients, start_older_node):
-    """As `shared_client`, and also one that has to use the library's fallbacks."""
-    if request.param == "older node":
-        with reticle.Client(start_older_node().address) as client:
-            yield client
-    else:
-        yield kept_client(request.param, server, kept_clients)

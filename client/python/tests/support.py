@@ -17,10 +17,8 @@ ROOT = Path(__file__).resolve().parents[3]
 PACKAGE = ROOT / "client/python"
 BIN = Path(os.getenv("RETICLE_BIN_DIR", ROOT / "build/bin"))
 SHARED = Path(os.getenv("RETICLE_SHARED_DIR", ROOT.parent / "shared"))
-WHEEL = os.getenv("RETICLE_WHEEL")
-"""The platform wheel, if that is what is being tested. See scripts/test-python."""
-SERVER_IS_RELEASED = "RETICLE_SERVER_IS_RELEASED" in os.environ
-"""BIN/reticled is the released one, which lists no feature. See scripts/check-released."""
+WHEEL = next(ROOT.glob("build/dist/*.whl"), Path())
+"""The one that is being tested. See scripts/test-python."""
 
 
 def wait_until(condition, seconds=20):

@@ -5,7 +5,7 @@ import pytest
 
 import reticle
 from reticle import Layer
-from support import SERVER_IS_RELEASED, assert_same_bits, peak_memory
+from support import assert_same_bits, peak_memory
 
 CPU, CUDA, PINNED, ROCM = 1, 2, 3, 10
 
@@ -93,9 +93,8 @@ def uses(client, session, wrap):
         lambda: client.apply(frames, wrap(masks)),
         lambda: client.apply(frames, masks, dx=wrap(pair)),
     ]
-    if not SERVER_IS_RELEASED:
-        calls.append(lambda: session.process(None, wheel, layers=Layer(wheel, wrap(pair))))
-        calls.append(lambda: session.process(None, wheel, layers=Layer(wheel, gain=wrap(pair))))
+    calls.append(lambda: session.process(None, wheel, layers=Layer(wheel, wrap(pair))))
+    calls.append(lambda: session.process(None, wheel, layers=Layer(wheel, gain=wrap(pair))))
     return calls
 
 

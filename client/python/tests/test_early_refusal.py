@@ -1,16 +1,12 @@
 """What is past a limit is refused before it is read, and only if no node could take it."""
 
-from dataclasses import replace
-
 import numpy as np
 import numpy.ma  # Now, and not while memory is being measured.
 import pytest
 
 import reticle
-from reticle import InvalidArgumentError, LimitError, _wire
+from reticle import InvalidArgumentError, LimitError
 from support import (
-    SERVER_IS_RELEASED,
-    WHEEL,
     Server,
     assert_same_bits,
     peak_memory,
@@ -21,8 +17,6 @@ from support import (
 LITTLE = 4 << 20
 SIDES = (512, 512)
 MANY = 30_000_000
-
-needs_compact_sets = pytest.mark.skipif(SERVER_IS_RELEASED, reason="it takes only float32")
 
 
 class Watched:
@@ -113,7 +107,7 @@ def test_nor_is_a_template(client, make, flag):
 def test_a_file_larger_than_the_node(small, tmp_path):
     masks = np.memmap(tmp_path / "sparse", np.float32, "w+", shape=(65536, *SIDES))
     (tmp_path / "sparse").unlink()
-    refusal = r"at least 64\.0 GiB .* at most 8\.0 MiB .*--device-memory"
+    refusal = r"at least 64\.0 GiB .* can have is 8\.0 MiB .*--device-memory"
     with small.open(SIDES) as session:
         for call in session.attach, lambda masks: small.apply(ones(*SIDES), masks):
             with peak_memory(LITTLE), pytest.raises(LimitError, match=refusal):
@@ -137,7 +131,6 @@ def test_the_scene_and_the_number_of_sets_count(small):
     assert masks.read == 0
 
 
-@needs_compact_sets
 def test_a_compact_set_is_refused_only_once_it_is_known_not_to_fit(small):
     masks = np.zeros((64, *SIDES), np.uint8)  # 2 MiB as bits, and 16 as bytes.
     masks[:, 255, 255] = 7
@@ -153,18 +146,6 @@ def test_a_compact_set_is_refused_only_once_it_is_known_not_to_fit(small):
         assert file.read == 0
 
 
-def test_an_older_node_needs_float32_and_tells_only_its_budget(small, monkeypatch):
-    parse = _wire.parse_node
-    monkeypatch.setattr(
-        _wire, "parse_node", lambda node: replace(parse(node), features=(), session_device_bytes=0)
-    )
-    assert small.apply([[2]], ones(5, *SIDES, dtype=bool), edge="zero").tolist() == [2] * 5
-    with pytest.raises(LimitError, match=r"at least 9\.0 MiB .* at most 8\.0 MiB"):
-        small.apply([[1]], masks := Watched(ones(9, *SIDES, dtype=bool)))
-    assert masks.read == 0
-
-
-@needs_compact_sets
 def test_a_large_loader_is_read_when_attached_until_it_proves_too_wide(small, monkeypatch):
     monkeypatch.setattr("reticle._sets._MOST_PIXELS_READ_AT_ONCE", 0)
     calls = []
@@ -183,7 +164,6 @@ def test_a_large_loader_is_read_when_attached_until_it_proves_too_wide(small, mo
     assert reticle.ReticleSet(SIDES, 5, load).digest == fitting.digest == expected
 
 
-@pytest.mark.skipif(SERVER_IS_RELEASED, reason="it does not say what a tenant may have")
 def test_a_tenants_share_counts(start_server):
     masks = Watched(ones(9, *SIDES))
     with (
@@ -205,7 +185,7 @@ def test_a_pool_refuses_only_what_no_node_could_take(small_server, start_server)
 
         session = client.open((1, 1), edge="zero")
         large.start()
-        with pytest.raises(LimitError, match=r"at most 32\.0 MiB"):
+        with pytest.raises(LimitError, match=r"can have is 32\.0 MiB"):
             session.attach(masks := Watched(ones(40, *SIDES)))
         assert masks.read == 0
         assert session.process([[2]], session.attach(ones(9, *SIDES)).spin()).tolist() == [2] * 9
@@ -220,13 +200,6 @@ def test_an_address_that_cannot_be_resolved_may_be_a_large_node(small_server, tm
     ):
         client.apply([[1]], masks := Watched(ones(9, *SIDES)))
     assert masks.read >= 9
-
-
-def test_a_set_that_fits_its_node_asks_no_other(small, monkeypatch):
-    asked, ask = [], small._pool._ask
-    monkeypatch.setattr(small._pool, "_ask", lambda endpoint: asked.append(1) or ask(endpoint))
-    small.apply([[1]], ones(6, *SIDES), edge="zero")
-    assert len(asked) == SERVER_IS_RELEASED  # It tells its memory only when asked.
 
 
 @pytest.mark.parametrize("count", [MANY, 16_000_000])
@@ -291,7 +264,7 @@ def test_what_has_the_wrong_shape_is_not_converted(client, call, message):
 
 @pytest.mark.parametrize("dtype", [np.float64, np.uint8])
 def test_apply_converts_large_masks_a_block_at_a_time(client, rng, monkeypatch, dtype):
-    monkeypatch.setattr("reticle._sets._BLOCK_BYTES", 256 << 10)
+    monkeypatch.setattr("reticle._set_pixels._BLOCK_PIXELS", 64 << 10)
     scene, two = whole_numbers(rng, (256, 256)), whole_numbers(rng, (2, 1, 256, 256), dtype)
     copies = 80 if dtype is np.uint8 else 20  # 10 MiB, as they travel.
     masks = np.ma.masked_array(np.broadcast_to(two, (2, copies, 256, 256)))
@@ -311,14 +284,12 @@ def test_a_copy_of_a_broadcast_array_is_small_and_still_a_copy(rng):
         reticle.ReticleSet.from_array(np.broadcast_to(rows, (6, *SIDES)))
 
 
-@pytest.mark.skipif(not WHEEL, reason="the pure package has no engine")
-def test_masks_that_the_cpu_reads_where_they_lie_need_no_room(monkeypatch):
-    from reticle import _direct
+def test_masks_that_the_cpu_reads_where_they_lie_need_no_room():
+    def note_memory(done, total):
+        used.append(client.survey()["this process"].device_memory.used_bytes)
 
-    describe = _direct._node
-    monkeypatch.setattr(_direct, "_node", lambda node: describe(node | {"session_device_bytes": 9}))
+    masks, used = np.ones((5, *SIDES), np.float32), []
     with reticle.Client(backend="cpu") as client:
-        masks = np.ones((5, *SIDES), np.float32)
-        assert client.apply([[2]], masks, edge="zero").tolist() == [2] * 5
-        with pytest.raises(LimitError, match="at most 9 B"):
-            client.apply([[2]], masks[::-1], edge="zero")
+        for given in masks, masks[::-1]:
+            assert client.apply([[2]], given, edge="zero", progress=note_memory).tolist() == [2] * 5
+    assert used[0] < masks.nbytes / 100 < masks.nbytes <= used[1]

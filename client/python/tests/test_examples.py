@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support import ROOT, SERVER_IS_RELEASED
+from support import ROOT
 
 
 def output_of(*arguments):
@@ -38,7 +38,6 @@ def test_each_virtual_image_shows_its_own_part_of_the_specimen():
     ]
 
 
-@pytest.mark.skipif(SERVER_IS_RELEASED, reason="it draws no layers")
 def test_the_cloud_dims_the_stars_most_when_it_is_over_them():
     lines = output_of(ROOT / "examples/cloud.py").splitlines()
     means = [float(line.split()[4]) for line in lines]

@@ -182,7 +182,7 @@ def test_a_node_dies_in_mid_upload(start_server):
 
 
 def test_an_idle_session_keeps_its_stream(start_server):
-    """gRPC pings at most once a second, so this is several rounds, and several timeouts."""
+    """This is several rounds, and several timeouts."""
     server = start_server("--keepalive", 1)
     with reticle.Client(server.address, keepalive=1, timeout=1, retry_budget=1) as client:
         session = client.open((1, 1))

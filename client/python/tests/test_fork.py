@@ -5,8 +5,6 @@ import sys
 
 import pytest
 
-from support import WHEEL
-
 PRELUDE = """
 import gc, multiprocessing, os, signal, sys, reticle
 signal.alarm(60)
@@ -97,36 +95,70 @@ print(where() == before)
     assert run(program, *target) == ["5.0", "[0.0, 5.0, 10.0, 15.0]"] * 2 + ["True"]
 
 
-def test_a_fork_with_grpc_in_use_is_refused_where_grpc_would_not_survive(server):
+def test_a_child_uses_the_pool_while_the_parent_has_frames_in_flight(server):
     program = """
-import grpc, logging
-from reticle._grpc_threads import check_grpc_is_usable
-logging.basicConfig(stream=sys.stdout, format="%(levelname)s: %(message)s")
-session = client.open((1, 1))
+import numpy as np, threading
+sessions = [client.open((300, 300)) for _ in range(3)]
+stop, totals = threading.Event(), set()
 
-def use():
-    print(*{refusal(call) for call in (lambda: client.open((1, 1)), client.survey)})
+def keep_busy(session):
+    wheel = session.attach(np.ones((300, 300)))
+    while not stop.is_set():
+        totals.update(session.process(np.full((300, 300), k), wheel)[0] / k for k in (1, 2))
 
-grpc.__version__ = "1.80.1"
-in_child(use)
-grpc.__version__ = "1.82.0"
-in_child(lambda: [check_grpc_is_usable() for _ in range(3)])
-os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "false"
-in_child(use)
-print(session.process([[3]], session.attach([[2]])), session.status.moves)
+threads = [threading.Thread(target=keep_busy, args=[session]) for session in sessions[1:]]
+for thread in threads:
+    thread.start()
+for _ in range(5):
+    in_child(lambda: print(client.apply([[2]], [[3]]), len(client.survey())))
+stop.set()
+for thread in threads:
+    thread.join()
+print(*totals, sessions[0].process(None, sessions[0].attach([[1]])))
+print(sum(session.status.moves for session in sessions))
 """
-    lines = run(program, server.address)
-    assert lines[1::2] == ["status 0"] * 3
-    assert [line.partition(":")[0] for line in lines[:-1:2]] == [
-        "StateError",
-        "WARNING",
-        "StateError",
-    ]
-    assert all('get_context("spawn")' in line for line in lines[:-1:2])
-    assert lines[-1] == "[6.] 0"
+    assert run(program, server.address) == ["6.0 1", "status 0"] * 5 + ["90000.0 [0.]", "0"]
 
 
-@pytest.mark.skipif(not WHEEL, reason="a reticled of the child's own is not forked")
+def test_a_child_keeps_its_idle_session_and_not_the_parents(start_server):
+    """The node drops a client that does not answer its pings."""
+    program = """
+import time
+session = client.open((1, 1), label="parent")
+if os.fork():
+    os._exit(0)  # With no goodbye, so only the closing of its socket tells the node.
+signal.alarm(30)
+own = client.open((1, 1), label="child")
+wheel = own.attach([[2]])
+while len(labels := [s.label for s in client.survey()[sys.argv[1]].sessions]) > 1:
+    time.sleep(0.01)
+time.sleep(4)
+print(labels, own.process([[3]], wheel), own.status.moves)
+"""
+    assert run(program, start_server("--keepalive", 1.5).address) == ["['child'] [6.] 0"]
+
+
+def test_a_child_can_attach_a_set_that_another_thread_was_hashing(target):
+    program = """
+import numpy as np, threading
+inside, done = threading.Event(), threading.Event()
+
+def load(index):
+    if threading.current_thread().name == "hasher":
+        inside.set()
+        done.wait()
+    return np.full((1, 1), 2, np.uint8)
+
+shared = reticle.ReticleSet((1, 1), 1, load)
+hasher = threading.Thread(target=lambda: shared.digest, name="hasher")
+hasher.start()
+inside.wait()
+in_child(lambda: print(client.apply([[3]], shared), client.apply([[3]], [[1]]), len(shared.digest)))
+done.set()
+"""
+    assert run(program, *target) == ["[6.] 3.0 32", "status 0"]
+
+
 def test_a_child_that_cannot_have_cuda_is_told_to_use_spawn():
     program = """
 def use():

@@ -13,9 +13,7 @@ import numpy as np
 import pytest
 
 import reticle
-from support import WHEEL, assert_same_bits, ctrl_c_while_in, reference, wait_until, whole_numbers
-
-pytestmark = pytest.mark.skipif(not WHEEL, reason="the pure package has no engine")
+from support import assert_same_bits, ctrl_c_while_in, reference, wait_until, whole_numbers
 
 # Hours of work for one call, so a test that gets past it has ended it.
 ENDLESS = """
@@ -64,13 +62,17 @@ print("subprocess.Popen" in events)
     assert run(program) == ["2880000.0", "False", "False", "False"]
 
 
-@pytest.mark.parametrize("engine_first", [True, False])
-def test_it_works_beside_grpcio_in_either_order(server, engine_first):
-    targets = [None, server.address][:: 1 if engine_first else -1]
-    assert (
-        run(f"{SMALL}\nprint(*(total(reticle.Client(t)) for t in {targets * 2}))")
-        == ["2880000.0"] * 4
-    )
+@pytest.mark.parametrize("modules", ["reticle, grpc", "grpc, reticle"])
+def test_it_works_beside_grpcio_and_protobuf_in_either_order(server, modules):
+    program = f"""
+import google.protobuf.empty_pb2 as empty, {modules}
+{SMALL}
+channel = grpc.insecure_channel("{server.address}", [("grpc.enable_http_proxy", 0)])
+check = channel.unary_unary("/grpc.health.v1.Health/Check")
+for target in None, "{server.address}":
+    print(total(reticle.Client(target)), check(empty.Empty().SerializeToString()).hex())
+"""
+    assert run(program) == ["2880000.0", "0801"] * 2
 
 
 def test_the_scene_is_read_where_it_lies(rng):
@@ -91,7 +93,7 @@ def test_the_scene_is_read_where_it_lies(rng):
 def test_ctrl_c_ends_a_long_frame_and_the_session_goes_on(endless):
     session, wheel, scene, samples = endless
     for method in session.process, session.submit:
-        with pytest.raises(KeyboardInterrupt), ctrl_c_while_in("_compute"):
+        with pytest.raises(KeyboardInterrupt), ctrl_c_while_in("_send"):
             method(scene, samples)
     assert session.uncollected == 0
     assert session.process(scene, wheel.at_angles(0), changed=[]) == [scene.size]

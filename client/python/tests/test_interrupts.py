@@ -1,36 +1,20 @@
 """Ctrl-C, wherever it lands, leaves the session right and usable."""
 
-import gc
 import itertools
+import socket
 import sys
-import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import reticle
-import reticle._remote_pool  # Now, so that no test below sees grpcio being imported.
-from support import assert_same_bits, ctrl_c_while_in, reference, wait_until, whole_numbers
+from support import assert_same_bits, ctrl_c_while_in, reference, whole_numbers
 
 # The modules with state that an interrupt could tear.
 STATEFUL = {
     str(Path(reticle.__file__).with_name(f"_{name}.py"))
-    for name in (
-        "attachments",
-        "blame",
-        "direct",
-        "edits",
-        "failover",
-        "journal",
-        "link",
-        "outage",
-        "pipeline",
-        "remote",
-        "scene_copy",
-        "session",
-        "stream",
-    )
+    for name in ("attachments", "outage", "pipeline", "session")
 }
 
 
@@ -77,7 +61,7 @@ def test_an_interrupt_at_every_line(client, rng, method):
         assert session.uncollected in {"process": [1], "submit": [1, 2], "collect": [1, 0]}[method]
         for scene in (first, second)[: session.uncollected]:
             assert_same_bits(session.collect(), reference(scene, masks, [0, 1]))
-    assert line > (8 if session.status.address == "this process" else 40)
+    assert line > 3
 
 
 def test_an_interrupt_at_every_line_of_a_map_leaves_no_frame_behind(client, rng):
@@ -97,27 +81,29 @@ def test_an_interrupt_at_every_line_of_a_map_leaves_no_frame_behind(client, rng)
     assert line > 40
 
 
-def test_grpc_never_runs_on_the_thread_that_gets_the_interrupts(start_server):
-    """Nor its destructors, which the cycle collector would run on any thread."""
-    server = start_server()
-    packages, older_threads = set(), set(threading.enumerate())
-    gc.collect()
-    gc.disable()
-    sys.setprofile(lambda frame, *_: packages.add(frame.f_globals.get("__package__")))
-    try:
-        with reticle.Client(server.address) as client, client.open((1, 1)):
-            with client.open((1, 1)) as session:
-                session.process([[1]], session.attach([[1]]).spin())
-            client.survey()
-            server.kill()  # With one session still open, so that calls also end in errors.
-            client.survey()
-        wait_until(lambda: older_threads.issuperset(threading.enumerate()))
-        gc.collect()
-    finally:
-        sys.setprofile(None)
-        gc.enable()
-    assert "reticle" in packages
-    assert "grpc" not in packages
+@pytest.mark.parametrize("waits_for", ["a silent node", "the next attempt", "a survey"])
+def test_a_real_signal_ends_any_wait(waits_for):
+    with socket.socket() as node:
+        node.bind(("127.0.0.1", 0))
+        if waits_for != "the next attempt":
+            node.listen()
+        address = f"127.0.0.1:{node.getsockname()[1]}"
+        client = reticle.Client(address, timeout=1000, retry_budget=1000)
+        name, arguments = ("survey", ()) if waits_for == "a survey" else ("open", [(1, 1)])
+        with pytest.raises(KeyboardInterrupt), ctrl_c_while_in(name):
+            getattr(client, name)(*arguments)
+
+
+def test_a_real_signal_ends_a_write_that_is_stuck(start_server):
+    server, scene = start_server(), np.ones((2048, 2048))
+    with reticle.Client(server.address, timeout=1000) as client:
+        session = client.open(scene.shape)
+        wheel = session.attach(scene.astype(bool))
+        server.freeze()
+        with pytest.raises(KeyboardInterrupt), ctrl_c_while_in("process", after=0.5):
+            session.process(scene, wheel)
+        server.thaw()
+        assert session.process(scene * 2, wheel, changed=[]) == [2 * scene.size]
 
 
 def test_a_real_signal_ends_a_wait_and_the_frame_can_still_be_collected(start_server):
@@ -127,7 +113,7 @@ def test_a_real_signal_ends_a_wait_and_the_frame_can_still_be_collected(start_se
         samples = session.attach([[2]]).spin()
         server.freeze()
         session.submit([[3]], samples)
-        with pytest.raises(KeyboardInterrupt), ctrl_c_while_in("next_answer"):
+        with pytest.raises(KeyboardInterrupt), ctrl_c_while_in("process"):
             session.process([[4]], samples)
         server.thaw()
         assert session.uncollected == 1

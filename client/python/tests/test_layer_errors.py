@@ -5,9 +5,7 @@ import pytest
 
 import reticle
 from reticle import ArgumentTypeError, InvalidArgumentError, Layer, LimitError
-from support import SERVER_IS_RELEASED, peak_memory
-
-pytestmark = pytest.mark.skipif(SERVER_IS_RELEASED, reason="it draws no layers")
+from support import peak_memory
 
 PAST = "is past the limit of 1/64 to 64 (reticled --max-layer-scale)"
 # Each follows three good layers.

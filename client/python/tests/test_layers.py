@@ -6,10 +6,7 @@ import pytest
 import reticle
 from drawing import draw
 from reticle import Layer
-from reticle._layers import list_layers
-from support import SERVER_IS_RELEASED, assert_same_bits, whole_numbers
-
-pytestmark = pytest.mark.skipif(SERVER_IS_RELEASED, reason="it draws no layers")
+from support import assert_same_bits, whole_numbers
 
 SHAPE = 37, 46
 
@@ -168,22 +165,12 @@ def test_a_dark_scene_and_compose_each_count_as_the_previous_call(session):
     assert session.process(None, everything) == session.process(None, everything) == [0]
 
 
-def test_a_dark_scene_is_searched_only_once(remote_client, monkeypatch):
+def test_a_dark_scene_and_lists_of_defaults_take_no_bytes(remote_client):
     with remote_client.open(SHAPE) as session:
-        wheel = session.attach(np.ones(SHAPE))
-        assert session.process(None, wheel.spin()) == [0]
-        monkeypatch.delattr("reticle._scene_copy.SceneCopy._compare")
-        assert session.process(None, wheel.spin(), layers=Layer(wheel)) == [37 * 46]
-        assert session.status.frame_bytes < 50
-
-
-def test_lists_of_defaults_stay_empty_on_the_wire(remote_client):
-    with remote_client.open(SHAPE) as session:
-        picture = session.attach([[1]])
-        layers = [Layer(picture, [0, 0], dx=[0, 0.5], scale=np.ones(2)), Layer(picture, mode="add")]
-        message = list_layers(layers, [picture], session.status.node.limits).message
-    listed = {field.name: list(values) for field, values in message.ListFields()}
-    assert listed == {"set_ids": [picture.id] * 3, "dx": [0, 0.5, 0]}
+        dot = session.attach([[1]])
+        layers = Layer(dot, [0] * 100, dx=np.zeros(100), scale=np.ones(100))
+        assert session.process(None, dot, layers=layers) == [100]
+        assert session.status.frame_bytes < 100 + 50  # A byte names each layer's set.
 
 
 @pytest.mark.parametrize(("missing", "expected"), [("nan", [np.nan] * 3), ("skip", [2, 0, 0])])

@@ -10,7 +10,6 @@ import pytest
 import reticle
 from reticle import InvalidArgumentError, Layer
 from support import (
-    SERVER_IS_RELEASED,
     assert_same_bits,
     ctrl_c_while_in,
     peak_memory,
@@ -62,7 +61,6 @@ def test_it_has_the_bits_of_process_with_samples_for_all_or_for_each(shared_clie
         assert list(session.map([], wheel)) == []
 
 
-@pytest.mark.skipif(SERVER_IS_RELEASED, reason="it draws no layers")
 def test_layers_for_all_for_each_or_changed_by_the_scenes(session, wheel):
     spot = Layer(wheel, gain=100)
     for layers in spot, [spot], [[spot]] * 2, iter([spot, [spot]]):
@@ -151,7 +149,7 @@ def test_ctrl_c_withdraws_frames_that_would_take_hours(start_server):
         session = client.open(scene.shape, scene.dtype)
         wheel = session.attach(reticle.Recipe(np.ones((1024, 1024)), 0, scene.shape))
         loop = session.map([scene] * 9, wheel.at_angles(np.full(65536, 10.0)))
-        with pytest.raises(KeyboardInterrupt), ctrl_c_while_in("next_answer"):
+        with pytest.raises(KeyboardInterrupt), ctrl_c_while_in("pipeline", after=0.5):
             next(loop)
         assert session.process(scene * 2, wheel.at_angles(0)) == [2 * scene.size]
 

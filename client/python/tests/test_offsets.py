@@ -28,11 +28,11 @@ def blended_reference(scene, masks, indices, dx, dy):
     ]
 
 
-def test_the_blend_to_the_bit(any_client, rng):
+def test_the_blend_to_the_bit(shared_client, rng):
     scene, masks = whole_numbers(rng, (40, 50)), whole_numbers(rng, (3, 17, 20))
     indices, (dx, dy) = rng.integers(3, size=40), rng.uniform(-40, 40, (2, 40))
     dx[::3], dy[::4] = dx[::3].round(), dy[::4].round()
-    with any_client.open(scene.shape, scene.dtype, edge="zero") as session:
+    with shared_client.open(scene.shape, scene.dtype, edge="zero") as session:
         wheel = session.attach(masks)
         for samples, terms in [
             (wheel.conical(indices, dx, dy), (indices, dx, dy)),
@@ -48,9 +48,9 @@ def test_the_blend_to_the_bit(any_client, rng):
             assert_same_bits(session.process(scene, samples), expected)
 
 
-def test_samples_at_angles(any_client, rng):
+def test_samples_at_angles(shared_client, rng):
     scene, degrees, (dx, dy) = rng.random((30, 30)), [12.5, -77, 12.5], rng.uniform(-4, 4, (2, 3))
-    with any_client.open(scene.shape) as session:
+    with shared_client.open(scene.shape) as session:
         wheel = session.attach(reticle.Recipe(rng.random((20, 20)), 0))
         expected = [
             blend(lambda x, y, at=at: session.process(scene, wheel.at_angles(at, x, y))[0], *offset)
@@ -59,47 +59,48 @@ def test_samples_at_angles(any_client, rng):
         assert_same_bits(session.process(scene, wheel.at_angles(degrees, dx, dy)), expected)
 
 
-def test_stacks_and_apply(any_client, rng):
+def test_stacks_and_apply(shared_client, rng):
     frames, masks = whole_numbers(rng, (2, 3, 12, 14), np.uint8), whole_numbers(rng, (2, 2, 6, 5))
     dx, flat = np.array([[0.25], [-1.7]]), masks.reshape(4, 6, 5)
     expected = [
         blended_reference(frame, flat, range(4), dx.repeat(2), 0.6)
         for frame in frames.reshape(6, 12, 14)
     ]
-    rows = any_client.apply(frames, masks, dx=dx, dy=0.6)
+    rows = shared_client.apply(frames, masks, dx=dx, dy=0.6)
     assert_same_bits(rows, np.reshape(expected, (2, 3, 2, 2)))
-    with any_client.open((12, 14), np.uint8) as session:
+    with shared_client.open((12, 14), np.uint8) as session:
         rows = session.process_stack(frames, session.attach(flat).spin(dx=dx.repeat(2), dy=0.6))
     assert_same_bits(rows, np.reshape(expected, (2, 3, 4)))
 
 
-def test_offsets_are_rounded_with_ties_to_even(any_client):
+def test_offsets_are_rounded_with_ties_to_even(shared_client):
     step = 2.0**-32
-    with any_client.open((1, 3)) as session:
+    with shared_client.open((1, 3)) as session:
         samples = session.attach([[1]]).spin(0, 5, dx=np.array([0.4, 0.5, 0.6, 1.5, 2.5]) * step)
         assert session.process([[0, 0, 2**32]], samples).tolist() == [0, 0, 1, 2, 2]
 
 
 def test_an_axis_that_rounds_to_int32_travels_as_one(remote_client):
-    with remote_client.open((1, 1)) as session:
-        wheel = session.attach(np.ones((2, 1, 1)))
-        message = wheel.spin(dx=[3.0000000000000004, -(2.0**31)], dy=[1, 2**31]).message
-        assert (message.dx, message.subpixel_dx) == ([3, -(2**31)], [])
-        assert (message.dy, message.subpixel_dy) == ([], [1, 2**31])
-        assert wheel.spin(dx=1e-12, dy=-0.0).message == wheel.spin().message
+    with remote_client.open((1, 1), edge="zero") as session:
+        wheel, sent = session.attach([[1]]), [0]
+        for dx in 3, 3.0000000000000004, 2**31:
+            session.process(None, wheel.spin(0, 100, dx))
+            sent.append(session.status.frame_bytes)
+    whole, rounded, wide = np.diff(sent)
+    assert whole == rounded < 300 < 800 < wide
 
 
-def test_any_finite_offset_will_do_with_a_dark_edge(any_client):
-    with any_client.open((2, 2), edge="zero") as session:
+def test_any_finite_offset_will_do_with_a_dark_edge(shared_client):
+    with shared_client.open((2, 2), edge="zero") as session:
         wheel, scene = session.attach(np.ones((2, 2))), np.ones((2, 2))
         far = [1e308, -1e308, 2.0**31, 1e9 + 0.5, 5e-324, 1.5]
         assert session.process(scene, wheel.spin(0, 6, far)).tolist() == [0, 0, 0, 0, 4, 1]
         assert session.process(scene, wheel.spin(dy=2**40)).tolist() == [0]
 
 
-def test_a_neighbour_with_no_weight_is_not_read(any_client):
+def test_a_neighbour_with_no_weight_is_not_read(shared_client):
     scene = np.array([[-np.nan, np.inf, np.nan], [1, 3, np.nan], [-5e-324, -5e-324, -np.inf]])
-    with any_client.open(scene.shape) as session:
+    with shared_client.open(scene.shape) as session:
         samples = session.attach([[1]]).spin(
             0, 6, [-0.5, 0, 0, -1, -0.5, 0.5], [0, 1e-11, 0.5, 0.5, -1, -1]
         )
@@ -129,8 +130,8 @@ BAD_SAMPLES = [
 ]
 
 
-def test_a_bad_sample_is_named_and_its_frames_edits_count(any_client):
-    with any_client.open((7, 8)) as session:
+def test_a_bad_sample_is_named_and_its_frames_edits_count(shared_client):
+    with shared_client.open((7, 8)) as session:
         wheel = session.attach(reticle.Recipe(np.ones((4, 5)), 2))
         corners = wheel.conical([0] * 3, [2 + 1e-11, -1, 0.5], [1, -2 - 1e-11, 0.5])
         for level, (make, message) in enumerate(BAD_SAMPLES):

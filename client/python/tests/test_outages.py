@@ -1,18 +1,19 @@
 """The logger "reticle" says when no node answers, and when one does again."""
 
 import logging
+import os
 import socket
 import subprocess
 import sys
-import threading
 
 import numpy as np
 import pytest
 
 import reticle
 from reticle._outage import OutageLog, OutageWatch
-from scripted import World
-from support import SERVER_IS_RELEASED, ctrl_c_while_in
+from support import ctrl_c_while_in
+
+DOWN = "UNAVAILABLE", "down"
 
 
 class StopError(Exception):
@@ -55,20 +56,41 @@ def test_a_refused_connection_is_seen_with_no_logging_set_up():
     assert "UnavailableError" in after
 
 
-@pytest.mark.parametrize("cause", ["cannot resolve pool.invalid", "still being looked up"])
-def test_a_name_that_fails_or_hangs(server, monkeypatch, at_first_warning, cause):
-    warned, real = threading.Event(), socket.getaddrinfo
+# It stands in for the C library's lookup, until a file of that name exists.
+LOOKUP = r"""
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <netdb.h>
+#include <string.h>
+#include <unistd.h>
+int getaddrinfo(const char* host, const char* port, const struct addrinfo* hints,
+                struct addrinfo** found) {
+  __typeof__(getaddrinfo)* real = dlsym(RTLD_NEXT, "getaddrinfo");
+  if (!strcmp(host, "fails.invalid") && access(host, F_OK)) return EAI_NONAME;
+  while (!strcmp(host, "hangs.invalid") && access(host, F_OK)) usleep(1000);
+  return real("127.0.0.1", port, hints, found);
+}
+"""
 
-    def look_up(host, *arguments, **options):
-        if not warned.wait(0 if "cannot" in cause else 60):
-            raise socket.gaierror(socket.EAI_NONAME, "no such name")
-        return real("127.0.0.1", *arguments, **options)
 
-    monkeypatch.setattr(socket, "getaddrinfo", look_up)
-    records = at_first_warning(warned.set)
-    with reticle.Client(server.address.replace("127.0.0.1", "pool.invalid")) as client:
-        client.open((1, 1))
-    assert_warned_and_recovered(records, cause)
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("fails.invalid", "cannot resolve fails.invalid"), ("hangs.invalid", "lookup of hangs")],
+)
+def test_a_name_that_fails_or_hangs(server, tmp_path, name, cause):
+    build = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", "lookup.so", "-ldl"]
+    subprocess.run(build, input=LOOKUP, text=True, cwd=tmp_path, check=True)
+    program = f"""
+import logging, reticle
+logging.getLogger("reticle").addFilter(lambda record: open("{name}", "w").close() or True)
+reticle.Client("{server.address.replace("127.0.0.1", name)}").open((1, 1))
+"""
+    environment = os.environ | {"LD_PRELOAD": str(tmp_path / "lookup.so")}
+    options = {"cwd": tmp_path, "env": environment, "stderr": subprocess.PIPE, "text": True}
+    result = subprocess.run([sys.executable, "-c", program], check=True, **options)
+    warning, recovery = result.stderr.splitlines()
+    assert cause in warning
+    assert "has an answer from 127.0.0.1" in recovery
 
 
 def test_a_socket_that_accepts_and_stays_silent(at_first_warning):
@@ -80,10 +102,9 @@ def test_a_socket_that_accepts_and_stays_silent(at_first_warning):
         client = reticle.Client(f"127.0.0.1:{silent.getsockname()[1]}", timeout=1000)
         with pytest.raises(StopError):
             client.open((1, 1))
-    assert "silent for 1.25 s" in records[0].getMessage()
+    assert "silent for " in records[0].getMessage()
 
 
-@pytest.mark.skipif(SERVER_IS_RELEASED, reason="it sends no heartbeats")
 def test_a_frozen_node_is_reported_and_a_busy_one_is_not(start_server, at_first_warning):
     server = start_server()
     records = at_first_warning(server.thaw)
@@ -92,20 +113,19 @@ def test_a_frozen_node_is_reported_and_a_busy_one_is_not(start_server, at_first_
         wheel = session.attach(reticle.Recipe(np.ones((1024, 1024)), 0, (512, 512)))
         server.freeze()
         assert session.process(None, wheel.at_angles(0)) == [0]
-        assert_warned_and_recovered(records, "silent for 1.25 s")
+        assert_warned_and_recovered(records, "silent for ")
 
         scene, endless = np.ones((512, 512), np.uint8), wheel.at_angles(np.full(65536, 10.0))
-        with pytest.raises(KeyboardInterrupt), ctrl_c_while_in("next_answer", after=1.6):
+        with pytest.raises(KeyboardInterrupt), ctrl_c_while_in("process", after=1.6):
             session.process(scene, endless)
     assert len(records) == 2
 
 
-@pytest.mark.parametrize("seed", range(1, 6))
-def test_the_first_warning_comes_within_two_seconds_and_the_rest_ever_more_seldom(caplog, seed):
-    router = World({"nodes": 1, "retry_budget": 3600, "seed": seed}).new_router()
-    with pytest.raises(reticle.UnavailableError):  # noqa: PT012
-        while router.next():
-            router.failed(reticle.NodeError("down"))
+def test_the_first_warning_comes_within_two_seconds_and_the_rest_ever_more_seldom(caplog):
+    clock = [0.0]
+    watch = OutageWatch(OutageLog("pool", lambda: clock[0]))
+    for clock[0] in range(3600):  # The library's pauses are a second at most.
+        watch.failed("node", DOWN)
     seconds = [record.args[0] for record in caplog.records]
     assert seconds[0] < 2
     assert 5 < len(seconds) < 15
@@ -118,7 +138,7 @@ def test_sessions_share_one_warning_and_a_quick_move_gets_none(caplog):
     for seconds, lines in (0.2, 0), (1, 2), (1, 4):
         for _ in range(2):
             for watch in watches:
-                watch.trouble("down")
+                watch.failed("node", DOWN)
             clock[0] += seconds
         for watch in watches:
             watch.end("node")

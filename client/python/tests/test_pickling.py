@@ -5,6 +5,7 @@ import functools
 import multiprocessing
 import pickle
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import cloudpickle
 import numpy as np
@@ -12,7 +13,6 @@ import pytest
 
 import reticle
 from reticle import Client, Recipe, ReticleSet
-from reticle._status import node_error
 from support import assert_same_bits
 
 TOKEN = "a-token-for-these-tests"
@@ -51,6 +51,38 @@ def test_copies_of_a_client_and_of_sets_give_the_same_bits(client, rng):
                 for each in COPIERS:
                     assert_same_bits(radiances(other, each(source)), expected)
         assert session.process([[2]], session.attach([[3]])) == [6]
+
+
+RAMP = np.arange(24).reshape(2, 3, 4)
+RELEASED = {
+    "bits": lambda: ReticleSet.from_array(RAMP % 3 == 0),
+    "bytes": lambda: ReticleSet.from_array(RAMP.astype("u1")),
+    "floats": lambda: ReticleSet.from_array(RAMP / 8),
+    "recipe": lambda: Recipe(RAMP[1] / 8, count=4, interpolation="bilinear"),
+    # These had been attached, so their pickles hold digests too.
+    "two-levels": lambda: ReticleSet.from_array((RAMP % 2 * 6 - 5).astype("i1")),
+    "broadcast": lambda: ReticleSet.from_array(np.broadcast_to(RAMP[:1, :1] - 2, (9**5, 5, 4))),
+    "loader": lambda: ReticleSet((3, 4), 2, functools.partial(np.take, -RAMP.astype("i1"), axis=0)),
+}
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_a_releases_pickles_open(shared_client, rng, name):
+    """Each file's name begins with the commit that wrote it."""
+    stored = pickle.loads((Path(__file__).parent / f"pickles/b8671f5-{name}.pickle").read_bytes())
+    fresh = RELEASED[name]()
+    scene = rng.random(fresh.shape)
+    assert repr(stored) == repr(fresh)
+    for source in stored, by_pickle(stored):
+        assert_same_bits(shared_client.apply(scene, source), shared_client.apply(scene, fresh))
+
+
+def test_a_loader_is_not_run_again_where_its_node_has_the_set(remote_client):
+    masks = {0: [[2]], 1: [[3]]}
+    loaded = ReticleSet((1, 1), 2, masks.__getitem__)
+    remote_client.apply([[1]], loaded)
+    masks.clear()
+    assert remote_client.apply([[2]], by_pickle(loaded)).tolist() == [4, 6]
 
 
 def test_a_pickle_holds_no_more_pixels_than_the_set_does(rng):
@@ -108,7 +140,7 @@ def test_the_other_sides_environment_changes_neither_the_target_nor_the_use_of_t
 def test_every_error_keeps_its_type_and_its_words():
     kinds = [kind for kind in map(vars(reticle).get, reticle.__all__) if isinstance(kind, type)]
     errors = [kind("why") for kind in kinds if issubclass(kind, Exception)]
-    for error in *errors, node_error("ABORTED", "why"), node_error("UNAVAILABLE", "why"):
+    for error in *errors, reticle.NodeError("why", orderly=True):
         copied = by_pickle(error)
         assert (type(copied), str(copied), vars(copied)) == (type(error), "why", vars(error))
 

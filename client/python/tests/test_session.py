@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import reticle
-from support import SERVER_IS_RELEASED, assert_same_bits, reference, wait_until, whole_numbers
+from support import assert_same_bits, reference, wait_until, whole_numbers
 
 
 def test_a_spin_scan_wraps_and_a_conical_scan_moves(client, rng):
@@ -113,7 +113,6 @@ def test_threads_share_a_client(client, rng):
     assert_same_bits(radiances, np.outer(range(16), masks.sum(axis=(1, 2))))
 
 
-@pytest.mark.skipif(SERVER_IS_RELEASED, reason="it lists no feature")
 def test_features_are_listed_and_may_be_required(client):
     with client.open((1, 1), required_features=["required-features"]) as session:
         assert "required-features" in session.status.node.features

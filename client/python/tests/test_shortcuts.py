@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import reticle
-from support import SERVER_IS_RELEASED, WHEEL, assert_same_bits, serving, target_of
+from support import assert_same_bits, serving, target_of
 
 SHAPE = (50, 30, 70)
 BITS, BYTES = 50 * 30 * 12, 50 * 30 * 70
@@ -36,9 +36,7 @@ def test_masks_of_one_byte_travel_small_and_have_the_bits_of_floats(
     with client.open(scene.shape) as session:
         wheel = session.attach(compact)
         radiances = session.process(scene, wheel.spin())
-        assert session.status.upload_bytes == pytest.approx(
-            4 * BYTES if SERVER_IS_RELEASED else size, abs=50
-        )
+        assert session.status.upload_bytes == pytest.approx(size, abs=50)
         session.release(wheel)  # Or the floats would give the same set.
         assert_same_bits(radiances, session.process(scene, session.attach(floats).spin()))
 
@@ -64,7 +62,6 @@ def test_bool_masks_are_never_widened_here(rng):
         tracemalloc.stop()
 
 
-@pytest.mark.skipif(not WHEEL, reason="the pure package has no engine")
 def test_apply_leaves_no_set_in_the_engine(rng):
     with reticle.Client(backend="cpu") as client:
         client.apply(np.ones((9, 9)), rng.random((3, 9, 9)))

@@ -10,7 +10,6 @@ import zarr
 
 import reticle
 from support import (
-    SERVER_IS_RELEASED,
     assert_same_bits,
     ctrl_c_while_in,
     peak_memory,
@@ -273,4 +272,4 @@ def test_small_frames_share_messages(remote_client):
     with remote_client.open((1, 1), np.uint8) as session:
         frames = np.arange(1000).astype(np.uint8).reshape(-1, 1, 1)
         session.process_stack(frames, session.attach([[1]]).spin())
-        assert (session.status.frame_bytes < 1100) != SERVER_IS_RELEASED
+        assert session.status.frame_bytes < 1100

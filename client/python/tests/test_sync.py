@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 
 import reticle
-from reticle._edits import Patch, apply, split, wire_bytes
-from reticle._scene_copy import CELL, SceneCopy, Windows
 from support import assert_same_bits, reference, whole_numbers
 
-CELL_BYTES = CELL * CELL * 4
+CELL_BYTES = 16 * 16 * 4
 
 
 def scribble(rng, scene):
@@ -21,63 +19,6 @@ def scribble(rng, scene):
         area[...] = whole_numbers(rng, area.shape)
         rects.append((top, left, *area.shape))
     return rects
-
-
-def cells_with(pixels):
-    cells = np.zeros([-(-side // CELL) for side in pixels.shape], bool)
-    rows, columns = np.nonzero(pixels)
-    cells[rows // CELL, columns // CELL] = True
-    return cells
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_the_patches_are_exactly_the_cells_that_are_read_and_differ(seed):
-    rng = np.random.default_rng(seed)
-    scene = np.zeros(rng.integers(1, 150, 2), rng.choice(["u1", "u2", "f4", "f8"]))
-    remote, copy = scene.copy(), SceneCopy(scene.copy())
-    rows, columns = np.indices(scene.shape)
-    for _ in range(30):
-        for rect in scribble(rng, scene):
-            copy.mark_stale(*rect)
-        windows = Windows(*rng.integers(-60, 150, (2, rng.integers(4))), rng.integers(1, 90, 2))
-        read = np.zeros(scene.shape, bool)
-        for top, left in zip(windows.tops, windows.lefts, strict=True):
-            bottom, right = np.add((top, left), windows.shape)
-            read |= (top <= rows) & (rows < bottom) & (left <= columns) & (columns < right)
-        needed = cells_with(read) & cells_with(scene != remote)
-
-        patches = copy.update(scene, windows, 4096)
-        sent = np.zeros(scene.shape, int)
-        for top, left, pixels in patches:
-            sent[top : top + pixels.shape[0], left : left + pixels.shape[1]] += 1
-        np.testing.assert_array_equal(sent, needed[rows // CELL, columns // CELL])
-        apply(patches, remote)
-        np.testing.assert_array_equal(remote[read], scene[read])
-
-
-def test_pixels_are_compared_as_bytes_and_too_many_rectangles_are_merged():
-    scene = np.zeros((64, 80))
-    whole = Windows(np.zeros(1, int), np.zeros(1, int), scene.shape)
-    copy = SceneCopy(scene.copy())
-    scene[0, 0], scene[0, 64], scene[16, 0], scene[16, 32], scene[16, 64] = -0.0, np.nan, 1, 1, 1
-    assert [(*at, pixels.shape) for *at, pixels in copy.update(scene, whole, 2)] == [
-        (0, 0, (32, 80))
-    ]
-    copy.mark_all_stale()
-    assert copy.update(scene, whole, 2) == []
-
-
-@pytest.mark.parametrize(("max_rects", "max_bytes"), [(1, 16), (3, 100), (2, 5000), (99, 10**6)])
-def test_splitting_keeps_every_pixel_within_both_bounds(rng, max_rects, max_bytes):
-    patches = [Patch(9 * k, k, 1 + whole_numbers(rng, rng.integers(1, 40, 2))) for k in range(6)]
-    expected, actual = np.zeros((2, 99, 99))
-    apply(patches, expected)
-    for part in split(patches, max_rects, max_bytes):
-        assert 1 <= len(part) <= max_rects
-        assert wire_bytes(part) <= max_bytes
-        assert all(patch.pixels.flags.c_contiguous for patch in part)
-        apply(part, actual)
-    np.testing.assert_array_equal(actual, expected)
 
 
 def test_bytes_on_the_wire(remote_client, rng):

@@ -1,14 +1,13 @@
-"""A socket's path may hold anything, though gRPC reads it as a URI and an address is short."""
+"""A socket's path may hold anything, and be longer than a socket's address."""
 
 import itertools
-import os
 import tempfile
 from pathlib import Path
 
 import pytest
 
 import reticle
-from support import WHEEL, Server
+from support import Server
 
 FOLDERS = ["x" * 200, "a#b", "a%20b", "a?b=c", "a b", "a,b", "caf\u00e9", "\udcff", "$(a)\n'%"]
 
@@ -18,33 +17,11 @@ def works(client):
         return session.process([[2]], session.attach([[3]]).spin()) == [6]
 
 
-def open_files():
-    return [os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()]
-
-
 @pytest.fixture
 def short_path():
     """pytest's own folders take most of the length that a socket's path may have."""
     with tempfile.TemporaryDirectory() as folder:
         yield Path(folder)
-
-
-@pytest.mark.skipif(bool(WHEEL), reason="the engine takes the server's place")
-@pytest.mark.parametrize("name", FOLDERS, ids=lambda name: ascii(name[:9]))
-def test_the_private_server_works_in_any_temporary_folder(short_path, monkeypatch, capfd, name):
-    (folder := short_path / name).mkdir()
-    monkeypatch.setenv("TMPDIR", str(folder))
-    monkeypatch.setattr(tempfile, "tempdir", None)
-    with reticle.Client(retry_budget=0) as client:
-        assert works(client)
-        (private,) = folder.iterdir()
-        assert private.stat().st_mode & 0o777 == 0o700
-        assert (private / "socket").is_socket()
-        with reticle.Client(*client.survey(), retry_budget=0) as other:
-            assert works(other)
-    assert list(short_path.rglob("*")) == [folder]
-    assert not [file for file in open_files() if file.startswith(str(short_path))]
-    assert capfd.readouterr().err == ""
 
 
 def test_a_target_is_a_path_as_typed_or_with_escapes(short_path, monkeypatch):
@@ -63,14 +40,11 @@ def test_a_target_is_a_path_as_typed_or_with_escapes(short_path, monkeypatch):
             for spelling in spellings:
                 with reticle.Client(f"{next(starts)}{spelling}/socket", retry_budget=0) as client:
                     assert works(client)
-        folder.rename(short_path / "plain")
-        with reticle.Client("unix:plain/socket?query#fragment", retry_budget=0) as client:
-            assert works(client)
     finally:
         server.kill()
 
 
-@pytest.mark.parametrize("name", ["x" * 200, "a%2Cb", "\udcff", "a#b"], ids=ascii)
+@pytest.mark.parametrize("name", ["x" * 200, "caf\u00e9", "a#b"], ids=ascii)
 def test_a_missing_socket_is_named(short_path, name):
     with (
         reticle.Client(f"unix:{short_path}/{name}", retry_budget=0) as client,

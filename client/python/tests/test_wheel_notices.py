@@ -1,4 +1,4 @@
-"""The platform wheel carries the notices of the libraries in it."""
+"""The wheel carries the notices of the libraries in it."""
 
 import base64
 import csv
@@ -6,11 +6,7 @@ import hashlib
 import zipfile
 from pathlib import Path
 
-import pytest
-
 from support import WHEEL
-
-pytestmark = pytest.mark.skipif(not WHEEL, reason="no wheel is being tested")
 
 
 def read(wheel, suffix):
@@ -21,12 +17,12 @@ def read(wheel, suffix):
 def test_every_library_has_its_notice():
     with zipfile.ZipFile(WHEEL) as wheel:
         notices = read(wheel, ".dist-info/licenses/THIRD_PARTY_NOTICES.txt")
-        libraries = [Path(name).name for name in wheel.namelist() if ".libs/lib" in name]
-        has_cuda = b"libcuda.so" in wheel.read("reticle/_engine.abi3.so")
+        libraries = [Path(name).name for name in wheel.namelist() if ".so." in name]
+        has_cuda = b"libcuda.so" in wheel.read("reticle/_native.abi3.so")
     assert libraries
     assert [name for name in libraries if name not in notices] == []
     assert "Apache License" in notices
-    assert "GCC RUNTIME LIBRARY EXCEPTION" in notices  # The C++ library is linked statically.
+    assert "GCC RUNTIME LIBRARY EXCEPTION" in notices
     assert "NVIDIA CUDA Toolkit" in notices or not has_cuda
 
 

@@ -22,7 +22,6 @@ struct Limits {
   // At either of these the server stops reading a session's stream until it has answered more.
   int32_t frames_in_flight = 64;
   int64_t bytes_in_flight = int64_t{32} << 20;
-  // A server that draws no layers leaves these two 0.
   int32_t layers_per_frame = 4096;
   int32_t layer_scale = 64;  // A layer's scale may be from 1 over this to this.
 

@@ -19,9 +19,8 @@ struct NodeInfo {
   std::string backend;  // "cuda" or "cpu".
   std::string device;   // For people to read.
   Limits limits;
-  std::vector<std::string> features = {};  // What it can do beyond the protocol's first release.
-  // An older node leaves these two 0.
-  uint64_t instance = 0;             // Drawn at random as its process starts.
+  std::vector<std::string> features = {};  // The additions to the protocol that it knows.
+  uint64_t instance = 0;                   // Drawn at random as its process starts.
   int64_t session_device_bytes = 0;  // The most that one session's scene and sets could ever have.
 };
 

@@ -2,6 +2,7 @@
 #ifndef RETICLE_EMBEDDED_H_
 #define RETICLE_EMBEDDED_H_
 
+#include <functional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -15,6 +16,9 @@ struct EmbeddedOptions {
   int device = 0;
   int threads = 0;  // For the CPU; 0 is every core.
   Limits limits = {};
+  // Called on the calling thread between the steps of a long call, which are milliseconds apart. It
+  // may throw to end the call, which is how to heed Ctrl-C.
+  std::function<void()> between_steps = {};
 };
 
 // Starts an engine that lasts until the client, its copies and its sessions are gone. Its address
@@ -24,8 +28,6 @@ struct EmbeddedOptions {
 // Threads with a session each run side by side. The thread's current CUDA device, and the device's
 // flags, stay as they were.
 absl::StatusOr<Client> StartEmbedded(const EmbeddedOptions& options = {});
-
-inline constexpr char kEmbeddedAddress[] = "this process";
 
 // A client of the target in `options` or RETICLE_TARGET; with neither, of an engine in this
 // process.

@@ -15,8 +15,6 @@ from .errors import ArgumentTypeError, InvalidArgumentError, LimitError
 
 File = str | os.PathLike[str]
 Shape = tuple[int, int]
-Rects = list[list[int]]
-"""Top, left, height and width of each."""
 
 MAX_SIDE = 65536
 _INT32_MIN, _INT32_MAX = -(2**31), 2**31 - 1
@@ -42,6 +40,10 @@ def check_limit(what: str, value: int, limit: int, flag: str) -> None:
     """In the words that a node would use."""
     if value > limit:
         raise LimitError(f"{value} {what} exceed the limit of {limit} (reticled {flag})")
+
+
+def check_sample_count(count: int, limit: int) -> None:
+    check_limit("samples in a frame", count, limit, "--max-samples-per-frame")
 
 
 def byte_size(size: int) -> str:
@@ -140,11 +142,12 @@ def not_for_session(
     return ArgumentTypeError(f"{fault}; {advice}")
 
 
-def rectangles(values: ArrayLike, shape: Shape) -> Rects:
-    rects: Rects
+def rectangles(values: ArrayLike, shape: Shape) -> NDArray[np.int32]:
+    """Top, left, height and width of each."""
+    rects: list[Any]
     # The usual few tuples of int are quicker without NumPy.
     if isinstance(values, list) and len(values) <= 8 and all(map(_is_four_ints, values)):
-        rects = list(map(list, values))
+        rects = values
     else:
         given = shape_of(values, "changed")
         if given[1:] != (4,) and 0 not in given:
@@ -156,7 +159,7 @@ def rectangles(values: ArrayLike, shape: Shape) -> Rects:
             raise InvalidArgumentError(
                 f"the rectangle {top, left, height, width} is empty or leaves the {shape} scene"
             )
-    return rects
+    return np.array(rects, np.int32)
 
 
 def _is_four_ints(row: object) -> bool:

@@ -3,7 +3,6 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -140,10 +139,17 @@ class Listed:
         self.items = list(items) if isinstance(items, deque) else items
         self.shape = shape_of(items, what)
         self._what = what
+        self._dtype: np.dtype[Any] | None = None
 
-    @cached_property
+    # Not a cached_property: before Python 3.12 that holds a lock, which a fork could leave held.
+    @property
     def dtype(self) -> np.dtype[Any]:
         """One that holds every item. It also checks that their shapes agree."""
+        if self._dtype is None:
+            self._dtype = self._common_type()
+        return self._dtype
+
+    def _common_type(self) -> np.dtype[Any]:
         if len(self.shape) <= 2:
             return read_pixels(self.items, self._what).dtype
         types, previous = set(), None

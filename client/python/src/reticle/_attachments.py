@@ -1,16 +1,15 @@
 """A session's sets: one for each content, with a count of the attaches yet to be released."""
 
 import functools
-import itertools
 import weakref
 from collections.abc import Iterator
 
+from . import _native
+from ._arguments import check_sample_count
 from ._kinds import wrong_kind
-from ._limit_checks import check_sample_count
 from ._recipe import Recipe
 from ._samples import AttachedSet, Samples
 from ._sets import ReticleSet
-from ._transport import Transport
 from .errors import ArgumentTypeError, InvalidArgumentError, StateError
 
 Sampled = Samples | AttachedSet | ReticleSet | Recipe
@@ -18,13 +17,12 @@ Sampled = Samples | AttachedSet | ReticleSet | Recipe
 
 
 class Attachments:
-    """The transport alone says which sets are attached, so an interrupt cannot part the two."""
-
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
-        self._ids = itertools.count(1)
-        # The transport holds its sets, so a strong reference would keep a dropped session open.
-        self._sample_limit = functools.partial(_sample_limit, weakref.ref(transport))
+    def __init__(self, handle: "_native.SessionHandle") -> None:
+        self._handle = handle
+        # Only `_native` changes it, so an interrupt cannot part it from the C++ session's sets.
+        self.sets: set[AttachedSet] = set()
+        # A strong reference would let an attached set keep a dropped session open.
+        self._sample_limit = functools.partial(_sample_limit, weakref.ref(self))
         self._repeats: dict[AttachedSet, int] = {}  # The attaches after the first.
         self._whole: dict[AttachedSet, Samples] = {}
 
@@ -32,8 +30,10 @@ class Attachments:
         if (attached := self._find(source)) is not None:
             self._repeats[attached] = self._repeats.get(attached, 0) + 1
             return attached
-        attached = AttachedSet(next(self._ids), source, self._sample_limit)
-        self._transport.attach(attached)
+        attached = AttachedSet(0, source, self._sample_limit)
+        recipe = source._fields() if isinstance(source, Recipe) else None
+        pixels = source.template if isinstance(source, Recipe) else source
+        _native.attach(self._handle, pixels._prepare(None).native, recipe, attached, self.sets)
         return attached
 
     def release(self, attached: AttachedSet) -> None:
@@ -45,7 +45,7 @@ class Attachments:
             return
         self._repeats.pop(attached, None)
         self._whole.pop(attached, None)
-        self._transport.release(attached)
+        _native.release(self._handle, attached.id, attached, self.sets)
 
     def may_hold(self, kind: type, shape: tuple[int, ...], count: int) -> bool:
         """Whether a set of which only this is known could turn out to be attached already."""
@@ -55,7 +55,7 @@ class Attachments:
         samples = sampled if isinstance(sampled, Samples) else self._all_of(sampled)
         if samples._limit_passed:
             check_sample_count(samples.count, samples._limit_passed)
-        if samples.set not in self._transport.sets:
+        if samples.set not in self.sets:
             self._check_attached(samples.set)
         return samples
 
@@ -86,13 +86,13 @@ class Attachments:
         return next((attached for attached in alike if source._equals(attached.source)), None)
 
     def _alike(self, kind: type, shape: tuple[int, ...], count: int) -> Iterator[AttachedSet]:
-        for attached in self._transport.sets:
+        for attached in self.sets:
             source = attached.source
             if isinstance(source, kind) and source.shape == shape and source.count == count:
                 yield attached
 
     def _check_attached(self, attached: AttachedSet) -> None:
-        if attached in self._transport.sets:
+        if attached in self.sets:
             return
         fault = f"set {attached.id} is not attached to this session"
         if attached._sample_limit is self._sample_limit:
@@ -102,7 +102,7 @@ class Attachments:
         )
 
 
-def _sample_limit(reference: "weakref.ref[Transport]") -> int:
-    if (transport := reference()) is None:
+def _sample_limit(reference: "weakref.ref[Attachments]") -> int:
+    if (attachments := reference()) is None:
         raise StateError("the session is closed")
-    return transport.limits.samples_per_frame
+    return _native.frame_limits(attachments._handle)[0]

@@ -9,17 +9,18 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ._arguments import File, image_shape, integer, pixel_type
+from . import _native
+from ._arguments import File, check_limit, check_sample_count, image_shape, integer, pixel_type
 from ._arrays import Sliceable, as_sliceable, read_numbers, shape_of
 from ._kinds import check_choice, text, wrong_kind
-from ._limit_checks import check_reticle_count, check_sample_count
-from ._node import Limits, ServerInfo
+from ._node import ServerInfo, server_info
+from ._pool import Pool
 from ._recipe import Recipe
 from ._session import Session
 from ._sets import ReticleSet
 from ._settings import Backend, Settings
 from ._stacks import Frames, Iterated, Progress, as_frames, check_progress
-from ._transport import OpenRequest
+from ._status import node_error
 from .errors import ArgumentTypeError, InvalidArgumentError, NodeError, ReticleError, StateError
 
 
@@ -32,20 +33,19 @@ class Client:
 
     Args:
         target: Addresses with commas between: HOST[:PORT], [IPV6]:PORT or unix:PATH. A name may
-            have many. With none here or in RETICLE_TARGET, it computes in this process. The pure
-            package has no engine, and runs `reticled` from PATH for itself instead.
+            have many. With none here or in RETICLE_TARGET, it computes in this process.
         token: Or RETICLE_TOKEN.
         token_file: Holds the token, and nothing else. Or RETICLE_TOKEN_FILE.
         ca: A PEM file, or "system" for the public authorities. It turns TLS on. Or RETICLE_CA.
         certificate: A PEM file, for mutual TLS. Or RETICLE_CERT.
         key: Its private key. Or RETICLE_KEY.
-        timeout: Seconds that a node may be silent while a reply is due. A busy node is not
-            silent, for it sends heartbeats. One too old for that gets 10 ns more for each
-            multiplication, and one that is yet to open the session gets half.
+        insecure: Lets a token travel without TLS beyond this host. Or RETICLE_INSECURE=1.
+        timeout: Seconds that no bytes may move, either way, while a reply is due. A busy node sends
+            heartbeats. One that is yet to open the session gets half.
         retry_budget: Seconds to keep trying nodes. Every answer renews it. Zero still tries each
             node once.
-        keepalive: Seconds between pings to a silent node. Servers allow 10 or more unless they are
-            set to less.
+        keepalive: Seconds between pings to a node, between calls. Servers allow 10 or more unless
+            they are set to less.
         on_retry: Told the address and the cause of each failure that the library is about to work
             around, on the calling thread.
         backend: With no target: "cuda", "cpu", or "auto" for CUDA where it works.
@@ -62,6 +62,7 @@ class Client:
         ca: File | None = None,
         certificate: File | None = None,
         key: File | None = None,
+        insecure: bool = False,
         timeout: float = 10.0,
         retry_budget: float = 30.0,
         keepalive: float = 30.0,
@@ -84,6 +85,7 @@ class Client:
             backend,
             device,
             threads,
+            insecure,
         ).checked()
         self._begin()
 
@@ -93,7 +95,7 @@ class Client:
         return f"<reticle.Client {where}{', closed' if self._closed else ''}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        live = "_pool", "_ask_nodes", "_sessions", "_closed"
+        live = "_pool", "_sessions", "_closed"
         return {name: value for name, value in vars(self).items() if name not in live}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -131,16 +133,12 @@ class Client:
         """
         self._check_open()
         _check_rules(edge, missing)
-        request = OpenRequest(
-            image_shape(shape, "scene"),
-            pixel_type(dtype),
-            edge,
-            text(label, "label"),
-            integer(numerics_version, "numerics_version", least=0),
-            _feature_names(required_features),
-            missing,
-        )
-        session = Session(self._pool.open(request), request, self._ask_nodes)
+        shape, dtype, label = image_shape(shape, "scene"), pixel_type(dtype), text(label, "label")
+        version = integer(numerics_version, "numerics_version", least=0)
+        rules = edge == "zero", missing == "skip", label, version, _feature_names(required_features)
+        watch = self._pool.new_watch()
+        opened = _native.open(self._pool.client(), watch, shape, dtype.name, *rules)
+        session = Session(self._pool, (opened, watch), shape, dtype, label)
         self._sessions.append(weakref.ref(session, self._sessions.remove))
         return session
 
@@ -178,7 +176,7 @@ class Client:
             like = as_sliceable(peeked[0], "frame 0")
             shape, stack = like.shape, Iterated(itertools.chain(peeked, stack.frames))
         with self.open(shape, like.dtype, edge=edge, missing=missing) as session:
-            _check_mask_count(math.prod(layout), session.status.node.limits)
+            _check_mask_count(math.prod(layout), session)
             each_dx, each_dy = _for_each_mask(dx, "dx", layout), _for_each_mask(dy, "dy", layout)
             samples = session._attach_borrowed(reticles).spin(dx=each_dx, dy=each_dy)
             rows = session._process_stack(stack, samples, progress)
@@ -187,10 +185,13 @@ class Client:
     def survey(self) -> dict[str, ServerInfo | ReticleError]:
         """Asks every address once, with no retry, and gives what each said or why it did not."""
         self._check_open()
-        return self._pool.survey()
+        return {
+            address: server_info(report) if isinstance(report, dict) else node_error(report)
+            for address, report in _native.survey(self._pool.client())
+        }
 
     def close(self) -> None:
-        """Closes its sessions, and stops the engine or the server if it started one."""
+        """Closes its sessions, and stops the engine if it started one."""
         self._closed = True
         for reference in self._sessions.copy():
             if session := reference():
@@ -198,7 +199,7 @@ class Client:
         self._pool.close()
 
     def _begin(self) -> None:
-        self._pool, self._ask_nodes = self._settings.new_pool()
+        self._pool = Pool(self._settings)
         self._sessions: list[weakref.ref[Session]] = []
         self._closed = False
 
@@ -222,10 +223,11 @@ def _feature_names(given: Iterable[str]) -> tuple[str, ...]:
     return names
 
 
-def _check_mask_count(count: int, limits: Limits) -> None:
+def _check_mask_count(count: int, session: Session) -> None:
     """Each mask is a sample, and for samples a session does not look for another node."""
-    if count > limits.samples_per_frame:
-        check_reticle_count(count, limits)
+    if count > _native.frame_limits(session._handle)[0]:
+        limits = session.status.node.limits
+        check_limit("reticles in a set", count, limits.reticles_per_set, "--max-reticles-per-set")
         check_sample_count(count, limits.samples_per_frame)
 
 

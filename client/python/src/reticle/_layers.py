@@ -1,6 +1,6 @@
-"""Images drawn over a scene: as callers describe them, and as one checked list for a frame.
+"""Images drawn over a scene: as callers describe them, and as one table for a frame.
 
-The checks, and their words, are those of core/layer_placement.cc.
+Only their kinds are checked here. The C++ library checks their values.
 """
 
 import dataclasses
@@ -9,8 +9,7 @@ import math
 import reprlib
 from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,9 +17,8 @@ from numpy.typing import ArrayLike, NDArray
 from ._arguments import check_limit
 from ._arrays import read_numbers, shape_of
 from ._kinds import wrong_kind
-from ._node import Limits
 from ._samples import AttachedSet
-from .errors import ArgumentTypeError, InvalidArgumentError, LimitError, ReticleError
+from .errors import ArgumentTypeError, InvalidArgumentError
 
 Mode = Literal["add", "occlude"]
 
@@ -63,53 +61,19 @@ class Layer:
 Layers = Layer | Sequence[Layer]
 
 
-class LayerColumns(NamedTuple):
-    """Layers as the engine takes them. The arrays are contiguous, and None is all the default."""
-
-    set_ids: NDArray[np.uint32]
-    indices: NDArray[np.int32] | None
-    dx: NDArray[np.float64] | None
-    dy: NDArray[np.float64] | None
-    angles: NDArray[np.float64] | None
-    scales: NDArray[np.float64] | None
-    gains: NDArray[np.float64] | None
-    modes: NDArray[np.int32] | None
-    """0 to add and 1 to occlude."""
-
-
-class LayerList:
-    """A frame's layers, copied and checked. There is at least one."""
-
-    def __init__(self, columns: LayerColumns) -> None:
-        self.columns = columns
-
-    @cached_property
-    def message(self) -> Any:
-        """As a reticle.v1.Layers."""
-        from . import _wire  # Only now, so that computing in place never loads protobuf.
-
-        return _wire.layers_message(self.columns)
-
-
-# Layers are gathered in a table of float64 with a column for each, so that a few calls of NumPy
-# check any number. Its rows are those of LayerColumns, and then how many images the set has.
-_SET_ID, _INDEX, _DX, _DY, _ANGLE, _SCALE, _GAIN, _MODE, _IMAGES = _ROWS = range(9)
-_DEFAULTS = np.array([[0.0], [0], [0], [0], [1], [1], [0]])  # From _INDEX to _MODE.
+# A frame's table has a row of float64 for each layer, so that a few calls of NumPy make any number.
+_SET_ID, _INDEX, _DX, _DY, _ANGLE, _SCALE, _GAIN, _MODE = _COLUMNS = range(8)
 _NUMBER_NAMES = "the index", "dx", "dy", "the angle", "the scale", "the gain"
 _MODES = {"add": 0, "occlude": 1}
-# In the table: a mode that does not exist, or the images of a set that is not attached.
-_UNKNOWN = -1
+_UNKNOWN_MODE = -1
 _PLAIN_NUMBERS = frozenset([int, float, np.int32, np.int64, np.float32, np.float64])
-
-# A node that draws no layers has no limits for them. The frame will go to another, so it is held
-# only to the most that any node allows.
-_MOST_LAYERS = 1 << 20
-_MOST_SCALE = 256
 
 _Shape = tuple[int, ...]
 
 
-def list_layers(layers: Layers, sets: Collection[AttachedSet], limits: Limits) -> LayerList | None:
+def list_layers(
+    layers: Layers, sets: Collection[AttachedSet], most: int
+) -> NDArray[np.float64] | None:
     """None if there are none. Too many are refused before any is read."""
     if isinstance(layers, Layer):
         layers = [layers]
@@ -118,20 +82,24 @@ def list_layers(layers: Layers, sets: Collection[AttachedSet], limits: Limits) -
     shapes, count = _measure(layers)
     if not count:
         return None
-    most = limits.layers_per_frame or _MOST_LAYERS
     check_limit("layers in a frame", count, most, "--max-layers-per-frame")
     try:
         table = _tabulate(layers, shapes, count, sets)
     except OverflowError:  # Of an int too large for float64. The general way names it.
         table = _tabulate(layers, [shape or () for shape in shapes], count, sets)
-    _check(table, limits.layer_scale or _MOST_SCALE)
-    given = (table[_INDEX:_IMAGES] != _DEFAULTS).any(axis=1).tolist()
-    index, dx, dy, angle, scale, gain, mode = (
-        table[row] if is_given else None for row, is_given in enumerate(given, _INDEX)
-    )
-    indices, modes = (None if row is None else row.astype(np.int32) for row in (index, mode))
-    set_ids = table[_SET_ID].astype(np.uint32)
-    return LayerList(LayerColumns(set_ids, indices, dx, dy, angle, scale, gain, modes))
+    indices = table[:, _INDEX]
+    if (wrong := (np.abs(indices) >= 2**31) | (indices != np.floor(indices))).any():
+        place = int(wrong.argmax())
+        sizes = {attached.id: len(attached) for attached in sets}
+        raise _no_such_image(place, float(indices[place]), sizes[int(table[place, _SET_ID])])
+    return table
+
+
+def _no_such_image(place: int, index: float, images: int) -> InvalidArgumentError:
+    """For an index that is no 32-bit integer, in the words that the library has for the rest."""
+    kind = InvalidArgumentError if index.is_integer() else ArgumentTypeError
+    held = f"0 to {images - 1}" if images else "none"
+    return kind(f"layer {place}: there is no image {index:.15g}; the set has {held}")
 
 
 def _numbers(layer: Layer) -> tuple[Any, ...]:
@@ -189,27 +157,29 @@ def _tabulate(
     count: int,
     sets: Collection[AttachedSet],
 ) -> NDArray[np.float64]:
-    table = np.empty((len(_ROWS), count))
+    table = np.empty((count, len(_COLUMNS)))
     # Plain layers are converted all at once, which is many times as quick as one by one.
     plain_places: list[int] = []
     plain_values: list[Any] = []
     place = 0
     for layer, shape in zip(layers, shapes, strict=True):
-        images = layer.set.source.count if layer.set in sets else _UNKNOWN
+        if layer.set not in sets and (shape is None or math.prod(shape)):
+            raise ArgumentTypeError(f"layer {place}: set {layer.set.id} is not attached")
         if shape is None:
             plain_places.append(place)
-            plain_values += layer.set.id, *_numbers(layer), _mode_codes(layer.mode), images
+            plain_values += layer.set.id, *_numbers(layer), _mode_codes(layer.mode)
             place += 1
         elif size := math.prod(shape):
             try:
-                fields = layer.set.id, *_read_numbers(layer), _mode_codes(layer.mode), images
-                for row, field in zip(table[:, place : place + size], fields, strict=True):
-                    row.reshape(shape)[...] = field
+                fields = layer.set.id, *_read_numbers(layer), _mode_codes(layer.mode)
+                rows = table[place : place + size].reshape(*shape, len(_COLUMNS))
+                for column, field in enumerate(fields):
+                    rows[..., column] = field
             except ValueError as error:
                 raise _of_layer(place, error) from None
             place += size
     if plain_places:
-        table[:, plain_places] = np.array(plain_values, np.float64).reshape(-1, len(_ROWS)).T
+        table[plain_places] = np.array(plain_values, np.float64).reshape(-1, len(_COLUMNS))
     return table
 
 
@@ -222,45 +192,12 @@ def _read_numbers(layer: Layer) -> list[NDArray[Any]]:
 
 def _mode_codes(mode: Any) -> int | NDArray[np.int64]:
     if isinstance(mode, str):
-        return _MODES.get(mode, _UNKNOWN)
+        return _MODES.get(mode, _UNKNOWN_MODE)
     names = np.array(mode, object)
     for name in names.flat:
         if not isinstance(name, str):
             raise wrong_kind("the mode", '"add" or "occlude"', name)
-    codes = np.full(names.shape, _UNKNOWN, np.int64)
+    codes = np.full(names.shape, _UNKNOWN_MODE, np.int64)
     for name, code in _MODES.items():
         codes[names == name] = code
     return codes
-
-
-def _check(table: NDArray[np.float64], most_scale: int) -> None:
-    index, scale = table[_INDEX], table[_SCALE]
-    good = np.isfinite(table).all(axis=0) & (table[_MODE] != _UNKNOWN)
-    good &= (index >= 0) & (index < table[_IMAGES]) & (index == np.floor(index))
-    good &= (scale >= 1 / most_scale) & (scale <= most_scale)
-    if not good.all():
-        place = int(good.argmin())
-        kind, message = _fault(table[:, place].tolist(), most_scale)
-        raise kind(f"layer {place}: {message}")
-
-
-def _fault(layer: list[float], most_scale: int) -> tuple[type[ReticleError], str]:
-    """What is wrong with a column of the table that failed the check."""
-    index, scale, images = layer[_INDEX], layer[_SCALE], int(layer[_IMAGES])
-    if images == _UNKNOWN:
-        return ArgumentTypeError, f"set {layer[_SET_ID]:.0f} is not attached"
-    if not (0 <= index < images and index.is_integer()):
-        held = f"0 to {images - 1}" if images else "none"
-        kind = InvalidArgumentError if index.is_integer() else ArgumentTypeError
-        return kind, f"there is no image {index:.15g}; the set has {held}"
-    for name, value in zip(_NUMBER_NAMES, layer[_INDEX:_MODE], strict=True):
-        if not math.isfinite(value):
-            return InvalidArgumentError, f"{name} is {value}"
-    if layer[_MODE] == _UNKNOWN:
-        return InvalidArgumentError, "the mode must be add or occlude"
-    if scale <= 0:
-        return InvalidArgumentError, f"the scale is {scale:g}; it must be more than 0"
-    return LimitError, (
-        f"a scale of {scale:.15g} is past the limit of 1/{most_scale} to {most_scale} "
-        "(reticled --max-layer-scale)"
-    )

@@ -1,6 +1,7 @@
 """What a server says about itself and its work."""
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,6 @@ class Limits:
     frames_in_flight: int
     bytes_in_flight: int
     layers_per_frame: int = 0
-    """A node that draws no layers leaves this 0, and the next."""
     layer_scale: int = 0
     """A layer's scale may be from 1 over this to this."""
 
@@ -33,11 +33,11 @@ class Node:
     device: str
     limits: Limits
     features: tuple[str, ...] = ()
-    """What it can do beyond the protocol's first release."""
+    """The additions to the protocol that it knows."""
     instance: int = 0
-    """Drawn at random as its process starts. An older node leaves it 0."""
+    """Drawn at random as its process starts."""
     session_device_bytes: int = 0
-    """The most that one session's scene and sets could ever have. An older node leaves it 0."""
+    """The most that one session's scene and sets could ever have."""
 
 
 @dataclass(frozen=True)
@@ -96,3 +96,24 @@ class ServerInfo:
     host_memory: MemoryUse
     tenant: str
     sessions: tuple[SessionInfo, ...]
+
+
+def session_status(fields: dict[str, Any]) -> SessionStatus:
+    """From what `_native.status` gives."""
+    nested = {"node": _node(fields["node"]), "timings": Timings(*fields["timings"])}
+    return SessionStatus(**(fields | nested))
+
+
+def server_info(fields: dict[str, Any]) -> ServerInfo:
+    """From what `_native.survey` gives."""
+    nested = {
+        "node": _node(fields["node"]),
+        "device_memory": MemoryUse(*fields["device_memory"]),
+        "host_memory": MemoryUse(*fields["host_memory"]),
+        "sessions": tuple(SessionInfo(**session) for session in fields["sessions"]),
+    }
+    return ServerInfo(**(fields | nested))
+
+
+def _node(fields: dict[str, Any]) -> Node:
+    return Node(**(fields | {"limits": Limits(*fields["limits"])}))

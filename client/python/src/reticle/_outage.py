@@ -2,20 +2,14 @@
 
 import logging
 import math
-import threading
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
-_T = TypeVar("_T")
+from ._status import Status, retry_cause
+from .errors import NodeError
 
 # It has no handler of its own, so Python prints its warnings where no logging has been set up.
 _logger = logging.getLogger("reticle")
-
-HEARTBEAT_SECONDS = 0.5
-"""A busy node is asked to speak this often, so that a warning can tell it from a frozen one."""
-SILENCE_SECONDS = 1.25
-"""A node or a name server that is silent for this long is worth a warning."""
 
 # Most moves take less than this, and need no mention.
 _QUIET_SECONDS = 0.5
@@ -57,15 +51,26 @@ class OutageLog:
 
 
 class OutageWatch:
-    """How long one session's present call has been without a working node."""
+    """How long one session's present call has been without a working node. A `_native.Watch`."""
 
-    def __init__(self, log: OutageLog) -> None:
+    def __init__(
+        self, log: OutageLog, on_retry: Callable[[str, NodeError], object] | None = None
+    ) -> None:
         self._log = log
+        self._on_retry = on_retry
         self._since: float | None = None
         self._has_warned = False
 
-    def trouble(self, cause: str, seconds: float = 0.0) -> None:
-        """A node has failed, or has been silent for that many seconds."""
+    def failed(self, address: str, status: Status) -> None:
+        """A node has failed, and the library is about to try again."""
+        self._trouble(f"{address}: {status[1]}", 0)
+        if self._on_retry:
+            self._on_retry(address, retry_cause(status))
+
+    def silent(self, awaited: str, seconds: float) -> None:
+        self._trouble(f"{awaited}: silent for {seconds:.1f} s", seconds)
+
+    def _trouble(self, cause: str, seconds: float) -> None:
         now, since = self._log.now(), self._since
         if since is None:
             since = self._since = now - seconds
@@ -79,14 +84,3 @@ class OutageWatch:
         has_warned, self._since, self._has_warned = self._has_warned, None, False
         if has_warned:
             self._log.end(self._log.now() - since, address)
-
-    def during_lookup(self, look_up: Callable[[], _T]) -> _T:
-        """A lookup cannot be given a timeout, so another thread warns if it is slow."""
-        cause = "the name is still being looked up"
-        timer = threading.Timer(SILENCE_SECONDS, self.trouble, (cause, SILENCE_SECONDS))
-        timer.daemon = True
-        try:
-            timer.start()
-            return look_up()
-        finally:
-            timer.cancel()

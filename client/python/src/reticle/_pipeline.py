@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _native
 from ._attachments import Sampled
 from ._dlpack import from_tensor, is_tensor
 from ._kinds import wrong_kind
 from ._layers import Layer
-from ._transport import Pending
 from .errors import ArgumentTypeError, InvalidArgumentError
 
 _MOST_IN_FLIGHT = 32
@@ -51,23 +51,28 @@ def frame_arguments(scenes: Any, samples: Any, layers: Any) -> Iterator[Argument
 
 
 def pipeline(
-    frames: Iterator[Arguments], start: Callable[[Arguments], Pending], check: Callable[[], None]
+    session: "_native.SessionHandle",
+    frames: Iterator[Arguments],
+    start: Callable[[Arguments], "_native.Ticket"],
+    check: Callable[[], None],
 ) -> Generator[NDArray[np.float64], None, None]:
     """The radiances of each frame in order. `check` raises if the session can no longer be used.
 
     Only this generator knows its frames, so no other call can be given their answers, whether or
     not it is ever closed.
     """
-    in_flight: deque[Pending] = deque()
+    in_flight: deque[_native.Ticket] = deque()
     is_reading = True
     failure: Exception | None = None
     try:
         while is_reading or in_flight:
             check()
             if in_flight and (
-                not is_reading or len(in_flight) >= _MOST_IN_FLIGHT or in_flight[0].is_ready()
+                not is_reading
+                or len(in_flight) >= _MOST_IN_FLIGHT
+                or _native.is_ready(session, in_flight[0])
             ):
-                radiances = in_flight[0].result()
+                radiances = _native.finish(session, in_flight[0])
                 in_flight.popleft()
                 yield radiances
                 continue
@@ -83,8 +88,7 @@ def pipeline(
             raise failure
     finally:
         failure = None  # Its traceback refers to this generator, and so to the session.
-        for pending in in_flight:
-            pending.abandon()
+        in_flight.clear()  # That traceback would also keep these wanted.
 
 
 def _is_numeric_array(values: object) -> bool:

@@ -6,10 +6,11 @@ from typing import Any, Literal, get_args
 
 from numpy.typing import ArrayLike
 
+from . import _native
 from ._arguments import Shape, image_shape, integer
 from ._arrays import as_sliceable
 from ._kinds import wrong_kind
-from ._sets import CheckRoom, ReticleSet, SetSize, count_and_shape
+from ._sets import ReticleSet, count_and_shape
 from .errors import InvalidArgumentError
 
 Interpolation = Literal["nearest", "bilinear", "bicubic", "area"]
@@ -40,7 +41,7 @@ class Recipe:
         whole = image_shape(pixels.shape, "template")
         self._count = integer(count, "the count of reticles", least=0)
         self._shape = whole if shape is None else image_shape(shape, "reticle")
-        self._template = ReticleSet._copying(pixels, None, compact=False)
+        self._template = ReticleSet._copying(pixels, None)
         self._interpolation = interpolation
 
     def __len__(self) -> int:
@@ -82,9 +83,14 @@ class Recipe:
         """Whether a Recipe of the same shape and count makes the same reticles."""
         return self._interpolation == other.interpolation and self._template._equals(other.template)
 
-    def _prepare(self, check: CheckRoom | None) -> None:
-        if check:
-            check(SetSize(self._shape, self._count, 32, template=self._template.shape))
+    def _prepare(self, room: "_native.Room | None") -> None:
+        if room and self._count:
+            _native.check_room(room, self._shape, self._count, False)
+        self._template._prepare(room)
+
+    def _fields(self) -> tuple[Shape, int, int]:
+        """As `_native.attach` takes them."""
+        return self._shape, self._count, get_args(Interpolation).index(self._interpolation)
 
 
 def resampling_products(recipe: Recipe) -> int:

@@ -7,15 +7,13 @@ window stays in the scene, is for the engine to say.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from typing import NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._arguments import Shape, integer, integer_array
 from ._arrays import read_numbers, shape_of
-from ._offsets import MOST_NEIGHBOURS, Neighbours, read_offsets
 from ._recipe import Recipe, resampling_products
 from ._sets import ReticleSet
 from .errors import ArgumentTypeError, InvalidArgumentError, LimitError
@@ -23,24 +21,23 @@ from .errors import ArgumentTypeError, InvalidArgumentError, LimitError
 _T = TypeVar("_T")
 
 _MOST_SAMPLES = 1 << 24
+# A sample between pixels is a blend of so many at whole offsets.
+_MOST_NEIGHBOURS = 4
 # Up to this many cost little to convert, whatever the node's limit.
 _FEW_SAMPLES = 1 << 16
 
 
 class SampleList(NamedTuple):
-    """Samples as the engine takes them. The arrays are contiguous."""
+    """Samples as the C++ library takes them. The arrays are contiguous."""
 
     set_id: int
-    length: int
     # The masks are `degrees` or `indices` if either is given, and otherwise in a row from `first`.
     first: int
+    length: int
     indices: NDArray[np.int32] | None
     degrees: NDArray[np.float64] | None
-    # An axis is in one of its two lists, or in neither if it is all zeros.
-    dx: NDArray[np.int32] | None
-    dy: NDArray[np.int32] | None
-    subpixel_dx: NDArray[np.float64] | None
-    subpixel_dy: NDArray[np.float64] | None
+    offsets: NDArray[np.float64] | None
+    """The dx and dy of each sample."""
 
 
 class _OfOneSession:
@@ -157,21 +154,8 @@ class Samples(_OfOneSession):
             indices = integer_array(indices, "indices").astype(np.int32).reshape(-1)
         if degrees is not None:
             degrees = read_numbers(degrees, "degrees").astype(np.float64).reshape(-1)
-        # Each has a value for every sample, or is a lone zero.
-        self.dx, whole_dx, subpixel_dx = _NO_OFFSETS if dx is None else _offsets(dx, "dx", count)
-        self.dy, whole_dy, subpixel_dy = _NO_OFFSETS if dy is None else _offsets(dy, "dy", count)
-        self.has_whole_offsets = subpixel_dx is None and subpixel_dy is None
-        self._list = SampleList(
-            attached.id,
-            count,
-            first,
-            indices,
-            degrees,
-            whole_dx,
-            whole_dy,
-            subpixel_dx,
-            subpixel_dy,
-        )
+        offsets = None if dx is None and dy is None else _offsets(dx, dy, count)
+        self._list = SampleList(attached.id, first, count, indices, degrees, offsets)
 
     def __len__(self) -> int:
         return self.count
@@ -184,32 +168,18 @@ class Samples(_OfOneSession):
             masks = "at angles"
         else:
             masks = f"in a row from {listed.first}" if listed.indices is None else "by index"
-        offsets = ", with offsets" if self.dx.any() or self.dy.any() else ""
+        offsets = "" if listed.offsets is None else ", with offsets"
         return f"<reticle.Samples: {self.count} of set {self.set.id}, {masks}{offsets}>"
 
     @property
     def products(self) -> int:
         """About how many multiplications they take."""
-        source = self.set.source
-        count = self.count if self.has_whole_offsets else MOST_NEIGHBOURS * self.count
+        source, offsets = self.set.source, self._list.offsets
+        are_whole = offsets is None or not (offsets % 1).any()
+        count = self.count if are_whole else _MOST_NEIGHBOURS * self.count
         if self._list.degrees is not None and isinstance(source, Recipe):
             return count * resampling_products(source)
         return count * math.prod(source.shape)
-
-    @cached_property
-    def neighbours(self) -> Neighbours:
-        return Neighbours.around(self.dx, self.dy)
-
-    @cached_property
-    def message(self) -> Any:
-        """As a reticle.v1.Samples."""
-        from . import _wire  # Only now, so that computing in place never loads protobuf.
-
-        return _wire.samples_message(self._list)
-
-
-_Offsets = tuple[NDArray[Any], NDArray[np.int32] | None, NDArray[np.float64] | None]
-_NO_OFFSETS: _Offsets = np.broadcast_to(np.int64(0), 1), None, None
 
 
 def _length(values: ArrayLike, what: str) -> int:
@@ -221,14 +191,21 @@ def _length(values: ArrayLike, what: str) -> int:
     return shape[0] if shape else 1
 
 
-def _offsets(values: ArrayLike, what: str, count: int) -> _Offsets:
-    """One for each sample, as int64 if all are whole; and the axis's two lists in a SampleList."""
-    if (shape := shape_of(values, what)) not in ((), (count,)):
-        raise InvalidArgumentError(
-            f"{what} has the shape {shape} for {count} samples; give one each, or one for all"
-        )
-    array = read_offsets(values, what)
-    each = array if array.ndim else np.full(count, array)
-    if array.dtype.kind == "f" and count:
-        return each, None, each
-    return each.astype(np.int64), each if np.count_nonzero(each) else None, None
+def _offsets(dx: ArrayLike | None, dy: ArrayLike | None, count: int) -> NDArray[np.float64] | None:
+    """None if all are 0."""
+    offsets = np.zeros((count, 2))
+    for axis, (what, values) in enumerate((("dx", dx), ("dy", dy))):
+        if values is None:
+            continue
+        if (shape := shape_of(values, what)) not in ((), (count,)):
+            raise InvalidArgumentError(
+                f"{what} has the shape {shape} for {count} samples; give one each, or one for all"
+            )
+        array = read_numbers(values, what)
+        if array.dtype.kind == "b":
+            raise ArgumentTypeError(f"{what} must hold real numbers, not bool")
+        if array.dtype.kind == "f" and not (finite := np.isfinite(array)).all():
+            at = int(finite.argmin())
+            raise InvalidArgumentError(f"sample {at}: {what} is {array.flat[at]}")
+        offsets[:, axis] = array
+    return offsets if np.count_nonzero(offsets) else None

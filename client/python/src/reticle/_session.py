@@ -1,34 +1,31 @@
-"""One simulation's scene and sets: the part that is the same on every transport."""
+"""One simulation's scene and sets: it takes Python's arguments to the C++ session."""
 
-import functools
 import math
 from collections.abc import Callable, Generator, Iterable
-from contextlib import closing
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arguments import Rects, rectangles, scene_array
+from . import _native, _set_pixels, _stacks
+from ._arguments import Shape, check_limit, rectangles, scene_array
 from ._arrays import Sliceable
 from ._attachments import Attachments, Sampled
 from ._fork import USE_SPAWN, notify_after_fork
 from ._layers import Layers, list_layers
-from ._node import SessionStatus
+from ._node import SessionStatus, session_status
 from ._pipeline import Arguments, frame_arguments, pipeline
+from ._pool import Pool
 from ._recipe import Recipe
-from ._room import AskNodes, Room
 from ._samples import AttachedSet
-from ._sets import CheckRoom, ReticleSet, as_reticles, is_small
+from ._sets import ReticleSet, as_reticles, is_small
 from ._stacks import Frames, Iterated, IteratedStack, Progress, Stack, as_frames, check_progress
-from ._transport import OpenRequest, Pending, Transport
-from ._work import Band, Work
 from .errors import StateError
 
 _T = TypeVar("_T")
 
-# A composed scene comes back in bands of this size, as float64.
-_BAND_BYTES = 2 << 20
+# In place of samples, it asks for the composed scene.
+_COMPOSED: Any = object()
 
 
 class Session:
@@ -42,18 +39,22 @@ class Session:
     """
 
     def __init__(
-        self, transport: Transport, request: OpenRequest, ask_nodes: AskNodes | None = None
+        self,
+        pool: Pool,
+        handle: "_native.SessionHandle",
+        shape: Shape,
+        dtype: np.dtype[Any],
+        label: str,
     ) -> None:
-        self._transport = transport
-        self._request = request
-        self._ask_nodes = ask_nodes
-        self._shape = request.shape
-        self._dtype = request.dtype
-        self._sets = Attachments(transport)
+        self._pool = pool
+        self._handle = handle
+        self._shape = shape
+        self._dtype = dtype
+        self._label = label
+        self._sets = Attachments(handle)
         # The caller's rectangles are relative to its previous scene, and so say nothing if that
-        # scene may not have reached the transport.
+        # scene may not have reached the library.
         self._previous_scene_was_sent = False
-        self._previous_scene_was_dark = False
         self._closed = False
         self._is_inherited = False
         notify_after_fork(self)
@@ -62,10 +63,10 @@ class Session:
         if self._closed:
             state = "inherited through a fork" if self._is_inherited else "closed"
         else:
-            sets = len(self._transport.sets)
+            sets = len(self._sets.sets)
             state = f"on {self.status.address}, {sets} set{'' if sets == 1 else 's'}"
             state += f", {self.uncollected} uncollected" if self.uncollected else ""
-        label = f" {self._request.label!r}" if self._request.label else ""
+        label = f" {self._label!r}" if self._label else ""
         height, width = self._shape
         return f"<reticle.Session{label}: {height} x {width} of {self._dtype.name}, {state}>"
 
@@ -90,13 +91,15 @@ class Session:
         could take is refused before it is read.
         """
         self._check_open()
-        if isinstance(reticles, Recipe):
-            reticles._prepare(self._room_check(reticles.template.shape, reticles))
-        elif isinstance(reticles, ReticleSet):
-            reticles._prepare(self._room_check((reticles.count, *reticles.shape)))
+        if isinstance(reticles, ReticleSet | Recipe):
+            shape = reticles.count, *reticles.shape
+            template = reticles.template.shape if isinstance(reticles, Recipe) else ()
+            reticles._prepare(self._room(shape, template))
         else:
             array = as_reticles(reticles)
-            reticles = ReticleSet._copying(array, self._room_check(array.shape))
+            room = self._room(array.shape)
+            reticles = ReticleSet._copying(array, room)
+            reticles._prepare(room)
         return self._sets.attach(reticles)
 
     def release(self, attached: AttachedSet) -> None:
@@ -125,7 +128,7 @@ class Session:
         `layers` are drawn in order over the scene, for this frame alone; `changed` says nothing of
         them. A scene of None is dark, and costs nothing.
         """
-        return self._send(self._transport.process, scene, samples, changed, layers)
+        return self._send(_native.process, scene, samples, changed, layers)
 
     def process_stack(
         self, frames: Frames, samples: Sampled, *, progress: Progress = False
@@ -171,7 +174,7 @@ class Session:
         frames = frame_arguments(scenes, samples, layers)
         if isinstance(samples, Sampled):
             self._sets.checked_samples(samples)
-        return pipeline(frames, self._start, self._check_open)
+        return pipeline(self._handle, frames, self._start, self._check_open)
 
     def compose(
         self,
@@ -185,7 +188,7 @@ class Session:
         It is float32, or float64 in a float64 session. The arguments are as for `process`, and for
         the next `changed` this counts as a call.
         """
-        return self._send(self._compose, scene, Band(0, *self._shape), changed, layers)
+        return self._send(_native.compose, scene, _COMPOSED, changed, layers)
 
     def submit(
         self,
@@ -197,107 +200,99 @@ class Session:
     ) -> None:
         """The first half of `process`, for a caller whose next scene does not wait on this answer.
 
-        It waits only while the node has as many frames as it takes at once. If it raises, there is
-        nothing to collect. In place there is no wire to hide, and this call does the computing.
+        It waits only until the node has room for the frame. If it raises, there is nothing to
+        collect. In place there is no wire to hide, and this call does the computing.
         """
-        self._send(self._transport.submit, scene, samples, changed, layers)
+        self._send(_native.submit, scene, samples, changed, layers)
 
     def collect(self) -> NDArray[np.float64]:
         """The radiances of the oldest frame not yet collected, or its error."""
         self._check_open()
-        if not self._transport.uncollected:
-            raise StateError("no frame is waiting to be collected")
-        return self._transport.collect()
+        return _native.collect(self._handle)
 
     @property
     def uncollected(self) -> int:
         """How many frames have been submitted and not yet collected."""
         self._check_own()
-        return self._transport.uncollected
+        return _native.uncollected(self._handle)
 
     @property
     def status(self) -> SessionStatus:
         """Where the session is served, and what it has sent."""
         self._check_own()
-        return self._transport.status
+        return session_status(_native.status(self._handle))
 
     def close(self) -> None:
         """Frees the scene and the sets, and forgets any frames not yet collected."""
         self._closed = True
         if not self._is_inherited:
-            self._transport.close()
+            _native.close(self._handle)
 
     def _attach_borrowed(self, masks: ReticleSet | Recipe | Sliceable) -> AttachedSet:
         """For `apply`: an array may have any leading axes, and must not change while attached."""
         if isinstance(masks, ReticleSet | Recipe):
             return self.attach(masks)
-        return self._sets.attach(ReticleSet._borrowing(masks, self._room_check(masks.shape)))
-
-    def _room_check(self, shape: tuple[int, ...], recipe: Recipe | None = None) -> CheckRoom | None:
-        """For pixels of (..., height, width). None if few, which are left to the node."""
-        if is_small(shape):
-            return None
-        may_hold = (
-            self._sets.may_hold(ReticleSet, tuple(shape[-2:]), math.prod(shape[:-2]))
-            if recipe is None
-            else self._sets.may_hold(Recipe, recipe.shape, recipe.count)
+        in_place = self._pool.is_in_place
+        # The CPU reads such masks where they lie, so they need no room.
+        is_lent = (
+            in_place
+            and _set_pixels.is_ready(masks)
+            and masks.dtype == np.float32
+            and self.status.node.backend == "cpu"
         )
-        return Room(self._transport, self._request, self._ask_nodes, not may_hold).check
+        room = None if is_lent else self._room(masks.shape)
+        return self._sets.attach(ReticleSet._borrowing(masks, room, is_private=in_place))
 
-    def _start(self, frame: Arguments) -> Pending:
+    def _room(
+        self, shape: tuple[int, ...], template: tuple[int, ...] = ()
+    ) -> "_native.Room | None":
+        """For a set of (..., height, width), or a Recipe with that template.
+
+        None if it is small, and so is left to the node.
+        """
+        if is_small(shape) and is_small(template):
+            return None
+        kind = Recipe if template else ReticleSet
+        if not self._sets.may_hold(kind, tuple(shape[-2:]), math.prod(shape[:-2])):
+            most = self.status.node.limits.sets_per_session
+            sets = len(self._sets.sets) + 1
+            check_limit("sets in a session", sets, most, "--max-sets-per-session")
+        return _native.new_room(self._handle, self._pool.client())
+
+    def _start(self, frame: Arguments) -> "_native.Ticket":
         number, scene, samples, layers = frame
         try:
             if scene is not None:
                 scene = scene_array(scene, self._shape, self._dtype, f"scene {number}")
-            return self._send(self._transport.start, scene, samples, None, layers)
+            return self._send(_native.start, scene, samples, None, layers)
         finally:
             # The caller cannot know which scene was read last, and so what has changed since.
             self._previous_scene_was_sent = False
 
     def _send(
         self,
-        send: Callable[[NDArray[Any], Work, Rects | None], _T],
+        send: Callable[["_native.SessionHandle", Any, Any, Any, Any], _T],
         scene: ArrayLike | None,
-        wanted: Sampled | Band,
+        samples: Sampled,
         changed: ArrayLike | None,
         layers: Layers | None,
     ) -> _T:
         trust_changes, self._previous_scene_was_sent = self._previous_scene_was_sent, False
-        was_dark, self._previous_scene_was_dark = self._previous_scene_was_dark, False
         self._check_open()
-        if not isinstance(wanted, Band):
-            wanted = self._sets.checked_samples(wanted)
-        transport = self._transport
-        listed = None if layers is None else list_layers(layers, transport.sets, transport.limits)
+        wanted = (
+            np.empty(self._shape, np.promote_types(self._dtype, np.float32))
+            if samples is _COMPOSED
+            else self._sets.checked_samples(samples)._list
+        )
+        table = None
+        if layers is not None:
+            table = list_layers(layers, self._sets.sets, _native.frame_limits(self._handle)[1])
         rects = None if changed is None else rectangles(changed, self._shape)
-        if scene is None:
-            pixels, rects, trust_changes = self._dark_scene, [], was_dark
-        else:
-            pixels = scene_array(scene, self._shape, self._dtype)
-        result = send(pixels, Work(wanted, listed), rects if trust_changes else None)
-        self._previous_scene_was_dark = scene is None
+        if scene is not None:
+            scene = np.ascontiguousarray(scene_array(scene, self._shape, self._dtype))
+        result = send(self._handle, scene, rects if trust_changes else None, table, wanted)
         self._previous_scene_was_sent = True
         return result
-
-    @functools.cached_property
-    def _dark_scene(self) -> NDArray[Any]:
-        """Its pages take no memory, since they are only read."""
-        return np.zeros(self._shape, self._dtype)
-
-    def _compose(
-        self, scene: NDArray[Any], work: Work, changed: Rects | None
-    ) -> NDArray[np.floating[Any]]:
-        height, width = self._shape
-        scene = np.ascontiguousarray(scene)  # Once, and not for each band.
-        composed = np.empty(self._shape, np.promote_types(self._dtype, np.float32))
-        first = 0
-        while first < height:
-            room = min(_BAND_BYTES, self._transport.limits.message_bytes)
-            band = Band(first, min(max(1, room // 8 // width), height - first), width)
-            pixels = self._transport.process(scene, Work(band, work.layers), changed)
-            composed[first : first + band.height] = pixels.reshape(-1, width)
-            first, changed = first + band.height, []
-        return composed
 
     def _process_stack(
         self, frames: Sliceable | Iterated, sampled: Sampled, progress: Progress
@@ -309,9 +304,7 @@ class Session:
             if isinstance(frames, Iterated)
             else Stack(frames, *terms)
         )
-        with closing(stack.blocks()) as blocks:
-            self._transport.process_stack(blocks, samples, stack.finish)
-        return stack.result()
+        return _stacks.compute(self._handle, stack, samples)
 
     def _after_fork(self) -> None:
         self._is_inherited = True

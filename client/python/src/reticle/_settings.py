@@ -3,19 +3,16 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from importlib.util import find_spec
 from typing import Literal, get_args
 
+import numpy as np
+
 from ._arguments import File, integer
-from ._kinds import check_choice, check_optional, check_optional_path, seconds
-from ._room import AskNodes
-from ._transport import BackendOptions, Pool
+from ._kinds import check_choice, check_optional, check_optional_path, seconds, wrong_kind
 from .errors import InvalidArgumentError, NodeError
 
 Backend = Literal["auto", "cuda", "cpu"]
 
-# The pure package has no engine. The platform wheel is the same package with this module added.
-_HAS_ENGINE = find_spec("._engine", __package__) is not None
 # As for reticled's --device and --threads.
 _MOST_DEVICES_OR_THREADS = 1024
 _TLS_VARIABLES = "RETICLE_CA", "RETICLE_CERT", "RETICLE_KEY"
@@ -43,6 +40,7 @@ class Settings:
     backend: Backend
     device: int
     threads: int
+    insecure: bool
     tls_variables: dict[str, str] = field(default_factory=dict)
     """The paths that the environment gave where the client was made. They serve where it is
     unpickled without such variables, so that it does not fall back to plain text there."""
@@ -55,6 +53,8 @@ class Settings:
             check_optional_path(getattr(self, name), name)
         check_optional(self.on_retry, "on_retry", Callable, "a function of (address, cause)")
         check_choice(self.backend, "backend", get_args(Backend))
+        if not isinstance(self.insecure, bool | np.bool_):  # The text "no" must not count as true.
+            raise wrong_kind("insecure", "True or False", self.insecure)
         checked = replace(
             self,
             target=self.target or os.getenv("RETICLE_TARGET", ""),
@@ -71,26 +71,7 @@ class Settings:
             )
         return checked
 
-    def new_pool(self) -> tuple[Pool, AskNodes | None]:
-        """It starts and connects nothing. In place there are no nodes to ask."""
-        options = BackendOptions(self.backend, self.device, self.threads)
-        # Each half is imported only if it is used: neither gRPC nor CUDA is quick to load.
-        if _HAS_ENGINE and not self.target:
-            from ._direct import DirectPool
-
-            return DirectPool(options), None
-
-        from ._credentials import Credentials
-        from ._remote_pool import RemotePool
-
-        given = Credentials(self.token, self.token_file, self.ca, self.certificate, self.key)
-        pool = RemotePool(
-            self.target or "",
-            given.with_environment(self.tls_variables) if self.target else Credentials(),
-            self.timeout,
-            self.retry_budget,
-            self.keepalive,
-            self.on_retry,
-            options,
-        )
-        return pool, pool.ask_nodes
+    def tls_files(self) -> list[File | None]:
+        """The CA, the certificate and the key."""
+        given = zip((self.ca, self.certificate, self.key), _TLS_VARIABLES, strict=True)
+        return [file or os.getenv(name) or self.tls_variables.get(name) for file, name in given]

@@ -4,16 +4,20 @@ import itertools
 import math
 import sys
 import time
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from . import _native
 from ._arguments import Shape, not_for_session, scene_array
 from ._arrays import Sliceable, as_sliceable, block_indices, chunk_shape, describe, read_pixels
 from ._kinds import check_optional
+from ._samples import Samples
 from .errors import ArgumentTypeError
 
 Frames = ArrayLike | Sliceable | Iterator[ArrayLike]
@@ -183,6 +187,29 @@ class IteratedStack:
         if self._report and self._done:
             self._report(self._done, self._done)
         return np.concatenate(self._rows)
+
+
+def compute(
+    session: "_native.SessionHandle", stack: Stack | IteratedStack, samples: Samples
+) -> NDArray[np.float64]:
+    in_flight: deque[Block] = deque()  # The library refers to their memory.
+    rows_done = 0  # Of the first of those.
+
+    def next_block() -> Block | None:
+        if (block := next(blocks, None)) is not None:
+            in_flight.append(block)
+        return block
+
+    def take_rows(count: int) -> None:
+        nonlocal rows_done
+        rows_done += count
+        if rows_done == len(in_flight[0].rows):
+            rows_done = 0
+            stack.finish(in_flight.popleft())
+
+    with closing(stack.blocks()) as blocks:
+        _native.process_stack(session, samples._list, next_block, take_rows)
+    return stack.result()
 
 
 def _frames_in_a_block(frame_bytes: int, products: int, is_ready: bool) -> int:

@@ -1,46 +1,44 @@
-"""From the status codes that gRPC and the engine share to exceptions."""
+"""From the C++ library's statuses, each a code's name and a message, to exceptions."""
 
 from . import errors
 
+Status = tuple[str, str]
 
-class BreakError(errors.NodeError):
-    """The connection broke or could not be made, as it does when a node dies."""
-
-
-class SilenceError(errors.NodeError):
-    """The client gave up waiting for the node."""
-
-
-class StallError(errors.NodeError):
-    """The node gave up waiting for the client."""
-
-
-_TRANSIENT: dict[str, type[errors.NodeError]] = {
-    "ABORTED": errors.NodeError,
-    "RESOURCE_EXHAUSTED": errors.NodeError,
-    "DEADLINE_EXCEEDED": StallError,
-    "UNAVAILABLE": BreakError,
-    "CANCELLED": BreakError,
-    "INTERNAL": BreakError,
-    "UNKNOWN": BreakError,
-}
-_PERMANENT: dict[str, type[errors.ReticleError]] = {
+_LASTING: dict[str, type[errors.ReticleError]] = {
     "INVALID_ARGUMENT": errors.InvalidArgumentError,
     "OUT_OF_RANGE": errors.LimitError,
     "UNAUTHENTICATED": errors.AuthenticationError,
     "FAILED_PRECONDITION": errors.StateError,
+    "DATA_LOSS": errors.FrameLostError,
 }
+_TRANSIENT = frozenset(
+    [
+        "ABORTED",
+        "CANCELLED",
+        "DEADLINE_EXCEEDED",
+        "INTERNAL",
+        "RESOURCE_EXHAUSTED",
+        "UNAVAILABLE",
+        "UNKNOWN",
+    ]
+)
 
 
-def node_error(code: str, message: str) -> errors.ReticleError:
-    """What a node's status means. It is a NodeError if another node might do better."""
+def call_error(status: Status) -> errors.ReticleError:
+    """What a call raises, once the library has tried all that it can."""
+    code, message = status
     if code in _TRANSIENT:
-        return _TRANSIENT[code](message, orderly=code == "ABORTED")
-    if code in _PERMANENT:
-        return _PERMANENT[code](message)
-    return errors.ReticleError(f"{code}: {message}")
+        return errors.UnavailableError(message)
+    return (
+        _LASTING[code](message) if code in _LASTING else errors.ReticleError(f"{code}: {message}")
+    )
 
 
-def engine_error(code: str, message: str) -> errors.ReticleError:
-    """What the engine in this process raises. There is no other node to try."""
-    return errors.UnavailableError(message) if code in _TRANSIENT else node_error(code, message)
+def node_error(status: Status) -> errors.ReticleError:
+    """What one node said. It is a NodeError if another might do better."""
+    return retry_cause(status) if status[0] in _TRANSIENT else call_error(status)
+
+
+def retry_cause(status: Status) -> errors.NodeError:
+    code, message = status
+    return errors.NodeError(message, orderly=code == "ABORTED")

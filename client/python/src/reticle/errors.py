@@ -38,7 +38,7 @@ class FrameLostError(ReticleError):
 
 
 class LocalServerError(ReticleError):
-    """There is no target, and the engine would not start; or, without one, `reticled`."""
+    """There is no target, and the engine would not start."""
 
 
 class NodeError(ReticleError):

@@ -1,0 +1,109 @@
+"""A set's pixels, in blocks of a type that the C++ library takes. It does the encoding."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._arguments import Shape
+from ._arrays import Sliceable, as_sliceable, images_in_blocks, read_pixels
+from .errors import InvalidArgumentError, LoaderError
+
+Loader = Callable[[int], ArrayLike]
+Pixels = NDArray[Any] | Callable[[int, int], NDArray[Any]]
+"""As `_native.new_set` takes them."""
+
+FLOAT32 = np.dtype("<f4")
+_BLOCK_PIXELS = 1 << 18
+
+
+class OtherTypeError(InvalidArgumentError):
+    """A loader's reticle does not fit the type of its first."""
+
+
+def mask_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Masks of bool, uint8 and int8 stay so. All others become float32."""
+    return dtype if dtype.itemsize == 1 else FLOAT32
+
+
+def reticles_in_a_block(shape: Shape) -> int:
+    return max(1, _BLOCK_PIXELS // math.prod(shape))
+
+
+def is_ready(array: Sliceable) -> bool:
+    """Whether the library can read it where it lies."""
+    return (
+        isinstance(array, np.ndarray)
+        and not hasattr(array, "filled")
+        and array.dtype in (FLOAT32, np.bool_, np.uint8)
+        and array.flags.c_contiguous
+        and array.flags.aligned
+    )
+
+
+def of_array(array: Sliceable) -> Pixels:
+    """Of (..., height, width), for one thread at a time."""
+    return np.asarray(array) if is_ready(array) else _ArrayBlocks(array)
+
+
+def of_stack(stack: NDArray[Any]) -> Pixels:
+    """Of (count, height, width), in memory."""
+    step = reticles_in_a_block(stack.shape[1:])
+    return lambda first, wanted: _prepared(stack[first : first + min(wanted, step)])
+
+
+def of_loader(loader: Loader, shape: Shape, dtype: np.dtype[Any], known: list[Any]) -> Pixels:
+    """`known` may hold reticle 0, which then serves once in place of a call."""
+
+    def load_block(first: int, wanted: int) -> NDArray[Any]:
+        block = np.empty((min(wanted, reticles_in_a_block(shape)), *shape), dtype)
+        for index, place in enumerate(block, first):
+            loaded = known.pop() if known else load(loader, shape, index)
+            pixels = read_pixels(loaded, f"reticle {index}")
+            if dtype != FLOAT32 and not np.can_cast(pixels.dtype, dtype):
+                raise OtherTypeError(f"reticle {index} is {pixels.dtype}, and was {dtype}")
+            with np.errstate(over="ignore", under="ignore"):
+                place[...] = pixels
+        return _prepared(block)
+
+    return load_block
+
+
+def load(loader: Loader, shape: Shape, index: int) -> Sliceable:
+    try:
+        loaded = loader(index)
+    except Exception as error:
+        raise LoaderError(f"cannot load reticle {index}: {error!r}") from error
+    pixels = as_sliceable(loaded, f"reticle {index}")
+    if pixels.shape != shape:
+        raise InvalidArgumentError(f"reticle {index} is {pixels.shape}, not {shape}")
+    return pixels
+
+
+class _ArrayBlocks:
+    """The array chooses its blocks, since a file's chunk should be decompressed only once."""
+
+    def __init__(self, array: Sliceable) -> None:
+        self._array = array
+        self._blocks: Iterator[NDArray[Any]] = iter(())
+        self._block: NDArray[Any] = np.empty(0)
+        self._first = 0
+
+    def __call__(self, first: int, wanted: int) -> NDArray[Any]:
+        if first == 0:  # Each pass begins here, and goes on in order.
+            self._blocks = images_in_blocks(self._array, _BLOCK_PIXELS, "the reticles")
+            self._block, self._first = np.empty(0), 0
+        if first == self._first + len(self._block):
+            self._block, self._first = next(self._blocks), first
+        start = first - self._first
+        return _prepared(self._block[start : start + wanted])
+
+
+def _prepared(block: NDArray[Any]) -> NDArray[Any]:
+    """It may be the same memory."""
+    if block.dtype == np.int8:
+        return np.bitwise_xor(block.view(np.uint8), 0x80, order="C")  # This adds 128.
+    with np.errstate(over="ignore", under="ignore"):
+        return block.astype(mask_type(block.dtype), order="C", copy=not block.flags.aligned)

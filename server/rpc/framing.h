@@ -1,0 +1,41 @@
+// What a node needs of gRPC's library: statuses, transport settings, and requests whose pixels are
+// not copied on their way in.
+#ifndef RETICLE_SERVER_RPC_FRAMING_H_
+#define RETICLE_SERVER_RPC_FRAMING_H_
+
+#include <grpcpp/support/byte_buffer.h>
+#include <grpcpp/support/status.h>
+
+#include <chrono>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/byte_rope.h"
+#include "reticle/limits.h"
+#include "reticle/v1/reticle.pb.h"
+
+namespace reticle {
+
+// Each end pings a silent connection this often.
+inline constexpr std::chrono::seconds kDefaultKeepalive{30};
+
+grpc::Status ToGrpc(const absl::Status& status);
+
+// gRPC's channel arguments.
+std::vector<std::pair<const char*, int>> TransportArguments(std::chrono::milliseconds keepalive,
+                                                            std::chrono::milliseconds ping_timeout);
+
+// The bytes of `buffer`, where they are.
+ByteRope ToRope(const grpc::ByteBuffer& buffer);
+
+// Parses exactly as Protocol Buffers would, but returns the pixels as a part of `message` and
+// leaves those of `request` empty.
+absl::StatusOr<ByteRope> DecodeRequest(const ByteRope& message, v1::ProcessSceneRequest& request,
+                                       const Limits& limits = {});
+
+grpc::ByteBuffer EncodeResponse(const v1::ProcessSceneResponse& response);
+
+}  // namespace reticle
+
+#endif  // RETICLE_SERVER_RPC_FRAMING_H_
