@@ -93,7 +93,9 @@ absl::StatusOr<std::string> Stream::Receive(Timeout timeout) {
   std::optional<absl::StatusOr<std::string>> reply;
   Use([&] {
     ReplyReader& replies = call_.replies();
-    Await(timeout, [&] { return replies.size() > 0; });
+    const auto has_reply = [&] { return replies.size() > 0 || call_.end(); };
+    const auto look = [&] { return !PollAndRead(0ns) || has_reply(); };
+    if (!has_reply()) spinner_.Wait(look, [&] { Await(timeout, has_reply); });
     replies.size() > 0 ? reply.emplace(replies.Take()) : reply.emplace(*call_.end());
   });
   return reply ? *std::move(reply) : InheritedError();

@@ -15,6 +15,7 @@
 #include "client/grpc/keeper.h"
 #include "client/grpc/outbox.h"
 #include "client/grpc/socket.h"
+#include "client/grpc/spinner.h"
 #include "client/grpc/waiting.h"
 
 namespace reticle::client {
@@ -82,6 +83,7 @@ class Stream final : private KeptConnection {
   const std::unique_ptr<Socket> socket_;
   Http2Call call_;
   Outbox outbox_;
+  Spinner spinner_;
   const std::unique_ptr<std::byte[]> buffer_;
   bool has_unread_ = false;  // Read stopped before the socket had run dry.
   bool is_closed_ = false;

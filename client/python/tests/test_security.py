@@ -91,7 +91,12 @@ def test_wrong_or_missing_credentials_are_refused(secure):
         (target, {}, AuthenticationError, "wants a token"),
         (target, {"token": "wrong"}, AuthenticationError, "does not know the token"),
         (target, {"certificate": "expired.pem", "key": "expired.key"}, UnavailableError, "no node"),
-        (target, {"token": TOKEN, "ca": "stranger-ca.pem"}, UnavailableError, "certificate was refused"),
+        (
+            target,
+            {"token": TOKEN, "ca": "stranger-ca.pem"},
+            UnavailableError,
+            "certificate was refused",
+        ),
         (target, {"token": TOKEN, "ca": "system"}, UnavailableError, "certificate was refused"),
         (target, {"token": TOKEN, "ca": None}, UnavailableError, "no node"),
         (secure.address, {"token": TOKEN}, UnavailableError, "IP address mismatch"),
