@@ -2,7 +2,7 @@
 
 # auto, conda or distro: see toolchain/with. After changing it, `make clean`.
 TOOLCHAIN ?= auto
-# release, or one of the presets that CI also builds: distro, asan, tsan.
+# release; distro, which has no CUDA; or asan or tsan, which CI also builds.
 PRESET ?= release
 
 WITH := toolchain/with $(TOOLCHAIN)
@@ -10,8 +10,8 @@ BUILD := $(if $(filter release,$(PRESET)),build,build/$(PRESET))
 # Each file builds its programs once, so it stays with one worker.
 LANGUAGES := tests/languages --dist loadfile
 
-.PHONY: build configure test test-cpp test-python test-languages test-bundle wheel demo bundle docs \
-  lint format fuzz check-deploy check-released clean
+.PHONY: build configure test test-cpp test-python test-system test-languages test-bundle wheel demo \
+  bundle docs lint format fuzz check-deploy check-released clean
 
 build: configure
 	$(WITH) cmake --build --preset $(PRESET)
@@ -27,6 +27,10 @@ test-cpp: build
 # The wheel has a build of its own, which no other preset changes.
 test-python: build $(if $(filter release,$(PRESET)),wheel,build/python)
 	$(WITH) scripts/test-python $(BUILD)/bin
+
+# Those of test-python that are about the programs.
+test-system: build build/python
+	$(WITH) scripts/test-python $(BUILD)/bin tests/system
 
 build/python:
 	$(WITH) scripts/wheel

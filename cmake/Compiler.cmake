@@ -28,6 +28,8 @@ endif()
 
 if(RETICLE_SANITIZERS)
   set(flags -fsanitize=${RETICLE_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # These are slow to compile, and AddressSanitizer reports the same faults.
+  list(APPEND flags -fno-sanitize=null,object-size)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
   # Sanitizers make GCC's first warning fire falsely, and the other builds keep it. The second says
   # that ThreadSanitizer ignores fences, which can only make it report more.

@@ -10,3 +10,17 @@ set_source_files_properties(column_sums.cc draw_strip.cc product_sums.cc resampl
 # These let the compiler vectorise the resampling and the drawing, and change no value.
 set_source_files_properties(draw_strip.cc resample_rect.cc PROPERTIES
   COMPILE_OPTIONS "-ftree-vectorize;-fno-trapping-math")
+
+if(RETICLE_SANITIZERS)
+  # The presets leave the rest unoptimised, which compiles sooner. The kernels would crawl. A
+  # misaligned vector load faults by itself.
+  target_compile_options(reticle_cpu PRIVATE -O1 -fno-sanitize=alignment,pointer-overflow)
+  # Each instruction set takes minutes to instrument, and all have one source. So only plain C++ is
+  # built, and the widest vectors that this machine has, which read furthest.
+  file(READ /proc/cpuinfo processors)
+  set(unbuilt "HWY_SSE4|HWY_AVX3")
+  if(processors MATCHES avx512bw)
+    set(unbuilt "HWY_SSE4|HWY_AVX2")
+  endif()
+  target_compile_definitions(reticle_cpu PUBLIC "RETICLE_UNBUILT_TARGETS=(${unbuilt})")
+endif()
