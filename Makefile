@@ -10,7 +10,7 @@ BUILD := $(if $(filter release,$(PRESET)),build,build/$(PRESET))
 # Each file builds its programs once, so it stays with one worker.
 LANGUAGES := tests/languages --dist loadfile
 
-.PHONY: build configure test test-cpp test-python test-system test-languages test-bundle wheel demo \
+.PHONY: build configure test test-cpp test-python test-languages test-bundle wheel demo \
   bundle docs lint format fuzz check-deploy check-released clean
 
 build: configure
@@ -27,10 +27,6 @@ test-cpp: build
 # The wheel has a build of its own, which no other preset changes.
 test-python: build $(if $(filter release,$(PRESET)),wheel,build/python)
 	$(WITH) scripts/test-python $(BUILD)/bin
-
-# Those of test-python that are about the programs.
-test-system: build build/python
-	$(WITH) scripts/test-python $(BUILD)/bin tests/system
 
 build/python:
 	$(WITH) scripts/wheel

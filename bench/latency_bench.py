@@ -38,7 +38,8 @@ class Loop:
 
     def times(self) -> list[float]:
         """Of each frame in one round, in microseconds."""
-        times, end = [], time.perf_counter() + ROUND_SECONDS
+        times: list[float] = []
+        end = time.perf_counter() + ROUND_SECONDS
         while True:
             frame = next(self._frames)
             scene = self._scenes[frame % len(self._scenes)]

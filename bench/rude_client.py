@@ -13,7 +13,7 @@ from pathlib import Path
 import grpc
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "proto"))
-Request = grpc.protos("reticle/v1/reticle.proto").ProcessSceneRequest  # type: ignore[attr-defined]
+Request = grpc.protos("reticle/v1/reticle.proto").ProcessSceneRequest
 
 SHAPE = {"height": 512, "width": 512}
 IMAGE = bytes(4 * 512 * 512)

@@ -25,7 +25,7 @@ absl::Status CheckFeatures(std::span<const std::string> required,
 }
 
 absl::Status CheckNodeIsCurrent(const NodeInfo& node) {
-  const absl::Status status = CheckFeatures(SupportedFeatures(), node.features);
+  absl::Status status = CheckFeatures(SupportedFeatures(), node.features);
   if (status.ok()) return status;
   return absl::UnavailableError(
       absl::StrCat(status.message(), ", and so is older than this client; upgrade the node"));

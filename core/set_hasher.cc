@@ -9,6 +9,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 
+#include "util/fork_guard.h"
+
 namespace reticle {
 
 static_assert(std::endian::native == std::endian::little,
@@ -43,6 +45,7 @@ absl::Status CheckFinite(std::span<const float> pixels, int64_t first, Shape ret
 SetHasher::SetHasher(SetShape shape, std::span<const float> values)
     : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
   const int32_t header[] = {shape.count, shape.reticle.height, shape.reticle.width};
+  const ForkGuard guard;  // Only this call takes locks.
   EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr);
   Add(std::as_bytes(std::span(header)));
   Add(std::as_bytes(values));

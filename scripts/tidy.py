@@ -54,6 +54,7 @@ def other_units(compiled: set[Path]) -> list[Unit]:
     headers = ROOT / ".toolchain/build/include"
     flags = [f"-isystem{folder}" for folder in (headers, *headers.glob("python3*"))]
     flags += [*COMMON_FLAGS, "-DRETICLE_FUZZ_TARGET=FuzzSession", "-DPy_LIMITED_API=0x030A0000"]
+    flags.append(f"-I{ROOT}/client/embedded/include")
     units = [Unit([source], flags) for source in tracked("*.cc", *need_cuda) - compiled]
     if nvcc:
         cuda = Path(nvcc).resolve().parents[1]

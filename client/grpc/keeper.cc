@@ -12,6 +12,8 @@
 #include <thread>
 #include <vector>
 
+#include "util/fork_guard.h"
+
 namespace reticle::client {
 namespace {
 
@@ -71,6 +73,7 @@ void WatchForksAndExit() {
   pthread_atfork([] { TheKeeper().mutex.lock(); }, [] { TheKeeper().mutex.unlock(); },
                  ForgetParentsConnections);
   // Handlers run in reverse order, so the keeper stops before OpenSSL cleans up.
+  const ForkGuard guard;
   OPENSSL_init_ssl(0, nullptr);
   std::atexit([] {
     const std::scoped_lock lock(TheKeeper().mutex);

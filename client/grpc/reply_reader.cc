@@ -29,7 +29,7 @@ absl::StatusCode CodeOfHttpStatus(absl::string_view status) {
 // Moves bytes from the front of `from` until `to` has `size`. Returns whether it has.
 bool FillFrom(absl::string_view& from, std::string& to, size_t size) {
   const size_t part = std::min(from.size(), size - to.size());
-  to.append(from.data(), part);
+  to.append(from.begin(), from.begin() + part);
   from.remove_prefix(part);
   return to.size() == size;
 }

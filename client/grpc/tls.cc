@@ -12,6 +12,7 @@
 #include <new>
 
 #include "absl/strings/str_cat.h"
+#include "util/fork_guard.h"
 #include "util/status_macros.h"
 
 namespace reticle::client {
@@ -101,7 +102,14 @@ class TlsSocket final : public Socket {
     SSL_set_connect_state(ssl_.get());
   }
 
+  ~TlsSocket() override {
+    const ForkGuard guard;
+    encrypted_.reset();
+    ssl_.reset();
+  }
+
   absl::StatusOr<size_t> Write(std::span<const iovec> pieces) override {
+    const ForkGuard guard;
     RETICLE_RETURN_IF_ERROR(ShakeHands());
     RETICLE_RETURN_IF_ERROR(SendEncrypted());
     size_t taken = 0;
@@ -121,6 +129,7 @@ class TlsSocket final : public Socket {
   }
 
   absl::StatusOr<size_t> Read(std::span<std::byte> buffer) override {
+    const ForkGuard guard;
     while (true) {
       RETICLE_RETURN_IF_ERROR(ShakeHands());
       if (has_shaken_hands_) {
@@ -198,7 +207,7 @@ class TlsSocket final : public Socket {
     return {joined_.data(), size};
   }
 
-  const Ssl ssl_;
+  Ssl ssl_;
   std::unique_ptr<BIO, decltype(&BIO_free)> encrypted_{nullptr, BIO_free};  // The network's side.
   bool has_shaken_hands_ = false;
   std::array<char, kRecordBytes> joined_{};
@@ -208,6 +217,7 @@ class TlsSocket final : public Socket {
 
 absl::StatusOr<std::unique_ptr<Socket>> DialWithTls(const Address& address, const std::string& host,
                                                     const ClientOptions& options) {
+  const ForkGuard guard;
   ERR_clear_error();
   RETICLE_ASSIGN_OR_RETURN(const SslContext context, NewContext(options));
   Ssl ssl(SSL_new(context.get()), SSL_free);

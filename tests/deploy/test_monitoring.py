@@ -72,7 +72,8 @@ def pool(tmp_path_factory):
         for node in pool.nodes:
             target = (f"--target={node['listening']}", f"--ca={pool.certificate}")
             run(*LOAD, *target, "--clients=2")
-            for past_a_limit in ("--scan=conical", "--reticles=400"):
+            # A client would itself refuse a larger set, and the node would count nothing.
+            for past_a_limit in ("--scan=conical", "--reticles=256"):
                 assert attempt(*LOAD, *target, past_a_limit).returncode != 0
         yield pool
 

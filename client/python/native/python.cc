@@ -23,7 +23,8 @@ constexpr int kCContiguous = 0x1;
 }  // namespace
 
 PyObject* Text(absl::string_view text) {
-  return PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace");
+  return PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()),
+                              "backslashreplace");
 }
 
 PyObject* Describe(const absl::Status& status) {

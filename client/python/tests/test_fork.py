@@ -120,6 +120,31 @@ print(sum(session.status.moves for session in sessions))
     assert run(program, server.address) == ["6.0 1", "status 0"] * 5 + ["90000.0 [0.]", "0"]
 
 
+@pytest.mark.parametrize("ca", [None, "system"])
+def test_a_child_finds_no_lock_of_openssl_held(server, ca):
+    program = f"""
+import threading
+
+def hash_and_dial():
+    reticle.ReticleSet.from_array([[2]])
+    refusal(reticle.Client(sys.argv[1], ca={ca!r}, retry_budget=0).survey)
+    return client.apply([[2]], [[3]])
+
+def keep_busy():
+    while not stop.is_set():
+        hash_and_dial()
+
+stop = threading.Event()
+threads = [threading.Thread(target=keep_busy) for _ in range(2)]
+for thread in threads:
+    thread.start()
+for _ in range(10):
+    in_child(lambda: print(hash_and_dial()))
+stop.set()
+"""
+    assert run(program, server.address) == ["6.0", "status 0"] * 10
+
+
 def test_a_child_keeps_its_idle_session_and_not_the_parents(start_server):
     """The node drops a client that does not answer its pings."""
     program = """

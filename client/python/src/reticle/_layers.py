@@ -163,7 +163,7 @@ def _tabulate(
     plain_values: list[Any] = []
     place = 0
     for layer, shape in zip(layers, shapes, strict=True):
-        if layer.set not in sets and (shape is None or math.prod(shape)):
+        if layer.set not in sets and (shape is None or 0 not in shape):
             raise ArgumentTypeError(f"layer {place}: set {layer.set.id} is not attached")
         if shape is None:
             plain_places.append(place)

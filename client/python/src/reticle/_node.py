@@ -100,13 +100,13 @@ class ServerInfo:
 
 def session_status(fields: dict[str, Any]) -> SessionStatus:
     """From what `_native.status` gives."""
-    nested = {"node": _node(fields["node"]), "timings": Timings(*fields["timings"])}
+    nested: dict[str, Any] = {"node": _node(fields["node"]), "timings": Timings(*fields["timings"])}
     return SessionStatus(**(fields | nested))
 
 
 def server_info(fields: dict[str, Any]) -> ServerInfo:
     """From what `_native.survey` gives."""
-    nested = {
+    nested: dict[str, Any] = {
         "node": _node(fields["node"]),
         "device_memory": MemoryUse(*fields["device_memory"]),
         "host_memory": MemoryUse(*fields["host_memory"]),
@@ -116,4 +116,5 @@ def server_info(fields: dict[str, Any]) -> ServerInfo:
 
 
 def _node(fields: dict[str, Any]) -> Node:
-    return Node(**(fields | {"limits": Limits(*fields["limits"])}))
+    nested: dict[str, Any] = {"limits": Limits(*fields["limits"])}
+    return Node(**(fields | nested))

@@ -142,8 +142,8 @@ class ReticleSet:
         if self._dtype != FLOAT32:
             state["_table"] = Table((built.values if built else np.empty(0)).astype(self._dtype))
         if built and self._loader is None:
-            state["_encoded"] = np.empty((self._count, built.reticle_bytes), np.uint8)
-            _native.read_set(built.native, 0, False, state["_encoded"])
+            state["_encoded"] = encoded = np.empty((self._count, built.reticle_bytes), np.uint8)
+            _native.read_set(built.native, 0, False, encoded)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
