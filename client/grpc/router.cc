@@ -78,7 +78,9 @@ absl::Status Router::Refill() {
   for (size_t left = pass.size(); left > 1; --left) {
     std::swap(pass[left - 1], pass[static_cast<size_t>(random_() * static_cast<double>(left))]);
   }
-  std::ranges::stable_partition(pass, [&](const Endpoint& e) { return e.address == demoted_; });
+  // NOLINTNEXTLINE(modernize-use-ranges): Clang 14, which builds the fuzzers, cannot compile that.
+  std::stable_partition(pass.begin(), pass.end(),
+                        [&](const Endpoint& e) { return e.address == demoted_; });
   return absl::OkStatus();
 }
 
