@@ -42,7 +42,7 @@ def compiled_units(build: Path) -> list[Unit]:
             included = re.findall(r'#include "(.*)"', sources[0].read_text())
             sources = [(ROOT / name).resolve() for name in included]
         if sources := [source for source in sources if source in ours]:
-            words = shlex.split(entry["command"])
+            words = [word for word in shlex.split(entry["command"]) if "--param=" not in word]
             units.append(Unit(sources, words[1 : words.index("-o")]))
     return units
 

@@ -2,8 +2,10 @@ find_package(GTest CONFIG REQUIRED)
 include(GoogleTest)
 add_compile_definitions(RETICLE_SHARED_DIR="${PROJECT_SOURCE_DIR}/../shared")
 # The tests' own code is a quarter of the build, and little of the time that they run.
-if(NOT RETICLE_SANITIZERS)
-  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O1>)
+if(RETICLE_SANITIZERS)
+  add_compile_options(-fno-sanitize=undefined)
+else()
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Og>)
 endif()
 
 reticle_library(test_support
