@@ -15,6 +15,9 @@ set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_UNITY_BUILD_RELOCATABLE ON)  # So that checkouts share the compiler cache.
 
+# Without this, GCC inlines no exported function in position-independent code.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
+
 # GCC spends a fifth of its time on such files collecting garbage, unless it may first use 1 GiB.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=1048576>)
 

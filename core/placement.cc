@@ -101,6 +101,15 @@ absl::StatusOr<PlacedSamples> PlaceSamples(const SampleList& samples, SetShape s
     }
     next = index + 1 == set.count ? 0 : index + 1;
 
+    // Samples often share an offset, as in a spin scan. If it is whole, it is placed only once.
+    const bool same_offset = i > 0 && (samples.dx.empty() || samples.dx[i] == samples.dx[i - 1]) &&
+                             (samples.dy.empty() || samples.dy[i] == samples.dy[i - 1]);
+    if (same_offset && placed.blends.empty() && angles == nullptr) {
+      placed.placements.push_back(placed.placements.back());
+      placed.placements.back().reticle = index;
+      continue;
+    }
+
     const SubpixelOffset offset{samples.dx.empty() ? 0 : samples.dx[i],
                                 samples.dy.empty() ? 0 : samples.dy[i]};
     if (!std::isfinite(offset.dx)) return NotFinite(i, "dx", offset.dx);

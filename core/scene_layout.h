@@ -38,7 +38,10 @@ struct SceneLayout {
   // must outlive them.
   Edits Borrow(const std::byte* scene, std::vector<Rect> rects,
                std::shared_ptr<const void> owner = nullptr) const {
+    size_t runs = 0;
+    ForEachRun(rects, [&](int64_t /*offset*/, int64_t /*size*/) { ++runs; });
     std::vector<Bytes> pieces;
+    pieces.reserve(runs);
     ForEachRun(rects,
                [&](int64_t offset, int64_t size) { pieces.emplace_back(scene + offset, size); });
     return {std::move(rects), ByteRope(std::move(pieces), std::move(owner))};

@@ -1,6 +1,7 @@
 #include "core/stale_cells.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "core/summation.h"
@@ -9,6 +10,12 @@ namespace reticle {
 namespace {
 
 int32_t CellsTo(int32_t pixels) { return static_cast<int32_t>(CeilDiv(pixels, StaleCells::kSide)); }
+
+// The first column from `first` up to `end` that has `value`, or else `end`.
+int32_t FindInRow(const uint8_t* row, int32_t first, int32_t end, uint8_t value) {
+  const auto* found = static_cast<const uint8_t*>(std::memchr(row + first, value, end - first));
+  return found != nullptr ? static_cast<int32_t>(found - row) : end;
+}
 
 }  // namespace
 
@@ -87,15 +94,17 @@ StaleCells::Taken StaleCells::Take(std::span<const Rect> windows) {
   const bool lone = windows.size() == 1;
   const Rect box = lone ? CellsUnder(windows[0]) : CountReaders(windows);
   if (box.pixels() == 0) return {};
+  const int32_t right = box.left + box.width;
   for (int32_t row = box.top; row < box.top + box.height; ++row) {
     const uint8_t* stale = &stale_[int64_t{row} * grid_.width];
     const int64_t start = int64_t{row - box.top} * box.width - box.left;
-    AddRuns(
-        {row, box.left, box.left + box.width},
-        [&](int32_t column) {
-          return stale[column] != 0 && (lone || readers_[start + column] > 0);
-        },
-        runs_);
+    const auto is_read = [&](int32_t column) { return readers_[start + column] > 0; };
+    for (int32_t end = box.left; end < right;) {
+      const int32_t first = FindInRow(stale, end, right, 1);
+      if (first == right) break;
+      end = FindInRow(stale, first, right, 0);
+      lone ? runs_.push_back({row, first, end}) : AddRuns({row, first, end}, is_read, runs_);
+    }
   }
   for (const Run& run : runs_) {
     std::fill_n(&stale_[int64_t{run.row} * grid_.width + run.first], run.end - run.first, 0);

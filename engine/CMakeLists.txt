@@ -4,4 +4,4 @@ reticle_library(engine
           read_ahead.cc resources.cc reticle_store.cc scene_watcher.cc scheduler.cc session.cc
           stack_slicer.cc upload.cc value_table.cc watchdog.cc widened_set.cc worker_pool.cc
           workspace.cc zero_tiles.cc
-  PUBLIC reticle::core)
+  PUBLIC reticle::core absl::flat_hash_map)

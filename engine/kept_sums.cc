@@ -19,7 +19,7 @@ constexpr int64_t kMostTableBytes = 32 << 20;
 // the scan has moved on.
 constexpr int64_t kOverflowsPerSlot = 8;
 constexpr int kWaitAfterRefusal = 64;
-// A node and a bucket of a table's hash map.
+// An entry, and its share of a hash map that is just under half full.
 constexpr int64_t kIndexBytesPerSlot = 64;
 
 uint64_t KeyOf(Placement at) {
@@ -67,15 +67,18 @@ int64_t KeptSums::Plan(uint32_t set_id, Scan& scan) {
   bool any_kept = false;
   for (size_t i = 0; i < plan.size(); ++i) {
     const Placement at = scan.placements[i];
-    auto found = table.entries.find(KeyOf(at));
-    if (found == table.entries.end() && std::ssize(table.entries) == table.slots) {
-      ++table.overflows;
-      continue;
+    auto found = table.slot_of.find(KeyOf(at));
+    if (found == table.slot_of.end()) {
+      const auto next_slot = static_cast<int32_t>(table.slot_of.size());
+      if (next_slot == table.slots()) {
+        ++table.overflows;
+        continue;
+      }
+      found = table.slot_of.emplace(KeyOf(at), next_slot).first;
+      table.entries[next_slot] = {};
     }
-    if (found == table.entries.end()) {
-      found = table.entries.emplace(KeyOf(at), Entry{std::ssize(table.entries)}).first;
-    }
-    Entry& entry = found->second;
+    const int64_t slot = found->second;
+    Entry& entry = table.entries[slot];
     if (entry.use == Entry::Use::kWrites) continue;
     auto& [key, stale] = lists[(at.top & 1) * 2 + (at.left & 1)];
     if (const std::tuple wanted(entry.as_of, at.top, at.left); wanted != key) {
@@ -85,7 +88,7 @@ int64_t KeptSums::Plan(uint32_t set_id, Scan& scan) {
     any_kept = true;
     if (entry.use == Entry::Use::kNone) used_.push_back(&entry);
     entry.use = stale && stale->empty() ? Entry::Use::kReads : Entry::Use::kWrites;
-    plan[i] = {reinterpret_cast<double*>(table.pinned.get()) + entry.slot * tiles, stale};
+    plan[i] = {reinterpret_cast<double*>(table.pinned.get()) + slot * tiles, stale};
     if (stale) {
       ++table.hits;
       saved += tiles - std::ssize(*stale);
@@ -96,7 +99,7 @@ int64_t KeptSums::Plan(uint32_t set_id, Scan& scan) {
 }
 
 void KeptSums::EndBatch(bool ran) {
-  for (Entry* entry : used_) *entry = {entry->slot, ran ? log_.now() : ChangeLog::kNever};
+  for (Entry* entry : used_) *entry = {ran ? log_.now() : ChangeLog::kNever};
   for (auto& [id, table] : tables_) table.pinned.reset();
   used_.clear();
   plans_.clear();
@@ -107,11 +110,11 @@ bool KeptSums::Pin(Table& table, SetShape set) {
   const int64_t slot_bytes = TileCount(set.reticle) * int64_t{sizeof(double)};
   const int64_t most = std::min(std::clamp<int64_t>(set.count, kMostSlotsForOffsets, kMostSlots),
                                 kMostTableBytes / slot_bytes);
-  const bool grow = table.overflows > 0 && table.slots < most;
+  const bool grow = table.overflows > 0 && table.slots() < most;
   if (table.memory != nullptr && !grow) table.pinned = table.memory->Pin();
   if (table.pinned != nullptr) {
-    if (table.overflows < kOverflowsPerSlot * table.slots) return true;
-    if (table.hits < table.overflows) table.entries.clear();
+    if (table.overflows < kOverflowsPerSlot * table.slots()) return true;
+    if (table.hits < table.overflows) table.slot_of.clear();
     table.hits = table.overflows = 0;
     return true;
   }
@@ -120,12 +123,13 @@ bool KeptSums::Pin(Table& table, SetShape set) {
     return false;
   }
   const int64_t slots =
-      std::min(most, grow ? table.slots * kGrowth : std::max<int64_t>(set.count, kFewestSlots));
+      std::min(most, grow ? table.slots() * kGrowth : std::max<int64_t>(set.count, kFewestSlots));
   table = {};  // Gives the old memory back first.
-  table.slots = slots;
   table.index = resources_.index_memory().TryReserve("", slots * kIndexBytesPerSlot);
-  if (table.index != nullptr)
+  if (table.index != nullptr) {
+    table.entries.resize(slots);
     table.memory = resources_.store().AllocateSpare(tenant_, slots * slot_bytes);
+  }
   if (table.memory != nullptr) table.pinned = table.memory->Pin();
   if (table.pinned == nullptr) table = {.wait = kWaitAfterRefusal};
   return table.pinned != nullptr;

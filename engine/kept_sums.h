@@ -8,9 +8,9 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "core/backend.h"
 #include "engine/change_log.h"
 #include "engine/resources.h"
@@ -41,7 +41,6 @@ class KeptSums {
 
  private:
   struct Entry {
-    int64_t slot = 0;
     ChangeLog::Mark as_of = ChangeLog::kNever;
     // What a sample of the present batch does with the sums.
     enum class Use : uint8_t { kNone, kReads, kWrites } use = Use::kNone;
@@ -49,15 +48,17 @@ class KeptSums {
 
   // The sums of one set.
   struct Table {
-    Budget::Reservation index;  // Of host memory, for `entries`.
+    Budget::Reservation index;  // Of host memory, for `slot_of` and `entries`.
     std::unique_ptr<ReticleStore::Spare> memory;
     DeviceMemory pinned;  // While a batch uses it.
-    int64_t slots = 0;
-    std::unordered_map<uint64_t, Entry> entries;
+    absl::flat_hash_map<uint64_t, int32_t> slot_of;  // By reticle and offset.
+    std::vector<Entry> entries;                      // For each slot of `memory`.
     // Samples that found their sums, and those that found no room, since it was last emptied.
     int64_t hits = 0;
     int64_t overflows = 0;
     int wait = 0;  // Scans to let pass before asking for memory again.
+
+    int64_t slots() const { return std::ssize(entries); }
   };
 
   using StaleTiles = std::optional<std::span<const int32_t>>;

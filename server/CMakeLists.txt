@@ -13,11 +13,16 @@ add_custom_command(
   DEPENDS health/grpc/health/v1/health.proto)
 
 reticle_program(reticled
-  SOURCES credential_watch.cc flags.cc heap.cc http_page.cc library_logs.cc log.cc main.cc
+  SOURCES credential_watch.cc flags.cc http_page.cc library_logs.cc log.cc main.cc
           metrics.cc telemetry.cc ${health}
   LINK reticle::backends reticle::server reticle::rpc gRPC::grpc++_reflection
        CLI11::CLI11 OpenSSL::Crypto prometheus-cpp::core spdlog::spdlog)
 target_include_directories(reticled SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+# One thread frees what another allocated for each frame, and glibc's malloc makes them queue for
+# its locks. The sanitizers bring a malloc of their own.
+if(NOT RETICLE_SANITIZERS)
+  target_link_libraries(reticled PRIVATE jemalloc::jemalloc)
+endif()
 if(TARGET absl::log_sink_registry)  # Debian 12's Abseil has no logging.
   target_compile_definitions(reticled PRIVATE RETICLE_HAVE_ABSL_LOG)
   target_link_libraries(reticled PRIVATE absl::log_globals absl::log_initialize absl::log_sink

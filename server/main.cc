@@ -12,7 +12,6 @@
 
 #include "server/credential_watch.h"
 #include "server/flags.h"
-#include "server/heap.h"
 #include "server/log.h"
 #include "server/metrics.h"
 #include "server/telemetry.h"
@@ -20,6 +19,14 @@
 #include "util/process.h"
 #include "util/status_macros.h"
 #include "util/text.h"
+
+// jemalloc reads its settings from this. Freed memory goes back to the kernel within a second, even
+// if the node has fallen idle. A steady load reuses it sooner, and so pays no page faults.
+extern "C" {
+const char* malloc_conf =
+    "background_thread:true,dirty_decay_ms:1000,muzzy_decay_ms:0,narenas:4,"
+    "oversize_threshold:33554432";
+}
 
 namespace reticle::server {
 namespace {
@@ -75,8 +82,6 @@ absl::Status Serve(const Flags& flags, const sigset_t& signals) {
   spdlog::info("the budgets are {} of device memory and {} of host memory",
                ByteSize(stats.device_memory.budget), ByteSize(stats.host_memory.budget));
 
-  const std::jthread trimmer = TrimHeapInBackground(server->engine(), chosen.backend->info());
-
   CredentialWatch credentials(*server, *metrics);
   credentials.Poll();
 
@@ -118,7 +123,6 @@ int main(int argc, char** argv) {
 
   std::signal(SIGPIPE, SIG_IGN);
   reticle::PrepareProcess();
-  server::LimitHeap();
   const sigset_t signals = server::BlockStopSignals();
   server::StartLog(std::get<server::Flags>(flags).log_level);
 

@@ -13,7 +13,8 @@ unset "${!RETICLE_@}"
 
 # What a host with only the client's dependencies lacks.
 lacking=(--no-warn-unused-cli)
-for package in CUDAToolkit gRPC hwy prometheus-cpp spdlog CLI11 nlohmann_json PNG TIFF GTest benchmark; do
+for package in CUDAToolkit gRPC hwy jemalloc prometheus-cpp spdlog CLI11 nlohmann_json PNG TIFF \
+  GTest benchmark; do
   lacking+=("-DCMAKE_DISABLE_FIND_PACKAGE_$package=ON")
 done
 
