@@ -36,7 +36,7 @@ reticle_test(engine_test
           engine/sets_test.cc engine/shortcuts_test.cc engine/thread_pool_test.cc
   LINK reticle::engine reticle::cpu reticle::gpu)
 
-reticle_test(gpu_test SOURCES gpu/scan_plan_test.cc LINK reticle::gpu)
+reticle_test(gpu_test SOURCES gpu/scan_plan_test.cc gpu/streaming_copy_test.cc LINK reticle::gpu)
 if(RETICLE_HAVE_CUDA)
   target_sources(gpu_test PRIVATE gpu/host_state_test.cc)
   target_link_libraries(gpu_test PRIVATE reticle::embedded CUDA::cudart_static)
