@@ -41,6 +41,8 @@ if(RETICLE_SANITIZERS)
   # that ThreadSanitizer ignores fences, which can only make it report more.
   add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-maybe-uninitialized;-Wno-tsan>")
   add_link_options(-fsanitize=${RETICLE_SANITIZERS})
+  # Otherwise a program starts by relocating a million pointers in the sanitizers' tables.
+  add_link_options($<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie>)
 endif()
 
 # reticle_library(NAME SOURCES ... [PUBLIC ...] [PRIVATE ...]) makes reticle::NAME, which links

@@ -50,7 +50,7 @@ class KeptSums {
   struct Table {
     Budget::Reservation index;  // Of host memory, for `slot_of` and `entries`.
     std::unique_ptr<ReticleStore::Spare> memory;
-    DeviceMemory pinned;  // While a batch uses it.
+    DeviceMemory pinned;                             // While a batch uses it.
     absl::flat_hash_map<uint64_t, int32_t> slot_of;  // By reticle and offset.
     std::vector<Entry> entries;                      // For each slot of `memory`.
     // Samples that found their sums, and those that found no room, since it was last emptied.

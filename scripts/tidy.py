@@ -4,7 +4,7 @@ python scripts/tidy.py BUILD
 
 Like the compiler, clang-tidy spends most of its time on the same headers, so each target's sources
 are checked as one file. They are pasted together, and not included as the build does, because some
-checks look only at the main file.
+checks look only at the main file. The commonest of others' headers are compiled just once.
 """
 
 import json
@@ -15,12 +15,16 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
-COMMON_FLAGS = ["-std=c++20", f"-I{ROOT}", f"-I{ROOT}/core/include", f"-I{ROOT}/client/include"]
+TOOLCHAIN_HEADERS = ROOT / ".toolchain/build/include"
+INCLUDES = [f"-I{ROOT}", f"-I{ROOT}/core/include", f"-I{ROOT}/client/include"]
+# A precompiled header serves only sources that have its flags, so these replace the build's.
+CPP_FLAGS = ["-std=c++20", "-DNDEBUG", "-Wall", "-Wextra", "-Wno-missing-field-initializers"]
 
 
 class Unit(NamedTuple):
@@ -33,7 +37,19 @@ def tracked(*patterns: str) -> set[Path]:
     return {ROOT / name for name in names.splitlines()}
 
 
-def compiled_units(build: Path) -> list[Unit]:
+def precompile(folder: Path) -> list[str]:
+    """The standard and Abseil headers that several files include. Returns the flags that use them."""
+    search = ["git", "grep", "-hE", '^#include (<[a-z_]+>|"absl/.*")$', "--", "*.cc", "*.h"]
+    uses = Counter(subprocess.check_output(search, cwd=ROOT, text=True).splitlines(keepends=True))
+    header, compiled = folder / "common.h", folder / "common.pch"
+    header.write_text("".join(line for line, files in uses.items() if files >= 4))
+    flags = [*CPP_FLAGS, f"-isystem{TOOLCHAIN_HEADERS}"]
+    command = ["clang++", *flags, "-fpch-instantiate-templates", "-c", "-xc++-header"]
+    subprocess.run([*command, header, "-o", compiled], check=True)
+    return [*flags, "-include-pch", str(compiled)]
+
+
+def compiled_units(build: Path, cpp_flags: list[str]) -> list[Unit]:
     """What the build compiles, less generated code."""
     ours, units = tracked("*.cc"), []
     for entry in json.loads((build / "compile_commands.json").read_text()):
@@ -42,23 +58,27 @@ def compiled_units(build: Path) -> list[Unit]:
             included = re.findall(r'#include "(.*)"', sources[0].read_text())
             sources = [(ROOT / name).resolve() for name in included]
         if sources := [source for source in sources if source in ours]:
-            words = [word for word in shlex.split(entry["command"]) if "--param=" not in word]
-            units.append(Unit(sources, words[1 : words.index("-o")]))
+            words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
+            flags = [word for word in words if word.startswith(("-D", "-I", "-isystem"))]
+            units.append(Unit(sources, [*flags, *cpp_flags]))
     return units
 
 
-def other_units(compiled: set[Path]) -> list[Unit]:
+def other_units(compiled: set[Path], cpp_flags: list[str]) -> list[Unit]:
     """What only other builds compile, and CUDA, whose flags in the build are nvcc's."""
     nvcc = shutil.which("nvcc")
     need_cuda = [] if nvcc else [":!gpu", ":!bench/gpu_bench.cc", ":!tests/gpu"]
-    headers = ROOT / ".toolchain/build/include"
-    flags = [f"-isystem{folder}" for folder in (headers, *headers.glob("python3*"))]
-    flags += [*COMMON_FLAGS, "-DRETICLE_FUZZ_TARGET=FuzzSession", "-DPy_LIMITED_API=0x030A0000"]
-    flags.append(f"-I{ROOT}/client/embedded/include")
-    units = [Unit([source], flags) for source in tracked("*.cc", *need_cuda) - compiled]
+    flags = [*cpp_flags, *INCLUDES, f"-I{ROOT}/client/embedded/include"]
+    flags += [f"-isystem{folder}" for folder in TOOLCHAIN_HEADERS.glob("python3*")]
+    flags += ["-DRETICLE_FUZZ_TARGET=FuzzSession", "-DPy_LIMITED_API=0x030A0000"]
+    extension = tracked("client/python/*.cc")
+    units = [Unit(sorted(extension), flags)]
+    units += [
+        Unit([source], flags) for source in tracked("*.cc", *need_cuda) - compiled - extension
+    ]
     if nvcc:
         cuda = Path(nvcc).resolve().parents[1]
-        flags = [*COMMON_FLAGS, "-xcuda", "--cuda-host-only", f"--cuda-path={cuda}"]
+        flags = ["-std=c++20", *INCLUDES, "-xcuda", "--cuda-host-only", f"--cuda-path={cuda}"]
         flags += [f"-isystem{cuda}/include/cccl", "-Wno-unknown-cuda-version"]
         units += [Unit([source], flags) for source in tracked("*.cu")]
     return units
@@ -95,12 +115,15 @@ def check(unit: Unit) -> bool:
 
 
 def main() -> None:
-    units = compiled_units(Path(sys.argv[1]))
-    units += other_units({source for unit in units for source in unit.sources}) + c_units()
-    # The largest first, so that no core is left waiting at the end.
-    units.sort(key=lambda unit: -len(unit.sources))
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        passed = list(pool.map(check, units))
+    with tempfile.TemporaryDirectory() as folder:
+        cpp_flags = precompile(Path(folder))
+        units = compiled_units(Path(sys.argv[1]), cpp_flags)
+        compiled = {source for unit in units for source in unit.sources}
+        units += other_units(compiled, cpp_flags) + c_units()
+        # The largest first, so that no core is left waiting at the end.
+        units.sort(key=lambda unit: -len(unit.sources))
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            passed = list(pool.map(check, units))
     sys.exit(0 if all(passed) else 1)
 
 

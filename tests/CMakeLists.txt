@@ -1,5 +1,4 @@
 find_package(GTest CONFIG REQUIRED)
-include(GoogleTest)
 add_compile_definitions(RETICLE_SHARED_DIR="${PROJECT_SOURCE_DIR}/../shared")
 # The tests' own code is a quarter of the build, and little of the time that they run.
 if(RETICLE_SANITIZERS)
@@ -15,9 +14,8 @@ reticle_library(test_support
 
 function(reticle_test name)
   reticle_program(${name} ${ARGN} LINK reticle::test_support)
-  # Which tests exist depends on the machine that runs them.
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-                       PROPERTIES LABELS ${name})
+  # One process runs all of a program's tests, since starting one under a sanitizer is slow.
+  add_test(NAME ${name} COMMAND ${name})
 endfunction()
 
 reticle_test(contract_test

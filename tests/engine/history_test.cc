@@ -286,7 +286,12 @@ INSTANTIATE_TEST_SUITE_P(, Histories, testing::Values("cuda", "cpu"),
                          [](const auto& test) { return test.param; });
 
 TEST_P(Histories, HaveTheSameBitsWithTheShortcutsOnAndOff) {
-  for (int seed = 0; seed < 7; ++seed) {
+#ifdef __SANITIZE_THREAD__
+  constexpr int kFirstSeed = 6;  // Each takes half a minute there, and all use threads alike.
+#else
+  constexpr int kFirstSeed = 0;
+#endif
+  for (int seed = kFirstSeed; seed < 7; ++seed) {
     SCOPED_TRACE(seed);
     const PixelType type = kPixelTypes[3 - seed % 4];
     const OpenRequest open{.scene = kHistoryScene,

@@ -8,5 +8,4 @@ reticle_program(formats_test
     mutation_test.cc npy_test.cc pgm_png_test.cc real_files_test.cc sample_table_test.cc
     signal_plot_test.cc signal_writer_test.cc stack_writer_test.cc text_matrix_test.cc tiff_test.cc
   LINK reticle::formats GTest::gmock GTest::gtest_main PNG::PNG TIFF::TIFF)
-gtest_discover_tests(formats_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-                     PROPERTIES LABELS formats_test)
+add_test(NAME formats_test COMMAND formats_test)

@@ -167,6 +167,7 @@ def test_what_a_header_shows_to_be_too_much_is_refused_unread(words, cause):
     fails(words, 2, cause)
 
 
+@pytest.mark.large
 def test_a_table_is_refused_at_its_first_row_too_many(node):
     # The rest of the file is zero bytes, which are not text.
     with open("s.csv", "w") as table:

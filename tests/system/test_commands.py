@@ -72,6 +72,7 @@ def test_frames_that_share_their_samples_go_as_a_stack(node, rng, table):
     assert server.metric('reticle_stage_seconds_count{stage="device"}') == 1
 
 
+@pytest.mark.large
 def test_a_run_in_place_outlasts_its_timeout_while_it_is_stopped(rng):
     np.save("scenes.npy", rng.random((60, 256, 256), np.float32))
     np.save("masks.npy", rng.random((2, 256, 256), np.float32))

@@ -113,6 +113,7 @@ def test_full_node_is_passed_over(node, expected):
         holder.communicate()
 
 
+@pytest.mark.large
 def test_node_too_small_for_the_set_is_passed_over(node, expected):
     small, large = node("--device-memory", "1MiB"), node("--max-session-age", "0.02")
     for _ in range(4):

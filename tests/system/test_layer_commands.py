@@ -157,6 +157,7 @@ def test_images_of_one_shape_share_a_set_and_each_is_sent_once(node):
     fails(f"{RUN} {SIZE} --output - {place}", 2, f"{cause} session has room for 3")
 
 
+@pytest.mark.large
 def test_images_too_large_to_keep_are_read_when_they_are_attached():
     images = np.lib.format.open_memmap("large.npy", "w+", np.float16, (17, 2048, 2048))
     images[:, 1023, 1023] = range(17)
@@ -170,6 +171,7 @@ def test_images_too_large_to_keep_are_read_when_they_are_attached():
     fails(words, 2, "reticle: layers.csv, line 18: large.npy: image 16, row 5, column 6 is NaN")
 
 
+@pytest.mark.large
 def test_a_long_table_with_rows_in_every_frame(place):
     rows = [{"frame": i, "image": "dot.npy", "gain": i} for i in reversed(range(20_000))]
     save_table(rows + 10 * [{"image": "dot.npy"}])
