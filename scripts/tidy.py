@@ -38,7 +38,7 @@ def tracked(*patterns: str) -> set[Path]:
 
 
 def precompile(folder: Path) -> list[str]:
-    """The standard and Abseil headers that several files include. Returns the flags that use them."""
+    """Compiles the standard and Abseil headers that several files include. Returns their flags."""
     search = ["git", "grep", "-hE", '^#include (<[a-z_]+>|"absl/.*")$', "--", "*.cc", "*.h"]
     uses = Counter(subprocess.check_output(search, cwd=ROOT, text=True).splitlines(keepends=True))
     header, compiled = folder / "common.h", folder / "common.pch"
