@@ -1,3 +1,7 @@
+# With the linker's own list of inputs, Ninja takes a library that is changed after its link for out
+# of date, and links it again in every build.
+set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
+
 # reticle_private_libraries(TARGET FOLDER) is for a shared library that other programs load.
 #
 # The system's libraries are those that any host program has too. The release toolchain's are not,

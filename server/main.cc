@@ -21,11 +21,12 @@
 #include "util/text.h"
 
 // jemalloc reads its settings from this. Freed memory goes back to the kernel within a second, even
-// if the node has fallen idle. A steady load reuses it sooner, and so pays no page faults.
+// if the node has fallen idle. Until then it must serve any thread and any size, or a crowd would
+// take the node past its memory bound: hence one arena, and no limit on how loosely an extent fits.
 extern "C" {
 const char* malloc_conf =
-    "background_thread:true,dirty_decay_ms:1000,muzzy_decay_ms:0,narenas:4,"
-    "oversize_threshold:33554432";
+    "background_thread:true,dirty_decay_ms:1000,muzzy_decay_ms:0,oversize_threshold:33554432,"
+    "narenas:1,lg_extent_max_active_fit:64";
 }
 
 namespace reticle::server {
