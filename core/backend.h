@@ -3,8 +3,6 @@
 #ifndef RETICLE_CORE_BACKEND_H_
 #define RETICLE_CORE_BACKEND_H_
 
-#include <chrono>
-#include <climits>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -184,11 +182,6 @@ struct BackendInfo {
   // Whether a Scan may have a part. A GPU needs the whole of a sample to be busy, and is done with
   // the largest in milliseconds.
   bool splits_samples = false;
-  // How many batches of small frames may run at once. The frames that arrive meanwhile make a
-  // larger batch, which reads its reticles once for them all.
-  int small_batches = INT_MAX;
-  // How long the last lane to run out of work stays awake for more.
-  std::chrono::microseconds lane_spin{0};
   std::string notice = {};  // What an operator should know of this device, if anything.
 };
 

@@ -70,7 +70,6 @@ struct Scheduler::Round {
   std::vector<Drawing> drawings;
   std::vector<Scan> scans;
   std::vector<StackScan> stacks;
-  bool small = false;  // It is from the rotation of small frames.
   int frames = 0;
   int64_t products = 0;
   int64_t edit_bytes = 0;
@@ -89,8 +88,8 @@ struct Scheduler::Round {
 
 Scheduler::Scheduler(Resources& resources, std::vector<std::unique_ptr<Lane>> lanes)
     : resources_(resources),
-      backend_(resources.backend().info()),
-      lanes_(lanes.size()),
+      turn_products_(resources.backend().info().turn_products),
+      batch_products_(resources.backend().info().batch_products),
       options_(resources.options()) {
   for (std::unique_ptr<Lane>& lane : lanes) {
     Runner& runner = runners_.emplace_back();
@@ -116,18 +115,18 @@ void Scheduler::Submit(const std::shared_ptr<Queue>& queue, Job job) {
   backlog_ += job.pixel_bytes();
   std::list<Waiting> arrival;
   Waiting& waiting = arrival.emplace_back(Waiting{std::move(job), options_.now()});
-  if (waiting.job.stack) {
-    waiting.slicer.emplace(waiting.job, backend_.turn_products, backend_);
+  if (const BackendInfo& backend = resources_.backend().info(); waiting.job.stack) {
+    waiting.slicer.emplace(waiting.job, turn_products_, backend);
   } else {
-    waiting.samples.emplace(waiting.job, backend_.turn_products, backend_);
+    waiting.samples.emplace(waiting.job, turn_products_, backend);
   }
   Runner* idle = nullptr;
   {
     const MutexLock lock(mutex_);
+    ++depth_;
     queue->jobs.splice(queue->jobs.end(), arrival);
     if (!std::exchange(queue->scheduled, true)) Enqueue(queue);
     idle = PickIdle();
-    ++depth_;  // Last, since a spinning lane takes the lock as soon as it sees this.
   }
   if (idle != nullptr) idle->wake.notify_one();
 }
@@ -137,10 +136,15 @@ void Scheduler::Cancel(Queue& queue) {
   queue.cancelled = true;
 }
 
+int64_t Scheduler::depth() const {
+  const MutexLock lock(mutex_);
+  return depth_;
+}
+
 void Scheduler::Enqueue(std::shared_ptr<Queue> queue) {
   const Job& job = queue->jobs.front().job;
   const int64_t work_left =
-      backend_.turn_products / kSmallFramesPerTurn - (job.drawing ? job.drawing->work() : 0);
+      turn_products_ / kSmallFramesPerTurn - (job.drawing ? job.drawing->work() : 0);
   const bool small =
       queue->jobs.size() == 1 && work_left >= 0 && (!job.drawing || job.drawing->is_last()) &&
       job.pixel_bytes() + ComposedBytes(job) <= kSmallFrameBytes &&
@@ -165,35 +169,11 @@ void Scheduler::Run(Runner& runner) {
     const absl::Status status = round.frames > 0 ? RunBatch(*runner.lane, round) : absl::OkStatus();
     const Duration taken = options_.now() - started;
     if (!status.ok()) resources_.FailDevice(status);
-    if (round.small) EndSmallBatch();
     const bool device_works = resources_.CheckDevice().ok();
     for (Round::Turn& turn : round.turns) turn.ran = turn.ran && device_works;
     HandBack(round, started, taken);
     if (round.frames > 0) resources_.observer().BatchRan(round.frames, taken);
-    if (backend_.lane_spin.count() > 0) SpinIfLast();
   }
-}
-
-void Scheduler::EndSmallBatch() {
-  Runner* idle = nullptr;
-  {
-    const MutexLock lock(mutex_);
-    --small_batches_;
-    idle = PickIdle();
-  }
-  if (idle != nullptr) idle->wake.notify_one();
-}
-
-void Scheduler::SpinIfLast() {
-  {
-    const MutexLock lock(mutex_);
-    if (depth_ > 0 || idle_.size() + 1 < lanes_) return;
-    ++waking_;
-  }
-  const Time deadline = std::chrono::steady_clock::now() + backend_.lane_spin;
-  while (depth_ == 0 && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
-  const MutexLock lock(mutex_);
-  --waking_;
 }
 
 absl::Status Scheduler::RunBatch(Lane& lane, Round& round) {
@@ -232,11 +212,10 @@ bool Scheduler::Gather(Runner& runner, Round& round) {
       runner.woken = false;
       --waking_;
     }
-    round.small = ran_small_ = MayRunSmall() && (!ran_small_ || large_.empty());
-    if (round.small) ++small_batches_;
+    ran_small_ = !small_.empty() && (!ran_small_ || large_.empty());
     std::deque<std::shared_ptr<Queue>>& ready = ran_small_ ? small_ : large_;
-    while (!ready.empty() && round.frames < kBatchFrames &&
-           round.products < backend_.batch_products && round.edit_bytes < kBatchEditBytes) {
+    while (!ready.empty() && round.frames < kBatchFrames && round.products < batch_products_ &&
+           round.edit_bytes < kBatchEditBytes) {
       TakeTurn(std::move(ready.front()), round);
       ready.pop_front();
     }
@@ -256,14 +235,14 @@ void Scheduler::TakeTurn(std::shared_ptr<Queue> queue, Round& round) {
     return;
   }
   for (int64_t products = 0;
-       !jobs.empty() && products < backend_.turn_products && round.frames < kBatchFrames &&
+       !jobs.empty() && products < turn_products_ && round.frames < kBatchFrames &&
        (turn.finished.empty() || round.stacks.empty() || round.edit_bytes < kBatchEditBytes);) {
     Waiting& next = jobs.front();
     Job& job = next.job;
     if (!turn.finished.empty() && (job.changes_scene() || job.compose)) return;
     ++round.frames;
     const int64_t before = round.products;
-    const int64_t allowed = backend_.turn_products - products;
+    const int64_t allowed = turn_products_ - products;
     const bool finished = job.stack ? TakeSlice(next, round) : TakeFrame(next, allowed, round);
     products += round.products - before;
     if (!finished) {

@@ -42,7 +42,7 @@ class Scheduler {
   void Cancel(Queue& queue);
 
   // Jobs submitted and not yet handed back.
-  int64_t depth() const { return depth_; }
+  int64_t depth() const;
   // The bytes of their pixels.
   int64_t backlog() const { return backlog_.load(std::memory_order_relaxed); }
 
@@ -59,15 +59,10 @@ class Scheduler {
 
   // Puts a session that has jobs at the back of its rotation.
   void Enqueue(std::shared_ptr<Queue> queue) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  bool MayRunSmall() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    return !small_.empty() && small_batches_ < backend_.small_batches;
-  }
   bool HasWork() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    return MayRunSmall() || !large_.empty();
+    return !small_.empty() || !large_.empty();
   }
   void Run(Runner& runner);
-  // If every other lane is asleep, spins until a job arrives or the back end's time for that is up.
-  void SpinIfLast();
   // Waits for work. False means stop.
   bool Gather(Runner& runner, Round& round);
   void TakeTurn(std::shared_ptr<Queue> queue, Round& round) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -75,26 +70,24 @@ class Scheduler {
   static bool TakeFrame(Waiting& waiting, int64_t products, Round& round);
   static bool TakeSlice(Waiting& waiting, Round& round);
   absl::Status RunBatch(Lane& lane, Round& round);
-  void EndSmallBatch();
   void HandBack(Round& round, Time started, Duration taken);
   // The runner to notify, once the lock is free, because there is work for it.
   Runner* PickIdle() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Resources& resources_;
-  const BackendInfo& backend_;
-  const size_t lanes_;
+  const int64_t turn_products_;
+  const int64_t batch_products_;
   const Options& options_;
   std::atomic<int64_t> backlog_ = 0;
-  std::atomic<int64_t> depth_ = 0;
 
   mutable Mutex mutex_;
   // The two rotations, and which of them the latest batch came from.
   std::deque<std::shared_ptr<Queue>> small_ ABSL_GUARDED_BY(mutex_);
   std::deque<std::shared_ptr<Queue>> large_ ABSL_GUARDED_BY(mutex_);
   bool ran_small_ ABSL_GUARDED_BY(mutex_) = false;
-  int small_batches_ ABSL_GUARDED_BY(mutex_) = 0;      // That are running.
   std::vector<Runner*> idle_ ABSL_GUARDED_BY(mutex_);  // The last has the warmest caches.
-  int waking_ ABSL_GUARDED_BY(mutex_) = 0;             // Runners that are about to look for work.
+  int waking_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t depth_ ABSL_GUARDED_BY(mutex_) = 0;
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
 
   std::list<Runner> runners_;

@@ -28,10 +28,6 @@ constexpr int64_t kTensorCoreSpeedup = 24;
 constexpr int64_t kSweepSpeedup = 3;
 // A frame of smaller reticles takes little more than its launches.
 constexpr int32_t kMinKeptTiles = 64;
-// With fewer, a busy host leaves the GPU idle between launches.
-constexpr int kSmallBatches = 4;
-// A lone client's next small frame comes within this, and waking a lane would add a tenth to it.
-constexpr std::chrono::microseconds kLaneSpin{200};
 
 class CudaBackend final : public Backend {
  public:
@@ -47,8 +43,6 @@ class CudaBackend final : public Backend {
                   properties.multiProcessorCount * kTurnProductsPerMultiprocessor * kTurnsPerBatch,
               .stack_speedup = traits.has_products ? kTensorCoreSpeedup : kSweepSpeedup,
               .min_kept_tiles = kMinKeptTiles,
-              .small_batches = kSmallBatches,
-              .lane_spin = kLaneSpin,
               .notice = NoticeFor(traits)},
         products_(device_, traits, copier_) {}
 

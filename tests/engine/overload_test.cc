@@ -121,49 +121,6 @@ TEST_F(Overload, CrowdOfSmallFramesGetsOnlyEveryOtherBatch) {
   EXPECT_THAT(sizes, ElementsAre(4, 1, 4, 1, 4));
 }
 
-TEST_F(Overload, SmallFramesPastTheMostBatchesShareTheNextAndLargeOnesGoOn) {
-  backend.settings.lanes = 4;
-  backend.settings.small_batches = 1;
-  backend.settings.turn_products = backend.settings.batch_products = 16 * 1024;
-  std::vector<std::unique_ptr<FakeClient>> small;
-  for (int i = 0; i < 4; ++i) small.push_back(Ready(set_));
-  const auto large = Ready(set_);
-  backend.Shut();
-  small[0]->SendSpin(1, &scene_, 1);
-  backend.AwaitWaiting();
-  for (int i = 1; i < 4; ++i) small[i]->SendSpin(1, &scene_, 1);
-  large->SendSpin(1, &scene_, 8);
-  Await([&] { return backend.batches().size() >= 2; });
-  backend.Open();
-  for (const auto& client : small) {
-    EXPECT_EQ(Bits(client->Receive<Answer>().radiances), SpinBits(scene_, set_, 1));
-  }
-  EXPECT_EQ(Bits(large->Receive<Answer>().radiances), SpinBits(scene_, set_, 8));
-  std::vector<std::vector<int>> batches;
-  for (const GatedBackend::Seen& seen : backend.batches()) batches.push_back(seen.samples);
-  EXPECT_THAT(batches, ElementsAre(ElementsAre(1), ElementsAre(8), ElementsAre(1, 1, 1)));
-}
-
-TEST_F(Overload, SpinningLaneTakesTheNextFrameAndWakesAnotherForMore) {
-  backend.settings.lanes = 2;
-  backend.settings.lane_spin = std::chrono::milliseconds(100);
-  const auto first = Ready(set_);
-  const auto second = Ready(set_);
-  for (uint64_t id = 1; id < 20; ++id) {
-    first->SendSpin(id, &scene_, 2);
-    EXPECT_EQ(Bits(first->Receive<Answer>().radiances), SpinBits(scene_, set_, 2));
-  }
-  backend.Shut();
-  first->SendSpin(20, nullptr, 1);
-  backend.AwaitWaiting();
-  second->SendSpin(1, &scene_, 1);
-  Await([&] { return backend.batches().size() == 21; });
-  backend.Open();
-  for (FakeClient* client : {first.get(), second.get()}) {
-    EXPECT_EQ(Bits(client->Receive<Answer>().radiances), SpinBits(scene_, set_, 1));
-  }
-}
-
 TEST_F(Overload, SampleLargerThanATurnRunsInPartsWithTheSameBits) {
   backend.settings.splits_samples = true;
   backend.settings.turn_products = backend.settings.batch_products = 40'000;
