@@ -1,7 +1,3 @@
-# With the linker's own list of inputs, Ninja takes a library that is changed after its link for out
-# of date, and links it again in every build.
-set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
-
 # reticle_private_libraries(TARGET FOLDER) is for a shared library that other programs load.
 #
 # The system's libraries are those that any host program has too. The release toolchain's are not,
@@ -17,7 +13,5 @@ function(reticle_private_libraries target folder)
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${isolate})
   add_custom_command(TARGET ${target} POST_BUILD VERBATIM
-    COMMAND ${isolate} copy ${private} $<TARGET_FILE:${target}>
-    COMMAND patchelf --set-rpath $ORIGIN/${folder} $<TARGET_FILE:${target}>
-    COMMAND ${isolate} use ${private} $<TARGET_FILE:${target}>)
+    COMMAND ${isolate} library ${private} $<TARGET_FILE:${target}>)
 endfunction()
