@@ -9,7 +9,7 @@ namespace reticle {
 
 std::vector<std::string> SupportedFeatures() {
   return {"required-features", "stacks",           "compact-sets", "heartbeats",
-          "skip-missing",      "subpixel-offsets", "layers"};
+          "skip-missing",      "subpixel-offsets", "layers",       "opaque-hides"};
 }
 
 absl::Status CheckFeatures(std::span<const std::string> required,

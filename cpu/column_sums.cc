@@ -83,7 +83,7 @@ struct Prefetches {
 
 // Multiplies the block, and adds the sums that were waiting for it. The first block of reticles
 // widens the frames as it goes.
-template <typename T, int kSamples, bool kSlowFma>
+template <typename T, int kSamples, Arithmetic kHow>
 HWY_NOINLINE void MultiplyTurn(Scratch& scratch, const BlockTurn& block, Prefetches& prefetches) {
   const Doubles d;
   Prefetches ahead = prefetches;
@@ -115,7 +115,7 @@ HWY_NOINLINE void MultiplyTurn(Scratch& scratch, const BlockTurn& block, Prefetc
 #pragma GCC unroll 4
       for (int i = 0; i < kSamples; ++i) {
         Vector& sum = sums[i * kBlockFrames + frame];
-        sum = AddProducts<kSlowFma>(masks[i], scene, sum);
+        sum = AddProducts<kHow>(masks[i], scene, sum);
       }
     }
     if (++run < runs) continue;
@@ -134,10 +134,10 @@ HWY_NOINLINE void MultiplyTurn(Scratch& scratch, const BlockTurn& block, Prefetc
 }
 
 // The smallest kernel that holds so many reticles. What it computes past them is never read.
-template <typename T, bool kSlowFma>
+template <typename T, Arithmetic kHow>
 auto KernelFor(int samples) {
-  if (samples == 1) return &MultiplyTurn<T, 1, kSlowFma>;
-  return samples == 2 ? &MultiplyTurn<T, 2, kSlowFma> : &MultiplyTurn<T, kBlockSamples, kSlowFma>;
+  if (samples == 1) return &MultiplyTurn<T, 1, kHow>;
+  return samples == 2 ? &MultiplyTurn<T, 2, kHow> : &MultiplyTurn<T, kBlockSamples, kHow>;
 }
 
 template <typename T>
@@ -149,10 +149,12 @@ void Grow(std::vector<T>& room, int64_t size) {
 template <typename T>
 class PillarProduct {
  public:
-  // The pillar's reticles are in the scratch memory.
-  PillarProduct(const Product& product, Scratch& scratch, Rect pillar)
+  // The pillar's reticles are in the scratch memory. `hides` is as in Arithmetic, and is set once a
+  // pixel turns out not to be finite.
+  PillarProduct(const Product& product, Scratch& scratch, Rect pillar, bool& hides)
       : product_(product),
         scratch_(scratch),
+        hides_(hides),
         scene_(product.scan.scene.shape),
         under_{product.scan.placements[0].top + pillar.top,
                product.scan.placements[0].left + pillar.left, pillar.height, pillar.width},
@@ -174,17 +176,24 @@ class PillarProduct {
     level_pitch_ = int64_t{group} * panels_ * reticle_blocks_;
     Grow(scratch_.waiting, kLevels * level_pitch_);
     const BlockSums* folded = &scratch_.waiting[(kLevels - 1) * level_pitch_];
+    // The sums of a panel, for a frame of the group under the reticle at a place.
+    const auto sums_of = [&](int frame, int place, int panel) -> const Lanes& {
+      const BlockSums& block = folded[(frame / kBlockFrames * panels_ + panel) * reticle_blocks_ +
+                                      place / kBlockSamples];
+      return block[place % kBlockSamples * kBlockFrames + frame % kBlockFrames];
+    };
     for (int first = 0; first < frames_; first += group * kBlockFrames) {
       const int frames = std::min(group * kBlockFrames, frames_ - first);
-      SumGroup(first, static_cast<int>(CeilDiv(frames, kBlockFrames)));
+      const int blocks = static_cast<int>(CeilDiv(frames, kBlockFrames));
+      SumGroup(first, blocks);
+      for (int i = 0; std::is_floating_point_v<T> && !hides_ && i < frames * panels_; ++i) {
+        hides_ = !IsFinite(sums_of(i % frames, 0, i / frames));
+        if (hides_) SumGroup(first, blocks);
+      }
       for (int i = 0; i < frames; ++i) {
         for (int sample = 0; sample < samples; ++sample, sums += pitch) {
           const int place = scratch_.reticles.place_of(sample);
-          for (int panel = 0; panel < panels_; ++panel) {
-            const BlockSums& block = folded[(i / kBlockFrames * panels_ + panel) * reticle_blocks_ +
-                                            place / kBlockSamples];
-            sums[panel] = block[place % kBlockSamples * kBlockFrames + i % kBlockFrames];
-          }
+          for (int panel = 0; panel < panels_; ++panel) sums[panel] = sums_of(i, place, panel);
         }
       }
     }
@@ -247,17 +256,23 @@ class PillarProduct {
     }
   }
 
+  // For the block of reticles from `place`.
+  template <Arithmetic kHow>
+  auto KernelAt(int place) const {
+    using Again = std::conditional_t<std::is_same_v<T, double>, T, Widened>;
+    return place == 0 ? KernelFor<T, kHow>(reticles_) : KernelFor<Again, kHow>(reticles_ - place);
+  }
+
   // One turn of the block of frames from `first`.
   void SumBlock(int turn, int first, BlockSums* waiting, Prefetches& ahead) {
-    using Again = std::conditional_t<std::is_same_v<T, double>, T, Widened>;
     const int accumulator = AccumulatorOf(turn);
     const Lanes* reticles = scratch_.reticles.steps(accumulator);
     for (int panel = 0; panel < panels_; ++panel, reticles += int64_t{reticles_} * kMostSteps) {
       ArrangeColumns(first, under_.top + panel * kPanelRows, under_.left + accumulator,
                      ahead.frames);
       for (int place = 0; place < reticles_; place += kBlockSamples) {
-        const auto multiply = place == 0 ? KernelFor<T, kNeedsSlowFma<T>>(reticles_)
-                                         : KernelFor<Again, kNeedsSlowFma<T>>(reticles_ - place);
+        const auto multiply =
+            hides_ ? KernelAt<kArithmeticFor<T, true>>(place) : KernelAt<kArithmeticFor<T>>(place);
         multiply(scratch_,
                  {turn, runs_, reticles + int64_t{place} * kMostSteps, waiting++, level_pitch_},
                  ahead);
@@ -298,6 +313,7 @@ class PillarProduct {
 
   const Product& product_;
   Scratch& scratch_;
+  bool& hides_;
   const Shape scene_;
   const Rect under_;  // The pillar's place in the scene,
   const Rect seen_;   // and the part of that which is inside it.
@@ -335,6 +351,7 @@ class ColumnProduct {
 
   void Run() {
     const ReticleReader reader(product_.scan.set);
+    bool hides = false;
     scratch_.dealt.assign(pairs_ * accumulators_, 0);
     Grow(scratch_.tile_sums, pairs_ * across_ * panels_);
     const auto bottom =
@@ -346,7 +363,7 @@ class ColumnProduct {
         const Rect pillar{top, left, height, std::min(kTileColumns, shape_.width - left)};
         scratch_.reticles.Fill(product_.scan, reader, pillar);
         WithPixelType(product_.scan.scene.type, [&]<typename T>(T /*pixel*/) {
-          PillarProduct<T>(product_, scratch_, pillar).Run(sums, int64_t{across_} * panels_);
+          PillarProduct<T>(product_, scratch_, pillar, hides).Run(sums, int64_t{across_} * panels_);
         });
       }
       DealTiles(top, height);

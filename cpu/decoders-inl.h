@@ -171,32 +171,6 @@ HWY_INLINE void PrefetchTile(const DeviceSet& set, const std::byte* corner, Rect
   }
 }
 
-// The sum of a tile that is all 0 over these pixels of a scene: 0, or NaN if any is not finite.
-template <typename T>
-double SumZeroTile(TileView scene, TileExtent extent) {
-  if constexpr (std::is_integral_v<T>) {
-    return 0;
-  } else {
-    const Doubles d;
-    Vector sums[kVectors];
-    for (Vector& sum : sums) sum = hn::Zero(d);
-    for (int row = 0; row < extent.rows; ++row) {
-      for (int run = 0; run < extent.runs; ++run) {
-#pragma GCC unroll 8
-        for (int i = 0; i < kVectors; ++i) {
-          const Vector pixels =
-              PlainPixels<T>().At(scene.row(row), run * kAccumulators + i * kLanes);
-          sums[i] = hn::MulAdd(pixels, hn::Zero(d), sums[i]);
-        }
-      }
-    }
-    Accumulators all;
-#pragma GCC unroll 8
-    for (int i = 0; i < kVectors; ++i) hn::Store(sums[i], d, all.sums + i * kLanes);
-    return Fold(all.sums);
-  }
-}
-
 }  // namespace reticle::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -36,6 +36,13 @@ using BlockSums = std::array<Lanes, size_t{kBlockSamples} * kBlockFrames>;
 // memory.
 struct Widened {};
 
+// If a pixel of a frame is not finite, nor is its sum under any reticle, unless the kernel hides
+// it.
+HWY_INLINE bool IsFinite(const Lanes& sums) {
+  const Vector loaded = hn::Load(Doubles(), sums.at);
+  return hn::AllTrue(Doubles(), hn::IsFinite(loaded));
+}
+
 // Which of `count` sums has this turn. They go in the order of their reversed bits, so that the
 // fold only ever adds the newest two.
 constexpr int OwnerOf(int turn, int count) {

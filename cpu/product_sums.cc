@@ -61,7 +61,7 @@ struct Turn {
 // Multiplies one turn of kFrames frames by kSamples reticles, and adds the sums that were waiting
 // for it. The first block of reticles widens the frames as it goes, which hides most of the cost of
 // that.
-template <typename T, int kSamples, int kFrames, bool kSlowFma>
+template <typename T, int kSamples, int kFrames, Arithmetic kHow>
 HWY_NOINLINE void MultiplyBlock(Scratch& scratch, const Turn& of, int block,
                                 ReadAhead& read_ahead) {
   const Doubles d;
@@ -97,7 +97,7 @@ HWY_NOINLINE void MultiplyBlock(Scratch& scratch, const Turn& of, int block,
 #pragma GCC unroll 4
       for (int i = 0; i < kSamples; ++i) {
         Vector& sum = sums[i * kFrames + frame];
-        sum = AddProducts<kSlowFma>(masks[i], scene, sum);
+        sum = AddProducts<kHow>(masks[i], scene, sum);
       }
     }
     pixel += kAccumulators;
@@ -123,13 +123,13 @@ HWY_NOINLINE void MultiplyBlock(Scratch& scratch, const Turn& of, int block,
 }
 
 // The smallest kernel that holds the counts. What it computes past them is never read.
-template <typename T, bool kSlowFma>
+template <typename T, Arithmetic kHow>
 auto KernelFor(int samples, int frames) {
   constexpr int kFew = kBlockFrames / 2;
-  if (samples == 1) return &MultiplyBlock<T, 1, kBlockFrames, kSlowFma>;
-  if (samples == 2 && frames > kFew) return &MultiplyBlock<T, 2, kBlockFrames, kSlowFma>;
-  return frames <= kFew ? &MultiplyBlock<T, kBlockSamples, kFew, kSlowFma>
-                        : &MultiplyBlock<T, kBlockSamples, kBlockFrames, kSlowFma>;
+  if (samples == 1) return &MultiplyBlock<T, 1, kBlockFrames, kHow>;
+  if (samples == 2 && frames > kFew) return &MultiplyBlock<T, 2, kBlockFrames, kHow>;
+  return frames <= kFew ? &MultiplyBlock<T, kBlockSamples, kFew, kHow>
+                        : &MultiplyBlock<T, kBlockSamples, kBlockFrames, kHow>;
 }
 
 // The last steps of the fold, which are within a vector.
@@ -256,36 +256,46 @@ class BlockProduct {
   void AddTile() {
     const TileExtent extent(tile_);
     const int blocks = static_cast<int>(CeilDiv(open_, kBlockSamples));
-    if (open_ == 0 && std::is_integral_v<T>) return;
+    if (open_ == 0) return;
     ListLines(sizeof(T));
     const int prefetches = blocks * kVectors * extent.steps() * kStepLines;
     const Placement at = scan_.placements[0];
     const int64_t corner =
         ((int64_t{at.top} + tile_.top) * scan_.scene.shape.width + at.left + tile_.left) *
         int64_t{sizeof(T)};
+    // A pixel that is dead in one frame is likely to be so in the rest.
+    bool hides = false;
     for (int first = 0; first < frames_; first += kBlockFrames) {
       const int frames = std::min(kBlockFrames, frames_ - first);
       TileView scenes[kBlockFrames];
       for (int i = 0; i < frames; ++i) {
         scenes[i] = ViewUnder(SceneOf(first + i), scan_.placements[0], tile_, scratch_.copies[i]);
-        const double under_zeros = open_ < samples_ ? SumZeroTile<T>(scenes[i], extent) : 0;
-        for (int place = open_; place < samples_ && under_zeros != 0; ++place) {
-          dealt_[(first + i) * samples_ + order_[place]] = under_zeros;
-        }
       }
       const std::byte* next = product_.frames[std::min(first + kBlockFrames, frames_ - 1)];
-      ReadAhead ahead(reinterpret_cast<uintptr_t>(next) + corner, scratch_.lines, lines_,
-                      prefetches);
+      const ReadAhead ahead(reinterpret_cast<uintptr_t>(next) + corner, scratch_.lines, lines_,
+                            prefetches);
       std::fill(scenes + frames, scenes + kBlockFrames, scenes[0]);
-      for (int turn = 0; turn < kVectors; ++turn) {
-        for (int block = 0; block < blocks; ++block) {
-          const int samples = open_ - block * kBlockSamples;
-          const auto multiply = block == 0 ? KernelFor<T, kNeedsSlowFma<T>>(samples, frames)
-                                           : KernelFor<Widened, kNeedsSlowFma<T>>(samples, frames);
-          multiply(scratch_, {turn, extent, scenes}, block, ahead);
-        }
+      if (!hides) {
+        Multiply<T, kArithmeticFor<T>>(scenes, frames, ahead);
+        const Lanes* const under_first = scratch_.waiting[kLevels - 1][0].data();
+        hides = std::is_floating_point_v<T> &&
+                !std::all_of(under_first, under_first + frames, IsFinite);
       }
+      if (hides) Multiply<T, kArithmeticFor<T, true>>(scenes, frames, ahead);
       DealSums(first, frames);
+    }
+  }
+
+  // One block of frames under all the open tiles.
+  template <typename T, Arithmetic kHow>
+  void Multiply(const TileView* scenes, int frames, ReadAhead ahead) {
+    const TileExtent extent(tile_);
+    for (int turn = 0; turn < kVectors; ++turn) {
+      for (int block = 0, samples = open_; samples > 0; ++block, samples -= kBlockSamples) {
+        const auto multiply = block == 0 ? KernelFor<T, kHow>(samples, frames)
+                                         : KernelFor<Widened, kHow>(samples, frames);
+        multiply(scratch_, {turn, extent, scenes}, block, ahead);
+      }
     }
   }
 

@@ -152,7 +152,7 @@ class Group {
     const Doubles d;
     const float* reticle = reticles_[0] + row * reticle_width_ + left;
     if (rows_ != nullptr) rows_->Find({at_, 1}, row, left, &reticle);
-    if (std::is_integral_v<T> && reticle == kZeroRow) return;
+    if (reticle == kZeroRow) return;
     const T* scene = scene_ + (origin_ + row * scene_width_ + left);
     Vector wide[kTileColumns / kLanes];
 #pragma GCC unroll 32
@@ -172,7 +172,7 @@ class Group {
 #pragma GCC unroll 32
       for (int at = 0; at < kTileColumns; at += kLanes) {
         Vector& sum = sums[at / kLanes % kVectors];
-        sum = AddProducts<kSlowFma>(wide[at / kLanes], Widen(under + at), sum);
+        sum = AddProducts<kHow>(wide[at / kLanes], Widen(under + at), sum);
       }
 #pragma GCC unroll 8
       for (int v = 0; v < kVectors; ++v) hn::Store(sums[v], d, accumulators + v * kLanes);
@@ -181,7 +181,7 @@ class Group {
 
  private:
   static constexpr uintptr_t kAhead = kReticleAheadBytes<kCount, kCache>;
-  static constexpr bool kSlowFma = kNeedsSlowFma<T>;
+  static constexpr Arithmetic kHow = kArithmeticFor<T>;
 
   // Adds kRuns runs of 32 pixels. `pixel` is where they begin in each row. The prefetches are
   // spread among the loads: all at once would fill the processor's queue of cache misses, and
@@ -200,8 +200,7 @@ class Group {
     }
 #pragma GCC unroll 1
     for (int i = 0; i < kCount; ++i) {
-      // Under zeros, only a pixel that is not finite could change a sum.
-      if (std::is_integral_v<T> && rows[i] == kZeroRow) continue;
+      if (rows[i] == kZeroRow) continue;
       const float* reticle = rows[i] + pixel;
       Vector sums[kVectors];
 #pragma GCC unroll 8
@@ -210,7 +209,7 @@ class Group {
       for (int at = 0; at < kPixels; at += kLanes) {
         if (at * sizeof(float) % kLineBytes == 0) Prefetch<kCache>(reticle + at, kAhead);
         Vector& sum = sums[at / kLanes % kVectors];
-        sum = AddProducts<kSlowFma>(Widen(reticle + at), wide[at / kLanes], sum);
+        sum = AddProducts<kHow>(Widen(reticle + at), wide[at / kLanes], sum);
       }
 #pragma GCC unroll 8
       for (int v = 0; v < kVectors; ++v) hn::Store(sums[v], d, tile[i].sums + v * kLanes);
@@ -231,8 +230,8 @@ class Group {
         const float* reticle = rows[i] + pixel + done;
         double* sum = tile[i].sums + slot;
         if (vector) {
-          hn::StoreU(AddProducts<kSlowFma>(Widen(reticle), Widen(scene + done), hn::LoadU(d, sum)),
-                     d, sum);
+          hn::StoreU(AddProducts<kHow>(Widen(reticle), Widen(scene + done), hn::LoadU(d, sum)), d,
+                     sum);
         } else {
           *sum = std::fma(double{*reticle}, static_cast<double>(scene[done]), *sum);
         }

@@ -13,7 +13,8 @@ namespace reticle::cpu {
 // This many samples in a row at one offset are summed together, which is faster.
 inline constexpr int kGroupSamples = 4;
 
-// Sets sums[i][t] to the sum of tile t of block `block`, for each of the scan's samples i.
+// Sets sums[i][t] to the sum of tile t of block `block`, for each of the scan's samples i. A sum
+// that is NaN may owe that to a hidden pixel: see SumNanTilesAgain.
 void SumTilesByRows(const Scan& scan, int32_t block, std::span<double* const> sums);
 
 // Deals `count` sums, of tiles or of blocks, that are `stride` apart. A NaN comes out canonical.

@@ -1,6 +1,8 @@
 #include "cpu/scan_runner.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <numeric>
 
 #include "core/float_environment.h"
@@ -44,18 +46,28 @@ bool IsQuickerByTiles(const Scan& scan, int32_t block) {
   return 3 * zeros >= 2 * std::ssize(scan.placements) * tiles;
 }
 
+// Room to list every tile of a block.
+using BlockTiles = std::array<int32_t, kTilesPerBlock>;
+
+std::span<const int32_t> StaleTilesIn(const Scan& scan, StaleTiles stale, int32_t block,
+                                      BlockTiles& room) {
+  const int32_t first = block * kTilesPerBlock;
+  const int32_t count = TilesIn(scan.set.shape.reticle, block);
+  if (stale) {
+    return {std::ranges::lower_bound(*stale, first),
+            std::ranges::lower_bound(*stale, first + count)};
+  }
+  std::iota(room.begin(), room.begin() + count, first);
+  return std::span(room).first(count);
+}
+
 // Sums the tiles in `block` that are stale, for samples that have the same ones.
 void SumStale(const Scan& scan, StaleTiles stale, int32_t block, std::span<double* const> sums) {
   if (!stale && scan.set.encoding != Encoding::kBits && scan.set.zero_tiles == nullptr) {
     return SumTilesByRows(scan, block, sums);
   }
-  const int32_t first = block * kTilesPerBlock;
-  const int32_t end = first + TilesIn(scan.set.shape.reticle, block);
-  int32_t all[kTilesPerBlock];
-  if (!stale) std::iota(all, all + (end - first), first);
-  const std::span<const int32_t> tiles = stale ? std::span(std::ranges::lower_bound(*stale, first),
-                                                           std::ranges::lower_bound(*stale, end))
-                                               : std::span<const int32_t>(all, end - first);
+  BlockTiles room;
+  const std::span<const int32_t> tiles = StaleTilesIn(scan, stale, block, room);
   for (size_t i = 0, count = 0; i < sums.size() && !tiles.empty(); i += count) {
     const bool square = !stale && StartsWithSquare(scan.placements.subspan(i)) &&
                         !IsQuickerByTiles(scan.Slice(i, 1), block);
@@ -66,6 +78,17 @@ void SumStale(const Scan& scan, StaleTiles stale, int32_t block, std::span<doubl
     } else {
       SumTilesByRows(run, block, sums.subspan(i, count));
     }
+  }
+}
+
+// After SumStale, mends those of its sums that a hidden pixel has made NaN.
+void HideBehindOpaque(const Scan& scan, StaleTiles stale, int32_t block,
+                      std::span<double* const> sums) {
+  BlockTiles room;
+  const std::span<const int32_t> tiles = StaleTilesIn(scan, stale, block, room);
+  for (size_t i = 0, count = 0; i < sums.size(); i += count) {
+    count = CountAtFirstOffset(scan.placements.subspan(i));
+    SumNanTilesAgain(scan.Slice(i, count), tiles, sums.subspan(i, count));
   }
 }
 
@@ -129,13 +152,18 @@ void ScanRunner::Compute(const Task& task) {
     double* kept = scan.kept.empty() ? nullptr : scan.kept[i].sums;
     sums[i] = kept != nullptr ? kept + first_tile : &tile_sums_[task.first_tile_sum + i * tiles];
   }
+  double* const totals = &sums_[task.first_sum + task.block * task.samples];
   for (int64_t first = 0, end = 0; first < task.samples; first = end) {
     const StaleTiles stale = StaleTilesOf(scan, first);
     while (end < task.samples && SameList(StaleTilesOf(scan, end), stale)) ++end;
-    SumStale(scan.Slice(first, end - first), stale, task.block, {sums + first, sums + end});
-  }
-  for (int64_t i = 0; i < task.samples; ++i) {
-    sums_[task.first_sum + task.block * task.samples + i] = Deal(sums[i], tiles);
+    const auto sum_with = [&](const auto& sum_tiles) {
+      sum_tiles(scan.Slice(first, end - first), stale, task.block, {sums + first, sums + end});
+      for (int64_t i = first; i < end; ++i) totals[i] = Deal(sums[i], tiles);
+    };
+    sum_with(SumStale);
+    if (std::any_of(totals + first, totals + end, [](double sum) { return std::isnan(sum); })) {
+      sum_with(HideBehindOpaque);
+    }
   }
 }
 

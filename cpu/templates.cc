@@ -1,11 +1,13 @@
 #include "cpu/templates.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/float_environment.h"
 #include "core/summation.h"
 #include "cpu/resample_rect.h"
 #include "cpu/row_sums.h"
+#include "cpu/tile_sums.h"
 
 namespace reticle::cpu {
 namespace {
@@ -22,7 +24,10 @@ double SumPixels(const Scan& scan, int64_t sample, Rect tile, const float* pixel
                      scan.placements[sample].left + tile.left};
   double sum = 0;
   double* const sums[] = {&sum};
-  SumTilesByRows({scan.scene, {pixels, {{tile.height, tile.width}, 1}}, {&at, 1}}, 0, sums);
+  const Scan alone{scan.scene, {pixels, {{tile.height, tile.width}, 1}}, {&at, 1}};
+  SumTilesByRows(alone, 0, sums);
+  constexpr int32_t kOnlyTile[] = {0};
+  if (std::isnan(sum)) SumNanTilesAgain(alone, kOnlyTile, sums);
   return sum;
 }
 

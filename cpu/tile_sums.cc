@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <cmath>
+
 #include "cpu/highway_targets.h"
 #include "cpu/row_sums.h"
 
@@ -43,7 +45,7 @@ struct Job {
 };
 
 // Sums the first kCount jobs, and meanwhile prefetches the tiles of as many `later` ones.
-template <int kCount, bool kSlowFma, typename Decoder>
+template <int kCount, Arithmetic kHow, typename Decoder>
 HWY_NOINLINE void SumJobs(const Decoder& decoder, const WideTile& scene, TileExtent extent,
                           int64_t pitch, const Job* jobs, const Job* later) {
   // As many accumulators at a time as stay in registers.
@@ -67,8 +69,8 @@ HWY_NOINLINE void SumJobs(const Decoder& decoder, const WideTile& scene, TileExt
           for (int i = 0; i < kWide; ++i) {
             const size_t slot = first + i * kLanes;
             Vector& sum = sums[job * kWide + i];
-            sum = AddProducts<kSlowFma>(decoder.At(jobs[job].corner + offset, slot),
-                                        hn::Load(d, pixels->sums + slot), sum);
+            sum = AddProducts<kHow>(decoder.At(jobs[job].corner + offset, slot),
+                                    hn::Load(d, pixels->sums + slot), sum);
           }
         }
       }
@@ -82,7 +84,7 @@ HWY_NOINLINE void SumJobs(const Decoder& decoder, const WideTile& scene, TileExt
   for (int job = 0; job < kCount; ++job) *jobs[job].sum = Fold(all[job].sums);
 }
 
-template <bool kSlowFma, typename Decoder>
+template <Arithmetic kHow, typename Decoder>
 void SumAll(const Decoder& decoder, const DeviceSet& set, const ReticleReader& reader,
             const WideTile& scene, Rect tile, std::span<const Job> jobs) {
   const TileExtent extent(tile);
@@ -90,8 +92,7 @@ void SumAll(const Decoder& decoder, const DeviceSet& set, const ReticleReader& r
   TileCopy copies[kGroupSamples];
   while (!jobs.empty()) {
     const size_t count = jobs.size() >= kGroupSamples ? kGroupSamples : 1;
-    const auto sum =
-        count == 1 ? SumJobs<1, kSlowFma, Decoder> : SumJobs<kGroupSamples, kSlowFma, Decoder>;
+    const auto sum = count == 1 ? SumJobs<1, kHow, Decoder> : SumJobs<kGroupSamples, kHow, Decoder>;
     const Job* later = &jobs[std::min(count, jobs.size() - count)];
     if (in_place) {
       sum(decoder, scene, extent, set.row_bytes(), jobs.data(), later);
@@ -109,7 +110,8 @@ void SumAll(const Decoder& decoder, const DeviceSet& set, const ReticleReader& r
   }
 }
 
-template <typename T>
+// With kHides, it takes only the tiles whose sums are NaN.
+template <typename T, bool kHides>
 void SumListed(const Scan& scan, std::span<const int32_t> tiles, std::span<double* const> sums) {
   const DeviceSet& set = scan.set;
   const int64_t tile_count = TileCount(set.shape.reticle);
@@ -120,31 +122,38 @@ void SumListed(const Scan& scan, std::span<const int32_t> tiles, std::span<doubl
   WideTile wide;
   for (const int32_t index : tiles) {
     const Rect tile = TileRect(set.shape.reticle, index);
-    const TileView scene = ViewUnder(scan.scene, scan.placements[0], tile, copy);
-    const double under_zeros =
-        set.zero_tiles != nullptr ? SumZeroTile<T>(scene, TileExtent(tile)) : 0;
     const std::byte* first_corner = CornerOf(set, 0, tile);
     size_t count = 0;
     for (size_t i = 0; i < sums.size(); ++i) {
       const int32_t reticle = scan.placements[i].reticle;
       double* sum = sums[i] + index % kTilesPerBlock;
+      if (kHides && !std::isnan(*sum)) continue;
       if (set.zero_tiles != nullptr && set.zero_tiles[reticle * tile_count + index] != 0) {
-        *sum = under_zeros;
+        *sum = 0;
       } else {
         jobs[count++] = {first_corner + reticle * reticle_bytes, reticle, sum};
       }
     }
     if (count == 0) continue;
-    WidenScene<T>(scene, TileExtent(tile), wide);
+    WidenScene<T>(ViewUnder(scan.scene, scan.placements[0], tile, copy), TileExtent(tile), wide);
     reader.WithDecoder([&](const auto& decoder) HWY_ATTR {
-      SumAll<kNeedsSlowFma<T>>(decoder, set, reader, wide, tile, std::span(jobs).first(count));
+      SumAll<kArithmeticFor<T, kHides>>(decoder, set, reader, wide, tile,
+                                        std::span(jobs).first(count));
     });
   }
 }
 
 void SumListedTilesHere(const Scan& scan, std::span<const int32_t> tiles,
                         std::span<double* const> sums) {
-  WithPixelType(scan.scene.type, [&]<typename T>(T /*pixel*/) { SumListed<T>(scan, tiles, sums); });
+  WithPixelType(scan.scene.type,
+                [&]<typename T>(T /*pixel*/) { SumListed<T, false>(scan, tiles, sums); });
+}
+
+void SumNanTilesAgainHere(const Scan& scan, std::span<const int32_t> tiles,
+                          std::span<double* const> sums) {
+  // No sum of integers is NaN.
+  scan.scene.type == PixelType::kFloat64 ? SumListed<double, true>(scan, tiles, sums)
+                                         : SumListed<float, true>(scan, tiles, sums);
 }
 
 }  // namespace
@@ -155,10 +164,16 @@ HWY_AFTER_NAMESPACE();
 namespace reticle::cpu {
 
 HWY_EXPORT(SumListedTilesHere);
+HWY_EXPORT(SumNanTilesAgainHere);
 
 void SumListedTiles(const Scan& scan, std::span<const int32_t> tiles,
                     std::span<double* const> sums) {
   HWY_DYNAMIC_DISPATCH(SumListedTilesHere)(scan, tiles, sums);
+}
+
+void SumNanTilesAgain(const Scan& scan, std::span<const int32_t> tiles,
+                      std::span<double* const> sums) {
+  HWY_DYNAMIC_DISPATCH(SumNanTilesAgainHere)(scan, tiles, sums);
 }
 
 }  // namespace reticle::cpu

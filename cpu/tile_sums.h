@@ -19,6 +19,11 @@ inline constexpr int64_t kMostListedSamples = 256;
 void SumListedTiles(const Scan& scan, std::span<const int32_t> tiles,
                     std::span<double* const> sums);
 
+// That kernel and SumTilesByRows multiply even by 0, so a hidden pixel that is not finite makes a
+// sum NaN. This takes the same arguments, and sums each such tile again without its hidden pixels.
+void SumNanTilesAgain(const Scan& scan, std::span<const int32_t> tiles,
+                      std::span<double* const> sums);
+
 }  // namespace reticle::cpu
 
 #endif  // RETICLE_CPU_TILE_SUMS_H_

@@ -50,18 +50,34 @@ HWY_INLINE Vector Widen(const T* pixels) {
   }
 }
 
-// MulAdd rounds the product on targets with no FMA. That is harmless unless the scene is float64,
-// since a product of 24-bit numbers is exact.
-template <typename T>
-inline constexpr bool kNeedsSlowFma = !HWY_NATIVE_FMA && std::is_same_v<T, double>;
+// How a kernel adds a product.
+struct Arithmetic {
+  // MulAdd rounds the product on targets with no FMA. That is harmless unless the scene is float64,
+  // since a product of 24-bit numbers is exact.
+  bool slow_fma = false;
+  // Where the reticle is 0, the scene's pixel does not count. That matters only if the pixel is not
+  // finite, so a kernel first goes without, and hides only once a sum has shown the need.
+  bool hides = false;
+};
+
+template <typename T, bool kHides = false>
+inline constexpr Arithmetic kArithmeticFor{!HWY_NATIVE_FMA && std::is_same_v<T, double>,
+                                           kHides&& std::is_floating_point_v<T>};
 
 // sum + reticle * scene, rounded once.
-template <bool kSlowFma>
+template <Arithmetic kHow>
 HWY_INLINE Vector AddProducts(Vector reticle, Vector scene, Vector sum) {
-  if constexpr (!kSlowFma) {
+  const Doubles d;
+  if constexpr (kHow.hides) {
+    const auto is_open = hn::Ne(reticle, hn::Zero(d));
+#if HWY_TARGET == HWY_AVX3
+    return {_mm512_mask3_fmadd_pd(reticle.raw, scene.raw, sum.raw, is_open.raw)};
+#else
+    return AddProducts<Arithmetic{kHow.slow_fma}>(reticle, hn::IfThenElseZero(is_open, scene), sum);
+#endif
+  } else if constexpr (!kHow.slow_fma) {
     return hn::MulAdd(reticle, scene, sum);
   } else {
-    const Doubles d;
     double terms[3][kLanes];
     hn::StoreU(reticle, d, terms[0]);
     hn::StoreU(scene, d, terms[1]);

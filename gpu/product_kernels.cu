@@ -7,6 +7,7 @@
 
 #include "gpu/kernels.h"
 #include "gpu/launch.cuh"
+#include "gpu/product.cuh"
 #include "gpu/tile.cuh"
 
 namespace reticle::gpu {
@@ -35,13 +36,6 @@ __device__ int AccumulatorOf(int turn) { return static_cast<int>(__brev(turn) >>
 // The type in which frames of T are packed, which holds them exactly.
 template <typename T>
 using Packed = std::conditional_t<std::is_same_v<T, double>, double, float>;
-
-// Each kernel may be started while the one before it is ending, and must then wait for its results.
-__device__ void FollowEarlierKernel() {
-#if __CUDA_ARCH__ >= 900
-  cudaGridDependencySynchronize();
-#endif
-}
 
 // Where the packed tiles of a launch are: all the reticles' and then all the frames'.
 __device__ PackedTile<float>* ReticleTile(const ProductLaunch& launch, int tile, int panel) {
@@ -106,7 +100,6 @@ __global__ void __launch_bounds__(kGroup* kAccumulators)
   const Tile tile(set.reticle, TilesAcross(set.reticle), first_tile + blockIdx.z);
   const int row = blockIdx.x;
   FollowEarlierKernel();
-  const auto as_it_is = [](auto code) { return code; };
   if (const int panel = blockIdx.y; panel < launch.frame_panels()) {
     const Shape scene = launch.scene_shape;
     const int scene_row = launch.top + tile.top + row;
@@ -122,8 +115,21 @@ __global__ void __launch_bounds__(kGroup* kAccumulators)
       const int scene_column = launch.left + tile.left + column;
       return column < tile.columns && scene_column < scene.width ? scene_column : -1;
     };
+    // A tensor core multiplies even by 0, so what is not finite is left to LaunchProductRepair.
+    bool is_spoilt = false;
+    const auto if_finite = [&](T pixel) {
+      if constexpr (std::is_floating_point_v<T>) {
+        is_spoilt |= !isfinite(pixel);
+        if (!isfinite(pixel)) return T{0};
+      }
+      return pixel;
+    };
     PackRow<T>(*FrameTile<Packed<T>>(launch, blockIdx.z, panel), row, shared, row_of, place_of,
-               as_it_is);
+               if_finite);
+    if constexpr (std::is_floating_point_v<T>) {
+      is_spoilt = __syncthreads_or(is_spoilt) != 0;
+      if (threadIdx.x + threadIdx.y == 0) SpoiltRows(launch, blockIdx.z, panel)[row] = is_spoilt;
+    }
     return;
   }
 
@@ -137,7 +143,7 @@ __global__ void __launch_bounds__(kGroup* kAccumulators)
   };
   const auto place_of = [&](int column) { return column < tile.columns ? tile.left + column : -1; };
   if (set.encoding == Encoding::kFloats) {
-    PackRow<float>(packed, row, shared, row_of, place_of, as_it_is);
+    PackRow<float>(packed, row, shared, row_of, place_of, [](float pixel) { return pixel; });
   } else if (set.encoding == Encoding::kBytes) {
     PackRow<uint8_t>(packed, row, shared, row_of, place_of,
                      [&](uint8_t code) { return __ldg(set.values + code); });
@@ -261,11 +267,9 @@ __global__ void __launch_bounds__(kProductWarps* kAccumulators, 2)
   FollowEarlierKernel();
   if (frame_panel >= launch.frame_panels()) return;
   const int pitch = launch.reticle_panels() * kPanel;
-  const int64_t first_row =
-      (int64_t{first_tile + static_cast<int>(blockIdx.z)} * launch.frame_panels() + frame_panel) *
-      kPanel;
-  double* const corner = launch.tile_sums + (first_row + threadIdx.x / kRunsPerRow) * pitch +
-                         reticle_panel * kPanel + threadIdx.x % kRunsPerRow * 2;
+  double* const corner =
+      TileSumOf(launch, first_tile + blockIdx.z, frame_panel * kPanel + threadIdx.x / kRunsPerRow,
+                reticle_panel * kPanel + threadIdx.x % kRunsPerRow * 2);
   const auto result = [&](int i) -> double2& {
     return *reinterpret_cast<double2*>(corner + i / kGroups * kGroup * pitch +
                                        i % kGroups * kGroup);
@@ -385,6 +389,7 @@ __global__ void CountWrongChains(unsigned* wrong) {
 cudaError_t LoadProductKernels() {
   cudaFuncAttributes attributes{};
   cudaError_t error = cudaFuncGetAttributes(&attributes, FoldProduct);
+  if (error == cudaSuccess) error = LoadProductRepairKernels();
   for (const PixelType type : kPixelTypes) {
     WithPixelType(type, [&]<typename T>(T /*pixel*/) {
       if (error == cudaSuccess) error = cudaFuncGetAttributes(&attributes, PackTiles<T>);
@@ -421,6 +426,9 @@ cudaError_t LaunchProduct(const ProductLaunch& launch, cudaStream_t stream) {
       queue(MultiplyTiles<Packed<T>>,
             dim3(launch.reticle_panels(), CeilDiv(launch.frame_panels(), kProductWarps), count),
             dim3(kAccumulators, kProductWarps), sizeof(Waiting), first);
+      if (std::is_floating_point_v<T> && error == cudaSuccess) {
+        error = LaunchProductRepair(launch, first, count, stream);
+      }
     }
   });
   queue(FoldProduct, CeilDiv(int64_t{launch.frame_count} * launch.reticle_count, kFoldThreads),

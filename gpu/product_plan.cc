@@ -32,19 +32,21 @@ ProductLaunch StagePart(const Product& part, const ProductScratch& scratch,
   const Scan& scan = part.scan;
   std::vector<int32_t> reticles(scan.placements.size());
   std::ranges::transform(scan.placements, reticles.begin(), &Placement::reticle);
-  ProductLaunch launch{.type = scan.scene.type,
-                       .scene_shape = scan.scene.shape,
-                       .top = scan.placements[0].top,
-                       .left = scan.placements[0].left,
-                       .frames = writer.AddTable(part.frames),
-                       .frame_count = static_cast<int32_t>(part.frames.size()),
-                       .set = ViewOf(scan.set),
-                       .reticles = writer.AddTable<int32_t>(reticles),
-                       .reticle_count = static_cast<int32_t>(reticles.size()),
-                       .packed = scratch.packed,
-                       .tile_sums = scratch.tile_sums,
-                       .radiances = scratch.radiances,
-                       .starts_early = device.fold_starts_early};
+  ProductLaunch launch{
+      .type = scan.scene.type,
+      .scene_shape = scan.scene.shape,
+      .top = scan.placements[0].top,
+      .left = scan.placements[0].left,
+      .frames = writer.AddTable(part.frames),
+      .frame_count = static_cast<int32_t>(part.frames.size()),
+      .set = ViewOf(scan.set),
+      .reticles = writer.AddTable<int32_t>(reticles),
+      .reticle_count = static_cast<int32_t>(reticles.size()),
+      .packed = scratch.packed,
+      .spoilt_rows = reinterpret_cast<uint8_t*>(scratch.packed) + ProductScratch::kPackedBytes,
+      .tile_sums = scratch.tile_sums,
+      .radiances = scratch.radiances,
+      .starts_early = device.fold_starts_early};
   launch.tiles_at_once =
       static_cast<int32_t>(ProductScratch::kPackedBytes / launch.PackedTileBytes());
   return launch;

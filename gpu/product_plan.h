@@ -14,6 +14,8 @@ namespace reticle::gpu {
 // The memory that the parts of a product use, one after another.
 struct ProductScratch {
   static constexpr int64_t kPackedBytes = 100 << 20;
+  // ProductLaunch::spoilt_rows follow the packed tiles.
+  static constexpr int64_t kSpoiltRowBytes = kPackedBytes / (kPanel * kTileColumns * sizeof(float));
   static constexpr int64_t kTileSums = 16 << 20;
   static constexpr int64_t kRadiances = 1 << 20;
 

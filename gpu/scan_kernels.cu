@@ -23,7 +23,7 @@ __global__ void __launch_bounds__(kSweepWarps* kAccumulators, kSweepBlocks<T>)
   LetFoldStart();
   if (WarpIndex() >= launch.jobs) return;
   const SweepJob job(launch);
-  if (!kPlain && job.SumIfZero<T>()) return;
+  if (!kPlain && job.SumIfZero()) return;
   const Tile tile = job.tile;
 
   // Each load is issued before the one before it is waited for, so that their latencies overlap.

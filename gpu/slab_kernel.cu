@@ -136,7 +136,7 @@ __device__ double SumTile(const Resampler& resampler, SharedTaps taps, const Win
     resampler.Pixels<kMethod, kRunsPerRow, kAccumulators>(taps, row, column, pixels);
 #pragma unroll
     for (int i = 0; i < kRunsPerRow; ++i) {
-      own = __fma_rn(Widen(pixels[i]), static_cast<double>(bounds[i]), own);
+      own = AddProduct<T>(Widen(pixels[i]), bounds[i], own);
     }
   }
   return own;

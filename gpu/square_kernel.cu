@@ -68,7 +68,7 @@ __device__ void SumSquare(const ThreadPixels<double>& reticle, const SquarePixel
       for (int i = 0; i < kSquare; ++i) {
         const int over = row - 1 + i / 2;  // The row of the reticle.
         if (over < 0 || over >= kTileRows) continue;
-        sums[i] = __fma_rn(reticle.pixels[over * kRunsPerRow + run], pixels[i % 2], sums[i]);
+        sums[i] = AddProduct<T>(reticle.pixels[over * kRunsPerRow + run], pixels[i % 2], sums[i]);
       }
     }
   }
@@ -95,7 +95,7 @@ __global__ void __launch_bounds__(kWarps* kAccumulators, kBlocks<T>)
   LetFoldStart();
   if (WarpIndex() >= launch.jobs) return;
   const SweepJob job(launch);
-  if (!kPlain && job.SumIfZero<T>()) return;
+  if (!kPlain && job.SumIfZero()) return;
   const Tile tile = job.tile;
 
   // Each load is issued before the one before it is waited for, so that their latencies overlap.

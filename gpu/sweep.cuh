@@ -34,12 +34,10 @@ struct SweepJob {
         windows(launch.windows + bundle.first_window) {}
 
   // If the tile is all 0, does the whole job and returns true.
-  template <typename T>
   __device__ bool SumIfZero() const {
     if (!IsZeroTile(sweep.set, bundle.reticle, tile_index)) return false;
-    for (uint32_t i = 0; i < bundle.windows; ++i) {
-      const double sum = SumZeroTile<T>(windows[i], tile);
-      if (tile.thread == 0) windows[i].sums[tile_index] = sum;
+    for (uint32_t i = tile.thread; i < bundle.windows; i += kAccumulators) {
+      windows[i].sums[tile_index] = 0;
     }
     return true;
   }

@@ -144,13 +144,22 @@ __device__ inline ThreadPixels<double> Widen(const ThreadPixels<float>& narrow) 
   return wide;
 }
 
+// sum + reticle * pixel, rounded once, for a pixel of a scene of T. Where the reticle is 0 the
+// pixel is hidden, which matters only if it is not finite.
+template <typename T>
+__device__ double AddProduct(double reticle, double pixel, double sum) {
+  // A widened float has no bits in its low word alone, and this test spares the float64 units.
+  const bool is_open = std::is_integral_v<T> || (__double2hiint(reticle) & 0x7FFFFFFF) != 0;
+  return is_open ? __fma_rn(reticle, pixel, sum) : sum;
+}
+
 // Each thread gets its own sum.
 template <typename T>
 __device__ double SumProducts(const ThreadPixels<double>& reticle, const ThreadPixels<T>& scene) {
   double sum = 0;
 #pragma unroll
   for (int i = 0; i < kThreadPixels; ++i) {
-    sum = __fma_rn(reticle.pixels[i], static_cast<double>(scene.pixels[i]), sum);
+    sum = AddProduct<T>(reticle.pixels[i], scene.pixels[i], sum);
   }
   return sum;
 }
@@ -162,21 +171,6 @@ __device__ inline double FoldWarp(double value) {
     value = __dadd_rn(value, __shfl_down_sync(kWholeWarp, value, distance));
   }
   return value;
-}
-
-// The sum of a tile that is all 0: 0, or NaN if a pixel under it is not finite. The whole warp
-// calls it.
-template <typename T>
-__device__ double SumZeroTile(const Window& window, Tile tile) {
-  if constexpr (std::is_integral_v<T>) {
-    return 0;
-  } else {
-    const ThreadPixels<T> scene = ReadScene<T>(window, tile);
-    bool finite = true;
-#pragma unroll
-    for (const T pixel : scene.pixels) finite &= isfinite(pixel);
-    return __all_sync(kWholeWarp, finite) != 0 ? 0.0 : __longlong_as_double(kCanonicalNanBits);
-  }
 }
 
 // Lets the next kernel on the stream be set up while this one runs, if it asked to be.

@@ -22,7 +22,8 @@ reticle_test(contract_test
   SOURCES contract/angles_test.cc contract/allocation_test.cc contract/batches_test.cc
           contract/columns_test.cc contract/contract.cc contract/geometry_test.cc
           contract/layers_test.cc contract/missing_test.cc
-          contract/neighbours_test.cc contract/numbers_test.cc contract/resampling_reference.cc
+          contract/neighbours_test.cc contract/numbers_test.cc contract/opaque_test.cc
+          contract/resampling_reference.cc
           contract/resampling_test.cc contract/shortcuts_test.cc contract/stacks_test.cc
           contract/templates.cc)
 target_link_libraries(contract_test PRIVATE reticle::formats)

@@ -100,16 +100,6 @@ TEST_P(Templates, MoreAnglesThanOneSliceHolds) {
             Bits(Run(scene, set, placements)));
 }
 
-TEST_P(Templates, ANanReachesJustTheWindowsOverItEvenWhereTheyAreOpaque) {
-  const Resampling resampling = Prepare(FlatTemplate({9, 9}, 1), {9, 9}, Interpolation::kNearest);
-  HostScene scene = FlatScene({9, 10}, PixelType::kFloat32, 1);
-  scene.at(0, 9) = -std::numeric_limits<double>::quiet_NaN();
-  const std::vector<double> radiances =
-      RunAngles(Upload(scene), resampling, {{0, 45}}, {{{0, 0, 0}, {0, 0, 1}}});
-  EXPECT_EQ(radiances[0], 81);
-  EXPECT_EQ(Bits(radiances)[1], uint64_t{0x7FF8} << 48);
-}
-
 TEST_P(Templates, AnglesAndLookupsShareABatch) {
   struct Frame {
     Resampling resampling;

@@ -176,7 +176,7 @@ TEST_P(Contract, InfinitiesFollowIeeeRules) {
   const HostSet set{{{1, 2}, 4}, {1, 1, -1, -1, 1, -1, 0, 1}};
   EXPECT_THAT(Bits(Run(scene, set, {{0, 0, 0}, {1, 0, 0}, {2, 0, 0}, {3, 0, 1}, {0, 0, 2}})),
               ElementsAre(Bits(std::vector{kInfinity})[0], Bits(std::vector{-kInfinity})[0],
-                          kNanBits, kNanBits, Bits(std::vector{2.0})[0]));
+                          kNanBits, Bits(std::vector{2.0})[0], Bits(std::vector{2.0})[0]));
 }
 
 TEST_P(Contract, EqualValuesGiveEqualBitsInEveryType) {

@@ -25,21 +25,6 @@ TEST_P(Contract, CompactSetsAndZeroTilesHaveTheDefinedBits) {
   }
 }
 
-TEST_P(Contract, InfinityUnderAZeroTileIsNanOnlyWithinTheReticle) {
-  const HostSet set = FlatSet({{10, 130}, 1}, 0);
-  const std::vector<Placement> placements(5, {0, 1, 1});
-  for (const Encoding encoding : kEncodings) {
-    const DeviceSet uploaded = Upload(set, encoding, true);
-    for (const auto& [row, column, inside] :
-         {std::tuple(10, 130, true), {11, 130, false}, {10, 131, false}, {1, 1, true}}) {
-      HostScene scene = FlatScene({20, 200}, PixelType::kFloat32, -1);
-      scene.at(row, column) = INFINITY;
-      EXPECT_EQ(Bits(Run(Upload(scene), uploaded, placements)),
-                std::vector<uint64_t>(5, inside ? kCanonicalNanBits : 0));
-    }
-  }
-}
-
 TEST_P(Contract, OnlyStaleTilesAreSummedAgain) {
   Random random(2);
   for (int trial = 0; trial < 13; ++trial) {

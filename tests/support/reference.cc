@@ -38,8 +38,9 @@ double DefinedRadiance(const HostScene& scene, const HostSet& set, Placement at)
       Accumulators sums{};
       for (int row = top; row < std::min(top + 8, height); ++row) {
         for (int column = left; column < std::min(left + 128, width); ++column) {
-          sums[column % 32] = std::fma(double{set.at(at.reticle, row, column)},
-                                       SceneUnder(scene, at, row, column), sums[column % 32]);
+          const double mask = set.at(at.reticle, row, column);
+          const double light = mask == 0 ? 0 : SceneUnder(scene, at, row, column);
+          sums[column % 32] = std::fma(mask, light, sums[column % 32]);
         }
       }
       tiles.push_back(Fold(sums));

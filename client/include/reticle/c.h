@@ -71,7 +71,7 @@ enum reticle_order { RETICLE_ROW_MAJOR = 111, RETICLE_COLUMN_MAJOR = 112 };
 // Whether a reticle that hangs over the scene's edge fails its frame, or sees darkness there.
 enum reticle_edge { RETICLE_EDGE_ERROR = 121, RETICLE_EDGE_ZERO = 122 };
 
-// Whether a NaN pixel makes every radiance over it NaN, or counts as 0.
+// Whether a NaN pixel makes a radiance NaN, or counts as 0. Where a reticle is 0 it never counts.
 enum reticle_missing { RETICLE_MISSING_NAN = 131, RETICLE_MISSING_SKIP = 132 };
 
 // How a template is read between its pixels.

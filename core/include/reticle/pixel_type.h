@@ -14,7 +14,7 @@ inline constexpr PixelType kPixelTypes[] = {PixelType::kUint8, PixelType::kUint1
 
 // What a scene's pixel that is NaN counts as.
 enum class Missing {
-  kNan,   // Every radiance whose window covers it is NaN, even under an opaque part of the reticle.
+  kNan,   // A radiance is NaN if its reticle is open over it, that is, not exactly 0.
   kSkip,  // +0.
 };
 

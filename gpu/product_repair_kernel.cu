@@ -1,0 +1,85 @@
+// A product takes each pixel that is not finite as 0, which is right wherever the reticle hides it.
+// This kernel finds the sums for which it does not. It compares a bit for each pixel, and so costs
+// little beside the product.
+
+#include <cstdint>
+
+#include "gpu/launch.cuh"
+#include "gpu/product.cuh"
+#include "gpu/tile.cuh"
+
+namespace reticle::gpu {
+namespace {
+
+constexpr int kRepairWarps = 8;
+
+// A bit for each of a thread's pixels.
+template <typename T, typename Test>
+__device__ uint32_t BitsWhere(const ThreadPixels<T>& own, const Test& test) {
+  uint32_t bits = 0;
+#pragma unroll
+  for (int i = 0; i < kThreadPixels; ++i) bits |= test(own.pixels[i]) ? 1U << i : 0;
+  return bits;
+}
+
+// A block for each panel of reticles, panel of frames and tile.
+template <typename T>
+__global__ void __launch_bounds__(kRepairWarps* kAccumulators, 2)
+    RepairTiles(const __grid_constant__ ProductLaunch launch, int first_tile) {
+  __shared__ uint32_t nans[kPanel][kAccumulators];
+  __shared__ uint32_t infinities[kPanel][kAccumulators];
+  FollowEarlierKernel();
+  static_assert(kTileRows == sizeof(uint64_t));
+  if (*reinterpret_cast<const uint64_t*>(SpoiltRows(launch, blockIdx.z, blockIdx.y)) == 0) return;
+
+  const int index = first_tile + blockIdx.z;
+  const Tile tile(launch.set.reticle, TilesAcross(launch.set.reticle), index);
+  const int first_frame = blockIdx.y * kPanel;
+  const int frames = min(kPanel, launch.frame_count - first_frame);
+  const auto read_frame = [&](int frame) {
+    return ReadScene<T>(
+        {launch.frames[first_frame + frame], launch.scene_shape, launch.top, launch.left}, tile);
+  };
+#pragma unroll 1
+  for (int frame = threadIdx.y; frame < frames; frame += kRepairWarps) {
+    const ThreadPixels<T> scene = read_frame(frame);
+    nans[frame][tile.thread] = BitsWhere(scene, [](T pixel) { return isnan(pixel); });
+    infinities[frame][tile.thread] = BitsWhere(scene, [](T pixel) { return isinf(pixel); });
+  }
+  __syncthreads();
+
+  const int end = min(static_cast<int>(blockIdx.x + 1) * kPanel, launch.reticle_count);
+#pragma unroll 1
+  for (int sample = blockIdx.x * kPanel + threadIdx.y; sample < end; sample += kRepairWarps) {
+    const ThreadPixels<float> reticle = ReadReticle(launch.set, launch.reticles[sample], tile);
+    const uint32_t open = BitsWhere(reticle, [](float pixel) { return pixel != 0; });
+#pragma unroll 1
+    for (int frame = 0; frame < frames; ++frame) {
+      double sum = __longlong_as_double(kCanonicalNanBits);
+      if (__any_sync(kWholeWarp, open & nans[frame][tile.thread]) == 0) {
+        if (__any_sync(kWholeWarp, open & infinities[frame][tile.thread]) == 0) continue;
+        // Infinities may cancel, or meet an overflow, so only the sum itself can tell.
+        sum = FoldWarp(SumProducts(Widen(reticle), read_frame(frame)));
+      }
+      if (tile.thread == 0) *TileSumOf(launch, index, first_frame + frame, sample) = sum;
+    }
+  }
+}
+
+}  // namespace
+
+cudaError_t LoadProductRepairKernels() {
+  cudaFuncAttributes attributes{};
+  const cudaError_t error = cudaFuncGetAttributes(&attributes, RepairTiles<float>);
+  return error == cudaSuccess ? cudaFuncGetAttributes(&attributes, RepairTiles<double>) : error;
+}
+
+cudaError_t LaunchProductRepair(const ProductLaunch& launch, int first_tile, int tiles,
+                                cudaStream_t stream) {
+  const LaunchShape shape{dim3(launch.reticle_panels(), launch.frame_panels(), tiles),
+                          dim3(kAccumulators, kRepairWarps), 0, launch.starts_early};
+  return LaunchKernel(launch.type == PixelType::kFloat64 ? RepairTiles<double> : RepairTiles<float>,
+                      shape, stream, launch, first_tile);
+}
+
+}  // namespace reticle::gpu
