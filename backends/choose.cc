@@ -1,11 +1,25 @@
 #include "backends/choose.h"
 
+#include <algorithm>
+#include <cstdlib>
+
 #include "absl/strings/str_cat.h"
 #include "cpu/cpu_backend.h"
 #include "gpu/cuda_backend.h"
 #include "util/host.h"
 
 namespace reticle {
+namespace {
+
+// Dask, joblib and batch systems set the variable, so that their workers share a host's cores. It
+// may be a list, whose first number is for the outermost level.
+int UsualThreads() {
+  const char* variable = std::getenv("OMP_NUM_THREADS");
+  const int64_t wanted = variable != nullptr ? std::strtoll(variable, nullptr, 10) : 0;
+  return wanted > 0 ? static_cast<int>(std::min<int64_t>(wanted, HostCores())) : HostCores();
+}
+
+}  // namespace
 
 absl::StatusOr<ChosenBackend> ChooseBackend(const BackendOptions& options) {
   std::string reason = "it was asked for";
@@ -22,7 +36,7 @@ absl::StatusOr<ChosenBackend> ChooseBackend(const BackendOptions& options) {
     return absl::InvalidArgumentError(
         absl::StrCat("there is no back end ", options.name, "; there are auto, cuda and cpu"));
   }
-  return ChosenBackend{cpu::NewBackend(options.threads > 0 ? options.threads : HostCores()),
+  return ChosenBackend{cpu::NewBackend(options.threads > 0 ? options.threads : UsualThreads()),
                        reason};
 }
 

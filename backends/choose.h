@@ -13,7 +13,7 @@ namespace reticle {
 struct BackendOptions {
   std::string name = "auto";  // Or "cuda", or "cpu".
   int device = 0;
-  int threads = 0;  // For the CPU; 0 is every core.
+  int threads = 0;  // For the CPU; 0 is every core, or OMP_NUM_THREADS if that is less.
   // Whether it may change CUDA's settings for the whole process. A library must not.
   bool owns_process = false;
 };

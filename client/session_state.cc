@@ -1,6 +1,7 @@
 #include "client/session_state.h"
 
 #include <algorithm>
+#include <atomic>
 #include <locale>
 #include <new>
 
@@ -20,8 +21,19 @@ namespace {
 constexpr int64_t kComposedPartBytes = 2 << 20;
 
 absl::Status NotAttached(SetId set) {
-  return absl::InvalidArgumentError(
-      absl::StrCat("set ", static_cast<uint32_t>(set), " is not attached to this session"));
+  return absl::InvalidArgumentError(absl::StrCat("set ", static_cast<uint32_t>(set),
+                                                 " is not attached to this session: it has been "
+                                                 "released, or was attached to another session"));
+}
+
+// No two of a process's sets have one id until 2^31 have been attached, so a session can tell
+// another's from its own. Fortran has no unsigned integer for more.
+uint32_t NewSetId(const std::set<SetId>& in_use) {
+  static std::atomic<uint32_t> made = 0;
+  while (true) {
+    const uint32_t id = ++made & INT32_MAX;
+    if (id != 0 && !in_use.contains(SetId{id})) return id;
+  }
 }
 
 // The protocol's strings must be. In place they must too, so that a program can move to a pool.
@@ -61,7 +73,7 @@ absl::StatusOr<SetId> SessionState::Attach(const ReticleSet& pixels, std::option
   }
   if (recipe && recipe->shape == Shape{}) recipe->shape = pixels.shape();
   const SetSource& source = pixels.source();
-  const AttachRequest request{++sets_made_,
+  const AttachRequest request{NewSetId(sets_),
                               source.shape,
                               source.is_private ? std::nullopt : std::optional(pixels.digest()),
                               recipe,

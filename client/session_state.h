@@ -58,7 +58,6 @@ class SessionState {
   const std::unique_ptr<Transport> transport_;
 
   std::set<SetId> sets_;
-  uint32_t sets_made_ = 0;
   uint64_t frames_made_ = 0;
   // The caller's rectangles are relative to its previous scene, and so say nothing if that scene
   // never reached the transport.

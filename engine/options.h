@@ -24,7 +24,8 @@ struct Options {
   // For each of these, 0 is no bound.
   int64_t tenant_sessions = 0;
   int64_t tenant_device_bytes = 0;
-  Duration max_session_age{};  // Each session gets 75% to 100% of it.
+  int64_t unused_set_bytes = 0;  // Of the sets that are kept though no session is using them.
+  Duration max_session_age{};    // Each session gets 75% to 100% of it.
 
   // An upload that falls this far behind 50 MiB/s no longer makes others wait for it.
   Duration upload_patience = std::chrono::seconds(5);

@@ -10,6 +10,12 @@
 #include "util/text.h"
 
 namespace reticle::engine {
+namespace {
+
+// About what the host keeps for each set, which for a tiny one is far more than its pixels.
+constexpr int64_t kEntryBytes = 1024;
+
+}  // namespace
 
 ReticleStore::ReticleStore(Backend& backend, const Options& options, Observer& observer)
     : backend_(backend),
@@ -160,16 +166,38 @@ ReticleStore::Lease ReticleStore::NewLease(Entries::iterator entry) {
 }
 
 void ReticleStore::EndLease(Entries::iterator entry) {
+  const int64_t most = options_.unused_set_bytes;
   std::shared_ptr<WidenedSet> widened;
   {
     const MutexLock lock(mutex_);
     --leases_;
     if (--entry->second.leases > 0) return;
-    entry->second.place = unused_.insert(unused_.end(), &entry->first);
+    // One that is too large to keep goes first, so that it takes no others with it.
+    const bool is_kept = most == 0 || Footprint(entry->first) + kEntryBytes <= most;
+    entry->second.place = unused_.insert(is_kept ? unused_.end() : unused_.begin(), &entry->first);
     cached_bytes_ += Footprint(entry->first);
     widened = entry->second.stored.widened;
   }
   if (widened != nullptr) widened->Drop();  // It takes the lock itself.
+  if (most > 0) TrimUnused(most);
+}
+
+void ReticleStore::TrimUnused(int64_t most) {
+  const MutexLock turn(room_mutex_);
+  while (true) {
+    StoredSet evicted;  // Freed after the lock is released.
+    const MutexLock lock(mutex_);
+    if (cached_bytes_ + std::ssize(unused_) * kEntryBytes <= most) return;
+    evicted = Remove(*unused_.front());
+  }
+}
+
+StoredSet ReticleStore::Remove(const SetKey& key) {
+  const auto entry = entries_.find(key);
+  cached_bytes_ -= Footprint(key);
+  unused_.erase(entry->second.place);
+  observer_.SetEvicted();
+  return std::move(entries_.extract(entry).mapped().stored);
 }
 
 void ReticleStore::EndClaims(const std::function<bool(const SetKey&, const Claimed&)>& ends) {
@@ -221,13 +249,9 @@ void ReticleStore::Evict(const std::string& tenant, Budget::Shortfall missing,
   if (missing.by_anyone > 0 || missing.by_tenant > 0) return;
 
   for (const SetKey* key : victims) {
-    const auto entry = entries_.find(*key);
-    cached_bytes_ -= Footprint(*key);
-    unused_.erase(entry->second.place);
-    dropped.push_back(std::move(entry->second.stored.pixels));
-    dropped.push_back(std::move(entry->second.stored.zero_tiles));
-    entries_.erase(entry);
-    observer_.SetEvicted();
+    StoredSet evicted = Remove(*key);
+    dropped.push_back(std::move(evicted.pixels));
+    dropped.push_back(std::move(evicted.zero_tiles));
   }
 }
 

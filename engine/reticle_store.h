@@ -58,7 +58,8 @@ struct StoredSet {
 };
 
 // The device's memory, and the sets that sessions share in it. A set that none is using stays
-// until its memory is wanted. Thread-safe; calls may block. It must outlive what it hands out.
+// until its memory is wanted, or Options::unused_set_bytes is passed. Thread-safe; calls may block.
+// It must outlive what it hands out.
 class ReticleStore {
  public:
   // Keeps a set on the device.
@@ -157,6 +158,10 @@ class ReticleStore {
 
   Lease NewLease(Entries::iterator entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void EndLease(Entries::iterator entry);
+  // Evicts the longest unused sets until the rest take at most so many bytes.
+  void TrimUnused(int64_t most);
+  // Takes an unused set out of the store.
+  StoredSet Remove(const SetKey& key) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Ends the claims that `ends` picks, and wakes their waiters.
   void EndClaims(const std::function<bool(const SetKey&, const Claimed&)>& ends);
   // Frees what must go for `footprint` to fit, and then reserves that.

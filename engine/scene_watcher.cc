@@ -18,11 +18,10 @@ constexpr int kLongestWait = 256;
 
 std::optional<std::span<const Rect>> SceneWatcher::Changes(const SceneView& scene,
                                                            bool worth_searching) {
-  if (scene.changed) {
-    if (copy_is_current_) Update(scene.pixels, *scene.changed);
-    return scene.changed;
-  }
   const bool can_compare = std::exchange(copy_is_current_, false);
+  // If the caller's rectangles are false, sums are made of pixels that the copy never had. So the
+  // next scene without any is not compared, but taken as all new.
+  if (scene.changed) return scene.changed;
   if (!worth_searching) return std::nullopt;
   if (!can_compare) {
     const bool still = SeemsStill(scene.pixels);
@@ -36,7 +35,9 @@ std::optional<std::span<const Rect>> SceneWatcher::Changes(const SceneView& scen
     return std::nullopt;
   }
   next_wait_ = std::max(next_wait_ - 1, 1);
-  Update(scene.pixels, changed_);
+  layout_.ForEachRun(changed_, [&](int64_t offset, int64_t size) {
+    std::memcpy(&copy_[offset], scene.pixels + offset, size);
+  });
   copy_is_current_ = true;
   return changed_;
 }
@@ -105,12 +106,6 @@ int64_t SceneWatcher::CompareBand(const std::byte* scene, int32_t top, int32_t b
     tiles += CeilDiv(changed_.back().width, kTileColumns);
   }
   return tiles;
-}
-
-void SceneWatcher::Update(const std::byte* scene, std::span<const Rect> rects) {
-  layout_.ForEachRun(rects, [&](int64_t offset, int64_t size) {
-    std::memcpy(&copy_[offset], scene + offset, size);
-  });
 }
 
 }  // namespace reticle::engine

@@ -38,7 +38,6 @@ class SceneWatcher {
   bool Compare(const std::byte* scene);
   // Adds the changes in one band of rows, and returns about how many tiles they touch.
   int64_t CompareBand(const std::byte* scene, int32_t top, int32_t bottom);
-  void Update(const std::byte* scene, std::span<const Rect> rects);
 
   const SceneLayout layout_;
   Budget& host_memory_;

@@ -11,7 +11,7 @@ namespace reticle::gpu {
 static_assert(ProductLaunch{.type = PixelType::kFloat64,
                             .frame_count = kLargestPart.frames,
                             .reticle_count = kLargestPart.samples}
-                  .PackedTileBytes() <= ProductScratch::kPackedBytes);
+                  .PackedTileBytes() <= ProductScratch::kTileBytes);
 
 std::optional<PartSize> ChoosePartSize(const Product& product) {
   const int64_t tiles = TileCount(product.scan.set.shape.reticle);
@@ -43,12 +43,12 @@ ProductLaunch StagePart(const Product& part, const ProductScratch& scratch,
       .reticles = writer.AddTable<int32_t>(reticles),
       .reticle_count = static_cast<int32_t>(reticles.size()),
       .packed = scratch.packed,
-      .spoilt_rows = reinterpret_cast<uint8_t*>(scratch.packed) + ProductScratch::kPackedBytes,
+      .spoilt_rows = reinterpret_cast<uint8_t*>(scratch.packed) + ProductScratch::kTileBytes,
       .tile_sums = scratch.tile_sums,
       .radiances = scratch.radiances,
       .starts_early = device.fold_starts_early};
   launch.tiles_at_once =
-      static_cast<int32_t>(ProductScratch::kPackedBytes / launch.PackedTileBytes());
+      static_cast<int32_t>(ProductScratch::kTileBytes / launch.PackedTileBytes());
   return launch;
 }
 

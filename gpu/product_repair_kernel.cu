@@ -36,13 +36,12 @@ __global__ void __launch_bounds__(kRepairWarps* kAccumulators, 2)
   const Tile tile(launch.set.reticle, TilesAcross(launch.set.reticle), index);
   const int first_frame = blockIdx.y * kPanel;
   const int frames = min(kPanel, launch.frame_count - first_frame);
-  const auto read_frame = [&](int frame) {
-    return ReadScene<T>(
-        {launch.frames[first_frame + frame], launch.scene_shape, launch.top, launch.left}, tile);
+  const auto window_of = [&](int frame) {
+    return Window{launch.frames[first_frame + frame], launch.scene_shape, launch.top, launch.left};
   };
 #pragma unroll 1
   for (int frame = threadIdx.y; frame < frames; frame += kRepairWarps) {
-    const ThreadPixels<T> scene = read_frame(frame);
+    const ThreadPixels<T> scene = ReadScene<T>(window_of(frame), tile);
     nans[frame][tile.thread] = BitsWhere(scene, [](T pixel) { return isnan(pixel); });
     infinities[frame][tile.thread] = BitsWhere(scene, [](T pixel) { return isinf(pixel); });
   }
@@ -59,7 +58,7 @@ __global__ void __launch_bounds__(kRepairWarps* kAccumulators, 2)
       if (__any_sync(kWholeWarp, open & nans[frame][tile.thread]) == 0) {
         if (__any_sync(kWholeWarp, open & infinities[frame][tile.thread]) == 0) continue;
         // Infinities may cancel, or meet an overflow, so only the sum itself can tell.
-        sum = FoldWarp(SumProducts(Widen(reticle), read_frame(frame)));
+        sum = SumTileHiding<T>(launch.set, launch.reticles[sample], window_of(frame), index);
       }
       if (tile.thread == 0) *TileSumOf(launch, index, first_frame + frame, sample) = sum;
     }

@@ -66,8 +66,7 @@ absl::StatusOr<bool> ProductRunner::Run(const Product& product, Staging& staging
 absl::Status ProductRunner::Allocate() {
   if (memory_ != nullptr) return absl::OkStatus();
   auto memory = std::make_unique<Memory>();
-  RETICLE_ASSIGN_OR_RETURN(memory->packed, AllocateOnDevice(ProductScratch::kPackedBytes +
-                                                            ProductScratch::kSpoiltRowBytes));
+  RETICLE_ASSIGN_OR_RETURN(memory->packed, AllocateOnDevice(ProductScratch::kPackedBytes));
   RETICLE_ASSIGN_OR_RETURN(memory->tile_sums,
                            AllocateOnDevice(ProductScratch::kTileSums * sizeof(double)));
   RETICLE_ASSIGN_OR_RETURN(memory->radiances,

@@ -19,7 +19,7 @@ constexpr int kLoneBlocks = sizeof(T) == sizeof(double) ? 4 : 5;
 // it. So a batch reads and widens a reticle once, not once for every frame.
 template <typename T, bool kPlain>
 __global__ void __launch_bounds__(kSweepWarps* kAccumulators, kSweepBlocks<T>)
-    SumSweepTiles(const ScanLaunch launch) {
+    SumSweepTiles(const __grid_constant__ ScanLaunch launch) {
   LetFoldStart();
   if (WarpIndex() >= launch.jobs) return;
   const SweepJob job(launch);
@@ -31,14 +31,19 @@ __global__ void __launch_bounds__(kSweepWarps* kAccumulators, kSweepBlocks<T>)
   const ThreadPixels<float> narrow = job.ReadOwnReticle<kPlain>();
   ThreadPixels<T> scene = ReadScene<T>(window, tile);
   const ThreadPixels<double> reticle = Widen(narrow);
+  bool had_nan = false;
   for (uint32_t next = 1; next <= job.bundle.windows; ++next) {
     double* const destination = window.sums + job.tile_index;
     const bool more = next < job.bundle.windows;
     if (more) window = job.windows[next];
-    const double own = SumProducts(reticle, scene);
+    const double own = SumProducts<false>(reticle, scene);
     if (more) scene = ReadScene<T>(window, tile);
     const double sum = FoldWarp(own);
     if (tile.thread == 0) *destination = sum;
+    had_nan |= isnan(sum);
+  }
+  if constexpr (kMayHide<T>) {
+    if (__any_sync(kWholeWarp, had_nan) != 0) SweepHiding<T>(launch);
   }
 }
 
@@ -56,9 +61,16 @@ __global__ void __launch_bounds__(kLoneWarps* kAccumulators, kLoneBlocks<T>)
   const auto at = launch.placements[sample];
   const ThreadPixels<float> reticle =
       ReadReticle(launch.set + at.reticle * launch.reticle.pixels(), launch.reticle.width, tile);
-  const ThreadPixels<T> scene =
-      ReadScene<T>({launch.scene, launch.scene_shape, at.top, at.left}, tile);
-  const double sum = FoldWarp(SumProducts(Widen(reticle), scene));
+  const Window window{launch.scene, launch.scene_shape, at.top, at.left};
+  const ThreadPixels<T> scene = ReadScene<T>(window, tile);
+  double sum = FoldWarp(SumProducts<false>(Widen(reticle), scene));
+  if constexpr (kMayHide<T>) {
+    if (__any_sync(kWholeWarp, isnan(sum)) != 0) {
+      const SetView set{reinterpret_cast<const std::byte*>(launch.set), nullptr, nullptr,
+                        launch.reticle, Encoding::kFloats};
+      sum = SumTileHiding<T>(set, at.reticle, window, tile_index);
+    }
+  }
   if (tile.thread == 0) tile_sums[sample * tiles + tile_index] = sum;
 }
 
@@ -72,7 +84,7 @@ __global__ void __launch_bounds__(kLoneWarps* kAccumulators)
   const Tile tile(sample.set.reticle, TilesAcross(sample.set.reticle), stale.tile);
   const ThreadPixels<double> reticle = Widen(ReadReticle(sample.set, sample.reticle, tile));
   const double sum = FoldWarp(WithPixelType(sample.type, [&]<typename T>(T /*pixel*/) {
-    return SumProducts(reticle, ReadScene<T>(sample.window, tile));
+    return SumProducts<kMayHide<T>>(reticle, ReadScene<T>(sample.window, tile));
   }));
   if (tile.thread == 0) sample.window.sums[stale.tile] = sum;
 }

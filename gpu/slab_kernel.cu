@@ -136,7 +136,7 @@ __device__ double SumTile(const Resampler& resampler, SharedTaps taps, const Win
     resampler.Pixels<kMethod, kRunsPerRow, kAccumulators>(taps, row, column, pixels);
 #pragma unroll
     for (int i = 0; i < kRunsPerRow; ++i) {
-      own = AddProduct<T>(Widen(pixels[i]), bounds[i], own);
+      own = AddProduct<kMayHide<T>>(Widen(pixels[i]), bounds[i], own);
     }
   }
   return own;

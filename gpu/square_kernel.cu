@@ -68,7 +68,7 @@ __device__ void SumSquare(const ThreadPixels<double>& reticle, const SquarePixel
       for (int i = 0; i < kSquare; ++i) {
         const int over = row - 1 + i / 2;  // The row of the reticle.
         if (over < 0 || over >= kTileRows) continue;
-        sums[i] = AddProduct<T>(reticle.pixels[over * kRunsPerRow + run], pixels[i % 2], sums[i]);
+        sums[i] = __fma_rn(reticle.pixels[over * kRunsPerRow + run], pixels[i % 2], sums[i]);
       }
     }
   }
@@ -91,7 +91,7 @@ __device__ double FoldSquare(const double (&sums)[kSquare], int thread) {
 
 template <typename T, bool kPlain>
 __global__ void __launch_bounds__(kWarps* kAccumulators, kBlocks<T>)
-    SumSquareTiles(const ScanLaunch launch) {
+    SumSquareTiles(const __grid_constant__ ScanLaunch launch) {
   LetFoldStart();
   if (WarpIndex() >= launch.jobs) return;
   const SweepJob job(launch);
@@ -103,6 +103,7 @@ __global__ void __launch_bounds__(kWarps* kAccumulators, kBlocks<T>)
   bool inside = IsInside(job.windows[0], tile);
   SquarePixels<T> scene = inside ? ReadSquare<T>(job.windows[0], tile) : SquarePixels<T>{};
   const ThreadPixels<double> reticle = Widen(narrow);
+  bool had_nan = false;
   for (uint32_t first = 0; first < job.bundle.windows; first += kSquare) {
     const Window* const windows = job.windows + first;
     const bool was_inside = inside;
@@ -116,7 +117,8 @@ __global__ void __launch_bounds__(kWarps* kAccumulators, kBlocks<T>)
     } else {
 #pragma unroll 1
       for (int i = 0; i < kSquare; ++i) {
-        const double sum = FoldWarp(SumProducts(reticle, ReadScene<T>(windows[i], tile)));
+        const double sum = FoldWarp(SumProducts<false>(reticle, ReadScene<T>(windows[i], tile)));
+        had_nan |= isnan(sum);
         if (tile.thread == 0) windows[i].sums[job.tile_index] = sum;
       }
     }
@@ -124,6 +126,10 @@ __global__ void __launch_bounds__(kWarps* kAccumulators, kBlocks<T>)
     if (!was_inside) continue;
     const double sum = FoldSquare(sums, tile.thread);
     if (tile.thread % 8 == 0) *destination = sum;
+    had_nan |= isnan(sum);
+  }
+  if constexpr (kMayHide<T>) {
+    if (__any_sync(kWholeWarp, had_nan) != 0) SweepHiding<T>(launch);
   }
 }
 

@@ -52,6 +52,20 @@ struct SweepJob {
   }
 };
 
+// Does this warp's job again, less the hidden pixels. It is not inlined, like SumTileHiding.
+template <typename T>
+__device__ __noinline__ void SweepHiding(const ScanLaunch& launch) {
+  const SweepJob job(launch);
+  const ThreadPixels<double> reticle = Widen(job.ReadOwnReticle<false>());
+  __syncwarp();  // Another thread may have written the sum that is replaced.
+#pragma unroll 1
+  for (const Window* next = job.windows; next < job.windows + job.bundle.windows; ++next) {
+    const Window window = *next;
+    const double sum = FoldWarp(SumProducts<true>(reticle, ReadScene<T>(window, job.tile)));
+    if (job.tile.thread == 0) window.sums[job.tile_index] = sum;
+  }
+}
+
 }  // namespace reticle::gpu
 
 #endif  // RETICLE_GPU_SWEEP_CUH_

@@ -59,7 +59,7 @@ __global__ void __launch_bounds__(kWarps* kAccumulators, kBlocks<T>)
 #pragma unroll
   for (int i = 0; i < kThreadPixels; ++i) {
     const float pixel = pixels[i / kRunsPerRow][i % kRunsPerRow * kAccumulators + tile.thread];
-    own = AddProduct<T>(pixel, scene.pixels[i], own);
+    own = AddProduct<kMayHide<T>>(pixel, scene.pixels[i], own);
   }
   const double sum = FoldWarp(own);
   if (tile.thread == 0) window.sums[blockIdx.x] = sum;

@@ -144,25 +144,30 @@ __device__ inline ThreadPixels<double> Widen(const ThreadPixels<float>& narrow) 
   return wide;
 }
 
-// sum + reticle * pixel, rounded once, for a pixel of a scene of T. Where the reticle is 0 the
-// pixel is hidden, which matters only if it is not finite.
-template <typename T>
+// sum + reticle * pixel, rounded once. With kHides, the pixel does not count under a 0. That
+// matters only if it is not finite, and takes a fifth longer, so the busiest kernels first go
+// without.
+template <bool kHides>
 __device__ double AddProduct(double reticle, double pixel, double sum) {
   // A widened float has no bits in its low word alone, and this test spares the float64 units.
-  const bool is_open = std::is_integral_v<T> || (__double2hiint(reticle) & 0x7FFFFFFF) != 0;
-  return is_open ? __fma_rn(reticle, pixel, sum) : sum;
+  const bool counts = !kHides || (__double2hiint(reticle) & 0x7FFFFFFF) != 0;
+  return counts ? __fma_rn(reticle, pixel, sum) : sum;
 }
 
 // Each thread gets its own sum.
-template <typename T>
+template <bool kHides, typename T>
 __device__ double SumProducts(const ThreadPixels<double>& reticle, const ThreadPixels<T>& scene) {
   double sum = 0;
 #pragma unroll
   for (int i = 0; i < kThreadPixels; ++i) {
-    sum = AddProduct<T>(reticle.pixels[i], scene.pixels[i], sum);
+    sum = AddProduct<kHides>(reticle.pixels[i], scene.pixels[i], sum);
   }
   return sum;
 }
+
+// Whether a scene of T may have pixels that are not finite, and so any to hide.
+template <typename T>
+inline constexpr bool kMayHide = std::is_floating_point_v<T>;
 
 // Thread 0 gets the sum of all the threads.
 __device__ inline double FoldWarp(double value) {
@@ -171,6 +176,17 @@ __device__ inline double FoldWarp(double value) {
     value = __dadd_rn(value, __shfl_down_sync(kWholeWarp, value, distance));
   }
   return value;
+}
+
+// Thread 0 gets the sum of a tile, less its hidden pixels. It is not inlined, so that it takes no
+// registers from a caller that seldom needs it.
+template <typename T>
+__device__ __noinline__ double SumTileHiding(SetView set, int32_t reticle, Window window,
+                                             uint32_t index) {
+  const Tile tile(set.reticle, TilesAcross(set.reticle), index);
+  const ThreadPixels<float> narrow = ReadReticle(set, reticle, tile);
+  const ThreadPixels<T> scene = ReadScene<T>(window, tile);
+  return FoldWarp(SumProducts<true>(Widen(narrow), scene));
 }
 
 // Lets the next kernel on the stream be set up while this one runs, if it asked to be.

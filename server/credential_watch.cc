@@ -20,11 +20,12 @@ FileWords WordsFor(CredentialFile file) {
     case CredentialFile::kCertificate:
       return {"certificate", "the certificate has been reloaded", "the old certificate stays"};
     case CredentialFile::kClientCa:
-      return {"client_ca", "the client CA has been reloaded", "the old client CA stays"};
+      return {"client_ca", "the client CA has been reloaded",
+              "nothing is added to the old client CA"};
     case CredentialFile::kTokens:
       break;
   }
-  return {"tokens", "the tokens have been reloaded", "the old tokens stay"};
+  return {"tokens", "the tokens have been reloaded", "no token is added"};
 }
 
 }  // namespace

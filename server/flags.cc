@@ -92,7 +92,7 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
       ->check(CLI::IsMember({"auto", "cuda", "cpu"}));
   AddCount(app, "--device", flags.backend.device, 0, 1024, "The CUDA device");
   AddCount(app, "--threads", flags.backend.threads, 0, 1024,
-           "For the CPU back end; 0 is every core");
+           "For the CPU back end; 0 is every core, or OMP_NUM_THREADS if that is less");
   AddCount(app, "--lanes", server.engine.lanes, 0, 64,
            "Batches at once; 0 is the back end's choice");
   app.add_option("--log-level", flags.log_level, "The least that is logged")

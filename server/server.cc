@@ -113,6 +113,7 @@ class GrpcServer final : public Server {
       const MutexLock lock(mutex_);
       RETICLE_ASSIGN_OR_RETURN(tls_, rpc::Tls::Create(options_.tls));
       credentials = tls_->credentials();
+      authenticator_.SetAuthorities(tls_->client_authorities());
     }
     RETICLE_ASSIGN_OR_RETURN(engine_, engine::Engine::Create(backend, options_.engine, observer));
     service_ = rpc::NewService(*engine_, authenticator_, revoker_, observer);
@@ -142,11 +143,12 @@ class GrpcServer final : public Server {
     std::map<CredentialFile, absl::StatusOr<bool>> changed;
     const MutexLock lock(mutex_);
     if (tls_ != nullptr) changed[kCertificate] = tls_->ReloadCertificate();
-    if (!options_.tls.client_ca.empty()) changed[kClientCa] = tls_->ReloadClientCa();
-    if (!options_.token_file.empty()) {
-      changed[kTokens] = authenticator_.Reload();
-      revoker_.Sweep();
+    if (!options_.tls.client_ca.empty()) {
+      changed[kClientCa] = tls_->ReloadClientCa();
+      authenticator_.SetAuthorities(tls_->client_authorities());
     }
+    if (!options_.token_file.empty()) changed[kTokens] = authenticator_.Reload();
+    revoker_.Sweep();
     return changed;
   }
 

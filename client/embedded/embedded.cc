@@ -9,8 +9,11 @@ namespace reticle {
 absl::StatusOr<Client> StartEmbedded(const EmbeddedOptions& options) {
   RETICLE_ASSIGN_OR_RETURN(ChosenBackend chosen,
                            ChooseBackend({options.backend, options.device, options.threads}));
-  auto engine = std::make_shared<engine::LocalEngine>(std::move(chosen.backend),
-                                                      engine::Options{.limits = options.limits});
+  // A node has its device to itself, but here the memory is the caller's.
+  constexpr int64_t kUnusedSetBytes = 256 << 20;
+  auto engine = std::make_shared<engine::LocalEngine>(
+      std::move(chosen.backend),
+      engine::Options{.limits = options.limits, .unused_set_bytes = kUnusedSetBytes});
   return Client(client::NewDirectPool(std::move(engine), options.between_steps));
 }
 

@@ -1,12 +1,16 @@
-! The body of a module, for the type of pixel that reticle.F90 has just defined. An array that is
-! not contiguous, such as a section, is copied by the compiler.
+! The body of a module, for the type of pixel that reticle.F90 has just defined.
+!
+! An array that is not contiguous, such as a section, is copied by the compiler. But gfortran takes
+! a section that `associate` has named for contiguous, and makes no copy for a `contiguous` dummy.
+! So the public routines have none, and pass their arrays on to routines that do.
 
   use, intrinsic :: iso_c_binding, only: c_double, c_float, c_int, c_int8_t, c_int16_t, &
     c_int64_t, c_loc, c_size_t
   use reticle_c_binding, only: outcome
   use reticle_constants, only: PIXEL_TYPE
   use reticle_sampling, only: reticle_layer, reticle_samples, reticle_set
-  use reticle_sessions, only: attach_images, images, reticle_session, run_frame, run_stack
+  use reticle_sessions, only: attach_images, check_extents, images, reticle_session, run_frame, &
+    run_stack
   implicit none (type, external)
   private
   public :: reticle_attach, reticle_process, reticle_submit, reticle_compose, reticle_process_stack
@@ -48,75 +52,104 @@ contains
 
   ! Gives the session a set: masks(row, column, reticle), each pixel over `full_scale`. With any of
   ! `count` (100), `height`, `width` or `interpolation`, `masks` is one picture, which the node
-  ! turns and resizes: reticle k is at 360 (k - 1) / count degrees.
+  ! turns and resizes: reticle k is at 360 (k - 1) / count degrees. With `unsigned`, an integer
+  ! of -1 is 255 or 65,535.
   subroutine attach(session, masks, set, full_scale, count, height, width, interpolation, stat, &
-      errmsg)
+      errmsg, unsigned)
     type(reticle_session), intent(inout) :: session
-    PIXEL, intent(in), contiguous, target :: masks(..)
+    PIXEL, intent(in), target :: masks(..)
     type(reticle_set), intent(out) :: set
     real(c_double), intent(in), optional :: full_scale
     integer, intent(in), optional :: count, height, width
     integer(c_int), intent(in), optional :: interpolation
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    logical, intent(in), optional :: unsigned
     type(outcome) :: state
     if (rank(masks) < 2) call state%refuse("masks must have rows and columns")
-    call attach_images(session, describe(masks), set, full_scale, count, height, width, &
-      interpolation, state)
+    call check_extents(shape(masks), state)
+    if (state%code == 0) call attach_contiguous(masks)
     call state%report(stat, errmsg)
+  contains
+    subroutine attach_contiguous(pixels)
+      PIXEL, intent(in), contiguous, target :: pixels(..)
+      call attach_images(session, describe(pixels), set, full_scale, count, height, width, &
+        interpolation, unsigned, state)
+    end subroutine attach_contiguous
   end subroutine attach
+
+  ! As run_frame.
+  subroutine run_scene(session, scene, layers, changes, samples, radiances, composed, stat, errmsg)
+    type(reticle_session), intent(inout) :: session
+    PIXEL, intent(in), contiguous, target :: scene(:, :)
+    type(reticle_layer), intent(in), optional :: layers(:)
+    integer, intent(in), optional :: changes(:, :)
+    type(reticle_samples), intent(in), optional :: samples
+    real(c_double), intent(out), optional :: radiances(:), composed(:, :)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call run_frame(session, describe(scene), layers, changes, samples, radiances, composed, stat, &
+      errmsg)
+  end subroutine run_scene
 
   ! A radiance for each sample. Each column of `changes` is a top, a left, a height and a width:
   ! they promise that nothing else differs from the scene of the session's previous call.
   subroutine process(session, scene, samples, radiances, layers, changes, stat, errmsg)
     type(reticle_session), intent(inout) :: session
-    PIXEL, intent(in), contiguous, target :: scene(:, :)
+    PIXEL, intent(in), target :: scene(:, :)
     type(reticle_samples), intent(in) :: samples
     real(c_double), intent(out) :: radiances(:)
     type(reticle_layer), intent(in), optional :: layers(:)
     integer, intent(in), optional :: changes(:, :)
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    call run_frame(session, describe(scene), layers, changes, samples, radiances, stat=stat, &
+    call run_scene(session, scene, layers, changes, samples, radiances, stat=stat, &
       errmsg=errmsg)
   end subroutine process
 
   ! The same, but reticle_collect gives the radiances later.
   subroutine submit(session, scene, samples, layers, changes, stat, errmsg)
     type(reticle_session), intent(inout) :: session
-    PIXEL, intent(in), contiguous, target :: scene(:, :)
+    PIXEL, intent(in), target :: scene(:, :)
     type(reticle_samples), intent(in) :: samples
     type(reticle_layer), intent(in), optional :: layers(:)
     integer, intent(in), optional :: changes(:, :)
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    call run_frame(session, describe(scene), layers, changes, samples, stat=stat, errmsg=errmsg)
+    call run_scene(session, scene, layers, changes, samples, stat=stat, errmsg=errmsg)
   end subroutine submit
 
   ! The scene with its layers drawn, just as samples would read it.
   subroutine compose(session, scene, composed, layers, stat, errmsg)
     type(reticle_session), intent(inout) :: session
-    PIXEL, intent(in), contiguous, target :: scene(:, :)
+    PIXEL, intent(in), target :: scene(:, :)
     real(c_double), intent(out) :: composed(:, :)
     type(reticle_layer), intent(in) :: layers(:)
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    call run_frame(session, describe(scene), layers, composed=composed, stat=stat, errmsg=errmsg)
+    call run_scene(session, scene, layers, composed=composed, stat=stat, errmsg=errmsg)
   end subroutine compose
 
   ! frames(row, column, frame) gives radiances(sample, frame). The frames may have more axes.
   subroutine process_stack(session, frames, samples, radiances, stat, errmsg)
     type(reticle_session), intent(inout) :: session
-    PIXEL, intent(in), contiguous, target :: frames(..)
+    PIXEL, intent(in), target :: frames(..)
     type(reticle_samples), intent(in) :: samples
-    real(c_double), intent(inout), contiguous, target :: radiances(..)
+    real(c_double), intent(inout), target :: radiances(..)
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(outcome) :: state
     integer :: extents(rank(frames))
     extents = shape(frames)
-    call run_stack(session, describe(frames), extents(3:), samples, radiances, state)
+    call check_extents([extents, shape(radiances)], state)
+    if (state%code == 0) call run_contiguous(frames, radiances)
     call state%report(stat, errmsg)
+  contains
+    subroutine run_contiguous(pixels, rows)
+      PIXEL, intent(in), contiguous, target :: pixels(..)
+      real(c_double), intent(inout), contiguous, target :: rows(..)
+      call run_stack(session, describe(pixels), extents(3:), samples, rows, state)
+    end subroutine run_contiguous
   end subroutine process_stack
 
 #undef PIXEL

@@ -9,7 +9,7 @@
 #include "samples.inc"
 #include "sessions.inc"
 
-! The routines that take pixels, once for each type. Integers are read as unsigned.
+! The routines that take pixels, once for each type.
 
 module reticle_pixels_int8
 #define PIXEL integer(c_int8_t)

@@ -1,26 +1,18 @@
 ! Samples and layers, which are plain values until a frame is sent.
 
 module reticle_sampling
-  use, intrinsic :: iso_c_binding, only: c_intptr_t
   use reticle_c_binding
   use reticle_constants, only: reticle_add
   implicit none (type, external)
   private
   public :: reticle_set, reticle_samples, reticle_layer
   public :: reticle_spin, reticle_indices, reticle_angles, reticle_at
-  public :: session_mark, check_owner, put_samples, put_layers, count_samples
-
-  ! Tells sessions apart, even one that is opened where another was.
-  type :: session_mark
-    integer(c_intptr_t) :: address = 0
-    integer(c_int64_t) :: time = 0
-  end type session_mark
+  public :: put_samples, put_layers, count_samples
 
   ! A set that is attached to a session.
   type :: reticle_set
     integer(c_int32_t) :: id = 0
     integer :: count = 0  ! Of its reticles.
-    type(session_mark) :: owner = session_mark()
   end type reticle_set
 
   ! The mask positions of one frame. The functions below make them.
@@ -94,22 +86,13 @@ contains
     count_samples = samples%count
   end function count_samples
 
-  ! Each session numbers its sets from 1, so another's id would name the wrong set.
-  subroutine check_owner(set, session, state)
-    type(reticle_set), intent(in) :: set
-    type(session_mark), intent(in) :: session
-    type(outcome), intent(inout) :: state
-    if (set%id == 0) call state%refuse("the set is not attached")
-    if (set%owner%address == session%address .and. set%owner%time == session%time) return
-    call state%refuse("the set was attached to another session")
-  end subroutine check_owner
-
   ! The library would give the numbers from 0, so they are checked here.
   subroutine check_indices(set, indices, state)
     type(reticle_set), intent(in) :: set
     integer, intent(in) :: indices(:)
     type(outcome), intent(inout) :: state
     integer :: i
+    if (set%id == 0) call state%refuse("the set is not attached")
     do i = 1, size(indices)
       if (indices(i) >= 1 .and. indices(i) <= set%count) cycle
       call state%refuse("'there is no reticle ', i0, '; the set has ', i0, ', counted from 1'", &
@@ -119,12 +102,10 @@ contains
   end subroutine check_indices
 
   ! Fills in a reticle_samples of the library's.
-  subroutine put_samples(samples, session, handle, state)
+  subroutine put_samples(samples, handle, state)
     type(reticle_samples), intent(in) :: samples
-    type(session_mark), intent(in) :: session
     type(c_ptr), intent(in) :: handle
     type(outcome), intent(inout) :: state
-    call check_owner(samples%set, session, state)
     if (allocated(samples%degrees)) then
       call state%note(reticle_samples_set_angles(handle, samples%set%id, samples%degrees, &
         size(samples%degrees, kind=c_size_t)))
@@ -150,15 +131,13 @@ contains
   end subroutine put_samples
 
   ! Adds the layers to a reticle_scene_options of the library's.
-  subroutine put_layers(layers, session, handle, state)
+  subroutine put_layers(layers, handle, state)
     type(reticle_layer), intent(in) :: layers(:)
-    type(session_mark), intent(in) :: session
     type(c_ptr), intent(in) :: handle
     type(outcome), intent(inout) :: state
     integer :: i
     do i = 1, size(layers)
       associate (layer => layers(i))
-        call check_owner(layer%set, session, state)
         call check_indices(layer%set, [layer%index], state)
         if (state%code /= 0) return
         call state%note(reticle_scene_options_add_layer(handle, layer%set%id, &

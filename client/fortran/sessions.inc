@@ -1,7 +1,8 @@
 ! Clients and sessions, and all that they do whatever the type of the pixels.
 
 module reticle_sessions
-  use, intrinsic :: iso_c_binding, only: c_associated, c_loc, c_null_ptr
+  use, intrinsic :: iso_c_binding, only: c_associated, c_float, c_int8_t, c_int16_t, c_loc, &
+    c_null_ptr
   use reticle_c_binding
   use reticle_constants
   use reticle_sampling
@@ -10,7 +11,7 @@ module reticle_sessions
   public :: reticle_client, reticle_session, reticle_connect, reticle_open, reticle_close
   public :: reticle_release, reticle_process, reticle_submit, reticle_collect
   public :: reticle_uncollected, reticle_compose, reticle_status
-  public :: images, attach_images, run_frame, run_stack
+  public :: images, attach_images, check_extents, run_frame, run_stack
 
   ! A pool of nodes, or an engine in this process. A copy is another name for it: close only one.
   type :: reticle_client
@@ -22,14 +23,15 @@ module reticle_sessions
   type :: reticle_session
     private
     type(c_ptr) :: handle = c_null_ptr, samples = c_null_ptr, options = c_null_ptr
-    type(session_mark) :: mark = session_mark()
     integer :: sides(2) = 0  ! As in the caller's arrays.
-    integer(c_int) :: pixel_type = 0, order = 0
+    integer(c_int) :: pixel_type = 0, order = 0  ! The type is as in `images`.
+    logical :: is_signed = .false.
     ! `changes` are relative to the last scene, and so say nothing if that was refused here.
     logical :: previous_was_sent = .false.
   end type reticle_session
 
-  ! A contiguous array of the caller's. With no type, it is a dark scene.
+  ! A contiguous array of the caller's. With no type, it is a dark scene. Integers have the
+  ! library's type of their size, which is unsigned.
   type :: images
     type(c_ptr) :: address = c_null_ptr
     integer(c_int) :: pixel_type = 0
@@ -124,7 +126,10 @@ contains
     type(outcome) :: state
     type(c_ptr) :: options
     call close_session(session)
+    session%is_signed = pixel_type == reticle_int8 .or. pixel_type == reticle_int16
     session%pixel_type = pixel_type
+    if (pixel_type == reticle_int8) session%pixel_type = reticle_uint8
+    if (pixel_type == reticle_int16) session%pixel_type = reticle_uint16
     session%order = reticle_column_major
     if (present(order)) session%order = order
     session%sides = in_order(session, [height, width])
@@ -137,11 +142,10 @@ contains
     call state%note(reticle_scene_options_create(session%options))
     if (state%code == 0) then
       call state%note(reticle_session_create(client%handle, int(height, c_int32_t), &
-        int(width, c_int32_t), pixel_type, session%order, options, session%handle))
+        int(width, c_int32_t), merge(reticle_float32, pixel_type, session%is_signed), &
+        session%order, options, session%handle))
     end if
     call reticle_session_options_destroy(options)
-    session%mark%address = transfer(session%handle, session%mark%address)
-    call system_clock(session%mark%time)
     if (state%code /= 0) call close_session(session)
     call state%report(stat, errmsg)
   end subroutine reticle_open
@@ -179,10 +183,10 @@ contains
   end subroutine check_sides
 
   ! The last extent of an assumed-size array is -1.
-  subroutine check_extents(array, state)
-    type(images), intent(in) :: array
+  subroutine check_extents(extents, state)
+    integer, intent(in) :: extents(:)
     type(outcome), intent(inout) :: state
-    if (array%count >= 0 .and. all(array%sides >= 0)) return
+    if (all(extents >= 0)) return
     call state%refuse("the array is of assumed size; pass a section, such as a(:, :, 1:n)")
   end subroutine check_extents
 
@@ -193,7 +197,6 @@ contains
     character(*), parameter :: kinds(reticle_uint8:reticle_float64) = &
       [character(14) :: "integer(int8)", "integer(int16)", "real(real32)", "real(real64)"]
     call check_open(session, state)
-    call check_extents(scenes, state)
     if (state%code /= 0 .or. scenes%pixel_type == 0) return
     call check_sides(session, "the scene", scenes%sides, state)
     if (scenes%pixel_type == session%pixel_type) return
@@ -201,12 +204,46 @@ contains
       ", but the session was opened for " // trim(kinds(session%pixel_type)))
   end subroutine check_scenes
 
-  ! Any of the last four makes it a template.
-  subroutine attach_images(session, masks, set, full_scale, count, height, width, interpolation, &
-      state)
+  ! `count` images of signed integers, from the one after `skipped`, as float32. They lie in `room`.
+  function widened(whole, skipped, count, room) result(part)
+    type(images), intent(in) :: whole
+    integer(c_int64_t), intent(in) :: skipped, count
+    real(c_float), allocatable, target, intent(inout) :: room(:)
+    type(images) :: part
+    integer(c_int8_t), pointer :: bytes(:)
+    integer(c_int16_t), pointer :: words(:)
+    integer(c_int64_t) :: each
+    part = images(c_null_ptr, reticle_float32, 0, whole%sides, count)
+    if (whole%bytes == 0) return
+    each = product(int(whole%sides, c_int64_t))
+    if (whole%pixel_type == reticle_uint8) then
+      call c_f_pointer(whole%address, bytes, [each * whole%count])
+      room = real(bytes(each * skipped + 1:each * (skipped + count)), c_float)
+    else
+      call c_f_pointer(whole%address, words, [each * whole%count])
+      room = real(words(each * skipped + 1:each * (skipped + count)), c_float)
+    end if
+    part%address = c_loc(room)
+    part%bytes = int(each * count * (storage_size(room) / 8), c_size_t)
+  end function widened
+
+  ! Of integers. Only bytes are searched, since only they travel as they are.
+  logical function may_be_negative(array) result(has)
+    type(images), intent(in) :: array
+    integer(c_int8_t), pointer :: bytes(:)
+    has = array%pixel_type == reticle_uint16
+    if (array%pixel_type /= reticle_uint8 .or. array%bytes == 0) return
+    call c_f_pointer(array%address, bytes, [array%bytes])
+    has = any(bytes < 0)
+  end function may_be_negative
+
+  ! Any of `count`, `height`, `width` and `interpolation` makes it a template.
+  subroutine attach_images(session, given, set, full_scale, count, height, width, interpolation, &
+      unsigned, state)
     type(reticle_session), intent(inout) :: session
-    type(images), intent(in) :: masks
+    type(images), intent(in) :: given
     type(reticle_set), intent(out) :: set
+    logical, intent(in), optional :: unsigned
     real(c_double), intent(in), optional :: full_scale
     integer, intent(in), optional :: count, height, width
     integer(c_int), intent(in), optional :: interpolation
@@ -215,9 +252,16 @@ contains
     integer(c_int32_t) :: sides(2), reticles
     integer(c_int) :: method
     real(c_double) :: divisor
+    type(images) :: masks
+    real(c_float), allocatable, target :: room(:)
+    logical :: is_signed
     call check_open(session, state)
-    call check_extents(masks, state)
     if (state%code /= 0) return
+    is_signed = .true.
+    if (present(unsigned)) is_signed = .not. unsigned
+    if (is_signed) is_signed = may_be_negative(given)
+    masks = given
+    if (is_signed) masks = widened(given, 0_c_int64_t, given%count, room)
     divisor = 1
     if (present(full_scale)) divisor = full_scale
     sides = int(in_order(session, masks%sides), c_int32_t)
@@ -237,7 +281,7 @@ contains
     else
       call state%note(reticle_session_attach(session%handle, pixels, set%id))
     end if
-    if (state%code == 0) set = reticle_set(set%id, reticles, session%mark)
+    if (state%code == 0) set = reticle_set(set%id, reticles)
     call reticle_set_destroy(pixels)
   end subroutine attach_images
 
@@ -249,15 +293,14 @@ contains
     character(*), intent(inout), optional :: errmsg
     type(outcome) :: state
     call check_open(session, state)
-    call check_owner(set, session%mark, state)
     if (state%code == 0) call state%note(reticle_session_release(session%handle, set%id))
     call state%report(stat, errmsg)
   end subroutine reticle_release
 
   ! With `samples` it processes the frame, or with no `radiances` submits it. Otherwise it composes.
-  subroutine run_frame(session, scene, layers, changes, samples, radiances, composed, stat, errmsg)
+  subroutine run_frame(session, given, layers, changes, samples, radiances, composed, stat, errmsg)
     type(reticle_session), intent(inout) :: session
-    type(images), intent(in) :: scene
+    type(images), intent(in) :: given
     type(reticle_layer), intent(in), optional :: layers(:)
     integer, intent(in), optional :: changes(:, :)
     type(reticle_samples), intent(in), optional :: samples
@@ -265,12 +308,18 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(outcome) :: state
-    call check_scenes(session, scene, state)
+    type(images) :: scene
+    real(c_float), allocatable, target :: room(:)
+    call check_scenes(session, given, state)
+    scene = given
+    if (state%code == 0 .and. session%is_signed .and. given%pixel_type /= 0) then
+      scene = widened(given, 0_c_int64_t, 1_c_int64_t, room)
+    end if
     if (present(composed)) call check_sides(session, "composed", shape(composed), state)
-    if (present(samples)) call put_samples(samples, session%mark, session%samples, state)
+    if (present(samples)) call put_samples(samples, session%samples, state)
     call state%note(reticle_scene_options_clear(session%options))
     if (scene%pixel_type == 0) call state%note(reticle_scene_options_set_dark(session%options))
-    if (present(layers)) call put_layers(layers, session%mark, session%options, state)
+    if (present(layers)) call put_layers(layers, session%options, state)
     if (present(changes)) call put_changes(session, changes, state)
     session%previous_was_sent = state%code == 0
     if (state%code /= 0) then
@@ -373,10 +422,15 @@ contains
     type(reticle_samples), intent(in) :: samples
     real(c_double), intent(inout), contiguous, target :: radiances(..)
     type(outcome), intent(inout) :: state
+    integer(c_int64_t), parameter :: widened_pixels = 8 * 1024**2
+    type(images) :: part
+    real(c_float), allocatable, target :: room(:)
+    real(c_double), pointer, contiguous :: rows(:, :)
     type(c_ptr) :: address
+    integer(c_int64_t) :: done, step
     logical :: fits
     call check_scenes(session, frames, state)
-    call put_samples(samples, session%mark, session%samples, state)
+    call put_samples(samples, session%samples, state)
     fits = rank(radiances) == size(extents) + 1
     if (fits) fits = all(shape(radiances) == [count_samples(samples), extents])
     if (.not. fits) then
@@ -384,10 +438,22 @@ contains
         [count_samples(samples), extents])
     end if
     if (state%code /= 0) return
+    step = max(widened_pixels / product(int(frames%sides, c_int64_t)), 1_c_int64_t)
+    part = frames
     address = c_null_ptr
-    if (size(radiances, kind=c_size_t) > 0) address = c_loc(radiances)
-    call state%note(reticle_session_process_stack(session%handle, frames%count, frames%address, &
-      frames%bytes, session%samples, address, size(radiances, kind=c_size_t)))
+    done = 0
+    do
+      if (session%is_signed) part = widened(frames, done, min(step, frames%count - done), room)
+      if (size(radiances, kind=c_size_t) > 0) then
+        call c_f_pointer(c_loc(radiances), rows, &
+          [int(count_samples(samples), c_int64_t), frames%count])
+        address = c_loc(rows(1, done + 1))
+      end if
+      call state%note(reticle_session_process_stack(session%handle, part%count, part%address, &
+        part%bytes, session%samples, address, int(part%count * count_samples(samples), c_size_t)))
+      done = done + part%count
+      if (state%code /= 0 .or. done == frames%count) exit
+    end do
   end subroutine run_stack
 
   ! A fact about the session, such as "address", "moves" or "node.backend".

@@ -60,22 +60,21 @@ static mxArray* open_session(int count, const mxArray* in[]) {
 }
 
 // A set is a struct of these numbers.
-static const char* set_fields[] = {"session", "id", "count"};
+static const char* set_fields[] = {"id", "count"};
 typedef struct {
   uint32_t id;
   int32_t count;
 } Set;
 
-static Set read_set(const Session* session, const mxArray* value) {
-  double fields[3];
-  for (int i = 0; i < 3; ++i) {
+static Set read_set(const mxArray* value) {
+  double fields[2];
+  for (int i = 0; i < 2; ++i) {
     const int is_one = value != NULL && mxIsStruct(value) && mxGetNumberOfElements(value) == 1;
     const mxArray* field = is_one ? mxGetField(value, 0, set_fields[i]) : NULL;
     if (field == NULL) refuse("a set must be what attach returned");
     fields[i] = read_number(field, set_fields[i]);
   }
-  if (fields[0] != session->number) refuse("the set was attached to another session");
-  return (Set){(uint32_t)to_integer(fields[1], "id"), to_integer(fields[2], "count")};
+  return (Set){(uint32_t)to_integer(fields[0], "id"), to_integer(fields[1], "count")};
 }
 
 // From MATLAB's numbering to the library's.
@@ -109,9 +108,9 @@ static mxArray* attach(const Session* session, int count, const mxArray* in[]) {
   } else {
     check(reticle_session_attach(session->handle, held.set, &set.id));
   }
-  mxArray* result = mxCreateStructMatrix(1, 1, 3, set_fields);
-  const double fields[] = {session->number, set.id, set.count};
-  for (int i = 0; i < 3; ++i) mxSetFieldByNumber(result, 0, i, mxCreateDoubleScalar(fields[i]));
+  mxArray* result = mxCreateStructMatrix(1, 1, 2, set_fields);
+  const double fields[] = {set.id, set.count};
+  for (int i = 0; i < 2; ++i) mxSetFieldByNumber(result, 0, i, mxCreateDoubleScalar(fields[i]));
   return result;
 }
 
@@ -150,7 +149,7 @@ static double number_of(const mxArray* layers, size_t layer, const char* name, d
   return field != NULL ? read_number(field, name) : usual;
 }
 
-static void add_layers(const Session* session, const mxArray* layers) {
+static void add_layers(const mxArray* layers) {
   if (layers == NULL || mxIsEmpty(layers)) return;
   if (!mxIsStruct(layers)) refuse("layers must be a struct array, not %s", mxGetClassName(layers));
   for (int i = 0; i < mxGetNumberOfFields(layers); ++i) {
@@ -161,7 +160,7 @@ static void add_layers(const Session* session, const mxArray* layers) {
       refuse("the layers' field %s must be in lower case", name);
   }
   for (size_t i = 0; i < mxGetNumberOfElements(layers); ++i) {
-    const Set set = read_set(session, field_of(layers, i, "set"));
+    const Set set = read_set(field_of(layers, i, "set"));
     const mxArray* mode = field_of(layers, i, "mode");
     check(reticle_scene_options_add_layer(
         held.scene_options, set.id, to_index(set, number_of(layers, i, "index", 1)),
@@ -191,7 +190,7 @@ static Images read_frames(const Session* session, const mxArray* value) {
 // Also makes held.scene_options. The scene [] is dark, if there are layers to draw on it.
 static Images read_scene(const Session* session, const mxArray* value, const mxArray* layers) {
   check(reticle_scene_options_create(&held.scene_options));
-  add_layers(session, layers);
+  add_layers(layers);
   if (layers != NULL && mxIsNumeric(value) && mxIsEmpty(value)) {
     check(reticle_scene_options_set_dark(held.scene_options));
     return (Images){NULL};
@@ -204,7 +203,7 @@ static Images read_scene(const Session* session, const mxArray* value, const mxA
 static mxArray* run_frame(const Session* session, int wait, int count, const mxArray* in[]) {
   const Pairs pairs = read_pairs(count - 2, in + 2, SAMPLE_OPTIONS " layers");
   const Images scene = read_scene(session, in[0], value_of(pairs, "layers"));
-  const size_t samples = make_samples(read_set(session, in[1]), pairs);
+  const size_t samples = make_samples(read_set(in[1]), pairs);
   if (!wait) {
     check(reticle_session_submit(session->handle, scene.pixels, scene.bytes, held.scene_options,
                                  held.samples));
@@ -243,7 +242,7 @@ static mxArray* uncollected(const Session* session) {
 static mxArray* process_stack(const Session* session, int count, const mxArray* in[]) {
   const Pairs pairs = read_pairs(count - 2, in + 2, SAMPLE_OPTIONS);
   const Images frames = read_frames(session, in[0]);
-  const mwSize samples = (mwSize)make_samples(read_set(session, in[1]), pairs);
+  const mwSize samples = (mwSize)make_samples(read_set(in[1]), pairs);
   return run_stack(session->handle, frames, &samples, 1);
 }
 
@@ -290,7 +289,7 @@ static mxArray* run(const char* command, int count, const mxArray* in[]) {
   if (strcmp(command, "uncollected") == 0) return uncollected(session);
   if (strcmp(command, "status") == 0) return status(session);
   if (count == 1 && strcmp(command, "release") == 0) {
-    check(reticle_session_release(session->handle, read_set(session, in[0]).id));
+    check(reticle_session_release(session->handle, read_set(in[0]).id));
   } else if (strcmp(command, "close") == 0) {
     free_session(link);
     mexUnlock();

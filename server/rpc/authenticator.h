@@ -11,6 +11,9 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "absl/time/time.h"
+#include "server/rpc/certificates.h"
+#include "server/rpc/grace.h"
 #include "util/mutex.h"
 
 namespace reticle::rpc {
@@ -18,7 +21,16 @@ namespace reticle::rpc {
 // What a call came with.
 struct Credentials {
   std::optional<std::string> authorization;  // The metadata of that name.
-  std::string certificate_name;              // Of a verified certificate, or empty.
+  // Of a certificate that was verified as the connection was made: its common name, and the PEM of
+  // it and then of any others that came with it. Both are empty if there is none.
+  std::string certificate_name;
+  std::string certificates;
+};
+
+// Whose call it is, and until when its credentials are good if no file changes.
+struct Admission {
+  std::string tenant;
+  absl::Time expiry = absl::InfiniteFuture();
 };
 
 // Finds the tenant behind a call. No error or other output holds a token. Thread-safe.
@@ -28,13 +40,17 @@ class Authenticator {
   Authenticator(std::filesystem::path token_file, bool accept_certificates)
       : token_file_(std::move(token_file)), accept_certificates_(accept_certificates) {}
 
-  // Reads the token file, if there is one, and says whether its tokens have changed. After an error
-  // those from before stay in force.
+  // Reads the token file, if there is one, and says whether its tokens have changed. A file with an
+  // error adds no token, but removes those that it lacks: at once, unless it is missing or empty,
+  // which it may be for a Grace. For one thread at a time.
   absl::StatusOr<bool> Reload();
 
-  absl::StatusOr<std::string> Tenant(const Credentials& credentials) const;
+  // Client certificates must lead to one of these.
+  void SetAuthorities(const std::vector<Certificate>& authorities);
 
-  // Rises after each change of the tokens.
+  absl::StatusOr<Admission> Admit(const Credentials& credentials) const;
+
+  // Rises after each change of the tokens or the authorities.
   uint64_t version() const { return version_; }
 
  private:
@@ -46,15 +62,27 @@ class Authenticator {
     friend bool operator==(const Token&, const Token&) = default;
   };
 
-  static absl::StatusOr<std::vector<Token>> Parse(absl::string_view text);
+  // Adds those of the good lines to `tokens`, and returns the error of the first bad one.
+  static absl::Status Parse(absl::string_view text, std::vector<Token>& tokens);
+  // Returns whether they differ from those in force.
+  bool Enforce(std::vector<Token> tokens);
+  absl::StatusOr<Admission> AdmitCertificate(const Credentials& credentials) const;
 
   const std::filesystem::path token_file_;
   const bool accept_certificates_;
 
   std::atomic<uint64_t> version_ = 0;
 
+  // Only Reload uses these.
+  std::vector<Token> accepted_;  // Those of the last file that had no error.
+  Grace grace_;
+
   mutable Mutex mutex_;
   std::vector<Token> tokens_ ABSL_GUARDED_BY(mutex_);
+  std::vector<Certificate> authorities_ ABSL_GUARDED_BY(mutex_);
+  // Those of the latest chains that were verified. A client that resumes a TLS session does not
+  // send its own again.
+  mutable std::vector<Certificate> intermediates_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace reticle::rpc

@@ -146,9 +146,57 @@ absl::StatusOr<Authorities> ReadAuthorities(const std::string& path) {
   return authorities;
 }
 
-absl::Time Expiry(const Identity& identity) {
+std::vector<Certificate> WholeCertificates(absl::string_view text) {
+  constexpr absl::string_view kMarker = "-----BEGIN ";
+  std::vector<Certificate> certificates;
+  for (size_t at = text.find(kMarker), end = 0; at != absl::string_view::npos; at = end) {
+    end = text.find(kMarker, at + 1);
+    const Bio bio = BioOver(text.substr(at, end - at));
+    if (X509* next = PEM_read_bio_X509_AUX(bio.get(), nullptr, NoPassword, nullptr)) {
+      certificates.emplace_back(next, X509_free);
+    }
+  }
+  ERR_clear_error();
+  return certificates;
+}
+
+bool IsAmong(const Certificate& certificate, std::span<const Certificate> others) {
+  return std::ranges::any_of(others, [&](const Certificate& other) {
+    return X509_cmp(certificate.get(), other.get()) == 0;
+  });
+}
+
+absl::StatusOr<std::vector<Certificate>> VerifyClient(const Certificate& client,
+                                                      std::span<const Certificate> intermediates,
+                                                      std::span<const Certificate> authorities) {
+  const std::unique_ptr<X509_STORE, decltype(&X509_STORE_free)> store(X509_STORE_new(),
+                                                                      X509_STORE_free);
+  for (const Certificate& authority : authorities) {
+    X509_STORE_add_cert(store.get(), authority.get());
+  }
+  const std::shared_ptr<STACK_OF(X509)> untrusted(
+      sk_X509_new_null(), [](STACK_OF(X509) * stack) { sk_X509_free(stack); });
+  for (const Certificate& each : intermediates) sk_X509_push(untrusted.get(), each.get());
+  const std::unique_ptr<X509_STORE_CTX, decltype(&X509_STORE_CTX_free)> context(
+      X509_STORE_CTX_new(), X509_STORE_CTX_free);
+  if (X509_STORE_CTX_init(context.get(), store.get(), client.get(), untrusted.get()) != 1 ||
+      X509_STORE_CTX_set_default(context.get(), "ssl_client") != 1 ||
+      X509_verify_cert(context.get()) != 1) {
+    ERR_clear_error();
+    return absl::UnauthenticatedError(
+        X509_verify_cert_error_string(X509_STORE_CTX_get_error(context.get())));
+  }
+  std::vector<Certificate> chain;
+  const STACK_OF(X509)* found = X509_STORE_CTX_get0_chain(context.get());
+  for (int i = 0; i < sk_X509_num(found); ++i) {
+    X509_up_ref(chain.emplace_back(sk_X509_value(found, i), X509_free).get());
+  }
+  return chain;
+}
+
+absl::Time Expiry(std::span<const Certificate> chain) {
   absl::Time first = absl::InfiniteFuture();
-  for (const Certificate& certificate : identity.chain) {
+  for (const Certificate& certificate : chain) {
     first = std::min(first, ToTime(X509_get0_notAfter(certificate.get())));
   }
   return first;

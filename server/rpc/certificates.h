@@ -5,6 +5,7 @@
 #include <openssl/x509.h>
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -32,8 +33,18 @@ absl::StatusOr<Identity> ReadIdentity(const std::string& certificate_path,
                                       const std::string& key_path);
 absl::StatusOr<Authorities> ReadAuthorities(const std::string& path);
 
-// When the first of the chain expires.
-absl::Time Expiry(const Identity& identity);
+// Each certificate in some PEM text that is whole, whatever else is wrong with it.
+std::vector<Certificate> WholeCertificates(absl::string_view text);
+
+bool IsAmong(const Certificate& certificate, std::span<const Certificate> others);
+
+// The chain by which `client` leads to one of `authorities` now, or else an error with the cause.
+absl::StatusOr<std::vector<Certificate>> VerifyClient(const Certificate& client,
+                                                      std::span<const Certificate> intermediates,
+                                                      std::span<const Certificate> authorities);
+
+// When the first of a chain expires.
+absl::Time Expiry(std::span<const Certificate> chain);
 
 // An error unless all of the chain is valid at `now`; for authorities, unless one of them is.
 absl::Status CheckDates(const Identity& identity, absl::Time now);

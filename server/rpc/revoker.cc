@@ -4,6 +4,9 @@
 
 #include <vector>
 
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+
 namespace reticle::rpc {
 namespace {
 
@@ -14,10 +17,10 @@ constexpr int kSweepsToCancel = 4;
 
 }  // namespace
 
-Revoker::Handle Revoker::Watch(Credentials credentials, uint64_t version,
+Revoker::Handle Revoker::Watch(Credentials credentials, Validity validity,
                                std::shared_ptr<engine::Session> session, grpc_call* call) {
   grpc_call_ref(call);
-  Watched watched{std::move(credentials), std::move(session), {call, grpc_call_unref}, version};
+  Watched watched{std::move(credentials), std::move(session), {call, grpc_call_unref}, validity};
   const MutexLock lock(mutex_);
   return watched_.insert(watched_.end(), std::move(watched));
 }
@@ -28,27 +31,31 @@ void Revoker::Forget(Handle handle) {
   gone.splice(gone.end(), watched_, handle);
 }
 
-absl::Status Revoker::Check(const Watched& watched) const {
-  const absl::StatusOr<std::string> tenant = authenticator_.Tenant(watched.credentials);
-  if (!tenant.ok()) return absl::UnauthenticatedError("the session's token has been revoked");
-  if (*tenant != watched.session->caller().tenant) {
+absl::Status Revoker::Check(Watched& watched) const {
+  const uint64_t version = authenticator_.version();
+  if (watched.validity.version == version && absl::Now() <= watched.validity.expiry) {
+    return absl::OkStatus();
+  }
+  const absl::StatusOr<Admission> admitted = authenticator_.Admit(watched.credentials);
+  if (!admitted.ok()) {
+    return absl::UnauthenticatedError(
+        absl::StrCat("the session's credential has been revoked: ", admitted.status().message()));
+  }
+  if (admitted->tenant != watched.session->caller().tenant) {
     return absl::UnauthenticatedError("the session's token now belongs to another tenant");
   }
+  watched.validity = {version, admitted->expiry};
   return absl::OkStatus();
 }
 
 void Revoker::Sweep() {
-  const uint64_t version = authenticator_.version();
   std::vector<Watched> due;
   {
     const MutexLock lock(mutex_);
     for (Watched& watched : watched_) {
       // An end cannot be taken back, even if the token returns.
-      if (watched.failed_sweeps < kSweepsToEnd) {
-        watched.refusal = watched.good_version == version ? absl::OkStatus() : Check(watched);
-      }
+      if (watched.failed_sweeps < kSweepsToEnd) watched.refusal = Check(watched);
       if (watched.refusal.ok()) {
-        watched.good_version = version;
         watched.failed_sweeps = 0;
       } else if (++watched.failed_sweeps >= kSweepsToEnd) {
         due.push_back(watched);

@@ -13,15 +13,21 @@ struct grpc_call;
 
 namespace reticle::rpc {
 
-// Ends the sessions whose token no longer names their tenant. Thread-safe.
+// Ends the sessions whose token or certificate no longer names their tenant. Thread-safe.
 class Revoker {
+ public:
+  // Credentials that were good need no other check while both of these hold.
+  struct Validity {
+    uint64_t version = 0;  // The authenticator's, from before it accepted them.
+    absl::Time expiry;
+  };
+
  private:
   struct Watched {
     Credentials credentials;
     std::shared_ptr<engine::Session> session;
     std::shared_ptr<grpc_call> call;
-    // The Authenticator::version under which the credentials were last good.
-    uint64_t good_version = 0;
+    Validity validity;
     int failed_sweeps = 0;  // In a row.
     absl::Status refusal;
   };
@@ -31,9 +37,8 @@ class Revoker {
 
   explicit Revoker(const Authenticator& authenticator) : authenticator_(authenticator) {}
 
-  // Watches a session that has started, until Forget. `version` is the authenticator's from before
-  // it accepted the credentials.
-  Handle Watch(Credentials credentials, uint64_t version, std::shared_ptr<engine::Session> session,
+  // Watches a session that has started, until Forget.
+  Handle Watch(Credentials credentials, Validity validity, std::shared_ptr<engine::Session> session,
                grpc_call* call);
   void Forget(Handle handle);
 
@@ -41,7 +46,8 @@ class Revoker {
   void Sweep();
 
  private:
-  absl::Status Check(const Watched& watched) const;
+  // Renews the validity, if they are good.
+  absl::Status Check(Watched& watched) const;
 
   const Authenticator& authenticator_;
 

@@ -22,9 +22,9 @@ class SessionReactor final : public RawReactor, private engine::Stream {
       : session_(std::move(session)), revoker_(revoker), observer_(observer) {}
 
   // The arguments are for Revoker::Watch.
-  void Start(Credentials credentials, uint64_t version, grpc_call* call) {
+  void Start(Credentials credentials, Revoker::Validity validity, grpc_call* call) {
     session_->Start(*this);
-    watched_ = revoker_.Watch(std::move(credentials), version, session_, call);
+    watched_ = revoker_.Watch(std::move(credentials), validity, session_, call);
   }
 
   void OnReadDone(bool ok) override {
@@ -76,6 +76,12 @@ Credentials CredentialsOf(const grpc::CallbackServerContext& context) {
     for (const grpc::string_ref& name : auth->FindPropertyValues(GRPC_X509_CN_PROPERTY_NAME)) {
       credentials.certificate_name.assign(name.begin(), name.end());
     }
+    for (const char* key :
+         {GRPC_X509_PEM_CERT_PROPERTY_NAME, GRPC_X509_PEM_CERT_CHAIN_PROPERTY_NAME}) {
+      for (const grpc::string_ref& pem : auth->FindPropertyValues(key)) {
+        credentials.certificates.append(pem.begin(), pem.end());
+      }
+    }
   }
   return credentials;
 }
@@ -91,25 +97,25 @@ class Service final
   RawReactor* ProcessScene(grpc::CallbackServerContext* context) override {
     Credentials credentials = CredentialsOf(*context);
     const uint64_t version = authenticator_.version();
-    const absl::StatusOr<std::string> tenant = authenticator_.Tenant(credentials);
-    if (!tenant.ok()) {
-      observer_.SessionEnded({.peer = context->peer()}, {}, tenant.status());
-      return new Refusal(tenant.status());
+    const absl::StatusOr<Admission> admitted = authenticator_.Admit(credentials);
+    if (!admitted.ok()) {
+      observer_.SessionEnded({.peer = context->peer()}, {}, admitted.status());
+      return new Refusal(admitted.status());
     }
-    auto session = engine_.NewSession({*tenant, context->peer()});
+    auto session = engine_.NewSession({admitted->tenant, context->peer()});
     if (!session.ok()) return new Refusal(session.status());
     auto* reactor = new SessionReactor(*std::move(session), revoker_, observer_);
-    reactor->Start(std::move(credentials), version, context->c_call());
+    reactor->Start(std::move(credentials), {version, admitted->expiry}, context->c_call());
     return reactor;
   }
 
   grpc::ServerUnaryReactor* GetServerInfo(grpc::CallbackServerContext* context,
                                           const v1::GetServerInfoRequest* /*request*/,
                                           v1::GetServerInfoResponse* response) override {
-    const absl::StatusOr<std::string> tenant = authenticator_.Tenant(CredentialsOf(*context));
-    if (tenant.ok()) ToProto(engine_.Info(*tenant), response);
+    const absl::StatusOr<Admission> admitted = authenticator_.Admit(CredentialsOf(*context));
+    if (admitted.ok()) ToProto(engine_.Info(admitted->tenant), response);
     grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
-    reactor->Finish(ToGrpc(tenant.status()));
+    reactor->Finish(ToGrpc(admitted.status()));
     return reactor;
   }
 

@@ -10,9 +10,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "server/rpc/certificates.h"
+#include "server/rpc/grace.h"
 #include "util/descriptor.h"
 #include "util/status_macros.h"
+#include "util/text.h"
 
 namespace reticle::rpc {
 namespace {
@@ -98,15 +99,30 @@ class CheckedTls final : public Tls {
 
   absl::StatusOr<bool> ReloadClientCa() override {
     if (files_.client_ca.empty()) return false;
-    return authorities_.Renew(ReadAuthorities(files_.client_ca));
+    absl::StatusOr<bool> changed = authorities_.Renew(ReadAuthorities(files_.client_ca));
+    trusted_ = authorities_.contents.certificates;
+    if (changed.ok()) grace_.Reset();
+    if (changed.ok() || !grace_.IsOver()) return changed;
+    const std::vector<Certificate> left =
+        WholeCertificates(ReadFile(files_.client_ca).value_or(""));
+    if (std::erase_if(trusted_, [&](const Certificate& each) { return !IsAmong(each, left); }) ==
+        0) {
+      return changed;
+    }
+    return absl::InvalidArgumentError(absl::StrCat(
+        changed.status().message(), "; the authorities that it lacks no longer count"));
   }
 
-  absl::Time expiry() const override { return Expiry(identity_.contents); }
+  const std::vector<Certificate>& client_authorities() const override { return trusted_; }
+
+  absl::Time expiry() const override { return Expiry(identity_.contents.chain); }
 
  private:
   const TlsFiles files_;
   InUse<Identity> identity_;
   InUse<Authorities> authorities_;
+  std::vector<Certificate> trusted_;
+  Grace grace_;
 };
 
 }  // namespace

@@ -3,9 +3,11 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "server/rpc/certificates.h"
 
 namespace grpc {
 class ServerCredentials;
@@ -36,6 +38,10 @@ class Tls {
   // a second. After an error, what was in use stays.
   virtual absl::StatusOr<bool> ReloadCertificate() = 0;
   virtual absl::StatusOr<bool> ReloadClientCa() = 0;
+
+  // Those that count as of the last ReloadClientCa. They are the ones in use, less any that a file
+  // lacks once it has been refused for longer than its Grace.
+  virtual const std::vector<Certificate>& client_authorities() const = 0;
 
   // When the first certificate of the chain in use expires.
   virtual absl::Time expiry() const = 0;

@@ -84,7 +84,9 @@ TEST_P(Sessions, BadLayersAreNamedAndLoseNothing) {
     return session.Submit(Scene::Dark().With(layers), Samples::Spin(one, 0, 1));
   };
   Must(submit({{.set = one, .gain = 5}}));
-  EXPECT_TRUE(Fails(submit({{one}, {released}}), kInvalid, "layer 1: set 2 is not attached"));
+  EXPECT_TRUE(Fails(
+      submit({{one}, {released}}), kInvalid,
+      "layer 1: set " + std::to_string(static_cast<uint32_t>(released)) + " is not attached"));
   EXPECT_TRUE(Fails(submit({{one, 1}}), kInvalid, "layer 0: there is no image 1"));
   EXPECT_TRUE(Fails(submit({{.set = one, .dx = NAN}}), kInvalid, "layer 0: dx is nan"));
   EXPECT_TRUE(Fails(submit({{.set = one, .scale = 65}}), kPastLimit, "--max-layer-scale"));
@@ -117,7 +119,7 @@ TEST_P(Sessions, SkippedNansCountAsZeroBeforeLayersAndInStacks) {
   const std::span first = std::span(frames).first(3);
   for (const Missing missing : {Missing::kNan, Missing::kSkip}) {
     Session session = Open({.scene = {1, 3}, .missing = missing});
-    const SetId set = Attach(session, {{{1, 3}, 1}, {1, 0, 1}});
+    const SetId set = Attach(session, {{{1, 3}, 1}, {1, 2, 1}});
     const Samples samples = Samples::Spin(set, 0, 1);
     const Layer layer{.set = set, .dx = 1};
     const auto expect = [&](const std::vector<double>& got, std::vector<double> skipping,
@@ -125,7 +127,7 @@ TEST_P(Sessions, SkippedNansCountAsZeroBeforeLayersAndInStacks) {
       EXPECT_EQ(Bits(got), Bits(missing == Missing::kSkip ? skipping : otherwise));
     };
     expect(Must(session.Process(first, samples)), {5}, {NAN});
-    expect(Must(session.Compose(Scene(first).With({&layer, 1}))), {1, 1, 4}, {1, NAN, 4});
+    expect(Must(session.Compose(Scene(first).With({&layer, 1}))), {1, 1, 6}, {1, NAN, 6});
     expect(Must(session.ProcessStack(frames, samples)), {5, INFINITY}, {NAN, NAN});
   }
 }

@@ -93,7 +93,7 @@ TEST_P(Sessions, BadCallsAreNamedAndLoseNothing) {
       {session.Submit(std::vector<double>(8), Samples::Spin(set, 0, 1)), "8 pixels of float64"},
       {session.Submit(Scene(dark).ChangedOnlyIn({&outside, 1}), {set}), "leaves the 4 x 4 scene"},
       {session.Submit(dark, Samples::AtAngles(set, {1})), "made from a template"},
-      {session.Submit(dark, Samples::Spin(SetId{9}, 0, 1)), "set 9 is not attached"}};
+      {session.Submit(dark, Samples::Spin(SetId{}, 0, 1)), "set 0 is not attached"}};
   for (const auto& [status, text] : refusals) EXPECT_TRUE(Fails(status, kInvalid, text));
 
   Must(session.Release(set));
@@ -101,6 +101,38 @@ TEST_P(Sessions, BadCallsAreNamedAndLoseNothing) {
   EXPECT_THAT(Must(session.Collect()), ElementsAre(0));
   EXPECT_THAT(Must(session.Collect()), ElementsAre(1111));
   EXPECT_TRUE(Fails(session.Collect(), absl::StatusCode::kFailedPrecondition, "no frame"));
+}
+
+TEST_P(Sessions, AnotherSessionsSetIsRefused) {
+  Session session = Open({.scene = {4, 4}});
+  Session other = Open({.scene = {4, 4}});
+  const SetId own = Attach(session, Numbered({2, 2}, 2));
+  const SetId foreign = Attach(other, Numbered({2, 2}, 1));
+  const Layer layer{foreign};
+  for (const absl::Status& status :
+       {session.Process(kQuadrants, Samples::Spin(foreign, 0, 1)).status(),
+        session.ProcessStack(kQuadrants, Samples::Spin(foreign, 0, 1)).status(),
+        session.Submit(Scene(kQuadrants).With({&layer, 1}), Samples::Spin(own, 0, 1)),
+        session.Release(foreign)}) {
+    EXPECT_TRUE(Fails(status, kInvalid, "is not attached"));
+  }
+}
+
+TEST_P(Sessions, AFalsePromiseSpoilsNoCallThatMakesNone) {
+  // Enough tiles for their sums to be kept, and enough samples for the scene to be searched.
+  const Shape shape{512, 128};
+  Session session = Open({.scene = shape});
+  const Samples samples = Samples::Spin(Attach(session, FlatSet({shape, 9}, 1)), 0, 9);
+  std::vector<float> scene(shape.pixels(), 1);
+  const Rect corner{0, 0, 1, 1};
+  for (int round = 0; round < 2; ++round) {
+    for (int i = 0; i < 4; ++i) {
+      EXPECT_THAT(Must(session.Process(scene, samples)), testing::Each(shape.pixels()));
+    }
+    scene[5] = 100;  // In the corner's tile and cell, so it is read though it was not named.
+    Must(session.Process(Scene(scene).ChangedOnlyIn({&corner, 1}), samples));
+    scene[5] = 1;
+  }
 }
 
 TEST_P(Sessions, RandomPipelinesThroughSmallMessagesKeepEveryBit) {
@@ -177,7 +209,7 @@ TEST_P(Sessions, RectanglesMayBeRelativeToASceneThatWasRefused) {
   const SetId set = Attach(session, Numbered({4, 4}, 2));
   const std::vector<float> dark(16);
   Must(session.Process(dark, Samples::Spin(set, 1, 1)));
-  EXPECT_FALSE(session.Process(kQuadrants, Samples::Spin(SetId{9}, 1, 1)).ok());
+  EXPECT_FALSE(session.Process(kQuadrants, Samples::Spin(SetId{}, 1, 1)).ok());
   EXPECT_THAT(Must(session.Process(Scene(kQuadrants).ChangedOnlyIn({}), Samples::Spin(set, 1, 1))),
               ElementsAre(4444));
 }

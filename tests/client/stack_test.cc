@@ -145,7 +145,7 @@ TEST_P(Sessions, BadStacksAreNamed) {
   EXPECT_TRUE(Fails(session.ProcessStack(std::vector<double>(8), spin), kInvalid,
                     "the frames are float64"));
   EXPECT_TRUE(
-      Fails(session.ProcessStack(two, Samples::Spin(SetId{9}, 0, 1)), kInvalid, "not attached"));
+      Fails(session.ProcessStack(two, Samples::Spin(SetId{}, 0, 1)), kInvalid, "not attached"));
   EXPECT_TRUE(
       Fails(session.ProcessStack(two, Samples::Spin(id, 1, 1)), kInvalid, "there is no reticle 1"));
   EXPECT_TRUE(Fails(session.ProcessStack(two, Samples::Spin(id, 0, 65537)), kPastLimit,

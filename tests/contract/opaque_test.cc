@@ -44,8 +44,9 @@ void ExpectEachKind(std::span<const double> radiances) {
 TEST_P(Contract, OpaquePixelsHideInFramesAndBatches) {
   Random random(1);
   // Five at one offset, a square, and one that hangs over the edge.
-  const std::vector<Placement> placements = {{0, 1, 0}, {1, 1, 0}, {2, 1, 0}, {3, 1, 0}, {4, 1, 0},
-                                             {2, 1, 0}, {2, 1, 1}, {2, 0, 0}, {2, 0, 1}, {1, -3, -1}};
+  const std::vector<Placement> placements = {{0, 1, 0}, {1, 1, 0},  {2, 1, 0}, {3, 1, 0},
+                                             {4, 1, 0}, {2, 1, 0},  {2, 1, 1}, {2, 0, 0},
+                                             {2, 0, 1}, {1, -3, -1}};
   std::vector<double> all;
   for (const Encoding encoding : kEncodings) {
     const HostSet set = HoledSet(random, {{17, 150}, 5}, encoding);

@@ -28,7 +28,7 @@ program jobs
     missing=reticle_missing_skip, label="jobs")
   call reticle_attach(session, real(images(reticle_float32, 66, 140, 20, 5), real32), masks)
   call reticle_attach(session, int(images(reticle_uint8, 66, 140, 30, 2), int8), bytes, &
-    full_scale=255.0_real64)
+    full_scale=255.0_real64, unsigned=.true.)
   call run_frames
   call run_stacks
   call run_template

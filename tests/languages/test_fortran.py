@@ -52,6 +52,11 @@ def test_an_error_with_no_stat_stops_the_program_with_its_message(jobs):
     assert "the session is not open" in run(jobs[0], "stop", code=1)
 
 
+@pytest.mark.parametrize("optimisation", ["-O0", "-O2"])
+def test_associated_sections_and_signed_integers(compile_fortran, optimisation):
+    assert run(compile_fortran("fortran_sections", optimisation, HERE / "sections.f90")) == ""
+
+
 def test_the_example(compile_fortran, chopper):
     program = compile_fortran("fortran_chopper", EXAMPLES / "chopper.f90")
     assert run(program).splitlines() == chopper

@@ -12,6 +12,7 @@ import grpc
 import numpy as np
 import trustme
 from grpc import StatusCode
+from grpc.experimental.session_cache import ssl_session_cache_lru
 
 from programs import FRAMES, finish, start
 from stock import Stream, connect
@@ -65,14 +66,22 @@ def serves(server, root, files):
     return files["cert"].startswith(shown.encode())
 
 
-def admits(server, root, client):
+def channel_of(server, root, client, *options):
     credentials = grpc.ssl_channel_credentials(root.cert_pem.bytes(), client["key"], client["cert"])
-    options = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
-    with grpc.secure_channel(server.address, credentials, options) as channel:
-        stream = Stream(channel)
-        with contextlib.suppress(grpc.RpcError):
-            stream.open(1, 1)
-        return stream.end()[1] == StatusCode.OK
+    options += ("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)
+    return grpc.secure_channel(server.address, credentials, options)
+
+
+def can_call(channel, **options):
+    stream = Stream(channel, **options)
+    with contextlib.suppress(grpc.RpcError):
+        stream.open(1, 1)
+    return stream.end()[1] == StatusCode.OK
+
+
+def admits(server, root, client, *options):
+    with channel_of(server, root, client, *options) as channel:
+        return can_call(channel)
 
 
 def test_a_bad_renewal_keeps_the_old_files_until_it_is_whole(node):
@@ -93,15 +102,17 @@ def test_a_bad_renewal_keeps_the_old_files_until_it_is_whole(node):
         (expired, "expired at", expired["cert"][: expired["cert"].rindex(b"-----BEGIN")]),
         (pair(issuer, not_before=in_days(1)), "is not valid until", new["key"]),
     ]
+    client = pair(client_root)
     servers = [start_in(node, f"tls{i}", old) for i in range(len(faults))]
     for i, (files, _, ca) in enumerate(faults):
         write(f"tls{i}", files | {"ca": ca})
     for server, (_, cause, _) in zip(servers, faults, strict=True):
         wait_until(lambda: cause in server.log() and "old client CA" in server.log())  # noqa: B023
     time.sleep(1.2)  # For gRPC to look at its files, and for a second chance to log.
+    # These come first, since an authority that the file lacks counts for only 10 s.
+    assert all(admits(server, root, client) for server in servers)
     for server, (_, cause, _) in zip(servers, faults, strict=True):
         assert serves(server, root, old)
-        assert admits(server, root, pair(client_root))
         assert refused(server, "certificate") == refused(server, "client_ca") == 1
         assert server.metric(EXPIRY) < in_days(11).timestamp()
         lines = [line for line in server.log().splitlines() if "old certificate stays" in line]
@@ -194,3 +205,54 @@ def test_a_token_file_seen_half_written_ends_no_session(node):
             pipe.write(whole.splitlines()[0])
         wait_until(lambda: server.log().count("reloaded") == 2)
         assert stream.end()[1] == StatusCode.OK
+
+
+def test_a_flawed_token_file_still_revokes(node):
+    ada, bo, cy = (f"{name}-0123456789abcdef" for name in ("ada", "bo", "cy"))
+    whole = f"ada {ada}\nbo {bo}\n".encode()
+    flawed = {"typo": f"oops\nada {ada}\ncy {cy}\n".encode(), "gone": None, "empty": b""}
+    write(".", dict.fromkeys(flawed, whole))
+    servers = [node("--token-file", name) for name in flawed]
+    with contextlib.ExitStack() as stack:
+        typo, *lost = channels = [stack.enter_context(connect(each.address)) for each in servers]
+        streams = [Stream(channel, token=bo) for channel in channels]
+        for stream in streams:
+            stream.open(1, 1)
+        written = time.monotonic()
+        write(".", flawed)
+        wait_until(lambda: not can_call(typo, token=bo))
+        assert can_call(typo, token=ada)
+        assert not can_call(typo, token=cy)
+        wait_until(lambda: not any(can_call(channel, token=ada) for channel in lost), 30)
+        assert time.monotonic() - written >= 10
+        for server, stream in zip(servers, streams, strict=True):
+            wait_until(lambda server=server: server.metric("reticle_sessions") == 0)
+            assert stream.end()[1] == StatusCode.UNAUTHENTICATED
+            assert "the tokens that it lacks are revoked" in server.log()
+        write(".", dict.fromkeys(flawed, whole))
+        wait_until(lambda: all(can_call(channel, token=bo) for channel in channels))
+
+
+def test_a_certificate_ends_with_its_dates_or_its_authority(node):
+    root, kept, removed = trustme.CA(), trustme.CA(), trustme.CA()
+    files = pair(root) | {"ca": kept.cert_pem.bytes() + removed.cert_pem.bytes()}
+    server, emptied = start_in(node, "tls", files), start_in(node, "emptied", files)
+    good = pair(kept.create_child_ca())
+    # A resumed TLS session has the client's certificate, but not its intermediate.
+    cache = "grpc.ssl_session_cache", ssl_session_cache_lru(4)
+    assert all(admits(server, root, good, cache) for _ in range(3))
+    brief = pair(kept, not_after=in_days(0) + timedelta(seconds=8))
+    clients = [(server, good), (server, brief), (server, pair(removed)), (emptied, good)]
+    with contextlib.ExitStack() as stack:
+        channels = [stack.enter_context(channel_of(at, root, client)) for at, client in clients]
+        streams = [Stream(channel) for channel in channels]
+        for stream in streams:
+            stream.open(1, 1)
+        write("tls", {"ca": kept.cert_pem.bytes()})
+        write("emptied", {"ca": b""})
+        wait_until(lambda: server.metric("reticle_sessions") == 1, 30)
+        wait_until(lambda: emptied.metric("reticle_sessions") == 0, 30)
+        assert [can_call(channel) for channel in channels] == [True, False, False, False]
+        codes, causes = zip(*(stream.end()[1:] for stream in streams), strict=True)
+        assert codes == (StatusCode.OK, *3 * [StatusCode.UNAUTHENTICATED])
+        assert "certificate has expired" in causes[1]

@@ -93,28 +93,32 @@ TEST_F(Settings, TokensNameTenantsHoweverTheFileWasSaved) {
       false);
   EXPECT_TRUE(Must(tokens.Reload()));
   EXPECT_FALSE(Must(tokens.Reload()));
-  EXPECT_EQ(Must(tokens.Tenant({"Bearer 0123456789abcdef"})), "ada");
-  EXPECT_EQ(Must(tokens.Tenant({"bearer fedcba9876543210"})), "bo");
-  EXPECT_TRUE(Fails(tokens.Tenant({"Bearer 0123456789abcde"}), kUnknownCaller, "does not know"));
-  EXPECT_TRUE(Fails(tokens.Tenant({"0123456789abcdef"}), kUnknownCaller, "Bearer TOKEN"));
-  EXPECT_TRUE(Fails(tokens.Tenant({std::nullopt, "ada"}), kUnknownCaller, "wants a token"));
+  EXPECT_EQ(Must(tokens.Admit({"Bearer 0123456789abcdef"})).tenant, "ada");
+  EXPECT_EQ(Must(tokens.Admit({"bearer fedcba9876543210"})).tenant, "bo");
+  EXPECT_TRUE(Fails(tokens.Admit({"Bearer 0123456789abcde"}), kUnknownCaller, "does not know"));
+  EXPECT_TRUE(Fails(tokens.Admit({"0123456789abcdef"}), kUnknownCaller, "Bearer TOKEN"));
+  EXPECT_TRUE(Fails(tokens.Admit({std::nullopt, "ada"}), kUnknownCaller, "wants a token"));
 }
 
-TEST_F(Settings, BadTokenFileKeepsTheOldTokensAndShowsNone) {
+TEST_F(Settings, BadTokenFileAddsNoTokenAndShowsNone) {
   rpc::Authenticator tokens(Write("tokens", "ada 0123456789abcdef"), false);
   Must(tokens.Reload());
   const std::pair<const char*, const char*> cases[] = {
+      {"", "no tokens"},
       {"secret-secret-secret", "line 1: expected a tenant"},
       {"\nada secret", "line 2: a token has at least 16"},
-      {"ada secret-secret-secret\nbo secret-secret-secret", "line 2: an earlier line"},
-      {"", "no tokens"}};
+      {"ada secret-secret-secret\nbo secret-secret-secret", "line 2: an earlier line"}};
   for (const auto& [text, cause] : cases) {
-    Write("tokens", text);
+    Write("tokens", *text == '\0' ? "" : std::string(text) + "\nada 0123456789abcdef");
     const absl::Status status = tokens.Reload().status();
     EXPECT_TRUE(Fails(status, kInvalid, cause));
     EXPECT_THAT(status.ToString(), testing::Not(testing::HasSubstr("secret")));
-    EXPECT_EQ(Must(tokens.Tenant({"Bearer 0123456789abcdef"})), "ada");
+    EXPECT_EQ(Must(tokens.Admit({"Bearer 0123456789abcdef"})).tenant, "ada");
+    EXPECT_FALSE(tokens.Admit({"Bearer secret-secret-secret"}).ok());
   }
+  Write("tokens", "# ada 0123456789abcdef");
+  EXPECT_TRUE(Fails(tokens.Reload(), kInvalid, "are revoked"));
+  EXPECT_FALSE(tokens.Admit({"Bearer 0123456789abcdef"}).ok());
 }
 
 TEST_F(Settings, ControlGroupsOfVersion2Count) {

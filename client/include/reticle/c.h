@@ -170,7 +170,8 @@ int reticle_client_options_set_backend(reticle_client_options* options, const ch
 // In place: the number of the CUDA device.
 int reticle_client_options_set_device(reticle_client_options* options, int32_t device);
 
-// In place: how many threads the CPU uses, up to 1,024. The default, 0, is one for each core.
+// In place: how many threads the CPU uses, up to 1,024. The default, 0, is one for each core, or
+// OMP_NUM_THREADS if that is less.
 int reticle_client_options_set_threads(reticle_client_options* options, int32_t threads);
 
 // In place: one of the engine's limits, such as "sets_per_session". The error for an unknown name
@@ -270,7 +271,7 @@ int reticle_session_create(const reticle_client* client, int32_t height, int32_t
 // Frees its scene and sets, and forgets any frames not yet collected.
 void reticle_session_destroy(reticle_session* session);
 
-// Gives the session a set, and the set an id, which means nothing in another session. It is
+// Gives the session a set, and the set an id, which any other session refuses. It is
 // uploaded unless the node already has it. Each attach counts against the limit "sets_per_session".
 int reticle_session_attach(reticle_session* session, const reticle_set* set, uint32_t* set_id);
 
@@ -332,7 +333,7 @@ int reticle_scene_options_add_layer(reticle_scene_options* options, uint32_t set
 
 // Promises that outside these rectangles the scene equals that of the session's previous call,
 // which saves a search. Each is four numbers: top, left, height and width. None means no change. If
-// the promise is false, the radiances may be those of older pixels.
+// the promise is false, the radiances may be those of older pixels, until a call that makes none.
 int reticle_scene_options_set_changes(reticle_scene_options* options, const int32_t* rectangles,
                                       size_t size);
 

@@ -16,7 +16,7 @@
 
 namespace reticle {
 
-// One of a session's attached sets.
+// One of a session's attached sets. Any other session refuses it.
 enum class SetId : uint32_t {};
 
 // An image of an attached set, of any shape, to be drawn over a scene. docs/layers.md defines it.
@@ -61,8 +61,8 @@ class Scene {
 
   // Promises that outside `rects` this scene equals that of the session's previous call, which
   // saves the search. No rectangles means no change. The first scene of a session is searched all
-  // the same. If the promise is false, the radiances may be those of older pixels. It says nothing
-  // of the layers.
+  // the same. If the promise is false, the radiances may be those of older pixels, until a call
+  // that makes none. It says nothing of the layers.
   Scene ChangedOnlyIn(std::span<const Rect> rects) const {
     Scene scene = *this;
     scene.changes_ = rects;

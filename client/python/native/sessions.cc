@@ -98,12 +98,13 @@ PyObject* Open(PyObject* arguments) {
   std::shared_ptr<Client> client;
   PyObject* watch = nullptr;
   SessionOptions options;
-  const char *type = nullptr, *label = nullptr;
-  Py_ssize_t label_bytes = 0;
+  const char* type = nullptr;
+  PyObject* label = nullptr;
   int zero_edge = 0, skip_missing = 0;
-  if (!PyArg_ParseTuple(arguments, "O&O(ii)spps#IO&", Handle<Client>::Convert, &client, &watch,
+  // No format here may have a #: built with Python 3.13's headers, it fails on earlier ones.
+  if (!PyArg_ParseTuple(arguments, "O&O(ii)sppUIO&", Handle<Client>::Convert, &client, &watch,
                         &options.scene.height, &options.scene.width, &type, &zero_edge,
-                        &skip_missing, &label, &label_bytes, &options.numerics_version, ToNames,
+                        &skip_missing, &label, &options.numerics_version, ToNames,
                         &options.required_features)) {
     return nullptr;
   }
@@ -112,7 +113,10 @@ PyObject* Open(PyObject* arguments) {
   }
   options.edge = zero_edge != 0 ? Edge::kZero : Edge::kError;
   options.missing = skip_missing != 0 ? Missing::kSkip : Missing::kNan;
-  options.label.assign(label, label_bytes);
+  Py_ssize_t label_bytes = 0;
+  const char* utf8 = PyUnicode_AsUTF8AndSize(label, &label_bytes);
+  if (utf8 == nullptr) return nullptr;
+  options.label.assign(utf8, label_bytes);
   const auto bound = std::make_shared<BoundSession>();
   Call call(watch);
   const absl::Status status = call.Run([&] {

@@ -207,3 +207,39 @@ def test_a_survey_says_what_a_server_would(remote_client):
     assert [(s.label, s.shape, s.dtype, s.sets, s.frames) for s in info.sessions] == [
         ("caf\u00e9", (3, 4), "uint16", 1, 1)
     ]
+
+
+def test_unused_sets_are_not_kept_past_256_mib():
+    def used():
+        (info,) = client.survey().values()
+        return info.device_memory.used / 2**20
+
+    with reticle.Client(backend="cpu") as client:
+        template = np.ones((512, 512))
+        for count in [*range(60, 66), 300]:  # Of 1 MiB each.
+            client.apply(template, reticle.Recipe(template, count, interpolation="nearest"))
+            assert 60 <= used() <= 256
+
+
+@pytest.mark.parametrize(("variable", "threads"), [("1", 1), ("1,4", 1), ("many", None)])
+def test_threads_default_to_omp_num_threads(variable, threads, monkeypatch):
+    def device(**options):
+        with reticle.Client(backend="cpu", **options).open((1, 1)) as session:
+            return session.status.node.device
+
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    expected, three = device(threads=threads or 0), device(threads=3)
+    monkeypatch.setenv("OMP_NUM_THREADS", variable)
+    assert (device(), device(threads=3)) == (expected, three)
+
+
+def test_apply_starts_only_the_threads_that_it_is_given():
+    run("""
+import os, numpy as np, reticle
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
+def started(threads):
+    before = len(os.listdir("/proc/self/task"))
+    reticle.apply(np.ones((60, 256, 256)), np.ones((9, 256, 256)), threads=threads)
+    return len(os.listdir("/proc/self/task")) - before
+assert (started(1), started(3), started(3)) == (0, 2, 0)
+""")

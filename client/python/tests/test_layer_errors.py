@@ -79,10 +79,9 @@ def test_bad_sets_and_lists(shared_client, session):
     angles_only = session.attach(reticle.Recipe([[1]], 0))
     with shared_client.open((1, 1)) as other:
         foreign = other.attach([[1]])
-    assert foreign.id == dots.id
     for layers, message in [
-        ([Layer(dots), Layer(released)], "layer 1: set 2 is not attached"),
-        (Layer(foreign, dx=[0, 1]), "layer 0: set 1 is not attached"),
+        ([Layer(dots), Layer(released)], f"layer 1: set {released.id} is not attached"),
+        (Layer(foreign, dx=[0, 1]), f"layer 0: set {foreign.id} is not attached"),
         (Layer(np.ones((1, 1))), "layer 0: the set must come from Session.attach; it is ndarray"),
         ([Layer(dots, [0, 0]), dots], "layer 2: it must be a Layer, not AttachedSet"),
         (dots, "layers must be a Layer or a list of them, not AttachedSet"),

@@ -44,13 +44,15 @@ def test_a_session_and_what_it_makes(shared_client):
         name = "<reticle.Session 'job': 4 x 5 of uint16"
         assert repr(session) == f"{name}, on {session.status.address}, 1 set, 1 uncollected>"
     assert repr(session) == f"{name}, closed>"
-    assert repr(wheel).startswith("<reticle.AttachedSet 1: 3 reticles of 4 x 5, from a template")
+    assert repr(wheel).startswith(
+        f"<reticle.AttachedSet {wheel.id}: 3 reticles of 4 x 5, from a template"
+    )
     assert (len(wheel), wheel.count, wheel.shape) == (3, 3, (4, 5))
     made = wheel.spin(2, 40), wheel.conical([0, 1], dy=0.5), wheel.at_angles(10)
     assert [(len(samples), repr(samples)) for samples in made] == [
-        (40, "<reticle.Samples: 40 of set 1, in a row from 2>"),
-        (2, "<reticle.Samples: 2 of set 1, by index, with offsets>"),
-        (1, "<reticle.Samples: 1 of set 1, at angles>"),
+        (40, f"<reticle.Samples: 40 of set {wheel.id}, in a row from 2>"),
+        (2, f"<reticle.Samples: 2 of set {wheel.id}, by index, with offsets>"),
+        (1, f"<reticle.Samples: 1 of set {wheel.id}, at angles>"),
     ]
     layer = Layer(wheel, dx=np.zeros(5000), mode="occlude")
     assert repr(layer) == f"Layer({wheel!r}, dx=<array of (5000,)>, mode='occlude')"

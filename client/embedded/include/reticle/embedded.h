@@ -14,7 +14,7 @@ namespace reticle {
 struct EmbeddedOptions {
   std::string backend = "auto";  // Or "cuda", or "cpu".
   int device = 0;
-  int threads = 0;  // For the CPU; 0 is every core.
+  int threads = 0;  // For the CPU; 0 is every core, or OMP_NUM_THREADS if that is less.
   Limits limits = {};
   // Called on the calling thread between the steps of a long call, which are milliseconds apart. It
   // may throw to end the call, which is how to heed Ctrl-C.

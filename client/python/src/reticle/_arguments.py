@@ -9,7 +9,15 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ._arrays import as_sliceable, describe, read_numbers, read_pixels, refuse_masked, shape_of
+from ._arrays import (
+    as_sliceable,
+    as_type,
+    describe,
+    read_numbers,
+    read_pixels,
+    refuse_masked,
+    shape_of,
+)
 from ._kinds import kind_of, wrong_kind
 from .errors import ArgumentTypeError, InvalidArgumentError, LimitError
 
@@ -113,14 +121,14 @@ def _numpy_type(dtype: Any) -> np.dtype[Any]:
 def scene_array(
     scene: ArrayLike, shape: Shape, dtype: np.dtype[Any], what: str = "the scene"
 ) -> NDArray[Any]:
-    """The scene as `dtype`, with whatever strides it has. It may be the caller's own memory."""
+    """The scene as `dtype`, with any strides. It may be the caller's own memory."""
     if type(scene) is np.ndarray and scene.dtype == dtype and scene.shape == shape:
         return scene
     array = as_sliceable(scene, what)
     if array.shape == shape:
         array = pixels = read_pixels(array, what)
         if np.can_cast(pixels.dtype, dtype):
-            return pixels.astype(dtype, copy=False)
+            return as_type(pixels, dtype, what)
     raise not_for_session(f"{what} is {describe(array)}", tuple(array.shape), shape, dtype)
 
 

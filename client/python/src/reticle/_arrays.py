@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._dlpack import from_tensor, is_shareable, is_tensor
+from ._foreign import Pages, computed, has_pages, refuse_aperture, unwrapped
 from ._kinds import kind_of
+from ._units import as_pixels, check_same_unit, in_unit, unit_of
 from .errors import ArgumentTypeError, InvalidArgumentError
 
 _SEQUENCES = (list, tuple, range, deque)
@@ -31,6 +33,13 @@ class Sliceable(Protocol):
     def __getitem__(self, index: Any, /) -> Any: ...
 
 
+class WiderTypeError(ArgumentTypeError):
+    """An array gave values that its `dtype` cannot hold, as a packed netCDF variable does."""
+
+    dtype: np.dtype[Any]
+    """One that holds both."""
+
+
 def shape_of(values: Any, what: str = "an array") -> tuple[int, ...]:
     """In a list the first item speaks for the rest, so converting it may still fail."""
     if type(values) is np.ndarray:
@@ -44,6 +53,7 @@ def shape_of(values: Any, what: str = "an array") -> tuple[int, ...]:
         values = values[0]
     if isinstance(values, (int, float, list, tuple)):
         return shape
+    values = unwrapped(values)
     # A set has a shape too, but is no array.
     is_array = hasattr(values, "__getitem__") or hasattr(values, "__array__")
     if not (is_array and hasattr(values, "shape")) or isinstance(values, type):
@@ -56,6 +66,7 @@ def as_sliceable(values: Any, what: str) -> Sliceable:
     if type(values) is not np.ndarray:
         if isinstance(values, _SEQUENCES):
             return Listed(values, what)
+        values = unwrapped(values)
         can_slice = (
             isinstance(getattr(values, "dtype", None), np.dtype)
             and hasattr(values, "shape")
@@ -68,14 +79,53 @@ def as_sliceable(values: Any, what: str) -> Sliceable:
     return array
 
 
+def as_images(values: Any, what: str) -> Sliceable:
+    """The same where there may be several images, so that a file of pages means them all."""
+    return Pages(values) if has_pages(values) else as_sliceable(values, what)
+
+
 def read_pixels(values: Any, what: str) -> NDArray[Any]:
     """With 0 for any that are masked. It may be the caller's own memory."""
-    return _read(values.items if type(values) is Listed else values, what, _fill)
+    return _read(values.items if type(values) is Listed else values, what, _plain_pixels)
 
 
-def read_numbers(values: Any, what: str) -> NDArray[Any]:
-    """The same for what cannot be masked, such as indices."""
-    return _read(values, what, refuse_masked)
+def read_numbers(values: Any, what: str, unit: str = "") -> NDArray[Any]:
+    """The same for what cannot be masked, such as indices. `unit` is as for `in_unit`."""
+
+    def plain(values: Any, what: str) -> Any:
+        array = np.asanyarray(in_unit(values, unit, what))
+        return refuse_masked(array, what) if hasattr(array, "filled") else array
+
+    return _read(values, what, plain)
+
+
+def as_type(array: NDArray[Any], dtype: np.dtype[Any], what: str) -> NDArray[Any]:
+    """C-contiguous, with every value as it was. It may be the same memory."""
+    if not np.can_cast(array.dtype, dtype):
+        error = WiderTypeError(
+            f"{what} gave {array.dtype.name}, which {dtype.name} cannot hold; "
+            "open the session with a wider dtype"
+        )
+        error.dtype = np.promote_types(array.dtype, dtype)
+        raise error
+    if dtype.kind == "f":
+        _check_exact(array, what)
+    return np.ascontiguousarray(array, dtype)
+
+
+def _check_exact(array: NDArray[Any], what: str) -> None:
+    """NumPy calls it safe to cast 64-bit integers to float64, though it rounds the large ones."""
+    if array.dtype.kind not in "iu" or array.itemsize < 8 or not array.size:
+        return
+    if int(array.min()) >= -(2**53) and int(array.max()) <= 2**53:
+        return
+    # Past those, the exact ones are the whole multiples of float64's spacing.
+    spacing = np.maximum(np.spacing(np.abs(array.astype(np.float64))), 1).astype(array.dtype)
+    if (rounded := array % spacing != 0).any():
+        raise InvalidArgumentError(
+            f"float64 cannot hold {array.flat[rounded.argmax()]}, in {what}, exactly; "
+            "if rounding will do, pass .astype(np.float64)"
+        )
 
 
 def refuse_masked(array: Any, what: str) -> Any:
@@ -97,25 +147,51 @@ def images_in_blocks(array: Sliceable, pixels: int, what: str) -> Iterator[NDArr
     for length in reversed(lengths):
         steps.insert(0, max(1, images))
         images //= length
-    for index in block_indices(lengths, steps):
+    for index in block_indices(array, steps):
         yield read_pixels(array[index], what).reshape(-1, height, width)
 
 
-def block_indices(lengths: Sequence[int], steps: Sequence[int]) -> Iterator[tuple[slice, ...]]:
-    """In C order. Unlike `itertools.product`, it does not list each axis's slices first."""
-    if not lengths:
+def block_indices(
+    array: Sliceable, steps: Sequence[int], axis: int = 0
+) -> Iterator[tuple[slice, ...]]:
+    """Blocks of at most `steps` along the leading axes, in C order. They are not listed first."""
+    if axis == len(steps):
         yield ()
         return
-    for first in range(0, lengths[0], steps[0]):
-        for rest in block_indices(lengths[1:], steps[1:]):
-            yield slice(first, min(first + steps[0], lengths[0])), *rest
+    for part in _slices(_chunk_lengths(array, axis), steps[axis]):
+        for rest in block_indices(array, steps, axis + 1):
+            yield part, *rest
+
+
+def _chunk_lengths(array: Sliceable, axis: int) -> tuple[int, ...]:
+    """Dask lists them, since they need not be equal. Any other array counts as one."""
+    chunks = getattr(array, "chunks", None)
+    if isinstance(chunks, tuple) and isinstance(lengths := chunks[axis], tuple):
+        return lengths
+    return (array.shape[axis],)
+
+
+def _slices(chunks: Sequence[int], step: int) -> Iterator[slice]:
+    """A chunk is computed again for each slice of it, so it is cut only if it must be."""
+    first = end = 0
+    for length in chunks:
+        if end > first and end + length - first > step:
+            yield slice(first, end)
+            first = end
+        end += length
+        while end - first > step:
+            yield slice(first, first + step)
+            first += step
+    if end > first:
+        yield slice(first, end)
 
 
 def chunk_shape(array: Sliceable) -> tuple[int, ...] | None:
-    chunks = getattr(array, "chunksize", None) or getattr(array, "chunks", None)
-    if isinstance(chunks, tuple) and all(isinstance(side, int) for side in chunks):
-        return chunks
-    return None
+    """The largest, if they differ."""
+    chunks = getattr(array, "chunks", None)
+    if not isinstance(chunks, tuple):
+        return None
+    return tuple(max(side) if isinstance(side, tuple) else side for side in chunks)
 
 
 def without_repeats(array: Sliceable) -> Sliceable:
@@ -156,6 +232,12 @@ class Listed:
         for number, item in enumerate(self.items):
             if number and item is previous:
                 continue
+            if has_pages(item):
+                raise ArgumentTypeError(
+                    f"item {number} of {self._what} is an image of several pages; "
+                    "pass that image alone, or np.array(page) of each"
+                )
+            check_same_unit(unit_of(self.items[0]), unit_of(item), self._what)
             array, previous = as_sliceable(item, self._what), item
             if array.shape != self.shape[1:]:
                 raise InvalidArgumentError(
@@ -169,15 +251,20 @@ class Listed:
         items = self.items[index[0]] if index else self.items
         if len(index) > 1:
             items = [as_sliceable(item, self._what)[index[1:]] for item in items]
-        return read_pixels(items, self._what).astype(self.dtype, copy=False)
+        if self.dtype == np.float64:  # Joining them would round integers among floats.
+            for item in items:
+                if isinstance(item, np.ndarray):
+                    _check_exact(item, self._what)
+        return read_pixels(items, self._what)
 
 
-_Unmask = Callable[[Any, str], Any]
+# Makes a plain array of one that may have a mask or a unit.
+_MakePlain = Callable[[Any, str], Any]
 
 
-def _read(values: Any, what: str, unmask: _Unmask) -> NDArray[Any]:
+def _read(values: Any, what: str, plain: _MakePlain) -> NDArray[Any]:
     try:
-        array = values if type(values) is np.ndarray else np.asarray(_unmask(values, what, unmask))
+        array = values if type(values) is np.ndarray else np.asarray(_each(values, what, plain))
     except InvalidArgumentError:
         raise
     except (ValueError, RecursionError) as error:
@@ -190,20 +277,21 @@ def _read(values: Any, what: str, unmask: _Unmask) -> NDArray[Any]:
     return array
 
 
-def _unmask(values: Any, what: str, unmask: _Unmask) -> Any:
-    """Passes each masked array, however deep in lists, to `unmask`. NumPy would drop its mask."""
+def _each(values: Any, what: str, plain: _MakePlain) -> Any:
+    """Passes each array, however deep in lists, to `plain`. NumPy would drop its mask and unit."""
     if isinstance(values, _SEQUENCES):
         if _PLAIN_TYPES.issuperset(map(type, values)):
             return values
-        return [_unmask(item, what, unmask) for item in values]
-    if is_tensor(values):
-        return from_tensor(values, what)
-    array = np.asanyarray(values)
+        return [_each(item, what, plain) for item in values]
+    return from_tensor(values, what) if is_tensor(values) else plain(computed(values), what)
+
+
+def _plain_pixels(values: Any, what: str) -> Any:
+    refuse_aperture(values, what)
+    array: Any = np.asanyarray(as_pixels(values, what))
     # Not `isinstance`, which would make every program import numpy.ma.
-    return unmask(array, what) if hasattr(array, "filled") else array
-
-
-def _fill(array: Any, what: str) -> Any:
+    if not hasattr(array, "filled"):
+        return array
     _check_real(array.dtype, what)
     return array.filled(0)
 

@@ -11,8 +11,17 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _native
 from ._arguments import File, check_limit, check_sample_count, image_shape, integer, pixel_type
-from ._arrays import Sliceable, as_sliceable, read_numbers, shape_of
+from ._arrays import (
+    Sliceable,
+    WiderTypeError,
+    as_images,
+    as_sliceable,
+    read_numbers,
+    read_pixels,
+    shape_of,
+)
 from ._kinds import check_choice, text, wrong_kind
+from ._named_axes import aligned, axis_names, check_not_crossed
 from ._node import ServerInfo, server_info
 from ._pool import Pool
 from ._recipe import Recipe
@@ -50,7 +59,8 @@ class Client:
             around, on the calling thread.
         backend: With no target: "cuda", "cpu", or "auto" for CUDA where it works.
         device: With no target: the CUDA device.
-        threads: With no target: the CPU's threads for each call; 0 is every core.
+        threads: With no target: the CPU's threads for each call; 0 is every core, or
+            OMP_NUM_THREADS if that is less.
     """
 
     def __init__(
@@ -126,7 +136,8 @@ class Client:
                 it. They may be of any type that NumPy casts to that one safely. As in NumPy,
                 None is float64.
             edge: Whether a window that leaves the scene is an error, or sees darkness there.
-            missing: Whether a NaN in a scene makes the radiances that cover it NaN, or counts as 0.
+            missing: Whether a NaN in a scene makes a radiance NaN, or counts as 0. Where a
+                reticle is 0, it never counts.
             label: Names the job to the pool's operators. At most 256 bytes.
             numerics_version: 0 takes the first node's newest. Either way, the session keeps it.
             required_features: Names from `Node.features`. A node that lacks one is passed over.
@@ -147,8 +158,8 @@ class Client:
         frames: Frames,
         masks: ReticleSet | Recipe | ArrayLike,
         *,
-        dx: ArrayLike = 0,
-        dy: ArrayLike = 0,
+        dx: ArrayLike | None = None,
+        dy: ArrayLike | None = None,
         edge: Literal["error", "zero"] = "error",
         missing: Literal["nan", "skip"] = "nan",
         progress: Progress = False,
@@ -156,31 +167,52 @@ class Client:
         """`reticle.apply`, with this client's target, credentials and back end."""
         _check_rules(edge, missing)
         check_progress(progress)
+        frames, masks = _by_name(frames, masks)
         stack = as_frames(frames)
+        is_exhausted = False
+        if not isinstance(stack, Iterated):
+            like = stack
+        elif peeked := list(itertools.islice(stack.frames, 1)):
+            masks = _by_name(peeked, masks)[1]
+            like = as_sliceable(peeked[0], "frame 0")
+            image_shape(like.shape, "scene")
+            like = peeked[0] = read_pixels(like, "frame 0")  # Only its values tell their type.
+            stack = Iterated(itertools.chain(peeked, stack.frames))
+        else:
+            like = stack = np.empty((0, 1, 1))
+            is_exhausted = True
+
         reticles: ReticleSet | Recipe | Sliceable
         layout: tuple[int, ...]
         if isinstance(masks, ReticleSet | Recipe):
             reticles, layout = masks, (masks.count,)
         else:
-            reticles = as_sliceable(masks, "the masks")
+            reticles = as_images(masks, "the masks")
             if len(reticles.shape) < 2:
                 raise ArgumentTypeError(f"masks are (..., height, width), not {reticles.shape}")
             layout = tuple(reticles.shape[:-2])
-        if not isinstance(stack, Iterated):
+            if dx is None and dy is None and like is stack:
+                _check_not_flattened(tuple(like.shape), tuple(reticles.shape))
+        if isinstance(stack, Iterated):
             if 0 in layout:
-                return np.empty((*stack.shape[:-2], *layout))
-            shape, like = stack.shape[-2:], stack
-        elif 0 in layout or not (peeked := list(itertools.islice(stack.frames, 1))):
-            return np.empty((sum(1 for _ in stack.frames), *layout))
-        else:
-            like = as_sliceable(peeked[0], "frame 0")
-            shape, stack = like.shape, Iterated(itertools.chain(peeked, stack.frames))
-        with self.open(shape, like.dtype, edge=edge, missing=missing) as session:
-            _check_mask_count(math.prod(layout), session)
-            each_dx, each_dy = _for_each_mask(dx, "dx", layout), _for_each_mask(dy, "dy", layout)
-            samples = session._attach_borrowed(reticles).spin(dx=each_dx, dy=each_dy)
-            rows = session._process_stack(stack, samples, progress)
-        return rows.reshape((*rows.shape[:-1], *layout))
+                return np.empty((sum(1 for _ in stack.frames), *layout))
+        elif 0 in layout or is_exhausted:
+            return np.empty((*stack.shape[:-2], *layout))
+
+        def run(dtype: np.dtype[Any]) -> NDArray[np.float64]:
+            with self.open(like.shape[-2:], dtype, edge=edge, missing=missing) as session:
+                _check_mask_count(math.prod(layout), session)
+                offsets = _for_each_mask(dx, "dx", layout), _for_each_mask(dy, "dy", layout)
+                samples = session._attach_borrowed(reticles).spin(0, None, *offsets)
+                rows = session._process_stack(stack, samples, progress)
+            return rows.reshape((*rows.shape[:-1], *layout))
+
+        dtype = like.dtype
+        while True:
+            try:
+                return run(dtype)
+            except WiderTypeError as error:  # Usually at the first block.
+                dtype = error.dtype
 
     def survey(self) -> dict[str, ServerInfo | ReticleError]:
         """Asks every address once, with no retry, and gives what each said or why it did not."""
@@ -213,6 +245,21 @@ def _check_rules(edge: str, missing: str) -> None:
     check_choice(missing, "missing", ("nan", "skip"))
 
 
+def _by_name(frames: Any, masks: Any) -> tuple[Any, Any]:
+    if not isinstance(masks, ReticleSet | Recipe):
+        return aligned(frames, masks)
+    check_not_crossed(axis_names(frames), masks._axis_names)
+    return frames, masks
+
+
+def _check_not_flattened(frames: tuple[int, ...], masks: tuple[int, ...]) -> None:
+    if len(frames) == len(masks) == 2 and frames[1] == masks[1] and frames[0] != masks[0]:
+        raise ArgumentTypeError(
+            f"one frame of {frames} and one mask of {masks} look flattened; reshape both to "
+            "(count, height, width), or pass dy=0 if they are single images"
+        )
+
+
 def _feature_names(given: Iterable[str]) -> tuple[str, ...]:
     if isinstance(given, str) or not np.iterable(given):
         raise wrong_kind("required_features", "a list of names", given)
@@ -231,8 +278,10 @@ def _check_mask_count(count: int, session: Session) -> None:
         check_sample_count(count, limits.samples_per_frame)
 
 
-def _for_each_mask(offsets: ArrayLike, what: str, layout: tuple[int, ...]) -> NDArray[Any] | None:
-    if type(offsets) is int and offsets == 0:
+def _for_each_mask(
+    offsets: ArrayLike | None, what: str, layout: tuple[int, ...]
+) -> NDArray[Any] | None:
+    if offsets is None or (type(offsets) is int and offsets == 0):
         return None
     shape = shape_of(offsets, what)
     pairs = zip(reversed(shape), reversed(layout), strict=False)
@@ -240,4 +289,4 @@ def _for_each_mask(offsets: ArrayLike, what: str, layout: tuple[int, ...]) -> ND
         raise InvalidArgumentError(
             f"{what} has the shape {shape}, which does not broadcast to the masks' {layout}"
         )
-    return np.broadcast_to(read_numbers(offsets, what), layout).reshape(-1)
+    return np.broadcast_to(read_numbers(offsets, what, "pixel"), layout).reshape(-1)

@@ -64,6 +64,7 @@ Layers = Layer | Sequence[Layer]
 # A frame's table has a row of float64 for each layer, so that a few calls of NumPy make any number.
 _SET_ID, _INDEX, _DX, _DY, _ANGLE, _SCALE, _GAIN, _MODE = _COLUMNS = range(8)
 _NUMBER_NAMES = "the index", "dx", "dy", "the angle", "the scale", "the gain"
+_NUMBER_UNITS = "", "pixel", "pixel", "degree", "", ""
 _MODES = {"add": 0, "occlude": 1}
 _UNKNOWN_MODE = -1
 _PLAIN_NUMBERS = frozenset([int, float, np.int32, np.int64, np.float32, np.float64])
@@ -184,7 +185,7 @@ def _tabulate(
 
 
 def _read_numbers(layer: Layer) -> list[NDArray[Any]]:
-    arrays = list(map(read_numbers, _numbers(layer), _NUMBER_NAMES))
+    arrays = list(map(read_numbers, _numbers(layer), _NUMBER_NAMES, _NUMBER_UNITS))
     if arrays[0].dtype.kind == "b":
         raise ArgumentTypeError("the index must hold integers, not bool")
     return arrays

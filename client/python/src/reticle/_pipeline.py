@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
+from ._arrays import as_sliceable
 from ._attachments import Sampled
 from ._dlpack import from_tensor, is_tensor
 from ._kinds import wrong_kind
@@ -32,6 +33,8 @@ def frame_arguments(scenes: Any, samples: Any, layers: Any) -> Iterator[Argument
     """It checks the kinds, and any lengths that are known, at once. Items are read when due."""
     if is_tensor(scenes):
         scenes = from_tensor(scenes, "the scenes")
+    elif hasattr(type(scenes), "__array__") and not hasattr(scenes, "shape"):
+        scenes = as_sliceable(scenes, "the scenes")  # It may iterate in an order of its own.
     if _is_numeric_array(scenes) and len(scenes.shape) < 3:
         raise ArgumentTypeError(
             f"scenes must be an iterable of scenes, not an array of {tuple(scenes.shape)}; "

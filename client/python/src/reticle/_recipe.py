@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._arguments import Shape, image_shape, integer
-from ._arrays import as_sliceable
+from ._arrays import as_images
 from ._kinds import wrong_kind
+from ._named_axes import Names, axis_names
 from ._sets import ReticleSet, count_and_shape
 from .errors import InvalidArgumentError
 
@@ -37,11 +38,11 @@ class Recipe:
             raise InvalidArgumentError(
                 f"there is no interpolation {interpolation!r}; there are {get_args(Interpolation)}"
             )
-        pixels = as_sliceable(template, "the template")
+        pixels = as_images(template, "the template")
         whole = image_shape(pixels.shape, "template")
         self._count = integer(count, "the count of reticles", least=0)
         self._shape = whole if shape is None else image_shape(shape, "reticle")
-        self._template = ReticleSet._copying(pixels, None)
+        self._template = ReticleSet._copying(pixels, None, axis_names(template))
         self._interpolation = interpolation
 
     def __len__(self) -> int:
@@ -73,6 +74,10 @@ class Recipe:
     def interpolation(self) -> Interpolation:
         """How the template is resampled."""
         return self._interpolation
+
+    @property
+    def _axis_names(self) -> Names:
+        return self._template._axis_names
 
     def _summary(self) -> str:
         height, width = self._template.shape

@@ -116,7 +116,7 @@ class AttachedSet(_OfOneSession):
         """A Recipe's template at exact angles, counter-clockwise as displayed."""
         if not isinstance(self.source, Recipe):
             raise ArgumentTypeError("only a set attached by a Recipe can be sampled at angles")
-        return Samples(self, _length(degrees, "degrees"), dx, dy, degrees=degrees)
+        return Samples(self, _length(degrees, "degrees", "degree"), dx, dy, degrees=degrees)
 
 
 class Samples(_OfOneSession):
@@ -153,7 +153,7 @@ class Samples(_OfOneSession):
         if indices is not None:
             indices = integer_array(indices, "indices").astype(np.int32).reshape(-1)
         if degrees is not None:
-            degrees = read_numbers(degrees, "degrees").astype(np.float64).reshape(-1)
+            degrees = read_numbers(degrees, "degrees", "degree").astype(np.float64).reshape(-1)
         offsets = None if dx is None and dy is None else _offsets(dx, dy, count)
         self._list = SampleList(attached.id, first, count, indices, degrees, offsets)
 
@@ -182,10 +182,10 @@ class Samples(_OfOneSession):
         return count * math.prod(source.shape)
 
 
-def _length(values: ArrayLike, what: str) -> int:
+def _length(values: ArrayLike, what: str, unit: str = "") -> int:
     shape = shape_of(values, what)
     if not shape:
-        read_numbers(values, what)  # Refuses None, which Samples would take for no list at all.
+        read_numbers(values, what, unit)  # Refuses None, which Samples would take for no list.
     if len(shape) > 1:
         raise InvalidArgumentError(f"{what} must have one dimension, not the shape {shape}")
     return shape[0] if shape else 1
@@ -201,7 +201,7 @@ def _offsets(dx: ArrayLike | None, dy: ArrayLike | None, count: int) -> NDArray[
             raise InvalidArgumentError(
                 f"{what} has the shape {shape} for {count} samples; give one each, or one for all"
             )
-        array = read_numbers(values, what)
+        array = read_numbers(values, what, "pixel")
         if array.dtype.kind == "b":
             raise ArgumentTypeError(f"{what} must hold real numbers, not bool")
         if array.dtype.kind == "f" and not (finite := np.isfinite(array)).all():

@@ -13,6 +13,7 @@ from ._arrays import Sliceable
 from ._attachments import Attachments, Sampled
 from ._fork import USE_SPAWN, notify_after_fork
 from ._layers import Layers, list_layers
+from ._named_axes import axis_names, check_not_crossed
 from ._node import SessionStatus, session_status
 from ._pipeline import Arguments, frame_arguments, pipeline
 from ._pool import Pool
@@ -98,7 +99,7 @@ class Session:
         else:
             array = as_reticles(reticles)
             room = self._room(array.shape)
-            reticles = ReticleSet._copying(array, room)
+            reticles = ReticleSet._copying(array, room, axis_names(reticles))
             reticles._prepare(room)
         return self._sets.attach(reticles)
 
@@ -121,7 +122,7 @@ class Session:
 
         `changed` is a list of (top, left, height, width). It promises that outside them this scene
         equals that of the previous call, which saves the search; an empty list means no change. If
-        the promise is false, the radiances may be those of older pixels.
+        the promise is false, the radiances may be those of older pixels, until a call makes none.
 
         The masked pixels of a NumPy masked array count as 0, so masking one is a change.
 
@@ -149,6 +150,7 @@ class Session:
         """
         self._check_open()
         check_progress(progress)
+        self._check_axes(frames, samples)
         return self._process_stack(as_frames(frames), samples, progress)
 
     def map(
@@ -263,6 +265,7 @@ class Session:
         number, scene, samples, layers = frame
         try:
             if scene is not None:
+                self._check_axes(scene, samples)
                 scene = scene_array(scene, self._shape, self._dtype, f"scene {number}")
             return self._send(_native.start, scene, samples, None, layers)
         finally:
@@ -289,6 +292,8 @@ class Session:
             table = list_layers(layers, self._sets.sets, _native.frame_limits(self._handle)[1])
         rects = None if changed is None else rectangles(changed, self._shape)
         if scene is not None:
+            if type(scene) is not np.ndarray and samples is not _COMPOSED:
+                self._check_axes(scene, samples)
             scene = np.ascontiguousarray(scene_array(scene, self._shape, self._dtype))
         result = send(self._handle, scene, rects if trust_changes else None, table, wanted)
         self._previous_scene_was_sent = True
@@ -305,6 +310,10 @@ class Session:
             else Stack(frames, *terms)
         )
         return _stacks.compute(self._handle, stack, samples)
+
+    def _check_axes(self, scenes: object, sampled: Sampled) -> None:
+        if names := axis_names(scenes):
+            check_not_crossed(names, self._sets.checked_samples(sampled).set.source._axis_names)
 
     def _after_fork(self) -> None:
         self._is_inherited = True

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._arguments import Shape
 from ._arrays import Sliceable, as_sliceable, images_in_blocks, read_pixels
+from ._units import unit_of
 from .errors import InvalidArgumentError, LoaderError
 
 Loader = Callable[[int], ArrayLike]
@@ -20,7 +21,7 @@ _BLOCK_PIXELS = 1 << 18
 
 
 class OtherTypeError(InvalidArgumentError):
-    """A loader's reticle does not fit the type of its first."""
+    """Some reticles do not fit the type that the first had, or that their array declared."""
 
 
 def mask_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -37,15 +38,16 @@ def is_ready(array: Sliceable) -> bool:
     return (
         isinstance(array, np.ndarray)
         and not hasattr(array, "filled")
+        and unit_of(array) is None
         and array.dtype in (FLOAT32, np.bool_, np.uint8)
         and array.flags.c_contiguous
         and array.flags.aligned
     )
 
 
-def of_array(array: Sliceable) -> Pixels:
+def of_array(array: Sliceable, dtype: np.dtype[Any]) -> Pixels:
     """Of (..., height, width), for one thread at a time."""
-    return np.asarray(array) if is_ready(array) else _ArrayBlocks(array)
+    return np.asarray(array) if is_ready(array) else _ArrayBlocks(array, dtype)
 
 
 def of_stack(stack: NDArray[Any]) -> Pixels:
@@ -62,8 +64,7 @@ def of_loader(loader: Loader, shape: Shape, dtype: np.dtype[Any], known: list[An
         for index, place in enumerate(block, first):
             loaded = known.pop() if known else load(loader, shape, index)
             pixels = read_pixels(loaded, f"reticle {index}")
-            if dtype != FLOAT32 and not np.can_cast(pixels.dtype, dtype):
-                raise OtherTypeError(f"reticle {index} is {pixels.dtype}, and was {dtype}")
+            _check_fits(pixels, dtype, index)
             with np.errstate(over="ignore", under="ignore"):
                 place[...] = pixels
         return _prepared(block)
@@ -85,8 +86,9 @@ def load(loader: Loader, shape: Shape, index: int) -> Sliceable:
 class _ArrayBlocks:
     """The array chooses its blocks, since a file's chunk should be decompressed only once."""
 
-    def __init__(self, array: Sliceable) -> None:
+    def __init__(self, array: Sliceable, dtype: np.dtype[Any]) -> None:
         self._array = array
+        self._dtype = dtype
         self._blocks: Iterator[NDArray[Any]] = iter(())
         self._block: NDArray[Any] = np.empty(0)
         self._first = 0
@@ -98,7 +100,15 @@ class _ArrayBlocks:
         if first == self._first + len(self._block):
             self._block, self._first = next(self._blocks), first
         start = first - self._first
-        return _prepared(self._block[start : start + wanted])
+        _check_fits(self._block, self._dtype, first)
+        with np.errstate(over="ignore", under="ignore"):
+            block = self._block[start : start + wanted].astype(self._dtype, "C", copy=False)
+        return _prepared(block)
+
+
+def _check_fits(pixels: NDArray[Any], dtype: np.dtype[Any], index: int) -> None:
+    if dtype != FLOAT32 and not np.can_cast(pixels.dtype, dtype):
+        raise OtherTypeError(f"reticle {index} is {pixels.dtype}, and was {dtype}")
 
 
 def _prepared(block: NDArray[Any]) -> NDArray[Any]:

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native, _set_pixels
 from ._arguments import Shape, byte_size, image_shape, integer
-from ._arrays import Listed, Sliceable, as_sliceable, without_repeats
+from ._arrays import Listed, Sliceable, as_images, without_repeats
 from ._codes import Table
 from ._kinds import kind_of
+from ._named_axes import Names, axis_names
 from ._set_pixels import FLOAT32, Loader, Pixels, mask_type
 from .errors import ArgumentTypeError, LimitError, LoaderError
 
@@ -21,6 +22,9 @@ _SMALL_COUNT = 1 << 12
 # A loader of more than this is not run through until some node is known to have room for the set.
 _MOST_PIXELS_READ_AT_ONCE = 64 << 20
 _MOST_RETICLES_READ_AT_ONCE = 1 << 16
+
+
+_Keeping = Literal["copy", "refer", "private"]
 
 
 class _Built(NamedTuple):
@@ -49,6 +53,7 @@ class ReticleSet:
     _loader: Loader | None = None
     _array: NDArray[Any] | None = None  # A broadcast array, of a copy of what it repeats.
     _dtype: np.dtype[Any] = FLOAT32  # Of what those give.
+    _axis_names: Names = ()  # Of the array that it was made from.
     _built: _Built | None = None
     _float_digest: bytes | None = None
 
@@ -80,20 +85,22 @@ class ReticleSet:
     @classmethod
     def from_array(cls, reticles: ArrayLike) -> "ReticleSet":
         """From count x height x width values, or one reticle. It keeps a copy."""
-        return cls._copying(as_reticles(reticles), None)
+        return cls._copying(as_reticles(reticles), None, axis_names(reticles))
 
     @classmethod
-    def _copying(cls, array: Sliceable, room: "_native.Room | None") -> "ReticleSet":
+    def _copying(cls, array: Sliceable, room: "_native.Room | None", names: Names) -> "ReticleSet":
         self = cls._shaped_like(array, room)
+        if names:
+            self._axis_names = names
         distinct = array if is_small(array.shape) else without_repeats(array)
         try:
             if distinct.shape == array.shape:
-                self._build(_set_pixels.of_array(array), "copy", room)
+                self._read_array(array, "copy", room)
             else:
                 # Only what a broadcast array repeats is copied. A set of that checks its pixels.
                 with np.errstate(over="ignore", under="ignore"):
                     copy = np.array(distinct, self._dtype)
-                cls._shaped_like(copy, None)._build(_set_pixels.of_array(copy), "refer", None)
+                cls._shaped_like(copy, None)._read_array(copy, "refer", None)
                 self._array = np.broadcast_to(copy, (self._count, *self._shape))
         except MemoryError:
             size = byte_size(math.prod(distinct.shape) * self._dtype.itemsize)
@@ -109,7 +116,7 @@ class ReticleSet:
     ) -> "ReticleSet":
         """From (..., height, width), for one call, during which `array` does not change."""
         self = cls._shaped_like(array, room)
-        self._build(_set_pixels.of_array(array), "private" if is_private else "refer", room)
+        self._read_array(array, "private" if is_private else "refer", room)
         return self
 
     @classmethod
@@ -219,6 +226,13 @@ class ReticleSet:
         assert self._array is not None
         return self._build(_set_pixels.of_stack(self._array), "refer", room)
 
+    def _read_array(self, array: Sliceable, keeping: _Keeping, room: "_native.Room | None") -> None:
+        try:
+            self._build(_set_pixels.of_array(array, self._dtype), keeping, room)
+        except _set_pixels.OtherTypeError:
+            self._dtype = FLOAT32
+            self._read_array(array, keeping, room)
+
     def _run_loader(self, loader: Loader, room: "_native.Room | None", known: list[Any]) -> _Built:
         dtype = self._dtype
         try:
@@ -231,7 +245,7 @@ class ReticleSet:
     def _build(
         self,
         pixels: Pixels,
-        keeping: Literal["copy", "refer", "private"],
+        keeping: _Keeping,
         room: "_native.Room | None",
         digest: bytes | None = None,
         values: NDArray[np.float32] | None = None,
@@ -250,7 +264,7 @@ class ReticleSet:
 
 
 def as_reticles(reticles: ArrayLike) -> Sliceable:
-    array = as_sliceable(reticles, "the reticles")
+    array = as_images(reticles, "the reticles")
     if len(array.shape) not in (2, 3):
         raise ArgumentTypeError(
             f"reticles are (count, height, width) or (height, width), not {array.shape}"

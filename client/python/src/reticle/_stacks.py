@@ -15,9 +15,18 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._arguments import Shape, not_for_session, scene_array
-from ._arrays import Sliceable, as_sliceable, block_indices, chunk_shape, describe, read_pixels
+from ._arrays import (
+    Sliceable,
+    as_images,
+    as_type,
+    block_indices,
+    chunk_shape,
+    describe,
+    read_pixels,
+)
 from ._kinds import check_optional
 from ._samples import Samples
+from ._units import check_same_unit, unit_of
 from .errors import ArgumentTypeError
 
 Frames = ArrayLike | Sliceable | Iterator[ArrayLike]
@@ -53,12 +62,23 @@ class Iterated(NamedTuple):
 
 def as_frames(frames: Frames) -> Sliceable | Iterated:
     """It reads nothing of a list, an iterator, or an array that can be sliced."""
-    if not hasattr(frames, "shape") and isinstance(frames, Iterator):
-        return Iterated(frames)
-    array = as_sliceable(frames, "the frames")
+    is_array = hasattr(frames, "shape") or hasattr(frames, "__array__")
+    if not is_array and isinstance(frames, Iterator):
+        return Iterated(_each_frame(frames))
+    array = as_images(frames, "the frames")
     if len(array.shape) < 2:
         raise ArgumentTypeError(f"frames are (..., height, width), not {array.shape}")
     return array
+
+
+def _each_frame(frames: Iterator[Any]) -> Iterator[Any]:
+    """Some iterators start again at each `iter`, so they get only this one."""
+    first_unit = None
+    for frame in frames:
+        if type(frame) is not np.ndarray and (unit := unit_of(frame)) is not None:
+            check_same_unit(first_unit, unit, "the frames")
+            first_unit = unit
+        yield frame
 
 
 def check_progress(progress: Progress) -> None:
@@ -129,12 +149,12 @@ class Stack:
         return self._radiances
 
     def _indices(self) -> Iterator[tuple[slice, ...]]:
-        return block_indices(self._frames.shape[:-2], self._block_shape)
+        return block_indices(self._frames, self._block_shape)
 
     def _read(self, index: tuple[slice, ...]) -> Block:
         part = self._frames[index]
         pixels = part if self._is_ready else read_pixels(part, "the frames")
-        pixels = np.ascontiguousarray(pixels, self._dtype).reshape(-1, *self._frames.shape[-2:])
+        pixels = as_type(pixels, self._dtype, "the frames").reshape(-1, *self._frames.shape[-2:])
         if isinstance(part, np.memmap):
             pixels.reshape(-1).view(np.uint8)[::_PAGE_BYTES].max()  # Brings the pages in.
         place = self._result[index]

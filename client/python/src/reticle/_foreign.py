@@ -1,0 +1,70 @@
+"""Other libraries' arrays that `np.asarray` would misread, or read all at once.
+
+They are known by their attributes, so that none of those libraries is imported.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import ArgumentTypeError
+
+
+def is_dask(values: Any) -> bool:
+    return hasattr(type(values), "__dask_graph__") and values.__dask_graph__() is not None
+
+
+def unwrapped(values: Any) -> Any:
+    """The Dask array inside an xarray's or a lazy HyperSpy signal. Any other as it is."""
+    # The `data` of an xarray that is not Dask's would read its whole file.
+    if hasattr(type(values), "__array__") and (is_dask(values) or not hasattr(values, "shape")):
+        inner = getattr(values, "data", None)
+        return inner if is_dask(inner) else values
+    return values
+
+
+def computed(values: Any) -> Any:
+    """A Dask array's own `__array__` would drop the mask."""
+    values = unwrapped(values)
+    return values.compute() if is_dask(values) else values
+
+
+def refuse_aperture(values: object, what: str) -> None:
+    if hasattr(values, "bbox") and hasattr(values, "to_image"):
+        raise ArgumentTypeError(
+            f"{what} cannot be an aperture's mask, which lies at its own box and would be centred; "
+            "pass mask.to_image(frame.shape)"
+        )
+
+
+def has_pages(values: Any) -> bool:
+    """Whether it is a Pillow image of several. As an array, it is only the current one."""
+    return hasattr(type(values), "__array_interface__") and getattr(values, "n_frames", 1) > 1
+
+
+class Pages:
+    """All the pages of a Pillow image, as a Sliceable. It leaves the image at the page it was."""
+
+    def __init__(self, image: Any) -> None:
+        current = np.asarray(image)
+        self._image = image
+        self.shape = image.n_frames, *current.shape
+        self.dtype = current.dtype
+
+    def __getitem__(self, index: tuple[slice, ...]) -> NDArray[Any]:
+        current, pages = self._image.tell(), []
+        try:
+            for number in range(self.shape[0])[index[0]]:
+                self._image.seek(number)
+                pages.append(np.asarray(self._image))
+                if pages[-1].shape != self.shape[1:]:
+                    raise ArgumentTypeError(
+                        f"page {number} of the image is {pages[-1].shape}, not {self.shape[1:]}"
+                    )
+        finally:
+            self._image.seek(current)
+        return np.array(pages)[(slice(None), *index[1:])]
+
+    def __array__(self, dtype: Any = None, copy: object = None) -> NDArray[Any]:
+        return np.asarray(self[(slice(None),)], dtype)

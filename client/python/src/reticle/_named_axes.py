@@ -1,0 +1,69 @@
+"""Arrays whose axes have names, as xarray's and netCDF4's do. The names decide what meets what."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from ._arrays import read_pixels, shape_of
+from .errors import ArgumentTypeError
+
+Names = tuple[str | None, ...]
+
+_MADE_UP = re.compile(r"(phony_)?dim_\d+")
+
+
+def axis_names(values: Any) -> Names:
+    """Those of the last axes: a list's own has none. Nor has one that xarray named for itself."""
+    while isinstance(values, list | tuple) and values and values[0] is not values:
+        values = values[0]
+    names = getattr(values, "dims", None) or getattr(values, "dimensions", None)
+    if not isinstance(names, tuple):
+        return ()
+    return tuple(None if _MADE_UP.fullmatch(str(name)) else str(name) for name in names)
+
+
+def check_not_crossed(frames: Names, masks: Names) -> None:
+    """For masks that are already attached, or for frames that cannot be transposed."""
+    for place, name in enumerate(reversed(masks[-2:]), 1):
+        if name is not None and name in frames and frames[::-1].index(name) + 1 != place:
+            raise ArgumentTypeError(
+                f"the frames have the axes {frames} and the masks {masks}; "
+                "transpose them so that both end in the same two"
+            )
+
+
+def aligned(frames: Any, masks: Any) -> tuple[Any, Any]:
+    """The same, transposed so that both end in the two axes that they share."""
+    of_frames, of_masks = axis_names(frames), axis_names(masks)
+    shared = [name for name in of_frames if name is not None and name in of_masks]
+    if len(shared) > 2 and set(of_frames[-2:]) <= set(shared):
+        shared = shared[-2:]
+    if len(shared) == 2:
+        if hasattr(frames, "dims"):
+            frames = frames.transpose(..., *shared)
+        if hasattr(masks, "dims"):
+            masks = _at_the_same_labels(masks.transpose(..., *shared), frames, shared)
+        elif list(of_masks[-2:]) != shared and len(shape_of(masks)) >= len(of_masks):
+            places = [of_masks.index(name) - len(of_masks) for name in shared]
+            return frames, np.moveaxis(read_pixels(masks, "the masks"), places, (-2, -1))
+    check_not_crossed(axis_names(frames), axis_names(masks))
+    return frames, masks
+
+
+def _at_the_same_labels(masks: Any, frames: Any, names: list[str]) -> Any:
+    """Coordinates may run the other way in one of them, as latitudes often do."""
+    for name in names:
+        own, theirs = (getattr(each, "indexes", {}).get(name) for each in (masks, frames))
+        if own is None or theirs is None or not own.is_unique or not own.isin(theirs).all():
+            continue
+        start = (len(theirs) - len(own)) // 2
+        centred = theirs[start : start + len(own)]
+        if not own.isin(centred).all():
+            raise ArgumentTypeError(
+                f"the masks' coordinates along {name} are not at the frames' centre; pass "
+                "masks.reindex_like(frames, fill_value=0), or masks.values to centre them"
+            )
+        if not own.equals(centred):
+            masks = masks.sel({name: centred.values})
+    return masks
