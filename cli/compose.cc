@@ -40,6 +40,7 @@ absl::Status Compose(const ComposeOptions& options) {
                     frame + 1);
     }
   }
+  RETICLE_RETURN_IF_ERROR(scenes.CheckUnchanged());
   RETICLE_RETURN_IF_ERROR(writer.Commit());
 
   if (const std::optional<formats::GreyScale> scale = writer.grey_scale()) {

@@ -94,7 +94,7 @@ absl::Status LayerImages::Read(const Image& image, std::span<float> pixels) {
     return formats::Invalid(file, " has changed during the run");
   }
   if (!std::exchange(levels_checked_, true)) {
-    RETICLE_RETURN_IF_ERROR(formats::WarnOfZeroAndOne(*stack_, file, *warnings_));
+    RETICLE_RETURN_IF_ERROR(formats::SettleFullScale(*stack_, file));
   }
   RETICLE_RETURN_IF_ERROR(image.mode == LayerMode::kOcclude
                               ? stack_->ReadMask(image.index, pixels)

@@ -83,6 +83,10 @@ CLI::Option* AddSceneFlags(CLI::App& app, SceneOptions& options) {
   AddChoice<Missing>(app, "--missing", options.missing,
                      {{"nan", Missing::kNan}, {"skip", Missing::kSkip}},
                      "Whether a scene's pixel that is NaN stays so, or counts as 0");
+  AddChoice<formats::FileOrder>(
+      app, "--order", options.order,
+      {{"numeric", formats::FileOrder::kNumeric}, {"given", formats::FileOrder::kGiven}},
+      "Of several files: frame2 before frame10, or as they are given");
   return layers;
 }
 
@@ -206,8 +210,9 @@ int Main(int argc, char** argv) {
   app.set_version_flag("--version", RETICLE_VERSION);
   app.footer(
       "Images are named FILE[:NAME][:KEY=VALUE]..., where NAME is one of a file's arrays. Keys:\n"
-      "channel=N|alpha|all, axes=yxf, max=N, invert=yes, labels=yes, and for raw files shape=HxW,\n"
-      "type=uint16, skip=BYTES, order=big.\n\n"
+      "channel=N|alpha|all, axes=yxf, max=N, invert=yes, raw=yes; for text labels=yes and "
+      "header=yes;\n"
+      "and for raw files shape=HxW, type=uint16, skip=BYTES, order=big.\n\n"
       "Exit codes: 0 done, 1 failed, 2 bad input, 75 try again, 77 bad credentials.");
   app.require_subcommand(1);
   std::map<const CLI::App*, Action> actions;

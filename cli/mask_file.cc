@@ -9,11 +9,11 @@
 
 namespace reticle::cli {
 
-absl::StatusOr<MaskFile> MaskFile::Open(std::span<const std::string> names) {
-  const formats::OpenOptions options = OpeningAs(formats::ImageRole::kMask);
+absl::StatusOr<MaskFile> MaskFile::Open(std::span<const std::string> names,
+                                        formats::FileOrder order) {
+  const formats::OpenOptions options = OpeningAs(formats::ImageRole::kMask, order);
   MaskFile file;
   file.name_ = NameOfAll(names);
-  file.warnings_ = options.warnings;
   RETICLE_ASSIGN_OR_RETURN(file.stack_, formats::OpenImageStack(names, options));
   return file;
 }
@@ -34,6 +34,7 @@ absl::Status MaskFile::CheckAsTemplate(const Recipe& recipe, const Limits& limit
 
 absl::StatusOr<ReticleSet> MaskFile::ToSet(
     const SetCheck& check, const std::function<void(int32_t index)>& on_read) const {
+  RETICLE_RETURN_IF_ERROR(formats::SettleFullScale(*stack_, name_));
   const auto unreadable = std::make_shared<std::atomic<bool>>(false);
   const auto read = [stack = stack_, on_read, unreadable]<typename T>(int32_t index,
                                                                       std::span<T> pixels) {
@@ -55,7 +56,6 @@ absl::StatusOr<ReticleSet> MaskFile::ToSet(
           : ReticleSet::FromLoader(reticle, count, read, check);
   // The reader's own errors name the file already.
   if (!set.ok()) return *unreadable ? set.status() : formats::Within(name_, set.status());
-  RETICLE_RETURN_IF_ERROR(formats::WarnOfZeroAndOne(*stack_, name_, *warnings_));
   return set;
 }
 

@@ -17,7 +17,8 @@ namespace reticle::cli {
 // The open files of a set of reticles, or of a template.
 class MaskFile {
  public:
-  static absl::StatusOr<MaskFile> Open(std::span<const std::string> names);
+  static absl::StatusOr<MaskFile> Open(std::span<const std::string> names,
+                                       formats::FileOrder order = formats::FileOrder::kUnsaid);
 
   const std::string& name() const { return name_; }
   const formats::ImageStack& images() const { return *stack_; }
@@ -35,7 +36,6 @@ class MaskFile {
   MaskFile() = default;
 
   std::string name_;
-  std::shared_ptr<formats::Warnings> warnings_;
   std::shared_ptr<formats::ImageStack> stack_;
 };
 

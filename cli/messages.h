@@ -31,8 +31,9 @@ inline void ShowWarning(const std::string& text) {
 }
 
 // For the images of one flag, whose warnings are each shown once.
-inline formats::OpenOptions OpeningAs(formats::ImageRole role) {
-  return {role, std::make_shared<formats::Warnings>(ShowWarning)};
+inline formats::OpenOptions OpeningAs(formats::ImageRole role,
+                                      formats::FileOrder order = formats::FileOrder::kUnsaid) {
+  return {role, std::make_shared<formats::Warnings>(ShowWarning), order};
 }
 
 // What messages call the images of one flag.

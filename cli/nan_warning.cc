@@ -1,85 +1,102 @@
 #include "cli/nan_warning.h"
 
 #include <cmath>
+#include <limits>
 #include <optional>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "core/placement.h"
 #include "util/status_macros.h"
 
 namespace reticle::cli {
 namespace {
 
-struct BadPixel {
-  int32_t row = 0;
-  int32_t column = 0;
-  bool is_nan = false;  // Otherwise it is infinite.
+// Finds a pixel that is not finite and that one sample sees. Only the engine knows where a turned
+// or shifted reticle is opaque, so it is asked: with dark scenes, in which some such pixels are
+// NaN.
+class NanSearch {
+ public:
+  NanSearch(Session& session, const Samples& samples, int64_t sample)
+      : session_(session), samples_(samples), sample_(sample) {}
+
+  // The first infinity if it sees one, since skipping would not mend that sample, or the first NaN.
+  template <typename T>
+  absl::StatusOr<std::optional<std::string>> Describe(std::span<const T> pixels, const char* when) {
+    for (const bool is_nan : {false, true}) {
+      std::vector<int64_t> suspects;
+      for (int64_t i = 0; i < std::ssize(pixels); ++i) {
+        if (is_nan ? std::isnan(pixels[i]) : std::isinf(pixels[i])) suspects.push_back(i);
+      }
+      RETICLE_ASSIGN_OR_RETURN(const std::optional<int64_t> found, FirstSeen(suspects));
+      if (!found) continue;
+      const int64_t width = session_.options().scene.width;
+      return absl::StrCat("the pixel at row ", *found / width, ", column ", *found % width, " is ",
+                          is_nan ? "NaN" : "infinite", when, "; --missing skip ",
+                          is_nan ? "takes NaN pixels as 0" : "does not help with infinity");
+    }
+    return std::nullopt;
+  }
+
+ private:
+  absl::StatusOr<std::optional<int64_t>> FirstSeen(std::span<const int64_t> suspects) {
+    if (suspects.empty()) return std::nullopt;
+    RETICLE_ASSIGN_OR_RETURN(const bool sees_any, SeesAny(suspects));
+    if (!sees_any) return std::nullopt;
+    while (suspects.size() > 1) {
+      const std::span half = suspects.first(suspects.size() / 2);
+      RETICLE_ASSIGN_OR_RETURN(const bool is_in_half, SeesAny(half));
+      suspects = is_in_half ? half : suspects.subspan(half.size());
+    }
+    return suspects.front();
+  }
+
+  // A scene of integers has no NaN, so its pixels are lit in their place.
+  absl::StatusOr<bool> SeesAny(std::span<const int64_t> places) {
+    const SessionOptions& options = session_.options();
+    return WithPixelType(options.type, [&]<typename T>(T /*pixel*/) -> absl::StatusOr<bool> {
+      std::vector<T> scene(options.scene.pixels());
+      for (const int64_t place : places) {
+        scene[place] = std::is_integral_v<T> ? 1 : std::numeric_limits<T>::quiet_NaN();
+      }
+      RETICLE_ASSIGN_OR_RETURN(const std::vector<double> radiances,
+                               session_.Process(scene, samples_));
+      return radiances[sample_] != 0;
+    });
+  }
+
+  Session& session_;
+  const Samples& samples_;
+  const int64_t sample_;
 };
 
-// The parts of the scene that one sample reads: up to four windows, if it lies between pixels.
-absl::StatusOr<std::vector<Rect>> PartsRead(const Samples& samples, int64_t sample, Shape reticle,
-                                            Shape scene) {
-  const SubpixelOffset at =
-      samples.subpixel_offsets.empty() ? SubpixelOffset{} : samples.subpixel_offsets[sample];
-  const SampleList one = {.masks = Range{0, 1}, .dx = {at.dx}, .dy = {at.dy}};
-  RETICLE_ASSIGN_OR_RETURN(const PlacedSamples placed,
-                           PlaceSamples(one, {reticle, 1}, scene, Edge::kZero, {}));
-  std::vector<Rect> parts = WindowsOf(placed.placements, reticle);
-  for (Rect& part : parts) part = Intersection(part, {0, 0, scene.height, scene.width});
-  return parts;
-}
-
-// The first infinity if there is one, since skipping would not mend that sample, or the first NaN.
-template <typename T>
-std::optional<BadPixel> FindBadPixel(const T* pixels, int64_t width, std::span<const Rect> parts) {
-  std::optional<BadPixel> found;
-  for (const Rect& part : parts) {
-    for (int32_t row = part.top; row < part.top + part.height; ++row) {
-      for (int32_t column = part.left; column < part.left + part.width; ++column) {
-        const double pixel = pixels[row * width + column];
-        if (std::isinf(pixel)) return BadPixel{row, column, false};
-        if (!found && std::isnan(pixel)) found = BadPixel{row, column, true};
-      }
-    }
-  }
-  return found;
-}
-
-std::string Describe(const BadPixel& pixel, const char* after_layers = "") {
-  return absl::StrCat("the pixel at row ", pixel.row, ", column ", pixel.column, " is ",
-                      pixel.is_nan ? "NaN" : "infinite", after_layers,
-                      ", and it counts even behind an opaque part of the reticle; --missing skip ",
-                      pixel.is_nan ? "takes NaN pixels as 0" : "does not help with infinity");
-}
-
-absl::StatusOr<std::string> FindCause(const Schedule::Step& step, int64_t sample, Shape reticle,
-                                      Scenes& scenes, Session& session) {
-  const Shape shape = scenes.shape();
-  RETICLE_ASSIGN_OR_RETURN(const std::vector<Rect> parts,
-                           PartsRead(step.samples, sample, reticle, shape));
+absl::StatusOr<std::string> FindCause(const Schedule::Step& step, int64_t sample, Scenes& scenes,
+                                      Session& session) {
+  NanSearch search(session, step.samples, sample);
   RETICLE_ASSIGN_OR_RETURN(const Scene scene, scenes.Read(step.frame));
-  if (!scene.is_dark()) {
-    const std::optional<BadPixel> pixel = WithPixelType(scene.type(), [&]<typename T>(T /*pixel*/) {
-      return FindBadPixel(reinterpret_cast<const T*>(scene.bytes().data()), shape.width, parts);
-    });
-    if (pixel) return Describe(*pixel);
-  }
+  // Layers are finite, but their sum can overflow.
+  std::vector<double> drawn;
   if (!scene.layers().empty()) {
-    // Layers are finite, but their sum can overflow.
-    RETICLE_ASSIGN_OR_RETURN(const std::vector<double> drawn, session.Compose(scene));
-    const std::optional<BadPixel> pixel = FindBadPixel(drawn.data(), shape.width, parts);
-    if (pixel) return Describe(*pixel, " once the layers are drawn");
+    RETICLE_ASSIGN_OR_RETURN(drawn, session.Compose(scene));
   }
-  return "its pixels are finite, but their sum overflows; --missing skip does not help with that";
+  const auto in_scene = [&]<typename T>(T /*pixel*/) {
+    const auto* pixels = reinterpret_cast<const T*>(scene.bytes().data());
+    return search.Describe(std::span(pixels, scene.bytes().size() / sizeof(T)), "");
+  };
+  RETICLE_ASSIGN_OR_RETURN(std::optional<std::string> cause, WithPixelType(scene.type(), in_scene));
+  if (!cause) {
+    RETICLE_ASSIGN_OR_RETURN(cause, search.Describe<double>(drawn, " once the layers are drawn"));
+  }
+  return cause.value_or(
+      "its pixels are finite, but their sum overflows; --missing skip does not help with that");
 }
 
 }  // namespace
 
-std::string ExplainNan(const Schedule::Step& step, int64_t sample, Shape reticle, Scenes& scenes,
+std::string ExplainNan(const Schedule::Step& step, int64_t sample, Scenes& scenes,
                        Session& session) {
   return absl::StrCat(
       "frame ", step.frame, ", sample ", sample, " is the first result that is NaN: ",
-      FindCause(step, sample, reticle, scenes, session)
+      FindCause(step, sample, scenes, session)
           .value_or("its scene could not be read again; --missing skip takes NaN pixels as 0"));
 }
 

@@ -14,7 +14,7 @@ namespace reticle::cli {
 
 // Names a pixel that is not finite under that sample's window, and what can be done. It reads the
 // frame again, so call it once the run's frames have all been answered.
-std::string ExplainNan(const Schedule::Step& step, int64_t sample, Shape reticle, Scenes& scenes,
+std::string ExplainNan(const Schedule::Step& step, int64_t sample, Scenes& scenes,
                        Session& session);
 
 }  // namespace reticle::cli

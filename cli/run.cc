@@ -60,10 +60,10 @@ class Results {
 };
 
 // A stack with its frames on the last axis reads as frames of another shape, which may even fit.
-void WarnOfOtherAxes(const RunOptions& options, const Setting& setting, const MaskFile& masks) {
+absl::Status CheckAxes(const RunOptions& options, const Setting& setting, const MaskFile& masks) {
   const Shape scene = setting.scenes.shape();
   const Shape reticle = setting.set.reticle;
-  if (scene == reticle) return;
+  if (scene == reticle) return absl::OkStatus();
   const auto fits = [](Shape inner, Shape outer) {
     return inner.height <= outer.height && inner.width <= outer.width;
   };
@@ -86,12 +86,14 @@ void WarnOfOtherAxes(const RunOptions& options, const Setting& setting, const Ma
       }
       if (masks_as)
         cures.push_back(absl::StrCat(":axes=", masks_as->axes, " after ", masks.name()));
-      return ShowWarning(absl::StrCat("the scenes are read as ", ToString(scene),
-                                      " and the reticles as ", ToString(reticle), "; with ",
-                                      absl::StrJoin(cures, " and "), " they would be ",
-                                      ToString(outer), " and ", ToString(inner)));
+      return formats::Invalid("the scenes are read as ", ToString(scene), " and the reticles as ",
+                              ToString(reticle), "; with ", absl::StrJoin(cures, " and "),
+                              " they would be ", ToString(outer), " and ", ToString(inner),
+                              ". If they are read rightly, say so with :axes=",
+                              (scenes_as ? scenes_as : masks_as)->axes == "yxf" ? "fyx" : "yxf");
     }
   }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Schedule> MakeSchedule(const RunOptions& options, const Setting& setting,
@@ -158,7 +160,8 @@ absl::Status Run(const RunOptions& options) {
   const bool from_template = !options.pattern.empty();
   RETICLE_ASSIGN_OR_RETURN(
       const MaskFile masks,
-      MaskFile::Open(from_template ? std::vector{options.pattern} : options.reticles));
+      MaskFile::Open(from_template ? std::vector{options.pattern} : options.reticles,
+                     options.scenes.order));
   Setting setting{scenes, masks.shape(), options.edge};
   std::optional<Recipe> recipe;
   if (from_template) {
@@ -167,7 +170,7 @@ absl::Status Run(const RunOptions& options) {
     RETICLE_RETURN_IF_ERROR(masks.CheckAsTemplate(*recipe, WidestLimits()));
     setting.set = {recipe->shape, recipe->count};
   }
-  WarnOfOtherAxes(options, setting, masks);
+  RETICLE_RETURN_IF_ERROR(CheckAxes(options, setting, masks));
   SessionOptions session_options = scenes.session_options();
   session_options.edge = options.edge;
   session_options.label = options.label;
@@ -202,11 +205,14 @@ absl::Status Run(const RunOptions& options) {
   const bool as_stack = schedule.is_stack && schedule.steps > 1 && !scenes.has_layers();
   const auto run = as_stack ? RunStack : RunFrames;
   RETICLE_RETURN_IF_ERROR(run(schedule, scenes, session, set, results));
+  RETICLE_RETURN_IF_ERROR(scenes.CheckUnchanged());
+  RETICLE_RETURN_IF_ERROR(formats::CheckUnchanged(masks.images().info().stamps));
   RETICLE_RETURN_IF_ERROR(formats::SignalWriter::CommitTogether(writers));
 
   if (const auto& nan = results.first_nan(); nan && options.scenes.missing == Missing::kNan) {
-    ShowWarning(
-        ExplainNan(schedule.step(nan->step), nan->sample, setting.set.reticle, scenes, session));
+    Schedule::Step step = schedule.step(nan->step);
+    step.samples.set = set;
+    ShowWarning(ExplainNan(step, nan->sample, scenes, session));
   }
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - started;
   std::cerr << absl::StrFormat(

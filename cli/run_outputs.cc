@@ -64,10 +64,13 @@ absl::StatusOr<Writers> OpenWriters(const RunOptions& options, const Setting& se
     return absl::InvalidArgumentError("--output and --plot are the same file");
   }
   const std::vector<int64_t> leading_axes = LeadingAxes(setting.scenes, schedule);
+  const bool first_axis_fastest =
+      !leading_axes.empty() && setting.scenes.images()->info().first_axis_fastest;
   Writers writers;
   if (!options.output.empty()) {
-    RETICLE_ASSIGN_OR_RETURN(writers.emplace_back(),
-                             formats::OpenSignalFile(options.output, leading_axes));
+    RETICLE_ASSIGN_OR_RETURN(
+        writers.emplace_back(),
+        formats::OpenSignalFile(options.output, leading_axes, first_axis_fastest));
   }
   if (!options.plot.empty()) {
     const SceneOptions& scenes = options.scenes;
@@ -75,6 +78,7 @@ absl::StatusOr<Writers> OpenWriters(const RunOptions& options, const Setting& se
         .scenes = scenes.files.empty() ? scenes.layers : NameOfAll(scenes.files),
         .labels = SampleLabels(options, setting, masks, schedule),
         .leading_axes = leading_axes,
+        .first_axis_fastest = first_axis_fastest,
         .range = options.plot_range,
         .scale = options.plot_scale};
     RETICLE_ASSIGN_OR_RETURN(writers.emplace_back(), formats::OpenSignalPlot(options.plot, plan));

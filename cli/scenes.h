@@ -20,6 +20,7 @@ struct SceneOptions {
   Shape size;
   std::string layers;
   Missing missing = Missing::kNan;
+  formats::FileOrder order = formats::FileOrder::kUnsaid;
 };
 
 // The frames that a command works on: files or darkness, with any layers over them.
@@ -36,6 +37,9 @@ class Scenes {
   formats::ImageStack* images() const { return images_.get(); }
   const std::vector<std::string>& inputs() const { return inputs_; }  // Every file that is read.
   const SessionOptions& session_options() const { return session_; }
+
+  // Call it before any output is committed.
+  absl::Status CheckUnchanged() const { return formats::CheckUnchanged(stamps_); }
 
   // Refuses a frame past the last. A scene that never changes has none.
   absl::Status CheckHasFrame(int64_t frame) const;
@@ -65,6 +69,7 @@ class Scenes {
   std::optional<LayerFile> layers_;
   int64_t frames_ = 1;
   std::vector<std::string> inputs_;
+  std::vector<formats::FileStamp> stamps_;
   SessionOptions session_;
 };
 

@@ -97,8 +97,11 @@ class ImageRun {
 
  private:
   absl::Status Process(Stack::Source source) {
+    const bool is_mapped = !std::holds_alternative<Stack::Reader>(source);
     absl::Status untaken;
     const auto take = [&](int64_t /*first*/, int64_t count, std::span<const double> rows) {
+      // Frames that are mapped never pass through the reader, which would check this.
+      if (is_mapped && !(untaken = formats::CheckUnchanged(info_.stamps)).ok()) return untaken;
       return untaken = take_(std::exchange(done_, done_ + count), count, rows);
     };
     const absl::Status status =

@@ -36,6 +36,9 @@ absl::StatusOr<T> Within(absl::string_view place, absl::StatusOr<T> result) {
   return Within(place, result.status());
 }
 
+// Ends a refusal of what a file says about its values.
+inline constexpr char kRawCure[] = "; for the stored numbers, add :raw=yes to the name";
+
 // Text from a file, made short and safe for a terminal.
 inline std::string Quoted(absl::string_view text) {
   constexpr size_t kLongest = 40;

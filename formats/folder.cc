@@ -9,8 +9,9 @@
 #include "absl/algorithm/container.h"
 #include "formats/errors.h"
 #include "formats/file_order.h"
+#include "formats/foreign.h"
+#include "formats/gzip.h"
 #include "formats/identify.h"
-#include "formats/output_file.h"
 #include "util/status_macros.h"
 
 namespace reticle::formats {
@@ -20,16 +21,12 @@ using Paths = std::vector<std::filesystem::path>;
 
 // A file with one of these is a frame even if it is damaged, so that none is left out unseen.
 constexpr absl::string_view kImageSuffixes[] = {
-    ".bmp", ".emd", ".fit",  ".fits", ".fts", ".fz",  ".h5",  ".hdf5", ".jpeg", ".jpg",
-    ".mat", ".mrc", ".mrcs", ".npy",  ".npz", ".nxs", ".pgm", ".png",  ".tif",  ".tiff"};
+    ".bmp", ".emd",  ".fit", ".fits", ".fts", ".fz",  ".h5",  ".hdf5", ".jpeg", ".jpg", ".mat",
+    ".mrc", ".mrcs", ".nc",  ".npy",  ".npz", ".nxs", ".pgm", ".png",  ".tif",  ".tiff"};
 constexpr absl::string_view kTextSuffixes[] = {".asc", ".csv", ".dat", ".tsv", ".txt"};
 // What lies beside raw files to describe them.
 constexpr absl::string_view kRemarkSuffixes[] = {".csv", ".db",  ".hdr", ".ini",  ".json", ".log",
                                                  ".md",  ".txt", ".xml", ".yaml", ".yml"};
-
-std::string SuffixUnderGzip(const std::filesystem::path& path) {
-  return SuffixOf(SuffixOf(path) == ".gz" ? path.stem() : path);
-}
 
 absl::StatusOr<Paths> VisibleFiles(const std::filesystem::path& folder) {
   Paths files;
@@ -37,6 +34,7 @@ absl::StatusOr<Paths> VisibleFiles(const std::filesystem::path& folder) {
   for (std::filesystem::directory_iterator entry(folder, error), end; entry != end;
        entry.increment(error)) {
     const std::string name = entry->path().filename();
+    if (IsZarrMetadata(name)) return ZarrError();
     // An editor's backup ends in a tilde.
     if (name.starts_with('.') || name.ends_with('~')) continue;
     if (std::error_code absent; !entry->is_directory(absent)) files.push_back(entry->path());
@@ -66,6 +64,7 @@ Paths WithCommonestSuffix(const Paths& files) {
 
 Paths FramesAmong(const Paths& files, const ImageName& folder, Warnings& warnings) {
   Paths images;
+  Paths foreign;         // They are refused as they are opened, by the name of their format.
   Paths unsigned_files;  // Those that may be text, or with type= raw.
   for (const std::filesystem::path& file : files) {
     const std::string suffix = SuffixUnderGzip(file);
@@ -73,13 +72,17 @@ Paths FramesAmong(const Paths& files, const ImageName& folder, Warnings& warning
     if (absl::c_linear_search(kImageSuffixes, suffix) ||
         (!folder.type && HasImageSignature(file))) {
       images.push_back(file);
+    } else if (!folder.type && !CheckIsNotForeign("", suffix).ok()) {
+      foreign.push_back(file);
     } else if (folder.type ? !absl::c_linear_search(kRemarkSuffixes, suffix)
                            : absl::c_linear_search(kTextSuffixes, suffix)) {
       unsigned_files.push_back(file);
     }
   }
   Paths others = WithCommonestSuffix(unsigned_files);
-  if (images.empty() || folder.shape || folder.labels) return others;
+  if (folder.shape || folder.labels || folder.header) return others;
+  if (foreign.size() > std::max(images.size(), others.size())) return foreign;
+  if (images.empty()) return others;
   if (others.size() > images.size()) {
     warnings.Add(Ambiguity::kTextLeftOut, folder.typed,
                  absl::StrCat("it holds images, so its ", others.size(),

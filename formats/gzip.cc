@@ -25,6 +25,10 @@ constexpr int64_t kUnpackedStartBytes = 32 * kUnpackedPieceBytes;
 
 bool IsGzip(const InputFile& file) { return file.ReadUpTo(0, 3).value_or("") == "\x1F\x8B\x08"; }
 
+std::string SuffixUnderGzip(const std::filesystem::path& path) {
+  return SuffixOf(SuffixOf(path) == ".gz" ? path.stem() : path);
+}
+
 absl::StatusOr<InputFile> Gunzip(const InputFile& file,
                                  absl::FunctionRef<absl::Status(InputFile)> check_start) {
   const char* chosen = std::getenv("TMPDIR");
@@ -56,6 +60,7 @@ absl::StatusOr<InputFile> Gunzip(const InputFile& file,
   if (error != Z_OK || gzdirect(packed.get()) != 0) {
     return Invalid("the gzipped file is truncated or damaged");
   }
+  lseek(copy.get(), 0, SEEK_SET);  // libtiff begins wherever the descriptor stands.
   return InputFile::Adopt(std::move(copy));
 }
 

@@ -1,6 +1,9 @@
 #ifndef RETICLE_FORMATS_GZIP_H_
 #define RETICLE_FORMATS_GZIP_H_
 
+#include <filesystem>
+#include <string>
+
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "formats/input_file.h"
@@ -8,6 +11,9 @@
 namespace reticle::formats {
 
 bool IsGzip(const InputFile& file);
+
+// As SuffixOf, but that of a.tif.gz is .tif.
+std::string SuffixUnderGzip(const std::filesystem::path& path);
 
 // Unpacks into a file with no name in TMPDIR, since the image libraries read in any order. If there
 // is much to unpack, `check_start` first gets the start, followed by zeros as far as the rest could

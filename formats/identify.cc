@@ -9,7 +9,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "formats/decoders/envi.h"
+#include "formats/decoders/hdf5_superblock.h"
 #include "formats/errors.h"
+#include "formats/foreign.h"
 #include "formats/gzip.h"
 #include "formats/output_file.h"
 #include "reticle/limits.h"
@@ -35,7 +37,6 @@ constexpr Format kText = {"text", Format::kNeither, nullptr, OpenTextMatrix};
 constexpr Format kTiff = {"TIFF", Format::kChannel, "yxf", OpenTiff};
 
 constexpr int64_t kSignatureBytes = 256;
-constexpr absl::string_view kHdf5Signature = "\x89HDF\r\n\x1A\n";
 
 template <typename... Signatures>
 bool HasAt(absl::string_view start, size_t offset, Signatures... signatures) {
@@ -45,14 +46,6 @@ bool HasAt(absl::string_view start, size_t offset, Signatures... signatures) {
 bool IsNetpbm(absl::string_view start) {
   return HasAt(start, 0, "P1", "P2", "P3", "P4", "P5", "P6", "P7") &&
          HasAt(start, 2, " ", "\t", "\r", "\n", "#");
-}
-
-// A user block of 512 bytes times a power of two may come first.
-bool HasHdf5Signature(const InputFile& file) {
-  for (int64_t offset = 0; offset < file.size(); offset = std::max<int64_t>(512, 2 * offset)) {
-    if (file.ReadUpTo(offset, kHdf5Signature.size()).value_or("") == kHdf5Signature) return true;
-  }
-  return false;
 }
 
 const Format* BySignature(const InputFile& file, absl::string_view start) {
@@ -69,7 +62,7 @@ const Format* BySignature(const InputFile& file, absl::string_view start) {
   if (HasAt(start, 124, View("\0\2IM", 4), View("\2\0MI", 4))) return &kMatlab73;
   if (HasAt(start, 208, "MAP ", View("MAP\0", 4)) && absl::StrContains(start, '\0')) return &kMrc;
   if (IsEnviHeader(start)) return &kEnvi;
-  return HasHdf5Signature(file) ? &kHdf5 : nullptr;
+  return FindHdf5Superblock(file) ? &kHdf5 : nullptr;
 }
 
 bool HasRawSuffix(const std::string& suffix) { return suffix == ".raw" || suffix == ".bin"; }
@@ -87,6 +80,10 @@ absl::StatusOr<const Format*> WithoutSignature(absl::string_view start, const Im
   const std::string suffix = SuffixOf(name.path);
   const bool binary = IsBinary(start, suffix);
   if ((binary || IsEnviDataSuffix(suffix)) && EnviHeaderBeside(name.path)) return &kEnvi;
+  if (IsZarrMetadata(name.path.filename().native())) return ZarrError();
+  // Text has some of these suffixes too. EDF's header is text, but in braces.
+  const bool is_text = !binary && !HasAt(absl::StripLeadingAsciiWhitespace(start), 0, "{");
+  RETICLE_RETURN_IF_ERROR(CheckIsNotForeign(start, is_text ? "" : SuffixUnderGzip(name.path)));
   if (IsNetpbm(start)) {
     return Invalid("of the Netpbm formats only PGM is read: convert it (magick IN OUT.pgm)");
   }
@@ -126,8 +123,8 @@ absl::Status CheckKeys(const Format& format, const ImageName& name) {
   if (name.shape && &format != &kRaw && &format != &kText) {
     return Invalid("shape= is for raw files and text, and this is ", format.name);
   }
-  if (name.labels && &format != &kText) {
-    return Invalid("labels= is for text, and this is ", format.name);
+  if ((name.labels || name.header) && &format != &kText) {
+    return Invalid(name.labels ? "labels" : "header", "= is for text, and this is ", format.name);
   }
   return absl::OkStatus();
 }
@@ -167,7 +164,8 @@ absl::StatusOr<IdentifiedFile> Identify(const ImageName& name) {
   }
   RETICLE_ASSIGN_OR_RETURN(const Format* format, FormatOf(file, name));
   // HDF5 cannot open a file that has no name.
-  if (gzipped && HasHdf5Signature(file)) return Invalid("the file is compressed: gunzip it first");
+  if (gzipped && FindHdf5Superblock(file))
+    return Invalid("the file is compressed: gunzip it first");
   RETICLE_RETURN_IF_ERROR(CheckKeys(*format, name));
   return IdentifiedFile{std::move(file), *format};
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "formats/decoders/array.h"
+#include "formats/decoders/hdf5_superblock.h"
 #include "formats/errors.h"
 #include "formats/identify.h"
 #include "util/mutex.h"
@@ -24,8 +25,8 @@ std::optional<OtherAxes> OtherAxesOf(const Format& format, const ImageName& name
                                      const StackInfo& info) {
   if (format.other_axes == nullptr || !name.axes.empty() || info.frames == 1) return std::nullopt;
   const std::string axes = format.other_axes;
-  const std::vector<int64_t>& leading = info.leading_axes;
-  // MATLAB's are listed from its last axis to its third.
+  std::vector<int64_t> leading = info.leading_axes;
+  if (info.first_axis_fastest) std::ranges::reverse(leading);
   const int64_t inner = leading.size() > 1 ? leading[1]
                         : axes == "yxf"    ? info.shape.height
                                            : info.shape.width;
@@ -34,24 +35,42 @@ std::optional<OtherAxes> OtherAxesOf(const Format& format, const ImageName& name
   return shape.ok() ? std::optional(OtherAxes{axes, *shape}) : std::nullopt;
 }
 
+// `named` is from before the header was read.
+std::vector<FileStamp> StampsOf(FileStamp named, const Layout& layout, const Format& format) {
+  std::vector<FileStamp> stamps = {std::move(named)};
+  for (const std::string& path : layout.other_files) {
+    if (path != stamps.front().path()) stamps.emplace_back(path);
+  }
+  if (format.open_container != OpenHdf5) return stamps;
+  for (FileStamp& stamp : stamps) {
+    const absl::StatusOr<InputFile> file = InputFile::Open(stamp.path());
+    if (file.ok() && IsOpenForSwmrWriting(*file)) stamp.AllowGrowth();
+  }
+  return stamps;
+}
+
 // Adds to a decoder the checks and conversions that all formats share.
 class DecodedFile final : public ImageStack {
  public:
-  DecodedFile(const ImageName& name, const Format& format, std::unique_ptr<Decoder> decoder)
-      : name_(name.typed), invert_(name.invert.value_or(false)), decoder_(std::move(decoder)) {
+  DecodedFile(const ImageName& name, const Format& format, std::unique_ptr<Decoder> decoder,
+              FileStamp stamp)
+      : name_(name.typed),
+        max_(name.max),
+        invert_(name.invert.value_or(false)),
+        decoder_(std::move(decoder)) {
     const Layout& layout = decoder_->layout();
     info_ = {.frames = layout.frames,
              .leading_axes = layout.leading_axes,
+             .first_axis_fastest = layout.first_axis_fastest,
              .shape = layout.shape,
              .format = format.name,
              .stored_type = layout.type_name,
              .scene_type = SceneTypeFor(layout.type),
              .full_scale = name.max.value_or(layout.white.value_or(1)),
-             .max_is_given = name.max.has_value(),
-             .files = layout.other_files};
+             .stamps = StampsOf(std::move(stamp), layout, format)};
     if (info_.leading_axes.empty()) info_.leading_axes = {info_.frames};
     info_.other_axes = OtherAxesOf(format, name, info_);
-    info_.files.push_back(name.path);
+    for (const FileStamp& each : info_.stamps) info_.files.push_back(each.path());
   }
 
   ~DecodedFile() override {
@@ -86,7 +105,24 @@ class DecodedFile final : public ImageStack {
     return IsStoredAsScene() && !invert_ ? decoder_->Locate(frame) : std::nullopt;
   }
 
+  AssumedScale AssumedScaleOf(int64_t /*frame*/) const override {
+    return {max_ ? 0 : decoder_->layout().white.value_or(0), invert_};
+  }
+
+  void OpenAtOne() override {
+    if (AssumedScaleOf(0).white > 0) max_ = info_.full_scale = 1;
+  }
+
  private:
+  // A stack may lie in thousands of files, so they take turns.
+  absl::Status CheckSomeUnchanged() {
+    constexpr size_t kChecksPerRead = 8;
+    for (size_t i = 0; i < std::min(kChecksPerRead, info_.stamps.size()); ++i) {
+      RETICLE_RETURN_IF_ERROR(info_.stamps[checks_++ % info_.stamps.size()].CheckUnchanged());
+    }
+    return absl::OkStatus();
+  }
+
   bool IsStoredAsScene() const { return decoder_->layout().type == StoredTypeOf(info_.scene_type); }
 
   absl::Status CheckRequest(int64_t frame, int64_t count, size_t bytes, size_t each) const {
@@ -111,11 +147,16 @@ class DecodedFile final : public ImageStack {
   absl::Status Decode(int64_t frame, std::span<std::byte> values) {
     const MutexLock lock(DecoderMutex());
     errno = 0;
-    const absl::Status status = decoder_->ReadFrames(frame, values);
-    const Layout& layout = decoder_->layout();
-    if (status.ok() && invert_) Invert(values, layout.type.bytes, *layout.white);
+    absl::Status status = decoder_->ReadFrames(frame, values);
     // The image libraries report a failed malloc just as they do a damaged file.
-    if (status.ok() || errno != ENOMEM) return InFrame(frame, status);
+    const bool had_memory = status.ok() || errno != ENOMEM;
+    RETICLE_RETURN_IF_ERROR(status.ok() ? CheckSomeUnchanged() : CheckUnchanged(info_.stamps));
+    const Layout& layout = decoder_->layout();
+    if (status.ok() && invert_ &&
+        !Invert(values, layout.type.bytes, std::min(info_.full_scale, *layout.white))) {
+      status = Invalid("a pixel is above max=, and so has no negative");
+    }
+    if (had_memory) return InFrame(frame, status);
     return InFrame(frame,
                    absl::ResourceExhaustedError(absl::StrCat("out of memory: ", status.message())));
   }
@@ -132,10 +173,12 @@ class DecodedFile final : public ImageStack {
   }
 
   const std::string name_;
+  std::optional<double> max_;
   const bool invert_;
   std::unique_ptr<Decoder> decoder_;
   StackInfo info_;
   std::vector<std::byte> stored_;
+  size_t checks_ = 0;
 };
 
 // Applies channel= and axes=, where the format's own decoder has not.
@@ -159,13 +202,15 @@ absl::StatusOr<std::unique_ptr<ImageStack>> OpenUnnamed(const ImageName& name,
       .warn = [warnings = options.warnings, file = name.typed](
                   Ambiguity kind, const std::string& text) { warnings->Add(kind, file, text); }};
   const MutexLock lock(DecoderMutex());
+  FileStamp stamp(name.path);
   RETICLE_ASSIGN_OR_RETURN(IdentifiedFile found, Identify(name));
   RETICLE_ASSIGN_OR_RETURN(auto decoder, OpenDecoder(std::move(found.file), found.format, request));
   RETICLE_ASSIGN_OR_RETURN(decoder, Rearrange(std::move(decoder), found.format, request));
-  if (name.invert.value_or(false) && !decoder->layout().white) {
+  const Layout& layout = decoder->layout();
+  if (name.invert.value_or(false) && (!layout.white || layout.type.kind != StoredType::kUnsigned)) {
     return Invalid("invert= is for unsigned integers in PNG, TIFF, BMP, JPEG or PGM");
   }
-  return std::make_unique<DecodedFile>(name, found.format, std::move(decoder));
+  return std::make_unique<DecodedFile>(name, found.format, std::move(decoder), std::move(stamp));
 }
 
 absl::StatusOr<FileContents> ListUnnamed(const ImageName& name) {

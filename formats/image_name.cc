@@ -87,6 +87,8 @@ constexpr NameKey kNameKeys[] = {
     {"max", ParseMax, "a number above 0"},
     {"invert", ParseYesOrNo<&ImageName::invert>, "yes or no"},
     {"labels", ParseYesOrNo<&ImageName::labels>, "yes or no"},
+    {"header", ParseYesOrNo<&ImageName::header>, "yes or no"},
+    {"raw", ParseYesOrNo<&ImageName::raw>, "yes or no"},
 };
 
 const NameKey* KeyOf(absl::string_view piece) {

@@ -36,6 +36,11 @@ struct ImageName {
   std::optional<double> max;
   std::optional<bool> invert;
   std::optional<bool> labels;
+  std::optional<bool> header;
+  std::optional<bool> raw;
+
+  // Whether the stored numbers are wanted, whatever the file says of them.
+  bool is_raw() const { return raw.value_or(false); }
 };
 
 // The longest start of `typed` that exists and ends at a colon or at the end. If there is none, all

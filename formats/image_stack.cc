@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
+#include <set>
 #include <utility>
 
 #include "formats/errors.h"
@@ -22,6 +24,7 @@ class FileSeries final : public ImageStack {
   absl::Status Append(const ImageName& name) {
     RETICLE_ASSIGN_OR_RETURN(std::unique_ptr<ImageStack> next, OpenImageFile(name, options_));
     if (IsOtherHalfOfLast(name, next->info())) return absl::OkStatus();
+    RETICLE_RETURN_IF_ERROR(CheckIsNotReadTwice(name, next->info()));
     file_ = std::move(next);
     open_ = members_.size();
     const StackInfo& more = file_->info();
@@ -30,7 +33,8 @@ class FileSeries final : public ImageStack {
     } else {
       RETICLE_RETURN_IF_ERROR(Merge(name, more));
     }
-    members_.push_back({name, info_.frames - more.frames, info_.frames});
+    members_.push_back({name, info_.frames - more.frames, info_.frames, more.full_scale,
+                        file_->AssumedScaleOf(0), more.stamps});
     return absl::OkStatus();
   }
 
@@ -60,12 +64,50 @@ class FileSeries final : public ImageStack {
     return members_[MemberWith(frame)].name.path.filename();
   }
 
+  AssumedScale AssumedScaleOf(int64_t frame) const override {
+    return members_[MemberWith(frame)].assumed;
+  }
+
+  void OpenAtOne() override {
+    file_.reset();
+    for (Member& member : members_) {
+      if (std::exchange(member.assumed, {}).white > 0) member.name.max = member.full_scale = 1;
+    }
+    const bool are_all_one =
+        std::ranges::count(members_, 1, &Member::full_scale) == std::ssize(members_);
+    info_.full_scale = are_all_one ? 1 : 0;
+  }
+
  private:
   struct Member {
     ImageName name;
     int64_t first = 0;
     int64_t end = 0;  // One past its last frame.
+    double full_scale = 1;
+    AssumedScale assumed;
+    std::vector<FileStamp> stamps;
   };
+
+  // A folder, or a shell's *, has both an HDF5 master file and those that it draws its frames from.
+  absl::Status CheckIsNotReadTwice(const ImageName& name, const StackInfo& more) {
+    if (more.format != "HDF5") return absl::OkStatus();
+    const auto real = [](const std::filesystem::path& path) {
+      std::error_code absent;
+      return std::filesystem::canonical(path, absent).native();
+    };
+    const std::string own = real(name.path);
+    if (name.part.empty()) named_.insert(own);
+    for (const std::string& file : more.files) {
+      if (const std::string other = real(file); other != own) master_of_[other] = name.typed;
+    }
+    for (const std::string& file : more.files) {
+      const auto master = master_of_.find(real(file));
+      if (master == master_of_.end() || !named_.contains(master->first)) continue;
+      return Invalid(master->second, " already has the frames of ", Printable(file),
+                     ": name only one of them");
+    }
+    return absl::OkStatus();
+  }
 
   // A shell's * names both an ENVI header and its pixels, which are the same frames.
   bool IsOtherHalfOfLast(const ImageName& name, const StackInfo& more) const {
@@ -84,12 +126,13 @@ class FileSeries final : public ImageStack {
       return Invalid(name.typed, ": there are too many frames");
     }
     info_.leading_axes = {info_.frames};
+    info_.first_axis_fastest = false;
     // Each type holds every value of those before it.
     info_.scene_type = std::max(info_.scene_type, more.scene_type);
     if (more.format != info_.format) info_.format = "mixed";
     if (more.stored_type != info_.stored_type) info_.stored_type = "mixed";
     if (more.full_scale != info_.full_scale) info_.full_scale = 0;
-    info_.max_is_given = info_.max_is_given && more.max_is_given;
+    info_.stamps.insert(info_.stamps.end(), more.stamps.begin(), more.stamps.end());
     info_.files.insert(info_.files.end(), more.files.begin(), more.files.end());
     return absl::OkStatus();
   }
@@ -122,6 +165,7 @@ class FileSeries final : public ImageStack {
     const Member& member = members_[index];
     if (file_ == nullptr || index != open_) {
       file_.reset();
+      RETICLE_RETURN_IF_ERROR(CheckUnchanged(member.stamps));
       RETICLE_ASSIGN_OR_RETURN(file_, OpenImageFile(member.name, options_));
       open_ = index;
     }
@@ -147,27 +191,37 @@ class FileSeries final : public ImageStack {
   std::unique_ptr<ImageStack> file_;  // That of members_[open_].
   size_t open_ = 0;
   std::vector<std::byte> narrow_;
+  // By their real paths: the HDF5 files that are named whole, and those that others draw on.
+  std::set<std::string> named_;
+  std::map<std::string, std::string> master_of_;
 };
 
-absl::StatusOr<std::vector<ImageName>> FilesNamed(std::span<const std::string> names,
-                                                  Warnings& warnings) {
-  std::vector<ImageName> files;
+absl::StatusOr<std::vector<ImageName>> FilesNamed(std::span<const std::string> typed,
+                                                  const OpenOptions& options) {
+  std::vector<ImageName> names;
   std::vector<std::string> paths;
-  for (const std::string& typed : names) {
-    RETICLE_ASSIGN_OR_RETURN(const ImageName name, Within(typed, ParseImageName(typed)));
-    paths.push_back(name.path);
+  for (const std::string& one : typed) {
+    RETICLE_ASSIGN_OR_RETURN(names.emplace_back(), Within(one, ParseImageName(one)));
+    paths.push_back(names.back().path);
+  }
+  if (options.order == FileOrder::kNumeric) {
+    std::ranges::stable_sort(names, IsBeforeInNumericOrder, [](const ImageName& name) {
+      return absl::string_view(name.path.native());
+    });
+  } else if (const auto early = FindSortedAsText(paths);
+             early && options.order == FileOrder::kUnsaid) {
+    return Invalid(paths[*early], " is given before ", paths[*early + 1], ", as a shell sorts ",
+                   "them: add --order numeric, or --order given if that is meant");
+  }
+  std::vector<ImageName> files;
+  for (const ImageName& name : names) {
     if (std::error_code absent; !std::filesystem::is_directory(name.path, absent)) {
       files.push_back(name);
       continue;
     }
-    RETICLE_ASSIGN_OR_RETURN(const auto inside, Within(typed, ImagesInFolder(name, warnings)));
+    RETICLE_ASSIGN_OR_RETURN(const auto inside,
+                             Within(name.typed, ImagesInFolder(name, *options.warnings)));
     files.insert(files.end(), inside.begin(), inside.end());
-  }
-  if (const std::optional<size_t> early = FindSortedAsText(paths)) {
-    warnings.Add(Ambiguity::kFileOrder, paths[*early],
-                 absl::StrCat("it is given before ", paths[*early + 1],
-                              ", and the frames keep that order; for numeric order name their "
-                              "folder, or list them with $(ls -v ...)"));
   }
   return files;
 }
@@ -180,37 +234,38 @@ absl::StatusOr<std::unique_ptr<ImageStack>> OpenImageStack(std::span<const std::
   if (filled.warnings == nullptr) {
     filled.warnings = std::make_shared<Warnings>([](const std::string& /*warning*/) {});
   }
-  RETICLE_ASSIGN_OR_RETURN(const std::vector<ImageName> files, FilesNamed(names, *filled.warnings));
+  RETICLE_ASSIGN_OR_RETURN(const std::vector<ImageName> files, FilesNamed(names, filled));
   if (files.size() == 1) return OpenImageFile(files.front(), filled);
   auto series = std::make_unique<FileSeries>(filled);
   for (const ImageName& file : files) RETICLE_RETURN_IF_ERROR(series->Append(file));
   return series;
 }
 
-absl::Status WarnOfZeroAndOne(ImageStack& masks, const std::string& name, Warnings& warnings) {
+absl::Status SettleFullScale(ImageStack& masks, const std::string& name) {
   const StackInfo& info = masks.info();
-  if (info.max_is_given || info.full_scale == 1) return absl::OkStatus();
-  std::vector<std::byte> raw(info.shape.pixels() * PixelBytes(info.scene_type));
-  std::vector<float> transmissions;
-  float one = 1;  // What a raw 1 transmits, in the first file where that is not all.
+  std::vector<std::byte> pixels;
+  double open = 0;  // The one value besides 0 that has been seen.
   for (int64_t frame = 0; frame < info.frames; ++frame) {
-    RETICLE_RETURN_IF_ERROR(masks.ReadScene(frame, raw));
-    const double greatest = WithPixelType(info.scene_type, [&]<typename T>(T /*pixel*/) -> double {
-      return std::ranges::max(
-          std::span(reinterpret_cast<const T*>(raw.data()), info.shape.pixels()));
+    const AssumedScale scale = masks.AssumedScaleOf(frame);
+    if (scale.white <= 1) continue;
+    pixels.resize(info.shape.pixels() * PixelBytes(info.scene_type));
+    RETICLE_RETURN_IF_ERROR(masks.ReadScene(frame, pixels));
+    const bool may_be_flags = WithPixelType(info.scene_type, [&]<typename T>(T /*pixel*/) {
+      const std::span values(reinterpret_cast<const T*>(pixels.data()), info.shape.pixels());
+      return std::ranges::all_of(values, [&](double value) {
+        const double stored = scale.is_inverted ? scale.white - value : value;
+        if (open == 0) open = stored;
+        return stored == 0 ||
+               (stored == open && (open == 1 || (open == 255 && scale.white >= 65535)));
+      });
     });
-    if (greatest != 0 && greatest != 1) return absl::OkStatus();
-    if (greatest == 0 || one < 1) continue;
-    transmissions.resize(info.shape.pixels());
-    RETICLE_RETURN_IF_ERROR(masks.ReadMask(frame, transmissions));
-    one = std::ranges::max(transmissions);
+    if (!may_be_flags) return absl::OkStatus();
   }
-  if (one < 1) {
-    warnings.Add(Ambiguity::kZeroAndOne, name,
-                 absl::StrCat("the mask holds only 0 and 1, and 1 transmits 1/", 1 / one,
-                              "; if it means fully open, add :max=1 to the name"));
-  }
-  return absl::OkStatus();
+  if (open == 1) masks.OpenAtOne();
+  if (open != 255) return absl::OkStatus();
+  return Invalid(
+      name, ": the mask holds only 0 and 255, in pixels of 16 bits or more: add ",
+      ":max=255 to the name if 255 is fully open, or else the value that is, as in :max=65535");
 }
 
 }  // namespace reticle::formats

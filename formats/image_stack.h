@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "formats/file_stamp.h"
 #include "formats/input_file.h"
 #include "formats/warnings.h"
 #include "reticle/geometry.h"
@@ -26,8 +27,9 @@ struct OtherAxes {
 
 struct StackInfo {
   int64_t frames = 0;  // 1 for a lone image.
-  // The axes that the frames lie along, the last fastest. Their product is `frames`.
+  // The axes that the frames lie along. Their product is `frames`.
   std::vector<int64_t> leading_axes;
+  bool first_axis_fastest = false;  // As in MATLAB. Otherwise the last is, as the frames go by.
   Shape shape;
   std::string format;       // Such as "TIFF".
   std::string stored_type;  // Such as "int16".
@@ -35,19 +37,26 @@ struct StackInfo {
   PixelType scene_type = PixelType::kFloat64;
   // The raw value that, in a mask, is a transmission of 1. It is 0 if the files differ in that.
   double full_scale = 1;
-  bool max_is_given = false;            // The user has chosen the full scale.
   std::optional<OtherAxes> other_axes;  // The usual alternative, unless the user has chosen.
   std::vector<std::string> files;       // All that are read.
+  std::vector<FileStamp> stamps;        // Of each of those.
 };
 
-// Open images, read in any order, by one thread at a time. Errors name the file.
+// Of a picture for which max= is not given. For any other frame, `white` is 0.
+struct AssumedScale {
+  double white = 0;
+  bool is_inverted = false;
+};
+
+// Open images, read in any order, by one thread at a time. Errors name the file. It is one if
+// a file has changed, which each read checks for some of them and CheckUnchanged for all.
 class ImageStack {
  public:
   virtual ~ImageStack() = default;
 
   virtual const StackInfo& info() const = 0;
 
-  // The raw values, as info().scene_type, into memory aligned for that type. `pixels` holds one
+  // The values, as info().scene_type, into memory aligned for that type. `pixels` holds one
   // frame, or several from `frame` on.
   virtual absl::Status ReadScene(int64_t frame, std::span<std::byte> pixels) = 0;
 
@@ -60,13 +69,21 @@ class ImageStack {
 
   // The name of a frame's file, without its folder, if there are several files.
   virtual std::string FileOfFrame(int64_t /*frame*/) const { return {}; }
+
+  virtual AssumedScale AssumedScaleOf(int64_t frame) const = 0;
+  // Reads every frame whose white is assumed as if max=1 had been given.
+  virtual void OpenAtOne() = 0;
 };
 
 enum class ImageRole { kAny, kScene, kMask };
 
+// Of several names. Unless it is said, an order that looks like a shell's mistake is refused.
+enum class FileOrder { kUnsaid, kNumeric, kGiven };
+
 struct OpenOptions {
   ImageRole role = ImageRole::kAny;
   std::shared_ptr<Warnings> warnings;  // With none, they are dropped.
+  FileOrder order = FileOrder::kUnsaid;
 };
 
 // The frames of one name after another. Each is a file or a folder, as in image_name.h, and there
@@ -81,9 +98,10 @@ inline absl::StatusOr<std::unique_ptr<ImageStack>> OpenImageStack(const std::str
   return OpenImageStack({&name, 1}, options);
 }
 
-// Warns of masks whose raw values are all 0 or 1 though their full scale is more. It reads frames
-// until one shows otherwise, which is usually the first.
-absl::Status WarnOfZeroAndOne(ImageStack& masks, const std::string& name, Warnings& warnings);
+// Call it before masks are read. Pictures that hold only 0 and 1 become open at 1, and deep ones
+// that hold only 0 and 255 are refused. It reads frames until one shows otherwise, which is usually
+// the first. `name` is for the message.
+absl::Status SettleFullScale(ImageStack& masks, const std::string& name);
 
 }  // namespace reticle::formats
 

@@ -94,12 +94,16 @@ absl::Status OutputFile::Append(std::span<const std::byte> bytes) {
   return Append(absl::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
 }
 
-absl::Status OutputFile::OverwriteStart(absl::string_view text) {
+absl::Status OutputFile::WriteAt(int64_t offset, std::span<const std::byte> bytes) {
   RETICLE_RETURN_IF_ERROR(Flush());
-  if (lseek(descriptor_.get(), 0, SEEK_SET) < 0) return Fail(errno);
-  buffer_ = std::string(text);
-  RETICLE_RETURN_IF_ERROR(Flush());
-  return lseek(descriptor_.get(), 0, SEEK_END) < 0 ? Fail(errno) : absl::OkStatus();
+  while (!bytes.empty()) {
+    const ssize_t written =
+        TEMP_FAILURE_RETRY(pwrite(descriptor_.get(), bytes.data(), bytes.size(), offset));
+    if (written < 0) return Fail(errno);
+    offset += written;
+    bytes = bytes.subspan(written);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status OutputFile::Commit() {

@@ -41,7 +41,8 @@ class OutputFile {
 
   absl::Status Append(absl::string_view text);
   absl::Status Append(std::span<const std::byte> bytes);
-  absl::Status OverwriteStart(absl::string_view text);
+  // It leaves the place of the next Append as it was.
+  absl::Status WriteAt(int64_t offset, std::span<const std::byte> bytes);
 
   absl::Status Commit();
   // Commits all the files, or leaves every older one as it was.

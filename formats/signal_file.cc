@@ -55,8 +55,12 @@ std::string NpySignalHeader(std::vector<int64_t> leading_axes, const FrameRun& r
 
 class NpySignal final : public SignalWriter {
  public:
-  NpySignal(OutputFile file, std::vector<int64_t> leading_axes)
-      : SignalWriter(std::move(file)), leading_axes_(std::move(leading_axes)) {}
+  NpySignal(OutputFile file, std::vector<int64_t> leading_axes, bool first_axis_fastest)
+      : SignalWriter(std::move(file)),
+        leading_axes_(std::move(leading_axes)),
+        is_in_order_(!first_axis_fastest ||
+                     std::ssize(leading_axes_) - std::ranges::count(leading_axes_, 1) < 2),
+        header_bytes_(std::ssize(NpySignalHeader(leading_axes_, {}))) {}
 
   absl::Status Expect(std::span<const FrameRun> signal) override {
     FrameRun rows;
@@ -66,7 +70,14 @@ class NpySignal final : public SignalWriter {
 
   absl::Status Add(int64_t frame, std::span<const double> radiances) override {
     RETICLE_RETURN_IF_ERROR(Extend(rows_, {frame, 1, std::ssize(radiances)}));
-    return file().Append(std::as_bytes(radiances));
+    const std::span row = std::as_bytes(radiances);
+    if (is_in_order_) return file().Append(row);
+    int64_t place = 0;
+    for (const int64_t length : leading_axes_) {
+      place = place * length + frame % length;
+      frame /= length;
+    }
+    return file().WriteAt(header_bytes_ + place * std::ssize(row), row);
   }
 
  private:
@@ -85,17 +96,21 @@ class NpySignal final : public SignalWriter {
   }
 
   absl::Status Finish() override {
-    return file().OverwriteStart(NpySignalHeader(leading_axes_, rows_));
+    const std::string header = NpySignalHeader(leading_axes_, rows_);
+    return file().WriteAt(0, std::as_bytes(std::span(header)));
   }
 
   const std::vector<int64_t> leading_axes_;
+  const bool is_in_order_;  // Whether the frames come in the order of the file.
+  const int64_t header_bytes_;
   FrameRun rows_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<SignalWriter>> OpenSignalFile(const std::filesystem::path& path,
-                                                             std::vector<int64_t> leading_axes) {
+                                                             std::vector<int64_t> leading_axes,
+                                                             bool first_axis_fastest) {
   const std::string suffix = SuffixOf(path);
   if (path != "-" && suffix != ".csv" && suffix != ".npy") {
     return Invalid(path.string(),
@@ -105,7 +120,8 @@ absl::StatusOr<std::unique_ptr<SignalWriter>> OpenSignalFile(const std::filesyst
                            path == "-" ? OutputFile::StandardOutput() : OutputFile::Create(path));
   if (suffix == ".npy") {
     RETICLE_RETURN_IF_ERROR(file.Append(NpySignalHeader(leading_axes, {})));
-    return std::make_unique<NpySignal>(std::move(file), std::move(leading_axes));
+    return std::make_unique<NpySignal>(std::move(file), std::move(leading_axes),
+                                       first_axis_fastest);
   }
   RETICLE_RETURN_IF_ERROR(file.Append("frame,sample,radiance\n"));
   return std::make_unique<CsvSignal>(std::move(file));

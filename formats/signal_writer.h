@@ -52,8 +52,9 @@ class SignalWriter {
 // A .csv or .npy file, or CSV on standard output if the path is "-". An .npy file refuses a frame
 // that skips a number or differs in length. Its frames lie along `leading_axes`, if any are given,
 // and it must then get them all. A closed pipe is an error if SIGPIPE is ignored.
-absl::StatusOr<std::unique_ptr<SignalWriter>> OpenSignalFile(
-    const std::filesystem::path& path, std::vector<int64_t> leading_axes = {});
+absl::StatusOr<std::unique_ptr<SignalWriter>> OpenSignalFile(const std::filesystem::path& path,
+                                                             std::vector<int64_t> leading_axes = {},
+                                                             bool first_axis_fastest = false);
 
 // An .svg drawing.
 absl::StatusOr<std::unique_ptr<SignalWriter>> OpenSignalPlot(const std::filesystem::path& path,

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <functional>
 #include <limits>
+#include <optional>
 
 #include "formats/errors.h"
 
@@ -74,6 +76,22 @@ absl::Status Widen(StoredFrame frame, To* pixels) {
   return absl::OkStatus();
 }
 
+// `number` as a T, if one equals it. A float is rounded, since headers give it in decimal.
+template <typename T>
+std::optional<T> AsStored(long double number) {
+  constexpr long double kLowest = std::numeric_limits<T>::lowest();
+  constexpr long double kMost = std::numeric_limits<T>::max();
+  if constexpr (std::is_floating_point_v<T>) {
+    // The ends of the range are often written with just six digits.
+    if (std::abs(std::abs(number) / kMost - 1) < 1e-5L) number = std::copysign(kMost, number);
+    if (std::isinf(number)) return static_cast<T>(number);
+  } else if (number != std::trunc(number)) {
+    return std::nullopt;
+  }
+  return number >= kLowest && number <= kMost ? std::optional(static_cast<T>(number))
+                                              : std::nullopt;
+}
+
 template <typename T, typename Swap>
 void SwapEach(std::span<std::byte> values, const Swap& swap) {
   for (size_t i = 0; i < values.size() / sizeof(T); ++i) {
@@ -123,14 +141,41 @@ void SwapBytes(std::span<std::byte> values, int value_bytes) {
   }
 }
 
-void Invert(std::span<std::byte> values, int value_bytes, double white) {
+bool Invert(std::span<std::byte> values, int value_bytes, double white) {
   const uint64_t top = white < 0x1p64 ? static_cast<uint64_t>(white) : UINT64_MAX;
   for (size_t at = 0; at < values.size(); at += value_bytes) {
     uint64_t value = 0;
     std::memcpy(&value, &values[at], value_bytes);
+    if (value > top) return false;
     value = top - value;
     std::memcpy(&values[at], &value, value_bytes);
   }
+  return true;
+}
+
+bool AbsentValues::AreNone(StoredType type) const {
+  return WithStoredType(type, [&]<typename From>(From stored) {
+    using Value = decltype(ValueOf(stored));
+    return least <= std::numeric_limits<Value>::lowest() &&
+           greatest >= std::numeric_limits<Value>::max() &&
+           std::ranges::none_of(each,
+                                [](long double one) { return AsStored<Value>(one).has_value(); });
+  });
+}
+
+void AbsentValues::Mark(const std::byte* values, StoredType type, std::span<uint8_t> flags) const {
+  WithStoredType(type, [&]<typename From>(From stored) {
+    using Value = decltype(ValueOf(stored));
+    const auto mark = [&](long double number, auto compare) {
+      const std::optional<Value> other = AsStored<Value>(number);
+      for (size_t i = 0; other && i < flags.size(); ++i) {
+        flags[i] |= compare(Load<From>(values, i), *other) ? 1 : 0;
+      }
+    };
+    for (const long double one : each) mark(one, std::equal_to());
+    if (std::isfinite(least)) mark(least, std::less());
+    if (std::isfinite(greatest)) mark(greatest, std::greater());
+  });
 }
 
 absl::Status ConvertToScene(StoredFrame frame, PixelType type, std::span<std::byte> pixels) {

@@ -4,8 +4,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
@@ -36,8 +38,21 @@ StoredType StoredTypeOf(PixelType type);
 // Reverses the bytes of each value.
 void SwapBytes(std::span<std::byte> values, int value_bytes);
 
-// Takes each unsigned value from `white`.
-void Invert(std::span<std::byte> values, int value_bytes, double white);
+// Takes each unsigned value from `white`. False if one is greater.
+bool Invert(std::span<std::byte> values, int value_bytes, double white);
+
+// The stored values that stand for no pixel.
+struct AbsentValues {
+  std::vector<long double> each;
+  // Those outside this range do too.
+  long double least = -std::numeric_limits<long double>::infinity();
+  long double greatest = std::numeric_limits<long double>::infinity();
+
+  // Whether no value of the type is among them. NaN is absent as it is, and does not count.
+  bool AreNone(StoredType type) const;
+  // Sets the flag of each value that is among them, and leaves the others as they are.
+  void Mark(const std::byte* values, StoredType type, std::span<uint8_t> flags) const;
+};
 
 // A number in a header, at any alignment.
 template <typename T>

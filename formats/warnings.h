@@ -13,18 +13,7 @@
 
 namespace reticle::formats {
 
-enum class Ambiguity {
-  kAlphaOnly,
-  kBlocksOfText,
-  kChannelsAsFrames,
-  kFileOrder,
-  kLossyMask,
-  kOtherImages,
-  kRowNumbers,
-  kTextLeftOut,
-  kWhiteIsZero,
-  kZeroAndOne,
-};
+enum class Ambiguity { kLossyMask, kTextLeftOut };
 
 // Passes on the first warning of each kind, so that a folder of like files gets one. Any thread may
 // add to it.

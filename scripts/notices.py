@@ -56,8 +56,10 @@ def copied_in(build: Path, folder: Path) -> dict[str, Path]:
     """The original of each program or library in `folder` that the build did not make."""
     targets = (build / line.rpartition(": ")[0] for line in ninja(build, "targets", "all"))
     made = [target for target in targets if is_ours(target.resolve(), build) and is_linked(target)]
-    loaded = subprocess.check_output(["ldd", *made], text=True)
-    paths = re.findall(r" => (/.*) \(0x", loaded)
+    # HDF5 loads these as it runs.
+    plugins = [line for file in build.glob("hdf5-plugins.txt") for line in file.read_text().splitlines()]
+    loaded = subprocess.check_output(["ldd", *made, *plugins], text=True)
+    paths = plugins + re.findall(r" => (/.*) \(0x", loaded)
     for listing in build.glob("lib/*/made-from"):  # What scripts/isolate copied, after a checksum.
         paths += re.findall(r" (/.*)", listing.read_text())
     originals = {}

@@ -139,6 +139,11 @@ int64_t OffsetOf(const Sides& index, const Sides& strides) {
   return std::inner_product(index.begin(), index.end(), strides.begin(), int64_t{0});
 }
 
+absl::Status InexactError() {
+  return Invalid("float64 cannot hold every value exactly: if rounding will do, save the image as ",
+                 "float64");
+}
+
 absl::Status ComplexError() {
   return Invalid("the values are complex: save their magnitude, its square or their real part");
 }

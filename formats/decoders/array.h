@@ -84,6 +84,7 @@ Sides StridesOf(const Sides& sides, int value_bytes);
 int64_t OffsetOf(const Sides& index, const Sides& strides);
 
 absl::Status ComplexError();
+absl::Status InexactError();
 
 }  // namespace reticle::formats
 

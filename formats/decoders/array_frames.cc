@@ -200,6 +200,8 @@ DecoderOr DecodeArray(Array array, const Request& request, int64_t most_block_by
   Layout layout = array.values;
   layout.leading_axes.clear();
   for (const int axis : roles.frames) layout.leading_axes.push_back(array.sides[axis]);
+  layout.first_axis_fastest = array.convention == Array::kMatlab;
+  if (layout.first_axis_fastest) std::ranges::reverse(layout.leading_axes);
   if (!array.keeps_single_axes) std::erase(layout.leading_axes, 1);
   layout.frames = CappedProduct(layout.leading_axes);
   if (layout.frames == 0) return Invalid("the array has no frames");

@@ -38,21 +38,20 @@ absl::StatusOr<std::string> SpellOut(std::string letters, const Sides& sides) {
   return Invalid("axes=", letters, " does not fit an array of shape ", Tuple(sides));
 }
 
-void WarnOfColour(const Array& array, const Sides& sides, const Warn& warn) {
+// Refuses a shape that is as likely to have colours as frames.
+absl::Status CheckIsNotColour(const Array& array, const Sides& sides) {
   const size_t count = sides.size();
-  if (count < 3) return;
+  if (count < 3) return absl::OkStatus();
   if (array.convention == Array::kMatlab && sides[2] == 3 && array.values.type == StoredType{}) {
-    warn(Ambiguity::kChannelsAsFrames,
-         "its third axis may be red, green and blue, and is read as frames; add :channel=N to "
-         "the name for one colour, or :channel=all to keep them");
+    return Invalid("its third axis may be red, green and blue: add :channel=N to the name for one ",
+                   "colour, or :channel=all if they are frames");
   }
   if (array.convention == Array::kFramesFirst && sides[count - 1] <= kMostColours &&
       std::min(sides[count - 2], sides[count - 3]) > kMostColours) {
-    warn(Ambiguity::kChannelsAsFrames,
-         absl::StrCat(Tuple(sides), " is read as frames of ", sides[count - 2], " x ", sides.back(),
-                      "; if the last axis holds channels add :channel=N to the name, if frames "
-                      ":axes=yxf, and if columns :axes=fyx"));
+    return Invalid("the last axis of ", Tuple(sides), " is short for a row: if it holds channels ",
+                   "add :channel=N to the name, if frames :axes=yxf, and if columns :axes=fyx");
   }
+  return absl::OkStatus();
 }
 
 absl::Status ChooseChannel(const std::optional<ChannelChoice>& choice, int64_t channels,
@@ -89,7 +88,7 @@ absl::StatusOr<AxisRoles> AssignAxes(const Array& array, const Request& request)
   std::string letters = name.axes;
   if (letters.empty()) {
     RETICLE_ASSIGN_OR_RETURN(letters, UsualAxes(array, sides, name.channel.has_value()));
-    if (!name.channel) WarnOfColour(array, sides, request.warn);
+    if (!name.channel) RETICLE_RETURN_IF_ERROR(CheckIsNotColour(array, sides));
   } else if (name.channel && !absl::StrContains(letters, 'c')) {
     return Invalid("channel= needs a c in axes=, as in :axes=yxc");
   }
@@ -102,10 +101,11 @@ absl::StatusOr<AxisRoles> AssignAxes(const Array& array, const Request& request)
     if (letters[i] == 'x') roles.column = shown[i];
     if (letters[i] == 'c') roles.channel = shown[i];
   }
-  if (array.convention == Array::kMatlab) std::ranges::reverse(roles.frames);
   if (roles.channel) {
     RETICLE_RETURN_IF_ERROR(ChooseChannel(name.channel, array.sides[*roles.channel], roles));
   }
+  // As they are stored, which to MATLAB's users is the first fastest.
+  if (array.convention == Array::kMatlab) std::ranges::sort(roles.frames);
   return roles;
 }
 

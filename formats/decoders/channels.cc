@@ -78,12 +78,14 @@ absl::Status FrameFiller::PutPixels(const std::byte* pixels, PixelRun run) {
   return absl::OkStatus();
 }
 
-void FrameFiller::WarnIfOnlyInAlpha(const Warn& warn) const {
-  if (alpha_varies_ && std::equal(values_.begin() + value_bytes_, values_.end(), values_.begin())) {
-    warn(Ambiguity::kAlphaOnly,
-         "every pixel has the same grey, and the picture is only in alpha, which is ignored; add "
-         ":channel=alpha to the name, and :invert=yes if the clear parts are the bright ones");
+absl::Status FrameFiller::CheckIsNotInAlpha() const {
+  if (!alpha_varies_ ||
+      !std::equal(values_.begin() + value_bytes_, values_.end(), values_.begin())) {
+    return absl::OkStatus();
   }
+  return Invalid("every pixel has the same grey, and the picture is only in alpha: add ",
+                 ":channel=alpha to the name, and :invert=yes if the clear parts are the bright ",
+                 "ones; or :channel=0 for the grey");
 }
 
 Palette::Palette(std::vector<Colour> colours, bool has_alpha, int value_bytes)

@@ -52,8 +52,8 @@ class FrameFiller {
   // Takes pixels whose channels lie together.
   absl::Status PutPixels(const std::byte* pixels, PixelRun run);
 
-  // Call it at the end. It warns if the grey is one value and alpha is not.
-  void WarnIfOnlyInAlpha(const Warn& warn) const;
+  // Call it at the end. It refuses a picture whose grey is one value though its alpha is not.
+  absl::Status CheckIsNotInAlpha() const;
 
  private:
   template <typename T>

@@ -53,27 +53,20 @@ absl::StatusOr<std::string> DefaultPart(const Container& container, std::span<co
   if (images.empty()) {
     return Invalid("the file has no image of two or more axes; it holds ", ListOfParts(parts));
   }
-  if (images.size() == 1 || container.DefaultsToFirst()) return images.front().name;
+  if (images.size() == 1) return images.front().name;
+  if (std::optional<std::string> main = container.MainImage()) return *std::move(main);
   return Invalid("the file has ", images.size(), " arrays that could be meant; add :NAME to its ",
                  "name, for one of ", ListOfParts(images));
 }
 
 DecoderOr OpenPart(Container& container, const Request& request) {
-  if (const std::string& name = request.name.part; !name.empty()) {
-    DecoderOr decoder = container.Open(name, request);
-    if (absl::IsNotFound(decoder.status())) return NoSuchPart(container, name);
-    return decoder;
+  std::string name = request.name.part;
+  if (name.empty()) {
+    RETICLE_ASSIGN_OR_RETURN(const std::vector<Part> parts, container.List());
+    RETICLE_ASSIGN_OR_RETURN(name, DefaultPart(container, parts));
   }
-  RETICLE_ASSIGN_OR_RETURN(const std::vector<Part> parts, container.List());
-  RETICLE_ASSIGN_OR_RETURN(const std::string name, DefaultPart(container, parts));
   DecoderOr decoder = container.Open(name, request);
   if (absl::IsNotFound(decoder.status())) return NoSuchPart(container, name);
-  if (const std::vector<Part> images = ImagesAmong(parts); decoder.ok() && images.size() > 1) {
-    request.warn(
-        Ambiguity::kOtherImages,
-        absl::StrCat("only the first of its ", images.size(), " images is read; to choose, ",
-                     "add :NAME to its name, for one of ", ListOfParts(images)));
-  }
   return decoder;
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -32,8 +33,8 @@ class Container {
   // NOT_FOUND if no part has the name. The decoder may outlive the container.
   virtual DecoderOr Open(const std::string& part, const Request& request) = 0;
 
-  // Whether, of several images, the first is meant.
-  virtual bool DefaultsToFirst() const { return false; }
+  // The one of several images that is meant, where the format has a rule for that.
+  virtual std::optional<std::string> MainImage() const { return std::nullopt; }
 };
 
 using ContainerOr = absl::StatusOr<std::unique_ptr<Container>>;

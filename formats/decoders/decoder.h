@@ -29,6 +29,7 @@ struct Layout {
   // In a picture of unsigned integers, the value that is a transmission of 1.
   std::optional<double> white;
   std::vector<int64_t> leading_axes;     // May be empty, if the frames lie along one.
+  bool first_axis_fastest = false;       // As in StackInfo.
   std::vector<std::string> other_files;  // Those that are read besides the one named.
 
   int64_t frame_bytes() const { return shape.pixels() * type.bytes; }
@@ -59,7 +60,7 @@ class Decoder {
 
 using DecoderOr = absl::StatusOr<std::unique_ptr<Decoder>>;
 
-// Takes a warning's cause and cure. A decoder may keep it, and call it as it reads.
+// Takes a warning's cause and cure.
 using Warn = std::function<void(Ambiguity, const std::string&)>;
 
 struct Request {

@@ -12,7 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "formats/decoders/array.h"
+#include "formats/decoders/calibration.h"
 #include "formats/errors.h"
 #include "formats/gzip.h"
 #include "formats/text_cells.h"
@@ -32,15 +32,17 @@ class EnviHeader {
   static absl::StatusOr<EnviHeader> Parse(absl::string_view text) {
     EnviHeader header;
     int64_t open_brace = 0;  // Its line.
+    std::string* last = nullptr;
     for (LineReader lines(text); lines.Next();) {
       const absl::string_view line = absl::StripAsciiWhitespace(lines.line());
       const size_t equals = line.find('=');
+      if (open_brace != 0 && !absl::StartsWith(line, ";")) absl::StrAppend(last, " ", line);
       if (open_brace == 0 && equals != absl::string_view::npos && !absl::StartsWith(line, ";")) {
         const std::string key = absl::AsciiStrToLower(absl::StrJoin(
             absl::StrSplit(line.substr(0, equals), absl::ByAnyChar(" \t_"), absl::SkipEmpty()),
             " "));
         const absl::string_view value = absl::StripAsciiWhitespace(line.substr(equals + 1));
-        header.values_.emplace(key, absl::AsciiStrToLower(value));
+        last = &header.values_.emplace(key, absl::AsciiStrToLower(value))->second;
         if (absl::StartsWith(value, "{")) open_brace = lines.number();
       }
       if (absl::StrContains(line, '}')) open_brace = 0;
@@ -66,6 +68,17 @@ class EnviHeader {
     int64_t count = 0;
     if (absl::SimpleAtoi(text, &count) && count >= 0) return count;
     return Invalid("in the ENVI header, \"", key, "\" is ", Quoted(text), ", not a whole number");
+  }
+
+  // One number, or a list in braces. Empty if the header has no such line.
+  absl::StatusOr<std::vector<long double>> Numbers(const std::string& key) const {
+    RETICLE_ASSIGN_OR_RETURN(const std::string text, Text(key, ""));
+    std::vector<long double> numbers;
+    for (const absl::string_view word :
+         absl::StrSplit(text, absl::ByAnyChar("{}, \t"), absl::SkipEmpty())) {
+      RETICLE_ASSIGN_OR_RETURN(numbers.emplace_back(), ParseStatedNumber(word, key));
+    }
+    return numbers;
   }
 
  private:
@@ -118,6 +131,31 @@ absl::StatusOr<Array> EnviArray(const EnviHeader& header, InputFile data) {
   array.shown = axes;
   array.convention = Array::kBandsFirst;
   return array;
+}
+
+absl::StatusOr<Calibration> EnviCalibration(const EnviHeader& header, const Array& array) {
+  Calibration calibration = {.axis = array.shown[0]};
+  const int64_t bands = array.sides[calibration.axis];
+  for (const auto& [key, step] : {std::pair("data gain values", &Scaling::scale),
+                                  {"data offset values", &Scaling::offset},
+                                  {"reflectance scale factor", &Scaling::divisor}}) {
+    RETICLE_ASSIGN_OR_RETURN(const std::vector<long double> numbers, header.Numbers(key));
+    if (numbers.empty()) continue;
+    if (numbers.size() > 1 && std::ssize(numbers) != bands) {
+      return Invalid("the ENVI header has ", numbers.size(), " ", key, " for ",
+                     Counted(bands, "band"), kRawCure);
+    }
+    if (step == &Scaling::divisor && std::ranges::count(numbers, 0) > 0) {
+      return Invalid("the ", key, " is 0", kRawCure);
+    }
+    std::vector<Scaling>& scalings = calibration.scalings;
+    scalings.resize(std::max(scalings.size(), numbers.size()), Scaling(scalings.front()));
+    for (size_t i = 0; i < scalings.size(); ++i) {
+      scalings[i].*step = static_cast<double>(numbers[i % numbers.size()]);
+    }
+  }
+  RETICLE_ASSIGN_OR_RETURN(calibration.absent_values.each, header.Numbers("data ignore value"));
+  return calibration;
 }
 
 absl::StatusOr<std::filesystem::path> EnviDataBeside(const std::filesystem::path& header) {
@@ -182,7 +220,11 @@ DecoderOr OpenEnvi(InputFile file, const Request& request) {
   }
   RETICLE_ASSIGN_OR_RETURN(Array array, EnviArray(header, std::move(file)));
   array.values.other_files = {other};
-  return DecodeArray(std::move(array), request);
+  Calibration calibration;
+  if (!request.name.is_raw()) {
+    RETICLE_ASSIGN_OR_RETURN(calibration, EnviCalibration(header, array));
+  }
+  return DecodeArray(Calibrate(std::move(array), std::move(calibration), request), request);
 }
 
 }  // namespace reticle::formats

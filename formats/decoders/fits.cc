@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "formats/decoders/container.h"
 #include "formats/decoders/fits_image.h"
@@ -51,7 +52,14 @@ class FitsUnits final : public Container {
     damage_ = FindUnits();
   }
 
-  bool DefaultsToFirst() const override { return true; }
+  std::optional<std::string> MainImage() const override {
+    if (units_.front().part.is_image) return units_.front().part.name;
+    const auto is_science = [](const FitsUnit& unit) {
+      return unit.part.is_image && absl::EqualsIgnoreCase(unit.name, "SCI");
+    };
+    if (std::ranges::count_if(units_, is_science) != 1) return std::nullopt;
+    return std::ranges::find_if(units_, is_science)->part.name;
+  }
 
   // Damage matters only if it may hide what is wanted.
   absl::StatusOr<std::vector<Part>> List() override {

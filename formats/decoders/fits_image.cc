@@ -81,8 +81,7 @@ class FitsValues {
     if (std::ranges::none_of(wide, [](double value) { return std::abs(value) >= 0x1p53; })) {
       return absl::OkStatus();
     }
-    return Invalid("float64 cannot hold every value exactly: if rounding will do, save the ",
-                   "image as float64");
+    return InexactError();
   }
 
   const std::shared_ptr<FitsFile> file_;
@@ -113,14 +112,18 @@ bool TilesHaveBlanks(fitsfile* fits) {
 }
 
 // Fills in the layout's type, for the current header.
-absl::StatusOr<Reading> ChooseType(fitsfile* fits, Layout& layout) {
+absl::StatusOr<Reading> ChooseType(fitsfile* fits, Layout& layout, bool is_raw = false) {
   int code = 0;
   int bitpix = 0;
   fits_get_img_type(fits, &bitpix, &code);
   const bool is_tiled = fits_is_compressed_image(fits, &code) != 0;
   RETICLE_RETURN_IF_ERROR(FitsStatus(code));
-  RETICLE_ASSIGN_OR_RETURN(const auto bscale, ReadKeyword(fits, "BSCALE"));
-  RETICLE_ASSIGN_OR_RETURN(const auto bzero, ReadKeyword(fits, "BZERO"));
+  const auto stated = [&](const char* name) -> absl::StatusOr<std::optional<double>> {
+    if (is_raw) return std::nullopt;
+    return ReadKeyword(fits, name);
+  };
+  RETICLE_ASSIGN_OR_RETURN(const auto bscale, stated("BSCALE"));
+  RETICLE_ASSIGN_OR_RETURN(const auto bzero, stated("BZERO"));
   const int bits = std::abs(bitpix);
   StoredType stored = {bitpix == 8 ? StoredType::kUnsigned : StoredType::kSigned, bits / 8};
   if (bitpix < 0) stored.kind = StoredType::kFloat;
@@ -134,12 +137,13 @@ absl::StatusOr<Reading> ChooseType(fitsfile* fits, Layout& layout) {
     stored.kind = bits == 8 ? StoredType::kSigned : StoredType::kUnsigned;
     scaled = false;
   }
-  Reading reading = {
-      .stored_bytes = bits / 8, .is_tiled = is_tiled, .blanks = is_tiled && TilesHaveBlanks(fits)};
+  Reading reading = {.stored_bytes = bits / 8,
+                     .is_tiled = is_tiled,
+                     .blanks = is_tiled && (bitpix < 0 || !is_raw) && TilesHaveBlanks(fits)};
   layout.type_name = TypeName(stored.kind, bits);
   layout.type = stored;
   if (bitpix > 0) {
-    RETICLE_ASSIGN_OR_RETURN(const auto blank, ReadKeyword(fits, "BLANK"));
+    RETICLE_ASSIGN_OR_RETURN(const auto blank, stated("BLANK"));
     reading.blanks = reading.blanks || blank.has_value();
     reading.rounds = reading.blanks && !scaled && bits == 64;
     if (reading.blanks) layout.type = {StoredType::kFloat, bits <= 16 ? 4 : 8};
@@ -189,9 +193,10 @@ DecoderOr DecodeFitsImage(const std::shared_ptr<FitsFile>& file, Sides sides,
   LONGLONG start = 0;
   LONGLONG end = 0;
   fits_get_hduaddrll(fits, nullptr, &start, &end, &code);
+  if (request.name.is_raw()) fits_set_bscale(fits, 1, 0, &code);
   RETICLE_RETURN_IF_ERROR(FitsStatus(code));
   Layout layout;
-  RETICLE_ASSIGN_OR_RETURN(const Reading reading, ChooseType(fits, layout));
+  RETICLE_ASSIGN_OR_RETURN(const Reading reading, ChooseType(fits, layout, request.name.is_raw()));
 
   const auto values = std::make_shared<FitsValues>(file, layout.type, reading);
   Array array = FlatArray(std::move(sides), layout.type, /*big_endian=*/false,

@@ -15,14 +15,7 @@
 namespace reticle::formats {
 namespace {
 
-Sides SidesOfDataset(hid_t dataset) {
-  const Hdf5Handle space(H5Dget_space(dataset));
-  std::array<hsize_t, H5S_MAX_RANK> lengths = {};
-  const int rank = H5Sget_simple_extent_dims(space.get(), lengths.data(), nullptr);
-  Sides sides;
-  for (int i = 0; i < rank; ++i) sides.push_back(std::min<hsize_t>(lengths[i], INT64_MAX));
-  return sides;
-}
+Sides SidesOfDataset(hid_t dataset) { return SidesOfSpace(SpaceOf(dataset).get()); }
 
 // h5py and MATLAB store a complex number as a pair of floats.
 bool IsComplexPair(hid_t type) {
@@ -71,43 +64,16 @@ absl::StatusOr<ValueType> ValueTypeOf(hid_t stored) {
   return values;
 }
 
-absl::Status CheckFilters(hid_t creation) {
-  for (int i = 0; i < H5Pget_nfilters(creation); ++i) {
-    std::array<char, 64> name = {};
-    size_t parameters = 0;
-    unsigned flags = 0;
-    const H5Z_filter_t filter = H5Pget_filter2(creation, i, &flags, &parameters, nullptr,
-                                               name.size() - 1, name.data(), nullptr);
-    if (H5Zfilter_avail(filter) > 0) continue;
-    return Invalid("the dataset needs HDF5 filter ", filter, ", ", Quoted(name.data()),
-                   ": set HDF5_PLUGIN_PATH to a folder with its plugin, or save the data with ",
-                   "gzip or no compression");
-  }
-  return absl::OkStatus();
-}
-
-// The most bytes of values that the dataset can be said to hold. Chunks that were never written
-// read as the fill value, which is right for a mask but not for a header that is all there is.
-absl::StatusOr<int64_t> RoomOfDataset(hid_t dataset, hid_t creation, const InputFile& file) {
-  if (H5Pget_external_count(creation) > 0) return BytesInExternalFiles(creation);
-  if (H5Pget_layout(creation) == H5D_VIRTUAL) {
-    RETICLE_RETURN_IF_ERROR(CheckVirtualSources(creation, file.path()));
-    return INT64_MAX;
-  }
+// The most bytes of values that the dataset can be said to hold. Some chunks may never have been
+// written, but a header must not be all there is.
+int64_t RoomOfDataset(hid_t dataset, hid_t creation, const InputFile& file,
+                      const Hdf5Sources& sources) {
+  if (H5Pget_external_count(creation) > 0) return sources.external_bytes;
+  if (H5Pget_layout(creation) == H5D_VIRTUAL) return INT64_MAX;
   const int64_t stored = std::min<hsize_t>(H5Dget_storage_size(dataset), file.size());
   if (stored == 0 || H5Pget_layout(creation) != H5D_CHUNKED) return stored;
   constexpr int64_t kHarmlessBytes = int64_t{1} << 30;
   return std::max(CappedProduct({&stored, 1}, kBestRatio), kHarmlessBytes);
-}
-
-// Empty if it has no chunks.
-Sides ChunkOf(hid_t creation) {
-  if (H5Pget_layout(creation) != H5D_CHUNKED) return {};
-  std::array<hsize_t, H5S_MAX_RANK> lengths = {};
-  const int rank = H5Pget_chunk(creation, H5S_MAX_RANK, lengths.data());
-  Sides chunk;
-  for (int i = 0; i < rank; ++i) chunk.push_back(std::clamp<hsize_t>(lengths[i], 1, UINT32_MAX));
-  return chunk;
 }
 
 struct OpenedDataset {
@@ -118,15 +84,11 @@ struct OpenedDataset {
 
   absl::Status Read(const Box& box, std::span<std::byte> values) const {
     SilenceHdf5();
-    const std::vector<hsize_t> start(box.start.begin(), box.start.end());
-    const std::vector<hsize_t> count(box.count.begin(), box.count.end());
-    const Hdf5Handle from(H5Dget_space(dataset.get()));
-    const Hdf5Handle to(H5Screate_simple(static_cast<int>(count.size()), count.data(), nullptr));
+    const Hdf5Handle from = SelectBox(SpaceOf(dataset.get()).get(), box);
+    const Hdf5Handle to = SpaceOfBox(box);
     if (needs_clearing) std::ranges::fill(values, std::byte{0});
-    if (H5Sselect_hyperslab(from.get(), H5S_SELECT_SET, start.data(), nullptr, count.data(),
-                            nullptr) < 0 ||
-        H5Dread(dataset.get(), in_memory.get(), to.get(), from.get(), H5P_DEFAULT, values.data()) <
-            0) {
+    if (H5Dread(dataset.get(), in_memory.get(), to.get(), from.get(), H5P_DEFAULT, values.data()) <
+        0) {
       return Hdf5Error();
     }
     return absl::OkStatus();
@@ -150,8 +112,6 @@ Hdf5Handle AccessFor(const Array& array) {
 
 }  // namespace
 
-std::string FileOf(hid_t object) { return Hdf5String(std::bind_front(H5Fget_name, object)); }
-
 Part DescribeDataset(std::string name, hid_t dataset) {
   const Hdf5Handle stored(H5Dget_type(dataset));
   const absl::StatusOr<ValueType> values = ValueTypeOf(stored.get());
@@ -162,60 +122,58 @@ Part DescribeDataset(std::string name, hid_t dataset) {
                      values.ok() ? TypeName(values->type.kind, 8 * values->type.bytes) : "complex");
 }
 
-absl::StatusOr<Array> OpenDataset(const Hdf5Handle& file, const std::string& path) {
-  Hdf5Handle dataset(H5Dopen2(file.get(), path.c_str(), H5P_DEFAULT));
+absl::StatusOr<Dataset> OpenDataset(hid_t file, const std::string& path) {
+  SilenceHdf5();
+  Hdf5Handle dataset(H5Dopen2(file, path.c_str(), H5P_DEFAULT));
   if (!dataset.valid()) return absl::NotFoundError(Hdf5Error().message());
   const Hdf5Handle stored(H5Dget_type(dataset.get()));
   const Hdf5Handle creation(H5Dget_create_plist(dataset.get()));
   if (!creation.valid()) return Hdf5Error();
   RETICLE_ASSIGN_OR_RETURN(ValueType values, ValueTypeOf(stored.get()));
-  RETICLE_RETURN_IF_ERROR(CheckFilters(creation.get()));
-  const std::string own_path = FileOf(dataset.get());
-  RETICLE_ASSIGN_OR_RETURN(InputFile own_file, InputFile::Open(own_path));
-
   const Sides sides = SidesOfDataset(dataset.get());
-  RETICLE_ASSIGN_OR_RETURN(const int64_t room,
-                           RoomOfDataset(dataset.get(), creation.get(), own_file));
+  Array array = FlatArray(sides, values.type, /*big_endian=*/false, nullptr);
+  array.chunk = ChunkOf(creation.get());
+  if (!array.chunk.empty() && array.chunk.size() != sides.size()) return Hdf5Error();
+  dataset = Hdf5Handle();  // Its cache is set only as it is first opened.
+  dataset = Hdf5Handle(H5Dopen2(file, path.c_str(), AccessFor(array).get()));
+
+  RETICLE_ASSIGN_OR_RETURN(const Hdf5Sources sources, FindSources(dataset.get()));
+  array.values.other_files.assign(sources.files.begin(), sources.files.end());
+  RETICLE_ASSIGN_OR_RETURN(InputFile own_file, InputFile::Open(FileOf(dataset.get())));
+  // The library does not check the length of a file that is open in SWMR mode.
+  if (H5Pget_external_count(creation.get()) <= 0 &&
+      std::cmp_greater(H5Dget_storage_size(dataset.get()), own_file.size())) {
+    return Invalid("the file is truncated");
+  }
+  const int64_t room = RoomOfDataset(dataset.get(), creation.get(), own_file, sources);
   if (room == 0 && CappedProduct(sides) > 0) {
     return Invalid("the dataset has a shape, but none of its values was ever written");
   }
   const bool is_native = H5Tequal(stored.get(), values.in_memory.get()) > 0;
-  Array array = FlatArray(sides, values.type, /*big_endian=*/false, nullptr);
-  array.values.other_files = {own_path};
   if (const haddr_t offset = H5Dget_offset(dataset.get());
       is_native && std::cmp_less(offset, own_file.size())) {
     Array flat = ArrayInFile(std::move(own_file), static_cast<int64_t>(offset), sides, values.type,
                              /*big_endian=*/false);
     flat.values = array.values;
     flat.room = std::min(flat.room, room);
-    return flat;
+    return Dataset{std::move(flat), nullptr};
   }
 
   array.room = CappedProduct({&room, 1}, values.type.bytes) /
                static_cast<int64_t>(H5Tget_size(stored.get()));
-  array.chunk = ChunkOf(creation.get());
-  if (!array.chunk.empty() && array.chunk.size() != sides.size()) return Hdf5Error();
   RETICLE_RETURN_IF_ERROR(CheckCompression(own_file, CappedProduct(array.chunk), kBestRatio));
   H5D_fill_time_t fill_time = H5D_FILL_TIME_IFSET;
   H5Pget_fill_time(creation.get(), &fill_time);
-  dataset = Hdf5Handle();  // Its cache is set only as it is first opened.
-  const auto opened = std::make_shared<OpenedDataset>(
-      OpenedDataset{Hdf5Handle(H5Dopen2(file.get(), path.c_str(), AccessFor(array).get())),
-                    std::move(values.in_memory), fill_time == H5D_FILL_TIME_NEVER});
+  const auto opened = std::make_shared<OpenedDataset>(OpenedDataset{
+      std::move(dataset), std::move(values.in_memory), fill_time == H5D_FILL_TIME_NEVER});
   array.read = std::bind_front(&OpenedDataset::Read, opened);
   if (is_native && !array.chunk.empty() && H5Pget_nfilters(creation.get()) == 0) {
     array.locate = [opened, places = std::make_shared<ChunkPlaces>(std::move(own_file), sides,
                                                                    array.chunk, values.type.bytes)](
                        const Sides& index) { return places->Locate(opened->dataset.get(), index); };
   }
-  return array;
-}
-
-absl::StatusOr<Hdf5Handle> OpenHdf5File(const InputFile& file) {
-  SilenceHdf5();
-  Hdf5Handle opened(H5Fopen(file.path().c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
-  if (!opened.valid()) return Hdf5Error();
-  return opened;
+  if (sources.gaps == nullptr) return Dataset{std::move(array), nullptr};
+  return Dataset{std::move(array), std::bind_front(&Hdf5Gaps::Find, sources.gaps)};
 }
 
 }  // namespace reticle::formats

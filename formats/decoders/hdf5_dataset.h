@@ -5,22 +5,22 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "formats/decoders/array.h"
+#include "formats/decoders/calibration.h"
 #include "formats/decoders/container.h"
 #include "formats/decoders/hdf5_handle.h"
 
 namespace reticle::formats {
 
-// The path of the file that an object is in. A link may have led to another.
-std::string FileOf(hid_t object);
-
 // From its header alone.
 Part DescribeDataset(std::string name, hid_t dataset);
 
-// NOT_FOUND if the path leads to no dataset. The array keeps the file open.
-absl::StatusOr<Array> OpenDataset(const Hdf5Handle& file, const std::string& path);
+struct Dataset {
+  Array stored;
+  FindAbsent find_unwritten;  // Null if all of it was written.
+};
 
-absl::StatusOr<Hdf5Handle> OpenHdf5File(const InputFile& file);
+// NOT_FOUND if the path leads to no dataset. The result keeps the file open.
+absl::StatusOr<Dataset> OpenDataset(hid_t file, const std::string& path);
 
 }  // namespace reticle::formats
 

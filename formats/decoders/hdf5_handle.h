@@ -3,13 +3,16 @@
 #define RETICLE_FORMATS_DECODERS_HDF5_HANDLE_H_
 
 #include <algorithm>
+#include <cstdint>
+#include <filesystem>
 #include <string>
 #include <utility>
+#include <vector>
 
 #define H5_USE_110_API  // Debian 12 has 1.10, and later releases keep its calls.
 #include <hdf5.h>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 
 namespace reticle::formats {
 
@@ -41,10 +44,22 @@ std::string Hdf5String(const Get& get) {
   return text;
 }
 
+Hdf5Handle SpaceOf(hid_t dataset);
+
+// The lengths of a dataspace's axes.
+std::vector<int64_t> SidesOfSpace(hid_t space);
+
+// The path of the file that an object is in. A link may have led to another.
+std::string FileOf(hid_t object);
+
+// For reading, even if it is being written in SWMR mode. So are the files that it links to.
+absl::StatusOr<Hdf5Handle> OpenHdf5File(const std::filesystem::path& path);
+
 // Stops the library from printing its errors. It holds for the calling thread only.
 void SilenceHdf5();
 
-// The cause of the last call's failure.
+// The cause of the last call's failure. It is FAILED_PRECONDITION only if the file is from a newer
+// HDF5.
 absl::Status Hdf5Error();
 
 }  // namespace reticle::formats

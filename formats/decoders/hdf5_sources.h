@@ -3,18 +3,23 @@
 #define RETICLE_FORMATS_DECODERS_HDF5_SOURCES_H_
 
 #include <cstdint>
-#include <filesystem>
+#include <memory>
+#include <set>
+#include <string>
 
 #include "absl/status/statusor.h"
-#include "formats/decoders/hdf5_handle.h"
+#include "formats/decoders/hdf5_gaps.h"
 
 namespace reticle::formats {
 
-// `creation` is a dataset's creation properties, here and below, and `own_file` is its file.
-absl::Status CheckVirtualSources(hid_t creation, const std::filesystem::path& own_file);
+struct Hdf5Sources {
+  std::set<std::string> files;           // All that hold its values, with its own.
+  std::shared_ptr<const Hdf5Gaps> gaps;  // Null if it has none.
+  int64_t external_bytes = 0;            // What its external raw files hold for it.
+};
 
-// The bytes that its external raw files hold for it.
-absl::StatusOr<int64_t> BytesInExternalFiles(hid_t creation);
+// It refuses a dataset if a source or a filter is missing, at any depth of virtual datasets.
+absl::StatusOr<Hdf5Sources> FindSources(hid_t dataset);
 
 }  // namespace reticle::formats
 

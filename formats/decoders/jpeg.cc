@@ -11,6 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/strip.h"
+#include "formats/decoders/orientation.h"
 #include "formats/decoders/picture.h"
 #include "formats/errors.h"
 #include "util/status_macros.h"
@@ -35,6 +37,7 @@ class JpegReader {
     RETICLE_RETURN_IF_ERROR(Try([&] {
       jpeg_create_decompress(&jpeg_);
       jpeg_mem_src(&jpeg_, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+      jpeg_save_markers(&jpeg_, JPEG_APP0 + 1, 0xFFFF);
       jpeg_read_header(&jpeg_, TRUE);
     }));
     if (jpeg_.data_precision != 8 ||
@@ -43,7 +46,12 @@ class JpegReader {
     }
     RETICLE_ASSIGN_OR_RETURN(const Shape shape,
                              CheckedShape(jpeg_.image_height, jpeg_.image_width));
-    return Picture{.shape = shape, .channels = Channels::Of(jpeg_.num_components, false)};
+    Picture picture{.shape = shape, .channels = Channels::Of(jpeg_.num_components, false)};
+    for (auto* marker = jpeg_.marker_list; marker != nullptr; marker = marker->next) {
+      absl::string_view exif(reinterpret_cast<const char*>(marker->data), marker->data_length);
+      if (absl::ConsumePrefix(&exif, {"Exif\0\0", 6})) picture.orientation = ExifOrientation(exif);
+    }
+    return picture;
   }
 
   // Call ReadHeader first.

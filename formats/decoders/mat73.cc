@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "formats/decoders/hdf5_attributes.h"
 #include "formats/decoders/hdf5_dataset.h"
 #include "formats/decoders/mat_sparse.h"
 #include "formats/errors.h"
@@ -24,26 +25,14 @@ constexpr absl::string_view kNumericClasses[] = {"double", "single", "logical", 
                                                  "uint32", "int64",  "uint64"};
 constexpr int kMat73DeepestNesting = 64;
 
-// Reads an attribute that has one value. False if there is none.
-bool ReadAttribute(hid_t object, const char* name, hid_t type, void* value) {
-  if (H5Aexists(object, name) <= 0) return false;
-  const Hdf5Handle attribute(H5Aopen(object, name, H5P_DEFAULT));
-  return H5Sget_simple_extent_npoints(Hdf5Handle(H5Aget_space(attribute.get())).get()) == 1 &&
-         H5Aread(attribute.get(), type, value) >= 0;
-}
-
-// Empty if it has none.
-std::string ClassOf(hid_t object) {
-  std::array<char, 32> name = {};
-  const Hdf5Handle text(H5Tcopy(H5T_C_S1));
-  H5Tset_size(text.get(), name.size());
-  return ReadAttribute(object, "MATLAB_class", text.get(), name.data()) ? name.data() : "";
-}
+std::string ClassOf(hid_t object) { return TextAttribute(object, "MATLAB_class"); }
 
 std::optional<int64_t> CountAttribute(hid_t object, const char* name) {
-  int64_t count = 0;
-  if (!ReadAttribute(object, name, H5T_NATIVE_INT64, &count) || count < 0) return std::nullopt;
-  return count;
+  const auto numbers = NumbersInAttribute(object, name);
+  if (!numbers.ok() || numbers->size() != 1) return std::nullopt;
+  const long double count = numbers->front();
+  return count >= 0 && count <= INT64_MAX ? std::optional(static_cast<int64_t>(count))
+                                          : std::nullopt;
 }
 
 int64_t ValuesIn(hid_t dataset) {
@@ -138,7 +127,9 @@ class Mat73File final : public Container {
     }
     const std::string path = Hdf5String(std::bind_front(H5Iget_name, object->get()));
     object.reset();
-    RETICLE_ASSIGN_OR_RETURN(Array array, OpenDataset(file_, path));
+    // What MATLAB has not written is zeros, as the library gives it.
+    RETICLE_ASSIGN_OR_RETURN(Dataset dataset, OpenDataset(file_.get(), path));
+    Array array = std::move(dataset.stored);
     if (part.type == "bool") array.values.type.kind = StoredType::kBool;
     array.values.type_name = part.type;
     return array;
@@ -211,7 +202,7 @@ class Mat73File final : public Container {
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): every format opens the same way.
 ContainerOr OpenMat73(InputFile file) {
-  RETICLE_ASSIGN_OR_RETURN(Hdf5Handle opened, OpenHdf5File(file));
+  RETICLE_ASSIGN_OR_RETURN(Hdf5Handle opened, OpenHdf5File(file.path()));
   return std::make_unique<Mat73File>(std::move(opened), file.size());
 }
 

@@ -10,6 +10,7 @@
 #include "formats/decoders/array.h"
 #include "formats/decoders/container.h"
 #include "formats/errors.h"
+#include "formats/foreign.h"
 #include "formats/npy_header.h"
 #include "util/status_macros.h"
 
@@ -84,6 +85,25 @@ class ZipMember {
   std::vector<std::byte> skipped_;
 };
 
+// A sparse array is saved as several, of which the coordinates would pass for an image.
+absl::Status CheckIsNotForeignArchive(zip_t* archive) {
+  const auto has = [&](const char* name) { return zip_name_locate(archive, name, 0) >= 0; };
+  if (has("data.npy") && has("shape.npy")) {
+    if (has("format.npy") &&
+        (has("indptr.npy") || has("row.npy") || has("offsets.npy") || has("coords.npy"))) {
+      return ForeignFormat("a sparse matrix", "scipy.sparse.load_npz and .toarray()");
+    }
+    if (has("coords.npy") || has("indptr.npy")) {
+      return ForeignFormat("a sparse array", "sparse.load_npz and .todense()");
+    }
+  }
+  for (zip_int64_t i = 0; i < zip_get_num_entries(archive, 0); ++i) {
+    const absl::string_view name = absl::NullSafeStringView(zip_get_name(archive, i, 0));
+    if (IsZarrMetadata(name.substr(name.rfind('/') + 1))) return ZarrError();
+  }
+  return absl::OkStatus();
+}
+
 class NpzArchive final : public Container {
  public:
   NpzArchive(std::shared_ptr<zip_t> archive, int64_t file_size)
@@ -151,7 +171,9 @@ ContainerOr OpenNpz(InputFile file) {
     return status;
   }
   descriptor.Release();
-  return std::make_unique<NpzArchive>(std::shared_ptr<zip_t>(archive, zip_discard), file.size());
+  std::shared_ptr<zip_t> owned(archive, zip_discard);
+  RETICLE_RETURN_IF_ERROR(CheckIsNotForeignArchive(archive));
+  return std::make_unique<NpzArchive>(std::move(owned), file.size());
 }
 
 }  // namespace reticle::formats

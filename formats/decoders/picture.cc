@@ -3,6 +3,7 @@
 #include <memory>
 #include <utility>
 
+#include "formats/decoders/orientation.h"
 #include "util/status_macros.h"
 
 namespace reticle::formats {
@@ -17,8 +18,7 @@ class PictureDecoder final : public Decoder {
     FrameFiller filler(picture_.channels, request_.name.channel, static_cast<int>(frame),
                        layout().type.bytes, values);
     RETICLE_RETURN_IF_ERROR(picture_.fill(filler));
-    filler.WarnIfOnlyInAlpha(request_.warn);
-    return absl::OkStatus();
+    return filler.CheckIsNotInAlpha();
   }
 
  private:
@@ -34,7 +34,9 @@ DecoderOr DecodePicture(Picture picture, const Request& request) {
                    .type_name = TypeName(StoredType::kUnsigned, picture.bits),
                    .white = (1 << picture.bits) - 1};
   RETICLE_ASSIGN_OR_RETURN(layout.frames, FramesPerPicture(picture.channels, request.name.channel));
-  return std::make_unique<PictureDecoder>(std::move(layout), std::move(picture), request);
+  const int orientation = picture.orientation;
+  return Orient(std::make_unique<PictureDecoder>(std::move(layout), std::move(picture), request),
+                orientation, request);
 }
 
 }  // namespace reticle::formats

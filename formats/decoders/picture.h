@@ -15,9 +15,10 @@ struct Picture {
   int bits = 8;  // In a value: 16, or up to 8.
   Channels channels;
   std::function<absl::Status(FrameFiller&)> fill;  // Gives it all the pixels.
+  int orientation = 1;                             // As for Orient.
 };
 
-// Applies channel=.
+// Applies channel= and the orientation.
 DecoderOr DecodePicture(Picture picture, const Request& request);
 
 }  // namespace reticle::formats

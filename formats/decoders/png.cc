@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/decoders/orientation.h"
 #include "formats/decoders/picture.h"
 #include "formats/errors.h"
 #include "util/status_macros.h"
@@ -184,15 +185,22 @@ absl::Status FillFromPng(const InputFile& file, const Picture& picture, FrameFil
   return reader.Try([&] { png_read_end(png, nullptr); });
 }
 
-// libpng would find a truncation only while decoding, and would give one frame of an animation.
-absl::Status CheckChunks(const InputFile& file) {
+// libpng would find a truncation only while decoding, and would give one frame of an animation. It
+// returns the orientation.
+absl::StatusOr<int> WalkChunks(const InputFile& file) {
+  int orientation = 1;
   for (int64_t offset = 8;;) {
     RETICLE_ASSIGN_OR_RETURN(const std::string chunk, file.ReadUpTo(offset, 12));
     if (chunk.size() < 12) return Invalid("the file is truncated");
     const std::string name = chunk.substr(4, 4);
-    if (name == "IEND") return absl::OkStatus();
+    if (name == "IEND") return orientation;
     if (name == "fdAT") return Invalid("the PNG is animated: save the stack as TIFF or .npy");
-    offset += int64_t{12} + png_get_uint_32(reinterpret_cast<png_const_bytep>(chunk.data()));
+    const int64_t length = png_get_uint_32(reinterpret_cast<png_const_bytep>(chunk.data()));
+    if (name == "eXIf") {
+      RETICLE_ASSIGN_OR_RETURN(const std::string exif, file.ReadUpTo(offset + 8, length));
+      orientation = ExifOrientation(exif);
+    }
+    offset += 12 + length;
   }
 }
 
@@ -205,9 +213,9 @@ absl::StatusOr<Picture> DescribePng(const InputFile& file) {
                                                            png_get_image_width(png, info)));
   RETICLE_RETURN_IF_ERROR(
       CheckCompression(file, shape.height * png_get_rowbytes(png, info), kBestDeflateRatio));
-  RETICLE_RETURN_IF_ERROR(CheckChunks(file));
+  RETICLE_ASSIGN_OR_RETURN(const int orientation, WalkChunks(file));
   const PngPixels pixels(reader);
-  return Picture{shape, pixels.bits(), pixels.channels()};
+  return Picture{shape, pixels.bits(), pixels.channels(), nullptr, orientation};
 }
 
 }  // namespace

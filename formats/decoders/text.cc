@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "formats/decoders/decoder.h"
+#include "formats/decoders/text_axes.h"
 #include "formats/decoders/text_matrix.h"
 #include "formats/errors.h"
 #include "formats/text_file.h"
@@ -31,21 +32,6 @@ class TextDecoder final : public Decoder {
   std::vector<double> values_;
 };
 
-// Whether a column goes up by one from each row to the next.
-bool RisesByOnes(const TextMatrix& matrix, int64_t column) {
-  for (size_t i = column + matrix.width; i < matrix.values.size(); i += matrix.width) {
-    if (matrix.values[i] != matrix.values[i - matrix.width] + 1) return false;
-  }
-  return true;
-}
-
-// In a ramp its neighbour would rise too.
-bool HasRowNumbers(const TextMatrix& matrix, int64_t column) {
-  return matrix.width > 1 && matrix.lines.size() > 2 &&
-         (matrix.values[column] == 0 || matrix.values[column] == 1) &&
-         RisesByOnes(matrix, column) && !RisesByOnes(matrix, column == 0 ? 1 : column - 1);
-}
-
 // The rows in each block, if blank lines or comments cut the matrix into equal ones.
 std::optional<int64_t> RowsPerBlock(const std::vector<int64_t>& lines) {
   if (lines.size() < 4) return std::nullopt;
@@ -69,18 +55,8 @@ absl::StatusOr<TextMatrix> ReadMatrix(absl::string_view text, const Request& req
         .value_or(Invalid("no line is a label and then numbers, as labels=yes needs"));
   }
   absl::StatusOr<TextMatrix> plain = ReadPlainMatrix(text);
-  if (labels) return plain;
-  if (!plain.ok()) return ReadLabelledMatrix(text, /*is_certain=*/false).value_or(plain.status());
-  if (HasRowNumbers(*plain, 0)) {
-    request.warn(Ambiguity::kRowNumbers,
-                 "the first column counts the rows, and is read as pixels; add :labels=yes to the "
-                 "name to leave it out, or :labels=no to keep it");
-  } else if (HasRowNumbers(*plain, plain->width - 1)) {
-    request.warn(Ambiguity::kRowNumbers,
-                 "the last column counts the rows, and is read as pixels; delete it, or add "
-                 ":labels=no to the name to keep it");
-  }
-  return plain;
+  if (labels || plain.ok()) return plain;
+  return ReadLabelledMatrix(text, /*is_certain=*/false).value_or(plain.status());
 }
 
 // Frames may lie one under another, or one in each row, or all in one column.
@@ -98,16 +74,17 @@ absl::Status CheckCut(const TextMatrix& matrix, Shape shape) {
 DecoderOr OpenTextMatrix(InputFile file, const Request& request) {
   RETICLE_ASSIGN_OR_RETURN(const std::string text, ReadText(file.path()));
   RETICLE_ASSIGN_OR_RETURN(TextMatrix matrix, ReadMatrix(text, request));
+  if (request.name.header.value_or(false)) RETICLE_RETURN_IF_ERROR(RemoveHeader(matrix));
+  RETICLE_RETURN_IF_ERROR(CheckHasNoAxes(matrix, request.name));
   if (const std::optional<Shape> shape = request.name.shape) {
     RETICLE_RETURN_IF_ERROR(CheckCut(matrix, *shape));
     return std::make_unique<TextDecoder>(*shape, std::move(matrix.values));
   }
   const int64_t rows = std::ssize(matrix.lines);
   if (const auto height = RowsPerBlock(matrix.lines); height && matrix.frames == 1) {
-    request.warn(
-        Ambiguity::kBlocksOfText,
-        absl::StrCat("its ", rows / *height, " equal blocks are read as one image; if ",
-                     "they are frames, add :shape=", *height, "x", matrix.width, " to the name"));
+    return Invalid("it has ", rows / *height, " equal blocks: add :shape=", *height, "x",
+                   matrix.width, " to the name if they are frames, or :shape=", rows, "x",
+                   matrix.width, " if they are one image");
   }
   RETICLE_ASSIGN_OR_RETURN(const Shape shape, CheckedShape(rows / matrix.frames, matrix.width));
   return std::make_unique<TextDecoder>(shape, std::move(matrix.values));

@@ -146,7 +146,7 @@ absl::Status CheckFrames(const std::vector<int64_t>& first_rows, TextMatrix& mat
 absl::StatusOr<TextMatrix> ReadLabelledRows(const LabelledRows& rows) {
   const bool has_header = rows.kind == LabelledRows::kUnderHeader;
   NumberReader numbers(rows.delimiter);
-  TextMatrix matrix = {.width = rows.width};
+  TextMatrix matrix = {.width = rows.width, .has_names = has_header};
   std::vector<int64_t> first_rows;  // Of each frame.
   if (rows.kind != LabelledRows::kFrames) first_rows = {0};
   LineReader lines = rows.first;

@@ -20,8 +20,7 @@ struct Grid {
   char delimiter = ',';
   int64_t margin = 0;  // Empty columns on the left.
   int64_t width = 0;
-  int64_t columns = 0;       // With the empty ones on both sides.
-  bool is_numbered = false;  // The row reads 0, 1, 2 and so on, in digits alone.
+  int64_t columns = 0;  // With the empty ones on both sides.
 };
 
 std::optional<Grid> FindGrid(absl::string_view text) {
@@ -31,12 +30,8 @@ std::optional<Grid> FindGrid(absl::string_view text) {
       const Cells cells = SplitCells(lines.line(), delimiter);
       if (!IsRowOfNumbers(cells)) continue;
       const int64_t margin = std::ranges::find_if(cells, IsNumber) - cells.begin();
-      const Grid grid = {lines.number(),
-                         delimiter,
-                         margin,
-                         std::ssize(cells) - margin,
-                         std::ranges::count(lines.line(), delimiter) + 1,
-                         CountsFrom(0, std::span(cells).subspan(margin))};
+      const Grid grid = {lines.number(), delimiter, margin, std::ssize(cells) - margin,
+                         std::ranges::count(lines.line(), delimiter) + 1};
       // The line "1,5" is two cells, but "1,5;" is one.
       const bool ends_in_delimiter = delimiter != ' ' && lines.line().back() == delimiter;
       if (grid.width > 1 || ends_in_delimiter) return grid;
@@ -97,20 +92,6 @@ absl::Status AppendRow(const Cells& cells, int64_t line, const Grid& grid, Numbe
                      grid.line, " has ", grid.width);
 }
 
-// pandas names columns 0, 1, 2 and so on. Pixels may start so too, but then as a ramp, which the
-// next row carries on; and in a matrix of a few columns it may be chance.
-absl::Status CheckFirstRow(const std::vector<double>& values, const Grid& grid) {
-  if (grid.width < 4 || std::ssize(values) == grid.width || !grid.is_numbered) {
-    return absl::OkStatus();
-  }
-  for (int64_t i = 1; i < grid.width; ++i) {
-    if (values[grid.width + i] == values[grid.width + i - 1] + 1) continue;
-    return InvalidLine(grid.line, "0 to ", grid.width - 1, " may be the columns' names: ",
-                       "delete the line, or begin it with +0 if it is pixels");
-  }
-  return absl::OkStatus();
-}
-
 // Where no line is all numbers, the last is the likeliest to be meant as a row.
 absl::Status ExplainNoRows(absl::string_view text) {
   std::optional<LineReader> last;
@@ -141,13 +122,17 @@ absl::StatusOr<TextMatrix> ReadPlainMatrix(absl::string_view text) {
     if (cells.empty()) continue;
     if (lines.number() < grid->line && !ResemblesRow(cells, *grid)) {
       RETICLE_RETURN_IF_ERROR(CheckHeading(cells, lines.number(), *grid));
+      // Spaces also split a title, but one such as "Frame 7 of run A" has a number in it.
+      matrix.has_names =
+          std::ssize(cells) == grid->margin + grid->width && std::ranges::none_of(cells, IsNumber);
       continue;
     }
+    if (matrix.lines.empty())
+      matrix.begins_as_pixels = std::ssize(cells) > grid->margin && cells[grid->margin] == "+0";
     RETICLE_RETURN_IF_ERROR(AppendRow(cells, lines.number(), *grid, numbers, matrix.values));
     matrix.lines.push_back(lines.number());
   }
   RETICLE_RETURN_IF_ERROR(numbers.Finish());
-  RETICLE_RETURN_IF_ERROR(CheckFirstRow(matrix.values, *grid));
   return matrix;
 }
 

@@ -15,8 +15,10 @@ namespace reticle::formats {
 struct TextMatrix {
   int64_t width = 0;
   std::vector<double> values;
-  std::vector<int64_t> lines;  // The number of each row's.
-  int64_t frames = 1;          // More, if labels begin them. Each has as many rows.
+  std::vector<int64_t> lines;     // The number of each row's.
+  int64_t frames = 1;             // More, if labels begin them. Each has as many rows.
+  bool has_names = false;         // A line above the rows has a cell for each column.
+  bool begins_as_pixels = false;  // The first cell is +0, which no column is named.
 };
 
 // Numbers alone, under any titles and names of columns.

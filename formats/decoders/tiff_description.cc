@@ -2,16 +2,17 @@
 
 #include <algorithm>
 #include <charconv>
-#include <optional>
+#include <cstring>
 #include <string>
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
-#include "formats/decoders/decoder.h"
-#include "formats/decoders/tiff_page.h"
+#include "formats/decoders/xml.h"
+#include "formats/errors.h"
+#include "util/status_macros.h"
 
 namespace reticle::formats {
 namespace {
@@ -39,44 +40,52 @@ TiffDescription DescribeImageJ(absl::string_view text) {
           .channels = CountIn(Between(text, "\nchannels=", "\n"))};
 }
 
-// The attributes of an element such as <Pixels DimensionOrder="XYZCT" SizeC="2" ...>, whose order
-// has the fastest first.
-TiffDescription DescribeOmeSeries(absl::string_view attributes, int channels) {
-  const auto attribute = [&](absl::string_view name) {
-    for (absl::string_view word : absl::StrSplit(attributes, absl::ByAnyChar(" \t\r\n"))) {
-      if (absl::ConsumePrefix(&word, name) && absl::ConsumePrefix(&word, "=")) {
-        return Between(absl::ClippedSubstr(word, 1), "", "\"'");
-      }
-    }
-    return absl::string_view();
+// libtiff knows GDAL's tags only from 4.5.1 on, and counts the characters of a tag that it does
+// not.
+absl::string_view TextTag(TIFF* tiff, uint32_t tag) {
+  const TIFFField* field = TIFFFindField(tiff, tag, TIFF_ANY);
+  if (field == nullptr || TIFFFieldDataType(field) != TIFF_ASCII) return {};
+  if (TIFFFieldPassCount(field) == 0) return absl::NullSafeStringView(Tag<const char*>(tiff, tag));
+  uint32_t count = 0;
+  const char* text = nullptr;
+  if (TIFFGetField(tiff, tag, &count, &text) == 0 || text == nullptr) return {};
+  return {text, strnlen(text, count)};
+}
+
+// ImageJ numbers its functions, and 0 is c0 + c1 x. It saves signed pixels that way too.
+absl::StatusOr<Scaling> ImageJScaling(absl::string_view text, StoredType type) {
+  const auto value = [&](const char* key) {
+    return absl::StripAsciiWhitespace(Between(text, absl::StrCat("\n", key, "="), "\n"));
   };
-  TiffDescription stack = {.images = 1, .may_repeat = true};
-  for (const char axis : absl::ClippedSubstr(attribute("DimensionOrder"), 2, 3)) {
-    int64_t size = CountIn(attribute(std::string("Size") + axis));
-    if (axis == 'C') {
-      size = std::max<int64_t>(size / channels, 1);  // SizeC counts those within a pixel too.
-      stack.channels = size;
-      stack.channel_step = stack.images;
+  if (value("cf").empty()) return Scaling{};
+  if (value("cf") != "0" || value("zeroclip") == "true") {
+    return Invalid("its ImageJ calibration is not a straight line: convert it to 32-bit in ImageJ",
+                   kRawCure);
+  }
+  RETICLE_ASSIGN_OR_RETURN(const long double offset, ParseStatedNumber(value("c0"), "ImageJ's c0"));
+  RETICLE_ASSIGN_OR_RETURN(const long double scale, ParseStatedNumber(value("c1"), "ImageJ's c1"));
+  // The line is of ImageJ's own pixels, which have no sign.
+  const double shift = type == StoredType{StoredType::kSigned, 2} ? 32768 : 0;
+  return Scaling{shift, static_cast<double>(scale), static_cast<double>(offset)};
+}
+
+// XML, such as <Item name="SCALE" sample="0" role="scale">0.01</Item>.
+absl::Status AddGdalScalings(absl::string_view text, std::vector<Scaling>& scalings) {
+  if (!absl::StrContains(text, "role=")) return absl::OkStatus();
+  RETICLE_ASSIGN_OR_RETURN(const std::vector<XmlElement> items, ParseXml(text));
+  for (const XmlElement& item : items) {
+    const std::string role = item["role"];
+    size_t sample = 0;
+    if ((role != "scale" && role != "offset") || !absl::SimpleAtoi(item["sample"], &sample) ||
+        sample >= scalings.size()) {
+      continue;
     }
-    stack.images = CappedProduct({&size, 1}, stack.images);
+    RETICLE_ASSIGN_OR_RETURN(const long double number,
+                             ParseStatedNumber(item.text, "GDAL's " + role));
+    (role == "scale" ? scalings[sample].scale : scalings[sample].offset) =
+        static_cast<double>(number);
   }
-  return stack;
-}
-
-// XML, with a Pixels element for each series. If they differ, no page's channel is known.
-TiffDescription DescribeOme(absl::string_view text, int channels) {
-  std::optional<TiffDescription> first;
-  for (const absl::string_view element : absl::StrSplit(text, '<')) {
-    if (!absl::StrContains(element, "DimensionOrder=")) continue;
-    const TiffDescription series = DescribeOmeSeries(element, channels);
-    if (series != first.value_or(series)) return {};
-    first = series;
-  }
-  return *first;
-}
-
-absl::string_view DescriptionOf(TIFF* tiff) {
-  return absl::NullSafeStringView(Tag<const char*>(tiff, TIFFTAG_IMAGEDESCRIPTION));
+  return absl::OkStatus();
 }
 
 constexpr absl::string_view kTruncatedMark = "\"truncated\": true";
@@ -102,14 +111,41 @@ TiffDescription DescribeTifffile(absl::string_view text, int64_t samples) {
 
 }  // namespace
 
+absl::string_view DescriptionOf(TIFF* tiff) { return TextTag(tiff, TIFFTAG_IMAGEDESCRIPTION); }
+
+bool IsByImageJ(TIFF* tiff) { return absl::StartsWith(DescriptionOf(tiff), "ImageJ="); }
+
+bool IsByTifffile(TIFF* tiff) {
+  return absl::StartsWith(TextTag(tiff, TIFFTAG_SOFTWARE), "tifffile") ||
+         absl::StartsWith(DescriptionOf(tiff), "{\"shape\"");
+}
+
+absl::StatusOr<Calibration> CalibrationOf(TIFF* tiff, const TiffPage& page) {
+  constexpr uint32_t kGdalMetadata = 42112;
+  constexpr uint32_t kGdalNoData = 42113;
+  Calibration calibration;
+  if (IsByImageJ(tiff)) {
+    RETICLE_ASSIGN_OR_RETURN(calibration.scalings[0],
+                             ImageJScaling(DescriptionOf(tiff), page.layout.type));
+  }
+  calibration.scalings.resize(page.channels.count, Scaling(calibration.scalings[0]));
+  RETICLE_RETURN_IF_ERROR(AddGdalScalings(TextTag(tiff, kGdalMetadata), calibration.scalings));
+  const absl::string_view no_data = TextTag(tiff, kGdalNoData);
+  if (no_data.empty()) return calibration;
+  RETICLE_ASSIGN_OR_RETURN(const long double absent, ParseStatedNumber(no_data, "GDAL_NODATA"));
+  // It names an index, but what is read is that index's grey.
+  if (page.palette) return Invalid("GDAL_NODATA cannot be applied through a palette", kRawCure);
+  calibration.absent_values.each = {absent};
+  return calibration;
+}
+
 bool IsMarkedTruncated(TIFF* tiff) {
   return absl::StrContains(DescriptionOf(tiff), kTruncatedMark);
 }
 
-TiffDescription DescribeStack(TIFF* tiff, int64_t samples, int channels) {
+TiffDescription DescribeStack(TIFF* tiff, int64_t samples) {
   const absl::string_view text = DescriptionOf(tiff);
-  if (absl::StartsWith(text, "ImageJ=")) return DescribeImageJ(text);
-  if (absl::StrContains(text, "DimensionOrder=")) return DescribeOme(text, channels);
+  if (IsByImageJ(tiff)) return DescribeImageJ(text);
   if (absl::StartsWith(text, "{\"shape\"") || absl::StrContains(text, kTruncatedMark)) {
     return DescribeTifffile(text, samples);
   }

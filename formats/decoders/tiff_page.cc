@@ -62,7 +62,7 @@ absl::Status ReadPalette(TIFF* tiff, TiffPage& page) {
   return absl::OkStatus();
 }
 
-absl::Status ReadChannels(TIFF* tiff, TiffPage& page) {
+absl::Status ReadChannels(TIFF* tiff, bool is_by_imagej, TiffPage& page) {
   const int samples = Tag<uint16_t>(tiff, TIFFTAG_SAMPLESPERPIXEL, 1);
   const bool planar = Tag<uint16_t>(tiff, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
   page.interleaved = planar ? 1 : samples;
@@ -73,15 +73,14 @@ absl::Status ReadChannels(TIFF* tiff, TiffPage& page) {
     TIFFSetField(tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
     photometric = PHOTOMETRIC_RGB;
   }
+  if (photometric == PHOTOMETRIC_PALETTE && is_by_imagej) photometric = PHOTOMETRIC_MINISBLACK;
   if (photometric == PHOTOMETRIC_RGB) {
     page.channels = {3, samples, samples > 3 ? std::optional(3) : std::nullopt};
   } else if (photometric == PHOTOMETRIC_PALETTE) {
     RETICLE_RETURN_IF_ERROR(ReadPalette(tiff, page));
     page.planes = 1;
   } else if (photometric == PHOTOMETRIC_MINISBLACK || photometric == PHOTOMETRIC_MINISWHITE) {
-    // Values stay raw either way: tifffile and ImageJ mark a mask as white-is-zero without
-    // inverting it. Extra samples that are not alpha are further bands, and none may be dropped
-    // unseen.
+    // Extra samples that are not alpha are further bands, and none may be dropped unseen.
     uint16_t extras = 0;
     uint16_t* kinds = nullptr;
     TIFFGetField(tiff, TIFFTAG_EXTRASAMPLES, &extras, &kinds);
@@ -152,8 +151,9 @@ bool IsAuxiliaryPage(TIFF* tiff) {
   return (Tag<uint32_t>(tiff, TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) != 0;
 }
 
-absl::StatusOr<TiffPage> PreparePage(TIFF* tiff, const InputFile& file) {
+absl::StatusOr<TiffPage> PreparePage(TIFF* tiff, const InputFile& file, bool is_by_imagej) {
   TiffPage page;
+  page.orientation = Tag<uint16_t>(tiff, TIFFTAG_ORIENTATION, ORIENTATION_TOPLEFT);
   RETICLE_ASSIGN_OR_RETURN(page.layout.shape,
                            CheckedShape(Tag<uint32_t>(tiff, TIFFTAG_IMAGELENGTH),
                                         Tag<uint32_t>(tiff, TIFFTAG_IMAGEWIDTH)));
@@ -161,7 +161,7 @@ absl::StatusOr<TiffPage> PreparePage(TIFF* tiff, const InputFile& file) {
     return Invalid("the page is a volume: save a page for each frame");
   }
   RETICLE_RETURN_IF_ERROR(ReadType(tiff, page));
-  RETICLE_RETURN_IF_ERROR(ReadChannels(tiff, page));
+  RETICLE_RETURN_IF_ERROR(ReadChannels(tiff, is_by_imagej, page));
   RETICLE_RETURN_IF_ERROR(ReadBlocks(tiff, file, page));
   return page;
 }

@@ -23,6 +23,7 @@ struct TiffPage {
   int planes = 1;       // More than one if each channel has its own blocks.
   int interleaved = 1;  // Samples for each pixel in a block.
   bool white_is_zero = false;
+  int orientation = 1;  // As for Orient.
 
   // A block is a tile or a strip. Tiles may overhang the image.
   bool tiled = false;
@@ -41,8 +42,9 @@ T Tag(TIFF* tiff, uint32_t tag, T absent = {}) {
 // Whether the current page is a thumbnail or a transparency mask, and so not a frame.
 bool IsAuxiliaryPage(TIFF* tiff);
 
-// Checks the current page against the file's size, and readies libtiff to decode it.
-absl::StatusOr<TiffPage> PreparePage(TIFF* tiff, const InputFile& file);
+// Checks the current page against the file's size, and readies libtiff to decode it. ImageJ's
+// palette is only for display, so in a file of its own the indices are the values.
+absl::StatusOr<TiffPage> PreparePage(TIFF* tiff, const InputFile& file, bool is_by_imagej);
 
 }  // namespace reticle::formats
 

@@ -97,8 +97,9 @@ class ImagePerMask final : public Figure {
         images_(plan_.labels.size(), VirtualImage(shape_)) {}
 
   void Add(std::span<const double> radiances) override {
-    const int64_t pixel =
-        frames_ / columns_ / row_bin_ * shape_.width + frames_ % columns_ / column_bin_;
+    const int64_t row = plan_.first_axis_fastest ? frames_ % rows_ : frames_ / columns_;
+    const int64_t column = plan_.first_axis_fastest ? frames_ / rows_ : frames_ % columns_;
+    const int64_t pixel = row / row_bin_ * shape_.width + column / column_bin_;
     for (size_t i = 0; i < images_.size(); ++i) images_[i].Add(pixel, radiances[i]);
     ++frames_;
   }

@@ -28,7 +28,8 @@ struct PlotPlan {
   // If every frame has the same samples, and no more than kMostPlotPanels: the name of each.
   std::vector<std::string> labels;
   std::vector<int64_t> leading_axes;  // Of the frames, if the signal has them all.
-  std::optional<PlotRange> range;     // Of frames if there are labels, and otherwise of samples.
+  bool first_axis_fastest = false;
+  std::optional<PlotRange> range;  // Of frames if there are labels, and otherwise of samples.
   std::optional<PlotScale> scale;
 };
 

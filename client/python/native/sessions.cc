@@ -101,7 +101,6 @@ PyObject* Open(PyObject* arguments) {
   const char* type = nullptr;
   PyObject* label = nullptr;
   int zero_edge = 0, skip_missing = 0;
-  // No format here may have a #: built with Python 3.13's headers, it fails on earlier ones.
   if (!PyArg_ParseTuple(arguments, "O&O(ii)sppUIO&", Handle<Client>::Convert, &client, &watch,
                         &options.scene.height, &options.scene.width, &type, &zero_edge,
                         &skip_missing, &label, &options.numerics_version, ToNames,

@@ -95,14 +95,13 @@ PyObject* DigestBytes(const Digest& digest) {
 
 PyObject* NewSet(PyObject* arguments) {
   SetOrder order;
-  PyObject *pixels = nullptr, *values = nullptr, *room_capsule = nullptr;
-  const char *type = nullptr, *keeping = nullptr, *digest = nullptr;
-  Py_ssize_t digest_bytes = 0;
+  PyObject *pixels = nullptr, *values = nullptr, *digest = nullptr, *room_capsule = nullptr;
+  const char *type = nullptr, *keeping = nullptr;
   int may_be_bits = 0;
   std::shared_ptr<SetCheck> room;
-  if (!PyArg_ParseTuple(arguments, "(ii)iOsOpsz#O", &order.shape.reticle.height,
+  if (!PyArg_ParseTuple(arguments, "(ii)iOsOpsOO", &order.shape.reticle.height,
                         &order.shape.reticle.width, &order.shape.count, &pixels, &type, &values,
-                        &may_be_bits, &keeping, &digest, &digest_bytes, &room_capsule) ||
+                        &may_be_bits, &keeping, &digest, &room_capsule) ||
       !CopyArray(values, order.values) ||
       (room_capsule != Py_None && Handle<SetCheck>::Convert(room_capsule, &room) == 0)) {
     return nullptr;
@@ -116,8 +115,9 @@ PyObject* NewSet(PyObject* arguments) {
   order.may_be_bits = may_be_bits != 0;
   order.keeping = keeping;
   order.check = Interruptible(room);
-  if (digest_bytes == sizeof(Digest::bytes)) {
-    std::copy_n(digest, digest_bytes, order.digest.emplace().bytes.begin());
+  if (PyBytes_Check(digest) && PyBytes_Size(digest) == sizeof(Digest::bytes)) {
+    std::copy_n(PyBytes_AsString(digest), sizeof(Digest::bytes),
+                order.digest.emplace().bytes.begin());
   }
   std::shared_ptr<ReticleSet> set;
   const absl::Status status = Call().Run([&] {

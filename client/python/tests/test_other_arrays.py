@@ -142,10 +142,8 @@ def test_units_are_converted_or_refused(frames, masks):
     assert_same_bits(reticle.apply(frames, list(percent), dx=0 * u.pix), expected)
     halves = u.Quantity(np.full((4, 4), 50), u.percent, np.uint8)
     assert_same_bits(reticle.apply(halves, halves), np.array(4.0))
-    for kind in (
-        Masked(frames[0] * u.adu, frames[0] > 3),
-        CCDData(frames[0], None, frames[0] > 3, unit="adu"),
-    ):
+    bad = frames[0] > 3
+    for kind in Masked(frames[0] * u.adu, bad), CCDData(frames[0], None, bad, unit="adu"):
         assert_same_bits(reticle.apply(kind, masks), sums(frames[0] * ~bad, masks))
     with reticle.Client().open((4, 4)) as session:
         wheel = session.attach(reticle.Recipe(masks[0], 1))
