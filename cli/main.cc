@@ -210,9 +210,8 @@ int Main(int argc, char** argv) {
   app.set_version_flag("--version", RETICLE_VERSION);
   app.footer(
       "Images are named FILE[:NAME][:KEY=VALUE]..., where NAME is one of a file's arrays. Keys:\n"
-      "channel=N|alpha|all, axes=yxf, max=N, invert=yes, raw=yes; for text labels=yes and "
-      "header=yes;\n"
-      "and for raw files shape=HxW, type=uint16, skip=BYTES, order=big.\n\n"
+      "channel=N|alpha|all, axes=yxf, max=N, invert=yes, raw=yes; for text labels=yes and\n"
+      "header=yes; and for raw files shape=HxW, type=uint16, skip=BYTES, order=big.\n\n"
       "Exit codes: 0 done, 1 failed, 2 bad input, 75 try again, 77 bad credentials.");
   app.require_subcommand(1);
   std::map<const CLI::App*, Action> actions;

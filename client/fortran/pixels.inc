@@ -1,8 +1,8 @@
 ! The body of a module, for the type of pixel that reticle.F90 has just defined.
 !
-! An array that is not contiguous, such as a section, is copied by the compiler. But gfortran takes
-! a section that `associate` has named for contiguous, and makes no copy for a `contiguous` dummy.
-! So the public routines have none, and pass their arrays on to routines that do.
+! An array that is not contiguous, such as a section, is copied. gfortran would make no copy of one
+! that `associate` has named, so the public routines have no `contiguous` dummy. They pass a scene
+! on to a routine that has, and copy an array of any rank themselves, which gfortran cannot.
 
   use, intrinsic :: iso_c_binding, only: c_double, c_float, c_int, c_int8_t, c_int16_t, &
     c_int64_t, c_loc, c_size_t
@@ -50,6 +50,17 @@ contains
     if (describe%bytes > 0) describe%address = c_loc(array)
   end function describe
 
+  ! The same for an array that may be a section, which is then copied into `room`.
+  type(images) function describe_section(array, room) result(described)
+    PIXEL, intent(in), target :: array(..)
+    PIXEL, allocatable, target, intent(out) :: room(:)
+    described = describe(array)
+    if (is_contiguous(array) .or. described%bytes <= 0) return
+#define STATEMENT room = reshape(array, [size(array, kind=c_int64_t)])
+#include "each_rank.inc"
+    described%address = c_loc(room)
+  end function describe_section
+
   ! Gives the session a set: masks(row, column, reticle), each pixel over `full_scale`. With any of
   ! `count` (100), `height`, `width` or `interpolation`, `masks` is one picture, which the node
   ! turns and resizes: reticle k is at 360 (k - 1) / count degrees. With `unsigned`, an integer
@@ -66,16 +77,12 @@ contains
     character(*), intent(inout), optional :: errmsg
     logical, intent(in), optional :: unsigned
     type(outcome) :: state
+    PIXEL, allocatable, target :: room(:)
     if (rank(masks) < 2) call state%refuse("masks must have rows and columns")
     call check_extents(shape(masks), state)
-    if (state%code == 0) call attach_contiguous(masks)
+    if (state%code == 0) call attach_images(session, describe_section(masks, room), set, &
+      full_scale, count, height, width, interpolation, unsigned, state)
     call state%report(stat, errmsg)
-  contains
-    subroutine attach_contiguous(pixels)
-      PIXEL, intent(in), contiguous, target :: pixels(..)
-      call attach_images(session, describe(pixels), set, full_scale, count, height, width, &
-        interpolation, unsigned, state)
-    end subroutine attach_contiguous
   end subroutine attach
 
   ! As run_frame.
@@ -139,17 +146,13 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(outcome) :: state
+    PIXEL, allocatable, target :: room(:)
     integer :: extents(rank(frames))
     extents = shape(frames)
     call check_extents([extents, shape(radiances)], state)
-    if (state%code == 0) call run_contiguous(frames, radiances)
+    if (state%code == 0) call run_stack(session, describe_section(frames, room), extents(3:), &
+      samples, radiances, state)
     call state%report(stat, errmsg)
-  contains
-    subroutine run_contiguous(pixels, rows)
-      PIXEL, intent(in), contiguous, target :: pixels(..)
-      real(c_double), intent(inout), contiguous, target :: rows(..)
-      call run_stack(session, describe(pixels), extents(3:), samples, rows, state)
-    end subroutine run_contiguous
   end subroutine process_stack
 
 #undef PIXEL

@@ -420,14 +420,15 @@ contains
     type(images), intent(in) :: frames
     integer, intent(in) :: extents(:)
     type(reticle_samples), intent(in) :: samples
-    real(c_double), intent(inout), contiguous, target :: radiances(..)
+    real(c_double), intent(inout), target :: radiances(..)
     type(outcome), intent(inout) :: state
     integer(c_int64_t), parameter :: widened_pixels = 8 * 1024**2
     type(images) :: part
     real(c_float), allocatable, target :: room(:)
-    real(c_double), pointer, contiguous :: rows(:, :)
+    real(c_double), allocatable, target :: together(:)  ! For radiances that are a section.
+    real(c_double), pointer, contiguous :: flat(:)
     type(c_ptr) :: address
-    integer(c_int64_t) :: done, step
+    integer(c_int64_t) :: done, step, total
     logical :: fits
     call check_scenes(session, frames, state)
     call put_samples(samples, session%samples, state)
@@ -441,20 +442,31 @@ contains
     step = max(widened_pixels / product(int(frames%sides, c_int64_t)), 1_c_int64_t)
     part = frames
     address = c_null_ptr
+    total = size(radiances, kind=c_int64_t)
+    if (total > 0 .and. is_contiguous(radiances)) then
+      call c_f_pointer(c_loc(radiances), flat, [total])
+    else
+      allocate (together(total))
+      flat => together
+    end if
     done = 0
     do
       if (session%is_signed) part = widened(frames, done, min(step, frames%count - done), room)
-      if (size(radiances, kind=c_size_t) > 0) then
-        call c_f_pointer(c_loc(radiances), rows, &
-          [int(count_samples(samples), c_int64_t), frames%count])
-        address = c_loc(rows(1, done + 1))
-      end if
+      if (total > 0) address = c_loc(flat(done * count_samples(samples) + 1))
       call state%note(reticle_session_process_stack(session%handle, part%count, part%address, &
         part%bytes, session%samples, address, int(part%count * count_samples(samples), c_size_t)))
       done = done + part%count
       if (state%code /= 0 .or. done == frames%count) exit
     end do
+    if (state%code == 0 .and. allocated(together)) call scatter(together, radiances)
   end subroutine run_stack
+
+  subroutine scatter(flat, array)
+    real(c_double), intent(in) :: flat(:)
+    real(c_double), intent(inout) :: array(..)
+#define STATEMENT array = reshape(flat, shape(array))
+#include "each_rank.inc"
+  end subroutine scatter
 
   ! A fact about the session, such as "address", "moves" or "node.backend".
   subroutine reticle_status(session, name, text, stat, errmsg)

@@ -38,6 +38,7 @@ std::shared_ptr<const Hdf5Gaps> Hdf5Gaps::OfStored(hid_t dataset) {
   }
   H5Iinc_ref(dataset);
   gaps->dataset_ = Hdf5Handle(dataset);
+  gaps->is_filtered_ = H5Pget_nfilters(creation.get()) > 0;
   return gaps;
 }
 
@@ -74,6 +75,17 @@ bool Hdf5Gaps::Mark(hid_t wanted, hid_t places, uint8_t* flags) const {
   });
 }
 
+bool Hdf5Gaps::HasChunk(const hsize_t* corner) const {
+  // Some releases of the library fail for a chunk that is not there, and others give 0.
+  hsize_t bytes = 0;
+  if (H5Dget_chunk_storage_size(dataset_.get(), corner, &bytes) < 0 || bytes == 0) return false;
+  if (is_filtered_) return true;
+  // With no filter it gives every chunk a size. Asking for an address would walk the whole index.
+  const auto chunk = std::make_unique_for_overwrite<std::byte[]>(bytes);
+  uint32_t filters = 0;
+  return H5Dread_chunk(dataset_.get(), H5P_DEFAULT, corner, &filters, chunk.get()) >= 0;
+}
+
 bool Hdf5Gaps::MarkChunks(hid_t wanted, hid_t places, uint8_t* flags) const {
   std::array<hsize_t, H5S_MAX_RANK> first = {};
   std::array<hsize_t, H5S_MAX_RANK> last = {};
@@ -81,9 +93,7 @@ bool Hdf5Gaps::MarkChunks(hid_t wanted, hid_t places, uint8_t* flags) const {
   const int rank = static_cast<int>(chunk_.size());
   for (int i = 0; i < rank; ++i) first[i] -= first[i] % chunk_[i];
   for (auto corner = first;;) {
-    // Some releases of the library fail for a chunk that is not there, and others give 0.
-    if (hsize_t bytes = 0;
-        H5Dget_chunk_storage_size(dataset_.get(), corner.data(), &bytes) < 0 || bytes == 0) {
+    if (!HasChunk(corner.data())) {
       Box chunk{{corner.begin(), corner.begin() + rank}, chunk_};
       for (int i = 0; i < rank; ++i) {
         chunk.count[i] = std::min<int64_t>(chunk_[i], last[i] + 1 - corner[i]);

@@ -33,10 +33,12 @@ class Hdf5Gaps {
   // if the library fails.
   bool Mark(hid_t wanted, hid_t places, uint8_t* flags) const;
   bool MarkChunks(hid_t wanted, hid_t places, uint8_t* flags) const;
+  bool HasChunk(const hsize_t* corner) const;
 
   Hdf5Handle space_;
   Hdf5Handle dataset_;  // Only if it has chunks.
   Sides chunk_;
+  bool is_filtered_ = false;
   std::vector<Mapping> mappings_;
 };
 

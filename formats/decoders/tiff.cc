@@ -160,7 +160,7 @@ absl::StatusOr<bool> PicksAnImage(int64_t channels, const std::optional<ChannelC
 absl::StatusOr<std::vector<int64_t>> FindOmePlanes(std::span<const OmePlane> planes,
                                                    const TiffStack& stack) {
   std::vector<int64_t> place_of_page(stack.pages, -1);
-  for (int64_t i = 0; i < stack.images; ++i) place_of_page[stack.page_numbers[i]] = i;
+  for (int64_t i = 0; const int64_t page : stack.page_numbers) place_of_page[page] = i++;
   std::vector<int64_t> places;
   std::vector<int64_t> uses(stack.images);
   for (const OmePlane& plane : planes) {

@@ -31,7 +31,11 @@ std::vector<Seed> SeedsWithKeys() {
       {":1:axes=yxf", FitsUnit(8, {}, "") + FitsUnit(8, {3, 2, 4}, pixels, {}, true)},
       {":channel=all:invert=yes", Bmp({3, 4}, 16, 3, pixels)},
       {":channel=1", tiff("ImageJ=1\nimages=2\nchannels=2\n", 2)},
-      {":channel=1", tiff(R"(<Pixels DimensionOrder="XYZCT" SizeC="2" SizeZ="1">)", 2)},
+      {":channel=1", tiff(R"(<Pixels DimensionOrder="XYZCT" SizeC="2"><TiffData IFD="1"/>)"
+                          R"(<TiffData FirstC="1" IFD="0" PlaneCount="1"/></Pixels>)",
+                          2)},
+      {":raw=no", tiff("ImageJ=1\ncf=0\nc0=-2\nc1=0.5\n", 1)},
+      {":header=yes", "1,2,3\n4,5,6\n1,2,3\n7,8,9\n"},
       {":channel=1", tiff(R"({"shape": [2, 2, 2], "axes": "CYX"})", 2)},
       {":s.a", MatFile(MatArray(2, {1, 1}, "s", fields + image))},
       {":c{1}", MatFile(MatArray(1, {1, 1}, "c", image))},
@@ -103,7 +107,8 @@ TEST_F(MutationTest, DamagedFilesAreReadOrRefused) {
     seeds.push_back(absl::StrCat(keys, "\n", bytes));
   }
   seeds.emplace_back(
-      "ENVI\nx = {a,\nb}\nsamples=3\nlines=2\nbands=4\ndata type=12\ninterleave=bil\n");
+      "ENVI\nx = {a,\nb}\nsamples=3\nlines=2\nbands=4\ndata type=12\ninterleave=bil\n"
+      "data gain values={1,2,\n3,4}\ndata ignore value=7\n");
   Write(std::string(48, 'a'), "cube.img");
   Must(formats::OpenImageStack(Write(seeds.back(), "cube.hdr")));
 

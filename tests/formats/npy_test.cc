@@ -106,7 +106,7 @@ TEST_F(NpyTest, ChecksEachRequest) {
   EXPECT_TRUE(Fails(SceneValues(*stack, 2), kInvalid, "input: there is no frame 2"));
   EXPECT_TRUE(Fails(stack->ReadMask(0, {}), kInvalid, "does not fit"));
   std::filesystem::resize_file(Path("input"), 10);
-  EXPECT_TRUE(Fails(SceneValues(*stack, 1), kInvalid, "frame 1: the file is truncated"));
+  EXPECT_TRUE(Fails(SceneValues(*stack, 1), kInvalid, "input has changed during the run"));
 }
 
 using OpenImageStackTest = FileTest;

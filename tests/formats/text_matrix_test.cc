@@ -103,11 +103,11 @@ TEST_F(TextMatrixTest, NeverTakesAFlawedFirstRowForAHeader) {
 }
 
 TEST_F(TextMatrixTest, NeverTakesNumberedColumnsForPixels) {
-  for (const char* text : {"0,1,2,3\n0.5,0.25,1.0,0.0\n", "0;1;2;3\r\n0;0;0;0\r\n0;9;9;0\r\n"}) {
-    EXPECT_TRUE(Fails(Open(text), kInvalid, "line 1: 0 to 3 may be the columns' names")) << text;
+  for (const char* text : {"0,1,2,3\n0.5,0.25,1.0,0.0\n", "0;1;2;3\r\n0;0;0;0\r\n0;9;9;0\r\n",
+                           "0.5,1.0,1.5,2.0\n0,0,9,0\n"}) {
+    EXPECT_TRUE(Fails(Open(text), kInvalid, "line 1: the first row goes in even steps")) << text;
   }
   EXPECT_THAT(Must(Scene("+0,1,2,3\n0,0,9,0\n")), ElementsAre(0, 1, 2, 3, 0, 0, 9, 0));
-  EXPECT_THAT(Must(Scene("0.0,1.0,2.0,3.0\n0,0,9,0\n")), ElementsAre(0, 1, 2, 3, 0, 0, 9, 0));
   EXPECT_THAT(Must(Scene("0,1,2,3\n4,5,6,7\n")), ElementsAre(0, 1, 2, 3, 4, 5, 6, 7));
   EXPECT_THAT(Must(Scene("0,1,2,3\n")), ElementsAre(0, 1, 2, 3));
   EXPECT_THAT(Must(Scene("0,1\n1,0\n")), ElementsAre(0, 1, 1, 0));

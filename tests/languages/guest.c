@@ -17,11 +17,11 @@ static float masks[kMasks * kPixels], scene[kPixels];
 static double radiances[kMasks];
 static reticle_client* client;
 static reticle_samples* samples;
+static uint32_t id;  // Of the latest session's set.
 
 static reticle_session* open_session(int order) {
   reticle_session* session;
   reticle_set* set;
-  uint32_t id;
   if (client == NULL) OK(reticle_client_create(NULL, &client));
   OK(reticle_session_create(client, kHeight, kWidth, RETICLE_FLOAT32, order, NULL, &session));
   OK(reticle_set_create(kMasks, kHeight, kWidth, RETICLE_FLOAT32, RETICLE_ROW_MAJOR, 1, masks,
@@ -73,11 +73,12 @@ static void ignores_floating_point_modes(void) {
   session = open_session(RETICLE_ROW_MAJOR);
   OK(process(session));
   REQUIRE(equals_radiances(usual));
-  scene[0] = INFINITY;  // Under a mask's 0.
+  scene[0] = INFINITY;  // Behind the first mask's 0.
+  scene[1] = -INFINITY;
   OK(process(session));
   reticle_session_destroy(session);
   REQUIRE(fegetround() == FE_UPWARD && fegetexcept() == traps && fetestexcept(FE_ALL_EXCEPT) == 0);
-  REQUIRE(isnan(radiances[0]));
+  REQUIRE(isinf(radiances[0]) && isnan(radiances[1]));
 }
 
 static void forks_with_a_session_open(void) {
@@ -176,6 +177,7 @@ static void loses_no_frame_to_a_wrong_call(void) {
 static void follows_a_changing_column_major_scene(void) {
   static float columns[kPixels];
   reticle_session* by_rows = open_session(RETICLE_ROW_MAJOR);
+  const uint32_t id_by_rows = id;
   reticle_session* by_columns = open_session(RETICLE_COLUMN_MAJOR);
   reticle_scene_options* options;
   OK(reticle_scene_options_create(&options));
@@ -197,6 +199,7 @@ static void follows_a_changing_column_major_scene(void) {
       }
     }
     double found[kMasks];
+    OK(reticle_samples_set_spin(samples, id, 0, kMasks));
     OK(reticle_scene_options_clear(options));
     const int kind = rand() % 16;
     if (kind == 0) {
@@ -213,6 +216,7 @@ static void follows_a_changing_column_major_scene(void) {
     }
     OK(reticle_session_process(by_columns, columns, sizeof columns, options, samples, found,
                                kMasks));
+    OK(reticle_samples_set_spin(samples, id_by_rows, 0, kMasks));
     OK(process(by_rows));
     REQUIRE(equals_radiances(found));
   }

@@ -12,7 +12,7 @@ from programs import Node  # noqa: E402
 def own_folder_and_environment(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in list(os.environ):
-        if name.startswith("RETICLE_"):
+        if name.startswith(("RETICLE_", "HDF5_")):
             monkeypatch.delenv(name)
 
 

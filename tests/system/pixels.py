@@ -17,7 +17,7 @@ def through_basis(argument, role, shape):
 
 
 def reads(argument, expected, role="scene", warning=None):
-    """`expected` has the leading axes that the signal must keep."""
+    """`expected` has the leading axes that the signal must keep, and NaN for an absent pixel."""
     expected = np.asarray(expected)
     shape = expected.shape[-2:]
     radiances, warnings = through_basis(argument, role, shape)
@@ -27,6 +27,8 @@ def reads(argument, expected, role="scene", warning=None):
         expected = expected.astype(np.float32).reshape(-1, np.prod(shape)).T
     assert radiances.shape == expected.shape
     np.testing.assert_array_equal(radiances, expected)
+    if np.isnan(expected).any():
+        warning = "is NaN"
     assert len(warnings) == (warning is not None), warnings
     assert warning is None or warning in warnings[0]
 

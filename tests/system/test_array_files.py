@@ -1,6 +1,7 @@
 """MATLAB, HDF5, NumPy, FITS, MRC, ENVI and raw files, as their own libraries write them."""
 
 import gzip
+import re
 import shlex
 import struct
 import zipfile
@@ -17,7 +18,7 @@ import scipy.sparse
 from astropy.io import fits
 
 from pixels import reads, refused
-from programs import fails, reticle
+from programs import fails, radiances, reticle
 
 
 @pytest.fixture
@@ -44,7 +45,8 @@ def test_mat_variables_fields_and_cells(version, scan):
     run = {"rate": 250.0, "camera": {"frames": as_matlab(scan[1]).astype(np.float32)}}
     save_mat(version, scan=as_matlab(scan), open=as_matlab(scan[0] > 2000), run=run, cells=cells,
              field=scan[0, 0] * 1j, first=scan[0], note="text")  # fmt: skip
-    reads("a.mat:scan", scan)
+    reads("a.mat:scan", scan.swapaxes(0, 1))  # As MATLAB has it: 3 x 2 frames.
+    reads("a.mat:scan", scan, "reticles")
     reads("a.mat:open", scan[0] > 2000, "reticles")
     reads("a.mat:run.camera.frames", scan[1])
     reads("a.mat:cells{1}", scan[0, 0] / 4)
@@ -179,16 +181,17 @@ def test_hdf5_that_is_partly_written_or_in_a_raw_file(scan):
     reads("a.h5:outside", scan)
     Path("a.raw").write_bytes(scan.tobytes()[:-2])
     refused("a.h5:outside", "truncated")
-    assert reticle("info a.h5:dot").split()[-2:] == ["sum", "7"]
+    assert reticle("info a.h5:dot:raw=yes").split()[-2:] == ["sum", "7"]
 
 
 def test_hdf5_that_cannot_be_read_says_why(scan):
     with h5py.File("a.h5", "w") as file:
-        file.create_dataset("lzf", data=scan, compression="lzf")
+        odd = file.create_dataset("odd", (5, 7), "u1", compression=305, allow_unknown_filter=True)
+        odd.id.write_direct_chunk((0, 0), b"packed")
         file.create_dataset("unwritten", (10**9, 64, 64), "f4")
         file.create_dataset("hollow", (10**9, 64, 64), "f4", chunks=(1, 64, 64))[0] = 1
         file["complex"] = scan * 1j
-    refused("a.h5:lzf", 'filter 32000, "lzf"')
+    refused("a.h5:odd", "filter 305")
     refused("a.h5:unwritten", "ever written")
     refused("a.h5:hollow", "promises")
     refused("a.h5:complex", "complex")
@@ -228,7 +231,8 @@ def test_axes_and_channels_of_an_array(scan):
     np.save("rgb.npy", np.moveaxis(scan[0], 0, -1).copy())
     reads("rgb.npy:channel=1", scan[0, 1])
     reads("rgb.npy:axes=xyf", scan[0].transpose(0, 2, 1))
-    reads("rgb.npy", np.load("rgb.npy"), warning="channel=N")
+    refused("rgb.npy", "channel=N")
+    reads("rgb.npy:axes=fyx", np.load("rgb.npy"))
     refused("rgb.npy:channel=3", "the last is 2")
     refused("rgb.npy:axes=yx", "does not fit")
     np.save("many.npy", scan.reshape(1, 2, *[1] * 20, 3, 5, 7))
@@ -247,8 +251,11 @@ def test_frames_on_the_last_axis_are_noticed(rng):
     save_mat("7", masks=np.load("masks.npy").transpose(0, 2, 1))
     np.save("scene.npy", rng.random((9, 8)))
     reads_anyway = "run --scene scene.npy --reticles a.mat --edge zero --output -"
-    assert ":axes=fyx after a.mat" in fails(reads_anyway, 0, "warning")
-    assert ":axes=yxf after scenes.npy" in fails(words, 0, "warning")
+    fails(reads_anyway, 2, ":axes=fyx after a.mat")
+    fails(words, 2, ":axes=yxf after scenes.npy")
+    for axes, frames in ("fyx", 8), ("yxf", 20):
+        signal = reticle(words.replace("scenes.npy", f"scenes.npy:axes={axes}"))
+        assert len(radiances(signal)) == frames * 6
 
 
 @pytest.mark.parametrize("kind", ["RICE_1", "GZIP_2", "PLIO_1", "HCOMPRESS_1"])
@@ -277,12 +284,23 @@ def test_fits_extensions(name, scan):
     table = fits.BinTableHDU.from_columns([fits.Column("x", "E", array=[1])], name="STARS")
     images = [fits.ImageHDU(one, name="SCI") for one in (scan, scan[1, 0])]
     fits.HDUList([fits.PrimaryHDU(), table, *images]).writeto(name)
-    reads(name, scan, warning="SCI (2 x 3 x 5 x 7 uint16), 3 (5 x 7 uint16)")
+    refused(name, "SCI (2 x 3 x 5 x 7 uint16), 3 (5 x 7 uint16)")
     reads(f"{name}:sci", scan)
     reads(f"{name}:3", scan[1, 0])
     reads(f"{name}:2:axes=fcyx:channel=1", scan[:, 1])
     refused(f"{name}:STARS", "table")
     refused(f"{name}:4", "no array is named")
+
+
+def test_the_image_that_a_fits_file_is_for(scan):
+    error, science = fits.ImageHDU(scan[0, 0], name="ERR"), fits.ImageHDU(scan[0, 1], name="SCI")
+    for i, (primary, others, meant) in enumerate(
+        [(scan[1], [science], scan[1]), (None, [error], scan[0, 0]),
+         (None, [error, science], scan[0, 1])]
+    ):  # fmt: skip
+        fits.HDUList([fits.PrimaryHDU(primary), *others]).writeto(f"{i}.fits")
+        reads(f"{i}.fits", meant)
+    reads("2.fits:raw=yes", scan[0, 1] - 32768.0)
 
 
 def test_gzipped_image_past_the_limit_is_refused_from_its_start(rng):
@@ -339,7 +357,7 @@ def test_a_long_stack_has_the_same_bits_mapped_and_read(rng, node):
     frames = rng.integers(0, 4096, (50, 90, 60, 64), np.uint16)
     masks = rng.integers(0, 9, (3, 60, 64))
     np.save("masks.npy", masks)
-    exact = np.tensordot(frames, masks, ((2, 3), (1, 2)))
+    exact = np.tensordot(frames, masks, ((2, 3), (1, 2))).astype(float)
     for skip in 1, 2:
         Path(f"{skip}.raw").write_bytes(bytes(skip) + frames.tobytes())
     with h5py.File("a.h5", "w", userblock_size=512) as file:
@@ -356,7 +374,8 @@ def test_a_long_stack_has_the_same_bits_mapped_and_read(rng, node):
     names += ["new.h5:first", "new.h5:second", "new.h5:wide"]
     for name in *names, "a.h5:frames", "a.h5:rows", "a.h5:slabs", "a.h5:gap":
         reticle(f"run --scene {name} --reticles masks.npy --output out.npy")
-        exact[30] *= name != "a.h5:gap"
+        if name == "a.h5:gap":
+            exact[30] = np.nan
         np.testing.assert_array_equal(np.load("out.npy").reshape(exact.shape), exact, name)
 
 
@@ -370,3 +389,46 @@ def test_info_lists_arguments_that_a_shell_takes_as_they_are(scan):
     assert [words[0] for words in listed] == [f"a.h5:{name}" for name in sorted(names)]
     assert listed[0][1:] == ["2", "x", "3", "x", "5", "x", "7", "uint16"]
     assert "frames 6, as 2 x 3" in " ".join(reticle("info a.h5:/plain").split())
+
+
+def test_a_matlab_scan_keeps_its_axes_in_the_signal_and_the_plot(rng):
+    scan = rng.integers(0, 99, (5, 7, 4, 6), np.uint16)
+    save_mat("7", scan=scan)
+    np.save("a.npy", scan.transpose(2, 3, 0, 1))
+    np.save("masks.npy", rng.random((2, 5, 7)))
+    for kind in "mat", "npy":
+        reticle(f"run --scene a.{kind} --reticles masks.npy --output {kind}.npy --plot {kind}.svg")
+    np.testing.assert_array_equal(np.load("mat.npy"), np.load("npy.npy"), strict=True)
+    pictures = [re.findall('base64,[^"]+', Path(n).read_text()) for n in ("mat.svg", "npy.svg")]
+    assert pictures[0] == pictures[1] != []
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "says"),
+    [
+        ("a.dm3", b"\0\0\0\3\0\0\1\0\0\0\0\1", "DigitalMicrograph"),
+        ("a.DM4", b"\0\0\0\4", "DigitalMicrograph"),
+        ("a.mib", b"MQ1,000001,00384,01,0256,0256,U16,", "MIB"),
+        ("a.ser", b"II\x97\1\x20\2", "TIA SER"),
+        ("a.ser", b"LUCAM-RECORDER", "SER video"),
+        ("a.blo", b"IMGBLO", "BLO"),
+        ("a.spe", bytes(42), "SPE"),
+        ("a.edf", b"{\nByteOrder = LowByteFirst ;\n" + b" " * 500, "EDF"),
+        ("frame", b"###CBF: VERSION 1.5\r\n" + b"# Detector\r\n" * 99, "CBF"),
+        ("a.nc", b"CDF\1", "netCDF-3"),
+    ],
+)
+def test_a_format_that_is_not_read_is_named(name, start, says, rng):
+    Path(name).write_bytes(start + rng.bytes(4200))
+    assert "reticle.apply" in refused(name, says)
+
+
+def test_zarr_and_sparse_archives_are_named(scan):
+    Path("a.zarr").mkdir()
+    Path("a.zarr/.zarray").write_text("{}")
+    refused("a.zarr", "Zarr")
+    for kind in "csr", "coo", "dia", "bsr":
+        scipy.sparse.save_npz("a.npz", scipy.sparse.coo_array(scan[0, 0]).asformat(kind))
+        assert "reticle.apply" in refused("a.npz", "scipy.sparse")
+    np.savez("a.npz", data=np.ones(4), shape=[5, 7], coords=np.ones((2, 4), int), fill_value=0)
+    refused("a.npz", "sparse.load_npz")

@@ -20,8 +20,9 @@ def run(words):
 @pytest.mark.parametrize("as_stack", [False, True])
 def test_a_dead_pixel_is_named_once_or_skipped(rng, place, as_stack):
     scenes, masks = whole_numbers(rng, (30, 9, 11)), whole_numbers(rng, (2, 3, 3))
-    masks[:, 1, 2] = 0
+    masks[:, 1, 2], masks[:, 0, 0] = 1, 0
     scenes[:, 0, 0] = np.nan  # Under no window.
+    scenes[:, 3, 4] = np.inf  # Behind an opaque pixel.
     scenes[17:, 4, 9] = np.nan
     np.save("scenes.npy", scenes)
     np.save("masks.npy", masks)
@@ -29,6 +30,7 @@ def test_a_dead_pixel_is_named_once_or_skipped(rng, place, as_stack):
     Path("s.csv").write_text("frame,reticle,dx\n" + "".join(f"{f},0,0\n{f},1,3\n" for f in frames))
 
     def expected(scenes):
+        scenes = np.where(np.isinf(scenes), 0, scenes)
         return np.ravel([reference(scenes[f], masks, [0, 1], [0, 3]) for f in frames])
 
     signal, (warning,) = run(f"{RUN} --samples s.csv {place}")
@@ -37,7 +39,7 @@ def test_a_dead_pixel_is_named_once_or_skipped(rng, place, as_stack):
     assert "row 4, column 9 is NaN" in warning
     assert "--missing skip takes NaN pixels as 0" in warning
     skipped = run(f"{RUN} --samples s.csv --missing skip {place}")
-    assert skipped == (list(expected(np.nan_to_num(scenes))), [])
+    assert skipped == (list(expected(np.nan_to_num(scenes, posinf=0))), [])
 
 
 @pytest.mark.parametrize(
@@ -79,9 +81,9 @@ def test_missing_pixels_under_layers(place):
 
 
 def test_layers_that_overflow_are_blamed(place):
-    np.save("masks.npy", [[0, 0]])
-    np.save("spot.npy", [[0, 1e30]])
+    np.save("masks.npy", [[0, 1, 1]])
+    np.save("spot.npy", [[1e30, 1e30, -1e30]])
     Path("l.csv").write_text("image,gain\nspot.npy,1e30\n")
-    words = f"run --scene-size 1x2 --layers l.csv --reticles masks.npy --output - {place}"
+    words = f"run --scene-size 1x3 --layers l.csv --reticles masks.npy --output - {place}"
     (warning,) = run(words)[1]
     assert "row 0, column 1 is infinite once the layers are drawn" in warning

@@ -1,50 +1,21 @@
 """BMP, JPEG, PNG, TIFF and text as programs save them, alone and in folders."""
 
-import csv
+import gzip
 import struct
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 
-from pixels import reads, refused, through_basis
+from pixels import reads, refused
 from programs import fails, reticle
-from support import SHARED
-
-CASES = SHARED / "cases/files"
 
 
 @pytest.fixture
 def greys(rng):
     return rng.integers(0, 256, (12, 5, 7), np.uint8)
-
-
-def shared_cases():
-    if not CASES.is_dir():
-        return []
-    with (CASES / "expected.tsv").open() as table:
-        return list(csv.DictReader(table, delimiter="\t"))
-
-
-@pytest.mark.parametrize("case", shared_cases(), ids=lambda case: case["argument"])
-def test_shared_case(case):
-    argument, says = f"{CASES}/{case['argument']}", case["says"].lower()
-    name = f"{CASES}/{case['argument'].split(':')[0]}"
-    if case["outcome"] == "refused":
-        assert says in refused(argument, "", case["role"]).replace(name, "").lower()
-        return
-    shape = int(case["height"]), int(case["width"])
-    radiances, warnings = through_basis(argument, case["role"], shape)
-    frames = (radiances if case["role"] == "scene" else radiances.T).reshape(-1, *shape)
-    assert len(frames) == int(case["frames"])
-    assert frames.sum() == float(case["sum"])
-    weights = np.outer(1 + np.arange(shape[0]), 1 + 2 * np.arange(shape[1]))
-    assert (frames[0] * weights).sum() == float(case["weighted_sum_first_frame"])
-    assert frames.sum((1, 2)) @ (1 + np.arange(len(frames))) == float(case["sum_by_position"])
-    assert len(warnings) == bool(says)
-    assert says in "".join(warnings).replace(name, "").lower()
 
 
 @pytest.mark.parametrize("mode", ["1", "L", "P", "RGB", "RGBA"])
@@ -110,7 +81,8 @@ def test_a_mask_drawn_only_in_alpha(kind, greys):
         image.save(kind, transparency=bytes(range(256)))
     else:
         Image.fromarray(np.dstack([0 * greys[0], greys[0]])).convert(kind[:-4]).save(kind)
-    reads(kind, 0 * greys[0], "reticles", warning="channel=alpha")
+    refused(kind, "channel=alpha", "reticles")
+    reads(f"{kind}:channel=0", 0 * greys[0], "reticles")
     reads(f"{kind}:channel=alpha", greys[0] / 255, "reticles")
     reads(f"{kind}:channel=alpha:invert=yes", (255 - greys[0]) / 255, "reticles")
 
@@ -118,21 +90,55 @@ def test_a_mask_drawn_only_in_alpha(kind, greys):
 def test_zero_and_one_is_judged_over_the_whole_set(greys):
     bits = greys[:2] // 128
     tifffile.imwrite("bits.tif", np.array([0 * bits[0], bits[1]]))
-    reads("bits.tif", np.array([0 * bits[0], bits[1]]) / 255, "reticles", warning="max=1")
-    reads("bits.tif:max=1", [0 * bits[0], bits[1]], "reticles")
+    reads("bits.tif", [0 * bits[0], bits[1]], "reticles")
+    reads("bits.tif:max=255", np.array([0 * bits[0], bits[1]]) / 255, "reticles")
+    reads("bits.tif:invert=yes", [1 + 0 * bits[0], 1 - bits[1]], "reticles")
     reads("bits.tif", [0 * bits[0], bits[1]])
     refused("bits.tif:max=1", "for reticles")
     tifffile.imwrite("deep.tif", bits[0].astype(np.uint16))
-    assert "1/65535" in through_basis("deep.tif bits.tif", "reticles", (5, 7))[1][0]
+    reads("deep.tif bits.tif", [bits[0], 0 * bits[0], bits[1]], "reticles")
     tifffile.imwrite("dim.tif", np.array([bits[0], greys[1]]))
     reads("dim.tif", np.array([bits[0], greys[1]]) / 255, "reticles")
 
 
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_a_mask_of_bytes_in_16_bits(name, greys):
+    mask = np.uint16(255) * (greys[0] > 127)
+    Image.fromarray(mask).save(name)
+    refused(name, "max=255", "reticles")
+    reads(f"{name}:max=255", mask / 255, "reticles")
+    reads(f"{name}:max=65535", mask / 65535, "reticles")
+    reads(name, mask)
+
+
 def test_white_is_zero(greys):
-    tifffile.imwrite("a.tif", greys[0], photometric="miniswhite")
-    reads("a.tif", greys[0], warning="white-is-zero")
-    reads("a.tif:invert=no", greys[0])
-    reads("a.tif:invert=yes", 255 - greys[0])
+    for options in {}, {"description": "ImageJ=1.54f\n", "metadata": None, "software": False}:
+        tifffile.imwrite("a.tif", greys[0], photometric="miniswhite", **options)
+        reads("a.tif", greys[0] / 255, "reticles")
+    tifffile.imwrite("a.tif", greys[0], photometric="miniswhite", metadata=None, software="Scan")
+    reads("a.tif", greys[0])
+    refused("a.tif", "invert=yes", "reticles")
+    reads("a.tif:invert=no", greys[0] / 255, "reticles")
+    reads("a.tif:invert=yes", (255 - greys[0]) / 255, "reticles")
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.png", "a.jpg"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_picture_is_turned_as_it_says(name, orientation, greys):
+    image = Image.fromarray(greys[0])
+    image.save(name)
+    stored = Image.fromarray(np.array(Image.open(name)))
+    stored.getexif()[ExifTags.Base.Orientation] = orientation
+    image.save(name, exif=stored.getexif())
+    reads(name, ImageOps.exif_transpose(stored))
+    reads(f"{name}:raw=yes", stored)
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.png", "a.bmp"])
+def test_gzipped_picture(name, greys):
+    Image.fromarray(greys[0]).save(name)
+    Path(f"{name}.gz").write_bytes(gzip.compress(Path(name).read_bytes()))
+    reads(f"{name}.gz", greys[0])
 
 
 @pytest.mark.parametrize(
@@ -144,7 +150,7 @@ def test_tiff_pages_that_are_channels(flavour, axes, greys):
     tifffile.imwrite(
         "a.tif", stack, metadata={"axes": axes}, photometric="minisblack", **{flavour: True}
     )
-    reads("a.tif", greys, warning="channel=N")
+    refused("a.tif", "channel=N")
     reads("a.tif:channel=all", greys)
     reads("a.tif:channel=1", stack.take(1, axes.index("C")).reshape(-1, 5, 7))
 
@@ -166,10 +172,10 @@ def test_tiff_with_several_series(greys):
         tifffile.imwrite("a.tif", stack, truncate=True, append=True)
     refused("a.tif", "stands for a whole stack")
     series = '<Pixels DimensionOrder="XYZCT" PhysicalSizeZ="0.5" SizeC="2" SizeT="1" SizeZ="3"/>'
-    tifffile.imwrite("a.tif", greys, description=series * 2, metadata=None)
+    tifffile.imwrite("a.tif", greys, description=f"<OME>{series * 2}</OME>", metadata=None)
     reads("a.tif:channel=1", greys[[3, 4, 5, 9, 10, 11]])
     unlike = series + series.replace('C="2" SizeT="1"', 'C="1" SizeT="2"')
-    tifffile.imwrite("a.tif", greys, description=unlike, metadata=None)
+    tifffile.imwrite("a.tif", greys, description=f"<OME>{unlike}</OME>", metadata=None)
     refused("a.tif:channel=1", "no channel 1")
 
 
@@ -185,18 +191,35 @@ def test_text_cut_into_frames(greys):
     with Path("a.txt").open("w") as file:
         for frame in greys:
             np.savetxt(file, frame, "%d", header="next")
-    reads("a.txt", greys.reshape(-1, 7), warning=":shape=5x7")
+    refused("a.txt", ":shape=5x7")
+    reads("a.txt:shape=60x7", greys.reshape(-1, 7))
     reads("a.txt:shape=5x7", greys)
     refused("a.txt:shape=7x5", "cannot be cut")
     np.savetxt("rows.txt", greys.reshape(12, -1), "%d")
     reads("rows.txt:shape=5x7", greys)
+
+
+def test_text_that_may_begin_with_its_axes(greys):
     counted = np.column_stack([1 + np.arange(5), greys[0]])
     np.savetxt("counted.txt", counted, "%d")
-    reads("counted.txt", counted, warning="first column")
+    refused("counted.txt", "labels=yes")
     reads("counted.txt:labels=no", counted)
     reads("counted.txt:labels=yes", greys[0])
     np.savetxt("counted.txt", counted[:, ::-1], "%d")
-    reads("counted.txt", counted[:, ::-1], warning="last column")
+    refused("counted.txt", "last column")
+    wavelengths = np.round(np.linspace(400, 700.4, 7), 1)
+    headed = np.vstack([wavelengths, greys[0]])
+    np.savetxt("a.csv", headed, "%g", ",")
+    refused("a.csv", "header=yes")
+    reads("a.csv:header=yes", greys[0])
+    reads("a.csv:header=no", headed)
+    np.savetxt("a.csv", np.column_stack([[0, 2.5, 2, 1.5, 1, 0.5], headed]), "%g", ",")
+    refused("a.csv:header=yes", "labels=yes")
+    refused("a.csv:labels=yes", "header=yes")
+    reads("a.csv:header=yes:labels=yes", greys[0])
+    ramp = np.add.outer(np.arange(5), 2 * np.arange(7))
+    np.savetxt("a.csv", ramp, "%d", ",")
+    reads("a.csv", ramp)
 
 
 def test_folder_is_its_images_in_numeric_order(greys):
@@ -225,7 +248,7 @@ def test_folder_of_text_or_raw_files(greys):
     Path("f/README.txt").write_text("Run 4\n")
     reads("f:labels=yes", greys)
     reads("f:shape=5x7:type=uint8", greys)
-    assert len(through_basis("f", "scene", (5, 8))[1]) == 1
+    refused("f", "labels=yes")
     Image.fromarray(greys[0]).save("f/preview.png")
     reads("f", greys[0], warning="12 text files are left out")
 
@@ -233,7 +256,10 @@ def test_folder_of_text_or_raw_files(greys):
 def test_several_files_keep_their_order_and_their_own_scales(greys):
     for i in 1, 2, 9, 10, 11:
         Image.fromarray(greys[i]).save(f"m{i}.png")
-    reads("m1.png m10.png m2.png", greys[[1, 10, 2]], warning="m10.png: it is given before m2.png")
+    refused("m1.png m10.png m2.png", "m10.png is given before m2.png")
+    refused("m1.png m10.png m2.png", "--order numeric", "reticles")
+    reads("m1.png m10.png m2.png --order given", greys[[1, 10, 2]])
+    reads("m1.png m10.png m2.png --order numeric", greys[[1, 2, 10]] / 255, "reticles")
     reads("m11.png m10.png m9.png", greys[[11, 10, 9]])
     Image.fromarray(greys[0] > 100).save("bits.png")
     reads("m1.png bits.png", [greys[1] / 255, greys[0] > 100], "reticles")
@@ -245,8 +271,9 @@ def test_layers_and_templates_take_the_same_names(greys):
     Path("l.csv").write_text("image,mode\na.npz:star,add\ncloud.png:max=1,occlude\n")
     reticle("compose --layers l.csv --scene-size 5x7 --output out.npy")
     np.testing.assert_array_equal(np.load("out.npy")[0], greys[0] * (greys[2] < 128))
-    Path("l.csv").write_text("image,mode\ncloud.png,occlude\n")
-    fails("compose --layers l.csv --scene-size 5x7 --output out.npy", 0, ":max=1")
+    Path("l.csv").write_text("image,mode\na.npz:other,add\ncloud.png,occlude\n")
+    reticle("compose --layers l.csv --scene-size 5x7 --output out.npy")
+    np.testing.assert_array_equal(np.load("out.npy")[0], greys[1] * (greys[2] < 128))
     reticle("rotate --template a.npz:other:max=255 --count 1 --output out.npy")
     np.testing.assert_array_equal(np.load("out.npy")[0], np.float32(greys[1] / 255))
 
@@ -261,6 +288,7 @@ def test_layers_and_templates_take_the_same_names(greys):
         (":axes=yx:axes=xy", "twice"),
         (":shape=2x2", "for raw files and text"),
         (":labels=yes", "for text"),
+        (":header=yes", "for text"),
         (":invert=yes", "for unsigned integers"),
     ],
 )

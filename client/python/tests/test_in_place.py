@@ -212,7 +212,7 @@ def test_a_survey_says_what_a_server_would(remote_client):
 def test_unused_sets_are_not_kept_past_256_mib():
     def used():
         (info,) = client.survey().values()
-        return info.device_memory.used / 2**20
+        return info.device_memory.used_bytes / 2**20
 
     with reticle.Client(backend="cpu") as client:
         template = np.ones((512, 512))

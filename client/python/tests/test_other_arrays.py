@@ -87,7 +87,7 @@ def test_a_packed_variable_has_the_type_of_its_values(stored, frames, masks, tmp
         assert_same_bits(reticle.apply(frames, packed), sums(frames, values))
         with reticle.Client().open((4, 4), packed.dtype) as session:
             wheel = session.attach(packed)
-            assert_same_bits(next(wheel.source.blocks()), np.float32(values))
+            np.testing.assert_array_equal(next(wheel.source.blocks()), values)
             with pytest.raises(ArgumentTypeError, match="wider dtype"):
                 session.process_stack(packed, wheel)
 

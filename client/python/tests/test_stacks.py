@@ -108,7 +108,7 @@ def test_apply_is_one_line(rng, server, monkeypatch):
 def test_missing_and_masked_pixels(client):
     frames = np.array([[[1, np.nan]], [[2, 4]], [[np.inf, np.nan]]], np.float32)
     masks = np.array([[[1, 0]], [[1, 1]]])
-    assert_same_bits(client.apply(frames, masks), [[np.nan] * 2, [2, 6], [np.nan] * 2])
+    assert_same_bits(client.apply(frames, masks), [[1, np.nan], [2, 6], [np.inf, np.nan]])
     assert_same_bits(client.apply(frames, masks, missing="skip"), [[1, 1], [2, 6], [np.inf] * 2])
     assert np.isnan(frames[0, 0, 1])
     assert_same_bits(client.apply(np.ma.masked_invalid(frames), masks), [[1, 1], [2, 6], [0, 0]])
