@@ -17,12 +17,11 @@ __device__ inline void FollowEarlierKernel() {
 #endif
 }
 
-// `tile` counts among those that are packed at once.
-__device__ inline uint8_t* SpoiltRows(const ProductLaunch& launch, int tile, int frame_panel) {
-  return launch.spoilt_rows + (tile * launch.frame_panels() + frame_panel) * kTileRows;
+// Here `tile` counts among all of a reticle's, not only those that are packed at once.
+__device__ inline uint8_t* NonfiniteRows(const ProductLaunch& launch, int tile, int frame_panel) {
+  return launch.nonfinite_rows + (tile * launch.frame_panels() + frame_panel) * kTileRows;
 }
 
-// `tile` counts among all of a reticle's.
 __device__ inline double* TileSumOf(const ProductLaunch& launch, int tile, int frame, int sample) {
   const int64_t row = int64_t{tile} * launch.frame_panels() * kPanel + frame;
   return launch.tile_sums + row * launch.reticle_panels() * kPanel + sample;
@@ -30,10 +29,9 @@ __device__ inline double* TileSumOf(const ProductLaunch& launch, int tile, int f
 
 cudaError_t LoadProductRepairKernels();
 
-// For frames of float32 or float64, once `tiles` tiles from `first_tile` have been multiplied. It
+// For frames of float32 or float64, once all the tiles have been multiplied. It
 // mends each sum whose reticle is open over a pixel that is not finite.
-cudaError_t LaunchProductRepair(const ProductLaunch& launch, int first_tile, int tiles,
-                                cudaStream_t stream);
+cudaError_t LaunchProductRepair(const ProductLaunch& launch, cudaStream_t stream);
 
 }  // namespace reticle::gpu
 

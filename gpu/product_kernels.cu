@@ -116,10 +116,10 @@ __global__ void __launch_bounds__(kGroup* kAccumulators)
       return column < tile.columns && scene_column < scene.width ? scene_column : -1;
     };
     // A tensor core multiplies even by 0, so what is not finite is left to LaunchProductRepair.
-    bool is_spoilt = false;
+    bool has_nonfinite = false;
     const auto if_finite = [&](T pixel) {
       if constexpr (std::is_floating_point_v<T>) {
-        is_spoilt |= !isfinite(pixel);
+        has_nonfinite |= !isfinite(pixel);
         if (!isfinite(pixel)) return T{0};
       }
       return pixel;
@@ -127,8 +127,9 @@ __global__ void __launch_bounds__(kGroup* kAccumulators)
     PackRow<T>(*FrameTile<Packed<T>>(launch, blockIdx.z, panel), row, shared, row_of, place_of,
                if_finite);
     if constexpr (std::is_floating_point_v<T>) {
-      is_spoilt = __syncthreads_or(is_spoilt) != 0;
-      if (threadIdx.x + threadIdx.y == 0) SpoiltRows(launch, blockIdx.z, panel)[row] = is_spoilt;
+      has_nonfinite = __syncthreads_or(has_nonfinite) != 0;
+      if (threadIdx.x + threadIdx.y == 0)
+        NonfiniteRows(launch, first_tile + blockIdx.z, panel)[row] = has_nonfinite;
     }
     return;
   }
@@ -426,10 +427,8 @@ cudaError_t LaunchProduct(const ProductLaunch& launch, cudaStream_t stream) {
       queue(MultiplyTiles<Packed<T>>,
             dim3(launch.reticle_panels(), CeilDiv(launch.frame_panels(), kProductWarps), count),
             dim3(kAccumulators, kProductWarps), sizeof(Waiting), first);
-      if (std::is_floating_point_v<T> && error == cudaSuccess) {
-        error = LaunchProductRepair(launch, first, count, stream);
-      }
     }
+    if (kMayHide<T> && error == cudaSuccess) error = LaunchProductRepair(launch, stream);
   });
   queue(FoldProduct, CeilDiv(int64_t{launch.frame_count} * launch.reticle_count, kFoldThreads),
         kFoldThreads, 0);

@@ -43,7 +43,7 @@ ProductLaunch StagePart(const Product& part, const ProductScratch& scratch,
       .reticles = writer.AddTable<int32_t>(reticles),
       .reticle_count = static_cast<int32_t>(reticles.size()),
       .packed = scratch.packed,
-      .spoilt_rows = reinterpret_cast<uint8_t*>(scratch.packed) + ProductScratch::kTileBytes,
+      .nonfinite_rows = reinterpret_cast<uint8_t*>(scratch.packed) + ProductScratch::kTileBytes,
       .tile_sums = scratch.tile_sums,
       .radiances = scratch.radiances,
       .starts_early = device.fold_starts_early};

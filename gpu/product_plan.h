@@ -14,10 +14,9 @@ namespace reticle::gpu {
 // The memory that the parts of a product use, one after another.
 struct ProductScratch {
   static constexpr int64_t kPackedBytes = 100 << 20;
-  // The end of those is for ProductLaunch::spoilt_rows.
-  static constexpr int64_t kSpoiltRowBytes = kPackedBytes / (kPanel * kTileColumns * sizeof(float));
-  static constexpr int64_t kTileBytes = kPackedBytes - kSpoiltRowBytes;
   static constexpr int64_t kTileSums = 16 << 20;
+  // The packed tiles leave room at their end for ProductLaunch::nonfinite_rows.
+  static constexpr int64_t kTileBytes = kPackedBytes - kTileSums / kPanel / kPanel * kTileRows;
   static constexpr int64_t kRadiances = 1 << 20;
 
   std::byte* packed = nullptr;

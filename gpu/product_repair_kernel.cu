@@ -12,6 +12,7 @@ namespace reticle::gpu {
 namespace {
 
 constexpr int kRepairWarps = 8;
+constexpr int kBlockSamples = 256;
 
 // A bit for each of a thread's pixels.
 template <typename T, typename Test>
@@ -22,17 +23,17 @@ __device__ uint32_t BitsWhere(const ThreadPixels<T>& own, const Test& test) {
   return bits;
 }
 
-// A block for each panel of reticles, panel of frames and tile.
+// A block for each kBlockSamples reticles, panel of frames and tile.
 template <typename T>
 __global__ void __launch_bounds__(kRepairWarps* kAccumulators, 2)
-    RepairTiles(const __grid_constant__ ProductLaunch launch, int first_tile) {
+    RepairTiles(const __grid_constant__ ProductLaunch launch) {
   __shared__ uint32_t nans[kPanel][kAccumulators];
   __shared__ uint32_t infinities[kPanel][kAccumulators];
+  const int index = blockIdx.z;
   FollowEarlierKernel();
   static_assert(kTileRows == sizeof(uint64_t));
-  if (*reinterpret_cast<const uint64_t*>(SpoiltRows(launch, blockIdx.z, blockIdx.y)) == 0) return;
+  if (*reinterpret_cast<const uint64_t*>(NonfiniteRows(launch, index, blockIdx.y)) == 0) return;
 
-  const int index = first_tile + blockIdx.z;
   const Tile tile(launch.set.reticle, TilesAcross(launch.set.reticle), index);
   const int first_frame = blockIdx.y * kPanel;
   const int frames = min(kPanel, launch.frame_count - first_frame);
@@ -47,9 +48,10 @@ __global__ void __launch_bounds__(kRepairWarps* kAccumulators, 2)
   }
   __syncthreads();
 
-  const int end = min(static_cast<int>(blockIdx.x + 1) * kPanel, launch.reticle_count);
+  const int end = min(static_cast<int>(blockIdx.x + 1) * kBlockSamples, launch.reticle_count);
 #pragma unroll 1
-  for (int sample = blockIdx.x * kPanel + threadIdx.y; sample < end; sample += kRepairWarps) {
+  for (int sample = blockIdx.x * kBlockSamples + threadIdx.y; sample < end;
+       sample += kRepairWarps) {
     const ThreadPixels<float> reticle = ReadReticle(launch.set, launch.reticles[sample], tile);
     const uint32_t open = BitsWhere(reticle, [](float pixel) { return pixel != 0; });
 #pragma unroll 1
@@ -73,12 +75,12 @@ cudaError_t LoadProductRepairKernels() {
   return error == cudaSuccess ? cudaFuncGetAttributes(&attributes, RepairTiles<double>) : error;
 }
 
-cudaError_t LaunchProductRepair(const ProductLaunch& launch, int first_tile, int tiles,
-                                cudaStream_t stream) {
-  const LaunchShape shape{dim3(launch.reticle_panels(), launch.frame_panels(), tiles),
+cudaError_t LaunchProductRepair(const ProductLaunch& launch, cudaStream_t stream) {
+  const LaunchShape shape{dim3(CeilDiv(launch.reticle_count, kBlockSamples), launch.frame_panels(),
+                               TileCount(launch.set.reticle)),
                           dim3(kAccumulators, kRepairWarps), 0, launch.starts_early};
   return LaunchKernel(launch.type == PixelType::kFloat64 ? RepairTiles<double> : RepairTiles<float>,
-                      shape, stream, launch, first_tile);
+                      shape, stream, launch);
 }
 
 }  // namespace reticle::gpu

@@ -31,19 +31,19 @@ __global__ void __launch_bounds__(kSweepWarps* kAccumulators, kSweepBlocks<T>)
   const ThreadPixels<float> narrow = job.ReadOwnReticle<kPlain>();
   ThreadPixels<T> scene = ReadScene<T>(window, tile);
   const ThreadPixels<double> reticle = Widen(narrow);
-  bool had_nan = false;
   for (uint32_t next = 1; next <= job.bundle.windows; ++next) {
-    double* const destination = window.sums + job.tile_index;
     const bool more = next < job.bundle.windows;
     if (more) window = job.windows[next];
     const double own = SumProducts<false>(reticle, scene);
+    // Read only now, since there is no register to keep it in.
+    double* const destination = job.windows[next - 1].sums + job.tile_index;
     if (more) scene = ReadScene<T>(window, tile);
+    const bool has_nan = kMayHide<T> && __any_sync(kWholeWarp, isnan(own)) != 0;
     const double sum = FoldWarp(own);
     if (tile.thread == 0) *destination = sum;
-    had_nan |= isnan(sum);
-  }
-  if constexpr (kMayHide<T>) {
-    if (__any_sync(kWholeWarp, had_nan) != 0) SweepHiding<T>(launch);
+    if constexpr (kMayHide<T>) {
+      if (has_nan) return SweepHiding<T>(launch);
+    }
   }
 }
 

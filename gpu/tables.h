@@ -179,9 +179,9 @@ struct ProductLaunch {
   // Has room for `tiles_at_once` tiles of every panel: see PackedTileBytes.
   std::byte* packed;
   int32_t tiles_at_once;
-  // For each of those tiles and each panel of frames, a byte for each row: whether any of its
+  // For every tile of a reticle and each panel of frames, a byte for each row: whether any of its
   // pixels is not finite. Such pixels are packed as 0.
-  uint8_t* spoilt_rows;
+  uint8_t* nonfinite_rows;
   double* tile_sums;  // For each tile, a row for each frame. Rows and columns fill whole panels.
   double* radiances;  // A row for each frame, with no padding.
   bool starts_early;  // As fold_starts_early in DeviceTraits, for each of its kernels.

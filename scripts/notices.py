@@ -57,7 +57,8 @@ def copied_in(build: Path, folder: Path) -> dict[str, Path]:
     targets = (build / line.rpartition(": ")[0] for line in ninja(build, "targets", "all"))
     made = [target for target in targets if is_ours(target.resolve(), build) and is_linked(target)]
     # HDF5 loads these as it runs.
-    plugins = [line for file in build.glob("hdf5-plugins.txt") for line in file.read_text().splitlines()]
+    listings = build.glob("hdf5-plugins.txt")
+    plugins = [line for file in listings for line in file.read_text().splitlines()]
     loaded = subprocess.check_output(["ldd", *made, *plugins], text=True)
     paths = plugins + re.findall(r" => (/.*) \(0x", loaded)
     for listing in build.glob("lib/*/made-from"):  # What scripts/isolate copied, after a checksum.
