@@ -101,8 +101,9 @@ class ImageRun {
     absl::Status untaken;
     const auto take = [&](int64_t /*first*/, int64_t count, std::span<const double> rows) {
       // Frames that are mapped never pass through the reader, which would check this.
-      if (is_mapped && !(untaken = formats::CheckUnchanged(info_.stamps)).ok()) return untaken;
-      return untaken = take_(std::exchange(done_, done_ + count), count, rows);
+      if (is_mapped) untaken = formats::CheckUnchanged(info_.stamps);
+      if (untaken.ok()) untaken = take_(std::exchange(done_, done_ + count), count, rows);
+      return untaken;
     };
     const absl::Status status =
         session_.ProcessStack({info_.scene_type, std::move(source)}, samples_, take);

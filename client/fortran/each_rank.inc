@@ -1,4 +1,4 @@
-! Runs STATEMENT on `array`, whose rank is assumed, and which Fortran therefore lets nothing read.
+! Runs the statement just defined on `array`. Its rank is assumed, so Fortran must be told it first.
 select rank (array)
 rank (1); STATEMENT
 rank (2); STATEMENT

@@ -8,7 +8,7 @@
 %
 %     dx, dy         Pixels right and up, whole or not: one for all the masks, or one for each.
 %     edge           'error' if a mask leaves the frames, or 'zero' for darkness there.
-%     missing        'nan' if a NaN in a frame makes its radiances NaN, or 'skip' to count it as 0.
+%     missing        'nan' if a NaN where a mask is not 0 gives NaN, or 'skip' to count it as 0.
 %     target         A pool of nodes. With none here or in RETICLE_TARGET, it computes in place.
 %     token, label   For a pool: the tenant's token, and the job's name.
 %     insecure       If true, the token may leave this host without TLS.

@@ -48,8 +48,13 @@ absl::Status FrameFiller::PutAs(int channel, const std::byte* samples, int64_t s
     for (int64_t i = 0; i < run.count; ++i) values[i * run.step] = sample(i);
   } else if (channel == channels_.alpha) {
     if (!first_alpha_) first_alpha_ = sample(0);
-    for (int64_t i = 0; i < run.count && !alpha_varies_; ++i) {
-      alpha_varies_ = sample(i) != *first_alpha_;
+    for (int64_t i = 0; i < run.count && !visible_grey_varies_; ++i) {
+      const T grey = values[i * run.step];
+      alpha_varies_ |= sample(i) != *first_alpha_;
+      grey_is_alpha_ &= sample(i) == grey;
+      if (sample(i) == 0) continue;
+      if (!first_visible_grey_) first_visible_grey_ = grey;
+      visible_grey_varies_ = grey != *first_visible_grey_;
     }
   } else {
     for (int64_t i = 0; i < run.count; ++i) {
@@ -79,11 +84,8 @@ absl::Status FrameFiller::PutPixels(const std::byte* pixels, PixelRun run) {
 }
 
 absl::Status FrameFiller::CheckIsNotInAlpha() const {
-  if (!alpha_varies_ ||
-      !std::equal(values_.begin() + value_bytes_, values_.end(), values_.begin())) {
-    return absl::OkStatus();
-  }
-  return Invalid("every pixel has the same grey, and the picture is only in alpha: add ",
+  if (!alpha_varies_ || visible_grey_varies_ || grey_is_alpha_) return absl::OkStatus();
+  return Invalid("all that shows is one grey, so the picture is drawn in alpha: add ",
                  ":channel=alpha to the name, and :invert=yes if the clear parts are the bright ",
                  "ones; or :channel=0 for the grey");
 }

@@ -52,7 +52,8 @@ class FrameFiller {
   // Takes pixels whose channels lie together.
   absl::Status PutPixels(const std::byte* pixels, PixelRun run);
 
-  // Call it at the end. It refuses a picture whose grey is one value though its alpha is not.
+  // Call it at the end. It refuses a picture of one grey on a clear ground, unless its grey and its
+  // alpha agree. The grey of a clear pixel is whatever its program left there.
   absl::Status CheckIsNotInAlpha() const;
 
  private:
@@ -64,7 +65,10 @@ class FrameFiller {
   const std::span<std::byte> values_;
   std::optional<int> chosen_;
   std::optional<uint64_t> first_alpha_;
+  std::optional<uint64_t> first_visible_grey_;
   bool alpha_varies_ = false;
+  bool visible_grey_varies_ = false;
+  bool grey_is_alpha_ = true;
 };
 
 // Colours that pixels refer to by index.

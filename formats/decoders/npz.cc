@@ -88,14 +88,11 @@ class ZipMember {
 // A sparse array is saved as several, of which the coordinates would pass for an image.
 absl::Status CheckIsNotForeignArchive(zip_t* archive) {
   const auto has = [&](const char* name) { return zip_name_locate(archive, name, 0) >= 0; };
-  if (has("data.npy") && has("shape.npy")) {
-    if (has("format.npy") &&
-        (has("indptr.npy") || has("row.npy") || has("offsets.npy") || has("coords.npy"))) {
-      return ForeignFormat("a sparse matrix", "scipy.sparse.load_npz and .toarray()");
-    }
-    if (has("coords.npy") || has("indptr.npy")) {
-      return ForeignFormat("a sparse array", "sparse.load_npz and .todense()");
-    }
+  if (has("data.npy") && has("shape.npy") &&
+      (has("format.npy") || has("coords.npy") || has("indptr.npy"))) {
+    return has("fill_value.npy")
+               ? ForeignFormat("a sparse array", "sparse.load_npz and .todense()")
+               : ForeignFormat("a sparse matrix", "scipy.sparse.load_npz and .toarray()");
   }
   for (zip_int64_t i = 0; i < zip_get_num_entries(archive, 0); ++i) {
     const absl::string_view name = absl::NullSafeStringView(zip_get_name(archive, i, 0));

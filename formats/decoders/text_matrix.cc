@@ -79,7 +79,12 @@ absl::Status AppendRow(const Cells& cells, int64_t line, const Grid& grid, Numbe
   for (int64_t i = 0; i < std::ssize(cells); ++i) {
     if (i < grid.margin && cells[i].empty()) continue;
     const absl::StatusOr<double> value = numbers.Read(cells[i], line);
-    if (!value.ok()) return InvalidLine(line, "column ", i + 1, ": ", value.status().message());
+    if (!value.ok()) {
+      const bool may_be_corner = i == 0 && line < grid.line && !IsNumber(cells[0]);
+      return InvalidLine(
+          line, "column ", i + 1, ": ", value.status().message(),
+          may_be_corner ? "; if it heads row labels, add :labels=yes to the name" : "");
+    }
     if (i < grid.margin) {
       return InvalidLine(grid.line, "column ", i + 1, ": the cell is empty, unlike that on line ",
                          line, ": fill it, or for row and column labels add :labels=yes to the ",

@@ -98,6 +98,10 @@ absl::StatusOr<TiffStack> WalkPages(TiffHandle& tiff, const InputFile& file, boo
   bool has_truncated = false;
   while (true) {
     const int64_t number = stack.pages++;
+    if (Tag<uint32_t>(tiff.get(), TIFFTAG_SUBFILETYPE) == FILETYPE_MASK && !is_raw) {
+      return Invalid("page ", number, " marks pixels as absent, which is not read: give them a ",
+                     "value of their own (gdalwarp -dstnodata)", kRawCure);
+    }
     if (!IsAuxiliaryPage(tiff.get())) {
       const std::string place = absl::StrCat("page ", number);
       RETICLE_ASSIGN_OR_RETURN(const TiffPage page,

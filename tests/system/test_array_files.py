@@ -431,4 +431,4 @@ def test_zarr_and_sparse_archives_are_named(scan):
         scipy.sparse.save_npz("a.npz", scipy.sparse.coo_array(scan[0, 0]).asformat(kind))
         assert "reticle.apply" in refused("a.npz", "scipy.sparse")
     np.savez("a.npz", data=np.ones(4), shape=[5, 7], coords=np.ones((2, 4), int), fill_value=0)
-    refused("a.npz", "sparse.load_npz")
+    refused("a.npz", "with sparse.load_npz")

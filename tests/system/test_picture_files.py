@@ -87,6 +87,15 @@ def test_a_mask_drawn_only_in_alpha(kind, greys):
     reads(f"{kind}:channel=alpha:invert=yes", (255 - greys[0]) / 255, "reticles")
 
 
+def test_the_grey_of_a_clear_pixel_is_no_picture(greys):
+    alpha = greys[0] * (greys[0] > 99)
+    Image.fromarray(np.dstack([np.uint8(255) * (alpha == 0), alpha])).save("a.png")
+    refused("a.png", "channel=alpha", "reticles")  # Black on clear, as Matplotlib saves it.
+    for grey in alpha, greys[1]:
+        Image.fromarray(np.dstack([grey, alpha])).save("a.png")
+        reads("a.png", grey / 255, "reticles")
+
+
 def test_zero_and_one_is_judged_over_the_whole_set(greys):
     bits = greys[:2] // 128
     tifffile.imwrite("bits.tif", np.array([0 * bits[0], bits[1]]))
@@ -217,6 +226,9 @@ def test_text_that_may_begin_with_its_axes(greys):
     refused("a.csv:header=yes", "labels=yes")
     refused("a.csv:labels=yes", "header=yes")
     reads("a.csv:header=yes:labels=yes", greys[0])
+    Path("a.csv").write_text("time" + Path("a.csv").read_text()[1:])
+    refused("a.csv", "labels=yes")
+    reads("a.csv:labels=yes", greys[0])
     ramp = np.add.outer(np.arange(5), 2 * np.arange(7))
     np.savetxt("a.csv", ramp, "%d", ",")
     reads("a.csv", ramp)

@@ -120,6 +120,13 @@ def test_gdal_no_data(kind, text, counts):
     reads("a.tif", without(counts, counts == 120))
 
 
+def test_a_page_that_marks_absent_pixels_is_not_passed_over(counts):
+    tifffile.imwrite("a.tif", counts[0], metadata=None)
+    tifffile.imwrite("a.tif", counts[0] < 120, metadata=None, append=True, subfiletype=4)
+    refused("a.tif", "marks pixels as absent")
+    reads("a.tif:raw=yes", counts[0])
+
+
 def test_gdal_scales_each_band(counts):
     items = '<Item sample="1" role="scale">0.5</Item><Item sample="2" role="offset">-1</Item>'
     tags = [(42112, "s", 0, f"<GDALMetadata>{items}</GDALMetadata>", True)]
