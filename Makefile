@@ -34,12 +34,13 @@ build/python:
 test-languages: build
 	$(WITH) scripts/test-python $(BUILD)/bin $(LANGUAGES)
 
-# The C, Fortran and Octave programs, against the archive alone.
+# The C, Fortran and Octave programs, and HDF5's plugins, against the archive alone.
 test-bundle: bundle
 	rm -rf $(BUILD)/unpacked && mkdir $(BUILD)/unpacked
 	tar -C $(BUILD)/unpacked -xf $(BUILD)/reticle-bundle.tar.xz
 	RETICLE_PREFIX=$(CURDIR)/$(BUILD)/unpacked/reticle \
 	  $(WITH) scripts/test-python $(BUILD)/unpacked/reticle/bin $(LANGUAGES)
+	$(WITH) scripts/test-python $(BUILD)/unpacked/reticle/bin -n 0 tests/system/test_detector_files.py -k filters
 
 wheel:
 	$(WITH) scripts/wheel
