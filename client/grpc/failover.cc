@@ -225,7 +225,8 @@ absl::Status Failover::RunOnSomeNode(absl::FunctionRef<absl::Status()> step) {
       endpoint_.address == home_ ? router_.Failed(status) : router_.Refused(status);
     } else if (absl::IsOutOfRange(status) && !router_.IsLastLeft()) {
       router_.Refused(status);
-    } else if (IsTransient(status) || (absl::IsUnauthenticated(status) && TokenWasRenewed())) {
+    } else if (IsTransient(status) ||
+               (absl::IsUnauthenticated(status) && CredentialsWereRenewed())) {
       router_.Failed(status);
     } else {
       return status;
@@ -234,7 +235,7 @@ absl::Status Failover::RunOnSomeNode(absl::FunctionRef<absl::Status()> step) {
 }
 
 absl::Status Failover::Reopen() {
-  token_ = network_->Authorization().value_or("");
+  credentials_ = network_->Credentials().value_or("");
   RETICLE_ASSIGN_OR_RETURN(link_, network_->Connect(endpoint_, status_));
   RETICLE_ASSIGN_OR_RETURN(Opened opened, link_->Open(opening_));
   RETICLE_RETURN_IF_ERROR(CheckNodeIsCurrent(opened.node));
@@ -264,8 +265,8 @@ absl::Status Failover::Reopen() {
   return absl::OkStatus();
 }
 
-bool Failover::TokenWasRenewed() const {
-  return network_->Authorization().value_or(token_) != token_;
+bool Failover::CredentialsWereRenewed() const {
+  return network_->Credentials().value_or(credentials_) != credentials_;
 }
 
 void Failover::DropFailedLink(const absl::Status& cause) {

@@ -68,7 +68,7 @@ class Failover final : public Transport {
   absl::Status RunOnSomeNode(absl::FunctionRef<absl::Status()> step);
   // Makes link_ to endpoint_, and brings its node up to date.
   absl::Status Reopen();
-  bool TokenWasRenewed() const;
+  bool CredentialsWereRenewed() const;
   void DropFailedLink(const absl::Status& cause);
   // Drops the link, with no blame on its frames.
   void Disconnect();
@@ -88,7 +88,7 @@ class Failover final : public Transport {
   // The present link, or the last.
   std::unique_ptr<Transport> link_;
   Endpoint endpoint_;
-  std::string token_;
+  std::string credentials_;
   int64_t part_bytes_ = 0;
   int64_t sent_ = 0;  // It has taken so many of the journal's frames, from the oldest on.
 };

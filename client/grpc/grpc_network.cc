@@ -17,6 +17,7 @@
 #include "proto/codec.h"
 #include "proto/convert.h"
 #include "util/status_macros.h"
+#include "util/text.h"
 
 namespace reticle::client {
 namespace {
@@ -98,8 +99,11 @@ absl::StatusOr<ServerInfo> GetServerInfo(const ClientOptions& options, const End
 
 }  // namespace
 
-absl::StatusOr<std::string> GrpcNetwork::Authorization() const {
-  return ReadAuthorization(options());
+absl::StatusOr<std::string> GrpcNetwork::Credentials() const {
+  RETICLE_ASSIGN_OR_RETURN(const std::string token, ReadAuthorization(options()));
+  if (options().certificate.empty()) return token;
+  RETICLE_ASSIGN_OR_RETURN(const std::string certificate, ReadFile(options().certificate));
+  return token + certificate;
 }
 
 absl::StatusOr<std::vector<Endpoint>> GrpcNetwork::Endpoints() const {

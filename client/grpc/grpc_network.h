@@ -15,7 +15,7 @@ class GrpcNetwork final : public Network {
   using Network::Network;
 
   absl::StatusOr<std::vector<Endpoint>> Endpoints() const override;
-  absl::StatusOr<std::string> Authorization() const override;
+  absl::StatusOr<std::string> Credentials() const override;
   absl::StatusOr<std::unique_ptr<Transport>> Connect(const Endpoint& endpoint,
                                                      SessionStatus& status) const override;
   absl::Status CheckFitsMessage(const Frame& frame, const Limits& limits) const override;

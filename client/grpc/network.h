@@ -31,8 +31,8 @@ class Network {
   // At least one. Names are looked up afresh. UNAVAILABLE means that there may be some later.
   virtual absl::StatusOr<std::vector<Endpoint>> Endpoints() const = 0;
 
-  // The "authorization" metadata that a connection made now would have, or "".
-  virtual absl::StatusOr<std::string> Authorization() const = 0;
+  // The token and the certificate that a connection made now would show, as one text to compare.
+  virtual absl::StatusOr<std::string> Credentials() const = 0;
 
   // A transport to one node, not yet opened. It takes no SceneView. It adds what it sends
   // to the byte counts in `status`, and must not outlive that.

@@ -174,6 +174,7 @@ absl::StatusOr<std::vector<Certificate>> VerifyClient(const Certificate& client,
   for (const Certificate& authority : authorities) {
     X509_STORE_add_cert(store.get(), authority.get());
   }
+  X509_STORE_set_flags(store.get(), X509_V_FLAG_PARTIAL_CHAIN);  // An authority need not be a root.
   const std::shared_ptr<STACK_OF(X509)> untrusted(
       sk_X509_new_null(), [](STACK_OF(X509) * stack) { sk_X509_free(stack); });
   for (const Certificate& each : intermediates) sk_X509_push(untrusted.get(), each.get());

@@ -193,7 +193,7 @@ absl::StatusOr<std::vector<client::Endpoint>> ScriptedNetwork::Endpoints() const
   return endpoints;
 }
 
-absl::StatusOr<std::string> ScriptedNetwork::Authorization() const {
+absl::StatusOr<std::string> ScriptedNetwork::Credentials() const {
   return absl::StrCat(world_.tokens_renewed);
 }
 

@@ -67,7 +67,7 @@ class ScriptedNetwork final : public client::Network {
       : Network(std::move(options)), world_(world) {}
 
   absl::StatusOr<std::vector<client::Endpoint>> Endpoints() const override;
-  absl::StatusOr<std::string> Authorization() const override;
+  absl::StatusOr<std::string> Credentials() const override;
   absl::StatusOr<std::unique_ptr<client::Transport>> Connect(const client::Endpoint& endpoint,
                                                              SessionStatus& status) const override;
   absl::Status CheckFitsMessage(const Frame& frame, const Limits& limits) const override;

@@ -256,3 +256,19 @@ def test_a_certificate_ends_with_its_dates_or_its_authority(node):
         codes, causes = zip(*(stream.end()[1:] for stream in streams), strict=True)
         assert codes == (StatusCode.OK, *3 * [StatusCode.UNAUTHENTICATED])
         assert "certificate has expired" in causes[1]
+
+
+def test_a_job_whose_certificate_has_been_renewed_goes_on(node):
+    root, old, issuer = trustme.CA(), trustme.CA(), trustme.CA().create_child_ca()
+    server = start_in(node, "tls", pair(root) | {"ca": old.cert_pem.bytes()})
+    write(".", pair(old) | {"root": root.cert_pem.bytes()})
+    words = "--ca root --cert cert --key key --size 8 --think 0.1 --duration 8"
+    job = start(f"load --target {server.address} {words}")
+    try:
+        wait_until(lambda: server.metric(FRAMES) > 0, 60)
+        write(".", pair(issuer))
+        write("tls", {"ca": issuer.cert_pem.bytes()})  # With no root.
+        finish(job)
+    finally:
+        job.kill()
+    assert server.metric('reticle_streams_ended_total{code="UNAUTHENTICATED"}') == 1
