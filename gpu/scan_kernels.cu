@@ -19,7 +19,7 @@ constexpr int kLoneBlocks = sizeof(T) == sizeof(double) ? 4 : 5;
 // it. So a batch reads and widens a reticle once, not once for every frame.
 template <typename T, bool kPlain>
 __global__ void __launch_bounds__(kSweepWarps* kAccumulators, kSweepBlocks<T>)
-    SumSweepTiles(const __grid_constant__ ScanLaunch launch) {
+    SumSweepTiles(const ScanLaunch launch) {
   LetFoldStart();
   if (WarpIndex() >= launch.jobs) return;
   const SweepJob job(launch);

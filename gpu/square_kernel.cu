@@ -91,7 +91,7 @@ __device__ double FoldSquare(const double (&sums)[kSquare], int thread) {
 
 template <typename T, bool kPlain>
 __global__ void __launch_bounds__(kWarps* kAccumulators, kBlocks<T>)
-    SumSquareTiles(const __grid_constant__ ScanLaunch launch) {
+    SumSquareTiles(const ScanLaunch launch) {
   LetFoldStart();
   if (WarpIndex() >= launch.jobs) return;
   const SweepJob job(launch);

@@ -53,8 +53,9 @@ struct SweepJob {
 };
 
 // Does this warp's job again, less the hidden pixels. It is not inlined, like SumTileHiding.
+// CUDA 12.0 crashes if the argument is a reference.
 template <typename T>
-__device__ __noinline__ void SweepHiding(const ScanLaunch& launch) {
+__device__ __noinline__ void SweepHiding(ScanLaunch launch) {
   const SweepJob job(launch);
   const ThreadPixels<double> reticle = Widen(job.ReadOwnReticle<false>());
   __syncwarp();  // Another thread may have written the sum that is replaced.

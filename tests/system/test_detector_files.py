@@ -36,7 +36,9 @@ FILTERS = {
 
 
 @pytest.mark.parametrize("name", FILTERS)
-def test_filters_need_no_variable(name, frames):
+def test_filters_need_no_variable(name, frames, monkeypatch):
+    if name == "blosc":  # It keeps one context for the whole process.
+        monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
     listing = BIN.parent / "hdf5-plugins.txt"
     if name == "zstd" and listing.exists() and "serial" in listing.read_text():
         pytest.skip("Debian has no package of this plugin.")
