@@ -100,7 +100,7 @@ absl::StatusOr<ServerInfo> GetServerInfo(const ClientOptions& options, const End
 }  // namespace
 
 absl::StatusOr<std::string> GrpcNetwork::Credentials() const {
-  RETICLE_ASSIGN_OR_RETURN(const std::string token, ReadAuthorization(options()));
+  RETICLE_ASSIGN_OR_RETURN(std::string token, ReadAuthorization(options()));
   if (options().certificate.empty()) return token;
   RETICLE_ASSIGN_OR_RETURN(const std::string certificate, ReadFile(options().certificate));
   return token + certificate;
