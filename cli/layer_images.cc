@@ -54,7 +54,7 @@ absl::StatusOr<LayerImages> LayerImages::Open(std::string path, const formats::L
     RETICLE_RETURN_IF_ERROR(AtLine(all.path_, image.line, all.Find(image)));
     image.shape = all.stack_->info().shape;
     if (all.images_.empty() || all.images_.back().file != image.file) {
-      std::ranges::copy(all.stack_->info().files, std::back_inserter(all.files_read_));
+      std::ranges::copy(all.stack_->info().files(), std::back_inserter(all.files_read_));
     }
     if (image.shape.pixels() <= room) {
       room -= image.shape.pixels();

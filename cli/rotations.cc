@@ -27,7 +27,7 @@ void Render(const Resampling& resampling, double degrees, std::span<double> reti
 
 absl::Status WriteRotations(const std::string& pattern, Recipe recipe, const std::string& output) {
   RETICLE_ASSIGN_OR_RETURN(const MaskFile file, MaskFile::Open({&pattern, 1}));
-  RETICLE_RETURN_IF_ERROR(formats::CheckIsNoInput(output, file.images().info().files));
+  RETICLE_RETURN_IF_ERROR(formats::CheckIsNoInput(output, file.images().info().files()));
   if (recipe.shape == Shape{}) recipe.shape = file.shape().reticle;
   RETICLE_RETURN_IF_ERROR(file.CheckAsTemplate(recipe, Limits{}));
   RETICLE_ASSIGN_OR_RETURN(

@@ -55,7 +55,7 @@ std::vector<std::string> SampleLabels(const RunOptions& options, const Setting& 
 absl::StatusOr<Writers> OpenWriters(const RunOptions& options, const Setting& setting,
                                     const MaskFile& masks, const Schedule& schedule) {
   std::vector<std::string> inputs = setting.scenes.inputs();
-  const std::vector<std::string>& mask_files = masks.images().info().files;
+  const std::vector<std::string> mask_files = masks.images().info().files();
   inputs.insert(inputs.end(), mask_files.begin(), mask_files.end());
   inputs.push_back(options.samples);
   RETICLE_RETURN_IF_ERROR(formats::CheckIsNoInput(options.output, inputs));

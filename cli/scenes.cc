@@ -13,7 +13,7 @@ absl::StatusOr<Scenes> Scenes::Open(const SceneOptions& options) {
         scenes.images_, formats::OpenImageStack(
                             options.files, OpeningAs(formats::ImageRole::kScene, options.order)));
     const formats::StackInfo& info = scenes.images_->info();
-    scenes.inputs_ = info.files;
+    scenes.inputs_ = info.files();
     scenes.stamps_ = info.stamps;
     scenes.frames_ = info.frames;
     scenes.session_.scene = info.shape;

@@ -70,7 +70,6 @@ class DecodedFile final : public ImageStack {
              .stamps = StampsOf(std::move(stamp), layout, format)};
     if (info_.leading_axes.empty()) info_.leading_axes = {info_.frames};
     info_.other_axes = OtherAxesOf(format, name, info_);
-    for (const FileStamp& each : info_.stamps) info_.files.push_back(each.path());
   }
 
   ~DecodedFile() override {

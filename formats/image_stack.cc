@@ -97,10 +97,10 @@ class FileSeries final : public ImageStack {
     };
     const std::string own = real(name.path);
     if (name.part.empty()) named_.insert(own);
-    for (const std::string& file : more.files) {
+    for (const std::string& file : more.files()) {
       if (const std::string other = real(file); other != own) master_of_[other] = name.typed;
     }
-    for (const std::string& file : more.files) {
+    for (const std::string& file : more.files()) {
       const auto master = master_of_.find(real(file));
       if (master == master_of_.end() || !named_.contains(master->first)) continue;
       return Invalid(master->second, " already has the frames of ", Printable(file),
@@ -117,7 +117,7 @@ class FileSeries final : public ImageStack {
     };
     const ImageName& last = members_.back().name;
     return name.path != last.path && keys(name) == keys(last) &&
-           std::ranges::is_permutation(more.files, file_->info().files);
+           std::ranges::is_permutation(more.files(), file_->info().files());
   }
 
   absl::Status Merge(const ImageName& name, const StackInfo& more) {
@@ -133,7 +133,6 @@ class FileSeries final : public ImageStack {
     if (more.stored_type != info_.stored_type) info_.stored_type = "mixed";
     if (more.full_scale != info_.full_scale) info_.full_scale = 0;
     info_.stamps.insert(info_.stamps.end(), more.stamps.begin(), more.stamps.end());
-    info_.files.insert(info_.files.end(), more.files.begin(), more.files.end());
     return absl::OkStatus();
   }
 

@@ -38,8 +38,13 @@ struct StackInfo {
   // The raw value that, in a mask, is a transmission of 1. It is 0 if the files differ in that.
   double full_scale = 1;
   std::optional<OtherAxes> other_axes;  // The usual alternative, unless the user has chosen.
-  std::vector<std::string> files;       // All that are read.
-  std::vector<FileStamp> stamps;        // Of each of those.
+  std::vector<FileStamp> stamps;        // Of all the files that are read.
+
+  std::vector<std::string> files() const {
+    std::vector<std::string> paths;
+    for (const FileStamp& stamp : stamps) paths.push_back(stamp.path());
+    return paths;
+  }
 };
 
 // Of a picture for which max= is not given. For any other frame, `white` is 0.
