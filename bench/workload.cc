@@ -8,8 +8,8 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
-#include "core/layer_placement.h"
-#include "core/summation.h"
+#include "core/numerics/summation.h"
+#include "core/planning/layer_placement.h"
 
 namespace reticle::bench {
 namespace {

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "core/backend.h"
-#include "core/drawing_slicer.h"
+#include "core/planning/drawing_slicer.h"
 
 namespace reticle::bench {
 

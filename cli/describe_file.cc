@@ -14,7 +14,7 @@
 #include "cli/messages.h"
 #include "cli/progress.h"
 #include "cli/standard_output.h"
-#include "core/limit_checks.h"
+#include "core/model/limit_checks.h"
 #include "formats/image_file.h"
 #include "formats/image_stack.h"
 #include "util/status_macros.h"

@@ -9,8 +9,8 @@
 #include "absl/strings/strip.h"
 #include "cli/attach.h"
 #include "cli/messages.h"
-#include "core/layer_placement.h"
-#include "core/limit_checks.h"
+#include "core/model/limit_checks.h"
+#include "core/planning/layer_placement.h"
 #include "util/status_macros.h"
 #include "util/text.h"
 

@@ -8,7 +8,7 @@
 #include "cli/exhaustion.h"
 #include "cli/flags.h"
 #include "cli/standard_output.h"
-#include "core/limit_checks.h"
+#include "core/model/limit_checks.h"
 #include "util/process.h"
 #include "util/status_macros.h"
 

@@ -4,7 +4,7 @@
 #include <atomic>
 
 #include "cli/messages.h"
-#include "core/limit_checks.h"
+#include "core/model/limit_checks.h"
 #include "util/status_macros.h"
 
 namespace reticle::cli {

@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "core/placement.h"
+#include "core/planning/placement.h"
 #include "formats/image_stack.h"
 #include "reticle/interpolation.h"
 #include "reticle/limits.h"

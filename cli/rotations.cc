@@ -3,7 +3,7 @@
 #include "cli/commands.h"
 #include "cli/mask_file.h"
 #include "cli/progress.h"
-#include "core/resampling.h"
+#include "core/numerics/resampling.h"
 #include "formats/output_file.h"
 #include "formats/stack_writer.h"
 #include "util/status_macros.h"

@@ -18,7 +18,7 @@
 #include "cli/scenes.h"
 #include "cli/schedule.h"
 #include "cli/stack_of_scenes.h"
-#include "core/limit_checks.h"
+#include "core/model/limit_checks.h"
 #include "util/status_macros.h"
 
 namespace reticle::cli {

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "cli/messages.h"
-#include "core/resampling.h"
+#include "core/numerics/resampling.h"
 #include "formats/output_file.h"
 #include "util/status_macros.h"
 

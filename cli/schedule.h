@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "cli/scenes.h"
-#include "core/placement.h"
+#include "core/planning/placement.h"
 #include "formats/sample_table.h"
 #include "formats/signal_writer.h"
 #include "reticle/frame.h"

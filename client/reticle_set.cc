@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/set_source.h"
-#include "core/float_environment.h"
-#include "core/limit_checks.h"
+#include "core/model/limit_checks.h"
+#include "util/float_environment.h"
 #include "util/status_macros.h"
 
 namespace reticle {

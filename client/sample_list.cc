@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/limit_checks.h"
+#include "core/model/limit_checks.h"
 #include "util/status_macros.h"
 
 namespace reticle {

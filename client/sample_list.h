@@ -2,7 +2,7 @@
 #define RETICLE_CLIENT_SAMPLE_LIST_H_
 
 #include "absl/status/statusor.h"
-#include "core/frame.h"
+#include "core/model/frame.h"
 #include "reticle/frame.h"
 #include "reticle/limits.h"
 

@@ -11,7 +11,7 @@
 #include "client/sample_list.h"
 #include "client/set_source.h"
 #include "client/stack_run.h"
-#include "core/limit_checks.h"
+#include "core/model/limit_checks.h"
 #include "util/status_macros.h"
 
 namespace reticle::client {

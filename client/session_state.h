@@ -10,7 +10,7 @@
 
 #include "client/pool.h"
 #include "client/transport.h"
-#include "core/scene_layout.h"
+#include "core/model/scene_layout.h"
 
 namespace reticle::client {
 

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "client/in_background.h"
-#include "core/limit_checks.h"
+#include "core/model/limit_checks.h"
 #include "util/status_macros.h"
 #include "util/text.h"
 

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
-#include "core/set_hasher.h"
+#include "core/model/set_hasher.h"
 #include "util/status_macros.h"
 
 namespace reticle::client {

@@ -13,9 +13,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "core/byte_rope.h"
-#include "core/placement.h"
+#include "core/planning/placement.h"
 #include "reticle/reticle_set.h"
+#include "util/byte_rope.h"
 
 namespace reticle::client {
 

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "core/scene_layout.h"
+#include "core/model/scene_layout.h"
 #include "reticle/stack.h"
 
 namespace reticle::client {

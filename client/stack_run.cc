@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/summation.h"
+#include "core/numerics/summation.h"
 #include "util/status_macros.h"
 
 namespace reticle::client {

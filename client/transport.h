@@ -5,7 +5,7 @@
 #include <span>
 
 #include "absl/status/statusor.h"
-#include "core/messages.h"
+#include "core/model/messages.h"
 #include "reticle/reticle_set.h"
 
 namespace reticle::client {

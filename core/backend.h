@@ -13,14 +13,14 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "core/byte_rope.h"
-#include "core/encoding.h"
-#include "core/frame.h"
-#include "core/layer.h"
-#include "core/placement.h"
-#include "core/resampling.h"
+#include "core/model/frame.h"
+#include "core/numerics/encoding.h"
+#include "core/numerics/layer.h"
+#include "core/numerics/resampling.h"
+#include "core/planning/placement.h"
 #include "reticle/geometry.h"
 #include "reticle/pixel_type.h"
+#include "util/byte_rope.h"
 
 namespace reticle {
 

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/encoding.h"
+#include "core/numerics/encoding.h"
 
 namespace reticle::cpu {
 

@@ -8,16 +8,16 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "core/missing.h"
-#include "core/products.h"
-#include "core/summation.h"
-#include "core/thread_pool.h"
+#include "core/numerics/missing.h"
+#include "core/numerics/summation.h"
+#include "core/planning/products.h"
 #include "cpu/draw_strip.h"
 #include "cpu/product_runner.h"
 #include "cpu/product_sums.h"
 #include "cpu/row_sums.h"
 #include "cpu/scan_runner.h"
 #include "cpu/templates.h"
+#include "util/thread_pool.h"
 #include "util/transpose.h"
 
 namespace reticle::cpu {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "core/float_environment.h"
-#include "core/summation.h"
+#include "core/numerics/summation.h"
 #include "cpu/product_sums.h"
 #include "cpu/row_sums.h"
+#include "util/float_environment.h"
 
 namespace reticle::cpu {
 namespace {

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "core/products.h"
-#include "core/thread_pool.h"
+#include "core/planning/products.h"
+#include "util/thread_pool.h"
 
 namespace reticle::cpu {
 

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "core/products.h"
+#include "core/planning/products.h"
 
 namespace reticle::cpu {
 

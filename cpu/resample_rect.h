@@ -1,7 +1,7 @@
 #ifndef RETICLE_CPU_RESAMPLE_RECT_H_
 #define RETICLE_CPU_RESAMPLE_RECT_H_
 
-#include "core/resampling.h"
+#include "core/numerics/resampling.h"
 
 namespace reticle::cpu {
 

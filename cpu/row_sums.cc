@@ -5,8 +5,8 @@
 #include <bit>
 #include <cmath>
 
-#include "core/products.h"
-#include "core/summation.h"
+#include "core/numerics/summation.h"
+#include "core/planning/products.h"
 #include "cpu/highway_targets.h"
 
 // Highway compiles this file once for each instruction set.

@@ -5,11 +5,11 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/float_environment.h"
-#include "core/products.h"
-#include "core/summation.h"
+#include "core/numerics/summation.h"
+#include "core/planning/products.h"
 #include "cpu/row_sums.h"
 #include "cpu/tile_sums.h"
+#include "util/float_environment.h"
 
 namespace reticle::cpu {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/backend.h"
-#include "core/thread_pool.h"
+#include "util/thread_pool.h"
 
 namespace reticle::cpu {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/float_environment.h"
-#include "core/summation.h"
+#include "core/numerics/summation.h"
 #include "cpu/resample_rect.h"
 #include "cpu/row_sums.h"
 #include "cpu/tile_sums.h"
+#include "util/float_environment.h"
 
 namespace reticle::cpu {
 namespace {

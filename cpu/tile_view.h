@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "core/backend.h"
-#include "core/summation.h"
+#include "core/numerics/summation.h"
 
 namespace reticle::cpu {
 

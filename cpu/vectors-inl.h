@@ -11,7 +11,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "core/summation.h"
+#include "core/numerics/summation.h"
 #include "hwy/highway.h"
 
 HWY_BEFORE_NAMESPACE();

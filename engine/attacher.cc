@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/resampling.h"
+#include "core/numerics/resampling.h"
 #include "util/status_macros.h"
 
 namespace reticle::engine {

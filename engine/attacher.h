@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "core/messages.h"
+#include "core/model/messages.h"
 #include "engine/resources.h"
 #include "engine/upload.h"
 

@@ -1,6 +1,6 @@
 #include "engine/canvas.h"
 
-#include "core/layer_placement.h"
+#include "core/planning/layer_placement.h"
 
 namespace reticle::engine {
 

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "core/backend.h"
-#include "core/drawing_slicer.h"
-#include "core/stale_cells.h"
+#include "core/planning/drawing_slicer.h"
+#include "core/planning/stale_cells.h"
 #include "engine/allocation.h"
 
 namespace reticle::engine {

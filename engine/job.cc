@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/float_environment.h"
+#include "util/float_environment.h"
 #include "util/status_macros.h"
 
 namespace reticle::engine {

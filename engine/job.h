@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "core/backend.h"
-#include "core/drawing_slicer.h"
-#include "core/messages.h"
-#include "core/resampling.h"
-#include "core/summation.h"
+#include "core/model/messages.h"
+#include "core/numerics/resampling.h"
+#include "core/numerics/summation.h"
+#include "core/planning/drawing_slicer.h"
 #include "engine/kept_sums.h"
 #include "engine/widened_set.h"
 

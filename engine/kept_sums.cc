@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/summation.h"
+#include "core/numerics/summation.h"
 
 namespace reticle::engine {
 namespace {

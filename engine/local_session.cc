@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "absl/cleanup/cleanup.h"
-#include "core/scene_layout.h"
+#include "core/model/scene_layout.h"
 #include "engine/frame_slicer.h"
 #include "engine/stack_slicer.h"
 #include "util/status_macros.h"

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/messages.h"
-#include "core/stale_cells.h"
+#include "core/model/messages.h"
+#include "core/planning/stale_cells.h"
 #include "engine/local_engine.h"
 #include "engine/scene_watcher.h"
 #include "engine/workspace.h"

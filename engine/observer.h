@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "core/messages.h"
+#include "core/model/messages.h"
 #include "engine/options.h"
 
 namespace reticle::engine {

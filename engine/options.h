@@ -6,7 +6,7 @@
 #include <functional>
 #include <vector>
 
-#include "core/summation.h"
+#include "core/numerics/summation.h"
 #include "reticle/limits.h"
 
 namespace reticle::engine {

@@ -7,7 +7,7 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
-#include "core/features.h"
+#include "core/model/features.h"
 #include "util/host.h"
 #include "util/status_macros.h"
 #include "util/text.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/stale_cells.h"
-#include "core/summation.h"
+#include "core/numerics/summation.h"
+#include "core/planning/stale_cells.h"
 
 namespace reticle::engine {
 namespace {

@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "core/scene_layout.h"
+#include "core/model/scene_layout.h"
 #include "engine/budget.h"
 
 namespace reticle::engine {

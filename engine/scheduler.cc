@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "core/summation.h"
+#include "core/numerics/summation.h"
 #include "engine/frame_slicer.h"
 #include "engine/stack_slicer.h"
 #include "util/status_macros.h"

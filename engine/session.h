@@ -7,7 +7,7 @@
 #include <memory>
 #include <optional>
 
-#include "core/messages.h"
+#include "core/model/messages.h"
 #include "engine/read_ahead.h"
 #include "engine/resources.h"
 #include "engine/scheduler.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/products.h"
+#include "core/planning/products.h"
 
 namespace reticle::engine {
 namespace {

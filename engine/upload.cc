@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
-#include "core/float_environment.h"
 #include "engine/widened_set.h"
+#include "util/float_environment.h"
 #include "util/status_macros.h"
 
 namespace reticle::engine {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "core/messages.h"
-#include "core/set_hasher.h"
+#include "core/model/messages.h"
+#include "core/model/set_hasher.h"
 #include "engine/resources.h"
 #include "engine/value_table.h"
 #include "engine/zero_tiles.h"

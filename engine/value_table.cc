@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/float_environment.h"
+#include "util/float_environment.h"
 
 namespace reticle::engine {
 namespace {

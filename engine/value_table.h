@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "core/encoding.h"
+#include "core/numerics/encoding.h"
 
 namespace reticle::engine {
 

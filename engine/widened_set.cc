@@ -1,6 +1,6 @@
 #include "engine/widened_set.h"
 
-#include "core/products.h"
+#include "core/planning/products.h"
 
 namespace reticle::engine {
 

@@ -4,10 +4,10 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "core/features.h"
-#include "core/layer_placement.h"
-#include "core/limit_checks.h"
-#include "core/missing.h"
+#include "core/model/features.h"
+#include "core/model/limit_checks.h"
+#include "core/numerics/missing.h"
+#include "core/planning/layer_placement.h"
 #include "util/status_macros.h"
 
 namespace reticle::engine {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "core/messages.h"
+#include "core/model/messages.h"
 #include "engine/attacher.h"
 #include "engine/canvas.h"
 #include "engine/job.h"

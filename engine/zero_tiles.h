@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "core/byte_rope.h"
-#include "core/placement.h"
+#include "core/planning/placement.h"
+#include "util/byte_rope.h"
 
 namespace reticle::engine {
 

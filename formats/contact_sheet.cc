@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "core/summation.h"
+#include "core/numerics/summation.h"
 #include "formats/png_encoder.h"
 
 namespace reticle::formats {

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/limit_checks.h"
+#include "core/model/limit_checks.h"
 #include "formats/errors.h"
 #include "formats/npy_header.h"
 #include "formats/output_file.h"

@@ -4,7 +4,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
-#include "core/summation.h"
+#include "core/numerics/summation.h"
 #include "gpu/cuda_handles.h"
 #include "gpu/cuda_lane.h"
 #include "gpu/kernels.h"

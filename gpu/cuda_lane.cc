@@ -4,8 +4,8 @@
 #include <tuple>
 #include <vector>
 
-#include "core/missing.h"
-#include "core/products.h"
+#include "core/numerics/missing.h"
+#include "core/planning/products.h"
 #include "gpu/cuda_handles.h"
 #include "gpu/draw_plan.h"
 #include "gpu/kernels.h"

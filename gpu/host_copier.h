@@ -7,9 +7,9 @@
 #include <optional>
 
 #include "absl/functional/function_ref.h"
-#include "core/summation.h"
-#include "core/thread_pool.h"
+#include "core/numerics/summation.h"
 #include "util/host.h"
+#include "util/thread_pool.h"
 
 namespace reticle::gpu {
 

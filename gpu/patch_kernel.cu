@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/missing.h"
-#include "core/summation.h"
+#include "core/numerics/missing.h"
+#include "core/numerics/summation.h"
 #include "gpu/kernels.h"
 #include "gpu/launch.cuh"
 

@@ -1,4 +1,4 @@
-// A matrix product on the float64 tensor cores, in the order of core/summation.h.
+// A matrix product on the float64 tensor cores, in the order of core/numerics/summation.h.
 //
 // One accumulator of a tile is a chain of 32 FMAs, and a tensor core's instruction adds its
 // products in just that order. So each of the 32 accumulators is a matrix product of depth 32, and

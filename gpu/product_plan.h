@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/products.h"
+#include "core/planning/products.h"
 #include "gpu/table_writer.h"
 #include "gpu/tables.h"
 

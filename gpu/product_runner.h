@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "core/products.h"
+#include "core/planning/products.h"
 #include "gpu/cuda_device.h"
 #include "gpu/product_plan.h"
 #include "gpu/staging.h"

@@ -5,8 +5,8 @@
 #include <numbers>
 #include <tuple>
 
-#include "core/float_environment.h"
-#include "core/summation.h"
+#include "core/numerics/summation.h"
+#include "util/float_environment.h"
 
 namespace reticle::gpu {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/summation.h"
+#include "core/numerics/summation.h"
 #include "gpu/streaming_copy.h"
 #include "util/status_macros.h"
 

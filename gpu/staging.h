@@ -5,10 +5,10 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
-#include "core/byte_rope.h"
 #include "gpu/cuda_handles.h"
 #include "gpu/host_copier.h"
 #include "gpu/table_writer.h"
+#include "util/byte_rope.h"
 
 namespace reticle::gpu {
 

@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/byte_rope.h"
+#include "util/byte_rope.h"
 
 namespace reticle::gpu {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "core/byte_rope.h"
+#include "util/byte_rope.h"
 
 namespace reticle::gpu {
 

@@ -5,10 +5,10 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/encoding.h"
-#include "core/layer.h"
-#include "core/resampling.h"
-#include "core/summation.h"
+#include "core/numerics/encoding.h"
+#include "core/numerics/layer.h"
+#include "core/numerics/resampling.h"
+#include "core/numerics/summation.h"
 #include "reticle/geometry.h"
 #include "reticle/pixel_type.h"
 

@@ -1,4 +1,4 @@
-// What one warp does with one tile, in the order of core/summation.h: each of its threads
+// What one warp does with one tile, in the order of core/numerics/summation.h: each of its threads
 // keeps one accumulator.
 #ifndef RETICLE_GPU_TILE_CUH_
 #define RETICLE_GPU_TILE_CUH_
@@ -7,7 +7,7 @@
 
 #include <type_traits>
 
-#include "core/summation.h"
+#include "core/numerics/summation.h"
 #include "gpu/launch.cuh"
 #include "gpu/tables.h"
 

@@ -3,7 +3,7 @@
 
 #include <cuda_runtime.h>
 
-#include "core/summation.h"
+#include "core/numerics/summation.h"
 #include "gpu/kernels.h"
 #include "gpu/launch.cuh"
 

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "core/messages.h"
+#include "core/model/messages.h"
 #include "reticle/v1/reticle.pb.h"
 
 namespace reticle {

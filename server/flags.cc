@@ -3,7 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "absl/strings/str_cat.h"
-#include "core/limit_checks.h"
+#include "core/model/limit_checks.h"
 #include "proto/address.h"
 #include "server/rpc/framing.h"
 #include "util/number_flags.h"

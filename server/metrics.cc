@@ -10,7 +10,7 @@
 #include <array>
 
 #include "absl/strings/str_cat.h"
-#include "core/summation.h"
+#include "core/numerics/summation.h"
 #include "proto/address.h"
 #include "server/http_page.h"
 #include "server/log.h"

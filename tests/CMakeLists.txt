@@ -32,7 +32,7 @@ add_subdirectory(formats)
 reticle_test(engine_test
   SOURCES engine/frames_test.cc engine/harness.cc engine/history_test.cc engine/layers_test.cc
           engine/lifetime_test.cc engine/local_test.cc engine/overload_test.cc
-          engine/sets_test.cc engine/shortcuts_test.cc engine/thread_pool_test.cc
+          engine/sets_test.cc engine/shortcuts_test.cc util/thread_pool_test.cc
   LINK reticle::engine reticle::cpu reticle::gpu)
 
 reticle_test(gpu_test SOURCES gpu/scan_plan_test.cc gpu/streaming_copy_test.cc LINK reticle::gpu)

@@ -5,8 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "cli/load/verifier.h"
-#include "core/limit_checks.h"
-#include "core/summation.h"
+#include "core/model/limit_checks.h"
+#include "core/numerics/summation.h"
 #include "reticle/set_check.h"
 #include "util/status_macros.h"
 

@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "core/placement.h"
+#include "core/planning/placement.h"
 #include "reticle/frame.h"
 
 namespace reticle::load {

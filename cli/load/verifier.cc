@@ -4,9 +4,9 @@
 #include <thread>
 
 #include "client/sample_list.h"
-#include "core/drawing_slicer.h"
-#include "core/layer_placement.h"
-#include "core/limit_checks.h"
+#include "core/model/limit_checks.h"
+#include "core/planning/drawing_slicer.h"
+#include "core/planning/layer_placement.h"
 #include "cpu/cpu_backend.h"
 #include "util/status_macros.h"
 

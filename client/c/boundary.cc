@@ -8,8 +8,8 @@
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
-#include "core/float_environment.h"
 #include "reticle/c.h"
+#include "util/float_environment.h"
 
 namespace reticle::c {
 namespace {

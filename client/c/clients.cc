@@ -3,8 +3,8 @@
 
 #include "client/c/handles.h"
 #include "client/c/limit_names.h"
-#include "core/float_environment.h"
 #include "reticle/embedded.h"
+#include "util/float_environment.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the header names it.
 struct reticle_client_options {

@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "core/frame.h"
+#include "core/model/frame.h"
 #include "reticle/c.h"
 #include "reticle/reticle.h"
 

@@ -13,7 +13,7 @@
 #include "client/c/boundary.h"
 #include "client/c/image_format.h"
 #include "client/c/scene_source.h"
-#include "core/limit_checks.h"
+#include "core/model/limit_checks.h"
 #include "reticle/c.h"
 #include "reticle/reticle.h"
 

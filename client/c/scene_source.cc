@@ -1,7 +1,7 @@
 #include "client/c/scene_source.h"
 
 #include "client/c/boundary.h"
-#include "core/limit_checks.h"
+#include "core/model/limit_checks.h"
 
 namespace reticle::c {
 

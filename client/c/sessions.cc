@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "client/c/handles.h"
-#include "core/float_environment.h"
+#include "util/float_environment.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the header names it.
 struct reticle_session_options {

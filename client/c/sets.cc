@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "client/c/handles.h"
-#include "core/float_environment.h"
+#include "util/float_environment.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the header names it.
 struct reticle_set_builder {

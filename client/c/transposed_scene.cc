@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "core/summation.h"
+#include "core/numerics/summation.h"
 
 namespace reticle::c {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "client/c/image_format.h"
-#include "core/stale_cells.h"
+#include "core/planning/stale_cells.h"
 
 namespace reticle::c {
 

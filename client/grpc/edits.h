@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/scene_layout.h"
+#include "core/model/scene_layout.h"
 
 namespace reticle::client {
 

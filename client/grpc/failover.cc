@@ -6,9 +6,9 @@
 #include "client/grpc/failures.h"
 #include "client/grpc/stack_parts.h"
 #include "client/on_throw.h"
-#include "core/features.h"
-#include "core/layer_placement.h"
-#include "core/limit_checks.h"
+#include "core/model/features.h"
+#include "core/model/limit_checks.h"
+#include "core/planning/layer_placement.h"
 #include "util/status_macros.h"
 
 namespace reticle::client {

@@ -13,7 +13,7 @@
 #include "client/grpc/tls.h"
 #include "client/grpc/waiting.h"
 #include "client/in_background.h"
-#include "core/limit_checks.h"
+#include "core/model/limit_checks.h"
 #include "proto/codec.h"
 #include "proto/convert.h"
 #include "util/status_macros.h"

@@ -14,7 +14,7 @@
 #include "client/grpc/outbox.h"
 #include "client/grpc/probes.h"
 #include "client/grpc/reply_reader.h"
-#include "core/byte_rope.h"
+#include "util/byte_rope.h"
 
 namespace reticle::client {
 

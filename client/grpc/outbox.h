@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/grpc/socket.h"
-#include "core/byte_rope.h"
+#include "util/byte_rope.h"
 
 namespace reticle::client {
 

@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "core/scene_layout.h"
-#include "core/stale_cells.h"
+#include "core/model/scene_layout.h"
+#include "core/planning/stale_cells.h"
 
 namespace reticle::client {
 

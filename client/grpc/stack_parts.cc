@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/offsets.h"
+#include "core/planning/offsets.h"
 
 namespace reticle::client {
 namespace {

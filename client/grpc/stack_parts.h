@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "core/frame.h"
+#include "core/model/frame.h"
 #include "reticle/limits.h"
 
 namespace reticle::client {

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <utility>
 
-#include "core/summation.h"
+#include "core/numerics/summation.h"
 #include "formats/decoders/array.h"
 #include "formats/decoders/axis_roles.h"
 #include "formats/errors.h"

@@ -7,7 +7,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "core/summation.h"
+#include "core/numerics/summation.h"
 #include "formats/plot/axis.h"
 #include "formats/plot/figure.h"
 #include "formats/plot/svg.h"

@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "core/summation.h"
+#include "core/numerics/summation.h"
 
 namespace reticle::formats {
 namespace {

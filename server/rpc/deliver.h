@@ -1,8 +1,8 @@
 #ifndef RETICLE_SERVER_RPC_DELIVER_H_
 #define RETICLE_SERVER_RPC_DELIVER_H_
 
-#include "core/byte_rope.h"
 #include "engine/session.h"
+#include "util/byte_rope.h"
 
 namespace reticle::rpc {
 

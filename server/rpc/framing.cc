@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "core/limit_checks.h"
+#include "core/model/limit_checks.h"
 #include "proto/codec.h"
 #include "util/status_macros.h"
 

@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/byte_rope.h"
 #include "reticle/limits.h"
 #include "reticle/v1/reticle.pb.h"
+#include "util/byte_rope.h"
 
 namespace reticle {
 

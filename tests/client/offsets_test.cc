@@ -1,6 +1,6 @@
 // Offsets between pixels through a Session, whichever transport carries it.
 
-#include "core/summation.h"
+#include "core/numerics/summation.h"
 #include "tests/client/session_test.h"
 
 namespace reticle::test {

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/grpc/edits.h"
 #include "client/grpc/failures.h"
-#include "core/features.h"
+#include "core/model/features.h"
 #include "util/status_macros.h"
 
 namespace reticle::test {

@@ -4,9 +4,9 @@
 #include <deque>
 #include <numeric>
 
-#include "core/drawing_slicer.h"
-#include "core/layer_placement.h"
-#include "core/limit_checks.h"
+#include "core/model/limit_checks.h"
+#include "core/planning/drawing_slicer.h"
+#include "core/planning/layer_placement.h"
 #include "tests/contract/contract.h"
 #include "tests/contract/resampling_reference.h"
 

@@ -7,8 +7,8 @@
 #include <xmmintrin.h>
 #endif
 
-#include "core/float_environment.h"
 #include "tests/contract/contract.h"
+#include "util/float_environment.h"
 
 namespace reticle::test {
 namespace {

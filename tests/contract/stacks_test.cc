@@ -4,7 +4,7 @@
 #include <deque>
 #include <functional>
 
-#include "core/products.h"
+#include "core/planning/products.h"
 #include "tests/contract/stacks.h"
 #include "tests/contract/templates.h"
 

@@ -1,6 +1,6 @@
 #include "tests/engine/harness.h"
 
-#include "core/set_hasher.h"
+#include "core/model/set_hasher.h"
 #include "cpu/cpu_backend.h"
 #include "tests/support/insist.h"
 #include "util/status_macros.h"

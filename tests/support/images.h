@@ -10,9 +10,9 @@
 #include <type_traits>
 #include <vector>
 
-#include "core/byte_rope.h"
-#include "core/placement.h"
+#include "core/planning/placement.h"
 #include "reticle/pixel_type.h"
+#include "util/byte_rope.h"
 
 namespace reticle::test {
 

@@ -2,7 +2,7 @@
 
 #include <google/protobuf/text_format.h>
 
-#include "core/set_hasher.h"
+#include "core/model/set_hasher.h"
 #include "proto/codec.h"
 #include "server/rpc/framing.h"
 #include "tests/support/images.h"

@@ -2,7 +2,7 @@
 #ifndef RETICLE_TESTS_WIRE_FUZZ_TARGETS_H_
 #define RETICLE_TESTS_WIRE_FUZZ_TARGETS_H_
 
-#include "core/byte_rope.h"
+#include "util/byte_rope.h"
 
 namespace reticle::test {
 

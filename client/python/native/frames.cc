@@ -9,7 +9,7 @@
 #include "client/python/native/call.h"
 #include "client/python/native/functions.h"
 #include "client/python/native/handle.h"
-#include "core/float_environment.h"
+#include "util/float_environment.h"
 #include "util/status_macros.h"
 
 namespace reticle::python {

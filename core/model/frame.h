@@ -1,0 +1,134 @@
+// A frame, in the one form that it has from the caller's call to the engine.
+#ifndef RETICLE_CORE_MODEL_FRAME_H_
+#define RETICLE_CORE_MODEL_FRAME_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "reticle/geometry.h"
+#include "reticle/layer_mode.h"
+#include "util/byte_rope.h"
+
+namespace reticle {
+
+// `count` reticles in a row from `first`, wrapping at the end of the set.
+struct Range {
+  int32_t first = 0;
+  int32_t count = 0;
+};
+
+// Any reticles of the set, repeats allowed.
+struct Indices {
+  std::vector<int32_t> values;
+};
+
+// The set's template, turned to each of these angles.
+struct Angles {
+  std::vector<double> degrees;
+};
+
+// The mask positions of one frame, not yet checked: PlaceSamples does that.
+struct SampleList {
+  uint32_t set_id = 0;
+  // It is monostate only if a request arrived with none of the three, which fails its frame.
+  std::variant<std::monostate, Range, Indices, Angles> masks;
+  // Each is empty, for all zeros, or has a value for every sample. It may lie between pixels.
+  std::vector<double> dx = {};
+  std::vector<double> dy = {};
+
+  // Empty unless the masks are Angles.
+  std::span<const double> degrees() const {
+    const Angles* angles = std::get_if<Angles>(&masks);
+    return angles != nullptr ? std::span(angles->degrees) : std::span<const double>();
+  }
+
+  // Negative if a Range's count is.
+  int64_t count() const {
+    if (const auto* range = std::get_if<Range>(&masks)) return range->count;
+    if (const auto* indices = std::get_if<Indices>(&masks)) return std::ssize(indices->values);
+    return std::ssize(degrees());
+  }
+};
+
+// The layers of one frame, in the order of drawing, not yet checked: PlaceLayers does that. There
+// is one for each of `set_ids`. Every other list is empty, for its default, or has a value for
+// each.
+struct LayerList {
+  std::vector<uint32_t> set_ids = {};
+  std::vector<int32_t> indices = {};
+  std::vector<double> dx = {};
+  std::vector<double> dy = {};
+  std::vector<double> angles = {};
+  std::vector<double> scales = {};
+  std::vector<double> gains = {};
+  std::vector<LayerMode> modes = {};
+
+  int64_t count() const { return std::ssize(set_ids); }
+};
+
+// Some whole rows of a scene.
+struct RowRange {
+  int32_t first = 0;
+  int32_t count = 0;
+
+  Rect In(Shape scene) const { return {first, 0, count, scene.width}; }
+};
+
+// New pixels for parts of the scene that the receiver holds. Where two rectangles overlap, the
+// later wins. With no rectangles, `pixels` is the whole scene, or is empty and changes nothing.
+struct Edits {
+  std::vector<Rect> rects;
+  ByteRope pixels;  // The rows of each rectangle in turn.
+};
+
+// The caller's whole scene, where it lies. It has the session's shape and type.
+struct SceneView {
+  const std::byte* pixels = nullptr;
+  // If given, the scene equals the previous frame's outside these rectangles, which are inside it.
+  std::optional<std::span<const Rect>> changed;
+};
+
+// How an image lies in memory: row after row, or column after column.
+enum class PixelOrder { kRowMajor, kColumnMajor };
+
+// Whole scenes, one after another, that each get all the samples. The answer has a row for each.
+// They leave the scene that the receiver holds as it was.
+struct StackPixels {
+  int32_t frames = 0;
+  ByteRope pixels;
+  // They are column-major only in place, in one piece, and up to kMaxStackFrameBytes each.
+  PixelOrder order = PixelOrder::kRowMajor;
+};
+
+// A larger frame never crosses a network or a bus in a stack: it goes as a frame of its own.
+inline constexpr int64_t kMaxStackFrameBytes = 8 << 20;
+
+struct Frame {
+  uint64_t id = 0;  // The answer repeats it.
+  // A caller gives a view or a stack. A view never crosses a network or waits for the scheduler: it
+  // becomes edits first.
+  std::variant<Edits, SceneView, StackPixels> scene;
+  std::optional<SampleList> samples;  // Absent in a frame that only edits the scene.
+  LayerList layers = {};              // Drawn over the scene for this frame alone. Not in a stack.
+  // In place of samples: the answer is these rows of the scene with the layers drawn over it.
+  std::optional<RowRange> compose = {};
+
+  bool needs_layers() const { return layers.count() > 0 || compose.has_value(); }
+  // Whether it does more than edit the scene.
+  bool has_result() const { return samples || compose; }
+
+  // How many numbers its answer has.
+  int64_t AnswerSize(Shape shape) const {
+    if (compose) return compose->In(shape).pixels();
+    const auto* stack = std::get_if<StackPixels>(&scene);
+    return (samples ? samples->count() : 0) * (stack != nullptr ? stack->frames : 1);
+  }
+};
+
+}  // namespace reticle
+
+#endif  // RETICLE_CORE_MODEL_FRAME_H_

@@ -1,0 +1,151 @@
+#include "core/model/limit_checks.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "core/numerics/layer.h"
+#include "core/numerics/resampling.h"
+#include "util/status_macros.h"
+
+namespace reticle {
+namespace {
+
+constexpr int64_t kMaxShrink = 64;
+// The most points that `area` may compute for one reticle. A GPU never splits a sample, so this
+// bounds how long one holds a lane.
+constexpr int64_t kMaxAreaPoints = 1 << 28;
+
+absl::Status CheckSides(absl::string_view what, Shape shape, const Limits& limits) {
+  if (shape.height < 1 || shape.width < 1) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a ", what, " of ", ToString(shape), " has no pixels"));
+  }
+  return CheckLimit(absl::StrCat("pixels along a side of the ", what),
+                    std::max(shape.height, shape.width), limits.side, "--max-side");
+}
+
+}  // namespace
+
+absl::Status CheckLimit(absl::string_view what, int64_t value, int64_t limit,
+                        absl::string_view flag) {
+  if (value <= limit) return absl::OkStatus();
+  return absl::OutOfRangeError(
+      absl::StrCat(value, " ", what, " exceed the limit of ", limit, " (reticled ", flag, ")"));
+}
+
+absl::Status CheckSceneShape(Shape shape, const Limits& limits) {
+  RETICLE_RETURN_IF_ERROR(CheckSides("scene", shape, limits));
+  return CheckLimit("pixels in a scene", shape.pixels(), limits.scene_pixels, "--max-scene-pixels");
+}
+
+absl::Status CheckSetShape(Shape shape, int32_t count, const Limits& limits) {
+  if (count < 1) {
+    return absl::InvalidArgumentError(absl::StrCat("a set of ", count, " reticles is empty"));
+  }
+  RETICLE_RETURN_IF_ERROR(CheckSides("reticle", shape, limits));
+  RETICLE_RETURN_IF_ERROR(CheckLimit("pixels in a reticle", shape.pixels(), limits.reticle_pixels,
+                                     "--max-reticle-pixels"));
+  return CheckLimit("reticles in a set", count, limits.reticles_per_set, "--max-reticles-per-set");
+}
+
+absl::Status CheckRecipe(SetShape pattern, const Recipe& recipe, const Limits& limits) {
+  if (pattern.count != 1) {
+    return absl::InvalidArgumentError(absl::StrCat("a template is one image, not ", pattern.count));
+  }
+  RETICLE_RETURN_IF_ERROR(CheckSetShape(pattern.reticle, 1, limits));
+  RETICLE_RETURN_IF_ERROR(
+      CheckSetShape(recipe.shape, recipe.count == 0 ? 1 : recipe.count, limits));
+  const int64_t shrink = PointsPerSide(pattern.reticle, recipe.shape);
+  const std::string resizing =
+      absl::StrCat("resizing ", ToString(pattern.reticle), " to ", ToString(recipe.shape));
+  if (shrink > kMaxShrink) {
+    return absl::OutOfRangeError(
+        absl::StrCat(resizing, " shrinks by more than the limit of ", kMaxShrink));
+  }
+  if (recipe.interpolation == Interpolation::kArea &&
+      recipe.shape.pixels() * shrink * shrink > kMaxAreaPoints) {
+    return absl::OutOfRangeError(absl::StrCat(resizing, " by area takes more than the limit of ",
+                                              kMaxAreaPoints, " points a reticle"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckAttach(const AttachRequest& request, int64_t sets_attached,
+                         const Limits& limits) {
+  RETICLE_RETURN_IF_ERROR(CheckLimit("sets in a session", sets_attached + 1,
+                                     limits.sets_per_session, "--max-sets-per-session"));
+  RETICLE_RETURN_IF_ERROR(request.recipe
+                              ? CheckRecipe(request.shape, *request.recipe, limits)
+                              : CheckSetShape(request.shape.reticle, request.shape.count, limits));
+  RETICLE_RETURN_IF_ERROR(CheckValues(request.values));
+  if (request.recipe && !request.values.empty()) {
+    return absl::InvalidArgumentError("a template's pixels are float32, with no table of values");
+  }
+  return request.digest || (request.is_private && !request.recipe)
+             ? absl::OkStatus()
+             : absl::InvalidArgumentError("a digest is the 32 bytes of a SHA-256");
+}
+
+absl::Status CheckValues(std::span<const float> values) {
+  if (!values.empty() && values.size() != kBitValues && values.size() != kByteValues) {
+    return absl::InvalidArgumentError(absl::StrCat("a set's table has ", kBitValues, " or ",
+                                                   kByteValues, " values, not ", values.size()));
+  }
+  const auto bad = std::ranges::find_if(values, [](float value) { return !std::isfinite(value); });
+  if (bad == values.end()) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      "value ", bad - values.begin(), " of the table is ", *bad, "; reticles must be finite"));
+}
+
+absl::Status AnglesNeedARecipe() {
+  return absl::InvalidArgumentError("samples at angles need a set that was made from a template");
+}
+
+absl::Status CheckSampleCount(int64_t samples, const Limits& limits) {
+  if (samples < 0) {
+    return absl::InvalidArgumentError(absl::StrCat("a frame cannot have ", samples, " samples"));
+  }
+  return CheckLimit("samples in a frame", samples, limits.samples_per_frame,
+                    "--max-samples-per-frame");
+}
+
+absl::Status CheckLayerCount(int64_t layers, const Limits& limits) {
+  return CheckLimit("layers in a frame", layers, limits.layers_per_frame, "--max-layers-per-frame");
+}
+
+absl::Status CheckChanges(std::span<const Rect> rects, Shape scene) {
+  for (const Rect& rect : rects) {
+    if (Contains(scene, rect)) continue;
+    return absl::InvalidArgumentError(absl::StrCat("the rectangle of ", ToString(rect),
+                                                   " is empty or leaves the ", ToString(scene),
+                                                   " scene"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckOneEach(absl::string_view name, size_t values, int64_t count,
+                          absl::string_view items) {
+  if (values == 0 || static_cast<int64_t>(values) == count) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(values, " values of ", name, " for ", count, " ",
+                                                 items, "; give one each, or none"));
+}
+
+Limits WidestLimits() {
+  constexpr int64_t kSquare = int64_t{kMaxSide} * kMaxSide;
+  return {.scene_pixels = kSquare,
+          .reticle_pixels = kSquare,
+          .side = kMaxSide,
+          .reticles_per_set = 1 << 24,
+          .sets_per_session = 1 << 16,
+          .samples_per_frame = 1 << 24,
+          .rects_per_frame = 1 << 20,
+          .message_bytes = 1 << 30,
+          .sessions = 1 << 20,
+          .frames_in_flight = 1 << 16,
+          .bytes_in_flight = int64_t{1} << 40,
+          .layers_per_frame = 1 << 20,
+          .layer_scale = kWidestLayerScale};
+}
+
+}  // namespace reticle

@@ -1,0 +1,12 @@
+#ifndef RETICLE_CORE_NUMERICS_HOST_DEVICE_H_
+#define RETICLE_CORE_NUMERICS_HOST_DEVICE_H_
+
+// Marks arithmetic that both back ends compile. It is always inlined, so that on a CPU it takes on
+// its caller's instruction set.
+#ifdef __CUDACC__
+#define RETICLE_HOST_DEVICE __host__ __device__ __forceinline__
+#else
+#define RETICLE_HOST_DEVICE inline __attribute__((always_inline))
+#endif
+
+#endif  // RETICLE_CORE_NUMERICS_HOST_DEVICE_H_

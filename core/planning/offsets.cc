@@ -1,0 +1,57 @@
+#include "core/planning/offsets.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "core/numerics/summation.h"
+#include "util/float_environment.h"
+
+namespace reticle {
+namespace {
+
+double Between(double t, double a, double b) { return (1 - t) * a + t * b; }
+
+double BlendOne(const Blend& blend, const double* whole) {
+  const auto along_row = [&](int64_t neighbour) {
+    const double* left = whole + blend.first + neighbour * blend.stride;
+    return blend.s == 0 ? *left : Between(blend.s, *left, left[blend.stride]);
+  };
+  const double radiance =
+      blend.t == 0 ? along_row(0) : Between(blend.t, along_row(0), along_row(blend.across()));
+  // Adding +0 mends a -0 from products that underflowed.
+  return std::isnan(radiance) ? std::bit_cast<double>(kCanonicalNanBits) : radiance + 0.0;
+}
+
+}  // namespace
+
+double RoundOffset(double offset) {
+  // From here up, every float64 is such a multiple. Below, each step is exact.
+  if (!(std::abs(offset) < 0x1p20)) return offset;
+  const double steps = std::abs(offset) * 0x1p32;
+  const auto below = static_cast<int64_t>(steps);
+  const double rest = steps - static_cast<double>(below);
+  const bool up = rest > 0.5 || (rest == 0.5 && below % 2 == 1);
+  return std::copysign(static_cast<double>(below + (up ? 1 : 0)) * 0x1p-32, offset);
+}
+
+bool AreWhole(std::span<const double> offsets) {
+  return std::ranges::all_of(offsets, [](double offset) {
+    const double rounded = RoundOffset(offset);
+    return rounded == std::trunc(rounded) && rounded >= INT32_MIN && rounded <= INT32_MAX;
+  });
+}
+
+void BlendNeighbours(std::span<const Blend> blends, std::span<const double> whole,
+                     std::span<double> radiances) {
+  if (radiances.empty()) return;
+  const StandardFloatEnvironment environment;
+  const size_t frames = radiances.size() / blends.size();
+  double* next = radiances.data();
+  for (size_t frame = 0; frame < frames; ++frame) {
+    const double* row = &whole[whole.size() / frames * frame];
+    for (const Blend& blend : blends) *next++ = BlendOne(blend, row);
+  }
+}
+
+}  // namespace reticle

@@ -1,0 +1,80 @@
+// From the samples that a client asks for to the pixels that they read.
+#ifndef RETICLE_CORE_PLANNING_PLACEMENT_H_
+#define RETICLE_CORE_PLANNING_PLACEMENT_H_
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/model/frame.h"
+#include "core/numerics/encoding.h"
+#include "core/planning/offsets.h"
+#include "reticle/geometry.h"
+#include "reticle/limits.h"
+
+namespace reticle {
+
+// The shape of a set of reticles.
+struct SetShape {
+  Shape reticle;
+  int32_t count = 0;
+
+  constexpr int64_t pixels() const { return reticle.pixels() * count; }
+  constexpr int64_t bytes(Encoding encoding = Encoding::kFloats) const {
+    return RowBytes(encoding, reticle.width) * reticle.height * count;
+  }
+  friend bool operator==(SetShape, SetShape) = default;
+};
+
+// One checked sample at a whole offset: a reticle, and the scene pixel under its top left corner.
+struct Placement {
+  int32_t reticle = 0;
+  int32_t top = 0;
+  int32_t left = 0;
+
+  friend bool operator==(Placement, Placement) = default;
+};
+
+// The first row or column of an image that is centred on a scene. The shift rounds down, where a
+// division would round towards zero.
+constexpr int32_t CentredAt(int32_t scene_side, int32_t side) { return (scene_side - side) >> 1; }
+
+struct PlacedSamples {
+  std::vector<Placement> placements;
+  std::vector<double> degrees;  // For each placement, if the samples are at angles.
+  // One for each sample, if any lies between pixels. Otherwise the placements are the samples.
+  std::vector<Blend> blends;
+
+  int64_t samples() const { return blends.empty() ? std::ssize(placements) : std::ssize(blends); }
+};
+
+// Checks and places every sample; an error names the first bad one. With Edge::kZero a window may
+// leave the scene, and one far outside is moved to just outside, so sums of coordinates are safe.
+// A sample's neighbours stand together, and so can share a read of the reticle.
+absl::StatusOr<PlacedSamples> PlaceSamples(const SampleList& samples, SetShape set, Shape scene,
+                                           Edge edge, const Limits& limits);
+
+// Reorders the neighbours for a stack: a run of samples at one offset becomes a run, and so a
+// product, for each neighbour. Not for samples at angles.
+void GroupByOffset(PlacedSamples& placed);
+
+// Whether the first four are one reticle at the four offsets around a point, in the order of Blend.
+constexpr bool StartsWithSquare(std::span<const Placement> at) {
+  if (at.size() < kMostNeighbours) return false;
+  const auto [reticle, top, left] = at[0];
+  return at[1] == Placement{reticle, top, left + 1} && at[2] == Placement{reticle, top - 1, left} &&
+         at[3] == Placement{reticle, top - 1, left + 1};
+}
+
+// How many of the angles, from the first and up to kMostNeighbours, are the same. Such samples can
+// share the turning of the template.
+size_t CountAtFirstAngle(std::span<const double> degrees);
+
+// The parts of the scene that the placements read, without consecutive repeats. They may reach
+// outside the scene.
+std::vector<Rect> WindowsOf(std::span<const Placement> placements, Shape reticle);
+
+}  // namespace reticle
+
+#endif  // RETICLE_CORE_PLANNING_PLACEMENT_H_

@@ -1,0 +1,107 @@
+#include "core/planning/products.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "core/numerics/summation.h"
+
+namespace reticle {
+namespace {
+
+// A scan with kept sums or zero tiles has a shortcut of its own, which the costs do not allow for.
+bool MayJoinProduct(const Scan& scan) {
+  return scan.resampling == nullptr && scan.kept.empty() && scan.set.zero_tiles == nullptr &&
+         !scan.placements.empty() && CountAtFirstOffset(scan.placements) == scan.placements.size();
+}
+
+auto ProductKey(const Scan* scan) {
+  const SetShape set = scan->set.shape;
+  return std::tuple(reinterpret_cast<uintptr_t>(scan->set.pixels), set.reticle.height,
+                    set.reticle.width, set.count, scan->placements[0].top, scan->placements[0].left,
+                    scan->scene.type, scan->scene.shape.height, scan->scene.shape.width);
+}
+
+}  // namespace
+
+size_t CountAtFirstOffset(std::span<const Placement> placements) {
+  const auto elsewhere = [&](const Placement& at) {
+    return at.top != placements[0].top || at.left != placements[0].left;
+  };
+  return std::ranges::find_if(placements, elsewhere) - placements.begin();
+}
+
+bool ProductCosts::Pays(int64_t frames, SetShape reticles, int64_t samples) const {
+  const auto rows = static_cast<double>(RoundUp(frames, frame_block));
+  const auto columns = static_cast<double>(RoundUp(reticles.count, reticle_block));
+  const double pixels = 1.0 * TileCount(reticles.reticle) * kTilePixels;
+  return per_frame * rows + per_reticle * columns + per_pair * rows * columns + start / pixels <
+         static_cast<double>(samples) * (1 + sample_start / pixels);
+}
+
+void ProductFinder::Divide(std::span<const Scan> scans) {
+  groups_.clear();
+  products_.clear();
+  others_.clear();
+  candidates_.clear();
+  for (const Scan& scan : scans) {
+    scans.size() > 1 && MayJoinProduct(scan) ? candidates_.push_back(&scan)
+                                             : others_.push_back(scan);
+  }
+  std::ranges::sort(candidates_, {},
+                    [](const Scan* scan) { return std::pair(ProductKey(scan), scan); });
+  for (auto first = candidates_.begin(); first != candidates_.end();) {
+    const auto end =
+        std::ranges::upper_bound(first, candidates_.end(), ProductKey(*first), {}, ProductKey);
+    Consider({std::exchange(first, end), end});
+  }
+}
+
+void ProductFinder::Consider(std::span<const Scan* const> scans) {
+  const Scan& leader = *scans.front();
+  int64_t samples = 0;
+  distinct_.clear();
+  for (const Scan* scan : scans) {
+    samples += std::ssize(scan->placements);
+    for (const Placement& at : scan->placements) {
+      if (at.reticle >= std::ssize(column_of_reticle_))
+        column_of_reticle_.resize(at.reticle + 1, -1);
+      if (column_of_reticle_[at.reticle] >= 0) continue;
+      column_of_reticle_[at.reticle] = static_cast<int32_t>(distinct_.size());
+      distinct_.push_back(at);
+    }
+  }
+
+  const SetShape used{leader.set.shape.reticle, static_cast<int32_t>(distinct_.size())};
+  if (scans.size() > 1 && costs_.Pays(std::ssize(scans), used, samples)) {
+    Group& group =
+        groups_.emplace_back(Group{.scans = {scans.begin(), scans.end()},
+                                   .placements = distinct_,
+                                   .radiances = std::vector<double>(scans.size() * used.count)});
+    for (const Scan* scan : scans) {
+      group.frames.push_back(scan->scene.pixels);
+      for (const Placement& at : scan->placements) {
+        group.columns.push_back(column_of_reticle_[at.reticle]);
+      }
+    }
+    products_.push_back(
+        {{leader.scene, leader.set, group.placements, std::span(group.radiances).first(used.count)},
+         group.frames,
+         used.count});
+  } else {
+    for (const Scan* scan : scans) others_.push_back(*scan);
+  }
+  for (const Placement& at : distinct_) column_of_reticle_[at.reticle] = -1;
+}
+
+void ProductFinder::Deliver() const {
+  for (const Group& group : groups_) {
+    const double* row = group.radiances.data();
+    auto column = group.columns.begin();
+    for (const Scan* scan : group.scans) {
+      for (double& radiance : scan->radiances) radiance = row[*column++];
+      row += group.placements.size();
+    }
+  }
+}
+
+}  // namespace reticle

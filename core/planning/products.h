@@ -1,0 +1,113 @@
+// Frames under the same reticles at one offset are a matrix product, in which each pixel that is
+// read and widened serves many multiplications.
+#ifndef RETICLE_CORE_PLANNING_PRODUCTS_H_
+#define RETICLE_CORE_PLANNING_PRODUCTS_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <span>
+#include <vector>
+
+#include "core/backend.h"
+
+namespace reticle {
+
+struct Product {
+  // The samples, all at one offset, and the first frame's radiances. Of its scene, only the shape
+  // and the type count.
+  Scan scan;
+  std::span<const std::byte* const> frames;  // The pixels of each, on the device.
+  int64_t pitch = 0;                         // From one frame's radiances to the next's.
+  // Only the CPU's product kernel reads column-major frames. ScanOf does not describe them.
+  PixelOrder order = PixelOrder::kRowMajor;
+
+  // Some of a stack's frames, from `first`, which have been put at `frames`. Its samples may be at
+  // any offsets, so a back end has yet to take it apart.
+  static Product OfStack(const StackScan& stack, int64_t first,
+                         std::span<const std::byte* const> frames) {
+    Product all{stack.scan, frames, stack.pitch};
+    all.scan.radiances = {stack.scan.radiances.data() + first * stack.pitch,
+                          stack.scan.radiances.size()};
+    return all;
+  }
+
+  // The same work for one of the frames, as a scan.
+  Scan ScanOf(int64_t frame) const {
+    Scan one = scan;
+    one.scene.pixels = const_cast<std::byte*>(frames[frame]);  // A scan only reads.
+    one.radiances = {scan.radiances.data() + frame * pitch, scan.radiances.size()};
+    return one;
+  }
+
+  // Up to `frame_count` frames from `frame`, under up to `sample_count` samples from `sample`.
+  Product Part(int64_t frame, int64_t frame_count, int64_t sample, int64_t sample_count) const {
+    return {
+        ScanOf(frame).Slice(sample, std::min(sample_count, std::ssize(scan.placements) - sample)),
+        frames.subspan(frame, std::min(frame_count, std::ssize(frames) - frame)), pitch, order};
+  }
+};
+
+// How many of the placements, from the first, have its offset.
+size_t CountAtFirstOffset(std::span<const Placement> placements);
+
+// What a product takes on one back end, for each pixel of a reticle, where a sample of a scan
+// takes 1.
+struct ProductCosts {
+  double per_reticle = 0;
+  double per_frame = 0;
+  double per_pair = 0;
+  // The kernel pads each count to a multiple of these.
+  int64_t reticle_block = 1;
+  int64_t frame_block = 1;
+  // These two do not grow with the reticles: one is for the whole product, and the other for each
+  // sample of a scan.
+  double start = 0;
+  double sample_start = 0;
+
+  // Whether a product is quicker than scans of `samples` samples in all.
+  bool Pays(int64_t frames, SetShape reticles, int64_t samples) const;
+};
+
+// Finds the scans of a batch, often from different sessions, that are quicker as products. Each
+// product has every reticle that any of its scans samples.
+class ProductFinder {
+ public:
+  explicit ProductFinder(ProductCosts costs) : costs_(costs) {}
+
+  // Divides `scans` between products() and others(), which last until the next call.
+  void Divide(std::span<const Scan> scans);
+  std::span<const Product> products() const { return products_; }
+  std::span<const Scan> others() const { return others_; }
+
+  // Once the products have run, gives their scans the radiances that each asked for.
+  void Deliver() const;
+
+ private:
+  // What one product points to.
+  struct Group {
+    std::vector<const Scan*> scans;
+    std::vector<const std::byte*> frames;
+    std::vector<Placement> placements;
+    std::vector<int32_t> columns;  // For each sample of each scan, its place among the placements.
+    std::vector<double> radiances;
+  };
+
+  // The scans have one set, offset and kind of scene.
+  void Consider(std::span<const Scan* const> scans);
+
+  const ProductCosts costs_;
+  std::deque<Group> groups_;
+  std::vector<Product> products_;
+  std::vector<Scan> others_;
+
+  // Kept between calls only to save allocations.
+  std::vector<const Scan*> candidates_;
+  std::vector<Placement> distinct_;
+  std::vector<int32_t> column_of_reticle_;  // All -1 between calls.
+};
+
+}  // namespace reticle
+
+#endif  // RETICLE_CORE_PLANNING_PRODUCTS_H_
