@@ -1,7 +1,7 @@
 reticle_library(engine
-  SOURCES attacher.cc budget.cc canvas.cc engine.cc frame_slicer.cc job.cc kept_sums.cc
-          local_engine.cc local_session.cc
-          read_ahead.cc resources.cc reticle_store.cc scene_watcher.cc scheduler.cc session.cc
-          stack_slicer.cc upload.cc value_table.cc watchdog.cc widened_set.cc worker_pool.cc
-          workspace.cc zero_tiles.cc
+  SOURCES sets/attacher.cc budget.cc jobs/canvas.cc serving/serving_engine.cc jobs/frame_slicer.cc jobs/job.cc jobs/kept_sums.cc
+          direct/direct_engine.cc direct/direct_session.cc
+          serving/read_ahead.cc resources.cc sets/reticle_store.cc direct/scene_watcher.cc serving/scheduler.cc serving/served_session.cc
+          jobs/stack_slicer.cc sets/upload.cc sets/value_table.cc serving/watchdog.cc sets/widened_set.cc serving/worker_pool.cc
+          jobs/workspace.cc sets/zero_tiles.cc
   PUBLIC reticle::core absl::flat_hash_map)

@@ -10,7 +10,7 @@
 #include "engine/budget.h"
 #include "engine/observer.h"
 #include "engine/options.h"
-#include "engine/reticle_store.h"
+#include "engine/sets/reticle_store.h"
 #include "util/mutex.h"
 
 namespace reticle::engine {

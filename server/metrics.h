@@ -6,8 +6,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "engine/engine.h"
 #include "engine/observer.h"
+#include "engine/serving/serving_engine.h"
 
 namespace reticle::server {
 

@@ -10,7 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "engine/engine.h"
+#include "engine/serving/serving_engine.h"
 #include "server/rpc/tls.h"
 
 namespace reticle::server {

@@ -30,9 +30,9 @@ target_link_libraries(contract_test PRIVATE reticle::formats)
 add_subdirectory(formats)
 
 reticle_test(engine_test
-  SOURCES engine/frames_test.cc engine/harness.cc engine/history_test.cc engine/layers_test.cc
-          engine/lifetime_test.cc engine/local_test.cc engine/overload_test.cc
-          engine/sets_test.cc engine/shortcuts_test.cc util/thread_pool_test.cc
+  SOURCES engine/serving/frames_test.cc engine/harness.cc engine/jobs/history_test.cc engine/jobs/layers_test.cc
+          engine/serving/lifetime_test.cc engine/direct/direct_test.cc engine/serving/overload_test.cc
+          engine/sets/sets_test.cc engine/jobs/shortcuts_test.cc util/thread_pool_test.cc
   LINK reticle::engine reticle::cpu reticle::gpu)
 
 reticle_test(gpu_test SOURCES gpu/scan_plan_test.cc gpu/streaming_copy_test.cc LINK reticle::gpu)

@@ -4,7 +4,7 @@
 
 #include "client/on_throw.h"
 #include "client/set_source.h"
-#include "engine/local_session.h"
+#include "engine/direct/direct_session.h"
 #include "util/status_macros.h"
 
 namespace reticle::client {

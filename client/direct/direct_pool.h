@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "client/pool.h"
-#include "engine/local_engine.h"
+#include "engine/direct/direct_engine.h"
 
 namespace reticle::client {
 

@@ -1,7 +1,7 @@
 #ifndef RETICLE_SERVER_RPC_DELIVER_H_
 #define RETICLE_SERVER_RPC_DELIVER_H_
 
-#include "engine/session.h"
+#include "engine/serving/served_session.h"
 #include "util/byte_rope.h"
 
 namespace reticle::rpc {

@@ -5,7 +5,7 @@
 #include <list>
 #include <memory>
 
-#include "engine/session.h"
+#include "engine/serving/served_session.h"
 #include "server/rpc/authenticator.h"
 #include "util/mutex.h"
 

@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "engine/engine.h"
+#include "engine/serving/serving_engine.h"
 #include "server/rpc/authenticator.h"
 #include "server/rpc/revoker.h"
 

@@ -11,7 +11,7 @@
 #include <optional>
 #include <thread>
 
-#include "engine/engine.h"
+#include "engine/serving/serving_engine.h"
 #include "tests/support/images.h"
 #include "tests/support/reference.h"
 #include "tests/support/status_matchers.h"

@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "cpu/cpu_backend.h"
-#include "engine/engine.h"
+#include "engine/serving/serving_engine.h"
 #include "proto/codec.h"
 #include "server/rpc/deliver.h"
 #include "server/rpc/framing.h"

@@ -1,0 +1,102 @@
+#ifndef RETICLE_ENGINE_DIRECT_DIRECT_SESSION_H_
+#define RETICLE_ENGINE_DIRECT_DIRECT_SESSION_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/model/messages.h"
+#include "core/planning/stale_cells.h"
+#include "engine/direct/direct_engine.h"
+#include "engine/direct/scene_watcher.h"
+#include "engine/jobs/workspace.h"
+#include "util/mutex.h"
+
+namespace reticle::engine {
+
+// A session whose caller is in this process. Every call does its work on the calling thread, takes
+// as long as that needs, and keeps no pointer to the caller's memory. For one thread at a time. It
+// stays usable after any error, unless the device has failed.
+class LocalSession {
+ public:
+  // Called between the steps of a long call, which are milliseconds apart unless one sample takes
+  // longer. An error ends the call, and is its result.
+  using CheckInterrupt = std::function<absl::Status()>;
+
+  static absl::StatusOr<std::unique_ptr<LocalSession>> Open(
+      std::shared_ptr<LocalEngine> engine, const OpenRequest& request,
+      CheckInterrupt check_interrupt = absl::OkStatus);
+  ~LocalSession();
+
+  const Opened& opened() const { return opened_; }
+
+  // If the Attachment asks for pixels, give them all to Upload, in any number of calls; the last
+  // returns the final Attachment. The next Attach or Release abandons one that is not finished.
+  absl::StatusOr<Attachment> Attach(const AttachRequest& request);
+  absl::StatusOr<Attachment> Upload(ByteRope pixels);
+  void Release(uint32_t set_id);
+
+  // The frame must hold a SceneView, or a stack in one piece. Every error is returned, and none is
+  // in the Answer. If `radiances` is given, they are written there and not to the Answer.
+  absl::StatusOr<Answer> Process(const Frame& frame, double* radiances = nullptr);
+
+  // How much of the scenes has been copied to the device. On the CPU nothing is, unless NaNs are
+  // skipped.
+  int64_t copied_bytes() const { return copied_bytes_; }
+  // How many tiles have not been summed because their sums were kept.
+  int64_t kept_tiles() const { return kept_tiles_; }
+
+ private:
+  // Ends a wait for another session's upload. The store may signal it after this session is gone.
+  struct Wakeup;
+
+  LocalSession(std::shared_ptr<LocalEngine> engine, Budget::Reservation place,
+               CheckInterrupt check_interrupt);
+
+  // Repeats the request until it is finished.
+  absl::StatusOr<Reply> Handle(const Request& request);
+  // Tells all that depend on the previous scene where this one differs.
+  void NoteScene(const SceneView& scene, bool worth_searching);
+  bool WorthSearching(const Job& job) const;
+  // Lets the job see the caller's scene: in place, or through edits that point into it.
+  void SupplyScene(const std::byte* pixels, Job& job);
+  absl::Status RunScene(const std::byte* pixels, Job& job);
+  absl::Status RunFrame(Job& job);
+  // Runs a stack in blocks of as many frames as the job has radiances for.
+  absl::Status RunStack(Job& job);
+  absl::Status RunBlock(Job& job);
+  // For frames too large to cross the bus in a stack.
+  absl::Status RunBlockAsFrames(Job& job);
+  // Runs a slice on a borrowed lane. `scan`, if given, is the batch's, and gets kept sums.
+  absl::Status RunSlice(const Batch& batch, Job& job, Scan* scan);
+  absl::Status Finish(Job& job);
+  int64_t SliceWork() const;
+  SessionInfo Info() const;
+
+  const std::shared_ptr<LocalEngine> engine_;
+  Resources& resources_;
+  const Budget::Reservation place_;
+  const CheckInterrupt check_interrupt_;
+  const Time started_;
+  const std::shared_ptr<Wakeup> wakeup_;
+
+  Workspace workspace_;
+  Opened opened_;
+  uint64_t id_ = 0;
+  std::optional<SceneWatcher> watcher_;
+  std::optional<StaleCells> stale_;  // Of the scene on the device, if there is one.
+  std::vector<double> aligned_scene_;
+  int64_t copied_bytes_ = 0;
+  int64_t kept_tiles_ = 0;
+
+  mutable Mutex mutex_;
+  SessionInfo info_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace reticle::engine
+
+#endif  // RETICLE_ENGINE_DIRECT_DIRECT_SESSION_H_

@@ -1,0 +1,320 @@
+#include "engine/serving/served_session.h"
+
+#include <algorithm>
+#include <random>
+
+#include "absl/strings/str_cat.h"
+
+namespace reticle::engine {
+namespace {
+
+constexpr Duration kTimeToOpen = std::chrono::seconds(30);
+// Each byte of an upload puts off its deadline by this much, which is a pace of 64 KiB/s.
+constexpr Duration kTimePerUploadedByte = Duration(std::chrono::seconds(1)) / (64 << 10);
+
+// Spread out, so that sessions which began together do not all move together.
+std::optional<Time> Expiry(Time started, Duration max_age) {
+  if (max_age == Duration::zero()) return std::nullopt;
+  std::random_device entropy;
+  const double share = std::uniform_real_distribution(0.75, 1.0)(entropy);
+  return started + std::chrono::duration_cast<Duration>(max_age * share);
+}
+
+Work WorkOf(const Job& job) {
+  const Shape reticle = job.set.shape.reticle;
+  Work work{job.frames(), job.compose ? 0 : std::ssize(job.result), std::ssize(job.radiances),
+            reticle.pixels(), job.layer_count};
+  if (job.radiances.empty()) return work;
+  const auto tiles = static_cast<double>(TileCount(reticle) * std::ssize(job.radiances));
+  work.kept_share = static_cast<double>(job.kept_tiles) / tiles;
+  // A tile that is both kept and 0 is saved only once. The two are taken to be independent.
+  work.zero_share = static_cast<double>(job.zero_tiles) / tiles * (1 - work.kept_share);
+  return work;
+}
+
+}  // namespace
+
+Session::Session(Resources& resources, Threads threads, uint64_t id, Caller caller,
+                 Budget::Reservation place, std::function<void()> on_gone)
+    : resources_(resources),
+      threads_(threads),
+      caller_(std::move(caller)),
+      started_(resources.options().now()),
+      expiry_(Expiry(started_, resources.options().max_session_age)),
+      on_gone_(std::move(on_gone)),
+      queue_(Scheduler::NewQueue([this](Job job, bool ran) { OnJobDone(std::move(job), ran); })),
+      place_(std::move(place)),
+      info_{.id = id, .peer = caller_.peer},
+      read_ahead_(resources.host_memory(), resources.options().limits) {}
+
+void Session::Start(Stream& stream) {
+  const MutexLock lock(mutex_);
+  workspace_.emplace(resources_, caller_.tenant, Workspace::Source::kNetwork,
+                     [weak = weak_from_this()] {
+                       if (const auto self = weak.lock()) self->OnWoken();
+                     });
+  stream_ = &stream;
+  Advance();
+}
+
+void Session::OnRequest(Request request, int64_t message_bytes) {
+  const MutexLock lock(mutex_);
+  if (phase_ != Phase::kServing) return;
+  const Time now = resources_.options().now();
+  // Chunks get no replies, so the client has been waiting since before the first of them.
+  if (!Owes() && !upload_deadline_) quiet_since_ = now;
+  if (auto* frame = std::get_if<Frame>(&request);
+      frame != nullptr && !workspace_->NeedsCanvas(*frame)) {
+    intake_ = Intake::kIdle;
+    Accept(std::move(*frame), message_bytes);
+  } else {
+    // Taken here, since an Open may itself have to wait for a worker.
+    const auto* open = std::get_if<OpenRequest>(&request);
+    if (open != nullptr) heartbeat_interval_ = open->heartbeat;
+    intake_ = Intake::kQueued;
+    request_ = std::move(request);
+    request_arrived_ = now;
+    request_bytes_ = message_bytes;
+  }
+  Advance();
+}
+
+void Session::OnBadRequest(const absl::Status& status) { End(status); }
+
+void Session::OnEndOfRequests() { End(absl::OkStatus()); }
+
+void Session::OnWritten(bool ok) {
+  const MutexLock lock(mutex_);
+  quiet_since_ = resources_.options().now();
+  if (std::exchange(output_, Output::kNothing) == Output::kReply) {
+    if (ok) resources_.observer().ReplySent(quiet_since_ - pending_.front().ready);
+    const ReadAhead::Charge charge = pending_.front().charge;
+    pending_.pop_front();
+    read_ahead_.Written(charge);
+  }
+  if (!ok) Abandon(absl::CancelledError("the client went away"));
+  Advance();
+}
+
+void Session::OnCancelled() { EndAtOnce(absl::CancelledError("the client went away")); }
+
+void Session::EndAtOnce(const absl::Status& status) {
+  const MutexLock lock(mutex_);
+  Abandon(status);
+  Advance();
+}
+
+void Session::End(const absl::Status& status) {
+  const MutexLock lock(mutex_);
+  EndLocked(status);
+  Advance();
+}
+
+void Session::Tick(Time now, const Progress& progress) {
+  const MutexLock lock(mutex_);
+  if (HeartbeatIsDue(now, progress)) {
+    output_ = Output::kHeartbeat;
+    stream_->Write(Heartbeat{});
+  }
+  if (HoldsRequest()) return;  // Any delay is then the node's.
+  if (info_.scene.pixels() == 0 && now - started_ >= kTimeToOpen) {
+    EndLocked(absl::DeadlineExceededError("the stream was not opened in time"));
+    Advance();
+  } else if (upload_deadline_ && now > *upload_deadline_) {
+    EndLocked(absl::DeadlineExceededError(
+        absl::StrCat("an upload has fallen ",
+                     std::chrono::duration<double>(resources_.options().upload_timeout).count(),
+                     " s behind a pace of 64 KiB/s (reticled --upload-timeout)")));
+    Advance();
+  }
+}
+
+bool Session::HoldsRequest() const {
+  using enum Intake;
+  return intake_ == kQueued || intake_ == kRunning || intake_ == kRunningAndWoken ||
+         intake_ == kParked;
+}
+
+bool Session::Owes() const { return computing_ > 0 || HoldsRequest(); }
+
+bool Session::HeartbeatIsDue(Time now, const Progress& progress) const {
+  if (heartbeat_interval_ == Duration::zero() || !Owes() || phase_ >= Phase::kAbandoned ||
+      output_ != Output::kNothing || now - quiet_since_ < heartbeat_interval_) {
+    return false;
+  }
+  // A heartbeat vouches for the device. Every call that it had begun when the client last heard
+  // must have ended, and while frames wait, some call must have.
+  return (!progress.oldest || progress.oldest->started > quiet_since_) &&
+         (computing_ == 0 || progress.last_ended > quiet_since_);
+}
+
+void Session::UpdateUploadDeadline(Time now) {
+  if (!workspace_->uploading()) return upload_deadline_.reset();
+  const Time latest = now + resources_.options().upload_timeout;
+  const auto* chunk = std::get_if<ChunkRequest>(&*request_);
+  const Duration earned = kTimePerUploadedByte * (chunk != nullptr ? chunk->pixels.size() : 0);
+  // The time that the node held the request is not counted against the client.
+  upload_deadline_ =
+      std::min(latest, upload_deadline_.value_or(latest) + earned + (now - request_arrived_));
+}
+
+std::optional<SessionInfo> Session::Info() const {
+  const MutexLock lock(mutex_);
+  if (phase_ == Phase::kEnded || info_.scene.pixels() == 0) return std::nullopt;
+  SessionInfo info = info_;
+  info.age = resources_.options().now() - started_;
+  return info;
+}
+
+void Session::Accept(Frame frame, int64_t message_bytes) {
+  const bool sampled = frame.has_result();
+  absl::StatusOr<Job> job = workspace_->Prepare(std::move(frame));
+  if (!job.ok()) return EndLocked(job.status());
+
+  const ReadAhead::Charge charge{.inputs = message_bytes + job->table_bytes(),
+                                 .reply = static_cast<int64_t>(job->result.size_bytes())};
+  pending_.push_back({charge});
+  read_ahead_.Arrived(charge);
+  ++computing_;
+  threads_.scheduler.Submit(queue_, *std::move(job));
+
+  // Only after a frame with samples, so that a session makes progress on every node that it
+  // visits, and an idle one is left in peace.
+  if (sampled && expiry_ && resources_.options().now() > *expiry_) {
+    EndLocked(absl::AbortedError("the session has reached its maximum age; open it again"));
+  }
+}
+
+void Session::OnJobDone(Job job, bool ran) {
+  const Work work = WorkOf(job);
+  // Gives the pixels' memory back before the client can send more.
+  job.edits = {};
+  job.stack.reset();
+  if (ran) resources_.observer().FrameAnswered(job.answer, work);
+  const MutexLock lock(mutex_);
+  PendingReply& pending = pending_[pending_.size() - computing_--];
+  read_ahead_.Computed(pending.charge);
+  workspace_->Recycle(job);  // No worker has the workspace while a job is out.
+  if (ran) {
+    info_.frames += work.frames;
+    pending.reply = std::move(job.answer);
+    pending.ready = resources_.options().now();
+  } else if (phase_ < Phase::kAbandoned) {
+    // This overrides any gentler ending, each of which promises that all frames were answered.
+    end_status_ = resources_.CheckDevice();
+    Abandon(end_status_);
+  }
+  Advance();
+}
+
+void Session::ProvideCanvas(Frame& frame) {
+  const absl::Status status = workspace_->ProvideCanvas();
+  const MutexLock lock(mutex_);
+  // A node that is full sends the session elsewhere. One that never could have room fails the
+  // frame.
+  if (!status.ok() && !absl::IsOutOfRange(status)) EndLocked(status);
+  intake_ = Intake::kIdle;
+  if (phase_ == Phase::kServing) Accept(std::move(frame), request_bytes_);
+  request_.reset();
+  Advance();
+}
+
+void Session::RunRequest() {
+  if (auto* frame = std::get_if<Frame>(&*request_)) return ProvideCanvas(*frame);
+  absl::StatusOr<Workspace::Outcome> outcome = workspace_->Handle(*request_);
+  const MutexLock lock(mutex_);
+  const Time now = resources_.options().now();
+  workspace_->Describe(info_);
+  UpdateUploadDeadline(now);
+  if (!outcome.ok()) {
+    EndLocked(outcome.status());
+  } else if (outcome->reply) {
+    if (std::holds_alternative<Opened>(*outcome->reply)) {
+      read_ahead_.set_allowance(workspace_->allowance());
+      resources_.observer().SessionOpened(caller_, info_);
+    }
+    pending_.push_back({.reply = std::move(outcome->reply), .ready = now});
+    read_ahead_.Arrived({});
+  }
+  if (outcome.ok() && outcome->again) {
+    intake_ = intake_ == Intake::kRunningAndWoken ? Intake::kQueued : Intake::kParked;
+  } else {
+    intake_ = Intake::kIdle;
+    request_.reset();
+  }
+  Advance();
+}
+
+void Session::OnWoken() {
+  const MutexLock lock(mutex_);
+  if (intake_ == Intake::kRunning) intake_ = Intake::kRunningAndWoken;
+  if (intake_ == Intake::kParked) intake_ = Intake::kQueued;
+  Advance();
+}
+
+void Session::TearDown() {
+  workspace_.reset();
+  request_.reset();
+  {
+    const MutexLock lock(mutex_);
+    for (; !pending_.empty(); pending_.pop_front()) read_ahead_.Written(pending_.front().charge);
+    place_.reset();
+    info_.age = resources_.options().now() - started_;
+    resources_.observer().SessionEnded(caller_, info_, end_status_);
+  }
+  on_gone_();
+}
+
+void Session::EndLocked(const absl::Status& status) {
+  if (phase_ != Phase::kServing) return;
+  phase_ = Phase::kEnding;
+  end_status_ = status;
+}
+
+void Session::Abandon(const absl::Status& status) {
+  if (phase_ == Phase::kEnded) return;
+  // An earlier error is kept. An earlier OK is replaced, because a stream that breaks looks at
+  // first like one that its client has closed.
+  end_status_.Update(status);
+  phase_ = Phase::kAbandoned;
+  threads_.scheduler.Cancel(*queue_);
+}
+
+void Session::Advance() {
+  if (stream_ != nullptr) AdvanceReplies();
+  AdvanceRequests();
+}
+
+void Session::AdvanceReplies() {
+  if (output_ != Output::kNothing) return;
+  const PendingReply* oldest = pending_.empty() ? nullptr : &pending_.front();
+  if (phase_ == Phase::kAbandoned || (phase_ == Phase::kEnding && oldest == nullptr)) {
+    phase_ = Phase::kEnded;
+    std::exchange(stream_, nullptr)->End(end_status_);
+  } else if (oldest != nullptr && oldest->reply) {
+    output_ = Output::kReply;
+    stream_->Write(*oldest->reply);
+  }
+}
+
+void Session::AdvanceRequests() {
+  using enum Intake;
+  if (intake_ == kRunning || intake_ == kRunningAndWoken || intake_ == kTearingDown) return;
+  // Both kinds of work wait for the scheduler to hand back every job, since they may free memory
+  // that jobs use.
+  if (phase_ == Phase::kEnded && computing_ == 0) {
+    intake_ = kTearingDown;
+    threads_.workers.Post([self = shared_from_this()] { self->TearDown(); });
+  } else if (stream_ == nullptr || phase_ != Phase::kServing) {
+    return;
+  } else if (intake_ == kQueued && computing_ == 0) {
+    intake_ = kRunning;
+    WorkerPool& pool = workspace_->building() ? threads_.builder : threads_.workers;
+    pool.Post([self = shared_from_this()] { self->RunRequest(); });
+  } else if (intake_ == kIdle && read_ahead_.TryRead(threads_.scheduler.backlog())) {
+    intake_ = kReading;
+    stream_->Read();
+  }
+}
+
+}  // namespace reticle::engine

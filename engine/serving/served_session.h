@@ -1,0 +1,166 @@
+#ifndef RETICLE_ENGINE_SERVING_SERVED_SESSION_H_
+#define RETICLE_ENGINE_SERVING_SERVED_SESSION_H_
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "core/model/messages.h"
+#include "engine/jobs/workspace.h"
+#include "engine/resources.h"
+#include "engine/serving/read_ahead.h"
+#include "engine/serving/scheduler.h"
+#include "engine/serving/watchdog.h"
+#include "engine/serving/worker_pool.h"
+#include "util/mutex.h"
+
+namespace reticle::engine {
+
+// A session's connection to its client. Calls come under the session's lock: they must not block,
+// and must not call the session before they return.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  // Ends in one call of OnRequest, OnBadRequest or OnEndOfRequests.
+  virtual void Read() = 0;
+  // Ends in one call of OnWritten.
+  virtual void Write(const Reply& reply) = 0;
+  // The last call, made exactly once, when no write is under way. A read may be.
+  virtual void End(const absl::Status& status) = 0;
+};
+
+// The threads that a server's sessions share. They outlive the sessions.
+struct Threads {
+  Scheduler& scheduler;
+  WorkerPool& workers;
+  WorkerPool& builder;  // Makes sets from templates, so that no Open or upload waits behind that.
+};
+
+// The flow of one stream: what is read when, the order of replies, back-pressure, and the end.
+// Thread-safe, and no call blocks.
+class Session : public std::enable_shared_from_this<Session> {
+ public:
+  // `on_gone` is called once the stream is finished and all that it held is free.
+  Session(Resources& resources, Threads threads, uint64_t id, Caller caller,
+          Budget::Reservation place, std::function<void()> on_gone);
+
+  // The stream must stay until its End.
+  void Start(Stream& stream);
+
+  // `message_bytes` is the memory that the request's pixels keep alive.
+  void OnRequest(Request request, int64_t message_bytes);
+  void OnBadRequest(const absl::Status& status);
+  void OnEndOfRequests();
+  void OnWritten(bool ok);
+  // The client is gone.
+  void OnCancelled();
+
+  // Takes no more requests, answers the frames already taken, and finishes with `status`.
+  void End(const absl::Status& status);
+
+  // Answers nothing more, and finishes with `status` unless it was already ending with an error.
+  void EndAtOnce(const absl::Status& status);
+
+  // Sends a heartbeat if one is due. Ends a stream that has long held its place without opening, or
+  // its memory without uploading.
+  void Tick(Time now, const Progress& progress);
+
+  const Limits& limits() const { return resources_.options().limits; }
+  const Caller& caller() const { return caller_; }
+  // Nothing, unless it is open.
+  std::optional<SessionInfo> Info() const;
+
+ private:
+  // How near the stream is to its end. It only ever moves down this list.
+  enum class Phase {
+    kServing,
+    kEnding,     // No more requests are taken, but those already taken get their replies.
+    kAbandoned,  // Nothing more is written: the client is gone, or the device has failed.
+    kEnded,      // Stream::End has been called.
+  };
+
+  // What the session is doing about its next request. Frames go straight to the scheduler. Every
+  // other request may block, as may the first frame with layers, and so is held in request_ for a
+  // worker.
+  enum class Intake {
+    kIdle,
+    kReading,
+    kQueued,           // request_ waits for the earlier frames to be computed.
+    kRunning,          // A worker has request_.
+    kRunningAndWoken,  // Likewise, and if it has to be repeated, that need not wait.
+    kParked,           // request_ waits for another session's upload.
+    kTearingDown,      // A worker frees all that the session holds.
+  };
+
+  // What the stream's write is carrying.
+  enum class Output { kNothing, kReply, kHeartbeat };
+
+  // A request whose reply has not yet been written.
+  struct PendingReply {
+    ReadAhead::Charge charge;
+    std::optional<Reply> reply;  // Once it is ready.
+    Time ready;
+  };
+
+  void RunRequest();
+  void ProvideCanvas(Frame& frame);
+  void OnWoken();
+  void OnJobDone(Job job, bool ran);
+  void TearDown();
+
+  void Accept(Frame frame, int64_t message_bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void EndLocked(const absl::Status& status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Abandon(const absl::Status& status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Starts whatever can start. Every change of state ends with it.
+  void Advance() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void AdvanceReplies() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void AdvanceRequests() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Whether the client is waiting for the node: a frame is with the scheduler, or a request is
+  // held.
+  bool Owes() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool HoldsRequest() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool HeartbeatIsDue(Time now, const Progress& progress) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // After a worker has handled request_.
+  void UpdateUploadDeadline(Time now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  Resources& resources_;
+  const Threads threads_;
+  const Caller caller_;
+  const Time started_;
+  const std::optional<Time> expiry_;
+  const std::function<void()> on_gone_;
+  const std::shared_ptr<Scheduler::Queue> queue_;
+
+  // These two belong to a worker while intake_ says that one is at work, and otherwise to whoever
+  // holds the lock.
+  std::optional<Workspace> workspace_;
+  std::optional<Request> request_;
+
+  mutable Mutex mutex_;
+  Budget::Reservation place_ ABSL_GUARDED_BY(mutex_);
+  SessionInfo info_ ABSL_GUARDED_BY(mutex_);
+  Stream* stream_ ABSL_GUARDED_BY(mutex_) = nullptr;  // From Start until its End.
+  Phase phase_ ABSL_GUARDED_BY(mutex_) = Phase::kServing;
+  absl::Status end_status_ ABSL_GUARDED_BY(mutex_);  // Once the phase is past kServing.
+  Intake intake_ ABSL_GUARDED_BY(mutex_) = Intake::kIdle;
+  std::deque<PendingReply> pending_ ABSL_GUARDED_BY(mutex_);  // In the order of the requests.
+  // How many entries at the end of pending_ are still with the scheduler.
+  size_t computing_ ABSL_GUARDED_BY(mutex_) = 0;
+  ReadAhead read_ahead_ ABSL_GUARDED_BY(mutex_);
+  Output output_ ABSL_GUARDED_BY(mutex_) = Output::kNothing;
+
+  Duration heartbeat_interval_ ABSL_GUARDED_BY(mutex_){};  // 0 if the client asked for none.
+  // When the client began to wait, or last heard from the node.
+  Time quiet_since_ ABSL_GUARDED_BY(mutex_);
+  Time request_arrived_ ABSL_GUARDED_BY(mutex_);                 // That of request_.
+  int64_t request_bytes_ ABSL_GUARDED_BY(mutex_) = 0;            // Likewise.
+  std::optional<Time> upload_deadline_ ABSL_GUARDED_BY(mutex_);  // While pixels are awaited.
+};
+
+}  // namespace reticle::engine
+
+#endif  // RETICLE_ENGINE_SERVING_SERVED_SESSION_H_

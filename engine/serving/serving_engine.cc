@@ -1,0 +1,119 @@
+#include "engine/serving/serving_engine.h"
+
+#include "absl/strings/str_cat.h"
+#include "util/status_macros.h"
+
+namespace reticle::engine {
+namespace {
+
+constexpr int kWorkers = 4;
+
+absl::Status ShuttingDown() { return absl::AbortedError("the node is shutting down"); }
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(Backend& backend, Options options,
+                                                       Observer& observer) {
+  auto watchdog = std::make_unique<Watchdog>(backend, options.now);
+  std::vector<std::unique_ptr<Lane>> lanes(options.lanes > 0 ? options.lanes
+                                                             : backend.info().lanes);
+  for (std::unique_ptr<Lane>& lane : lanes) {
+    RETICLE_ASSIGN_OR_RETURN(lane, watchdog->NewLane());
+  }
+  return std::unique_ptr<Engine>(
+      new Engine(std::move(watchdog), std::move(options), observer, std::move(lanes)));
+}
+
+Engine::Engine(std::unique_ptr<Watchdog> watchdog, Options options, Observer& observer,
+               std::vector<std::unique_ptr<Lane>> lanes)
+    : lanes_(static_cast<int>(lanes.size())),
+      watchdog_(std::move(watchdog)),
+      resources_(*watchdog_, std::move(options), observer),
+      scheduler_(resources_, std::move(lanes)),
+      workers_(kWorkers) {}
+
+Engine::~Engine() {
+  MutexLock lock(mutex_);
+  while (!sessions_.empty()) lock.Wait(session_gone_);
+}
+
+absl::StatusOr<std::shared_ptr<Session>> Engine::NewSession(const Caller& caller) {
+  absl::StatusOr<std::shared_ptr<Session>> session = Admit(caller);
+  if (!session.ok()) resources_.observer().SessionEnded(caller, {}, session.status());
+  return session;
+}
+
+absl::StatusOr<std::shared_ptr<Session>> Engine::Admit(const Caller& caller) {
+  const MutexLock lock(mutex_);
+  if (draining_) return ShuttingDown();
+  RETICLE_ASSIGN_OR_RETURN(Budget::Reservation place, resources_.Admit(caller.tenant));
+  const uint64_t id = ++sessions_made_;
+  const auto forget = [this, id] {
+    const MutexLock relock(mutex_);
+    sessions_.erase(id);
+    session_gone_.notify_all();
+  };
+  return sessions_[id] =
+             std::make_shared<Session>(resources_, Threads{scheduler_, workers_, builder_}, id,
+                                       caller, std::move(place), forget);
+}
+
+void Engine::Drain() {
+  {
+    const MutexLock lock(mutex_);
+    draining_ = true;
+  }
+  for (const auto& session : Sessions()) session->End(ShuttingDown());
+}
+
+void Engine::AbandonFrames() {
+  for (const auto& session : Sessions()) session->EndAtOnce(ShuttingDown());
+}
+
+bool Engine::AwaitNoSessions(Time deadline) {
+  MutexLock lock(mutex_);
+  while (!sessions_.empty() && lock.WaitUntil(session_gone_, deadline)) {
+  }
+  return sessions_.empty();
+}
+
+void Engine::Tick() {
+  const Options& options = resources_.options();
+  const Time now = options.now();
+  const Progress progress = watchdog_->progress();
+  if (progress.oldest && now - progress.oldest->started > options.hang_timeout) {
+    resources_.FailDevice(absl::DeadlineExceededError(
+        absl::StrCat(progress.oldest->what, " has run for more than ",
+                     std::chrono::duration<double>(options.hang_timeout).count(), " s")));
+  }
+  resources_.store().Tick();
+  for (const auto& session : Sessions()) session->Tick(now, progress);
+}
+
+Engine::Stats Engine::stats() const {
+  const ServerInfo info = resources_.Info("");
+  return {.sessions = info.session_count,
+          .queued_frames = scheduler_.depth(),
+          .lanes = lanes_,
+          .store = resources_.store().stats(),
+          .device_memory = info.device_memory,
+          .host_memory = info.host_memory};
+}
+
+ServerInfo Engine::Info(const std::string& tenant) const {
+  ServerInfo info = resources_.Info(tenant);
+  for (const auto& session : Sessions()) {
+    if (session->caller().tenant != tenant) continue;
+    if (std::optional<SessionInfo> open = session->Info()) info.sessions.push_back(*open);
+  }
+  return info;
+}
+
+std::vector<std::shared_ptr<Session>> Engine::Sessions() const {
+  const MutexLock lock(mutex_);
+  std::vector<std::shared_ptr<Session>> sessions;
+  for (const auto& [id, session] : sessions_) sessions.push_back(session);
+  return sessions;
+}
+
+}  // namespace reticle::engine
