@@ -5,7 +5,7 @@
 
 #include "absl/strings/strip.h"
 #include "cli/messages.h"
-#include "client/sample_list.h"
+#include "client/session/sample_list.h"
 #include "formats/sample_table.h"
 #include "util/status_macros.h"
 

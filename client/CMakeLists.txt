@@ -1,10 +1,10 @@
 reticle_library(client
-  SOURCES client.cc reticle_set.cc sample_list.cc session_state.cc set_check.cc set_source.cc
-          stack_blocks.cc stack_run.cc
-          grpc/blame.cc grpc/credentials.cc grpc/edits.cc grpc/failover.cc grpc/failures.cc
-          grpc/grpc_network.cc grpc/http2_call.cc grpc/journal.cc grpc/keeper.cc grpc/link.cc
-          grpc/outbox.cc grpc/probes.cc grpc/remote_pool.cc grpc/reply_reader.cc grpc/router.cc
-          grpc/scene_copy.cc grpc/socket.cc grpc/spinner.cc grpc/stack_parts.cc grpc/stream.cc
-          grpc/tls.cc
+  SOURCES session/client.cc session/reticle_set.cc session/sample_list.cc session/session_state.cc session/set_check.cc session/set_source.cc
+          session/stack_blocks.cc session/stack_run.cc
+          remote/blame.cc remote/credentials.cc remote/edits.cc remote/failover.cc remote/failures.cc
+          remote/grpc_network.cc remote/http2/http2_call.cc remote/journal.cc remote/http2/keeper.cc remote/link.cc
+          remote/http2/outbox.cc remote/http2/probes.cc remote/remote_pool.cc remote/http2/reply_reader.cc remote/router.cc
+          remote/scene_copy.cc remote/http2/socket.cc remote/http2/spinner.cc remote/stack_parts.cc remote/http2/stream.cc
+          remote/http2/tls.cc
   PUBLIC reticle::core
   PRIVATE reticle::proto nghttp2::nghttp2 OpenSSL::SSL)

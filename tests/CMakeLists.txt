@@ -54,19 +54,19 @@ file(CONFIGURE OUTPUT generated/tests/client/failover_scenarios.h @ONLY
      CONTENT "inline constexpr char kFailoverScenarios[] = R\"(@scenarios@)\";\n")
 
 reticle_test(client_test
-  SOURCES client/exceptions_test.cc client/failover_test.cc client/layers_test.cc
-          client/offsets_test.cc client/random_faults_test.cc
-          client/router_test.cc client/scenario_player.cc client/scripted_network.cc
-          client/session_test.cc client/set_check_test.cc client/stack_test.cc client/sync_test.cc
+  SOURCES client/session/exceptions_test.cc client/remote/failover_test.cc client/session/layers_test.cc
+          client/session/offsets_test.cc client/remote/random_faults_test.cc
+          client/remote/router_test.cc client/remote/scenario_player.cc client/remote/scripted_network.cc
+          client/session/session_test.cc client/session/set_check_test.cc client/session/stack_test.cc client/remote/sync_test.cc
   LINK reticle::embedded nlohmann_json::nlohmann_json)
 target_include_directories(client_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 # ThreadSanitizer cannot see into a packaged gRPC, and takes its hand-offs for races.
 if(NOT RETICLE_SANITIZERS MATCHES thread)
-  target_sources(client_test PRIVATE client/over_grpc_test.cc)
+  target_sources(client_test PRIVATE client/remote/over_grpc_test.cc)
   target_link_libraries(client_test PRIVATE reticle::backends reticle::server)
 endif()
 
-reticle_test(load_test SOURCES client/load_test.cc LINK reticle::cli)
+reticle_test(load_test SOURCES cli/load_test.cc LINK reticle::cli)
 
 reticle_program(languages_reference SOURCES languages/reference.cc LINK reticle::embedded)
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "client/sample_list.h"
+#include "client/session/sample_list.h"
 #include "core/model/limit_checks.h"
 #include "core/planning/drawing_slicer.h"
 #include "core/planning/layer_placement.h"

@@ -2,8 +2,8 @@
 
 #include <deque>
 
-#include "client/on_throw.h"
-#include "client/set_source.h"
+#include "client/session/on_throw.h"
+#include "client/session/set_source.h"
 #include "engine/direct/direct_session.h"
 #include "util/status_macros.h"
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 
-#include "client/pool.h"
+#include "client/session/pool.h"
 #include "engine/direct/direct_engine.h"
 
 namespace reticle::client {

@@ -14,7 +14,7 @@ from pathlib import Path
 import reticle
 
 ROOT = Path(__file__).resolve().parents[2]
-INCLUDES = ("client/include", "client/embedded/include", "core/include")
+INCLUDES = ("client/include", "client/direct/include", "core/include")
 
 
 def letters(text: str) -> str:

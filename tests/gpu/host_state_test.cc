@@ -5,7 +5,7 @@
 
 #include <thread>
 
-#include "tests/client/session_test.h"
+#include "tests/client/session/session_test.h"
 
 namespace reticle::test {
 namespace {

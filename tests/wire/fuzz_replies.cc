@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "client/grpc/failures.h"
-#include "client/grpc/link.h"
+#include "client/remote/failures.h"
+#include "client/remote/link.h"
 #include "proto/codec.h"
 #include "tests/support/insist.h"
 #include "tests/wire/fuzz_targets.h"

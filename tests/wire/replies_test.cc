@@ -5,8 +5,8 @@
 
 #include <thread>
 
-#include "client/grpc/failures.h"
-#include "client/grpc/link.h"
+#include "client/remote/failures.h"
+#include "client/remote/link.h"
 #include "proto/codec.h"
 #include "tests/support/images.h"
 #include "tests/support/status_matchers.h"

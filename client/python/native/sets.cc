@@ -5,7 +5,7 @@
 #include "client/python/native/call.h"
 #include "client/python/native/functions.h"
 #include "client/python/native/handle.h"
-#include "client/set_source.h"
+#include "client/session/set_source.h"
 #include "util/status_macros.h"
 
 namespace reticle::python {

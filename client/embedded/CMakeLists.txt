@@ -1,4 +1,0 @@
-reticle_library(embedded
-  SOURCES embedded.cc ../direct/direct_pool.cc
-  PUBLIC reticle::client
-  PRIVATE reticle::backends reticle::engine)

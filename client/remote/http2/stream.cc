@@ -1,0 +1,215 @@
+#include "client/remote/http2/stream.h"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <new>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "client/remote/failures.h"
+#include "client/session/on_throw.h"
+
+namespace reticle::client {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kReadBytes = 64 << 10;
+// A server that never stops sending must not keep the caller from its timeout or its interrupt.
+constexpr int kMostReadsAtOnce = 16;
+constexpr Stream::Timeout kTimeToSayGoodbye = 200ms;
+
+absl::Status InheritedError() {
+  return absl::UnavailableError("the connection belongs to the process that this was forked from");
+}
+
+}  // namespace
+
+Stream::Stream(std::unique_ptr<Socket> socket, std::string address, const CallHeaders& headers,
+               ReplyReader::IsHeartbeat is_heartbeat, const ClientOptions& options)
+    : address_(std::move(address)),
+      on_wait_(options.on_wait),
+      keepalive_(WithoutOverflow(options.keepalive)),
+      socket_(std::move(socket)),
+      call_(headers, socket_->is_encrypted(), is_heartbeat, WithoutOverflow(options.timeout)),
+      buffer_(std::make_unique_for_overwrite<std::byte[]>(kReadBytes)) {
+  StartKeeping(*this);
+}
+
+Stream::~Stream() {
+  StopKeeping(*this);
+  if (is_inherited_) return;
+  // Ends the requests cleanly, so that the server's log can tell a client that finished from one
+  // that died.
+  try {
+    call_.HalfClose();
+    const Clock::time_point deadline = Clock::now() + kTimeToSayGoodbye;
+    for (Write(); !call_.end() && Clock::now() < deadline; Write()) {
+      PollAndRead(deadline - Clock::now());
+    }
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it just closes sooner.
+  }
+  socket_->Shutdown();
+}
+
+template <typename Work>
+void Stream::Use(const Work& work) {
+  if (is_inherited_) return;  // The lock may be held by a thread that the fork left behind.
+  const std::scoped_lock lock(mutex_);
+  const auto guard = OnThrow([&] {
+    call_.End(absl::CancelledError());
+    CloseIfEnded();
+  });
+  work();
+  CloseIfEnded();
+}
+
+void Stream::Expect(int64_t most_bytes) {
+  Use([&] { call_.replies().Expect(most_bytes); });
+}
+
+bool Stream::Send(const std::string& head, const ByteRope& body, Timeout timeout) {
+  bool sent = false;
+  Use([&] {
+    // A frame is not blamed for a node that had already gone. Looking costs a system call, so that
+    // is skipped if the node has just been heard.
+    if (Clock::now() - last_heard_ > 10ms) Read();
+    if (call_.end()) return;
+    call_.Send(std::as_bytes(std::span(head)), body);
+    unacknowledged_bytes_ = INT64_MAX;
+    Await(timeout, [&] { return !HasUnwritten(); });
+    sent = !call_.end();
+  });
+  return sent;
+}
+
+void Stream::HalfClose() {
+  Use([&] { call_.HalfClose(); });
+}
+
+absl::StatusOr<std::string> Stream::Receive(Timeout timeout) {
+  std::optional<absl::StatusOr<std::string>> reply;
+  Use([&] {
+    ReplyReader& replies = call_.replies();
+    const auto has_reply = [&] { return replies.size() > 0 || call_.end(); };
+    const auto look = [&] { return !PollAndRead(0ns) || has_reply(); };
+    if (!has_reply()) spinner_.Wait(look, [&] { Await(timeout, has_reply); });
+    replies.size() > 0 ? reply.emplace(replies.Take()) : reply.emplace(*call_.end());
+  });
+  return reply ? *std::move(reply) : InheritedError();
+}
+
+bool Stream::CanReceive(int64_t replies) {
+  bool can = true;
+  Use([&] {
+    if (call_.replies().size() < replies) Read();
+    can = call_.end() || call_.replies().size() >= replies;
+  });
+  return can;
+}
+
+void Stream::Write() {
+  do {
+    // nghttp2 keeps the rest meanwhile, and so can tell if a server floods it with pings.
+    if (outbox_.empty()) call_.Produce(outbox_);
+    if (call_.end()) return;
+    const absl::StatusOr<bool> wrote = outbox_.WriteTo(*socket_);
+    if (!wrote.ok()) {
+      Read();  // The server may have said why it closed the connection.
+      return call_.End(wrote.status());
+    }
+    if (!*wrote) return;
+    wrote_request_ = true;
+  } while (outbox_.empty());
+}
+
+void Stream::Read() {
+  has_unread_ = false;
+  for (int reads = 0; !call_.end(); ++reads) {
+    has_unread_ = reads == kMostReadsAtOnce;
+    if (has_unread_) return;
+    const absl::StatusOr<size_t> size = socket_->Read({buffer_.get(), kReadBytes});
+    if (!size.ok()) return call_.End(size.status());
+    if (*size == 0) return;
+    last_heard_ = Clock::now();
+    pinged_.reset();
+    call_.Consume({buffer_.get(), *size});
+  }
+}
+
+bool Stream::PollAndRead(Timeout most) {
+  pollfd events{descriptor(), socket_->is_full() ? int16_t{POLLIN | POLLOUT} : int16_t{POLLIN}};
+  const auto milliseconds = std::chrono::ceil<std::chrono::milliseconds>(std::max(most, 0ns));
+  if (!has_unread_ && poll(&events, 1, static_cast<int>(milliseconds.count())) < 0) {
+    return errno != EINTR;
+  }
+  if (has_unread_ || (events.revents & ~POLLOUT) != 0) Read();
+  return true;
+}
+
+void Stream::Await(Timeout timeout, absl::FunctionRef<bool()> done) {
+  // What is written while a reply is awaited is only acknowledgements.
+  const bool is_sending = call_.is_sending();
+  Write();
+  if (call_.end() || done()) return;
+  Clock::time_point now = Clock::now();
+  for (Clock::time_point moved = now;;) {
+    const bool was_signalled =
+        !PollAndRead(std::min<Timeout>(kTimeBetweenWaitCalls, moved + timeout - now));
+    Write();
+    if (call_.end() || done()) return;
+    now = Clock::now();
+    const bool is_call_due = was_signalled || now >= next_wait_call_;
+    const bool wrote = std::exchange(wrote_request_, false) && is_sending;
+    if (call_.TakeProgress() || wrote || (is_call_due && RequestsAreDraining())) moved = now;
+    if (now - moved >= timeout) {
+      return call_.End(SilenceError(
+          absl::StrCat("silent for ", std::chrono::duration<double>(timeout).count(), " s")));
+    }
+    if (!is_call_due) continue;
+    next_wait_call_ = now + kTimeBetweenWaitCalls;
+    if (on_wait_) on_wait_(address_, now - moved);
+    if (is_inherited_) return call_.End(InheritedError());  // on_wait has forked.
+  }
+}
+
+bool Stream::RequestsAreDraining() {
+  // Once they have drained, what the kernel holds is no request.
+  if (unacknowledged_bytes_ == 0) return false;
+  const int64_t before = std::exchange(unacknowledged_bytes_, socket_->UnacknowledgedBytes());
+  return before != INT64_MAX && unacknowledged_bytes_ < before;
+}
+
+void Stream::CloseIfEnded() {
+  if (!call_.end() || std::exchange(is_closed_, true)) return;
+  outbox_.Clear();
+  socket_->Shutdown();
+}
+
+void Stream::Tend(bool readable) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock.owns_lock() || call_.end()) return;
+  try {
+    if (readable || has_unread_) Read();
+    const Clock::time_point now = Clock::now();
+    if (!pinged_ && now - last_heard_ >= keepalive_) {
+      call_.Ping();
+      pinged_ = now;
+    } else if (pinged_ && now - *pinged_ >= keepalive_ / 3 * 2) {
+      call_.End(absl::UnavailableError("a ping went unanswered"));
+    }
+    Write();
+  } catch (const std::bad_alloc&) {
+    call_.End(absl::CancelledError());
+  }
+  CloseIfEnded();
+}
+
+void Stream::Disown() {
+  is_inherited_ = true;
+  socket_->Forget();
+}
+
+}  // namespace reticle::client

@@ -1,0 +1,99 @@
+#ifndef RETICLE_CLIENT_REMOTE_HTTP2_STREAM_H_
+#define RETICLE_CLIENT_REMOTE_HTTP2_STREAM_H_
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "client/remote/http2/http2_call.h"
+#include "client/remote/http2/keeper.h"
+#include "client/remote/http2/outbox.h"
+#include "client/remote/http2/socket.h"
+#include "client/remote/http2/spinner.h"
+#include "client/remote/waiting.h"
+
+namespace reticle::client {
+
+// One gRPC call on a connection of its own, driven by its caller's thread, and between calls by the
+// keeper's. It reads whenever it waits, so a server that will not read until it is read from cannot
+// deadlock with it. It is for one caller at a time.
+//
+// A wait in which no bytes move, either way, for its `timeout` ends the stream with
+// DEADLINE_EXCEEDED. An exception from ClientOptions::on_wait ends it too.
+class Stream final : private KeptConnection {
+ public:
+  using Timeout = std::chrono::nanoseconds;
+
+  // `address` is only for on_wait.
+  Stream(std::unique_ptr<Socket> socket, std::string address, const CallHeaders& headers,
+         ReplyReader::IsHeartbeat is_heartbeat, const ClientOptions& options);
+  // Takes a fifth of a second at most, whatever the server does.
+  ~Stream();
+
+  // Call it once for each reply, in order, before the request is sent.
+  void Expect(int64_t most_bytes);
+
+  // Sends one message of `head` and then `body`, from where they lie, and waits until the kernel
+  // has all of it. False if the stream has ended, which Receive then explains.
+  bool Send(const std::string& head, const ByteRope& body, Timeout timeout);
+  // Says that no more messages will follow.
+  void HalfClose();
+
+  // The next reply; after the last, why the stream ended, which is never OK.
+  absl::StatusOr<std::string> Receive(Timeout timeout);
+  // Whether that many calls of Receive would return at once.
+  bool CanReceive(int64_t replies);
+
+ private:
+  int descriptor() const override { return socket_->descriptor(); }
+  void Tend(bool readable) override;
+  void Disown() override;
+
+  // Runs `work` under the lock, unless the connection is a parent process's.
+  template <typename Work>
+  void Use(const Work& work);
+
+  // The rest need the lock.
+
+  // These two move what they can without waiting.
+  void Write();
+  void Read();
+  bool HasUnwritten() const { return call_.is_sending() || !outbox_.empty() || socket_->is_full(); }
+  // Waits until there may be something to read or write. False if a signal came first.
+  bool PollAndRead(Timeout most);
+  // Moves bytes until `done`, or the end of the stream.
+  void Await(Timeout timeout, absl::FunctionRef<bool()> done);
+  // Whether the other host has acknowledged more of the requests since this was last asked.
+  bool RequestsAreDraining();
+  // If the call has ended, closes the connection and lets go of the caller's bytes.
+  void CloseIfEnded();
+
+  const std::string address_;
+  const OnWait on_wait_;
+  const Timeout keepalive_;
+  std::atomic<bool> is_inherited_ = false;
+
+  std::mutex mutex_;  // It guards the rest. The keeper never waits for it.
+  const std::unique_ptr<Socket> socket_;
+  Http2Call call_;
+  Outbox outbox_;
+  Spinner spinner_;
+  const std::unique_ptr<std::byte[]> buffer_;
+  bool has_unread_ = false;  // Read stopped before the socket had run dry.
+  bool is_closed_ = false;
+  bool wrote_request_ = false;  // Since Await last looked.
+  int64_t unacknowledged_bytes_ = 0;
+  Clock::time_point last_heard_ = Clock::now();
+  Clock::time_point next_wait_call_ = Clock::now() + kTimeBetweenWaitCalls;
+  std::optional<Clock::time_point> pinged_;  // Until anything is heard.
+};
+
+}  // namespace reticle::client
+
+#endif  // RETICLE_CLIENT_REMOTE_HTTP2_STREAM_H_

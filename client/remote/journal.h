@@ -1,0 +1,74 @@
+#ifndef RETICLE_CLIENT_REMOTE_JOURNAL_H_
+#define RETICLE_CLIENT_REMOTE_JOURNAL_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "client/remote/scene_copy.h"
+#include "client/session/transport.h"
+
+namespace reticle::client {
+
+inline bool IsStack(const Frame& frame) { return std::holds_alternative<StackPixels>(frame.scene); }
+
+// The frames that have no answer yet, oldest first, and the scene that they build on. A frame holds
+// a stack throughout, but edits only until it is sent: Replay makes them again.
+class Journal {
+ public:
+  explicit Journal(SceneLayout layout) : scene_(layout) {}
+
+  SceneLayout layout() const { return scene_.layout(); }
+  bool empty() const { return entries_.empty(); }
+  int64_t size() const { return std::ssize(entries_); }
+  int64_t bytes() const { return bytes_; }
+  const Frame& operator[](int64_t index) const { return entries_[index].frame; }
+
+  void AddStack(const Frame& frame);
+  // Adds the edits that give a node the frame's SceneView under these windows. They point into the
+  // caller's scene, so that they can be sent with no copy, until KeepScene is called.
+  void AddScene(const Frame& frame, std::span<const Rect> windows, int64_t max_rects);
+  // Follows AddScene, once the frame has been sent if it can be. It copies what a new node would
+  // need from the caller's scene, while the node at hand computes.
+  void KeepScene(Transport::Wait wait);
+
+  void Sent(int64_t index);
+  // The frame's edits count even if it failed, because later frames build on them.
+  void RemoveOldest();
+  // Removes the frames from this id on. It allocates nothing.
+  void Withdraw(uint64_t first_id);
+
+  // Gives every frame the edits that a node with a dark scene needs. If there is no first frame to
+  // carry the scene as it stands, returns that, to be sent before them.
+  std::optional<Edits> Replay(int64_t max_rects);
+
+ private:
+  struct Entry {
+    Frame frame;
+    int64_t bytes = 0;
+    // What its edits overwrote in scene_. The oldest frame needs none, since a new node is given
+    // the scene as that frame left it.
+    Edits undo;
+  };
+
+  // Parts of the caller's scene that the newest frame has, and scene_ does not.
+  struct Uncopied {
+    const std::byte* scene;
+    std::vector<Rect> rects;
+  };
+
+  void Add(Entry entry);
+  void CopyUncopied();
+
+  SceneCopy scene_;  // As the newest frame leaves it.
+  std::optional<Uncopied> uncopied_;
+  std::deque<Entry> entries_;
+  int64_t bytes_ = 0;
+};
+
+}  // namespace reticle::client
+
+#endif  // RETICLE_CLIENT_REMOTE_JOURNAL_H_

@@ -1,0 +1,150 @@
+#include "client/remote/link.h"
+
+#include <algorithm>
+
+#include "client/remote/edits.h"
+#include "client/remote/failures.h"
+#include "client/session/set_source.h"
+#include "proto/codec.h"
+#include "util/status_macros.h"
+
+namespace reticle::client {
+namespace {
+
+// What a reply may take besides its radiances.
+constexpr int64_t kOtherReplyBytes = 64 << 10;
+// A busy node speaks at least this often, so that on_wait can soon tell it from a frozen one.
+constexpr std::chrono::milliseconds kLongestHeartbeat{500};
+// No node takes less than this: see reticled --max-message-bytes.
+constexpr int32_t kLeastMessageBytes = 4096;
+
+int64_t WireBytes(const Edits& edits) {
+  return edits.pixels.size() + std::ssize(edits.rects) * kRectWireBytes;
+}
+
+absl::Status StreamHasEnded() { return absl::UnavailableError("the stream has ended"); }
+
+}  // namespace
+
+bool IsHeartbeat(const std::string& message) {
+  v1::ProcessSceneResponse response;
+  return response.ParseFromString(message) && response.has_heartbeat();
+}
+
+Link::Link(std::unique_ptr<Stream> stream, std::chrono::milliseconds timeout, SessionStatus& status)
+    : stream_(std::move(stream)), timeout_(WithoutOverflow(timeout)), status_(status) {}
+
+int64_t Link::SendMessage(const v1::ProcessSceneRequest& request, const ByteRope& pixels,
+                          Stream::Timeout timeout) {
+  EncodeUpToPixels(request, pixels.size(), head_);
+  return stream_->Send(head_, pixels, timeout) ? std::ssize(head_) + pixels.size() : 0;
+}
+
+template <typename Kind>
+absl::StatusOr<Kind> Link::ReceiveNext(Stream::Timeout timeout) {
+  RETICLE_ASSIGN_OR_RETURN(const std::string message, stream_->Receive(timeout));
+  v1::ProcessSceneResponse response;
+  if (!response.ParseFromString(message)) {
+    return BadReplyError("the node's reply is not a ProcessSceneResponse");
+  }
+  absl::StatusOr<Reply> reply = FromProto(response);
+  if (!reply.ok()) return BadReplyError(reply.status().message());
+  if (Kind* expected = std::get_if<Kind>(&*reply)) return std::move(*expected);
+  return BadReplyError("the node's reply is not to the request that was due");
+}
+
+template <typename Kind>
+absl::StatusOr<Kind> Link::ReceiveWanted(Stream::Timeout timeout) {
+  for (; !wanted_.empty() && !wanted_.front(); wanted_.pop_front()) {
+    RETICLE_RETURN_IF_ERROR(ReceiveNext<Answer>(timeout).status());
+  }
+  return ReceiveNext<Kind>(timeout);
+}
+
+template <typename Kind>
+absl::StatusOr<Kind> Link::Ask(const v1::ProcessSceneRequest& request, Stream::Timeout timeout) {
+  stream_->Expect(kOtherReplyBytes);
+  SendMessage(request, {}, timeout);
+  return ReceiveWanted<Kind>(timeout);
+}
+
+absl::StatusOr<Opened> Link::Open(const OpenRequest& request) {
+  OpenRequest opening = request;
+  opening.heartbeat = std::clamp(std::chrono::floor<std::chrono::milliseconds>(timeout_ / 4),
+                                 std::chrono::milliseconds(1), kLongestHeartbeat);
+  RETICLE_ASSIGN_OR_RETURN(Opened opened, Ask<Opened>(ToProto(opening), timeout_ / 2));
+  limits_ = opened.node.limits;
+  if (limits_.message_bytes < kLeastMessageBytes || limits_.rects_per_frame < 1) {
+    return BadReplyError("the node's limits leave no room for a frame");
+  }
+  chunk_bytes_ = std::min(kChunkBytes, limits_.message_bytes - kEnvelopeBytes);
+  if (opened.part_bytes > 0) {
+    chunk_bytes_ = std::min(chunk_bytes_, std::max<int64_t>(opened.part_bytes, sizeof(float)));
+  }
+  scene_ = request.scene;
+  type_ = request.type;
+  return opened;
+}
+
+absl::StatusOr<Attachment> Link::Attach(const AttachRequest& request, const ReticleSet& pixels) {
+  RETICLE_ASSIGN_OR_RETURN(Attachment attachment, Ask<Attachment>(ToProto(request), timeout_));
+  if (!attachment.send_pixels) return attachment;
+  stream_->Expect(kOtherReplyBytes);
+  const v1::ProcessSceneRequest message = ToProto(ChunkRequest{});
+  RETICLE_RETURN_IF_ERROR(ForEachChunk(pixels.source(), chunk_bytes_, [&](const ByteRope& chunk) {
+    const int64_t sent = SendMessage(message, chunk, timeout_);
+    status_.upload_bytes += sent;
+    return sent > 0;  // If the stream has ended, waiting for the reply finds out why.
+  }));
+  RETICLE_ASSIGN_OR_RETURN(attachment, ReceiveNext<Attachment>(timeout_));
+  if (attachment.send_pixels) return BadReplyError("the node asked for a set's pixels twice");
+  return attachment;
+}
+
+absl::Status Link::Release(uint32_t set_id) {
+  return Ask<Released>(ToProto(ReleaseRequest{set_id}), timeout_).status();
+}
+
+absl::Status Link::Send(const Frame& frame, Wait /*wait*/) {
+  const auto* edits = std::get_if<Edits>(&frame.scene);
+  if (edits == nullptr || edits->rects.empty()) return SendWhole(frame);
+  const int64_t room = limits_.message_bytes - kEnvelopeBytes;
+  const auto fits_with_work = [&](const Edits& part) {
+    return WireBytes(part) + MostWorkBytes(frame) <= room ||
+           WireBytes(part) + EncodedWorkBytes(frame) <= room;
+  };
+  if (std::ssize(edits->rects) <= limits_.rects_per_frame && fits_with_work(*edits)) {
+    return SendWhole(frame);
+  }
+  // Frames of edits alone go first, and the samples travel with the last part.
+  std::vector<Edits> parts = Split(*edits, PixelBytes(type_), limits_.rects_per_frame, room);
+  if (!fits_with_work(parts.back())) parts.emplace_back();
+  for (Edits& part : std::span(parts).first(parts.size() - 1)) {
+    RETICLE_RETURN_IF_ERROR(SendWhole({.scene = std::move(part)}));
+  }
+  return SendWhole({frame.id, std::move(parts.back()), frame.samples, frame.layers, frame.compose});
+}
+
+absl::Status Link::SendWhole(const Frame& frame) {
+  const auto* stack = std::get_if<StackPixels>(&frame.scene);
+  const ByteRope& pixels = stack != nullptr ? stack->pixels : std::get<Edits>(frame.scene).pixels;
+  wanted_.push_back(frame.has_result());
+  stream_->Expect(kOtherReplyBytes + frame.AnswerSize(scene_) * int64_t{sizeof(double)});
+  const int64_t sent = SendMessage(ToProto(frame), pixels, timeout_);
+  status_.frame_bytes += sent;
+  return sent > 0 ? absl::OkStatus() : StreamHasEnded();
+}
+
+bool Link::CanReceive() {
+  return stream_->CanReceive(std::ranges::find(wanted_, true) - wanted_.begin() + 1);
+}
+
+absl::StatusOr<Answer> Link::Receive() {
+  absl::StatusOr<Answer> answer = ReceiveWanted<Answer>(timeout_);
+  if (!wanted_.empty()) wanted_.pop_front();
+  return answer;
+}
+
+void Link::Withdraw(uint64_t /*first_id*/) { std::ranges::fill(wanted_, false); }
+
+}  // namespace reticle::client

@@ -1,0 +1,47 @@
+#include "client/remote/stack_parts.h"
+
+#include <algorithm>
+
+#include "core/planning/offsets.h"
+
+namespace reticle::client {
+namespace {
+
+// A stack travels in parts of this size each way. With large frames they grow, to hold enough for a
+// good matrix product.
+constexpr int64_t kStackPartBytes = 4 << 20;
+constexpr int64_t kGoodPartFrames = 32;
+
+// At most what a stack's message takes besides its pixels.
+int64_t StackEnvelopeBytes(const SampleList& samples) {
+  const int64_t listed = std::holds_alternative<Range>(samples.masks) ? 0 : samples.count();
+  const int64_t offset_bytes = HasWholeOffsets(samples) ? 5 : 8;
+  return 128 + 8 * listed + offset_bytes * (std::ssize(samples.dx) + std::ssize(samples.dy));
+}
+
+// Of one frame's radiances, but never 0.
+int64_t RowBytes(const SampleList& samples) {
+  return std::max<int64_t>(1, samples.count()) * int64_t{sizeof(double)};
+}
+
+}  // namespace
+
+int64_t MostPartFrames(const Limits& limits, int64_t frame_bytes, const SampleList& samples) {
+  const int64_t row_bytes = RowBytes(samples);
+  const int64_t message_bytes = limits.message_bytes;
+  const int64_t pixel_bytes =
+      std::min(std::clamp(kGoodPartFrames * frame_bytes, kStackPartBytes, kMaxStackFrameBytes),
+               message_bytes - StackEnvelopeBytes(samples));
+  const int64_t answer_bytes = std::min(std::max(kStackPartBytes, row_bytes), message_bytes);
+  return std::max<int64_t>(0, std::min(pixel_bytes / frame_bytes, answer_bytes / row_bytes));
+}
+
+int64_t NewPartFrames(const Limits& limits, int64_t part_bytes, int64_t frame_bytes,
+                      const SampleList& samples) {
+  const int64_t most = MostPartFrames(limits, frame_bytes, samples);
+  if (part_bytes <= 0) return most;
+  const int64_t asked = part_bytes / std::max(frame_bytes, RowBytes(samples));
+  return std::min(most, std::max<int64_t>(asked, 1));
+}
+
+}  // namespace reticle::client

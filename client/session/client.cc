@@ -1,0 +1,94 @@
+// The public classes, which only pass the work on.
+
+#include "reticle/client.h"
+
+#include <cstdlib>
+
+#include "absl/strings/numbers.h"
+#include "client/remote/remote_pool.h"
+#include "client/session/session_state.h"
+#include "util/status_macros.h"
+
+namespace reticle {
+namespace {
+
+void FillIn(std::string& value, const char* variable) {
+  const char* set = std::getenv(variable);
+  if (value.empty() && set != nullptr) value = set;
+}
+
+}  // namespace
+
+ClientOptions ClientOptions::WithEnvironment() const {
+  ClientOptions options = *this;
+  FillIn(options.target, "RETICLE_TARGET");
+  if (token.empty() && token_file.empty()) {
+    FillIn(options.token, "RETICLE_TOKEN");
+    FillIn(options.token_file, "RETICLE_TOKEN_FILE");
+  }
+  FillIn(options.ca, "RETICLE_CA");
+  FillIn(options.certificate, "RETICLE_CERT");
+  FillIn(options.key, "RETICLE_KEY");
+  const char* variable = std::getenv("RETICLE_INSECURE");
+  if (bool said = false; variable != nullptr && absl::SimpleAtob(variable, &said) && said) {
+    options.insecure = true;
+  }
+  return options;
+}
+
+Client::Client(const ClientOptions& options)
+    : pool_(client::NewRemotePool(options.WithEnvironment())) {}
+
+absl::StatusOr<Session> Client::Open(const SessionOptions& options) const {
+  auto state = std::make_unique<client::SessionState>(*pool_, options);
+  RETICLE_RETURN_IF_ERROR(state->Open());
+  return Session(std::move(state));
+}
+
+absl::StatusOr<std::vector<Client::Report>> Client::Survey() const { return pool_->Survey(); }
+
+Session::Session(std::unique_ptr<client::SessionState> state) : state_(std::move(state)) {}
+Session::Session(Session&& other) noexcept = default;
+Session& Session::operator=(Session&& other) noexcept = default;
+Session::~Session() = default;
+
+absl::StatusOr<SetId> Session::Attach(const ReticleSet& set) {
+  return state_->Attach(set, std::nullopt);
+}
+
+absl::StatusOr<SetId> Session::Attach(const ReticleSet& pattern, const Recipe& recipe) {
+  return state_->Attach(pattern, recipe);
+}
+
+absl::Status Session::Release(SetId set) { return state_->Release(set); }
+
+absl::StatusOr<std::vector<double>> Session::Process(const Scene& scene, const Samples& samples) {
+  return state_->Process(scene, samples);
+}
+
+absl::StatusOr<std::vector<double>> Session::ProcessStack(const Stack& frames,
+                                                          const Samples& samples) {
+  return state_->ProcessStack(frames, samples);
+}
+
+absl::Status Session::ProcessStack(const Stack& frames, const Samples& samples,
+                                   const TakeRows& take) {
+  return state_->ProcessStack(frames, samples, take);
+}
+
+absl::StatusOr<std::vector<double>> Session::Compose(const Scene& scene) {
+  return state_->Compose(scene);
+}
+
+absl::Status Session::Submit(const Scene& scene, const Samples& samples) {
+  return state_->Submit(scene, samples);
+}
+
+absl::StatusOr<std::vector<double>> Session::Collect() { return state_->Collect(); }
+bool Session::CanCollect() { return state_->CanCollect(); }
+void Session::Withdraw(int64_t frames) { state_->Withdraw(frames); }
+const SessionOptions& Session::options() const { return state_->options(); }
+int64_t Session::uncollected() const { return state_->uncollected(); }
+const SessionStatus& Session::status() const { return state_->status(); }
+
+}  // namespace reticle

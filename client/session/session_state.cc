@@ -1,0 +1,263 @@
+#include "client/session/session_state.h"
+
+#include <algorithm>
+#include <atomic>
+#include <locale>
+#include <new>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "client/session/on_throw.h"
+#include "client/session/sample_list.h"
+#include "client/session/set_source.h"
+#include "client/session/stack_run.h"
+#include "core/model/limit_checks.h"
+#include "util/status_macros.h"
+
+namespace reticle::client {
+namespace {
+
+// A composed scene comes back in parts of this size.
+constexpr int64_t kComposedPartBytes = 2 << 20;
+
+absl::Status NotAttached(SetId set) {
+  return absl::InvalidArgumentError(absl::StrCat("set ", static_cast<uint32_t>(set),
+                                                 " is not attached to this session: it has been "
+                                                 "released, or was attached to another session"));
+}
+
+// No two of a process's sets have one id until 2^31 have been attached, so a session can tell
+// another's from its own. Fortran has no unsigned integer for more.
+uint32_t NewSetId(const std::set<SetId>& in_use) {
+  static std::atomic<uint32_t> made = 0;
+  while (true) {
+    const uint32_t id = ++made & INT32_MAX;
+    if (id != 0 && !in_use.contains(SetId{id})) return id;
+  }
+}
+
+// The protocol's strings must be. In place they must too, so that a program can move to a pool.
+bool IsUtf8(const std::string& text) {
+  const auto* first = reinterpret_cast<const char8_t*>(text.data());
+  std::mbstate_t state{};
+  const auto& utf8 =
+      std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
+  return utf8.length(state, first, first + text.size(), text.size()) == std::ssize(text);
+}
+
+}  // namespace
+
+SessionState::SessionState(const Pool& pool, const SessionOptions& options)
+    : options_(options), transport_(pool.NewTransport(status_)) {}
+
+absl::Status SessionState::Open() {
+  RETICLE_RETURN_IF_ERROR(CheckSceneShape(options_.scene, WidestLimits()));
+  if (!IsUtf8(options_.label)) return absl::InvalidArgumentError("the label is not UTF-8");
+  if (!std::ranges::all_of(options_.required_features, IsUtf8)) {
+    return absl::InvalidArgumentError("a feature's name is not UTF-8");
+  }
+  const OpenRequest request{.scene = options_.scene,
+                            .type = options_.type,
+                            .edge = options_.edge,
+                            .label = options_.label,
+                            .numerics_version = options_.numerics_version,
+                            .required_features = options_.required_features,
+                            .missing = options_.missing};
+  return transport_->Open(request).status();
+}
+
+absl::StatusOr<SetId> SessionState::Attach(const ReticleSet& pixels, std::optional<Recipe> recipe) {
+  if (recipe && pixels.count() == 1 && !pixels.values().empty()) {
+    RETICLE_ASSIGN_OR_RETURN(const ReticleSet pattern, AsFloats(pixels));
+    return Attach(pattern, recipe);
+  }
+  if (recipe && recipe->shape == Shape{}) recipe->shape = pixels.shape();
+  const SetSource& source = pixels.source();
+  const AttachRequest request{NewSetId(sets_),
+                              source.shape,
+                              source.is_private ? std::nullopt : std::optional(pixels.digest()),
+                              recipe,
+                              source.values,
+                              source.is_private,
+                              source.lent};
+  // Refused here, so that the session does not move in search of a node that would take it.
+  RETICLE_RETURN_IF_ERROR(CheckAttach(request, std::ssize(sets_), status_.node.limits));
+  RETICLE_ASSIGN_OR_RETURN(const Attachment attachment, transport_->Attach(request, pixels));
+  RETICLE_RETURN_IF_ERROR(attachment.status);
+  return *sets_.insert(SetId{request.set_id}).first;
+}
+
+absl::Status SessionState::Release(SetId set) {
+  if (!sets_.contains(set)) return NotAttached(set);
+  RETICLE_RETURN_IF_ERROR(transport_->Release(static_cast<uint32_t>(set)));
+  sets_.erase(set);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<double>> SessionState::Process(const Scene& scene,
+                                                          const Samples& samples) {
+  RETICLE_RETURN_IF_ERROR(Send(scene, samples, Transport::Wait::kNow));
+  return AwaitNewest();
+}
+
+absl::StatusOr<std::vector<double>> SessionState::Compose(const Scene& scene) {
+  const Shape shape = options_.scene;
+  std::vector<double> pixels;
+  for (RowRange rows; rows.first < shape.height; rows.first += rows.count) {
+    const int64_t bytes = std::min<int64_t>(kComposedPartBytes, status_.node.limits.message_bytes);
+    rows.count = static_cast<int32_t>(std::clamp<int64_t>(
+        bytes / int64_t{sizeof(double)} / shape.width, 1, shape.height - rows.first));
+    RETICLE_RETURN_IF_ERROR(Send(rows.first == 0 ? scene : scene.ChangedOnlyIn({}),
+                                 Frame{.compose = rows}, Transport::Wait::kNow));
+    RETICLE_ASSIGN_OR_RETURN(std::vector<double> part, AwaitNewest());
+    if (rows.count == shape.height) return part;
+    pixels.reserve(shape.pixels());
+    pixels.insert(pixels.end(), part.begin(), part.end());
+  }
+  return pixels;
+}
+
+absl::StatusOr<std::vector<double>> SessionState::AwaitNewest() {
+  const auto guard = OnThrow([&] { Withdraw(1); });
+  while (unreceived_.size() > 1) ReceiveAhead();
+  return Deliver(Receive());
+}
+
+absl::StatusOr<std::vector<double>> SessionState::ProcessStack(const Stack& frames,
+                                                               const Samples& samples) {
+  // More than any machine has memory for.
+  constexpr int64_t kMostRadiances = int64_t{1} << 40;
+  RETICLE_ASSIGN_OR_RETURN(const SampleList list, ToSampleList(samples, status_.node.limits));
+  RETICLE_ASSIGN_OR_RETURN(const int64_t count, CheckStack(frames, list));
+  if (list.count() > 0 && count > kMostRadiances / list.count()) {
+    return absl::OutOfRangeError(absl::StrCat(
+        "the radiances of ", count, " frames do not fit in memory; take them a block at a time"));
+  }
+  std::vector<double> radiances;
+  radiances.reserve(count * list.count());
+  RETICLE_RETURN_IF_ERROR(ProcessStack(
+      frames, samples, [&](int64_t /*first*/, int64_t /*count*/, std::span<const double> rows) {
+        radiances.insert(radiances.end(), rows.begin(), rows.end());
+        return absl::OkStatus();
+      }));
+  return radiances;
+}
+
+absl::Status SessionState::ProcessStack(const Stack& frames, const Samples& samples,
+                                        const TakeRows& take) {
+  RETICLE_ASSIGN_OR_RETURN(SampleList list, ToSampleList(samples, status_.node.limits));
+  RETICLE_ASSIGN_OR_RETURN(const int64_t count, CheckStack(frames, list));
+  while (!unreceived_.empty()) ReceiveAhead();
+  StackBlocks blocks(frames, layout(), count, list.count(), transport_->TakesColumns());
+  StackRun run(*transport_, frames_made_, std::move(list));
+  const absl::Cleanup afterwards = [&] {
+    status_.timings = run.timings();
+    if (run.changed_scene()) previous_scene_was_sent_ = false;
+  };
+  return run.Run(blocks, take);
+}
+
+absl::StatusOr<int64_t> SessionState::CheckStack(const Stack& frames,
+                                                 const SampleList& samples) const {
+  if (frames.type() != options_.type) {
+    return absl::InvalidArgumentError(absl::StrCat("the frames are ", ToString(frames.type()),
+                                                   ", but the session was opened for ",
+                                                   ToString(options_.type)));
+  }
+  if (!sets_.contains(SetId{samples.set_id})) return NotAttached(SetId{samples.set_id});
+  return CountFrames(frames, layout());
+}
+
+absl::Status SessionState::Submit(const Scene& scene, const Samples& samples) {
+  return Send(scene, samples, Transport::Wait::kLater);
+}
+
+absl::StatusOr<std::vector<double>> SessionState::Collect() {
+  if (uncollected() == 0) {
+    return absl::FailedPreconditionError("no frame is waiting to be collected");
+  }
+  if (answers_.empty()) return Deliver(Receive());
+  Answer answer = std::move(answers_.front());
+  answers_.pop_front();
+  return Deliver(std::move(answer));
+}
+
+bool SessionState::CanCollect() {
+  return !answers_.empty() || (!unreceived_.empty() && transport_->CanReceive());
+}
+
+void SessionState::Withdraw(int64_t frames) {
+  if (frames <= 0) return;
+  previous_scene_was_sent_ = false;
+  const int64_t in_flight = std::min(frames, std::ssize(unreceived_));
+  if (in_flight > 0) transport_->Withdraw(unreceived_.end()[-in_flight]);
+  unreceived_.erase(unreceived_.end() - in_flight, unreceived_.end());
+  answers_.erase(answers_.end() - std::min(frames - in_flight, std::ssize(answers_)),
+                 answers_.end());
+}
+
+absl::Status SessionState::CheckScene(const Scene& scene) const {
+  if (scene.is_dark()) return absl::OkStatus();
+  const Shape shape = options_.scene;
+  if (scene.type() != options_.type ||
+      std::ssize(scene.bytes()) != shape.pixels() * PixelBytes(options_.type)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the scene is ", scene.bytes().size() / PixelBytes(scene.type()),
+                     " pixels of ", ToString(scene.type()), ", but the session was opened for ",
+                     ToString(shape), " of ", ToString(options_.type)));
+  }
+  return CheckChanges(scene.changes().value_or(std::span<const Rect>()), shape);
+}
+
+absl::Status SessionState::Send(const Scene& scene, const Samples& samples, Transport::Wait wait) {
+  const bool was_sent = std::exchange(previous_scene_was_sent_, false);
+  if (!sets_.contains(samples.set)) return NotAttached(samples.set);
+  RETICLE_ASSIGN_OR_RETURN(SampleList list, ToSampleList(samples, status_.node.limits));
+  previous_scene_was_sent_ = was_sent;
+  return Send(scene, Frame{.samples = std::move(list)}, wait);
+}
+
+const std::byte* SessionState::DarkPixels() {
+  if (dark_ == nullptr) dark_.reset(std::calloc(layout().bytes(), 1));
+  if (dark_ == nullptr) throw std::bad_alloc();
+  return static_cast<const std::byte*>(dark_.get());
+}
+
+absl::Status SessionState::Send(const Scene& scene, Frame frame, Transport::Wait wait) {
+  const bool trust_changes = std::exchange(previous_scene_was_sent_, false);
+  RETICLE_RETURN_IF_ERROR(CheckScene(scene));
+  RETICLE_RETURN_IF_ERROR(CheckLayerCount(std::ssize(scene.layers()), status_.node.limits));
+  frame.layers = ToLayerList(scene.layers());
+  SceneView& view =
+      frame.scene.emplace<SceneView>(SceneView{scene.bytes().data(), scene.changes()});
+  if (scene.is_dark()) view = {DarkPixels(), std::span<const Rect>()};
+  if (!trust_changes || (scene.is_dark() && !previous_scene_was_dark_)) view.changed.reset();
+  frame.id = ++frames_made_;
+  const auto guard = OnThrow([&] { transport_->Withdraw(frame.id); });
+  RETICLE_RETURN_IF_ERROR(transport_->Send(frame, wait));
+  unreceived_.push_back(frame.id);
+  previous_scene_was_dark_ = scene.is_dark();
+  previous_scene_was_sent_ = true;
+  return absl::OkStatus();
+}
+
+Answer SessionState::Receive() {
+  absl::StatusOr<Answer> answer = transport_->Receive();
+  unreceived_.pop_front();
+  return answer.ok() ? *std::move(answer) : Answer{.status = answer.status()};
+}
+
+void SessionState::ReceiveAhead() {
+  // The place is made first, so that no answer is lost for want of memory.
+  Answer& place = answers_.emplace_back();
+  const auto guard = OnThrow([&] { answers_.pop_back(); });
+  place = Receive();
+}
+
+absl::StatusOr<std::vector<double>> SessionState::Deliver(Answer answer) {
+  status_.timings = answer.timings;
+  RETICLE_RETURN_IF_ERROR(answer.status);
+  return std::move(answer.radiances);
+}
+
+}  // namespace reticle::client

@@ -1,0 +1,74 @@
+#ifndef RETICLE_CLIENT_SESSION_SESSION_STATE_H_
+#define RETICLE_CLIENT_SESSION_SESSION_STATE_H_
+
+#include <cstdint>
+#include <cstdlib>
+#include <deque>
+#include <memory>
+#include <set>
+#include <vector>
+
+#include "client/session/pool.h"
+#include "client/session/transport.h"
+#include "core/model/scene_layout.h"
+
+namespace reticle::client {
+
+// The part of a Session that is the same on every transport: it checks the caller's arguments,
+// makes core's requests of them, and keeps the answers until they are collected. Session says what
+// each call does.
+class SessionState {
+ public:
+  SessionState(const Pool& pool, const SessionOptions& options);
+
+  absl::Status Open();
+  absl::StatusOr<SetId> Attach(const ReticleSet& pixels, std::optional<Recipe> recipe);
+  absl::Status Release(SetId set);
+  absl::StatusOr<std::vector<double>> Process(const Scene& scene, const Samples& samples);
+  absl::StatusOr<std::vector<double>> ProcessStack(const Stack& frames, const Samples& samples);
+  absl::Status ProcessStack(const Stack& frames, const Samples& samples, const TakeRows& take);
+  absl::StatusOr<std::vector<double>> Compose(const Scene& scene);
+  absl::Status Submit(const Scene& scene, const Samples& samples);
+  absl::StatusOr<std::vector<double>> Collect();
+  bool CanCollect();
+  void Withdraw(int64_t frames);
+
+  int64_t uncollected() const { return std::ssize(answers_) + std::ssize(unreceived_); }
+  const SessionOptions& options() const { return options_; }
+  const SessionStatus& status() const { return status_; }
+
+ private:
+  absl::Status CheckScene(const Scene& scene) const;
+  // Returns the number of frames.
+  absl::StatusOr<int64_t> CheckStack(const Stack& frames, const SampleList& samples) const;
+  absl::Status Send(const Scene& scene, const Samples& samples, Transport::Wait wait);
+  // Gives the frame its id, the scene and the layers, and sends it.
+  absl::Status Send(const Scene& scene, Frame frame, Transport::Wait wait);
+  // Waits for the answer to the frame that has just been sent.
+  absl::StatusOr<std::vector<double>> AwaitNewest();
+  const std::byte* DarkPixels();
+  Answer Receive();
+  // Keeps the next answer for Collect.
+  void ReceiveAhead();
+  SceneLayout layout() const { return {options_.scene, PixelBytes(options_.type)}; }
+  absl::StatusOr<std::vector<double>> Deliver(Answer answer);
+
+  const SessionOptions options_;
+  SessionStatus status_;
+  const std::unique_ptr<Transport> transport_;
+
+  std::set<SetId> sets_;
+  uint64_t frames_made_ = 0;
+  // The caller's rectangles are relative to its previous scene, and so say nothing if that scene
+  // never reached the transport.
+  bool previous_scene_was_sent_ = false;
+  bool previous_scene_was_dark_ = false;
+  // From calloc, whose pages take no memory while they are only read.
+  std::unique_ptr<void, void (*)(void*)> dark_{nullptr, std::free};
+  std::deque<uint64_t> unreceived_;  // The ids of the frames that the transport owes an answer.
+  std::deque<Answer> answers_;  // Received on the way to a later frame's, and not yet collected.
+};
+
+}  // namespace reticle::client
+
+#endif  // RETICLE_CLIENT_SESSION_SESSION_STATE_H_

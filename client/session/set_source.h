@@ -1,0 +1,74 @@
+// Where a ReticleSet's pixels come from, and how they are encoded, hashed and cut into chunks.
+// ReticleSet's own ways to make a set are built from these parts, and so are Python's.
+#ifndef RETICLE_CLIENT_SESSION_SET_SOURCE_H_
+#define RETICLE_CLIENT_SESSION_SET_SOURCE_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "core/planning/placement.h"
+#include "reticle/reticle_set.h"
+#include "util/byte_rope.h"
+
+namespace reticle::client {
+
+// A good size for a chunk: large enough for speed, and small enough to stay in a cache.
+inline constexpr int64_t kChunkBytes = 1 << 20;
+
+// Gives whole reticles from `first` on: at least one, and at most `most`. They may lie in
+// `scratch`, and need last only until this thread next calls it. Threads may call it at once.
+using ReadReticles = std::function<absl::StatusOr<Bytes>(int32_t first, int32_t most,
+                                                         std::vector<std::byte>& scratch)>;
+
+struct SetSource {
+  SetShape shape;
+  ReadReticles read;               // It gives them as they travel.
+  std::vector<float> values = {};  // The table of a compact set. Empty for float32.
+
+  // These two are as in AttachRequest, and only for a session in place.
+  bool is_private = false;
+  const std::byte* lent = nullptr;
+
+  int64_t reticle_bytes() const {
+    return SetShape{shape.reticle, 1}.bytes(EncodingWith(values.size()));
+  }
+};
+
+// Reads `all`, which is reticles of that size one after another. `owner` may keep them alive.
+ReadReticles ReadFromMemory(Bytes all, int64_t reticle_bytes,
+                            std::shared_ptr<const void> owner = nullptr);
+
+// The lesser and the greater byte in masks of bytes, if they hold only one or two. Otherwise
+// nothing. It reads no further than it needs to.
+using TwoBytes = std::array<uint8_t, 2>;
+absl::StatusOr<std::optional<TwoBytes>> FindTwoBytes(SetShape shape, const ReadReticles& read,
+                                                     const SetCheck& check);
+
+// Masks of bytes, each of which transmits `value_of` itself. With `two` they travel as bits.
+SetSource SourceOfBytes(SetShape shape, ReadReticles read, std::optional<TwoBytes> two,
+                        absl::FunctionRef<float(uint8_t)> value_of);
+
+// The same set, from a copy of its pixels as they travel.
+absl::StatusOr<SetSource> CopyOf(const SetSource& source, const SetCheck& check);
+
+// Reads the whole set, to check that it is finite and to hash it.
+absl::StatusOr<ReticleSet> HashSet(SetSource source, const SetCheck& check);
+
+// The same reticles as float32 pixels.
+absl::StatusOr<ReticleSet> AsFloats(const ReticleSet& set, const SetCheck& check = {});
+
+// Passes a set's pixels to `send`, in order, at most `most_bytes` at a time, until that returns
+// false. A chunk lasts only for that call. A loader's error is FAILED_PRECONDITION.
+absl::Status ForEachChunk(const SetSource& source, int64_t most_bytes,
+                          absl::FunctionRef<bool(const ByteRope&)> send);
+
+}  // namespace reticle::client
+
+#endif  // RETICLE_CLIENT_SESSION_SET_SOURCE_H_

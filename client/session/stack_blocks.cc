@@ -1,0 +1,216 @@
+#include "client/session/stack_blocks.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <limits>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "util/mutex.h"
+#include "util/status_macros.h"
+#include "util/transpose.h"
+
+namespace reticle::client {
+namespace {
+
+// A block that is read should still be in a cache when it is computed. But it needs enough frames
+// to make a good matrix product, so with large frames it grows.
+constexpr int64_t kReadBlockBytes = 4 << 20;
+constexpr int64_t kGoodBlockFrames = 96;
+constexpr int64_t kMostBlockBytes = 32 << 20;
+// For frames that need no reading.
+constexpr int64_t kMostViewBytes = 256 << 20;
+constexpr int64_t kMostBlockRadiances = 2 << 20;
+
+int64_t FramesPerBlock(bool copied, int64_t frame_bytes, int64_t samples) {
+  const int64_t bytes =
+      copied ? std::clamp(kGoodBlockFrames * frame_bytes, kReadBlockBytes, kMostBlockBytes)
+             : kMostViewBytes;
+  return std::max<int64_t>(
+      1, std::min(bytes / frame_bytes, kMostBlockRadiances / std::max<int64_t>(samples, 1)));
+}
+
+template <typename T>
+void GatherFrame(const Stack::Strides& strides, int64_t frame, Shape shape, std::byte* to) {
+  const auto* corner = static_cast<const std::byte*>(strides.first_pixel);
+  for (auto axis = strides.frames.rbegin(); axis != strides.frames.rend(); ++axis) {
+    corner += frame % axis->length * axis->stride;
+    frame /= axis->length;
+  }
+  if (strides.row == sizeof(T) && strides.column != sizeof(T)) {
+    return Transpose({corner, shape.width, shape.height, strides.column, sizeof(T)}, to,
+                     shape.width * sizeof(T));
+  }
+  for (int64_t row = 0; row < shape.height; ++row, to += shape.width * sizeof(T)) {
+    const std::byte* from = corner + row * strides.row;
+    if (strides.column == sizeof(T)) {
+      std::memcpy(to, from, shape.width * sizeof(T));
+      continue;
+    }
+    for (int64_t column = 0; column < shape.width; ++column) {
+      std::memcpy(to + column * sizeof(T), from + column * strides.column, sizeof(T));
+    }
+  }
+}
+
+// Whether the axes, of which the last is the fastest, leave no gap between items of `bytes`.
+bool ArePacked(std::span<const Stack::Axis> axes, int64_t bytes) {
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    if (axis->length > 1 && axis->stride != bytes) return false;
+    if (__builtin_mul_overflow(bytes, axis->length, &bytes)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+absl::StatusOr<int64_t> CountFrames(const Stack& stack, SceneLayout layout) {
+  if (const auto* bytes = std::get_if<Bytes>(&stack.source())) {
+    if (std::ssize(*bytes) % layout.bytes() == 0) return std::ssize(*bytes) / layout.bytes();
+    return absl::InvalidArgumentError(absl::StrCat(bytes->size() / layout.pixel_bytes,
+                                                   " pixels are not a whole number of ",
+                                                   ToString(layout.shape), " frames"));
+  }
+  if (const auto* reader = std::get_if<Stack::Reader>(&stack.source())) {
+    if (reader->frames >= 0 && reader->read != nullptr) return reader->frames;
+    return absl::InvalidArgumentError("a stack's reader needs a function, and 0 or more frames");
+  }
+  if (const auto* next = std::get_if<Stack::NextBlock>(&stack.source())) {
+    if (*next != nullptr) return 0;
+    return absl::InvalidArgumentError("a stack of blocks needs a function");
+  }
+  const auto& strides = std::get<Stack::Strides>(stack.source());
+  int64_t frames = 1;
+  for (const Stack::Axis axis : strides.frames) {
+    if (axis.length < 0 || __builtin_mul_overflow(frames, axis.length, &frames)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("a stack's axis cannot have the length ", axis.length));
+    }
+  }
+  if (frames > 0 && strides.first_pixel == nullptr)
+    return absl::InvalidArgumentError("the stack's pixels are null");
+  return frames;
+}
+
+FrameBlock FrameBlock::TakeFront(int32_t frames) {
+  const FrameBlock whole = *this;
+  const auto part = [&](int64_t first, int32_t count) {
+    const auto of = [&](auto all) {
+      const size_t each = all.size() / whole.stack.frames;
+      return all.subspan(first * each, count * each);
+    };
+    const ByteRope& pixels = whole.stack.pixels;
+    return FrameBlock{{count, ByteRope({of(pixels.pieces().front())}, pixels.owner()), stack.order},
+                      of(whole.radiances)};
+  };
+  *this = part(frames, whole.stack.frames - frames);
+  return part(0, frames);
+}
+
+// Blocks' memory is used again, since new pages cost more than the reading.
+struct StackBlocks::Buffers {
+  Mutex mutex;
+  std::vector<std::unique_ptr<std::byte[]>> unused ABSL_GUARDED_BY(mutex);
+
+  std::unique_ptr<std::byte[]> Take() {
+    const MutexLock lock(mutex);
+    if (unused.empty()) return nullptr;
+    std::unique_ptr<std::byte[]> buffer = std::move(unused.back());
+    unused.pop_back();
+    return buffer;
+  }
+
+  void Give(std::byte* buffer) {
+    const MutexLock lock(mutex);
+    unused.emplace_back(buffer);
+  }
+};
+
+StackBlocks::StackBlocks(const Stack& stack, SceneLayout layout, int64_t frames, int64_t samples,
+                         bool as_columns)
+    : stack_(stack),
+      layout_(layout),
+      frames_(frames),
+      samples_(samples),
+      packed_(FindPacked(stack, layout, as_columns)),
+      block_frames_(std::min(frames, FramesPerBlock(!packed_, layout.bytes(), samples))),
+      buffers_(std::make_shared<Buffers>()),
+      done_(frames == 0 && !std::holds_alternative<Stack::NextBlock>(stack.source())) {}
+
+std::optional<StackBlocks::Packed> StackBlocks::FindPacked(const Stack& stack, SceneLayout layout,
+                                                           bool as_columns) {
+  if (const auto* bytes = std::get_if<Bytes>(&stack.source())) {
+    return Packed{bytes->data(), PixelOrder::kRowMajor};
+  }
+  const auto* strides = std::get_if<Stack::Strides>(&stack.source());
+  if (strides == nullptr || !ArePacked(strides->frames, layout.bytes())) return std::nullopt;
+  const auto* pixels = static_cast<const std::byte*>(strides->first_pixel);
+  const Stack::Axis rows{layout.shape.height, strides->row};
+  const Stack::Axis columns{layout.shape.width, strides->column};
+  if (ArePacked(std::array{rows, columns}, layout.pixel_bytes)) {
+    return Packed{pixels, PixelOrder::kRowMajor};
+  }
+  if (as_columns && layout.bytes() <= kMaxStackFrameBytes &&
+      ArePacked(std::array{columns, rows}, layout.pixel_bytes)) {
+    return Packed{pixels, PixelOrder::kColumnMajor};
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<FrameBlock> StackBlocks::AskCaller(const Stack::NextBlock& next) {
+  RETICLE_ASSIGN_OR_RETURN(const Stack::Block block, next());
+  const int64_t frames = std::ssize(block.pixels) / layout_.bytes();
+  if (std::ssize(block.pixels) % layout_.bytes() != 0 || frames > INT32_MAX ||
+      std::ssize(block.radiances) != frames * samples_) {
+    return absl::InvalidArgumentError(
+        "a stack's block must be whole frames, with room for exactly their radiances");
+  }
+  done_ = frames == 0;
+  return FrameBlock{{static_cast<int32_t>(frames), ByteRope({block.pixels})}, block.radiances};
+}
+
+absl::StatusOr<FrameBlock> StackBlocks::Next() {
+  if (const auto* next = std::get_if<Stack::NextBlock>(&stack_.source())) return AskCaller(*next);
+  RETICLE_ASSIGN_OR_RETURN(StackPixels block, ahead_.valid() ? ahead_.get() : Read(next_));
+  next_ += block.frames;
+  done_ = next_ == frames_;
+  if (!done() && !packed_) {
+    // If no thread can be started, the block is read when it is asked for.
+    ahead_ =
+        std::async(std::launch::async | std::launch::deferred, &StackBlocks::Read, this, next_);
+  }
+  return FrameBlock{std::move(block)};
+}
+
+absl::StatusOr<StackPixels> StackBlocks::Read(int64_t first) const {
+  constexpr int64_t kLineBytes = 64;
+  const auto count = static_cast<int32_t>(std::min(block_frames_, frames_ - first));
+  const int64_t size = count * layout_.bytes();
+  if (packed_) {
+    const Bytes pixels(packed_->pixels + first * layout_.bytes(), size);
+    return StackPixels{count, ByteRope({pixels}), packed_->order};
+  }
+  std::unique_ptr<std::byte[]> buffer = buffers_->Take();
+  if (buffer == nullptr) {
+    buffer =
+        std::make_unique_for_overwrite<std::byte[]>(block_frames_ * layout_.bytes() + kLineBytes);
+  }
+  const std::span pixels(buffer.get() + -reinterpret_cast<uintptr_t>(buffer.get()) % kLineBytes,
+                         size);
+  const std::shared_ptr<std::byte> owner(
+      buffer.release(), [buffers = buffers_](std::byte* done) { buffers->Give(done); });
+  if (const auto* reader = std::get_if<Stack::Reader>(&stack_.source())) {
+    RETICLE_RETURN_IF_ERROR(reader->read(first, count, pixels));
+  } else {
+    WithPixelType(stack_.type(), [&]<typename T>(T /*pixel*/) {
+      for (int64_t i = 0; i < count; ++i) {
+        GatherFrame<T>(std::get<Stack::Strides>(stack_.source()), first + i, layout_.shape,
+                       &pixels[i * layout_.bytes()]);
+      }
+    });
+  }
+  return StackPixels{count, ByteRope({pixels}, owner)};
+}
+
+}  // namespace reticle::client

@@ -1,0 +1,66 @@
+#ifndef RETICLE_CLIENT_SESSION_STACK_BLOCKS_H_
+#define RETICLE_CLIENT_SESSION_STACK_BLOCKS_H_
+
+#include <cstdint>
+#include <future>
+#include <memory>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "core/model/scene_layout.h"
+#include "reticle/stack.h"
+
+namespace reticle::client {
+
+// How many frames a stack has, or why it is not one of such frames. If only its end will tell, 0.
+absl::StatusOr<int64_t> CountFrames(const Stack& stack, SceneLayout layout);
+
+// Some frames of a stack, in one piece.
+struct FrameBlock {
+  StackPixels stack;
+  std::span<double> radiances = {};  // Where their rows go, if the caller has said.
+
+  // Takes off its first frames, and returns them.
+  FrameBlock TakeFront(int32_t frames);
+};
+
+// A stack's frames in order, a block at a time. Those that lie one after another are not copied. Of
+// any others, the next block is read on another thread while the caller works on this one.
+class StackBlocks {
+ public:
+  // The stack, which has `frames` frames, must outlive it and its blocks. With `as_columns`, frames
+  // that are column-major may stay so.
+  StackBlocks(const Stack& stack, SceneLayout layout, int64_t frames, int64_t samples,
+              bool as_columns);
+
+  bool done() const { return done_; }
+  // The last may have no frames.
+  absl::StatusOr<FrameBlock> Next();
+
+ private:
+  struct Buffers;
+  // Frames that need no reading.
+  struct Packed {
+    const std::byte* pixels;
+    PixelOrder order;
+  };
+
+  static std::optional<Packed> FindPacked(const Stack& stack, SceneLayout layout, bool as_columns);
+  absl::StatusOr<FrameBlock> AskCaller(const Stack::NextBlock& next);
+  absl::StatusOr<StackPixels> Read(int64_t first) const;
+
+  const Stack& stack_;
+  const SceneLayout layout_;
+  const int64_t frames_;
+  const int64_t samples_;
+  const std::optional<Packed> packed_;
+  const int64_t block_frames_;
+  const std::shared_ptr<Buffers> buffers_;
+  int64_t next_ = 0;
+  bool done_;
+  std::future<absl::StatusOr<StackPixels>> ahead_;  // Destroying it waits for the read.
+};
+
+}  // namespace reticle::client
+
+#endif  // RETICLE_CLIENT_SESSION_STACK_BLOCKS_H_

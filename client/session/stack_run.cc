@@ -1,0 +1,71 @@
+#include "client/session/stack_run.h"
+
+#include <algorithm>
+
+#include "core/numerics/summation.h"
+#include "util/status_macros.h"
+
+namespace reticle::client {
+
+StackRun::StackRun(Transport& transport, uint64_t& frames_made, SampleList samples)
+    : transport_(transport),
+      frames_made_(frames_made),
+      first_id_(frames_made + 1),
+      frame_{.samples = std::move(samples)} {}
+
+StackRun::~StackRun() { transport_.Withdraw(first_id_); }
+
+absl::Status StackRun::Run(StackBlocks& blocks, const TakeRows& take) {
+  while (!blocks.done() || !unsent_.empty() || !in_flight_.empty()) {
+    const Transport::StackTerms terms = transport_.TermsFor(*frame_.samples);
+    if (std::ssize(in_flight_) >= terms.parts_in_flight || (unsent_.empty() && blocks.done())) {
+      RETICLE_RETURN_IF_ERROR(ReceivePart(take));
+    } else if (unsent_.empty()) {
+      RETICLE_ASSIGN_OR_RETURN(FrameBlock block, blocks.Next());
+      if (block.stack.frames > 0) unsent_.push_back({0, std::move(block)});
+    } else {
+      RETICLE_RETURN_IF_ERROR(SendPart(terms.frames));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status StackRun::SendPart(int64_t most_frames) {
+  frame_.id = unsent_.front().id != 0 ? unsent_.front().id : ++frames_made_;
+  FrameBlock& rest = unsent_.front().block;
+  const int32_t left = rest.stack.frames;
+  // Equal parts, so that no block ends in a very short one.
+  FrameBlock part = rest.TakeFront(
+      static_cast<int32_t>(most_frames == 0 ? 1 : CeilDiv(left, CeilDiv(left, most_frames))));
+  if (rest.stack.frames == 0) unsent_.pop_front();
+
+  if (most_frames == 0) {
+    frame_.scene = SceneView{part.stack.pixels.pieces().front().data()};
+    changed_scene_ = true;
+  } else {
+    frame_.scene = part.stack;
+  }
+  RETICLE_RETURN_IF_ERROR(transport_.SendInto(frame_, part.radiances));
+  in_flight_.push_back({frame_.id, std::move(part)});
+  return absl::OkStatus();
+}
+
+absl::Status StackRun::ReceivePart(const TakeRows& take) {
+  RETICLE_ASSIGN_OR_RETURN(const Answer answer, transport_.Receive());
+  if (answer.needs_other_terms) {
+    transport_.Withdraw(first_id_);
+    unsent_.insert(unsent_.begin(), in_flight_.begin(), in_flight_.end());
+    in_flight_.clear();
+    return absl::OkStatus();
+  }
+  const int32_t frames = in_flight_.front().block.stack.frames;
+  const std::span<double> place = in_flight_.front().block.radiances;
+  in_flight_.pop_front();
+  timings_ = answer.timings;
+  RETICLE_RETURN_IF_ERROR(answer.status);
+  if (!place.empty()) std::ranges::copy(answer.radiances, place.begin());
+  return take(std::exchange(frames_done_, frames_done_ + frames), frames,
+              place.empty() ? std::span<const double>(answer.radiances) : place);
+}
+
+}  // namespace reticle::client

@@ -1,0 +1,53 @@
+#ifndef RETICLE_CLIENT_SESSION_STACK_RUN_H_
+#define RETICLE_CLIENT_SESSION_STACK_RUN_H_
+
+#include <cstdint>
+#include <deque>
+
+#include "client/session/stack_blocks.h"
+#include "client/session/transport.h"
+
+namespace reticle::client {
+
+// One stack on its way through a transport, in parts of the size that the transport takes at that
+// moment, several at a time. Frames that are too large for a part go alone, with the same bits.
+class StackRun {
+ public:
+  // No answer may be due from the transport. `frames_made` numbers the parts.
+  StackRun(Transport& transport, uint64_t& frames_made, SampleList samples);
+  // Withdraws the parts in flight, which refer to the caller's pixels.
+  ~StackRun();
+
+  absl::Status Run(StackBlocks& blocks, const TakeRows& take);
+
+  const Timings& timings() const { return timings_; }  // Of the last part.
+  // Whether any part went as a lone frame, and so became the transport's previous scene.
+  bool changed_scene() const { return changed_scene_; }
+
+ private:
+  // When a part has to be cut again, the pieces keep its id, and so the blame for any nodes that
+  // died under it.
+  struct Part {
+    uint64_t id = 0;  // 0 until it is first sent.
+    FrameBlock block;
+  };
+
+  // Sends the first frames of unsent_.
+  absl::Status SendPart(int64_t most_frames);
+  absl::Status ReceivePart(const TakeRows& take);
+
+  Transport& transport_;
+  uint64_t& frames_made_;
+  const uint64_t first_id_;
+  Frame frame_;
+
+  std::deque<Part> unsent_;
+  std::deque<Part> in_flight_;
+  int64_t frames_done_ = 0;
+  Timings timings_;
+  bool changed_scene_ = false;
+};
+
+}  // namespace reticle::client
+
+#endif  // RETICLE_CLIENT_SESSION_STACK_RUN_H_

@@ -1,0 +1,228 @@
+#include "tests/client/remote/scripted_network.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "absl/strings/str_cat.h"
+#include "client/remote/edits.h"
+#include "client/remote/failures.h"
+#include "core/model/features.h"
+#include "util/status_macros.h"
+
+namespace reticle::test {
+namespace {
+
+using nlohmann::json;
+
+constexpr int kTicksPerSecond = 64;
+constexpr int kTimeoutSeconds = 10;
+
+class ScriptedTransport final : public client::Transport {
+ public:
+  // With no process, the connection is refused.
+  ScriptedTransport(ScriptedWorld& world, ScriptedWorld::Process* process, json script,
+                    ScriptedWorld::Link* record)
+      : world_(world), process_(process), script_(std::move(script)), record_(record) {}
+
+  absl::StatusOr<Opened> Open(const OpenRequest& request) override {
+    if (process_ == nullptr) return absl::UnavailableError("connection refused");
+    record_->numerics_asked = request.numerics_version;
+    world_.tokens_renewed += script_.value("renews_token", false) ? 1 : 0;
+    RETICLE_RETURN_IF_ERROR(Fault("open"));
+    const uint32_t newest = script_.value("numerics", 1);
+    if (request.numerics_version > newest) return absl::UnavailableError("no such numerics");
+    std::vector<std::string> features = SupportedFeatures();
+    std::erase(features, script_.value("lacks", ""));
+    return Opened{request.numerics_version != 0 ? request.numerics_version : newest,
+                  {.limits = {.reticles_per_set = script_.value("reticles_per_set", 2),
+                              .message_bytes = script_.value("message_bytes", 1 << 20),
+                              .frames_in_flight = script_.value("frames_in_flight", 64)},
+                   .features = features,
+                   .instance = process_->instance},
+                  script_.value("part_bytes", 0)};
+  }
+
+  absl::StatusOr<Attachment> Attach(const AttachRequest& request,
+                                    const ReticleSet& /*pixels*/) override {
+    RETICLE_RETURN_IF_ERROR(Fault("attach"));
+    if (!script_.contains("refuse_set")) record_->sets.insert(request.set_id);
+    return Attachment{request.set_id, Fault("refuse_set")};
+  }
+
+  absl::Status Release(uint32_t set_id) override {
+    if (record_->sets.erase(set_id) == 0) throw std::logic_error("the node lacks this set");
+    return Fault("release");
+  }
+
+  absl::Status Send(const Frame& frame, Wait /*wait*/) override {
+    if (HasEnded()) return absl::UnavailableError("it has ended");
+    if (const auto* edits = std::get_if<Edits>(&frame.scene)) {
+      client::Apply({kScriptedScene, 1}, *edits, reinterpret_cast<std::byte*>(scene_.data()));
+    }
+    if (!frame.samples) return absl::OkStatus();
+    if (record_->frames == script_.value("throws_at", -1)) throw Thrown();
+    if (!record_->sets.contains(frame.samples->set_id)) {
+      throw std::logic_error("the node lacks this set");
+    }
+    Answer& answer = answers_.emplace_back(Answer{frame.id, {}, Sums(frame)});
+    held_.push_back(frame.id);
+    if (record_->frames++ == 0) answer.status = Fault("refuse_frame");
+    if (script_.value("garble", "") == "id") ++answer.id;
+    if (script_.value("garble", "") == "count") answer.radiances.push_back(0);
+    if (!answer.status.ok()) answer.radiances.clear();
+    record_->most_in_flight = std::max(record_->most_in_flight, static_cast<int>(answers_.size()));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Answer> Receive() override {
+    for (; withdrawn_ > 0; --withdrawn_) RETICLE_RETURN_IF_ERROR(NextAnswer().status());
+    return NextAnswer();
+  }
+
+  void Withdraw(uint64_t /*first_id*/) override { withdrawn_ = answers_.size(); }
+
+ private:
+  absl::StatusOr<Answer> NextAnswer() {
+    if (poison_) {
+      ++world_.kills[*poison_];
+      Die();
+      return absl::UnavailableError("poisoned");
+    }
+    if (answered_++ == script_.value("answers", -1) || (answers_.empty() && HasEnded())) {
+      if (script_.value("dies", false)) Die();
+      return Fault("then");
+    }
+    Answer answer = std::move(answers_.at(0));
+    answers_.pop_front();
+    held_.pop_front();
+    return answer;
+  }
+
+  bool HasEnded() const { return record_->frames == script_.value("takes", -1); }
+
+  void Die() {
+    for (const uint64_t id : std::set(held_.begin(), held_.end())) ++world_.deaths_under[id];
+    *process_ = {1000 + static_cast<uint64_t>(++world_.deaths),
+                 world_.seconds + world_.scenario.value("restart_seconds", 0)};
+  }
+
+  std::vector<double> Sums(const Frame& frame) {
+    Bytes pixels = std::as_bytes(std::span(scene_));
+    if (const auto* stack = std::get_if<StackPixels>(&frame.scene)) {
+      if (stack->pixels.size() > script_.value("message_bytes", 1 << 20)) {
+        throw std::logic_error("the node does not take this stack");
+      }
+      pixels = stack->pixels.pieces().front();
+    }
+    std::vector<double> sums;
+    for (; !pixels.empty(); pixels = pixels.subspan(scene_.size())) {
+      const auto* first = reinterpret_cast<const uint8_t*>(pixels.data());
+      sums.push_back(std::accumulate(first, first + scene_.size(), 0.0));
+      if (first[scene_.size() - 1] != 0 && !poison_) poison_ = frame.id;
+    }
+    return sums;
+  }
+
+  absl::Status Fault(const char* key) const {
+    if (!script_.contains(key)) return absl::OkStatus();
+    const std::string code = script_[key];
+    if (code == "THROW") throw Thrown();
+    world_.seconds += script_.value("holds", 0);
+    if (code != "SILENCE") return {CodeNamed(code), "scripted"};
+    world_.seconds += kTimeoutSeconds;
+    return client::SilenceError("scripted");
+  }
+
+  ScriptedWorld& world_;
+  ScriptedWorld::Process* const process_;
+  const json script_;
+  ScriptedWorld::Link* const record_;
+  std::vector<uint8_t> scene_ = std::vector<uint8_t>(kScriptedScene.pixels());
+  std::deque<Answer> answers_;
+  std::deque<uint64_t> held_;       // The true ids of those answers.
+  std::optional<uint64_t> poison_;  // The first poisonous frame that it took.
+  int answered_ = 0;
+  size_t withdrawn_ = 0;  // So many of the first answers are not wanted.
+};
+
+}  // namespace
+
+absl::StatusCode CodeNamed(const std::string& name) {
+  for (int number = 0; number <= static_cast<int>(absl::StatusCode::kUnauthenticated); ++number) {
+    const auto code = static_cast<absl::StatusCode>(number);
+    if (absl::StatusCodeToString(code) == name) return code;
+  }
+  throw std::runtime_error("there is no code " + name);
+}
+
+ScriptedWorld::ScriptedWorld(json script)
+    : scenario(std::move(script)), addresses(scenario.value("nodes", 3)) {
+  std::vector<double> up_at = scenario.value("down_until", std::vector<double>());
+  up_at.resize(addresses.size());
+  uint64_t instance = 0;
+  for (size_t address = 0; address < addresses.size(); ++address) {
+    for (int i = 0; i < scenario.value("behind_each", 1); ++i) {
+      addresses[address].push_back({++instance, up_at[address]});
+    }
+  }
+}
+
+client::Router ScriptedWorld::NewRouter(const client::Network& network) {
+  using Seconds = std::chrono::duration<double>;
+  const auto now = [this] {
+    return std::chrono::steady_clock::time_point(
+        std::chrono::round<std::chrono::nanoseconds>(Seconds(seconds)));
+  };
+  const auto sleep = [this](std::chrono::nanoseconds pause) {
+    seconds += std::ceil(Seconds(pause).count() * kTicksPerSecond) / kTicksPerSecond;
+  };
+  const auto random = [state = scenario.value("seed", 1)]() mutable {
+    state = (state * 75 + 74) % 65537;
+    return state / 65537.0;
+  };
+  return client::Router(network, {now, sleep}, random);
+}
+
+absl::StatusOr<std::vector<client::Endpoint>> ScriptedNetwork::Endpoints() const {
+  if (world_.lookups++ < world_.scenario.value("failed_lookups", 0)) {
+    return absl::UnavailableError("no name");
+  }
+  std::vector<client::Endpoint> endpoints(world_.addresses.size());
+  for (size_t i = 0; i < endpoints.size(); ++i) endpoints[i].address = absl::StrCat(i);
+  return endpoints;
+}
+
+absl::StatusOr<std::string> ScriptedNetwork::Credentials() const {
+  return absl::StrCat(world_.tokens_renewed);
+}
+
+absl::StatusOr<std::unique_ptr<client::Transport>> ScriptedNetwork::Connect(
+    const client::Endpoint& endpoint, SessionStatus& /*status*/) const {
+  world_.dialled += endpoint.address;
+  const int address = std::stoi(endpoint.address);
+  std::list<ScriptedWorld::Process>& processes = world_.addresses[address];
+  const auto up = std::ranges::find_if(
+      processes, [&](const auto& process) { return process.up_at <= world_.seconds; });
+  if (up == processes.end()) {
+    return std::make_unique<ScriptedTransport>(world_, nullptr, json(), nullptr);
+  }
+  processes.splice(processes.end(), processes, up);
+
+  const json& scenario = world_.scenario;
+  const size_t made = world_.links.size();
+  json script = scenario.value("every_link", json::object());
+  script.update(scenario.contains("links") && made < scenario["links"].size()
+                    ? scenario["links"][made]
+                    : scenario.value("later_links", json::object()));
+  if (address < scenario.value("small_nodes", 0)) script["refuse_set"] = "OUT_OF_RANGE";
+  return std::make_unique<ScriptedTransport>(world_, &processes.back(), std::move(script),
+                                             &world_.links.emplace_back());
+}
+
+absl::Status ScriptedNetwork::CheckFitsMessage(const Frame& /*frame*/,
+                                               const Limits& /*limits*/) const {
+  return absl::OkStatus();
+}
+
+}  // namespace reticle::test
