@@ -15,8 +15,8 @@
 #include "cli/progress.h"
 #include "cli/standard_output.h"
 #include "core/model/limit_checks.h"
-#include "formats/image_file.h"
-#include "formats/image_stack.h"
+#include "formats/images/image_file.h"
+#include "formats/images/image_stack.h"
 #include "util/status_macros.h"
 
 namespace reticle::cli {

@@ -10,7 +10,7 @@
 
 #include "cli/connection.h"
 #include "cli/layer_images.h"
-#include "formats/layer_table.h"
+#include "formats/tables/layer_table.h"
 #include "reticle/frame.h"
 
 namespace reticle::cli {

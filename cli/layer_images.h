@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "formats/image_stack.h"
-#include "formats/layer_table.h"
+#include "formats/images/image_stack.h"
+#include "formats/tables/layer_table.h"
 
 namespace reticle::cli {
 

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "core/planning/placement.h"
-#include "formats/image_stack.h"
+#include "formats/images/image_stack.h"
 #include "reticle/interpolation.h"
 #include "reticle/limits.h"
 #include "reticle/reticle_set.h"

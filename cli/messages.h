@@ -12,7 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "formats/errors.h"
-#include "formats/image_stack.h"
+#include "formats/images/image_stack.h"
 
 namespace reticle::cli {
 

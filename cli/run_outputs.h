@@ -9,7 +9,7 @@
 #include "cli/commands.h"
 #include "cli/mask_file.h"
 #include "cli/schedule.h"
-#include "formats/signal_writer.h"
+#include "formats/output/signal_writer.h"
 
 namespace reticle::cli {
 

@@ -11,7 +11,7 @@
 
 #include "cli/connection.h"
 #include "cli/layer_file.h"
-#include "formats/image_stack.h"
+#include "formats/images/image_stack.h"
 
 namespace reticle::cli {
 

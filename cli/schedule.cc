@@ -6,7 +6,7 @@
 #include "absl/strings/strip.h"
 #include "cli/messages.h"
 #include "client/session/sample_list.h"
-#include "formats/sample_table.h"
+#include "formats/tables/sample_table.h"
 #include "util/status_macros.h"
 
 namespace reticle::cli {

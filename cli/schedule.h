@@ -9,8 +9,8 @@
 #include "absl/status/statusor.h"
 #include "cli/scenes.h"
 #include "core/planning/placement.h"
-#include "formats/sample_table.h"
-#include "formats/signal_writer.h"
+#include "formats/output/signal_writer.h"
+#include "formats/tables/sample_table.h"
 #include "reticle/frame.h"
 
 namespace reticle::cli {

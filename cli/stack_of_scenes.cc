@@ -8,7 +8,7 @@
 
 #include "cli/messages.h"
 #include "cli/service.h"
-#include "formats/file_mapping.h"
+#include "formats/images/file_mapping.h"
 #include "util/host.h"
 #include "util/status_macros.h"
 

@@ -1,7 +1,7 @@
 #ifndef RETICLE_CLI_STACK_OF_SCENES_H_
 #define RETICLE_CLI_STACK_OF_SCENES_H_
 
-#include "formats/image_stack.h"
+#include "formats/images/image_stack.h"
 #include "reticle/session.h"
 
 namespace reticle::cli {

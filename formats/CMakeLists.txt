@@ -37,26 +37,32 @@ list(REMOVE_DUPLICATES plugin_folders)
 list(SORT plugin_folders ORDER DESCENDING)  # hdf5plugin's Bitshuffle has more codecs.
 list(JOIN plugin_folders : plugin_folders)
 
-set(decoders
-  array.cc array_frames.cc axis_roles.cc bmp.cc calibration.cc channels.cc container.cc decoder.cc
-  envi.cc fits.cc fits_image.cc fits_screen.cc hdf5.cc hdf5_attributes.cc hdf5_chunks.cc
-  hdf5_conventions.cc hdf5_dataset.cc hdf5_gaps.cc hdf5_handle.cc hdf5_master.cc hdf5_sources.cc
-  hdf5_superblock.cc jpeg.cc mat.cc mat73.cc mat_screen.cc mat_sparse.cc mat_variable.cc mrc.cc
-  npy.cc npz.cc orientation.cc pgm.cc picture.cc png.cc raw.cc text.cc text_axes.cc text_labels.cc
-  text_matrix.cc tiff.cc tiff_description.cc tiff_ome.cc tiff_page.cc tiff_pixels.cc xml.cc)
-list(TRANSFORM decoders PREPEND decoders/)
-
 reticle_library(formats
   SOURCES
-    ${decoders}
-    contact_sheet.cc file_mapping.cc file_order.cc file_stamp.cc folder.cc foreign.cc gzip.cc
-    identify.cc image_file.cc
-    image_name.cc image_stack.cc input_file.cc layer_table.cc npy_header.cc output_file.cc
-    png_encoder.cc replacement.cc sample_table.cc signal_file.cc signal_writer.cc stack_writer.cc
-    stored_type.cc table_header.cc table_reader.cc text_cells.cc text_file.cc text_numbers.cc
+    input_file.cc npy_header.cc stored_type.cc text_cells.cc text_file.cc text_numbers.cc
     tiff_handle.cc
+    images/bmp.cc images/envi.cc images/file_mapping.cc images/file_order.cc images/file_stamp.cc
+    images/folder.cc images/foreign.cc images/gzip.cc images/identify.cc images/image_file.cc
+    images/image_name.cc images/image_stack.cc images/jpeg.cc images/mrc.cc images/pgm.cc
+    images/png.cc images/raw.cc
+    images/decoding/array.cc images/decoding/array_frames.cc images/decoding/axis_roles.cc
+    images/decoding/calibration.cc images/decoding/channels.cc images/decoding/container.cc
+    images/decoding/decoder.cc images/decoding/orientation.cc images/decoding/picture.cc
+    images/fits/fits.cc images/fits/image.cc images/fits/screen.cc
+    images/hdf5/attributes.cc images/hdf5/chunks.cc images/hdf5/conventions.cc
+    images/hdf5/dataset.cc images/hdf5/gaps.cc images/hdf5/handle.cc images/hdf5/hdf5.cc
+    images/hdf5/master.cc images/hdf5/sources.cc images/hdf5/superblock.cc
+    images/matlab/mat.cc images/matlab/mat73.cc images/matlab/screen.cc images/matlab/sparse.cc
+    images/matlab/variable.cc
+    images/numpy/npy.cc images/numpy/npz.cc
+    images/text/axes.cc images/text/labels.cc images/text/matrix.cc images/text/text.cc
+    images/tiff/description.cc images/tiff/ome.cc images/tiff/page.cc images/tiff/pixels.cc
+    images/tiff/tiff.cc images/tiff/xml.cc
+    output/contact_sheet.cc output/output_file.cc output/png_encoder.cc output/replacement.cc
+    output/signal_file.cc output/signal_writer.cc output/stack_writer.cc
     plot/axis.cc plot/envelope.cc plot/image_figure.cc plot/signal_plot.cc plot/svg.cc
     plot/trace_figures.cc plot/trace_panel.cc
+    tables/layer_table.cc tables/sample_table.cc tables/table_header.cc tables/table_reader.cc
   PUBLIC reticle::core
   PRIVATE absl::str_format EXPAT::EXPAT ${HDF5_LIBRARY} JPEG::JPEG ${MATIO_LIBRARY}
           PkgConfig::CFITSIO PkgConfig::LIBZIP PNG::PNG TIFF::TIFF ZLIB::ZLIB)

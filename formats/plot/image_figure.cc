@@ -8,10 +8,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "core/numerics/summation.h"
+#include "formats/output/png_encoder.h"
 #include "formats/plot/axis.h"
 #include "formats/plot/figure.h"
 #include "formats/plot/svg.h"
-#include "formats/png_encoder.h"
 #include "util/status_macros.h"
 
 namespace reticle::formats {

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "formats/errors.h"
-#include "formats/output_file.h"
+#include "formats/output/output_file.h"
+#include "formats/output/signal_writer.h"
 #include "formats/plot/figure.h"
-#include "formats/signal_writer.h"
 #include "util/status_macros.h"
 
 namespace reticle::formats {

@@ -6,7 +6,7 @@
 #include <numbers>
 #include <numeric>
 
-#include "formats/image_stack.h"
+#include "formats/images/image_stack.h"
 #include "tests/contract/templates.h"
 
 namespace reticle::test {

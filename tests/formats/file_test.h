@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/image_stack.h"
+#include "formats/images/image_stack.h"
 #include "tests/support/status_matchers.h"
 #include "util/status_macros.h"
 

@@ -15,10 +15,10 @@
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "formats/decoders/decoder.h"
-#include "formats/image_stack.h"
-#include "formats/layer_table.h"
-#include "formats/sample_table.h"
+#include "formats/images/decoding/decoder.h"
+#include "formats/images/image_stack.h"
+#include "formats/tables/layer_table.h"
+#include "formats/tables/sample_table.h"
 #include "reticle/limits.h"
 #include "tests/support/insist.h"
 #include "util/descriptor.h"

@@ -2,7 +2,7 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
-#include "formats/layer_table.h"
+#include "formats/tables/layer_table.h"
 #include "tests/formats/file_builders.h"
 #include "tests/formats/file_test.h"
 

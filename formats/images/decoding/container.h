@@ -1,0 +1,59 @@
+// Files that hold several arrays, each under a name.
+#ifndef RETICLE_FORMATS_IMAGES_DECODING_CONTAINER_H_
+#define RETICLE_FORMATS_IMAGES_DECODING_CONTAINER_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "formats/images/decoding/decoder.h"
+
+namespace reticle::formats {
+
+struct Part {
+  std::string name;            // What picks it.
+  std::vector<int64_t> sides;  // In the order that the format's users see them.
+  std::string type;
+  bool is_image = false;  // It may be what a user who names no part means.
+};
+
+// A part that holds numbers. It is an image if two of its axes are longer than 1.
+Part NumericPart(std::string name, std::vector<int64_t> sides, std::string type);
+
+class Container {
+ public:
+  virtual ~Container() = default;
+
+  virtual absl::StatusOr<std::vector<Part>> List() = 0;
+
+  // NOT_FOUND if no part has the name. The decoder may outlive the container.
+  virtual DecoderOr Open(const std::string& part, const Request& request) = 0;
+
+  // The one of several images that is meant, where the format has a rule for that.
+  virtual std::optional<std::string> MainImage() const { return std::nullopt; }
+};
+
+using ContainerOr = absl::StatusOr<std::unique_ptr<Container>>;
+
+ContainerOr OpenFits(InputFile file);
+ContainerOr OpenHdf5(InputFile file);
+ContainerOr OpenMat(InputFile file);  // Of versions 5 to 7.
+ContainerOr OpenMat73(InputFile file);
+ContainerOr OpenNpz(InputFile file);
+
+// The name of the part that is meant where none is given, or an error that lists the choices.
+absl::StatusOr<std::string> DefaultPart(const Container& container, std::span<const Part> parts);
+
+// Opens the part that the request names, or else the default one.
+DecoderOr OpenPart(Container& container, const Request& request);
+
+// Such as "4 x 6 x 10 uint16".
+std::string Describe(const Part& part);
+
+}  // namespace reticle::formats
+
+#endif  // RETICLE_FORMATS_IMAGES_DECODING_CONTAINER_H_

@@ -1,0 +1,102 @@
+// What each image format provides. OpenImageFile adds the checks and conversions they share.
+#ifndef RETICLE_FORMATS_IMAGES_DECODING_DECODER_H_
+#define RETICLE_FORMATS_IMAGES_DECODING_DECODER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "formats/images/image_name.h"
+#include "formats/input_file.h"
+#include "formats/stored_type.h"
+#include "formats/warnings.h"
+#include "reticle/geometry.h"
+
+namespace reticle::formats {
+
+struct Layout {
+  int64_t frames = 1;
+  Shape shape;
+  StoredType type;        // Of the values that Read gives.
+  std::string type_name;  // Of the values in the file.
+  // In a picture of unsigned integers, the value that is a transmission of 1.
+  std::optional<double> white;
+  std::vector<int64_t> leading_axes;     // May be empty, if the frames lie along one.
+  bool first_axis_fastest = false;       // As in StackInfo.
+  std::vector<std::string> other_files;  // Those that are read besides the one named.
+
+  int64_t frame_bytes() const { return shape.pixels() * type.bytes; }
+};
+
+class Decoder {
+ public:
+  explicit Decoder(Layout layout) : layout_(std::move(layout)) {}
+  virtual ~Decoder() = default;
+  Decoder(const Decoder&) = delete;
+  Decoder& operator=(const Decoder&) = delete;
+
+  const Layout& layout() const { return layout_; }
+
+  // Gives a frame that exists, row by row in this machine's byte order. `values` has just its size
+  // and is aligned for its type.
+  virtual absl::Status Read(int64_t frame, std::span<std::byte> values) = 0;
+
+  // The same for as many frames as `values` holds.
+  virtual absl::Status ReadFrames(int64_t first, std::span<std::byte> values);
+
+  // As ImageStack::Locate, for the values that Read gives.
+  virtual std::optional<FileRegion> Locate(int64_t /*frame*/) { return std::nullopt; }
+
+ private:
+  Layout layout_;
+};
+
+using DecoderOr = absl::StatusOr<std::unique_ptr<Decoder>>;
+
+// Takes a warning's cause and cure.
+using Warn = std::function<void(Ambiguity, const std::string&)>;
+
+struct Request {
+  ImageName name;
+  bool is_mask = false;
+  Warn warn;
+};
+
+// Each refuses a header that promises more than the file can hold.
+DecoderOr OpenBmp(InputFile file, const Request& request);
+DecoderOr OpenEnvi(InputFile file, const Request& request);
+DecoderOr OpenJpeg(InputFile file, const Request& request);
+DecoderOr OpenMrc(InputFile file, const Request& request);
+DecoderOr OpenNpy(InputFile file, const Request& request);
+DecoderOr OpenPgm(InputFile file, const Request& request);
+DecoderOr OpenPng(InputFile file, const Request& request);
+DecoderOr OpenRaw(InputFile file, const Request& request);
+DecoderOr OpenTextMatrix(InputFile file, const Request& request);
+DecoderOr OpenTiff(InputFile file, const Request& request);
+
+// The shape that a header states, if an image can have it.
+absl::StatusOr<Shape> CheckedShape(int64_t height, int64_t width);
+
+absl::Status CheckHasChannel(int64_t index, int64_t channels);
+
+// `first` times all the factors, none of which is negative; or INT64_MAX if that is less.
+int64_t CappedProduct(std::span<const int64_t> factors, int64_t first = 1);
+
+// Refuses `bytes` of pixels that the file could not hold even if each of its bytes unpacked to
+// `best_ratio` of them.
+absl::Status CheckCompression(const InputFile& file, int64_t bytes, int64_t best_ratio);
+
+inline constexpr int64_t kBestDeflateRatio = 1032;
+// About what a blank image comes to in Zstandard or CCITT Group 4.
+inline constexpr int64_t kBestRatio = 65536;
+
+}  // namespace reticle::formats
+
+#endif  // RETICLE_FORMATS_IMAGES_DECODING_DECODER_H_

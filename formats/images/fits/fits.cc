@@ -1,0 +1,127 @@
+// The headers of a FITS file, by number and by name.
+#include <algorithm>
+#include <array>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "formats/errors.h"
+#include "formats/images/decoding/container.h"
+#include "formats/images/fits/image.h"
+#include "formats/images/fits/screen.h"
+#include "util/status_macros.h"
+
+namespace reticle::formats {
+namespace {
+
+// A header and its data.
+struct FitsUnit {
+  std::string name;  // Its EXTNAME, if it has one.
+  Part part;
+};
+
+absl::StatusOr<FitsUnit> DescribeUnit(fitsfile* fits, int type) {
+  FitsUnit unit = {.part = {.type = "table"}};
+  std::array<char, FLEN_VALUE> name = {};
+  if (int absent = 0; fits_read_key(fits, TSTRING, "EXTNAME", name.data(), nullptr, &absent) == 0) {
+    unit.name = name.data();
+  }
+  fits_clear_errmsg();
+  if (type != IMAGE_HDU) return unit;
+  int code = 0;
+  int count = 0;
+  fits_get_img_dim(fits, &count, &code);
+  RETICLE_RETURN_IF_ERROR(FitsStatus(code));
+  std::vector<LONGLONG> axes(count);
+  if (count > 0) fits_get_img_sizell(fits, count, axes.data(), &code);
+  RETICLE_RETURN_IF_ERROR(FitsStatus(code));
+  unit.part = {.sides = {axes.rbegin(), axes.rend()},
+               .type = "no data",
+               .is_image = count >= 2 && std::ranges::min(axes) > 0};
+  if (count > 0) unit.part.type = FitsTypeName(fits).value_or("damaged");
+  return unit;
+}
+
+class FitsUnits final : public Container {
+ public:
+  explicit FitsUnits(std::shared_ptr<FitsFile> file) : file_(std::move(file)) {
+    damage_ = FindUnits();
+  }
+
+  std::optional<std::string> MainImage() const override {
+    if (units_.front().part.is_image) return units_.front().part.name;
+    const auto is_science = [](const FitsUnit& unit) {
+      return unit.part.is_image && absl::EqualsIgnoreCase(unit.name, "SCI");
+    };
+    if (std::ranges::count_if(units_, is_science) != 1) return std::nullopt;
+    return std::ranges::find_if(units_, is_science)->part.name;
+  }
+
+  // Damage matters only if it may hide what is wanted.
+  absl::StatusOr<std::vector<Part>> List() override {
+    std::vector<Part> parts;
+    for (const FitsUnit& unit : units_) parts.push_back(unit.part);
+    if (std::ranges::none_of(parts, &Part::is_image)) RETICLE_RETURN_IF_ERROR(damage_);
+    return parts;
+  }
+
+  DecoderOr Open(const std::string& part, const Request& request) override {
+    size_t number = 0;
+    if (!absl::SimpleAtoi(part, &number)) {
+      const auto named = by_name_.find(absl::AsciiStrToUpper(part));
+      number = named != by_name_.end() ? named->second : units_.size();
+    }
+    if (number >= units_.size()) return damage_.ok() ? absl::NotFoundError(part) : damage_;
+    const Part& found = units_[number].part;
+    if (!found.is_image) return Invalid("that is no image of two or more axes: ", Describe(found));
+    int code = 0;
+    fits_movabs_hdu(file_->fits.get(), static_cast<int>(number + 1), nullptr, &code);
+    RETICLE_RETURN_IF_ERROR(FitsStatus(code));
+    return DecodeFitsImage(file_, found.sides, request);
+  }
+
+ private:
+  absl::Status FindUnits() {
+    fitsfile* fits = file_->fits.get();
+    int code = 0;
+    for (int type = IMAGE_HDU; code == 0; fits_movrel_hdu(fits, 1, &type, &code)) {
+      RETICLE_ASSIGN_OR_RETURN(FitsUnit unit, DescribeUnit(fits, type));
+      const size_t number = units_.size();
+      if (number == 0) by_name_.emplace("PRIMARY", 0);
+      // A name picks the first that has it.
+      const bool name_picks = by_name_.emplace(absl::AsciiStrToUpper(unit.name), number).second &&
+                              std::ranges::any_of(unit.name, absl::ascii_isalpha);
+      unit.part.name = name_picks ? unit.name : absl::StrCat(number);
+      units_.push_back(std::move(unit));
+      LONGLONG next = 0;
+      fits_get_hduaddrll(fits, nullptr, nullptr, &next, &code);
+      RETICLE_RETURN_IF_ERROR(ScreenFitsExtension(file_->input, next));
+    }
+    const absl::Status status = FitsStatus(code);
+    return code == END_OF_FILE ? absl::OkStatus() : status;
+  }
+
+  const std::shared_ptr<FitsFile> file_;
+  std::vector<FitsUnit> units_;
+  std::map<std::string, size_t> by_name_;  // In upper case.
+  absl::Status damage_;                    // What follows the last unit, if not the end.
+};
+
+}  // namespace
+
+ContainerOr OpenFits(InputFile file) {
+  // Even the disk-file call gives a meaning to a leading space or tilde.
+  const std::filesystem::path path = std::filesystem::path(".") / file.path();
+  fitsfile* opened = nullptr;
+  int code = 0;
+  fits_open_diskfile(&opened, path.c_str(), READONLY, &code);
+  RETICLE_RETURN_IF_ERROR(FitsStatus(code));
+  return std::make_unique<FitsUnits>(
+      std::make_shared<FitsFile>(FitsFile{std::move(file), {opened, {}}}));
+}
+
+}  // namespace reticle::formats

@@ -1,0 +1,22 @@
+// Formats that are not read, but that a Python package can hand to reticle.apply.
+#ifndef RETICLE_FORMATS_IMAGES_FOREIGN_H_
+#define RETICLE_FORMATS_IMAGES_FOREIGN_H_
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+
+namespace reticle::formats {
+
+// The refusal that they all get.
+absl::Status ForeignFormat(absl::string_view format, absl::string_view reader);
+
+// That refusal, if the start of a file or its suffix shows such a format. Either may be empty.
+absl::Status CheckIsNotForeign(absl::string_view start, absl::string_view suffix);
+
+// Whether a file of this name shows that the folder or archive around it is Zarr.
+bool IsZarrMetadata(absl::string_view name);
+absl::Status ZarrError();
+
+}  // namespace reticle::formats
+
+#endif  // RETICLE_FORMATS_IMAGES_FOREIGN_H_

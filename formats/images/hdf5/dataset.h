@@ -1,0 +1,27 @@
+// One dataset of an HDF5 file, as an array.
+#ifndef RETICLE_FORMATS_IMAGES_HDF5_DATASET_H_
+#define RETICLE_FORMATS_IMAGES_HDF5_DATASET_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "formats/images/decoding/calibration.h"
+#include "formats/images/decoding/container.h"
+#include "formats/images/hdf5/handle.h"
+
+namespace reticle::formats {
+
+// From its header alone.
+Part DescribeDataset(std::string name, hid_t dataset);
+
+struct Dataset {
+  Array stored;
+  FindAbsent find_unwritten;  // Null if all of it was written.
+};
+
+// NOT_FOUND if the path leads to no dataset. The result keeps the file open.
+absl::StatusOr<Dataset> OpenDataset(hid_t file, const std::string& path);
+
+}  // namespace reticle::formats
+
+#endif  // RETICLE_FORMATS_IMAGES_HDF5_DATASET_H_

@@ -1,0 +1,135 @@
+#include "formats/images/hdf5/gaps.h"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <utility>
+
+namespace reticle::formats {
+namespace {
+
+// The points of `to` whose counterparts in `from` are also in `within`.
+Hdf5Handle Project(hid_t from, hid_t to, hid_t within) {
+  return Hdf5Handle(H5Sselect_project_intersection(from, to, within));
+}
+
+bool SetFlags(hid_t places, uint8_t value, uint8_t* flags) {
+  return H5Sget_select_npoints(places) == 0 ||
+         H5Dfill(&value, H5T_NATIVE_UINT8, flags, H5T_NATIVE_UINT8, places) >= 0;
+}
+
+}  // namespace
+
+std::shared_ptr<const Hdf5Gaps> Hdf5Gaps::OfStored(hid_t dataset) {
+  const Hdf5Handle creation(H5Dget_create_plist(dataset));
+  auto gaps = std::make_shared<Hdf5Gaps>();
+  gaps->space_ = SpaceOf(dataset);
+  gaps->chunk_ = ChunkOf(creation.get());
+  Sides chunks = SidesOfSpace(gaps->space_.get());
+  if (gaps->chunk_.empty() || gaps->chunk_.size() != chunks.size()) {
+    const bool is_written =
+        H5Dget_storage_size(dataset) > 0 || H5Pget_external_count(creation.get()) > 0;
+    return is_written ? nullptr : gaps;
+  }
+  for (size_t i = 0; i < chunks.size(); ++i) chunks[i] = (chunks[i] - 1) / gaps->chunk_[i] + 1;
+  if (hsize_t written = 0; H5Dget_num_chunks(dataset, gaps->space_.get(), &written) >= 0 &&
+                           std::cmp_equal(written, CappedProduct(chunks))) {
+    return nullptr;
+  }
+  H5Iinc_ref(dataset);
+  gaps->dataset_ = Hdf5Handle(dataset);
+  gaps->is_filtered_ = H5Pget_nfilters(creation.get()) > 0;
+  return gaps;
+}
+
+std::shared_ptr<const Hdf5Gaps> Hdf5Gaps::OfVirtual(hid_t dataset, std::vector<Mapping> mappings) {
+  auto gaps = std::make_shared<Hdf5Gaps>();
+  gaps->space_ = SpaceOf(dataset);
+  auto unmapped = static_cast<uint64_t>(H5Sget_simple_extent_npoints(gaps->space_.get()));
+  for (const Mapping& mapping : mappings) unmapped -= H5Sget_select_npoints(mapping.own.get());
+  const auto has_gaps = [](const Mapping& mapping) { return mapping.gaps != nullptr; };
+  if (unmapped == 0 && std::ranges::none_of(mappings, has_gaps)) return nullptr;
+  gaps->mappings_ = std::move(mappings);
+  return gaps;
+}
+
+absl::Status Hdf5Gaps::Find(const Box& box, std::span<uint8_t> flags) const {
+  SilenceHdf5();
+  std::vector<uint8_t> own(flags.size());  // Marking clears some, so it cannot use the caller's.
+  if (!Mark(SelectBox(space_.get(), box).get(), SpaceOfBox(box).get(), own.data())) {
+    return Hdf5Error();
+  }
+  std::ranges::transform(flags, own, flags.begin(), std::bit_or());
+  return absl::OkStatus();
+}
+
+bool Hdf5Gaps::Mark(hid_t wanted, hid_t places, uint8_t* flags) const {
+  if (dataset_.valid()) return MarkChunks(wanted, places, flags);
+  if (!SetFlags(places, 1, flags)) return false;
+  return std::ranges::all_of(mappings_, [&](const Mapping& mapping) {
+    const Hdf5Handle mapped = Project(wanted, places, mapping.own.get());
+    if (!SetFlags(mapped.get(), 0, flags)) return false;
+    return mapping.gaps == nullptr || H5Sget_select_npoints(mapped.get()) == 0 ||
+           mapping.gaps->Mark(Project(mapping.own.get(), mapping.source.get(), wanted).get(),
+                              mapped.get(), flags);
+  });
+}
+
+bool Hdf5Gaps::HasChunk(const hsize_t* corner) const {
+  // Some releases of the library fail for a chunk that is not there, and others give 0.
+  hsize_t bytes = 0;
+  if (H5Dget_chunk_storage_size(dataset_.get(), corner, &bytes) < 0 || bytes == 0) return false;
+  if (is_filtered_) return true;
+  // With no filter it gives every chunk a size. Asking for an address would walk the whole index.
+  const auto chunk = std::make_unique_for_overwrite<std::byte[]>(bytes);
+  uint32_t filters = 0;
+  return H5Dread_chunk(dataset_.get(), H5P_DEFAULT, corner, &filters, chunk.get()) >= 0;
+}
+
+bool Hdf5Gaps::MarkChunks(hid_t wanted, hid_t places, uint8_t* flags) const {
+  std::array<hsize_t, H5S_MAX_RANK> first = {};
+  std::array<hsize_t, H5S_MAX_RANK> last = {};
+  if (H5Sget_select_bounds(wanted, first.data(), last.data()) < 0) return false;
+  const int rank = static_cast<int>(chunk_.size());
+  for (int i = 0; i < rank; ++i) first[i] -= first[i] % chunk_[i];
+  for (auto corner = first;;) {
+    if (!HasChunk(corner.data())) {
+      Box chunk{{corner.begin(), corner.begin() + rank}, chunk_};
+      for (int i = 0; i < rank; ++i) {
+        chunk.count[i] = std::min<int64_t>(chunk_[i], last[i] + 1 - corner[i]);
+      }
+      const Hdf5Handle unwritten = Project(wanted, places, SelectBox(space_.get(), chunk).get());
+      if (!SetFlags(unwritten.get(), 1, flags)) return false;
+    }
+    int axis = rank - 1;
+    for (; axis >= 0 && (corner[axis] += chunk_[axis]) > last[axis]; --axis) {
+      corner[axis] = first[axis];
+    }
+    if (axis < 0) return true;
+  }
+}
+
+Sides ChunkOf(hid_t creation) {
+  if (H5Pget_layout(creation) != H5D_CHUNKED) return {};
+  std::array<hsize_t, H5S_MAX_RANK> lengths = {};
+  const int rank = H5Pget_chunk(creation, H5S_MAX_RANK, lengths.data());
+  Sides chunk;
+  for (int i = 0; i < rank; ++i) chunk.push_back(std::clamp<hsize_t>(lengths[i], 1, UINT32_MAX));
+  return chunk;
+}
+
+Hdf5Handle SelectBox(hid_t space, const Box& box) {
+  const std::vector<hsize_t> start(box.start.begin(), box.start.end());
+  const std::vector<hsize_t> count(box.count.begin(), box.count.end());
+  Hdf5Handle selected(H5Scopy(space));
+  const bool is_selected = H5Sselect_hyperslab(selected.get(), H5S_SELECT_SET, start.data(),
+                                               nullptr, count.data(), nullptr) >= 0;
+  return is_selected ? std::move(selected) : Hdf5Handle();
+}
+
+Hdf5Handle SpaceOfBox(const Box& box) {
+  const std::vector<hsize_t> count(box.count.begin(), box.count.end());
+  return Hdf5Handle(H5Screate_simple(static_cast<int>(count.size()), count.data(), nullptr));
+}
+
+}  // namespace reticle::formats

@@ -1,0 +1,83 @@
+#include "formats/images/hdf5/handle.h"
+
+#include <array>
+#include <functional>
+#include <mutex>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "formats/errors.h"
+
+namespace reticle::formats {
+namespace {
+
+// The library looks in HDF5_PLUGIN_PATH first. A bundle has its own copies of the filters' plugins,
+// and any other build uses those of the packages that it was built with.
+void AddPluginFolders() {
+  std::error_code absent;
+  const std::filesystem::path bundled =
+      std::filesystem::read_symlink("/proc/self/exe", absent).parent_path() / "../lib/hdf5-plugins";
+  std::vector<std::string> folders = {bundled};
+  if (!std::filesystem::is_directory(bundled, absent)) {
+    folders = absl::StrSplit(RETICLE_HDF5_PLUGIN_FOLDERS, ':');
+  }
+  for (const std::string& folder : folders) {
+    if (std::filesystem::is_directory(folder, absent)) H5PLappend(folder.c_str());
+  }
+}
+
+}  // namespace
+
+Hdf5Handle SpaceOf(hid_t dataset) { return Hdf5Handle(H5Dget_space(dataset)); }
+
+std::vector<int64_t> SidesOfSpace(hid_t space) {
+  std::array<hsize_t, H5S_MAX_RANK> lengths = {};
+  const int rank = H5Sget_simple_extent_dims(space, lengths.data(), nullptr);
+  std::vector<int64_t> sides;
+  for (int i = 0; i < rank; ++i) sides.push_back(std::min<hsize_t>(lengths[i], INT64_MAX));
+  return sides;
+}
+
+std::string FileOf(hid_t object) { return Hdf5String(std::bind_front(H5Fget_name, object)); }
+
+absl::StatusOr<Hdf5Handle> OpenHdf5File(const std::filesystem::path& path) {
+  SilenceHdf5();
+  static std::once_flag added;
+  std::call_once(added, AddPluginFolders);
+  // In SWMR mode a wrong checksum is read again, after waits that double from a nanosecond. These
+  // come to a tenth of a second; the usual 100 would never end on a damaged file.
+  constexpr unsigned kReadAttempts = 28;
+  const Hdf5Handle access(H5Pcreate(H5P_FILE_ACCESS));
+  H5Pset_metadata_read_attempts(access.get(), kReadAttempts);
+  Hdf5Handle opened(H5Fopen(path.c_str(), H5F_ACC_RDONLY | H5F_ACC_SWMR_READ, access.get()));
+  if (!opened.valid()) return Hdf5Error();
+  return opened;
+}
+
+void SilenceHdf5() { H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr); }
+
+absl::Status Hdf5Error() {
+  std::string cause;
+  const auto take_innermost = [](unsigned depth, const H5E_error2_t* error, void* text) {
+    if (depth == 0) *static_cast<std::string*>(text) = error->desc != nullptr ? error->desc : "";
+    return 0;
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost, &cause);
+  if (cause.starts_with("unable to lock")) {
+    return Invalid("HDF5 cannot lock the file: close it in the program that writes it, or set ",
+                   "HDF5_USE_FILE_LOCKING=FALSE");
+  }
+  if (absl::StrContains(cause, "already open for")) {
+    return Invalid("the HDF5 file is marked as open for writing: close it in the program that ",
+                   "writes it, or if that has crashed, run h5clear -s on it");
+  }
+  if (cause.starts_with("bad version number") || cause.starts_with("bad superblock version")) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the file is from a newer HDF5 than this program's ", H5_VERS_MAJOR, ".",
+                     H5_VERS_MINOR, " (", Printable(cause), "): write it again in an older form, ",
+                     "as with h5py's libver=\"earliest\""));
+  }
+  return Invalid("the HDF5 file is truncated or damaged: ", Printable(cause));
+}
+
+}  // namespace reticle::formats

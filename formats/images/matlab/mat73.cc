@@ -1,0 +1,209 @@
+// MAT-files of version 7.3, which are HDF5 files with MATLAB's classes in attributes. matio is not
+// used for them: it hides their chunks and filters, and Debian 12's misreads hdf5storage's classes.
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "formats/errors.h"
+#include "formats/images/hdf5/attributes.h"
+#include "formats/images/hdf5/dataset.h"
+#include "formats/images/matlab/sparse.h"
+#include "util/status_macros.h"
+
+namespace reticle::formats {
+namespace {
+
+constexpr absl::string_view kNumericClasses[] = {"double", "single", "logical", "int8",
+                                                 "uint8",  "int16",  "uint16",  "int32",
+                                                 "uint32", "int64",  "uint64"};
+constexpr int kMat73DeepestNesting = 64;
+
+std::string ClassOf(hid_t object) { return TextAttribute(object, "MATLAB_class"); }
+
+std::optional<int64_t> CountAttribute(hid_t object, const char* name) {
+  const auto numbers = NumbersInAttribute(object, name);
+  if (!numbers.ok() || numbers->size() != 1) return std::nullopt;
+  const long double count = numbers->front();
+  return count >= 0 && count <= INT64_MAX ? std::optional(static_cast<int64_t>(count))
+                                          : std::nullopt;
+}
+
+int64_t ValuesIn(hid_t dataset) {
+  return H5Sget_simple_extent_npoints(Hdf5Handle(H5Dget_space(dataset)).get());
+}
+
+// All of a dataset, if it has no more than `most` values. One that is absent has none.
+template <typename T>
+absl::StatusOr<std::vector<T>> ReadAllOf(const Hdf5Handle& dataset, hid_t type, int64_t most) {
+  const int64_t count = dataset.valid() ? ValuesIn(dataset.get()) : 0;
+  if (count < 0 || count > most) return UnreadableVariable();
+  std::vector<T> values(count);
+  if (count > 0 && H5Dread(dataset.get(), type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()) < 0) {
+    return Hdf5Error();
+  }
+  return values;
+}
+
+Hdf5Handle MemberOf(hid_t group, const std::string& name) {
+  return Hdf5Handle(H5Oopen(group, name.c_str(), H5P_DEFAULT));
+}
+
+bool HoldsReferences(const Hdf5Handle& object) {
+  return H5Tequal(Hdf5Handle(H5Dget_type(object.get())).get(), H5T_STD_REF_OBJ) > 0;
+}
+
+// A sparse matrix is a group, with its number of rows in an attribute.
+absl::StatusOr<SparseEntries> ReadSparseGroup(hid_t group, int64_t rows, int64_t columns) {
+  SilenceHdf5();
+  SparseEntries entries;
+  const int64_t most = (rows + 1) * (columns + 1);
+  RETICLE_ASSIGN_OR_RETURN(entries.starts,
+                           ReadAllOf<uint64_t>(MemberOf(group, "jc"), H5T_NATIVE_UINT64, most));
+  RETICLE_ASSIGN_OR_RETURN(entries.rows,
+                           ReadAllOf<uint64_t>(MemberOf(group, "ir"), H5T_NATIVE_UINT64, most));
+  RETICLE_ASSIGN_OR_RETURN(entries.values,
+                           ReadAllOf<double>(MemberOf(group, "data"), H5T_NATIVE_DOUBLE, most));
+  return entries;
+}
+
+// Of what is neither a struct nor a cell array.
+Part DescribeObject(std::string name, const Hdf5Handle& object, const std::string& kind) {
+  if (!kind.empty() && !absl::c_linear_search(kNumericClasses, kind)) {
+    return {std::move(name), {}, "not numbers"};
+  }
+  if (CountAttribute(object.get(), "MATLAB_empty").value_or(0) != 0)
+    return {std::move(name), {0}, "empty"};
+  if (const std::optional<int64_t> rows = CountAttribute(object.get(), "MATLAB_sparse")) {
+    const int64_t columns = std::max<int64_t>(ValuesIn(MemberOf(object.get(), "jc").get()) - 1, 0);
+    const bool is_complex =
+        DescribeDataset("", MemberOf(object.get(), "data").get()).type == "complex";
+    return NumericPart(std::move(name), {*rows, columns},
+                       is_complex          ? "sparse complex"
+                       : kind == "logical" ? "sparse bool"
+                                           : "sparse float64");
+  }
+  Part part = DescribeDataset(std::move(name), object.get());
+  std::ranges::reverse(part.sides);
+  if (kind == "logical" && part.type == "uint8") part.type = "bool";
+  return part;
+}
+
+class Mat73File final : public Container {
+ public:
+  Mat73File(Hdf5Handle file, int64_t size) : file_(std::move(file)), size_(size) {
+    damage_ = AddFields("", file_, 0);
+  }
+
+  absl::StatusOr<std::vector<Part>> List() override {
+    RETICLE_RETURN_IF_ERROR(damage_);
+    return parts_;
+  }
+
+  DecoderOr Open(const std::string& name, const Request& request) override {
+    const auto part = std::ranges::find(parts_, name, &Part::name);
+    if (part == parts_.end()) return absl::NotFoundError(name);
+    if (part->type == "not numbers") return Invalid("its values are not numbers");
+    if (part->type.ends_with("complex")) return ComplexError();
+    if (CappedProduct(part->sides) == 0) return Invalid("the array is empty");
+    RETICLE_ASSIGN_OR_RETURN(Array array, ArrayAt(addresses_[part - parts_.begin()], *part));
+    return DecodeMatlabArray(std::move(array), request);
+  }
+
+ private:
+  absl::StatusOr<Array> ArrayAt(haddr_t address, const Part& part) const {
+    auto object = std::make_shared<Hdf5Handle>(H5Oopen_by_addr(file_.get(), address));
+    if (part.type.starts_with("sparse")) {
+      const int64_t rows = part.sides[0];
+      const int64_t columns = part.sides[1];
+      return SparseArray(rows, columns, part.type.ends_with("bool"),
+                         [=] { return ReadSparseGroup(object->get(), rows, columns); });
+    }
+    const std::string path = Hdf5String(std::bind_front(H5Iget_name, object->get()));
+    object.reset();
+    // What MATLAB has not written is zeros, as the library gives it.
+    RETICLE_ASSIGN_OR_RETURN(Dataset dataset, OpenDataset(file_.get(), path));
+    Array array = std::move(dataset.stored);
+    if (part.type == "bool") array.values.type.kind = StoredType::kBool;
+    array.values.type_name = part.type;
+    return array;
+  }
+
+  // A struct or a cell array is listed as what it holds: run.frames, runs(2).frames or masks{2}.
+  absl::Status Add(const std::string& name, const Hdf5Handle& object, int nesting) {
+    H5O_info_t facts;
+    if (!object.valid() || H5Oget_info2(object.get(), &facts, H5O_INFO_BASIC) < 0)
+      return Hdf5Error();
+    const std::string kind = ClassOf(object.get());
+    const bool is_struct = facts.type == H5O_TYPE_GROUP && (kind == "struct" || kind.empty());
+    if (!is_struct && !(kind == "cell" && HoldsReferences(object))) {
+      parts_.push_back(DescribeObject(name, object, kind));
+      addresses_.push_back(facts.addr);
+      return absl::OkStatus();
+    }
+    if (nesting > kMat73DeepestNesting)
+      return Invalid("its structs or cells are nested too deeply");
+    if (!walked_.insert(facts.addr).second) return absl::OkStatus();
+    return is_struct ? AddFields(name, object, nesting)
+                     : AddReferenced(name + "{", "}", object, nesting);
+  }
+
+  // The file's own are its variables, and it has no name.
+  absl::Status AddFields(const std::string& name, const Hdf5Handle& group, int nesting) {
+    std::vector<std::string> fields;
+    const auto take = [](hid_t /*group*/, const char* field, const H5L_info_t* link, void* list) {
+      // MATLAB's own groups start with a #.
+      if (link->type == H5L_TYPE_HARD && field[0] != '#') {
+        static_cast<decltype(fields)*>(list)->emplace_back(field);
+      }
+      return 0;
+    };
+    if (H5Literate(group.get(), H5_INDEX_NAME, H5_ITER_INC, nullptr, take, &fields) < 0)
+      return Hdf5Error();
+    for (const std::string& field : fields) {
+      const Hdf5Handle member = MemberOf(group.get(), field);
+      // In an array of structs, each field is a list of references with no class.
+      RETICLE_RETURN_IF_ERROR(
+          HoldsReferences(member) && ClassOf(member.get()).empty()
+              ? AddReferenced(name + "(", ")." + field, member, nesting)
+              : Add(absl::StrCat(name, name.empty() ? "" : ".", field), member, nesting + 1));
+    }
+    return absl::OkStatus();
+  }
+
+  // Each is named by its number, from 1, between `before` and `after`.
+  absl::Status AddReferenced(const std::string& before, const std::string& after,
+                             const Hdf5Handle& list, int nesting) {
+    RETICLE_ASSIGN_OR_RETURN(const auto references,
+                             ReadAllOf<hobj_ref_t>(list, H5T_STD_REF_OBJ, 16 * size_));
+    for (size_t i = 0; i < references.size(); ++i) {
+      const Hdf5Handle member(
+          H5Rdereference2(file_.get(), H5P_DEFAULT, H5R_OBJECT, &references[i]));
+      RETICLE_RETURN_IF_ERROR(Add(absl::StrCat(before, i + 1, after), member, nesting + 1));
+    }
+    return absl::OkStatus();
+  }
+
+  const Hdf5Handle file_;
+  const int64_t size_;
+  std::vector<Part> parts_;
+  std::vector<haddr_t> addresses_;  // One for each part.
+  std::set<haddr_t> walked_;        // Links and references may go round in a circle.
+  absl::Status damage_;
+};
+
+}  // namespace
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): every format opens the same way.
+ContainerOr OpenMat73(InputFile file) {
+  RETICLE_ASSIGN_OR_RETURN(Hdf5Handle opened, OpenHdf5File(file.path()));
+  return std::make_unique<Mat73File>(std::move(opened), file.size());
+}
+
+}  // namespace reticle::formats

@@ -1,0 +1,135 @@
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <optional>
+#include <string>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "formats/errors.h"
+#include "formats/images/decoding/decoder.h"
+#include "util/status_macros.h"
+
+namespace reticle::formats {
+namespace {
+
+constexpr int64_t kLongestPgmHeader = 1 << 16;
+
+void SkipSpaceAndComments(absl::string_view& text) {
+  while (absl::StartsWith(text = absl::StripLeadingAsciiWhitespace(text), "#")) {
+    text.remove_prefix(std::min(text.find_first_of("\r\n"), text.size()));
+  }
+}
+
+std::optional<int64_t> ConsumeNumber(absl::string_view& text) {
+  SkipSpaceAndComments(text);
+  int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || number < 0) return std::nullopt;
+  text.remove_prefix(end - text.data());
+  return number;
+}
+
+// P2: one image, in decimal.
+class PlainPgmDecoder final : public Decoder {
+ public:
+  PlainPgmDecoder(Layout layout, InputFile file, int64_t header_bytes)
+      : Decoder(std::move(layout)), file_(std::move(file)), header_bytes_(header_bytes) {}
+
+  absl::Status Read(int64_t /*frame*/, std::span<std::byte> values) override {
+    RETICLE_ASSIGN_OR_RETURN(const std::string text, file_.ReadUpTo(0, file_.size()));
+    absl::string_view rest = absl::ClippedSubstr(text, header_bytes_);
+    const auto line = [&] { return 1 + std::count(text.begin(), text.end() - rest.size(), '\n'); };
+    const int bytes = layout().type.bytes;
+    for (size_t at = 0; at < values.size(); at += bytes) {
+      const std::optional<int64_t> value = ConsumeNumber(rest);
+      if (!value && rest.empty()) return Invalid("the file is truncated");
+      if (!value || static_cast<double>(*value) > *layout().white) {
+        return InvalidLine(line(), "a pixel is not a whole number from 0 to ", *layout().white);
+      }
+      std::memcpy(&values[at], &*value, bytes);
+    }
+    SkipSpaceAndComments(rest);
+    if (!rest.empty()) return InvalidLine(line(), "there are more pixels than the header says");
+    return absl::OkStatus();
+  }
+
+ private:
+  InputFile file_;
+  int64_t header_bytes_;
+};
+
+// P5: images one after another, each under the same header.
+class RawPgmDecoder final : public Decoder {
+ public:
+  RawPgmDecoder(Layout layout, InputFile file, std::string header)
+      : Decoder(std::move(layout)), file_(std::move(file)), header_(std::move(header)) {}
+
+  absl::Status Read(int64_t frame, std::span<std::byte> values) override {
+    const int64_t start = frame * (header_.size() + values.size());
+    RETICLE_ASSIGN_OR_RETURN(const std::string header, file_.ReadUpTo(start, header_.size()));
+    if (header != header_) return Invalid("its header differs from the first image's");
+    RETICLE_RETURN_IF_ERROR(file_.Read(start + header_.size(), values));
+    SwapBytes(values, layout().type.bytes);
+    const int greatest =
+        layout().type.bytes == 1 ? Greatest<uint8_t>(values) : Greatest<uint16_t>(values);
+    if (greatest <= *layout().white) return absl::OkStatus();
+    return Invalid("a pixel of ", greatest, " exceeds the header's maximum, ", *layout().white);
+  }
+
+ private:
+  template <typename T>
+  static int Greatest(std::span<const std::byte> values) {
+    return std::ranges::max(
+        std::span(reinterpret_cast<const T*>(values.data()), values.size() / sizeof(T)));
+  }
+
+  InputFile file_;
+  std::string header_;
+};
+
+}  // namespace
+
+DecoderOr OpenPgm(InputFile file, const Request& /*request*/) {
+  RETICLE_ASSIGN_OR_RETURN(const std::string start, file.ReadUpTo(0, kLongestPgmHeader));
+  absl::string_view rest = absl::ClippedSubstr(start, 2);
+  const std::optional<int64_t> width = ConsumeNumber(rest);
+  const std::optional<int64_t> height = ConsumeNumber(rest);
+  const std::optional<int64_t> maximum = ConsumeNumber(rest);
+  if (!width || !height || !maximum || rest.empty() || !absl::ascii_isspace(rest[0])) {
+    return Invalid("the PGM header is truncated or damaged: it needs a width, a height and a ",
+                   "maximum value");
+  }
+  if (*maximum < 1 || *maximum > 65535) {
+    return Invalid("the maximum value, ", *maximum, ", is not from 1 to 65535");
+  }
+  const int bytes = *maximum < 256 ? 1 : 2;
+  Layout layout = {.type = {StoredType::kUnsigned, bytes},
+                   .type_name = TypeName(StoredType::kUnsigned, 8 * bytes),
+                   .white = static_cast<double>(*maximum)};
+  RETICLE_ASSIGN_OR_RETURN(layout.shape, CheckedShape(*height, *width));
+
+  int64_t header_bytes = rest.data() - start.data();
+  if (start[1] == '2') {
+    // Each value takes at least a space and a digit.
+    RETICLE_RETURN_IF_ERROR(file.CheckHolds(header_bytes, layout.shape.pixels(), 2));
+    return std::make_unique<PlainPgmDecoder>(std::move(layout), std::move(file), header_bytes);
+  }
+  // One character ends the header, but Windows programs write two.
+  const bool crlf =
+      absl::StartsWith(rest, "\r\n") && file.size() >= header_bytes + 2 + layout.frame_bytes();
+  header_bytes += crlf ? 2 : 1;
+  RETICLE_RETURN_IF_ERROR(file.CheckHolds(header_bytes, 1, layout.frame_bytes()));
+  const int64_t image_bytes = header_bytes + layout.frame_bytes();
+  layout.frames = file.size() / image_bytes;
+  RETICLE_ASSIGN_OR_RETURN(const std::string tail,
+                           file.ReadUpTo(layout.frames * image_bytes, kLongestPgmHeader));
+  if (!absl::StripAsciiWhitespace(tail).empty()) {
+    return Invalid(file.size() % image_bytes, " bytes follow the last whole image: the file is ",
+                   "truncated, or its images have different headers");
+  }
+  return std::make_unique<RawPgmDecoder>(std::move(layout), std::move(file),
+                                         start.substr(0, header_bytes));
+}
+
+}  // namespace reticle::formats

@@ -1,0 +1,169 @@
+#include "formats/images/tiff/page.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <span>
+
+#include "formats/errors.h"
+#include "formats/images/decoding/array.h"
+#include "util/status_macros.h"
+
+namespace reticle::formats {
+namespace {
+
+// Far more than any image has, and few enough that no count of bytes overflows.
+constexpr int kMostSamples = 1024;
+
+absl::Status ReadType(TIFF* tiff, TiffPage& page) {
+  page.bits = Tag<uint16_t>(tiff, TIFFTAG_BITSPERSAMPLE, 1);
+  StoredType type = {.bytes = static_cast<int>(std::bit_ceil((page.bits + 7U) / 8))};
+  const int format = Tag<uint16_t>(tiff, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT);
+  if (format == SAMPLEFORMAT_COMPLEXINT || format == SAMPLEFORMAT_COMPLEXIEEEFP) {
+    return ComplexError();
+  }
+  if (format == SAMPLEFORMAT_INT) type.kind = StoredType::kSigned;
+  if (format == SAMPLEFORMAT_IEEEFP) type.kind = StoredType::kFloat;
+  const bool usual = type.kind == StoredType::kFloat ? page.bits == 16 || page.bits == 32
+                                                     : page.bits >= 1 && page.bits <= 32;
+  page.layout.type_name = TypeName(type.kind, page.bits);
+  if (!usual && page.bits != 64) {
+    return Invalid("pixels of type ", page.layout.type_name, " are not read: save them as float32");
+  }
+  page.layout.type = type;
+  if (type.kind == StoredType::kUnsigned) page.layout.white = std::ldexp(1, page.bits) - 1;
+  return absl::OkStatus();
+}
+
+absl::Status ReadPalette(TIFF* tiff, TiffPage& page) {
+  uint16_t* red = nullptr;
+  uint16_t* green = nullptr;
+  uint16_t* blue = nullptr;
+  if (page.bits > 16 || page.layout.type.kind != StoredType::kUnsigned ||
+      TIFFGetField(tiff, TIFFTAG_COLORMAP, &red, &green, &blue) == 0) {
+    return Invalid("the TIFF's palette is damaged");
+  }
+  // Entries have 16 bits, and most are 8-bit values times 256 or 257.
+  const std::span<const uint16_t> greys(red, size_t{1} << page.bits);
+  const bool narrow =
+      std::ranges::all_of(greys, [](int grey) { return grey % 256 == 0 || grey % 257 == 0; });
+  std::vector<Palette::Colour> colours;
+  const auto value = [&](uint16_t entry) {
+    return static_cast<uint16_t>(entry >> (narrow ? 8 : 0));
+  };
+  for (size_t i = 0; i < greys.size(); ++i) {
+    colours.push_back({value(red[i]), value(green[i]), value(blue[i])});
+  }
+  page.channels =
+      page.palette.emplace(std::move(colours), /*has_alpha=*/false, narrow ? 1 : 2).channels();
+  page.layout.type.bytes = narrow ? 1 : 2;
+  page.layout.type_name = narrow ? "uint8" : "uint16";
+  page.layout.white = narrow ? 255 : 65535;
+  return absl::OkStatus();
+}
+
+absl::Status ReadChannels(TIFF* tiff, bool is_by_imagej, TiffPage& page) {
+  const int samples = Tag<uint16_t>(tiff, TIFFTAG_SAMPLESPERPIXEL, 1);
+  const bool planar = Tag<uint16_t>(tiff, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
+  page.interleaved = planar ? 1 : samples;
+  page.planes = planar ? samples : 1;
+  int photometric = Tag<uint16_t>(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
+  if (photometric == PHOTOMETRIC_YCBCR && !planar &&
+      Tag<uint16_t>(tiff, TIFFTAG_COMPRESSION) == COMPRESSION_JPEG) {
+    TIFFSetField(tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
+    photometric = PHOTOMETRIC_RGB;
+  }
+  if (photometric == PHOTOMETRIC_PALETTE && is_by_imagej) photometric = PHOTOMETRIC_MINISBLACK;
+  if (photometric == PHOTOMETRIC_RGB) {
+    page.channels = {3, samples, samples > 3 ? std::optional(3) : std::nullopt};
+  } else if (photometric == PHOTOMETRIC_PALETTE) {
+    RETICLE_RETURN_IF_ERROR(ReadPalette(tiff, page));
+    page.planes = 1;
+  } else if (photometric == PHOTOMETRIC_MINISBLACK || photometric == PHOTOMETRIC_MINISWHITE) {
+    // Extra samples that are not alpha are further bands, and none may be dropped unseen.
+    uint16_t extras = 0;
+    uint16_t* kinds = nullptr;
+    TIFFGetField(tiff, TIFFTAG_EXTRASAMPLES, &extras, &kinds);
+    const bool alpha = extras > 0 && kinds[extras - 1] != EXTRASAMPLE_UNSPECIFIED;
+    page.channels =
+        alpha && samples > 1 ? Channels::Of(samples - 1, true) : Channels::Of(samples, false);
+    page.white_is_zero = photometric == PHOTOMETRIC_MINISWHITE;
+  } else {
+    return Invalid("its colour space is neither grey nor RGB: convert it to grey");
+  }
+  if (samples < (photometric == PHOTOMETRIC_RGB ? 3 : 1) || samples > kMostSamples) {
+    return Invalid("the TIFF is damaged: a pixel cannot have ", samples, " samples");
+  }
+  return absl::OkStatus();
+}
+
+int64_t BestRatio(int compression) {
+  switch (compression) {
+    case COMPRESSION_NONE:
+      return 1;
+    case COMPRESSION_PACKBITS:
+    case COMPRESSION_DEFLATE:
+    case COMPRESSION_ADOBE_DEFLATE:
+      return kBestDeflateRatio;
+    case COMPRESSION_LZW:
+      return 4096;  // The longest string that a code can stand for.
+    default:
+      return kBestRatio;
+  }
+}
+
+absl::Status ReadBlocks(TIFF* tiff, const InputFile& file, TiffPage& page) {
+  const int compression = Tag<uint16_t>(tiff, TIFFTAG_COMPRESSION, COMPRESSION_NONE);
+  if (TIFFIsCODECConfigured(compression) == 0) {
+    return Invalid("TIFF compression ", compression, " is not read: use LZW, Deflate or none");
+  }
+  const Shape shape = page.layout.shape;
+  page.tiled = TIFFIsTiled(tiff) != 0;
+  const uint32_t strip_rows =
+      std::min<uint32_t>(Tag<uint32_t>(tiff, TIFFTAG_ROWSPERSTRIP, shape.height), shape.height);
+  RETICLE_ASSIGN_OR_RETURN(
+      page.block,
+      Within("a tile or strip", page.tiled ? CheckedShape(Tag<uint32_t>(tiff, TIFFTAG_TILELENGTH),
+                                                          Tag<uint32_t>(tiff, TIFFTAG_TILEWIDTH))
+                                           : CheckedShape(strip_rows, shape.width)));
+  const int64_t pixel_bits = int64_t{page.bits} * page.interleaved;
+  page.block_row_bytes = (page.block.width * pixel_bits + 7) / 8;
+  RETICLE_RETURN_IF_ERROR(
+      CheckCompression(file, std::max(shape.pixels(), page.block.pixels()) * pixel_bits / 8,
+                       BestRatio(compression)));
+
+  const uint32_t blocks = page.tiled ? TIFFNumberOfTiles(tiff) : TIFFNumberOfStrips(tiff);
+  const auto size = static_cast<uint64_t>(file.size());
+  for (uint32_t i = 0; i < blocks; ++i) {
+    const uint64_t offset = TIFFGetStrileOffset(tiff, i);
+    const uint64_t bytes = TIFFGetStrileByteCount(tiff, i);
+    if (offset == 0 || bytes == 0 || offset > size || bytes > size - offset) {
+      return Invalid("the file is truncated or damaged: ", page.tiled ? "tile " : "strip ", i,
+                     " is missing");
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+bool IsAuxiliaryPage(TIFF* tiff) {
+  return (Tag<uint32_t>(tiff, TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) != 0;
+}
+
+absl::StatusOr<TiffPage> PreparePage(TIFF* tiff, const InputFile& file, bool is_by_imagej) {
+  TiffPage page;
+  page.orientation = Tag<uint16_t>(tiff, TIFFTAG_ORIENTATION, ORIENTATION_TOPLEFT);
+  RETICLE_ASSIGN_OR_RETURN(page.layout.shape,
+                           CheckedShape(Tag<uint32_t>(tiff, TIFFTAG_IMAGELENGTH),
+                                        Tag<uint32_t>(tiff, TIFFTAG_IMAGEWIDTH)));
+  if (Tag<uint32_t>(tiff, TIFFTAG_IMAGEDEPTH) > 1) {
+    return Invalid("the page is a volume: save a page for each frame");
+  }
+  RETICLE_RETURN_IF_ERROR(ReadType(tiff, page));
+  RETICLE_RETURN_IF_ERROR(ReadChannels(tiff, is_by_imagej, page));
+  RETICLE_RETURN_IF_ERROR(ReadBlocks(tiff, file, page));
+  return page;
+}
+
+}  // namespace reticle::formats

@@ -1,0 +1,181 @@
+#include "formats/output/output_file.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <deque>
+#include <system_error>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "formats/errors.h"
+#include "formats/output/replacement.h"
+#include "util/status_macros.h"
+#include "util/text.h"
+
+namespace reticle::formats {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kBufferBytes = 1 << 16;
+
+// Its code follows errno, so a path that names no writable place is bad input.
+absl::Status CannotCreate(absl::string_view name, int error) {
+  return absl::ErrnoToStatus(error, absl::StrCat(name, ": cannot write"));
+}
+
+// In a sticky folder, such as /tmp, only the owner of a file or of the folder may replace the file.
+bool StickyFolderForbids(const fs::path& older) {
+  struct stat file = {};
+  struct stat folder = {};
+  const uid_t user = geteuid();
+  return stat(older.c_str(), &file) == 0 && stat(older.parent_path().c_str(), &folder) == 0 &&
+         (folder.st_mode & S_ISVTX) != 0 && user != 0 && user != file.st_uid &&
+         user != folder.st_uid;
+}
+
+}  // namespace
+
+absl::Status WriteError(absl::string_view name, int error) {
+  return absl::DataLossError(CannotCreate(name, error).message());
+}
+
+absl::StatusOr<OutputFile> OutputFile::Create(const fs::path& path) {
+  const std::string name = path.string();
+  std::error_code error;
+  // Through any symbolic link, so that the link survives.
+  fs::path target = fs::weakly_canonical(fs::absolute(path, error), error);
+  if (error) return CannotCreate(name, error.value());
+  if (const fs::file_status older = fs::status(target, error); fs::exists(older)) {
+    if (!fs::is_regular_file(older)) return Invalid(name, ": this is a folder, pipe or device");
+    if (access(target.c_str(), W_OK) != 0) return CannotCreate(name, errno);
+    if (StickyFolderForbids(target)) return CannotCreate(name, EPERM);
+  }
+  Descriptor descriptor = CreateNameless(target);
+  if (!descriptor.valid()) return CannotCreate(name, errno);
+  return OutputFile(name, std::move(target), std::move(descriptor));
+}
+
+absl::StatusOr<OutputFile> OutputFile::StandardOutput() {
+  constexpr const char* kName = "standard output";
+  Descriptor descriptor(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+  if (!descriptor.valid()) return WriteError(kName, errno);
+  return OutputFile(kName, {}, std::move(descriptor));
+}
+
+absl::Status OutputFile::Reserve(int64_t bytes) {
+  RETICLE_RETURN_IF_ERROR(failure_);
+  if (target_.empty()) return absl::OkStatus();
+  rlimit limit = {};
+  int error = 0;
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && std::cmp_greater(bytes, limit.rlim_cur)) {
+    error = EFBIG;
+  } else if (fallocate(descriptor_.get(), FALLOC_FL_KEEP_SIZE, 0, bytes) != 0) {
+    error = errno;
+  }
+  // Any other error means only that the file system cannot tell in advance.
+  if (error != EFBIG && error != ENOSPC && error != EDQUOT) return absl::OkStatus();
+  failure_ = absl::DataLossError(
+      absl::StrCat(WriteError(name_, error).message(), "; it needs at least ", ByteSize(bytes)));
+  return failure_;
+}
+
+absl::Status OutputFile::Append(absl::string_view text) {
+  RETICLE_RETURN_IF_ERROR(failure_);
+  buffer_.append(text.data(), text.size());
+  return buffer_.size() < kBufferBytes ? absl::OkStatus() : Flush();
+}
+
+absl::Status OutputFile::Append(std::span<const std::byte> bytes) {
+  return Append(absl::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
+}
+
+absl::Status OutputFile::WriteAt(int64_t offset, std::span<const std::byte> bytes) {
+  RETICLE_RETURN_IF_ERROR(Flush());
+  while (!bytes.empty()) {
+    const ssize_t written =
+        TEMP_FAILURE_RETRY(pwrite(descriptor_.get(), bytes.data(), bytes.size(), offset));
+    if (written < 0) return Fail(errno);
+    offset += written;
+    bytes = bytes.subspan(written);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status OutputFile::Commit() {
+  OutputFile* const self = this;
+  return CommitTogether({&self, 1});
+}
+
+absl::Status OutputFile::CommitTogether(std::span<OutputFile* const> files) {
+  std::vector<OutputFile*> named;
+  for (OutputFile* file : files) {
+    RETICLE_RETURN_IF_ERROR(file->Flush());
+    if (file->target_.empty()) continue;
+    if (fsync(file->descriptor_.get()) != 0) return file->Fail(errno);
+    named.push_back(file);
+  }
+  if (const auto [culprit, error] = ReplaceAll(named); culprit != nullptr) {
+    return culprit->Fail(error);
+  }
+  for (OutputFile* file : files) {
+    file->failure_ =
+        absl::FailedPreconditionError(absl::StrCat(file->name_, ": already committed"));
+  }
+  return absl::OkStatus();
+}
+
+std::pair<OutputFile*, int> OutputFile::ReplaceAll(std::span<OutputFile* const> files) {
+  std::deque<Replacement> steps;
+  for (const OutputFile* file : files) steps.emplace_back(file->descriptor_, file->target_);
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (!steps[i].Prepare()) return {files[i], errno};
+  }
+  for (size_t i = 0; i < files.size(); ++i) {
+    const bool is_last = i + 1 == files.size();  // Nothing can fail after it.
+    if (!(is_last || steps[i].SaveOlder()) || !steps[i].Replace()) return {files[i], errno};
+  }
+  for (Replacement& step : steps) step.Keep();
+  return {nullptr, 0};
+}
+
+absl::Status OutputFile::Flush() {
+  RETICLE_RETURN_IF_ERROR(failure_);
+  if (const int error = WriteAll(descriptor_, buffer_); error != 0) return Fail(error);
+  buffer_.clear();
+  return absl::OkStatus();
+}
+
+absl::Status OutputFile::Fail(int error) {
+  failure_ = WriteError(name_, error);
+  return failure_;
+}
+
+int WriteAll(const Descriptor& file, absl::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = TEMP_FAILURE_RETRY(write(file.get(), bytes.data(), bytes.size()));
+    if (written < 0) return errno;
+    bytes.remove_prefix(written);
+  }
+  return 0;
+}
+
+absl::Status CheckIsNoInput(const std::string& output, std::span<const std::string> inputs) {
+  for (const std::string& input : inputs) {
+    std::error_code absent;
+    if (fs::equivalent(output, input, absent)) {
+      return Invalid(output, ": this would replace the input ", input);
+    }
+  }
+  return absl::OkStatus();
+}
+
+std::string SuffixOf(const fs::path& path) {
+  return absl::AsciiStrToLower(path.extension().string());
+}
+
+}  // namespace reticle::formats

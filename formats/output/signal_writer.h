@@ -1,0 +1,65 @@
+// Where radiances go.
+#ifndef RETICLE_FORMATS_OUTPUT_SIGNAL_WRITER_H_
+#define RETICLE_FORMATS_OUTPUT_SIGNAL_WRITER_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "formats/output/output_file.h"
+#include "formats/plot/plot_plan.h"
+
+namespace reticle::formats {
+
+// Frames with successive numbers, and the same number of samples each.
+struct FrameRun {
+  int64_t first = 0;
+  int64_t frames = 0;
+  int64_t samples = 0;
+};
+
+// Takes a signal of any length in constant memory. A file appears, or replaces an older one, only
+// when it is committed.
+class SignalWriter {
+ public:
+  explicit SignalWriter(OutputFile file) : file_(std::move(file)) {}
+  virtual ~SignalWriter() = default;
+
+  // Given all the frames to come, refuses at once a signal that the format or the disk cannot hold.
+  virtual absl::Status Expect(std::span<const FrameRun> /*signal*/) { return absl::OkStatus(); }
+
+  // Frames come in rising order, and may skip numbers.
+  virtual absl::Status Add(int64_t frame, std::span<const double> radiances) = 0;
+
+  absl::Status Commit();
+  // Commits all of them or none.
+  static absl::Status CommitTogether(std::span<const std::unique_ptr<SignalWriter>> writers);
+
+ protected:
+  OutputFile& file() { return file_; }
+
+ private:
+  // Writes what had to wait for the last frame.
+  virtual absl::Status Finish() { return absl::OkStatus(); }
+
+  OutputFile file_;
+};
+
+// A .csv or .npy file, or CSV on standard output if the path is "-". An .npy file refuses a frame
+// that skips a number or differs in length. Its frames lie along `leading_axes`, if any are given,
+// and it must then get them all. A closed pipe is an error if SIGPIPE is ignored.
+absl::StatusOr<std::unique_ptr<SignalWriter>> OpenSignalFile(const std::filesystem::path& path,
+                                                             std::vector<int64_t> leading_axes = {},
+                                                             bool first_axis_fastest = false);
+
+// An .svg drawing.
+absl::StatusOr<std::unique_ptr<SignalWriter>> OpenSignalPlot(const std::filesystem::path& path,
+                                                             const PlotPlan& plan = {});
+
+}  // namespace reticle::formats
+
+#endif  // RETICLE_FORMATS_OUTPUT_SIGNAL_WRITER_H_

@@ -1,0 +1,123 @@
+#include "formats/tables/table_reader.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <string>
+
+#include "formats/errors.h"
+#include "formats/text_file.h"
+#include "util/status_macros.h"
+
+namespace reticle::formats {
+namespace {
+
+constexpr size_t kTablePieceBytes = 1 << 16;
+
+// A line that starts with # is a comment, unless its first cell could start so.
+absl::StatusOr<bool> IsComment(const TableKind& kind, const TableHeader& header,
+                               const LineReader& lines, const TableRow& row,
+                               const TableVisitor& visit) {
+  if (!lines.is_comment()) return false;
+  if (header.ColumnAt(0) == kind.file_column) return !visit.names_file(row.cells()[0]);
+  if (!header.IsForRemarks(0)) return true;
+  const bool could_be_row = kind.file_column ? visit.names_file(row.Cell(*kind.file_column))
+                                             : header.IsRowOfNumbersAndRemarks(lines.line());
+  if (!could_be_row) return true;
+  return InvalidLine(lines.number(), "# may begin a comment or a remark: ",
+                     "delete the line, or put the remark in quotes");
+}
+
+absl::Status VisitTable(const std::filesystem::path& path, const TableKind& kind,
+                        const TableVisitor& visit) {
+  RETICLE_ASSIGN_OR_RETURN(TextFile file, TextFile::Open(path));
+  std::string head;  // The header refers to it.
+  std::optional<TableHeader> header;
+  while (!header) {
+    RETICLE_ASSIGN_OR_RETURN(const std::string more,
+                             file.ReadLines(std::max(kTablePieceBytes, head.size())));
+    head += more;
+    RETICLE_ASSIGN_OR_RETURN(header, FindHeader(kind, head, file.ended()));
+  }
+  RETICLE_RETURN_IF_ERROR(header->Check());
+  RETICLE_RETURN_IF_ERROR(visit.header(*header));
+
+  NumberReader numbers(header->delimiter());
+  bool any = false;
+  std::string piece;
+  for (LineReader lines = header->lines();;) {
+    if (!lines.Next()) {
+      if (file.ended()) break;
+      RETICLE_ASSIGN_OR_RETURN(piece, file.ReadLines(kTablePieceBytes));
+      lines = LineReader(piece, lines.number());
+      continue;
+    }
+    const TableRow row(kind, *header, lines, numbers);
+    RETICLE_ASSIGN_OR_RETURN(const bool is_comment, IsComment(kind, *header, lines, row, visit));
+    if (is_comment) continue;
+    // The cells that it hides would pass for empty ones, which a row of numbers cannot have.
+    if (kind.file_column && LeavesQuoteOpen(lines.line(), header->delimiter())) {
+      return InvalidLine(lines.number(), "a quote is not closed: a cell cannot hold a line break");
+    }
+    RETICLE_RETURN_IF_ERROR(row.CheckOtherCells());
+    RETICLE_RETURN_IF_ERROR(visit.row(row));
+    any = true;
+  }
+  RETICLE_RETURN_IF_ERROR(numbers.Finish());
+  return any ? absl::OkStatus() : InvalidLine(header->line(), "no rows follow the header");
+}
+
+}  // namespace
+
+TableRow::TableRow(const TableKind& kind, const TableHeader& header, const LineReader& lines,
+                   NumberReader& numbers)
+    : kind_(kind),
+      header_(header),
+      numbers_(numbers),
+      line_(lines.number()),
+      cells_(SplitCells(lines.line(), header.delimiter())) {
+  cells_.resize(std::max(cells_.size(), header.names().size()));
+}
+
+absl::string_view TableRow::Cell(int column) const {
+  const std::optional<size_t> position = header_.PositionOf(column);
+  return position ? cells_[*position] : absl::string_view();
+}
+
+absl::StatusOr<double> TableRow::Number(int column) const {
+  absl::StatusOr<double> value = numbers_.Read(Cell(column), line_);
+  if (!value.ok()) return InvalidLine(line_, kind_.columns[column], ": ", value.status().message());
+  if (!std::isfinite(*value)) return Refuse(column, "is not a finite number");
+  return value;
+}
+
+absl::StatusOr<int64_t> TableRow::Index(int column, int64_t greatest) const {
+  RETICLE_ASSIGN_OR_RETURN(const double value, Number(column));
+  if (value < 0) return Refuse(column, "is negative: they count from 0");
+  if (value != std::trunc(value)) return Refuse(column, "is not a whole number");
+  if (value > static_cast<double>(greatest)) return Refuse(column, "is too large");
+  return static_cast<int64_t>(value);
+}
+
+absl::Status TableRow::Refuse(int column, absl::string_view fault) const {
+  return InvalidLine(line_, kind_.columns[column], ": ", Quoted(Cell(column)), " ", fault);
+}
+
+absl::Status TableRow::CheckOtherCells() const {
+  for (size_t i = 0; i < cells_.size(); ++i) {
+    if (header_.ColumnAt(i) != TableHeader::kNoColumn || cells_[i].empty()) continue;
+    if (!header_.IsForRemarks(i)) {
+      return InvalidLine(line_, Quoted(cells_[i]), " is in column ", i + 1,
+                         ", which has no name in the header on line ", header_.line());
+    }
+    if (ParseNumber(cells_[i])) return header_.UnknownColumn(i);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadTable(const std::filesystem::path& path, const TableKind& kind,
+                       const TableVisitor& visit) {
+  return Within(path.string(), VisitTable(path, kind, visit));
+}
+
+}  // namespace reticle::formats
