@@ -4,7 +4,7 @@
 #include <cmath>
 #include <iostream>
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/exhaustion.h"
 #include "cli/flags.h"
 #include "cli/standard_output.h"

@@ -1,4 +1,4 @@
-#include "cli/nan_warning.h"
+#include "cli/commands/nan_warning.h"
 
 #include <cmath>
 #include <limits>

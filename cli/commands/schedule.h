@@ -1,5 +1,5 @@
-#ifndef RETICLE_CLI_SCHEDULE_H_
-#define RETICLE_CLI_SCHEDULE_H_
+#ifndef RETICLE_CLI_COMMANDS_SCHEDULE_H_
+#define RETICLE_CLI_COMMANDS_SCHEDULE_H_
 
 #include <cstdint>
 #include <functional>
@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "cli/scenes.h"
+#include "cli/commands/scenes.h"
 #include "core/planning/placement.h"
 #include "formats/output/signal_writer.h"
 #include "formats/tables/sample_table.h"
@@ -45,4 +45,4 @@ absl::StatusOr<Schedule> ReadSchedule(const Setting& setting, const std::string&
 
 }  // namespace reticle::cli
 
-#endif  // RETICLE_CLI_SCHEDULE_H_
+#endif  // RETICLE_CLI_COMMANDS_SCHEDULE_H_

@@ -1,5 +1,5 @@
-#ifndef RETICLE_CLI_CONNECTION_H_
-#define RETICLE_CLI_CONNECTION_H_
+#ifndef RETICLE_CLI_COMMANDS_CONNECTION_H_
+#define RETICLE_CLI_COMMANDS_CONNECTION_H_
 
 #include <optional>
 #include <utility>
@@ -42,4 +42,4 @@ class Connection {
 
 }  // namespace reticle::cli
 
-#endif  // RETICLE_CLI_CONNECTION_H_
+#endif  // RETICLE_CLI_COMMANDS_CONNECTION_H_

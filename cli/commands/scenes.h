@@ -1,5 +1,5 @@
-#ifndef RETICLE_CLI_SCENES_H_
-#define RETICLE_CLI_SCENES_H_
+#ifndef RETICLE_CLI_COMMANDS_SCENES_H_
+#define RETICLE_CLI_COMMANDS_SCENES_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "cli/connection.h"
-#include "cli/layer_file.h"
+#include "cli/commands/connection.h"
+#include "cli/commands/layer_file.h"
 #include "formats/images/image_stack.h"
 
 namespace reticle::cli {
@@ -75,4 +75,4 @@ class Scenes {
 
 }  // namespace reticle::cli
 
-#endif  // RETICLE_CLI_SCENES_H_
+#endif  // RETICLE_CLI_COMMANDS_SCENES_H_

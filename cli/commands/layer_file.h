@@ -1,5 +1,5 @@
-#ifndef RETICLE_CLI_LAYER_FILE_H_
-#define RETICLE_CLI_LAYER_FILE_H_
+#ifndef RETICLE_CLI_COMMANDS_LAYER_FILE_H_
+#define RETICLE_CLI_COMMANDS_LAYER_FILE_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "cli/connection.h"
-#include "cli/layer_images.h"
+#include "cli/commands/connection.h"
+#include "cli/commands/layer_images.h"
 #include "formats/tables/layer_table.h"
 #include "reticle/frame.h"
 
@@ -60,4 +60,4 @@ class LayerFile {
 
 }  // namespace reticle::cli
 
-#endif  // RETICLE_CLI_LAYER_FILE_H_
+#endif  // RETICLE_CLI_COMMANDS_LAYER_FILE_H_

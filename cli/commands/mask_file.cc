@@ -1,9 +1,9 @@
-#include "cli/mask_file.h"
+#include "cli/commands/mask_file.h"
 
 #include <algorithm>
 #include <atomic>
 
-#include "cli/messages.h"
+#include "cli/commands/messages.h"
 #include "core/model/limit_checks.h"
 #include "util/status_macros.h"
 

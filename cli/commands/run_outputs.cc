@@ -1,10 +1,10 @@
-#include "cli/run_outputs.h"
+#include "cli/commands/run_outputs.h"
 
 #include <filesystem>
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "cli/messages.h"
+#include "cli/commands/messages.h"
 #include "core/numerics/resampling.h"
 #include "formats/output/output_file.h"
 #include "util/status_macros.h"

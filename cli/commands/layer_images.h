@@ -1,5 +1,5 @@
-#ifndef RETICLE_CLI_LAYER_IMAGES_H_
-#define RETICLE_CLI_LAYER_IMAGES_H_
+#ifndef RETICLE_CLI_COMMANDS_LAYER_IMAGES_H_
+#define RETICLE_CLI_COMMANDS_LAYER_IMAGES_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -62,4 +62,4 @@ class LayerImages {
 
 }  // namespace reticle::cli
 
-#endif  // RETICLE_CLI_LAYER_IMAGES_H_
+#endif  // RETICLE_CLI_COMMANDS_LAYER_IMAGES_H_

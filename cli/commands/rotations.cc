@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "cli/commands.h"
-#include "cli/mask_file.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/mask_file.h"
 #include "cli/progress.h"
 #include "core/numerics/resampling.h"
 #include "formats/output/output_file.h"

@@ -1,13 +1,13 @@
 // What `reticle` does, once its flags are parsed. `load` is in load/command.h.
-#ifndef RETICLE_CLI_COMMANDS_H_
-#define RETICLE_CLI_COMMANDS_H_
+#ifndef RETICLE_CLI_COMMANDS_COMMANDS_H_
+#define RETICLE_CLI_COMMANDS_COMMANDS_H_
 
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "cli/scenes.h"
+#include "cli/commands/scenes.h"
 #include "cli/service.h"
 #include "formats/plot/plot_plan.h"
 
@@ -49,4 +49,4 @@ absl::Status WriteRotations(const std::string& pattern, Recipe recipe, const std
 
 }  // namespace reticle::cli
 
-#endif  // RETICLE_CLI_COMMANDS_H_
+#endif  // RETICLE_CLI_COMMANDS_COMMANDS_H_

@@ -1,6 +1,6 @@
-#include "cli/scenes.h"
+#include "cli/commands/scenes.h"
 
-#include "cli/messages.h"
+#include "cli/commands/messages.h"
 #include "util/status_macros.h"
 
 namespace reticle::cli {

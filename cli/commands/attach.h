@@ -1,12 +1,12 @@
-#ifndef RETICLE_CLI_ATTACH_H_
-#define RETICLE_CLI_ATTACH_H_
+#ifndef RETICLE_CLI_COMMANDS_ATTACH_H_
+#define RETICLE_CLI_COMMANDS_ATTACH_H_
 
 #include <cstdint>
 #include <functional>
 #include <optional>
 
 #include "absl/functional/function_ref.h"
-#include "cli/connection.h"
+#include "cli/commands/connection.h"
 #include "reticle/reticle_set.h"
 
 namespace reticle::cli {
@@ -23,4 +23,4 @@ absl::StatusOr<SetId> AttachSet(MakeSet make, int32_t count, const char* unit,
 
 }  // namespace reticle::cli
 
-#endif  // RETICLE_CLI_ATTACH_H_
+#endif  // RETICLE_CLI_COMMANDS_ATTACH_H_

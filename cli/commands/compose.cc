@@ -2,8 +2,8 @@
 #include <iostream>
 
 #include "absl/strings/str_format.h"
-#include "cli/commands.h"
-#include "cli/messages.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/messages.h"
 #include "cli/progress.h"
 #include "formats/output/output_file.h"
 #include "formats/output/stack_writer.h"

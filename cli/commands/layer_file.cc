@@ -1,4 +1,4 @@
-#include "cli/layer_file.h"
+#include "cli/commands/layer_file.h"
 
 #include <algorithm>
 #include <iterator>
@@ -7,8 +7,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
-#include "cli/attach.h"
-#include "cli/messages.h"
+#include "cli/commands/attach.h"
+#include "cli/commands/messages.h"
 #include "core/model/limit_checks.h"
 #include "core/planning/layer_placement.h"
 #include "util/status_macros.h"

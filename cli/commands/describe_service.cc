@@ -3,7 +3,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/standard_output.h"
 #include "util/status_macros.h"
 #include "util/text.h"

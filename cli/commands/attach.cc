@@ -1,4 +1,4 @@
-#include "cli/attach.h"
+#include "cli/commands/attach.h"
 
 #include <memory>
 #include <string>

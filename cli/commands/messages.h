@@ -1,6 +1,6 @@
 // Parts of what the commands say on standard error.
-#ifndef RETICLE_CLI_MESSAGES_H_
-#define RETICLE_CLI_MESSAGES_H_
+#ifndef RETICLE_CLI_COMMANDS_MESSAGES_H_
+#define RETICLE_CLI_COMMANDS_MESSAGES_H_
 
 #include <cstdint>
 #include <iostream>
@@ -44,4 +44,4 @@ inline std::string NameOfAll(std::span<const std::string> names) {
 
 }  // namespace reticle::cli
 
-#endif  // RETICLE_CLI_MESSAGES_H_
+#endif  // RETICLE_CLI_COMMANDS_MESSAGES_H_

@@ -1,13 +1,13 @@
 // Why a radiance is NaN. A dead pixel spoils every window that covers it, even behind an opaque
 // part of the reticle, and few people expect that.
-#ifndef RETICLE_CLI_NAN_WARNING_H_
-#define RETICLE_CLI_NAN_WARNING_H_
+#ifndef RETICLE_CLI_COMMANDS_NAN_WARNING_H_
+#define RETICLE_CLI_COMMANDS_NAN_WARNING_H_
 
 #include <cstdint>
 #include <string>
 
-#include "cli/scenes.h"
-#include "cli/schedule.h"
+#include "cli/commands/scenes.h"
+#include "cli/commands/schedule.h"
 #include "reticle/session.h"
 
 namespace reticle::cli {
@@ -19,4 +19,4 @@ std::string ExplainNan(const Schedule::Step& step, int64_t sample, Scenes& scene
 
 }  // namespace reticle::cli
 
-#endif  // RETICLE_CLI_NAN_WARNING_H_
+#endif  // RETICLE_CLI_COMMANDS_NAN_WARNING_H_

@@ -1,14 +1,14 @@
 // Where the signal of `reticle run` goes.
-#ifndef RETICLE_CLI_RUN_OUTPUTS_H_
-#define RETICLE_CLI_RUN_OUTPUTS_H_
+#ifndef RETICLE_CLI_COMMANDS_RUN_OUTPUTS_H_
+#define RETICLE_CLI_COMMANDS_RUN_OUTPUTS_H_
 
 #include <memory>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "cli/commands.h"
-#include "cli/mask_file.h"
-#include "cli/schedule.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/mask_file.h"
+#include "cli/commands/schedule.h"
 #include "formats/output/signal_writer.h"
 
 namespace reticle::cli {
@@ -21,4 +21,4 @@ absl::StatusOr<Writers> OpenWriters(const RunOptions& options, const Setting& se
 
 }  // namespace reticle::cli
 
-#endif  // RETICLE_CLI_RUN_OUTPUTS_H_
+#endif  // RETICLE_CLI_COMMANDS_RUN_OUTPUTS_H_

@@ -1,10 +1,10 @@
-#include "cli/schedule.h"
+#include "cli/commands/schedule.h"
 
 #include <algorithm>
 #include <memory>
 
 #include "absl/strings/strip.h"
-#include "cli/messages.h"
+#include "cli/commands/messages.h"
 #include "client/session/sample_list.h"
 #include "formats/tables/sample_table.h"
 #include "util/status_macros.h"

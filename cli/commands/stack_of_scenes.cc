@@ -1,4 +1,4 @@
-#include "cli/stack_of_scenes.h"
+#include "cli/commands/stack_of_scenes.h"
 
 #include <algorithm>
 #include <future>
@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "cli/messages.h"
+#include "cli/commands/messages.h"
 #include "cli/service.h"
 #include "formats/images/file_mapping.h"
 #include "util/host.h"

@@ -1,5 +1,5 @@
-#ifndef RETICLE_CLI_STACK_OF_SCENES_H_
-#define RETICLE_CLI_STACK_OF_SCENES_H_
+#ifndef RETICLE_CLI_COMMANDS_STACK_OF_SCENES_H_
+#define RETICLE_CLI_COMMANDS_STACK_OF_SCENES_H_
 
 #include "formats/images/image_stack.h"
 #include "reticle/session.h"
@@ -13,4 +13,4 @@ absl::Status ProcessImages(formats::ImageStack& images, Session& session, const 
 
 }  // namespace reticle::cli
 
-#endif  // RETICLE_CLI_STACK_OF_SCENES_H_
+#endif  // RETICLE_CLI_COMMANDS_STACK_OF_SCENES_H_

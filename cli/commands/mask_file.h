@@ -1,5 +1,5 @@
-#ifndef RETICLE_CLI_MASK_FILE_H_
-#define RETICLE_CLI_MASK_FILE_H_
+#ifndef RETICLE_CLI_COMMANDS_MASK_FILE_H_
+#define RETICLE_CLI_COMMANDS_MASK_FILE_H_
 
 #include <functional>
 #include <memory>
@@ -41,4 +41,4 @@ class MaskFile {
 
 }  // namespace reticle::cli
 
-#endif  // RETICLE_CLI_MASK_FILE_H_
+#endif  // RETICLE_CLI_COMMANDS_MASK_FILE_H_

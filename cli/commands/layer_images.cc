@@ -1,4 +1,4 @@
-#include "cli/layer_images.h"
+#include "cli/commands/layer_images.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "cli/messages.h"
+#include "cli/commands/messages.h"
 #include "util/status_macros.h"
 
 namespace reticle::cli {
