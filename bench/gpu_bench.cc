@@ -14,7 +14,7 @@
 #include "gpu/cuda_handles.h"
 #include "gpu/cuda_lane.h"
 #include "gpu/draw_plan.h"
-#include "gpu/kernels.h"
+#include "gpu/kernels/kernels.h"
 #include "gpu/staging.h"
 
 namespace reticle::bench {

@@ -7,7 +7,7 @@
 #include "core/numerics/summation.h"
 #include "gpu/cuda_handles.h"
 #include "gpu/cuda_lane.h"
-#include "gpu/kernels.h"
+#include "gpu/kernels/kernels.h"
 #include "gpu/notice.h"
 #include "util/host.h"
 #include "util/status_macros.h"

@@ -8,7 +8,7 @@
 #include "core/planning/products.h"
 #include "gpu/cuda_handles.h"
 #include "gpu/draw_plan.h"
-#include "gpu/kernels.h"
+#include "gpu/kernels/kernels.h"
 #include "gpu/scan_plan.h"
 #include "gpu/staging.h"
 #include "util/status_macros.h"

@@ -4,8 +4,8 @@
 #include <cstdint>
 
 #include "core/backend.h"
+#include "gpu/kernels/tables.h"
 #include "gpu/table_writer.h"
-#include "gpu/tables.h"
 
 namespace reticle::gpu {
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "gpu/tables.h"
+#include "gpu/kernels/tables.h"
 
 namespace reticle::gpu {
 

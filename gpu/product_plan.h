@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "core/planning/products.h"
+#include "gpu/kernels/tables.h"
 #include "gpu/table_writer.h"
-#include "gpu/tables.h"
 
 namespace reticle::gpu {
 

@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "gpu/cuda_handles.h"
-#include "gpu/kernels.h"
+#include "gpu/kernels/kernels.h"
 #include "util/status_macros.h"
 
 namespace reticle::gpu {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "core/backend.h"
+#include "gpu/kernels/tables.h"
 #include "gpu/table_writer.h"
-#include "gpu/tables.h"
 
 namespace reticle::gpu {
 

@@ -10,8 +10,8 @@
 
 #include "core/numerics/missing.h"
 #include "core/numerics/summation.h"
-#include "gpu/kernels.h"
-#include "gpu/launch.cuh"
+#include "gpu/kernels/kernels.h"
+#include "gpu/kernels/launch.cuh"
 
 namespace reticle::gpu {
 namespace {

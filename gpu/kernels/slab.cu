@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
-#include "gpu/kernels.h"
-#include "gpu/launch.cuh"
-#include "gpu/tile.cuh"
+#include "gpu/kernels/kernels.h"
+#include "gpu/kernels/launch.cuh"
+#include "gpu/kernels/tile.cuh"
 
 namespace reticle::gpu {
 namespace {

@@ -1,12 +1,12 @@
 // What the kernels of a product share.
-#ifndef RETICLE_GPU_PRODUCT_CUH_
-#define RETICLE_GPU_PRODUCT_CUH_
+#ifndef RETICLE_GPU_KERNELS_PRODUCT_CUH_
+#define RETICLE_GPU_KERNELS_PRODUCT_CUH_
 
 #include <cuda_runtime.h>
 
 #include <cstdint>
 
-#include "gpu/tables.h"
+#include "gpu/kernels/tables.h"
 
 namespace reticle::gpu {
 
@@ -35,4 +35,4 @@ cudaError_t LaunchProductRepair(const ProductLaunch& launch, cudaStream_t stream
 
 }  // namespace reticle::gpu
 
-#endif  // RETICLE_GPU_PRODUCT_CUH_
+#endif  // RETICLE_GPU_KERNELS_PRODUCT_CUH_

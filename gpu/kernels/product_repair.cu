@@ -4,9 +4,9 @@
 
 #include <cstdint>
 
-#include "gpu/launch.cuh"
-#include "gpu/product.cuh"
-#include "gpu/tile.cuh"
+#include "gpu/kernels/launch.cuh"
+#include "gpu/kernels/product.cuh"
+#include "gpu/kernels/tile.cuh"
 
 namespace reticle::gpu {
 namespace {

@@ -1,10 +1,10 @@
 // Each call queues a kernel. What its arguments point to must stay until the stream has run it.
-#ifndef RETICLE_GPU_KERNELS_H_
-#define RETICLE_GPU_KERNELS_H_
+#ifndef RETICLE_GPU_KERNELS_KERNELS_H_
+#define RETICLE_GPU_KERNELS_KERNELS_H_
 
 #include <cuda_runtime_api.h>
 
-#include "gpu/tables.h"
+#include "gpu/kernels/tables.h"
 
 namespace reticle::gpu {
 
@@ -55,4 +55,4 @@ cudaError_t LaunchProduct(const ProductLaunch& launch, cudaStream_t stream);
 
 }  // namespace reticle::gpu
 
-#endif  // RETICLE_GPU_KERNELS_H_
+#endif  // RETICLE_GPU_KERNELS_KERNELS_H_

@@ -4,8 +4,8 @@
 #include <cuda_runtime.h>
 
 #include "core/numerics/summation.h"
-#include "gpu/kernels.h"
-#include "gpu/launch.cuh"
+#include "gpu/kernels/kernels.h"
+#include "gpu/kernels/launch.cuh"
 
 namespace reticle::gpu {
 namespace {

@@ -1,6 +1,6 @@
 // What the host tells the kernels. A pointer here is an address on the device.
-#ifndef RETICLE_GPU_TABLES_H_
-#define RETICLE_GPU_TABLES_H_
+#ifndef RETICLE_GPU_KERNELS_TABLES_H_
+#define RETICLE_GPU_KERNELS_TABLES_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -248,4 +248,4 @@ struct DrawLaunch {
 
 }  // namespace reticle::gpu
 
-#endif  // RETICLE_GPU_TABLES_H_
+#endif  // RETICLE_GPU_KERNELS_TABLES_H_

@@ -4,9 +4,9 @@
 
 #include <cuda_runtime.h>
 
-#include "gpu/kernels.h"
-#include "gpu/launch.cuh"
-#include "gpu/tile.cuh"
+#include "gpu/kernels/kernels.h"
+#include "gpu/kernels/launch.cuh"
+#include "gpu/kernels/tile.cuh"
 
 namespace reticle::gpu {
 namespace {

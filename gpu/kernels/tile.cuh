@@ -1,15 +1,15 @@
 // What one warp does with one tile, in the order of core/numerics/summation.h: each of its threads
 // keeps one accumulator.
-#ifndef RETICLE_GPU_TILE_CUH_
-#define RETICLE_GPU_TILE_CUH_
+#ifndef RETICLE_GPU_KERNELS_TILE_CUH_
+#define RETICLE_GPU_KERNELS_TILE_CUH_
 
 #include <cuda_runtime.h>
 
 #include <type_traits>
 
 #include "core/numerics/summation.h"
-#include "gpu/launch.cuh"
-#include "gpu/tables.h"
+#include "gpu/kernels/launch.cuh"
+#include "gpu/kernels/tables.h"
 
 namespace reticle::gpu {
 
@@ -208,4 +208,4 @@ __device__ inline uint32_t WarpIndex() { return blockIdx.x * blockDim.y + thread
 
 }  // namespace reticle::gpu
 
-#endif  // RETICLE_GPU_TILE_CUH_
+#endif  // RETICLE_GPU_KERNELS_TILE_CUH_

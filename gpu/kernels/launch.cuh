@@ -3,8 +3,8 @@
 // Nothing that nvcc compiles may use a designated initializer. If one skips a member, CUDA 12.0
 // drops all that follow with no warning, which would put a kernel on the wrong stream.
 // scripts/lint checks it.
-#ifndef RETICLE_GPU_LAUNCH_CUH_
-#define RETICLE_GPU_LAUNCH_CUH_
+#ifndef RETICLE_GPU_KERNELS_LAUNCH_CUH_
+#define RETICLE_GPU_KERNELS_LAUNCH_CUH_
 
 #include <cuda_runtime.h>
 
@@ -34,4 +34,4 @@ cudaError_t LaunchKernel(void (*kernel)(Arguments...), const LaunchShape& shape,
 
 }  // namespace reticle::gpu
 
-#endif  // RETICLE_GPU_LAUNCH_CUH_
+#endif  // RETICLE_GPU_KERNELS_LAUNCH_CUH_

@@ -5,10 +5,10 @@
 // folding them is 31 additions of whole matrices. An accumulator reads every 32nd pixel, which no
 // cache serves well, so the operands are first packed in the order in which they will be read.
 
-#include "gpu/kernels.h"
-#include "gpu/launch.cuh"
-#include "gpu/product.cuh"
-#include "gpu/tile.cuh"
+#include "gpu/kernels/kernels.h"
+#include "gpu/kernels/launch.cuh"
+#include "gpu/kernels/product.cuh"
+#include "gpu/kernels/tile.cuh"
 
 namespace reticle::gpu {
 namespace {

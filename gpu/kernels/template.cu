@@ -1,9 +1,9 @@
 // Reticles from a template. A block resamples one tile into shared memory, and then either stores
 // it in a set or sums it against a scene, with a warp for each window.
 
-#include "gpu/kernels.h"
-#include "gpu/launch.cuh"
-#include "gpu/tile.cuh"
+#include "gpu/kernels/kernels.h"
+#include "gpu/kernels/launch.cuh"
+#include "gpu/kernels/tile.cuh"
 
 namespace reticle::gpu {
 namespace {

@@ -1,8 +1,8 @@
 // The second step of a radiance: one warp sums a sample's tiles into blocks, and those into one.
 
-#include "gpu/kernels.h"
-#include "gpu/launch.cuh"
-#include "gpu/tile.cuh"
+#include "gpu/kernels/kernels.h"
+#include "gpu/kernels/launch.cuh"
+#include "gpu/kernels/tile.cuh"
 
 namespace reticle::gpu {
 namespace {
