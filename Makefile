@@ -40,7 +40,7 @@ test-bundle: bundle
 	tar -C $(BUILD)/unpacked -xf $(BUILD)/reticle-bundle.tar.xz
 	RETICLE_PREFIX=$(CURDIR)/$(BUILD)/unpacked/reticle \
 	  $(WITH) scripts/test-python $(BUILD)/unpacked/reticle/bin $(LANGUAGES)
-	$(WITH) scripts/test-python $(BUILD)/unpacked/reticle/bin -n 0 tests/system/test_detector_files.py -k filters
+	$(WITH) scripts/test-python $(BUILD)/unpacked/reticle/bin -n 0 tests/system/files/test_detector_files.py -k filters
 
 wheel:
 	$(WITH) scripts/wheel
