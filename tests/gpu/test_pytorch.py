@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import reticle
-from reticle._arrays import as_sliceable
+from reticle._inputs.arrays import as_sliceable
 from support import assert_same_bits
 
 HOST_FORMS = {

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arguments import integer
 from ._client import Client
+from ._inputs.arguments import integer
 from ._recipe import Recipe
 from ._sets import ReticleSet
 from ._settings import check_target

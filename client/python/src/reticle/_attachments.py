@@ -5,8 +5,8 @@ import weakref
 from collections.abc import Iterator
 
 from . import _native
-from ._arguments import check_sample_count
-from ._kinds import wrong_kind
+from ._inputs.arguments import check_sample_count
+from ._inputs.kinds import wrong_kind
 from ._recipe import Recipe
 from ._samples import AttachedSet, Samples
 from ._sets import ReticleSet

@@ -10,8 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _native
-from ._arguments import File, check_limit, check_sample_count, image_shape, integer, pixel_type
-from ._arrays import (
+from ._inputs.arguments import (
+    File,
+    check_limit,
+    check_sample_count,
+    image_shape,
+    integer,
+    pixel_type,
+)
+from ._inputs.arrays import (
     Sliceable,
     WiderTypeError,
     as_images,
@@ -20,8 +27,8 @@ from ._arrays import (
     read_pixels,
     shape_of,
 )
-from ._kinds import check_choice, text, wrong_kind
-from ._named_axes import aligned, axis_names, check_not_crossed
+from ._inputs.kinds import check_choice, text, wrong_kind
+from ._inputs.named_axes import aligned, axis_names, check_not_crossed
 from ._node import ServerInfo, server_info
 from ._pool import Pool
 from ._recipe import Recipe

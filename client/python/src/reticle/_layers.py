@@ -14,9 +14,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arguments import check_limit
-from ._arrays import read_numbers, shape_of
-from ._kinds import wrong_kind
+from ._inputs.arguments import check_limit
+from ._inputs.arrays import read_numbers, shape_of
+from ._inputs.kinds import wrong_kind
 from ._samples import AttachedSet
 from .errors import ArgumentTypeError, InvalidArgumentError
 

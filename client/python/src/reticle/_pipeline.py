@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import as_sliceable
 from ._attachments import Sampled
-from ._dlpack import from_tensor, is_tensor
-from ._kinds import wrong_kind
+from ._inputs.arrays import as_sliceable
+from ._inputs.dlpack import from_tensor, is_tensor
+from ._inputs.kinds import wrong_kind
 from ._layers import Layer
 from .errors import ArgumentTypeError, InvalidArgumentError
 

@@ -7,10 +7,10 @@ from typing import Any, Literal, get_args
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arguments import Shape, image_shape, integer
-from ._arrays import as_images
-from ._kinds import wrong_kind
-from ._named_axes import Names, axis_names
+from ._inputs.arguments import Shape, image_shape, integer
+from ._inputs.arrays import as_images
+from ._inputs.kinds import wrong_kind
+from ._inputs.named_axes import Names, axis_names
 from ._sets import ReticleSet, count_and_shape
 from .errors import InvalidArgumentError
 

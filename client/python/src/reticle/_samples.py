@@ -12,8 +12,8 @@ from typing import NamedTuple, NoReturn, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arguments import Shape, integer, integer_array
-from ._arrays import read_numbers, shape_of
+from ._inputs.arguments import Shape, integer, integer_array
+from ._inputs.arrays import read_numbers, shape_of
 from ._recipe import Recipe, resampling_products
 from ._sets import ReticleSet
 from .errors import ArgumentTypeError, InvalidArgumentError, LimitError

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native, _set_pixels, _stacks
-from ._arguments import Shape, check_limit, rectangles, scene_array
-from ._arrays import Sliceable
 from ._attachments import Attachments, Sampled
 from ._fork import USE_SPAWN, notify_after_fork
+from ._inputs.arguments import Shape, check_limit, rectangles, scene_array
+from ._inputs.arrays import Sliceable
+from ._inputs.named_axes import axis_names, check_not_crossed
 from ._layers import Layers, list_layers
-from ._named_axes import axis_names, check_not_crossed
 from ._node import SessionStatus, session_status
 from ._pipeline import Arguments, frame_arguments, pipeline
 from ._pool import Pool

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arguments import Shape
-from ._arrays import Sliceable, as_sliceable, images_in_blocks, read_pixels
-from ._units import unit_of
+from ._inputs.arguments import Shape
+from ._inputs.arrays import Sliceable, as_sliceable, images_in_blocks, read_pixels
+from ._inputs.units import unit_of
 from .errors import InvalidArgumentError, LoaderError
 
 Loader = Callable[[int], ArrayLike]

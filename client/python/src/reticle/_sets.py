@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native, _set_pixels
-from ._arguments import Shape, byte_size, image_shape, integer
-from ._arrays import Listed, Sliceable, as_images, without_repeats
 from ._codes import Table
-from ._kinds import kind_of
-from ._named_axes import Names, axis_names
+from ._inputs.arguments import Shape, byte_size, image_shape, integer
+from ._inputs.arrays import Listed, Sliceable, as_images, without_repeats
+from ._inputs.kinds import kind_of
+from ._inputs.named_axes import Names, axis_names
 from ._set_pixels import FLOAT32, Loader, Pixels, mask_type
 from .errors import ArgumentTypeError, LimitError, LoaderError
 

@@ -7,8 +7,8 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from ._arguments import File, integer
-from ._kinds import check_choice, check_optional, check_optional_path, seconds, wrong_kind
+from ._inputs.arguments import File, integer
+from ._inputs.kinds import check_choice, check_optional, check_optional_path, seconds, wrong_kind
 from .errors import InvalidArgumentError, NodeError
 
 Backend = Literal["auto", "cuda", "cpu"]

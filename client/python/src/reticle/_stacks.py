@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arguments import Shape, not_for_session, scene_array
-from ._arrays import (
+from ._inputs.arguments import Shape, not_for_session, scene_array
+from ._inputs.arrays import (
     Sliceable,
     as_images,
     as_type,
@@ -24,9 +24,9 @@ from ._arrays import (
     describe,
     read_pixels,
 )
-from ._kinds import check_optional
+from ._inputs.kinds import check_optional
+from ._inputs.units import check_same_unit, unit_of
 from ._samples import Samples
-from ._units import check_same_unit, unit_of
 from .errors import ArgumentTypeError
 
 Frames = ArrayLike | Sliceable | Iterator[ArrayLike]

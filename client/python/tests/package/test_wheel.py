@@ -65,13 +65,16 @@ def test_it_loads_with_glibc_2_28():
 
 
 def test_its_modules_import_each_other_in_no_cycle():
+    package = Path(reticle.__path__[0])
+
     def imports(file):
         for node in ast.walk(ast.parse(file.read_text())):
             if isinstance(node, ast.ImportFrom) and node.level:
-                yield from [node.module] if node.module else (name.name for name in node.names)
+                for name in [node.module] if node.module else (each.name for each in node.names):
+                    yield file.parents[node.level - 1].joinpath(*name.split("."))
 
-    graph = {file.stem: set(imports(file)) for file in Path(reticle.__path__[0]).glob("*.py*")}
-    assert "_sets" in graph["_session"]
+    graph = {file.with_suffix(""): set(imports(file)) for file in package.rglob("*.py")}
+    assert package / "_inputs/arrays" in graph[package / "_session"] & graph.keys()
     graphlib.TopologicalSorter(graph).prepare()
 
 

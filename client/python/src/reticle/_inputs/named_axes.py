@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import read_pixels, shape_of
-from .errors import ArgumentTypeError
+from ..errors import ArgumentTypeError
+from .arrays import read_pixels, shape_of
 
 Names = tuple[str | None, ...]
 

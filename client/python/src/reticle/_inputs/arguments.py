@@ -9,7 +9,8 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ._arrays import (
+from ..errors import ArgumentTypeError, InvalidArgumentError, LimitError
+from .arrays import (
     as_sliceable,
     as_type,
     describe,
@@ -18,8 +19,7 @@ from ._arrays import (
     refuse_masked,
     shape_of,
 )
-from ._kinds import kind_of, wrong_kind
-from .errors import ArgumentTypeError, InvalidArgumentError, LimitError
+from .kinds import kind_of, wrong_kind
 
 File = str | os.PathLike[str]
 Shape = tuple[int, int]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import ArgumentTypeError
+from ..errors import ArgumentTypeError
 
 
 def is_dask(values: Any) -> bool:

@@ -8,11 +8,11 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ._dlpack import from_tensor, is_shareable, is_tensor
-from ._foreign import Pages, computed, has_pages, refuse_aperture, unwrapped
-from ._kinds import kind_of
-from ._units import as_pixels, check_same_unit, in_unit, unit_of
-from .errors import ArgumentTypeError, InvalidArgumentError
+from ..errors import ArgumentTypeError, InvalidArgumentError
+from .dlpack import from_tensor, is_shareable, is_tensor
+from .foreign import Pages, computed, has_pages, refuse_aperture, unwrapped
+from .kinds import kind_of
+from .units import as_pixels, check_same_unit, in_unit, unit_of
 
 _SEQUENCES = (list, tuple, range, deque)
 # No mask can be inside one of these.

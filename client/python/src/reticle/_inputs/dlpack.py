@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import ArgumentTypeError
+from ..errors import ArgumentTypeError
 
 # DLPack's numbers for ordinary memory, and for memory that CUDA or ROCm has pinned.
 _HOST_DEVICES = frozenset([1, 3, 11])

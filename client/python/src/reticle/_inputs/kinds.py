@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from .errors import ArgumentTypeError, InvalidArgumentError
+from ..errors import ArgumentTypeError, InvalidArgumentError
 
 
 def kind_of(value: object) -> str:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .errors import ArgumentTypeError
+from ..errors import ArgumentTypeError
 
 
 def unit_of(values: Any) -> Any:
