@@ -328,7 +328,7 @@ class Bench {
   const std::unique_ptr<Backend> backend_ = Require(gpu::NewBackend(0));
   const std::unique_ptr<Lane> lane_ = Require(backend_->NewLane());
   const Pool pool_{*backend_};
-  const gpu::Stream stream_ = Require(gpu::NewStream());
+  const gpu::OwnedStream stream_ = Require(gpu::NewStream());
   const Event start_ = NewEvent();
   const Event stop_ = NewEvent();
   const gpu::DeviceBytes tile_sums_ =

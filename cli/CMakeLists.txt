@@ -1,7 +1,10 @@
 reticle_library(cli
-  SOURCES commands/attach.cc commands/compose.cc commands/describe_file.cc commands/describe_service.cc commands/layer_file.cc commands/layer_images.cc
-          commands/mask_file.cc commands/nan_warning.cc progress.cc commands/rotations.cc commands/run.cc commands/run_outputs.cc commands/scenes.cc
-          commands/schedule.cc service.cc commands/stack_of_scenes.cc standard_output.cc
+  SOURCES progress.cc service.cc standard_output.cc
+          commands/attach.cc commands/compose.cc commands/describe_file.cc
+          commands/describe_service.cc commands/layer_file.cc commands/layer_images.cc
+          commands/mask_file.cc commands/nan_warning.cc commands/rotations.cc commands/run.cc
+          commands/run_outputs.cc commands/scenes.cc commands/schedule.cc
+          commands/stack_of_scenes.cc
           load/command.cc load/measurement.cc load/report.cc load/simulation.cc load/statistics.cc
           load/trial.cc load/verifier.cc
   PUBLIC reticle::embedded

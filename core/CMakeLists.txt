@@ -1,8 +1,10 @@
 # util/ has no library of its own, so that a simulation links the same three archives as ever.
 reticle_library(core
-  SOURCES planning/drawing_slicer.cc numerics/encoding.cc model/features.cc model/geometry.cc planning/layer_placement.cc model/limit_checks.cc
-          numerics/missing.cc planning/offsets.cc planning/placement.cc planning/products.cc model/set_hasher.cc
-          planning/stale_cells.cc ../util/thread_pool.cc ../util/host.cc ../util/text.cc ../util/transpose.cc
+  SOURCES model/features.cc model/geometry.cc model/limit_checks.cc model/set_hasher.cc
+          numerics/encoding.cc numerics/missing.cc
+          planning/drawing_slicer.cc planning/layer_placement.cc planning/offsets.cc
+          planning/placement.cc planning/products.cc planning/stale_cells.cc
+          ../util/host.cc ../util/text.cc ../util/thread_pool.cc ../util/transpose.cc
   PUBLIC absl::status absl::statusor absl::strings absl::str_format Threads::Threads
   PRIVATE OpenSSL::Crypto)
 target_compile_definitions(reticle_core PUBLIC $<BUILD_INTERFACE:RETICLE_VERSION="${PROJECT_VERSION}">)

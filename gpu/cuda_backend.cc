@@ -108,7 +108,7 @@ class CudaBackend final : public Backend {
   absl::Status RunAndWait(absl::FunctionRef<cudaError_t(cudaStream_t)> enqueue) {
     const CudaDevice::Scope scope(*device_);
     RETICLE_RETURN_IF_ERROR(scope.status());
-    RETICLE_ASSIGN_OR_RETURN(const Stream stream, NewStream());
+    RETICLE_ASSIGN_OR_RETURN(const OwnedStream stream, NewStream());
     RETICLE_RETURN_IF_ERROR(Check(enqueue(stream.get())));
     return Check(cudaStreamSynchronize(stream.get()));
   }

@@ -30,10 +30,10 @@ absl::StatusOr<PinnedBytes> AllocatePinned(int64_t bytes) {
   return PinnedBytes(static_cast<std::byte*>(memory));
 }
 
-absl::StatusOr<Stream> NewStream() {
+absl::StatusOr<OwnedStream> NewStream() {
   cudaStream_t stream = nullptr;
   RETICLE_RETURN_IF_ERROR(Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking)));
-  return Stream(stream);
+  return OwnedStream(stream);
 }
 
 }  // namespace reticle::gpu

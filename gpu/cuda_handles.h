@@ -24,11 +24,11 @@ struct Releaser {
 using DeviceBytes = std::unique_ptr<std::byte, Releaser<cudaFree>>;
 // Host memory that kernels and the copy engine reach at the same address.
 using PinnedBytes = std::unique_ptr<std::byte, Releaser<cudaFreeHost>>;
-using Stream = std::unique_ptr<CUstream_st, Releaser<cudaStreamDestroy>>;
+using OwnedStream = std::unique_ptr<CUstream_st, Releaser<cudaStreamDestroy>>;
 
 absl::StatusOr<DeviceBytes> AllocateOnDevice(int64_t bytes);
 absl::StatusOr<PinnedBytes> AllocatePinned(int64_t bytes);
-absl::StatusOr<Stream> NewStream();
+absl::StatusOr<OwnedStream> NewStream();
 
 }  // namespace reticle::gpu
 

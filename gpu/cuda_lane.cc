@@ -41,7 +41,7 @@ constexpr ProductCosts kTensorCoreCosts{.per_reticle = 6,
                                         .sample_start = 90e3};
 
 struct Scratch {
-  Stream stream;
+  OwnedStream stream;
   Staging staging;
   DeviceBytes tile_sums;
   PinnedBytes radiances;  // The last kernel writes them to the host, which saves a copy.
@@ -281,7 +281,7 @@ absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(std::shared_ptr<const CudaDevi
                                                   ProductRunner& products, HostCopier& copier) {
   const CudaDevice::Scope scope(*device);
   RETICLE_RETURN_IF_ERROR(scope.status());
-  RETICLE_ASSIGN_OR_RETURN(Stream stream, NewStream());
+  RETICLE_ASSIGN_OR_RETURN(OwnedStream stream, NewStream());
   RETICLE_ASSIGN_OR_RETURN(Staging staging, Staging::Create(kStagingBytes, stream.get()));
   RETICLE_ASSIGN_OR_RETURN(DeviceBytes tile_sums,
                            AllocateOnDevice(ScanPlan::kMaxTileSums * sizeof(double)));

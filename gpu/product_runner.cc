@@ -14,7 +14,7 @@ absl::StatusOr<bool> LoadProducts(const cudaDeviceProp& properties, const Device
   if (properties.major < 8 || traits.has_slow_float64()) return false;
   RETICLE_RETURN_IF_ERROR(Check(LoadProductKernels()));
 
-  RETICLE_ASSIGN_OR_RETURN(const Stream stream, NewStream());
+  RETICLE_ASSIGN_OR_RETURN(const OwnedStream stream, NewStream());
   RETICLE_ASSIGN_OR_RETURN(const DeviceBytes counter, AllocateOnDevice(sizeof(unsigned)));
   unsigned wrong = 0;
   RETICLE_RETURN_IF_ERROR(Check(cudaMemsetAsync(counter.get(), 0, sizeof(wrong), stream.get())));

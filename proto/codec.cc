@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "core/planning/offsets.h"
 #include "proto/convert.h"
 #include "util/status_macros.h"
 

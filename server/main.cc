@@ -79,7 +79,7 @@ absl::Status Serve(const Flags& flags, const sigset_t& signals) {
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   RETICLE_ASSIGN_OR_RETURN(const std::unique_ptr<Server> server,
                            Server::Start(*chosen.backend, flags.server, telemetry));
-  const engine::Engine::Stats stats = server->engine().stats();
+  const engine::ServingEngine::Stats stats = server->engine().stats();
   spdlog::info("the budgets are {} of device memory and {} of host memory",
                ByteSize(stats.device_memory.budget), ByteSize(stats.host_memory.budget));
 

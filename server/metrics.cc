@@ -54,7 +54,7 @@ class ByCode {
 // What is read from the engine and the log at each scrape.
 class Gauges final : public prometheus::Collectable {
  public:
-  explicit Gauges(const engine::Engine& engine) : engine_(engine) {}
+  explicit Gauges(const engine::ServingEngine& engine) : engine_(engine) {}
 
   std::vector<prometheus::MetricFamily> Collect() const override {
     Registry registry;
@@ -64,7 +64,7 @@ class Gauges final : public prometheus::Collectable {
     const auto set = [](auto& gauges, int64_t value, const Labels& labels = {}) {
       gauges.Add(labels).Set(static_cast<double>(value));
     };
-    const engine::Engine::Stats stats = engine_.stats();
+    const engine::ServingEngine::Stats stats = engine_.stats();
     const NodeInfo& node = engine_.node();
     set(family("reticle_info", "Always 1; the labels describe the node."), 1,
         {{"version", node.version},
@@ -93,12 +93,13 @@ class Gauges final : public prometheus::Collectable {
   }
 
  private:
-  const engine::Engine& engine_;
+  const engine::ServingEngine& engine_;
 };
 
 class PrometheusMetrics final : public Metrics {
  public:
-  absl::StatusOr<Endpoint> Serve(const std::string& listen, const engine::Engine& engine) override {
+  absl::StatusOr<Endpoint> Serve(const std::string& listen,
+                                 const engine::ServingEngine& engine) override {
     RETICLE_ASSIGN_OR_RETURN(const Address address, ParseAddress(listen));
     if (address.is_unix) return absl::InvalidArgumentError("metrics are served over TCP only");
     auto page = HttpPage::Start({.address = address,
@@ -162,7 +163,7 @@ class PrometheusMetrics final : public Metrics {
   void BytesSent(int64_t bytes) override { sent_.Increment(static_cast<double>(bytes)); }
 
  private:
-  std::string Scrape(const engine::Engine& engine) {
+  std::string Scrape(const engine::ServingEngine& engine) {
     const auto start = std::chrono::steady_clock::now();
     const prometheus::TextSerializer serializer;
     std::string text =

@@ -24,7 +24,7 @@ class Metrics : public engine::Observer {
 
   // This and the engine must outlive the endpoint.
   virtual absl::StatusOr<Endpoint> Serve(const std::string& listen,
-                                         const engine::Engine& engine) = 0;
+                                         const engine::ServingEngine& engine) = 0;
 
   // Each of these series appears at its first call.
   virtual void SetCertificateExpiry(absl::Time expiry) = 0;

@@ -115,7 +115,8 @@ class GrpcServer final : public Server {
       credentials = tls_->credentials();
       authenticator_.SetAuthorities(tls_->client_authorities());
     }
-    RETICLE_ASSIGN_OR_RETURN(engine_, engine::Engine::Create(backend, options_.engine, observer));
+    RETICLE_ASSIGN_OR_RETURN(engine_,
+                             engine::ServingEngine::Create(backend, options_.engine, observer));
     service_ = rpc::NewService(*engine_, authenticator_, revoker_, observer);
 
     grpc::ServerBuilder builder;
@@ -136,7 +137,7 @@ class GrpcServer final : public Server {
   std::string address() const override { return main_.address; }
   std::string health_address() const override { return health_.address; }
 
-  engine::Engine& engine() override { return *engine_; }
+  engine::ServingEngine& engine() override { return *engine_; }
 
   std::map<CredentialFile, absl::StatusOr<bool>> ReloadCredentials() override {
     using enum CredentialFile;
@@ -207,7 +208,7 @@ class GrpcServer final : public Server {
   std::unique_ptr<rpc::Tls> tls_ ABSL_GUARDED_BY(mutex_);
   rpc::Authenticator authenticator_;
   rpc::Revoker revoker_{authenticator_};
-  std::unique_ptr<engine::Engine> engine_;
+  std::unique_ptr<engine::ServingEngine> engine_;
   std::unique_ptr<grpc::Service> service_;
   Listener main_;
   Listener health_;

@@ -45,7 +45,7 @@ class Server {
   virtual std::string address() const = 0;
   virtual std::string health_address() const = 0;
 
-  virtual engine::Engine& engine() = 0;
+  virtual engine::ServingEngine& engine() = 0;
 
   // Reads each file that the options name, and says whether it has changed, or why what was in use
   // stays. Call it about once a second: a revoked token's sessions end within four calls.

@@ -19,20 +19,20 @@ function(reticle_test name)
 endfunction()
 
 reticle_test(contract_test
-  SOURCES contract/angles_test.cc contract/allocation_test.cc contract/batches_test.cc
+  SOURCES contract/allocation_test.cc contract/angles_test.cc contract/batches_test.cc
           contract/columns_test.cc contract/contract.cc contract/geometry_test.cc
-          contract/layers_test.cc contract/missing_test.cc
-          contract/neighbours_test.cc contract/numbers_test.cc contract/opaque_test.cc
-          contract/resampling_reference.cc
+          contract/layers_test.cc contract/missing_test.cc contract/neighbours_test.cc
+          contract/numbers_test.cc contract/opaque_test.cc contract/resampling_reference.cc
           contract/resampling_test.cc contract/shortcuts_test.cc contract/stacks_test.cc
           contract/templates.cc)
 target_link_libraries(contract_test PRIVATE reticle::formats)
 add_subdirectory(formats)
 
 reticle_test(engine_test
-  SOURCES engine/serving/frames_test.cc engine/harness.cc engine/jobs/history_test.cc engine/jobs/layers_test.cc
-          engine/serving/lifetime_test.cc engine/direct/direct_test.cc engine/serving/overload_test.cc
-          engine/sets/sets_test.cc engine/jobs/shortcuts_test.cc util/thread_pool_test.cc
+  SOURCES engine/harness.cc engine/direct/direct_test.cc engine/jobs/history_test.cc
+          engine/jobs/layers_test.cc engine/jobs/shortcuts_test.cc engine/serving/frames_test.cc
+          engine/serving/lifetime_test.cc engine/serving/overload_test.cc engine/sets/sets_test.cc
+          util/thread_pool_test.cc
   LINK reticle::engine reticle::cpu reticle::gpu)
 
 reticle_test(gpu_test SOURCES gpu/scan_plan_test.cc gpu/streaming_copy_test.cc LINK reticle::gpu)
@@ -54,10 +54,12 @@ file(CONFIGURE OUTPUT generated/tests/client/failover_scenarios.h @ONLY
      CONTENT "inline constexpr char kFailoverScenarios[] = R\"(@scenarios@)\";\n")
 
 reticle_test(client_test
-  SOURCES client/session/exceptions_test.cc client/remote/failover_test.cc client/session/layers_test.cc
-          client/session/offsets_test.cc client/remote/random_faults_test.cc
-          client/remote/router_test.cc client/remote/scenario_player.cc client/remote/scripted_network.cc
-          client/session/session_test.cc client/session/set_check_test.cc client/session/stack_test.cc client/remote/sync_test.cc
+  SOURCES client/remote/failover_test.cc client/remote/random_faults_test.cc
+          client/remote/router_test.cc client/remote/scenario_player.cc
+          client/remote/scripted_network.cc client/remote/sync_test.cc
+          client/session/exceptions_test.cc client/session/layers_test.cc
+          client/session/offsets_test.cc client/session/session_test.cc
+          client/session/set_check_test.cc client/session/stack_test.cc
   LINK reticle::embedded nlohmann_json::nlohmann_json)
 target_include_directories(client_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 # ThreadSanitizer cannot see into a packaged gRPC, and takes its hand-offs for races.

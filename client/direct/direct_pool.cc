@@ -12,7 +12,7 @@ namespace {
 
 class DirectTransport final : public Transport {
  public:
-  DirectTransport(std::shared_ptr<engine::LocalEngine> engine, std::function<void()> between_steps,
+  DirectTransport(std::shared_ptr<engine::DirectEngine> engine, std::function<void()> between_steps,
                   SessionStatus& status)
       : engine_(std::move(engine)), between_steps_(std::move(between_steps)), status_(status) {}
 
@@ -21,7 +21,7 @@ class DirectTransport final : public Transport {
       if (between_steps_) between_steps_();
       return absl::OkStatus();
     };
-    RETICLE_ASSIGN_OR_RETURN(session_, engine::LocalSession::Open(engine_, request, check));
+    RETICLE_ASSIGN_OR_RETURN(session_, engine::DirectSession::Open(engine_, request, check));
     status_.node = session_->opened().node;
     status_.numerics_version = session_->opened().numerics_version;
     return session_->opened();
@@ -75,16 +75,16 @@ class DirectTransport final : public Transport {
   }
 
  private:
-  const std::shared_ptr<engine::LocalEngine> engine_;
+  const std::shared_ptr<engine::DirectEngine> engine_;
   const std::function<void()> between_steps_;
   SessionStatus& status_;
-  std::unique_ptr<engine::LocalSession> session_;
+  std::unique_ptr<engine::DirectSession> session_;
   std::deque<Answer> answers_;
 };
 
 class DirectPool final : public Pool {
  public:
-  DirectPool(std::shared_ptr<engine::LocalEngine> engine, std::function<void()> between_steps)
+  DirectPool(std::shared_ptr<engine::DirectEngine> engine, std::function<void()> between_steps)
       : engine_(std::move(engine)), between_steps_(std::move(between_steps)) {}
 
   std::unique_ptr<Transport> NewTransport(SessionStatus& status) const override {
@@ -97,13 +97,13 @@ class DirectPool final : public Pool {
   }
 
  private:
-  const std::shared_ptr<engine::LocalEngine> engine_;
+  const std::shared_ptr<engine::DirectEngine> engine_;
   const std::function<void()> between_steps_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Pool> NewDirectPool(std::shared_ptr<engine::LocalEngine> engine,
+std::shared_ptr<const Pool> NewDirectPool(std::shared_ptr<engine::DirectEngine> engine,
                                           std::function<void()> between_steps) {
   return std::make_shared<DirectPool>(std::move(engine), std::move(between_steps));
 }

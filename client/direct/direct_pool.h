@@ -12,7 +12,7 @@ namespace reticle::client {
 // A pool of one engine in this process. Its transports call the engine on the
 // caller's thread, with no protobuf, no timeout and no record of what was sent. `between_steps` is
 // as in EmbeddedOptions.
-std::shared_ptr<const Pool> NewDirectPool(std::shared_ptr<engine::LocalEngine> engine,
+std::shared_ptr<const Pool> NewDirectPool(std::shared_ptr<engine::DirectEngine> engine,
                                           std::function<void()> between_steps);
 
 }  // namespace reticle::client

@@ -11,7 +11,7 @@ absl::StatusOr<Client> StartEmbedded(const EmbeddedOptions& options) {
                            ChooseBackend({options.backend, options.device, options.threads}));
   // A node has its device to itself, but here the memory is the caller's.
   constexpr int64_t kUnusedSetBytes = 256 << 20;
-  auto engine = std::make_shared<engine::LocalEngine>(
+  auto engine = std::make_shared<engine::DirectEngine>(
       std::move(chosen.backend),
       engine::Options{.limits = options.limits, .unused_set_bytes = kUnusedSetBytes});
   return Client(client::NewDirectPool(std::move(engine), options.between_steps));

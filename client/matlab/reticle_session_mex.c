@@ -6,31 +6,31 @@
 #include "calls.h"
 
 // An open session. MATLAB holds only its number, so a stale one is an error and not a crash.
-typedef struct Session {
-  struct Session* next;
+typedef struct SessionEntry {
+  struct SessionEntry* next;
   double number;
   reticle_session* handle;
   int32_t height;
   int32_t width;
   int type;
-} Session;
+} SessionEntry;
 
-static Session* sessions;
+static SessionEntry* sessions;
 static double sessions_made;
 
 static const char* const kClasses[] = {"uint8", "uint16", "single", "double"};
 #define SAMPLE_OPTIONS " indices angles dx dy"
 
-static Session** find_session(const mxArray* value) {
+static SessionEntry** find_session(const mxArray* value) {
   const double number = read_number(value, "the session");
-  Session** link = &sessions;
+  SessionEntry** link = &sessions;
   while (*link != NULL && (*link)->number != number) link = &(*link)->next;
   if (*link == NULL) refuse("the session is not open");
   return link;
 }
 
-static void free_session(Session** link) {
-  Session* session = *link;
+static void free_session(SessionEntry** link) {
+  SessionEntry* session = *link;
   *link = session->next;
   reticle_session_destroy(session->handle);
   free(session);
@@ -43,13 +43,13 @@ static void unload(void) {
 }
 
 static mxArray* open_session(int count, const mxArray* in[]) {
-  Session made = {sessions, sessions_made + 1, NULL, 0, 0, RETICLE_FLOAT64};
+  SessionEntry made = {sessions, sessions_made + 1, NULL, 0, 0, RETICLE_FLOAT64};
   read_size(in[0], &made.height, &made.width);
   const Pairs pairs = read_pairs(count - 1, in + 1, " class" SESSION_OPTIONS CLIENT_OPTIONS);
   const mxArray* type = value_of(pairs, "class");
   if (type) made.type = read_choice(type, "class", " uint8 uint16 single double", RETICLE_UINT8);
   make_session(make_client(pairs), made.height, made.width, made.type, pairs);
-  Session* session = malloc(sizeof(Session));
+  SessionEntry* session = malloc(sizeof(SessionEntry));
   if (session == NULL) refuse("there is no memory for a session");
   made.handle = held.session;
   held.session = NULL;
@@ -86,7 +86,7 @@ static int32_t to_index(Set set, double number) {
   return index - 1;
 }
 
-static mxArray* attach(const Session* session, int count, const mxArray* in[]) {
+static mxArray* attach(const SessionEntry* session, int count, const mxArray* in[]) {
   const Pairs pairs = read_pairs(count - 1, in + 1, " full_scale count size interpolation");
   const mxArray* full_scale = value_of(pairs, "full_scale");
   const mxArray* rotations = value_of(pairs, "count");
@@ -171,7 +171,7 @@ static void add_layers(const mxArray* layers) {
   }
 }
 
-static Images read_frames(const Session* session, const mxArray* value) {
+static Images read_frames(const SessionEntry* session, const mxArray* value) {
   const Images frames = read_images(value, "the scene");
   if (frames.height != session->height || frames.width != session->width) {
     refuse("the scene is %d x %d, but the session was opened for %d x %d", frames.height,
@@ -188,7 +188,7 @@ static Images read_frames(const Session* session, const mxArray* value) {
 }
 
 // Also makes held.scene_options. The scene [] is dark, if there are layers to draw on it.
-static Images read_scene(const Session* session, const mxArray* value, const mxArray* layers) {
+static Images read_scene(const SessionEntry* session, const mxArray* value, const mxArray* layers) {
   check(reticle_scene_options_create(&held.scene_options));
   add_layers(layers);
   if (layers != NULL && mxIsNumeric(value) && mxIsEmpty(value)) {
@@ -200,7 +200,7 @@ static Images read_scene(const Session* session, const mxArray* value, const mxA
   return scene;
 }
 
-static mxArray* run_frame(const Session* session, int wait, int count, const mxArray* in[]) {
+static mxArray* run_frame(const SessionEntry* session, int wait, int count, const mxArray* in[]) {
   const Pairs pairs = read_pairs(count - 2, in + 2, SAMPLE_OPTIONS " layers");
   const Images scene = read_scene(session, in[0], value_of(pairs, "layers"));
   const size_t samples = make_samples(read_set(in[1]), pairs);
@@ -215,15 +215,15 @@ static mxArray* run_frame(const Session* session, int wait, int count, const mxA
   return radiances;
 }
 
-static mxArray* process(const Session* session, int count, const mxArray* in[]) {
+static mxArray* process(const SessionEntry* session, int count, const mxArray* in[]) {
   return run_frame(session, 1, count, in);
 }
 
-static mxArray* submit(const Session* session, int count, const mxArray* in[]) {
+static mxArray* submit(const SessionEntry* session, int count, const mxArray* in[]) {
   return run_frame(session, 0, count, in);
 }
 
-static mxArray* collect(const Session* session) {
+static mxArray* collect(const SessionEntry* session) {
   size_t frames = 0;
   size_t samples = 0;
   check(reticle_session_uncollected(session->handle, &frames, &samples));
@@ -232,21 +232,21 @@ static mxArray* collect(const Session* session) {
   return radiances;
 }
 
-static mxArray* uncollected(const Session* session) {
+static mxArray* uncollected(const SessionEntry* session) {
   size_t frames = 0;
   size_t samples = 0;
   check(reticle_session_uncollected(session->handle, &frames, &samples));
   return mxCreateDoubleScalar((double)frames);
 }
 
-static mxArray* process_stack(const Session* session, int count, const mxArray* in[]) {
+static mxArray* process_stack(const SessionEntry* session, int count, const mxArray* in[]) {
   const Pairs pairs = read_pairs(count - 2, in + 2, SAMPLE_OPTIONS);
   const Images frames = read_frames(session, in[0]);
   const mwSize samples = (mwSize)make_samples(read_set(in[1]), pairs);
   return run_stack(session->handle, frames, &samples, 1);
 }
 
-static mxArray* compose(const Session* session, const mxArray* in[]) {
+static mxArray* compose(const SessionEntry* session, const mxArray* in[]) {
   const Images scene = read_scene(session, in[0], in[1]);
   mxArray* pixels = mxCreateDoubleMatrix(session->height, session->width, mxREAL);
   check(reticle_session_compose(session->handle, scene.pixels, scene.bytes, held.scene_options,
@@ -255,7 +255,7 @@ static mxArray* compose(const Session* session, const mxArray* in[]) {
 }
 
 // A cell array with a column for each fact: its name, and its value.
-static mxArray* status(const Session* session) {
+static mxArray* status(const SessionEntry* session) {
   size_t size = 0;
   check(reticle_session_status(session->handle, &held.info));
   check(reticle_info_size(held.info, &size));
@@ -276,8 +276,8 @@ static mxArray* status(const Session* session) {
 
 static mxArray* run(const char* command, int count, const mxArray* in[]) {
   if (strcmp(command, "open") == 0) return open_session(count, in);
-  Session** link = find_session(in[0]);
-  const Session* session = *link;
+  SessionEntry** link = find_session(in[0]);
+  const SessionEntry* session = *link;
   --count;
   ++in;
   if (count >= 2 && strcmp(command, "process") == 0) return process(session, count, in);

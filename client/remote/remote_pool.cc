@@ -1,7 +1,9 @@
-#include "client/remote/remote_pool.h"
+// The pool of a Client that is made from ClientOptions: nodes on a network. Its transports move
+// from node to node as those fail.
 
 #include "client/remote/failover.h"
 #include "client/remote/grpc_network.h"
+#include "client/session/pool.h"
 
 namespace reticle::client {
 namespace {
@@ -22,9 +24,7 @@ class RemotePool final : public Pool {
 };
 
 }  // namespace
-
-std::shared_ptr<const Pool> NewRemotePool(ClientOptions options) {
-  return std::make_shared<RemotePool>(std::move(options));
-}
-
 }  // namespace reticle::client
+
+reticle::Client::Client(const ClientOptions& options)
+    : pool_(std::make_shared<client::RemotePool>(options.WithEnvironment())) {}

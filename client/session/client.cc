@@ -5,7 +5,6 @@
 #include <cstdlib>
 
 #include "absl/strings/numbers.h"
-#include "client/remote/remote_pool.h"
 #include "client/session/session_state.h"
 #include "util/status_macros.h"
 
@@ -35,9 +34,6 @@ ClientOptions ClientOptions::WithEnvironment() const {
   }
   return options;
 }
-
-Client::Client(const ClientOptions& options)
-    : pool_(client::NewRemotePool(options.WithEnvironment())) {}
 
 absl::StatusOr<Session> Client::Open(const SessionOptions& options) const {
   auto state = std::make_unique<client::SessionState>(*pool_, options);

@@ -9,7 +9,6 @@
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "core/model/messages.h"
-#include "core/planning/placement.h"
 #include "reticle/geometry.h"
 #include "reticle/interpolation.h"
 #include "reticle/limits.h"

@@ -12,7 +12,7 @@
 
 #include "absl/status/status.h"
 #include "core/model/frame.h"
-#include "core/planning/placement.h"
+#include "core/model/set_shape.h"
 #include "reticle/digest.h"
 #include "reticle/interpolation.h"
 #include "reticle/node.h"

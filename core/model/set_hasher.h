@@ -6,8 +6,9 @@
 #include <span>
 
 #include "absl/status/status.h"
-#include "core/planning/placement.h"
+#include "core/model/set_shape.h"
 #include "reticle/digest.h"
+#include "util/byte_rope.h"
 
 struct evp_md_ctx_st;
 

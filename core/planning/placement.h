@@ -8,24 +8,12 @@
 
 #include "absl/status/statusor.h"
 #include "core/model/frame.h"
-#include "core/numerics/encoding.h"
+#include "core/model/set_shape.h"
 #include "core/planning/offsets.h"
 #include "reticle/geometry.h"
 #include "reticle/limits.h"
 
 namespace reticle {
-
-// The shape of a set of reticles.
-struct SetShape {
-  Shape reticle;
-  int32_t count = 0;
-
-  constexpr int64_t pixels() const { return reticle.pixels() * count; }
-  constexpr int64_t bytes(Encoding encoding = Encoding::kFloats) const {
-    return RowBytes(encoding, reticle.width) * reticle.height * count;
-  }
-  friend bool operator==(SetShape, SetShape) = default;
-};
 
 // One checked sample at a whole offset: a reticle, and the scene pixel under its top left corner.
 struct Placement {

@@ -4,13 +4,13 @@
 
 namespace reticle::engine {
 
-LocalEngine::LocalEngine(std::unique_ptr<Backend> backend, Options options)
+DirectEngine::DirectEngine(std::unique_ptr<Backend> backend, Options options)
     : backend_(std::move(backend)),
       // On the CPU a lane computes on its caller's thread, so every caller should have one.
       most_lanes_(backend_->info().shares_host_memory ? INT_MAX : backend_->info().lanes),
       resources_(*backend_, std::move(options), no_observer_) {}
 
-ServerInfo LocalEngine::Info() const {
+ServerInfo DirectEngine::Info() const {
   ServerInfo info = resources_.Info("");
   const MutexLock lock(mutex_);
   for (const auto& [id, describe] : sessions_) {
@@ -20,7 +20,7 @@ ServerInfo LocalEngine::Info() const {
   return info;
 }
 
-absl::StatusOr<LocalEngine::BorrowedLane> LocalEngine::BorrowLane() {
+absl::StatusOr<DirectEngine::BorrowedLane> DirectEngine::BorrowLane() {
   MutexLock lock(mutex_);
   if (free_lanes_.empty() && lanes_made_ < most_lanes_) {
     free_lanes_.reserve(lanes_made_ + 1);  // A lane is returned by a destructor, which cannot fail.
@@ -37,19 +37,19 @@ absl::StatusOr<LocalEngine::BorrowedLane> LocalEngine::BorrowLane() {
   return lane;
 }
 
-void LocalEngine::ReturnLane::operator()(Lane* lane) const {
+void DirectEngine::ReturnLane::operator()(Lane* lane) const {
   const MutexLock lock(engine->mutex_);
   engine->free_lanes_.emplace_back(lane);
   engine->lane_returned_.notify_one();
 }
 
-uint64_t LocalEngine::Remember(std::function<SessionInfo()> describe) {
+uint64_t DirectEngine::Remember(std::function<SessionInfo()> describe) {
   const MutexLock lock(mutex_);
   sessions_.emplace(++sessions_made_, std::move(describe));
   return sessions_made_;
 }
 
-void LocalEngine::Forget(uint64_t id) {
+void DirectEngine::Forget(uint64_t id) {
   const MutexLock lock(mutex_);
   sessions_.erase(id);
 }

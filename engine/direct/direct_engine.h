@@ -14,21 +14,21 @@
 
 namespace reticle::engine {
 
-class LocalSession;
+class DirectSession;
 
 // One device, for sessions in this process. It has no scheduler and no threads: each caller borrows
 // a lane and does its own work. Thread-safe. Its sessions share in owning it.
-class LocalEngine {
+class DirectEngine {
  public:
-  LocalEngine(std::unique_ptr<Backend> backend, Options options);
+  DirectEngine(std::unique_ptr<Backend> backend, Options options);
 
   ServerInfo Info() const;
 
  private:
-  friend class LocalSession;
+  friend class DirectSession;
 
   struct ReturnLane {
-    LocalEngine* engine;
+    DirectEngine* engine;
     void operator()(Lane* lane) const;
   };
   using BorrowedLane = std::unique_ptr<Lane, ReturnLane>;

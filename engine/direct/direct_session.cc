@@ -37,7 +37,7 @@ absl::StatusOr<Attachment> AsAttachment(const absl::StatusOr<Reply>& reply) {
 
 }  // namespace
 
-struct LocalSession::Wakeup {
+struct DirectSession::Wakeup {
   void Signal() {
     const MutexLock lock(mutex);
     signalled = true;
@@ -58,8 +58,8 @@ struct LocalSession::Wakeup {
   bool signalled ABSL_GUARDED_BY(mutex) = false;
 };
 
-LocalSession::LocalSession(std::shared_ptr<LocalEngine> engine, Budget::Reservation place,
-                           CheckInterrupt check_interrupt)
+DirectSession::DirectSession(std::shared_ptr<DirectEngine> engine, Budget::Reservation place,
+                             CheckInterrupt check_interrupt)
     : engine_(std::move(engine)),
       resources_(engine_->resources_),
       place_(std::move(place)),
@@ -69,15 +69,15 @@ LocalSession::LocalSession(std::shared_ptr<LocalEngine> engine, Budget::Reservat
       workspace_(resources_, "", Workspace::Source::kCaller,
                  [wakeup = wakeup_] { wakeup->Signal(); }) {}
 
-LocalSession::~LocalSession() { engine_->Forget(id_); }
+DirectSession::~DirectSession() { engine_->Forget(id_); }
 
-absl::StatusOr<std::unique_ptr<LocalSession>> LocalSession::Open(
-    std::shared_ptr<LocalEngine> engine, const OpenRequest& request,
+absl::StatusOr<std::unique_ptr<DirectSession>> DirectSession::Open(
+    std::shared_ptr<DirectEngine> engine, const OpenRequest& request,
     CheckInterrupt check_interrupt) {
   absl::StatusOr<Budget::Reservation> place = engine->resources_.Admit("");
   if (!place.ok()) return AsFinal(place.status());
-  std::unique_ptr<LocalSession> session(
-      new LocalSession(std::move(engine), *std::move(place), std::move(check_interrupt)));
+  std::unique_ptr<DirectSession> session(
+      new DirectSession(std::move(engine), *std::move(place), std::move(check_interrupt)));
   RETICLE_ASSIGN_OR_RETURN(Reply reply, session->Handle(request));
   session->opened_ = std::get<Opened>(std::move(reply));
   session->watcher_.emplace(SceneLayout{request.scene, PixelBytes(request.type)},
@@ -89,21 +89,21 @@ absl::StatusOr<std::unique_ptr<LocalSession>> LocalSession::Open(
   return session;
 }
 
-absl::StatusOr<Attachment> LocalSession::Attach(const AttachRequest& request) {
+absl::StatusOr<Attachment> DirectSession::Attach(const AttachRequest& request) {
   workspace_.AbandonAttach();
   return AsAttachment(Handle(request));
 }
 
-absl::StatusOr<Attachment> LocalSession::Upload(ByteRope pixels) {
+absl::StatusOr<Attachment> DirectSession::Upload(ByteRope pixels) {
   return AsAttachment(Handle(ChunkRequest{std::move(pixels)}));
 }
 
-void LocalSession::Release(uint32_t set_id) {
+void DirectSession::Release(uint32_t set_id) {
   workspace_.AbandonAttach();
   Handle(ReleaseRequest{set_id}).IgnoreError();  // It cannot fail in an open session.
 }
 
-absl::StatusOr<Reply> LocalSession::Handle(const Request& request) {
+absl::StatusOr<Reply> DirectSession::Handle(const Request& request) {
   absl::StatusOr<Workspace::Outcome> outcome = workspace_.Handle(request);
   while (outcome.ok() && outcome->again) {
     RETICLE_RETURN_IF_ERROR(check_interrupt_());
@@ -120,7 +120,7 @@ absl::StatusOr<Reply> LocalSession::Handle(const Request& request) {
   return outcome->reply.value_or(Attachment{.send_pixels = true});
 }
 
-absl::StatusOr<Answer> LocalSession::Process(const Frame& frame, double* radiances) {
+absl::StatusOr<Answer> DirectSession::Process(const Frame& frame, double* radiances) {
   const Time started = resources_.options().now();
   if (workspace_.NeedsCanvas(frame)) workspace_.ProvideCanvas().IgnoreError();  // The job has it.
   RETICLE_ASSIGN_OR_RETURN(Job job, workspace_.Prepare(frame, radiances));
@@ -136,14 +136,14 @@ absl::StatusOr<Answer> LocalSession::Process(const Frame& frame, double* radianc
   return std::move(job.answer);
 }
 
-void LocalSession::NoteScene(const SceneView& scene, bool worth_searching) {
+void DirectSession::NoteScene(const SceneView& scene, bool worth_searching) {
   const std::optional<std::span<const Rect>> changed = watcher_->Changes(scene, worth_searching);
   if (stale_) stale_->Mark(changed);
   workspace_.NoteChanges(changed);
   workspace_.kept_sums().NoteChanges(changed);
 }
 
-bool LocalSession::WorthSearching(const Job& job) const {
+bool DirectSession::WorthSearching(const Job& job) const {
   if (!job.layers.empty()) return resources_.options().shortcuts;  // It saves drawing.
   const Shape reticle = job.set.shape.reticle;
   // On a GPU the search also saves copying.
@@ -155,7 +155,7 @@ bool LocalSession::WorthSearching(const Job& job) const {
              kReadsPerComparison * job.scene.shape.pixels();
 }
 
-void LocalSession::SupplyScene(const std::byte* pixels, Job& job) {
+void DirectSession::SupplyScene(const std::byte* pixels, Job& job) {
   const SceneLayout layout{job.scene.shape, PixelBytes(job.scene.type)};
   if (stale_) {
     const StaleCells::Taken read = stale_->Take(job.Windows());
@@ -170,11 +170,11 @@ void LocalSession::SupplyScene(const std::byte* pixels, Job& job) {
   }
 }
 
-int64_t LocalSession::SliceWork() const {
+int64_t DirectSession::SliceWork() const {
   return resources_.backend().info().batch_products * kBatchesPerSlice;
 }
 
-absl::Status LocalSession::RunScene(const std::byte* pixels, Job& job) {
+absl::Status DirectSession::RunScene(const std::byte* pixels, Job& job) {
   if (job.result.empty()) return absl::OkStatus();
   // Cells count as fresh once they are planned, so a frame that stops short leaves none trusted.
   absl::Cleanup unless_finished = [&] { NoteScene({}, false); };
@@ -187,7 +187,7 @@ absl::Status LocalSession::RunScene(const std::byte* pixels, Job& job) {
   return Finish(job);
 }
 
-absl::Status LocalSession::RunFrame(Job& job) {
+absl::Status DirectSession::RunFrame(Job& job) {
   const Edit edit = job.edit();
   FrameSlicer samples(job, SliceWork(), resources_.backend().info());
   DrawingSlicer* const drawing = job.drawing.get();
@@ -207,7 +207,7 @@ absl::Status LocalSession::RunFrame(Job& job) {
   return absl::OkStatus();
 }
 
-absl::Status LocalSession::RunStack(Job& job) {
+absl::Status DirectSession::RunStack(Job& job) {
   if (job.result.empty()) return absl::OkStatus();
   const StackPixels all = *job.stack;
   const Bytes pixels = all.pixels.pieces().front();
@@ -230,14 +230,14 @@ absl::Status LocalSession::RunStack(Job& job) {
   return absl::OkStatus();
 }
 
-absl::Status LocalSession::Finish(Job& job) {
+absl::Status DirectSession::Finish(Job& job) {
   const absl::Status status = job.Finish(resources_.backend());
   if (status.ok()) return absl::OkStatus();
   resources_.FailDevice(status);
   return resources_.CheckDevice();
 }
 
-absl::Status LocalSession::RunBlock(Job& job) {
+absl::Status DirectSession::RunBlock(Job& job) {
   const BackendInfo& backend = resources_.backend().info();
   if (!backend.shares_host_memory) {
     if (job.stack->pixels.size() / job.frames() > kMaxStackFrameBytes) return RunBlockAsFrames(job);
@@ -252,7 +252,7 @@ absl::Status LocalSession::RunBlock(Job& job) {
   return absl::OkStatus();
 }
 
-absl::Status LocalSession::RunBlockAsFrames(Job& job) {
+absl::Status DirectSession::RunBlockAsFrames(Job& job) {
   // The frames pass through the scene on the device, so the next scene must be copied afresh.
   const absl::Cleanup afterwards = [&] { NoteScene({}, false); };
   const Bytes pixels = job.stack->pixels.pieces().front();
@@ -268,9 +268,9 @@ absl::Status LocalSession::RunBlockAsFrames(Job& job) {
   return absl::OkStatus();
 }
 
-absl::Status LocalSession::RunSlice(const Batch& batch, Job& job, Scan* scan) {
+absl::Status DirectSession::RunSlice(const Batch& batch, Job& job, Scan* scan) {
   RETICLE_RETURN_IF_ERROR(resources_.CheckDevice());
-  RETICLE_ASSIGN_OR_RETURN(const LocalEngine::BorrowedLane lane, engine_->BorrowLane());
+  RETICLE_ASSIGN_OR_RETURN(const DirectEngine::BorrowedLane lane, engine_->BorrowLane());
   absl::Status status = absl::UnknownError("");  // It stays so if the host runs out of memory.
   const absl::Cleanup end = [&] { job.kept_sums->EndBatch(status.ok()); };
   const DeviceMemory held = scan != nullptr ? job.PlanShortcuts(*scan) : nullptr;
@@ -279,7 +279,7 @@ absl::Status LocalSession::RunSlice(const Batch& batch, Job& job, Scan* scan) {
   return resources_.CheckDevice();
 }
 
-SessionInfo LocalSession::Info() const {
+SessionInfo DirectSession::Info() const {
   const MutexLock lock(mutex_);
   SessionInfo info = info_;
   info.peer = "this process";

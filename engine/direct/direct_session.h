@@ -21,16 +21,16 @@ namespace reticle::engine {
 // A session whose caller is in this process. Every call does its work on the calling thread, takes
 // as long as that needs, and keeps no pointer to the caller's memory. For one thread at a time. It
 // stays usable after any error, unless the device has failed.
-class LocalSession {
+class DirectSession {
  public:
   // Called between the steps of a long call, which are milliseconds apart unless one sample takes
   // longer. An error ends the call, and is its result.
   using CheckInterrupt = std::function<absl::Status()>;
 
-  static absl::StatusOr<std::unique_ptr<LocalSession>> Open(
-      std::shared_ptr<LocalEngine> engine, const OpenRequest& request,
+  static absl::StatusOr<std::unique_ptr<DirectSession>> Open(
+      std::shared_ptr<DirectEngine> engine, const OpenRequest& request,
       CheckInterrupt check_interrupt = absl::OkStatus);
-  ~LocalSession();
+  ~DirectSession();
 
   const Opened& opened() const { return opened_; }
 
@@ -54,8 +54,8 @@ class LocalSession {
   // Ends a wait for another session's upload. The store may signal it after this session is gone.
   struct Wakeup;
 
-  LocalSession(std::shared_ptr<LocalEngine> engine, Budget::Reservation place,
-               CheckInterrupt check_interrupt);
+  DirectSession(std::shared_ptr<DirectEngine> engine, Budget::Reservation place,
+                CheckInterrupt check_interrupt);
 
   // Repeats the request until it is finished.
   absl::StatusOr<Reply> Handle(const Request& request);
@@ -77,7 +77,7 @@ class LocalSession {
   int64_t SliceWork() const;
   SessionInfo Info() const;
 
-  const std::shared_ptr<LocalEngine> engine_;
+  const std::shared_ptr<DirectEngine> engine_;
   Resources& resources_;
   const Budget::Reservation place_;
   const CheckInterrupt check_interrupt_;

@@ -34,8 +34,8 @@ Work WorkOf(const Job& job) {
 
 }  // namespace
 
-Session::Session(Resources& resources, Threads threads, uint64_t id, Caller caller,
-                 Budget::Reservation place, std::function<void()> on_gone)
+ServedSession::ServedSession(Resources& resources, Threads threads, uint64_t id, Caller caller,
+                             Budget::Reservation place, std::function<void()> on_gone)
     : resources_(resources),
       threads_(threads),
       caller_(std::move(caller)),
@@ -47,17 +47,17 @@ Session::Session(Resources& resources, Threads threads, uint64_t id, Caller call
       info_{.id = id, .peer = caller_.peer},
       read_ahead_(resources.host_memory(), resources.options().limits) {}
 
-void Session::Start(Stream& stream) {
+void ServedSession::Start(ClientConnection& connection) {
   const MutexLock lock(mutex_);
   workspace_.emplace(resources_, caller_.tenant, Workspace::Source::kNetwork,
                      [weak = weak_from_this()] {
                        if (const auto self = weak.lock()) self->OnWoken();
                      });
-  stream_ = &stream;
+  connection_ = &connection;
   Advance();
 }
 
-void Session::OnRequest(Request request, int64_t message_bytes) {
+void ServedSession::OnRequest(Request request, int64_t message_bytes) {
   const MutexLock lock(mutex_);
   if (phase_ != Phase::kServing) return;
   const Time now = resources_.options().now();
@@ -79,11 +79,11 @@ void Session::OnRequest(Request request, int64_t message_bytes) {
   Advance();
 }
 
-void Session::OnBadRequest(const absl::Status& status) { End(status); }
+void ServedSession::OnBadRequest(const absl::Status& status) { End(status); }
 
-void Session::OnEndOfRequests() { End(absl::OkStatus()); }
+void ServedSession::OnEndOfRequests() { End(absl::OkStatus()); }
 
-void Session::OnWritten(bool ok) {
+void ServedSession::OnWritten(bool ok) {
   const MutexLock lock(mutex_);
   quiet_since_ = resources_.options().now();
   if (std::exchange(output_, Output::kNothing) == Output::kReply) {
@@ -96,25 +96,25 @@ void Session::OnWritten(bool ok) {
   Advance();
 }
 
-void Session::OnCancelled() { EndAtOnce(absl::CancelledError("the client went away")); }
+void ServedSession::OnCancelled() { EndAtOnce(absl::CancelledError("the client went away")); }
 
-void Session::EndAtOnce(const absl::Status& status) {
+void ServedSession::EndAtOnce(const absl::Status& status) {
   const MutexLock lock(mutex_);
   Abandon(status);
   Advance();
 }
 
-void Session::End(const absl::Status& status) {
+void ServedSession::End(const absl::Status& status) {
   const MutexLock lock(mutex_);
   EndLocked(status);
   Advance();
 }
 
-void Session::Tick(Time now, const Progress& progress) {
+void ServedSession::Tick(Time now, const Progress& progress) {
   const MutexLock lock(mutex_);
   if (HeartbeatIsDue(now, progress)) {
     output_ = Output::kHeartbeat;
-    stream_->Write(Heartbeat{});
+    connection_->Write(Heartbeat{});
   }
   if (HoldsRequest()) return;  // Any delay is then the node's.
   if (info_.scene.pixels() == 0 && now - started_ >= kTimeToOpen) {
@@ -129,15 +129,15 @@ void Session::Tick(Time now, const Progress& progress) {
   }
 }
 
-bool Session::HoldsRequest() const {
+bool ServedSession::HoldsRequest() const {
   using enum Intake;
   return intake_ == kQueued || intake_ == kRunning || intake_ == kRunningAndWoken ||
          intake_ == kParked;
 }
 
-bool Session::Owes() const { return computing_ > 0 || HoldsRequest(); }
+bool ServedSession::Owes() const { return computing_ > 0 || HoldsRequest(); }
 
-bool Session::HeartbeatIsDue(Time now, const Progress& progress) const {
+bool ServedSession::HeartbeatIsDue(Time now, const Progress& progress) const {
   if (heartbeat_interval_ == Duration::zero() || !Owes() || phase_ >= Phase::kAbandoned ||
       output_ != Output::kNothing || now - quiet_since_ < heartbeat_interval_) {
     return false;
@@ -148,7 +148,7 @@ bool Session::HeartbeatIsDue(Time now, const Progress& progress) const {
          (computing_ == 0 || progress.last_ended > quiet_since_);
 }
 
-void Session::UpdateUploadDeadline(Time now) {
+void ServedSession::UpdateUploadDeadline(Time now) {
   if (!workspace_->uploading()) return upload_deadline_.reset();
   const Time latest = now + resources_.options().upload_timeout;
   const auto* chunk = std::get_if<ChunkRequest>(&*request_);
@@ -158,7 +158,7 @@ void Session::UpdateUploadDeadline(Time now) {
       std::min(latest, upload_deadline_.value_or(latest) + earned + (now - request_arrived_));
 }
 
-std::optional<SessionInfo> Session::Info() const {
+std::optional<SessionInfo> ServedSession::Info() const {
   const MutexLock lock(mutex_);
   if (phase_ == Phase::kEnded || info_.scene.pixels() == 0) return std::nullopt;
   SessionInfo info = info_;
@@ -166,7 +166,7 @@ std::optional<SessionInfo> Session::Info() const {
   return info;
 }
 
-void Session::Accept(Frame frame, int64_t message_bytes) {
+void ServedSession::Accept(Frame frame, int64_t message_bytes) {
   const bool sampled = frame.has_result();
   absl::StatusOr<Job> job = workspace_->Prepare(std::move(frame));
   if (!job.ok()) return EndLocked(job.status());
@@ -185,7 +185,7 @@ void Session::Accept(Frame frame, int64_t message_bytes) {
   }
 }
 
-void Session::OnJobDone(Job job, bool ran) {
+void ServedSession::OnJobDone(Job job, bool ran) {
   const Work work = WorkOf(job);
   // Gives the pixels' memory back before the client can send more.
   job.edits = {};
@@ -207,7 +207,7 @@ void Session::OnJobDone(Job job, bool ran) {
   Advance();
 }
 
-void Session::ProvideCanvas(Frame& frame) {
+void ServedSession::ProvideCanvas(Frame& frame) {
   const absl::Status status = workspace_->ProvideCanvas();
   const MutexLock lock(mutex_);
   // A node that is full sends the session elsewhere. One that never could have room fails the
@@ -219,7 +219,7 @@ void Session::ProvideCanvas(Frame& frame) {
   Advance();
 }
 
-void Session::RunRequest() {
+void ServedSession::RunRequest() {
   if (auto* frame = std::get_if<Frame>(&*request_)) return ProvideCanvas(*frame);
   absl::StatusOr<Workspace::Outcome> outcome = workspace_->Handle(*request_);
   const MutexLock lock(mutex_);
@@ -245,14 +245,14 @@ void Session::RunRequest() {
   Advance();
 }
 
-void Session::OnWoken() {
+void ServedSession::OnWoken() {
   const MutexLock lock(mutex_);
   if (intake_ == Intake::kRunning) intake_ = Intake::kRunningAndWoken;
   if (intake_ == Intake::kParked) intake_ = Intake::kQueued;
   Advance();
 }
 
-void Session::TearDown() {
+void ServedSession::TearDown() {
   workspace_.reset();
   request_.reset();
   {
@@ -265,13 +265,13 @@ void Session::TearDown() {
   on_gone_();
 }
 
-void Session::EndLocked(const absl::Status& status) {
+void ServedSession::EndLocked(const absl::Status& status) {
   if (phase_ != Phase::kServing) return;
   phase_ = Phase::kEnding;
   end_status_ = status;
 }
 
-void Session::Abandon(const absl::Status& status) {
+void ServedSession::Abandon(const absl::Status& status) {
   if (phase_ == Phase::kEnded) return;
   // An earlier error is kept. An earlier OK is replaced, because a stream that breaks looks at
   // first like one that its client has closed.
@@ -280,24 +280,24 @@ void Session::Abandon(const absl::Status& status) {
   threads_.scheduler.Cancel(*queue_);
 }
 
-void Session::Advance() {
-  if (stream_ != nullptr) AdvanceReplies();
+void ServedSession::Advance() {
+  if (connection_ != nullptr) AdvanceReplies();
   AdvanceRequests();
 }
 
-void Session::AdvanceReplies() {
+void ServedSession::AdvanceReplies() {
   if (output_ != Output::kNothing) return;
   const PendingReply* oldest = pending_.empty() ? nullptr : &pending_.front();
   if (phase_ == Phase::kAbandoned || (phase_ == Phase::kEnding && oldest == nullptr)) {
     phase_ = Phase::kEnded;
-    std::exchange(stream_, nullptr)->End(end_status_);
+    std::exchange(connection_, nullptr)->End(end_status_);
   } else if (oldest != nullptr && oldest->reply) {
     output_ = Output::kReply;
-    stream_->Write(*oldest->reply);
+    connection_->Write(*oldest->reply);
   }
 }
 
-void Session::AdvanceRequests() {
+void ServedSession::AdvanceRequests() {
   using enum Intake;
   if (intake_ == kRunning || intake_ == kRunningAndWoken || intake_ == kTearingDown) return;
   // Both kinds of work wait for the scheduler to hand back every job, since they may free memory
@@ -305,7 +305,7 @@ void Session::AdvanceRequests() {
   if (phase_ == Phase::kEnded && computing_ == 0) {
     intake_ = kTearingDown;
     threads_.workers.Post([self = shared_from_this()] { self->TearDown(); });
-  } else if (stream_ == nullptr || phase_ != Phase::kServing) {
+  } else if (connection_ == nullptr || phase_ != Phase::kServing) {
     return;
   } else if (intake_ == kQueued && computing_ == 0) {
     intake_ = kRunning;
@@ -313,7 +313,7 @@ void Session::AdvanceRequests() {
     pool.Post([self = shared_from_this()] { self->RunRequest(); });
   } else if (intake_ == kIdle && read_ahead_.TryRead(threads_.scheduler.backlog())) {
     intake_ = kReading;
-    stream_->Read();
+    connection_->Read();
   }
 }
 

@@ -20,9 +20,9 @@ namespace reticle::engine {
 
 // A session's connection to its client. Calls come under the session's lock: they must not block,
 // and must not call the session before they return.
-class Stream {
+class ClientConnection {
  public:
-  virtual ~Stream() = default;
+  virtual ~ClientConnection() = default;
 
   // Ends in one call of OnRequest, OnBadRequest or OnEndOfRequests.
   virtual void Read() = 0;
@@ -41,14 +41,14 @@ struct Threads {
 
 // The flow of one stream: what is read when, the order of replies, back-pressure, and the end.
 // Thread-safe, and no call blocks.
-class Session : public std::enable_shared_from_this<Session> {
+class ServedSession : public std::enable_shared_from_this<ServedSession> {
  public:
   // `on_gone` is called once the stream is finished and all that it held is free.
-  Session(Resources& resources, Threads threads, uint64_t id, Caller caller,
-          Budget::Reservation place, std::function<void()> on_gone);
+  ServedSession(Resources& resources, Threads threads, uint64_t id, Caller caller,
+                Budget::Reservation place, std::function<void()> on_gone);
 
   // The stream must stay until its End.
-  void Start(Stream& stream);
+  void Start(ClientConnection& connection);
 
   // `message_bytes` is the memory that the request's pixels keep alive.
   void OnRequest(Request request, int64_t message_bytes);
@@ -79,7 +79,7 @@ class Session : public std::enable_shared_from_this<Session> {
     kServing,
     kEnding,     // No more requests are taken, but those already taken get their replies.
     kAbandoned,  // Nothing more is written: the client is gone, or the device has failed.
-    kEnded,      // Stream::End has been called.
+    kEnded,      // ClientConnection::End has been called.
   };
 
   // What the session is doing about its next request. Frames go straight to the scheduler. Every
@@ -143,7 +143,7 @@ class Session : public std::enable_shared_from_this<Session> {
   mutable Mutex mutex_;
   Budget::Reservation place_ ABSL_GUARDED_BY(mutex_);
   SessionInfo info_ ABSL_GUARDED_BY(mutex_);
-  Stream* stream_ ABSL_GUARDED_BY(mutex_) = nullptr;  // From Start until its End.
+  ClientConnection* connection_ ABSL_GUARDED_BY(mutex_) = nullptr;  // From Start until its End.
   Phase phase_ ABSL_GUARDED_BY(mutex_) = Phase::kServing;
   absl::Status end_status_ ABSL_GUARDED_BY(mutex_);  // Once the phase is past kServing.
   Intake intake_ ABSL_GUARDED_BY(mutex_) = Intake::kIdle;

@@ -12,38 +12,39 @@ absl::Status ShuttingDown() { return absl::AbortedError("the node is shutting do
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(Backend& backend, Options options,
-                                                       Observer& observer) {
+absl::StatusOr<std::unique_ptr<ServingEngine>> ServingEngine::Create(Backend& backend,
+                                                                     Options options,
+                                                                     Observer& observer) {
   auto watchdog = std::make_unique<Watchdog>(backend, options.now);
   std::vector<std::unique_ptr<Lane>> lanes(options.lanes > 0 ? options.lanes
                                                              : backend.info().lanes);
   for (std::unique_ptr<Lane>& lane : lanes) {
     RETICLE_ASSIGN_OR_RETURN(lane, watchdog->NewLane());
   }
-  return std::unique_ptr<Engine>(
-      new Engine(std::move(watchdog), std::move(options), observer, std::move(lanes)));
+  return std::unique_ptr<ServingEngine>(
+      new ServingEngine(std::move(watchdog), std::move(options), observer, std::move(lanes)));
 }
 
-Engine::Engine(std::unique_ptr<Watchdog> watchdog, Options options, Observer& observer,
-               std::vector<std::unique_ptr<Lane>> lanes)
+ServingEngine::ServingEngine(std::unique_ptr<Watchdog> watchdog, Options options,
+                             Observer& observer, std::vector<std::unique_ptr<Lane>> lanes)
     : lanes_(static_cast<int>(lanes.size())),
       watchdog_(std::move(watchdog)),
       resources_(*watchdog_, std::move(options), observer),
       scheduler_(resources_, std::move(lanes)),
       workers_(kWorkers) {}
 
-Engine::~Engine() {
+ServingEngine::~ServingEngine() {
   MutexLock lock(mutex_);
   while (!sessions_.empty()) lock.Wait(session_gone_);
 }
 
-absl::StatusOr<std::shared_ptr<Session>> Engine::NewSession(const Caller& caller) {
-  absl::StatusOr<std::shared_ptr<Session>> session = Admit(caller);
+absl::StatusOr<std::shared_ptr<ServedSession>> ServingEngine::NewSession(const Caller& caller) {
+  absl::StatusOr<std::shared_ptr<ServedSession>> session = Admit(caller);
   if (!session.ok()) resources_.observer().SessionEnded(caller, {}, session.status());
   return session;
 }
 
-absl::StatusOr<std::shared_ptr<Session>> Engine::Admit(const Caller& caller) {
+absl::StatusOr<std::shared_ptr<ServedSession>> ServingEngine::Admit(const Caller& caller) {
   const MutexLock lock(mutex_);
   if (draining_) return ShuttingDown();
   RETICLE_ASSIGN_OR_RETURN(Budget::Reservation place, resources_.Admit(caller.tenant));
@@ -54,11 +55,11 @@ absl::StatusOr<std::shared_ptr<Session>> Engine::Admit(const Caller& caller) {
     session_gone_.notify_all();
   };
   return sessions_[id] =
-             std::make_shared<Session>(resources_, Threads{scheduler_, workers_, builder_}, id,
-                                       caller, std::move(place), forget);
+             std::make_shared<ServedSession>(resources_, Threads{scheduler_, workers_, builder_},
+                                             id, caller, std::move(place), forget);
 }
 
-void Engine::Drain() {
+void ServingEngine::Drain() {
   {
     const MutexLock lock(mutex_);
     draining_ = true;
@@ -66,18 +67,18 @@ void Engine::Drain() {
   for (const auto& session : Sessions()) session->End(ShuttingDown());
 }
 
-void Engine::AbandonFrames() {
+void ServingEngine::AbandonFrames() {
   for (const auto& session : Sessions()) session->EndAtOnce(ShuttingDown());
 }
 
-bool Engine::AwaitNoSessions(Time deadline) {
+bool ServingEngine::AwaitNoSessions(Time deadline) {
   MutexLock lock(mutex_);
   while (!sessions_.empty() && lock.WaitUntil(session_gone_, deadline)) {
   }
   return sessions_.empty();
 }
 
-void Engine::Tick() {
+void ServingEngine::Tick() {
   const Options& options = resources_.options();
   const Time now = options.now();
   const Progress progress = watchdog_->progress();
@@ -90,7 +91,7 @@ void Engine::Tick() {
   for (const auto& session : Sessions()) session->Tick(now, progress);
 }
 
-Engine::Stats Engine::stats() const {
+ServingEngine::Stats ServingEngine::stats() const {
   const ServerInfo info = resources_.Info("");
   return {.sessions = info.session_count,
           .queued_frames = scheduler_.depth(),
@@ -100,7 +101,7 @@ Engine::Stats Engine::stats() const {
           .host_memory = info.host_memory};
 }
 
-ServerInfo Engine::Info(const std::string& tenant) const {
+ServerInfo ServingEngine::Info(const std::string& tenant) const {
   ServerInfo info = resources_.Info(tenant);
   for (const auto& session : Sessions()) {
     if (session->caller().tenant != tenant) continue;
@@ -109,9 +110,9 @@ ServerInfo Engine::Info(const std::string& tenant) const {
   return info;
 }
 
-std::vector<std::shared_ptr<Session>> Engine::Sessions() const {
+std::vector<std::shared_ptr<ServedSession>> ServingEngine::Sessions() const {
   const MutexLock lock(mutex_);
-  std::vector<std::shared_ptr<Session>> sessions;
+  std::vector<std::shared_ptr<ServedSession>> sessions;
   for (const auto& [id, session] : sessions_) sessions.push_back(session);
   return sessions;
 }

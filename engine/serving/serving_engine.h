@@ -19,8 +19,8 @@
 namespace reticle::engine {
 
 // The part of a server that knows nothing of gRPC: one device, and the streams that share it
-// through the scheduler. Thread-safe. For callers in this process, there is LocalEngine.
-class Engine {
+// through the scheduler. Thread-safe. For callers in this process, there is DirectEngine.
+class ServingEngine {
  public:
   struct Stats {
     int64_t sessions = 0;
@@ -32,14 +32,14 @@ class Engine {
   };
 
   // The back end and the observer must outlive it.
-  static absl::StatusOr<std::unique_ptr<Engine>> Create(Backend& backend, Options options,
-                                                        Observer& observer);
+  static absl::StatusOr<std::unique_ptr<ServingEngine>> Create(Backend& backend, Options options,
+                                                               Observer& observer);
 
   // Waits until every session is gone, so their streams must have ended or be ending.
-  ~Engine();
+  ~ServingEngine();
 
   // Admits a session, which the caller must Start, or says why not.
-  absl::StatusOr<std::shared_ptr<Session>> NewSession(const Caller& caller);
+  absl::StatusOr<std::shared_ptr<ServedSession>> NewSession(const Caller& caller);
 
   // Refuses new sessions, and sends the others elsewhere once their frames are answered.
   void Drain();
@@ -59,11 +59,11 @@ class Engine {
   ServerInfo Info(const std::string& tenant) const;
 
  private:
-  Engine(std::unique_ptr<Watchdog> watchdog, Options options, Observer& observer,
-         std::vector<std::unique_ptr<Lane>> lanes);
+  ServingEngine(std::unique_ptr<Watchdog> watchdog, Options options, Observer& observer,
+                std::vector<std::unique_ptr<Lane>> lanes);
 
-  absl::StatusOr<std::shared_ptr<Session>> Admit(const Caller& caller);
-  std::vector<std::shared_ptr<Session>> Sessions() const;
+  absl::StatusOr<std::shared_ptr<ServedSession>> Admit(const Caller& caller);
+  std::vector<std::shared_ptr<ServedSession>> Sessions() const;
 
   const int lanes_;
   const std::unique_ptr<Watchdog> watchdog_;  // The back end, for all that follows.
@@ -71,7 +71,7 @@ class Engine {
 
   mutable Mutex mutex_;
   std::condition_variable session_gone_;
-  std::map<uint64_t, std::shared_ptr<Session>> sessions_ ABSL_GUARDED_BY(mutex_);
+  std::map<uint64_t, std::shared_ptr<ServedSession>> sessions_ ABSL_GUARDED_BY(mutex_);
   uint64_t sessions_made_ ABSL_GUARDED_BY(mutex_) = 0;
   bool draining_ ABSL_GUARDED_BY(mutex_) = false;
 

@@ -5,7 +5,7 @@
 
 namespace reticle::rpc {
 
-void Deliver(ByteRope message, engine::Session& session) {
+void Deliver(ByteRope message, engine::ServedSession& session) {
   v1::ProcessSceneRequest parsed;
   const int64_t message_bytes = message.size();
   absl::StatusOr<ByteRope> pixels =

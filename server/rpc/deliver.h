@@ -7,7 +7,7 @@
 namespace reticle::rpc {
 
 // Ends the session's read with the request that `message` holds, or with why it holds none.
-void Deliver(ByteRope message, engine::Session& session);
+void Deliver(ByteRope message, engine::ServedSession& session);
 
 }  // namespace reticle::rpc
 

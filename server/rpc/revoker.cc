@@ -18,7 +18,7 @@ constexpr int kSweepsToCancel = 4;
 }  // namespace
 
 Revoker::Handle Revoker::Watch(Credentials credentials, Validity validity,
-                               std::shared_ptr<engine::Session> session, grpc_call* call) {
+                               std::shared_ptr<engine::ServedSession> session, grpc_call* call) {
   grpc_call_ref(call);
   Watched watched{std::move(credentials), std::move(session), {call, grpc_call_unref}, validity};
   const MutexLock lock(mutex_);

@@ -25,7 +25,7 @@ class Revoker {
  private:
   struct Watched {
     Credentials credentials;
-    std::shared_ptr<engine::Session> session;
+    std::shared_ptr<engine::ServedSession> session;
     std::shared_ptr<grpc_call> call;
     Validity validity;
     int failed_sweeps = 0;  // In a row.
@@ -38,8 +38,8 @@ class Revoker {
   explicit Revoker(const Authenticator& authenticator) : authenticator_(authenticator) {}
 
   // Watches a session that has started, until Forget.
-  Handle Watch(Credentials credentials, Validity validity, std::shared_ptr<engine::Session> session,
-               grpc_call* call);
+  Handle Watch(Credentials credentials, Validity validity,
+               std::shared_ptr<engine::ServedSession> session, grpc_call* call);
   void Forget(Handle handle);
 
   // Call it about once a second, after Authenticator::Reload.

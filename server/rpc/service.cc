@@ -14,10 +14,11 @@ namespace {
 // Raw, so that pixels stay in gRPC's buffers until a lane copies them to the device.
 using RawReactor = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
 
-// gRPC never runs a reaction inside the call that started its operation, as engine::Stream needs.
-class SessionReactor final : public RawReactor, private engine::Stream {
+// gRPC never runs a reaction inside the call that started its operation, as
+// engine::ClientConnection needs.
+class SessionReactor final : public RawReactor, private engine::ClientConnection {
  public:
-  SessionReactor(std::shared_ptr<engine::Session> session, Revoker& revoker,
+  SessionReactor(std::shared_ptr<engine::ServedSession> session, Revoker& revoker,
                  engine::Observer& observer)
       : session_(std::move(session)), revoker_(revoker), observer_(observer) {}
 
@@ -52,7 +53,7 @@ class SessionReactor final : public RawReactor, private engine::Stream {
 
   void End(const absl::Status& status) override { Finish(ToGrpc(status)); }
 
-  const std::shared_ptr<engine::Session> session_;
+  const std::shared_ptr<engine::ServedSession> session_;
   Revoker& revoker_;
   engine::Observer& observer_;
   Revoker::Handle watched_;
@@ -90,7 +91,7 @@ class Service final
     : public v1::ReticleService::WithRawCallbackMethod_ProcessScene<
           v1::ReticleService::WithCallbackMethod_GetServerInfo<v1::ReticleService::Service>> {
  public:
-  Service(engine::Engine& engine, const Authenticator& authenticator, Revoker& revoker,
+  Service(engine::ServingEngine& engine, const Authenticator& authenticator, Revoker& revoker,
           engine::Observer& observer)
       : engine_(engine), authenticator_(authenticator), revoker_(revoker), observer_(observer) {}
 
@@ -120,7 +121,7 @@ class Service final
   }
 
  private:
-  engine::Engine& engine_;
+  engine::ServingEngine& engine_;
   const Authenticator& authenticator_;
   Revoker& revoker_;
   engine::Observer& observer_;
@@ -128,7 +129,7 @@ class Service final
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> NewService(engine::Engine& engine,
+std::unique_ptr<grpc::Service> NewService(engine::ServingEngine& engine,
                                           const Authenticator& authenticator, Revoker& revoker,
                                           engine::Observer& observer) {
   return std::make_unique<Service>(engine, authenticator, revoker, observer);

@@ -12,7 +12,7 @@
 namespace reticle::rpc {
 
 // ReticleService on `engine`. The arguments must outlive the gRPC server that it is given to.
-std::unique_ptr<grpc::Service> NewService(engine::Engine& engine,
+std::unique_ptr<grpc::Service> NewService(engine::ServingEngine& engine,
                                           const Authenticator& authenticator, Revoker& revoker,
                                           engine::Observer& observer);
 

@@ -139,7 +139,8 @@ absl::StatusOr<std::unique_ptr<Lane>> GatedBackend::NewLane() {
   return std::make_unique<GatedLane>(*this, Must(cpu_->NewLane()));
 }
 
-FakeClient::FakeClient(std::shared_ptr<engine::Session> session) : session_(std::move(session)) {
+FakeClient::FakeClient(std::shared_ptr<engine::ServedSession> session)
+    : session_(std::move(session)) {
   session_->Start(*this);
 }
 
@@ -270,8 +271,9 @@ Rig::Rig() {
 
 Rig::~Rig() { backend.Open(); }
 
-engine::Engine& Rig::engine() {
-  if (engine_ == nullptr) engine_ = Must(engine::Engine::Create(backend, options, listener_));
+engine::ServingEngine& Rig::engine() {
+  if (engine_ == nullptr)
+    engine_ = Must(engine::ServingEngine::Create(backend, options, listener_));
   return *engine_;
 }
 
@@ -294,7 +296,7 @@ void Rig::Pass(engine::Duration time) {
 bool Rig::Settles() {
   if (!engine().AwaitNoSessions(std::chrono::steady_clock::now() + kForever)) return false;
   Await([&] { return engine().stats().queued_frames == 0; });
-  const engine::Engine::Stats stats = engine().stats();
+  const engine::ServingEngine::Stats stats = engine().stats();
   return stats.sessions == 0 && stats.store.leases == 0 && stats.host_memory.used == 0 &&
          stats.device_memory.used == stats.store.cached_bytes &&
          backend.allocated_bytes == stats.store.cached_bytes;

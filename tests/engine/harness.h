@@ -78,10 +78,10 @@ class GatedBackend final : public Backend {
 };
 
 // A client's end of a stream. A write ends only when the test receives it. Destroying it cancels
-// the stream. It aborts the program if the session breaks a rule of engine::Stream.
-class FakeClient final : private engine::Stream {
+// the stream. It aborts the program if the session breaks a rule of engine::ClientConnection.
+class FakeClient final : private engine::ClientConnection {
  public:
-  explicit FakeClient(std::shared_ptr<engine::Session> session);
+  explicit FakeClient(std::shared_ptr<engine::ServedSession> session);
   ~FakeClient() override;
 
   // These wait for the session to read, and do nothing if it ends instead.
@@ -115,7 +115,7 @@ class FakeClient final : private engine::Stream {
   void End(const absl::Status& status) override;
   bool TakeRead();
 
-  const std::shared_ptr<engine::Session> session_;
+  const std::shared_ptr<engine::ServedSession> session_;
   std::mutex mutex_;
   std::condition_variable changed_;
   bool reading_ = false;
@@ -138,7 +138,7 @@ class Rig {
   // Opens a scene as large as the reticles, and attaches them as set 1.
   std::unique_ptr<FakeClient> Ready(const HostSet& set, const std::string& tenant = "");
 
-  engine::Engine& engine();
+  engine::ServingEngine& engine();
   void Pass(engine::Duration time);
   // Waits for every session to be gone. Then nothing may be held but cached sets.
   bool Settles();
@@ -158,7 +158,7 @@ class Rig {
 
   Listener listener_{device_failures};
   std::atomic<engine::Duration> elapsed_{};
-  std::unique_ptr<engine::Engine> engine_;
+  std::unique_ptr<engine::ServingEngine> engine_;
 };
 
 // A rig, with a set and a scene to send it.

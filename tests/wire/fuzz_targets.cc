@@ -23,9 +23,9 @@ ByteRope Cut(Bytes bytes, size_t piece_size) {
   return ByteRope({copies->begin(), copies->end()}, copies);
 }
 
-class Player final : public engine::Stream {
+class Player final : public engine::ClientConnection {
  public:
-  int Play(engine::Session& session, Bytes input) {
+  int Play(engine::ServedSession& session, Bytes input) {
     session.Start(*this);
     while (true) {
       std::unique_lock lock(mutex_);
@@ -72,7 +72,7 @@ class Player final : public engine::Stream {
 struct Node {
   const std::unique_ptr<Backend> backend = cpu::NewBackend(1);
   engine::Observer observer;
-  const std::unique_ptr<engine::Engine> engine = *engine::Engine::Create(
+  const std::unique_ptr<engine::ServingEngine> engine = *engine::ServingEngine::Create(
       *backend,
       {.limits = {.scene_pixels = 1 << 14, .reticle_pixels = 1 << 10, .samples_per_frame = 200},
        .device_bytes = 1 << 18,
@@ -104,7 +104,7 @@ int FuzzSession(Bytes input) {
   const int answered = Player().Play(**node.engine->NewSession({}), input);
   Insist(node.engine->AwaitNoSessions(std::chrono::steady_clock::now() + std::chrono::minutes(1)),
          "the session goes");
-  const engine::Engine::Stats stats = node.engine->stats();
+  const engine::ServingEngine::Stats stats = node.engine->stats();
   Insist(stats.store.leases == 0 && stats.host_memory.used == 0 &&
              stats.device_memory.used == stats.store.cached_bytes,
          "it leaves nothing held");

@@ -8,21 +8,21 @@
 namespace reticle::test {
 namespace {
 
-using engine::LocalSession;
+using engine::DirectSession;
 using testing::ElementsAre;
 using testing::Field;
 
 class Local : public testing::Test {
  protected:
-  std::unique_ptr<LocalSession> Open(LocalSession::CheckInterrupt check = absl::OkStatus) {
+  std::unique_ptr<DirectSession> Open(DirectSession::CheckInterrupt check = absl::OkStatus) {
     if (engine_ == nullptr) {
-      engine_ = std::make_shared<engine::LocalEngine>(std::move(owned_backend_), options_);
+      engine_ = std::make_shared<engine::DirectEngine>(std::move(owned_backend_), options_);
     }
-    return Must(LocalSession::Open(engine_, {scene_.shape, scene_.type}, std::move(check)));
+    return Must(DirectSession::Open(engine_, {scene_.shape, scene_.type}, std::move(check)));
   }
 
-  std::unique_ptr<LocalSession> Ready(LocalSession::CheckInterrupt check = absl::OkStatus) {
-    std::unique_ptr<LocalSession> session = Open(std::move(check));
+  std::unique_ptr<DirectSession> Ready(DirectSession::CheckInterrupt check = absl::OkStatus) {
+    std::unique_ptr<DirectSession> session = Open(std::move(check));
     if (Must(session->Attach(AttachRequestFor(1, set_))).send_pixels) {
       Must(Must(session->Upload(ChunkOf(set_).pixels)).status);
     }
@@ -48,7 +48,7 @@ class Local : public testing::Test {
   std::unique_ptr<GatedBackend> owned_backend_ = std::make_unique<GatedBackend>();
   GatedBackend& backend_ = *owned_backend_;
   engine::Options options_;
-  std::shared_ptr<engine::LocalEngine> engine_;
+  std::shared_ptr<engine::DirectEngine> engine_;
 };
 
 TEST_F(Local, HostReadsTheCallersSceneOnTheCallersThread) {
@@ -126,7 +126,7 @@ TEST_F(Local, NoDeadlineEndsAFrame) {
 
 TEST_F(Local, CallersOnTheHostComputeSideBySide) {
   backend_.settings.shares_host_memory = true;
-  const std::unique_ptr<LocalSession> sessions[] = {Ready(), Ready(), Ready()};
+  const std::unique_ptr<DirectSession> sessions[] = {Ready(), Ready(), Ready()};
   backend_.Shut();
   std::vector<std::future<absl::StatusOr<Answer>>> answers;
   for (const auto& session : sessions) {

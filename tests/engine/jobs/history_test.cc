@@ -43,8 +43,8 @@ class InPlace final : public Way {
  public:
   InPlace(std::unique_ptr<Backend> backend, const engine::Options& options, const OpenRequest& open)
       : options_(options),
-        engine_(std::make_shared<engine::LocalEngine>(std::move(backend), options)),
-        session_(Must(engine::LocalSession::Open(engine_, open))) {}
+        engine_(std::make_shared<engine::DirectEngine>(std::move(backend), options)),
+        session_(Must(engine::DirectSession::Open(engine_, open))) {}
 
   void Attach(uint32_t id, const HostSet& set) override {
     if (!Must(session_->Attach(AttachRequestFor(id, set))).send_pixels) return;
@@ -64,7 +64,7 @@ class InPlace final : public Way {
     Process({1, stack, samples});
   }
   void Squeeze() override {
-    const auto other = Must(engine::LocalSession::Open(engine_, {{1, 1}}));
+    const auto other = Must(engine::DirectSession::Open(engine_, {{1, 1}}));
     EXPECT_FALSE(Must(other->Attach(GreedyRequest(options_))).status.ok());
   }
   const std::vector<std::vector<uint64_t>>& Answers() override { return answers_; }
@@ -77,8 +77,8 @@ class InPlace final : public Way {
   }
 
   const engine::Options options_;
-  const std::shared_ptr<engine::LocalEngine> engine_;
-  const std::unique_ptr<engine::LocalSession> session_;
+  const std::shared_ptr<engine::DirectEngine> engine_;
+  const std::unique_ptr<engine::DirectSession> session_;
   std::vector<std::vector<uint64_t>> answers_;
 };
 
@@ -89,7 +89,7 @@ class Scheduled final : public Way, private engine::Observer {
             const OpenRequest& open)
       : backend_(std::move(backend)),
         options_(options),
-        engine_(Must(engine::Engine::Create(*backend_, options, *this))),
+        engine_(Must(engine::ServingEngine::Create(*backend_, options, *this))),
         client_(Must(engine_->NewSession({}))) {
     client_.Send(open);
     client_.Receive<Opened>();
@@ -141,7 +141,7 @@ class Scheduled final : public Way, private engine::Observer {
 
   const std::unique_ptr<Backend> backend_;
   const engine::Options options_;
-  const std::unique_ptr<engine::Engine> engine_;
+  const std::unique_ptr<engine::ServingEngine> engine_;
   FakeClient client_;
   int in_flight_ = 0;
   std::vector<std::vector<uint64_t>> answers_;

@@ -55,8 +55,8 @@ TEST_F(LayeredFrames, OnlyWhatHasChangedAndIsReadIsDrawn) {
 }
 
 TEST_F(LayeredFrames, ImageAtAReleasedOnesAddressIsDrawnAfresh) {
-  const auto engine = std::make_shared<engine::LocalEngine>(cpu::NewBackend(1), options);
-  const auto session = Must(engine::LocalSession::Open(engine, {{1, 1}}));
+  const auto engine = std::make_shared<engine::DirectEngine>(cpu::NewBackend(1), options);
+  const auto session = Must(engine::DirectSession::Open(engine, {{1, 1}}));
   const float dark = 0;
   float image = 0;
   for (const float value : {2.0F, 3.0F}) {
@@ -168,8 +168,8 @@ TEST_F(LayeredFrames, InterruptedDrawingIsDoneAgain) {
   auto gated = std::make_unique<GatedBackend>();
   gated->settings.batch_products = 1;
   int checks_left = 0;
-  const auto session = Must(engine::LocalSession::Open(
-      std::make_shared<engine::LocalEngine>(std::move(gated), options),
+  const auto session = Must(engine::DirectSession::Open(
+      std::make_shared<engine::DirectEngine>(std::move(gated), options),
       {{64, 8}, PixelType::kUint8},
       [&] { return --checks_left == 0 ? absl::CancelledError("Ctrl-C") : absl::OkStatus(); }));
   const HostSet ones = FlatSet({{64, 8}, 1}, 1);
