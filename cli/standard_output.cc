@@ -9,7 +9,7 @@
 #include <cstdio>
 #include <iostream>
 
-#include "formats/output/output_file.h"
+#include "formats/output_file.h"
 
 namespace reticle::cli {
 namespace {

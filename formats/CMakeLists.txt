@@ -39,8 +39,8 @@ list(JOIN plugin_folders : plugin_folders)
 
 reticle_library(formats
   SOURCES
-    input_file.cc npy_header.cc stored_type.cc text_cells.cc text_file.cc text_numbers.cc
-    tiff_handle.cc
+    input_file.cc npy_header.cc output_file.cc replacement.cc stored_type.cc text_cells.cc
+    text_file.cc text_numbers.cc tiff_handle.cc
     images/bmp.cc images/envi.cc images/file_mapping.cc images/file_order.cc images/file_stamp.cc
     images/folder.cc images/foreign.cc images/gzip.cc images/identify.cc images/image_file.cc
     images/image_name.cc images/image_stack.cc images/jpeg.cc images/mrc.cc images/pgm.cc
@@ -58,8 +58,8 @@ reticle_library(formats
     images/text/axes.cc images/text/labels.cc images/text/matrix.cc images/text/text.cc
     images/tiff/description.cc images/tiff/ome.cc images/tiff/page.cc images/tiff/pixels.cc
     images/tiff/tiff.cc images/tiff/xml.cc
-    output/contact_sheet.cc output/output_file.cc output/png_encoder.cc output/replacement.cc
-    output/signal_file.cc output/signal_writer.cc output/stack_writer.cc
+    output/contact_sheet.cc output/png_encoder.cc output/signal_file.cc output/signal_writer.cc
+    output/stack_writer.cc
     plot/axis.cc plot/envelope.cc plot/image_figure.cc plot/signal_plot.cc plot/svg.cc
     plot/trace_figures.cc plot/trace_panel.cc
     tables/layer_table.cc tables/sample_table.cc tables/table_header.cc tables/table_reader.cc

@@ -5,8 +5,8 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/messages.h"
 #include "cli/progress.h"
-#include "formats/output/output_file.h"
 #include "formats/output/stack_writer.h"
+#include "formats/output_file.h"
 #include "util/status_macros.h"
 
 namespace reticle::cli {

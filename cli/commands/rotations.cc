@@ -4,8 +4,8 @@
 #include "cli/commands/mask_file.h"
 #include "cli/progress.h"
 #include "core/numerics/resampling.h"
-#include "formats/output/output_file.h"
 #include "formats/output/stack_writer.h"
+#include "formats/output_file.h"
 #include "util/status_macros.h"
 
 namespace reticle::cli {

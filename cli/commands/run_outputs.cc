@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "cli/commands/messages.h"
 #include "core/numerics/resampling.h"
-#include "formats/output/output_file.h"
+#include "formats/output_file.h"
 #include "util/status_macros.h"
 
 namespace reticle::cli {

@@ -12,7 +12,7 @@
 
 #include "formats/errors.h"
 #include "formats/images/decoding/decoder.h"
-#include "formats/output/output_file.h"
+#include "formats/output_file.h"
 #include "util/status_macros.h"
 
 namespace reticle::formats {

@@ -13,7 +13,7 @@
 #include "formats/images/foreign.h"
 #include "formats/images/gzip.h"
 #include "formats/images/hdf5/superblock.h"
-#include "formats/output/output_file.h"
+#include "formats/output_file.h"
 #include "reticle/limits.h"
 #include "util/status_macros.h"
 

@@ -6,8 +6,8 @@
 
 #include "formats/errors.h"
 #include "formats/npy_header.h"
-#include "formats/output/output_file.h"
 #include "formats/output/signal_writer.h"
+#include "formats/output_file.h"
 #include "util/status_macros.h"
 
 namespace reticle::formats {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "formats/output/output_file.h"
+#include "formats/output_file.h"
 #include "formats/plot/plot_plan.h"
 
 namespace reticle::formats {

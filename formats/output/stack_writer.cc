@@ -9,7 +9,7 @@
 #include "core/model/limit_checks.h"
 #include "formats/errors.h"
 #include "formats/npy_header.h"
-#include "formats/output/output_file.h"
+#include "formats/output_file.h"
 #include "formats/tiff_handle.h"
 #include "util/status_macros.h"
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "formats/errors.h"
-#include "formats/output/output_file.h"
 #include "formats/output/signal_writer.h"
+#include "formats/output_file.h"
 #include "formats/plot/figure.h"
 #include "util/status_macros.h"
 

@@ -1,4 +1,4 @@
-#include "formats/output/replacement.h"
+#include "formats/replacement.h"
 
 #include <fcntl.h>
 #include <sys/sendfile.h>

@@ -1,5 +1,5 @@
-#ifndef RETICLE_FORMATS_OUTPUT_OUTPUT_FILE_H_
-#define RETICLE_FORMATS_OUTPUT_OUTPUT_FILE_H_
+#ifndef RETICLE_FORMATS_OUTPUT_FILE_H_
+#define RETICLE_FORMATS_OUTPUT_FILE_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -71,4 +71,4 @@ std::string SuffixOf(const std::filesystem::path& path);
 
 }  // namespace reticle::formats
 
-#endif  // RETICLE_FORMATS_OUTPUT_OUTPUT_FILE_H_
+#endif  // RETICLE_FORMATS_OUTPUT_FILE_H_

@@ -1,5 +1,5 @@
-#ifndef RETICLE_FORMATS_OUTPUT_REPLACEMENT_H_
-#define RETICLE_FORMATS_OUTPUT_REPLACEMENT_H_
+#ifndef RETICLE_FORMATS_REPLACEMENT_H_
+#define RETICLE_FORMATS_REPLACEMENT_H_
 
 #include <filesystem>
 #include <string>
@@ -42,4 +42,4 @@ class Replacement {
 
 }  // namespace reticle::formats
 
-#endif  // RETICLE_FORMATS_OUTPUT_REPLACEMENT_H_
+#endif  // RETICLE_FORMATS_REPLACEMENT_H_

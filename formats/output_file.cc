@@ -1,4 +1,4 @@
-#include "formats/output/output_file.h"
+#include "formats/output_file.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -12,7 +12,7 @@
 
 #include "absl/strings/ascii.h"
 #include "formats/errors.h"
-#include "formats/output/replacement.h"
+#include "formats/replacement.h"
 #include "util/status_macros.h"
 #include "util/text.h"
 
