@@ -22,8 +22,12 @@
 //
 // Threads. A handle may be used by many threads at once in calls that take it as const, and
 // otherwise by one at a time. A session that is already in a call, as it is during its callbacks,
-// refuses another, and must not be destroyed. A forked child can use a client of a pool, but not a
-// session or an engine in place that it inherits.
+// refuses another, and must not be destroyed. Only a callback can interrupt a call, though on a
+// pool a call ends within the retry budget once no node answers. The library is never unloaded,
+// since its threads and CUDA's may outlive the last handle.
+//
+// Forks. A child can use a client of a pool, and the parent's sessions go on. An inherited session,
+// or an inherited client that computes in place, fails with RETICLE_FAILED_PRECONDITION.
 //
 // Floating point. Calls, and so callbacks, round to nearest, keep denormals and trap nothing. They
 // leave your thread's modes and flags as they were.
@@ -144,8 +148,8 @@ int reticle_client_options_set_ca(reticle_client_options* options, const char* p
 int reticle_client_options_set_certificate(reticle_client_options* options,
                                            const char* certificate_path, const char* key_path);
 
-// With 1, a token may travel without TLS beyond this host, which is otherwise refused. So it may if
-// RETICLE_INSECURE is 1.
+// With 1, a token may travel without TLS beyond this host, which is otherwise refused. Setting
+// RETICLE_INSECURE to 1 does the same.
 int reticle_client_options_set_insecure(reticle_client_options* options, int32_t insecure);
 
 // How long a node may be silent while a reply is due. A busy node is not silent. The default is 10.
@@ -157,7 +161,7 @@ int reticle_client_options_set_retry_budget(reticle_client_options* options, dou
 // How often to ping a silent node. The default is 30.
 int reticle_client_options_set_keepalive(reticle_client_options* options, double seconds);
 
-// Told of a node's failure that the library is about to work around, on the calling thread.
+// Called, on the calling thread, for a node's failure that the library is about to work around.
 typedef int (*reticle_on_retry)(void* state, const char* address, int code, const char* message);
 
 // `state` must outlive the client and its sessions.
@@ -183,10 +187,10 @@ int reticle_client_options_set_limit(reticle_client_options* options, const char
 // give the same bits. It connects to nothing until a session is opened.
 int reticle_client_create(const reticle_client_options* options, reticle_client** client);
 
-// The same, but always in place, whatever the target.
+// Makes a client that computes in this process, whatever the target.
 int reticle_client_create_in_place(const reticle_client_options* options, reticle_client** client);
 
-// The same, but never in place: with no target, its sessions fail to open.
+// Makes a client that only uses a pool. With no target, its sessions fail to open.
 int reticle_client_create_remote(const reticle_client_options* options, reticle_client** client);
 
 void reticle_client_destroy(reticle_client* client);
@@ -342,12 +346,12 @@ int reticle_session_process(reticle_session* session, const void* pixels, size_t
                             const reticle_scene_options* options, const reticle_samples* samples,
                             double* radiances, size_t count);
 
-// The first half of that, for a caller whose next scene does not wait on this answer. If it fails,
+// Sends a frame, for a caller whose next scene does not wait on this answer. If the call fails,
 // there is nothing to collect. In place, it does the computing.
 int reticle_session_submit(reticle_session* session, const void* pixels, size_t bytes,
                            const reticle_scene_options* options, const reticle_samples* samples);
 
-// The second half, which waits for the oldest frame not yet collected. After a wrong argument,
+// Waits for the radiances of the oldest frame not yet collected. After a wrong argument,
 // RETICLE_CANCELLED or RETICLE_RESOURCE_EXHAUSTED, that frame is still to be collected.
 int reticle_session_collect(reticle_session* session, double* radiances, size_t count);
 

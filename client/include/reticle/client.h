@@ -51,7 +51,7 @@ struct ClientOptions {
   // How often to ping a node between calls. Servers allow 10 s or more unless they are set to less.
   std::chrono::milliseconds keepalive = std::chrono::seconds(30);
 
-  // Told of each failure that the library is about to work around, on the calling thread. It may
+  // Called, on the calling thread, for each failure that the library will work around. It may
   // throw to end the call, as Session describes.
   std::function<void(const std::string& address, const absl::Status& cause)> on_retry = {};
 

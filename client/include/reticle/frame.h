@@ -23,10 +23,10 @@ enum class SetId : uint32_t {};
 struct Layer {
   SetId set{};
   int32_t index = 0;
-  // It lies where a reticle of its shape would at this offset. It may hang over the scene's edge.
+  // The image lies where a reticle would at this offset, and may hang over the scene's edge.
   double dx = 0;
   double dy = 0;
-  // It is turned counter-clockwise, in degrees, and magnified, about its own centre.
+  // The image is turned counter-clockwise, in degrees, and magnified, about its own centre.
   double angle = 0;
   double scale = 1;
   double gain = 1;
@@ -34,7 +34,8 @@ struct Layer {
 };
 
 // A view of a whole scene, row after row. The library finds what has changed. Only that is summed
-// again, and a server is sent only those parts of it that the samples read.
+// again, and a server is sent only those parts of it that the samples read. While all those parts
+// keep changing, Process keeps no copy to compare with, so they are sent once more when they stop.
 class Scene {
  public:
   // From a vector, an array or a span of pixels.
@@ -52,7 +53,7 @@ class Scene {
     return scene;
   }
 
-  // This scene with the layers drawn over it in order, by the node. They are a view too.
+  // This scene with the layers drawn over it in order, by the node. The layers are not copied.
   Scene With(std::span<const Layer> layers) const {
     Scene scene = *this;
     scene.layers_ = layers;
@@ -62,7 +63,7 @@ class Scene {
   // Promises that outside `rects` this scene equals that of the session's previous call, which
   // saves the search. No rectangles means no change. The first scene of a session is searched all
   // the same. If the promise is false, the radiances may be those of older pixels, until a call
-  // that makes none. It says nothing of the layers.
+  // that makes no promise. The promise does not cover the layers.
   Scene ChangedOnlyIn(std::span<const Rect> rects) const {
     Scene scene = *this;
     scene.changes_ = rects;
@@ -119,7 +120,7 @@ struct Samples {
   std::vector<int32_t> indices = {};
   std::vector<double> degrees = {};
   std::vector<Offset> offsets = {};                   // One for each sample, or none.
-  std::vector<SubpixelOffset> subpixel_offsets = {};  // In place of those: see At.
+  std::vector<SubpixelOffset> subpixel_offsets = {};  // Replaces `offsets`: see At.
 };
 
 }  // namespace reticle

@@ -23,7 +23,8 @@
 // a call that gets nowhere for the retry budget after that, 30 s by default, fails. A busy node
 // sends heartbeats, and is waited for. In place (see embedded.h) there are no deadlines.
 //
-// Threads. A Client and a ReticleSet may be shared. A Session is for one thread at a time.
+// Threads. A Client and a ReticleSet may be shared. A Session is for one thread at a time. A call
+// works on the caller's thread, and one more thread for the whole process keeps sessions alive.
 //
 // Buffers. No call keeps a pointer to the caller's memory after it returns.
 #ifndef RETICLE_RETICLE_H_

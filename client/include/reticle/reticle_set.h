@@ -26,8 +26,8 @@ struct SetSize {
   int64_t least_bytes = 0;
 };
 
-// Asked before each reticle, or block of them, is loaded while a set is made. Its error ends the
-// making. FitsPool, in set_check.h, is one.
+// A check that is called before each reticle, or block of them, is loaded while a set is made. If
+// it returns an error, the set is not made. FitsPool, in set_check.h, is such a check.
 using SetCheck = std::function<absl::Status(const SetSize& size)>;
 
 // Reticles of one shape, with finite float32 pixels. Immutable, and cheap to copy. A session keeps
@@ -42,7 +42,7 @@ class ReticleSet {
   static absl::StatusOr<ReticleSet> FromPixels(Shape shape, std::vector<float> pixels);
   static absl::StatusOr<ReticleSet> FromPixels(Shape shape, std::span<const double> pixels);
 
-  // A set that takes no memory here.
+  // Makes a set whose pixels are loaded when needed, and not kept in this process.
   static absl::StatusOr<ReticleSet> FromLoader(Shape shape, int32_t count, Loader loader,
                                                const SetCheck& check = {});
 
@@ -51,7 +51,7 @@ class ReticleSet {
   static absl::StatusOr<ReticleSet> FromBytes(Shape shape, std::span<const uint8_t> pixels,
                                               double full_scale = 1);
 
-  // The same with a loader, which may be called twice for each reticle when the set is made.
+  // Like FromBytes with a loader, which may be called twice for each reticle when the set is made.
   using ByteLoader = std::function<absl::Status(int32_t index, std::span<uint8_t> pixels)>;
   static absl::StatusOr<ReticleSet> FromByteLoader(Shape shape, int32_t count, ByteLoader loader,
                                                    double full_scale = 1,
@@ -70,7 +70,7 @@ class ReticleSet {
   int64_t encoded_bytes() const;
   absl::Status Encode(int32_t index, std::span<std::byte> bytes) const;
 
-  // These two are for the library itself.
+  // This constructor and source() are for the library itself.
   ReticleSet(client::SetSource source, const Digest& digest);
   const client::SetSource& source() const { return *source_; }
 

@@ -42,7 +42,7 @@ struct SessionStatus {
   int64_t frame_bytes = 0;
   int64_t upload_bytes = 0;
 
-  Timings timings;  // Of the radiances last returned.
+  Timings timings;  // The times of the frame whose radiances were last returned.
 };
 
 // One simulation's scene and sets on a server. Made by Client::Open; see reticle.h for errors.
@@ -69,7 +69,7 @@ class Session {
   // A radiance for each sample.
   absl::StatusOr<std::vector<double>> Process(const Scene& scene, const Samples& samples);
 
-  // The same in two halves, for a caller whose next scene does not wait on this answer. Submit
+  // Process in two halves, for a caller whose next scene does not wait on this answer. Submit
   // waits only until the node has room for the frame. If it fails, there is nothing
   // to collect. Collect waits for the oldest frame not yet collected. In place there is no wire to
   // hide, and Submit itself does the computing.
@@ -85,7 +85,7 @@ class Session {
   // radiances for each frame, with the bits that Process would give. The session's scene, and any
   // frames not yet collected, stay as they were.
   absl::StatusOr<std::vector<double>> ProcessStack(const Stack& frames, const Samples& samples);
-  // The same, but the rows go to `take` as they come, so memory does not grow with the stack.
+  // This form gives the rows to `take` as they come, so memory does not grow with the stack.
   absl::Status ProcessStack(const Stack& frames, const Samples& samples, const TakeRows& take);
 
   // The scene with its layers drawn, row after row, just as samples would read it. The values are

@@ -19,7 +19,8 @@ namespace reticle {
 // refers to must outlive the call.
 class Stack {
  public:
-  // Strides are in bytes, and may be negative or 0.
+  // Strides are in bytes, and may be negative or 0. In place, packed frames are read where they
+  // lie, whether they are row-major or column-major.
   struct Axis {
     int64_t length = 0;
     int64_t stride = 0;

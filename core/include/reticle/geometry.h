@@ -24,7 +24,7 @@ struct Offset {
   friend bool operator==(Offset, Offset) = default;
 };
 
-// The same, but it may lie between pixels. The reticle is then moved by bilinear interpolation.
+// An offset that may lie between pixels. The reticle is then moved by bilinear interpolation.
 struct SubpixelOffset {
   double dx = 0;
   double dy = 0;
@@ -44,8 +44,8 @@ struct Rect {
 
 // What a reticle sees where it hangs over the edge of the scene.
 enum class Edge {
-  kError,  // Nothing: such a sample fails its frame.
-  kZero,   // Darkness.
+  kError,  // A sample that hangs over the edge fails its frame.
+  kZero,   // Pixels outside the scene are 0.
 };
 
 // Whether `rect` has at least one pixel, and none outside `shape`.
@@ -55,7 +55,7 @@ constexpr bool Contains(Shape shape, Rect rect) {
          int64_t{rect.left} + rect.width <= shape.width;
 }
 
-// The pixels that are in both. With none, it is all zeros.
+// The pixels that are in both. If there are none, the result is all zeros.
 constexpr Rect Intersection(Rect a, Rect b) {
   const int32_t top = std::max(a.top, b.top);
   const int32_t left = std::max(a.left, b.left);

@@ -17,8 +17,8 @@ enum class Interpolation {
 
 // How to make reticles by rotating and resizing a template.
 struct Recipe {
-  Shape shape = {};  // Of the reticles. Left empty, it is the template's.
-  // Reticle k is at (360.0 * k) / count degrees. With 0 none is stored, and samples give angles.
+  Shape shape = {};  // The reticles' shape. If it is empty, they have the template's.
+  // Reticle k is at (360.0 * k) / count degrees. A count of 0 stores none, for exact angles.
   int32_t count = 100;
   Interpolation interpolation = Interpolation::kArea;
 };

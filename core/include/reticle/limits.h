@@ -19,7 +19,7 @@ struct Limits {
   int32_t rects_per_frame = 4096;
   int32_t message_bytes = 10 << 20;
   int32_t sessions = 1024;
-  // At either of these the server stops reading a session's stream until it has answered more.
+  // At either limit below, the server stops reading a session's stream until it has answered more.
   int32_t frames_in_flight = 64;
   int64_t bytes_in_flight = int64_t{32} << 20;
   int32_t layers_per_frame = 4096;

@@ -14,13 +14,13 @@
 namespace reticle {
 
 struct NodeInfo {
-  std::string name;     // The host's.
+  std::string name;     // The host's name.
   std::string version;  // The server's release.
   std::string backend;  // "cuda" or "cpu".
-  std::string device;   // For people to read.
+  std::string device;   // The hardware's name, for people to read.
   Limits limits;
-  std::vector<std::string> features = {};  // The additions to the protocol that it knows.
-  uint64_t instance = 0;                   // Drawn at random as its process starts.
+  std::vector<std::string> features = {};  // The additions to the protocol that the node knows.
+  uint64_t instance = 0;                   // A random number for the node's process.
   int64_t session_device_bytes = 0;  // The most that one session's scene and sets could ever have.
 };
 
@@ -28,11 +28,11 @@ struct NodeInfo {
 struct Timings {
   std::chrono::nanoseconds queue{};
   std::chrono::nanoseconds device{};  // The batches that it ran in, copies included.
-  int32_t batch_frames = 0;           // In the last of those.
+  int32_t batch_frames = 0;           // The number of frames in its last batch.
 };
 
 struct SessionInfo {
-  uint64_t id = 0;  // As in the server's log.
+  uint64_t id = 0;  // The session's number in the server's log.
   std::string label;
   std::string peer;
   Shape scene;
@@ -43,18 +43,18 @@ struct SessionInfo {
 };
 
 struct MemoryUse {
-  int64_t used = 0;  // Bytes.
+  int64_t used = 0;  // Both numbers are bytes.
   int64_t budget = 0;
 };
 
 struct ServerInfo {
   NodeInfo node;
   std::vector<uint32_t> numerics_versions;
-  // These three cover all tenants.
+  // The count and the two kinds of memory cover all tenants.
   int32_t session_count = 0;
   MemoryUse device_memory;
   MemoryUse host_memory;
-  // The caller, and its sessions.
+  // The caller's tenant, and that tenant's sessions.
   std::string tenant;
   std::vector<SessionInfo> sessions;
 };

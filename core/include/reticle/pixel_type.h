@@ -14,8 +14,8 @@ inline constexpr PixelType kPixelTypes[] = {PixelType::kUint8, PixelType::kUint1
 
 // What a scene's pixel that is NaN counts as.
 enum class Missing {
-  kNan,   // A radiance is NaN if its reticle is open over it, that is, not exactly 0.
-  kSkip,  // +0.
+  kNan,   // A radiance is NaN if its reticle is not exactly 0 over the pixel.
+  kSkip,  // The pixel counts as +0.
 };
 
 template <typename T>
