@@ -1,5 +1,7 @@
 """What layers draw, against plain NumPy, and what they cost to send."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -170,7 +172,10 @@ def test_a_dark_scene_and_lists_of_defaults_take_no_bytes(remote_client):
         dot = session.attach([[1]])
         layers = Layer(dot, [0] * 100, dx=np.zeros(100), scale=np.ones(100))
         assert session.process(None, dot, layers=layers) == [100]
-        assert session.status.frame_bytes < 100 + 50  # A byte names each layer's set.
+        # Each layer sends only its set's id, as a varint. Ids count up through the whole process,
+        # so their size depends on the tests that ran before this one.
+        id_bytes = math.ceil(dot.id.bit_length() / 7)
+        assert session.status.frame_bytes < 100 * id_bytes + 50
 
 
 @pytest.mark.parametrize(("missing", "expected"), [("nan", [np.nan] * 3), ("skip", [2, 0, 0])])
