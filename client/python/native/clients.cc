@@ -2,10 +2,10 @@
 #include <chrono>
 #include <vector>
 
-#include "client/python/native/call.h"
+#include "client/python/native/native_call.h"
 #include "client/python/native/describe.h"
 #include "client/python/native/functions.h"
-#include "client/python/native/handle.h"
+#include "client/python/native/capsule.h"
 #include "reticle/embedded.h"
 #include "util/status_macros.h"
 

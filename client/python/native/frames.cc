@@ -6,9 +6,9 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "client/python/native/bound_session.h"
-#include "client/python/native/call.h"
+#include "client/python/native/native_call.h"
 #include "client/python/native/functions.h"
-#include "client/python/native/handle.h"
+#include "client/python/native/capsule.h"
 #include "util/float_environment.h"
 #include "util/status_macros.h"
 

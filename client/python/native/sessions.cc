@@ -2,10 +2,10 @@
 #include <utility>
 
 #include "client/python/native/bound_session.h"
-#include "client/python/native/call.h"
+#include "client/python/native/native_call.h"
 #include "client/python/native/describe.h"
 #include "client/python/native/functions.h"
-#include "client/python/native/handle.h"
+#include "client/python/native/capsule.h"
 #include "reticle/reticle.h"
 #include "util/status_macros.h"
 

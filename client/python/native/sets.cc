@@ -2,9 +2,9 @@
 #include <optional>
 #include <string_view>
 
-#include "client/python/native/call.h"
+#include "client/python/native/native_call.h"
 #include "client/python/native/functions.h"
-#include "client/python/native/handle.h"
+#include "client/python/native/capsule.h"
 #include "client/session/set_source.h"
 #include "util/status_macros.h"
 

@@ -30,7 +30,7 @@ from ._inputs.arrays import (
 from ._inputs.kinds import check_choice, text, wrong_kind
 from ._inputs.named_axes import aligned, axis_names, check_not_crossed
 from ._node import ServerInfo, server_info
-from ._pool import Pool
+from ._native_client import Pool
 from ._recipe import Recipe
 from ._session import Session
 from ._sets import ReticleSet

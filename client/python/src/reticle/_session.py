@@ -16,7 +16,7 @@ from ._inputs.named_axes import axis_names, check_not_crossed
 from ._layers import Layers, list_layers
 from ._node import SessionStatus, session_status
 from ._pipeline import Arguments, frame_arguments, pipeline
-from ._pool import Pool
+from ._native_client import Pool
 from ._recipe import Recipe
 from ._samples import AttachedSet
 from ._sets import ReticleSet, as_reticles, is_small

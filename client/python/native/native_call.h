@@ -1,5 +1,5 @@
-#ifndef RETICLE_CLIENT_PYTHON_NATIVE_CALL_H_
-#define RETICLE_CLIENT_PYTHON_NATIVE_CALL_H_
+#ifndef RETICLE_CLIENT_PYTHON_NATIVE_NATIVE_CALL_H_
+#define RETICLE_CLIENT_PYTHON_NATIVE_NATIVE_CALL_H_
 
 #include <chrono>
 #include <string>
@@ -59,4 +59,4 @@ bool Succeeded(PyObject* result);
 
 }  // namespace reticle::python
 
-#endif  // RETICLE_CLIENT_PYTHON_NATIVE_CALL_H_
+#endif  // RETICLE_CLIENT_PYTHON_NATIVE_NATIVE_CALL_H_

@@ -1,4 +1,4 @@
-#include "client/python/native/call.h"
+#include "client/python/native/native_call.h"
 
 #include <exception>
 #include <new>
