@@ -1,3 +1,4 @@
+// Gives C++ objects to Python in capsules, and takes them back. Every call needs the GIL.
 #ifndef RETICLE_CLIENT_PYTHON_NATIVE_CAPSULE_H_
 #define RETICLE_CLIENT_PYTHON_NATIVE_CAPSULE_H_
 
@@ -8,53 +9,55 @@
 #include <typeinfo>
 #include <utility>
 
+#include "absl/status/statusor.h"
 #include "client/python/native/python.h"
 
 namespace reticle::python {
 
-// What a forked child can do with its copy of an object. It has the object's memory, but not its
-// threads or its device, and destroying one that needs those would wait for them for ever.
-enum class InAChild { kUsable, kLeftAlone };
+// Whether a forked child may use and destroy its copy of an object. A child has none of the
+// parent's threads or devices, and a destructor that needs them would wait for ever.
+enum class AfterFork { kUsable, kLeaked };
 
-// A C++ object that a capsule owns for Python. Every call needs the GIL.
 template <typename T>
-class Handle {
- public:
-  // A new capsule, or null with an exception raised.
-  static PyObject* Wrap(std::shared_ptr<T> object, InAChild in_a_child = InAChild::kUsable) {
-    std::unique_ptr<Handle> handle(new Handle(std::move(object), in_a_child));
-    PyObject* capsule = PyCapsule_New(handle.get(), Name(), [](PyObject* dying) {
-      if (const Handle* owned = Of(dying); !owned->is_parents()) delete owned;
-    });
-    if (capsule != nullptr) std::ignore = handle.release();
-    return capsule;
+struct CapsuleContents {
+  static CapsuleContents* Of(PyObject* capsule) {
+    return static_cast<CapsuleContents*>(PyCapsule_GetPointer(capsule, typeid(T).name()));
   }
+  bool is_inherited() const { return owner != 0 && getpid() != owner; }
 
-  // A converter for PyArg_ParseTuple, to a std::shared_ptr<T>.
-  static int Convert(PyObject* capsule, void* result) {
-    const Handle* handle = Of(capsule);
-    if (handle == nullptr) return 0;
-    if (handle->is_parents()) {
-      Raise(absl::FailedPreconditionError("it was made before a fork; only the parent can use it"));
-      return 0;
-    }
-    *static_cast<std::shared_ptr<T>*>(result) = handle->object_;
-    return 1;
-  }
-
- private:
-  Handle(std::shared_ptr<T> object, InAChild in_a_child)
-      : object_(std::move(object)), owner_(in_a_child == InAChild::kUsable ? 0 : getpid()) {}
-
-  static const char* Name() { return typeid(T).name(); }
-  static const Handle* Of(PyObject* capsule) {
-    return static_cast<const Handle*>(PyCapsule_GetPointer(capsule, Name()));
-  }
-  bool is_parents() const { return owner_ != 0 && getpid() != owner_; }
-
-  const std::shared_ptr<T> object_;
-  const pid_t owner_;
+  std::shared_ptr<T> object;
+  pid_t owner;  // 0 if any process may use the object.
 };
+
+// Returns a new capsule, or null with an exception raised.
+template <typename T>
+PyObject* ToCapsule(std::shared_ptr<T> object, AfterFork after_fork = AfterFork::kUsable) {
+  auto contents = std::make_unique<CapsuleContents<T>>(
+      CapsuleContents<T>{std::move(object), after_fork == AfterFork::kUsable ? 0 : getpid()});
+  PyObject* capsule = PyCapsule_New(contents.get(), typeid(T).name(), [](PyObject* dying) {
+    if (const auto* owned = CapsuleContents<T>::Of(dying); !owned->is_inherited()) delete owned;
+  });
+  if (capsule != nullptr) std::ignore = contents.release();
+  return capsule;
+}
+
+template <typename T>
+PyObject* ToCapsule(absl::StatusOr<T> made, AfterFork after_fork = AfterFork::kUsable) {
+  if (!made.ok()) return Raise(made.status());
+  return ToCapsule(std::make_shared<T>(*std::move(made)), after_fork);
+}
+
+template <typename T>
+bool FromPython(PyObject* capsule, std::shared_ptr<T>& to) {
+  const auto* contents = CapsuleContents<T>::Of(capsule);
+  if (contents == nullptr) return false;
+  if (contents->is_inherited()) {
+    Raise(absl::FailedPreconditionError("it was made before a fork; only the parent can use it"));
+    return false;
+  }
+  to = contents->object;
+  return true;
+}
 
 }  // namespace reticle::python
 

@@ -6,6 +6,8 @@ namespace {
 // Py_BuildValue's "L" takes exactly this type.
 using Long = long long;  // NOLINT(google-runtime-int)
 
+PyObject* node_module = nullptr;
+
 template <typename T, typename Convert>
 PyObject* TupleOf(const std::vector<T>& values, const Convert& convert) {
   Reference tuple(PyTuple_New(std::ssize(values)));
@@ -16,73 +18,61 @@ PyObject* TupleOf(const std::vector<T>& values, const Convert& convert) {
   return tuple.release();
 }
 
+// Makes the dataclass `name`. The fields must be in the order that reticle/_node.py declares them.
+template <typename... Fields>
+PyObject* Dataclass(const char* name, const char* format, Fields... fields) {
+  return CallImported(node_module, "reticle._node", name, format, fields...);
+}
+
 PyObject* DescribeLimits(const Limits& limits) {
-  return Py_BuildValue("LLiiiiiiiiLii", Long{limits.scene_pixels}, Long{limits.reticle_pixels},
-                       limits.side, limits.reticles_per_set, limits.sets_per_session,
-                       limits.samples_per_frame, limits.rects_per_frame, limits.message_bytes,
-                       limits.sessions, limits.frames_in_flight, Long{limits.bytes_in_flight},
-                       limits.layers_per_frame, limits.layer_scale);
+  return Dataclass("Limits", "LLiiiiiiiiLii", Long{limits.scene_pixels},
+                   Long{limits.reticle_pixels}, limits.side, limits.reticles_per_set,
+                   limits.sets_per_session, limits.samples_per_frame, limits.rects_per_frame,
+                   limits.message_bytes, limits.sessions, limits.frames_in_flight,
+                   Long{limits.bytes_in_flight}, limits.layers_per_frame, limits.layer_scale);
 }
 
 PyObject* DescribeMemory(MemoryUse memory) {
-  return Py_BuildValue("LL", Long{memory.used}, Long{memory.budget});
+  return Dataclass("MemoryUse", "LL", Long{memory.used}, Long{memory.budget});
 }
 
 PyObject* DescribeSession(const SessionInfo& session) {
-  return Py_BuildValue("{sL sN sN s(ii) ss si sL sd}",                      //
-                       "id", static_cast<Long>(session.id),                 //
-                       "label", Text(session.label),                        //
-                       "peer", Text(session.peer),                          //
-                       "shape", session.scene.height, session.scene.width,  //
-                       "dtype", ToString(session.type),                     //
-                       "sets", session.sets,                                //
-                       "frames", Long{session.frames},                      //
-                       "age_seconds", session.age.count());
+  return Dataclass("SessionInfo", "LNN(ii)siLd", static_cast<Long>(session.id), Text(session.label),
+                   Text(session.peer), session.scene.height, session.scene.width,
+                   ToString(session.type), session.sets, Long{session.frames}, session.age.count());
 }
 
 PyObject* DescribeNode(const NodeInfo& node) {
-  return Py_BuildValue("{sN sN sN sN sN sN sN sL}",                             //
-                       "name", Text(node.name),                                 //
-                       "version", Text(node.version),                           //
-                       "backend", Text(node.backend),                           //
-                       "device", Text(node.device),                             //
-                       "limits", DescribeLimits(node.limits),                   //
-                       "features", TupleOf(node.features, Text),                //
-                       "instance", PyLong_FromUnsignedLongLong(node.instance),  //
-                       "session_device_bytes", Long{node.session_device_bytes});
+  return Dataclass("Node", "NNNNNNNL", Text(node.name), Text(node.version), Text(node.backend),
+                   Text(node.device), DescribeLimits(node.limits), TupleOf(node.features, Text),
+                   PyLong_FromUnsignedLongLong(node.instance), Long{node.session_device_bytes});
 }
 
 PyObject* DescribeServer(const ServerInfo& info) {
-  return Py_BuildValue("{sN sN si sN sN sN sN}",         //
-                       "node", DescribeNode(info.node),  //
-                       "numerics_versions",
-                       TupleOf(info.numerics_versions, PyLong_FromUnsignedLong),  //
-                       "session_count", info.session_count,                       //
-                       "device_memory", DescribeMemory(info.device_memory),       //
-                       "host_memory", DescribeMemory(info.host_memory),           //
-                       "tenant", Text(info.tenant),                               //
-                       "sessions", TupleOf(info.sessions, DescribeSession));
+  return Dataclass("ServerInfo", "NNiNNNN", DescribeNode(info.node),
+                   TupleOf(info.numerics_versions, PyLong_FromUnsignedLong), info.session_count,
+                   DescribeMemory(info.device_memory), DescribeMemory(info.host_memory),
+                   Text(info.tenant), TupleOf(info.sessions, DescribeSession));
 }
 
-// It may be the path of a socket, which need not be UTF-8.
+// An address may be the path of a socket, which need not be UTF-8.
 PyObject* DescribeAddress(const std::string& address) {
   return PyUnicode_DecodeFSDefaultAndSize(address.data(), std::ssize(address));
+}
+
+PyObject* DescribeTimings(const Timings& timings) {
+  using Seconds = std::chrono::duration<double>;
+  return Dataclass("Timings", "ddi", Seconds(timings.queue).count(),
+                   Seconds(timings.device).count(), timings.batch_frames);
 }
 
 }  // namespace
 
 PyObject* Describe(const SessionStatus& status) {
-  using Seconds = std::chrono::duration<double>;
-  const Timings& timings = status.timings;
-  return Py_BuildValue("{sN sN sI sL sL sL s(ddi)}",                 //
-                       "address", DescribeAddress(status.address),   //
-                       "node", DescribeNode(status.node),            //
-                       "numerics_version", status.numerics_version,  //
-                       "moves", Long{status.moves},                  //
-                       "frame_bytes", Long{status.frame_bytes},      //
-                       "upload_bytes", Long{status.upload_bytes},    //
-                       "timings", Seconds(timings.queue).count(), Seconds(timings.device).count(),
-                       timings.batch_frames);
+  return Dataclass("SessionStatus", "NNILLLN", DescribeAddress(status.address),
+                   DescribeNode(status.node), status.numerics_version, Long{status.moves},
+                   Long{status.frame_bytes}, Long{status.upload_bytes},
+                   DescribeTimings(status.timings));
 }
 
 PyObject* Describe(const std::vector<Client::Report>& reports) {

@@ -1,5 +1,5 @@
-// What nodes and sessions say of themselves, as the fields of the dataclasses in reticle/_node.py.
-// Each returns a new object, or null with an exception raised.
+// Converts the reports of nodes and sessions to the dataclasses of reticle/_node.py. Each function
+// returns a new object, or null with an exception raised.
 #ifndef RETICLE_CLIENT_PYTHON_NATIVE_DESCRIBE_H_
 #define RETICLE_CLIENT_PYTHON_NATIVE_DESCRIBE_H_
 
@@ -9,7 +9,7 @@
 namespace reticle::python {
 
 PyObject* Describe(const SessionStatus& status);
-// For each, its address, and the fields of its ServerInfo or else its status.
+// Gives a pair for each report: the address, and a ServerInfo or else the failure's status.
 PyObject* Describe(const std::vector<Client::Report>& reports);
 
 }  // namespace reticle::python

@@ -1,51 +1,40 @@
-// reticle._native: Python's binding of the C++ Client, Session and ReticleSet.
+// Defines the module reticle._native, and the conversions that bind.h declares.
 
-#include <new>
-
-#include "client/python/native/functions.h"
+#include "client/python/native/bind.h"
 
 namespace reticle::python {
-namespace {
 
-// No C++ exception may reach the interpreter.
-template <PyObject* (*kFunction)(PyObject*)>
-PyObject* Guarded(PyObject* /*module*/, PyObject* arguments) {
-  try {
-    return kFunction(arguments);
-  } catch (const std::bad_alloc&) {
-    return PyErr_NoMemory();
-  }
+bool FromPython(PyObject* from, std::string& to) {
+  const Reference bytes(PyBytes_Check(from) ? Py_NewRef(from) : PyUnicode_AsUTF8String(from));
+  if (bytes != nullptr) to.assign(PyBytes_AsString(bytes.get()), PyBytes_Size(bytes.get()));
+  return bytes != nullptr;
 }
 
-PyMethodDef functions[] = {{"connect", Guarded<Connect>, METH_VARARGS},
-                           {"start_engine", Guarded<StartEngine>, METH_VARARGS},
-                           {"survey", Guarded<Survey>, METH_VARARGS},
-                           {"new_set", Guarded<NewSet>, METH_VARARGS},
-                           {"describe_set", Guarded<DescribeSet>, METH_VARARGS},
-                           {"digest_as_floats", Guarded<DigestAsFloats>, METH_VARARGS},
-                           {"read_set", Guarded<ReadSet>, METH_VARARGS},
-                           {"check_room", Guarded<CheckRoom>, METH_VARARGS},
-                           {"open", Guarded<Open>, METH_VARARGS},
-                           {"close", Guarded<Close>, METH_VARARGS},
-                           {"status", Guarded<StatusOf>, METH_VARARGS},
-                           {"frame_limits", Guarded<FrameLimits>, METH_VARARGS},
-                           {"uncollected", Guarded<Uncollected>, METH_VARARGS},
-                           {"new_room", Guarded<NewRoom>, METH_VARARGS},
-                           {"attach", Guarded<Attach>, METH_VARARGS},
-                           {"release", Guarded<Release>, METH_VARARGS},
-                           {"process", Guarded<Process>, METH_VARARGS},
-                           {"compose", Guarded<Compose>, METH_VARARGS},
-                           {"process_stack", Guarded<ProcessStack>, METH_VARARGS},
-                           {"submit", Guarded<Submit>, METH_VARARGS},
-                           {"collect", Guarded<Collect>, METH_VARARGS},
-                           {"start", Guarded<Start>, METH_VARARGS},
-                           {"is_ready", Guarded<IsReady>, METH_VARARGS},
-                           {"finish", Guarded<Finish>, METH_VARARGS},
-                           {}};
+bool FromPython(PyObject* from, std::vector<std::string>& to) {
+  for (Py_ssize_t i = 0; i < PyTuple_Size(from); ++i) {
+    if (!FromPython(PyTuple_GetItem(from, i), to.emplace_back())) return false;
+  }
+  return PyErr_Occurred() == nullptr;
+}
 
-PyModuleDef definition = {PyModuleDef_HEAD_INIT, "reticle._native",
-                          "The C++ library: the client of a pool, and the engine in this process.",
-                          0, functions};
+bool FromPython(PyObject* from, Shape& to) { return Unpack(from, to.height, to.width); }
+
+bool FromPython(PyObject* from, Samples& to) {
+  return Unpack(from, to.set, to.first, to.count, to.indices, to.degrees, to.subpixel_offsets);
+}
+
+namespace {
+
+int AddFunctions(PyObject* module) {
+  for (PyMethodDef* list : {client_functions, frame_functions, session_functions, set_functions}) {
+    if (PyModule_AddFunctions(module, list) != 0) return -1;
+  }
+  return 0;
+}
+
+PyModuleDef_Slot slots[] = {{Py_mod_exec, reinterpret_cast<void*>(AddFunctions)}, {}};
+PyModuleDef definition = {
+    .m_base = PyModuleDef_HEAD_INIT, .m_name = "reticle._native", .m_slots = slots};
 
 }  // namespace
 }  // namespace reticle::python

@@ -7,20 +7,20 @@
 namespace reticle::python {
 namespace {
 
-// Taking the GIL can wait 5 ms for another thread, so it is not done much more often than a person
-// would notice.
+// Taking the GIL can wait 5 ms for another thread, so signals are checked only often enough to
+// seem prompt to a person.
 constexpr std::chrono::milliseconds kTimeBetweenSignalChecks{50};
-// A busy node speaks every half second, so one that is silent for this long is worth a warning.
+// A busy node sends a heartbeat every half second, so a silence this long deserves a warning.
 constexpr std::chrono::milliseconds kWorryingSilence{1250};
 
 struct PythonRaised {};
 
-thread_local Call* current_call = nullptr;
+thread_local NativeCall* current_call = nullptr;
 
 }  // namespace
 
-absl::Status Call::Run(absl::FunctionRef<absl::Status()> work) {
-  Call* const outer = std::exchange(current_call, this);
+absl::Status NativeCall::Run(absl::FunctionRef<absl::Status()> work) {
+  NativeCall* const outer = std::exchange(current_call, this);
   absl::Status status = absl::CancelledError();
   bool is_out_of_memory = false;
   // No destructor takes the GIL back: ending the thread from inside one would abort the process.
@@ -41,22 +41,22 @@ absl::Status Call::Run(absl::FunctionRef<absl::Status()> work) {
   return status;
 }
 
-void Call::WithGil(absl::FunctionRef<bool()> work) {
-  Call& call = *current_call;
+void NativeCall::WithGil(absl::FunctionRef<bool()> work) {
+  NativeCall& call = *current_call;
   PyEval_RestoreThread(call.thread_);
-  bool is_well = false;
+  bool succeeded = false;
   try {
-    is_well = work();
+    succeeded = work();
   } catch (const std::bad_alloc&) {
     PyErr_NoMemory();
   }
   call.thread_ = PyEval_SaveThread();
-  if (!is_well) throw PythonRaised();
+  if (!succeeded) throw PythonRaised();
 }
 
-void Call::Keep(PyObject* object) { Py_XDECREF(std::exchange(current_call->kept_, object)); }
+void NativeCall::Keep(PyObject* object) { Py_XDECREF(std::exchange(current_call->kept_, object)); }
 
-void Call::CheckSignals() {
+void NativeCall::CheckSignals() {
   if (current_call == nullptr) return;
   const auto now = std::chrono::steady_clock::now();
   auto& next = current_call->next_signal_check_;
@@ -66,33 +66,33 @@ void Call::CheckSignals() {
   WithGil([] { return PyErr_CheckSignals() == 0; });
 }
 
-void Call::OnWait(const std::string& awaited, std::chrono::nanoseconds silence) {
+void NativeCall::OnWait(const std::string& awaited, std::chrono::nanoseconds silence) {
   if (current_call == nullptr) return;
   WithGil([&] {
     if (PyErr_CheckSignals() != 0) return false;
     if (current_call->watch_ == nullptr || silence < kWorryingSilence) return true;
-    current_call->met_trouble_ = true;
+    current_call->met_outage_ = true;
     return Succeeded(PyObject_CallMethod(current_call->watch_, "silent", "Nd", Text(awaited),
                                          std::chrono::duration<double>(silence).count()));
   });
 }
 
-void Call::OnRetry(const std::string& address, const absl::Status& cause) {
+void NativeCall::OnRetry(const std::string& address, const absl::Status& cause) {
   if (current_call == nullptr || current_call->watch_ == nullptr) return;
-  current_call->met_trouble_ = true;
+  current_call->met_outage_ = true;
   WithGil([&] {
     return Succeeded(
         PyObject_CallMethod(current_call->watch_, "failed", "NN", Text(address), Describe(cause)));
   });
 }
 
-bool EndTrouble(PyObject* watch, const std::string* address) {
+bool EndOutage(PyObject* watch, const std::string* address) {
   PyObject *type = nullptr, *value = nullptr, *traceback = nullptr;
   PyErr_Fetch(&type, &value, &traceback);
-  const bool is_well = Succeeded(PyObject_CallMethod(
+  const bool succeeded = Succeeded(PyObject_CallMethod(
       watch, "end", "(N)", address != nullptr ? Text(*address) : Py_NewRef(Py_None)));
   if (type != nullptr) PyErr_Restore(type, value, traceback);
-  return is_well && type == nullptr;
+  return succeeded && type == nullptr;
 }
 
 bool Succeeded(PyObject* result) {

@@ -6,7 +6,7 @@
 namespace reticle::python {
 namespace {
 
-// What an array's `__array_struct__` holds, as NumPy's array interface defines it. The buffer
+// The layout of an array's `__array_struct__`, which NumPy's array interface defines. The buffer
 // protocol would be the usual way, but the stable ABI has that only from Python 3.11.
 struct ArrayInterface {
   int two;
@@ -35,9 +35,8 @@ PyObject* Describe(const absl::Status& status) {
 PyObject* Raise(const absl::Status& status) {
   if (PyErr_Occurred() != nullptr) return nullptr;
   static PyObject* module = nullptr;
-  if (module == nullptr) module = PyImport_ImportModule("reticle._status");
-  if (module == nullptr) return nullptr;
-  const Reference error(PyObject_CallMethod(module, "call_error", "(N)", Describe(status)));
+  const Reference error(
+      CallImported(module, "reticle._status", "call_error", "(N)", Describe(status)));
   if (error != nullptr) {
     PyErr_SetObject(reinterpret_cast<PyObject*>(Py_TYPE(error.get())), error.get());
   }
@@ -48,7 +47,7 @@ PyObject* NoneOrRaise(const absl::Status& status) {
   return status.ok() ? Py_NewRef(Py_None) : Raise(status);
 }
 
-bool ArrayBytes(PyObject* array, std::span<std::byte>& bytes) {
+bool FromPython(PyObject* array, std::span<std::byte>& bytes) {
   static PyObject* const name = PyUnicode_InternFromString("__array_struct__");
   const Reference capsule(PyObject_GetAttr(array, name));
   if (capsule == nullptr) return false;
@@ -74,7 +73,7 @@ PyObject* NewArray(std::span<const double> values) {
   }
   Reference array(PyObject_CallFunction(empty, "n", std::ssize(values)));
   std::span<double> place;
-  if (array == nullptr || !ArrayOf(array.get(), place)) return nullptr;
+  if (array == nullptr || !FromPython(array.get(), place)) return nullptr;
   std::ranges::copy(values, place.begin());
   return array.release();
 }

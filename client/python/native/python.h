@@ -1,5 +1,5 @@
-// What the extension needs of CPython, through the stable ABI of Python 3.10. Unless a comment says
-// otherwise, the caller holds the GIL, and null or false means that an exception has been raised.
+// Helpers for CPython's objects, errors and NumPy arrays, on the stable ABI of Python 3.10. The
+// caller holds the GIL, and a result of null or false means that an exception has been raised.
 #ifndef RETICLE_CLIENT_PYTHON_NATIVE_PYTHON_H_
 #define RETICLE_CLIENT_PYTHON_NATIVE_PYTHON_H_
 
@@ -8,7 +8,6 @@
 #include <cstddef>
 #include <memory>
 #include <span>
-#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
@@ -18,43 +17,44 @@ namespace reticle::python {
 struct DropReference {
   void operator()(PyObject* object) const { Py_DECREF(object); }
 };
-// None may be alive while the GIL is released: Python can end the thread there, at its exit.
+// An owned reference. Keep none while the GIL is released: at exit, Python may end the thread as it
+// takes the GIL back, and the destructor would then run without it.
 using Reference = std::unique_ptr<PyObject, DropReference>;
 
-// A new str. Bytes that are not UTF-8 are shown as escapes.
+// Calls a function of a module, with arguments as for Py_BuildValue. The module is imported only
+// once, into `cache`.
+template <typename... Arguments>
+PyObject* CallImported(PyObject*& cache, const char* module, const char* function,
+                       const char* format, Arguments... arguments) {
+  if (cache == nullptr) cache = PyImport_ImportModule(module);
+  return cache != nullptr ? PyObject_CallMethod(cache, function, format, arguments...) : nullptr;
+}
+
+// Returns a new str. Bytes that are not UTF-8 are shown as escapes.
 PyObject* Text(absl::string_view text);
 
-// The status as a new tuple: its code's name and its message.
+// Returns a new tuple of the code's name and the message.
 PyObject* Describe(const absl::Status& status);
 
 // Raises the package's exception for `status`, unless one is already raised. Returns null.
 PyObject* Raise(const absl::Status& status);
 
-// None if the status is OK, and otherwise as Raise.
+// Returns None if the status is OK, and otherwise raises it.
 PyObject* NoneOrRaise(const absl::Status& status);
 
-// The memory of a C-contiguous NumPy array, which stays valid for as long as the array does.
-bool ArrayBytes(PyObject* array, std::span<std::byte>& bytes);
+// Refers to the memory of a C-contiguous NumPy array, which stays valid as long as the array does.
+bool FromPython(PyObject* array, std::span<std::byte>& bytes);
 
-// The same for an aligned array of T.
+// Refers to the values of an array of T, which must also be aligned.
 template <typename T>
-bool ArrayOf(PyObject* array, std::span<T>& values) {
+bool FromPython(PyObject* array, std::span<T>& values) {
   std::span<std::byte> bytes;
-  if (!ArrayBytes(array, bytes)) return false;
+  if (!FromPython(array, bytes)) return false;
   values = {reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T)};
   return true;
 }
 
-// Copies an array of T. None is an empty one.
-template <typename T>
-bool CopyArray(PyObject* array, std::vector<T>& values) {
-  std::span<T> view;
-  if (array != Py_None && !ArrayOf(array, view)) return false;
-  values.assign(view.begin(), view.end());
-  return true;
-}
-
-// A new NumPy array of float64.
+// Returns a new NumPy array with a copy of the values.
 PyObject* NewArray(std::span<const double> values);
 
 }  // namespace reticle::python

@@ -1,29 +1,17 @@
-#include <string_view>
+// The functions of reticle._native that open, close and describe a session, and attach its sets.
+
 #include <utility>
 
 #include "client/python/native/bound_session.h"
-#include "client/python/native/native_call.h"
 #include "client/python/native/describe.h"
-#include "client/python/native/functions.h"
-#include "client/python/native/capsule.h"
+#include "client/python/native/native_call.h"
 #include "reticle/reticle.h"
 #include "util/status_macros.h"
 
 namespace reticle::python {
 namespace {
 
-// A converter for PyArg_ParseTuple, from a tuple of str to a std::vector<std::string>.
-int ToNames(PyObject* tuple, void* result) {
-  for (Py_ssize_t i = 0; i < PyTuple_Size(tuple); ++i) {
-    Py_ssize_t size = 0;
-    const char* name = PyUnicode_AsUTF8AndSize(PyTuple_GetItem(tuple, i), &size);
-    if (name == nullptr) return 0;
-    static_cast<std::vector<std::string>*>(result)->emplace_back(name, size);
-  }
-  return PyErr_Occurred() == nullptr ? 1 : 0;
-}
-
-// After an interrupt the session has no node, and these frames need not be sent to the next.
+// An interrupt drops the connection. Frames that nobody waits for need not go to the next node.
 void WithdrawUnwanted(BoundSession& bound, Session& session) {
   int64_t frames = 0;
   for (; !bound.in_flight.empty() && bound.in_flight.back().expired(); ++frames) {
@@ -32,38 +20,31 @@ void WithdrawUnwanted(BoundSession& bound, Session& session) {
   session.Withdraw(frames);
 }
 
-// Without the GIL, since saying goodbye waits for the node.
+// Closing waits for the node, so it runs without the GIL.
 void Destroy(BoundSession& bound) {
-  const absl::Status status = Call().Run([&] {
-    bound.session.reset();
-    bound.submitted.clear();
-    return absl::OkStatus();
-  });
-  status.IgnoreError();
+  NativeCall()
+      .Run([&] {
+        bound.session.reset();
+        bound.submitted.clear();
+        return absl::OkStatus();
+      })
+      .IgnoreError();
 }
 
 }  // namespace
 
-int SessionUse::Convert(PyObject* handle, void* result) {
-  auto& use = *static_cast<SessionUse*>(result);
-  use.watch_ = PyTuple_GetItem(handle, 1);
-  return use.watch_ != nullptr
-             ? Handle<BoundSession>::Convert(PyTuple_GetItem(handle, 0), &use.bound_)
-             : 0;
-}
-
-bool SessionUse::Run(absl::FunctionRef<absl::Status(Session&)> work, Hears hears) const {
+bool SessionHandle::Run(absl::FunctionRef<absl::Status(Session&)> work, AwaitsNode awaits) const {
   BoundSession& bound = *bound_;
   if (bound.is_closed || bound.is_in_call || !bound.session) {
     Raise(absl::FailedPreconditionError(
         bound.is_closed ? "the session is closed"
-                        : "the session is in use; it is for one thread at a time"));
+                        : "the session is in handle; it is for one thread at a time"));
     return false;
   }
   bound.is_in_call = true;
   Session& session = *bound.session;
   const bool was_interrupted = bound.was_interrupted;
-  Call call(watch_);
+  NativeCall call(watch_);
   const absl::Status status = call.Run([&] {
     if (was_interrupted) WithdrawUnwanted(bound, session);
     return work(session);
@@ -71,15 +52,15 @@ bool SessionUse::Run(absl::FunctionRef<absl::Status(Session&)> work, Hears hears
   bound.is_in_call = false;
   bound.was_interrupted = call.raised();
   Publish();
-  if (bound.is_closed) Destroy(bound);  // Close left it to this call.
+  if (bound.is_closed) Destroy(bound);  // Close was called meanwhile, and could not.
   if (!status.ok()) Raise(status);
-  bound.is_in_trouble = bound.is_in_trouble || call.met_trouble();
-  if (!bound.is_in_trouble || (status.ok() && hears == Hears::kNothing)) return status.ok();
-  bound.is_in_trouble = false;
-  return EndTrouble(watch_, status.ok() ? &bound.status.address : nullptr);
+  bound.is_in_outage = bound.is_in_outage || call.met_outage();
+  if (!bound.is_in_outage || (status.ok() && awaits == AwaitsNode::kNo)) return status.ok();
+  bound.is_in_outage = false;
+  return EndOutage(watch_, status.ok() ? &bound.status.address : nullptr);
 }
 
-void SessionUse::Publish() const {
+void SessionHandle::Publish() const {
   BoundSession& bound = *bound_;
   if (!bound.session) return;
   const SessionStatus& now = bound.session->status();
@@ -94,130 +75,106 @@ void SessionUse::Publish() const {
   bound.uncollected = std::ssize(bound.submitted);
 }
 
-PyObject* Open(PyObject* arguments) {
-  std::shared_ptr<Client> client;
-  PyObject* watch = nullptr;
-  SessionOptions options;
-  const char* type = nullptr;
-  PyObject* label = nullptr;
-  int zero_edge = 0, skip_missing = 0;
-  if (!PyArg_ParseTuple(arguments, "O&O(ii)sppUIO&", Handle<Client>::Convert, &client, &watch,
-                        &options.scene.height, &options.scene.width, &type, &zero_edge,
-                        &skip_missing, &label, &options.numerics_version, ToNames,
-                        &options.required_features)) {
-    return nullptr;
-  }
+namespace {
+
+PyObject* Open(const std::shared_ptr<Client>& client, PyObject* watch, Shape scene,
+               const std::string& type, bool zero_edge, bool skip_missing, const std::string& label,
+               uint32_t numerics_version, const std::vector<std::string>& required_features) {
+  SessionOptions options{.scene = scene,
+                         .edge = zero_edge ? Edge::kZero : Edge::kError,
+                         .label = label,
+                         .numerics_version = numerics_version,
+                         .required_features = required_features,
+                         .missing = skip_missing ? Missing::kSkip : Missing::kNan};
   for (const PixelType known : kPixelTypes) {
-    if (std::string_view(type) == ToString(known)) options.type = known;
+    if (type == ToString(known)) options.type = known;
   }
-  options.edge = zero_edge != 0 ? Edge::kZero : Edge::kError;
-  options.missing = skip_missing != 0 ? Missing::kSkip : Missing::kNan;
-  Py_ssize_t label_bytes = 0;
-  const char* utf8 = PyUnicode_AsUTF8AndSize(label, &label_bytes);
-  if (utf8 == nullptr) return nullptr;
-  options.label.assign(utf8, label_bytes);
   const auto bound = std::make_shared<BoundSession>();
-  Call call(watch);
+  NativeCall call(watch);
   const absl::Status status = call.Run([&] {
     RETICLE_ASSIGN_OR_RETURN(Session opened, client->Open(options));
     bound->status = bound->session.emplace(std::move(opened)).status();
     return absl::OkStatus();
   });
-  if (call.met_trouble() && !EndTrouble(watch, status.ok() ? &bound->status.address : nullptr)) {
+  if (call.met_outage() && !EndOutage(watch, status.ok() ? &bound->status.address : nullptr)) {
     return nullptr;
   }
-  return status.ok() ? Handle<BoundSession>::Wrap(bound, InAChild::kLeftAlone) : Raise(status);
+  return status.ok() ? ToCapsule(bound, AfterFork::kLeaked) : Raise(status);
 }
 
-PyObject* Close(PyObject* arguments) {
-  SessionUse use;
-  if (!PyArg_ParseTuple(arguments, "O&", SessionUse::Convert, &use)) return nullptr;
-  BoundSession& bound = use.bound();
+PyObject* Close(const SessionHandle& handle) {
+  BoundSession& bound = handle.bound();
   if (!std::exchange(bound.is_closed, true) && !bound.is_in_call) Destroy(bound);
   return Py_NewRef(Py_None);
 }
 
-PyObject* StatusOf(PyObject* arguments) {
-  SessionUse use;
-  if (!PyArg_ParseTuple(arguments, "O&", SessionUse::Convert, &use)) return nullptr;
-  return Describe(SessionStatus(use.bound().status));
+PyObject* StatusOf(const SessionHandle& handle) {
+  // Describe runs Python code, during which another thread may publish, so it is given a copy.
+  return Describe(SessionStatus(handle.bound().status));
 }
 
-PyObject* FrameLimits(PyObject* arguments) {
-  SessionUse use;
-  if (!PyArg_ParseTuple(arguments, "O&", SessionUse::Convert, &use)) return nullptr;
-  const Limits& limits = use.bound().status.node.limits;
+PyObject* FrameLimits(const SessionHandle& handle) {
+  const Limits& limits = handle.bound().status.node.limits;
   return Py_BuildValue("ii", limits.samples_per_frame, limits.layers_per_frame);
 }
 
-PyObject* Uncollected(PyObject* arguments) {
-  SessionUse use;
-  if (!PyArg_ParseTuple(arguments, "O&", SessionUse::Convert, &use)) return nullptr;
-  return PyLong_FromLongLong(use.bound().is_closed ? 0 : use.bound().uncollected);
+PyObject* Uncollected(const SessionHandle& handle) {
+  return PyLong_FromLongLong(handle.bound().is_closed ? 0 : handle.bound().uncollected);
 }
 
-PyObject* NewRoom(PyObject* arguments) {
-  SessionUse use;
-  std::shared_ptr<Client> client;
-  if (!PyArg_ParseTuple(arguments, "O&O&", SessionUse::Convert, &use, Handle<Client>::Convert,
-                        &client)) {
-    return nullptr;
-  }
-  const auto room = std::make_shared<SetCheck>();
+PyObject* NewSetCheck(const SessionHandle& handle, const std::shared_ptr<Client>& client) {
+  const auto check = std::make_shared<SetCheck>();
   const auto make = [&](Session& session) {
-    *room = FitsPool(*client, session);
+    *check = FitsPool(*client, session);
     return absl::OkStatus();
   };
-  if (!use.Run(make, SessionUse::Hears::kNothing)) return nullptr;
-  return Handle<SetCheck>::Wrap(room, InAChild::kLeftAlone);
+  if (!handle.Run(make, SessionHandle::AwaitsNode::kNo)) return nullptr;
+  return ToCapsule(check, AfterFork::kLeaked);
 }
 
-PyObject* Attach(PyObject* arguments) {
-  SessionUse use;
-  std::shared_ptr<ReticleSet> set;
-  PyObject *fields = nullptr, *attached = nullptr, *all = nullptr;
-  if (!PyArg_ParseTuple(arguments, "O&O&OOO", SessionUse::Convert, &use,
-                        Handle<ReticleSet>::Convert, &set, &fields, &attached, &all)) {
-    return nullptr;
-  }
+PyObject* Attach(const SessionHandle& handle, const std::shared_ptr<ReticleSet>& set,
+                 PyObject* fields, PyObject* attached, PyObject* all) {
   Recipe recipe;
-  int interpolation = 0;
-  if (fields != Py_None && !PyArg_ParseTuple(fields, "(ii)ii", &recipe.shape.height,
-                                             &recipe.shape.width, &recipe.count, &interpolation)) {
+  if (fields != Py_None && !Unpack(fields, recipe.shape, recipe.count, recipe.interpolation)) {
     return nullptr;
   }
-  recipe.interpolation = static_cast<Interpolation>(interpolation);
   const auto attach = [&](Session& session) {
     RETICLE_ASSIGN_OR_RETURN(
         const SetId id, fields != Py_None ? session.Attach(*set, recipe) : session.Attach(*set));
     // The session may call the set's loader from now on, so Python must not let go of it.
-    Call::WithGil([&] {
+    NativeCall::WithGil([&] {
       const Reference name(PyUnicode_FromString("id"));
       const Reference number(PyLong_FromUnsignedLong(static_cast<uint32_t>(id)));
       if (name != nullptr && number != nullptr && PySet_Add(all, attached) == 0) {
         return PyObject_GenericSetAttr(attached, name.get(), number.get()) == 0;
       }
-      Py_INCREF(attached);  // Out of memory, it is kept for ever.
+      Py_INCREF(attached);  // With no memory to record the set, it is leaked instead.
       return false;
     });
     return absl::OkStatus();
   };
-  return use.Run(attach) ? Py_NewRef(Py_None) : nullptr;
+  return handle.Run(attach) ? Py_NewRef(Py_None) : nullptr;
 }
 
-PyObject* Release(PyObject* arguments) {
-  SessionUse use;
-  uint32_t id = 0;
-  PyObject *attached = nullptr, *all = nullptr;
-  if (!PyArg_ParseTuple(arguments, "O&IOO", SessionUse::Convert, &use, &id, &attached, &all)) {
-    return nullptr;
-  }
+PyObject* Release(const SessionHandle& handle, SetId id, PyObject* attached, PyObject* all) {
   const auto release = [&](Session& session) {
-    RETICLE_RETURN_IF_ERROR(session.Release(SetId{id}));
-    Call::WithGil([&] { return PySet_Discard(all, attached) >= 0; });
+    RETICLE_RETURN_IF_ERROR(session.Release(id));
+    NativeCall::WithGil([&] { return PySet_Discard(all, attached) >= 0; });
     return absl::OkStatus();
   };
-  return use.Run(release) ? Py_NewRef(Py_None) : nullptr;
+  return handle.Run(release) ? Py_NewRef(Py_None) : nullptr;
 }
+
+}  // namespace
+
+PyMethodDef session_functions[] = {Bind<Open>("open"),
+                                   Bind<Close>("close"),
+                                   Bind<StatusOf>("status"),
+                                   Bind<FrameLimits>("frame_limits"),
+                                   Bind<Uncollected>("uncollected"),
+                                   Bind<NewSetCheck>("new_set_check"),
+                                   Bind<Attach>("attach"),
+                                   Bind<Release>("release"),
+                                   {}};
 
 }  // namespace reticle::python

@@ -1,10 +1,10 @@
+// The functions of reticle._native that make a ReticleSet, and read one back.
+
 #include <algorithm>
 #include <optional>
-#include <string_view>
 
+#include "client/python/native/bind.h"
 #include "client/python/native/native_call.h"
-#include "client/python/native/functions.h"
-#include "client/python/native/capsule.h"
 #include "client/session/set_source.h"
 #include "util/status_macros.h"
 
@@ -13,29 +13,25 @@ namespace {
 
 using client::SetSource;
 
-// The arguments of new_set.
-struct SetOrder {
-  SetShape shape;
-  std::string_view type;
-  std::vector<float> values;
-  bool may_be_bits = false;
-  std::string_view keeping;
-  std::optional<Digest> digest;
-  SetCheck check;
-  // The pixels are in one of these.
+// A set's pixels: a function that gives them in blocks, or else an array of them all.
+struct SetPixels {
+  friend bool FromPython(PyObject* from, SetPixels& to) {
+    return PyCallable_Check(from) != 0 ? FromPython(from, to.function) : FromPython(from, to.array);
+  }
+
   PyObject* function = nullptr;
   std::span<std::byte> array;
 };
 
-// The function is not owned, since the library may drop the result without the GIL.
+// The result does not own `function`, since the library may destroy the result without the GIL.
 client::ReadReticles ReadFromFunction(PyObject* function, int64_t reticle_bytes) {
   return [function, reticle_bytes](int32_t first, int32_t most,
                                    std::vector<std::byte>& /*scratch*/) -> absl::StatusOr<Bytes> {
     std::span<std::byte> block;
-    Call::WithGil([&] {
+    NativeCall::WithGil([&] {
       PyObject* array = PyObject_CallFunction(function, "ii", first, most);
-      Call::Keep(array);
-      return array != nullptr && ArrayBytes(array, block);
+      NativeCall::Keep(array);
+      return array != nullptr && FromPython(array, block);
     });
     if (block.empty() || std::ssize(block) % reticle_bytes != 0) {
       return absl::InvalidArgumentError("a block of reticles has the wrong size");
@@ -44,45 +40,34 @@ client::ReadReticles ReadFromFunction(PyObject* function, int64_t reticle_bytes)
   };
 }
 
-absl::StatusOr<SetSource> SourceOf(const SetOrder& order) {
-  SetSource source{order.shape, nullptr, order.values};
-  const bool are_bytes = order.type != "float32" && order.type != "encoded";
-  const int64_t each = are_bytes ? order.shape.reticle.pixels() : source.reticle_bytes();
-  if (order.function == nullptr && std::ssize(order.array) != each * order.shape.count) {
+absl::StatusOr<SetSource> SourceOf(SetShape shape, const SetPixels& pixels, const std::string& type,
+                                   const std::vector<float>& values, bool may_be_bits,
+                                   const SetCheck& check) {
+  SetSource source{shape, nullptr, values};
+  const bool are_bytes = type != "float32" && type != "encoded";
+  const int64_t each = are_bytes ? shape.reticle.pixels() : source.reticle_bytes();
+  if (pixels.function == nullptr && std::ssize(pixels.array) != each * shape.count) {
     return absl::InvalidArgumentError("the set's pixels have the wrong size");
   }
-  source.read = order.function != nullptr ? ReadFromFunction(order.function, each)
-                                          : client::ReadFromMemory(order.array, each);
+  source.read = pixels.function != nullptr ? ReadFromFunction(pixels.function, each)
+                                           : client::ReadFromMemory(pixels.array, each);
   if (!are_bytes) return source;
   std::optional<client::TwoBytes> two;
-  if (order.type == "bool") {
+  if (type == "bool") {
     two = {0, 1};
-  } else if (order.may_be_bits) {
-    RETICLE_ASSIGN_OR_RETURN(two, client::FindTwoBytes(order.shape, source.read, order.check));
+  } else if (may_be_bits) {
+    RETICLE_ASSIGN_OR_RETURN(two, client::FindTwoBytes(shape, source.read, check));
   }
-  const int least = order.type == "int8" ? INT8_MIN : 0;
-  return client::SourceOfBytes(order.shape, source.read, two,
+  const int least = type == "int8" ? INT8_MIN : 0;
+  return client::SourceOfBytes(shape, source.read, two,
                                [least](uint8_t byte) { return static_cast<float>(least + byte); });
 }
 
-absl::StatusOr<ReticleSet> MakeSet(const SetOrder& order) {
-  RETICLE_ASSIGN_OR_RETURN(SetSource source, SourceOf(order));
-  if (order.keeping == "copy") {
-    RETICLE_ASSIGN_OR_RETURN(source, client::CopyOf(source, order.check));
-  }
-  source.is_private = order.keeping == "private";
-  if (!source.is_private && !order.digest) return client::HashSet(std::move(source), order.check);
-  if (source.is_private && source.values.empty()) source.lent = order.array.data();
-  RETICLE_RETURN_IF_ERROR(order.check(
-      {order.shape.reticle, order.shape.count, source.reticle_bytes() * order.shape.count}));
-  return ReticleSet(std::move(source), order.digest.value_or(Digest()));
-}
-
-// It heeds Ctrl-C, and then asks `room` if there is one.
-SetCheck Interruptible(std::shared_ptr<SetCheck> room = nullptr) {
-  return [room = std::move(room)](const SetSize& size) {
-    Call::CheckSignals();
-    return room != nullptr ? (*room)(size) : absl::OkStatus();
+// Returns a check that looks for Ctrl-C, and then runs `fits` if there is one.
+SetCheck Interruptible(std::shared_ptr<SetCheck> fits = nullptr) {
+  return [fits = std::move(fits)](const SetSize& size) {
+    NativeCall::CheckSignals();
+    return fits != nullptr ? (*fits)(size) : absl::OkStatus();
   };
 }
 
@@ -91,97 +76,68 @@ PyObject* DigestBytes(const Digest& digest) {
                                    std::ssize(digest.bytes));
 }
 
-}  // namespace
-
-PyObject* NewSet(PyObject* arguments) {
-  SetOrder order;
-  PyObject *pixels = nullptr, *values = nullptr, *digest = nullptr, *room_capsule = nullptr;
-  const char *type = nullptr, *keeping = nullptr;
-  int may_be_bits = 0;
-  std::shared_ptr<SetCheck> room;
-  if (!PyArg_ParseTuple(arguments, "(ii)iOsOpsOO", &order.shape.reticle.height,
-                        &order.shape.reticle.width, &order.shape.count, &pixels, &type, &values,
-                        &may_be_bits, &keeping, &digest, &room_capsule) ||
-      !CopyArray(values, order.values) ||
-      (room_capsule != Py_None && Handle<SetCheck>::Convert(room_capsule, &room) == 0)) {
-    return nullptr;
-  }
-  if (PyCallable_Check(pixels) != 0) {
-    order.function = pixels;
-  } else if (!ArrayBytes(pixels, order.array)) {
-    return nullptr;
-  }
-  order.type = type;
-  order.may_be_bits = may_be_bits != 0;
-  order.keeping = keeping;
-  order.check = Interruptible(room);
-  if (PyBytes_Check(digest) && PyBytes_Size(digest) == sizeof(Digest::bytes)) {
-    std::copy_n(PyBytes_AsString(digest), sizeof(Digest::bytes),
-                order.digest.emplace().bytes.begin());
-  }
-  std::shared_ptr<ReticleSet> set;
-  const absl::Status status = Call().Run([&] {
-    RETICLE_ASSIGN_OR_RETURN(ReticleSet made, MakeSet(order));
-    set = std::make_shared<ReticleSet>(std::move(made));
-    return absl::OkStatus();
-  });
-  return status.ok() ? Handle<ReticleSet>::Wrap(set) : Raise(status);
+PyObject* NewSet(Shape reticle, int32_t count, const SetPixels& pixels, const std::string& type,
+                 const std::vector<float>& values, bool may_be_bits, const std::string& keeping,
+                 const std::optional<std::string>& known_digest,
+                 const std::optional<std::shared_ptr<SetCheck>>& fits) {
+  const SetCheck check = Interruptible(fits.value_or(nullptr));
+  Digest digest;
+  const bool is_hashed = known_digest && known_digest->size() == digest.bytes.size();
+  if (is_hashed) std::ranges::copy(*known_digest, digest.bytes.begin());
+  return ToCapsule(WithoutGil([&]() -> absl::StatusOr<ReticleSet> {
+    RETICLE_ASSIGN_OR_RETURN(SetSource source,
+                             SourceOf({reticle, count}, pixels, type, values, may_be_bits, check));
+    if (keeping == "copy") {
+      RETICLE_ASSIGN_OR_RETURN(source, client::CopyOf(source, check));
+    }
+    source.is_private = keeping == "private";
+    if (!source.is_private && !is_hashed) return client::HashSet(std::move(source), check);
+    if (source.is_private && source.values.empty()) source.lent = pixels.array.data();
+    RETICLE_RETURN_IF_ERROR(check({reticle, count, source.reticle_bytes() * count}));
+    return ReticleSet(std::move(source), digest);
+  }));
 }
 
-PyObject* DescribeSet(PyObject* arguments) {
-  std::shared_ptr<ReticleSet> set;
-  if (!PyArg_ParseTuple(arguments, "O&", Handle<ReticleSet>::Convert, &set)) return nullptr;
+PyObject* DescribeSet(const std::shared_ptr<ReticleSet>& set) {
   const std::vector<double> values(set->values().begin(), set->values().end());
   return Py_BuildValue("NNN", DigestBytes(set->digest()), NewArray(values),
                        PyLong_FromLongLong(set->encoded_bytes()));
 }
 
-PyObject* DigestAsFloats(PyObject* arguments) {
-  std::shared_ptr<ReticleSet> set;
-  if (!PyArg_ParseTuple(arguments, "O&", Handle<ReticleSet>::Convert, &set)) return nullptr;
-  Digest digest;
-  const absl::Status status = Call().Run([&] {
-    RETICLE_ASSIGN_OR_RETURN(const ReticleSet floats, client::AsFloats(*set, Interruptible()));
-    digest = floats.digest();
-    return absl::OkStatus();
-  });
-  return status.ok() ? DigestBytes(digest) : Raise(status);
+PyObject* DigestAsFloats(const std::shared_ptr<ReticleSet>& set) {
+  const auto floats = WithoutGil([&] { return client::AsFloats(*set, Interruptible()); });
+  return floats.ok() ? DigestBytes(floats->digest()) : Raise(floats.status());
 }
 
-PyObject* ReadSet(PyObject* arguments) {
-  std::shared_ptr<ReticleSet> set;
-  int first = 0, as_floats = 0;
-  PyObject* array = nullptr;
-  std::span<std::byte> rest;
-  if (!PyArg_ParseTuple(arguments, "O&ipO", Handle<ReticleSet>::Convert, &set, &first, &as_floats,
-                        &array) ||
-      !ArrayBytes(array, rest)) {
-    return nullptr;
-  }
+PyObject* ReadSet(const std::shared_ptr<ReticleSet>& set, int32_t first, bool as_floats,
+                  std::span<std::byte> rest) {
   const size_t pixels = set->shape().pixels();
-  const size_t each = as_floats != 0 ? pixels * sizeof(float) : set->encoded_bytes();
-  return NoneOrRaise(Call().Run([&] {
+  const size_t each = as_floats ? pixels * sizeof(float) : set->encoded_bytes();
+  return NoneOrRaise(NativeCall().Run([&] {
     for (int32_t index = first; rest.size() >= each; ++index, rest = rest.subspan(each)) {
       RETICLE_RETURN_IF_ERROR(
-          as_floats != 0 ? set->Load(index, {reinterpret_cast<float*>(rest.data()), pixels})
-                         : set->Encode(index, rest.first(each)));
+          as_floats ? set->Load(index, {reinterpret_cast<float*>(rest.data()), pixels})
+                    : set->Encode(index, rest.first(each)));
     }
     return absl::OkStatus();
   }));
 }
 
-PyObject* CheckRoom(PyObject* arguments) {
-  std::shared_ptr<SetCheck> room;
-  SetShape set;
-  int may_be_bits = 0;
-  if (!PyArg_ParseTuple(arguments, "O&(ii)ip", Handle<SetCheck>::Convert, &room,
-                        &set.reticle.height, &set.reticle.width, &set.count, &may_be_bits)) {
-    return nullptr;
-  }
-  const int64_t least = may_be_bits != 0
-                            ? std::min(set.bytes(Encoding::kBits), set.bytes(Encoding::kBytes))
-                            : set.bytes();
-  return NoneOrRaise(Call().Run([&] { return (*room)({set.reticle, set.count, least}); }));
+PyObject* CheckSet(const std::shared_ptr<SetCheck>& fits, Shape reticle, int32_t count,
+                   bool may_be_bits) {
+  const SetShape set{reticle, count};
+  const int64_t least =
+      may_be_bits ? std::min(set.bytes(Encoding::kBits), set.bytes(Encoding::kBytes)) : set.bytes();
+  return NoneOrRaise(NativeCall().Run([&] { return (*fits)({reticle, count, least}); }));
 }
+
+}  // namespace
+
+PyMethodDef set_functions[] = {Bind<NewSet>("new_set"),
+                               Bind<DescribeSet>("describe_set"),
+                               Bind<DigestAsFloats>("digest_as_floats"),
+                               Bind<ReadSet>("read_set"),
+                               Bind<CheckSet>("check_set"),
+                               {}};
 
 }  // namespace reticle::python

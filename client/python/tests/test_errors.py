@@ -39,7 +39,7 @@ BAD_CALLS = [
     (lambda s, w: s.attach(np.ones(4)), r"not \(4,\)"),
     (lambda s, w: s.attach(np.ones((0, 4, 4))), "count of reticles must be 1 to"),
     (lambda s, w: reticle.ReticleSet((2, 2), 1, lambda k: [1, 2]), r"reticle 0 is \(2,\)"),
-    (lambda s, w: reticle.Recipe(SCENE, interpolation="cubic"), "no interpolation 'cubic'"),
+    (lambda s, w: reticle.Recipe(SCENE, interpolation="cubic"), "or 'area', not 'cubic'"),
 ]
 
 

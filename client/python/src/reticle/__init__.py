@@ -20,7 +20,6 @@ from ._recipe import Recipe
 from ._samples import AttachedSet, Samples
 from ._session import Session
 from ._sets import ReticleSet
-from ._version import __version__
 from .errors import (
     ArgumentTypeError,
     AuthenticationError,
@@ -34,6 +33,8 @@ from .errors import (
     StateError,
     UnavailableError,
 )
+
+__version__ = "0.1.0"
 
 __all__ = [
     "ArgumentTypeError",

@@ -1,4 +1,4 @@
-"""A whole job in one line."""
+"""`reticle.apply`, which runs a whole job in one call, with a client that it makes or reuses."""
 
 import os
 from typing import Literal
@@ -33,17 +33,17 @@ def apply(
 
     Args:
         frames: (..., height, width), with any strides. A memmap, an h5py dataset or a Zarr array is
-            read a block at a time, and so may be larger than memory. So is a list of frames, or an
-            iterator, whose first frame's type must hold the rest.
+            read a block at a time, and so may be larger than memory. A list of frames or an
+            iterator is read in blocks too. An iterator's first frame's type must hold the rest.
         masks: (..., height, width), a ReticleSet or a Recipe. They are centred on the frames, and
             may be smaller.
         dx: Pixels to the right, whole or not: one value for all the masks, or one for each.
             None is 0.
-        dy: Likewise, upwards.
+        dy: Pixels upwards, given in the same way.
         edge: Whether a mask that leaves the frames is an error, or sees darkness there.
-        missing: Whether a NaN in a frame makes its radiances NaN, or counts as 0. Where a mask is
-            0, it never counts. The masked pixels of a masked array always count as 0.
-        target: As for a Client. With none here or in RETICLE_TARGET, it computes on this host.
+        missing: Whether a NaN in a frame makes its radiances NaN, or counts as 0. A NaN under a
+            0 of the mask never counts. The masked pixels of a masked array always count as 0.
+        target: As for a Client. With none here or in RETICLE_TARGET, this process computes.
         threads: As for a Client.
         progress: True shows a line on standard error. A function is given the frames done and the
             frames in all, after each block; for an iterator the second is 0 until the end.

@@ -1,4 +1,4 @@
-"""A session's sets: one for each content, with a count of the attaches yet to be released."""
+"""Keeps a session's sets: one for each content, with a count of the attaches not yet released."""
 
 import functools
 import weakref
@@ -13,18 +13,18 @@ from ._sets import ReticleSet
 from .errors import ArgumentTypeError, InvalidArgumentError, StateError
 
 Sampled = Samples | AttachedSet | ReticleSet | Recipe
-"""Samples; or an attached set, or what it was attached from, which means all of its reticles."""
+"""What a frame takes as samples. An attached set, or its source, means all of its reticles."""
 
 
 class Attachments:
     def __init__(self, handle: "_native.SessionHandle") -> None:
         self._handle = handle
-        # Only `_native` changes it, so an interrupt cannot part it from the C++ session's sets.
+        # Only `_native` changes this set, so Ctrl-C cannot put it out of step with the C++ session.
         self.sets: set[AttachedSet] = set()
         # A strong reference would let an attached set keep a dropped session open.
         self._sample_limit = functools.partial(_sample_limit, weakref.ref(self))
-        self._repeats: dict[AttachedSet, int] = {}  # The attaches after the first.
-        self._whole: dict[AttachedSet, Samples] = {}
+        self._repeats: dict[AttachedSet, int] = {}  # Counts the attaches after the first.
+        self._full_turns: dict[AttachedSet, Samples] = {}  # Caches each set's `spin()`.
 
     def attach(self, source: ReticleSet | Recipe) -> AttachedSet:
         if (attached := self._find(source)) is not None:
@@ -44,17 +44,17 @@ class Attachments:
             self._repeats[attached] -= 1
             return
         self._repeats.pop(attached, None)
-        self._whole.pop(attached, None)
+        self._full_turns.pop(attached, None)
         _native.release(self._handle, attached.id, attached, self.sets)
 
     def may_hold(self, kind: type, shape: tuple[int, ...], count: int) -> bool:
-        """Whether a set of which only this is known could turn out to be attached already."""
-        return next(self._alike(kind, shape, count), None) is not None
+        """Whether a set of this kind, shape and count might prove to be attached already."""
+        return any(self._alike(kind, shape, count))
 
     def checked_samples(self, sampled: Sampled) -> Samples:
         samples = sampled if isinstance(sampled, Samples) else self._all_of(sampled)
-        if samples._limit_passed:
-            check_sample_count(samples.count, samples._limit_passed)
+        if samples._exceeded_limit:
+            check_sample_count(samples.count, samples._exceeded_limit)
         if samples.set not in self.sets:
             self._check_attached(samples.set)
         return samples
@@ -68,7 +68,7 @@ class Attachments:
                 given,
                 "with wheel = session.attach(masks), pass the scene and then wheel or wheel.spin()",
             )
-        if (samples := self._whole.get(attached)) is not None:
+        if (samples := self._full_turns.get(attached)) is not None:
             return samples
         self._check_attached(attached)
         if not attached.source.count:
@@ -76,8 +76,8 @@ class Attachments:
                 "the set's Recipe has a count of 0, and so no reticles; pass its at_angles(degrees)"
             )
         samples = attached.spin()
-        if not samples._limit_passed:  # Another node may have another limit.
-            self._whole[attached] = samples
+        if not samples._exceeded_limit:  # After a move, the next node's limit may be higher.
+            self._full_turns[attached] = samples
         return samples
 
     def _find(self, source: ReticleSet | Recipe) -> AttachedSet | None:

@@ -1,4 +1,4 @@
-"""The way in: a pool of servers, or the engine in this process."""
+"""`Client`, which opens sessions, surveys a pool, and runs `apply`."""
 
 import itertools
 import math
@@ -29,8 +29,8 @@ from ._inputs.arrays import (
 )
 from ._inputs.kinds import check_choice, text, wrong_kind
 from ._inputs.named_axes import aligned, axis_names, check_not_crossed
-from ._node import ServerInfo, server_info
-from ._native_client import Pool
+from ._native_client import NativeClient
+from ._node import ServerInfo
 from ._recipe import Recipe
 from ._session import Session
 from ._sets import ReticleSet
@@ -41,29 +41,32 @@ from .errors import ArgumentTypeError, InvalidArgumentError, NodeError, ReticleE
 
 
 class Client:
-    """It holds no connection: each session has its own. Threads may share it.
+    """Opens sessions on a pool of nodes, or on an engine in this process.
 
-    It can be pickled, or copied, which gives an open client with the same arguments and no
-    sessions. A token from the environment or a file is not in the pickle: the other side reads its
-    own. One with no target computes on the host that unpickles it.
+    Threads may share a client. It holds no connection, since each session has its own.
+
+    Pickling or copying it gives an open client with the same arguments and no sessions. A token
+    from the environment or a file is not in the pickle: the other side reads its own. A client
+    with no target computes on the host that unpickles it.
 
     Args:
         target: Addresses with commas between: HOST[:PORT], [IPV6]:PORT or unix:PATH. A name may
-            have many. With none here or in RETICLE_TARGET, it computes in this process.
-        token: Or RETICLE_TOKEN.
-        token_file: Holds the token, and nothing else. Or RETICLE_TOKEN_FILE.
-        ca: A PEM file, or "system" for the public authorities. It turns TLS on. Or RETICLE_CA.
-        certificate: A PEM file, for mutual TLS. Or RETICLE_CERT.
-        key: Its private key. Or RETICLE_KEY.
-        insecure: Lets a token travel without TLS beyond this host. Or RETICLE_INSECURE=1.
+            resolve to many nodes. With none here or in RETICLE_TARGET, this process computes.
+        token: The tenant's token. The default is RETICLE_TOKEN.
+        token_file: A file that holds the token and nothing else. The default is RETICLE_TOKEN_FILE.
+        ca: Turns TLS on, with the authorities in this PEM file, or the public ones for "system".
+            The default is RETICLE_CA.
+        certificate: The client's PEM file, for mutual TLS. The default is RETICLE_CERT.
+        key: The certificate's private key. The default is RETICLE_KEY.
+        insecure: Lets a token travel without TLS beyond this host, as does RETICLE_INSECURE=1.
         timeout: Seconds that no bytes may move, either way, while a reply is due. A busy node sends
-            heartbeats. One that is yet to open the session gets half.
+            heartbeats. A node that has yet to open the session gets half this time.
         retry_budget: Seconds to keep trying nodes. Every answer renews it. Zero still tries each
             node once.
-        keepalive: Seconds between pings to a node, between calls. Servers allow 10 or more unless
-            they are set to less.
-        on_retry: Told the address and the cause of each failure that the library is about to work
-            around, on the calling thread.
+        keepalive: Seconds between pings to a node, between calls. By default, servers allow no
+            less than 10.
+        on_retry: Called, on the calling thread, with the address and the cause of each failure that
+            the library is about to work around.
         backend: With no target: "cuda", "cpu", or "auto" for CUDA where it works.
         device: With no target: the CUDA device.
         threads: With no target: the CPU's threads for each call; 0 is every core, or
@@ -104,7 +107,7 @@ class Client:
             threads,
             insecure,
         ).checked()
-        self._begin()
+        self._init_live_state()
 
     def __repr__(self) -> str:
         target, backend = self._settings.target, self._settings.backend
@@ -112,12 +115,12 @@ class Client:
         return f"<reticle.Client {where}{', closed' if self._closed else ''}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        live = "_pool", "_sessions", "_closed"
+        live = "_native_client", "_sessions", "_closed"
         return {name: value for name, value in vars(self).items() if name not in live}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._begin()
+        self._init_live_state()
 
     def __enter__(self) -> "Client":
         return self
@@ -140,23 +143,23 @@ class Client:
 
         Args:
             dtype: Scenes travel as the narrowest of uint8, uint16, float32 and float64 that holds
-                it. They may be of any type that NumPy casts to that one safely. As in NumPy,
+                this type. They may be of any type that NumPy casts to that one safely. As in NumPy,
                 None is float64.
             edge: Whether a window that leaves the scene is an error, or sees darkness there.
-            missing: Whether a NaN in a scene makes a radiance NaN, or counts as 0. Where a
-                reticle is 0, it never counts.
+            missing: Whether a NaN in a scene makes a radiance NaN, or counts as 0. A NaN under a
+                0 of the reticle never counts.
             label: Names the job to the pool's operators. At most 256 bytes.
             numerics_version: 0 takes the first node's newest. Either way, the session keeps it.
             required_features: Names from `Node.features`. A node that lacks one is passed over.
         """
         self._check_open()
-        _check_rules(edge, missing)
+        _check_edge_and_missing(edge, missing)
         shape, dtype, label = image_shape(shape, "scene"), pixel_type(dtype), text(label, "label")
         version = integer(numerics_version, "numerics_version", least=0)
-        rules = edge == "zero", missing == "skip", label, version, _feature_names(required_features)
-        watch = self._pool.new_watch()
-        opened = _native.open(self._pool.client(), watch, shape, dtype.name, *rules)
-        session = Session(self._pool, (opened, watch), shape, dtype, label)
+        options = edge == "zero", missing == "skip", label, version, _features(required_features)
+        watch = self._native_client.new_watch()
+        opened = _native.open(self._native_client.get(), watch, shape, dtype.name, *options)
+        session = Session(self._native_client, (opened, watch), shape, dtype, label)
         self._sessions.append(weakref.ref(session, self._sessions.remove))
         return session
 
@@ -171,22 +174,23 @@ class Client:
         missing: Literal["nan", "skip"] = "nan",
         progress: Progress = False,
     ) -> NDArray[np.float64]:
-        """`reticle.apply`, with this client's target, credentials and back end."""
-        _check_rules(edge, missing)
+        """Runs `reticle.apply` with this client's target, credentials and back end."""
+        _check_edge_and_missing(edge, missing)
         check_progress(progress)
-        frames, masks = _by_name(frames, masks)
+        frames, masks = _align_axes(frames, masks)
         stack = as_frames(frames)
         is_exhausted = False
         if not isinstance(stack, Iterated):
-            like = stack
+            example = stack
         elif peeked := list(itertools.islice(stack.frames, 1)):
-            masks = _by_name(peeked, masks)[1]
-            like = as_sliceable(peeked[0], "frame 0")
-            image_shape(like.shape, "scene")
-            like = peeked[0] = read_pixels(like, "frame 0")  # Only its values tell their type.
+            masks = _align_axes(peeked, masks)[1]
+            example = as_sliceable(peeked[0], "frame 0")
+            image_shape(example.shape, "scene")
+            # An array's declared dtype may not hold its values, so the first frame is read.
+            example = peeked[0] = read_pixels(example, "frame 0")
             stack = Iterated(itertools.chain(peeked, stack.frames))
         else:
-            like = stack = np.empty((0, 1, 1))
+            example = stack = np.empty((0, 1, 1))
             is_exhausted = True
 
         reticles: ReticleSet | Recipe | Sliceable
@@ -198,8 +202,8 @@ class Client:
             if len(reticles.shape) < 2:
                 raise ArgumentTypeError(f"masks are (..., height, width), not {reticles.shape}")
             layout = tuple(reticles.shape[:-2])
-            if dx is None and dy is None and like is stack:
-                _check_not_flattened(tuple(like.shape), tuple(reticles.shape))
+            if dx is None and dy is None and example is stack:
+                _check_not_flattened(tuple(example.shape), tuple(reticles.shape))
         if isinstance(stack, Iterated):
             if 0 in layout:
                 return np.empty((sum(1 for _ in stack.frames), *layout))
@@ -207,26 +211,26 @@ class Client:
             return np.empty((*stack.shape[:-2], *layout))
 
         def run(dtype: np.dtype[Any]) -> NDArray[np.float64]:
-            with self.open(like.shape[-2:], dtype, edge=edge, missing=missing) as session:
+            with self.open(example.shape[-2:], dtype, edge=edge, missing=missing) as session:
                 _check_mask_count(math.prod(layout), session)
                 offsets = _for_each_mask(dx, "dx", layout), _for_each_mask(dy, "dy", layout)
                 samples = session._attach_borrowed(reticles).spin(0, None, *offsets)
                 rows = session._process_stack(stack, samples, progress)
             return rows.reshape((*rows.shape[:-1], *layout))
 
-        dtype = like.dtype
+        dtype = example.dtype
         while True:
             try:
                 return run(dtype)
-            except WiderTypeError as error:  # Usually at the first block.
+            except WiderTypeError as error:  # Start again. This usually comes at the first block.
                 dtype = error.dtype
 
     def survey(self) -> dict[str, ServerInfo | ReticleError]:
         """Asks every address once, with no retry, and gives what each said or why it did not."""
         self._check_open()
         return {
-            address: server_info(report) if isinstance(report, dict) else node_error(report)
-            for address, report in _native.survey(self._pool.client())
+            address: report if isinstance(report, ServerInfo) else node_error(report)
+            for address, report in _native.survey(self._native_client.get())
         }
 
     def close(self) -> None:
@@ -235,10 +239,10 @@ class Client:
         for reference in self._sessions.copy():
             if session := reference():
                 session.close()
-        self._pool.close()
+        self._native_client.close()
 
-    def _begin(self) -> None:
-        self._pool = Pool(self._settings)
+    def _init_live_state(self) -> None:
+        self._native_client = NativeClient(self._settings)
         self._sessions: list[weakref.ref[Session]] = []
         self._closed = False
 
@@ -247,12 +251,12 @@ class Client:
             raise StateError("the client is closed")
 
 
-def _check_rules(edge: str, missing: str) -> None:
+def _check_edge_and_missing(edge: str, missing: str) -> None:
     check_choice(edge, "edge", ("error", "zero"))
     check_choice(missing, "missing", ("nan", "skip"))
 
 
-def _by_name(frames: Any, masks: Any) -> tuple[Any, Any]:
+def _align_axes(frames: Any, masks: Any) -> tuple[Any, Any]:
     if not isinstance(masks, ReticleSet | Recipe):
         return aligned(frames, masks)
     check_not_crossed(axis_names(frames), masks._axis_names)
@@ -267,7 +271,7 @@ def _check_not_flattened(frames: tuple[int, ...], masks: tuple[int, ...]) -> Non
         )
 
 
-def _feature_names(given: Iterable[str]) -> tuple[str, ...]:
+def _features(given: Iterable[str]) -> tuple[str, ...]:
     if isinstance(given, str) or not np.iterable(given):
         raise wrong_kind("required_features", "a list of names", given)
     names = tuple(given)
@@ -278,7 +282,7 @@ def _feature_names(given: Iterable[str]) -> tuple[str, ...]:
 
 
 def _check_mask_count(count: int, session: Session) -> None:
-    """Each mask is a sample, and for samples a session does not look for another node."""
+    """Refuses more masks than a frame may have samples, before they are read or uploaded."""
     if count > _native.frame_limits(session._handle)[0]:
         limits = session.status.node.limits
         check_limit("reticles in a set", count, limits.reticles_per_set, "--max-reticles-per-set")
@@ -288,6 +292,7 @@ def _check_mask_count(count: int, session: Session) -> None:
 def _for_each_mask(
     offsets: ArrayLike | None, what: str, layout: tuple[int, ...]
 ) -> NDArray[Any] | None:
+    """Broadcasts offsets to the masks' leading axes, and flattens them. None stands for 0."""
     if offsets is None or (type(offsets) is int and offsets == 0):
         return None
     shape = shape_of(offsets, what)

@@ -1,4 +1,4 @@
-"""Part of the pickle of a compact ReticleSet, which names this module and this class."""
+"""The table in a compact ReticleSet's pickle. Pickles name this module and class: keep both."""
 
 from dataclasses import dataclass
 from typing import Any

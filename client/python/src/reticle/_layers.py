@@ -1,6 +1,6 @@
-"""Images drawn over a scene: as callers describe them, and as one table for a frame.
+"""`Layer`, an image to draw over a scene, and the table in which a frame's layers are passed.
 
-Only their kinds are checked here. The C++ library checks their values.
+Only the layers' kinds are checked here. The C++ library checks their values.
 """
 
 import dataclasses
@@ -36,18 +36,18 @@ class Layer:
     index: ArrayLike = 0
     _: KW_ONLY
     dx: ArrayLike = 0
-    """It lies where a reticle of its shape would at this offset. It may hang over the edge."""
+    """The image lies where a reticle of its shape would at (dx, dy). It may overhang the scene."""
     dy: ArrayLike = 0
     angle: ArrayLike = 0
-    """Degrees, counter-clockwise as displayed, about its own centre."""
+    """Degrees, counter-clockwise as displayed, about the image's centre."""
     scale: ArrayLike = 1
-    """Magnifies it about its own centre."""
+    """Magnifies the image about its centre."""
     gain: ArrayLike = 1
     mode: Mode | Sequence[Mode] | NDArray[np.str_] = "add"
-    """Where its value is v, "add" makes a pixel p + gain * v, and "occlude" p * (1 - gain * v)."""
+    """Under an image value v, "add" makes pixel p + gain * v, and "occlude" p * (1 - gain * v)."""
 
     def __repr__(self) -> str:
-        """It leaves out the defaults, and gives only the shape of an array."""
+        """Leaves out the defaults, and gives only the shape of an array."""
         parts = [repr(self.set)]
         for each in dataclasses.fields(self)[1:]:
             value = getattr(self, each.name)
@@ -60,8 +60,7 @@ class Layer:
 
 Layers = Layer | Sequence[Layer]
 
-
-# A frame's table has a row of float64 for each layer, so that a few calls of NumPy make any number.
+# A frame's layers become a table of float64, a row each, which a few calls of NumPy can fill.
 _SET_ID, _INDEX, _DX, _DY, _ANGLE, _SCALE, _GAIN, _MODE = _COLUMNS = range(8)
 _NUMBER_NAMES = "the index", "dx", "dy", "the angle", "the scale", "the gain"
 _NUMBER_UNITS = "", "pixel", "pixel", "degree", "", ""
@@ -75,7 +74,7 @@ _Shape = tuple[int, ...]
 def list_layers(
     layers: Layers, sets: Collection[AttachedSet], most: int
 ) -> NDArray[np.float64] | None:
-    """None if there are none. Too many are refused before any is read."""
+    """Returns the layers' table, or None if there are none. More than `most` are refused unread."""
     if isinstance(layers, Layer):
         layers = [layers]
     elif not isinstance(layers, Sequence):
@@ -86,7 +85,7 @@ def list_layers(
     check_limit("layers in a frame", count, most, "--max-layers-per-frame")
     try:
         table = _tabulate(layers, shapes, count, sets)
-    except OverflowError:  # Of an int too large for float64. The general way names it.
+    except OverflowError:  # An int is too large for float64. Read as arrays, it gets named.
         table = _tabulate(layers, [shape or () for shape in shapes], count, sets)
     indices = table[:, _INDEX]
     if (wrong := (np.abs(indices) >= 2**31) | (indices != np.floor(indices))).any():
@@ -97,7 +96,7 @@ def list_layers(
 
 
 def _no_such_image(place: int, index: float, images: int) -> InvalidArgumentError:
-    """For an index that is no 32-bit integer, in the words that the library has for the rest."""
+    """Words the error for an index that is no int32, as the library does for other indices."""
     kind = InvalidArgumentError if index.is_integer() else ArgumentTypeError
     held = f"0 to {images - 1}" if images else "none"
     return kind(f"layer {place}: there is no image {index:.15g}; the set has {held}")
@@ -108,7 +107,7 @@ def _numbers(layer: Layer) -> tuple[Any, ...]:
 
 
 def _measure(layers: Sequence[Layer]) -> tuple[list[_Shape | None], int]:
-    """The shape of each, or None if it holds only plain numbers; and how many layers they make."""
+    """Returns each Layer's shape, or None if it has no array; and how many layers they make."""
     shapes: list[_Shape | None] = []
     count = 0
     try:
@@ -127,17 +126,17 @@ def _measure(layers: Sequence[Layer]) -> tuple[list[_Shape | None], int]:
                 shapes.append(shape := _broadcast_shape((*numbers, layer.mode)))
                 count += math.prod(shape)
     except ValueError as error:
-        raise _of_layer(count, error) from None
+        raise _layer_error(count, error) from None
     return shapes, count
 
 
-def _of_layer(place: int, error: ValueError) -> InvalidArgumentError:
+def _layer_error(place: int, error: ValueError) -> InvalidArgumentError:
     kind = ArgumentTypeError if isinstance(error, TypeError) else InvalidArgumentError
     return kind(f"layer {place}: {error}")
 
 
 def _broadcast_shape(fields: Sequence[Any]) -> _Shape:
-    """Unlike NumPy's, it reads no list or range, and takes lengths of any size."""
+    """Broadcasts the fields' shapes. Unlike NumPy, it reads no list and takes any length."""
     shapes = [
         shape_of(field)
         for field in fields
@@ -177,7 +176,7 @@ def _tabulate(
                 for column, field in enumerate(fields):
                     rows[..., column] = field
             except ValueError as error:
-                raise _of_layer(place, error) from None
+                raise _layer_error(place, error) from None
             place += size
     if plain_places:
         table[plain_places] = np.array(plain_values, np.float64).reshape(-1, len(_COLUMNS))

@@ -1,30 +1,32 @@
-"""Where a Client's sessions are served: by a pool of nodes, or by the engine in this process."""
+"""Holds the C++ Client behind a Python one: of a pool of nodes, or of an engine in place."""
 
 import os
 
 from . import _native
-from ._fork import USE_SPAWN, is_forked_child
 from ._outage import OutageLog, OutageWatch
 from ._settings import Settings
 from .errors import LocalServerError, ReticleError
 
+USE_SPAWN = 'start processes with multiprocessing.get_context("spawn")'
+_IMPORTING_PROCESS = os.getpid()
 
-class Pool:
+
+class NativeClient:
     """Making one starts and connects nothing. Threads, and forked children, may share it."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._outages = OutageLog(settings.target or "")
-        # It is made now, since it reads the environment.
+        # A remote client reads the environment as it is made, so that is not put off.
         self._remote = _connect(settings) if settings.target else None
-        self._engines: dict[int, _native.Client] = {}  # By process.
+        self._engines: dict[int, _native.Client] = {}  # The key is a process id.
 
     @property
     def is_in_place(self) -> bool:
         return self._remote is None
 
-    def client(self) -> "_native.Client":
-        """The engine starts at its first use. A forked child starts another."""
+    def get(self) -> "_native.Client":
+        """Returns the C++ Client. An engine starts at its first use in each process."""
         if (client := self._remote or self._engines.get(os.getpid())) is not None:
             return client
         settings = self._settings
@@ -32,10 +34,10 @@ class Pool:
             engine = _native.start_engine(settings.backend, settings.device, settings.threads)
         except ReticleError as error:
             message = f"the engine did not start: {error}"
-            if settings.backend == "cuda" and is_forked_child():
+            if settings.backend == "cuda" and os.getpid() != _IMPORTING_PROCESS:
                 message += f"; CUDA does not survive a fork, so if the parent used it, {USE_SPAWN}"
             raise LocalServerError(message) from None
-        # If two threads got here, both take the first's. A lock could be held across a fork.
+        # Racing threads all take the first engine. There is no lock, which a fork could leave held.
         return self._engines.setdefault(os.getpid(), engine)
 
     def new_watch(self) -> OutageWatch:
@@ -47,10 +49,6 @@ class Pool:
 
 def _connect(settings: Settings) -> "_native.Client":
     texts = settings.target, settings.token, settings.token_file, *settings.tls_files()
-    return _native.connect(
-        tuple(os.fsencode(text or "") for text in texts),
-        settings.insecure,
-        settings.timeout,
-        settings.retry_budget,
-        settings.keepalive,
-    )
+    times = settings.timeout, settings.retry_budget, settings.keepalive
+    encoded = tuple(os.fsencode(text or "") for text in texts)
+    return _native.connect(encoded, settings.insecure, *times)

@@ -1,7 +1,9 @@
-"""What a server says about itself and its work."""
+"""What a server says about itself and its work.
+
+native/describe.cc makes these, and passes their fields by position.
+"""
 
 from dataclasses import dataclass
-from typing import Any
 
 
 @dataclass(frozen=True)
@@ -21,11 +23,13 @@ class Limits:
     bytes_in_flight: int
     layers_per_frame: int = 0
     layer_scale: int = 0
-    """A layer's scale may be from 1 over this to this."""
+    """A layer's scale may be from 1 / layer_scale to layer_scale."""
 
 
 @dataclass(frozen=True)
 class Node:
+    """One server, or the engine in this process."""
+
     name: str
     version: str
     backend: str
@@ -33,11 +37,11 @@ class Node:
     device: str
     limits: Limits
     features: tuple[str, ...] = ()
-    """The additions to the protocol that it knows."""
+    """The additions to the protocol that the node knows."""
     instance: int = 0
-    """Drawn at random as its process starts."""
+    """A number drawn at random as the node's process starts."""
     session_device_bytes: int = 0
-    """The most that one session's scene and sets could ever have."""
+    """The most device memory that one session's scene and sets could ever have."""
 
 
 @dataclass(frozen=True)
@@ -46,15 +50,15 @@ class Timings:
 
     queue_seconds: float = 0.0
     device_seconds: float = 0.0
-    """The batches that it ran in, copies included."""
+    """The time of the batches that the frame ran in, copies included."""
     batch_frames: int = 0
-    """The frames in the last of those."""
+    """How many frames were in the last of those batches."""
 
 
 @dataclass(frozen=True)
 class SessionStatus:
     address: str
-    """Of the node that serves the session, or that last did."""
+    """The address of the node that serves the session, or that last did."""
     node: Node
     numerics_version: int
     moves: int
@@ -63,13 +67,13 @@ class SessionStatus:
     """The size of the frames sent, over all nodes. In place, the pixels copied to a GPU."""
     upload_bytes: int
     timings: Timings
-    """Of the radiances last returned."""
+    """The timings of the radiances last returned."""
 
 
 @dataclass(frozen=True)
 class SessionInfo:
     id: int
-    """As in the server's log."""
+    """The session's number in the server's log."""
     label: str
     peer: str
     shape: tuple[int, int]
@@ -87,7 +91,7 @@ class MemoryUse:
 
 @dataclass(frozen=True)
 class ServerInfo:
-    """The count and the memory cover all tenants; `sessions` are those of the caller, `tenant`."""
+    """A server's load. `sessions` are only those of the caller's `tenant`; the rest covers all."""
 
     node: Node
     numerics_versions: tuple[int, ...]
@@ -96,25 +100,3 @@ class ServerInfo:
     host_memory: MemoryUse
     tenant: str
     sessions: tuple[SessionInfo, ...]
-
-
-def session_status(fields: dict[str, Any]) -> SessionStatus:
-    """From what `_native.status` gives."""
-    nested: dict[str, Any] = {"node": _node(fields["node"]), "timings": Timings(*fields["timings"])}
-    return SessionStatus(**(fields | nested))
-
-
-def server_info(fields: dict[str, Any]) -> ServerInfo:
-    """From what `_native.survey` gives."""
-    nested: dict[str, Any] = {
-        "node": _node(fields["node"]),
-        "device_memory": MemoryUse(*fields["device_memory"]),
-        "host_memory": MemoryUse(*fields["host_memory"]),
-        "sessions": tuple(SessionInfo(**session) for session in fields["sessions"]),
-    }
-    return ServerInfo(**(fields | nested))
-
-
-def _node(fields: dict[str, Any]) -> Node:
-    nested: dict[str, Any] = {"limits": Limits(*fields["limits"])}
-    return Node(**(fields | nested))

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from ._status import Status, retry_cause
 from .errors import NodeError
 
-# It has no handler of its own, so Python prints its warnings where no logging has been set up.
+# The logger has no handler, so Python prints its warnings in a program that sets up no logging.
 _logger = logging.getLogger("reticle")
 
-# Most moves take less than this, and need no mention.
+# Most moves to another node take less than this, and need no warning.
 _QUIET_SECONDS = 0.5
 _FIRST_REMINDER_SECONDS = 10.0
 _LAST_REMINDER_SECONDS = 600.0
@@ -19,7 +19,7 @@ _MOST_CAUSE_CHARACTERS = 300
 
 
 class OutageLog:
-    """One client's warnings. Its sessions share it, so that a thousand say no more than one."""
+    """Limits the rate of a client's warnings, so a thousand sessions say no more than one."""
 
     def __init__(self, pool: str, now: Callable[[], float] = time.monotonic) -> None:
         self.now = now
@@ -28,12 +28,12 @@ class OutageLog:
         self._next_warning = -math.inf
 
     def warn(self, seconds: float, cause: str) -> bool:
-        """False if it is too soon after the last. The gaps grow with the outage."""
+        """Returns False if it is too soon after the last warning. The gaps grow with the outage."""
         if (now := self.now()) < self._next_warning:
             return False
         gap = min(max(seconds, _FIRST_REMINDER_SECONDS), _LAST_REMINDER_SECONDS)
         self._next_warning = now + gap
-        # The cause may be a node's words. With %r they cannot start a line or drive a terminal.
+        # The cause may come from a node. With %r it cannot forge a line or drive a terminal.
         _logger.warning(
             "Reticle has waited %.1f s for %s, and is still trying: %r",
             seconds,
@@ -43,15 +43,15 @@ class OutageLog:
         return True
 
     def end(self, seconds: float, address: str | None) -> None:
-        """Of an outage that was warned of. `address` is the node that answered, if one did."""
+        """Ends an outage that was warned of. `address` is the node that answered, if one did."""
         self._next_warning = self.now() + _QUIET_SECONDS
         if address is not None:
-            # Also a warning, so that whoever saw the first sees this.
+            # This is a warning too, so that whoever saw the outage begin sees it end.
             _logger.warning("Reticle has an answer from %s after %.1f s", address, seconds)
 
 
 class OutageWatch:
-    """How long one session's present call has been without a working node. A `_native.Watch`."""
+    """Times how long a session's call has had no working node. `_native` calls its methods."""
 
     def __init__(
         self, log: OutageLog, on_retry: Callable[[str, NodeError], object] | None = None
@@ -63,14 +63,14 @@ class OutageWatch:
 
     def failed(self, address: str, status: Status) -> None:
         """A node has failed, and the library is about to try again."""
-        self._trouble(f"{address}: {status[1]}", 0)
+        self._note_outage(f"{address}: {status[1]}", 0)
         if self._on_retry:
             self._on_retry(address, retry_cause(status))
 
     def silent(self, awaited: str, seconds: float) -> None:
-        self._trouble(f"{awaited}: silent for {seconds:.1f} s", seconds)
+        self._note_outage(f"{awaited}: silent for {seconds:.1f} s", seconds)
 
-    def _trouble(self, cause: str, seconds: float) -> None:
+    def _note_outage(self, cause: str, seconds: float) -> None:
         now, since = self._log.now(), self._since
         if since is None:
             since = self._since = now - seconds

@@ -1,9 +1,9 @@
-"""`Session.map`: pairs scenes with their samples and layers, and keeps some frames in flight."""
+"""Implements `Session.map`: pairs scenes with samples and layers, and keeps frames in flight."""
 
 import itertools
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, Sized
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,23 +18,16 @@ from .errors import ArgumentTypeError, InvalidArgumentError
 
 _MOST_IN_FLIGHT = 32
 _END = object()
+# A frame's number, scene, samples and layers, not yet checked.
+_Frame = tuple[int, Any, Any, Any]
 
 
-class Arguments(NamedTuple):
-    """Those of one frame, not yet checked."""
-
-    number: int
-    scene: Any
-    samples: Any
-    layers: Any
-
-
-def frame_arguments(scenes: Any, samples: Any, layers: Any) -> Iterator[Arguments]:
-    """It checks the kinds, and any lengths that are known, at once. Items are read when due."""
+def frame_arguments(scenes: Any, samples: Any, layers: Any) -> Iterator[_Frame]:
+    """Checks the arguments' kinds and known lengths at once, but reads each item only when due."""
     if is_tensor(scenes):
         scenes = from_tensor(scenes, "the scenes")
     elif hasattr(type(scenes), "__array__") and not hasattr(scenes, "shape"):
-        scenes = as_sliceable(scenes, "the scenes")  # It may iterate in an order of its own.
+        scenes = as_sliceable(scenes, "the scenes")  # Its iterator may use another order.
     if _is_numeric_array(scenes) and len(scenes.shape) < 3:
         raise ArgumentTypeError(
             f"scenes must be an iterable of scenes, not an array of {tuple(scenes.shape)}; "
@@ -55,11 +48,11 @@ def frame_arguments(scenes: Any, samples: Any, layers: Any) -> Iterator[Argument
 
 def pipeline(
     session: "_native.SessionHandle",
-    frames: Iterator[Arguments],
-    start: Callable[[Arguments], "_native.Ticket"],
+    frames: Iterator[_Frame],
+    start: Callable[[int, Any, Any, Any], "_native.Ticket"],
     check: Callable[[], None],
 ) -> Generator[NDArray[np.float64], None, None]:
-    """The radiances of each frame in order. `check` raises if the session can no longer be used.
+    """Yields each frame's radiances in order. `check` raises if the session is no longer usable.
 
     Only this generator knows its frames, so no other call can be given their answers, whether or
     not it is ever closed.
@@ -80,18 +73,19 @@ def pipeline(
                 yield radiances
                 continue
             try:
-                if (arguments := next(frames, None)) is None:
+                if (frame := next(frames, None)) is None:
                     is_reading = False
                 else:
-                    in_flight.append(start(arguments))
+                    in_flight.append(start(*frame))
             except Exception as error:
                 # The earlier frames' radiances come first, as they would with no reading ahead.
                 is_reading, failure = False, error
         if failure is not None:
             raise failure
     finally:
-        failure = None  # Its traceback refers to this generator, and so to the session.
-        in_flight.clear()  # That traceback would also keep these wanted.
+        # An exception's traceback keeps these variables, and so the session and its frames, alive.
+        failure = None
+        in_flight.clear()
 
 
 def _is_numeric_array(values: object) -> bool:
@@ -100,7 +94,7 @@ def _is_numeric_array(values: object) -> bool:
 
 
 def _is_for_all(layers: object) -> bool:
-    """Whether they are what `process` takes, and not an iterable of such."""
+    """Whether `layers` serve every scene, and are not an iterable with an item for each."""
     if isinstance(layers, Sequence) and not isinstance(layers, str | bytes):
         return all(isinstance(layer, Layer) for layer in layers)
     return layers is None or isinstance(layers, Layer)
@@ -118,8 +112,8 @@ def _iterate(items: Any, what: str, wanted: str, scenes: object = None) -> Itera
 
 def _zip_strictly(
     scenes: Iterator[Any], samples: Any, layers: Any, each: dict[str, Iterator[Any]]
-) -> Iterator[Arguments]:
-    """`each` has an iterator for whichever of `samples` and `layers` is not one for all."""
+) -> Iterator[_Frame]:
+    """Pairs the items. `each` has an iterator for any of `samples` and `layers` that varies."""
     for number in itertools.count():
         scene = next(scenes, _END)
         items = {"samples": samples, "layers": layers}
@@ -131,7 +125,7 @@ def _zip_strictly(
                 raise _mismatch(what, f"there are {what} for {number} scenes, but more scenes")
         if scene is _END:
             return
-        yield Arguments(number, scene, items["samples"], items["layers"])
+        yield number, scene, items["samples"], items["layers"]
 
 
 def _mismatch(what: str, fault: str) -> InvalidArgumentError:

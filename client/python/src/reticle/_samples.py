@@ -1,4 +1,4 @@
-"""The mask positions of a frame.
+"""Attached sets, and the samples that they make: the mask positions of a frame.
 
 Only what no node could take is refused here. Whether a reticle exists, and whether its
 window stays in the scene, is for the engine to say.
@@ -6,7 +6,7 @@ window stays in the scene, is for the engine to say.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple, NoReturn, TypeVar
 
 import numpy as np
@@ -21,9 +21,9 @@ from .errors import ArgumentTypeError, InvalidArgumentError, LimitError
 _T = TypeVar("_T")
 
 _MOST_SAMPLES = 1 << 24
-# A sample between pixels is a blend of so many at whole offsets.
+# A sample between pixels is a blend of up to this many at whole offsets.
 _MOST_NEIGHBOURS = 4
-# Up to this many cost little to convert, whatever the node's limit.
+# This many samples cost little to convert, so the node's limit is not looked up for them.
 _FEW_SAMPLES = 1 << 16
 
 
@@ -31,7 +31,7 @@ class SampleList(NamedTuple):
     """Samples as the C++ library takes them. The arrays are contiguous."""
 
     set_id: int
-    # The masks are `degrees` or `indices` if either is given, and otherwise in a row from `first`.
+    # `degrees` or `indices` choose the masks. With neither, they are in a row from `first`.
     first: int
     length: int
     indices: NDArray[np.int32] | None
@@ -40,11 +40,11 @@ class SampleList(NamedTuple):
     """The dx and dy of each sample."""
 
 
-class _OfOneSession:
-    """What never changes, and means something only to the session that made it."""
+class _SessionBound:
+    """A base for immutable objects that mean something only to the session that made them."""
 
     def __bool__(self) -> bool:
-        """True even with a length of 0, so that `if wheel:` tells only whether there is one."""
+        """It is true even with a length of 0, so `if wheel:` asks only whether there is a set."""
         return True
 
     def __copy__(self: _T) -> _T:
@@ -61,11 +61,11 @@ class _OfOneSession:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AttachedSet(_OfOneSession):
+class AttachedSet(_SessionBound):
     """One of a session's sets, made by `Session.attach`.
 
-    Where samples are wanted it stands for `spin()`, which is all of its reticles. `len` gives their
-    count, and `source` the ReticleSet or Recipe that it was first attached from.
+    Where samples are wanted, the set stands for `spin()`, which is all of its reticles. `len` gives
+    their count, and `source` the ReticleSet or Recipe that it was first attached from.
 
     In each method, `dx` and `dy` are in pixels: a value for each sample, or one for all. (0, 0)
     centres the reticle on the scene; +dx moves it right and +dy up. Between pixels, the radiance is
@@ -75,7 +75,7 @@ class AttachedSet(_OfOneSession):
     id: int
     source: ReticleSet | Recipe
     # Gives the most samples that a frame may have on the session's node.
-    _sample_limit: Callable[[], int] = field(default=lambda: _MOST_SAMPLES)
+    _sample_limit: Callable[[], int]
 
     def __len__(self) -> int:
         return self.source.count
@@ -100,27 +100,27 @@ class AttachedSet(_OfOneSession):
         dx: ArrayLike | None = None,
         dy: ArrayLike | None = None,
     ) -> "Samples":
-        """`count` reticles in a row from `first`, wrapping at the end; by default, one turn."""
+        """Samples `count` reticles from `first`, wrapping at the end; by default, one turn."""
         count = self.source.count if count is None else integer(count, "count", least=0)
         return Samples(self, count, dx, dy, first=integer(first, "first"))
 
     def conical(
         self, indices: ArrayLike, dx: ArrayLike | None = None, dy: ArrayLike | None = None
     ) -> "Samples":
-        """Any reticles, repeats allowed."""
+        """Samples any reticles of the set, with repeats allowed."""
         return Samples(self, _length(indices, "indices"), dx, dy, indices=indices)
 
     def at_angles(
         self, degrees: ArrayLike, dx: ArrayLike | None = None, dy: ArrayLike | None = None
     ) -> "Samples":
-        """A Recipe's template at exact angles, counter-clockwise as displayed."""
+        """Samples a Recipe's template at exact angles, counter-clockwise as displayed."""
         if not isinstance(self.source, Recipe):
             raise ArgumentTypeError("only a set attached by a Recipe can be sampled at angles")
         return Samples(self, _length(degrees, "degrees", "degree"), dx, dy, degrees=degrees)
 
 
-class Samples(_OfOneSession):
-    """Made by the methods of an AttachedSet. It may serve any number of frames.
+class Samples(_SessionBound):
+    """Mask positions, made by the methods of an AttachedSet. They may serve any number of frames.
 
     `len` gives the number of samples, and so of a frame's radiances.
     """
@@ -138,9 +138,9 @@ class Samples(_OfOneSession):
     ) -> None:
         self.set = attached
         self.count = count
-        # If they are past the node's limit, that limit. They then hold nothing but their count, and
-        # any frame with them is refused.
-        self._limit_passed: int | None = None
+        # The node's limit, if the count exceeds it. The arrays are then not read, and any frame
+        # with these samples is refused.
+        self._exceeded_limit: int | None = None
         if count > _FEW_SAMPLES:
             if count > _MOST_SAMPLES:
                 raise LimitError(
@@ -148,7 +148,7 @@ class Samples(_OfOneSession):
                     "(the most for reticled --max-samples-per-frame)"
                 )
             if count > (limit := attached._sample_limit()):
-                self._limit_passed = limit
+                self._exceeded_limit = limit
                 dx = dy = indices = degrees = None
         if indices is not None:
             indices = integer_array(indices, "indices").astype(np.int32).reshape(-1)
@@ -162,7 +162,7 @@ class Samples(_OfOneSession):
 
     def __repr__(self) -> str:
         listed = self._list
-        if self._limit_passed:
+        if self._exceeded_limit:
             masks = "past the node's limit"
         elif listed.degrees is not None:
             masks = "at angles"
@@ -173,7 +173,7 @@ class Samples(_OfOneSession):
 
     @property
     def products(self) -> int:
-        """About how many multiplications they take."""
+        """About how many multiplications these samples take for one frame."""
         source, offsets = self.set.source, self._list.offsets
         are_whole = offsets is None or not (offsets % 1).any()
         count = self.count if are_whole else _MOST_NEIGHBOURS * self.count
@@ -185,14 +185,14 @@ class Samples(_OfOneSession):
 def _length(values: ArrayLike, what: str, unit: str = "") -> int:
     shape = shape_of(values, what)
     if not shape:
-        read_numbers(values, what, unit)  # Refuses None, which Samples would take for no list.
+        read_numbers(values, what, unit)  # Refuses None, which Samples reads as no list.
     if len(shape) > 1:
         raise InvalidArgumentError(f"{what} must have one dimension, not the shape {shape}")
     return shape[0] if shape else 1
 
 
 def _offsets(dx: ArrayLike | None, dy: ArrayLike | None, count: int) -> NDArray[np.float64] | None:
-    """None if all are 0."""
+    """Returns a row of dx and dy for each sample, or None if all are 0."""
     offsets = np.zeros((count, 2))
     for axis, (what, values) in enumerate((("dx", dx), ("dy", dy))):
         if values is None:

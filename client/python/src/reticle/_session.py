@@ -1,6 +1,8 @@
-"""One simulation's scene and sets: it takes Python's arguments to the C++ session."""
+"""`Session`, which checks and converts a caller's arguments, and passes them to the C++ one."""
 
 import math
+import os
+import weakref
 from collections.abc import Callable, Generator, Iterable
 from typing import Any, NoReturn, TypeVar
 
@@ -9,56 +11,57 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native, _set_pixels, _stacks
 from ._attachments import Attachments, Sampled
-from ._fork import USE_SPAWN, notify_after_fork
 from ._inputs.arguments import Shape, check_limit, rectangles, scene_array
 from ._inputs.arrays import Sliceable
 from ._inputs.named_axes import axis_names, check_not_crossed
 from ._layers import Layers, list_layers
-from ._node import SessionStatus, session_status
-from ._pipeline import Arguments, frame_arguments, pipeline
-from ._native_client import Pool
+from ._native_client import USE_SPAWN, NativeClient
+from ._node import SessionStatus
+from ._pipeline import frame_arguments, pipeline
 from ._recipe import Recipe
 from ._samples import AttachedSet
 from ._sets import ReticleSet, as_reticles, is_small
-from ._stacks import Frames, Iterated, IteratedStack, Progress, Stack, as_frames, check_progress
+from ._stacks import Frames, Iterated, Progress, as_frames, check_progress
 from .errors import StateError
 
 _T = TypeVar("_T")
 
-# In place of samples, it asks for the composed scene.
+# Passed to `_send` in place of samples, this asks for the composed scene.
 _COMPOSED: Any = object()
+_all_sessions: "weakref.WeakSet[Session]" = weakref.WeakSet()
 
 
 class Session:
-    """Made by `Client.open`, for one thread at a time. No call keeps the caller's arrays.
+    """One simulation's scene and sets, made by `Client.open`.
 
-    After any exception, KeyboardInterrupt included, it is still usable. An interrupted `process` or
+    A session is for one thread at a time. No call keeps the caller's arrays, and the session is
+    still usable after any exception, KeyboardInterrupt included. An interrupted `process` or
     `submit` withdraws its frame, and an interrupted `collect` leaves its frame to be collected.
 
-    It belongs to the process that opened it: it cannot be pickled, and in a forked child every call
-    but `close` raises StateError.
+    A session belongs to the process that opened it: it cannot be pickled, and in a forked child
+    every call but `close` raises StateError.
     """
 
     def __init__(
         self,
-        pool: Pool,
+        native_client: NativeClient,
         handle: "_native.SessionHandle",
         shape: Shape,
         dtype: np.dtype[Any],
         label: str,
     ) -> None:
-        self._pool = pool
+        self._native_client = native_client
         self._handle = handle
         self._shape = shape
         self._dtype = dtype
         self._label = label
         self._sets = Attachments(handle)
-        # The caller's rectangles are relative to its previous scene, and so say nothing if that
+        # `changed` is relative to the caller's previous scene, and so must be ignored if that
         # scene may not have reached the library.
         self._previous_scene_was_sent = False
         self._closed = False
         self._is_inherited = False
-        notify_after_fork(self)
+        _all_sessions.add(self)
 
     def __repr__(self) -> str:
         if self._closed:
@@ -87,20 +90,20 @@ class Session:
     def attach(self, reticles: ReticleSet | Recipe | ArrayLike) -> AttachedSet:
         """Uploads the set, unless the node already has it from any session of this tenant.
 
-        If the session already has the same pixels, or an equal Recipe, it returns that set again,
-        which stays until each attach has had its `release`. A large set that no node of the pool
+        If the session already has the same pixels, or an equal Recipe, that set is returned again,
+        and stays until each attach has had its `release`. A large set that no node of the pool
         could take is refused before it is read.
         """
         self._check_open()
         if isinstance(reticles, ReticleSet | Recipe):
             shape = reticles.count, *reticles.shape
             template = reticles.template.shape if isinstance(reticles, Recipe) else ()
-            reticles._prepare(self._room(shape, template))
+            reticles._prepare(self._set_check(shape, template))
         else:
             array = as_reticles(reticles)
-            room = self._room(array.shape)
-            reticles = ReticleSet._copying(array, room, axis_names(reticles))
-            reticles._prepare(room)
+            check = self._set_check(array.shape)
+            reticles = ReticleSet._copying(array, check, axis_names(reticles))
+            reticles._prepare(check)
         return self._sets.attach(reticles)
 
     def release(self, attached: AttachedSet) -> None:
@@ -116,13 +119,13 @@ class Session:
         changed: ArrayLike | None = None,
         layers: Layers | None = None,
     ) -> NDArray[np.float64]:
-        """A radiance for each sample. Only what has changed, and what the samples read, is sent.
+        """Returns a radiance for each sample. Only changed pixels that the samples read are sent.
 
         `samples` are made by an attached set, or are the set itself, which means all of it.
 
         `changed` is a list of (top, left, height, width). It promises that outside them this scene
         equals that of the previous call, which saves the search; an empty list means no change. If
-        the promise is false, the radiances may be those of older pixels, until a call makes none.
+        the promise is false, the radiances may be of older pixels, until a call omits `changed`.
 
         The masked pixels of a NumPy masked array count as 0, so masking one is a change.
 
@@ -134,7 +137,7 @@ class Session:
     def process_stack(
         self, frames: Frames, samples: Sampled, *, progress: Progress = False
     ) -> NDArray[np.float64]:
-        """Many frames under the same samples, many times as fast as one by one.
+        """Processes many frames under the same samples, many times as fast as one by one.
 
         The result has the shape `frames.shape[:-2] + (samples,)`, and each row the bits that
         `process` would give. The session's scene, and any frames not yet collected, stay as they
@@ -185,10 +188,10 @@ class Session:
         *,
         changed: ArrayLike | None = None,
     ) -> NDArray[np.floating[Any]]:
-        """The scene with the layers drawn over it, just as samples would read it.
+        """Returns the scene with the layers drawn over it, just as samples would read it.
 
-        It is float32, or float64 in a float64 session. The arguments are as for `process`, and for
-        the next `changed` this counts as a call.
+        The result is float32, or float64 in a float64 session. The arguments are as for `process`,
+        and the next call's `changed` is relative to this scene.
         """
         return self._send(_native.compose, scene, _COMPOSED, changed, layers)
 
@@ -200,15 +203,16 @@ class Session:
         changed: ArrayLike | None = None,
         layers: Layers | None = None,
     ) -> None:
-        """The first half of `process`, for a caller whose next scene does not wait on this answer.
+        """Sends a frame as `process` does, but leaves its radiances for `collect`.
 
-        It waits only until the node has room for the frame. If it raises, there is nothing to
-        collect. In place there is no wire to hide, and this call does the computing.
+        Use it when the next scene does not depend on this answer. It waits only until the node has
+        room for the frame. If it raises, there is nothing to collect. In place there is no network
+        delay to overlap, and this call does the computing.
         """
         self._send(_native.submit, scene, samples, changed, layers)
 
     def collect(self) -> NDArray[np.float64]:
-        """The radiances of the oldest frame not yet collected, or its error."""
+        """Returns the radiances of the oldest frame not yet collected, or raises its error."""
         self._check_open()
         return _native.collect(self._handle)
 
@@ -222,7 +226,7 @@ class Session:
     def status(self) -> SessionStatus:
         """Where the session is served, and what it has sent."""
         self._check_own()
-        return session_status(_native.status(self._handle))
+        return _native.status(self._handle)
 
     def close(self) -> None:
         """Frees the scene and the sets, and forgets any frames not yet collected."""
@@ -231,26 +235,27 @@ class Session:
             _native.close(self._handle)
 
     def _attach_borrowed(self, masks: ReticleSet | Recipe | Sliceable) -> AttachedSet:
-        """For `apply`: an array may have any leading axes, and must not change while attached."""
+        """Attaches `apply`'s masks with no copy. They may have any axes, and must not change."""
         if isinstance(masks, ReticleSet | Recipe):
             return self.attach(masks)
-        in_place = self._pool.is_in_place
-        # The CPU reads such masks where they lie, so they need no room.
+        in_place = self._native_client.is_in_place
+        # The CPU reads such masks where they lie, so they take none of the engine's memory.
         is_lent = (
             in_place
-            and _set_pixels.is_ready(masks)
+            and _set_pixels.needs_no_copy(masks)
             and masks.dtype == np.float32
             and self.status.node.backend == "cpu"
         )
-        room = None if is_lent else self._room(masks.shape)
-        return self._sets.attach(ReticleSet._borrowing(masks, room, is_private=in_place))
+        check = None if is_lent else self._set_check(masks.shape)
+        return self._sets.attach(ReticleSet._borrowing(masks, check, is_private=in_place))
 
-    def _room(
+    def _set_check(
         self, shape: tuple[int, ...], template: tuple[int, ...] = ()
-    ) -> "_native.Room | None":
-        """For a set of (..., height, width), or a Recipe with that template.
+    ) -> "_native.SetCheck | None":
+        """Returns a check that some node could take a set of (..., height, width).
 
-        None if it is small, and so is left to the node.
+        `template` is the shape of a Recipe's. A small set is left for the node to check, and gets
+        None.
         """
         if is_small(shape) and is_small(template):
             return None
@@ -259,10 +264,9 @@ class Session:
             most = self.status.node.limits.sets_per_session
             sets = len(self._sets.sets) + 1
             check_limit("sets in a session", sets, most, "--max-sets-per-session")
-        return _native.new_room(self._handle, self._pool.client())
+        return _native.new_set_check(self._handle, self._native_client.get())
 
-    def _start(self, frame: Arguments) -> "_native.Ticket":
-        number, scene, samples, layers = frame
+    def _start(self, number: int, scene: Any, samples: Any, layers: Any) -> "_native.Ticket":
         try:
             if scene is not None:
                 self._check_axes(scene, samples)
@@ -274,7 +278,7 @@ class Session:
 
     def _send(
         self,
-        send: Callable[["_native.SessionHandle", Any, Any, Any, Any], _T],
+        send: Callable[["_native.SessionHandle", Any, Any], _T],
         scene: ArrayLike | None,
         samples: Sampled,
         changed: ArrayLike | None,
@@ -295,7 +299,7 @@ class Session:
             if type(scene) is not np.ndarray and samples is not _COMPOSED:
                 self._check_axes(scene, samples)
             scene = np.ascontiguousarray(scene_array(scene, self._shape, self._dtype))
-        result = send(self._handle, scene, rects if trust_changes else None, table, wanted)
+        result = send(self._handle, (scene, rects if trust_changes else None, table), wanted)
         self._previous_scene_was_sent = True
         return result
 
@@ -303,21 +307,11 @@ class Session:
         self, frames: Sliceable | Iterated, sampled: Sampled, progress: Progress
     ) -> NDArray[np.float64]:
         samples = self._sets.checked_samples(sampled)
-        terms = self._shape, self._dtype, samples.count, samples.products, progress
-        stack = (
-            IteratedStack(frames.frames, *terms)
-            if isinstance(frames, Iterated)
-            else Stack(frames, *terms)
-        )
-        return _stacks.compute(self._handle, stack, samples)
+        return _stacks.compute(self._handle, frames, self._shape, self._dtype, samples, progress)
 
     def _check_axes(self, scenes: object, sampled: Sampled) -> None:
         if names := axis_names(scenes):
             check_not_crossed(names, self._sets.checked_samples(sampled).set.source._axis_names)
-
-    def _after_fork(self) -> None:
-        self._is_inherited = True
-        self._closed = True
 
     def _check_open(self) -> None:
         if self._closed:
@@ -330,3 +324,11 @@ class Session:
                 "the session was opened before a fork, and only the parent can use it; "
                 f"open each session in the process that uses it, after the fork, or {USE_SPAWN}"
             )
+
+
+def _close_inherited_sessions() -> None:
+    for session in _all_sessions:
+        session._is_inherited = session._closed = True
+
+
+os.register_at_fork(after_in_child=_close_inherited_sessions)

@@ -1,4 +1,4 @@
-"""A set's pixels, in blocks of a type that the C++ library takes. It does the encoding."""
+"""Feeds a set's pixels to the C++ library, which encodes them, in blocks of a type it takes."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -14,7 +14,7 @@ from .errors import InvalidArgumentError, LoaderError
 
 Loader = Callable[[int], ArrayLike]
 Pixels = NDArray[Any] | Callable[[int, int], NDArray[Any]]
-"""As `_native.new_set` takes them."""
+"""All of a set's pixels, or a function of (first, wanted), as `_native.new_set` takes them."""
 
 FLOAT32 = np.dtype("<f4")
 _BLOCK_PIXELS = 1 << 18
@@ -25,7 +25,7 @@ class OtherTypeError(InvalidArgumentError):
 
 
 def mask_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """Masks of bool, uint8 and int8 stay so. All others become float32."""
+    """Masks of bool, uint8 and int8 keep their type. All others become float32."""
     return dtype if dtype.itemsize == 1 else FLOAT32
 
 
@@ -33,8 +33,8 @@ def reticles_in_a_block(shape: Shape) -> int:
     return max(1, _BLOCK_PIXELS // math.prod(shape))
 
 
-def is_ready(array: Sliceable) -> bool:
-    """Whether the library can read it where it lies."""
+def needs_no_copy(array: Sliceable) -> bool:
+    """Whether the C++ library can read the array where it lies."""
     return (
         isinstance(array, np.ndarray)
         and not hasattr(array, "filled")
@@ -46,18 +46,18 @@ def is_ready(array: Sliceable) -> bool:
 
 
 def of_array(array: Sliceable, dtype: np.dtype[Any]) -> Pixels:
-    """Of (..., height, width), for one thread at a time."""
-    return np.asarray(array) if is_ready(array) else _ArrayBlocks(array, dtype)
+    """Reads an array of (..., height, width). The result is for one thread at a time."""
+    return np.asarray(array) if needs_no_copy(array) else _ArrayBlocks(array, dtype)
 
 
 def of_stack(stack: NDArray[Any]) -> Pixels:
-    """Of (count, height, width), in memory."""
-    step = reticles_in_a_block(stack.shape[1:])
-    return lambda first, wanted: _prepared(stack[first : first + min(wanted, step)])
+    """Reads an array of (count, height, width) in memory. Threads may share the result."""
+    step, dtype = reticles_in_a_block(stack.shape[1:]), mask_type(stack.dtype)
+    return lambda first, wanted: _converted(stack[first : first + min(wanted, step)], dtype)
 
 
-def of_loader(loader: Loader, shape: Shape, dtype: np.dtype[Any], known: list[Any]) -> Pixels:
-    """`known` may hold reticle 0, which then serves once in place of a call."""
+def of_loader(loader: Loader, shape: Shape, known: list[Any], dtype: np.dtype[Any]) -> Pixels:
+    """Reads a loader's reticles. `known` may hold reticle 0, which saves the first call."""
 
     def load_block(first: int, wanted: int) -> NDArray[Any]:
         block = np.empty((min(wanted, reticles_in_a_block(shape)), *shape), dtype)
@@ -67,7 +67,7 @@ def of_loader(loader: Loader, shape: Shape, dtype: np.dtype[Any], known: list[An
             _check_fits(pixels, dtype, index)
             with np.errstate(over="ignore", under="ignore"):
                 place[...] = pixels
-        return _prepared(block)
+        return _converted(block, dtype)
 
     return load_block
 
@@ -84,7 +84,7 @@ def load(loader: Loader, shape: Shape, index: int) -> Sliceable:
 
 
 class _ArrayBlocks:
-    """The array chooses its blocks, since a file's chunk should be decompressed only once."""
+    """Reads an array in blocks that follow its chunks, so that each is decompressed only once."""
 
     def __init__(self, array: Sliceable, dtype: np.dtype[Any]) -> None:
         self._array = array
@@ -94,16 +94,14 @@ class _ArrayBlocks:
         self._first = 0
 
     def __call__(self, first: int, wanted: int) -> NDArray[Any]:
-        if first == 0:  # Each pass begins here, and goes on in order.
+        if first == 0:  # Every pass over the set begins at 0, and goes on in order.
             self._blocks = images_in_blocks(self._array, _BLOCK_PIXELS, "the reticles")
             self._block, self._first = np.empty(0), 0
         if first == self._first + len(self._block):
             self._block, self._first = next(self._blocks), first
         start = first - self._first
         _check_fits(self._block, self._dtype, first)
-        with np.errstate(over="ignore", under="ignore"):
-            block = self._block[start : start + wanted].astype(self._dtype, "C", copy=False)
-        return _prepared(block)
+        return _converted(self._block[start : start + wanted], self._dtype)
 
 
 def _check_fits(pixels: NDArray[Any], dtype: np.dtype[Any], index: int) -> None:
@@ -111,9 +109,9 @@ def _check_fits(pixels: NDArray[Any], dtype: np.dtype[Any], index: int) -> None:
         raise OtherTypeError(f"reticle {index} is {pixels.dtype}, and was {dtype}")
 
 
-def _prepared(block: NDArray[Any]) -> NDArray[Any]:
-    """It may be the same memory."""
-    if block.dtype == np.int8:
-        return np.bitwise_xor(block.view(np.uint8), 0x80, order="C")  # This adds 128.
+def _converted(block: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Returns the block in the form that the C++ library reads, which may be the same memory."""
     with np.errstate(over="ignore", under="ignore"):
-        return block.astype(mask_type(block.dtype), order="C", copy=not block.flags.aligned)
+        block = block.astype(dtype, order="C", copy=not block.flags.aligned)
+    # The library takes int8 with 128 added, which flipping the top bit does.
+    return block.view(np.uint8) ^ 0x80 if dtype == np.int8 else block

@@ -1,8 +1,9 @@
-"""Sets of reticles that are given pixel by pixel."""
+"""`ReticleSet`: reticles that are given pixel by pixel, from an array or a loader."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Literal, NamedTuple
+from functools import partial
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,48 +20,73 @@ from .errors import ArgumentTypeError, LimitError, LoaderError
 _MOST_RETICLES = 1 << 24
 _SMALL_PIXELS = 1 << 20
 _SMALL_COUNT = 1 << 12
-# A loader of more than this is not run through until some node is known to have room for the set.
+# A loader of a larger set than this is not run until some node is known to have room for the set.
 _MOST_PIXELS_READ_AT_ONCE = 64 << 20
 _MOST_RETICLES_READ_AT_ONCE = 1 << 16
 
-
-_Keeping = Literal["copy", "refer", "private"]
+_Ownership = Literal["copy", "refer", "private"]
+_Check: TypeAlias = "_native.SetCheck | None"
 
 
 class _Built(NamedTuple):
-    """The C++ set, and what it says of itself as it travels."""
+    """The C++ set, and its description in the encoding in which it is uploaded."""
 
     native: "_native.ReticleSet"
     pixels: Pixels | None
-    """What it refers to, if it has no copy of its own."""
+    """Keeps alive the pixels that the C++ set refers to, if it has no copy of its own."""
     digest: bytes
     values: NDArray[np.float64]
-    """Empty for float32."""
+    """The table of a compact set. It is empty for float32."""
     reticle_bytes: int
 
 
-class ReticleSet:
-    """Reticles of one shape, with finite float32 pixels. Immutable, so sessions may share it.
+class SetBase:
+    """What a ReticleSet and a Recipe have in common."""
 
-    Masks of bool, uint8 or int8 are hashed, sent and held as bytes, or as bits where that will do.
-    The masked pixels of a NumPy masked array count as 0. `len` gives the count of reticles.
+    _shape: Shape
+    _count: int
+
+    def __len__(self) -> int:
+        return self._count
+
+    @property
+    def shape(self) -> Shape:
+        """The (height, width) of each reticle."""
+        return self._shape
+
+    @property
+    def count(self) -> int:
+        """How many reticles the set stores."""
+        return self._count
+
+    def _summary(self) -> str:
+        height, width = self._shape
+        return f"{self._count} reticle{'' if self._count == 1 else 's'} of {height} x {width}"
+
+
+class ReticleSet(SetBase):
+    """An immutable set of reticles of one shape, with finite float32 pixels.
+
+    Sessions may share it. Masks of bool, uint8 or int8 are hashed, sent and held as bytes, or as
+    bits where that will do. The masked pixels of a NumPy masked array count as 0. `len` gives the
+    count of reticles.
 
     A pickle holds the pixels, or else the loader, which must then be picklable itself.
     """
 
-    # With either of these two, the C++ set may be built only at its first use. Threads that share
-    # the set may both do that, and there is no lock, which a fork could leave held.
+    # With `_loader` or `_array`, building the C++ set may be put off until its first use. Threads
+    # may then race to build it: there is no lock, since a fork could leave one held.
     _loader: Loader | None = None
-    _array: NDArray[Any] | None = None  # A broadcast array, of a copy of what it repeats.
-    _dtype: np.dtype[Any] = FLOAT32  # Of what those give.
-    _axis_names: Names = ()  # Of the array that it was made from.
+    _array: NDArray[Any] | None = None  # Broadcasts a copy of the pixels that repeat.
+    _dtype: np.dtype[Any] = FLOAT32  # The type in which the pixels are read.
+    _axis_names: Names = ()  # The names in the array that the set was made from.
     _built: _Built | None = None
     _float_digest: bytes | None = None
 
     def __init__(
         self, shape: Sequence[int], count: int, loader: Callable[[int], ArrayLike]
     ) -> None:
-        """A set that takes no memory here.
+        """Makes a set whose pixels are not kept in this process.
 
         `loader(index)` gives that reticle, the same every time. It is called for each reticle now,
         and again whenever a node lacks the set, on the thread that is calling the library. Past
@@ -80,24 +106,24 @@ class ReticleSet:
         self._dtype = mask_type(first.dtype)
         pixels = self._count * math.prod(self._shape)
         if pixels <= _MOST_PIXELS_READ_AT_ONCE and self._count <= _MOST_RETICLES_READ_AT_ONCE:
-            self._run_loader(loader, None, [first])
+            self._read_loader(loader, None, [first])
 
     @classmethod
     def from_array(cls, reticles: ArrayLike) -> "ReticleSet":
-        """From count x height x width values, or one reticle. It keeps a copy."""
+        """Copies an array of (count, height, width), or one reticle of (height, width)."""
         return cls._copying(as_reticles(reticles), None, axis_names(reticles))
 
     @classmethod
-    def _copying(cls, array: Sliceable, room: "_native.Room | None", names: Names) -> "ReticleSet":
-        self = cls._shaped_like(array, room)
+    def _copying(cls, array: Sliceable, check: _Check, names: Names) -> "ReticleSet":
+        self = cls._shaped_like(array, check)
         if names:
             self._axis_names = names
         distinct = array if is_small(array.shape) else without_repeats(array)
         try:
             if distinct.shape == array.shape:
-                self._read_array(array, "copy", room)
+                self._read_array(array, "copy", check)
             else:
-                # Only what a broadcast array repeats is copied. A set of that checks its pixels.
+                # Copy only the distinct pixels, and build a throwaway set to check them.
                 with np.errstate(over="ignore", under="ignore"):
                     copy = np.array(distinct, self._dtype)
                 cls._shaped_like(copy, None)._read_array(copy, "refer", None)
@@ -111,33 +137,28 @@ class ReticleSet:
         return self
 
     @classmethod
-    def _borrowing(
-        cls, array: Sliceable, room: "_native.Room | None", *, is_private: bool
-    ) -> "ReticleSet":
-        """From (..., height, width), for one call, during which `array` does not change."""
-        self = cls._shaped_like(array, room)
-        self._read_array(array, "private" if is_private else "refer", room)
+    def _borrowing(cls, array: Sliceable, check: _Check, *, is_private: bool) -> "ReticleSet":
+        """Refers to an array of (..., height, width), which must not change while in use."""
+        self = cls._shaped_like(array, check)
+        self._read_array(array, "private" if is_private else "refer", check)
         return self
 
     @classmethod
-    def _shaped_like(cls, array: Sliceable, room: "_native.Room | None") -> "ReticleSet":
-        """It has no pixels yet."""
+    def _shaped_like(cls, array: Sliceable, check: _Check) -> "ReticleSet":
+        """Returns a set with the array's shape and type, but no pixels yet."""
         self = cls.__new__(cls)
         self._shape = image_shape(array.shape[-2:], "reticle")
         self._count = _reticle_count(math.prod(array.shape[:-2]))
-        if room and type(array) is Listed:  # Only reading all of a list tells its type.
-            _native.check_room(room, self._shape, self._count, True)
+        if check and type(array) is Listed:  # Check first, since `dtype` reads a whole list.
+            _native.check_set(check, self._shape, self._count, True)
         self._dtype = mask_type(array.dtype)
         return self
-
-    def __len__(self) -> int:
-        return self._count
 
     def __repr__(self) -> str:
         return f"<reticle.ReticleSet: {self._summary()}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        """Users store these, so every later release must open them. See tests/test_pickling.py."""
+        """Users store pickles, so every later release must open them: see test_pickling.py."""
         state = {**vars(self), "_array": None}
         for name in "_built", "_dtype", "_float_digest":
             state.pop(name, None)
@@ -157,7 +178,7 @@ class ReticleSet:
         state = dict(state)
         array, encoded = state.pop("_array", None), state.pop("_encoded", None)
         table, digest = state.pop("_table", None), state.pop("_encoded_digest", None)
-        for name in "digest", "_loader_is_unread":  # Some pickles have them.
+        for name in "digest", "_loader_is_unread":  # Stored pickles may have these.
             state.pop(name, None)
         vars(self).update(state)
         self._dtype = table.levels.dtype if table else FLOAT32
@@ -166,20 +187,10 @@ class ReticleSet:
             self._dtype = mask_type(array.dtype)
         elif encoded is not None:
             values = table.levels.astype(FLOAT32) if table else np.empty(0, FLOAT32)
-            self._build(np.ascontiguousarray(encoded), "copy", None, digest, values)
+            self._build(np.ascontiguousarray(encoded), "encoded", "copy", None, digest, values)
         elif self._loader is not None and digest:
-            pixels = _set_pixels.of_loader(self._loader, self._shape, self._dtype, [])
-            self._build(pixels, "refer", None, digest)
-
-    @property
-    def shape(self) -> Shape:
-        """The (height, width) of each reticle."""
-        return self._shape
-
-    @property
-    def count(self) -> int:
-        """How many reticles there are."""
-        return self._count
+            pixels = _set_pixels.of_loader(self._loader, self._shape, [], self._dtype)
+            self._build(pixels, self._dtype.name, "refer", None, digest)
 
     @property
     def digest(self) -> bytes:
@@ -189,7 +200,7 @@ class ReticleSet:
         return self._float_digest
 
     def blocks(self) -> Iterator[NDArray[np.float32]]:
-        """The reticles in order, as stacks of about 1 MiB, or of one if they are larger."""
+        """Yields the reticles in order, in stacks of about 1 MiB, or singly if they are larger."""
         native, step = self._prepare(None).native, _set_pixels.reticles_in_a_block(self._shape)
         for first in range(0, self._count, step):
             block = np.empty((min(step, self._count - first), *self._shape), np.float32)
@@ -200,10 +211,10 @@ class ReticleSet:
         are_bits = len(self._built.values) == 2 if self._built else self._dtype.kind == "b"
         form = "bits" if are_bits else "float32" if self._dtype == FLOAT32 else "bytes"
         origin = "" if self._loader is None else ", from a loader"
-        return f"{count_and_shape(self._count, self._shape)}, as {form}{origin}"
+        return f"{super()._summary()}, as {form}{origin}"
 
     def _equals(self, other: Any) -> bool:
-        """Whether a ReticleSet that is attached has the same pixels."""
+        """Whether `other`, a ReticleSet that is attached, has the same pixels."""
         ours, theirs = self._prepare(None), other._prepare(None)
         if ours.digest == theirs.digest:
             return True
@@ -217,48 +228,52 @@ class ReticleSet:
             and self.digest == other.digest
         )
 
-    def _prepare(self, room: "_native.Room | None") -> _Built:
+    def _prepare(self, check: _Check) -> _Built:
         """Builds the C++ set, if that has been put off."""
         if self._built:
             return self._built
         if self._loader is not None:
-            return self._run_loader(self._loader, room, [])
+            return self._read_loader(self._loader, check, [])
         assert self._array is not None
-        return self._build(_set_pixels.of_stack(self._array), "refer", room)
+        return self._build(_set_pixels.of_stack(self._array), self._dtype.name, "refer", check)
 
-    def _read_array(self, array: Sliceable, keeping: _Keeping, room: "_native.Room | None") -> None:
+    def _read_array(self, array: Sliceable, ownership: _Ownership, check: _Check) -> None:
+        self._read(partial(_set_pixels.of_array, array), ownership, check)
+
+    def _read_loader(self, loader: Loader, check: _Check, known: list[Any]) -> _Built:
+        return self._read(
+            partial(_set_pixels.of_loader, loader, self._shape, known), "refer", check
+        )
+
+    def _read(
+        self, pixels_as: Callable[[np.dtype[Any]], Pixels], ownership: _Ownership, check: _Check
+    ) -> _Built:
+        """Builds the C++ set, and starts again as float32 if some reticle proves to be wider."""
+        dtype = self._dtype  # Another thread may change it meanwhile.
         try:
-            self._build(_set_pixels.of_array(array, self._dtype), keeping, room)
+            return self._build(pixels_as(dtype), dtype.name, ownership, check)
         except _set_pixels.OtherTypeError:
             self._dtype = FLOAT32
-            self._read_array(array, keeping, room)
-
-    def _run_loader(self, loader: Loader, room: "_native.Room | None", known: list[Any]) -> _Built:
-        dtype = self._dtype
-        try:
-            pixels = _set_pixels.of_loader(loader, self._shape, dtype, known)
-            return self._build(pixels, "refer", room, dtype=dtype)
-        except _set_pixels.OtherTypeError:
-            self._dtype = FLOAT32
-        return self._run_loader(loader, room, [])
+        return self._read(pixels_as, ownership, check)
 
     def _build(
         self,
         pixels: Pixels,
-        keeping: _Keeping,
-        room: "_native.Room | None",
+        dtype: str,
+        ownership: _Ownership,
+        check: _Check,
         digest: bytes | None = None,
         values: NDArray[np.float32] | None = None,
-        dtype: np.dtype[Any] | None = None,
     ) -> _Built:
-        """With `values`, the pixels are as they travel. The rest are as for `_native.new_set`."""
-        name = "encoded" if values is not None else (self._dtype if dtype is None else dtype).name
-        may_be_bits = self._loader is None  # A loader is not run again to find out.
+        """Makes the C++ set. The arguments are those of `_native.new_set`."""
+        may_be_bits = self._loader is None  # Finding out would run a loader once more.
         native = _native.new_set(
-            self._shape, self._count, pixels, name, values, may_be_bits, keeping, digest, room
+            self._shape, self._count, pixels, dtype, values, may_be_bits, ownership, digest, check
         )
-        built = _Built(native, None if keeping == "copy" else pixels, *_native.describe_set(native))
-        # A session may be using the set that another thread built, so the first stays.
+        built = _Built(
+            native, None if ownership == "copy" else pixels, *_native.describe_set(native)
+        )
+        # A session may be using the set that another thread built, so the first one built is kept.
         first: _Built = vars(self).setdefault("_built", built)
         return first
 
@@ -277,10 +292,6 @@ def is_small(shape: Sequence[int]) -> bool:
     return math.prod(shape) <= _SMALL_PIXELS and math.prod(shape[:-2]) <= _SMALL_COUNT
 
 
-def count_and_shape(count: int, shape: Shape) -> str:
-    return f"{count} reticle{'' if count == 1 else 's'} of {shape[0]} x {shape[1]}"
-
-
 def _reticle_count(count: int) -> int:
     if isinstance(count, int) and count > _MOST_RETICLES:
         raise LimitError(
@@ -291,4 +302,4 @@ def _reticle_count(count: int) -> int:
 
 
 class _NotCallableError(ArgumentTypeError, LoaderError):
-    """What was given as a loader is no function. Programs may catch it as either."""
+    """The loader is not a function. Programs may catch this as either of its bases."""

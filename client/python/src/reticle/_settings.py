@@ -1,4 +1,4 @@
-"""What a Client was made with. It is all that a pickle of one holds."""
+"""Checks and holds the arguments of a Client. They are all that its pickle contains."""
 
 import os
 from collections.abc import Callable
@@ -8,12 +8,12 @@ from typing import Literal, get_args
 import numpy as np
 
 from ._inputs.arguments import File, integer
-from ._inputs.kinds import check_choice, check_optional, check_optional_path, seconds, wrong_kind
+from ._inputs.kinds import check_choice, check_optional, seconds, wrong_kind
 from .errors import InvalidArgumentError, NodeError
 
 Backend = Literal["auto", "cuda", "cpu"]
 
-# As for reticled's --device and --threads.
+# This is also the limit of reticled's --device and --threads.
 _MOST_DEVICES_OR_THREADS = 1024
 _TLS_VARIABLES = "RETICLE_CA", "RETICLE_CERT", "RETICLE_KEY"
 
@@ -25,7 +25,7 @@ def check_target(target: object) -> None:
 
 @dataclass(frozen=True)
 class Settings:
-    """The arguments of Client. `token` is only ever one that the program itself passed."""
+    """The arguments of Client. `token` is never filled in from a file or the environment."""
 
     target: str | None
     token: str | None = field(repr=False)
@@ -42,15 +42,15 @@ class Settings:
     threads: int
     insecure: bool
     tls_variables: dict[str, str] = field(default_factory=dict)
-    """The paths that the environment gave where the client was made. They serve where it is
+    """The TLS paths in the environment where the client was made. They are used where it is
     unpickled without such variables, so that it does not fall back to plain text there."""
 
     def checked(self) -> "Settings":
-        """With the target, and the TLS paths, that the environment gives now."""
+        """Returns a checked copy, with the target and the TLS paths of the present environment."""
         check_target(self.target)
         check_optional(self.token, "token", str, "a str", "a file's path goes in token_file")
         for name in "token_file", "ca", "certificate", "key":
-            check_optional_path(getattr(self, name), name)
+            check_optional(getattr(self, name), name, str | os.PathLike, "a file's path")
         check_optional(self.on_retry, "on_retry", Callable, "a function of (address, cause)")
         check_choice(self.backend, "backend", get_args(Backend))
         if not isinstance(self.insecure, bool | np.bool_):  # The text "no" must not count as true.
@@ -72,6 +72,6 @@ class Settings:
         return checked
 
     def tls_files(self) -> list[File | None]:
-        """The CA, the certificate and the key."""
+        """Returns the paths of the CA, the certificate and the key."""
         given = zip((self.ca, self.certificate, self.key), _TLS_VARIABLES, strict=True)
         return [file or os.getenv(name) or self.tls_variables.get(name) for file, name in given]

@@ -1,4 +1,4 @@
-"""A stack of frames, in blocks: where each comes from, and where its radiances go."""
+"""Cuts a stack of frames into blocks for the C++ library, and gathers their radiances."""
 
 import itertools
 import math
@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -37,7 +37,7 @@ Progress = bool | Callable[[int, int], object]
 _READ_BYTES = 4 << 20
 _GOOD_FRAMES = 96
 _MOST_READ_BYTES = 32 << 20
-# For frames that need no reading, and for whole chunks of a file.
+# This bounds a block of frames that need no copy, or of a file's whole chunks.
 _MOST_BYTES = 256 << 20
 # This keeps the reports of progress about a second apart on one core.
 _MOST_PRODUCTS = 1 << 35
@@ -47,11 +47,11 @@ _SECONDS_BETWEEN_REPORTS = 0.25
 
 class Block(NamedTuple):
     pixels: NDArray[Any]
-    """Frames x height x width, contiguous, and of the session's type."""
+    """The frames: (count, height, width), contiguous, and of the session's type."""
     rows: NDArray[np.float64]
-    """Room for frames x samples, contiguous."""
+    """Where the library writes the radiances: (count, samples), contiguous."""
     place: NDArray[np.float64]
-    """The part of the result that those rows are for. It may be the same memory."""
+    """The part of the result that `rows` belong in, which may be the same memory."""
 
 
 class Iterated(NamedTuple):
@@ -61,7 +61,7 @@ class Iterated(NamedTuple):
 
 
 def as_frames(frames: Frames) -> Sliceable | Iterated:
-    """It reads nothing of a list, an iterator, or an array that can be sliced."""
+    """Checks the frames' kind, but reads nothing of a list, an iterator, or a sliceable array."""
     is_array = hasattr(frames, "shape") or hasattr(frames, "__array__")
     if not is_array and isinstance(frames, Iterator):
         return Iterated(_each_frame(frames))
@@ -72,7 +72,7 @@ def as_frames(frames: Frames) -> Sliceable | Iterated:
 
 
 def _each_frame(frames: Iterator[Any]) -> Iterator[Any]:
-    """Some iterators start again at each `iter`, so they get only this one."""
+    """Checks the frames' units. It also calls `iter` only once, since some iterators restart."""
     first_unit = None
     for frame in frames:
         if type(frame) is not np.ndarray and (unit := unit_of(frame)) is not None:
@@ -87,26 +87,26 @@ def check_progress(progress: Progress) -> None:
         check_optional(progress, "progress", Callable, wanted)
 
 
-class Stack:
-    """Iterate over `blocks()`, fill in each one's rows, and pass it to `finish`; then `result`."""
+class _Job(NamedTuple):
+    """The session's shape and type, the work for each frame, and who is told of progress."""
 
-    def __init__(
-        self,
-        frames: Sliceable,
-        shape: Shape,
-        dtype: np.dtype[Any],
-        samples: int,
-        products: int,
-        progress: Progress,
-    ) -> None:
-        """`products` is the work of one frame."""
-        if (given := tuple(frames.shape[-2:])) != shape or not np.can_cast(frames.dtype, dtype):
-            raise not_for_session(f"the frames are {describe(frames)}", given, shape, dtype)
-        self._dtype = dtype
-        self._report = _show_progress() if progress is True else progress
+    shape: Shape
+    dtype: np.dtype[Any]
+    samples: Samples
+    report: Literal[False] | Callable[[int, int], object]
+
+
+class _ArrayStack:
+    """Cuts an array into blocks. Fill in the rows of each block, and pass it to `finish`."""
+
+    def __init__(self, frames: Sliceable, job: _Job) -> None:
+        shape, self._dtype, samples, self._report = job
+        given = tuple(frames.shape[-2:])
+        if given != shape or not np.can_cast(frames.dtype, job.dtype):
+            raise not_for_session(f"the frames are {describe(frames)}", given, shape, job.dtype)
         self._total = math.prod(frames.shape[:-2])
         self._done = 0
-        self._radiances = np.empty((*frames.shape[:-2], samples))
+        self._radiances = np.empty((*frames.shape[:-2], samples.count))
 
         self._frames, self._result = frames, self._radiances
         # A masked array's mask may have other strides, and reshaping it would then copy it whole.
@@ -117,17 +117,17 @@ class Stack:
         )
         if isinstance(frames, np.ndarray) and contiguous:
             self._frames = frames.reshape(self._total, *shape)
-            self._result = self._radiances.reshape(self._total, samples)
-        self._is_ready = contiguous and type(frames) is np.ndarray and frames.dtype == dtype
-        frame_bytes = math.prod(shape) * dtype.itemsize
-        wanted = _frames_in_a_block(frame_bytes, products, self._is_ready)
+            self._result = self._radiances.reshape(self._total, samples.count)
+        self._no_copy = contiguous and type(frames) is np.ndarray and frames.dtype == job.dtype
+        frame_bytes = math.prod(shape) * job.dtype.itemsize
+        wanted = _frames_in_a_block(frame_bytes, samples.products, self._no_copy)
         self._block_shape = _block_shape(self._frames, wanted, _MOST_BYTES // frame_bytes)
 
     def blocks(self) -> Generator[Block, None, None]:
         """Each block is read, on another thread, while the caller works on the one before."""
         if not self._total:
             return
-        if self._is_ready or math.prod(self._block_shape) >= self._total:
+        if self._no_copy or math.prod(self._block_shape) >= self._total:
             yield from map(self._read, self._indices())
             return
         with ThreadPoolExecutor(1, "reticle-reader") as reader:
@@ -153,10 +153,10 @@ class Stack:
 
     def _read(self, index: tuple[slice, ...]) -> Block:
         part = self._frames[index]
-        pixels = part if self._is_ready else read_pixels(part, "the frames")
+        pixels = part if self._no_copy else read_pixels(part, "the frames")
         pixels = as_type(pixels, self._dtype, "the frames").reshape(-1, *self._frames.shape[-2:])
         if isinstance(part, np.memmap):
-            pixels.reshape(-1).view(np.uint8)[::_PAGE_BYTES].max()  # Brings the pages in.
+            pixels.reshape(-1).view(np.uint8)[::_PAGE_BYTES].max()  # Reads each page from disk.
         place = self._result[index]
         shape = len(pixels), place.shape[-1]
         return Block(
@@ -164,31 +164,22 @@ class Stack:
         )
 
 
-class IteratedStack:
-    """The same for frames that come one at a time, on the calling thread, in an unknown number."""
+class _IteratorStack:
+    """Does as _ArrayStack for frames of unknown number, which it reads on the calling thread."""
 
-    def __init__(
-        self,
-        frames: Iterator[Any],
-        shape: Shape,
-        dtype: np.dtype[Any],
-        samples: int,
-        products: int,
-        progress: Progress,
-    ) -> None:
+    def __init__(self, frames: Iterator[Any], job: _Job) -> None:
         self._frames = enumerate(frames)
-        self._shape = shape
-        self._dtype = dtype
-        self._report = _show_progress() if progress is True else progress
-        self._step = max(1, _frames_in_a_block(math.prod(shape) * dtype.itemsize, products, False))
-        self._samples = samples
-        self._rows = [np.empty((0, samples))]
+        self._shape, self._dtype, samples, self._report = job
+        frame_bytes = math.prod(job.shape) * job.dtype.itemsize
+        self._step = max(1, _frames_in_a_block(frame_bytes, samples.products, False))
+        self._samples = samples.count
+        self._rows = [np.empty((0, samples.count))]
         self._done = 0
 
     def blocks(self) -> Generator[Block, None, None]:
         while True:
             pixels, count = np.empty((self._step, *self._shape), self._dtype), 0
-            # Each is copied before the next is asked for, since that may be the same buffer.
+            # Each frame is copied before the next is asked for, which may reuse its buffer.
             for number, frame in itertools.islice(self._frames, self._step):
                 pixels[count] = scene_array(frame, self._shape, self._dtype, f"frame {number}")
                 count += 1
@@ -210,10 +201,22 @@ class IteratedStack:
 
 
 def compute(
-    session: "_native.SessionHandle", stack: Stack | IteratedStack, samples: Samples
+    session: "_native.SessionHandle",
+    frames: Sliceable | Iterated,
+    shape: Shape,
+    dtype: np.dtype[Any],
+    samples: Samples,
+    progress: Progress,
 ) -> NDArray[np.float64]:
-    in_flight: deque[Block] = deque()  # The library refers to their memory.
-    rows_done = 0  # Of the first of those.
+    """Returns the radiances of all the frames, for a session of that shape and type."""
+    job = _Job(shape, dtype, samples, _show_progress() if progress is True else progress)
+    stack = (
+        _IteratorStack(frames.frames, job)
+        if isinstance(frames, Iterated)
+        else _ArrayStack(frames, job)
+    )
+    in_flight: deque[Block] = deque()  # The library refers to these blocks' memory.
+    rows_done = 0  # Counts within the oldest block in flight.
 
     def next_block() -> Block | None:
         if (block := next(blocks, None)) is not None:
@@ -232,15 +235,15 @@ def compute(
     return stack.result()
 
 
-def _frames_in_a_block(frame_bytes: int, products: int, is_ready: bool) -> int:
+def _frames_in_a_block(frame_bytes: int, products: int, no_copy: bool) -> int:
     size = min(max(_READ_BYTES, _GOOD_FRAMES * frame_bytes), _MOST_READ_BYTES)
     return min(
-        (_MOST_BYTES if is_ready else size) // frame_bytes, _MOST_PRODUCTS // max(products, 1)
+        (_MOST_BYTES if no_copy else size) // frame_bytes, _MOST_PRODUCTS // max(products, 1)
     )
 
 
 def _block_shape(frames: Sliceable, wanted: int, most: int) -> list[int]:
-    """Along each leading axis, for about `wanted` frames in all.
+    """Returns a block's length along each leading axis, for about `wanted` frames in all.
 
     A file's chunk is decompressed whole, so a block is whole chunks unless that is over `most`.
     """
@@ -255,7 +258,7 @@ def _block_shape(frames: Sliceable, wanted: int, most: int) -> list[int]:
 
 
 def _show_progress() -> Callable[[int, int], None]:
-    """One line on standard error, rewritten a few times a second. A quick call shows nothing."""
+    """Returns a reporter that rewrites one line on standard error. A quick call shows nothing."""
     began = shown = time.monotonic()
 
     def show(done: int, total: int) -> None:

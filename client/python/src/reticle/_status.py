@@ -1,10 +1,10 @@
-"""From the C++ library's statuses, each a code's name and a message, to exceptions."""
+"""Turns the C++ library's statuses, each a code's name and a message, into exceptions."""
 
 from . import errors
 
 Status = tuple[str, str]
 
-_LASTING: dict[str, type[errors.ReticleError]] = {
+_PERMANENT: dict[str, type[errors.ReticleError]] = {
     "INVALID_ARGUMENT": errors.InvalidArgumentError,
     "OUT_OF_RANGE": errors.LimitError,
     "UNAUTHENTICATED": errors.AuthenticationError,
@@ -25,17 +25,16 @@ _TRANSIENT = frozenset(
 
 
 def call_error(status: Status) -> errors.ReticleError:
-    """What a call raises, once the library has tried all that it can."""
+    """Returns the exception for a call that has failed after all the library's retries."""
     code, message = status
     if code in _TRANSIENT:
         return errors.UnavailableError(message)
-    return (
-        _LASTING[code](message) if code in _LASTING else errors.ReticleError(f"{code}: {message}")
-    )
+    kind = _PERMANENT.get(code)
+    return kind(message) if kind else errors.ReticleError(f"{code}: {message}")
 
 
 def node_error(status: Status) -> errors.ReticleError:
-    """What one node said. It is a NodeError if another might do better."""
+    """Returns the exception for one node's failure: a NodeError if another might do better."""
     return retry_cause(status) if status[0] in _TRANSIENT else call_error(status)
 
 

@@ -1,4 +1,4 @@
-"""What the library raises. After any of these a session is still usable."""
+"""The exceptions that the library raises. After any of them a session is still usable."""
 
 
 class ReticleError(Exception):
@@ -44,10 +44,10 @@ class LocalServerError(ReticleError):
 class NodeError(ReticleError):
     """One node failed, and another might do better.
 
-    A session never raises it. It is what `on_retry` is told, and what a survey reports.
+    A session never raises it. It is passed to `on_retry`, and reported by a survey.
     """
 
     def __init__(self, message: str, orderly: bool = False) -> None:
         super().__init__(message)
         self.orderly = orderly
-        """The node sent the session elsewhere, after answering every frame that it took."""
+        """Whether the node sent the session elsewhere, after answering every frame that it took."""

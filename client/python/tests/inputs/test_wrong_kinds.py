@@ -70,7 +70,7 @@ CALLS = [
     (lambda c, s, w: ReticleSet(1, (2, 3), print), r"is \(height, width\), not 1"),
     (lambda c, s, w: Recipe(SET), "the template must hold real numbers, not ReticleSet"),
     (lambda c, s, w: Recipe(SCENE, (2, 3)), "count of reticles must be an integer, not tuple"),
-    (lambda c, s, w: Recipe(SCENE, interpolation=1), "interpolation must be one of"),
+    (lambda c, s, w: Recipe(SCENE, interpolation=1), "interpolation must be 'nearest', "),
     (lambda c, s, w: c.apply(SCENE, w), "not AttachedSet; .* .source"),
     (lambda c, s, w: c.apply(SET, SCENE), "the frames must hold real numbers, not ReticleSet"),
     (lambda c, s, w: reticle.apply(SCENE, SCENE, target=c), "target must be a str"),

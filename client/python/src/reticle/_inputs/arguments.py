@@ -45,7 +45,7 @@ def integer(
 
 
 def check_limit(what: str, value: int, limit: int, flag: str) -> None:
-    """In the words that a node would use."""
+    """Raises LimitError past the limit, in the words that a node would use."""
     if value > limit:
         raise LimitError(f"{value} {what} exceed the limit of {limit} (reticled {flag})")
 
@@ -60,7 +60,7 @@ def byte_size(size: int) -> str:
 
 
 def integer_array(values: ArrayLike, what: str) -> NDArray[np.int64]:
-    """A copy. Whole floats pass, so that the result of `np.round` does; nothing is rounded here."""
+    """Returns a copy as int64. Whole floats, as from `np.round`, pass; nothing is rounded here."""
     array = read_numbers(values, what)
     if array.dtype.kind == "b":
         raise ArgumentTypeError(f"{what} must hold integers, not bool")
@@ -94,7 +94,7 @@ def image_shape(shape: Sequence[int], what: str) -> Shape:
 
 
 def pixel_type(dtype: DTypeLike | None) -> np.dtype[Any]:
-    """The narrowest of the protocol's types that holds `dtype`."""
+    """Returns the narrowest of the protocol's types that holds `dtype`."""
     named = _numpy_type(dtype)
     for candidate in _PIXEL_TYPES:
         if np.can_cast(named, candidate):
@@ -103,7 +103,7 @@ def pixel_type(dtype: DTypeLike | None) -> np.dtype[Any]:
 
 
 def _numpy_type(dtype: Any) -> np.dtype[Any]:
-    """An array stands for its type, and a PyTorch type for NumPy's that holds it."""
+    """Also takes an array, for its type, or a PyTorch type, for the NumPy type that holds it."""
     if isinstance(dtype, np.ndarray | np.generic) and not isinstance(dtype, str):
         return np.dtype(dtype.dtype)
     if type(dtype).__module__ == "torch" and type(dtype).__name__ == "dtype":
@@ -121,7 +121,7 @@ def _numpy_type(dtype: Any) -> np.dtype[Any]:
 def scene_array(
     scene: ArrayLike, shape: Shape, dtype: np.dtype[Any], what: str = "the scene"
 ) -> NDArray[Any]:
-    """The scene as `dtype`, with any strides. It may be the caller's own memory."""
+    """Returns the scene as `dtype`, with any strides. It may be the caller's own memory."""
     if type(scene) is np.ndarray and scene.dtype == dtype and scene.shape == shape:
         return scene
     array = as_sliceable(scene, what)
@@ -135,7 +135,7 @@ def scene_array(
 def not_for_session(
     subject: str, given: tuple[int, ...], shape: Shape, dtype: np.dtype[Any]
 ) -> InvalidArgumentError:
-    """The error for scenes of the shape `given`. If that is the session's, their type is wrong."""
+    """Words the error for scenes of shape `given`. If that shape is right, their type is wrong."""
     fault = f"{subject}, but the session was opened for {shape} of {dtype.name}"
     if given == shape:
         advice = f"pass .astype(np.{dtype.name})"
@@ -151,9 +151,9 @@ def not_for_session(
 
 
 def rectangles(values: ArrayLike, shape: Shape) -> NDArray[np.int32]:
-    """Top, left, height and width of each."""
+    """Checks the argument `changed`, and returns a row of top, left, height and width for each."""
     rects: list[Any]
-    # The usual few tuples of int are quicker without NumPy.
+    # A short list of tuples of int, the usual case, is quicker to check without NumPy.
     if isinstance(values, list) and len(values) <= 8 and all(map(_is_four_ints, values)):
         rects = values
     else:

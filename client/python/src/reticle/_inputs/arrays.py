@@ -1,4 +1,4 @@
-"""Arrays as callers pass them: their shapes before anything is read, and then their values."""
+"""Finds the shapes of callers' arrays without reading them, and then reads their values."""
 
 import math
 from collections import deque
@@ -15,7 +15,7 @@ from .kinds import kind_of
 from .units import as_pixels, check_same_unit, in_unit, unit_of
 
 _SEQUENCES = (list, tuple, range, deque)
-# No mask can be inside one of these.
+# Values of these types have no mask or unit, so a list of them can go straight to NumPy.
 _PLAIN_TYPES = frozenset([bool, int, float, np.ndarray, *np.sctypeDict.values()])
 _MOST_DIMENSIONS = 64
 _MOST_CHUNK_PIXELS = 32 << 20
@@ -37,24 +37,24 @@ class WiderTypeError(ArgumentTypeError):
     """An array gave values that its `dtype` cannot hold, as a packed netCDF variable does."""
 
     dtype: np.dtype[Any]
-    """One that holds both."""
+    """A type that holds both the values and the declared `dtype`."""
 
 
 def shape_of(values: Any, what: str = "an array") -> tuple[int, ...]:
-    """In a list the first item speaks for the rest, so converting it may still fail."""
+    """Returns the shape, judging a list by its first item. A ragged one fails only when read."""
     if type(values) is np.ndarray:
         return tuple(values.shape)
     shape: tuple[int, ...] = ()
     while isinstance(values, _SEQUENCES) and len(shape) < _MOST_DIMENSIONS:
         if not values:
             return (*shape, 0)
-        # A range may be too long for `len`.
+        # `len` overflows on a very long range.
         shape += (values.index(values[-1]) + 1 if type(values) is range else len(values),)
         values = values[0]
     if isinstance(values, (int, float, list, tuple)):
         return shape
     values = unwrapped(values)
-    # A set has a shape too, but is no array.
+    # A ReticleSet has a shape too, but is not an array.
     is_array = hasattr(values, "__getitem__") or hasattr(values, "__array__")
     if not (is_array and hasattr(values, "shape")) or isinstance(values, type):
         values = from_tensor(values, what) if is_tensor(values) else np.asarray(values)
@@ -62,7 +62,7 @@ def shape_of(values: Any, what: str = "an array") -> tuple[int, ...]:
 
 
 def as_sliceable(values: Any, what: str) -> Sliceable:
-    """It reads nothing of a list, or of an array that can be sliced, and keeps any mask."""
+    """Wraps a list, or passes on a sliceable array, unread and with any mask. It reads the rest."""
     if type(values) is not np.ndarray:
         if isinstance(values, _SEQUENCES):
             return Listed(values, what)
@@ -80,17 +80,17 @@ def as_sliceable(values: Any, what: str) -> Sliceable:
 
 
 def as_images(values: Any, what: str) -> Sliceable:
-    """The same where there may be several images, so that a file of pages means them all."""
+    """Does as `as_sliceable`, but takes a Pillow image of several pages as a stack of them."""
     return Pages(values) if has_pages(values) else as_sliceable(values, what)
 
 
 def read_pixels(values: Any, what: str) -> NDArray[Any]:
-    """With 0 for any that are masked. It may be the caller's own memory."""
+    """Reads the values, with 0 for masked ones. The result may be the caller's own memory."""
     return _read(values.items if type(values) is Listed else values, what, _plain_pixels)
 
 
 def read_numbers(values: Any, what: str, unit: str = "") -> NDArray[Any]:
-    """The same for what cannot be masked, such as indices. `unit` is as for `in_unit`."""
+    """Reads values that may not be masked, such as indices. `unit` is as for `in_unit`."""
 
     def plain(values: Any, what: str) -> Any:
         array = np.asanyarray(in_unit(values, unit, what))
@@ -100,7 +100,7 @@ def read_numbers(values: Any, what: str, unit: str = "") -> NDArray[Any]:
 
 
 def as_type(array: NDArray[Any], dtype: np.dtype[Any], what: str) -> NDArray[Any]:
-    """C-contiguous, with every value as it was. It may be the same memory."""
+    """Returns the array C-contiguous as `dtype`, copied if need be. No value may change."""
     if not np.can_cast(array.dtype, dtype):
         error = WiderTypeError(
             f"{what} gave {array.dtype.name}, which {dtype.name} cannot hold; "
@@ -114,12 +114,12 @@ def as_type(array: NDArray[Any], dtype: np.dtype[Any], what: str) -> NDArray[Any
 
 
 def _check_exact(array: NDArray[Any], what: str) -> None:
-    """NumPy calls it safe to cast 64-bit integers to float64, though it rounds the large ones."""
+    """Refuses 64-bit integers that float64 would round, though NumPy calls that cast safe."""
     if array.dtype.kind not in "iu" or array.itemsize < 8 or not array.size:
         return
     if int(array.min()) >= -(2**53) and int(array.max()) <= 2**53:
         return
-    # Past those, the exact ones are the whole multiples of float64's spacing.
+    # Beyond 2**53, an integer is exact only if it is a multiple of float64's spacing there.
     spacing = np.maximum(np.spacing(np.abs(array.astype(np.float64))), 1).astype(array.dtype)
     if (rounded := array % spacing != 0).any():
         raise InvalidArgumentError(
@@ -135,7 +135,7 @@ def refuse_masked(array: Any, what: str) -> Any:
 
 
 def images_in_blocks(array: Sliceable, pixels: int, what: str) -> Iterator[NDArray[Any]]:
-    """Its images in order, as stacks of about that many pixels, or of one if they are larger."""
+    """Yields the images in order, in stacks of about `pixels`, or singly if they are larger."""
     *lengths, height, width = array.shape
     if isinstance(array, np.ndarray) and array.size <= pixels:
         yield read_pixels(array, what).reshape(-1, height, width)
@@ -154,7 +154,7 @@ def images_in_blocks(array: Sliceable, pixels: int, what: str) -> Iterator[NDArr
 def block_indices(
     array: Sliceable, steps: Sequence[int], axis: int = 0
 ) -> Iterator[tuple[slice, ...]]:
-    """Blocks of at most `steps` along the leading axes, in C order. They are not listed first."""
+    """Yields the index of each block of at most `steps` along the leading axes, in C order."""
     if axis == len(steps):
         yield ()
         return
@@ -164,7 +164,7 @@ def block_indices(
 
 
 def _chunk_lengths(array: Sliceable, axis: int) -> tuple[int, ...]:
-    """Dask lists them, since they need not be equal. Any other array counts as one."""
+    """Returns a Dask array's chunk lengths, which may differ. Any other array is one chunk."""
     chunks = getattr(array, "chunks", None)
     if isinstance(chunks, tuple) and isinstance(lengths := chunks[axis], tuple):
         return lengths
@@ -172,7 +172,7 @@ def _chunk_lengths(array: Sliceable, axis: int) -> tuple[int, ...]:
 
 
 def _slices(chunks: Sequence[int], step: int) -> Iterator[slice]:
-    """A chunk is computed again for each slice of it, so it is cut only if it must be."""
+    """Yields slices of up to `step`. Dask recomputes a chunk for each slice, so few are cut."""
     first = end = 0
     for length in chunks:
         if end > first and end + length - first > step:
@@ -187,7 +187,7 @@ def _slices(chunks: Sequence[int], step: int) -> Iterator[slice]:
 
 
 def chunk_shape(array: Sliceable) -> tuple[int, ...] | None:
-    """The largest, if they differ."""
+    """Returns the shape of the array's largest chunk, or None if it has no chunks."""
     chunks = getattr(array, "chunks", None)
     if not isinstance(chunks, tuple):
         return None
@@ -195,7 +195,7 @@ def chunk_shape(array: Sliceable) -> tuple[int, ...] | None:
 
 
 def without_repeats(array: Sliceable) -> Sliceable:
-    """A broadcast array, cut to length 1 along the axes that only repeat. Any other as it is."""
+    """Cuts a broadcast array to length 1 along the axes that only repeat. Others are unchanged."""
     if type(array) is not np.ndarray or all(array.strides):
         return array
     distinct: Sliceable = array[tuple(slice(None if stride else 1) for stride in array.strides)]
@@ -203,7 +203,7 @@ def without_repeats(array: Sliceable) -> Sliceable:
 
 
 def describe(array: Sliceable) -> str:
-    """For a message. A list's type is left out, since only reading it all would tell."""
+    """Describes an array for a message, but not a list's type, which only reading it would tell."""
     shape = tuple(array.shape)
     return f"{shape}" if type(array) is Listed else f"{shape} of {array.dtype.name}"
 
@@ -217,10 +217,10 @@ class Listed:
         self._what = what
         self._dtype: np.dtype[Any] | None = None
 
-    # Not a cached_property: before Python 3.12 that holds a lock, which a fork could leave held.
+    # This is no cached_property: until Python 3.12 that takes a lock, which a fork may keep.
     @property
     def dtype(self) -> np.dtype[Any]:
-        """One that holds every item. It also checks that their shapes agree."""
+        """A type that holds every item. Finding it also checks that the items' shapes agree."""
         if self._dtype is None:
             self._dtype = self._common_type()
         return self._dtype
@@ -251,45 +251,45 @@ class Listed:
         items = self.items[index[0]] if index else self.items
         if len(index) > 1:
             items = [as_sliceable(item, self._what)[index[1:]] for item in items]
-        if self.dtype == np.float64:  # Joining them would round integers among floats.
+        if self.dtype == np.float64:  # NumPy would silently round large integers among floats.
             for item in items:
                 if isinstance(item, np.ndarray):
                     _check_exact(item, self._what)
         return read_pixels(items, self._what)
 
 
-# Makes a plain array of one that may have a mask or a unit.
+# A function that strips an array of its mask or unit.
 _MakePlain = Callable[[Any, str], Any]
 
 
 def _read(values: Any, what: str, plain: _MakePlain) -> NDArray[Any]:
     try:
-        array = values if type(values) is np.ndarray else np.asarray(_each(values, what, plain))
+        array = values if type(values) is np.ndarray else np.asarray(_stripped(values, what, plain))
     except InvalidArgumentError:
         raise
     except (ValueError, RecursionError) as error:
         raise InvalidArgumentError(f"{what} must be an array: {error}") from None
     if array.dtype.kind not in "buif":
-        # NumPy wraps what is no array in one with no dimensions.
-        # An int is wrapped too if it is too large, and naming its type would mislead.
+        # NumPy wraps any other object in an array of no dimensions, so name that object's type. It
+        # also wraps an int that is too large, but there the type is not the fault.
         is_wrapped = not array.ndim and not isinstance(values, np.ndarray | np.generic | int)
         raise _not_real(what, kind_of(values) if is_wrapped else array.dtype)
     return array
 
 
-def _each(values: Any, what: str, plain: _MakePlain) -> Any:
+def _stripped(values: Any, what: str, plain: _MakePlain) -> Any:
     """Passes each array, however deep in lists, to `plain`. NumPy would drop its mask and unit."""
     if isinstance(values, _SEQUENCES):
         if _PLAIN_TYPES.issuperset(map(type, values)):
             return values
-        return [_each(item, what, plain) for item in values]
+        return [_stripped(item, what, plain) for item in values]
     return from_tensor(values, what) if is_tensor(values) else plain(computed(values), what)
 
 
 def _plain_pixels(values: Any, what: str) -> Any:
     refuse_aperture(values, what)
     array: Any = np.asanyarray(as_pixels(values, what))
-    # Not `isinstance`, which would make every program import numpy.ma.
+    # Testing for MaskedArray by `isinstance` would make every program import numpy.ma.
     if not hasattr(array, "filled"):
         return array
     _check_real(array.dtype, what)

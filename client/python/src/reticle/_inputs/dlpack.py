@@ -1,4 +1,4 @@
-"""Other libraries' arrays, such as PyTorch's tensors, as NumPy arrays on the same memory."""
+"""Reads other libraries' arrays, such as PyTorch's tensors, through DLPack with no copy."""
 
 from typing import Any
 
@@ -14,12 +14,12 @@ _REFUSALS = (BufferError, RuntimeError, TypeError, ValueError)
 
 
 def is_tensor(values: object) -> bool:
-    """Whether it is an array that offers DLPack, and is not NumPy's."""
+    """Whether `values` is an array that offers DLPack, and is not NumPy's."""
     return hasattr(type(values), "__dlpack__") and not isinstance(values, np.ndarray)
 
 
 def is_shareable(values: Any) -> bool:
-    """Whether it is such an array, in host memory."""
+    """Whether `values` is a tensor in host memory."""
     try:
         return is_tensor(values) and _is_on_host(values)
     except _REFUSALS:
@@ -27,7 +27,7 @@ def is_shareable(values: Any) -> bool:
 
 
 def from_tensor(tensor: Any, what: str) -> NDArray[Any]:
-    """The tensor's own memory, if that is on the host and NumPy has its type."""
+    """Returns a view of the tensor's memory, or else its library's copy for NumPy."""
     is_on_host = True
     try:
         if is_on_host := _is_on_host(tensor):
@@ -53,14 +53,14 @@ def from_tensor(tensor: Any, what: str) -> NDArray[Any]:
 
 
 def _is_on_host(tensor: Any) -> bool:
-    """One that does not say is taken to be. NumPy refuses it if it is not."""
+    """A tensor that names no device is taken to be on the host. NumPy refuses it if it is not."""
     if not hasattr(tensor, "__dlpack_device__"):
         return True
     return tensor.__dlpack_device__()[0] in _HOST_DEVICES
 
 
 def _exportable(tensor: Any) -> Any:
-    """A PyTorch tensor in a form that DLPack can describe. Any other as it is."""
+    """Puts a PyTorch tensor in a form that DLPack can describe. Other tensors are unchanged."""
     if getattr(tensor, "requires_grad", False):
         tensor = tensor.detach()
     # A view may be negated by a flag alone, which the export would lose.

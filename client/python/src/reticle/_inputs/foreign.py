@@ -1,4 +1,4 @@
-"""Other libraries' arrays that `np.asarray` would misread, or read all at once.
+"""Handles other libraries' arrays that `np.asarray` would misread, or read all at once.
 
 They are known by their attributes, so that none of those libraries is imported.
 """
@@ -16,8 +16,8 @@ def is_dask(values: Any) -> bool:
 
 
 def unwrapped(values: Any) -> Any:
-    """The Dask array inside an xarray's or a lazy HyperSpy signal. Any other as it is."""
-    # The `data` of an xarray that is not Dask's would read its whole file.
+    """Returns the Dask array inside an xarray or a lazy HyperSpy signal, or else `values`."""
+    # Without Dask, an xarray's `data` would read its whole file, so it is not touched.
     if hasattr(type(values), "__array__") and (is_dask(values) or not hasattr(values, "shape")):
         inner = getattr(values, "data", None)
         return inner if is_dask(inner) else values
@@ -25,7 +25,7 @@ def unwrapped(values: Any) -> Any:
 
 
 def computed(values: Any) -> Any:
-    """A Dask array's own `__array__` would drop the mask."""
+    """Computes a Dask array, whose own `__array__` would drop a mask. Others are unchanged."""
     values = unwrapped(values)
     return values.compute() if is_dask(values) else values
 
@@ -39,12 +39,12 @@ def refuse_aperture(values: object, what: str) -> None:
 
 
 def has_pages(values: Any) -> bool:
-    """Whether it is a Pillow image of several. As an array, it is only the current one."""
+    """Whether `values` is a Pillow image of several pages, of which NumPy would see only one."""
     return hasattr(type(values), "__array_interface__") and getattr(values, "n_frames", 1) > 1
 
 
 class Pages:
-    """All the pages of a Pillow image, as a Sliceable. It leaves the image at the page it was."""
+    """All the pages of a Pillow image, as a Sliceable. The image's current page is restored."""
 
     def __init__(self, image: Any) -> None:
         current = np.asarray(image)

@@ -1,13 +1,12 @@
 """Checks that an argument is of the right kind, with a message that says what to pass."""
 
-import os
 from typing import Any
 
 from ..errors import ArgumentTypeError, InvalidArgumentError
 
 
 def kind_of(value: object) -> str:
-    """For a message. It never shows the value, which could be a token."""
+    """Names the value's type for a message. The value, which could be a token, is never shown."""
     return "None" if value is None else type(value).__name__
 
 
@@ -26,14 +25,10 @@ def check_choice(value: object, what: str, choices: tuple[str, ...]) -> None:
 
 
 def check_optional(value: object, what: str, kind: Any, wanted: str, advice: str = "") -> None:
-    """False, 0 and the like stand for None, as in `use_tls and "ca.pem"`."""
+    """Checks the kind, unless the value is None, False, 0 or empty, as in `tls and 'ca.pem'`."""
     is_unset = value is None or (isinstance(value, int | bytes | list | tuple) and not value)
     if not is_unset and not isinstance(value, kind):
         raise wrong_kind(what, wanted, value, advice)
-
-
-def check_optional_path(value: object, what: str) -> None:
-    check_optional(value, what, str | os.PathLike, "a file's path")
 
 
 def seconds(value: Any, what: str) -> float:
@@ -48,7 +43,7 @@ def seconds(value: Any, what: str) -> float:
 
 
 def text(value: object, what: str) -> str:
-    """None is no text, and bytes are read as UTF-8."""
+    """Returns the value as a str. None is empty, and bytes are read as UTF-8."""
     if not isinstance(value, str | bytes | None):
         raise wrong_kind(what, "a str", value)
     try:

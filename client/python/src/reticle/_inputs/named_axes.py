@@ -1,4 +1,4 @@
-"""Arrays whose axes have names, as xarray's and netCDF4's do. The names decide what meets what."""
+"""Matches frames to masks by the names of their axes, which xarray and netCDF4 give them."""
 
 import re
 from typing import Any
@@ -10,21 +10,21 @@ from .arrays import read_pixels, shape_of
 
 Names = tuple[str | None, ...]
 
-_MADE_UP = re.compile(r"(phony_)?dim_\d+")
+_AUTOMATIC_NAME = re.compile(r"(phony_)?dim_\d+")
 
 
 def axis_names(values: Any) -> Names:
-    """Those of the last axes: a list's own has none. Nor has one that xarray named for itself."""
+    """Returns the names of an array's axes, or of a list's items'. Automatic names become None."""
     while isinstance(values, list | tuple) and values and values[0] is not values:
         values = values[0]
     names = getattr(values, "dims", None) or getattr(values, "dimensions", None)
     if not isinstance(names, tuple):
         return ()
-    return tuple(None if _MADE_UP.fullmatch(str(name)) else str(name) for name in names)
+    return tuple(None if _AUTOMATIC_NAME.fullmatch(name) else name for name in map(str, names))
 
 
 def check_not_crossed(frames: Names, masks: Names) -> None:
-    """For masks that are already attached, or for frames that cannot be transposed."""
+    """Refuses names that the two have in different places, where transposing is not possible."""
     for place, name in enumerate(reversed(masks[-2:]), 1):
         if name is not None and name in frames and frames[::-1].index(name) + 1 != place:
             raise ArgumentTypeError(
@@ -34,7 +34,7 @@ def check_not_crossed(frames: Names, masks: Names) -> None:
 
 
 def aligned(frames: Any, masks: Any) -> tuple[Any, Any]:
-    """The same, transposed so that both end in the two axes that they share."""
+    """Transposes the frames and the masks so that both end in the two axes that they share."""
     of_frames, of_masks = axis_names(frames), axis_names(masks)
     shared = [name for name in of_frames if name is not None and name in of_masks]
     if len(shared) > 2 and set(of_frames[-2:]) <= set(shared):
@@ -52,7 +52,7 @@ def aligned(frames: Any, masks: Any) -> tuple[Any, Any]:
 
 
 def _at_the_same_labels(masks: Any, frames: Any, names: list[str]) -> Any:
-    """Coordinates may run the other way in one of them, as latitudes often do."""
+    """Reorders the masks to the frames' coordinates, since latitudes often run the other way."""
     for name in names:
         own, theirs = (getattr(each, "indexes", {}).get(name) for each in (masks, frames))
         if own is None or theirs is None or not own.is_unique or not own.isin(theirs).all():

@@ -1,4 +1,4 @@
-"""Values that carry a unit, as astropy's and Pint's do. NumPy would drop it."""
+"""Converts values that carry a unit, as astropy's and Pint's do. NumPy would drop the unit."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from ..errors import ArgumentTypeError
 
 
 def unit_of(values: Any) -> Any:
-    """None if they have none. A unit that is only a label in text does not count."""
+    """Returns the unit, or None. A unit that is only a label in text does not count."""
     if hasattr(values, "m_as"):
         return values.units
     unit = getattr(values, "unit", None)
@@ -16,7 +16,7 @@ def unit_of(values: Any) -> Any:
 
 
 def in_unit(values: Any, wanted: str, what: str) -> Any:
-    """As plain numbers of "degree", of "pixel", or of no unit. Pixels may also have none."""
+    """Converts to `wanted`: "degree", "pixel", or "" for no unit, which also passes for pixels."""
     if unit_of(values) is None:
         return values
     for name in (wanted, "") if wanted == "pixel" else (wanted,):
@@ -29,7 +29,7 @@ def in_unit(values: Any, wanted: str, what: str) -> Any:
 
 
 def as_pixels(values: Any, what: str) -> Any:
-    """A ratio, such as percent, becomes a plain number. Any other unit passes to the radiances."""
+    """Strips the unit. A ratio such as percent is converted; otherwise radiances keep the scale."""
     if (unit := unit_of(values)) is None:
         return values
     if hasattr(unit, "physical_unit") or str(unit) in ("mag", "dex", "dB", "decibel"):
@@ -41,7 +41,7 @@ def as_pixels(values: Any, what: str) -> Any:
 
 
 def check_same_unit(first: Any, other: Any, what: str) -> None:
-    """For the units of two items, whose numbers would go into one result."""
+    """Refuses two different units, since the items' numbers would go into one result."""
     if first is not None and other is not None and first != other:
         raise ArgumentTypeError(f"{what} mix the units {first} and {other}; convert them to one")
 
@@ -51,7 +51,7 @@ def _magnitude(values: Any) -> Any:
 
 
 def _converted(values: Any, name: str) -> Any:
-    """None if they are of another dimension."""
+    """Returns plain numbers in the unit `name`, or None if the values have another dimension."""
     try:
         one = 1.0 * values.units if hasattr(values, "m_as") else None
         factor = values.unit.to(name) if one is None else one.m_as(name)
