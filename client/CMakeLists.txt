@@ -1,6 +1,6 @@
 reticle_library(client
-  SOURCES remote/blame.cc remote/credentials.cc remote/edits.cc remote/failover.cc
-          remote/failures.cc remote/grpc_network.cc remote/journal.cc remote/link.cc
+  SOURCES remote/credentials.cc remote/edits.cc remote/failover.cc remote/failures.cc
+          remote/grpc_link.cc remote/grpc_network.cc remote/journal.cc remote/lost_nodes.cc
           remote/remote_pool.cc remote/router.cc remote/scene_copy.cc remote/stack_parts.cc
           remote/http2/http2_call.cc remote/http2/keeper.cc remote/http2/outbox.cc
           remote/http2/probes.cc remote/http2/reply_reader.cc remote/http2/socket.cc

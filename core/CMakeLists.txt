@@ -2,8 +2,8 @@
 reticle_library(core
   SOURCES model/features.cc model/geometry.cc model/limit_checks.cc model/set_hasher.cc
           numerics/encoding.cc numerics/missing.cc
-          planning/drawing_slicer.cc planning/layer_placement.cc planning/offsets.cc
-          planning/placement.cc planning/products.cc planning/stale_cells.cc
+          planning/change_finder.cc planning/drawing_slicer.cc planning/layer_placement.cc
+          planning/offsets.cc planning/placement.cc planning/products.cc planning/stale_cells.cc
           ../util/host.cc ../util/text.cc ../util/thread_pool.cc ../util/transpose.cc
   PUBLIC absl::status absl::statusor absl::strings absl::str_format Threads::Threads
   PRIVATE OpenSSL::Crypto)

@@ -1,10 +1,11 @@
 reticle_library(engine
   SOURCES budget.cc resources.cc
-          direct/direct_engine.cc direct/direct_session.cc direct/scene_watcher.cc
-          jobs/canvas.cc jobs/frame_slicer.cc jobs/job.cc jobs/kept_sums.cc jobs/stack_slicer.cc
-          jobs/workspace.cc
-          serving/read_ahead.cc serving/scheduler.cc serving/served_session.cc
-          serving/serving_engine.cc serving/watchdog.cc serving/worker_pool.cc
-          sets/attacher.cc sets/reticle_store.cc sets/upload.cc sets/value_table.cc
-          sets/widened_set.cc sets/zero_tiles.cc
+          direct/direct_engine.cc direct/direct_session.cc
+          jobs/canvas.cc jobs/frame_plan.cc jobs/job.cc jobs/kept_sums.cc jobs/scene_watcher.cc
+          jobs/session_scene.cc jobs/slicers.cc jobs/workspace.cc
+          serving/message_limits.cc serving/read_ahead.cc serving/scheduler.cc
+          serving/served_session.cc serving/serving_engine.cc serving/watchdog.cc
+          serving/worker_pool.cc
+          sets/attacher.cc sets/reticle_store.cc sets/session_sets.cc sets/upload.cc
+          sets/value_table.cc sets/widened_set.cc sets/zero_tiles.cc
   PUBLIC reticle::core absl::flat_hash_map)

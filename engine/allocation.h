@@ -11,7 +11,7 @@
 
 namespace reticle::engine {
 
-// Device memory, and its place in the budget. The place goes back only after the memory has been
+// Device memory, and its reservation in the budget. That is refunded only after the memory has been
 // freed, which is when the last copy of `memory` is gone.
 class Allocation {
  public:
@@ -38,7 +38,7 @@ class Allocation {
  private:
   // Its members are destroyed from the last to the first.
   struct Owner {
-    std::promise<void> gone;  // Never kept: destroying it ends the wait.
+    std::promise<void> gone;  // It is never set: destroying it ends the wait.
     Budget::Reservation reservation;
     DeviceMemory memory;
   };

@@ -26,15 +26,15 @@ absl::StatusOr<Budget::Reservation> Budget::Reserve(const std::string& tenant, i
   if (missing.by_anyone == 0 && missing.by_tenant == 0) return Take(tenant, amount);
 
   const bool tenants_fault = missing.by_tenant > missing.by_anyone;
-  const int64_t capacity = tenants_fault ? terms_.tenant_capacity : terms_.capacity;
-  const auto text = [&](int64_t n) { return terms_.in_bytes ? ByteSize(n) : absl::StrCat(n); };
+  const int64_t capacity = tenants_fault ? settings_.tenant_capacity : settings_.capacity;
+  const auto text = [&](int64_t n) { return settings_.in_bytes ? ByteSize(n) : absl::StrCat(n); };
   return absl::Status(
       amount > capacity ? absl::StatusCode::kOutOfRange : absl::StatusCode::kResourceExhausted,
-      absl::StrCat(purpose, " needs ", text(amount), " of the ", terms_.name, ", and ",
+      absl::StrCat(purpose, " needs ", text(amount), " of the ", settings_.name, ", and ",
                    tenants_fault ? "this tenant" : "this node", " has ",
                    text(amount - std::max(missing.by_tenant, missing.by_anyone)), " of ",
                    text(capacity), " free (reticled ",
-                   tenants_fault ? terms_.tenant_flag : terms_.flag, ")"));
+                   tenants_fault ? settings_.tenant_flag : settings_.flag, ")"));
 }
 
 bool Budget::Resize(Reservation& reservation, int64_t amount, int64_t ceiling) {
@@ -62,10 +62,10 @@ int64_t Budget::used() const {
 }
 
 Budget::Shortfall Budget::MissingLocked(const std::string& tenant, int64_t amount) {
-  Shortfall missing{.by_anyone = std::max<int64_t>(0, used_ + amount - terms_.capacity)};
-  if (terms_.tenant_capacity > 0) {
+  Shortfall missing{.by_anyone = std::max<int64_t>(0, used_ + amount - settings_.capacity)};
+  if (settings_.tenant_capacity > 0) {
     missing.by_tenant =
-        std::max<int64_t>(0, tenant_used_[tenant] + amount - terms_.tenant_capacity);
+        std::max<int64_t>(0, tenant_used_[tenant] + amount - settings_.tenant_capacity);
   }
   return missing;
 }

@@ -12,15 +12,15 @@
 
 namespace reticle::engine {
 
-// An amount of something, reserved before it is used. Thread-safe. It must outlive its
+// Memory, or places for sessions, reserved before use. Thread-safe. It must outlive its
 // reservations.
 class Budget {
  public:
-  struct Terms {
+  struct Settings {
     std::string name;  // Such as "device memory".
     bool in_bytes = true;
     int64_t capacity = 0;
-    std::string flag;
+    std::string flag;  // The flag of reticled that sets the capacity, for errors to name.
     int64_t tenant_capacity = 0;  // 0 is no bound.
     std::string tenant_flag;
   };
@@ -39,13 +39,13 @@ class Budget {
     int64_t by_tenant = 0;
   };
 
-  explicit Budget(Terms terms) : terms_(std::move(terms)) {}
+  explicit Budget(Settings settings) : settings_(std::move(settings)) {}
 
   static int64_t AmountOf(const Reservation& reservation) {
     return reservation ? reservation.get_deleter().amount : 0;
   }
 
-  // Null if the amount does not fit.
+  // Returns null if the amount does not fit.
   Reservation TryReserve(const std::string& tenant, int64_t amount);
 
   // RESOURCE_EXHAUSTED if the amount does not fit now, and OUT_OF_RANGE if it never will. The error
@@ -59,7 +59,7 @@ class Budget {
 
   Shortfall Missing(const std::string& tenant, int64_t amount);
 
-  int64_t capacity() const { return terms_.capacity; }
+  int64_t capacity() const { return settings_.capacity; }
   int64_t used() const;
 
  private:
@@ -67,7 +67,7 @@ class Budget {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Reservation Take(const std::string& tenant, int64_t amount) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  const Terms terms_;
+  const Settings settings_;
 
   mutable Mutex mutex_;
   int64_t used_ ABSL_GUARDED_BY(mutex_) = 0;

@@ -35,7 +35,7 @@ class Observer {
   virtual ~Observer() = default;
 
   virtual void SessionOpened(const Caller& /*caller*/, const SessionInfo& /*session*/) {}
-  // Also for a stream that was refused, or ended before it opened; its scene has no pixels.
+  // This is also called for a session that was refused or never opened, whose scene has no pixels.
   virtual void SessionEnded(const Caller& /*caller*/, const SessionInfo& /*session*/,
                             const absl::Status& /*status*/) {}
 

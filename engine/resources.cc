@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/model/features.h"
+#include "core/model/limit_checks.h"
 #include "util/host.h"
 #include "util/status_macros.h"
 #include "util/text.h"
@@ -71,6 +72,23 @@ absl::StatusOr<Budget::Reservation> Resources::Admit(const std::string& tenant) 
   return sessions_.Reserve(tenant, 1, "the session");
 }
 
+absl::StatusOr<Opened> Resources::CheckOpen(const OpenRequest& request) const {
+  constexpr size_t kMaxLabelBytes = 256;
+  RETICLE_RETURN_IF_ERROR(CheckSceneShape(request.scene, options_.limits));
+  if (request.label.size() > kMaxLabelBytes) {
+    return absl::OutOfRangeError(absl::StrCat(
+        request.label.size(), " bytes in a label exceed the limit of ", kMaxLabelBytes));
+  }
+  const std::vector<uint32_t>& versions = options_.numerics_versions;
+  const uint32_t asked = request.numerics_version != 0 ? request.numerics_version : versions.back();
+  if (std::ranges::find(versions, asked) == versions.end()) {
+    return absl::UnavailableError(absl::StrCat("this node has no numerics version ", asked,
+                                               "; its newest is ", versions.back()));
+  }
+  RETICLE_RETURN_IF_ERROR(CheckFeatures(request.required_features, node_.features));
+  return Opened{asked, node_};
+}
+
 absl::Status Resources::CheckRoomBeside(int64_t held, int64_t bytes,
                                         absl::string_view purpose) const {
   const int64_t most = node_.session_device_bytes;
@@ -92,6 +110,12 @@ void Resources::FailDevice(const absl::Status& cause) {
         absl::UnavailableError(absl::StrCat("the device has failed: ", cause.message()));
   }
   observer_.DeviceFailed(cause);
+}
+
+absl::Status Resources::FailDeviceIfBroken(absl::Status status) {
+  if (!absl::IsInternal(status)) return status;
+  FailDevice(status);
+  return CheckDevice();
 }
 
 absl::Status Resources::CheckDevice() const {

@@ -27,7 +27,8 @@ class Resources {
   Backend& backend() const { return backend_; }
   Observer& observer() const { return observer_; }
   Budget& host_memory() { return host_memory_; }
-  // For the host's side of kept sums. It is apart, so that they never keep a session out.
+  // Host memory for the indexes of kept sums. It has its own budget, so that those never keep a new
+  // session out.
   Budget& index_memory() { return index_memory_; }
   int64_t session_count() const { return sessions_.used(); }
   ReticleStore& store() { return store_; }
@@ -36,16 +37,22 @@ class Resources {
   // Takes one of the places for sessions, or says why no session can begin.
   absl::StatusOr<Budget::Reservation> Admit(const std::string& tenant);
 
+  // The reply to an Open, less its part_bytes, or the reason to refuse it.
+  absl::StatusOr<Opened> CheckOpen(const OpenRequest& request) const;
+
   // OUT_OF_RANGE if `bytes` could fit on the device, but never beside the `held` bytes of the same
   // session. What could not fit even alone, the store refuses.
   absl::Status CheckRoomBeside(int64_t held, int64_t bytes, absl::string_view purpose) const;
 
   // Records that the device is broken. From then on no frame is computed or answered.
   void FailDevice(const absl::Status& cause);
+  // Takes the status of a call to the back end. INTERNAL means that the device is broken, so that
+  // becomes the result of FailDevice and CheckDevice. Any other is returned as it is.
+  absl::Status FailDeviceIfBroken(absl::Status status);
   // OK, or UNAVAILABLE with the cause of the device's failure.
   absl::Status CheckDevice() const;
 
-  // All but the list of sessions.
+  // Fills in everything except the list of sessions.
   ServerInfo Info(const std::string& tenant) const;
 
  private:

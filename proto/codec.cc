@@ -91,11 +91,11 @@ LayerList ReadLayers(const v1::Layers& layers) {
 
 // All but the id and the edits.
 void WriteWork(const Frame& frame, v1::Frame* out) {
-  if (frame.samples) WriteSamples(*frame.samples, out->mutable_samples());
+  if (const SampleList* samples = frame.samples()) WriteSamples(*samples, out->mutable_samples());
   if (frame.layers.count() > 0) WriteLayers(frame.layers, out->mutable_layers());
-  if (frame.compose) {
-    out->mutable_compose()->set_first(frame.compose->first);
-    out->mutable_compose()->set_count(frame.compose->count);
+  if (const ComposedRows* rows = frame.composed_rows()) {
+    out->mutable_compose()->set_first(rows->first);
+    out->mutable_compose()->set_count(rows->count);
   }
 }
 
@@ -127,6 +127,16 @@ absl::StatusOr<Request> ReadAttach(const v1::Attach& attach) {
   return request;
 }
 
+Operation ReadOperation(const v1::Frame& frame) {
+  if (frame.has_samples() && frame.has_compose()) {
+    return RefusedOperation{
+        absl::InvalidArgumentError("a frame has samples or rows to compose, and not both")};
+  }
+  if (frame.has_samples()) return ReadSamples(frame.samples());
+  if (frame.has_compose()) return ComposedRows{frame.compose().first(), frame.compose().count()};
+  return EditOnly{};
+}
+
 absl::StatusOr<Request> ReadFrame(const v1::Frame& frame, ByteRope pixels) {
   const int numbers = frame.rects_size();
   if (numbers % 4 != 0) {
@@ -139,16 +149,18 @@ absl::StatusOr<Request> ReadFrame(const v1::Frame& frame, ByteRope pixels) {
     edits.rects.push_back(
         {frame.rects(i), frame.rects(i + 1), frame.rects(i + 2), frame.rects(i + 3)});
   }
-  Frame read{frame.id(), std::move(edits)};
-  if (frame.has_samples()) read.samples = ReadSamples(frame.samples());
-  if (frame.has_layers()) read.layers = ReadLayers(frame.layers());
-  if (frame.has_compose()) read.compose = {frame.compose().first(), frame.compose().count()};
-  return read;
+  return Frame{frame.id(), std::move(edits), ReadOperation(frame),
+               frame.has_layers() ? ReadLayers(frame.layers()) : LayerList{}};
 }
 
 Request ReadStack(const v1::Stack& stack, ByteRope pixels) {
-  return Frame{stack.id(), StackPixels{stack.frames(), std::move(pixels)},
-               stack.has_samples() ? std::optional(ReadSamples(stack.samples())) : std::nullopt};
+  if (!stack.has_samples()) {
+    return Frame{
+        stack.id(), {}, RefusedOperation{absl::InvalidArgumentError("a stack needs samples")}};
+  }
+  return Frame{stack.id(),
+               {},
+               SampledStack{{stack.frames(), std::move(pixels)}, ReadSamples(stack.samples())}};
 }
 
 Answer ReadAnswer(const v1::Answer& message) {
@@ -247,10 +259,10 @@ v1::ProcessSceneRequest ToProto(const ReleaseRequest& release) {
 
 v1::ProcessSceneRequest ToProto(const Frame& frame) {
   v1::ProcessSceneRequest request;
-  if (const auto* stack = std::get_if<StackPixels>(&frame.scene)) {
+  if (const SampledStack* stack = frame.stack()) {
     request.mutable_stack()->set_id(frame.id);
-    request.mutable_stack()->set_frames(stack->frames);
-    if (frame.samples) WriteSamples(*frame.samples, request.mutable_stack()->mutable_samples());
+    request.mutable_stack()->set_frames(stack->scenes.frames);
+    WriteSamples(stack->samples, request.mutable_stack()->mutable_samples());
     return request;
   }
   v1::Frame* out = request.mutable_frame();
@@ -317,7 +329,7 @@ int64_t MostWorkBytes(const Frame& frame) {
   // A number takes at most 10 bytes. The rest is for the lists' tags and lengths.
   constexpr int64_t kNumberBytes = 10;
   int64_t numbers = 32 + 8 * frame.layers.count();
-  if (const auto& samples = frame.samples) {
+  if (const SampleList* samples = frame.samples()) {
     numbers +=
         std::max<int64_t>(samples->count(), 0) + std::ssize(samples->dx) + std::ssize(samples->dy);
   }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "client/c/image_format.h"
-#include "core/planning/stale_cells.h"
+#include "core/planning/change_finder.h"
 
 namespace reticle::c {
 
@@ -16,14 +16,14 @@ namespace reticle::c {
 // search.
 class TransposedScene {
  public:
-  explicit TransposedScene(ImageFormat format) : format_(format) {}
+  explicit TransposedScene(ImageFormat format);
 
   // Brings the copy up to `pixels`, and returns where it has changed: the rectangles `promised`, if
   // there are such, or those that it finds, which last until the next call. Null means anywhere.
   const std::vector<Rect>* Update(const std::byte* pixels, const std::vector<Rect>* promised);
 
   // The next scene does not follow on from the last.
-  void Forget() { has_rows_ = has_columns_ = false; }
+  void Forget() { has_rows_ = false; }
 
   std::span<const std::byte> rows() const {
     return std::as_bytes(std::span(rows_)).first(format_.bytes());
@@ -34,23 +34,14 @@ class TransposedScene {
     std::byte bytes[64];
   };
 
-  // Fills changes_ and updates columns_. False if so much has changed that the search was given up.
-  bool FindChanges(const std::byte* pixels);
-  // The same for the columns from `left` to `right`. Returns how many pixels its rectangles cover.
-  int64_t FindInStrip(const std::byte* pixels, int32_t left, int32_t right);
+  // Fills changes_, and returns it, or null if any pixel may have changed.
+  const std::vector<Rect>* FindChanges(const std::byte* pixels);
 
   ImageFormat format_;
   std::vector<Line> rows_;
   bool has_rows_ = false;
-  std::vector<std::byte> columns_;  // The last scene, as it came.
-  bool has_columns_ = false;
-  // After each search that is given up, twice as many frames pass before the next.
-  int frames_to_wait_ = 0;
-  int next_wait_ = 1;
-
+  ChangeFinder finder_;  // It takes each of the scene's columns for a row.
   std::vector<Rect> changes_;
-  std::vector<uint8_t> cell_differs_;  // For each cell of one strip.
-  std::vector<StaleCells::Run> runs_;  // Of those that differ.
 };
 
 }  // namespace reticle::c

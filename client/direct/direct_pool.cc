@@ -16,7 +16,7 @@ class DirectTransport final : public Transport {
                   SessionStatus& status)
       : engine_(std::move(engine)), between_steps_(std::move(between_steps)), status_(status) {}
 
-  absl::StatusOr<Opened> Open(const OpenRequest& request) override {
+  absl::Status Open(const OpenRequest& request) override {
     const auto check = [this] {
       if (between_steps_) between_steps_();
       return absl::OkStatus();
@@ -24,7 +24,7 @@ class DirectTransport final : public Transport {
     RETICLE_ASSIGN_OR_RETURN(session_, engine::DirectSession::Open(engine_, request, check));
     status_.node = session_->opened().node;
     status_.numerics_version = session_->opened().numerics_version;
-    return session_->opened();
+    return absl::OkStatus();
   }
 
   absl::StatusOr<Attachment> Attach(const AttachRequest& request,
@@ -49,22 +49,21 @@ class DirectTransport final : public Transport {
     return absl::OkStatus();
   }
 
-  absl::Status Send(const Frame& frame, Wait /*wait*/) override { return SendInto(frame, {}); }
-
-  absl::Status SendInto(const Frame& frame, std::span<double> radiances) override {
+  absl::Status Send(const Frame& frame, Wait /*wait*/, std::span<double> radiances) override {
     RETICLE_ASSIGN_OR_RETURN(Answer answer, session_->Process(frame, radiances.data()));
     status_.frame_bytes = session_->copied_bytes();
-    if (frame.has_result()) answers_.push_back(std::move(answer));
+    answers_.push_back(std::move(answer));
     return absl::OkStatus();
   }
 
-  StackTerms TermsFor(const SampleList& /*samples*/) const override {
-    return {.frames = INT32_MAX};
+  PartLimits PartLimitsFor(const SampleList& samples) const override {
+    return {.frames = session_->MostStackFrames(samples)};
   }
 
   bool TakesColumns() const override { return true; }
+  bool CanReceive() override { return true; }
 
-  absl::StatusOr<Answer> Receive() override {
+  Answer Receive() override {
     Answer answer = std::move(answers_.front());
     answers_.pop_front();
     return answer;

@@ -22,11 +22,11 @@ constexpr int kLoneFramesInFlight = 32;
 Failover::Failover(std::shared_ptr<const Network> network, Router router, SessionStatus& status)
     : network_(std::move(network)), router_(std::move(router)), status_(status) {}
 
-absl::StatusOr<Opened> Failover::Open(const OpenRequest& request) {
+absl::Status Failover::Open(const OpenRequest& request) {
   opening_ = request;
   RETICLE_RETURN_IF_ERROR(RunOnSomeNode(absl::OkStatus));
   journal_.emplace(SceneLayout{request.scene, PixelBytes(request.type)});
-  return Opened{status_.numerics_version, status_.node};
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Attachment> Failover::Attach(const AttachRequest& request,
@@ -54,11 +54,11 @@ absl::Status Failover::Release(uint32_t set_id) {
   return absl::OkStatus();
 }
 
-absl::Status Failover::Send(const Frame& frame, Wait wait) {
+absl::Status Failover::Send(const Frame& frame, Wait wait, std::span<double> /*radiances*/) {
   const auto guard = OnThrow([&] { Disconnect(); });
   RETICLE_ASSIGN_OR_RETURN(const std::vector<Rect> windows, WindowsRead(frame));
   while (!HasRoom()) AwaitOldest();
-  if (IsStack(frame)) {
+  if (frame.stack() != nullptr) {
     journal_->AddStack(frame);
   } else {
     journal_->AddScene(frame, windows, status_.node.limits.rects_per_frame);
@@ -69,17 +69,17 @@ absl::Status Failover::Send(const Frame& frame, Wait wait) {
   return absl::OkStatus();
 }
 
-Transport::StackTerms Failover::TermsFor(const SampleList& samples) const {
+Transport::PartLimits Failover::PartLimitsFor(const SampleList& samples) const {
   const int64_t frames =
       NewPartFrames(status_.node.limits, part_bytes_, journal_->layout().bytes(), samples);
-  // Send must not wait for room in mid-stack: the session could move, and the terms change.
+  // Send must not wait for room in mid-stack: the session could move, and the limits change.
   if (!HasRoom()) return {frames, 1};
   return {frames, frames == 0 ? kLoneFramesInFlight : kStackPartsInFlight};
 }
 
 bool Failover::CanReceive() { return !answers_.empty() || (sent_ > 0 && link_->CanReceive()); }
 
-absl::StatusOr<Answer> Failover::Receive() {
+Answer Failover::Receive() {
   const auto guard = OnThrow([&] { Disconnect(); });
   if (answers_.empty()) AwaitOldest();
   Answer answer = std::move(answers_.front());
@@ -99,9 +99,9 @@ bool Failover::WithdrawFromLink(uint64_t first_id) {
   if (journal[0].id < first_id) return false;
   // The journal's scene would keep edits that the node never had.
   for (int64_t i = sent_; i < journal.size(); ++i) {
-    if (!IsStack(journal[i])) return false;
+    if (journal[i].stack() == nullptr) return false;
   }
-  link_->Withdraw(first_id);
+  link_->WithdrawAll();
   sent_ = 0;
   return true;
 }
@@ -115,8 +115,8 @@ absl::StatusOr<std::vector<Rect>> Failover::WindowsRead(const Frame& frame) cons
   const Limits& limits = status_.node.limits;
   RETICLE_RETURN_IF_ERROR(CheckLayers(frame.layers, find_set, limits));
   std::vector<Rect> windows;
-  if (frame.compose) windows.push_back(frame.compose->In(opening_.scene));
-  if (const std::optional<SampleList>& samples = frame.samples) {
+  if (const ComposedRows* rows = frame.composed_rows()) windows.push_back(rows->In(opening_.scene));
+  if (const SampleList* samples = frame.samples()) {
     const AttachRequest& set = sets_.at(samples->set_id).request;
     if (!samples->degrees().empty() && !set.recipe) return AnglesNeedARecipe();
     RETICLE_ASSIGN_OR_RETURN(
@@ -134,22 +134,21 @@ bool Failover::HasRoom() const {
          (journal_->size() < limits.frames_in_flight && journal_->bytes() < limits.bytes_in_flight);
 }
 
-bool Failover::NeedsOtherTerms(const Frame& frame) const {
-  const auto* stack = std::get_if<StackPixels>(&frame.scene);
+bool Failover::IsTooLargeAPart(const Frame& frame) const {
+  const SampledStack* stack = frame.stack();
   return stack != nullptr &&
-         stack->frames >
-             MostPartFrames(status_.node.limits, journal_->layout().bytes(), *frame.samples);
+         stack->scenes.frames >
+             MostPartFrames(status_.node.limits, journal_->layout().bytes(), stack->samples);
 }
 
 void Failover::Transmit() {
   Journal& journal = *journal_;
   if (link_ == nullptr || journal.empty()) return;
-  // A frame that a node died under goes alone, so that the next death is not blamed on its
-  // neighbours.
-  const int64_t deaths = blame_.Deaths(journal[0].id);
+  // A frame that a node died under goes alone, so that the next death is not counted against the
+  // frames after it.
+  const int64_t deaths = lost_nodes_.CountUnder(journal[0].id);
   const int64_t end = deaths == 0 ? journal.size() : deaths < kMaxDeaths ? 1 : 0;
-  while (sent_ < end && !NeedsOtherTerms(journal[sent_]) &&
-         link_->Send(journal[sent_], Wait::kLater).ok()) {
+  while (sent_ < end && !IsTooLargeAPart(journal[sent_]) && link_->Send(journal[sent_]).ok()) {
     journal.Sent(sent_++);
   }
 }
@@ -157,10 +156,10 @@ void Failover::Transmit() {
 void Failover::AwaitOldest() {
   const int64_t before = journal_->size();
   const absl::Status status = RunOnSomeNode([&]() -> absl::Status {
-    if (journal_->size() < before) return absl::OkStatus();  // Reopen has judged it.
+    if (journal_->size() < before) return absl::OkStatus();  // Reopen has failed it as poison.
     const Frame& due = (*journal_)[0];
-    if (NeedsOtherTerms(due)) {
-      AnswerOldest({.needs_other_terms = true});
+    if (IsTooLargeAPart(due)) {
+      AnswerOldest({.status = PartTooLargeError()});
       return absl::OkStatus();
     }
     if (sent_ == 0) Transmit();
@@ -174,7 +173,7 @@ void Failover::AwaitOldest() {
     return absl::OkStatus();
   });
   // The frame may have brought down the whole pool. The frames after it get a budget of their own.
-  if (status.ok() || (absl::IsUnavailable(status) && JudgeOldest())) return;
+  if (status.ok() || (absl::IsUnavailable(status) && FailOldestIfPoison())) return;
   while (!journal_->empty()) AnswerOldest({.status = status});
 }
 
@@ -189,17 +188,18 @@ void Failover::AnswerOldest(Answer answer) {
   if (sent_ > 0) --sent_;
 }
 
-bool Failover::JudgeOldest() {
+bool Failover::FailOldestIfPoison() {
   if (!journal_ || journal_->empty()) return false;
   const uint64_t id = (*journal_)[0].id;
-  if (!blame_.Condemns(id)) return false;
+  if (!lost_nodes_.IsPoison(id)) return false;
   const OpenRequest smallest{{1, 1}, opening_.type, opening_.edge, opening_.label};
-  blame_.Confirm(id, link_ != nullptr ? endpoint_.address : "",
-                 [&](const Endpoint& endpoint) -> absl::StatusOr<Opened> {
-                   RETICLE_ASSIGN_OR_RETURN(const auto link, network_->Connect(endpoint, status_));
-                   return link->Open(smallest);
-                 });
-  if (!blame_.Condemns(id)) return false;
+  lost_nodes_.SearchFor(id, link_ != nullptr ? endpoint_.address : "",
+                        [&](const Endpoint& endpoint) -> absl::StatusOr<Opened> {
+                          RETICLE_ASSIGN_OR_RETURN(const auto link,
+                                                   network_->Connect(endpoint, status_));
+                          return link->Open(smallest);
+                        });
+  if (!lost_nodes_.IsPoison(id)) return false;
   AnswerOldest({.status = absl::DataLossError(absl::StrCat(
                     kMaxDeaths,
                     " nodes took this frame and none answered; the last failure: ", last_death_))});
@@ -239,10 +239,10 @@ absl::Status Failover::Reopen() {
   RETICLE_ASSIGN_OR_RETURN(link_, network_->Connect(endpoint_, status_));
   RETICLE_ASSIGN_OR_RETURN(Opened opened, link_->Open(opening_));
   RETICLE_RETURN_IF_ERROR(CheckNodeIsCurrent(opened.node));
-  blame_.Clear(opened.node.instance);
-  // The verdict waits until now, when it is known that the client can still reach a node. Until
-  // then the deaths could all be one proxy's.
-  const bool lost = JudgeOldest();
+  lost_nodes_.FoundAlive(opened.node.instance);
+  // No frame is failed as poison until now, when it is known that the client can still reach a
+  // node. Before that, one failed proxy could account for all the deaths.
+  const bool poison = FailOldestIfPoison();
   router_.Reached();
   opening_.numerics_version = opened.numerics_version;
   status_.moves += status_.address.empty() ? 0 : 1;
@@ -258,10 +258,11 @@ absl::Status Failover::Reopen() {
   if (!journal_) return absl::OkStatus();
   if (std::optional<Edits> scene = journal_->Replay(status_.node.limits.rects_per_frame)) {
     // If this fails, the next call on the link fails too, and reports why.
-    link_->Send({.scene = *std::move(scene)}, Wait::kLater).IgnoreError();
+    link_->Send({.scene = *std::move(scene)}).IgnoreError();
   }
-  // What follows a lost frame waits to be asked for. The rest of a stack never is.
-  if (!lost) Transmit();
+  // The frames after a poison one are sent only when their answers are waited for. So the rest of a
+  // stack, which is withdrawn at its first error, kills no more nodes.
+  if (!poison) Transmit();
   return absl::OkStatus();
 }
 
@@ -271,7 +272,7 @@ bool Failover::CredentialsWereRenewed() const {
 
 void Failover::DropFailedLink(const absl::Status& cause) {
   if (sent_ > 0 && (IsBreak(cause) || IsSilence(cause))) {
-    blame_.Accuse(endpoint_, status_.node.instance, (*journal_)[0].id, (*journal_)[sent_ - 1].id);
+    lost_nodes_.Add(endpoint_, status_.node.instance, (*journal_)[0].id, (*journal_)[sent_ - 1].id);
     last_death_ = absl::StrCat(endpoint_.address, ": ", cause.message());
   }
   Disconnect();

@@ -9,8 +9,8 @@
 #include "absl/strings/str_split.h"
 #include "client/remote/credentials.h"
 #include "client/remote/failures.h"
+#include "client/remote/grpc_link.h"
 #include "client/remote/http2/tls.h"
-#include "client/remote/link.h"
 #include "client/remote/waiting.h"
 #include "core/model/limit_checks.h"
 #include "proto/codec.h"
@@ -111,11 +111,11 @@ absl::StatusOr<std::vector<Endpoint>> GrpcNetwork::Endpoints() const {
   return std::move(lookup.endpoints);
 }
 
-absl::StatusOr<std::unique_ptr<Transport>> GrpcNetwork::Connect(const Endpoint& endpoint,
-                                                                SessionStatus& status) const {
+absl::StatusOr<std::unique_ptr<Link>> GrpcNetwork::Connect(const Endpoint& endpoint,
+                                                           SessionStatus& status) const {
   RETICLE_ASSIGN_OR_RETURN(auto stream,
                            OpenStream(options(), endpoint, kProcessSceneMethod, IsHeartbeat));
-  return std::make_unique<Link>(std::move(stream), options().timeout, status);
+  return std::make_unique<GrpcLink>(std::move(stream), options().timeout, status);
 }
 
 absl::Status GrpcNetwork::CheckFitsMessage(const Frame& frame, const Limits& limits) const {

@@ -16,8 +16,8 @@ class GrpcNetwork final : public Network {
 
   absl::StatusOr<std::vector<Endpoint>> Endpoints() const override;
   absl::StatusOr<std::string> Credentials() const override;
-  absl::StatusOr<std::unique_ptr<Transport>> Connect(const Endpoint& endpoint,
-                                                     SessionStatus& status) const override;
+  absl::StatusOr<std::unique_ptr<Link>> Connect(const Endpoint& endpoint,
+                                                SessionStatus& status) const override;
   absl::Status CheckFitsMessage(const Frame& frame, const Limits& limits) const override;
 
   // Asks every address of the target at once, with no retry.

@@ -17,7 +17,7 @@ constexpr int64_t kLeastUncopiedBytes = 128 << 10;
 void Journal::Add(Entry entry) { bytes_ += entries_.emplace_back(std::move(entry)).bytes; }
 
 void Journal::AddStack(const Frame& frame) {
-  Add({frame, std::get<StackPixels>(frame.scene).pixels.size(), {}});
+  Add({frame, frame.stack()->scenes.pixels.size(), {}});
 }
 
 void Journal::AddScene(const Frame& frame, std::span<const Rect> windows, int64_t max_rects) {
@@ -25,7 +25,7 @@ void Journal::AddScene(const Frame& frame, std::span<const Rect> windows, int64_
   std::vector<Rect> rects = scene_.FindChanges(view, windows, max_rects);
   Edits edits = layout().Borrow(view.pixels, rects);
   const int64_t size = edits.pixels.size();
-  Add({{frame.id, std::move(edits), frame.samples, frame.layers, frame.compose},
+  Add({{frame.id, std::move(edits), frame.operation, frame.layers},
        size,
        empty() ? Edits{} : Copy(layout(), scene_.pixels(), rects)});
   uncopied_ = {view.pixels, std::move(rects)};
@@ -49,9 +49,7 @@ void Journal::CopyUncopied() {
   uncopied_.reset();
 }
 
-void Journal::Sent(int64_t index) {
-  if (Frame& frame = entries_[index].frame; !IsStack(frame)) frame.scene = Edits{};
-}
+void Journal::Sent(int64_t index) { entries_[index].frame.scene = Edits{}; }
 
 void Journal::RemoveOldest() {
   bytes_ -= entries_.front().bytes;
@@ -76,7 +74,7 @@ std::optional<Edits> Journal::Replay(int64_t max_rects) {
   // read from the scene just before they are undone.
   for (int64_t i = size() - 1; i > 0; --i) {
     Entry& entry = entries_[i];
-    if (IsStack(entry.frame)) continue;
+    if (entry.frame.stack() != nullptr) continue;
     entry.frame.scene = Copy(layout(), scene.get(), entry.undo.rects);
     Apply(layout(), entry.undo, scene.get());
   }
@@ -85,7 +83,7 @@ std::optional<Edits> Journal::Replay(int64_t max_rects) {
   std::vector<Rect> not_dark =
       SceneCopy(layout()).FindChanges({scene.get()}, {&whole, 1}, max_rects);
   Edits first = layout().Borrow(scene.get(), std::move(not_dark), scene);
-  if (empty() || IsStack(entries_.front().frame)) return first;
+  if (empty() || entries_.front().frame.stack() != nullptr) return first;
   entries_.front().frame.scene = std::move(first);
   return std::nullopt;
 }

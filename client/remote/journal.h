@@ -13,8 +13,6 @@
 
 namespace reticle::client {
 
-inline bool IsStack(const Frame& frame) { return std::holds_alternative<StackPixels>(frame.scene); }
-
 // The frames that have no answer yet, oldest first, and the scene that they build on. A frame holds
 // a stack throughout, but edits only until it is sent: Replay makes them again.
 class Journal {
@@ -35,6 +33,7 @@ class Journal {
   // need from the caller's scene, while the node at hand computes.
   void KeepScene(Transport::Wait wait);
 
+  // Lets go of the edits of a frame that a link has taken.
   void Sent(int64_t index);
   // The frame's edits count even if it failed, because later frames build on them.
   void RemoveOldest();

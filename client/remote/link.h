@@ -1,73 +1,39 @@
 #ifndef RETICLE_CLIENT_REMOTE_LINK_H_
 #define RETICLE_CLIENT_REMOTE_LINK_H_
 
-#include <chrono>
 #include <cstdint>
-#include <deque>
-#include <memory>
-#include <string>
 
-#include "client/remote/http2/stream.h"
-#include "client/session/transport.h"
-#include "reticle/session.h"
-#include "reticle/v1/reticle.pb.h"
+#include "absl/status/statusor.h"
+#include "core/model/messages.h"
+#include "reticle/reticle_set.h"
 
 namespace reticle::client {
 
-// What a message takes besides its pixels, rectangles and samples, at most.
-inline constexpr int64_t kEnvelopeBytes = 64;
-
-// For the Stream of a Link.
-bool IsHeartbeat(const std::string& message);
-
-// A session on one node, over gRPC: the protocol and its timeouts, with no thought of failover.
-// It takes only frames of Edits, and stacks that fit a message, and has let go of their pixels when
-// Send returns. When Send fails, Receive says why. After any other error it is useless.
-class Link final : public Transport {
+// A session on one node. After an error it is useless, and Failover makes another. GrpcLink is the
+// real one, and tests have one that fails on cue. For one thread at a time.
+class Link {
  public:
-  // It adds what it sends to the byte counts in `status`, and must not outlive that.
-  Link(std::unique_ptr<Stream> stream, std::chrono::milliseconds timeout, SessionStatus& status);
+  virtual ~Link() = default;
 
-  absl::StatusOr<Opened> Open(const OpenRequest& request) override;
-  absl::StatusOr<Attachment> Attach(const AttachRequest& request,
-                                    const ReticleSet& pixels) override;
-  absl::Status Release(uint32_t set_id) override;
-  // The edits go in as many messages as they need.
-  absl::Status Send(const Frame& frame, Wait wait) override;
-  bool CanReceive() override;
-  absl::StatusOr<Answer> Receive() override;
-  // It must cover every frame that is due an answer. The node still computes them.
-  void Withdraw(uint64_t first_id) override;
+  // This is the first call, and is made once.
+  virtual absl::StatusOr<Opened> Open(const OpenRequest& request) = 0;
 
- private:
-  // Returns the bytes sent: none if the stream has ended.
-  int64_t SendMessage(const v1::ProcessSceneRequest& request, const ByteRope& pixels,
-                      Stream::Timeout timeout);
-  // For a frame that fits one message.
-  absl::Status SendWhole(const Frame& frame);
-  // Sends a request that has no pixels, and receives its reply.
-  template <typename Kind>
-  absl::StatusOr<Kind> Ask(const v1::ProcessSceneRequest& request, Stream::Timeout timeout);
-  // Passes over the answers that nobody wants.
-  template <typename Kind>
-  absl::StatusOr<Kind> ReceiveWanted(Stream::Timeout timeout);
-  template <typename Kind>
-  absl::StatusOr<Kind> ReceiveNext(Stream::Timeout timeout);
+  // These two are like Transport's, but no frame may be due an answer.
+  virtual absl::StatusOr<Attachment> Attach(const AttachRequest& request,
+                                            const ReticleSet& pixels) = 0;
+  virtual absl::Status Release(uint32_t set_id) = 0;
 
-  const std::unique_ptr<Stream> stream_;
-  const Stream::Timeout timeout_;
-  SessionStatus& status_;
+  // Takes a frame of Edits, or a stack that fits a message, and has let go of its pixels when it
+  // returns. A frame with no result gets no answer. If this fails, Receive says why.
+  virtual absl::Status Send(const Frame& frame) = 0;
 
-  // What Open learns.
-  Limits limits_;
-  int64_t chunk_bytes_ = 0;
-  Shape scene_;
-  PixelType type_ = PixelType::kFloat32;
+  // Waits for the answer to the oldest frame that is due one.
+  virtual absl::StatusOr<Answer> Receive() = 0;
+  // Whether that answer has come. It does not wait.
+  virtual bool CanReceive() = 0;
 
-  // For each frame that the node has yet to answer, oldest first, whether its answer is wanted. It
-  // is not if the frame has only edits, or was withdrawn.
-  std::deque<bool> wanted_;
-  std::string head_;  // Kept between messages only to save allocations.
+  // Has the answers to all the frames so far passed over. The node still computes them.
+  virtual void WithdrawAll() = 0;
 };
 
 }  // namespace reticle::client

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/session/transport.h"
+#include "client/remote/link.h"
 #include "proto/address.h"
 #include "reticle/client.h"
 
@@ -28,19 +28,20 @@ class Network {
 
   const ClientOptions& options() const { return options_; }
 
-  // At least one. Names are looked up afresh. UNAVAILABLE means that there may be some later.
+  // Returns at least one. Names are looked up afresh. UNAVAILABLE means that there may be some
+  // later.
   virtual absl::StatusOr<std::vector<Endpoint>> Endpoints() const = 0;
 
   // The token and the certificate that a connection made now would show, as one text to compare.
   virtual absl::StatusOr<std::string> Credentials() const = 0;
 
-  // A transport to one node, not yet opened. It takes no SceneView. It adds what it sends
-  // to the byte counts in `status`, and must not outlive that.
-  virtual absl::StatusOr<std::unique_ptr<Transport>> Connect(const Endpoint& endpoint,
-                                                             SessionStatus& status) const = 0;
+  // A link to one node, not yet opened. It adds what it sends to the byte counts in `status`, and
+  // must not outlive that.
+  virtual absl::StatusOr<std::unique_ptr<Link>> Connect(const Endpoint& endpoint,
+                                                        SessionStatus& status) const = 0;
 
-  // OUT_OF_RANGE if the samples and layers alone are too large for a message. Pixels can be split;
-  // they cannot.
+  // OUT_OF_RANGE if the samples and layers alone are too large for a message. Only pixels can be
+  // split between messages.
   virtual absl::Status CheckFitsMessage(const Frame& frame, const Limits& limits) const = 0;
 
  private:

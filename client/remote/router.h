@@ -37,13 +37,13 @@ class Router {
   // node has refused with that code, and otherwise as UNAVAILABLE.
   absl::StatusOr<Endpoint> Next();
 
-  // The rest are about the node that Next last gave.
+  // The next three calls report on the node that Next last gave.
 
-  // It has opened the session.
+  // The node has opened the session.
   void Reached();
-  // It is tried last in the next pass, unless it only moved the session on.
+  // The node is tried last in the next pass, unless it only asked the session to move.
   void Failed(const absl::Status& cause);
-  // It is too small, and is struck off.
+  // The node is too small for the session, and is struck off the list.
   void Refused(const absl::Status& cause);
   // Whether every other address of the pool has been struck off.
   bool IsLastLeft() const;

@@ -11,7 +11,8 @@ SceneCopy::SceneCopy(SceneLayout layout)
     : layout_(layout),
       pixels_(layout.bytes()),
       stale_(layout.shape),
-      partial_(stale_.grid().pixels()) {}
+      partial_(stale_.grid().pixels()),
+      band_(layout, StaleCells::kSide) {}
 
 std::vector<Rect> SceneCopy::FindChanges(const SceneView& scene, std::span<const Rect> windows,
                                          int64_t max_rects) {
@@ -38,34 +39,18 @@ std::vector<Rect> SceneCopy::FindChanges(const SceneView& scene, std::span<const
 }
 
 int32_t SceneCopy::Compare(const std::byte* scene, Run run) {
-  const int64_t cell_bytes = int64_t{StaleCells::kSide} * layout_.pixel_bytes;
-  const auto same = [&](int64_t row, int32_t first, int32_t end) {
-    const int64_t at = row * layout_.pitch() + first * cell_bytes;
-    const int64_t size = std::min(end * cell_bytes, layout_.pitch()) - first * cell_bytes;
-    return std::memcmp(scene + at, pixels_.data() + at, size) == 0;
-  };
-  const int32_t cells = run.end - run.first;
-  differs_.assign(cells, 0);
-  int32_t differing = 0;
-  const auto compare_row = [&](int32_t row) {
-    if (same(row, run.first, run.end)) return;
-    for (int32_t i = 0; i < cells; ++i) {
-      if (differs_[i] != 0 || same(row, run.first + i, run.first + i + 1)) continue;
-      differs_[i] = 1;
-      ++differing;
-    }
-  };
   const int32_t top = run.row * StaleCells::kSide;
-  compare_row(top);
-  const int32_t in_first_row = differing;
-  for (int32_t i = 0; i < cells; ++i) {
-    if (partial_[int64_t{run.row} * stale_.grid().width + run.first + i] == 0) continue;
-    differing += 1 - std::exchange(differs_[i], 1);
-  }
   const int32_t bottom = std::min(top + StaleCells::kSide, layout_.shape.height);
-  for (int32_t row = top + 1; row < bottom && differing < cells; ++row) compare_row(row);
-  StaleCells::AddRuns(
-      run, [&](int32_t column) { return differs_[column - run.first] != 0; }, changed_);
+  band_.Start(run);
+  band_.CompareRow(scene, pixels(), top);
+  const int32_t in_first_row = band_.marked();
+  for (int32_t cell = run.first; cell < run.end; ++cell) {
+    if (partial_[int64_t{run.row} * stale_.grid().width + cell] != 0) band_.Mark(cell);
+  }
+  for (int32_t row = top + 1; row < bottom && band_.marked() < run.end - run.first; ++row) {
+    band_.CompareRow(scene, pixels(), row);
+  }
+  band_.AddRuns(changed_);
   return in_first_row;
 }
 
@@ -91,9 +76,7 @@ void SceneCopy::UpdateFirstRows(const std::byte* scene, std::span<const Rect> re
 
 void SceneCopy::Update(const std::byte* scene, std::span<const Rect> rects) {
   SetPartial(rects, false);
-  layout_.ForEachRun(rects, [&](int64_t offset, int64_t size) {
-    std::memcpy(pixels_.data() + offset, scene + offset, size);
-  });
+  layout_.CopyRects(rects, scene, pixels_.data());
 }
 
 void SceneCopy::Undo(const Edits& overwritten) { Apply(layout_, overwritten, pixels_.data()); }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/model/scene_layout.h"
+#include "core/planning/change_finder.h"
 #include "core/planning/stale_cells.h"
 
 namespace reticle::client {
@@ -56,7 +57,7 @@ class SceneCopy {
   int searches_with_all_changed_ = 0;  // In a row, up to 2.
 
   // Kept between calls only to save allocations.
-  std::vector<uint8_t> differs_;
+  BandComparison band_;
   std::vector<Run> changed_;
 };
 

@@ -19,7 +19,7 @@ int64_t StackEnvelopeBytes(const SampleList& samples) {
   return 128 + 8 * listed + offset_bytes * (std::ssize(samples.dx) + std::ssize(samples.dy));
 }
 
-// Of one frame's radiances, but never 0.
+// The bytes of one frame's radiances, but never 0.
 int64_t RowBytes(const SampleList& samples) {
   return std::max<int64_t>(1, samples.count()) * int64_t{sizeof(double)};
 }

@@ -9,8 +9,8 @@
 
 namespace reticle::client {
 
-// The most that a node with these limits is sent in one part. With 0, the frames are too large, and
-// must go alone.
+// The most frames that a node with these limits is sent in one part. With 0, the frames are too
+// large, and must go alone.
 int64_t MostPartFrames(const Limits& limits, int64_t frame_bytes, const SampleList& samples);
 
 // The same for a part that is yet to be cut, which also keeps to the node's Opened::part_bytes.

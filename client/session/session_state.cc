@@ -36,7 +36,8 @@ uint32_t NewSetId(const std::set<SetId>& in_use) {
   }
 }
 
-// The protocol's strings must be. In place they must too, so that a program can move to a pool.
+// The protocol's strings must be UTF-8. In place the rule is the same, so that a program can move
+// to a pool.
 bool IsUtf8(const std::string& text) {
   const auto* first = reinterpret_cast<const char8_t*>(text.data());
   std::mbstate_t state{};
@@ -63,7 +64,7 @@ absl::Status SessionState::Open() {
                             .numerics_version = options_.numerics_version,
                             .required_features = options_.required_features,
                             .missing = options_.missing};
-  return transport_->Open(request).status();
+  return transport_->Open(request);
 }
 
 absl::StatusOr<SetId> SessionState::Attach(const ReticleSet& pixels, std::optional<Recipe> recipe) {
@@ -103,12 +104,12 @@ absl::StatusOr<std::vector<double>> SessionState::Process(const Scene& scene,
 absl::StatusOr<std::vector<double>> SessionState::Compose(const Scene& scene) {
   const Shape shape = options_.scene;
   std::vector<double> pixels;
-  for (RowRange rows; rows.first < shape.height; rows.first += rows.count) {
+  for (ComposedRows rows; rows.first < shape.height; rows.first += rows.count) {
     const int64_t bytes = std::min<int64_t>(kComposedPartBytes, status_.node.limits.message_bytes);
     rows.count = static_cast<int32_t>(std::clamp<int64_t>(
         bytes / int64_t{sizeof(double)} / shape.width, 1, shape.height - rows.first));
     RETICLE_RETURN_IF_ERROR(Send(rows.first == 0 ? scene : scene.ChangedOnlyIn({}),
-                                 Frame{.compose = rows}, Transport::Wait::kNow));
+                                 Frame{.operation = rows}, Transport::Wait::kNow));
     RETICLE_ASSIGN_OR_RETURN(std::vector<double> part, AwaitNewest());
     if (rows.count == shape.height) return part;
     pixels.reserve(shape.pixels());
@@ -214,7 +215,7 @@ absl::Status SessionState::Send(const Scene& scene, const Samples& samples, Tran
   if (!sets_.contains(samples.set)) return NotAttached(samples.set);
   RETICLE_ASSIGN_OR_RETURN(SampleList list, ToSampleList(samples, status_.node.limits));
   previous_scene_was_sent_ = was_sent;
-  return Send(scene, Frame{.samples = std::move(list)}, wait);
+  return Send(scene, Frame{.operation = std::move(list)}, wait);
 }
 
 const std::byte* SessionState::DarkPixels() {
@@ -234,7 +235,7 @@ absl::Status SessionState::Send(const Scene& scene, Frame frame, Transport::Wait
   if (!trust_changes || (scene.is_dark() && !previous_scene_was_dark_)) view.changed.reset();
   frame.id = ++frames_made_;
   const auto guard = OnThrow([&] { transport_->Withdraw(frame.id); });
-  RETICLE_RETURN_IF_ERROR(transport_->Send(frame, wait));
+  RETICLE_RETURN_IF_ERROR(transport_->Send(frame, wait, {}));
   unreceived_.push_back(frame.id);
   previous_scene_was_dark_ = scene.is_dark();
   previous_scene_was_sent_ = true;
@@ -242,9 +243,9 @@ absl::Status SessionState::Send(const Scene& scene, Frame frame, Transport::Wait
 }
 
 Answer SessionState::Receive() {
-  absl::StatusOr<Answer> answer = transport_->Receive();
+  Answer answer = transport_->Receive();
   unreceived_.pop_front();
-  return answer.ok() ? *std::move(answer) : Answer{.status = answer.status()};
+  return answer;
 }
 
 void SessionState::ReceiveAhead() {

@@ -29,7 +29,7 @@ using ReadReticles = std::function<absl::StatusOr<Bytes>(int32_t first, int32_t 
 
 struct SetSource {
   SetShape shape;
-  ReadReticles read;               // It gives them as they travel.
+  ReadReticles read;               // It gives the reticles in the encoding in which they are sent.
   std::vector<float> values = {};  // The table of a compact set. Empty for float32.
 
   // These two are as in AttachRequest, and only for a session in place.

@@ -12,7 +12,8 @@
 
 namespace reticle::client {
 
-// How many frames a stack has, or why it is not one of such frames. If only its end will tell, 0.
+// Returns how many frames a stack has, or 0 if that is not known until its end. It is an error if
+// the stack is not whole frames of this layout.
 absl::StatusOr<int64_t> CountFrames(const Stack& stack, SceneLayout layout);
 
 // Some frames of a stack, in one piece.
@@ -34,7 +35,7 @@ class StackBlocks {
               bool as_columns);
 
   bool done() const { return done_; }
-  // The last may have no frames.
+  // The last block may have no frames.
   absl::StatusOr<FrameBlock> Next();
 
  private:

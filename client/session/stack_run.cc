@@ -11,27 +11,27 @@ StackRun::StackRun(Transport& transport, uint64_t& frames_made, SampleList sampl
     : transport_(transport),
       frames_made_(frames_made),
       first_id_(frames_made + 1),
-      frame_{.samples = std::move(samples)} {}
+      samples_(std::move(samples)) {}
 
 StackRun::~StackRun() { transport_.Withdraw(first_id_); }
 
 absl::Status StackRun::Run(StackBlocks& blocks, const TakeRows& take) {
   while (!blocks.done() || !unsent_.empty() || !in_flight_.empty()) {
-    const Transport::StackTerms terms = transport_.TermsFor(*frame_.samples);
-    if (std::ssize(in_flight_) >= terms.parts_in_flight || (unsent_.empty() && blocks.done())) {
+    const Transport::PartLimits limits = transport_.PartLimitsFor(samples_);
+    if (std::ssize(in_flight_) >= limits.in_flight || (unsent_.empty() && blocks.done())) {
       RETICLE_RETURN_IF_ERROR(ReceivePart(take));
     } else if (unsent_.empty()) {
       RETICLE_ASSIGN_OR_RETURN(FrameBlock block, blocks.Next());
       if (block.stack.frames > 0) unsent_.push_back({0, std::move(block)});
     } else {
-      RETICLE_RETURN_IF_ERROR(SendPart(terms.frames));
+      RETICLE_RETURN_IF_ERROR(SendPart(limits.frames));
     }
   }
   return absl::OkStatus();
 }
 
 absl::Status StackRun::SendPart(int64_t most_frames) {
-  frame_.id = unsent_.front().id != 0 ? unsent_.front().id : ++frames_made_;
+  Frame frame{.id = unsent_.front().id != 0 ? unsent_.front().id : ++frames_made_};
   FrameBlock& rest = unsent_.front().block;
   const int32_t left = rest.stack.frames;
   // Equal parts, so that no block ends in a very short one.
@@ -40,19 +40,20 @@ absl::Status StackRun::SendPart(int64_t most_frames) {
   if (rest.stack.frames == 0) unsent_.pop_front();
 
   if (most_frames == 0) {
-    frame_.scene = SceneView{part.stack.pixels.pieces().front().data()};
+    frame.scene = SceneView{part.stack.pixels.pieces().front().data()};
+    frame.operation = samples_;
     changed_scene_ = true;
   } else {
-    frame_.scene = part.stack;
+    frame.operation = SampledStack{part.stack, samples_};
   }
-  RETICLE_RETURN_IF_ERROR(transport_.SendInto(frame_, part.radiances));
-  in_flight_.push_back({frame_.id, std::move(part)});
+  RETICLE_RETURN_IF_ERROR(transport_.Send(frame, Transport::Wait::kLater, part.radiances));
+  in_flight_.push_back({frame.id, std::move(part)});
   return absl::OkStatus();
 }
 
 absl::Status StackRun::ReceivePart(const TakeRows& take) {
-  RETICLE_ASSIGN_OR_RETURN(const Answer answer, transport_.Receive());
-  if (answer.needs_other_terms) {
+  const Answer answer = transport_.Receive();
+  if (!answer.status.ok() && answer.status == PartTooLargeError()) {
     transport_.Withdraw(first_id_);
     unsent_.insert(unsent_.begin(), in_flight_.begin(), in_flight_.end());
     in_flight_.clear();

@@ -20,12 +20,12 @@ class StackRun {
 
   absl::Status Run(StackBlocks& blocks, const TakeRows& take);
 
-  const Timings& timings() const { return timings_; }  // Of the last part.
+  const Timings& timings() const { return timings_; }  // Those of the last part.
   // Whether any part went as a lone frame, and so became the transport's previous scene.
   bool changed_scene() const { return changed_scene_; }
 
  private:
-  // When a part has to be cut again, the pieces keep its id, and so the blame for any nodes that
+  // When a part has to be cut again, the pieces keep its id, and so the count of the nodes that
   // died under it.
   struct Part {
     uint64_t id = 0;  // 0 until it is first sent.
@@ -39,7 +39,7 @@ class StackRun {
   Transport& transport_;
   uint64_t& frames_made_;
   const uint64_t first_id_;
-  Frame frame_;
+  const SampleList samples_;
 
   std::deque<Part> unsent_;
   std::deque<Part> in_flight_;

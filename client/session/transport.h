@@ -5,18 +5,14 @@
 #include <span>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/cord.h"
 #include "core/model/messages.h"
 #include "reticle/reticle_set.h"
 
 namespace reticle::client {
 
-// Carries one session's requests to an engine, and its replies back. There are three:
-//
-//   DirectTransport   calls an engine in this process;
-//   Link              speaks gRPC to one node, and is useless after an error;
-//   Failover          wraps one Link after another, and hides their errors.
-//
-// Tests give Failover a scripted one in place of Link. Each is for one thread at a time.
+// Carries one session's requests to an engine, and its replies back. DirectTransport calls an
+// engine in this process, and Failover reaches a pool of nodes. Each is for one thread at a time.
 class Transport {
  public:
   // How soon the caller wants a frame's answer.
@@ -25,51 +21,53 @@ class Transport {
     kNow,    // They last until the answer has been received, so no copy need be kept.
   };
 
-  // How a stack should be cut up.
-  struct StackTerms {
-    int64_t frames = 0;  // The most in one Send. With 0, each must go as a SceneView.
-    int parts_in_flight = 1;
+  // A stack is sent in parts, each of which is a Frame.
+  struct PartLimits {
+    int64_t frames = 0;  // The most in one part. With 0, each must go as a SceneView.
+    int in_flight = 1;   // The most parts that may be due an answer.
   };
 
   virtual ~Transport() = default;
 
-  // The first call, and only that.
-  virtual absl::StatusOr<Opened> Open(const OpenRequest& request) = 0;
+  // This is the first call, and is made once.
+  virtual absl::Status Open(const OpenRequest& request) = 0;
 
-  // Uploads `pixels` if the engine lacks them. The engine's refusal of the set is in the
-  // Attachment. Neither call disturbs the frames already sent, but a Link must have received their
-  // answers first.
+  // Attach uploads `pixels` if the engine lacks them, and the engine's refusal of the set is in the
+  // Attachment. Neither call disturbs the frames that have been sent.
   virtual absl::StatusOr<Attachment> Attach(const AttachRequest& request,
                                             const ReticleSet& pixels) = 0;
   virtual absl::Status Release(uint32_t set_id) = 0;
 
-  // After an error the frame was not taken, and gets no answer. A frame with no result gets none
-  // either. A stack's pixels must last until its answer has been received, or it is withdrawn. Ids
-  // never decrease among the frames that are due an answer.
-  virtual absl::Status Send(const Frame& frame, Wait wait) = 0;
+  // The frame has a result, and is a stack or has a SceneView. After an error it was not taken, and
+  // gets no answer. A stack's pixels must last until its answer has been received, or it is
+  // withdrawn. Ids never decrease among the frames that are due an answer. If `radiances` is not
+  // empty, the transport may write the result there, and the Answer then has none.
+  virtual absl::Status Send(const Frame& frame, Wait wait, std::span<double> radiances) = 0;
 
-  // The same for a stack whose radiances have a place to go. If it writes them there, the Answer
-  // has none.
-  virtual absl::Status SendInto(const Frame& frame, std::span<double> /*radiances*/) {
-    return Send(frame, Wait::kLater);
-  }
+  // The limits for a stack under these samples. They may change whenever the session moves, and a
+  // part that was sent before that may then be answered with PartTooLargeError.
+  virtual PartLimits PartLimitsFor(const SampleList& samples) const = 0;
 
-  // For a stack with these samples. They may change whenever the session moves.
-  virtual StackTerms TermsFor(const SampleList& /*samples*/) const { return {}; }
+  // Whether a stack may be column-major, if its frames have up to kMaxStackFrameBytes.
+  virtual bool TakesColumns() const = 0;
 
-  // Whether a stack may be column-major. If so, TermsFor never asks for a SceneView.
-  virtual bool TakesColumns() const { return false; }
-
-  // The answer to the oldest frame that is due one. There must be such a frame.
-  virtual absl::StatusOr<Answer> Receive() = 0;
+  // Waits for the answer to the oldest frame that is due one. There must be such a frame.
+  virtual Answer Receive() = 0;
   // Whether that answer has come. It does not wait.
-  virtual bool CanReceive() { return true; }
+  virtual bool CanReceive() = 0;
 
   // Forgets the frames from this id on, with or without answers, and lets go of their pixels. It
   // throws nothing and calls none of the caller's functions, so it can follow an exception from any
   // call here.
-  virtual void Withdraw(uint64_t /*first_id*/) {}
+  virtual void Withdraw(uint64_t first_id) = 0;
 };
+
+// Tells the sender of a stack to cut its parts again. No node's error is equal to it.
+inline absl::Status PartTooLargeError() {
+  absl::Status status = absl::OutOfRangeError("the part is too large for the session's new node");
+  status.SetPayload("reticle/part-too-large", absl::Cord());
+  return status;
+}
 
 }  // namespace reticle::client
 

@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "reticle/geometry.h"
 #include "reticle/layer_mode.h"
 #include "util/byte_rope.h"
@@ -70,8 +71,8 @@ struct LayerList {
   int64_t count() const { return std::ssize(set_ids); }
 };
 
-// Some whole rows of a scene.
-struct RowRange {
+// Asks for some whole rows of the scene, with the frame's layers drawn over them.
+struct ComposedRows {
   int32_t first = 0;
   int32_t count = 0;
 
@@ -95,37 +96,62 @@ struct SceneView {
 // How an image lies in memory: row after row, or column after column.
 enum class PixelOrder { kRowMajor, kColumnMajor };
 
-// Whole scenes, one after another, that each get all the samples. The answer has a row for each.
-// They leave the scene that the receiver holds as it was.
+// Whole scenes, one after another.
 struct StackPixels {
   int32_t frames = 0;
   ByteRope pixels;
-  // They are column-major only in place, in one piece, and up to kMaxStackFrameBytes each.
+  // Frames are column-major only in place, in one piece, and up to kMaxStackFrameBytes each.
   PixelOrder order = PixelOrder::kRowMajor;
 };
 
 // A larger frame never crosses a network or a bus in a stack: it goes as a frame of its own.
 inline constexpr int64_t kMaxStackFrameBytes = 8 << 20;
 
+// Asks for all the samples of each of these scenes, and is answered with a row for each. The scene
+// that the receiver holds is not read.
+struct SampledStack {
+  StackPixels scenes;
+  SampleList samples;
+};
+
+// Asks for nothing. This is how edits travel when they are too large for one message.
+struct EditOnly {};
+
+// Stands in for an operation that was refused as it arrived. The frame's edits are still applied,
+// since later frames build on them, and its answer is this error.
+struct RefusedOperation {
+  absl::Status status;
+};
+
+// What a frame asks to have computed. A SampleList asks for those samples of the frame's scene.
+using Operation = std::variant<EditOnly, SampleList, ComposedRows, SampledStack, RefusedOperation>;
+
+// A caller gives a view. A view never crosses a network or waits for the scheduler: it becomes
+// edits first.
+using FrameScene = std::variant<Edits, SceneView>;
+
+// A frame whose operation is a stack has no edits and no layers.
 struct Frame {
   uint64_t id = 0;  // The answer repeats it.
-  // A caller gives a view or a stack. A view never crosses a network or waits for the scheduler: it
-  // becomes edits first.
-  std::variant<Edits, SceneView, StackPixels> scene;
-  std::optional<SampleList> samples;  // Absent in a frame that only edits the scene.
-  LayerList layers = {};              // Drawn over the scene for this frame alone. Not in a stack.
-  // In place of samples: the answer is these rows of the scene with the layers drawn over it.
-  std::optional<RowRange> compose = {};
+  FrameScene scene;
+  Operation operation;
+  LayerList layers = {};  // Drawn over the scene for this frame alone.
 
-  bool needs_layers() const { return layers.count() > 0 || compose.has_value(); }
-  // Whether it does more than edit the scene.
-  bool has_result() const { return samples || compose; }
+  // These three are null unless the operation is of that kind. A stack has samples too.
+  const ComposedRows* composed_rows() const { return std::get_if<ComposedRows>(&operation); }
+  const SampledStack* stack() const { return std::get_if<SampledStack>(&operation); }
+  const SampleList* samples() const {
+    return stack() != nullptr ? &stack()->samples : std::get_if<SampleList>(&operation);
+  }
+
+  bool needs_canvas() const { return layers.count() > 0 || composed_rows() != nullptr; }
+  bool has_result() const { return !std::holds_alternative<EditOnly>(operation); }
 
   // How many numbers its answer has.
   int64_t AnswerSize(Shape shape) const {
-    if (compose) return compose->In(shape).pixels();
-    const auto* stack = std::get_if<StackPixels>(&scene);
-    return (samples ? samples->count() : 0) * (stack != nullptr ? stack->frames : 1);
+    if (composed_rows() != nullptr) return composed_rows()->In(shape).pixels();
+    if (samples() == nullptr) return 0;
+    return samples()->count() * (stack() != nullptr ? stack()->scenes.frames : 1);
   }
 };
 

@@ -124,6 +124,45 @@ absl::Status CheckChanges(std::span<const Rect> rects, Shape scene) {
   return absl::OkStatus();
 }
 
+absl::Status CheckEdits(const Edits& edits, Shape scene, PixelType type, const Limits& limits) {
+  RETICLE_RETURN_IF_ERROR(CheckLimit("rectangles in a frame", std::ssize(edits.rects),
+                                     limits.rects_per_frame, "--max-rects-per-frame"));
+  int64_t pixels = 0;
+  for (size_t i = 0; i < edits.rects.size(); ++i) {
+    const Rect rect = edits.rects[i];
+    if (!Contains(scene, rect)) {
+      return absl::InvalidArgumentError(absl::StrCat("rectangle ", i, " (", ToString(rect),
+                                                     ") is empty or leaves the ", ToString(scene),
+                                                     " scene"));
+    }
+    pixels += rect.pixels();
+  }
+  const int64_t bytes = pixels * PixelBytes(type);
+  if (bytes == edits.pixels.size()) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(pixels, " pixels of ", ToString(type), " take ",
+                                                 bytes, " bytes, but ", edits.pixels.size(),
+                                                 " were sent"));
+}
+
+absl::Status CheckOperation(const Frame& frame, Shape scene, PixelType type) {
+  if (const auto* refused = std::get_if<RefusedOperation>(&frame.operation)) return refused->status;
+  if (const ComposedRows* rows = frame.composed_rows(); rows && !Contains(scene, rows->In(scene))) {
+    return absl::InvalidArgumentError(absl::StrCat("there are no ", rows->count, " rows from row ",
+                                                   rows->first, " in the ", ToString(scene),
+                                                   " scene"));
+  }
+  if (frame.stack() == nullptr) return absl::OkStatus();
+  const StackPixels& stack = frame.stack()->scenes;
+  const int64_t frame_bytes = scene.pixels() * PixelBytes(type);
+  if (stack.frames < 1 || stack.pixels.size() % frame_bytes != 0 ||
+      stack.pixels.size() / frame_bytes != stack.frames) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a stack of ", stack.frames, " frames came with ", stack.pixels.size(),
+                     " bytes; it needs at least one frame, and each takes ", frame_bytes));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckOneEach(absl::string_view name, size_t values, int64_t count,
                           absl::string_view items) {
   if (values == 0 || static_cast<int64_t>(values) == count) return absl::OkStatus();

@@ -85,9 +85,6 @@ struct Answer {
   Timings timings;
   // Whether they are rows: a stack's radiances, or the pixels of a composed scene.
   bool in_rows = false;
-  // Only from failover: the session has moved to a node that does not take this stack as it was
-  // cut.
-  bool needs_other_terms = false;
 };
 
 using Reply = std::variant<Opened, Attachment, Released, Answer, Heartbeat>;

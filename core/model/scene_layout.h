@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <span>
 #include <utility>
@@ -32,6 +33,11 @@ struct SceneLayout {
       }
       for (int32_t row = 0; row < rect.height; ++row) visit(corner + row * pitch(), row_bytes);
     }
+  }
+
+  // Copies the rectangles from one such scene to another.
+  void CopyRects(std::span<const Rect> rects, const std::byte* from, std::byte* to) const {
+    ForEachRun(rects, [&](int64_t at, int64_t size) { std::memcpy(to + at, from + at, size); });
   }
 
   // Edits that point into `scene`, with no copy. They share `owner`; if there is none, the scene

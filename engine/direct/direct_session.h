@@ -5,14 +5,10 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <optional>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/model/messages.h"
-#include "core/planning/stale_cells.h"
 #include "engine/direct/direct_engine.h"
-#include "engine/direct/scene_watcher.h"
 #include "engine/jobs/workspace.h"
 #include "util/mutex.h"
 
@@ -37,12 +33,16 @@ class DirectSession {
   // If the Attachment asks for pixels, give them all to Upload, in any number of calls; the last
   // returns the final Attachment. The next Attach or Release abandons one that is not finished.
   absl::StatusOr<Attachment> Attach(const AttachRequest& request);
-  absl::StatusOr<Attachment> Upload(ByteRope pixels);
+  absl::StatusOr<Attachment> Upload(const ByteRope& pixels);
   void Release(uint32_t set_id);
 
   // The frame must hold a SceneView, or a stack in one piece. Every error is returned, and none is
   // in the Answer. If `radiances` is given, they are written there and not to the Answer.
   absl::StatusOr<Answer> Process(const Frame& frame, double* radiances = nullptr);
+
+  // The most frames that a stack under these samples may have. With 0, the frames are too large to
+  // cross the bus in a stack, and must come one at a time.
+  int64_t MostStackFrames(const SampleList& samples) const;
 
   // How much of the scenes has been copied to the device. On the CPU nothing is, unless NaNs are
   // skipped.
@@ -57,24 +57,11 @@ class DirectSession {
   DirectSession(std::shared_ptr<DirectEngine> engine, Budget::Reservation place,
                 CheckInterrupt check_interrupt);
 
-  // Repeats the request until it is finished.
-  absl::StatusOr<Reply> Handle(const Request& request);
-  // Tells all that depend on the previous scene where this one differs.
-  void NoteScene(const SceneView& scene, bool worth_searching);
-  bool WorthSearching(const Job& job) const;
-  // Lets the job see the caller's scene: in place, or through edits that point into it.
-  void SupplyScene(const std::byte* pixels, Job& job);
-  absl::Status RunScene(const std::byte* pixels, Job& job);
-  absl::Status RunFrame(Job& job);
-  // Runs a stack in blocks of as many frames as the job has radiances for.
-  absl::Status RunStack(Job& job);
-  absl::Status RunBlock(Job& job);
-  // For frames too large to cross the bus in a stack.
-  absl::Status RunBlockAsFrames(Job& job);
-  // Runs a slice on a borrowed lane. `scan`, if given, is the batch's, and gets kept sums.
-  absl::Status RunSlice(const Batch& batch, Job& job, Scan* scan);
-  absl::Status Finish(Job& job);
-  int64_t SliceWork() const;
+  // Continues an Attach until it is finished, or needs pixels.
+  absl::StatusOr<Attachment> AwaitAttachment(absl::StatusOr<Outcome> outcome);
+  // Runs all of a job's steps, each on a borrowed lane.
+  absl::Status Run(Job& job);
+  void UpdateInfo();
   SessionInfo Info() const;
 
   const std::shared_ptr<DirectEngine> engine_;
@@ -83,13 +70,12 @@ class DirectSession {
   const CheckInterrupt check_interrupt_;
   const Time started_;
   const std::shared_ptr<Wakeup> wakeup_;
+  const SliceSizes slice_sizes_;
 
-  Workspace workspace_;
+  std::unique_ptr<Workspace> workspace_;
   Opened opened_;
   uint64_t id_ = 0;
-  std::optional<SceneWatcher> watcher_;
-  std::optional<StaleCells> stale_;  // Of the scene on the device, if there is one.
-  std::vector<double> aligned_scene_;
+  JobBatch batch_;  // Kept between calls only to save allocations.
   int64_t copied_bytes_ = 0;
   int64_t kept_tiles_ = 0;
 

@@ -14,6 +14,14 @@
 
 namespace reticle::engine {
 
+// What one frame does to its session's canvas.
+struct CanvasUpdate {
+  std::vector<Rect> changed;  // Where its layers differ from those of the last frame that was read.
+  // If the frame reads the canvas in place of the scene: the canvas, and what to draw on it first.
+  std::optional<DeviceScene> pixels = {};
+  std::unique_ptr<DrawingSlicer> drawing = {};
+};
+
 // A session's scene with the latest frame's layers drawn over it. It stays on the device, and a
 // cell of it is drawn again only when it has changed and is about to be read. For one thread at a
 // time. It runs ahead of the device: a cell counts as fresh once its drawing has been planned.

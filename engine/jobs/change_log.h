@@ -32,7 +32,7 @@ class ChangeLog {
     rects_.erase(rects_.begin(), rects_.end() - kRemembered);
   }
 
-  // Nullopt, if the log does not reach back so far.
+  // Returns nullopt if the log does not reach back so far.
   std::optional<std::span<const Rect>> Since(Mark mark) const {
     if (mark < first_) return std::nullopt;
     return std::span(rects_).subspan(mark - first_);

@@ -1,7 +1,9 @@
 #include "engine/jobs/job.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "util/float_environment.h"
 #include "util/status_macros.h"
 
@@ -26,42 +28,151 @@ absl::Status ReadRows(Backend& backend, DeviceScene canvas, int32_t first, std::
 
 }  // namespace
 
+Job::Job(Answer answer, FramePlan plan, SceneUpdate scene, CanvasUpdate canvas, KeptSums& kept_sums,
+         int64_t layer_count, double* result)
+    : answer_(std::move(answer)),
+      plan_(std::move(plan)),
+      scene_(std::move(scene)),
+      canvas_(std::move(canvas)),
+      kept_sums_(&kept_sums),
+      layer_count_(layer_count) {
+  if (result == nullptr) answer_.radiances.resize(plan_.answer_size);
+  result_ = std::span(result != nullptr ? result : answer_.radiances.data(), plan_.answer_size);
+  if (const Sampling* sampling = plan_.sampling(); sampling && !sampling->placed.blends.empty()) {
+    unblended_.resize(frames() * sampling->sums());
+  }
+}
+
+bool Job::Step(int64_t work, JobBatch& batch) {
+  JobBatch::Step& step =
+      batch.steps_.emplace_back(JobBatch::Step{this, !std::exchange(started_, true)});
+  if (step.first) {
+    const Edits& edits = scene_.edits;
+    if (!edits.rects.empty()) batch.edits_.push_back({scene_.scene, edits.rects, &edits.pixels});
+    batch.bytes_ += edits.pixels.size() + composed_bytes();
+  }
+  if (has_drawing_left()) {
+    step.draws = true;
+    batch.drawings_.push_back(canvas_.drawing->slice());
+    batch.work_ += canvas_.drawing->work();
+    work -= canvas_.drawing->work();
+    if (!canvas_.drawing->is_last()) return false;
+  }
+  auto* frame = std::get_if<FrameSlicer>(&plan_.operation);
+  if (frame != nullptr && !frame->done() && work > 0) {
+    const Slice<Scan> slice = frame->Next(canvas_.pixels.value_or(scene_.scene), sums(), work);
+    step.scan = batch.scans_.size();
+    batch.scans_.push_back(slice.scan);
+    batch.work_ += slice.work;
+  }
+  auto* stack = std::get_if<StackSlicer>(&plan_.operation);
+  if (stack != nullptr && !stack->done()) {
+    const Slice<StackScan> slice = stack->Next(scene_.scene, sums());
+    batch.stacks_.push_back(slice.scan);
+    batch.work_ += slice.work;
+    batch.bytes_ += slice.scan.frames * slice.scan.frame_bytes();
+  }
+  step.last = (frame == nullptr || frame->done()) && (stack == nullptr || stack->done());
+  return step.last;
+}
+
+bool Job::FitsIn(int64_t work) const {
+  if (canvas_.drawing) work -= canvas_.drawing->work();
+  if (work < 0 || (canvas_.drawing && !canvas_.drawing->is_last())) return false;
+  const Sampling* sampling = plan_.sampling();
+  return sampling == nullptr || frames() * sampling->sums() <= work / sampling->WorkPerSum();
+}
+
+bool Job::needs_own_batch() const {
+  return !scene_.edits.rects.empty() || !canvas_.changed.empty() || has_drawing_left() ||
+         plan_.composes();
+}
+
+int64_t Job::frames() const {
+  const auto* stack = std::get_if<StackSlicer>(&plan_.operation);
+  return stack != nullptr ? stack->scenes().frames : 1;
+}
+
+int64_t Job::pixel_bytes() const {
+  const auto* stack = std::get_if<StackSlicer>(&plan_.operation);
+  return (stack != nullptr ? stack->scenes().pixels : scene_.edits.pixels).size();
+}
+
 int64_t Job::table_bytes() const {
-  return BytesIn(edits.rects) + BytesIn(placements) + BytesIn(degrees) + BytesIn(blends) +
-         BytesIn(unblended) + BytesIn(changed_by_layers) + (drawing ? drawing->bytes() : 0);
+  int64_t bytes = BytesIn(scene_.edits.rects) + BytesIn(unblended_) + BytesIn(canvas_.changed);
+  if (canvas_.drawing) bytes += canvas_.drawing->bytes();
+  if (const Sampling* sampling = plan_.sampling()) {
+    const PlacedSamples& placed = sampling->placed;
+    bytes += BytesIn(placed.placements) + BytesIn(placed.degrees) + BytesIn(placed.blends);
+  }
+  return bytes;
 }
 
-std::vector<Rect> Job::Windows() const {
-  return compose ? std::vector{compose->In(scene.shape)} : WindowsOf(placements, set.shape.reticle);
+Work Job::work() const {
+  Work work{.frames = frames(), .layers = layer_count_};
+  const Sampling* sampling = plan_.sampling();
+  if (sampling == nullptr || sampling->sums() == 0) return work;
+  const Shape reticle = sampling->set.shape.reticle;
+  work.samples = std::ssize(result_);
+  work.sums = work.frames * sampling->sums();
+  work.reticle_pixels = reticle.pixels();
+  const auto tiles = static_cast<double>(TileCount(reticle) * work.sums);
+  work.kept_share = static_cast<double>(kept_tiles_) / tiles;
+  // A tile that is both kept and 0 is saved only once. The two are taken to be independent.
+  work.zero_share =
+      static_cast<double>(work.frames * sampling->zero_tiles) / tiles * (1 - work.kept_share);
+  return work;
 }
 
-int64_t Job::WorkPerSample() const {
-  // A tile counts as full, since a partial one takes about as long.
-  const int64_t pixels = int64_t{TileCount(set.shape.reticle)} * kTilePixels;
-  if (!resampling) return pixels;
-  if (blends.empty()) return pixels * CostPerPixel(*resampling);
-  // Neighbours share the turning of the template.
-  return pixels * (1 + CostPerPixel(*resampling) * std::ssize(blends) / std::ssize(placements));
-}
-
-int64_t Job::PartsPerSample(int64_t work, const BackendInfo& backend) const {
-  if (!resampling || !backend.splits_samples) return 1;
-  const Shape reticle = set.shape.reticle;
-  return std::min<int64_t>(CeilDiv(reticle.pixels() * CostPerPixel(*resampling), work),
-                           int64_t{TileCount(reticle)} * kTileRows);
-}
-
-std::optional<SamplePart> Job::Part(int64_t index, int64_t parts) {
-  if (parts == 1) return std::nullopt;
-  const int64_t rows = int64_t{TileCount(set.shape.reticle)} * kTileRows;
-  return SamplePart{static_cast<int32_t>(rows * index / parts),
-                    static_cast<int32_t>(rows * (index + 1) / parts), &carry};
+void Job::DropInputs() {
+  plan_ = {};
+  scene_ = {};
 }
 
 absl::Status Job::Finish(Backend& backend) {
-  if (compose && canvas) return ReadRows(backend, *canvas, compose->first, result);
-  if (!blends.empty()) BlendNeighbours(blends, radiances, result);
+  if (const auto* rows = std::get_if<ComposedRows>(&plan_.operation); rows && canvas_.pixels) {
+    return ReadRows(backend, *canvas_.pixels, rows->first, result_);
+  }
+  if (!unblended_.empty()) BlendNeighbours(plan_.sampling()->placed.blends, unblended_, result_);
   return absl::OkStatus();
+}
+
+absl::Status JobBatch::Run(Lane& lane, Backend& backend) {
+  RETICLE_RETURN_IF_ERROR(RunWithShortcuts(lane));
+  for (const Step& step : steps_) {
+    if (step.draws) step.job->canvas_.drawing->Advance();
+    if (step.last) RETICLE_RETURN_IF_ERROR(step.job->Finish(backend));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status JobBatch::RunWithShortcuts(Lane& lane) {
+  bool ran = false;
+  const absl::Cleanup end = [&] {
+    for (const Step& step : steps_) step.job->kept_sums_->EndBatch(ran);
+  };
+  std::vector<DeviceMemory> widened_sets;  // Held, so that the store cannot take them back.
+  for (const Step& step : steps_) {
+    Job& job = *step.job;
+    if (step.first) job.kept_sums_->NoteChanges(job.scene_.changed, job.canvas_.changed);
+    if (!step.scan) continue;
+    Scan& scan = scans_[*step.scan];
+    const Sampling& sampling = *job.plan_.sampling();
+    job.kept_tiles_ += job.kept_sums_->Plan(sampling.set_id, scan);
+    if (sampling.widened != nullptr) widened_sets.push_back(sampling.widened->Use(scan));
+  }
+  const absl::Status status = lane.Run({edits_, scans_, stacks_, drawings_});
+  ran = status.ok();
+  return status;
+}
+
+void JobBatch::Clear() {
+  steps_.clear();
+  edits_.clear();
+  drawings_.clear();
+  scans_.clear();
+  stacks_.clear();
+  work_ = bytes_ = 0;
 }
 
 }  // namespace reticle::engine

@@ -9,94 +9,109 @@
 
 #include "core/backend.h"
 #include "core/model/messages.h"
-#include "core/numerics/resampling.h"
-#include "core/numerics/summation.h"
-#include "core/planning/drawing_slicer.h"
+#include "engine/jobs/canvas.h"
+#include "engine/jobs/frame_plan.h"
 #include "engine/jobs/kept_sums.h"
-#include "engine/sets/widened_set.h"
+#include "engine/jobs/session_scene.h"
+#include "engine/observer.h"
 
 namespace reticle::engine {
 
-// One checked frame or stack, with device addresses in place of names. The scene, the canvas and
-// the sets must stay until it has run.
-struct Job {
-  DeviceScene scene;
-  Edits edits;
-  std::optional<StackPixels> stack;  // If there is one, the scene gives only a shape and a type.
-  uint32_t set_id = 0;
-  DeviceSet set;
-  std::vector<Placement> placements;
-  std::optional<Resampling> resampling;  // Only for samples at the angles below.
-  std::vector<double> degrees;
-  std::vector<Blend> blends;      // As in PlacedSamples.
-  KeptSums* kept_sums = nullptr;  // The session's.
-  WidenedSet* widened = nullptr;  // The set's, if it has one.
+class JobBatch;
 
-  std::vector<PlacedLayer> layers;  // Until Workspace::PlanDrawing takes them.
-  std::optional<RowRange> compose;
-  // That call sets these. With a canvas, the samples read it in place of the scene, once the
-  // drawing is done.
-  std::vector<Rect> changed_by_layers;  // Since the session's last frame with a result.
-  std::optional<DeviceScene> canvas;
-  std::unique_ptr<DrawingSlicer> drawing;
+// One frame or stack, ready to run. It runs in steps of bounded work, each in a JobBatch, and has
+// its answer once the batch with its last step has run. A frame that was refused is a job too,
+// since its edits must still be applied. The session's Workspace must outlive it.
+class Job {
+ public:
+  // The radiances go to `result`, which has room for them all, or if that is null to `answer`.
+  Job(Answer answer, FramePlan plan, SceneUpdate scene, CanvasUpdate canvas, KeptSums& kept_sums,
+      int64_t layer_count, double* result);
 
-  // Whoever runs the job fills in the radiances, the timings and kept_tiles, and then calls Finish.
-  Answer answer;
-  std::span<double> result;  // The answer's radiances, or the caller's own memory.
-  // One for each placement of each frame. They are the result itself, unless there are blends.
-  std::span<double> radiances;
-  std::vector<double> unblended;
-  int64_t layer_count = 0;
-  // Over all the samples and frames: the tiles that are all 0, and those whose sums were kept.
-  int64_t zero_tiles = 0;
-  int64_t kept_tiles = 0;
+  // Adds the next step to `batch`, and returns whether it is the last. A frame's step is about
+  // `work` multiplications, or one slice of its drawing if that is more; a stack's is one slice.
+  // The job must not move until the batch has run.
+  bool Step(int64_t work, JobBatch& batch);
 
-  SamplePart::Carry carry;
+  // Whether a job that has yet to start is one step of no more than `work`.
+  bool FitsIn(int64_t work) const;
+  // Whether its first step cannot share a batch with an earlier job of its session. A batch's edits
+  // and drawings all precede its scans, and a canvas is read back only after the batch.
+  bool needs_own_batch() const;
 
-  int64_t frames() const { return stack ? stack->frames : 1; }
-
-  int64_t pixel_bytes() const { return (stack ? stack->pixels : edits.pixels).size(); }
-
-  // The host memory that it holds besides its pixels and its answer.
+  // The pixels that it brings, and those of a composed scene that it takes back.
+  int64_t pixel_bytes() const;
+  int64_t composed_bytes() const { return plan_.composes() ? result_bytes() : 0; }
+  int64_t result_bytes() const { return static_cast<int64_t>(result_.size_bytes()); }
+  // The host memory that it holds besides its pixels and its result.
   int64_t table_bytes() const;
 
-  // Whether it must come before all the scans of its batch, or else would show in an earlier frame.
-  bool changes_scene() const {
-    return !edits.rects.empty() || !changed_by_layers.empty() || (drawing && !drawing->done());
-  }
+  Answer& answer() { return answer_; }
+  int64_t frames() const;
+  Work work() const;
+  int64_t kept_tiles() const { return kept_tiles_; }
 
-  // The parts of the scene that it reads.
-  std::vector<Rect> Windows() const;
+  // These two are for a job that has ended. The first frees the pixels that it brought.
+  void DropInputs();
+  std::unique_ptr<DrawingSlicer> TakeDrawing() { return std::move(canvas_.drawing); }
 
-  // These two point into the job.
-  Edit edit() const { return {scene, edits.rects, &edits.pixels}; }
-  Scan scan() const {
-    return {canvas.value_or(scene),
-            set,
-            placements,
-            radiances,
-            resampling ? &*resampling : nullptr,
-            degrees};
-  }
+ private:
+  friend class JobBatch;
 
-  // Gives a slice of its scan the shortcuts that pay, for the batch that is about to run. Hold the
-  // result until that has ended, and then call kept_sums->EndBatch.
-  DeviceMemory PlanShortcuts(Scan& slice) {
-    kept_tiles += kept_sums->Plan(set_id, slice);
-    return widened != nullptr ? widened->Use(slice) : nullptr;
-  }
-
-  // Of one placement, in multiplications.
-  int64_t WorkPerSample() const;
-
-  // How many parts each sample runs in, for one to take no more than about `work` multiplications.
-  int64_t PartsPerSample(int64_t work, const BackendInfo& backend) const;
-
-  // One of a sample's `parts`, or nothing if it runs whole.
-  std::optional<SamplePart> Part(int64_t index, int64_t parts);
-
-  // Makes the result, once every slice has run and before the canvas is drawn on again. May block.
+  bool has_drawing_left() const { return canvas_.drawing && !canvas_.drawing->done(); }
+  std::span<double> sums() { return unblended_.empty() ? result_ : std::span(unblended_); }
+  // Makes the result, once every step has run and before the canvas is drawn on again. May block.
   absl::Status Finish(Backend& backend);
+
+  Answer answer_;
+  FramePlan plan_;
+  SceneUpdate scene_;
+  CanvasUpdate canvas_;
+  KeptSums* kept_sums_;
+  int64_t layer_count_;
+
+  std::span<double> result_;
+  std::vector<double> unblended_;  // The sums, if any sample lies between pixels.
+  bool started_ = false;
+  int64_t kept_tiles_ = 0;  // How many tiles were not summed because their sums were kept.
+};
+
+// Steps of jobs, from one session or many, that a lane runs together. Job::Step fills it, which is
+// quick, so that a scheduler can do so under its lock. Whatever may block is left to Run.
+class JobBatch {
+ public:
+  int size() const { return static_cast<int>(steps_.size()); }
+  bool has_stacks() const { return !stacks_.empty(); }
+  int64_t work() const { return work_; }
+  // How much the lane will copy to and from the device.
+  int64_t bytes() const { return bytes_; }
+
+  // Runs the steps, and finishes each job whose last step is among them. An error is the device's.
+  absl::Status Run(Lane& lane, Backend& backend);
+
+  // Makes it empty, and keeps its memory for the next batch.
+  void Clear();
+
+ private:
+  friend class Job;
+
+  struct Step {
+    Job* job;
+    bool first;
+    bool last = false;
+    bool draws = false;
+    std::optional<size_t> scan = {};  // Its place in scans_.
+  };
+
+  absl::Status RunWithShortcuts(Lane& lane);
+
+  std::vector<Step> steps_;
+  std::vector<Edit> edits_;
+  std::vector<Drawing> drawings_;
+  std::vector<Scan> scans_;
+  std::vector<StackScan> stacks_;
+  int64_t work_ = 0;
+  int64_t bytes_ = 0;
 };
 
 }  // namespace reticle::engine

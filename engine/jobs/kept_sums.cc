@@ -33,15 +33,15 @@ uint64_t KeyOf(Placement at) {
 KeptSums::KeptSums(Resources& resources, std::string tenant)
     : resources_(resources), tenant_(std::move(tenant)) {}
 
-void KeptSums::NoteChanges(std::optional<std::span<const Rect>> changed) {
+void KeptSums::NoteChanges(std::optional<std::span<const Rect>> by_edits,
+                           std::span<const Rect> by_layers) {
   constexpr int64_t kAnyScene = int64_t{kMaxSide} * kMaxSide;
-  changed_pixels_ = changed ? 0 : kAnyScene;
-  changed ? NoteMoreChanges(*changed) : log_.Add(std::nullopt);
-}
-
-void KeptSums::NoteMoreChanges(std::span<const Rect> changed) {
-  log_.Add(changed);
-  for (const Rect& rect : changed) changed_pixels_ += rect.pixels();
+  changed_pixels_ = by_edits ? 0 : kAnyScene;
+  log_.Add(by_edits);
+  log_.Add(by_layers);
+  for (const std::span<const Rect> rects : {by_edits.value_or(by_layers.first(0)), by_layers}) {
+    for (const Rect& rect : rects) changed_pixels_ += rect.pixels();
+  }
 }
 
 int64_t KeptSums::Plan(uint32_t set_id, Scan& scan) {

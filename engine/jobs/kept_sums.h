@@ -24,11 +24,9 @@ class KeptSums {
  public:
   KeptSums(Resources& resources, std::string tenant);
 
-  // Call it for each frame, in order, before planning its scans, and not in the middle of a batch
-  // unless nothing changed. With nullopt, any pixel may have changed.
-  void NoteChanges(std::optional<std::span<const Rect>> changed);
-  // Adds to the changes of the same frame.
-  void NoteMoreChanges(std::span<const Rect> changed);
+  // Call this for each frame, in order, before planning its scans, and not in the middle of a batch
+  // unless nothing changed. If `by_edits` is nullopt, any pixel may have changed.
+  void NoteChanges(std::optional<std::span<const Rect>> by_edits, std::span<const Rect> by_layers);
 
   // Gives `scan` kept sums, where they pay, for the batch that is about to run. Returns how many
   // tiles they save.
@@ -75,7 +73,7 @@ class KeptSums {
   int64_t changed_pixels_ = 0;  // In the latest frame.
   std::map<uint32_t, Table> tables_;
 
-  // Of the present batch.
+  // These last until EndBatch.
   std::vector<Entry*> used_;
   std::deque<std::vector<KeptTiles>> plans_;
   std::deque<std::vector<int32_t>> stale_lists_;

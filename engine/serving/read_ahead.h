@@ -19,7 +19,7 @@ class ReadAhead {
     int64_t reply = 0;   // Until that has been written.
   };
 
-  // Both must outlive it.
+  // The budget and the limits must outlive it.
   ReadAhead(Budget& host_memory, const Limits& limits)
       : host_memory_(host_memory), limits_(limits) {}
 
@@ -45,7 +45,7 @@ class ReadAhead {
   int64_t allowance_ = 0;
   Budget::Reservation reservation_;  // For what is past the allowance.
 
-  // Of the requests whose replies have not been written.
+  // These count the requests whose replies have not been written.
   int64_t requests_ = 0;
   int64_t arrived_bytes_ = 0;
   int64_t held_bytes_ = 0;

@@ -34,6 +34,9 @@ class Scheduler {
   // Every job must have been handed back.
   ~Scheduler();
 
+  // The sizes for which a job must be prepared: a slice is a turn.
+  SliceSizes slice_sizes() const { return {turn_work_, turn_work_}; }
+
   static std::shared_ptr<Queue> NewQueue(Done done);
 
   void Submit(const std::shared_ptr<Queue>& queue, Job job);
@@ -63,20 +66,16 @@ class Scheduler {
     return !small_.empty() || !large_.empty();
   }
   void Run(Runner& runner);
-  // Waits for work. False means stop.
+  // Waits for work, and fills the round. Returns false if the scheduler is stopping.
   bool Gather(Runner& runner, Round& round);
   void TakeTurn(std::shared_ptr<Queue> queue, Round& round) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // Each adds the next part of a job to the round, and returns whether that was its last.
-  static bool TakeFrame(Waiting& waiting, int64_t products, Round& round);
-  static bool TakeSlice(Waiting& waiting, Round& round);
-  absl::Status RunBatch(Lane& lane, Round& round);
   void HandBack(Round& round, Time started, Duration taken);
-  // The runner to notify, once the lock is free, because there is work for it.
+  // If there is work for an idle runner, returns one, to be notified once the lock is free.
   Runner* PickIdle() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Resources& resources_;
-  const int64_t turn_products_;
-  const int64_t batch_products_;
+  const int64_t turn_work_;
+  const int64_t batch_work_;
   const Options& options_;
   std::atomic<int64_t> backlog_ = 0;
 

@@ -4,6 +4,9 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
+#include "core/model/limit_checks.h"
+#include "engine/serving/message_limits.h"
+#include "util/status_macros.h"
 
 namespace reticle::engine {
 namespace {
@@ -18,18 +21,6 @@ std::optional<Time> Expiry(Time started, Duration max_age) {
   std::random_device entropy;
   const double share = std::uniform_real_distribution(0.75, 1.0)(entropy);
   return started + std::chrono::duration_cast<Duration>(max_age * share);
-}
-
-Work WorkOf(const Job& job) {
-  const Shape reticle = job.set.shape.reticle;
-  Work work{job.frames(), job.compose ? 0 : std::ssize(job.result), std::ssize(job.radiances),
-            reticle.pixels(), job.layer_count};
-  if (job.radiances.empty()) return work;
-  const auto tiles = static_cast<double>(TileCount(reticle) * std::ssize(job.radiances));
-  work.kept_share = static_cast<double>(job.kept_tiles) / tiles;
-  // A tile that is both kept and 0 is saved only once. The two are taken to be independent.
-  work.zero_share = static_cast<double>(job.zero_tiles) / tiles * (1 - work.kept_share);
-  return work;
 }
 
 }  // namespace
@@ -49,10 +40,6 @@ ServedSession::ServedSession(Resources& resources, Threads threads, uint64_t id,
 
 void ServedSession::Start(ClientConnection& connection) {
   const MutexLock lock(mutex_);
-  workspace_.emplace(resources_, caller_.tenant, Workspace::Source::kNetwork,
-                     [weak = weak_from_this()] {
-                       if (const auto self = weak.lock()) self->OnWoken();
-                     });
   connection_ = &connection;
   Advance();
 }
@@ -64,7 +51,7 @@ void ServedSession::OnRequest(Request request, int64_t message_bytes) {
   // Chunks get no replies, so the client has been waiting since before the first of them.
   if (!Owes() && !upload_deadline_) quiet_since_ = now;
   if (auto* frame = std::get_if<Frame>(&request);
-      frame != nullptr && !workspace_->NeedsCanvas(*frame)) {
+      frame != nullptr && workspace_ && !workspace_->NeedsCanvas(*frame)) {
     intake_ = Intake::kIdle;
     Accept(std::move(*frame), message_bytes);
   } else {
@@ -149,7 +136,7 @@ bool ServedSession::HeartbeatIsDue(Time now, const Progress& progress) const {
 }
 
 void ServedSession::UpdateUploadDeadline(Time now) {
-  if (!workspace_->uploading()) return upload_deadline_.reset();
+  if (!workspace_ || !workspace_->sets().needs_pixels()) return upload_deadline_.reset();
   const Time latest = now + resources_.options().upload_timeout;
   const auto* chunk = std::get_if<ChunkRequest>(&*request_);
   const Duration earned = kTimePerUploadedByte * (chunk != nullptr ? chunk->pixels.size() : 0);
@@ -167,16 +154,26 @@ std::optional<SessionInfo> ServedSession::Info() const {
 }
 
 void ServedSession::Accept(Frame frame, int64_t message_bytes) {
+  const OpenRequest& opened = workspace_->opened();
   const bool sampled = frame.has_result();
-  absl::StatusOr<Job> job = workspace_->Prepare(std::move(frame));
-  if (!job.ok()) return EndLocked(job.status());
+  Edits& edits = std::get<Edits>(frame.scene);
+  if (edits.rects.empty() && edits.pixels.size() > 0) {
+    edits.rects.push_back({0, 0, opened.scene.height, opened.scene.width});
+  }
+  if (const absl::Status bad = CheckEdits(edits, opened.scene, opened.type, limits()); !bad.ok()) {
+    return EndLocked({bad.code(), absl::StrCat("frame ", frame.id, ": ", bad.message())});
+  }
+  if (absl::Status bad = CheckFitsMessages(frame, opened, limits()); !bad.ok()) {
+    frame.operation = RefusedOperation{std::move(bad)};
+  }
+  Job job = workspace_->Prepare(std::move(frame), threads_.scheduler.slice_sizes());
 
-  const ReadAhead::Charge charge{.inputs = message_bytes + job->table_bytes(),
-                                 .reply = static_cast<int64_t>(job->result.size_bytes())};
+  const ReadAhead::Charge charge{.inputs = message_bytes + job.table_bytes(),
+                                 .reply = job.result_bytes()};
   pending_.push_back({charge});
   read_ahead_.Arrived(charge);
   ++computing_;
-  threads_.scheduler.Submit(queue_, *std::move(job));
+  threads_.scheduler.Submit(queue_, std::move(job));
 
   // Only after a frame with samples, so that a session makes progress on every node that it
   // visits, and an idle one is left in peace.
@@ -186,18 +183,16 @@ void ServedSession::Accept(Frame frame, int64_t message_bytes) {
 }
 
 void ServedSession::OnJobDone(Job job, bool ran) {
-  const Work work = WorkOf(job);
-  // Gives the pixels' memory back before the client can send more.
-  job.edits = {};
-  job.stack.reset();
-  if (ran) resources_.observer().FrameAnswered(job.answer, work);
+  const Work work = job.work();
+  job.DropInputs();  // Gives the pixels' memory back before the client can send more.
+  if (ran) resources_.observer().FrameAnswered(job.answer(), work);
   const MutexLock lock(mutex_);
   PendingReply& pending = pending_[pending_.size() - computing_--];
   read_ahead_.Computed(pending.charge);
   workspace_->Recycle(job);  // No worker has the workspace while a job is out.
   if (ran) {
     info_.frames += work.frames;
-    pending.reply = std::move(job.answer);
+    pending.reply = std::move(job.answer());
     pending.ready = resources_.options().now();
   } else if (phase_ < Phase::kAbandoned) {
     // This overrides any gentler ending, each of which promises that all frames were answered.
@@ -219,18 +214,49 @@ void ServedSession::ProvideCanvas(Frame& frame) {
   Advance();
 }
 
+absl::StatusOr<Outcome> ServedSession::Open(const OpenRequest& request) {
+  if (workspace_) return absl::FailedPreconditionError("the session is already open");
+  RETICLE_ASSIGN_OR_RETURN(Opened opened, resources_.CheckOpen(request));
+  RETICLE_ASSIGN_OR_RETURN(Allowance allowance,
+                           ReserveAllowance(resources_, caller_.tenant, request));
+  const auto wake = [weak = weak_from_this()] {
+    if (const auto self = weak.lock()) self->OnWoken();
+  };
+  RETICLE_ASSIGN_OR_RETURN(workspace_, Workspace::Create(resources_, caller_.tenant, request,
+                                                         /*copies_scene=*/true, wake));
+  allowance_ = std::move(allowance.reservation);
+  opened.part_bytes = allowance.part_bytes;
+  return Outcome{std::move(opened)};
+}
+
+absl::StatusOr<Outcome> ServedSession::Handle(const Request& request) {
+  if (const auto* open = std::get_if<OpenRequest>(&request)) return Open(*open);
+  if (!workspace_) {
+    return absl::FailedPreconditionError("the first request of a stream must be an Open");
+  }
+  SessionSets& sets = workspace_->sets();
+  if (sets.needs_to_continue()) return sets.Continue();
+  if (const auto* attach = std::get_if<AttachRequest>(&request)) return workspace_->Attach(*attach);
+  if (const auto* chunk = std::get_if<ChunkRequest>(&request)) return sets.AddPixels(chunk->pixels);
+  const uint32_t set_id = std::get<ReleaseRequest>(request).set_id;
+  workspace_->Release(set_id);
+  return Outcome{Released{set_id}};
+}
+
 void ServedSession::RunRequest() {
-  if (auto* frame = std::get_if<Frame>(&*request_)) return ProvideCanvas(*frame);
-  absl::StatusOr<Workspace::Outcome> outcome = workspace_->Handle(*request_);
+  if (auto* frame = std::get_if<Frame>(&*request_); frame && workspace_) {
+    return ProvideCanvas(*frame);
+  }
+  absl::StatusOr<Outcome> outcome = Handle(*request_);
   const MutexLock lock(mutex_);
   const Time now = resources_.options().now();
-  workspace_->Describe(info_);
+  if (workspace_) workspace_->Describe(info_);
   UpdateUploadDeadline(now);
   if (!outcome.ok()) {
     EndLocked(outcome.status());
   } else if (outcome->reply) {
     if (std::holds_alternative<Opened>(*outcome->reply)) {
-      read_ahead_.set_allowance(workspace_->allowance());
+      read_ahead_.set_allowance(Budget::AmountOf(allowance_));
       resources_.observer().SessionOpened(caller_, info_);
     }
     pending_.push_back({.reply = std::move(outcome->reply), .ready = now});
@@ -254,6 +280,7 @@ void ServedSession::OnWoken() {
 
 void ServedSession::TearDown() {
   workspace_.reset();
+  allowance_.reset();
   request_.reset();
   {
     const MutexLock lock(mutex_);
@@ -309,7 +336,8 @@ void ServedSession::AdvanceRequests() {
     return;
   } else if (intake_ == kQueued && computing_ == 0) {
     intake_ = kRunning;
-    WorkerPool& pool = workspace_->building() ? threads_.builder : threads_.workers;
+    const bool builds = workspace_ && workspace_->sets().building();
+    WorkerPool& pool = builds ? threads_.builder : threads_.workers;
     pool.Post([self = shared_from_this()] { self->RunRequest(); });
   } else if (intake_ == kIdle && read_ahead_.TryRead(threads_.scheduler.backlog())) {
     intake_ = kReading;

@@ -39,15 +39,15 @@ struct Threads {
   WorkerPool& builder;  // Makes sets from templates, so that no Open or upload waits behind that.
 };
 
-// The flow of one stream: what is read when, the order of replies, back-pressure, and the end.
-// Thread-safe, and no call blocks.
+// A node's side of one client's session: what is read when, the order of replies, back-pressure,
+// and the end. Its Workspace holds what is on the device. Thread-safe, and no call blocks.
 class ServedSession : public std::enable_shared_from_this<ServedSession> {
  public:
   // `on_gone` is called once the stream is finished and all that it held is free.
   ServedSession(Resources& resources, Threads threads, uint64_t id, Caller caller,
                 Budget::Reservation place, std::function<void()> on_gone);
 
-  // The stream must stay until its End.
+  // The connection must stay until its End.
   void Start(ClientConnection& connection);
 
   // `message_bytes` is the memory that the request's pixels keep alive.
@@ -70,7 +70,7 @@ class ServedSession : public std::enable_shared_from_this<ServedSession> {
 
   const Limits& limits() const { return resources_.options().limits; }
   const Caller& caller() const { return caller_; }
-  // Nothing, unless it is open.
+  // Returns nullopt unless the session is open.
   std::optional<SessionInfo> Info() const;
 
  private:
@@ -90,7 +90,7 @@ class ServedSession : public std::enable_shared_from_this<ServedSession> {
     kReading,
     kQueued,           // request_ waits for the earlier frames to be computed.
     kRunning,          // A worker has request_.
-    kRunningAndWoken,  // Likewise, and if it has to be repeated, that need not wait.
+    kRunningAndWoken,  // A worker has request_, which need not wait if it has to be repeated.
     kParked,           // request_ waits for another session's upload.
     kTearingDown,      // A worker frees all that the session holds.
   };
@@ -105,11 +105,15 @@ class ServedSession : public std::enable_shared_from_this<ServedSession> {
     Time ready;
   };
 
+  // A worker calls these, with no lock held. An error from Handle ends the session.
   void RunRequest();
+  absl::StatusOr<Outcome> Handle(const Request& request);
+  absl::StatusOr<Outcome> Open(const OpenRequest& request);
   void ProvideCanvas(Frame& frame);
+  void TearDown();
+
   void OnWoken();
   void OnJobDone(Job job, bool ran);
-  void TearDown();
 
   void Accept(Frame frame, int64_t message_bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void EndLocked(const absl::Status& status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -135,9 +139,10 @@ class ServedSession : public std::enable_shared_from_this<ServedSession> {
   const std::function<void()> on_gone_;
   const std::shared_ptr<Scheduler::Queue> queue_;
 
-  // These two belong to a worker while intake_ says that one is at work, and otherwise to whoever
+  // These three belong to a worker while intake_ says that one is at work, and otherwise to whoever
   // holds the lock.
-  std::optional<Workspace> workspace_;
+  Budget::Reservation allowance_;
+  std::unique_ptr<Workspace> workspace_;  // Null until the session is open.
   std::optional<Request> request_;
 
   mutable Mutex mutex_;
@@ -156,8 +161,8 @@ class ServedSession : public std::enable_shared_from_this<ServedSession> {
   Duration heartbeat_interval_ ABSL_GUARDED_BY(mutex_){};  // 0 if the client asked for none.
   // When the client began to wait, or last heard from the node.
   Time quiet_since_ ABSL_GUARDED_BY(mutex_);
-  Time request_arrived_ ABSL_GUARDED_BY(mutex_);                 // That of request_.
-  int64_t request_bytes_ ABSL_GUARDED_BY(mutex_) = 0;            // Likewise.
+  Time request_arrived_ ABSL_GUARDED_BY(mutex_);                 // When request_ arrived.
+  int64_t request_bytes_ ABSL_GUARDED_BY(mutex_) = 0;            // The size of its message.
   std::optional<Time> upload_deadline_ ABSL_GUARDED_BY(mutex_);  // While pixels are awaited.
 };
 

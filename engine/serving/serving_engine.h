@@ -48,7 +48,7 @@ class ServingEngine {
   // then know that the node did not die under those.
   void AbandonFrames();
 
-  // False if some are left at the deadline.
+  // Returns false if some sessions are left at the deadline.
   bool AwaitNoSessions(Time deadline);
 
   // Sends the heartbeats that are due, and enforces every deadline. Call it every 50 ms or so.

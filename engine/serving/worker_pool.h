@@ -11,11 +11,11 @@
 
 namespace reticle::engine {
 
-// Threads for what may block, so that gRPC's and the lanes' never do. Thread-safe.
+// Threads for tasks that may block, so that gRPC's threads and the lanes' never do. Thread-safe.
 class WorkerPool {
  public:
   explicit WorkerPool(int threads);
-  // Runs what has been posted first.
+  // Waits until all the tasks that have been posted have run.
   ~WorkerPool();
 
   void Post(std::function<void()> task);

@@ -13,12 +13,12 @@
 
 namespace reticle::engine {
 
-// A set as a session has it.
+// One of a session's sets. Its leases keep it on the device.
 struct AttachedSet {
   DeviceSet set;  // With no pixels, if a recipe stores none.
   std::optional<Resampling> resampling;
   ReticleStore::Lease uploaded;  // The reticles, or the template.
-  ReticleStore::Lease made;
+  ReticleStore::Lease made;      // The reticles that were made from the template, if any.
 };
 
 // One checked Attach under way: it finds the pixels or has them uploaded, and then, for a recipe,

@@ -30,7 +30,7 @@ struct SetKey {
   Digest digest;
   SetShape shape;
   std::optional<Interpolation> made_by;  // If set, the digest is that of its template.
-  Encoding sent_as = Encoding::kFloats;  // Which the digest depends on.
+  Encoding sent_as = Encoding::kFloats;  // The digest depends on the encoding.
 
   friend bool operator<(const SetKey& a, const SetKey& b) {
     const auto parts = [](const SetKey& k) {
@@ -52,7 +52,7 @@ struct StoredSet {
 
   Allocation pixels;
   Allocation zero_tiles = {};
-  std::shared_ptr<WidenedSet> widened = {};  // If that suits the set.
+  std::shared_ptr<WidenedSet> widened = {};  // Null unless WidenedSet::Suits.
 
   int64_t footprint() const { return pixels.footprint() + zero_tiles.footprint(); }
 };
@@ -76,7 +76,7 @@ class ReticleStore {
     Claim& operator=(const Claim&) = delete;
 
     const SetKey& key() const { return key_; }
-    // Delays the lapse by `earned`, but to no later than Options::upload_patience from now.
+    // Keeps the claim for `earned` longer, but to at most Options::upload_patience from now.
     void Renew(Duration earned);
 
     // Adds the finished, checked set, even if the claim has lapsed. If another got there first,
@@ -131,7 +131,7 @@ class ReticleStore {
   absl::StatusOr<Allocation> Allocate(const std::string& tenant, int64_t bytes,
                                       absl::string_view purpose);
 
-  // Null unless the memory is free as things stand.
+  // Returns null unless the memory is free without evicting anything.
   std::unique_ptr<Spare> AllocateSpare(const std::string& tenant, int64_t bytes);
 
   // Ends the claims that were not renewed in time.

@@ -43,11 +43,11 @@ class Upload {
   absl::Status Check();
   // Finds memory for the set in a smaller encoding, if it has one.
   absl::Status BeginCompacting();
-  // Moves some more rows to that memory. It is null again after the last.
+  // Moves some more rows to that memory. After the last, compact_ is empty again.
   absl::Status Compact();
   absl::Status StoreTable();
   absl::Status StoreZeroTiles();
-  // Nothing, if there is no room: the set can do without.
+  // Returns an empty Allocation if there is no room, since a set can do without its shortcuts.
   absl::StatusOr<Allocation> AllocateIfRoom(int64_t bytes);
 
   Resources& resources_;

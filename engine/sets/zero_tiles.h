@@ -20,7 +20,7 @@ class ZeroTiles {
   // Takes the next bytes of the set, which for floats are whole pixels.
   void Add(Bytes pixels);
 
-  // After the last: as DeviceSet::zero_tiles.
+  // Once all the bytes have been added, this is the map for DeviceSet::zero_tiles.
   std::span<const uint8_t> map() const { return map_; }
   std::vector<int32_t> CountByReticle() const;
 

@@ -132,12 +132,22 @@ TEST(Codec, TheQuickBoundHoldsForTheLongestNumbers) {
     const std::vector<int32_t> wholes(count, INT32_MIN);
     const std::vector<double> reals(count, INT32_MIN);
     const Frame frame{
-        .samples = SampleList{UINT32_MAX, Indices{wholes}, reals, reals},
+        .operation = SampleList{UINT32_MAX, Indices{wholes}, reals, reals},
         .layers = {std::vector<uint32_t>(count, UINT32_MAX), wholes, reals, reals, reals, reals,
-                   reals, std::vector<LayerMode>(count, LayerMode::kOcclude)},
-        .compose = RowRange{-1, -1}};
+                   reals, std::vector<LayerMode>(count, LayerMode::kOcclude)}};
     EXPECT_GE(MostWorkBytes(frame), EncodedWorkBytes(frame)) << count;
   }
+}
+
+TEST(Codec, AnOperationThatCannotBeOneIsRefusedAndItsEditsAreKept) {
+  const auto read = [](const char* text) {
+    return std::get<Frame>(Must(FromProto(Parse(text), {})));
+  };
+  const Frame both = read("frame { rects: [0, 0, 1, 1] samples {} compose {} }");
+  EXPECT_TRUE(Fails(std::get<RefusedOperation>(both.operation).status, kInvalid, "not both"));
+  EXPECT_EQ(std::get<Edits>(both.scene).rects.size(), 1);
+  EXPECT_TRUE(Fails(std::get<RefusedOperation>(read("stack { frames: 1 }").operation).status,
+                    kInvalid, "needs samples"));
 }
 
 TEST(Codec, RectanglesAreWhole) {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "client/remote/failures.h"
-#include "client/remote/link.h"
+#include "client/remote/grpc_link.h"
 #include "proto/codec.h"
 #include "tests/support/insist.h"
 #include "tests/wire/fuzz_targets.h"
@@ -48,7 +48,7 @@ int FuzzReplies(Bytes input) {
   const Descriptor server(ends[1]);
   SessionStatus status;
   const ClientOptions options{.timeout = std::chrono::minutes(1)};
-  client::Link link(
+  client::GrpcLink link(
       std::make_unique<client::Stream>(std::make_unique<ScriptedSocket>(Descriptor(ends[0]), bytes),
                                        "", client::CallHeaders{kProcessSceneMethod, "localhost"},
                                        client::IsHeartbeat, options),
@@ -68,7 +68,7 @@ int FuzzReplies(Bytes input) {
   for (int answers = 0;; ++answers) {
     const Frame frame{1, Edits{{{0, 0, 1, 1}, {2, 2, 1, 1}}, ByteRope({pixels})},
                       SampleList{1, Range{0, 1}}};
-    link.Send(frame, client::Transport::Wait::kNow).IgnoreError();
+    link.Send(frame).IgnoreError();
     if (!is_well(link.Receive().status())) return answers;
   }
 }

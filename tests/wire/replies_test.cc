@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "client/remote/failures.h"
-#include "client/remote/link.h"
+#include "client/remote/grpc_link.h"
 #include "proto/codec.h"
 #include "tests/support/images.h"
 #include "tests/support/status_matchers.h"
@@ -62,7 +62,7 @@ class Replies : public testing::Test {
   }
 
   SessionStatus status_;
-  std::optional<client::Link> link_;
+  std::optional<client::GrpcLink> link_;
   Descriptor server_;
 };
 

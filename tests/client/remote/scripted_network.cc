@@ -18,11 +18,11 @@ using nlohmann::json;
 constexpr int kTicksPerSecond = 64;
 constexpr int kTimeoutSeconds = 10;
 
-class ScriptedTransport final : public client::Transport {
+class ScriptedLink final : public client::Link {
  public:
   // With no process, the connection is refused.
-  ScriptedTransport(ScriptedWorld& world, ScriptedWorld::Process* process, json script,
-                    ScriptedWorld::Link* record)
+  ScriptedLink(ScriptedWorld& world, ScriptedWorld::Process* process, json script,
+               ScriptedWorld::Link* record)
       : world_(world), process_(process), script_(std::move(script)), record_(record) {}
 
   absl::StatusOr<Opened> Open(const OpenRequest& request) override {
@@ -55,14 +55,13 @@ class ScriptedTransport final : public client::Transport {
     return Fault("release");
   }
 
-  absl::Status Send(const Frame& frame, Wait /*wait*/) override {
+  absl::Status Send(const Frame& frame) override {
     if (HasEnded()) return absl::UnavailableError("it has ended");
-    if (const auto* edits = std::get_if<Edits>(&frame.scene)) {
-      client::Apply({kScriptedScene, 1}, *edits, reinterpret_cast<std::byte*>(scene_.data()));
-    }
-    if (!frame.samples) return absl::OkStatus();
+    client::Apply({kScriptedScene, 1}, std::get<Edits>(frame.scene),
+                  reinterpret_cast<std::byte*>(scene_.data()));
+    if (!frame.has_result()) return absl::OkStatus();
     if (record_->frames == script_.value("throws_at", -1)) throw Thrown();
-    if (!record_->sets.contains(frame.samples->set_id)) {
+    if (!record_->sets.contains(frame.samples()->set_id)) {
       throw std::logic_error("the node lacks this set");
     }
     Answer& answer = answers_.emplace_back(Answer{frame.id, {}, Sums(frame)});
@@ -80,7 +79,8 @@ class ScriptedTransport final : public client::Transport {
     return NextAnswer();
   }
 
-  void Withdraw(uint64_t /*first_id*/) override { withdrawn_ = answers_.size(); }
+  bool CanReceive() override { return true; }
+  void WithdrawAll() override { withdrawn_ = answers_.size(); }
 
  private:
   absl::StatusOr<Answer> NextAnswer() {
@@ -109,11 +109,11 @@ class ScriptedTransport final : public client::Transport {
 
   std::vector<double> Sums(const Frame& frame) {
     Bytes pixels = std::as_bytes(std::span(scene_));
-    if (const auto* stack = std::get_if<StackPixels>(&frame.scene)) {
-      if (stack->pixels.size() > script_.value("message_bytes", 1 << 20)) {
+    if (const SampledStack* stack = frame.stack()) {
+      if (stack->scenes.pixels.size() > script_.value("message_bytes", 1 << 20)) {
         throw std::logic_error("the node does not take this stack");
       }
-      pixels = stack->pixels.pieces().front();
+      pixels = stack->scenes.pixels.pieces().front();
     }
     std::vector<double> sums;
     for (; !pixels.empty(); pixels = pixels.subspan(scene_.size())) {
@@ -197,7 +197,7 @@ absl::StatusOr<std::string> ScriptedNetwork::Credentials() const {
   return absl::StrCat(world_.tokens_renewed);
 }
 
-absl::StatusOr<std::unique_ptr<client::Transport>> ScriptedNetwork::Connect(
+absl::StatusOr<std::unique_ptr<client::Link>> ScriptedNetwork::Connect(
     const client::Endpoint& endpoint, SessionStatus& /*status*/) const {
   world_.dialled += endpoint.address;
   const int address = std::stoi(endpoint.address);
@@ -205,7 +205,7 @@ absl::StatusOr<std::unique_ptr<client::Transport>> ScriptedNetwork::Connect(
   const auto up = std::ranges::find_if(
       processes, [&](const auto& process) { return process.up_at <= world_.seconds; });
   if (up == processes.end()) {
-    return std::make_unique<ScriptedTransport>(world_, nullptr, json(), nullptr);
+    return std::make_unique<ScriptedLink>(world_, nullptr, json(), nullptr);
   }
   processes.splice(processes.end(), processes, up);
 
@@ -216,8 +216,8 @@ absl::StatusOr<std::unique_ptr<client::Transport>> ScriptedNetwork::Connect(
                     ? scenario["links"][made]
                     : scenario.value("later_links", json::object()));
   if (address < scenario.value("small_nodes", 0)) script["refuse_set"] = "OUT_OF_RANGE";
-  return std::make_unique<ScriptedTransport>(world_, &processes.back(), std::move(script),
-                                             &world_.links.emplace_back());
+  return std::make_unique<ScriptedLink>(world_, &processes.back(), std::move(script),
+                                        &world_.links.emplace_back());
 }
 
 absl::Status ScriptedNetwork::CheckFitsMessage(const Frame& /*frame*/,

@@ -68,8 +68,8 @@ class ScriptedNetwork final : public client::Network {
 
   absl::StatusOr<std::vector<client::Endpoint>> Endpoints() const override;
   absl::StatusOr<std::string> Credentials() const override;
-  absl::StatusOr<std::unique_ptr<client::Transport>> Connect(const client::Endpoint& endpoint,
-                                                             SessionStatus& status) const override;
+  absl::StatusOr<std::unique_ptr<client::Link>> Connect(const client::Endpoint& endpoint,
+                                                        SessionStatus& status) const override;
   absl::Status CheckFitsMessage(const Frame& frame, const Limits& limits) const override;
 
  private:

@@ -32,16 +32,21 @@ class SurveyedPool final : public client::Pool {
 
  private:
   class OpensOnly final : public client::Transport {
-    absl::StatusOr<Opened> Open(const OpenRequest& /*request*/) override { return Opened{}; }
+    absl::Status Open(const OpenRequest& /*request*/) override { return absl::OkStatus(); }
     absl::StatusOr<Attachment> Attach(const AttachRequest& /*request*/,
                                       const ReticleSet& /*pixels*/) override {
       return absl::UnimplementedError("");
     }
     absl::Status Release(uint32_t /*set_id*/) override { return absl::UnimplementedError(""); }
-    absl::Status Send(const Frame& /*frame*/, Wait /*wait*/) override {
+    absl::Status Send(const Frame& /*frame*/, Wait /*wait*/,
+                      std::span<double> /*radiances*/) override {
       return absl::UnimplementedError("");
     }
-    absl::StatusOr<Answer> Receive() override { return absl::UnimplementedError(""); }
+    PartLimits PartLimitsFor(const SampleList& /*samples*/) const override { return {}; }
+    bool TakesColumns() const override { return false; }
+    Answer Receive() override { return {.status = absl::UnimplementedError("")}; }
+    bool CanReceive() override { return false; }
+    void Withdraw(uint64_t /*first_id*/) override {}
   };
 };
 

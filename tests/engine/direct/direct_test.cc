@@ -12,7 +12,7 @@ using engine::DirectSession;
 using testing::ElementsAre;
 using testing::Field;
 
-class Local : public testing::Test {
+class Direct : public testing::Test {
  protected:
   std::unique_ptr<DirectSession> Open(DirectSession::CheckInterrupt check = absl::OkStatus) {
     if (engine_ == nullptr) {
@@ -51,7 +51,7 @@ class Local : public testing::Test {
   std::shared_ptr<engine::DirectEngine> engine_;
 };
 
-TEST_F(Local, HostReadsTheCallersSceneOnTheCallersThread) {
+TEST_F(Direct, HostReadsTheCallersSceneOnTheCallersThread) {
   backend_.settings.shares_host_memory = true;
   const auto session = Ready();
   EXPECT_EQ(Bits(Must(session->Process(Spin(4))).radiances), Expected(4));
@@ -62,7 +62,7 @@ TEST_F(Local, HostReadsTheCallersSceneOnTheCallersThread) {
   EXPECT_EQ(backend_.batches()[0].thread, std::this_thread::get_id());
 }
 
-TEST_F(Local, DeviceIsGivenOnlyWhatMayHaveChangedAndIsRead) {
+TEST_F(Direct, DeviceIsGivenOnlyWhatMayHaveChangedAndIsRead) {
   const auto session = Ready();
   const auto cells_copied = [&](std::optional<std::span<const Rect>> changed, int32_t dx) {
     const int64_t before = session->copied_bytes();
@@ -80,7 +80,7 @@ TEST_F(Local, DeviceIsGivenOnlyWhatMayHaveChangedAndIsRead) {
   EXPECT_EQ(cells_copied(std::nullopt, 0), 4);
 }
 
-TEST_F(Local, LongFrameCanBeInterruptedBetweenSlices) {
+TEST_F(Direct, LongFrameCanBeInterruptedBetweenSlices) {
   backend_.settings.batch_products = 1;
   int checks_left = 2;
   const auto session =
@@ -92,7 +92,7 @@ TEST_F(Local, LongFrameCanBeInterruptedBetweenSlices) {
             Expected(13));
 }
 
-TEST_F(Local, LongSampleAtAnAngleCanBeInterruptedToo) {
+TEST_F(Direct, LongSampleAtAnAngleCanBeInterruptedToo) {
   backend_.settings.splits_samples = true;
   backend_.settings.batch_products = 1024;
   int checks_left = 0;
@@ -104,7 +104,7 @@ TEST_F(Local, LongSampleAtAnAngleCanBeInterruptedToo) {
   Must(session->Attach(request));
   Must(Must(session->Upload(ChunkOf(pattern).pixels)).status);
   Frame turned = Spin(2);
-  turned.samples->masks = Angles{{0, 180}};
+  std::get<SampleList>(turned.operation).masks = Angles{{0, 180}};
   checks_left = 3;
   EXPECT_TRUE(Fails(session->Process(turned), absl::StatusCode::kCancelled, "Ctrl-C"));
   EXPECT_EQ(backend_.batches().size(), 3);
@@ -112,7 +112,7 @@ TEST_F(Local, LongSampleAtAnAngleCanBeInterruptedToo) {
             Bits(Must(session->Process(Spin(2))).radiances));
 }
 
-TEST_F(Local, NoDeadlineEndsAFrame) {
+TEST_F(Direct, NoDeadlineEndsAFrame) {
   std::atomic<engine::Duration> elapsed{};
   options_.now = [&] { return engine::Time() + elapsed.load(); };
   const auto session = Ready();
@@ -124,7 +124,7 @@ TEST_F(Local, NoDeadlineEndsAFrame) {
   EXPECT_EQ(Bits(Must(answer.get()).radiances), Expected(1));
 }
 
-TEST_F(Local, CallersOnTheHostComputeSideBySide) {
+TEST_F(Direct, CallersOnTheHostComputeSideBySide) {
   backend_.settings.shares_host_memory = true;
   const std::unique_ptr<DirectSession> sessions[] = {Ready(), Ready(), Ready()};
   backend_.Shut();
@@ -137,7 +137,7 @@ TEST_F(Local, CallersOnTheHostComputeSideBySide) {
   for (auto& answer : answers) EXPECT_EQ(Bits(Must(answer.get()).radiances), Expected(2));
 }
 
-TEST_F(Local, WaitForAnotherSessionsUploadCanBeInterruptedAndEndsIfThatStalls) {
+TEST_F(Direct, WaitForAnotherSessionsUploadCanBeInterruptedAndEndsIfThatStalls) {
   std::atomic<engine::Duration> elapsed{};
   options_.now = [&] { return engine::Time() + elapsed.load(); };
   const auto stalled = Open();
@@ -150,7 +150,7 @@ TEST_F(Local, WaitForAnotherSessionsUploadCanBeInterruptedAndEndsIfThatStalls) {
   EXPECT_TRUE(Must(waiting->Attach(AttachRequestFor(1, set_))).send_pixels);
 }
 
-TEST_F(Local, FailedDeviceGivesNoAnswerToAnyone) {
+TEST_F(Direct, FailedDeviceGivesNoAnswerToAnyone) {
   const auto first = Ready();
   const auto second = Ready();
   backend_.FailBatches(absl::InternalError("it fell off the bus"));
@@ -159,7 +159,7 @@ TEST_F(Local, FailedDeviceGivesNoAnswerToAnyone) {
   EXPECT_TRUE(Fails(second->Process(Spin(1)), absl::StatusCode::kUnavailable, "has failed"));
 }
 
-TEST_F(Local, SessionThatEndsLeavesOnlyItsCachedSet) {
+TEST_F(Direct, SessionThatEndsLeavesOnlyItsCachedSet) {
   Must(Ready()->Process(Spin(1)));
   const ServerInfo info = engine_->Info();
   EXPECT_EQ(info.session_count, 0);

@@ -61,7 +61,7 @@ class InPlace final : public Way {
              samples, layers});
   }
   void SendStack(const StackPixels& stack, const SampleList& samples) override {
-    Process({1, stack, samples});
+    Process({1, {}, SampledStack{stack, samples}});
   }
   void Squeeze() override {
     const auto other = Must(engine::DirectSession::Open(engine_, {{1, 1}}));
@@ -112,7 +112,7 @@ class Scheduled final : public Way, private engine::Observer {
     Submit({1, Edits{changed, Own(pixels)}, samples, layers});
   }
   void SendStack(const StackPixels& stack, const SampleList& samples) override {
-    Submit({1, stack, samples});
+    Submit({1, {}, SampledStack{stack, samples}});
   }
   void Squeeze() override {
     FakeClient other(Must(engine_->NewSession({})));

@@ -77,9 +77,7 @@ TEST_F(LayeredFrames, BadOnesFailOnlyTheirFrameAndAreNamed) {
   options.limits.layer_scale = 8;
   options.limits.message_bytes = 4096;
   const auto client = Start();
-  const auto rows = [](RowRange range) { return Frame{.id = 1, .compose = range}; };
-  Frame both = With({});
-  both.compose = {0, 1};
+  const auto rows = [](ComposedRows range) { return Frame{.id = 1, .operation = range}; };
   const std::tuple<Frame, absl::StatusCode, const char*> cases[] = {
       {With({{2, 9}}), kInvalid, "layer 1: set 9 is not attached"},
       {With({{2, 2}, {0, 1}}), kInvalid, "layer 1: there is no image 1; the set has 0 to 0"},
@@ -97,7 +95,7 @@ TEST_F(LayeredFrames, BadOnesFailOnlyTheirFrameAndAreNamed) {
       {rows({63, 2}), kInvalid, "no 2 rows from row 63"},
       {rows({0, 0}), kInvalid, "no 0 rows"},
       {rows({0, 2}), kPastLimit, "--max-message-bytes"},
-      {both, kInvalid, "not both"}};
+      {{.operation = RefusedOperation{absl::InvalidArgumentError("why")}}, kInvalid, "why"}};
   for (const auto& [frame, code, text] : cases) {
     client->Send(frame);
     client->Send(With({.set_ids = {2, 2}, .scales = {8, 1}}));

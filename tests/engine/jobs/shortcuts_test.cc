@@ -1,6 +1,6 @@
 // When the engine takes a shortcut, what that does to its memory, and how a stack takes turns.
 
-#include "engine/direct/scene_watcher.h"
+#include "engine/jobs/scene_watcher.h"
 #include "engine/sets/zero_tiles.h"
 #include "tests/engine/harness.h"
 #include "tests/support/sparse.h"
@@ -171,17 +171,22 @@ TEST_F(Stacks, LeaveTheSceneAsItWasAndFailAlone) {
   client->SendSpin(1, &scene_, 0);
   client->Receive<Answer>();
   const std::tuple<Frame, absl::StatusCode, const char*> cases[] = {
-      {{2, StackPixels{2, one}, spin}, kInvalid, "2 frames came with 256 bytes"},
-      {{2, StackPixels{0, {}}, spin}, kInvalid, "at least one frame"},
-      {{2, StackPixels{1, one}, SampleList{9, Range{0, 1}}}, kInvalid, "set 9 is not attached"},
-      {{2, StackPixels{1, one}}, kInvalid, "needs samples"},
-      {{2, StackPixels{1, one}, SampleList{1, Range{3, 1}}}, kInvalid, "there is no reticle 3"},
-      {{2, StackPixels{1, one}, SampleList{1, Range{0, 513}}}, kPastLimit, "--max-message-bytes"}};
+      {{2, {}, SampledStack{{2, one}, spin}}, kInvalid, "2 frames came with 256 bytes"},
+      {{2, {}, SampledStack{{0, {}}, spin}}, kInvalid, "at least one frame"},
+      {{2, {}, SampledStack{{1, one}, SampleList{9, Range{0, 1}}}},
+       kInvalid,
+       "set 9 is not attached"},
+      {{2, {}, SampledStack{{1, one}, SampleList{1, Range{3, 1}}}},
+       kInvalid,
+       "there is no reticle 3"},
+      {{2, {}, SampledStack{{1, one}, SampleList{1, Range{0, 513}}}},
+       kPastLimit,
+       "--max-message-bytes"}};
   for (const auto& [frame, code, text] : cases) {
     client->Send(frame);
     EXPECT_TRUE(Fails(client->Receive<Answer>().status, code, text));
   }
-  client->Send(Frame{3, StackPixels{1, one}, spin});
+  client->Send(Frame{3, {}, SampledStack{{1, one}, spin}});
   client->SendSpin(4, nullptr, 3);
   EXPECT_EQ(Bits(client->Receive<Answer>().radiances), SpinBits(other, set_, 3));
   EXPECT_EQ(Bits(client->Receive<Answer>().radiances), SpinBits(scene_, set_, 3));
@@ -200,7 +205,7 @@ TEST_F(Stacks, RunInSlicesBetweenOtherSessionsFrames) {
     std::ranges::copy(SpinBits(scene, set_, 31), std::back_inserter(expected));
   }
   backend.Shut();
-  large->Send(Frame{1, StackPixels{29, Own(pixels)}, SampleList{1, Range{0, 31}}});
+  large->Send(Frame{1, {}, SampledStack{{29, Own(pixels)}, SampleList{1, Range{0, 31}}}});
   backend.AwaitWaiting();
   small->SendSpin(2, &scene_, 1);
   backend.Open();

@@ -141,7 +141,7 @@ TEST_F(Overload, SampleLargerThanATurnRunsInPartsWithTheSameBits) {
   std::vector<std::byte> twice = scene.Pack(scene.whole());
   twice.resize(2 * twice.size());  // The second frame is dark.
   before = backend.batches().size();
-  client->Send(Frame{3, StackPixels{2, Own(twice)}, angles});
+  client->Send(Frame{3, {}, SampledStack{{2, Own(twice)}, angles}});
   std::vector<uint64_t> rows = stored;
   rows.resize(8);
   EXPECT_EQ(Bits(client->Receive<Answer>().radiances), rows);

@@ -243,7 +243,7 @@ TEST_F(Sets, RecipeIsMadeOnceInSlicesAndAgreesWithItsAngles) {
   Must(client->Attach(4, pattern, Recipe{{8, 8}, 5, Interpolation::kNearest}));
 
   client->SendSpin(1, &scene, 5, 2);
-  client->Send(Frame{.samples = SampleList{3, Angles{{0, 72, 144, 216, 288}}}});
+  client->Send(Frame{.operation = SampleList{3, Angles{{0, 72, 144, 216, 288}}}});
   client->SendSpin(3, nullptr, 5, 4);
   client->SendSpin(4, nullptr, 5, 3);
   const std::vector<uint64_t> stored = Bits(client->Receive<Answer>().radiances);

@@ -1,4 +1,4 @@
-#include "client/remote/link.h"
+#include "client/remote/grpc_link.h"
 
 #include <algorithm>
 
@@ -31,17 +31,18 @@ bool IsHeartbeat(const std::string& message) {
   return response.ParseFromString(message) && response.has_heartbeat();
 }
 
-Link::Link(std::unique_ptr<Stream> stream, std::chrono::milliseconds timeout, SessionStatus& status)
+GrpcLink::GrpcLink(std::unique_ptr<Stream> stream, std::chrono::milliseconds timeout,
+                   SessionStatus& status)
     : stream_(std::move(stream)), timeout_(WithoutOverflow(timeout)), status_(status) {}
 
-int64_t Link::SendMessage(const v1::ProcessSceneRequest& request, const ByteRope& pixels,
-                          Stream::Timeout timeout) {
+int64_t GrpcLink::SendMessage(const v1::ProcessSceneRequest& request, const ByteRope& pixels,
+                              Stream::Timeout timeout) {
   EncodeUpToPixels(request, pixels.size(), head_);
   return stream_->Send(head_, pixels, timeout) ? std::ssize(head_) + pixels.size() : 0;
 }
 
 template <typename Kind>
-absl::StatusOr<Kind> Link::ReceiveNext(Stream::Timeout timeout) {
+absl::StatusOr<Kind> GrpcLink::ReceiveNext(Stream::Timeout timeout) {
   RETICLE_ASSIGN_OR_RETURN(const std::string message, stream_->Receive(timeout));
   v1::ProcessSceneResponse response;
   if (!response.ParseFromString(message)) {
@@ -54,7 +55,7 @@ absl::StatusOr<Kind> Link::ReceiveNext(Stream::Timeout timeout) {
 }
 
 template <typename Kind>
-absl::StatusOr<Kind> Link::ReceiveWanted(Stream::Timeout timeout) {
+absl::StatusOr<Kind> GrpcLink::ReceiveWanted(Stream::Timeout timeout) {
   for (; !wanted_.empty() && !wanted_.front(); wanted_.pop_front()) {
     RETICLE_RETURN_IF_ERROR(ReceiveNext<Answer>(timeout).status());
   }
@@ -62,13 +63,14 @@ absl::StatusOr<Kind> Link::ReceiveWanted(Stream::Timeout timeout) {
 }
 
 template <typename Kind>
-absl::StatusOr<Kind> Link::Ask(const v1::ProcessSceneRequest& request, Stream::Timeout timeout) {
+absl::StatusOr<Kind> GrpcLink::Ask(const v1::ProcessSceneRequest& request,
+                                   Stream::Timeout timeout) {
   stream_->Expect(kOtherReplyBytes);
   SendMessage(request, {}, timeout);
   return ReceiveWanted<Kind>(timeout);
 }
 
-absl::StatusOr<Opened> Link::Open(const OpenRequest& request) {
+absl::StatusOr<Opened> GrpcLink::Open(const OpenRequest& request) {
   OpenRequest opening = request;
   opening.heartbeat = std::clamp(std::chrono::floor<std::chrono::milliseconds>(timeout_ / 4),
                                  std::chrono::milliseconds(1), kLongestHeartbeat);
@@ -86,7 +88,8 @@ absl::StatusOr<Opened> Link::Open(const OpenRequest& request) {
   return opened;
 }
 
-absl::StatusOr<Attachment> Link::Attach(const AttachRequest& request, const ReticleSet& pixels) {
+absl::StatusOr<Attachment> GrpcLink::Attach(const AttachRequest& request,
+                                            const ReticleSet& pixels) {
   RETICLE_ASSIGN_OR_RETURN(Attachment attachment, Ask<Attachment>(ToProto(request), timeout_));
   if (!attachment.send_pixels) return attachment;
   stream_->Expect(kOtherReplyBytes);
@@ -101,33 +104,34 @@ absl::StatusOr<Attachment> Link::Attach(const AttachRequest& request, const Reti
   return attachment;
 }
 
-absl::Status Link::Release(uint32_t set_id) {
+absl::Status GrpcLink::Release(uint32_t set_id) {
   return Ask<Released>(ToProto(ReleaseRequest{set_id}), timeout_).status();
 }
 
-absl::Status Link::Send(const Frame& frame, Wait /*wait*/) {
-  const auto* edits = std::get_if<Edits>(&frame.scene);
-  if (edits == nullptr || edits->rects.empty()) return SendWhole(frame);
+absl::Status GrpcLink::Send(const Frame& frame) {
+  const Edits& edits = std::get<Edits>(frame.scene);
+  if (edits.rects.empty()) return SendWhole(frame);
   const int64_t room = limits_.message_bytes - kEnvelopeBytes;
   const auto fits_with_work = [&](const Edits& part) {
     return WireBytes(part) + MostWorkBytes(frame) <= room ||
            WireBytes(part) + EncodedWorkBytes(frame) <= room;
   };
-  if (std::ssize(edits->rects) <= limits_.rects_per_frame && fits_with_work(*edits)) {
+  if (std::ssize(edits.rects) <= limits_.rects_per_frame && fits_with_work(edits)) {
     return SendWhole(frame);
   }
   // Frames of edits alone go first, and the samples travel with the last part.
-  std::vector<Edits> parts = Split(*edits, PixelBytes(type_), limits_.rects_per_frame, room);
+  std::vector<Edits> parts = Split(edits, PixelBytes(type_), limits_.rects_per_frame, room);
   if (!fits_with_work(parts.back())) parts.emplace_back();
   for (Edits& part : std::span(parts).first(parts.size() - 1)) {
     RETICLE_RETURN_IF_ERROR(SendWhole({.scene = std::move(part)}));
   }
-  return SendWhole({frame.id, std::move(parts.back()), frame.samples, frame.layers, frame.compose});
+  return SendWhole({frame.id, std::move(parts.back()), frame.operation, frame.layers});
 }
 
-absl::Status Link::SendWhole(const Frame& frame) {
-  const auto* stack = std::get_if<StackPixels>(&frame.scene);
-  const ByteRope& pixels = stack != nullptr ? stack->pixels : std::get<Edits>(frame.scene).pixels;
+absl::Status GrpcLink::SendWhole(const Frame& frame) {
+  const SampledStack* stack = frame.stack();
+  const ByteRope& pixels =
+      stack != nullptr ? stack->scenes.pixels : std::get<Edits>(frame.scene).pixels;
   wanted_.push_back(frame.has_result());
   stream_->Expect(kOtherReplyBytes + frame.AnswerSize(scene_) * int64_t{sizeof(double)});
   const int64_t sent = SendMessage(ToProto(frame), pixels, timeout_);
@@ -135,16 +139,16 @@ absl::Status Link::SendWhole(const Frame& frame) {
   return sent > 0 ? absl::OkStatus() : StreamHasEnded();
 }
 
-bool Link::CanReceive() {
+bool GrpcLink::CanReceive() {
   return stream_->CanReceive(std::ranges::find(wanted_, true) - wanted_.begin() + 1);
 }
 
-absl::StatusOr<Answer> Link::Receive() {
+absl::StatusOr<Answer> GrpcLink::Receive() {
   absl::StatusOr<Answer> answer = ReceiveWanted<Answer>(timeout_);
   if (!wanted_.empty()) wanted_.pop_front();
   return answer;
 }
 
-void Link::Withdraw(uint64_t /*first_id*/) { std::ranges::fill(wanted_, false); }
+void GrpcLink::WithdrawAll() { std::ranges::fill(wanted_, false); }
 
 }  // namespace reticle::client

@@ -1,0 +1,111 @@
+#include "engine/jobs/slicers.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/planning/products.h"
+
+namespace reticle::engine {
+namespace {
+
+// However few the samples, the frames must be read, and for a GPU copied.
+constexpr int64_t kMostSliceBytes = 256 << 20;
+
+// The size of the fewest equal parts of `count` that have at most about `most`. Where there is room
+// it is a multiple of `step`, which fills the kernels' blocks.
+int64_t PartOf(int64_t count, int64_t most, int64_t step) {
+  const int64_t even = CeilDiv(count, CeilDiv(count, std::max<int64_t>(most, 1)));
+  return std::min(count, even >= 2 * step ? RoundUp(even, step) : even);
+}
+
+}  // namespace
+
+int64_t Sampling::WorkPerSum() const {
+  // A tile counts as full, since a partial one takes about as long.
+  const int64_t pixels = int64_t{TileCount(set.shape.reticle)} * kTilePixels;
+  if (!resampling) return pixels;
+  if (placed.blends.empty()) return pixels * CostPerPixel(*resampling);
+  // Neighbours share the turning of the template.
+  return pixels * (1 + CostPerPixel(*resampling) * placed.samples() / sums());
+}
+
+Scan Sampling::ScanOf(DeviceScene scene, std::span<double> sums) const {
+  return {scene, set, placed.placements, sums, resampling ? &*resampling : nullptr, placed.degrees};
+}
+
+SampleParts::SampleParts(const Sampling& sampling, int64_t work, const BackendInfo& backend)
+    : rows_(int64_t{TileCount(sampling.set.shape.reticle)} * kTileRows) {
+  if (!sampling.resampling || !backend.splits_samples) return;
+  const int64_t whole = sampling.set.shape.reticle.pixels() * CostPerPixel(*sampling.resampling);
+  count_ = std::min(CeilDiv(whole, work), rows_);
+}
+
+std::optional<SamplePart> SampleParts::Part(int64_t index) {
+  if (count_ == 1) return std::nullopt;
+  return SamplePart{static_cast<int32_t>(rows_ * index / count_),
+                    static_cast<int32_t>(rows_ * (index + 1) / count_), &carry_};
+}
+
+FrameSlicer::FrameSlicer(Sampling sampling, SliceSizes sizes, const BackendInfo& backend)
+    : sampling_(std::move(sampling)),
+      parts_(sampling_, sizes.frame_work, backend),
+      group_(sizes.group) {}
+
+Slice<Scan> FrameSlicer::Next(DeviceScene scene, std::span<double> sums, int64_t work) {
+  const int64_t each = sampling_.WorkPerSum();
+  const int64_t wanted = parts_.count() > 1 ? 1 : RoundUp(CeilDiv(work, each), group_);
+  int64_t end = std::min(sampling_.sums(), placed_ + wanted);
+  if (const std::vector<Blend>& blends = sampling_.placed.blends; !blends.empty()) {
+    const auto next = std::ranges::lower_bound(blends, end, {}, &Blend::first);
+    end = next != blends.end() ? next->first : sampling_.sums();
+  }
+  Slice<Scan> slice{sampling_.ScanOf(scene, sums).Slice(placed_, end - placed_),
+                    (end - placed_) * each / parts_.count()};
+  slice.scan.part = parts_.Part(part_);
+  part_ = (part_ + 1) % parts_.count();
+  if (part_ == 0) placed_ = end;
+  return slice;
+}
+
+StackSlicer::StackSlicer(Sampling sampling, StackPixels scenes, SliceSizes sizes,
+                         const BackendInfo& backend)
+    : sampling_(std::move(sampling)),
+      scenes_(std::move(scenes)),
+      parts_(sampling_, sizes.stack_work, backend) {
+  const std::vector<Placement>& placements = sampling_.placed.placements;
+  const int64_t frames = scenes_.frames;
+  const int64_t sums = std::max<int64_t>(sampling_.sums(), 1);
+  const bool is_product =
+      !sampling_.resampling && CountAtFirstOffset(placements) == placements.size();
+  // A product is no quicker than reading its frames, or its reticles.
+  speedup_ = is_product ? std::min({backend.stack_speedup, frames, sums}) : 1;
+  const int64_t pairs =
+      parts_.count() > 1
+          ? 1
+          : std::max<int64_t>(1, sizes.stack_work * speedup_ / sampling_.WorkPerSum());
+  // Each slice reads its frames and its reticles afresh, which costs least if it is near to square.
+  const int64_t wanted = std::max(static_cast<int64_t>(std::sqrt(2 * pairs)), pairs / sums);
+  slice_frames_ =
+      PartOf(frames, std::min(wanted, kMostSliceBytes / (scenes_.pixels.size() / frames)), 6);
+  slice_sums_ = PartOf(sums, pairs / slice_frames_, 4);
+}
+
+bool StackSlicer::done() const {
+  return next_ == CeilDiv(scenes_.frames, slice_frames_) * CeilDiv(sampling_.sums(), slice_sums_) *
+                      parts_.count();
+}
+
+Slice<StackScan> StackSlicer::Next(DeviceScene scene, std::span<double> sums) {
+  const int64_t pitch = sampling_.sums();
+  const int64_t across = CeilDiv(pitch, slice_sums_);
+  const int64_t first_frame = next_ / parts_.count() / across * slice_frames_;
+  const int64_t first_sum = next_ / parts_.count() % across * slice_sums_;
+  const int64_t frames = std::min(slice_frames_, scenes_.frames - first_frame);
+  const int64_t count = std::min(slice_sums_, pitch - first_sum);
+  Scan row = sampling_.ScanOf(scene, sums.subspan(first_frame * pitch, pitch));
+  row.part = parts_.Part(next_++ % parts_.count());
+  return {{row.Slice(first_sum, count), &scenes_.pixels, first_frame, frames, pitch, scenes_.order},
+          frames * count * sampling_.WorkPerSum() / speedup_ / parts_.count()};
+}
+
+}  // namespace reticle::engine

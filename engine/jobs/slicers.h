@@ -1,0 +1,101 @@
+// Cuts the samples of a frame, or of a stack, into slices of bounded work. Between two slices a
+// node gives other sessions their turns, and a caller in place can be interrupted. Work is counted
+// in multiplications.
+#ifndef RETICLE_ENGINE_JOBS_SLICERS_H_
+#define RETICLE_ENGINE_JOBS_SLICERS_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "core/backend.h"
+#include "engine/sets/widened_set.h"
+
+namespace reticle::engine {
+
+// How much work goes in one slice.
+struct SliceSizes {
+  int64_t frame_work = 0;
+  int64_t stack_work = 0;  // A slice of a stack takes about as long as a scan of this much.
+  int64_t group = 1;       // Where it can, a slice of a frame has a multiple of so many placements.
+};
+
+// Checked samples of one set, with device addresses in place of names.
+struct Sampling {
+  uint32_t set_id = 0;
+  DeviceSet set;
+  PlacedSamples placed;
+  std::optional<Resampling> resampling;  // Only for samples at angles.
+  WidenedSet* widened = nullptr;         // The set's, if it has one.
+  int64_t zero_tiles = 0;                // How many tiles of one frame are skipped for being all 0.
+
+  // A sum is the radiance at one placement. A sample between pixels takes several.
+  int64_t sums() const { return std::ssize(placed.placements); }
+  int64_t WorkPerSum() const;
+  // The scan of all the placements, which points into this Sampling.
+  Scan ScanOf(DeviceScene scene, std::span<double> sums) const;
+};
+
+// Cuts a sample at an angle into parts, if it is more than a slice by itself and the back end can.
+class SampleParts {
+ public:
+  SampleParts(const Sampling& sampling, int64_t work, const BackendInfo& backend);
+
+  int64_t count() const { return count_; }
+  // Returns nullopt if samples run whole. The parts of a sample must run in order.
+  std::optional<SamplePart> Part(int64_t index);
+
+ private:
+  int64_t rows_;
+  int64_t count_ = 1;
+  SamplePart::Carry carry_;
+};
+
+template <typename AnyScan>
+struct Slice {
+  AnyScan scan;  // It points into its slicer.
+  int64_t work;
+};
+
+// A slice of a frame is some of its samples. The neighbours of a sample stay together.
+class FrameSlicer {
+ public:
+  FrameSlicer(Sampling sampling, SliceSizes sizes, const BackendInfo& backend);
+
+  const Sampling& sampling() const { return sampling_; }
+  bool done() const { return placed_ == sampling_.sums(); }
+  // The next samples, for about `work`. `sums` has room for those of the whole frame.
+  Slice<Scan> Next(DeviceScene scene, std::span<double> sums, int64_t work);
+
+ private:
+  Sampling sampling_;
+  SampleParts parts_;
+  int64_t group_;
+  int64_t placed_ = 0;  // How many placements are finished.
+  int64_t part_ = 0;    // The next part of the next sample.
+};
+
+// A slice of a stack is some of its frames under some of its samples.
+class StackSlicer {
+ public:
+  StackSlicer(Sampling sampling, StackPixels scenes, SliceSizes sizes, const BackendInfo& backend);
+
+  const Sampling& sampling() const { return sampling_; }
+  const StackPixels& scenes() const { return scenes_; }
+  bool done() const;
+  // Of `scene`, all but the pixels count. `sums` has room for those of the whole stack.
+  Slice<StackScan> Next(DeviceScene scene, std::span<double> sums);
+
+ private:
+  Sampling sampling_;
+  StackPixels scenes_;
+  SampleParts parts_;
+  int64_t speedup_;  // How many of its multiplications take the time of one in a scan.
+  int64_t slice_frames_;
+  int64_t slice_sums_;
+  int64_t next_ = 0;
+};
+
+}  // namespace reticle::engine
+
+#endif  // RETICLE_ENGINE_JOBS_SLICERS_H_

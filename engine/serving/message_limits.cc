@@ -1,0 +1,48 @@
+#include "engine/serving/message_limits.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "core/model/limit_checks.h"
+#include "util/status_macros.h"
+
+namespace reticle::engine {
+
+absl::StatusOr<Allowance> ReserveAllowance(Resources& resources, const std::string& tenant,
+                                           const OpenRequest& session) {
+  // For the connection, and for the samples and the answer of a usual frame.
+  constexpr int64_t kOverheadBytes = 256 << 10;
+  constexpr int64_t kPageBytes = 4096;
+  Budget& host = resources.host_memory();
+  const int64_t message_bytes = std::min<int64_t>(session.scene.pixels() * PixelBytes(session.type),
+                                                  resources.options().limits.message_bytes);
+  RETICLE_ASSIGN_OR_RETURN(Budget::Reservation reservation,
+                           host.Reserve(tenant, message_bytes + kOverheadBytes, "the session"));
+  // Each session may have a part in memory whatever the budget says, so the nth to open is told
+  // 1 / n of a 32nd of the budget. A thousand sessions' parts add up to a quarter of it.
+  const int64_t share = host.capacity() / 32 / std::max<int64_t>(resources.session_count(), 1);
+  const int64_t part_bytes =
+      std::clamp(std::max(share, message_bytes), kOverheadBytes / 2, kMaxStackFrameBytes);
+  return Allowance{std::move(reservation), part_bytes / kPageBytes * kPageBytes};
+}
+
+absl::Status CheckFitsMessages(const Frame& frame, const OpenRequest& session,
+                               const Limits& limits) {
+  const SampledStack* stack = frame.stack();
+  if (stack == nullptr && frame.composed_rows() == nullptr) return absl::OkStatus();
+  RETICLE_RETURN_IF_ERROR(CheckOperation(frame, session.scene, session.type));
+  if (stack != nullptr) {
+    const int64_t frame_bytes = stack->scenes.pixels.size() / stack->scenes.frames;
+    if (frame_bytes > kMaxStackFrameBytes) {
+      return absl::OutOfRangeError(absl::StrCat(frame_bytes,
+                                                " bytes in a frame of a stack exceed the limit of ",
+                                                kMaxStackFrameBytes, "; send such frames alone"));
+    }
+    RETICLE_RETURN_IF_ERROR(CheckSampleCount(stack->samples.count(), limits));
+  }
+  return CheckLimit(stack != nullptr ? "bytes of radiances for a stack" : "bytes of composed rows",
+                    frame.AnswerSize(session.scene) * int64_t{sizeof(double)}, limits.message_bytes,
+                    "--max-message-bytes");
+}
+
+}  // namespace reticle::engine

@@ -1,0 +1,29 @@
+// What only a node has to bound: the host memory that a session's messages take.
+#ifndef RETICLE_ENGINE_SERVING_MESSAGE_LIMITS_H_
+#define RETICLE_ENGINE_SERVING_MESSAGE_LIMITS_H_
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "core/model/messages.h"
+#include "engine/resources.h"
+
+namespace reticle::engine {
+
+// Host memory for a session's connection and one message, which the session may use without asking.
+struct Allowance {
+  Budget::Reservation reservation;
+  int64_t part_bytes = 0;  // For Opened::part_bytes.
+};
+
+absl::StatusOr<Allowance> ReserveAllowance(Resources& resources, const std::string& tenant,
+                                           const OpenRequest& session);
+
+// OUT_OF_RANGE if a frame of the stack, or the answer, is too large for a message. An operation
+// that CheckOperation refuses gets that error.
+absl::Status CheckFitsMessages(const Frame& frame, const OpenRequest& session,
+                               const Limits& limits);
+
+}  // namespace reticle::engine
+
+#endif  // RETICLE_ENGINE_SERVING_MESSAGE_LIMITS_H_
