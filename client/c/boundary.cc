@@ -14,7 +14,7 @@
 namespace reticle::c {
 namespace {
 
-// It has a fixed size, so that reporting an error never needs memory.
+// The message has a fixed size, so that reporting an error never allocates.
 thread_local std::array<char, 4096> error_message;
 
 int Fail(absl::StatusCode code, absl::string_view message) {
@@ -22,7 +22,7 @@ int Fail(absl::StatusCode code, absl::string_view message) {
   return static_cast<int>(code);
 }
 
-// How many forks lie between the process that loaded the library and this one. Asking for the
+// Counts the forks between the process that loaded the library and this one. Asking for the
 // process's id instead would be a system call in every frame.
 int ForksSoFar() {
   static std::atomic<int> forks = pthread_atfork(nullptr, nullptr, [] { ++forks; });
@@ -40,8 +40,8 @@ int CallWithoutArithmetic(absl::FunctionRef<absl::Status()> body) {
   try {
     const absl::Status status = body();
     return status.ok() ? RETICLE_OK : Fail(status.code(), status.message());
-  } catch (const Stop& stop) {
-    return Fail(stop.status.code(), stop.status.message());
+  } catch (const CallbackError& error) {
+    return Fail(error.status.code(), error.status.message());
   } catch (const std::bad_alloc&) {
     return Fail(absl::StatusCode::kResourceExhausted, "this process is out of memory");
   } catch (const std::system_error& error) {  // A thread could not be started.
@@ -86,11 +86,11 @@ absl::Status CheckList(const char* name, const void* list, size_t size, int64_t 
       absl::StrCat(name, " has ", size, " elements, which exceeds the limit of ", most));
 }
 
-Origin::Origin() : forks_(ForksSoFar()) {}
+OwningProcess::OwningProcess() : forks_(ForksSoFar()) {}
 
-bool Origin::forked() const { return forks_ != ForksSoFar(); }
+bool OwningProcess::forked() const { return forks_ != ForksSoFar(); }
 
-absl::Status Origin::Check(const char* handle) const {
+absl::Status OwningProcess::Check(const char* handle) const {
   if (!forked()) return absl::OkStatus();
   return absl::FailedPreconditionError(
       absl::StrCat("this process is a fork of the one that made the ", handle,

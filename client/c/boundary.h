@@ -1,4 +1,5 @@
-// What every function of the C library does on the way in and out.
+// The boundary that every C function passes through: it checks pointers and sizes, turns errors
+// into codes, and notices forks.
 #ifndef RETICLE_CLIENT_C_BOUNDARY_H_
 #define RETICLE_CLIENT_C_BOUNDARY_H_
 
@@ -20,16 +21,16 @@ namespace reticle::c {
 // the thread's message.
 int Call(absl::FunctionRef<absl::Status()> body);
 
-// The same, but quicker, for a body that does no floating-point arithmetic, and so can run in the
-// host's modes.
+// Call also sets the host's floating-point modes aside. This quicker form does not, and so is only
+// for a body with no floating-point arithmetic.
 int CallWithoutArithmetic(absl::FunctionRef<absl::Status()> body);
 
 // Thrown to end a call from a callback that cannot return an error.
-struct Stop {
+struct CallbackError {
   absl::Status status;
 };
 
-// The error for a callback that returned `result`, unless that is 0.
+// Returns OK if a callback's `result` is 0, and otherwise an error that names the callback.
 absl::Status CheckCallback(int result, const char* callback,
                            absl::StatusCode code = absl::StatusCode::kCancelled);
 
@@ -39,7 +40,7 @@ absl::Status NullArgument(const char* name);
 #define RETICLE_REQUIRE(argument) \
   if ((argument) == nullptr) return ::reticle::c::NullArgument(#argument)
 
-// The body of a function that makes a handle.
+// Runs a C function that makes a handle. `*out` gets what `make` returns, or null on an error.
 template <typename Handle, typename Make>
 int Create(Handle** out, const Make& make) {
   return Call([&] {
@@ -51,26 +52,26 @@ int Create(Handle** out, const Make& make) {
   });
 }
 
-// The body of a function that changes one plain handle, such as options, with no arithmetic.
+// Runs a C function that changes one plain handle, such as options, and does no arithmetic.
 template <typename Handle, typename Change>
 int Modify(Handle* handle, const Change& change) {
   return CallWithoutArithmetic(
       [&] { return handle != nullptr ? change(*handle) : NullArgument("the handle"); });
 }
 
-// Checks that an array has exactly the product of `factors`, which are not negative, as its size.
+// Checks that an array's size is the product of `factors`, none of which may be negative.
 // `unit` is what the size counts, and `need` says in words what the array is for.
 absl::Status CheckArray(const char* name, const void* array, size_t size, const char* unit,
                         std::initializer_list<int64_t> factors,
                         absl::FunctionRef<std::string()> need);
 
-// A list of at most `most` elements. A longer one is refused before any of it is read.
+// Checks that a list has at most `most` elements, and reads none of them.
 absl::Status CheckList(const char* name, const void* list, size_t size, int64_t most);
 
-// The process in which a handle was made. Its threads and connections are not in a child of that.
-class Origin {
+// Remembers the process that made a handle. A forked child lacks its threads and connections.
+class OwningProcess {
  public:
-  Origin();
+  OwningProcess();
 
   bool forked() const;
   absl::Status Check(const char* handle) const;

@@ -1,3 +1,5 @@
+// The C functions on reticle_client and its options.
+
 #include <chrono>
 #include <string>
 
@@ -47,7 +49,7 @@ absl::Status CheckRange(absl::string_view name, int64_t value, int64_t least, in
       absl::StrCat(name, " is ", value, ", but must be from ", least, " to ", most));
 }
 
-// `remote` decides from the target, with the environment filled in.
+// `remote` says whether to use a pool, given the target from the options or the environment.
 int CreateClient(const reticle_client_options* options, reticle_client** client,
                  bool (*remote)(const std::string& target)) {
   return Create(client, [&]() -> absl::StatusOr<reticle_client> {
@@ -61,35 +63,34 @@ int CreateClient(const reticle_client_options* options, reticle_client** client,
 }
 
 }  // namespace
-}  // namespace reticle::c
 
-using reticle::ClientOptions;
+extern "C" {
 
 int reticle_client_options_create(reticle_client_options** options) {
-  return reticle::c::Create(options, [] { return reticle_client_options(); });
+  return Create(options, [] { return reticle_client_options(); });
 }
 
 void reticle_client_options_destroy(reticle_client_options* options) { delete options; }
 
 int reticle_client_options_set_target(reticle_client_options* options, const char* target) {
-  return reticle::c::SetText(options, &ClientOptions::target, target);
+  return SetText(options, &ClientOptions::target, target);
 }
 
 int reticle_client_options_set_token(reticle_client_options* options, const char* token) {
-  return reticle::c::SetText(options, &ClientOptions::token, token);
+  return SetText(options, &ClientOptions::token, token);
 }
 
 int reticle_client_options_set_token_file(reticle_client_options* options, const char* path) {
-  return reticle::c::SetText(options, &ClientOptions::token_file, path);
+  return SetText(options, &ClientOptions::token_file, path);
 }
 
 int reticle_client_options_set_ca(reticle_client_options* options, const char* path) {
-  return reticle::c::SetText(options, &ClientOptions::ca, path);
+  return SetText(options, &ClientOptions::ca, path);
 }
 
 int reticle_client_options_set_certificate(reticle_client_options* options,
                                            const char* certificate_path, const char* key_path) {
-  return reticle::c::Modify(options, [&](reticle_client_options& all) {
+  return Modify(options, [&](reticle_client_options& all) {
     RETICLE_REQUIRE(certificate_path);
     RETICLE_REQUIRE(key_path);
     all.remote.certificate = certificate_path;
@@ -99,40 +100,40 @@ int reticle_client_options_set_certificate(reticle_client_options* options,
 }
 
 int reticle_client_options_set_insecure(reticle_client_options* options, int32_t insecure) {
-  return reticle::c::Modify(options, [&](reticle_client_options& all) {
-    RETICLE_RETURN_IF_ERROR(reticle::c::CheckRange("insecure", insecure, 0, 1));
+  return Modify(options, [&](reticle_client_options& all) {
+    RETICLE_RETURN_IF_ERROR(CheckRange("insecure", insecure, 0, 1));
     all.remote.insecure = insecure == 1;
     return absl::OkStatus();
   });
 }
 
 int reticle_client_options_set_timeout(reticle_client_options* options, double seconds) {
-  return reticle::c::SetTime(options, &ClientOptions::timeout, seconds, 0.001);
+  return SetTime(options, &ClientOptions::timeout, seconds, 0.001);
 }
 
 int reticle_client_options_set_retry_budget(reticle_client_options* options, double seconds) {
-  return reticle::c::SetTime(options, &ClientOptions::retry_budget, seconds, 0);
+  return SetTime(options, &ClientOptions::retry_budget, seconds, 0);
 }
 
 int reticle_client_options_set_keepalive(reticle_client_options* options, double seconds) {
-  return reticle::c::SetTime(options, &ClientOptions::keepalive, seconds, 0.001);
+  return SetTime(options, &ClientOptions::keepalive, seconds, 0.001);
 }
 
 int reticle_client_options_set_on_retry(reticle_client_options* options, reticle_on_retry on_retry,
                                         void* state) {
-  return reticle::c::Modify(options, [&](reticle_client_options& all) {
+  return Modify(options, [&](reticle_client_options& all) {
     RETICLE_REQUIRE(on_retry);
     all.remote.on_retry = [on_retry, state](const std::string& address, const absl::Status& cause) {
       const int result = on_retry(state, address.c_str(), static_cast<int>(cause.code()),
                                   std::string(cause.message()).c_str());
-      if (result != 0) throw reticle::c::Stop{reticle::c::CheckCallback(result, "on_retry")};
+      if (result != 0) throw CallbackError{CheckCallback(result, "on_retry")};
     };
     return absl::OkStatus();
   });
 }
 
 int reticle_client_options_set_backend(reticle_client_options* options, const char* backend) {
-  return reticle::c::Modify(options, [&](reticle_client_options& all) {
+  return Modify(options, [&](reticle_client_options& all) {
     RETICLE_REQUIRE(backend);
     all.in_place.backend = backend;
     return absl::OkStatus();
@@ -140,17 +141,16 @@ int reticle_client_options_set_backend(reticle_client_options* options, const ch
 }
 
 int reticle_client_options_set_device(reticle_client_options* options, int32_t device) {
-  return reticle::c::Modify(options, [&](reticle_client_options& all) {
-    RETICLE_RETURN_IF_ERROR(reticle::c::CheckRange("device", device, 0, INT32_MAX));
+  return Modify(options, [&](reticle_client_options& all) {
+    RETICLE_RETURN_IF_ERROR(CheckRange("device", device, 0, INT32_MAX));
     all.in_place.device = device;
     return absl::OkStatus();
   });
 }
 
 int reticle_client_options_set_threads(reticle_client_options* options, int32_t threads) {
-  return reticle::c::Modify(options, [&](reticle_client_options& all) {
-    RETICLE_RETURN_IF_ERROR(
-        reticle::c::CheckRange("threads", threads, 0, reticle::c::kMostThreads));
+  return Modify(options, [&](reticle_client_options& all) {
+    RETICLE_RETURN_IF_ERROR(CheckRange("threads", threads, 0, kMostThreads));
     all.in_place.threads = threads;
     return absl::OkStatus();
   });
@@ -158,13 +158,13 @@ int reticle_client_options_set_threads(reticle_client_options* options, int32_t 
 
 int reticle_client_options_set_limit(reticle_client_options* options, const char* name,
                                      int64_t value) {
-  return reticle::c::Modify(options, [&](reticle_client_options& all) {
+  return Modify(options, [&](reticle_client_options& all) {
     RETICLE_REQUIRE(name);
     std::vector<std::string> names;
     std::optional<absl::Status> result;
-    reticle::c::ForEachLimit([&]<typename T>(const char* limit, T reticle::Limits::* member) {
+    ForEachLimit([&]<typename T>(const char* limit, T Limits::* member) {
       if (names.emplace_back(limit) != name) return;
-      result = reticle::c::CheckRange(name, value, 1, reticle::WidestLimits().*member);
+      result = CheckRange(name, value, 1, WidestLimits().*member);
       if (result->ok()) all.in_place.limits.*member = static_cast<T>(value);
     });
     return result.value_or(absl::InvalidArgumentError(
@@ -173,20 +173,22 @@ int reticle_client_options_set_limit(reticle_client_options* options, const char
 }
 
 int reticle_client_create(const reticle_client_options* options, reticle_client** client) {
-  return reticle::c::CreateClient(options, client,
-                                  [](const std::string& target) { return !target.empty(); });
+  return CreateClient(options, client, [](const std::string& target) { return !target.empty(); });
 }
 
 int reticle_client_create_in_place(const reticle_client_options* options, reticle_client** client) {
-  return reticle::c::CreateClient(options, client, [](const std::string&) { return false; });
+  return CreateClient(options, client, [](const std::string&) { return false; });
 }
 
 int reticle_client_create_remote(const reticle_client_options* options, reticle_client** client) {
-  return reticle::c::CreateClient(options, client, [](const std::string&) { return true; });
+  return CreateClient(options, client, [](const std::string&) { return true; });
 }
 
 void reticle_client_destroy(reticle_client* client) {
-  const reticle::StandardFloatEnvironment environment;
-  // In a fork an engine would wait for threads that are not there.
-  if (client != nullptr && !(client->is_in_place && client->origin.forked())) delete client;
+  const StandardFloatEnvironment environment;
+  // A forked child leaks an inherited engine, which would wait for threads that are not there.
+  if (client != nullptr && !(client->is_in_place && client->owner.forked())) delete client;
 }
+
+}  // extern "C"
+}  // namespace reticle::c

@@ -1,4 +1,4 @@
-// The header's constants, as C++'s enumerations.
+// Converts the constants of <reticle/c.h> to the C++ enumerations, and refuses any other number.
 #ifndef RETICLE_CLIENT_C_CONSTANTS_H_
 #define RETICLE_CLIENT_C_CONSTANTS_H_
 
@@ -13,7 +13,7 @@
 
 namespace reticle::c {
 
-// The constants of a kind are numbered from `first`, in the sequence of their enumeration.
+// The constants of a kind are numbered from `first`, in the order of their enumeration.
 template <typename Enum>
 absl::StatusOr<Enum> FromConstant(int value, int first, std::initializer_list<const char*> names) {
   if (value >= first && value - first < std::ssize(names)) return static_cast<Enum>(value - first);

@@ -1,4 +1,4 @@
-// The handles that more than one file uses.
+// Defines the handles of <reticle/c.h> that several files use, and guards the calls on a session.
 #ifndef RETICLE_CLIENT_C_HANDLES_H_
 #define RETICLE_CLIENT_C_HANDLES_H_
 
@@ -22,11 +22,11 @@
 struct reticle_client {
   reticle::Client client;
   bool is_in_place = false;
-  reticle::c::Origin origin = {};
+  reticle::c::OwningProcess owner = {};
 
   // A forked child can use a pool, but an engine's threads stay with the parent.
   absl::Status CheckUsable() const {
-    return is_in_place ? origin.Check("client") : absl::OkStatus();
+    return is_in_place ? owner.Check("client") : absl::OkStatus();
   }
 };
 
@@ -35,7 +35,7 @@ struct reticle_set {
 };
 
 struct reticle_samples {
-  reticle::Samples samples;  // Its `count` is right whichever kind of masks it has.
+  reticle::Samples samples;  // `count` is set for indices and angles too.
 };
 
 struct reticle_session {
@@ -43,8 +43,8 @@ struct reticle_session {
   reticle::Session session;
   reticle::c::SceneSource scenes;
   std::deque<int64_t> due = {};  // How many radiances each uncollected frame has.
-  reticle::c::Origin origin = {};
-  // Set during a call. It is apart so that the rest can be moved.
+  reticle::c::OwningProcess owner = {};
+  // The flag is set during a call. It is on the heap because an atomic cannot be moved.
   std::unique_ptr<std::atomic_flag> busy = std::make_unique<std::atomic_flag>();
 };
 
@@ -52,11 +52,11 @@ struct reticle_session {
 
 namespace reticle::c {
 
-// Gives `use` the session to itself. It returns a Status or a StatusOr.
+// Runs `use`, which returns a Status or a StatusOr, unless the session is busy or inherited.
 template <typename Use>
 auto Borrow(reticle_session* session, const Use& use) -> decltype(use()) {
   RETICLE_REQUIRE(session);
-  RETICLE_RETURN_IF_ERROR(session->origin.Check("session"));
+  RETICLE_RETURN_IF_ERROR(session->owner.Check("session"));
   if (session->busy->test_and_set()) {
     return absl::FailedPreconditionError(
         "the session is already in a call: it is for one thread at a time, and its callbacks must "
@@ -66,12 +66,12 @@ auto Borrow(reticle_session* session, const Use& use) -> decltype(use()) {
   return use();
 }
 
-// The body of a function on a session.
+// Runs a C function on a session.
 inline int CallSession(reticle_session* session, absl::FunctionRef<absl::Status()> body) {
   return Call([&] { return Borrow(session, body); });
 }
 
-// Checks the argument `radiances`.
+// Checks that the argument `radiances` has room for exactly `frames` times `samples`.
 inline absl::Status CheckRadiances(const double* radiances, size_t count, int64_t frames,
                                    int64_t samples) {
   return CheckArray("radiances", radiances, count, "elements", {frames, samples}, [&] {

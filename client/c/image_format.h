@@ -1,3 +1,4 @@
+// Describes the caller's images, and converts them between row-major and column-major order.
 #ifndef RETICLE_CLIENT_C_IMAGE_FORMAT_H_
 #define RETICLE_CLIENT_C_IMAGE_FORMAT_H_
 
@@ -16,7 +17,7 @@ struct ImageFormat {
   PixelType type = PixelType::kFloat32;
   PixelOrder order = PixelOrder::kRowMajor;
 
-  // From the header's constants. The shape is not checked.
+  // `type` and `order` are constants of <reticle/c.h>. The shape is not checked.
   static absl::StatusOr<ImageFormat> Of(Shape shape, int type, int order);
 
   int64_t bytes() const { return shape.pixels() * PixelBytes(type); }
@@ -25,13 +26,13 @@ struct ImageFormat {
   // Checks that the argument `pixels` is `images` such images.
   absl::Status Check(const void* pixels, size_t size, int64_t images) const;
 
-  // Copies one image of the caller's to one that is row-major; or only a rectangle that is inside.
+  // Copies an image in this format to a row-major one. `part`, if given, must lie inside it.
   void ToRows(const void* from, void* to) const;
   void ToRows(const void* from, void* to, Rect part) const;
-  // The other way.
+  // Copies a row-major image to one in this format.
   void FromRows(const void* from, void* to) const;
 
-  // Describes `frames` of them as a stack, with no copy.
+  // Describes `frames` such images as a stack, with no copy.
   Stack AsStack(const void* pixels, int64_t frames) const;
 };
 

@@ -1,4 +1,4 @@
-// A session's status and a pool's survey, as flat lists of named facts.
+// The C functions on reticle_info, which flattens a status or a survey into named facts.
 
 #include <chrono>
 #include <map>
@@ -16,7 +16,7 @@ struct reticle_info {
     std::optional<double> number;
   };
 
-  std::vector<std::string> names;  // In the sequence in which they were added.
+  std::vector<std::string> names;  // In the order in which the facts were added.
   std::map<std::string, Fact, std::less<>> facts;
 };
 
@@ -122,26 +122,27 @@ absl::StatusOr<const reticle_info::Fact*> FindFact(const reticle_info* info, con
 }
 
 }  // namespace
-}  // namespace reticle::c
+
+extern "C" {
 
 int reticle_client_survey(const reticle_client* client, reticle_info** info) {
-  return reticle::c::Create(info, [&]() -> absl::StatusOr<reticle_info> {
+  return Create(info, [&]() -> absl::StatusOr<reticle_info> {
     RETICLE_REQUIRE(client);
     RETICLE_RETURN_IF_ERROR(client->CheckUsable());
     RETICLE_ASSIGN_OR_RETURN(const auto reports, client->client.Survey());
     reticle_info facts;
-    const reticle::c::FactWriter out(facts);
+    const FactWriter out(facts);
     out.Number("nodes", reports.size());
-    for (size_t i = 0; i < reports.size(); ++i) reticle::c::Describe(out.In(i), reports[i]);
+    for (size_t i = 0; i < reports.size(); ++i) Describe(out.In(i), reports[i]);
     return facts;
   });
 }
 
 int reticle_session_status(reticle_session* session, reticle_info** info) {
-  return reticle::c::Create(info, [&] {
-    return reticle::c::Borrow(session, [&]() -> absl::StatusOr<reticle_info> {
+  return Create(info, [&] {
+    return Borrow(session, [&]() -> absl::StatusOr<reticle_info> {
       reticle_info facts;
-      reticle::c::Describe(reticle::c::FactWriter(facts), session->session.status());
+      Describe(FactWriter(facts), session->session.status());
       return facts;
     });
   });
@@ -150,7 +151,7 @@ int reticle_session_status(reticle_session* session, reticle_info** info) {
 void reticle_info_destroy(reticle_info* info) { delete info; }
 
 int reticle_info_size(const reticle_info* info, size_t* size) {
-  return reticle::c::Call([&] {
+  return Call([&] {
     RETICLE_REQUIRE(info);
     RETICLE_REQUIRE(size);
     *size = info->names.size();
@@ -159,7 +160,7 @@ int reticle_info_size(const reticle_info* info, size_t* size) {
 }
 
 int reticle_info_name(const reticle_info* info, size_t index, const char** name) {
-  return reticle::c::Call([&] {
+  return Call([&] {
     RETICLE_REQUIRE(info);
     RETICLE_REQUIRE(name);
     if (index >= info->names.size()) {
@@ -172,21 +173,24 @@ int reticle_info_name(const reticle_info* info, size_t index, const char** name)
 }
 
 int reticle_info_text(const reticle_info* info, const char* name, const char** text) {
-  return reticle::c::Call([&] {
+  return Call([&] {
     RETICLE_REQUIRE(text);
-    RETICLE_ASSIGN_OR_RETURN(const auto* fact, reticle::c::FindFact(info, name));
+    RETICLE_ASSIGN_OR_RETURN(const auto* fact, FindFact(info, name));
     *text = fact->text.c_str();
     return absl::OkStatus();
   });
 }
 
 int reticle_info_number(const reticle_info* info, const char* name, double* number) {
-  return reticle::c::Call([&] {
+  return Call([&] {
     RETICLE_REQUIRE(number);
-    RETICLE_ASSIGN_OR_RETURN(const auto* fact, reticle::c::FindFact(info, name));
+    RETICLE_ASSIGN_OR_RETURN(const auto* fact, FindFact(info, name));
     if (!fact->number)
       return absl::InvalidArgumentError(absl::StrCat(name, " is text, not a number"));
     *number = *fact->number;
     return absl::OkStatus();
   });
 }
+
+}  // extern "C"
+}  // namespace reticle::c

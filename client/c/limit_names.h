@@ -1,7 +1,6 @@
+// The names by which the C library sets and reports an engine's limits.
 #ifndef RETICLE_CLIENT_C_LIMIT_NAMES_H_
 #define RETICLE_CLIENT_C_LIMIT_NAMES_H_
-
-#include <cstdint>
 
 #include "reticle/limits.h"
 

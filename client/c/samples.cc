@@ -1,3 +1,5 @@
+// The C functions on reticle_samples.
+
 #include "client/c/handles.h"
 
 namespace reticle::c {
@@ -17,38 +19,37 @@ int SetList(reticle_samples* samples, uint32_t set_id, std::vector<T> Samples::*
 }
 
 }  // namespace
-}  // namespace reticle::c
+
+extern "C" {
 
 int reticle_samples_create(reticle_samples** samples) {
-  return reticle::c::Create(samples, [] { return reticle_samples(); });
+  return Create(samples, [] { return reticle_samples(); });
 }
 
 void reticle_samples_destroy(reticle_samples* samples) { delete samples; }
 
 int reticle_samples_set_spin(reticle_samples* samples, uint32_t set_id, int32_t first,
                              int32_t count) {
-  return reticle::c::Modify(samples, [&](reticle_samples& handle) {
-    RETICLE_RETURN_IF_ERROR(reticle::CheckSampleCount(count, reticle::WidestLimits()));
-    handle.samples = reticle::Samples::Spin(reticle::SetId{set_id}, first, count);
+  return Modify(samples, [&](reticle_samples& handle) {
+    RETICLE_RETURN_IF_ERROR(CheckSampleCount(count, WidestLimits()));
+    handle.samples = Samples::Spin(SetId{set_id}, first, count);
     return absl::OkStatus();
   });
 }
 
 int reticle_samples_set_indices(reticle_samples* samples, uint32_t set_id, const int32_t* indices,
                                 size_t count) {
-  return reticle::c::SetList(samples, set_id, &reticle::Samples::indices, "indices", indices,
-                             count);
+  return SetList(samples, set_id, &Samples::indices, "indices", indices, count);
 }
 
 int reticle_samples_set_angles(reticle_samples* samples, uint32_t set_id, const double* degrees,
                                size_t count) {
-  return reticle::c::SetList(samples, set_id, &reticle::Samples::degrees, "degrees", degrees,
-                             count);
+  return SetList(samples, set_id, &Samples::degrees, "degrees", degrees, count);
 }
 
 int reticle_samples_set_offsets(reticle_samples* samples, const double* dx, const double* dy,
                                 size_t count) {
-  return reticle::c::Modify(samples, [&](reticle_samples& handle) {
+  return Modify(samples, [&](reticle_samples& handle) {
     if (count != 1 && std::cmp_not_equal(count, handle.samples.count)) {
       return absl::InvalidArgumentError(absl::StrCat(
           count, " offsets for ", handle.samples.count, " masks; give one for each or one for all",
@@ -62,3 +63,6 @@ int reticle_samples_set_offsets(reticle_samples* samples, const double* dx, cons
     return absl::OkStatus();
   });
 }
+
+}  // extern "C"
+}  // namespace reticle::c

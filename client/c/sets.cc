@@ -1,3 +1,5 @@
+// The C functions on reticle_set and its builder.
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -40,8 +42,8 @@ void ToFloats(const ImageFormat& format, const void* pixels, double full_scale,
   });
 }
 
-absl::StatusOr<ReticleSet> Copied(const ImageFormat& format, int32_t count, double full_scale,
-                                  const std::byte* pixels) {
+absl::StatusOr<ReticleSet> CopySet(const ImageFormat& format, int32_t count, double full_scale,
+                                   const std::byte* pixels) {
   const int64_t each = format.shape.pixels();
   if (format.type == PixelType::kUint8) {
     std::span bytes(reinterpret_cast<const uint8_t*>(pixels), count * each);
@@ -61,8 +63,8 @@ absl::StatusOr<ReticleSet> Copied(const ImageFormat& format, int32_t count, doub
   return ReticleSet::FromPixels(format.shape, std::move(floats));
 }
 
-// The caller's loader. The last set or session that shares it frees its state.
-struct Loader {
+// Wraps the caller's loader. The last set or session that shares `state` frees it.
+struct CallbackLoader {
   reticle_load load;
   std::shared_ptr<void> state;
   ImageFormat format;
@@ -77,8 +79,8 @@ struct Loader {
   }
 };
 
-absl::StatusOr<ReticleSet> Loaded(const Loader& loader, int32_t count, double full_scale,
-                                  const SetCheck& check) {
+absl::StatusOr<ReticleSet> LoadSet(const CallbackLoader& loader, int32_t count, double full_scale,
+                                   const SetCheck& check) {
   if (loader.format.type == PixelType::kUint8) {
     const auto load_bytes = [loader](int32_t index, std::span<uint8_t> out) {
       return loader(index, [&](const void* pixels) { loader.format.ToRows(pixels, out.data()); });
@@ -98,19 +100,16 @@ absl::StatusOr<reticle_set> AsHandle(absl::StatusOr<ReticleSet> set) {
 }
 
 }  // namespace
-}  // namespace reticle::c
 
-using reticle::c::ImageFormat;
+extern "C" {
 
 int reticle_set_create(int32_t count, int32_t height, int32_t width, int type, int order,
                        double full_scale, const void* pixels, size_t bytes, reticle_set** set) {
-  return reticle::c::Create(set, [&]() -> absl::StatusOr<reticle_set> {
-    RETICLE_ASSIGN_OR_RETURN(
-        const ImageFormat format,
-        reticle::c::FormatOfSet(count, {height, width}, type, order, full_scale));
+  return Create(set, [&]() -> absl::StatusOr<reticle_set> {
+    RETICLE_ASSIGN_OR_RETURN(const ImageFormat format,
+                             FormatOfSet(count, {height, width}, type, order, full_scale));
     RETICLE_RETURN_IF_ERROR(format.Check(pixels, bytes, count));
-    return reticle::c::AsHandle(
-        reticle::c::Copied(format, count, full_scale, static_cast<const std::byte*>(pixels)));
+    return AsHandle(CopySet(format, count, full_scale, static_cast<const std::byte*>(pixels)));
   });
 }
 
@@ -118,33 +117,31 @@ int reticle_set_create_from_loader(int32_t count, int32_t height, int32_t width,
                                    int order, double full_scale, reticle_load load,
                                    reticle_free_state free_state, void* state,
                                    reticle_session* for_session, reticle_set** set) {
-  // It owns the state from here, so that every way out frees it.
+  // The library owns the state from here on, so every failure must free it too.
   const auto free = [free_state](void* owned) {
     if (free_state != nullptr) free_state(owned);
   };
   absl::Cleanup unless_shared = [&] { free(state); };
-  return reticle::c::Create(set, [&]() -> absl::StatusOr<reticle_set> {
-    RETICLE_ASSIGN_OR_RETURN(
-        const ImageFormat format,
-        reticle::c::FormatOfSet(count, {height, width}, type, order, full_scale));
+  return Create(set, [&]() -> absl::StatusOr<reticle_set> {
+    RETICLE_ASSIGN_OR_RETURN(const ImageFormat format,
+                             FormatOfSet(count, {height, width}, type, order, full_scale));
     RETICLE_REQUIRE(load);
-    reticle::SetCheck check;
+    SetCheck check;
     if (for_session != nullptr) {
-      RETICLE_RETURN_IF_ERROR(reticle::c::Borrow(for_session, [&] {
-        check = reticle::FitsPool(for_session->client.client, for_session->session);
+      RETICLE_RETURN_IF_ERROR(Borrow(for_session, [&] {
+        check = FitsPool(for_session->client.client, for_session->session);
         return absl::OkStatus();
       }));
     }
     std::move(unless_shared).Cancel();
-    return reticle::c::AsHandle(
-        reticle::c::Loaded({load, {state, free}, format}, count, full_scale, check));
+    return AsHandle(LoadSet({load, {state, free}, format}, count, full_scale, check));
   });
 }
 
 void reticle_set_destroy(reticle_set* set) { delete set; }
 
 int reticle_set_shape(const reticle_set* set, int32_t* count, int32_t* height, int32_t* width) {
-  return reticle::c::Call([&] {
+  return Call([&] {
     RETICLE_REQUIRE(set);
     RETICLE_REQUIRE(count);
     RETICLE_REQUIRE(height);
@@ -157,30 +154,28 @@ int reticle_set_shape(const reticle_set* set, int32_t* count, int32_t* height, i
 }
 
 int reticle_set_digest(const reticle_set* set, void* digest, size_t bytes) {
-  return reticle::c::Call([&] {
+  return Call([&] {
     RETICLE_REQUIRE(set);
     const auto& own = set->set.digest().bytes;
-    RETICLE_RETURN_IF_ERROR(reticle::c::CheckArray("digest", digest, bytes, "bytes",
-                                                   {std::ssize(own)},
-                                                   [] { return std::string("a SHA-256"); }));
+    RETICLE_RETURN_IF_ERROR(CheckArray("digest", digest, bytes, "bytes", {std::ssize(own)},
+                                       [] { return std::string("a SHA-256"); }));
     std::memcpy(digest, own.data(), bytes);
     return absl::OkStatus();
   });
 }
 
 int reticle_set_read(const reticle_set* set, int32_t index, int order, float* pixels, size_t size) {
-  return reticle::c::Call([&] {
+  return Call([&] {
     RETICLE_REQUIRE(set);
     if (index < 0 || index >= set->set.count()) {
       return absl::InvalidArgumentError(
           absl::StrCat("there is no reticle ", index, "; the set has 0 to ", set->set.count() - 1));
     }
-    const reticle::Shape shape = set->set.shape();
+    const Shape shape = set->set.shape();
     RETICLE_ASSIGN_OR_RETURN(const ImageFormat format,
                              ImageFormat::Of(shape, RETICLE_FLOAT32, order));
-    RETICLE_RETURN_IF_ERROR(
-        reticle::c::CheckArray("pixels", pixels, size, "elements", {shape.pixels()},
-                               [&] { return "a reticle of " + ToString(shape); }));
+    RETICLE_RETURN_IF_ERROR(CheckArray("pixels", pixels, size, "elements", {shape.pixels()},
+                                       [&] { return "a reticle of " + ToString(shape); }));
     std::vector<float> rows(size);
     RETICLE_RETURN_IF_ERROR(set->set.Load(index, rows));
     format.FromRows(rows.data(), pixels);
@@ -190,9 +185,9 @@ int reticle_set_read(const reticle_set* set, int32_t index, int order, float* pi
 
 int reticle_set_builder_create(int32_t count, int32_t height, int32_t width,
                                reticle_set_builder** builder) {
-  return reticle::c::Create(builder, [&]() -> absl::StatusOr<reticle_set_builder> {
-    const reticle::Shape shape{height, width};
-    RETICLE_RETURN_IF_ERROR(reticle::CheckSetShape(shape, count, reticle::WidestLimits()));
+  return Create(builder, [&]() -> absl::StatusOr<reticle_set_builder> {
+    const Shape shape{height, width};
+    RETICLE_RETURN_IF_ERROR(CheckSetShape(shape, count, WidestLimits()));
     return reticle_set_builder{{shape, count}, shape};
   });
 }
@@ -201,19 +196,22 @@ void reticle_set_builder_destroy(reticle_set_builder* builder) { delete builder;
 
 int reticle_set_builder_put(reticle_set_builder* builder, int32_t index, int type, int order,
                             const void* pixels, size_t bytes) {
-  const reticle::StandardFloatEnvironment environment;
-  return reticle::c::Modify(builder, [&](reticle_set_builder& handle) {
+  const StandardFloatEnvironment environment;
+  return Modify(builder, [&](reticle_set_builder& handle) {
     RETICLE_ASSIGN_OR_RETURN(const ImageFormat format, ImageFormat::Of(handle.shape, type, order));
     RETICLE_RETURN_IF_ERROR(format.Check(pixels, bytes, 1));
     std::vector<float> floats(handle.shape.pixels());
-    reticle::c::ToFloats(format, pixels, 1, floats);
+    ToFloats(format, pixels, 1, floats);
     return handle.builder.Set(index, floats);
   });
 }
 
 int reticle_set_builder_build(const reticle_set_builder* builder, reticle_set** set) {
-  return reticle::c::Create(set, [&]() -> absl::StatusOr<reticle_set> {
+  return Create(set, [&]() -> absl::StatusOr<reticle_set> {
     RETICLE_REQUIRE(builder);
-    return reticle::c::AsHandle(builder->builder.Build());
+    return AsHandle(builder->builder.Build());
   });
 }
+
+}  // extern "C"
+}  // namespace reticle::c

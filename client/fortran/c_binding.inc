@@ -254,7 +254,7 @@ module reticle_c_binding
     end function reticle_info_text
   end interface
 
-  ! How a subroutine is faring. It keeps the first error, from the library or from this module.
+  ! A subroutine's first error, whether from the library or from this module.
   type :: outcome
     integer :: code = 0
     character(:), allocatable :: message
@@ -280,7 +280,7 @@ contains
     if (size(letters) > 0) text = transfer(letters, text)
   end subroutine copy_from_c
 
-  ! Takes the result of one of the library's functions.
+  ! Records the code that one of the library's functions returned.
   subroutine note(self, code)
     class(outcome), intent(inout) :: self
     integer(c_int), intent(in) :: code
@@ -289,7 +289,7 @@ contains
     call copy_from_c(reticle_error_message(), self%message)
   end subroutine note
 
-  ! An invalid argument. `form` is the message, as a format for the numbers.
+  ! Records an invalid argument. `form` is the message, or with `numbers`, its format.
   subroutine refuse(self, form, numbers)
     use reticle_constants, only: reticle_invalid_argument
     class(outcome), intent(inout) :: self

@@ -1,4 +1,4 @@
-! Runs the statement just defined on `array`. Its rank is assumed, so Fortran must be told it first.
+! Runs the macro STATEMENT on the assumed-rank `array`, which Fortran allows only in `select rank`.
 select rank (array)
 rank (1); STATEMENT
 rank (2); STATEMENT

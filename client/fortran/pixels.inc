@@ -1,8 +1,9 @@
-! The body of a module, for the type of pixel that reticle.F90 has just defined.
+! The routines that take pixels. reticle.F90 includes this module body once for each type, PIXEL.
 !
-! An array that is not contiguous, such as a section, is copied. gfortran would make no copy of one
-! that `associate` has named, so the public routines have no `contiguous` dummy. They pass a scene
-! on to a routine that has, and copy an array of any rank themselves, which gfortran cannot.
+! The library needs contiguous pixels, so a section is copied. A `contiguous` dummy should do that,
+! but gfortran makes no copy of a section that `associate` has named, nor of an assumed-rank array.
+! So the public routines pass a scene on to run_scene, whose dummy is `contiguous`, and
+! describe_section copies the arrays of any rank.
 
   use, intrinsic :: iso_c_binding, only: c_double, c_float, c_int, c_int8_t, c_int16_t, &
     c_int64_t, c_loc, c_size_t
@@ -37,7 +38,7 @@
 
 contains
 
-  ! The array is a contiguous target, so the address lasts as long as that does.
+  ! Describes an array. The address is valid only if the array is a contiguous target.
   type(images) function describe(array)
     PIXEL, intent(in), target :: array(..)
     integer(c_int64_t) :: extents(15)
@@ -50,15 +51,15 @@ contains
     if (describe%bytes > 0) describe%address = c_loc(array)
   end function describe
 
-  ! The same for an array that may be a section, which is then copied into `room`.
-  type(images) function describe_section(array, room) result(described)
+  ! Describes an array that may be a section, which is then copied into `buffer`.
+  type(images) function describe_section(array, buffer) result(described)
     PIXEL, intent(in), target :: array(..)
-    PIXEL, allocatable, target, intent(out) :: room(:)
+    PIXEL, allocatable, target, intent(out) :: buffer(:)
     described = describe(array)
     if (is_contiguous(array) .or. described%bytes <= 0) return
-#define STATEMENT room = reshape(array, [size(array, kind=c_int64_t)])
+#define STATEMENT buffer = reshape(array, [size(array, kind=c_int64_t)])
 #include "each_rank.inc"
-    described%address = c_loc(room)
+    described%address = c_loc(buffer)
   end function describe_section
 
   ! Gives the session a set: masks(row, column, reticle), each pixel over `full_scale`. With any of
@@ -77,15 +78,15 @@ contains
     character(*), intent(inout), optional :: errmsg
     logical, intent(in), optional :: unsigned
     type(outcome) :: state
-    PIXEL, allocatable, target :: room(:)
+    PIXEL, allocatable, target :: buffer(:)
     if (rank(masks) < 2) call state%refuse("masks must have rows and columns")
     call check_extents(shape(masks), state)
-    if (state%code == 0) call attach_images(session, describe_section(masks, room), set, &
+    if (state%code == 0) call attach_images(session, describe_section(masks, buffer), set, &
       full_scale, count, height, width, interpolation, unsigned, state)
     call state%report(stat, errmsg)
   end subroutine attach
 
-  ! As run_frame.
+  ! Calls run_frame with a contiguous copy of the scene, if it needs one.
   subroutine run_scene(session, scene, layers, changes, samples, radiances, composed, stat, errmsg)
     type(reticle_session), intent(inout) :: session
     PIXEL, intent(in), contiguous, target :: scene(:, :)
@@ -99,7 +100,7 @@ contains
       errmsg)
   end subroutine run_scene
 
-  ! A radiance for each sample. Each column of `changes` is a top, a left, a height and a width:
+  ! Gives a radiance for each sample. Each column of `changes` is a top, left, height and width:
   ! they promise that nothing else differs from the scene of the session's previous call.
   subroutine process(session, scene, samples, radiances, layers, changes, stat, errmsg)
     type(reticle_session), intent(inout) :: session
@@ -114,7 +115,7 @@ contains
       errmsg=errmsg)
   end subroutine process
 
-  ! The same, but reticle_collect gives the radiances later.
+  ! Sends a frame as reticle_process does, but leaves its radiances for reticle_collect.
   subroutine submit(session, scene, samples, layers, changes, stat, errmsg)
     type(reticle_session), intent(inout) :: session
     PIXEL, intent(in), target :: scene(:, :)
@@ -126,7 +127,7 @@ contains
     call run_scene(session, scene, layers, changes, samples, stat=stat, errmsg=errmsg)
   end subroutine submit
 
-  ! The scene with its layers drawn, just as samples would read it.
+  ! Gives the scene with its layers drawn, just as samples would read it.
   subroutine compose(session, scene, composed, layers, stat, errmsg)
     type(reticle_session), intent(inout) :: session
     PIXEL, intent(in), target :: scene(:, :)
@@ -146,11 +147,11 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(outcome) :: state
-    PIXEL, allocatable, target :: room(:)
+    PIXEL, allocatable, target :: buffer(:)
     integer :: extents(rank(frames))
     extents = shape(frames)
     call check_extents([extents, shape(radiances)], state)
-    if (state%code == 0) call run_stack(session, describe_section(frames, room), extents(3:), &
+    if (state%code == 0) call run_stack(session, describe_section(frames, buffer), extents(3:), &
       samples, radiances, state)
     call state%report(stat, errmsg)
   end subroutine process_stack

@@ -12,7 +12,7 @@ module reticle_sampling
   ! A set that is attached to a session.
   type :: reticle_set
     integer(c_int32_t) :: id = 0
-    integer :: count = 0  ! Of its reticles.
+    integer :: count = 0  ! How many reticles it has.
   end type reticle_set
 
   ! The mask positions of one frame. The functions below make them.
@@ -32,14 +32,14 @@ module reticle_sampling
     integer :: mode = reticle_add
   end type reticle_layer
 
-  ! The same masks, dx pixels right and dy up: all at one offset, or each at its own.
+  ! Moves samples dx pixels right and dy up: all at one offset, or each at its own.
   interface reticle_at
     module procedure at_one, at_each
   end interface reticle_at
 
 contains
 
-  ! `count` reticles in a row from `first`, wrapping at the end of the set. By default, all of them.
+  ! Samples `count` reticles from `first`, wrapping at the end of the set; by default, all of them.
   pure type(reticle_samples) function reticle_spin(set, first, count) result(samples)
     type(reticle_set), intent(in) :: set
     integer, intent(in), optional :: first, count
@@ -49,7 +49,7 @@ contains
     if (present(count)) samples%count = count
   end function reticle_spin
 
-  ! Any reticles of the set.
+  ! Samples any reticles of the set.
   pure type(reticle_samples) function reticle_indices(set, indices) result(samples)
     type(reticle_set), intent(in) :: set
     integer, intent(in) :: indices(:)
@@ -58,7 +58,7 @@ contains
     allocate (samples%indices, source=indices)
   end function reticle_indices
 
-  ! A template at any angles, counter-clockwise.
+  ! Samples a template at any angles, counter-clockwise.
   pure type(reticle_samples) function reticle_angles(set, degrees) result(samples)
     type(reticle_set), intent(in) :: set
     real(c_double), intent(in) :: degrees(:)
@@ -86,7 +86,7 @@ contains
     count_samples = samples%count
   end function count_samples
 
-  ! The library would give the numbers from 0, so they are checked here.
+  ! Indices are checked here because the library's message would count them from 0.
   subroutine check_indices(set, indices, state)
     type(reticle_set), intent(in) :: set
     integer, intent(in) :: indices(:)
@@ -101,7 +101,7 @@ contains
     end do
   end subroutine check_indices
 
-  ! Fills in a reticle_samples of the library's.
+  ! Copies the samples into the C library's reticle_samples.
   subroutine put_samples(samples, handle, state)
     type(reticle_samples), intent(in) :: samples
     type(c_ptr), intent(in) :: handle
@@ -130,7 +130,7 @@ contains
       size(samples%dx, kind=c_size_t)))
   end subroutine put_samples
 
-  ! Adds the layers to a reticle_scene_options of the library's.
+  ! Adds the layers to the C library's reticle_scene_options.
   subroutine put_layers(layers, handle, state)
     type(reticle_layer), intent(in) :: layers(:)
     type(c_ptr), intent(in) :: handle

@@ -1,4 +1,4 @@
-! Clients and sessions, and all that they do whatever the type of the pixels.
+! Clients and sessions, and the routines on them that do not depend on the type of the pixels.
 
 module reticle_sessions
   use, intrinsic :: iso_c_binding, only: c_associated, c_float, c_int8_t, c_int16_t, c_loc, &
@@ -13,25 +13,25 @@ module reticle_sessions
   public :: reticle_uncollected, reticle_compose, reticle_status
   public :: images, attach_images, check_extents, run_frame, run_stack
 
-  ! A pool of nodes, or an engine in this process. A copy is another name for it: close only one.
+  ! A pool of nodes, or an engine in this process. Copies share a handle: close only one.
   type :: reticle_client
     private
     type(c_ptr) :: handle = c_null_ptr
   end type reticle_client
 
-  ! One simulation's scene and sets, for one thread at a time. Likewise, close only one copy.
+  ! One simulation's scene and sets, for one thread at a time. Close only one of its copies.
   type :: reticle_session
     private
     type(c_ptr) :: handle = c_null_ptr, samples = c_null_ptr, options = c_null_ptr
-    integer :: sides(2) = 0  ! As in the caller's arrays.
-    integer(c_int) :: pixel_type = 0, order = 0  ! The type is as in `images`.
+    integer :: sides(2) = 0  ! The extents of the caller's arrays.
+    integer(c_int) :: pixel_type = 0, order = 0  ! The type is unsigned, as in `images`.
     logical :: is_signed = .false.
-    ! `changes` are relative to the last scene, and so say nothing if that was refused here.
+    ! `changes` are relative to the last scene, and so are ignored if this module refused that.
     logical :: previous_was_sent = .false.
   end type reticle_session
 
-  ! A contiguous array of the caller's. With no type, it is a dark scene. Integers have the
-  ! library's type of their size, which is unsigned.
+  ! Describes a contiguous array of the caller's, or with no type, a dark scene. An array of
+  ! integers gets the library's unsigned type of the same size.
   type :: images
     type(c_ptr) :: address = c_null_ptr
     integer(c_int) :: pixel_type = 0
@@ -59,8 +59,8 @@ module reticle_sessions
 
 contains
 
-  ! A client of the pool at `target`, or in RETICLE_TARGET. With neither, or with `in_place`, it
-  ! computes in this process. Times are in seconds. TLS is set by the environment. Without it, a
+  ! Makes a client of the pool at `target`, or in RETICLE_TARGET. With neither, or with `in_place`,
+  ! it computes in this process. Times are in seconds. TLS is set by the environment. Without TLS, a
   ! token leaves this host only with `insecure`.
   subroutine reticle_connect(client, target, token, timeout, retry_budget, in_place, backend, &
       device, threads, stat, errmsg, insecure)
@@ -204,11 +204,11 @@ contains
       ", but the session was opened for " // trim(kinds(session%pixel_type)))
   end subroutine check_scenes
 
-  ! `count` images of signed integers, from the one after `skipped`, as float32. They lie in `room`.
-  function widened(whole, skipped, count, room) result(part)
+  ! Converts `count` images of signed integers, after the first `skipped`, to float32 in `buffer`.
+  function widened(whole, skipped, count, buffer) result(part)
     type(images), intent(in) :: whole
     integer(c_int64_t), intent(in) :: skipped, count
-    real(c_float), allocatable, target, intent(inout) :: room(:)
+    real(c_float), allocatable, target, intent(inout) :: buffer(:)
     type(images) :: part
     integer(c_int8_t), pointer :: bytes(:)
     integer(c_int16_t), pointer :: words(:)
@@ -218,16 +218,17 @@ contains
     each = product(int(whole%sides, c_int64_t))
     if (whole%pixel_type == reticle_uint8) then
       call c_f_pointer(whole%address, bytes, [each * whole%count])
-      room = real(bytes(each * skipped + 1:each * (skipped + count)), c_float)
+      buffer = real(bytes(each * skipped + 1:each * (skipped + count)), c_float)
     else
       call c_f_pointer(whole%address, words, [each * whole%count])
-      room = real(words(each * skipped + 1:each * (skipped + count)), c_float)
+      buffer = real(words(each * skipped + 1:each * (skipped + count)), c_float)
     end if
-    part%address = c_loc(room)
-    part%bytes = int(each * count * (storage_size(room) / 8), c_size_t)
+    part%address = c_loc(buffer)
+    part%bytes = int(each * count * (storage_size(buffer) / 8), c_size_t)
   end function widened
 
-  ! Of integers. Only bytes are searched, since only they travel as they are.
+  ! Whether masks of signed integers must be widened. Only 8-bit masks are searched, since 16-bit
+  ! ones become float32 anyway.
   logical function may_be_negative(array) result(has)
     type(images), intent(in) :: array
     integer(c_int8_t), pointer :: bytes(:)
@@ -237,7 +238,7 @@ contains
     has = any(bytes < 0)
   end function may_be_negative
 
-  ! Any of `count`, `height`, `width` and `interpolation` makes it a template.
+  ! Any of `count`, `height`, `width` and `interpolation` makes `given` a template.
   subroutine attach_images(session, given, set, full_scale, count, height, width, interpolation, &
       unsigned, state)
     type(reticle_session), intent(inout) :: session
@@ -253,7 +254,7 @@ contains
     integer(c_int) :: method
     real(c_double) :: divisor
     type(images) :: masks
-    real(c_float), allocatable, target :: room(:)
+    real(c_float), allocatable, target :: buffer(:)
     logical :: is_signed
     call check_open(session, state)
     if (state%code /= 0) return
@@ -261,7 +262,7 @@ contains
     if (present(unsigned)) is_signed = .not. unsigned
     if (is_signed) is_signed = may_be_negative(given)
     masks = given
-    if (is_signed) masks = widened(given, 0_c_int64_t, given%count, room)
+    if (is_signed) masks = widened(given, 0_c_int64_t, given%count, buffer)
     divisor = 1
     if (present(full_scale)) divisor = full_scale
     sides = int(in_order(session, masks%sides), c_int32_t)
@@ -297,7 +298,7 @@ contains
     call state%report(stat, errmsg)
   end subroutine reticle_release
 
-  ! With `samples` it processes the frame, or with no `radiances` submits it. Otherwise it composes.
+  ! Composes the frame if `composed` is present, processes it if `radiances` is, or else submits it.
   subroutine run_frame(session, given, layers, changes, samples, radiances, composed, stat, errmsg)
     type(reticle_session), intent(inout) :: session
     type(images), intent(in) :: given
@@ -309,11 +310,11 @@ contains
     character(*), intent(inout), optional :: errmsg
     type(outcome) :: state
     type(images) :: scene
-    real(c_float), allocatable, target :: room(:)
+    real(c_float), allocatable, target :: buffer(:)
     call check_scenes(session, given, state)
     scene = given
     if (state%code == 0 .and. session%is_signed .and. given%pixel_type /= 0) then
-      scene = widened(given, 0_c_int64_t, 1_c_int64_t, room)
+      scene = widened(given, 0_c_int64_t, 1_c_int64_t, buffer)
     end if
     if (present(composed)) call check_sides(session, "composed", shape(composed), state)
     if (present(samples)) call put_samples(samples, session%samples, state)
@@ -347,7 +348,7 @@ contains
       call state%refuse("each column of changes must be a top, a left, a height and a width")
       return
     end if
-    ! The library would give the numbers from 0, and does not always get them.
+    ! The library's message would count from 0, and it is not given the changes that are ignored.
     sides = in_order(session, session%sides)
     do i = 1, size(changes, 2)
       if (all(changes(:, i) >= 1)) then
@@ -424,8 +425,8 @@ contains
     type(outcome), intent(inout) :: state
     integer(c_int64_t), parameter :: widened_pixels = 8 * 1024**2
     type(images) :: part
-    real(c_float), allocatable, target :: room(:)
-    real(c_double), allocatable, target :: together(:)  ! For radiances that are a section.
+    real(c_float), allocatable, target :: buffer(:)
+    real(c_double), allocatable, target :: gathered(:)  ! Stands in for a section of radiances.
     real(c_double), pointer, contiguous :: flat(:)
     type(c_ptr) :: address
     integer(c_int64_t) :: done, step, total
@@ -446,19 +447,19 @@ contains
     if (total > 0 .and. is_contiguous(radiances)) then
       call c_f_pointer(c_loc(radiances), flat, [total])
     else
-      allocate (together(total))
-      flat => together
+      allocate (gathered(total))
+      flat => gathered
     end if
     done = 0
     do
-      if (session%is_signed) part = widened(frames, done, min(step, frames%count - done), room)
+      if (session%is_signed) part = widened(frames, done, min(step, frames%count - done), buffer)
       if (total > 0) address = c_loc(flat(done * count_samples(samples) + 1))
       call state%note(reticle_session_process_stack(session%handle, part%count, part%address, &
         part%bytes, session%samples, address, int(part%count * count_samples(samples), c_size_t)))
       done = done + part%count
       if (state%code /= 0 .or. done == frames%count) exit
     end do
-    if (state%code == 0 .and. allocated(together)) call scatter(together, radiances)
+    if (state%code == 0 .and. allocated(gathered)) call scatter(gathered, radiances)
   end subroutine run_stack
 
   subroutine scatter(flat, array)
@@ -468,7 +469,7 @@ contains
 #include "each_rank.inc"
   end subroutine scatter
 
-  ! A fact about the session, such as "address", "moves" or "node.backend".
+  ! Gives a fact about the session, such as "address", "moves" or "node.backend".
   subroutine reticle_status(session, name, text, stat, errmsg)
     type(reticle_session), intent(in) :: session
     character(*), intent(in) :: name

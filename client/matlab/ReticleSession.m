@@ -7,7 +7,7 @@ classdef ReticleSession < handle
     %   SET = S.attach(MASKS)               MASKS is row x column x mask; see also 'full_scale'.
     %   SET = S.attach(PICTURE, 'count', N) N turns of a picture; also 'size' and 'interpolation'.
     %   R = S.process(SCENE, SET, ...)      A row of radiances.
-    %   S.submit(SCENE, SET, ...)           The same, but R = S.collect() gives them later.
+    %   S.submit(SCENE, SET, ...)           Sends a frame, whose row R = S.collect() gives later.
     %   R = S.process_stack(FRAMES, SET, ...)   R(frame, sample), many times as fast.
     %   PIXELS = S.compose(SCENE, LAYERS)   The scene with the layers drawn.
     %   S.release(SET), S.uncollected(), S.status(), delete(S)
@@ -19,7 +19,7 @@ classdef ReticleSession < handle
     %   See also reticle_apply.
 
     % The number means nothing in another process, so it is not saved. It is not private, since
-    % after `clear functions` Octave would refuse it to these methods.
+    % after `clear functions` Octave would deny these methods access to it.
     properties (Hidden, Transient)
         number = 0
     end

@@ -41,7 +41,7 @@ void check(int code) {
   if (code != RETICLE_OK) raise_error(code, reticle_error_message());
 }
 
-// The result of one of MATLAB's own functions.
+// Calls one of MATLAB's own functions.
 static const mxArray* call(const char* function, const mxArray* argument) {
   mxArray* in = (mxArray*)argument;
   mxArray* out = NULL;
@@ -51,7 +51,7 @@ static const mxArray* call(const char* function, const mxArray* argument) {
   return out;
 }
 
-// The place of `word` among `words`, in any case, or -1.
+// Returns the place of `word` among `words`, ignoring case, or -1.
 static int place_of(const char* word, const char* words) {
   for (int place = 0; *words == ' '; ++place) {
     const size_t length = strcspn(++words, " ");
@@ -83,7 +83,7 @@ const char* read_text(const mxArray* value, const char* name) {
   if (!mxIsChar(value) || mxGetM(value) > 1) {
     refuse("%s must be one line of text, not a %s array", name, mxGetClassName(value));
   }
-  // Octave does not free this string, as it does what comes from mxMalloc.
+  // Octave frees memory from mxMalloc when the call ends, but not mxArrayToString's.
   char* text = mxArrayToString(value);
   const size_t size = strlen(text) + 1;
   char* copy = memcpy(mxMalloc(size), text, size);
@@ -137,7 +137,7 @@ int read_choice(const mxArray* value, const char* name, const char* words, int f
   return first + place;
 }
 
-// 0 if the library has no such type.
+// Returns the array's reticle_type, or 0 if the library has no such type.
 static int type_of(const mxArray* array) {
   if (mxIsLogical(array) || mxIsUint8(array)) return RETICLE_UINT8;
   if (mxIsUint16(array)) return RETICLE_UINT16;

@@ -1,5 +1,5 @@
-// Reading MATLAB's arguments, and raising its errors. An error does not return, so whatever a call
-// makes is kept in `held`, where it is found and freed.
+// Reads a MEX function's arguments, and raises MATLAB's errors. Raising does not return, so a call
+// keeps each handle that it makes in `held`, where the error can free it.
 #ifndef RETICLE_CLIENT_MATLAB_ARGUMENTS_H_
 #define RETICLE_CLIENT_MATLAB_ARGUMENTS_H_
 
@@ -34,20 +34,20 @@ typedef struct {
   const mxArray** items;
 } Pairs;
 
-// `names` has the names that are allowed, each after a space.
+// Refuses any name that is not in `names`, which lists each after a space.
 Pairs read_pairs(int count, const mxArray* items[], const char* names);
-// NULL if it was not given.
+// Returns NULL if the option was not given.
 const mxArray* value_of(Pairs pairs, const char* name);
 
-// MATLAB frees what these return when the call ends.
+// `name` is for errors. MATLAB frees the text and the numbers when the call ends.
 const char* read_text(const mxArray* value, const char* name);
 const double* read_numbers(const mxArray* value, const char* name);
 double read_number(const mxArray* value, const char* name);
 int32_t to_integer(double number, const char* name);
 int32_t read_integer(const mxArray* value, const char* name);
-// A height and a width; one number is both.
+// Reads [height width], or one number for both.
 void read_size(const mxArray* value, int32_t* height, int32_t* width);
-// One of `words`, each after a space, as a constant. They are numbered from `first`.
+// Returns `first` plus the value's place in `words`, which lists each after a space.
 int read_choice(const mxArray* value, const char* name, const char* words, int first);
 
 // An array of row x column x anything. Classes that the library lacks are converted to double.

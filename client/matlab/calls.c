@@ -6,14 +6,14 @@
 #include <unistd.h>
 
 static reticle_client* kept_client;
-static pid_t kept_by;  // A forked child needs its own.
+static pid_t kept_by;  // A forked child needs a client of its own.
 
 void forget_client(void) {
   reticle_client_destroy(kept_client);
   kept_client = NULL;
 }
 
-// Returns whether any was given.
+// Returns whether any option was given.
 static int read_client_options(Pairs pairs, reticle_client_options* options) {
   const mxArray* target = value_of(pairs, "target");
   const mxArray* token = value_of(pairs, "token");
@@ -79,7 +79,7 @@ int32_t make_set(Images masks, double full_scale) {
   return count;
 }
 
-// `count` values of an offset that has that many, or one, or was not given.
+// Returns `count` offsets: those given, or one repeated, or zeros if the option is absent.
 static const double* spread(const mxArray* offset, const char* name, size_t count) {
   double* all = mxCalloc(count + 1, sizeof(double));
   if (offset == NULL) return all;
@@ -100,7 +100,7 @@ void place_samples(Pairs pairs) {
                                     count));
 }
 
-// An array of frames x samples.
+// MATLAB's array of results, which is frames x samples in column-major order.
 typedef struct {
   double* values;
   int64_t frames;
@@ -109,7 +109,7 @@ typedef struct {
 static int take_rows(void* state, int64_t first, int64_t frames, const double* rows, size_t count) {
   const Radiances* out = state;
   const int64_t samples = (int64_t)count / frames;
-  // A few frames at a time, so that both arrays are visited a cache line at a time.
+  // Transposing a few frames at a time uses whole cache lines of both arrays.
   enum { kBlock = 16 };
   for (int64_t block = 0; block < frames; block += kBlock) {
     for (int64_t sample = 0; sample < samples; ++sample) {

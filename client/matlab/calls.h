@@ -16,13 +16,13 @@ void forget_client(void);
 void make_session(const reticle_client* client, int32_t height, int32_t width, int type,
                   Pairs pairs);
 
-// Returns the number of reticles.
+// Makes held.set, and returns its number of reticles.
 int32_t make_set(Images masks, double full_scale);
 
-// Moves held.samples to the options dx and dy.
+// Gives held.samples the offsets in the options dx and dy.
 void place_samples(Pairs pairs);
 
-// The radiances of a stack under held.samples. Their axes are those of the frames after the first
+// Returns the radiances of a stack under held.samples. Their axes are the frames' after the first
 // two, and then `sample_axes`; a lone frame gives a row.
 mxArray* run_stack(reticle_session* session, Images frames, const mwSize* sample_axes,
                    mwSize sample_axis_count);

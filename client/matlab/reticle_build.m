@@ -13,8 +13,8 @@ function reticle_build(folder)
         error('reticle:FAILED_PRECONDITION', 'the folder %s cannot be made', folder);
     end
 
-    % Octave's mex splits its arguments at spaces. So it works on copies in a scratch folder, and
-    % only the linker sees a real path, in a file.
+    % Octave's mex splits its arguments at spaces. So the sources are copied to a scratch folder,
+    % and the library's real path reaches the linker in a response file.
     scratch = tempname();
     mkdir(fullfile(scratch, 'reticle'));
     before = cd(scratch);
@@ -26,7 +26,7 @@ function reticle_build(folder)
         write(file{1}, fileread(fullfile(here, file{1})));
     end
     library = regexprep(fullfile(here, '@matlab_to_libdir@'), '([\\"])', '\\$1');
-    % Both MEX files have the shared functions, and each must use its own.
+    % Both MEX files contain the shared functions, and -Bsymbolic makes each use its own copy.
     write('linking', sprintf('-Bsymbolic -rpath "%s" -L "%s"', library, library));
     linking = '-Wl,@linking';
     if ~exist('OCTAVE_VERSION', 'builtin')

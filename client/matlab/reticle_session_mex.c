@@ -1,5 +1,6 @@
-// The calls behind ReticleSession.m: reticle_session_mex(COMMAND, SESSION, ...).
+// Implements the methods of ReticleSession.m, as reticle_session_mex(COMMAND, SESSION, ...).
 
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -55,11 +56,11 @@ static mxArray* open_session(int count, const mxArray* in[]) {
   held.session = NULL;
   *session = made;
   sessions = session;
-  mexLock();  // `clear all` would otherwise close it.
+  mexLock();  // `clear all` would otherwise unload this file, and close the session.
   return mxCreateDoubleScalar(++sessions_made);
 }
 
-// A set is a struct of these numbers.
+// In MATLAB, an attached set is a struct of these two numbers.
 static const char* set_fields[] = {"id", "count"};
 typedef struct {
   uint32_t id;
@@ -77,7 +78,7 @@ static Set read_set(const mxArray* value) {
   return (Set){(uint32_t)to_integer(fields[0], "id"), to_integer(fields[1], "count")};
 }
 
-// From MATLAB's numbering to the library's.
+// Converts a reticle's number, counted from 1, to the library's index.
 static int32_t to_index(Set set, double number) {
   const int32_t index = to_integer(number, "an index");
   if (index < 1 || index > set.count) {
@@ -114,7 +115,7 @@ static mxArray* attach(const SessionEntry* session, int count, const mxArray* in
   return result;
 }
 
-// Returns how many there are.
+// Makes held.samples, and returns how many samples there are.
 static size_t make_samples(Set set, Pairs pairs) {
   const mxArray* indices = value_of(pairs, "indices");
   const mxArray* angles = value_of(pairs, "angles");
@@ -138,7 +139,7 @@ static size_t make_samples(Set set, Pairs pairs) {
   return count;
 }
 
-// NULL where the struct has no such field, or it is empty.
+// Returns NULL if the layer has no such field, or if the field is empty.
 static const mxArray* field_of(const mxArray* layers, size_t layer, const char* name) {
   const mxArray* field = mxGetField(layers, (mwIndex)layer, name);
   return field != NULL && !mxIsEmpty(field) ? field : NULL;
@@ -187,7 +188,7 @@ static Images read_frames(const SessionEntry* session, const mxArray* value) {
   return frames;
 }
 
-// Also makes held.scene_options. The scene [] is dark, if there are layers to draw on it.
+// Reads one scene, and makes held.scene_options. With layers, the scene [] is dark.
 static Images read_scene(const SessionEntry* session, const mxArray* value, const mxArray* layers) {
   check(reticle_scene_options_create(&held.scene_options));
   add_layers(layers);
@@ -200,7 +201,7 @@ static Images read_scene(const SessionEntry* session, const mxArray* value, cons
   return scene;
 }
 
-static mxArray* run_frame(const SessionEntry* session, int wait, int count, const mxArray* in[]) {
+static mxArray* run_frame(const SessionEntry* session, bool wait, int count, const mxArray* in[]) {
   const Pairs pairs = read_pairs(count - 2, in + 2, SAMPLE_OPTIONS " layers");
   const Images scene = read_scene(session, in[0], value_of(pairs, "layers"));
   const size_t samples = make_samples(read_set(in[1]), pairs);
@@ -213,14 +214,6 @@ static mxArray* run_frame(const SessionEntry* session, int wait, int count, cons
   check(reticle_session_process(session->handle, scene.pixels, scene.bytes, held.scene_options,
                                 held.samples, mxGetData(radiances), samples));
   return radiances;
-}
-
-static mxArray* process(const SessionEntry* session, int count, const mxArray* in[]) {
-  return run_frame(session, 1, count, in);
-}
-
-static mxArray* submit(const SessionEntry* session, int count, const mxArray* in[]) {
-  return run_frame(session, 0, count, in);
 }
 
 static mxArray* collect(const SessionEntry* session) {
@@ -254,7 +247,7 @@ static mxArray* compose(const SessionEntry* session, const mxArray* in[]) {
   return pixels;
 }
 
-// A cell array with a column for each fact: its name, and its value.
+// Returns a cell array with a column for each fact: its name, and its value.
 static mxArray* status(const SessionEntry* session) {
   size_t size = 0;
   check(reticle_session_status(session->handle, &held.info));
@@ -280,8 +273,8 @@ static mxArray* run(const char* command, int count, const mxArray* in[]) {
   const SessionEntry* session = *link;
   --count;
   ++in;
-  if (count >= 2 && strcmp(command, "process") == 0) return process(session, count, in);
-  if (count >= 2 && strcmp(command, "submit") == 0) return submit(session, count, in);
+  if (count >= 2 && strcmp(command, "process") == 0) return run_frame(session, true, count, in);
+  if (count >= 2 && strcmp(command, "submit") == 0) return run_frame(session, false, count, in);
   if (count >= 2 && strcmp(command, "process_stack") == 0) return process_stack(session, count, in);
   if (count == 2 && strcmp(command, "compose") == 0) return compose(session, in);
   if (count >= 1 && strcmp(command, "attach") == 0) return attach(session, count, in);
