@@ -19,7 +19,7 @@
 namespace reticle {
 namespace {
 
-// 2 if the socket exists, 1 if its folder does, and otherwise 0.
+// Returns 2 if the socket exists, 1 if its folder does, and otherwise 0.
 int Presence(std::filesystem::path path) {
   std::error_code ignored;
   if (std::filesystem::is_socket(path, ignored)) return 2;

@@ -1,5 +1,5 @@
-// A client's token and TLS files. They are read for each connection, so they can be renewed in
-// mid-run. Every error here is INVALID_ARGUMENT.
+// Reads and checks a client's token and TLS files. That is done for each connection, so they can be
+// renewed in mid-run. Every error here is INVALID_ARGUMENT.
 #ifndef RETICLE_CLIENT_REMOTE_CREDENTIALS_H_
 #define RETICLE_CLIENT_REMOTE_CREDENTIALS_H_
 
@@ -10,7 +10,7 @@
 
 namespace reticle::client {
 
-// The value of the header "authorization", or "" if there is no token.
+// Returns the value of the header "authorization", or "" if there is no token.
 absl::StatusOr<std::string> ReadAuthorization(const ClientOptions& options);
 
 // Refuses to let a token go beyond this host without TLS, unless the options say `insecure`.

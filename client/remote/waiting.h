@@ -17,7 +17,7 @@ using Clock = std::chrono::steady_clock;
 
 inline constexpr std::chrono::milliseconds kTimeBetweenWaitCalls{50};
 
-// Cuts an option's time to one that can be added to a Clock's.
+// Caps a time from the options, so that adding it to Clock::now() cannot overflow.
 inline std::chrono::nanoseconds WithoutOverflow(std::chrono::milliseconds time) {
   return std::min<std::chrono::milliseconds>(time, std::chrono::years(100));
 }
@@ -30,7 +30,7 @@ inline void Pause(std::chrono::nanoseconds time, const OnWait& on_wait) {
   }
 }
 
-// `awaited` is for on_wait.
+// Waits for the result. `awaited` describes it to on_wait.
 template <typename T>
 T AwaitResult(std::future<T> result, const std::string& awaited, const OnWait& on_wait) {
   const Clock::time_point start = Clock::now();

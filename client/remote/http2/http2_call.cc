@@ -11,7 +11,7 @@
 namespace reticle::client {
 namespace {
 
-// How much a node may send ahead. Over a slow link its pings wait behind that, so it is not huge.
+// A node may send this much ahead. On a slow link its pings queue behind it, so it is kept modest.
 constexpr int32_t kReceiveWindowBytes = 8 << 20;
 constexpr size_t kFrameHeaderBytes = 9;
 constexpr size_t kMostReasonBytes = 100;
@@ -28,7 +28,7 @@ nghttp2_nv Header(absl::string_view name, absl::string_view value,
   return {bytes(name), bytes(value), name.size(), value.size(), flags};
 }
 
-// As gRPC's doc/PROTOCOL-HTTP2.md has it.
+// This mapping is the one in gRPC's doc/PROTOCOL-HTTP2.md.
 absl::StatusCode CodeOfReset(uint32_t error) {
   using enum absl::StatusCode;
   if (error == NGHTTP2_REFUSED_STREAM) return kUnavailable;
@@ -44,9 +44,9 @@ absl::Status Http2Violation(absl::string_view fault) {
 
 }  // namespace
 
-// What nghttp2 calls. The last argument of each is the Http2Call.
+// The functions that nghttp2 calls. The last argument of each is the Http2Call.
 struct Http2Call::Callbacks {
-  // No exception may pass through nghttp2, which is C. Check throws it again.
+  // No exception may pass through nghttp2, which is C, so Check rethrows bad_alloc afterwards.
   template <typename Work>
   static int With(void* pointer, const Work& work) {
     Http2Call& call = *static_cast<Http2Call*>(pointer);
@@ -59,12 +59,12 @@ struct Http2Call::Callbacks {
     }
   }
 
-  // nghttp2 cuts this to what the windows and the other end allow. Its own choice is 16 KiB.
+  // Lifts nghttp2's default of 16 KiB a frame. It still keeps to the windows and the peer's limit.
   static ssize_t LongestFrame(nghttp2_session* /*session*/, uint8_t /*type*/, int32_t /*stream*/,
                               int32_t /*session_window*/, int32_t /*stream_window*/,
                               uint32_t /*most*/, void* pointer) {
     const Http2Call& call = *static_cast<Http2Call*>(pointer);
-    return std::clamp<int64_t>(call.unsent_, 1, call.probes_.room());
+    return std::clamp<int64_t>(call.unsent_, 1, call.markers_.bytes_until_next());
   }
 
   static ssize_t NextFrameSize(nghttp2_session* /*session*/, int32_t /*stream*/,
@@ -108,7 +108,7 @@ struct Http2Call::Callbacks {
       const bool expected_more = call.replies_.expects_more();
       const absl::Status status = call.replies_.AddBody(AsText(bytes, size));
       if (!status.ok()) call.End(status);
-      if (expected_more && !call.replies_.expects_more()) call.probes_.CatchUp();
+      if (expected_more && !call.replies_.expects_more()) call.markers_.CatchUp();
     });
   }
 
@@ -154,7 +154,7 @@ Http2Call::Http2Call(const CallHeaders& headers, bool is_encrypted,
                      ReplyReader::IsHeartbeat is_heartbeat, std::chrono::nanoseconds timeout)
     : session_(Callbacks::NewSession(this), nghttp2_session_del),
       replies_(is_heartbeat),
-      probes_(timeout) {
+      markers_(timeout) {
   const nghttp2_settings_entry settings[] = {
       {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
       {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, kReceiveWindowBytes},
@@ -223,7 +223,7 @@ void Http2Call::AddData(Bytes frame_header, int64_t size) {
   add(head_);
   body_->Read(left, [&](Bytes piece) { outbox_->AddView(piece); });
   unsent_ -= size;
-  if (probes_.Count(size, size_ - unsent_) &&
+  if (markers_.Count(size, size_ - unsent_) &&
       nghttp2_submit_settings(session_.get(), NGHTTP2_FLAG_NONE, nullptr, 0) != 0) {
     throw std::bad_alloc();
   }
@@ -238,10 +238,10 @@ void Http2Call::Consume(Bytes bytes) {
 void Http2Call::OnFrame(const nghttp2_frame& frame) {
   const uint8_t type = frame.hd.type;
   if (type == NGHTTP2_SETTINGS && (frame.hd.flags & NGHTTP2_FLAG_ACK) != 0) {
-    probes_.Acknowledge();
+    markers_.Acknowledge();
     progressed_ = true;
   } else if (type == NGHTTP2_GOAWAY && frame.goaway.error_code != NGHTTP2_NO_ERROR) {
-    // With no error, the call goes on if the server had taken it, and is reset if not.
+    // A GOAWAY with no error needs nothing here: the call goes on, or else its stream is reset.
     const absl::string_view reason = AsText(frame.goaway.opaque_data, frame.goaway.opaque_data_len);
     End(absl::UnavailableError(absl::StrCat(
         "the server closed the connection: ", nghttp2_http2_strerror(frame.goaway.error_code), " ",

@@ -1,3 +1,4 @@
+// Encodes one gRPC call as HTTP/2, and decodes the response.
 #ifndef RETICLE_CLIENT_REMOTE_HTTP2_HTTP2_CALL_H_
 #define RETICLE_CLIENT_REMOTE_HTTP2_HTTP2_CALL_H_
 
@@ -21,14 +22,14 @@ namespace reticle::client {
 struct CallHeaders {
   std::string method;  // Such as kProcessSceneMethod.
   std::string authority;
-  std::string authorization;  // May be empty.
+  std::string authorization;  // Empty if there is no token.
 };
 
 // One gRPC call on an HTTP/2 connection of its own. nghttp2 does the framing and the flow control.
-// It has no socket and never waits: Stream moves its bytes.
+// The call has no socket and never waits: Stream moves its bytes.
 class Http2Call {
  public:
-  // `timeout` only spaces the probes.
+  // `timeout` only decides how far apart the progress markers are.
   Http2Call(const CallHeaders& headers, bool is_encrypted, ReplyReader::IsHeartbeat is_heartbeat,
             std::chrono::nanoseconds timeout);
   Http2Call(const Http2Call&) = delete;
@@ -39,7 +40,7 @@ class Http2Call {
   void Send(Bytes head, const ByteRope& body);
   // Whether some of that message is not yet in the outbox.
   bool is_sending() const { return unsent_ > 0; }
-  // Says that no more messages will follow.
+  // Tells the server that no more messages will follow.
   void HalfClose();
   void Ping();
 
@@ -53,14 +54,15 @@ class Http2Call {
   bool TakeProgress() { return std::exchange(progressed_, false); }
   ReplyReader& replies() { return replies_; }
 
-  // Why the call ended. It is never OK.
+  // Says why the call ended, if it has. The status is never OK.
   const std::optional<absl::Status>& end() const { return end_; }
-  // Only the first cause is kept.
+  // Ends the call. Only the first cause is kept.
   void End(const absl::Status& cause);
 
  private:
   struct Callbacks;
 
+  // Ends the call if `result` is one of nghttp2's errors, or throws if memory ran out.
   void Check(int64_t result);
   void AddData(Bytes frame_header, int64_t size);
   void OnFrame(const nghttp2_frame& frame);
@@ -68,17 +70,17 @@ class Http2Call {
   std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)> session_;
   int32_t stream_id_ = 0;
   ReplyReader replies_;
-  Probes probes_;
+  ProgressMarkers markers_;
 
   // The message that is being sent.
   std::byte prefix_[kMessagePrefixBytes] = {};
   Bytes head_;
   std::optional<RopeReader> body_;
-  int64_t size_ = 0;  // With its prefix.
+  int64_t size_ = 0;  // Includes the prefix.
   int64_t unsent_ = 0;
   bool is_half_closed_ = false;
 
-  Outbox* outbox_ = nullptr;  // During Produce.
+  Outbox* outbox_ = nullptr;  // Valid only during Produce.
   bool progressed_ = false;
   bool ran_out_of_memory_ = false;
   std::optional<absl::Status> end_;

@@ -20,7 +20,7 @@ namespace {
 constexpr std::chrono::milliseconds kTimeBetweenRounds{50};
 
 struct Keeper {
-  // Held for a whole round, and across a fork, so a child never finds a connection half tended.
+  // The mutex is held for a whole round, and across a fork, so no child inherits a half-done round.
   std::mutex mutex;
   std::vector<KeptConnection*> connections;
   std::vector<pollfd> descriptors;  // One for each connection.
@@ -28,7 +28,7 @@ struct Keeper {
   bool is_exiting = false;
 };
 
-// It is never destroyed, since its thread may outlive main().
+// The keeper is never destroyed, since its thread may outlive main().
 Keeper& TheKeeper() {
   static auto* const keeper = new Keeper();
   return *keeper;
@@ -43,7 +43,7 @@ void* RunKeeper(void* /*argument*/) {
     if (!keeper.is_running) return nullptr;
     poll(keeper.descriptors.data(), keeper.descriptors.size(), 0);
     for (size_t i = 0; i < keeper.connections.size(); ++i) {
-      keeper.connections[i]->Tend(keeper.descriptors[i].revents != 0);
+      keeper.connections[i]->KeepAlive(keeper.descriptors[i].revents != 0);
     }
   }
 }
@@ -62,7 +62,7 @@ bool StartKeeperThread() {
 
 void ForgetParentsConnections() {
   Keeper& keeper = TheKeeper();
-  for (KeptConnection* connection : keeper.connections) connection->Disown();
+  for (KeptConnection* connection : keeper.connections) connection->CloseInChild();
   keeper.connections.clear();
   keeper.descriptors.clear();
   keeper.is_running = false;
@@ -72,7 +72,8 @@ void ForgetParentsConnections() {
 void WatchForksAndExit() {
   pthread_atfork([] { TheKeeper().mutex.lock(); }, [] { TheKeeper().mutex.unlock(); },
                  ForgetParentsConnections);
-  // Handlers run in reverse order, so the keeper stops before OpenSSL cleans up.
+  // Exit handlers run in reverse order. OpenSSL registers its own first, so the keeper stops before
+  // OpenSSL cleans up.
   const ForkGuard guard;
   OPENSSL_init_ssl(0, nullptr);
   std::atexit([] {
@@ -88,7 +89,7 @@ void StartKeeping(KeptConnection& connection) {
   static std::once_flag once;
   std::call_once(once, WatchForksAndExit);
   const std::scoped_lock lock(keeper.mutex);
-  // With room in this list, the two stay in step even if the other cannot grow.
+  // Reserving first keeps the two lists in step if an allocation fails.
   keeper.descriptors.reserve(keeper.descriptors.size() + 1);
   keeper.connections.push_back(&connection);
   keeper.descriptors.push_back({connection.descriptor(), POLLIN});

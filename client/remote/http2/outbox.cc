@@ -8,7 +8,7 @@
 namespace reticle::client {
 namespace {
 
-// A piece of its own costs the kernel more than a copy of fewer bytes than this.
+// Below this size, copying the bytes is cheaper than giving the kernel one more piece.
 constexpr size_t kLeastViewBytes = 256;
 
 }  // namespace

@@ -1,3 +1,4 @@
+// Gathers the bytes that wait for a socket, so that one system call takes many pieces.
 #ifndef RETICLE_CLIENT_REMOTE_HTTP2_OUTBOX_H_
 #define RETICLE_CLIENT_REMOTE_HTTP2_OUTBOX_H_
 
@@ -12,14 +13,13 @@
 
 namespace reticle::client {
 
-// Bytes that wait for a socket, gathered so that one system call takes many pieces. Once writing
-// has begun, nothing more may be added until it is empty.
+// Once writing has begun, nothing more may be added until the outbox is empty.
 class Outbox {
  public:
   bool empty() const { return pieces_.empty(); }
 
   void AddCopy(Bytes bytes);
-  // They must last until they are written, or Clear is called.
+  // The bytes must last until they are written, or Clear is called.
   void AddView(Bytes bytes);
 
   // Writes what the socket takes, and returns whether that was anything.

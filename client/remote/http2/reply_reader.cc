@@ -15,7 +15,7 @@ namespace {
 
 constexpr int64_t kMostHeartbeatBytes = 64;
 
-// As gRPC's doc/http-grpc-status-mapping.md has it.
+// This mapping is the one in gRPC's doc/http-grpc-status-mapping.md.
 absl::StatusCode CodeOfHttpStatus(absl::string_view status) {
   using enum absl::StatusCode;
   if (status == "400") return kInternal;
@@ -26,7 +26,7 @@ absl::StatusCode CodeOfHttpStatus(absl::string_view status) {
   return kUnknown;
 }
 
-// Moves bytes from the front of `from` until `to` has `size`. Returns whether it has.
+// Moves bytes from the front of `from` until `to` has `size`. Returns whether `to` is full.
 bool FillFrom(absl::string_view& from, std::string& to, size_t size) {
   const size_t part = std::min(from.size(), size - to.size());
   to.append(from.begin(), from.begin() + part);
@@ -48,7 +48,7 @@ bool ReplyReader::IsGrpc() const {
 }
 
 absl::Status ReplyReader::AddBody(absl::string_view bytes) {
-  if (!IsGrpc()) return FinalStatus();  // It is a proxy's page about an error.
+  if (!IsGrpc()) return FinalStatus();  // The body is probably a proxy's error page.
   while (!bytes.empty()) {
     if (prefix_.size() < kMessagePrefixBytes) {
       if (!FillFrom(bytes, prefix_, kMessagePrefixBytes)) break;

@@ -1,3 +1,4 @@
+// Makes gRPC's messages and status from the headers and body of an HTTP/2 response.
 #ifndef RETICLE_CLIENT_REMOTE_HTTP2_REPLY_READER_H_
 #define RETICLE_CLIENT_REMOTE_HTTP2_REPLY_READER_H_
 
@@ -11,11 +12,10 @@
 
 namespace reticle::client {
 
-// Before each of gRPC's messages: whether it is compressed, and its size as a big-endian uint32.
+// Each gRPC message follows a byte that says if it is compressed, and its size as a big-endian u32.
 inline constexpr size_t kMessagePrefixBytes = 5;
 
-// Makes gRPC's messages and status from the headers and body of an HTTP/2 response. It takes only
-// the replies that were expected, so a node cannot fill the client's memory.
+// The reader takes only the replies that were expected, so a node cannot fill the client's memory.
 class ReplyReader {
  public:
   // Says whether a short message is a heartbeat, which may come at any time and is dropped.
@@ -27,14 +27,14 @@ class ReplyReader {
   void Expect(int64_t most_bytes) { expected_.push_back(most_bytes); }
   bool expects_more() const { return !expected_.empty(); }
 
-  // Trailers too.
+  // Takes headers and trailers alike.
   void AddHeader(absl::string_view name, absl::string_view value);
-  // After an error it is useless.
+  // After an error, the reader must be given no more.
   absl::Status AddBody(absl::string_view bytes);
-  // Why the call ended, once the whole response has been added. It is never OK.
+  // Says why the call ended, once the whole response has been added. The status is never OK.
   absl::Status FinalStatus() const;
 
-  // The replies that have come and have not been taken.
+  // Counts the replies that have come and have not been taken.
   int64_t size() const { return std::ssize(replies_); }
   std::string Take();
 

@@ -37,7 +37,7 @@ absl::StatusOr<Descriptor> BeginConnecting(const sockaddr* address, socklen_t si
 absl::StatusOr<Descriptor> DialUnix(std::string path) {
   Descriptor file;
   if (path.size() > kMostSocketPathBytes) {
-    // An open file has a short name, however long its path is.
+    // The path does not fit in sockaddr_un, but its alias in /proc/self/fd does.
     file = Descriptor(open(path.c_str(), O_PATH | O_CLOEXEC));
     if (!file.valid()) return LastSystemError();
     path = absl::StrCat("/proc/self/fd/", file.get());

@@ -1,3 +1,4 @@
+// A non-blocking TCP or Unix socket.
 #ifndef RETICLE_CLIENT_REMOTE_HTTP2_SOCKET_H_
 #define RETICLE_CLIENT_REMOTE_HTTP2_SOCKET_H_
 
@@ -24,10 +25,10 @@ class Socket {
   explicit Socket(Descriptor descriptor) : descriptor_(std::move(descriptor)) {}
   virtual ~Socket() = default;
 
-  // Returns how many bytes it took.
+  // Returns how many bytes were taken.
   virtual absl::StatusOr<size_t> Write(std::span<const iovec> pieces);
-  // Returns how many bytes it read. Call it until that is 0, and again once poll() says to. The end
-  // of the connection is an error.
+  // Returns how many bytes were read. Call it until that is 0, and again once poll() says to. The
+  // end of the connection is an error.
   virtual absl::StatusOr<size_t> Read(std::span<std::byte> buffer);
   virtual bool is_encrypted() const { return false; }
 
@@ -35,7 +36,7 @@ class Socket {
   // Whether the kernel had no room for all of the last write. Call Write again when it has, even
   // with no pieces.
   bool is_full() const { return full_; }
-  // How much of what the kernel took the other end has yet to acknowledge.
+  // Counts the bytes that the kernel has taken, and the other end has not yet acknowledged.
   int64_t UnacknowledgedBytes() const;
 
   // Ends the connection, for every process that has it open.
@@ -47,7 +48,7 @@ class Socket {
   Descriptor descriptor_;
   bool full_ = false;
   bool drained_ = false;  // The last read emptied the kernel's buffer.
-  // The kernel reports an error only once. After a write has had it, a read just finds the end.
+  // The kernel reports an error only once. If a write gets it, Read must repeat it.
   absl::Status write_error_;
 };
 

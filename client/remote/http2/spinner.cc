@@ -19,7 +19,7 @@ void Spinner::Wait(absl::FunctionRef<bool()> has_come, absl::FunctionRef<void()>
     while (!has_come() && Clock::now() - start < kLongestSpin) std::this_thread::yield();
   }
   sleep();
-  // A moving mean, in which one long wait counts for little.
+  // `usual_wait_` is a moving mean, in which one long wait counts for little.
   const auto waited = std::min<std::chrono::nanoseconds>(Clock::now() - start, 2 * kLongestSpin);
   usual_wait_ += (waited - usual_wait_) / 8;
 }

@@ -1,3 +1,4 @@
+// Decides whether to spin for a moment before sleeping until a reply comes.
 #ifndef RETICLE_CLIENT_REMOTE_HTTP2_SPINNER_H_
 #define RETICLE_CLIENT_REMOTE_HTTP2_SPINNER_H_
 
@@ -7,15 +8,15 @@
 
 namespace reticle::client {
 
-// Decides whether a wait for a reply begins awake. A thread that sleeps takes tens of microseconds
-// to wake, and finds its caches cold, which is a quarter of a small frame's round trip.
+// A thread that sleeps takes tens of microseconds to wake, and finds its caches cold, which is a
+// quarter of a small frame's round trip.
 //
-// It spins only while recent replies have been quick, and no other thread of the process is waiting
-// for one. So a slow or busy node, or many threads, cost no processor time.
+// A wait spins only while recent replies have been quick, and no other thread of the process is
+// waiting for one. So a slow or busy node, or many threads, cost no processor time.
 class Spinner {
  public:
-  // May call `has_come` until it returns true, or for kLongestSpin. Then calls `sleep`, which must
-  // finish the wait.
+  // If spinning is worthwhile, calls `has_come` until it returns true, for kLongestSpin at most.
+  // Then calls `sleep`, which must finish the wait.
   void Wait(absl::FunctionRef<bool()> has_come, absl::FunctionRef<void()> sleep);
 
  private:

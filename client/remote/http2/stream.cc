@@ -73,8 +73,8 @@ void Stream::Expect(int64_t most_bytes) {
 bool Stream::Send(const std::string& head, const ByteRope& body, Timeout timeout) {
   bool sent = false;
   Use([&] {
-    // A frame is not blamed for a node that had already gone. Looking costs a system call, so that
-    // is skipped if the node has just been heard.
+    // Reading first finds a node that has already gone, so that this frame is not blamed for it.
+    // That costs a system call, and so is skipped if the node has just been heard.
     if (Clock::now() - last_heard_ > 10ms) Read();
     if (call_.end()) return;
     call_.Send(std::as_bytes(std::span(head)), body);
@@ -94,8 +94,8 @@ absl::StatusOr<std::string> Stream::Receive(Timeout timeout) {
   Use([&] {
     ReplyReader& replies = call_.replies();
     const auto has_reply = [&] { return replies.size() > 0 || call_.end(); };
-    const auto look = [&] { return !PollAndRead(0ns) || has_reply(); };
-    if (!has_reply()) spinner_.Wait(look, [&] { Await(timeout, has_reply); });
+    const auto poll_for_reply = [&] { return !PollAndRead(0ns) || has_reply(); };
+    if (!has_reply()) spinner_.Wait(poll_for_reply, [&] { Await(timeout, has_reply); });
     replies.size() > 0 ? reply.emplace(replies.Take()) : reply.emplace(*call_.end());
   });
   return reply ? *std::move(reply) : InheritedError();
@@ -112,7 +112,7 @@ bool Stream::CanReceive(int64_t replies) {
 
 void Stream::Write() {
   do {
-    // nghttp2 keeps the rest meanwhile, and so can tell if a server floods it with pings.
+    // Frames stay in nghttp2 until the outbox is empty, so that it can detect a flood of pings.
     if (outbox_.empty()) call_.Produce(outbox_);
     if (call_.end()) return;
     const absl::StatusOr<bool> wrote = outbox_.WriteTo(*socket_);
@@ -150,33 +150,34 @@ bool Stream::PollAndRead(Timeout most) {
 }
 
 void Stream::Await(Timeout timeout, absl::FunctionRef<bool()> done) {
-  // What is written while a reply is awaited is only acknowledgements.
+  // Writing is progress only during Send. At other times, it is only acknowledgements.
   const bool is_sending = call_.is_sending();
   Write();
   if (call_.end() || done()) return;
   Clock::time_point now = Clock::now();
-  for (Clock::time_point moved = now;;) {
+  for (Clock::time_point last_progress = now;;) {
     const bool was_signalled =
-        !PollAndRead(std::min<Timeout>(kTimeBetweenWaitCalls, moved + timeout - now));
+        !PollAndRead(std::min<Timeout>(kTimeBetweenWaitCalls, last_progress + timeout - now));
     Write();
     if (call_.end() || done()) return;
     now = Clock::now();
     const bool is_call_due = was_signalled || now >= next_wait_call_;
     const bool wrote = std::exchange(wrote_request_, false) && is_sending;
-    if (call_.TakeProgress() || wrote || (is_call_due && RequestsAreDraining())) moved = now;
-    if (now - moved >= timeout) {
+    if (call_.TakeProgress() || wrote || (is_call_due && RequestsAreDraining()))
+      last_progress = now;
+    if (now - last_progress >= timeout) {
       return call_.End(SilenceError(
           absl::StrCat("silent for ", std::chrono::duration<double>(timeout).count(), " s")));
     }
     if (!is_call_due) continue;
     next_wait_call_ = now + kTimeBetweenWaitCalls;
-    if (on_wait_) on_wait_(address_, now - moved);
+    if (on_wait_) on_wait_(address_, now - last_progress);
     if (is_inherited_) return call_.End(InheritedError());  // on_wait has forked.
   }
 }
 
 bool Stream::RequestsAreDraining() {
-  // Once they have drained, what the kernel holds is no request.
+  // Once the requests have drained, any bytes that the kernel holds are control frames.
   if (unacknowledged_bytes_ == 0) return false;
   const int64_t before = std::exchange(unacknowledged_bytes_, socket_->UnacknowledgedBytes());
   return before != INT64_MAX && unacknowledged_bytes_ < before;
@@ -188,7 +189,7 @@ void Stream::CloseIfEnded() {
   socket_->Shutdown();
 }
 
-void Stream::Tend(bool readable) {
+void Stream::KeepAlive(bool readable) {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock.owns_lock() || call_.end()) return;
   try {
@@ -207,7 +208,7 @@ void Stream::Tend(bool readable) {
   CloseIfEnded();
 }
 
-void Stream::Disown() {
+void Stream::CloseInChild() {
   is_inherited_ = true;
   socket_->Forget();
 }

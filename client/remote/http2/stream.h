@@ -1,3 +1,4 @@
+// Sends and receives the messages of one gRPC call, with timeouts and keepalive pings.
 #ifndef RETICLE_CLIENT_REMOTE_HTTP2_STREAM_H_
 #define RETICLE_CLIENT_REMOTE_HTTP2_STREAM_H_
 
@@ -20,9 +21,9 @@
 
 namespace reticle::client {
 
-// One gRPC call on a connection of its own, driven by its caller's thread, and between calls by the
-// keeper's. It reads whenever it waits, so a server that will not read until it is read from cannot
-// deadlock with it. It is for one caller at a time.
+// A stream has a connection of its own, and is for one caller at a time. The caller's thread drives
+// it, and the keeper's does between calls. It reads whenever it waits, so it cannot deadlock with a
+// server that stops reading until its replies are read.
 //
 // A wait in which no bytes move, either way, for its `timeout` ends the stream with
 // DEADLINE_EXCEEDED. An exception from ClientOptions::on_wait ends it too.
@@ -30,42 +31,42 @@ class Stream final : private KeptConnection {
  public:
   using Timeout = std::chrono::nanoseconds;
 
-  // `address` is only for on_wait.
+  // `address` only names the node to on_wait.
   Stream(std::unique_ptr<Socket> socket, std::string address, const CallHeaders& headers,
          ReplyReader::IsHeartbeat is_heartbeat, const ClientOptions& options);
-  // Takes a fifth of a second at most, whatever the server does.
+  // Closing takes a fifth of a second at most, whatever the server does.
   ~Stream();
 
-  // Call it once for each reply, in order, before the request is sent.
+  // Allows one more reply. Call it for each, in order, before the request is sent.
   void Expect(int64_t most_bytes);
 
   // Sends one message of `head` and then `body`, from where they lie, and waits until the kernel
-  // has all of it. False if the stream has ended, which Receive then explains.
+  // has all of it. Returns false if the stream has ended, and Receive then says why.
   bool Send(const std::string& head, const ByteRope& body, Timeout timeout);
-  // Says that no more messages will follow.
+  // Tells the server that no more messages will follow.
   void HalfClose();
 
-  // The next reply; after the last, why the stream ended, which is never OK.
+  // Returns the next reply. After the last, it returns the error that ended the stream.
   absl::StatusOr<std::string> Receive(Timeout timeout);
   // Whether that many calls of Receive would return at once.
   bool CanReceive(int64_t replies);
 
  private:
   int descriptor() const override { return socket_->descriptor(); }
-  void Tend(bool readable) override;
-  void Disown() override;
+  void KeepAlive(bool readable) override;
+  void CloseInChild() override;
 
   // Runs `work` under the lock, unless the connection is a parent process's.
   template <typename Work>
   void Use(const Work& work);
 
-  // The rest need the lock.
+  // The functions below need the lock.
 
-  // These two move what they can without waiting.
+  // Write and Read move what they can without waiting.
   void Write();
   void Read();
   bool HasUnwritten() const { return call_.is_sending() || !outbox_.empty() || socket_->is_full(); }
-  // Waits until there may be something to read or write. False if a signal came first.
+  // Waits until there may be something to read or write. Returns false if a signal came first.
   bool PollAndRead(Timeout most);
   // Moves bytes until `done`, or the end of the stream.
   void Await(Timeout timeout, absl::FunctionRef<bool()> done);
@@ -79,7 +80,7 @@ class Stream final : private KeptConnection {
   const Timeout keepalive_;
   std::atomic<bool> is_inherited_ = false;
 
-  std::mutex mutex_;  // It guards the rest. The keeper never waits for it.
+  std::mutex mutex_;  // Guards the members below. The keeper never waits for it.
   const std::unique_ptr<Socket> socket_;
   Http2Call call_;
   Outbox outbox_;
@@ -87,11 +88,11 @@ class Stream final : private KeptConnection {
   const std::unique_ptr<std::byte[]> buffer_;
   bool has_unread_ = false;  // Read stopped before the socket had run dry.
   bool is_closed_ = false;
-  bool wrote_request_ = false;  // Since Await last looked.
+  bool wrote_request_ = false;  // Bytes were written since Await last looked.
   int64_t unacknowledged_bytes_ = 0;
   Clock::time_point last_heard_ = Clock::now();
   Clock::time_point next_wait_call_ = Clock::now() + kTimeBetweenWaitCalls;
-  std::optional<Clock::time_point> pinged_;  // Until anything is heard.
+  std::optional<Clock::time_point> pinged_;  // When a ping went, if nothing has been heard since.
 };
 
 }  // namespace reticle::client

@@ -25,9 +25,9 @@ constexpr size_t kRecordBytes = SSL3_RT_MAX_PLAIN_LENGTH;
 // Several records go in one system call, which is quicker for both ends.
 constexpr size_t kEncryptedOutBytes = 16 * SSL3_RT_MAX_PACKET_SIZE;
 constexpr size_t kEncryptedInBytes = 4 * SSL3_RT_MAX_PACKET_SIZE;
-constexpr absl::string_view kHttp2Protocol = "\2h2";  // As ALPN lists it, after its length.
+constexpr absl::string_view kHttp2Protocol = "\2h2";  // ALPN puts the length before the name.
 
-// It leaves the thread's queue of errors empty, since the host program may use OpenSSL too.
+// This empties the thread's queue of errors, since the host program may use OpenSSL too.
 absl::Status OpenSslError(absl::string_view what) {
   const char* reason = ERR_reason_error_string(ERR_peek_error());
   ERR_clear_error();
@@ -110,12 +110,12 @@ class TlsSocket final : public Socket {
 
   absl::StatusOr<size_t> Write(std::span<const iovec> pieces) override {
     const ForkGuard guard;
-    RETICLE_RETURN_IF_ERROR(ShakeHands());
+    RETICLE_RETURN_IF_ERROR(Handshake());
     RETICLE_RETURN_IF_ERROR(SendEncrypted());
     size_t taken = 0;
     // A record is only begun if it is sure to fit, so OpenSSL never has half of one to finish.
     for (size_t used = 0;
-         has_shaken_hands_ && !pieces.empty() &&
+         handshake_done_ && !pieces.empty() &&
          BIO_ctrl_get_write_guarantee(SSL_get_wbio(ssl_.get())) >= SSL3_RT_MAX_PACKET_SIZE;) {
       const std::span<const char> record = NextRecord(pieces, used);
       ERR_clear_error();
@@ -131,8 +131,8 @@ class TlsSocket final : public Socket {
   absl::StatusOr<size_t> Read(std::span<std::byte> buffer) override {
     const ForkGuard guard;
     while (true) {
-      RETICLE_RETURN_IF_ERROR(ShakeHands());
-      if (has_shaken_hands_) {
+      RETICLE_RETURN_IF_ERROR(Handshake());
+      if (handshake_done_) {
         ERR_clear_error();
         const int size = SSL_read(ssl_.get(), buffer.data(), static_cast<int>(buffer.size()));
         if (size > 0) return size;
@@ -156,15 +156,15 @@ class TlsSocket final : public Socket {
     return error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE;
   }
 
-  // Goes as far as the bytes that have come allow.
-  absl::Status ShakeHands() {
-    if (has_shaken_hands_) return absl::OkStatus();
+  // Advances the handshake as far as the bytes that have come allow.
+  absl::Status Handshake() {
+    if (handshake_done_) return absl::OkStatus();
     ERR_clear_error();
     const int result = SSL_do_handshake(ssl_.get());
     if (result != 1 && MustWait(result)) return absl::OkStatus();
     if (result != 1) {
       absl::Status error = OpenSslError("the TLS handshake failed");
-      SendEncrypted().IgnoreError();  // The alert, for the server's log.
+      SendEncrypted().IgnoreError();  // Sends the alert, for the server's log.
       const auto verdict = SSL_get_verify_result(ssl_.get());
       if (verdict == X509_V_OK) return error;
       return absl::UnavailableError(absl::StrCat("the server's certificate was refused: ",
@@ -173,9 +173,9 @@ class TlsSocket final : public Socket {
     const unsigned char* protocol = nullptr;
     unsigned size = 0;
     SSL_get0_alpn_selected(ssl_.get(), &protocol, &size);
-    has_shaken_hands_ = size > 0;  // Only one was offered.
-    return has_shaken_hands_ ? absl::OkStatus()
-                             : absl::UnavailableError("the server does not offer HTTP/2 over TLS");
+    handshake_done_ = size > 0;  // Only HTTP/2 was offered.
+    return handshake_done_ ? absl::OkStatus()
+                           : absl::UnavailableError("the server does not offer HTTP/2 over TLS");
   }
 
   absl::Status SendEncrypted() {
@@ -188,7 +188,7 @@ class TlsSocket final : public Socket {
     }
   }
 
-  // Takes a record's worth from the pieces, of whose first `used` bytes are already taken. Short
+  // Takes a record's worth from the pieces, skipping the `used` bytes of the first. Short
   // pieces are joined, since each record has a fixed cost.
   std::span<const char> NextRecord(std::span<const iovec>& pieces, size_t& used) {
     size_t size = 0;
@@ -208,8 +208,8 @@ class TlsSocket final : public Socket {
   }
 
   Ssl ssl_;
-  std::unique_ptr<BIO, decltype(&BIO_free)> encrypted_{nullptr, BIO_free};  // The network's side.
-  bool has_shaken_hands_ = false;
+  std::unique_ptr<BIO, decltype(&BIO_free)> encrypted_{nullptr, BIO_free};  // The socket's end.
+  bool handshake_done_ = false;
   std::array<char, kRecordBytes> joined_{};
 };
 

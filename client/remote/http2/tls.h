@@ -1,4 +1,4 @@
-// TLS for a client, by OpenSSL.
+// Wraps a client's Socket in TLS, with OpenSSL.
 #ifndef RETICLE_CLIENT_REMOTE_HTTP2_TLS_H_
 #define RETICLE_CLIENT_REMOTE_HTTP2_TLS_H_
 
@@ -15,7 +15,7 @@ inline bool UsesTls(const ClientOptions& options) {
   return !options.ca.empty() || !options.certificate.empty() || !options.key.empty();
 }
 
-// As Dial, for a server whose certificate must bear `host`, a name or a number. It reads the
+// Dials a server whose certificate must bear `host`, a name or an IP address. It reads the
 // options' files afresh. The first reads and writes do the handshake, and give its errors.
 absl::StatusOr<std::unique_ptr<Socket>> DialWithTls(const Address& address, const std::string& host,
                                                     const ClientOptions& options);
