@@ -1,3 +1,4 @@
+// Closes a file descriptor when its owner goes.
 #ifndef RETICLE_UTIL_DESCRIPTOR_H_
 #define RETICLE_UTIL_DESCRIPTOR_H_
 

@@ -1,3 +1,4 @@
+// Keeps fork() from copying a library's locks while another thread holds them.
 #ifndef RETICLE_UTIL_FORK_GUARD_H_
 #define RETICLE_UTIL_FORK_GUARD_H_
 
@@ -8,7 +9,7 @@
 
 namespace reticle {
 
-// While one exists, fork() waits on every other thread. Hold one around calls to a library that
+// While a guard exists, a fork() on any other thread waits. Hold one around calls to a library that
 // takes global locks and does not release them in a child, as OpenSSL does. Its holder must not
 // wait for another thread, and must not fork. Any number may exist at once, and they may nest.
 class ForkGuard {
@@ -37,8 +38,8 @@ class ForkGuard {
   static inline thread_local int depth_ = 0;
   static inline std::atomic<int> holders_ = 0;  // Threads that have a guard.
   static inline std::atomic<int> forks_ = 0;    // Threads that are in fork().
-  // Registered as the program loads, so BeforeFork runs after the handlers that are registered
-  // later. Those may therefore take a lock under which a guard is made.
+  // These are registered as the program loads, so BeforeFork runs after the handlers that are
+  // registered later. Those may therefore take a lock under which a guard is made.
   static inline const int registered_ = pthread_atfork(BeforeFork, InParent, InChild);
 };
 

@@ -15,8 +15,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The folders of this process's control group for `controller`, and of the groups above it, in
-// either version of the hierarchy. In a container some do not exist, and the top one is its own.
+// Lists the folders of this process's control group for `controller`, and of the groups above it,
+// in either version of the hierarchy. In a container some do not exist, and the top one is its own.
 std::vector<fs::path> Groups(const fs::path& root, const std::string& controller) {
   std::vector<fs::path> groups;
   std::ifstream file(root / "proc/self/cgroup");
@@ -39,7 +39,7 @@ int64_t HostMemoryBytes(const fs::path& root) {
   int64_t bytes = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
   for (const fs::path& group : Groups(root, "memory")) {
     for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
-      // No limit reads "max", or is larger than any machine.
+      // A group with no limit has "max" here, or a number larger than any machine.
       if (int64_t limit = 0; std::ifstream(group / name) >> limit) bytes = std::min(bytes, limit);
     }
   }

@@ -1,4 +1,4 @@
-// What this process may use of its machine.
+// Finds how much memory, and how many cores, this process may use.
 #ifndef RETICLE_UTIL_HOST_H_
 #define RETICLE_UTIL_HOST_H_
 
@@ -7,11 +7,11 @@
 
 namespace reticle {
 
-// The least of the machine's memory and the limits of this process's control groups. Tests give
-// another `root`, under which /proc and /sys are read.
+// Returns the least of the machine's memory and the limits of this process's control groups. Tests
+// give another `root`, under which /proc and /sys are read.
 int64_t HostMemoryBytes(const std::filesystem::path& root = "/");
 
-// The cores that the process may run on, or its control groups' quota, rounded up, if that is less.
+// Counts the cores that the process may run on, capped by its control groups' quota, rounded up.
 int HostCores(const std::filesystem::path& root = "/");
 
 }  // namespace reticle

@@ -24,10 +24,10 @@ class ABSL_SCOPED_LOCKABLE MutexLock {
   MutexLock(const MutexLock&) = delete;
   MutexLock& operator=(const MutexLock&) = delete;
 
-  // May return early: call it in a loop.
+  // A wait may end spuriously, so call it in a loop.
   void Wait(std::condition_variable& condition) { condition.wait(lock_); }
 
-  // False once the deadline has passed.
+  // Returns false once the deadline has passed.
   bool WaitUntil(std::condition_variable& condition,
                  std::chrono::steady_clock::time_point deadline) {
     return condition.wait_until(lock_, deadline) == std::cv_status::no_timeout;

@@ -1,5 +1,5 @@
-// Flags that take a number, for both programs. CLI11 by itself reads 010 as eight, and finds nan
-// within every range. Only a program's own sources include this: the libraries need no CLI11.
+// Adds flags that take a number to either program. CLI11 by itself reads 010 as eight, and finds
+// nan within every range. Only a program's own sources include this: the libraries need no CLI11.
 #ifndef RETICLE_UTIL_NUMBER_FLAGS_H_
 #define RETICLE_UTIL_NUMBER_FLAGS_H_
 

@@ -1,3 +1,4 @@
+// Repeats a task on a thread of its own.
 #ifndef RETICLE_UTIL_PERIODIC_H_
 #define RETICLE_UTIL_PERIODIC_H_
 
@@ -10,8 +11,8 @@
 
 namespace reticle {
 
-// Calls `task` on a thread of its own, `interval` after the end of each call, until the result is
-// destroyed. That waits for a call under way, but not for the interval.
+// Calls `task` `interval` after the end of each call, until the result is destroyed. Destroying it
+// waits for a call under way, but not for the interval.
 inline std::jthread RunPeriodically(std::chrono::milliseconds interval,
                                     std::function<void()> task) {
   return std::jthread([interval, task = std::move(task)](const std::stop_token& stop) {

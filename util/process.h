@@ -1,3 +1,4 @@
+// Tunes a whole process for moving frames. Only a main() may do so, never a library.
 #ifndef RETICLE_UTIL_PROCESS_H_
 #define RETICLE_UTIL_PROCESS_H_
 
@@ -7,7 +8,6 @@
 
 namespace reticle {
 
-// Settings for a whole process that moves frames, so only a main() calls it.
 inline void PrepareProcess() {
   // By default malloc returns buffers of a frame's size to the kernel, and the next frame pays a
   // page fault for every 4 KiB.

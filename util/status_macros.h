@@ -1,3 +1,4 @@
+// Macros that return from a function as soon as a Status or a StatusOr is an error.
 #ifndef RETICLE_UTIL_STATUS_MACROS_H_
 #define RETICLE_UTIL_STATUS_MACROS_H_
 

@@ -1,3 +1,4 @@
+// Formats text for messages and logs, and reads small files.
 #ifndef RETICLE_UTIL_TEXT_H_
 #define RETICLE_UTIL_TEXT_H_
 
@@ -16,7 +17,7 @@ inline constexpr absl::string_view kByteOrderMark = "\xEF\xBB\xBF";
 // Quotes someone else's text, so that it cannot end a line of a log or steer a terminal.
 std::string Quoted(absl::string_view text);
 
-// Such as "1.5 GiB".
+// Formats a size, as in "1.5 GiB".
 std::string ByteSize(int64_t bytes);
 
 absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path);
