@@ -6,7 +6,7 @@
 const lib = get(ARGS, 1, "libreticle.so.1")
 const Handle = Ptr{Cvoid}
 
-# From <reticle/c.h>.
+# These constants are those of <reticle/c.h>.
 const FLOAT32 = 103
 const COLUMN_MAJOR = 112
 const AREA = 144

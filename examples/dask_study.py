@@ -32,7 +32,7 @@ DETECTORS = reticle.ReticleSet.from_array([radius < 16, np.exp(-(((radius - 40) 
 
 
 def simulate(speed: float, client: reticle.Client, wheel: reticle.Recipe) -> NDArray[np.float64]:
-    """One run: the wheel's signal while a spot drifts outwards at `speed` pixels a step."""
+    """Returns the wheel's signal while a spot drifts outwards at `speed` pixels a step."""
 
     def scenes() -> Iterator[NDArray[np.float64]]:
         for step in range(STEPS):
@@ -44,19 +44,19 @@ def simulate(speed: float, client: reticle.Client, wheel: reticle.Recipe) -> NDA
 
 
 def run_study(cluster: distributed.Client, client: reticle.Client) -> NDArray[np.float64]:
-    """Runs x steps x reticles."""
+    """Returns the signals of all the runs, as (runs, steps, reticles)."""
     runs = cluster.map(simulate, SPEEDS.tolist(), client=client, wheel=WHEEL)
     return np.array(cluster.gather(runs))
 
 
 def recording(frames: int) -> Any:
-    """Noise, in place of `da.from_zarr(path)`. A block exists only while a worker needs it."""
+    """Stands in for `da.from_zarr(path)` with noise, made a block at a time as workers need it."""
     shape, chunks = (frames, SIDE, SIDE), (BLOCK_FRAMES, SIDE, SIDE)
     return da.random.default_rng(0).integers(4096, size=shape, dtype=np.uint16, chunks=chunks)
 
 
 def run_stack(cluster: distributed.Client, client: reticle.Client, stack: Any) -> NDArray[Any]:
-    """Frames x detectors. Each of the stack's chunks must be whole frames."""
+    """Returns radiances of (frames, detectors). Each of the stack's chunks must be whole frames."""
     rows = stack.map_blocks(
         client.apply,
         DETECTORS,

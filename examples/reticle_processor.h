@@ -1,5 +1,5 @@
-// The in-process class that existing simulations call, on top of the service. Copy it, and fit its
-// names and types to the class that it replaces.
+// An adapter that gives Reticle the interface of a simulation's own in-process class. Copy it, and
+// fit its names and types to the class that it replaces.
 #ifndef RETICLE_EXAMPLES_RETICLE_PROCESSOR_H_
 #define RETICLE_EXAMPLES_RETICLE_PROCESSOR_H_
 
@@ -28,12 +28,12 @@ class ReticleProcessor {
     set_.reset();
   }
 
-  // A spin scan from reticle `first`.
+  // Runs a spin scan from reticle `first`.
   void Process(int first, const float* scene, double* results) {
     Run(reticle::Samples::Spin(Set(), first, samples_), scene, results);
   }
 
-  // A conical scan: each array has a value for every sample.
+  // Runs a conical scan. Each array has a value for every sample.
   void Process(const int* indices, const float* scene, double* results, const int* dx,
                const int* dy) {
     std::vector<reticle::Offset> offsets(samples_);

@@ -1,4 +1,4 @@
-// What the C programs here assert with.
+// Assertions for the C programs in this folder.
 #ifndef RETICLE_TESTS_LANGUAGES_CHECKS_H_
 #define RETICLE_TESTS_LANGUAGES_CHECKS_H_
 

@@ -1,3 +1,5 @@
+"""Fixtures that install the C library, and give the results that each language must match."""
+
 import os
 import re
 from pathlib import Path
@@ -40,7 +42,7 @@ def chopper():
 
 @pytest.fixture(params=["in place", "remote"])
 def place(request, tmp_path):
-    """Variables for a program. A node must have served its frames."""
+    """Gives a program's environment. With a node, it checks that the node served frames."""
     if request.param == "in place":
         yield {}
         return

@@ -1,4 +1,4 @@
-// How the library behaves in a host's process: `guest CASE`, with the cases at the end.
+// Tests how the library behaves in a host's process. Run `guest CASE`; main lists the cases.
 
 #define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier): for feenableexcept.
 
@@ -17,7 +17,7 @@ static float masks[kMasks * kPixels], scene[kPixels];
 static double radiances[kMasks];
 static reticle_client* client;
 static reticle_samples* samples;
-static uint32_t id;  // Of the latest session's set.
+static uint32_t id;  // The id of the latest session's set.
 
 static reticle_session* open_session(int order) {
   reticle_session* session;
@@ -73,7 +73,7 @@ static void ignores_floating_point_modes(void) {
   session = open_session(RETICLE_ROW_MAJOR);
   OK(process(session));
   REQUIRE(equals_radiances(usual));
-  scene[0] = INFINITY;  // Behind the first mask's 0.
+  scene[0] = INFINITY;  // This pixel is behind a 0 of the first mask.
   scene[1] = -INFINITY;
   OK(process(session));
   reticle_session_destroy(session);

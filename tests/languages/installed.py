@@ -15,18 +15,18 @@ HERE = Path(__file__).parent
 EXAMPLES = ROOT / "examples"
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if SANITIZED else []
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror", "-g", *SANITIZERS]
-# What toolchain/with sets for the build, and what would steer the library.
+# Programs must not see the variables that toolchain/with sets, nor those that steer the library.
 HIDDEN = ("CC", "CXX", "LDFLAGS", "CMAKE_PREFIX_PATH", "PKG_CONFIG_PATH", "RETICLE_")
 
 
 def need(program):
-    """CI installs them all, so there a skip would hide a fault."""
+    """Skips if the program is missing, except in CI, which installs them all."""
     if not shutil.which(program) and os.getenv("CI") != "true":
         pytest.skip(f"{program} is not installed: run `toolchain/with languages true`")
 
 
 def run(*command, code=0, cwd=None, **variables):
-    """Returns what it prints, or if it is meant to fail, its errors."""
+    """Returns the command's output, or its errors if it is meant to fail."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(HIDDEN)}
     done = subprocess.run(
         command, env=kept | variables, cwd=cwd, capture_output=True, text=True, timeout=240

@@ -1,5 +1,5 @@
-// The jobs of reference.cc, in both orders. A result that can be had in several ways is printed
-// once for each.
+// Runs the jobs of reference.cc, row-major and column-major. A result that can be had in several
+// ways is printed once for each.
 
 #include <inttypes.h>
 #include <math.h>
@@ -85,7 +85,7 @@ static int load_mask(void* state, int32_t index, void* pixels, size_t bytes) {
   return 0;
 }
 
-// The masks made in each way are one set.
+// Every way of making the masks must give the same set.
 static uint32_t attach_masks(void) {
   reticle_set* sets[3] = {make_set(RETICLE_FLOAT32, kMaskHeight, kMaskWidth, 20, kMasks, 1)};
   OK(reticle_set_create_from_loader(kMasks, kMaskHeight, kMaskWidth, RETICLE_FLOAT64, order, 1,

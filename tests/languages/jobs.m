@@ -1,5 +1,5 @@
 function jobs
-    % The jobs of reference.cc, and then some mistakes.
+    % Runs the jobs of reference.cc, and then checks that some mistakes are refused.
     classes = {'uint8', 'uint16', 'single', 'double'};
     names = {'uint8', 'uint16', 'float32', 'float64'};
     for i = 1:4
@@ -125,5 +125,5 @@ function make_mistakes()
     assert(isequal(session.process(ones(2, 3), masks), [6 6 6 6]));
     delete(other);
     wrong(@() other.uncollected(), 'not open');
-    % The first is left open, for the exit to close.
+    % The first session is left open, for Octave's exit to close.
 end

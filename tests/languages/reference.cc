@@ -1,5 +1,5 @@
-// The jobs that the C, Fortran and Octave programs beside this one also do, through the C++
-// library. Each prints a line for each result: its name, and then the bits of its values.
+// Runs, through the C++ library, the jobs that the C, Fortran and Octave programs here also run.
+// Each prints a line for each result: its name, and then the bits of its values.
 
 #include <bit>
 #include <cinttypes>
@@ -28,7 +28,7 @@ T Must(absl::StatusOr<T> result) {
   return *std::move(result);
 }
 
-// Images `first` and on. Floats are sevenths, so that their sums depend on the order of adding.
+// Makes images from `first`. Floats are sevenths, so that their sums depend on the order of adding.
 template <typename T>
 std::vector<T> Images(Shape shape, int first, int count = 1) {
   std::vector<T> pixels;

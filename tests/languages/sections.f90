@@ -1,4 +1,4 @@
-! Sections that `associate` has named, and signed integers, against the compiler's own sums.
+! Checks sections that `associate` has named, and signed integers, against the compiler's own sums.
 program sections
   use, intrinsic :: iso_fortran_env, only: int8, int16, real64
   use reticle, only: reticle_attach, reticle_client, reticle_close, reticle_collect, &

@@ -1,3 +1,5 @@
+"""The installed C library, from C and Julia programs."""
+
 import re
 import shutil
 

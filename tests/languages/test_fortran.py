@@ -1,3 +1,5 @@
+"""The installed Fortran module, compiled with gfortran."""
+
 import pytest
 
 from installed import EXAMPLES, HERE, STRICT, need, run

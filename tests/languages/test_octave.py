@@ -1,3 +1,5 @@
+"""The installed MATLAB functions, built and run in Octave."""
+
 import shutil
 
 import pytest

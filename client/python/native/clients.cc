@@ -1,10 +1,9 @@
-// The functions of reticle._native that make a Client, or ask one about its nodes.
+// The functions of reticle._native that make a Client.
 
 #include <algorithm>
 #include <chrono>
 
 #include "client/python/native/bind.h"
-#include "client/python/native/describe.h"
 #include "client/python/native/native_call.h"
 #include "reticle/embedded.h"
 
@@ -39,14 +38,8 @@ PyObject* StartEngine(const std::string& backend, int device, int threads) {
   return ToCapsule(WithoutGil([&] { return StartEmbedded(options); }), AfterFork::kLeaked);
 }
 
-PyObject* Survey(const std::shared_ptr<Client>& client) {
-  const auto reports = WithoutGil([&] { return client->Survey(); });
-  return reports.ok() ? Describe(*reports) : Raise(reports.status());
-}
-
 }  // namespace
 
-PyMethodDef client_functions[] = {
-    Bind<Connect>("connect"), Bind<StartEngine>("start_engine"), Bind<Survey>("survey"), {}};
+PyMethodDef client_functions[] = {Bind<Connect>("connect"), Bind<StartEngine>("start_engine"), {}};
 
 }  // namespace reticle::python

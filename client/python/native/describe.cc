@@ -1,4 +1,9 @@
-#include "client/python/native/describe.h"
+// The functions of reticle._native that report on nodes and sessions, in the dataclasses of
+// reticle/_node.py. Each Describe returns a new object, or null with an exception raised.
+
+#include "client/python/native/bound_session.h"
+#include "client/python/native/native_call.h"
+#include "reticle/client.h"
 
 namespace reticle::python {
 namespace {
@@ -66,21 +71,27 @@ PyObject* DescribeTimings(const Timings& timings) {
                    Seconds(timings.device).count(), timings.batch_frames);
 }
 
-}  // namespace
-
-PyObject* Describe(const SessionStatus& status) {
+PyObject* StatusOf(const SessionHandle& handle) {
+  // Making a dataclass runs Python code, during which another thread may publish a new status.
+  const SessionStatus status = handle.bound().status;
   return Dataclass("SessionStatus", "NNILLLN", DescribeAddress(status.address),
                    DescribeNode(status.node), status.numerics_version, Long{status.moves},
                    Long{status.frame_bytes}, Long{status.upload_bytes},
                    DescribeTimings(status.timings));
 }
 
-PyObject* Describe(const std::vector<Client::Report>& reports) {
-  return TupleOf(reports, [](const Client::Report& report) {
+PyObject* Survey(const std::shared_ptr<Client>& client) {
+  const auto reports = WithoutGil([&] { return client->Survey(); });
+  if (!reports.ok()) return Raise(reports.status());
+  return TupleOf(*reports, [](const Client::Report& report) {
     return Py_BuildValue(
         "NN", DescribeAddress(report.address),
         report.info.ok() ? DescribeServer(*report.info) : Describe(report.info.status()));
   });
 }
+
+}  // namespace
+
+PyMethodDef report_functions[] = {Bind<StatusOf>("status"), Bind<Survey>("survey"), {}};
 
 }  // namespace reticle::python

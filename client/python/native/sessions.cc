@@ -1,9 +1,8 @@
-// The functions of reticle._native that open, close and describe a session, and attach its sets.
+// The functions of reticle._native that open and close a session, and attach its sets.
 
 #include <utility>
 
 #include "client/python/native/bound_session.h"
-#include "client/python/native/describe.h"
 #include "client/python/native/native_call.h"
 #include "reticle/reticle.h"
 #include "util/status_macros.h"
@@ -108,11 +107,6 @@ PyObject* Close(const SessionHandle& handle) {
   return Py_NewRef(Py_None);
 }
 
-PyObject* StatusOf(const SessionHandle& handle) {
-  // Describe runs Python code, during which another thread may publish, so it is given a copy.
-  return Describe(SessionStatus(handle.bound().status));
-}
-
 PyObject* FrameLimits(const SessionHandle& handle) {
   const Limits& limits = handle.bound().status.node.limits;
   return Py_BuildValue("ii", limits.samples_per_frame, limits.layers_per_frame);
@@ -169,7 +163,6 @@ PyObject* Release(const SessionHandle& handle, SetId id, PyObject* attached, PyO
 
 PyMethodDef session_functions[] = {Bind<Open>("open"),
                                    Bind<Close>("close"),
-                                   Bind<StatusOf>("status"),
                                    Bind<FrameLimits>("frame_limits"),
                                    Bind<Uncollected>("uncollected"),
                                    Bind<NewSetCheck>("new_set_check"),

@@ -1,3 +1,5 @@
+"""Fixtures that give tests a clean environment, servers, and clients of both kinds."""
+
 import os
 
 import numpy as np

@@ -241,9 +241,8 @@ class ReticleSet(SetBase):
         self._read(partial(_set_pixels.of_array, array), ownership, check)
 
     def _read_loader(self, loader: Loader, check: _Check, known: list[Any]) -> _Built:
-        return self._read(
-            partial(_set_pixels.of_loader, loader, self._shape, known), "refer", check
-        )
+        pixels_as = partial(_set_pixels.of_loader, loader, self._shape, known)
+        return self._read(pixels_as, "refer", check)
 
     def _read(
         self, pixels_as: Callable[[np.dtype[Any]], Pixels], ownership: _Ownership, check: _Check
@@ -270,9 +269,8 @@ class ReticleSet(SetBase):
         native = _native.new_set(
             self._shape, self._count, pixels, dtype, values, may_be_bits, ownership, digest, check
         )
-        built = _Built(
-            native, None if ownership == "copy" else pixels, *_native.describe_set(native)
-        )
+        kept = None if ownership == "copy" else pixels
+        built = _Built(native, kept, *_native.describe_set(native))
         # A session may be using the set that another thread built, so the first one built is kept.
         first: _Built = vars(self).setdefault("_built", built)
         return first

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -88,24 +88,22 @@ def check_progress(progress: Progress) -> None:
 
 
 class _Job(NamedTuple):
-    """The session's shape and type, the work for each frame, and who is told of progress."""
+    """The session's shape and type, and the samples for each frame."""
 
     shape: Shape
     dtype: np.dtype[Any]
     samples: Samples
-    report: Literal[False] | Callable[[int, int], object]
 
 
 class _ArrayStack:
     """Cuts an array into blocks. Fill in the rows of each block, and pass it to `finish`."""
 
     def __init__(self, frames: Sliceable, job: _Job) -> None:
-        shape, self._dtype, samples, self._report = job
+        shape, self._dtype, samples = job
         given = tuple(frames.shape[-2:])
         if given != shape or not np.can_cast(frames.dtype, job.dtype):
             raise not_for_session(f"the frames are {describe(frames)}", given, shape, job.dtype)
-        self._total = math.prod(frames.shape[:-2])
-        self._done = 0
+        self.total = math.prod(frames.shape[:-2])
         self._radiances = np.empty((*frames.shape[:-2], samples.count))
 
         self._frames, self._result = frames, self._radiances
@@ -116,8 +114,8 @@ class _ArrayStack:
             and not hasattr(frames, "filled")
         )
         if isinstance(frames, np.ndarray) and contiguous:
-            self._frames = frames.reshape(self._total, *shape)
-            self._result = self._radiances.reshape(self._total, samples.count)
+            self._frames = frames.reshape(self.total, *shape)
+            self._result = self._radiances.reshape(self.total, samples.count)
         self._no_copy = contiguous and type(frames) is np.ndarray and frames.dtype == job.dtype
         frame_bytes = math.prod(shape) * job.dtype.itemsize
         wanted = _frames_in_a_block(frame_bytes, samples.products, self._no_copy)
@@ -125,9 +123,9 @@ class _ArrayStack:
 
     def blocks(self) -> Generator[Block, None, None]:
         """Each block is read, on another thread, while the caller works on the one before."""
-        if not self._total:
+        if not self.total:
             return
-        if self._no_copy or math.prod(self._block_shape) >= self._total:
+        if self._no_copy or math.prod(self._block_shape) >= self.total:
             yield from map(self._read, self._indices())
             return
         with ThreadPoolExecutor(1, "reticle-reader") as reader:
@@ -141,9 +139,6 @@ class _ArrayStack:
     def finish(self, block: Block) -> None:
         if not block.place.flags.c_contiguous:
             block.place[...] = block.rows.reshape(block.place.shape)
-        self._done += len(block.rows)
-        if self._report:
-            self._report(self._done, self._total)
 
     def result(self) -> NDArray[np.float64]:
         return self._radiances
@@ -169,12 +164,12 @@ class _IteratorStack:
 
     def __init__(self, frames: Iterator[Any], job: _Job) -> None:
         self._frames = enumerate(frames)
-        self._shape, self._dtype, samples, self._report = job
+        self._shape, self._dtype, samples = job
         frame_bytes = math.prod(job.shape) * job.dtype.itemsize
         self._step = max(1, _frames_in_a_block(frame_bytes, samples.products, False))
         self._samples = samples.count
+        self.total = 0  # The number of frames is unknown.
         self._rows = [np.empty((0, samples.count))]
-        self._done = 0
 
     def blocks(self) -> Generator[Block, None, None]:
         while True:
@@ -190,13 +185,8 @@ class _IteratorStack:
 
     def finish(self, block: Block) -> None:
         self._rows.append(block.rows)
-        self._done += len(block.rows)
-        if self._report:
-            self._report(self._done, 0)
 
     def result(self) -> NDArray[np.float64]:
-        if self._report and self._done:
-            self._report(self._done, self._done)
         return np.concatenate(self._rows)
 
 
@@ -209,14 +199,15 @@ def compute(
     progress: Progress,
 ) -> NDArray[np.float64]:
     """Returns the radiances of all the frames, for a session of that shape and type."""
-    job = _Job(shape, dtype, samples, _show_progress() if progress is True else progress)
+    job = _Job(shape, dtype, samples)
+    report = _show_progress() if progress is True else progress
     stack = (
         _IteratorStack(frames.frames, job)
         if isinstance(frames, Iterated)
         else _ArrayStack(frames, job)
     )
     in_flight: deque[Block] = deque()  # The library refers to these blocks' memory.
-    rows_done = 0  # Counts within the oldest block in flight.
+    received = finished = 0  # Counts of all the rows so far, and of those in finished blocks.
 
     def next_block() -> Block | None:
         if (block := next(blocks, None)) is not None:
@@ -224,14 +215,18 @@ def compute(
         return block
 
     def take_rows(count: int) -> None:
-        nonlocal rows_done
-        rows_done += count
-        if rows_done == len(in_flight[0].rows):
-            rows_done = 0
+        nonlocal received, finished
+        received += count
+        if received == finished + len(in_flight[0].rows):
+            finished = received
             stack.finish(in_flight.popleft())
+            if report:
+                report(finished, stack.total)
 
     with closing(stack.blocks()) as blocks:
         _native.process_stack(session, samples._list, next_block, take_rows)
+    if report and finished and not stack.total:
+        report(finished, finished)
     return stack.result()
 
 

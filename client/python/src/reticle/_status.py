@@ -11,17 +11,15 @@ _PERMANENT: dict[str, type[errors.ReticleError]] = {
     "FAILED_PRECONDITION": errors.StateError,
     "DATA_LOSS": errors.FrameLostError,
 }
-_TRANSIENT = frozenset(
-    [
-        "ABORTED",
-        "CANCELLED",
-        "DEADLINE_EXCEEDED",
-        "INTERNAL",
-        "RESOURCE_EXHAUSTED",
-        "UNAVAILABLE",
-        "UNKNOWN",
-    ]
-)
+_TRANSIENT = {
+    "ABORTED",
+    "CANCELLED",
+    "DEADLINE_EXCEEDED",
+    "INTERNAL",
+    "RESOURCE_EXHAUSTED",
+    "UNAVAILABLE",
+    "UNKNOWN",
+}
 
 
 def call_error(status: Status) -> errors.ReticleError:
