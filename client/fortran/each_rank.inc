@@ -1,4 +1,4 @@
-! Runs the macro STATEMENT on the assumed-rank `array`, which Fortran allows only in `select rank`.
+! Runs the macro just defined on the assumed-rank `array`, as Fortran allows only in `select rank`.
 select rank (array)
 rank (1); STATEMENT
 rank (2); STATEMENT

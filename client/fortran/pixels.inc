@@ -1,4 +1,4 @@
-! The routines that take pixels. reticle.F90 includes this module body once for each type, PIXEL.
+! The routines that take pixels. reticle.F90 includes this module body once for each type.
 !
 ! The library needs contiguous pixels, so a section is copied. A `contiguous` dummy should do that,
 ! but gfortran makes no copy of a section that `associate` has named, nor of an assumed-rank array.

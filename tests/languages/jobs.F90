@@ -1,4 +1,4 @@
-! Runs the jobs of reference.cc for the type PIXEL, and then checks that some mistakes are refused.
+! Runs the jobs of reference.cc for one type of pixel, and checks that some mistakes are refused.
 program jobs
   use, intrinsic :: ieee_arithmetic, only: ieee_quiet_nan, ieee_value
   use, intrinsic :: iso_fortran_env, only: int8, int16, int64, real32, real64

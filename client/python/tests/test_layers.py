@@ -19,6 +19,11 @@ def session(shared_client):
         yield session
 
 
+def id_bytes(attached):
+    """The size of a set's id as a varint. Ids count up through the process, from test to test."""
+    return math.ceil(attached.id.bit_length() / 7)
+
+
 def random_fields(rng):
     return {
         "dx": rng.uniform(-25, 25),
@@ -172,10 +177,7 @@ def test_a_dark_scene_and_lists_of_defaults_take_no_bytes(remote_client):
         dot = session.attach([[1]])
         layers = Layer(dot, [0] * 100, dx=np.zeros(100), scale=np.ones(100))
         assert session.process(None, dot, layers=layers) == [100]
-        # Each layer sends only its set's id, as a varint. Ids count up through the whole process,
-        # so their size depends on the tests that ran before this one.
-        id_bytes = math.ceil(dot.id.bit_length() / 7)
-        assert session.status.frame_bytes < 100 * id_bytes + 50
+        assert session.status.frame_bytes < 100 * id_bytes(dot) + 50  # Each layer names its set.
 
 
 @pytest.mark.parametrize(("missing", "expected"), [("nan", [np.nan] * 3), ("skip", [2, 0, 0])])
@@ -199,6 +201,8 @@ def test_a_large_scene_is_composed_in_bands(shared_client, rng):
 def test_bands_and_edits_keep_to_a_small_message(start_server, rng):
     server, scene = start_server("--max-message-bytes", 4096), whole_numbers(rng, SHAPE, float)
     with reticle.Client(server.address) as client, client.open(SHAPE) as session:
-        layers = Layer(session.attach(np.ones(SHAPE)), gain=np.full(400, 2))
-        assert_same_bits(session.compose(scene, layers), scene + 800)
+        image = session.attach(np.ones(SHAPE))
+        count = 3600 // (8 + id_bytes(image))  # The layers' gains and ids nearly fill a message.
+        layers = Layer(image, gain=np.full(count, 2))
+        assert_same_bits(session.compose(scene, layers), scene + 2 * count)
         assert session.status.moves == 0
