@@ -1,6 +1,6 @@
 reticle_library(cli
-  SOURCES progress.cc service.cc standard_output.cc
-          commands/attach.cc commands/compose.cc commands/describe_file.cc
+  SOURCES progress_bar.cc service.cc standard_output.cc
+          commands/connection.cc commands/compose.cc commands/info.cc
           commands/describe_service.cc commands/layer_file.cc commands/layer_images.cc
           commands/mask_file.cc commands/nan_warning.cc commands/rotations.cc commands/run.cc
           commands/run_outputs.cc commands/scenes.cc commands/schedule.cc
@@ -10,5 +10,5 @@ reticle_library(cli
   PUBLIC reticle::embedded
   PRIVATE reticle::cpu reticle::formats nlohmann_json::nlohmann_json)
 
-reticle_program(reticle SOURCES exhaustion.cc load/flags.cc main.cc
+reticle_program(reticle SOURCES fatal_errors.cc load/flags.cc main.cc
   LINK reticle::cli CLI11::CLI11 OpenSSL::Crypto)

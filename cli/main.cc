@@ -5,7 +5,7 @@
 #include <iostream>
 
 #include "cli/commands/commands.h"
-#include "cli/exhaustion.h"
+#include "cli/fatal_errors.h"
 #include "cli/flags.h"
 #include "cli/standard_output.h"
 #include "core/model/limit_checks.h"

@@ -41,8 +41,8 @@ reticle_library(formats
   SOURCES
     input_file.cc npy_header.cc output_file.cc replacement.cc stored_type.cc text_cells.cc
     text_file.cc text_numbers.cc tiff_handle.cc
-    images/bmp.cc images/envi.cc images/file_mapping.cc images/file_order.cc images/file_stamp.cc
-    images/folder.cc images/foreign.cc images/gzip.cc images/identify.cc images/image_file.cc
+    images/bmp.cc images/envi.cc images/file_mapping.cc images/file_order.cc images/file_snapshot.cc
+    images/file_list.cc images/unsupported.cc images/gzip.cc images/identify.cc images/image_file.cc
     images/image_name.cc images/image_stack.cc images/jpeg.cc images/mrc.cc images/pgm.cc
     images/png.cc images/raw.cc
     images/decoding/array.cc images/decoding/array_frames.cc images/decoding/axis_roles.cc
@@ -50,11 +50,11 @@ reticle_library(formats
     images/decoding/decoder.cc images/decoding/orientation.cc images/decoding/picture.cc
     images/fits/fits.cc images/fits/image.cc images/fits/screen.cc
     images/hdf5/attributes.cc images/hdf5/chunks.cc images/hdf5/conventions.cc
-    images/hdf5/dataset.cc images/hdf5/gaps.cc images/hdf5/handle.cc images/hdf5/hdf5.cc
-    images/hdf5/master.cc images/hdf5/sources.cc images/hdf5/superblock.cc
-    images/matlab/mat.cc images/matlab/mat73.cc images/matlab/screen.cc images/matlab/sparse.cc
+    images/hdf5/dataset.cc images/hdf5/unwritten.cc images/hdf5/handle.cc images/hdf5/hdf5.cc
+    images/hdf5/dectris.cc images/hdf5/sources.cc images/hdf5/superblock.cc
+    images/matlab/mat.cc images/matlab/mat73.cc images/matlab/validation.cc images/matlab/sparse.cc
     images/matlab/variable.cc
-    images/numpy/npy.cc images/numpy/npz.cc
+    images/numpy/npy.cc images/numpy.cc
     images/text/axes.cc images/text/labels.cc images/text/matrix.cc images/text/text.cc
     images/tiff/description.cc images/tiff/ome.cc images/tiff/page.cc images/tiff/pixels.cc
     images/tiff/tiff.cc images/tiff/xml.cc

@@ -4,7 +4,7 @@
 #include "absl/strings/str_format.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/messages.h"
-#include "cli/progress.h"
+#include "cli/progress_bar.h"
 #include "formats/output/stack_writer.h"
 #include "formats/output_file.h"
 #include "util/status_macros.h"

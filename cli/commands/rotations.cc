@@ -2,7 +2,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/commands/mask_file.h"
-#include "cli/progress.h"
+#include "cli/progress_bar.h"
 #include "core/numerics/resampling.h"
 #include "formats/output/stack_writer.h"
 #include "formats/output_file.h"

@@ -17,7 +17,7 @@
 #include "cli/commands/scenes.h"
 #include "cli/commands/schedule.h"
 #include "cli/commands/stack_of_scenes.h"
-#include "cli/progress.h"
+#include "cli/progress_bar.h"
 #include "core/model/limit_checks.h"
 #include "util/status_macros.h"
 

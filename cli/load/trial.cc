@@ -10,7 +10,7 @@
 #include <random>
 #include <thread>
 
-#include "cli/progress.h"
+#include "cli/progress_bar.h"
 #include "util/status_macros.h"
 
 namespace reticle::load {

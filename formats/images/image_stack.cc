@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "formats/errors.h"
+#include "formats/images/file_list.h"
 #include "formats/images/file_order.h"
-#include "formats/images/folder.h"
 #include "formats/images/image_file.h"
 #include "util/status_macros.h"
 

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "formats/images/file_stamp.h"
+#include "formats/images/file_snapshot.h"
 #include "formats/input_file.h"
 #include "formats/warnings.h"
 #include "reticle/geometry.h"

@@ -8,7 +8,7 @@
 #include "absl/strings/match.h"
 #include "formats/errors.h"
 #include "formats/images/hdf5/conventions.h"
-#include "formats/images/hdf5/master.h"
+#include "formats/images/hdf5/dectris.h"
 #include "util/status_macros.h"
 
 namespace reticle::formats {

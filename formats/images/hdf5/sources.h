@@ -8,7 +8,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "formats/images/hdf5/gaps.h"
+#include "formats/images/hdf5/unwritten.h"
 
 namespace reticle::formats {
 

@@ -6,7 +6,7 @@
 
 #include "formats/errors.h"
 #include "formats/images/decoding/container.h"
-#include "formats/images/matlab/screen.h"
+#include "formats/images/matlab/validation.h"
 #include "formats/images/matlab/variable.h"
 #include "util/status_macros.h"
 

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "formats/errors.h"
-#include "formats/images/matlab/screen.h"
 #include "formats/images/matlab/sparse.h"
+#include "formats/images/matlab/validation.h"
 #include "util/status_macros.h"
 
 namespace reticle::formats {

@@ -1,4 +1,4 @@
-#include "formats/images/matlab/screen.h"
+#include "formats/images/matlab/validation.h"
 
 #include <matio.h>
 #include <zlib.h>

@@ -1,4 +1,4 @@
-#include "formats/images/file_stamp.h"
+#include "formats/images/file_snapshot.h"
 
 #include <utility>
 

@@ -1,4 +1,4 @@
-#include "formats/images/hdf5/gaps.h"
+#include "formats/images/hdf5/unwritten.h"
 
 #include <algorithm>
 #include <array>

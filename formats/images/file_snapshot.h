@@ -1,5 +1,5 @@
-#ifndef RETICLE_FORMATS_IMAGES_FILE_STAMP_H_
-#define RETICLE_FORMATS_IMAGES_FILE_STAMP_H_
+#ifndef RETICLE_FORMATS_IMAGES_FILE_SNAPSHOT_H_
+#define RETICLE_FORMATS_IMAGES_FILE_SNAPSHOT_H_
 
 #include <sys/stat.h>
 
@@ -33,4 +33,4 @@ absl::Status CheckUnchanged(std::span<const FileStamp> stamps);
 
 }  // namespace reticle::formats
 
-#endif  // RETICLE_FORMATS_IMAGES_FILE_STAMP_H_
+#endif  // RETICLE_FORMATS_IMAGES_FILE_SNAPSHOT_H_

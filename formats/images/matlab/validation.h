@@ -1,7 +1,7 @@
 // matio allocates whatever a MAT-file of version 5 to 7 claims, and gives zeros for what is missing
 // from it. So the claims are checked first, in constant memory.
-#ifndef RETICLE_FORMATS_IMAGES_MATLAB_SCREEN_H_
-#define RETICLE_FORMATS_IMAGES_MATLAB_SCREEN_H_
+#ifndef RETICLE_FORMATS_IMAGES_MATLAB_VALIDATION_H_
+#define RETICLE_FORMATS_IMAGES_MATLAB_VALIDATION_H_
 
 #include <cstdint>
 
@@ -25,4 +25,4 @@ absl::StatusOr<int64_t> ScreenMatVariable(const InputFile& file, int64_t offset,
 
 }  // namespace reticle::formats
 
-#endif  // RETICLE_FORMATS_IMAGES_MATLAB_SCREEN_H_
+#endif  // RETICLE_FORMATS_IMAGES_MATLAB_VALIDATION_H_

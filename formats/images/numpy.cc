@@ -10,7 +10,7 @@
 #include "formats/errors.h"
 #include "formats/images/decoding/array.h"
 #include "formats/images/decoding/container.h"
-#include "formats/images/foreign.h"
+#include "formats/images/unsupported.h"
 #include "formats/npy_header.h"
 #include "util/status_macros.h"
 

@@ -1,6 +1,6 @@
 // A Dectris master file has no frames of its own, but links to the numbered parts of a series.
-#ifndef RETICLE_FORMATS_IMAGES_HDF5_MASTER_H_
-#define RETICLE_FORMATS_IMAGES_HDF5_MASTER_H_
+#ifndef RETICLE_FORMATS_IMAGES_HDF5_DECTRIS_H_
+#define RETICLE_FORMATS_IMAGES_HDF5_DECTRIS_H_
 
 #include <memory>
 #include <string>
@@ -20,4 +20,4 @@ absl::StatusOr<Dataset> JoinSeries(std::shared_ptr<const Hdf5Handle> file,
 
 }  // namespace reticle::formats
 
-#endif  // RETICLE_FORMATS_IMAGES_HDF5_MASTER_H_
+#endif  // RETICLE_FORMATS_IMAGES_HDF5_DECTRIS_H_

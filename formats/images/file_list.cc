@@ -1,4 +1,4 @@
-#include "formats/images/folder.h"
+#include "formats/images/file_list.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -9,9 +9,9 @@
 #include "absl/algorithm/container.h"
 #include "formats/errors.h"
 #include "formats/images/file_order.h"
-#include "formats/images/foreign.h"
 #include "formats/images/gzip.h"
 #include "formats/images/identify.h"
+#include "formats/images/unsupported.h"
 #include "util/status_macros.h"
 
 namespace reticle::formats {

@@ -12,7 +12,7 @@
 #include "absl/strings/str_replace.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/messages.h"
-#include "cli/progress.h"
+#include "cli/progress_bar.h"
 #include "cli/standard_output.h"
 #include "core/model/limit_checks.h"
 #include "formats/images/image_file.h"

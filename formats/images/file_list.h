@@ -1,5 +1,5 @@
-#ifndef RETICLE_FORMATS_IMAGES_FOLDER_H_
-#define RETICLE_FORMATS_IMAGES_FOLDER_H_
+#ifndef RETICLE_FORMATS_IMAGES_FILE_LIST_H_
+#define RETICLE_FORMATS_IMAGES_FILE_LIST_H_
 
 #include <vector>
 
@@ -15,4 +15,4 @@ absl::StatusOr<std::vector<ImageName>> ImagesInFolder(const ImageName& folder, W
 
 }  // namespace reticle::formats
 
-#endif  // RETICLE_FORMATS_IMAGES_FOLDER_H_
+#endif  // RETICLE_FORMATS_IMAGES_FILE_LIST_H_

@@ -1,6 +1,6 @@
 // The parts of a dataset that were never written. The library gives its fill value there.
-#ifndef RETICLE_FORMATS_IMAGES_HDF5_GAPS_H_
-#define RETICLE_FORMATS_IMAGES_HDF5_GAPS_H_
+#ifndef RETICLE_FORMATS_IMAGES_HDF5_UNWRITTEN_H_
+#define RETICLE_FORMATS_IMAGES_HDF5_UNWRITTEN_H_
 
 #include <memory>
 #include <span>
@@ -53,4 +53,4 @@ Hdf5Handle SpaceOfBox(const Box& box);
 
 }  // namespace reticle::formats
 
-#endif  // RETICLE_FORMATS_IMAGES_HDF5_GAPS_H_
+#endif  // RETICLE_FORMATS_IMAGES_HDF5_UNWRITTEN_H_

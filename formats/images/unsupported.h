@@ -1,6 +1,6 @@
 // Formats that are not read, but that a Python package can hand to reticle.apply.
-#ifndef RETICLE_FORMATS_IMAGES_FOREIGN_H_
-#define RETICLE_FORMATS_IMAGES_FOREIGN_H_
+#ifndef RETICLE_FORMATS_IMAGES_UNSUPPORTED_H_
+#define RETICLE_FORMATS_IMAGES_UNSUPPORTED_H_
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
@@ -19,4 +19,4 @@ absl::Status ZarrError();
 
 }  // namespace reticle::formats
 
-#endif  // RETICLE_FORMATS_IMAGES_FOREIGN_H_
+#endif  // RETICLE_FORMATS_IMAGES_UNSUPPORTED_H_

@@ -1,4 +1,4 @@
-#include "formats/images/foreign.h"
+#include "formats/images/unsupported.h"
 
 #include "absl/strings/match.h"
 #include "formats/errors.h"

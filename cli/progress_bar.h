@@ -1,5 +1,5 @@
-#ifndef RETICLE_CLI_PROGRESS_H_
-#define RETICLE_CLI_PROGRESS_H_
+#ifndef RETICLE_CLI_PROGRESS_BAR_H_
+#define RETICLE_CLI_PROGRESS_BAR_H_
 
 #include <chrono>
 #include <cstdint>
@@ -31,4 +31,4 @@ class Progress {
 
 }  // namespace reticle::cli
 
-#endif  // RETICLE_CLI_PROGRESS_H_
+#endif  // RETICLE_CLI_PROGRESS_BAR_H_

@@ -1,4 +1,4 @@
-#include "cli/exhaustion.h"
+#include "cli/fatal_errors.h"
 
 #include <malloc.h>
 #include <sys/resource.h>

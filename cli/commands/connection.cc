@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "cli/progress.h"
+#include "cli/progress_bar.h"
 #include "reticle/set_check.h"
 #include "util/status_macros.h"
 

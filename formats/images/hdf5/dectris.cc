@@ -1,4 +1,4 @@
-#include "formats/images/hdf5/master.h"
+#include "formats/images/hdf5/dectris.h"
 
 #include <algorithm>
 #include <functional>
