@@ -90,6 +90,12 @@ CLI::Option* AddSceneFlags(CLI::App& app, SceneOptions& options) {
   return layers;
 }
 
+void AddStackOutputFlag(CLI::App& app, std::string& output) {
+  app.add_option("--output", output, "A stack as .npy or .tif, or a contact sheet as .png")
+      ->type_name("FILE")
+      ->required();
+}
+
 absl::Status CheckSceneFlags(const SceneOptions& options) {
   if (!options.files.empty() || options.size != Shape{}) return absl::OkStatus();
   return absl::InvalidArgumentError("--scene is required, or --scene-size with --layers");
@@ -175,9 +181,7 @@ Action AddRunFlags(CLI::App& app) {
 Action AddComposeFlags(CLI::App& app) {
   const auto options = std::make_shared<ComposeOptions>();
   AddSceneFlags(app, options->scenes)->required();
-  app.add_option("--output", options->output, "A stack as .npy or .tif, or a contact sheet as .png")
-      ->type_name("FILE")
-      ->required();
+  AddStackOutputFlag(app, options->output);
   app.add_option("--label", options->label, "Names the job on the server");
   AddServiceFlags(app, options->service);
   return [options] {
@@ -199,9 +203,7 @@ Action AddInfoFlags(CLI::App& app) {
 Action AddRotateFlags(CLI::App& app) {
   const auto options = std::make_shared<RunOptions>();
   AddTemplateFlags(app, options->pattern, options->recipe)->required();
-  app.add_option("--output", options->output, "A stack as .npy or .tif, or a contact sheet as .png")
-      ->type_name("FILE")
-      ->required();
+  AddStackOutputFlag(app, options->output);
   return [options] { return WriteRotations(options->pattern, options->recipe, options->output); };
 }
 

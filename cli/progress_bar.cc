@@ -23,7 +23,7 @@ Progress::~Progress() {
   if (drawn_) std::cerr << kWipeLine;
 }
 
-void Progress::Show(double done, int64_t count) {
+void Progress::ShowFraction(double done, int64_t count) {
   if (!terminal_) return;
   const std::chrono::duration<double> elapsed = Clock::now() - last_time_;
   if (elapsed < kInterval) return;

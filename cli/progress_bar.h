@@ -15,8 +15,12 @@ class Progress {
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
 
-  // Cheap enough to call for every frame. `done` runs from 0 to 1, and `count` is in units.
-  void Show(double done, int64_t count);
+  // Both are cheap enough to call for every frame. `done` runs from 0 to 1, and `count` is in
+  // units.
+  void ShowFraction(double done, int64_t count);
+  void Show(int64_t count, int64_t total) {
+    ShowFraction(static_cast<double>(count) / static_cast<double>(total), count);
+  }
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -16,13 +16,6 @@ void PrepareOutputs();
 // An error if anything written to std::cout so far has been lost.
 absl::Status FlushStandardOutput();
 
-// A line of a description: a name in a column of its own, and then the parts.
-template <typename... Parts>
-void Line(const char* name, const Parts&... parts) {
-  std::cout << absl::StrFormat("%-15s", name);
-  (std::cout << ... << parts) << '\n';
-}
-
 }  // namespace reticle::cli
 
 #endif  // RETICLE_CLI_STANDARD_OUTPUT_H_

@@ -41,25 +41,21 @@ reticle_library(formats
   SOURCES
     input_file.cc npy_header.cc output_file.cc replacement.cc stored_type.cc text_cells.cc
     text_file.cc text_numbers.cc tiff_handle.cc
-    images/bmp.cc images/envi.cc images/file_mapping.cc images/file_order.cc images/file_snapshot.cc
-    images/file_list.cc images/unsupported.cc images/gzip.cc images/identify.cc images/image_file.cc
-    images/image_name.cc images/image_stack.cc images/jpeg.cc images/mrc.cc images/pgm.cc
-    images/png.cc images/raw.cc
+    images/bmp.cc images/envi.cc images/file_list.cc images/file_snapshot.cc images/gzip.cc
+    images/identify.cc images/image_file.cc images/image_name.cc images/image_stack.cc
+    images/jpeg.cc images/mrc.cc images/numpy.cc images/pgm.cc images/png.cc images/raw.cc
+    images/unsupported.cc
     images/decoding/array.cc images/decoding/array_frames.cc images/decoding/axis_roles.cc
     images/decoding/calibration.cc images/decoding/channels.cc images/decoding/container.cc
-    images/decoding/decoder.cc images/decoding/orientation.cc images/decoding/picture.cc
-    images/fits/fits.cc images/fits/image.cc images/fits/screen.cc
-    images/hdf5/attributes.cc images/hdf5/chunks.cc images/hdf5/conventions.cc
-    images/hdf5/dataset.cc images/hdf5/unwritten.cc images/hdf5/handle.cc images/hdf5/hdf5.cc
-    images/hdf5/dectris.cc images/hdf5/sources.cc images/hdf5/superblock.cc
-    images/matlab/mat.cc images/matlab/mat73.cc images/matlab/validation.cc images/matlab/sparse.cc
-    images/matlab/variable.cc
-    images/numpy/npy.cc images/numpy.cc
-    images/text/axes.cc images/text/labels.cc images/text/matrix.cc images/text/text.cc
-    images/tiff/description.cc images/tiff/ome.cc images/tiff/page.cc images/tiff/pixels.cc
-    images/tiff/tiff.cc images/tiff/xml.cc
-    output/contact_sheet.cc output/png_encoder.cc output/signal_file.cc output/signal_writer.cc
-    output/stack_writer.cc
+    images/decoding/decoder.cc images/decoding/picture.cc
+    images/fits/fits.cc images/fits/image.cc
+    images/hdf5/conventions.cc images/hdf5/dataset.cc images/hdf5/dectris.cc images/hdf5/handle.cc
+    images/hdf5/hdf5.cc images/hdf5/sources.cc images/hdf5/unwritten.cc
+    images/matlab/mat.cc images/matlab/mat73.cc images/matlab/sparse.cc images/matlab/validation.cc
+    images/text/labels.cc images/text/matrix.cc images/text/text.cc
+    images/tiff/description.cc images/tiff/ome.cc images/tiff/page.cc images/tiff/tiff.cc
+    images/tiff/xml.cc
+    output/contact_sheet.cc output/png_encoder.cc output/signal_writer.cc output/stack_writer.cc
     plot/axis.cc plot/envelope.cc plot/image_figure.cc plot/signal_plot.cc plot/svg.cc
     plot/trace_figures.cc plot/trace_panel.cc
     tables/layer_table.cc tables/sample_table.cc tables/table_header.cc tables/table_reader.cc

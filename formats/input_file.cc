@@ -1,12 +1,19 @@
 #include "formats/input_file.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <utility>
 
+#include "absl/status/statusor.h"
 #include "formats/errors.h"
 #include "util/status_macros.h"
 
@@ -56,6 +63,18 @@ absl::Status InputFile::CheckHolds(int64_t offset, int64_t count, int64_t item_b
   if (count <= rest / item_bytes) return absl::OkStatus();
   return Invalid("the file is truncated: its header promises ", count, " x ", item_bytes,
                  " bytes of pixels, and ", rest, " follow");
+}
+
+std::shared_ptr<const std::byte> FileRegion::Map() const {
+  std::byte last;  // Reading the last byte shows that the file is still long enough.
+  if (!file->Read(offset + size - 1, {&last, 1}).ok()) return nullptr;
+  const int64_t before = offset % getpagesize();
+  const size_t length = before + size;
+  void* pages = mmap(nullptr, length, PROT_READ, MAP_PRIVATE | MAP_POPULATE,
+                     file->descriptor().get(), offset - before);
+  if (pages == MAP_FAILED) return nullptr;
+  return {static_cast<const std::byte*>(pages) + before,
+          [pages, length](const std::byte* /*first*/) { munmap(pages, length); }};
 }
 
 }  // namespace reticle::formats

@@ -51,6 +51,10 @@ struct FileRegion {
   std::shared_ptr<const InputFile> file;
   int64_t offset = 0;
   int64_t size = 0;
+
+  // Maps the bytes into memory with no copy, or returns null if it cannot. The call waits for the
+  // disk. If the file is later cut short, or its disk fails, reading the bytes raises SIGBUS.
+  std::shared_ptr<const std::byte> Map() const;
 };
 
 }  // namespace reticle::formats

@@ -55,7 +55,7 @@ absl::Status ParseType(absl::string_view text, NpyHeader& header) {
     header.is_numeric = IsSupported(header.type);
   }
   if (header.is_numeric) {
-    header.type_name = TypeName(header.type.kind, 8 * header.type.bytes);
+    header.type_name = TypeName(header.type);
     return absl::OkStatus();
   }
   return Invalid("the array's type, ", Quoted(name),

@@ -30,6 +30,7 @@ bool IsSupported(StoredType type);
 
 // NumPy's name for a type of so many bits, such as "uint12".
 std::string TypeName(StoredType::Kind kind, int bits);
+inline std::string TypeName(StoredType type) { return TypeName(type.kind, 8 * type.bytes); }
 
 // The narrowest type that holds every value of `type`, or else float64.
 PixelType SceneTypeFor(StoredType type);

@@ -7,8 +7,10 @@
 #include <cerrno>
 #include <cstdint>
 
+#include "absl/strings/match.h"
 #include "formats/errors.h"
 #include "util/status_macros.h"
+#include "util/text.h"
 
 namespace reticle::formats {
 
@@ -44,7 +46,7 @@ absl::StatusOr<std::string> TextFile::ReadLines(size_t bytes) {
     text.resize(text.size() - unfinished_.size());
     break;
   }
-  if (at_start && text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  if (at_start && absl::StartsWith(text, kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   return text;
 }
 

@@ -36,8 +36,7 @@ absl::Status Compose(const ComposeOptions& options) {
       const absl::StatusOr<std::vector<double>> pixels = session.Compose(scene);
       RETICLE_RETURN_IF_ERROR(InFrame(frame, pixels.status()));
       RETICLE_RETURN_IF_ERROR(writer.Add(*pixels));
-      progress.Show(static_cast<double>(frame + 1) / static_cast<double>(scenes.frames()),
-                    frame + 1);
+      progress.Show(frame + 1, scenes.frames());
     }
   }
   RETICLE_RETURN_IF_ERROR(scenes.CheckUnchanged());

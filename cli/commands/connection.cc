@@ -1,4 +1,4 @@
-#include "cli/commands/attach.h"
+#include "cli/commands/connection.h"
 
 #include <memory>
 #include <string>
@@ -8,43 +8,34 @@
 #include "util/status_macros.h"
 
 namespace reticle::cli {
-namespace {
 
-// A bar for each pass over a set's images.
-class PassProgress {
- public:
-  PassProgress(int32_t count, const char* unit) : count_(count), unit_(unit) {}
+absl::Status Connection::Open() {
+  if (client_ || !failure_.ok()) return failure_;
+  return failure_ = [&]() -> absl::Status {
+    RETICLE_ASSIGN_OR_RETURN(client_, Connect(service_));
+    RETICLE_ASSIGN_OR_RETURN(session_, client_->Open(options_));
+    return absl::OkStatus();
+  }();
+}
 
-  void set_title(std::string title) { title_ = std::move(title); }
-
-  void Show(int32_t index) {
-    if (index == 0) bar_.emplace(title_, unit_);
-    if (bar_) bar_->Show(static_cast<double>(index) / count_, index);
-  }
-
- private:
-  const int32_t count_;
-  const char* const unit_;
-  std::string title_;
-  std::optional<Progress> bar_;
-};
-
-}  // namespace
-
-absl::StatusOr<SetId> AttachSet(MakeSet make, int32_t count, const char* unit,
-                                const std::optional<Recipe>& recipe, Connection& connection) {
-  Session& session = connection.session();
-  const auto progress = std::make_shared<PassProgress>(count, unit);
-  // The set outlives this call, and is read again if the session moves. The frames have the bar
-  // then.
-  const auto show = [weak = std::weak_ptr(progress)](int32_t index) {
-    if (const auto shown = weak.lock()) shown->Show(index);
+absl::StatusOr<SetId> Connection::Attach(MakeSet make, int32_t count, const char* unit,
+                                         const std::optional<Recipe>& recipe) {
+  struct CurrentPass {
+    std::string title = "reading ";
+    std::optional<Progress> bar;
   };
-  progress->set_title("reading ");
-  RETICLE_ASSIGN_OR_RETURN(const ReticleSet set,
-                           make(FitsPool(connection.client(), session), show));
+  Session& session = *session_;
+  const auto current = std::make_shared<CurrentPass>();
+  // Each pass over the images gets a new bar. The set outlives this call, and is read again if the
+  // session moves, but by then the bar for frames has the terminal.
+  const auto show = [weak = std::weak_ptr(current), count, unit](int32_t index) {
+    const auto pass = weak.lock();
+    if (pass && index == 0) pass->bar.emplace(pass->title, unit);
+    if (pass && pass->bar) pass->bar->Show(index, count);
+  };
+  RETICLE_ASSIGN_OR_RETURN(const ReticleSet set, make(FitsPool(*client_, session), show));
   const bool in_place = session.status().address == kEmbeddedAddress;
-  progress->set_title(in_place ? "loading " : "uploading ");
+  current->title = in_place ? "loading " : "uploading ";
   absl::StatusOr<SetId> id = recipe ? session.Attach(set, *recipe) : session.Attach(set);
   // A full GPU or pool is worth another try. On the CPU in place, it is this process that is full.
   if (in_place && session.status().node.backend == "cpu" && absl::IsUnavailable(id.status())) {

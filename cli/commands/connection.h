@@ -1,13 +1,22 @@
 #ifndef RETICLE_CLI_COMMANDS_CONNECTION_H_
 #define RETICLE_CLI_COMMANDS_CONNECTION_H_
 
+#include <cstdint>
+#include <functional>
 #include <optional>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "cli/service.h"
+#include "reticle/reticle_set.h"
 #include "util/status_macros.h"
 
 namespace reticle::cli {
+
+// Makes a set under `check`. The set calls `on_read` for each image that it loads.
+using OnRead = std::function<void(int32_t index)>;
+using MakeSet =
+    absl::FunctionRef<absl::StatusOr<ReticleSet>(const SetCheck& check, const OnRead& on_read)>;
 
 // A command's session. It is opened as late as it can be, so that bad input is reported before any
 // wait for a server.
@@ -17,20 +26,18 @@ class Connection {
       : service_(service), options_(std::move(options)) {}
 
   // Only the first call does anything.
-  absl::Status Open() {
-    if (client_ || !failure_.ok()) return failure_;
-    return failure_ = [&]() -> absl::Status {
-      RETICLE_ASSIGN_OR_RETURN(client_, Connect(service_));
-      RETICLE_ASSIGN_OR_RETURN(session_, client_->Open(options_));
-      return absl::OkStatus();
-    }();
-  }
+  absl::Status Open();
   const absl::Status& failure() const { return failure_; }
 
   // These need it to be open.
-  const Client& client() const { return *client_; }
+
   Session& session() { return *session_; }
   const Limits& limits() const { return session_->status().node.limits; }
+
+  // Attaches a set of `count` images, or a template if there is a recipe, and shows the progress in
+  // `unit`. A set that the pool could never take is refused as soon as that is certain.
+  absl::StatusOr<SetId> Attach(MakeSet make, int32_t count, const char* unit,
+                               const std::optional<Recipe>& recipe = {});
 
  private:
   const ServiceOptions& service_;

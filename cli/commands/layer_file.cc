@@ -7,7 +7,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
-#include "cli/commands/attach.h"
+#include "cli/commands/connection.h"
 #include "cli/commands/messages.h"
 #include "core/model/limit_checks.h"
 #include "core/planning/layer_placement.h"
@@ -74,8 +74,7 @@ absl::Status LayerFile::Attach(Connection& connection) {
       if (set.ok() || absl::StartsWith(set.status().message(), path_ + ", line ")) return set;
       return formats::Within(absl::StrCat(path_, ": the images of ", ToString(shape)), set);
     };
-    RETICLE_ASSIGN_OR_RETURN(const SetId set,
-                             AttachSet(make, count, "images", std::nullopt, connection));
+    RETICLE_ASSIGN_OR_RETURN(const SetId set, connection.Attach(make, count, "images"));
     for (int32_t index = 0; index < count; ++index) place_of_image[members[index]] = {set, index};
   }
   for (size_t i = 0; i < table_.rows.size(); ++i) {

@@ -46,7 +46,7 @@ absl::Status WriteRotations(const std::string& pattern, Recipe recipe, const std
   for (int32_t index = 0; index < recipe.count; ++index) {
     Render(resampling, AngleOf(index, recipe.count), reticle);
     RETICLE_RETURN_IF_ERROR(writer->Add(reticle));
-    progress.Show(static_cast<double>(index + 1) / recipe.count, index + 1);
+    progress.Show(index + 1, recipe.count);
   }
   return writer->Commit();
 }

@@ -7,7 +7,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "cli/commands/attach.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/connection.h"
 #include "cli/commands/mask_file.h"
@@ -122,8 +121,7 @@ absl::Status RunStack(const Schedule& schedule, Scenes& scenes, Session& session
     for (int64_t i = 0; i < count; ++i) {
       RETICLE_RETURN_IF_ERROR(results.Add(first + i, rows.subspan(i * each, each)));
     }
-    const int64_t done = results.steps();
-    progress.Show(static_cast<double>(done) / static_cast<double>(schedule.steps), done);
+    progress.Show(results.steps(), schedule.steps);
     return absl::OkStatus();
   };
   return ProcessImages(*scenes.images(), session, samples, write);
@@ -146,8 +144,7 @@ absl::Status RunFrames(const Schedule& schedule, Scenes& scenes, Session& sessio
     RETICLE_RETURN_IF_ERROR(InFrame(ahead.front(), radiances.status()));
     RETICLE_RETURN_IF_ERROR(results.Add(ahead.front(), *radiances));
     ahead.pop_front();
-    const int64_t done = results.steps();
-    progress.Show(static_cast<double>(done) / static_cast<double>(schedule.steps), done);
+    progress.Show(results.steps(), schedule.steps);
   }
   return absl::OkStatus();
 }
@@ -198,8 +195,8 @@ absl::Status Run(const RunOptions& options) {
 
   RETICLE_RETURN_IF_ERROR(scenes.AttachLayers(connection));
   RETICLE_ASSIGN_OR_RETURN(const SetId set,
-                           AttachSet(std::bind_front(&MaskFile::ToSet, &masks), masks.shape().count,
-                                     "reticles", recipe, connection));
+                           connection.Attach(std::bind_front(&MaskFile::ToSet, &masks),
+                                             masks.shape().count, "reticles", recipe));
   Session& session = connection.session();
   Results results(writers);
   const bool as_stack = schedule.is_stack && schedule.steps > 1 && !scenes.has_layers();

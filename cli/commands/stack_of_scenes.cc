@@ -8,7 +8,6 @@
 
 #include "cli/commands/messages.h"
 #include "cli/service.h"
-#include "formats/images/file_mapping.h"
 #include "util/host.h"
 #include "util/status_macros.h"
 
@@ -27,7 +26,7 @@ struct Window {
   formats::FileRegion whole;
   std::vector<std::pair<int64_t, int64_t>> runs;  // The offset in `whole`, and the size.
   int64_t frames = 0;
-  std::optional<formats::FileMapping> mapping;
+  std::shared_ptr<const std::byte> mapping;
 };
 
 // The frames from `first` that fit in a window. It has no mapping if they are better read.
@@ -56,8 +55,7 @@ Window MapWindow(formats::ImageStack& images, int64_t first) {
       (!is_last && window.frames * each < kLeastRunBytes * std::ssize(window.runs))) {
     return window;
   }
-  absl::StatusOr<formats::FileMapping> mapping = formats::FileMapping::Of(window.whole);
-  if (mapping.ok()) window.mapping = *std::move(mapping);
+  window.mapping = window.whole.Map();
   return window;
 }
 
@@ -78,7 +76,7 @@ class ImageRun {
                                               return MapWindow(images_, first);
                                             });
       for (const auto& [start, size] : window.runs) {
-        RETICLE_RETURN_IF_ERROR(Process(window.mapping->bytes().subspan(start, size)));
+        RETICLE_RETURN_IF_ERROR(Process(std::span(window.mapping.get() + start, size)));
       }
       Window after = next.get();
       before = std::exchange(window, std::move(after));

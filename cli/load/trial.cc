@@ -169,10 +169,10 @@ absl::StatusOr<Tally> RunTrial(int clients, const Pace& pace, const NewPlayer& n
     while (thread.wait_for(std::chrono::milliseconds(250)) != std::future_status::ready) {
       int64_t frames = 0;
       for (const Runner& runner : runners) frames += runner.shown.load(std::memory_order_relaxed);
-      progress.Show(pace.frames > 0
-                        ? static_cast<double>(frames) / static_cast<double>(pace.frames * clients)
-                        : Seconds(Clock::now() - start) / (pace.warm_up + pace.duration),
-                    frames);
+      progress.ShowFraction(
+          pace.frames > 0 ? static_cast<double>(frames) / static_cast<double>(pace.frames * clients)
+                          : Seconds(Clock::now() - start) / (pace.warm_up + pace.duration),
+          frames);
     }
   }
 
@@ -182,9 +182,8 @@ absl::StatusOr<Tally> RunTrial(int clients, const Pace& pace, const NewPlayer& n
     total.Add(runner.tally);
     total.seconds = std::max(total.seconds, runner.tally.seconds);
   }
-  total.slowest_client = std::ranges::min_element(runners, {}, [](const Runner& r) {
-                           return r.tally.rate();
-                         })->tally.rate();
+  const auto rate = [](const Runner& runner) { return runner.tally.rate(); };
+  total.slowest_client = rate(*std::ranges::min_element(runners, {}, rate));
   return total;
 }
 

@@ -39,26 +39,12 @@ struct BmpHeader {
   }
 };
 
-absl::Status CheckBmpKind(const BmpHeader& header) {
-  const int bits = header.bits;
-  switch (header.compression) {
-    case kBmpPlain:
-      if (bits == 24 || (bits <= 32 && std::has_single_bit<unsigned>(bits)))
-        return absl::OkStatus();
-      break;
-    case kBmpRle8:
-    case kBmpRle4:
-      if (bits == (header.compression == kBmpRle8 ? 8 : 4)) return absl::OkStatus();
-      break;
-    case kBmpMasks:
-    case kBmpAlphaMasks:
-      if (bits == 16 || bits == 32) return absl::OkStatus();
-      break;
-    default:
-      break;
-  }
-  return Invalid("a BMP of ", bits, " bits with compression ", header.compression,
-                 " is not read: convert it to PNG");
+bool IsKnownBmpKind(uint32_t compression, int bits) {
+  if (compression == kBmpRle8) return bits == 8;
+  if (compression == kBmpRle4) return bits == 4;
+  if (compression == kBmpMasks || compression == kBmpAlphaMasks) return bits == 16 || bits == 32;
+  return compression == kBmpPlain &&
+         (bits == 24 || (bits <= 32 && std::has_single_bit<unsigned>(bits)));
 }
 
 // `stated` is the number of colours in the header, where 0 means all.
@@ -108,7 +94,10 @@ absl::StatusOr<BmpHeader> ReadBmpHeader(const InputFile& file) {
   header.top_down = height < 0;
   header.bits = NumberAt<uint16_t>(start, is_core ? 24 : 28);
   if (header_bytes >= 20) header.compression = NumberAt<uint32_t>(start, 30);
-  RETICLE_RETURN_IF_ERROR(CheckBmpKind(header));
+  if (!IsKnownBmpKind(header.compression, header.bits)) {
+    return Invalid("a BMP of ", header.bits, " bits with compression ", header.compression,
+                   " is not read: convert it to PNG");
+  }
   if (header.bits > 8) {
     header.masks = BmpMasks(start, header, header_bytes);
   } else {
@@ -250,7 +239,7 @@ class BmpFile {
 
 }  // namespace
 
-DecoderOr OpenBmp(InputFile file, const Request& request) {
+DecoderOr OpenBmp(InputFile&& file, const Request& request) {
   RETICLE_ASSIGN_OR_RETURN(BmpHeader header, ReadBmpHeader(file));
   Picture picture = {.shape = header.shape, .channels = header.channels()};
   picture.fill = std::bind_front(&BmpFile::Fill,

@@ -201,7 +201,7 @@ std::optional<std::filesystem::path> EnviHeaderBeside(const std::filesystem::pat
   return std::nullopt;
 }
 
-DecoderOr OpenEnvi(InputFile file, const Request& request) {
+DecoderOr OpenEnvi(InputFile&& file, const Request& request) {
   RETICLE_ASSIGN_OR_RETURN(const std::string start, file.ReadUpTo(0, 256));
   const bool is_header = IsEnviHeader(start);
   const std::filesystem::path& named = request.name.path;

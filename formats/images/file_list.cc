@@ -1,14 +1,19 @@
 #include "formats/images/file_list.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <filesystem>
 #include <map>
+#include <optional>
+#include <span>
 #include <string>
 #include <system_error>
+#include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/string_view.h"
 #include "formats/errors.h"
-#include "formats/images/file_order.h"
 #include "formats/images/gzip.h"
 #include "formats/images/identify.h"
 #include "formats/images/unsupported.h"
@@ -27,6 +32,58 @@ constexpr absl::string_view kTextSuffixes[] = {".asc", ".csv", ".dat", ".tsv", "
 // What lies beside raw files to describe them.
 constexpr absl::string_view kRemarkSuffixes[] = {".csv", ".db",  ".hdr", ".ini",  ".json", ".log",
                                                  ".md",  ".txt", ".xml", ".yaml", ".yml"};
+
+// Removes the digits at the start, and returns them without their leading zeros.
+absl::string_view ConsumeDigits(absl::string_view& text) {
+  const absl::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
+  text.remove_prefix(digits.size());
+  return absl::ClippedSubstr(digits, digits.find_first_not_of('0'));
+}
+
+struct Difference {
+  bool before = false;
+  bool sorts_otherwise_as_text = false;  // It is in a number, as between 10 and 2.
+};
+
+std::optional<Difference> FirstDifference(absl::string_view a, absl::string_view b) {
+  while (!a.empty() && !b.empty()) {
+    if (absl::ascii_isdigit(a[0]) && absl::ascii_isdigit(b[0])) {
+      const bool before_as_text = a < b;
+      const absl::string_view left = ConsumeDigits(a);
+      const absl::string_view right = ConsumeDigits(b);
+      if (left == right) continue;
+      const bool before = std::pair(left.size(), left) < std::pair(right.size(), right);
+      return Difference{before, before != before_as_text};
+    }
+    const unsigned char left = absl::ascii_tolower(a[0]);
+    const unsigned char right = absl::ascii_tolower(b[0]);
+    if (left != right) return Difference{left < right};
+    a.remove_prefix(1);
+    b.remove_prefix(1);
+  }
+  if (a.empty() && b.empty()) return std::nullopt;
+  return Difference{a.empty()};
+}
+
+// Compares runs of digits as whole numbers, so that frame2 comes before frame10, and letters in any
+// case. Names that are equal that way are compared as bytes.
+bool IsBeforeInNumericOrder(absl::string_view a, absl::string_view b) {
+  const std::optional<Difference> difference = FirstDifference(a, b);
+  return difference ? difference->before : a < b;
+}
+
+// Finds the first name that precedes the next only because they were sorted as text, as by a shell.
+std::optional<size_t> FindSortedAsText(std::span<const std::string> names) {
+  // Those that count down, as in 11, 10, 9, were put so on purpose.
+  if (names.size() > 2 && std::is_sorted(names.rbegin(), names.rend(), IsBeforeInNumericOrder)) {
+    return std::nullopt;
+  }
+  for (size_t i = 0; i + 1 < names.size(); ++i) {
+    const std::optional<Difference> difference = FirstDifference(names[i], names[i + 1]);
+    if (difference && !difference->before && difference->sorts_otherwise_as_text) return i;
+  }
+  return std::nullopt;
+}
 
 absl::StatusOr<Paths> VisibleFiles(const std::filesystem::path& folder) {
   Paths files;
@@ -91,8 +148,7 @@ Paths FramesAmong(const Paths& files, const ImageName& folder, Warnings& warning
   return images;
 }
 
-}  // namespace
-
+// Each name that is returned has the folder's NAME and keys. There is at least one.
 absl::StatusOr<std::vector<ImageName>> ImagesInFolder(const ImageName& folder, Warnings& warnings) {
   RETICLE_ASSIGN_OR_RETURN(const Paths files, VisibleFiles(folder.path));
   std::vector<ImageName> names;
@@ -103,6 +159,38 @@ absl::StatusOr<std::vector<ImageName>> ImagesInFolder(const ImageName& folder, W
   }
   if (!names.empty()) return names;
   return Invalid("the folder has no image files; for raw ones add :shape=HxW:type=TYPE");
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<ImageName>> FilesNamed(std::span<const std::string> typed,
+                                                  const OpenOptions& options) {
+  std::vector<ImageName> names;
+  std::vector<std::string> paths;
+  for (const std::string& one : typed) {
+    RETICLE_ASSIGN_OR_RETURN(names.emplace_back(), Within(one, ParseImageName(one)));
+    paths.push_back(names.back().path);
+  }
+  if (options.order == FileOrder::kNumeric) {
+    std::ranges::stable_sort(names, IsBeforeInNumericOrder, [](const ImageName& name) {
+      return absl::string_view(name.path.native());
+    });
+  } else if (const auto early = FindSortedAsText(paths);
+             early && options.order == FileOrder::kUnsaid) {
+    return Invalid(paths[*early], " is given before ", paths[*early + 1], ", as a shell sorts ",
+                   "them: add --order numeric, or --order given if that is meant");
+  }
+  std::vector<ImageName> files;
+  for (const ImageName& name : names) {
+    if (std::error_code absent; !std::filesystem::is_directory(name.path, absent)) {
+      files.push_back(name);
+      continue;
+    }
+    RETICLE_ASSIGN_OR_RETURN(const auto inside,
+                             Within(name.typed, ImagesInFolder(name, *options.warnings)));
+    files.insert(files.end(), inside.begin(), inside.end());
+  }
+  return files;
 }
 
 }  // namespace reticle::formats

@@ -1,17 +1,19 @@
 #ifndef RETICLE_FORMATS_IMAGES_FILE_LIST_H_
 #define RETICLE_FORMATS_IMAGES_FILE_LIST_H_
 
+#include <span>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "formats/images/image_name.h"
-#include "formats/warnings.h"
+#include "formats/images/image_stack.h"
 
 namespace reticle::formats {
 
-// The image files in a folder, in numeric order, each with the folder's NAME and keys. There is at
-// least one.
-absl::StatusOr<std::vector<ImageName>> ImagesInFolder(const ImageName& folder, Warnings& warnings);
+// Parses the names, puts them in order, and replaces each folder with its images in numeric order.
+absl::StatusOr<std::vector<ImageName>> FilesNamed(std::span<const std::string> typed,
+                                                  const OpenOptions& options);
 
 }  // namespace reticle::formats
 

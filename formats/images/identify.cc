@@ -1,6 +1,7 @@
 #include "formats/images/identify.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <utility>
@@ -8,11 +9,12 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/string_view.h"
 #include "formats/errors.h"
 #include "formats/images/envi.h"
 #include "formats/images/gzip.h"
-#include "formats/images/hdf5/superblock.h"
 #include "formats/images/unsupported.h"
+#include "formats/input_file.h"
 #include "formats/output_file.h"
 #include "reticle/limits.h"
 #include "util/status_macros.h"
@@ -37,6 +39,15 @@ constexpr Format kText = {"text", Format::kNeither, nullptr, OpenTextMatrix};
 constexpr Format kTiff = {"TIFF", Format::kChannel, "yxf", OpenTiff};
 
 constexpr int64_t kSignatureBytes = 256;
+
+std::optional<int64_t> FindHdf5Superblock(const InputFile& file) {
+  constexpr absl::string_view kSignature = "\x89HDF\r\n\x1A\n";
+  // A user block of 512 bytes times a power of two may come first.
+  for (int64_t offset = 0; offset < file.size(); offset = std::max<int64_t>(512, 2 * offset)) {
+    if (file.ReadUpTo(offset, kSignature.size()).value_or("") == kSignature) return offset;
+  }
+  return std::nullopt;
+}
 
 template <typename... Signatures>
 bool HasAt(absl::string_view start, size_t offset, Signatures... signatures) {
@@ -176,6 +187,17 @@ bool HasImageSignature(const std::filesystem::path& path) {
   if (!file.ok()) return false;
   const Format* format = BySignature(*file, file->ReadUpTo(0, kSignatureBytes).value_or(""));
   return format != nullptr && format != &kNpz;
+}
+
+bool MayGrowWhileRead(const Format& format, const std::filesystem::path& path) {
+  constexpr int kVersionAt = 8;
+  constexpr int kFlagsAt = 11;
+  constexpr int kSwmrWriting = 4;
+  if (format.open_container != OpenHdf5) return false;
+  const absl::StatusOr<InputFile> file = InputFile::Open(path);
+  const std::optional<int64_t> offset = file.ok() ? FindHdf5Superblock(*file) : std::nullopt;
+  const std::string start = offset ? file->ReadUpTo(*offset, kFlagsAt + 1).value_or("") : "";
+  return start.size() > kFlagsAt && start[kVersionAt] >= 3 && (start[kFlagsAt] & kSwmrWriting) != 0;
 }
 
 }  // namespace reticle::formats

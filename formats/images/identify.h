@@ -20,8 +20,8 @@ struct Format {
   Applies applies = kNeither;
   const char* other_axes = nullptr;  // What axes= is, where a user does not mean the default.
   // One of these two.
-  DecoderOr (*open)(InputFile, const Request&) = nullptr;
-  ContainerOr (*open_container)(InputFile) = nullptr;
+  DecoderOr (*open)(InputFile&&, const Request&) = nullptr;
+  ContainerOr (*open_container)(InputFile&&) = nullptr;
 };
 
 // For a container, it opens the part that the request names, or else the default one.
@@ -37,6 +37,9 @@ absl::StatusOr<IdentifiedFile> Identify(const ImageName& name);
 
 // Whether the file begins as one of the formats does. Archives and files named as raw do not count.
 bool HasImageSignature(const std::filesystem::path& path);
+
+// Whether the file is HDF5 that a writer has open in SWMR mode, and so may append to.
+bool MayGrowWhileRead(const Format& format, const std::filesystem::path& path);
 
 }  // namespace reticle::formats
 

@@ -6,7 +6,6 @@
 
 #include "formats/errors.h"
 #include "formats/images/decoding/array.h"
-#include "formats/images/hdf5/superblock.h"
 #include "formats/images/identify.h"
 #include "util/mutex.h"
 #include "util/status_macros.h"
@@ -41,10 +40,8 @@ std::vector<FileStamp> StampsOf(FileStamp named, const Layout& layout, const For
   for (const std::string& path : layout.other_files) {
     if (path != stamps.front().path()) stamps.emplace_back(path);
   }
-  if (format.open_container != OpenHdf5) return stamps;
   for (FileStamp& stamp : stamps) {
-    const absl::StatusOr<InputFile> file = InputFile::Open(stamp.path());
-    if (file.ok() && IsOpenForSwmrWriting(*file)) stamp.AllowGrowth();
+    if (MayGrowWhileRead(format, stamp.path())) stamp.AllowGrowth();
   }
   return stamps;
 }

@@ -44,9 +44,8 @@ bool ParseFrameShape(const std::string& value, ImageName& name) {
 bool ParseRawType(const std::string& value, ImageName& name) {
   for (const auto kind : {StoredType::kUnsigned, StoredType::kSigned, StoredType::kFloat}) {
     for (const int bytes : {1, 2, 4, 8}) {
-      if (IsSupported({kind, bytes}) && value == TypeName(kind, 8 * bytes)) {
-        name.type = {kind, bytes};
-      }
+      const StoredType type = {kind, bytes};
+      if (IsSupported(type) && value == TypeName(type)) name.type = type;
     }
   }
   if (value == "bool") name.type = {StoredType::kBool, 1};

@@ -8,7 +8,6 @@
 
 #include "formats/errors.h"
 #include "formats/images/file_list.h"
-#include "formats/images/file_order.h"
 #include "formats/images/image_file.h"
 #include "util/status_macros.h"
 
@@ -195,47 +194,13 @@ class FileSeries final : public ImageStack {
   std::map<std::string, std::string> master_of_;
 };
 
-absl::StatusOr<std::vector<ImageName>> FilesNamed(std::span<const std::string> typed,
-                                                  const OpenOptions& options) {
-  std::vector<ImageName> names;
-  std::vector<std::string> paths;
-  for (const std::string& one : typed) {
-    RETICLE_ASSIGN_OR_RETURN(names.emplace_back(), Within(one, ParseImageName(one)));
-    paths.push_back(names.back().path);
-  }
-  if (options.order == FileOrder::kNumeric) {
-    std::ranges::stable_sort(names, IsBeforeInNumericOrder, [](const ImageName& name) {
-      return absl::string_view(name.path.native());
-    });
-  } else if (const auto early = FindSortedAsText(paths);
-             early && options.order == FileOrder::kUnsaid) {
-    return Invalid(paths[*early], " is given before ", paths[*early + 1], ", as a shell sorts ",
-                   "them: add --order numeric, or --order given if that is meant");
-  }
-  std::vector<ImageName> files;
-  for (const ImageName& name : names) {
-    if (std::error_code absent; !std::filesystem::is_directory(name.path, absent)) {
-      files.push_back(name);
-      continue;
-    }
-    RETICLE_ASSIGN_OR_RETURN(const auto inside,
-                             Within(name.typed, ImagesInFolder(name, *options.warnings)));
-    files.insert(files.end(), inside.begin(), inside.end());
-  }
-  return files;
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ImageStack>> OpenImageStack(std::span<const std::string> names,
                                                            const OpenOptions& options) {
-  OpenOptions filled = options;
-  if (filled.warnings == nullptr) {
-    filled.warnings = std::make_shared<Warnings>([](const std::string& /*warning*/) {});
-  }
-  RETICLE_ASSIGN_OR_RETURN(const std::vector<ImageName> files, FilesNamed(names, filled));
-  if (files.size() == 1) return OpenImageFile(files.front(), filled);
-  auto series = std::make_unique<FileSeries>(filled);
+  RETICLE_ASSIGN_OR_RETURN(const std::vector<ImageName> files, FilesNamed(names, options));
+  if (files.size() == 1) return OpenImageFile(files.front(), options);
+  auto series = std::make_unique<FileSeries>(options);
   for (const ImageName& file : files) RETICLE_RETURN_IF_ERROR(series->Append(file));
   return series;
 }

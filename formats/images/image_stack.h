@@ -87,7 +87,7 @@ enum class FileOrder { kUnsaid, kNumeric, kGiven };
 
 struct OpenOptions {
   ImageRole role = ImageRole::kAny;
-  std::shared_ptr<Warnings> warnings;  // With none, they are dropped.
+  std::shared_ptr<Warnings> warnings = std::make_shared<Warnings>([](const auto& /*dropped*/) {});
   FileOrder order = FileOrder::kUnsaid;
 };
 

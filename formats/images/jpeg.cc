@@ -13,7 +13,6 @@
 
 #include "absl/strings/strip.h"
 #include "formats/errors.h"
-#include "formats/images/decoding/orientation.h"
 #include "formats/images/decoding/picture.h"
 #include "util/status_macros.h"
 
@@ -100,8 +99,7 @@ class JpegReader {
 
 }  // namespace
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): every format opens the same way.
-DecoderOr OpenJpeg(InputFile file, const Request& request) {
+DecoderOr OpenJpeg(InputFile&& file, const Request& request) {
   RETICLE_ASSIGN_OR_RETURN(std::string bytes, file.ReadUpTo(0, file.size()));
   RETICLE_ASSIGN_OR_RETURN(Picture picture, JpegReader().ReadHeader(bytes));
   // Each block of 8 x 8 takes a bit at least.

@@ -42,33 +42,24 @@ struct MrcHeader {
 };
 
 absl::StatusOr<StoredType> MrcType(const MrcHeader& header) {
-  switch (header[kMrcMode]) {
-    case 0: {
-      // The standard's bytes are signed. IMOD's are not, unless a flag says so.
-      constexpr int64_t kImod = 1146047817;
-      const bool is_unsigned = header[kImodStamp] == kImod && (header[kImodFlags] & 1) == 0;
-      return StoredType{is_unsigned ? StoredType::kUnsigned : StoredType::kSigned, 1};
-    }
-    case 1:
-      return StoredType{StoredType::kSigned, 2};
-    case 2:
-      return StoredType{StoredType::kFloat, 4};
-    case 3:
-    case 4:
-      return ComplexError();
-    case 6:
-      return StoredType{StoredType::kUnsigned, 2};
-    case 12:
-      return StoredType{StoredType::kFloat, 2};
-    default:
-      return Invalid("MRC mode ", header[kMrcMode],
-                     " is not read: save it in mode 0, 1, 2, 6 or 12");
+  const int64_t mode = header[kMrcMode];
+  if (mode == 0) {
+    // The standard's bytes are signed. IMOD's are not, unless a flag says so.
+    constexpr int64_t kImod = 1146047817;
+    const bool is_unsigned = header[kImodStamp] == kImod && (header[kImodFlags] & 1) == 0;
+    return StoredType{is_unsigned ? StoredType::kUnsigned : StoredType::kSigned, 1};
   }
+  if (mode == 1) return StoredType{StoredType::kSigned, 2};
+  if (mode == 2) return StoredType{StoredType::kFloat, 4};
+  if (mode == 3 || mode == 4) return ComplexError();
+  if (mode == 6) return StoredType{StoredType::kUnsigned, 2};
+  if (mode == 12) return StoredType{StoredType::kFloat, 2};
+  return Invalid("MRC mode ", mode, " is not read: save it in mode 0, 1, 2, 6 or 12");
 }
 
 }  // namespace
 
-DecoderOr OpenMrc(InputFile file, const Request& request) {
+DecoderOr OpenMrc(InputFile&& file, const Request& request) {
   MrcHeader header;
   RETICLE_ASSIGN_OR_RETURN(header.bytes, file.ReadUpTo(0, kMrcHeaderBytes));
   if (std::ssize(header.bytes) < kMrcHeaderBytes) return Invalid("the file is truncated");

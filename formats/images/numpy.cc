@@ -1,8 +1,9 @@
-// NumPy's .npz: a zip archive of .npy files.
+// Reads NumPy's .npy files, and its .npz files, which are zip archives of them.
 #include <zip.h>
 
 #include <algorithm>
 #include <cstdio>
+#include <functional>
 #include <memory>
 #include <utility>
 
@@ -155,8 +156,17 @@ class NpzArchive final : public Container {
 
 }  // namespace
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): every format opens the same way.
-ContainerOr OpenNpz(InputFile file) {
+DecoderOr OpenNpy(InputFile&& file, const Request& request) {
+  RETICLE_ASSIGN_OR_RETURN(const NpyHeader header,
+                           ReadNpyHeader(std::bind_front(&InputFile::Read, &file), file.size()));
+  RETICLE_RETURN_IF_ERROR(header.type_error);
+  Array array = ArrayInFile(std::move(file), header.data_offset, header.StoredSides(), header.type,
+                            header.big_endian);
+  if (header.fortran_order) array.ShowReversed();
+  return DecodeArray(std::move(array), request);
+}
+
+ContainerOr OpenNpz(InputFile&& file) {
   Descriptor descriptor = file.descriptor().Duplicate();
   int code = 0;
   zip_t* archive = zip_fdopen(descriptor.get(), 0, &code);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstring>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -30,67 +31,50 @@ std::optional<int64_t> ConsumeNumber(absl::string_view& text) {
   return number;
 }
 
-// P2: one image, in decimal.
-class PlainPgmDecoder final : public Decoder {
- public:
-  PlainPgmDecoder(Layout layout, InputFile file, int64_t header_bytes)
-      : Decoder(std::move(layout)), file_(std::move(file)), header_bytes_(header_bytes) {}
-
-  absl::Status Read(int64_t /*frame*/, std::span<std::byte> values) override {
-    RETICLE_ASSIGN_OR_RETURN(const std::string text, file_.ReadUpTo(0, file_.size()));
-    absl::string_view rest = absl::ClippedSubstr(text, header_bytes_);
-    const auto line = [&] { return 1 + std::count(text.begin(), text.end() - rest.size(), '\n'); };
-    const int bytes = layout().type.bytes;
-    for (size_t at = 0; at < values.size(); at += bytes) {
-      const std::optional<int64_t> value = ConsumeNumber(rest);
-      if (!value && rest.empty()) return Invalid("the file is truncated");
-      if (!value || static_cast<double>(*value) > *layout().white) {
-        return InvalidLine(line(), "a pixel is not a whole number from 0 to ", *layout().white);
-      }
-      std::memcpy(&values[at], &*value, bytes);
+// A plain (P2) file holds one image, in decimal.
+absl::Status ReadPlainPgm(const InputFile& file, const Layout& layout, int64_t header_bytes,
+                          int64_t /*frame*/, std::span<std::byte> values) {
+  RETICLE_ASSIGN_OR_RETURN(const std::string text, file.ReadUpTo(0, file.size()));
+  absl::string_view rest = absl::ClippedSubstr(text, header_bytes);
+  const auto line = [&] { return 1 + std::count(text.begin(), text.end() - rest.size(), '\n'); };
+  const int bytes = layout.type.bytes;
+  for (size_t at = 0; at < values.size(); at += bytes) {
+    const std::optional<int64_t> value = ConsumeNumber(rest);
+    if (!value && rest.empty()) return Invalid("the file is truncated");
+    if (!value || static_cast<double>(*value) > *layout.white) {
+      return InvalidLine(line(), "a pixel is not a whole number from 0 to ", *layout.white);
     }
-    SkipSpaceAndComments(rest);
-    if (!rest.empty()) return InvalidLine(line(), "there are more pixels than the header says");
-    return absl::OkStatus();
+    std::memcpy(&values[at], &*value, bytes);
   }
+  SkipSpaceAndComments(rest);
+  if (!rest.empty()) return InvalidLine(line(), "there are more pixels than the header says");
+  return absl::OkStatus();
+}
 
- private:
-  InputFile file_;
-  int64_t header_bytes_;
-};
+template <typename T>
+int GreatestValue(std::span<const std::byte> values) {
+  return std::ranges::max(
+      std::span(reinterpret_cast<const T*>(values.data()), values.size() / sizeof(T)));
+}
 
-// P5: images one after another, each under the same header.
-class RawPgmDecoder final : public Decoder {
- public:
-  RawPgmDecoder(Layout layout, InputFile file, std::string header)
-      : Decoder(std::move(layout)), file_(std::move(file)), header_(std::move(header)) {}
-
-  absl::Status Read(int64_t frame, std::span<std::byte> values) override {
-    const int64_t start = frame * (header_.size() + values.size());
-    RETICLE_ASSIGN_OR_RETURN(const std::string header, file_.ReadUpTo(start, header_.size()));
-    if (header != header_) return Invalid("its header differs from the first image's");
-    RETICLE_RETURN_IF_ERROR(file_.Read(start + header_.size(), values));
-    SwapBytes(values, layout().type.bytes);
-    const int greatest =
-        layout().type.bytes == 1 ? Greatest<uint8_t>(values) : Greatest<uint16_t>(values);
-    if (greatest <= *layout().white) return absl::OkStatus();
-    return Invalid("a pixel of ", greatest, " exceeds the header's maximum, ", *layout().white);
-  }
-
- private:
-  template <typename T>
-  static int Greatest(std::span<const std::byte> values) {
-    return std::ranges::max(
-        std::span(reinterpret_cast<const T*>(values.data()), values.size() / sizeof(T)));
-  }
-
-  InputFile file_;
-  std::string header_;
-};
+// A raw (P5) file holds images one after another, each under the same header.
+absl::Status ReadRawPgm(const InputFile& file, const Layout& layout,
+                        const std::string& first_header, int64_t frame,
+                        std::span<std::byte> values) {
+  const int64_t start = frame * (first_header.size() + values.size());
+  RETICLE_ASSIGN_OR_RETURN(const std::string header, file.ReadUpTo(start, first_header.size()));
+  if (header != first_header) return Invalid("its header differs from the first image's");
+  RETICLE_RETURN_IF_ERROR(file.Read(start + first_header.size(), values));
+  SwapBytes(values, layout.type.bytes);
+  const int greatest =
+      layout.type.bytes == 1 ? GreatestValue<uint8_t>(values) : GreatestValue<uint16_t>(values);
+  if (greatest <= *layout.white) return absl::OkStatus();
+  return Invalid("a pixel of ", greatest, " exceeds the header's maximum, ", *layout.white);
+}
 
 }  // namespace
 
-DecoderOr OpenPgm(InputFile file, const Request& /*request*/) {
+DecoderOr OpenPgm(InputFile&& file, const Request& /*request*/) {
   RETICLE_ASSIGN_OR_RETURN(const std::string start, file.ReadUpTo(0, kLongestPgmHeader));
   absl::string_view rest = absl::ClippedSubstr(start, 2);
   const std::optional<int64_t> width = ConsumeNumber(rest);
@@ -113,7 +97,8 @@ DecoderOr OpenPgm(InputFile file, const Request& /*request*/) {
   if (start[1] == '2') {
     // Each value takes at least a space and a digit.
     RETICLE_RETURN_IF_ERROR(file.CheckHolds(header_bytes, layout.shape.pixels(), 2));
-    return std::make_unique<PlainPgmDecoder>(std::move(layout), std::move(file), header_bytes);
+    return MakeDecoder(layout,
+                       std::bind_front(ReadPlainPgm, std::move(file), layout, header_bytes));
   }
   // One character ends the header, but Windows programs write two.
   const bool crlf =
@@ -128,8 +113,8 @@ DecoderOr OpenPgm(InputFile file, const Request& /*request*/) {
     return Invalid(file.size() % image_bytes, " bytes follow the last whole image: the file is ",
                    "truncated, or its images have different headers");
   }
-  return std::make_unique<RawPgmDecoder>(std::move(layout), std::move(file),
-                                         start.substr(0, header_bytes));
+  return MakeDecoder(
+      layout, std::bind_front(ReadRawPgm, std::move(file), layout, start.substr(0, header_bytes)));
 }
 
 }  // namespace reticle::formats

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "formats/errors.h"
-#include "formats/images/decoding/orientation.h"
 #include "formats/images/decoding/picture.h"
 #include "util/status_macros.h"
 
@@ -195,7 +194,7 @@ absl::StatusOr<int> WalkChunks(const InputFile& file) {
     const std::string name = chunk.substr(4, 4);
     if (name == "IEND") return orientation;
     if (name == "fdAT") return Invalid("the PNG is animated: save the stack as TIFF or .npy");
-    const int64_t length = png_get_uint_32(reinterpret_cast<png_const_bytep>(chunk.data()));
+    const int64_t length = NumberAt<uint32_t>(chunk, 0, /*big_endian=*/true);
     if (name == "eXIf") {
       RETICLE_ASSIGN_OR_RETURN(const std::string exif, file.ReadUpTo(offset + 8, length));
       orientation = ExifOrientation(exif);
@@ -220,7 +219,7 @@ absl::StatusOr<Picture> DescribePng(const InputFile& file) {
 
 }  // namespace
 
-DecoderOr OpenPng(InputFile file, const Request& request) {
+DecoderOr OpenPng(InputFile&& file, const Request& request) {
   RETICLE_ASSIGN_OR_RETURN(Picture picture, DescribePng(file));
   picture.fill = [file = std::make_shared<InputFile>(std::move(file)),
                   picture](FrameFiller& filler) { return FillFromPng(*file, picture, filler); };

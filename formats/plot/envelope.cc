@@ -41,7 +41,6 @@ void SignalEnvelope::Add(std::span<const double> values) {
       buckets_.back().Merge({.least = point, .greatest = point, .finite = 1, .sum = value});
     } else {
       buckets_.back().has_gap = true;
-      ++gaps_;
     }
     ++samples_;
   }

@@ -33,13 +33,11 @@ class SignalEnvelope {
   int64_t bucket_samples() const { return bucket_samples_; }
   Bucket Whole() const;
   int64_t samples() const { return samples_; }
-  int64_t gaps() const { return gaps_; }
 
  private:
   std::vector<Bucket> buckets_;
   int64_t bucket_samples_ = 1;
   int64_t samples_ = 0;
-  int64_t gaps_ = 0;
 };
 
 }  // namespace reticle::formats

@@ -50,18 +50,9 @@ bool Exists(const std::filesystem::path& name) {
   return std::filesystem::exists(PathIn(name), absent);
 }
 
-class LayerTableBuilder {
-  enum Column {
-    kFrame,
-    kImage,
-    kIndex,
-    kDx,
-    kDy,
-    kAngle,
-    kScale,
-    kGain,
-    kMode
-  };  // As named above.
+class LayerTableBuilder final : public TableVisitor {
+  // The enumerators index kLayerColumns.
+  enum Column { kFrame, kImage, kIndex, kDx, kDy, kAngle, kScale, kGain, kMode };
 
  public:
   static constexpr TableKind kKind = {
@@ -70,7 +61,7 @@ class LayerTableBuilder {
 
   explicit LayerTableBuilder(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
-  absl::Status TakeHeader(const TableHeader& header) {
+  absl::Status TakeHeader(const TableHeader& header) override {
     header_line_ = header.line();
     for (size_t i = 0; i < header.names().size(); ++i) {
       const absl::string_view name = header.names()[i];
@@ -92,7 +83,7 @@ class LayerTableBuilder {
                        Quoted(table_.ignored_columns[0]), " is unknown");
   }
 
-  absl::Status TakeRow(const TableRow& cells) {
+  absl::Status TakeRow(const TableRow& cells) override {
     for (size_t i = 0; i < ignored_positions_.size(); ++i) {
       if (ModeNamed(cells.cells()[ignored_positions_[i]])) {
         return Misspelt(table_.ignored_columns[i], "mode");
@@ -126,7 +117,7 @@ class LayerTableBuilder {
 
   // Under the image column, "#2.png" is a file and "#star.png" a row that has been commented out.
   // A single word with a suffix that is neither counts as a file, so that its absence is reported.
-  bool NamesFile(absl::string_view cell) const {
+  bool NamesFile(absl::string_view cell) const override {
     if (cell.empty()) return false;
     const std::filesystem::path path = PathOf(cell);
     return Exists(path) ||
@@ -180,10 +171,7 @@ class LayerTableBuilder {
 
 absl::StatusOr<LayerTable> ReadLayerTable(const std::filesystem::path& path) {
   LayerTableBuilder builder(path.parent_path());
-  RETICLE_RETURN_IF_ERROR(ReadTable(path, LayerTableBuilder::kKind,
-                                    {std::bind_front(&LayerTableBuilder::TakeHeader, &builder),
-                                     std::bind_front(&LayerTableBuilder::TakeRow, &builder),
-                                     std::bind_front(&LayerTableBuilder::NamesFile, &builder)}));
+  RETICLE_RETURN_IF_ERROR(ReadTable(path, LayerTableBuilder::kKind, builder));
   return std::move(builder).Finish();
 }
 

@@ -14,24 +14,11 @@ constexpr const char* kSampleColumns[] = {"frame", "reticle", "angle", "dx", "dy
 constexpr TableKind kSampleTable = {kSampleColumns,
                                     "the columns are frame, reticle or angle, dx and dy"};
 
-// Counts each frame's rows in bounded memory. Among very many frames a count may fall short.
-class RowCounter {
- public:
-  int64_t Add(int64_t frame) {
-    constexpr size_t kMostFrames = 1 << 16;
-    if (counts_.size() == kMostFrames && !counts_.contains(frame)) counts_.clear();
-    return ++counts_[frame];
-  }
-
- private:
-  std::unordered_map<int64_t, int64_t> counts_;
-};
-
-class SampleTableBuilder {
+class SampleTableBuilder final : public TableVisitor {
  public:
   explicit SampleTableBuilder(const CheckRowCount& check) : check_(check) {}
 
-  absl::Status TakeHeader(const TableHeader& header) {
+  absl::Status TakeHeader(const TableHeader& header) override {
     table_.has_frames = header.Has(kFrame);
     table_.has_angles = header.Has(kAngle);
     has_dx_ = header.Has(kDx);
@@ -41,7 +28,7 @@ class SampleTableBuilder {
                        table_.has_angles ? ", not both" : "");
   }
 
-  absl::Status TakeRow(const TableRow& cells) {
+  absl::Status TakeRow(const TableRow& cells) override {
     SampleRow row = {.line = cells.line()};
     if (table_.has_frames) {
       RETICLE_ASSIGN_OR_RETURN(row.frame, cells.Index(kFrame));
@@ -54,7 +41,7 @@ class SampleTableBuilder {
     if (has_dx_) RETICLE_RETURN_IF_ERROR(ReadOffset(cells, kDx, row.offset.dx));
     if (has_dy_) RETICLE_RETURN_IF_ERROR(ReadOffset(cells, kDy, row.offset.dy));
     table_.rows.push_back(row);
-    const absl::Status status = check_ ? check_(counter_.Add(row.frame)) : absl::OkStatus();
+    const absl::Status status = check_ ? check_(CountRow(row.frame)) : absl::OkStatus();
     return status.ok() ? status : Within(absl::StrCat("line ", row.line), status);
   }
 
@@ -62,6 +49,14 @@ class SampleTableBuilder {
 
  private:
   enum Column { kFrame, kReticle, kAngle, kDx, kDy };  // As in kSampleColumns.
+
+  // Returns the frame's rows so far. Memory is bounded, so with very many frames it may fall short.
+  int64_t CountRow(int64_t frame) {
+    constexpr size_t kMostFrames = 1 << 16;
+    if (rows_of_frame_.size() == kMostFrames && !rows_of_frame_.contains(frame))
+      rows_of_frame_.clear();
+    return ++rows_of_frame_[frame];
+  }
 
   static absl::Status ReadOffset(const TableRow& cells, Column column, double& offset) {
     RETICLE_ASSIGN_OR_RETURN(const double value, cells.Number(column));
@@ -74,7 +69,7 @@ class SampleTableBuilder {
   SampleTable table_;
   bool has_dx_ = false;
   bool has_dy_ = false;
-  RowCounter counter_;
+  std::unordered_map<int64_t, int64_t> rows_of_frame_;
 };
 
 }  // namespace
@@ -82,9 +77,7 @@ class SampleTableBuilder {
 absl::StatusOr<SampleTable> ReadSampleTable(const std::filesystem::path& path,
                                             const CheckRowCount& check) {
   SampleTableBuilder builder(check);
-  RETICLE_RETURN_IF_ERROR(ReadTable(path, kSampleTable,
-                                    {std::bind_front(&SampleTableBuilder::TakeHeader, &builder),
-                                     std::bind_front(&SampleTableBuilder::TakeRow, &builder)}));
+  RETICLE_RETURN_IF_ERROR(ReadTable(path, kSampleTable, builder));
   return std::move(builder).Finish();
 }
 

@@ -17,11 +17,11 @@ constexpr size_t kTablePieceBytes = 1 << 16;
 // A line that starts with # is a comment, unless its first cell could start so.
 absl::StatusOr<bool> IsComment(const TableKind& kind, const TableHeader& header,
                                const LineReader& lines, const TableRow& row,
-                               const TableVisitor& visit) {
+                               const TableVisitor& visitor) {
   if (!lines.is_comment()) return false;
-  if (header.ColumnAt(0) == kind.file_column) return !visit.names_file(row.cells()[0]);
+  if (header.ColumnAt(0) == kind.file_column) return !visitor.NamesFile(row.cells()[0]);
   if (!header.IsForRemarks(0)) return true;
-  const bool could_be_row = kind.file_column ? visit.names_file(row.Cell(*kind.file_column))
+  const bool could_be_row = kind.file_column ? visitor.NamesFile(row.Cell(*kind.file_column))
                                              : header.IsRowOfNumbersAndRemarks(lines.line());
   if (!could_be_row) return true;
   return InvalidLine(lines.number(), "# may begin a comment or a remark: ",
@@ -29,7 +29,7 @@ absl::StatusOr<bool> IsComment(const TableKind& kind, const TableHeader& header,
 }
 
 absl::Status VisitTable(const std::filesystem::path& path, const TableKind& kind,
-                        const TableVisitor& visit) {
+                        TableVisitor& visitor) {
   RETICLE_ASSIGN_OR_RETURN(TextFile file, TextFile::Open(path));
   std::string head;  // The header refers to it.
   std::optional<TableHeader> header;
@@ -40,7 +40,7 @@ absl::Status VisitTable(const std::filesystem::path& path, const TableKind& kind
     RETICLE_ASSIGN_OR_RETURN(header, FindHeader(kind, head, file.ended()));
   }
   RETICLE_RETURN_IF_ERROR(header->Check());
-  RETICLE_RETURN_IF_ERROR(visit.header(*header));
+  RETICLE_RETURN_IF_ERROR(visitor.TakeHeader(*header));
 
   NumberReader numbers(header->delimiter());
   bool any = false;
@@ -53,14 +53,14 @@ absl::Status VisitTable(const std::filesystem::path& path, const TableKind& kind
       continue;
     }
     const TableRow row(kind, *header, lines, numbers);
-    RETICLE_ASSIGN_OR_RETURN(const bool is_comment, IsComment(kind, *header, lines, row, visit));
+    RETICLE_ASSIGN_OR_RETURN(const bool is_comment, IsComment(kind, *header, lines, row, visitor));
     if (is_comment) continue;
     // The cells that it hides would pass for empty ones, which a row of numbers cannot have.
     if (kind.file_column && LeavesQuoteOpen(lines.line(), header->delimiter())) {
       return InvalidLine(lines.number(), "a quote is not closed: a cell cannot hold a line break");
     }
     RETICLE_RETURN_IF_ERROR(row.CheckOtherCells());
-    RETICLE_RETURN_IF_ERROR(visit.row(row));
+    RETICLE_RETURN_IF_ERROR(visitor.TakeRow(row));
     any = true;
   }
   RETICLE_RETURN_IF_ERROR(numbers.Finish());
@@ -116,8 +116,8 @@ absl::Status TableRow::CheckOtherCells() const {
 }
 
 absl::Status ReadTable(const std::filesystem::path& path, const TableKind& kind,
-                       const TableVisitor& visit) {
-  return Within(path.string(), VisitTable(path, kind, visit));
+                       TableVisitor& visitor) {
+  return Within(path.string(), VisitTable(path, kind, visitor));
 }
 
 }  // namespace reticle::formats

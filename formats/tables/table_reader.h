@@ -49,18 +49,20 @@ class TableRow {
   std::vector<absl::string_view> cells_;
 };
 
-// What to do with the parts of a table. An error leaves the rest unread.
-struct TableVisitor {
-  std::function<absl::Status(const TableHeader& header)> header;
-  std::function<absl::Status(const TableRow& row)> row;
-  // For a kind with a file column: whether this cell, in a line that starts with #, is a file's
-  // name. If not, the line is a comment.
-  std::function<bool(absl::string_view cell)> names_file = {};
+// Receives a table's header and then each of its rows. An error leaves the rest of the file unread.
+class TableVisitor {
+ public:
+  virtual ~TableVisitor() = default;
+  virtual absl::Status TakeHeader(const TableHeader& header) = 0;
+  virtual absl::Status TakeRow(const TableRow& row) = 0;
+  // Whether a cell of the file column, in a line that starts with #, names a file. If it does not,
+  // the line is a comment.
+  virtual bool NamesFile(absl::string_view /*cell*/) const { return false; }
 };
 
 // It is an error if there is no row. Errors name the file.
 absl::Status ReadTable(const std::filesystem::path& path, const TableKind& kind,
-                       const TableVisitor& visit);
+                       TableVisitor& visitor);
 
 }  // namespace reticle::formats
 

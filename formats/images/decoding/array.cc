@@ -76,8 +76,7 @@ void Array::ShowReversed() {
 }
 
 Array FlatArray(Sides sides, StoredType type, bool big_endian, ReadBytes read) {
-  Array array = {.sides = sides,
-                 .values = {.type = type, .type_name = TypeName(type.kind, 8 * type.bytes)}};
+  Array array = {.sides = sides, .values = {.type = type, .type_name = TypeName(type)}};
   array.read = [sides = std::move(sides), type, big_endian, read = std::move(read)](
                    const Box& box, std::span<std::byte> values) {
     RETICLE_RETURN_IF_ERROR(RunReader(sides, type.bytes, box, read).Read(values.data()));

@@ -112,7 +112,7 @@ Array Calibrate(Array stored, Calibration calibration, const Request& request) {
   array.values.type = StoredTypeOf(type);
   if (is_scaled) array.values.white.reset();
   const int64_t most_values = stored.room / stored_type.bytes;
-  if (stored.room < INT64_MAX) array.room = CappedProduct({&most_values, 1}, PixelBytes(type));
+  if (stored.room < INT64_MAX) array.room = CappedProduct(most_values, PixelBytes(type));
   array.locate = nullptr;
   array.read =
       std::bind_front(&CalibratedReader::Read,

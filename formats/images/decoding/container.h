@@ -39,11 +39,11 @@ class Container {
 
 using ContainerOr = absl::StatusOr<std::unique_ptr<Container>>;
 
-ContainerOr OpenFits(InputFile file);
-ContainerOr OpenHdf5(InputFile file);
-ContainerOr OpenMat(InputFile file);  // Of versions 5 to 7.
-ContainerOr OpenMat73(InputFile file);
-ContainerOr OpenNpz(InputFile file);
+ContainerOr OpenFits(InputFile&& file);
+ContainerOr OpenHdf5(InputFile&& file);
+ContainerOr OpenMat(InputFile&& file);  // Of versions 5 to 7.
+ContainerOr OpenMat73(InputFile&& file);
+ContainerOr OpenNpz(InputFile&& file);
 
 // The name of the part that is meant where none is given, or an error that lists the choices.
 absl::StatusOr<std::string> DefaultPart(const Container& container, std::span<const Part> parts);

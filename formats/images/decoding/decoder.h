@@ -58,6 +58,19 @@ class Decoder {
   Layout layout_;
 };
 
+// Makes a decoder whose Read calls `read(frame, values)`.
+template <typename ReadFrame>
+std::unique_ptr<Decoder> MakeDecoder(const Layout& layout, ReadFrame read) {
+  struct Adapter final : Decoder {
+    Adapter(const Layout& of, ReadFrame with) : Decoder(of), read(std::move(with)) {}
+    absl::Status Read(int64_t frame, std::span<std::byte> values) override {
+      return read(frame, values);
+    }
+    ReadFrame read;
+  };
+  return std::make_unique<Adapter>(layout, std::move(read));
+}
+
 using DecoderOr = absl::StatusOr<std::unique_ptr<Decoder>>;
 
 // Takes a warning's cause and cure.
@@ -70,16 +83,16 @@ struct Request {
 };
 
 // Each refuses a header that promises more than the file can hold.
-DecoderOr OpenBmp(InputFile file, const Request& request);
-DecoderOr OpenEnvi(InputFile file, const Request& request);
-DecoderOr OpenJpeg(InputFile file, const Request& request);
-DecoderOr OpenMrc(InputFile file, const Request& request);
-DecoderOr OpenNpy(InputFile file, const Request& request);
-DecoderOr OpenPgm(InputFile file, const Request& request);
-DecoderOr OpenPng(InputFile file, const Request& request);
-DecoderOr OpenRaw(InputFile file, const Request& request);
-DecoderOr OpenTextMatrix(InputFile file, const Request& request);
-DecoderOr OpenTiff(InputFile file, const Request& request);
+DecoderOr OpenBmp(InputFile&& file, const Request& request);
+DecoderOr OpenEnvi(InputFile&& file, const Request& request);
+DecoderOr OpenJpeg(InputFile&& file, const Request& request);
+DecoderOr OpenMrc(InputFile&& file, const Request& request);
+DecoderOr OpenNpy(InputFile&& file, const Request& request);
+DecoderOr OpenPgm(InputFile&& file, const Request& request);
+DecoderOr OpenPng(InputFile&& file, const Request& request);
+DecoderOr OpenRaw(InputFile&& file, const Request& request);
+DecoderOr OpenTextMatrix(InputFile&& file, const Request& request);
+DecoderOr OpenTiff(InputFile&& file, const Request& request);
 
 // The shape that a header states, if an image can have it.
 absl::StatusOr<Shape> CheckedShape(int64_t height, int64_t width);
@@ -88,6 +101,7 @@ absl::Status CheckHasChannel(int64_t index, int64_t channels);
 
 // `first` times all the factors, none of which is negative; or INT64_MAX if that is less.
 int64_t CappedProduct(std::span<const int64_t> factors, int64_t first = 1);
+inline int64_t CappedProduct(int64_t a, int64_t b) { return CappedProduct({&a, 1}, b); }
 
 // Refuses `bytes` of pixels that the file could not hold even if each of its bytes unpacked to
 // `best_ratio` of them.

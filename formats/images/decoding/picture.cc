@@ -1,32 +1,61 @@
 #include "formats/images/decoding/picture.h"
 
+#include <algorithm>
+#include <cstring>
 #include <memory>
 #include <utility>
+#include <vector>
 
-#include "formats/images/decoding/orientation.h"
+#include "absl/strings/match.h"
 #include "util/status_macros.h"
 
 namespace reticle::formats {
-namespace {
 
-class PictureDecoder final : public Decoder {
- public:
-  PictureDecoder(Layout layout, Picture picture, std::optional<ChannelChoice> choice)
-      : Decoder(std::move(layout)), picture_(std::move(picture)), choice_(choice) {}
-
-  absl::Status Read(int64_t frame, std::span<std::byte> values) override {
-    FrameFiller filler(picture_.channels, choice_, static_cast<int>(frame), layout().type.bytes,
-                       values);
-    RETICLE_RETURN_IF_ERROR(picture_.fill(filler));
-    return filler.CheckIsNotInAlpha();
+std::unique_ptr<Decoder> Orient(std::unique_ptr<Decoder> stored, int orientation,
+                                const Request& request) {
+  if (orientation < 2 || orientation > 8 || request.name.is_raw()) return stored;
+  Layout layout = stored->layout();
+  const auto [height, width] = layout.shape;
+  const bool upwards = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+  const bool backwards = orientation == 2 || orientation == 3 || orientation >= 7;
+  // `corner` is the stored pixel that is seen at the top left, and the steps lead to its
+  // neighbours.
+  const int64_t corner = (upwards ? int64_t{height - 1} * width : 0) + (backwards ? width - 1 : 0);
+  int64_t down = upwards ? -width : width;
+  int64_t across = backwards ? -1 : 1;
+  if (orientation >= 5) {
+    std::swap(down, across);
+    std::swap(layout.shape.height, layout.shape.width);
   }
+  auto read = [=, shape = layout.shape, bytes = layout.type.bytes, stored = std::move(stored),
+               from = std::vector<std::byte>()](int64_t frame,
+                                                std::span<std::byte> values) mutable {
+    from.resize(values.size());
+    RETICLE_RETURN_IF_ERROR(stored->Read(frame, from));
+    std::byte* to = values.data();
+    for (int64_t row = 0; row < shape.height; ++row) {
+      for (int64_t column = 0; column < shape.width; ++column, to += bytes) {
+        std::memcpy(to, &from[(corner + row * down + column * across) * bytes], bytes);
+      }
+    }
+    return absl::OkStatus();
+  };
+  return MakeDecoder(layout, std::move(read));
+}
 
- private:
-  const Picture picture_;
-  const std::optional<ChannelChoice> choice_;
-};
-
-}  // namespace
+int ExifOrientation(absl::string_view exif) {
+  constexpr uint16_t kOrientationTag = 274;
+  constexpr size_t kEntryBytes = 12;
+  const bool big_endian = absl::StartsWith(exif, "MM");
+  const auto word_at = [&](size_t at) {
+    return NumberAt<uint16_t>(exif, std::min(at, exif.size()), big_endian);
+  };
+  const size_t directory = exif.size() < 8 ? 0 : NumberAt<uint32_t>(exif, 4, big_endian);
+  for (size_t i = 0, entry = directory + 2; i < word_at(directory); ++i, entry += kEntryBytes) {
+    if (word_at(entry) == kOrientationTag) return word_at(entry + 8);
+  }
+  return 1;
+}
 
 DecoderOr DecodePicture(Picture picture, const Request& request) {
   Layout layout = {.shape = picture.shape,
@@ -35,9 +64,13 @@ DecoderOr DecodePicture(Picture picture, const Request& request) {
                    .white = (1 << picture.bits) - 1};
   RETICLE_ASSIGN_OR_RETURN(layout.frames, FramesPerPicture(picture.channels, request.name.channel));
   const int orientation = picture.orientation;
-  return Orient(
-      std::make_unique<PictureDecoder>(std::move(layout), std::move(picture), request.name.channel),
-      orientation, request);
+  auto read = [picture = std::move(picture), choice = request.name.channel,
+               bytes = layout.type.bytes](int64_t frame, std::span<std::byte> values) {
+    FrameFiller filler(picture.channels, choice, static_cast<int>(frame), bytes, values);
+    RETICLE_RETURN_IF_ERROR(picture.fill(filler));
+    return filler.CheckIsNotInAlpha();
+  };
+  return Orient(MakeDecoder(layout, std::move(read)), orientation, request);
 }
 
 }  // namespace reticle::formats

@@ -208,7 +208,7 @@ DecoderOr DecodeFitsImage(const std::shared_ptr<FitsFile>& file, Sides sides,
   if (reading.is_tiled) {
     RETICLE_ASSIGN_OR_RETURN(array.chunk, TileOf(fits, array.sides));
     array.read = std::bind_front(&FitsValues::ReadTiles, values);
-    array.room = CappedProduct({&size, 1}, kBestRatio * layout.type.bytes);
+    array.room = CappedProduct(size, kBestRatio * layout.type.bytes);
   }
   DecoderOr decoder = DecodeArray(std::move(array), request);
   if (!decoder.ok() || end <= size) return decoder;

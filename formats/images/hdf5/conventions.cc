@@ -9,15 +9,11 @@
 
 #include "absl/strings/match.h"
 #include "formats/errors.h"
-#include "formats/images/hdf5/attributes.h"
+#include "formats/images/hdf5/handle.h"
 #include "util/status_macros.h"
 
 namespace reticle::formats {
 namespace {
-
-Hdf5Handle ObjectAt(hid_t file, const std::string& path) {
-  return Hdf5Handle(H5Oopen(file, path.c_str(), H5P_DEFAULT));
-}
 
 // With its last slash.
 std::string GroupOf(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
@@ -33,9 +29,9 @@ absl::Status ReadScalingAttribute(hid_t dataset, const char* name, double& numbe
 
 // The same for a dataset.
 absl::Status ReadScalingField(hid_t file, const std::string& path, double& number) {
-  const Hdf5Handle field = ObjectAt(file, path);
+  const Hdf5Handle field = OpenObject(file, path);
   if (!field.valid() ||
-      (H5Sget_simple_extent_npoints(SpaceOf(field.get()).get()) == 1 &&
+      (ValuesIn(field.get()) == 1 &&
        H5Dread(field.get(), H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, &number) >= 0)) {
     return absl::OkStatus();
   }
@@ -96,7 +92,7 @@ absl::Status AddCfAttributes(hid_t dataset, Layout& values, Calibration& calibra
   if ((was_signed || type.kind == StoredType::kUnsigned) &&
       absl::EqualsIgnoreCase(TextAttribute(dataset, "_Unsigned"), was_signed ? "true" : "false")) {
     type.kind = was_signed ? StoredType::kUnsigned : StoredType::kSigned;
-    values.type_name = TypeName(type.kind, 8 * type.bytes);
+    values.type_name = TypeName(type);
     const long double range = std::ldexp(1.0L, 8 * type.bytes);
     const auto reread = [&](long double& number) {
       if (was_signed ? number < 0 : number >= range / 2) number += was_signed ? range : -range;
@@ -120,7 +116,7 @@ absl::Status AddNexusScaling(hid_t file, const std::string& path, hid_t dataset,
   std::vector<std::string> prefixes;
   if (IsInNexusGroup(file, path, "NXdata")) {
     // With no field's name before them, they are the signal's.
-    const std::string signal = TextAttribute(ObjectAt(file, group).get(), "signal");
+    const std::string signal = TextAttribute(OpenObject(file, group).get(), "signal");
     if (signal.empty() || group + signal == path) prefixes.push_back(group);
   }
   if (H5Aexists_by_name(file, group.c_str(), "NX_class", H5P_DEFAULT) > 0)
@@ -156,8 +152,8 @@ absl::StatusOr<FindAbsent> ReadPixelMask(hid_t file, const Sides& sides) {
         RETICLE_RETURN_IF_ERROR(stored.read({{0, 0}, stored.sides}, words));
         // Only the low 16 bits reject a pixel. The others are remarks, such as that it is virtual.
         for (size_t at = 0; at < words.size(); at += bytes) {
-          is_bad.push_back((words[at] | words[at + std::min(bytes - 1, 1)]) != std::byte{0} ? 1
-                                                                                            : 0);
+          const std::byte low_bits = words[at] | words[at + std::min(bytes - 1, 1)];
+          is_bad.push_back(low_bits != std::byte{0} ? 1 : 0);
         }
       }
       const int64_t rows = box.count.end()[-2];
@@ -177,7 +173,7 @@ absl::StatusOr<FindAbsent> ReadPixelMask(hid_t file, const Sides& sides) {
 }  // namespace
 
 bool IsInNexusGroup(hid_t file, const std::string& path, const char* nx_class) {
-  return TextAttribute(ObjectAt(file, GroupOf(path)).get(), "NX_class") == nx_class;
+  return TextAttribute(OpenObject(file, GroupOf(path)).get(), "NX_class") == nx_class;
 }
 
 absl::StatusOr<Array> ApplyConventions(hid_t file, const std::string& path, Dataset dataset,
@@ -187,7 +183,7 @@ absl::StatusOr<Array> ApplyConventions(hid_t file, const std::string& path, Data
   Calibration calibration;
   if (dataset.find_unwritten)
     calibration.absent_places.push_back(std::move(dataset.find_unwritten));
-  const Hdf5Handle object = ObjectAt(file, path);
+  const Hdf5Handle object = OpenObject(file, path);
   RETICLE_RETURN_IF_ERROR(AddCfAttributes(object.get(), stored.values, calibration));
   RETICLE_RETURN_IF_ERROR(AddNexusScaling(file, path, object.get(), calibration.scalings[0]));
   if (absl::StartsWith(path + "/", absl::StrCat(kEntryData, "/"))) {

@@ -2,13 +2,17 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "formats/errors.h"
-#include "formats/images/hdf5/chunks.h"
+#include "formats/images/decoding/array.h"
+#include "formats/images/hdf5/handle.h"
 #include "formats/images/hdf5/sources.h"
 #include "util/status_macros.h"
 
@@ -73,7 +77,7 @@ int64_t RoomOfDataset(hid_t dataset, hid_t creation, const InputFile& file,
   const int64_t stored = std::min<hsize_t>(H5Dget_storage_size(dataset), file.size());
   if (stored == 0 || H5Pget_layout(creation) != H5D_CHUNKED) return stored;
   constexpr int64_t kHarmlessBytes = int64_t{1} << 30;
-  return std::max(CappedProduct({&stored, 1}, kBestRatio), kHarmlessBytes);
+  return std::max(CappedProduct(stored, kBestRatio), kHarmlessBytes);
 }
 
 struct OpenedDataset {
@@ -110,6 +114,74 @@ Hdf5Handle AccessFor(const Array& array) {
   return access;
 }
 
+// Where a dataset's chunks lie in its file. They must hold values as this machine does, unfiltered.
+class ChunkPlaces {
+ public:
+  ChunkPlaces(InputFile file, Sides sides, Sides chunk, int value_bytes)
+      : file_(std::make_shared<InputFile>(std::move(file))),
+        sides_(std::move(sides)),
+        chunk_(std::move(chunk)),
+        value_bytes_(value_bytes) {}
+
+  // As Array::locate. It finds nothing with an HDF5 before 1.14.4, which has no quick way to list
+  // the chunks or leaves the user block out of their addresses.
+  std::optional<FileRegion> Locate(hid_t dataset, const Sides& index) {
+    // Values lie together along this axis, and across all after it.
+    size_t axis = sides_.size() - 1;
+    while (axis > 0 && chunk_[axis] == sides_[axis]) --axis;
+    if (axis > 0 && axis + 2 >= sides_.size()) return std::nullopt;  // No frame is in one piece.
+    if (!offsets_) ListChunks(dataset);
+
+    Sides corner = index;
+    Sides within = index;
+    for (size_t i = 0; i < index.size(); ++i) {
+      within[i] %= chunk_[i];
+      corner[i] -= within[i];
+    }
+    const auto found = offsets_->find(OffsetOf(corner, StridesOf(sides_, value_bytes_)));
+    if (found == offsets_->end()) return std::nullopt;
+    const Sides strides = StridesOf(chunk_, value_bytes_);
+    const int64_t start = OffsetOf(within, strides);
+    std::fill(within.begin() + axis, within.end(), 0);
+    within[axis] = std::min(chunk_[axis], sides_[axis] - corner[axis]);
+    return FileRegion{file_, found->second + start, OffsetOf(within, strides) - start};
+  }
+
+ private:
+  void ListChunks([[maybe_unused]] hid_t dataset) {
+    offsets_.emplace();
+#if H5_VERSION_GE(1, 14, 4)
+    // The library gives chunks the wrong places if an axis other than the first can grow.
+    std::array<hsize_t, H5S_MAX_RANK> most = {};
+    H5Sget_simple_extent_dims(SpaceOf(dataset).get(), nullptr, most.data());
+    for (size_t axis = 1; axis < sides_.size(); ++axis) {
+      if (std::cmp_not_equal(most[axis], sides_[axis])) return;
+    }
+    const auto take = [](const hsize_t* start, unsigned /*filters*/, haddr_t offset, hsize_t size,
+                         void* places) {
+      auto& self = *static_cast<ChunkPlaces*>(places);
+      const bool is_whole = std::cmp_equal(size, CappedProduct(self.chunk_, self.value_bytes_)) &&
+                            std::cmp_less(offset, self.file_->size());
+      const auto is_less = [](hsize_t at, int64_t side) { return std::cmp_less(at, side); };
+      if (is_whole && std::equal(start, start + self.sides_.size(), self.sides_.begin(), is_less)) {
+        const Sides corner(start, start + self.sides_.size());
+        self.offsets_->emplace(OffsetOf(corner, StridesOf(self.sides_, self.value_bytes_)), offset);
+      }
+      return 0;
+    };
+    SilenceHdf5();
+    if (H5Dchunk_iter(dataset, H5P_DEFAULT, take, this) < 0) offsets_->clear();
+#endif
+  }
+
+  const std::shared_ptr<const InputFile> file_;
+  const Sides sides_;
+  const Sides chunk_;
+  const int value_bytes_;
+  // For the offset that a chunk's first value would have in a flat array, the one in the file.
+  std::optional<std::map<int64_t, int64_t>> offsets_;
+};
+
 }  // namespace
 
 Part DescribeDataset(std::string name, hid_t dataset) {
@@ -119,7 +191,7 @@ Part DescribeDataset(std::string name, hid_t dataset) {
     return {std::move(name), SidesOfDataset(dataset), "not numbers"};
   }
   return NumericPart(std::move(name), SidesOfDataset(dataset),
-                     values.ok() ? TypeName(values->type.kind, 8 * values->type.bytes) : "complex");
+                     values.ok() ? TypeName(values->type) : "complex");
 }
 
 absl::StatusOr<Dataset> OpenDataset(hid_t file, const std::string& path) {
@@ -159,8 +231,8 @@ absl::StatusOr<Dataset> OpenDataset(hid_t file, const std::string& path) {
     return Dataset{std::move(flat), nullptr};
   }
 
-  array.room = CappedProduct({&room, 1}, values.type.bytes) /
-               static_cast<int64_t>(H5Tget_size(stored.get()));
+  array.room =
+      CappedProduct(room, values.type.bytes) / static_cast<int64_t>(H5Tget_size(stored.get()));
   RETICLE_RETURN_IF_ERROR(CheckCompression(own_file, CappedProduct(array.chunk), kBestRatio));
   H5D_fill_time_t fill_time = H5D_FILL_TIME_IFSET;
   H5Pget_fill_time(creation.get(), &fill_time);

@@ -18,7 +18,7 @@ namespace {
 
 class JoinedParts {
  public:
-  JoinedParts(std::shared_ptr<const Hdf5Handle> file, std::vector<std::string> paths, Sides ends)
+  JoinedParts(Hdf5Handle file, std::vector<std::string> paths, Sides ends)
       : file_(std::move(file)), paths_(std::move(paths)), ends_(std::move(ends)) {}
 
   absl::Status Read(const Box& box, std::span<std::byte> values) {
@@ -44,7 +44,7 @@ class JoinedParts {
       const size_t part = std::ranges::upper_bound(ends_, frame) - ends_.begin();
       if (!open_ || part != part_) {
         open_.reset();
-        RETICLE_ASSIGN_OR_RETURN(open_, OpenDataset(file_->get(), paths_[part]));
+        RETICLE_ASSIGN_OR_RETURN(open_, OpenDataset(file_.get(), paths_[part]));
         part_ = part;
       }
       own.start[0] = frame - (part == 0 ? 0 : ends_[part - 1]);
@@ -55,7 +55,7 @@ class JoinedParts {
     return absl::OkStatus();
   }
 
-  const std::shared_ptr<const Hdf5Handle> file_;
+  const Hdf5Handle file_;
   const std::vector<std::string> paths_;
   const Sides ends_;  // One past each part's last frame.
   std::optional<Dataset> open_;
@@ -86,8 +86,7 @@ std::vector<std::string> PartsOfSeries(hid_t file) {
   return paths;
 }
 
-absl::StatusOr<Dataset> JoinSeries(std::shared_ptr<const Hdf5Handle> file,
-                                   std::vector<std::string> paths) {
+absl::StatusOr<Dataset> JoinSeries(Hdf5Handle file, std::vector<std::string> paths) {
   Array all;
   Sides ends;
   bool has_gaps = false;
@@ -95,7 +94,7 @@ absl::StatusOr<Dataset> JoinSeries(std::shared_ptr<const Hdf5Handle> file,
     if (NumberOfPart(path) != NumberOfPart(paths.front()) + std::ssize(ends)) {
       return Invalid("the part before ", path, " is missing");
     }
-    RETICLE_ASSIGN_OR_RETURN(const Dataset part, Within(path, OpenDataset(file->get(), path)));
+    RETICLE_ASSIGN_OR_RETURN(const Dataset part, Within(path, OpenDataset(file.get(), path)));
     const Array& own = part.stored;
     if (ends.empty()) all = {.sides = own.sides, .chunk = own.chunk, .values = own.values};
     if (own.sides.size() < 3 || own.values.type != all.values.type ||

@@ -15,8 +15,7 @@ namespace reticle::formats {
 std::vector<std::string> PartsOfSeries(hid_t file);
 
 // The parts, which can all be opened, as one stack. Only one of their files is open at a time.
-absl::StatusOr<Dataset> JoinSeries(std::shared_ptr<const Hdf5Handle> file,
-                                   std::vector<std::string> paths);
+absl::StatusOr<Dataset> JoinSeries(Hdf5Handle file, std::vector<std::string> paths);
 
 }  // namespace reticle::formats
 

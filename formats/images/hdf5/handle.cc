@@ -1,12 +1,15 @@
 #include "formats/images/hdf5/handle.h"
 
 #include <array>
+#include <cstring>
 #include <functional>
 #include <mutex>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "formats/errors.h"
+#include "formats/images/decoding/calibration.h"
+#include "util/status_macros.h"
 
 namespace reticle::formats {
 namespace {
@@ -26,16 +29,51 @@ void AddPluginFolders() {
   }
 }
 
+constexpr int64_t kMostAttributeNumbers = 256;
+
+int64_t ValuesInAttribute(const Hdf5Handle& attribute) {
+  return H5Sget_simple_extent_npoints(Hdf5Handle(H5Aget_space(attribute.get())).get());
+}
+
 }  // namespace
+
+Hdf5Handle OpenObject(hid_t parent, const std::string& path) {
+  return Hdf5Handle(H5Oopen(parent, path.c_str(), H5P_DEFAULT));
+}
 
 Hdf5Handle SpaceOf(hid_t dataset) { return Hdf5Handle(H5Dget_space(dataset)); }
 
-std::vector<int64_t> SidesOfSpace(hid_t space) {
+int64_t ValuesIn(hid_t dataset) { return H5Sget_simple_extent_npoints(SpaceOf(dataset).get()); }
+
+Sides SidesOfSpace(hid_t space) {
   std::array<hsize_t, H5S_MAX_RANK> lengths = {};
   const int rank = H5Sget_simple_extent_dims(space, lengths.data(), nullptr);
-  std::vector<int64_t> sides;
+  Sides sides;
   for (int i = 0; i < rank; ++i) sides.push_back(std::min<hsize_t>(lengths[i], INT64_MAX));
   return sides;
+}
+
+Sides ChunkOf(hid_t creation) {
+  if (H5Pget_layout(creation) != H5D_CHUNKED) return {};
+  std::array<hsize_t, H5S_MAX_RANK> lengths = {};
+  const int rank = H5Pget_chunk(creation, H5S_MAX_RANK, lengths.data());
+  Sides chunk;
+  for (int i = 0; i < rank; ++i) chunk.push_back(std::clamp<hsize_t>(lengths[i], 1, UINT32_MAX));
+  return chunk;
+}
+
+Hdf5Handle SelectBox(hid_t space, const Box& box) {
+  const std::vector<hsize_t> start(box.start.begin(), box.start.end());
+  const std::vector<hsize_t> count(box.count.begin(), box.count.end());
+  Hdf5Handle selected(H5Scopy(space));
+  const bool is_selected = H5Sselect_hyperslab(selected.get(), H5S_SELECT_SET, start.data(),
+                                               nullptr, count.data(), nullptr) >= 0;
+  return is_selected ? std::move(selected) : Hdf5Handle();
+}
+
+Hdf5Handle SpaceOfBox(const Box& box) {
+  const std::vector<hsize_t> count(box.count.begin(), box.count.end());
+  return Hdf5Handle(H5Screate_simple(static_cast<int>(count.size()), count.data(), nullptr));
 }
 
 std::string FileOf(hid_t object) { return Hdf5String(std::bind_front(H5Fget_name, object)); }
@@ -78,6 +116,42 @@ absl::Status Hdf5Error() {
                      "as with h5py's libver=\"earliest\""));
   }
   return Invalid("the HDF5 file is truncated or damaged: ", Printable(cause));
+}
+
+std::string TextAttribute(hid_t object, const char* name) {
+  if (H5Aexists(object, name) <= 0) return "";
+  const Hdf5Handle attribute(H5Aopen(object, name, H5P_DEFAULT));
+  const Hdf5Handle type(H5Aget_type(attribute.get()));
+  if (H5Tget_class(type.get()) != H5T_STRING || ValuesInAttribute(attribute) != 1) return "";
+  std::string text;
+  if (H5Tis_variable_str(type.get()) <= 0) {
+    text.resize(H5Tget_size(type.get()));
+    H5Aread(attribute.get(), type.get(), text.data());
+    text.resize(std::strlen(text.c_str()));
+  } else if (char* held = nullptr;
+             H5Aread(attribute.get(), type.get(), static_cast<void*>(&held)) >= 0 &&
+             held != nullptr) {
+    text = held;
+    H5free_memory(held);
+  }
+  return text;
+}
+
+absl::StatusOr<std::vector<long double>> NumbersInAttribute(hid_t object, const char* name) {
+  std::vector<long double> numbers;
+  if (H5Aexists(object, name) <= 0) return numbers;
+  if (const std::string text = TextAttribute(object, name); !text.empty()) {
+    RETICLE_ASSIGN_OR_RETURN(numbers.emplace_back(), ParseStatedNumber(text, name));
+    return numbers;
+  }
+  const Hdf5Handle attribute(H5Aopen(object, name, H5P_DEFAULT));
+  const int64_t count = ValuesInAttribute(attribute);
+  if (count == 0) return numbers;
+  if (count > 0 && count <= kMostAttributeNumbers) {
+    numbers.resize(count);
+    if (H5Aread(attribute.get(), H5T_NATIVE_LDOUBLE, numbers.data()) >= 0) return numbers;
+  }
+  return Invalid("the attribute ", name, " is not a number", kRawCure);
 }
 
 }  // namespace reticle::formats

@@ -13,6 +13,7 @@
 #include <hdf5.h>
 
 #include "absl/status/statusor.h"
+#include "formats/images/decoding/array.h"
 
 namespace reticle::formats {
 
@@ -20,8 +21,11 @@ namespace reticle::formats {
 class Hdf5Handle {
  public:
   explicit Hdf5Handle(hid_t id = H5I_INVALID_HID) : id_(id) {}
+  Hdf5Handle(const Hdf5Handle& other) : id_(other.id_) {
+    if (valid()) H5Iinc_ref(id_);
+  }
   Hdf5Handle(Hdf5Handle&& other) noexcept : id_(std::exchange(other.id_, H5I_INVALID_HID)) {}
-  Hdf5Handle& operator=(Hdf5Handle&& other) noexcept {
+  Hdf5Handle& operator=(Hdf5Handle other) noexcept {
     std::swap(id_, other.id_);
     return *this;
   }
@@ -44,10 +48,25 @@ std::string Hdf5String(const Get& get) {
   return text;
 }
 
+// The handle is invalid if `path`, taken from the file or group `parent`, leads to no object.
+Hdf5Handle OpenObject(hid_t parent, const std::string& path);
+
 Hdf5Handle SpaceOf(hid_t dataset);
 
+// Returns the number of values in a dataset, which is negative if the library fails.
+int64_t ValuesIn(hid_t dataset);
+
 // The lengths of a dataspace's axes.
-std::vector<int64_t> SidesOfSpace(hid_t space);
+Sides SidesOfSpace(hid_t space);
+
+// Empty if it has no chunks. `creation` is a dataset's creation properties.
+Sides ChunkOf(hid_t creation);
+
+// A copy of a dataspace with the box selected. It is not valid if the library fails.
+Hdf5Handle SelectBox(hid_t space, const Box& box);
+
+// A dataspace of the box's own shape.
+Hdf5Handle SpaceOfBox(const Box& box);
 
 // The path of the file that an object is in. A link may have led to another.
 std::string FileOf(hid_t object);
@@ -61,6 +80,12 @@ void SilenceHdf5();
 // The cause of the last call's failure. It is FAILED_PRECONDITION only if the file is from a newer
 // HDF5.
 absl::Status Hdf5Error();
+
+// Empty if the object has no such attribute, or if it is not one string.
+std::string TextAttribute(hid_t object, const char* name);
+
+// Empty if the object has no such attribute. It may hold a few numbers, or one as text.
+absl::StatusOr<std::vector<long double>> NumbersInAttribute(hid_t object, const char* name);
 
 }  // namespace reticle::formats
 

@@ -17,8 +17,7 @@ namespace {
 class Hdf5File final : public Container {
  public:
   explicit Hdf5File(Hdf5Handle file)
-      : file_(std::make_shared<Hdf5Handle>(std::move(file))),
-        series_(PartsOfSeries(file_->get())) {}
+      : file_(std::move(file)), series_(PartsOfSeries(file_.get())) {}
 
   std::optional<std::string> MainImage() const override {
     return series_.empty() ? std::nullopt : std::optional(kEntryData);
@@ -30,13 +29,13 @@ class Hdf5File final : public Container {
       static_cast<decltype(links)*>(list)->emplace_back(absl::StrCat("/", path), link->type);
       return 0;
     };
-    if (H5Lvisit(file_->get(), H5_INDEX_NAME, H5_ITER_INC, take, &links) < 0) return Hdf5Error();
+    if (H5Lvisit(file_.get(), H5_INDEX_NAME, H5_ITER_INC, take, &links) < 0) return Hdf5Error();
     // A dataset with several paths is listed once, under one that is no mere alias.
     std::stable_partition(links.begin(), links.end(),
                           [](const auto& link) { return link.second == H5L_TYPE_HARD; });
     // But NeXus says how it is scaled in the group that offers it as data.
     std::stable_partition(links.begin(), links.end(), [&](const auto& link) {
-      return IsInNexusGroup(file_->get(), link.first, "NXdata");
+      return IsInNexusGroup(file_.get(), link.first, "NXdata");
     });
     std::vector<Part> parts;
     if (!series_.empty()) {
@@ -46,7 +45,7 @@ class Hdf5File final : public Container {
     }
     std::set<std::pair<std::string, haddr_t>> seen;
     for (const auto& [path, kind] : links) {
-      const Hdf5Handle object(H5Oopen(file_->get(), path.c_str(), H5P_DEFAULT));
+      const Hdf5Handle object = OpenObject(file_.get(), path);
       // What cannot be opened may be the very data, so nothing else is taken in its place.
       if (!object.valid() && kind != H5L_TYPE_SOFT) {
         const bool is_newer = absl::IsFailedPrecondition(Hdf5Error());
@@ -71,16 +70,16 @@ class Hdf5File final : public Container {
       RETICLE_RETURN_IF_ERROR(CheckCanFollow(link));
     }
     RETICLE_ASSIGN_OR_RETURN(
-        Dataset dataset, is_series ? JoinSeries(file_, series_) : OpenDataset(file_->get(), path));
+        Dataset dataset, is_series ? JoinSeries(file_, series_) : OpenDataset(file_.get(), path));
     RETICLE_ASSIGN_OR_RETURN(Array array,
-                             ApplyConventions(file_->get(), path, std::move(dataset), request));
+                             ApplyConventions(file_.get(), path, std::move(dataset), request));
     return DecodeArray(std::move(array), request);
   }
 
  private:
   absl::Status CheckCanFollow(const std::string& path) const {
-    if (H5Lexists(file_->get(), path.c_str(), H5P_DEFAULT) <= 0) return absl::OkStatus();
-    const Hdf5Handle object(H5Oopen(file_->get(), path.c_str(), H5P_DEFAULT));
+    if (H5Lexists(file_.get(), path.c_str(), H5P_DEFAULT) <= 0) return absl::OkStatus();
+    const Hdf5Handle object = OpenObject(file_.get(), path);
     if (object.valid()) return absl::OkStatus();
     const absl::Status cause = Hdf5Error();
     return absl::IsFailedPrecondition(cause) ? cause
@@ -90,25 +89,24 @@ class Hdf5File final : public Container {
   // Why a link that exists cannot be followed.
   std::string Unreachable(const std::string& path) const {
     H5L_info_t link;
-    if (H5Lget_info(file_->get(), path.c_str(), &link, H5P_DEFAULT) < 0 ||
+    if (H5Lget_info(file_.get(), path.c_str(), &link, H5P_DEFAULT) < 0 ||
         link.type != H5L_TYPE_EXTERNAL) {
       return "damaged, or a link to nothing";
     }
     std::string value(link.u.val_size, '\0');
     const char* target = "";
-    H5Lget_val(file_->get(), path.c_str(), value.data(), value.size(), H5P_DEFAULT);
+    H5Lget_val(file_.get(), path.c_str(), value.data(), value.size(), H5P_DEFAULT);
     H5Lunpack_elink_val(value.data(), value.size(), nullptr, &target, nullptr);
     return absl::StrCat("a link into ", Printable(target), ", which is missing or lacks it");
   }
 
-  const std::shared_ptr<const Hdf5Handle> file_;
+  const Hdf5Handle file_;
   const std::vector<std::string> series_;
 };
 
 }  // namespace
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): every format opens the same way.
-ContainerOr OpenHdf5(InputFile file) {
+ContainerOr OpenHdf5(InputFile&& file) {
   RETICLE_ASSIGN_OR_RETURN(Hdf5Handle opened, OpenHdf5File(file.path()));
   return std::make_unique<Hdf5File>(std::move(opened));
 }

@@ -109,27 +109,4 @@ bool Hdf5Gaps::MarkChunks(hid_t wanted, hid_t places, uint8_t* flags) const {
   }
 }
 
-Sides ChunkOf(hid_t creation) {
-  if (H5Pget_layout(creation) != H5D_CHUNKED) return {};
-  std::array<hsize_t, H5S_MAX_RANK> lengths = {};
-  const int rank = H5Pget_chunk(creation, H5S_MAX_RANK, lengths.data());
-  Sides chunk;
-  for (int i = 0; i < rank; ++i) chunk.push_back(std::clamp<hsize_t>(lengths[i], 1, UINT32_MAX));
-  return chunk;
-}
-
-Hdf5Handle SelectBox(hid_t space, const Box& box) {
-  const std::vector<hsize_t> start(box.start.begin(), box.start.end());
-  const std::vector<hsize_t> count(box.count.begin(), box.count.end());
-  Hdf5Handle selected(H5Scopy(space));
-  const bool is_selected = H5Sselect_hyperslab(selected.get(), H5S_SELECT_SET, start.data(),
-                                               nullptr, count.data(), nullptr) >= 0;
-  return is_selected ? std::move(selected) : Hdf5Handle();
-}
-
-Hdf5Handle SpaceOfBox(const Box& box) {
-  const std::vector<hsize_t> count(box.count.begin(), box.count.end());
-  return Hdf5Handle(H5Screate_simple(static_cast<int>(count.size()), count.data(), nullptr));
-}
-
 }  // namespace reticle::formats

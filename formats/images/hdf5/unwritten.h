@@ -42,15 +42,6 @@ class Hdf5Gaps {
   std::vector<Mapping> mappings_;
 };
 
-// Empty if it has no chunks. `creation` is a dataset's creation properties.
-Sides ChunkOf(hid_t creation);
-
-// A copy of a dataspace with the box selected. It is not valid if the library fails.
-Hdf5Handle SelectBox(hid_t space, const Box& box);
-
-// A dataspace of the box's own shape.
-Hdf5Handle SpaceOfBox(const Box& box);
-
 }  // namespace reticle::formats
 
 #endif  // RETICLE_FORMATS_IMAGES_HDF5_UNWRITTEN_H_

@@ -12,8 +12,8 @@
 
 #include "absl/algorithm/container.h"
 #include "formats/errors.h"
-#include "formats/images/hdf5/attributes.h"
 #include "formats/images/hdf5/dataset.h"
+#include "formats/images/hdf5/handle.h"
 #include "formats/images/matlab/sparse.h"
 #include "util/status_macros.h"
 
@@ -35,10 +35,6 @@ std::optional<int64_t> CountAttribute(hid_t object, const char* name) {
                                           : std::nullopt;
 }
 
-int64_t ValuesIn(hid_t dataset) {
-  return H5Sget_simple_extent_npoints(Hdf5Handle(H5Dget_space(dataset)).get());
-}
-
 // All of a dataset, if it has no more than `most` values. One that is absent has none.
 template <typename T>
 absl::StatusOr<std::vector<T>> ReadAllOf(const Hdf5Handle& dataset, hid_t type, int64_t most) {
@@ -51,10 +47,6 @@ absl::StatusOr<std::vector<T>> ReadAllOf(const Hdf5Handle& dataset, hid_t type, 
   return values;
 }
 
-Hdf5Handle MemberOf(hid_t group, const std::string& name) {
-  return Hdf5Handle(H5Oopen(group, name.c_str(), H5P_DEFAULT));
-}
-
 bool HoldsReferences(const Hdf5Handle& object) {
   return H5Tequal(Hdf5Handle(H5Dget_type(object.get())).get(), H5T_STD_REF_OBJ) > 0;
 }
@@ -65,11 +57,11 @@ absl::StatusOr<SparseEntries> ReadSparseGroup(hid_t group, int64_t rows, int64_t
   SparseEntries entries;
   const int64_t most = (rows + 1) * (columns + 1);
   RETICLE_ASSIGN_OR_RETURN(entries.starts,
-                           ReadAllOf<uint64_t>(MemberOf(group, "jc"), H5T_NATIVE_UINT64, most));
+                           ReadAllOf<uint64_t>(OpenObject(group, "jc"), H5T_NATIVE_UINT64, most));
   RETICLE_ASSIGN_OR_RETURN(entries.rows,
-                           ReadAllOf<uint64_t>(MemberOf(group, "ir"), H5T_NATIVE_UINT64, most));
+                           ReadAllOf<uint64_t>(OpenObject(group, "ir"), H5T_NATIVE_UINT64, most));
   RETICLE_ASSIGN_OR_RETURN(entries.values,
-                           ReadAllOf<double>(MemberOf(group, "data"), H5T_NATIVE_DOUBLE, most));
+                           ReadAllOf<double>(OpenObject(group, "data"), H5T_NATIVE_DOUBLE, most));
   return entries;
 }
 
@@ -81,9 +73,10 @@ Part DescribeObject(std::string name, const Hdf5Handle& object, const std::strin
   if (CountAttribute(object.get(), "MATLAB_empty").value_or(0) != 0)
     return {std::move(name), {0}, "empty"};
   if (const std::optional<int64_t> rows = CountAttribute(object.get(), "MATLAB_sparse")) {
-    const int64_t columns = std::max<int64_t>(ValuesIn(MemberOf(object.get(), "jc").get()) - 1, 0);
+    const int64_t columns =
+        std::max<int64_t>(ValuesIn(OpenObject(object.get(), "jc").get()) - 1, 0);
     const bool is_complex =
-        DescribeDataset("", MemberOf(object.get(), "data").get()).type == "complex";
+        DescribeDataset("", OpenObject(object.get(), "data").get()).type == "complex";
     return NumericPart(std::move(name), {*rows, columns},
                        is_complex          ? "sparse complex"
                        : kind == "logical" ? "sparse bool"
@@ -118,15 +111,16 @@ class Mat73File final : public Container {
 
  private:
   absl::StatusOr<Array> ArrayAt(haddr_t address, const Part& part) const {
-    auto object = std::make_shared<Hdf5Handle>(H5Oopen_by_addr(file_.get(), address));
+    Hdf5Handle object(H5Oopen_by_addr(file_.get(), address));
     if (part.type.starts_with("sparse")) {
       const int64_t rows = part.sides[0];
       const int64_t columns = part.sides[1];
       return SparseArray(rows, columns, part.type.ends_with("bool"),
-                         [=] { return ReadSparseGroup(object->get(), rows, columns); });
+                         [=] { return ReadSparseGroup(object.get(), rows, columns); });
     }
-    const std::string path = Hdf5String(std::bind_front(H5Iget_name, object->get()));
-    object.reset();
+    const std::string path = Hdf5String(std::bind_front(H5Iget_name, object.get()));
+    object =
+        Hdf5Handle();  // OpenDataset can size the chunk cache only of a dataset that is closed.
     // What MATLAB has not written is zeros, as the library gives it.
     RETICLE_ASSIGN_OR_RETURN(Dataset dataset, OpenDataset(file_.get(), path));
     Array array = std::move(dataset.stored);
@@ -167,7 +161,7 @@ class Mat73File final : public Container {
     if (H5Literate(group.get(), H5_INDEX_NAME, H5_ITER_INC, nullptr, take, &fields) < 0)
       return Hdf5Error();
     for (const std::string& field : fields) {
-      const Hdf5Handle member = MemberOf(group.get(), field);
+      const Hdf5Handle member = OpenObject(group.get(), field);
       // In an array of structs, each field is a list of references with no class.
       RETICLE_RETURN_IF_ERROR(
           HoldsReferences(member) && ClassOf(member.get()).empty()
@@ -200,8 +194,7 @@ class Mat73File final : public Container {
 
 }  // namespace
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): every format opens the same way.
-ContainerOr OpenMat73(InputFile file) {
+ContainerOr OpenMat73(InputFile&& file) {
   RETICLE_ASSIGN_OR_RETURN(Hdf5Handle opened, OpenHdf5File(file.path()));
   return std::make_unique<Mat73File>(std::move(opened), file.size());
 }

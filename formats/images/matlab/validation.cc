@@ -145,7 +145,7 @@ class MatWalker {
     bool HasArrays() const { return !HasValues() && kind != MAT_C_CHAR && kind != MAT_C_SPARSE; }
     int64_t ArraysPromised() const {
       if (kind == MAT_C_CELL || kind == MAT_C_FUNCTION) return count;
-      return CappedProduct({&fields, 1}, count);
+      return CappedProduct(fields, count);
     }
   };
 

@@ -1,12 +1,14 @@
 // From a matrix in text to frames.
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <utility>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "formats/errors.h"
 #include "formats/images/decoding/decoder.h"
-#include "formats/images/text/axes.h"
+#include "formats/images/image_name.h"
 #include "formats/images/text/matrix.h"
 #include "formats/text_file.h"
 #include "util/status_macros.h"
@@ -14,23 +16,102 @@
 namespace reticle::formats {
 namespace {
 
-class TextDecoder final : public Decoder {
- public:
-  TextDecoder(Shape shape, std::vector<double> values)
-      : Decoder({.frames = std::ssize(values) / shape.pixels(),
-                 .shape = shape,
-                 .type = {StoredType::kFloat, 8},
-                 .type_name = "float64"}),
-        values_(std::move(values)) {}
+// Fewer numbers than this are too often evenly spaced by chance.
+constexpr int64_t kFewestEvenSteps = 4;
 
-  absl::Status Read(int64_t frame, std::span<std::byte> values) override {
-    std::memcpy(values.data(), &values_[frame * layout().shape.pixels()], values.size());
-    return absl::OkStatus();
+// A matrix as its rows, or as its columns.
+struct NumberLines {
+  const std::vector<double>& values;
+  int64_t count;
+  int64_t length;
+  int64_t line_step;
+  int64_t step;
+
+  double At(int64_t line, int64_t i) const { return values[line * line_step + i * step]; }
+
+  // Whether the line rises or falls evenly from `first` on. Labels are often rounded, so the longer
+  // it is, the more it may stray.
+  bool IsEven(int64_t line, int64_t first) const {
+    const int64_t steps = length - 1 - first;
+    const double start = At(line, first);
+    const double each = (At(line, length - 1) - start) / static_cast<double>(steps);
+    const double slack = 0.01 * static_cast<double>(std::clamp<int64_t>(steps - 2, 0, 5));
+    for (int64_t i = 1; i < steps; ++i) {
+      const double stray = At(line, first + i) - (start + each * static_cast<double>(i));
+      if (!(std::abs(stray) <= slack * std::abs(each))) return false;
+    }
+    return std::isnormal(each);
   }
 
- private:
-  std::vector<double> values_;
+  // In a ramp, the others are even too.
+  bool IsEvenAlone(int64_t line, int64_t first = 0) const {
+    if (count < 2 || !IsEven(line, first)) return false;
+    int64_t others = -1;
+    for (int64_t i = 0; i < count; ++i) others += IsEven(i, first) ? 1 : 0;
+    return 2 * others < count - 1;
+  }
+
+  // If there are both names and labels, the corner belongs to neither.
+  bool BeginWithAxis() const {
+    return length >= kFewestEvenSteps && IsEvenAlone(0, length > kFewestEvenSteps ? 1 : 0);
+  }
+
+  // Whether the line alone goes 0, 1, 2 or 1, 2, 3, and so on.
+  bool IsCount(int64_t line) const {
+    if (length < 3 || (At(line, 0) != 0 && At(line, 0) != 1)) return false;
+    return At(line, length - 1) == At(line, 0) + static_cast<double>(length - 1) &&
+           IsEvenAlone(line);
+  }
 };
+
+// Applies header=yes. Tables that were appended to one file, each under that row, become frames.
+absl::Status RemoveHeader(TextMatrix& matrix) {
+  if (matrix.has_names) return absl::OkStatus();  // They have been passed over.
+  const int64_t rows = std::ssize(matrix.lines);
+  if (rows < 2 || matrix.frames > 1)
+    return Invalid("header=yes finds no row of names above pixels");
+  const auto row = [&](int64_t i) { return matrix.values.begin() + i * matrix.width; };
+  std::vector<int64_t> repeats;
+  for (int64_t i = 1; i < rows; ++i) {
+    if (std::equal(row(0), row(1), row(i))) repeats.push_back(i);
+  }
+  int64_t period = repeats.empty() ? rows : repeats.front();
+  if (period == 1 || (std::ssize(repeats) + 1) * period != rows ||
+      std::ranges::any_of(repeats, [&](int64_t i) { return i % period != 0; })) {
+    period = rows;
+  }
+  TextMatrix rest = {.width = matrix.width, .frames = rows / period};
+  for (int64_t i = 0; i < rows; ++i) {
+    if (i % period == 0) continue;
+    rest.values.insert(rest.values.end(), row(i), row(i + 1));
+    rest.lines.push_back(matrix.lines[i]);
+  }
+  matrix = std::move(rest);
+  return absl::OkStatus();
+}
+
+// Numeric column names or row labels would pass for pixels. So a first row or column that goes in
+// even steps, where most others do not, is refused unless header= or labels= says what it is.
+absl::Status CheckHasNoAxes(const TextMatrix& matrix, const ImageName& name) {
+  const int64_t height = std::ssize(matrix.lines);
+  const NumberLines rows{matrix.values, height, matrix.width, matrix.width, 1};
+  const NumberLines columns{matrix.values, matrix.width, height, 1, matrix.width};
+  if (!name.header && !matrix.begins_as_pixels && rows.BeginWithAxis()) {
+    return InvalidLine(matrix.lines[0],
+                       "the first row goes in even steps, unlike the rest, and may ",
+                       "be the columns' names: ",
+                       matrix.has_names ? "delete the line" : "add :header=yes to the file's name",
+                       " if so, or add :header=no if it is pixels");
+  }
+  if (name.labels) return absl::OkStatus();
+  if (columns.BeginWithAxis() || columns.IsCount(0)) {
+    return Invalid("the first column goes in even steps, unlike the rest, and may be row labels: ",
+                   "add :labels=yes to the name if so, or :labels=no if it is pixels");
+  }
+  if (!columns.IsCount(matrix.width - 1)) return absl::OkStatus();
+  return Invalid("the last column counts the rows: delete it, or add :labels=no to the name if it ",
+                 "is pixels");
+}
 
 // The rows in each block, if blank lines or comments cut the matrix into equal ones.
 std::optional<int64_t> RowsPerBlock(const std::vector<int64_t>& lines) {
@@ -59,35 +140,41 @@ absl::StatusOr<TextMatrix> ReadMatrix(absl::string_view text, const Request& req
   return ReadLabelledMatrix(text, /*is_certain=*/false).value_or(plain.status());
 }
 
-// Frames may lie one under another, or one in each row, or all in one column.
-absl::Status CheckCut(const TextMatrix& matrix, Shape shape) {
-  const bool rows_fit =
-      matrix.width == shape.width || matrix.width == shape.pixels() || matrix.width == 1;
-  if (rows_fit && std::ssize(matrix.values) % shape.pixels() == 0) return absl::OkStatus();
-  return Invalid("a matrix of ", matrix.lines.size(), " x ", matrix.width,
-                 " cannot be cut into frames of ", ToString(shape));
-}
-
-}  // namespace
-
-// NOLINTNEXTLINE(performance-unnecessary-value-param): every format opens the same way.
-DecoderOr OpenTextMatrix(InputFile file, const Request& request) {
-  RETICLE_ASSIGN_OR_RETURN(const std::string text, ReadText(file.path()));
-  RETICLE_ASSIGN_OR_RETURN(TextMatrix matrix, ReadMatrix(text, request));
-  if (request.name.header.value_or(false)) RETICLE_RETURN_IF_ERROR(RemoveHeader(matrix));
-  RETICLE_RETURN_IF_ERROR(CheckHasNoAxes(matrix, request.name));
-  if (const std::optional<Shape> shape = request.name.shape) {
-    RETICLE_RETURN_IF_ERROR(CheckCut(matrix, *shape));
-    return std::make_unique<TextDecoder>(*shape, std::move(matrix.values));
-  }
+absl::StatusOr<Shape> FrameShapeOf(const TextMatrix& matrix, std::optional<Shape> given) {
   const int64_t rows = std::ssize(matrix.lines);
+  if (given) {
+    // Frames may lie one under another, or one in each row, or all in one column.
+    const bool rows_fit =
+        matrix.width == given->width || matrix.width == given->pixels() || matrix.width == 1;
+    if (rows_fit && std::ssize(matrix.values) % given->pixels() == 0) return *given;
+    return Invalid("a matrix of ", rows, " x ", matrix.width, " cannot be cut into frames of ",
+                   ToString(*given));
+  }
   if (const auto height = RowsPerBlock(matrix.lines); height && matrix.frames == 1) {
     return Invalid("it has ", rows / *height, " equal blocks: add :shape=", *height, "x",
                    matrix.width, " to the name if they are frames, or :shape=", rows, "x",
                    matrix.width, " if they are one image");
   }
-  RETICLE_ASSIGN_OR_RETURN(const Shape shape, CheckedShape(rows / matrix.frames, matrix.width));
-  return std::make_unique<TextDecoder>(shape, std::move(matrix.values));
+  return CheckedShape(rows / matrix.frames, matrix.width);
+}
+
+}  // namespace
+
+DecoderOr OpenTextMatrix(InputFile&& file, const Request& request) {
+  RETICLE_ASSIGN_OR_RETURN(const std::string text, ReadText(file.path()));
+  RETICLE_ASSIGN_OR_RETURN(TextMatrix matrix, ReadMatrix(text, request));
+  if (request.name.header.value_or(false)) RETICLE_RETURN_IF_ERROR(RemoveHeader(matrix));
+  RETICLE_RETURN_IF_ERROR(CheckHasNoAxes(matrix, request.name));
+  RETICLE_ASSIGN_OR_RETURN(const Shape shape, FrameShapeOf(matrix, request.name.shape));
+  const Layout layout = {.frames = std::ssize(matrix.values) / shape.pixels(),
+                         .shape = shape,
+                         .type = {StoredType::kFloat, 8},
+                         .type_name = "float64"};
+  return MakeDecoder(
+      layout, [shape, all = std::move(matrix.values)](int64_t frame, std::span<std::byte> values) {
+        std::memcpy(values.data(), &all[frame * shape.pixels()], values.size());
+        return absl::OkStatus();
+      });
 }
 
 }  // namespace reticle::formats

@@ -36,7 +36,7 @@ class OmeSeries {
       if (axis == 'C') size /= samples;  // SizeC counts those within a pixel too.
       size = std::max<int64_t>(size, 1);
       axes_[axis] = {size, count_};
-      count_ = CappedProduct({&size, 1}, count_);
+      count_ = CappedProduct(size, count_);
     }
   }
 

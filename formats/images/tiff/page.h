@@ -4,13 +4,17 @@
 
 #include <tiffio.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "formats/images/decoding/channels.h"
 #include "formats/images/decoding/decoder.h"
 #include "formats/input_file.h"
+#include "formats/tiff_handle.h"
 
 namespace reticle::formats {
 
@@ -45,6 +49,30 @@ bool IsAuxiliaryPage(TIFF* tiff);
 // Checks the current page against the file's size, and readies libtiff to decode it. ImageJ's
 // palette is only for display, so in a file of its own the indices are the values.
 absl::StatusOr<TiffPage> PreparePage(TIFF* tiff, const InputFile& file, bool is_by_imagej);
+
+// With what libtiff has complained of.
+absl::Status TiffError(const TiffHandle& tiff);
+
+// Reads the pixels of a TIFF's current page. The file and the handle must outlive it.
+class TiffPixels {
+ public:
+  TiffPixels(const InputFile& file, TiffHandle& tiff) : file_(file), tiff_(tiff) {}
+
+  // With a `shift`, the page is uncompressed, and the image that is read lies so many bytes after
+  // the page's own.
+  absl::Status Fill(TiffPage& page, int64_t shift, FrameFiller& filler);
+
+ private:
+  absl::Status ReadBlock(const TiffPage& page, int64_t shift, int plane, Rect rect);
+  absl::Status PutRow(TiffPage& page, int plane, const std::byte* row, PixelRun run,
+                      FrameFiller& filler);
+
+  const InputFile& file_;
+  TiffHandle& tiff_;
+  std::vector<std::byte> block_;
+  std::vector<std::byte> widened_;
+  std::vector<uint16_t> indices_;
+};
 
 }  // namespace reticle::formats
 

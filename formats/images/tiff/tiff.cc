@@ -5,11 +5,10 @@
 
 #include "formats/errors.h"
 #include "formats/images/decoding/decoder.h"
-#include "formats/images/decoding/orientation.h"
+#include "formats/images/decoding/picture.h"
 #include "formats/images/tiff/description.h"
 #include "formats/images/tiff/ome.h"
 #include "formats/images/tiff/page.h"
-#include "formats/images/tiff/pixels.h"
 #include "formats/tiff_handle.h"
 #include "util/status_macros.h"
 
@@ -212,7 +211,7 @@ absl::StatusOr<int64_t> ChooseChannels(TIFF* tiff, const ImageName& name, TiffSt
   const TiffDescription& described = stack.description;
   RETICLE_ASSIGN_OR_RETURN(const bool picks, PicksAnImage(described.channels, name.channel));
   if (picks) {
-    const int64_t cycle = CappedProduct({&described.channels, 1}, described.channel_step);
+    const int64_t cycle = CappedProduct(described.channels, described.channel_step);
     if (stack.images != described.images || stack.images % cycle != 0) {
       return Invalid("its ", stack.images, " images are not those of its description, so their ",
                      "channels are unknown: add :channel=all to the name for them all");
@@ -240,7 +239,7 @@ absl::StatusOr<Calibration> CalibrationOfFrames(TIFF* tiff, const TiffStack& sta
 
 }  // namespace
 
-DecoderOr OpenTiff(InputFile file, const Request& request) {
+DecoderOr OpenTiff(InputFile&& file, const Request& request) {
   // Unmapped ("m"), so that a long stack does not fill the resident set.
   auto handle = std::make_unique<TiffHandle>(file.descriptor().Duplicate(), "rm");
   TIFF* const tiff = handle->get();
