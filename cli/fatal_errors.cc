@@ -58,7 +58,7 @@ void OnBusError(int /*signal*/) {
 
 }  // namespace
 
-void HandleExhaustion() {
+void InstallFatalErrorHandlers() {
   std::set_new_handler(OnNoMemory);
   usual_terminate = std::set_terminate(OnTerminate);
   std::signal(SIGABRT, OnAbort);

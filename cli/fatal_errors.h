@@ -7,7 +7,7 @@
 namespace reticle::cli {
 
 // Only main() calls it, before there is a second thread.
-void HandleExhaustion();
+void InstallFatalErrorHandlers();
 
 }  // namespace reticle::cli
 

@@ -48,9 +48,9 @@ int Conclude(absl::Status status) {
   return ExitCode(status);
 }
 
-CLI::Option* AddTemplateFlags(CLI::App& app, std::string& pattern, Recipe& recipe) {
+CLI::Option* AddTemplateFlags(CLI::App& app, std::string& template_file, Recipe& recipe) {
   CLI::Option* file =
-      app.add_option("--template", pattern, "One picture of a reticle, to be rotated")
+      app.add_option("--template", template_file, "One picture of a reticle, to be rotated")
           ->type_name("FILE");
   AddCount(app, "--count", recipe.count, 1, WidestLimits().reticles_per_set,
            "Rotations of the template")
@@ -144,7 +144,7 @@ Action AddRunFlags(CLI::App& app) {
   CLI::Option* reticles =
       app.add_option("--reticles", options->reticles, "Images, stacks or folders, as one set")
           ->type_name("FILE");
-  AddTemplateFlags(app, options->pattern, options->recipe)->excludes(reticles);
+  AddTemplateFlags(app, options->template_file, options->recipe)->excludes(reticles);
   CLI::Option* samples = app.add_option("--samples", options->samples,
                                         "A table with the columns frame, reticle or angle, dx, dy; "
                                         "offsets may lie between pixels")
@@ -168,7 +168,7 @@ Action AddRunFlags(CLI::App& app) {
   AddServiceFlags(app, options->service);
   return [options] {
     RETICLE_RETURN_IF_ERROR(CheckSceneFlags(options->scenes));
-    if (options->reticles.empty() && options->pattern.empty()) {
+    if (options->reticles.empty() && options->template_file.empty()) {
       return absl::InvalidArgumentError("give --reticles or --template");
     }
     if (options->output.empty() && options->plot.empty()) {
@@ -202,9 +202,11 @@ Action AddInfoFlags(CLI::App& app) {
 
 Action AddRotateFlags(CLI::App& app) {
   const auto options = std::make_shared<RunOptions>();
-  AddTemplateFlags(app, options->pattern, options->recipe)->required();
+  AddTemplateFlags(app, options->template_file, options->recipe)->required();
   AddStackOutputFlag(app, options->output);
-  return [options] { return WriteRotations(options->pattern, options->recipe, options->output); };
+  return [options] {
+    return WriteRotations(options->template_file, options->recipe, options->output);
+  };
 }
 
 int Main(int argc, char** argv) {
@@ -238,7 +240,7 @@ int Main(int argc, char** argv) {
 }  // namespace reticle::cli
 
 int main(int argc, char** argv) {
-  reticle::cli::HandleExhaustion();
+  reticle::cli::InstallFatalErrorHandlers();
   reticle::cli::PrepareOutputs();
   reticle::PrepareProcess();
   return reticle::cli::Main(argc, argv);

@@ -16,14 +16,14 @@ constexpr char kWipeLine[] = "\r\x1b[K";
 
 }  // namespace
 
-Progress::Progress(std::string title, std::string unit)
+ProgressBar::ProgressBar(std::string title, std::string unit)
     : title_(std::move(title)), unit_(std::move(unit)), terminal_(isatty(STDERR_FILENO) == 1) {}
 
-Progress::~Progress() {
+ProgressBar::~ProgressBar() {
   if (drawn_) std::cerr << kWipeLine;
 }
 
-void Progress::ShowFraction(double done, int64_t count) {
+void ProgressBar::ShowFraction(double done, int64_t count) {
   if (!terminal_) return;
   const std::chrono::duration<double> elapsed = Clock::now() - last_time_;
   if (elapsed < kInterval) return;

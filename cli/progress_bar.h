@@ -8,12 +8,12 @@
 namespace reticle::cli {
 
 // A bar on standard error, if that is a terminal. It is wiped when it is destroyed.
-class Progress {
+class ProgressBar {
  public:
-  explicit Progress(std::string title = "", std::string unit = "frames");
-  ~Progress();
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
+  explicit ProgressBar(std::string title = "", std::string unit = "frames");
+  ~ProgressBar();
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
 
   // Both are cheap enough to call for every frame. `done` runs from 0 to 1, and `count` is in
   // units.

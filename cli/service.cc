@@ -24,7 +24,7 @@ absl::StatusOr<Client> Connect(const ServiceOptions& options) {
   return ConnectOrEmbed(client, options.embedded);
 }
 
-std::string Whereabouts(const SessionStatus& status) {
+std::string DescribeLocation(const SessionStatus& status) {
   const NodeInfo& node = status.node;
   if (status.address == kEmbeddedAddress) {
     return absl::StrCat("in this process (", node.backend, ", ", node.device, ")");

@@ -17,7 +17,7 @@ struct ServiceOptions {
 absl::StatusOr<Client> Connect(const ServiceOptions& options);
 
 // Such as "on 10.0.0.7:7420 (gpu-3, cuda, NVIDIA H100)".
-std::string Whereabouts(const SessionStatus& status);
+std::string DescribeLocation(const SessionStatus& status);
 
 }  // namespace reticle::cli
 

@@ -37,13 +37,13 @@ absl::StatusOr<T> Within(absl::string_view place, absl::StatusOr<T> result) {
 }
 
 // Ends a refusal of what a file says about its values.
-inline constexpr char kRawCure[] = "; for the stored numbers, add :raw=yes to the name";
+inline constexpr char kRawHint[] = "; for the stored numbers, add :raw=yes to the name";
 
 // Text from a file, made short and safe for a terminal.
-inline std::string Quoted(absl::string_view text) {
-  constexpr size_t kLongest = 40;
-  return absl::StrCat("\"", absl::CHexEscape(text.substr(0, kLongest)),
-                      text.size() > kLongest ? "...\"" : "\"");
+inline std::string Excerpt(absl::string_view text) {
+  constexpr size_t kLongestExcerpt = 40;
+  return absl::StrCat("\"", absl::CHexEscape(text.substr(0, kLongestExcerpt)),
+                      text.size() > kLongestExcerpt ? "...\"" : "\"");
 }
 
 // Such as "1 frame" or "2 frames".

@@ -58,7 +58,7 @@ absl::Status ParseType(absl::string_view text, NpyHeader& header) {
     header.type_name = TypeName(header.type);
     return absl::OkStatus();
   }
-  return Invalid("the array's type, ", Quoted(name),
+  return Invalid("the array's type, ", Excerpt(name),
                  ", is not a real number: save a.astype(float)");
 }
 

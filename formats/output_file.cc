@@ -55,7 +55,7 @@ absl::StatusOr<OutputFile> OutputFile::Create(const fs::path& path) {
     if (access(target.c_str(), W_OK) != 0) return CannotCreate(name, errno);
     if (StickyFolderForbids(target)) return CannotCreate(name, EPERM);
   }
-  Descriptor descriptor = CreateNameless(target);
+  Descriptor descriptor = CreateUnnamedFile(target);
   if (!descriptor.valid()) return CannotCreate(name, errno);
   return OutputFile(name, std::move(target), std::move(descriptor));
 }
@@ -166,8 +166,8 @@ int WriteAll(const Descriptor& file, absl::string_view bytes) {
 
 absl::Status CheckIsNoInput(const std::string& output, std::span<const std::string> inputs) {
   for (const std::string& input : inputs) {
-    std::error_code absent;
-    if (fs::equivalent(output, input, absent)) {
+    std::error_code ignored;
+    if (fs::equivalent(output, input, ignored)) {
       return Invalid(output, ": this would replace the input ", input);
     }
   }

@@ -46,7 +46,7 @@ bool KeepPermissions(const fs::path& older, const fs::path& newer) {
 
 }  // namespace
 
-Descriptor CreateNameless(const fs::path& target) {
+Descriptor CreateUnnamedFile(const fs::path& target) {
   Descriptor file(open(target.parent_path().c_str(), O_RDWR | O_TMPFILE | O_CLOEXEC, kNewFileMode));
   if (file.valid()) return file;
   // NFS, among others, has no O_TMPFILE.

@@ -9,7 +9,7 @@
 namespace reticle::formats {
 
 // A file with no name, in the folder of `target`. If there is none, errno says why.
-Descriptor CreateNameless(const std::filesystem::path& target);
+Descriptor CreateUnnamedFile(const std::filesystem::path& target);
 
 // Puts a nameless file in place of `target`, in steps that its destructor undoes unless it is kept.
 // A step that returns false sets errno. Only the constructor allocates, so running out of memory

@@ -12,7 +12,7 @@
 namespace reticle::formats {
 namespace {
 
-struct Flag {
+struct StoredBool {
   uint8_t byte;
 };
 
@@ -25,7 +25,7 @@ T ValueOf(T stored) {
   return stored;
 }
 
-uint8_t ValueOf(Flag stored) { return stored.byte != 0; }
+uint8_t ValueOf(StoredBool stored) { return stored.byte != 0; }
 
 float ValueOf(Half stored) {
   const int exponent = (stored.bits >> 10) & 31;
@@ -45,7 +45,7 @@ auto Load(const std::byte* values, int64_t index) {
 // Calls `visit` with a zero of the C++ type that `type` names.
 template <typename Visit>
 auto WithStoredType(StoredType type, const Visit& visit) {
-  if (type.kind == StoredType::kBool) return visit(Flag{});
+  if (type.kind == StoredType::kBool) return visit(StoredBool{});
   if (type.kind == StoredType::kFloat) {
     if (type.bytes == 2) return visit(Half{});
     if (type.bytes == 4) return visit(0.0F);

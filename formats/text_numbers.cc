@@ -54,19 +54,19 @@ absl::StatusOr<double> NumberReader::Read(absl::string_view cell, int64_t line) 
   if (cell.empty()) return Invalid("the cell is empty");
   const std::optional<double> value = ParseNumber(cell);
   if (!value) {
-    return Invalid(Quoted(cell), " is not a number: write it like -1234.5 or 1.2e-3, with no ",
+    return Invalid(Excerpt(cell), " is not a number: write it like -1234.5 or 1.2e-3, with no ",
                    "unit or thousands separator");
   }
   const auto mark = std::ranges::find_if(cell, [](char c) { return c == '.' || c == ','; });
   if (mark == cell.end()) return *value;
   if (mark_ == 0) {
     mark_ = *mark;
-    example_ = Quoted(cell);
+    example_ = Excerpt(cell);
     example_line_ = line;
     in_doubt_ = mark_ != usual_mark_;
   }
   if (*mark != mark_) {
-    return Invalid(Quoted(cell), " and ", example_, " on line ", example_line_,
+    return Invalid(Excerpt(cell), " and ", example_, " on line ", example_line_,
                    " have different marks: use one decimal mark, and no thousands separator");
   }
   in_doubt_ = in_doubt_ && CouldBeThousands(cell);

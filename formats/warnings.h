@@ -13,7 +13,7 @@
 
 namespace reticle::formats {
 
-enum class Ambiguity { kLossyMask, kTextLeftOut };
+enum class WarningKind { kLossyMask, kTextLeftOut };
 
 // Passes on the first warning of each kind, so that a folder of like files gets one. Any thread may
 // add to it.
@@ -22,7 +22,7 @@ class Warnings {
   explicit Warnings(std::function<void(const std::string&)> show) : show_(std::move(show)) {}
 
   // `text` gives the cause and the cure.
-  void Add(Ambiguity kind, absl::string_view file, absl::string_view text) {
+  void Add(WarningKind kind, absl::string_view file, absl::string_view text) {
     const MutexLock lock(mutex_);
     if (shown_.insert(kind).second) show_(absl::StrCat(file, ": ", text));
   }
@@ -30,7 +30,7 @@ class Warnings {
  private:
   const std::function<void(const std::string&)> show_;
   Mutex mutex_;
-  std::set<Ambiguity> shown_ ABSL_GUARDED_BY(mutex_);
+  std::set<WarningKind> shown_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace reticle::formats

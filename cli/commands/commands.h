@@ -16,7 +16,7 @@ namespace reticle::cli {
 struct RunOptions {
   SceneOptions scenes;
   std::vector<std::string> reticles;  // Either these, or the template below.
-  std::string pattern;
+  std::string template_file;
   Recipe recipe;
   std::string samples;
   std::optional<int32_t> per_frame;  // Nothing is the whole set.
@@ -45,7 +45,8 @@ absl::Status DescribeFile(const std::string& name);
 absl::Status DescribeService(const ServiceOptions& options);
 
 // Writes the reticles that `recipe` makes of a template.
-absl::Status WriteRotations(const std::string& pattern, Recipe recipe, const std::string& output);
+absl::Status WriteRotations(const std::string& template_file, Recipe recipe,
+                            const std::string& output);
 
 }  // namespace reticle::cli
 

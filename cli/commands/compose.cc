@@ -30,7 +30,7 @@ absl::Status Compose(const ComposeOptions& options) {
 
   Session& session = connection.session();
   {
-    Progress progress;
+    ProgressBar progress;
     for (int64_t frame = 0; frame < scenes.frames(); ++frame) {
       RETICLE_ASSIGN_OR_RETURN(const Scene scene, scenes.Read(frame));
       const absl::StatusOr<std::vector<double>> pixels = session.Compose(scene);
@@ -49,7 +49,7 @@ absl::Status Compose(const ComposeOptions& options) {
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - started;
   std::cerr << absl::StrFormat("reticle: %s of %s, %.2f s, %s\n", Counted(scenes.frames(), "frame"),
                                ToString(scenes.shape()), taken.count(),
-                               Whereabouts(session.status()));
+                               DescribeLocation(session.status()));
   return absl::OkStatus();
 }
 

@@ -22,7 +22,7 @@ absl::StatusOr<SetId> Connection::Attach(MakeSet make, int32_t count, const char
                                          const std::optional<Recipe>& recipe) {
   struct CurrentPass {
     std::string title = "reading ";
-    std::optional<Progress> bar;
+    std::optional<ProgressBar> bar;
   };
   Session& session = *session_;
   const auto current = std::make_shared<CurrentPass>();

@@ -27,9 +27,9 @@ namespace {
 
 // A line of a description: a name in a column of its own, and then the parts.
 template <typename... Parts>
-void Line(const char* name, const Parts&... parts) {
+void Line(const char* name, const Parts&... entries) {
   std::cout << absl::StrFormat("%-15s", name);
-  (std::cout << ... << parts) << '\n';
+  (std::cout << ... << entries) << '\n';
 }
 
 // The shortest digits that read back as the same number.
@@ -58,7 +58,7 @@ struct Summary {
 absl::StatusOr<Summary> Summarize(formats::ImageStack& stack) {
   const formats::StackInfo& info = stack.info();
   return WithPixelType(info.scene_type, [&]<typename T>(T /*pixel*/) -> absl::StatusOr<Summary> {
-    Progress progress;
+    ProgressBar progress;
     Summary summary;
     std::vector<T> pixels(info.shape.pixels());
     for (int64_t frame = 0; frame < info.frames; ++frame) {
@@ -83,16 +83,17 @@ std::string ShellWord(const std::string& text) {
 }
 
 // Each with the argument that picks it.
-void ListParts(const std::filesystem::path& file, std::span<const formats::Part> parts) {
+void ListEntries(const std::filesystem::path& file, std::span<const formats::ArrayEntry> entries) {
   constexpr size_t kWidestColumn = 60;
   std::vector<std::string> arguments;
   size_t width = 0;
-  for (const formats::Part& part : parts) {
-    arguments.push_back(ShellWord(absl::StrCat(file.native(), ":", part.name)));
+  for (const formats::ArrayEntry& entry : entries) {
+    arguments.push_back(ShellWord(absl::StrCat(file.native(), ":", entry.name)));
     width = std::clamp(arguments.back().size(), width, kWidestColumn);
   }
-  for (size_t i = 0; i < parts.size(); ++i) {
-    Line(i == 0 ? "holds" : "", absl::StrFormat("%-*s  ", width, arguments[i]), Describe(parts[i]));
+  for (size_t i = 0; i < entries.size(); ++i) {
+    Line(i == 0 ? "holds" : "", absl::StrFormat("%-*s  ", width, arguments[i]),
+         Describe(entries[i]));
   }
 }
 
@@ -133,19 +134,19 @@ absl::Status DescribeFile(const std::string& name) {
   RETICLE_ASSIGN_OR_RETURN(const formats::ImageName parsed,
                            formats::Within(name, formats::ParseImageName(name)));
   formats::FileContents contents;
-  if (std::error_code absent;
-      parsed.part.empty() && !std::filesystem::is_directory(parsed.path, absent)) {
+  if (std::error_code ignored;
+      parsed.array.empty() && !std::filesystem::is_directory(parsed.path, ignored)) {
     RETICLE_ASSIGN_OR_RETURN(contents, formats::ListContents(parsed));
   }
-  if (!contents.parts.empty()) {
+  if (!contents.entries.empty()) {
     Line("format", contents.format);
-    ListParts(parsed.path, contents.parts);
+    ListEntries(parsed.path, contents.entries);
     if (contents.needs_name) return absl::OkStatus();
   }
   RETICLE_ASSIGN_OR_RETURN(const auto stack,
-                           formats::OpenImageStack(name, OpeningAs(formats::ImageRole::kAny)));
+                           formats::OpenImageStack(name, OpenOptionsFor(formats::ImageRole::kAny)));
   const formats::StackInfo& info = stack->info();
-  if (contents.parts.empty()) Line("format", info.format);
+  if (contents.entries.empty()) Line("format", info.format);
   Line("frames", info.frames,
        info.leading_axes.size() > 1 ? ", as " + absl::StrJoin(info.leading_axes, " x ") : "");
   Line("shape", ToString(info.shape));

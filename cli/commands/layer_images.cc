@@ -79,7 +79,7 @@ absl::Status LayerImages::Find(const Image& image) {
     const auto role = is_mask ? formats::ImageRole::kMask : formats::ImageRole::kScene;
     RETICLE_ASSIGN_OR_RETURN(stack_, OpenNamedFile(files_[image.file], {role, warnings_}));
     open_ = {image.file, image.mode};
-    levels_checked_ = !is_mask;
+    full_scale_inferred_ = !is_mask;
   }
   const int64_t count = stack_->info().frames;
   if (image.index < count) return absl::OkStatus();
@@ -93,8 +93,8 @@ absl::Status LayerImages::Read(const Image& image, std::span<float> pixels) {
   if (stack_->info().shape != image.shape) {
     return formats::Invalid(file, " has changed during the run");
   }
-  if (!std::exchange(levels_checked_, true)) {
-    RETICLE_RETURN_IF_ERROR(formats::SettleFullScale(*stack_, file));
+  if (!std::exchange(full_scale_inferred_, true)) {
+    RETICLE_RETURN_IF_ERROR(formats::InferFullScale(*stack_, file));
   }
   RETICLE_RETURN_IF_ERROR(image.mode == LayerMode::kOcclude
                               ? stack_->ReadMask(image.index, pixels)

@@ -57,7 +57,7 @@ class LayerImages {
 
   std::unique_ptr<formats::ImageStack> stack_;
   std::pair<size_t, LayerMode> open_ = {};  // The file of stack_, and what it was opened for.
-  bool levels_checked_ = false;             // Whether it has been through WarnOfZeroAndOne.
+  bool full_scale_inferred_ = false;        // Whether it has been through WarnOfZeroAndOne.
 };
 
 }  // namespace reticle::cli

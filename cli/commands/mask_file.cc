@@ -11,7 +11,7 @@ namespace reticle::cli {
 
 absl::StatusOr<MaskFile> MaskFile::Open(std::span<const std::string> names,
                                         formats::FileOrder order) {
-  const formats::OpenOptions options = OpeningAs(formats::ImageRole::kMask, order);
+  const formats::OpenOptions options = OpenOptionsFor(formats::ImageRole::kMask, order);
   MaskFile file;
   file.name_ = NameOfAll(names);
   RETICLE_ASSIGN_OR_RETURN(file.stack_, formats::OpenImageStack(names, options));
@@ -34,7 +34,7 @@ absl::Status MaskFile::CheckAsTemplate(const Recipe& recipe, const Limits& limit
 
 absl::StatusOr<ReticleSet> MaskFile::ToSet(
     const SetCheck& check, const std::function<void(int32_t index)>& on_read) const {
-  RETICLE_RETURN_IF_ERROR(formats::SettleFullScale(*stack_, name_));
+  RETICLE_RETURN_IF_ERROR(formats::InferFullScale(*stack_, name_));
   const auto unreadable = std::make_shared<std::atomic<bool>>(false);
   const auto read = [stack = stack_, on_read, unreadable]<typename T>(int32_t index,
                                                                       std::span<T> pixels) {

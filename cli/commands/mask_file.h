@@ -18,7 +18,7 @@ namespace reticle::cli {
 class MaskFile {
  public:
   static absl::StatusOr<MaskFile> Open(std::span<const std::string> names,
-                                       formats::FileOrder order = formats::FileOrder::kUnsaid);
+                                       formats::FileOrder order = formats::FileOrder::kUnspecified);
 
   const std::string& name() const { return name_; }
   const formats::ImageStack& images() const { return *stack_; }

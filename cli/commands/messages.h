@@ -31,8 +31,8 @@ inline void ShowWarning(const std::string& text) {
 }
 
 // For the images of one flag, whose warnings are each shown once.
-inline formats::OpenOptions OpeningAs(formats::ImageRole role,
-                                      formats::FileOrder order = formats::FileOrder::kUnsaid) {
+inline formats::OpenOptions OpenOptionsFor(
+    formats::ImageRole role, formats::FileOrder order = formats::FileOrder::kUnspecified) {
   return {role, std::make_shared<formats::Warnings>(ShowWarning), order};
 }
 

@@ -25,8 +25,9 @@ void Render(const Resampling& resampling, double degrees, std::span<double> reti
 
 }  // namespace
 
-absl::Status WriteRotations(const std::string& pattern, Recipe recipe, const std::string& output) {
-  RETICLE_ASSIGN_OR_RETURN(const MaskFile file, MaskFile::Open({&pattern, 1}));
+absl::Status WriteRotations(const std::string& template_file, Recipe recipe,
+                            const std::string& output) {
+  RETICLE_ASSIGN_OR_RETURN(const MaskFile file, MaskFile::Open({&template_file, 1}));
   RETICLE_RETURN_IF_ERROR(formats::CheckIsNoInput(output, file.images().info().files()));
   if (recipe.shape == Shape{}) recipe.shape = file.shape().reticle;
   RETICLE_RETURN_IF_ERROR(file.CheckAsTemplate(recipe, Limits{}));
@@ -41,7 +42,7 @@ absl::Status WriteRotations(const std::string& pattern, Recipe recipe, const std
   const Resampling resampling{pixels.data(), source.shape(), least,
                               greatest,      recipe.shape,   recipe.interpolation};
 
-  Progress progress;
+  ProgressBar progress;
   std::vector<double> reticle(recipe.shape.pixels());
   for (int32_t index = 0; index < recipe.count; ++index) {
     Render(resampling, AngleOf(index, recipe.count), reticle);

@@ -29,7 +29,7 @@ constexpr size_t kFramesAhead = 8;
 // Passes each step's radiances to the writers, and keeps what the closing lines need.
 class Results {
  public:
-  struct Place {
+  struct Position {
     int64_t step = 0;
     int64_t sample = 0;
   };
@@ -40,7 +40,7 @@ class Results {
     for (const auto& writer : writers_) RETICLE_RETURN_IF_ERROR(writer->Add(frame, radiances));
     if (!first_nan_) {
       const auto nan = std::ranges::find_if(radiances, [](double one) { return std::isnan(one); });
-      if (nan != radiances.end()) first_nan_ = Place{steps_, nan - radiances.begin()};
+      if (nan != radiances.end()) first_nan_ = Position{steps_, nan - radiances.begin()};
     }
     ++steps_;
     samples_ += std::ssize(radiances);
@@ -49,44 +49,44 @@ class Results {
 
   int64_t steps() const { return steps_; }
   int64_t samples() const { return samples_; }
-  const std::optional<Place>& first_nan() const { return first_nan_; }
+  const std::optional<Position>& first_nan() const { return first_nan_; }
 
  private:
   const Writers& writers_;
   int64_t steps_ = 0;
   int64_t samples_ = 0;
-  std::optional<Place> first_nan_;
+  std::optional<Position> first_nan_;
 };
 
 // A stack with its frames on the last axis reads as frames of another shape, which may even fit.
-absl::Status CheckAxes(const RunOptions& options, const Setting& setting, const MaskFile& masks) {
-  const Shape scene = setting.scenes.shape();
-  const Shape reticle = setting.set.reticle;
+absl::Status CheckAxes(const RunOptions& options, const RunBounds& bounds, const MaskFile& masks) {
+  const Shape scene = bounds.scenes.shape();
+  const Shape reticle = bounds.set.reticle;
   if (scene == reticle) return absl::OkStatus();
   const auto fits = [](Shape inner, Shape outer) {
     return inner.height <= outer.height && inner.width <= outer.width;
   };
-  const bool is_refused = setting.edge == Edge::kError && !fits(reticle, scene);
-  const formats::ImageStack* images = setting.scenes.images();
-  using Reading = std::optional<formats::OtherAxes>;
-  const Reading of_scene = images != nullptr ? images->info().other_axes : std::nullopt;
-  const Reading of_masks = masks.images().info().other_axes;
+  const bool is_refused = bounds.edge == Edge::kError && !fits(reticle, scene);
+  const formats::ImageStack* images = bounds.scenes.images();
+  using Axes = std::optional<formats::OtherAxes>;
+  const Axes of_scene = images != nullptr ? images->info().other_axes : std::nullopt;
+  const Axes of_masks = masks.images().info().other_axes;
   // Shapes that become the same are the better sign, and so is a change to one file alone.
   for (const bool must_equal : {true, false}) {
     for (const auto& [scenes_as, masks_as] :
-         {std::pair(of_scene, Reading()), {Reading(), of_masks}, {of_scene, of_masks}}) {
+         {std::pair(of_scene, Axes()), {Axes(), of_masks}, {of_scene, of_masks}}) {
       const Shape outer = scenes_as ? scenes_as->shape : scene;
       const Shape inner = masks_as ? masks_as->shape : reticle;
       if (must_equal ? inner != outer : !is_refused || !fits(inner, outer)) continue;
-      std::vector<std::string> cures;
+      std::vector<std::string> hints;
       if (scenes_as) {
-        cures.push_back(
+        hints.push_back(
             absl::StrCat(":axes=", scenes_as->axes, " after ", NameOfAll(options.scenes.files)));
       }
       if (masks_as)
-        cures.push_back(absl::StrCat(":axes=", masks_as->axes, " after ", masks.name()));
+        hints.push_back(absl::StrCat(":axes=", masks_as->axes, " after ", masks.name()));
       return formats::Invalid("the scenes are read as ", ToString(scene), " and the reticles as ",
-                              ToString(reticle), "; with ", absl::StrJoin(cures, " and "),
+                              ToString(reticle), "; with ", absl::StrJoin(hints, " and "),
                               " they would be ", ToString(outer), " and ", ToString(inner),
                               ". If they are read rightly, say so with :axes=",
                               (scenes_as ? scenes_as : masks_as)->axes == "yxf" ? "fyx" : "yxf");
@@ -95,10 +95,10 @@ absl::Status CheckAxes(const RunOptions& options, const Setting& setting, const 
   return absl::OkStatus();
 }
 
-absl::StatusOr<Schedule> MakeSchedule(const RunOptions& options, const Setting& setting,
+absl::StatusOr<Schedule> MakeSchedule(const RunOptions& options, const RunBounds& bounds,
                                       Connection& connection) {
   if (options.samples.empty()) {
-    return SpinSchedule(setting, options.per_frame.value_or(setting.set.count));
+    return SpinSchedule(bounds, options.per_frame.value_or(bounds.set.count));
   }
   // Once a frame has more rows than nodes take by default, this node decides whether to read on.
   const auto check = [&](int64_t rows) {
@@ -106,14 +106,14 @@ absl::StatusOr<Schedule> MakeSchedule(const RunOptions& options, const Setting& 
     RETICLE_RETURN_IF_ERROR(connection.Open());
     return CheckSampleCount(rows, connection.limits());
   };
-  absl::StatusOr<Schedule> schedule = ReadSchedule(setting, options.samples, check);
+  absl::StatusOr<Schedule> schedule = ReadSchedule(bounds, options.samples, check);
   RETICLE_RETURN_IF_ERROR(connection.failure());  // It is no fault of the table's.
   return schedule;
 }
 
 absl::Status RunStack(const Schedule& schedule, Scenes& scenes, Session& session, SetId set,
                       Results& results) {
-  Progress progress;
+  ProgressBar progress;
   Samples samples = schedule.step(0).samples;
   samples.set = set;
   const auto write = [&](int64_t first, int64_t count, std::span<const double> rows) {
@@ -129,7 +129,7 @@ absl::Status RunStack(const Schedule& schedule, Scenes& scenes, Session& session
 
 absl::Status RunFrames(const Schedule& schedule, Scenes& scenes, Session& session, SetId set,
                        Results& results) {
-  Progress progress;
+  ProgressBar progress;
   std::deque<int64_t> ahead;
   for (int64_t submitted = 0; results.steps() < schedule.steps;) {
     if (submitted < schedule.steps && ahead.size() < kFramesAhead) {
@@ -154,31 +154,31 @@ absl::Status RunFrames(const Schedule& schedule, Scenes& scenes, Session& sessio
 absl::Status Run(const RunOptions& options) {
   const auto started = std::chrono::steady_clock::now();
   RETICLE_ASSIGN_OR_RETURN(Scenes scenes, Scenes::Open(options.scenes));
-  const bool from_template = !options.pattern.empty();
+  const bool from_template = !options.template_file.empty();
   RETICLE_ASSIGN_OR_RETURN(
       const MaskFile masks,
-      MaskFile::Open(from_template ? std::vector{options.pattern} : options.reticles,
+      MaskFile::Open(from_template ? std::vector{options.template_file} : options.reticles,
                      options.scenes.order));
-  Setting setting{scenes, masks.shape(), options.edge};
+  RunBounds bounds{scenes, masks.shape(), options.edge};
   std::optional<Recipe> recipe;
   if (from_template) {
     recipe = options.recipe;
-    if (recipe->shape == Shape{}) recipe->shape = setting.set.reticle;
+    if (recipe->shape == Shape{}) recipe->shape = bounds.set.reticle;
     RETICLE_RETURN_IF_ERROR(masks.CheckAsTemplate(*recipe, WidestLimits()));
-    setting.set = {recipe->shape, recipe->count};
+    bounds.set = {recipe->shape, recipe->count};
   }
-  RETICLE_RETURN_IF_ERROR(CheckAxes(options, setting, masks));
+  RETICLE_RETURN_IF_ERROR(CheckAxes(options, bounds, masks));
   SessionOptions session_options = scenes.session_options();
   session_options.edge = options.edge;
   session_options.label = options.label;
   Connection connection(options.service, std::move(session_options));
-  RETICLE_ASSIGN_OR_RETURN(const Schedule schedule, MakeSchedule(options, setting, connection));
+  RETICLE_ASSIGN_OR_RETURN(const Schedule schedule, MakeSchedule(options, bounds, connection));
   if (schedule.at_angles && !from_template) {
     return absl::InvalidArgumentError(
         absl::StrCat(options.samples, " gives angles, which need --template"));
   }
   if (schedule.at_angles) recipe->count = 0;
-  RETICLE_ASSIGN_OR_RETURN(const Writers writers, OpenWriters(options, setting, masks, schedule));
+  RETICLE_ASSIGN_OR_RETURN(const Writers writers, OpenWriters(options, bounds, masks, schedule));
 
   // All that the headers show to be too large is refused before any reticle is read.
   RETICLE_RETURN_IF_ERROR(connection.Open());
@@ -203,7 +203,7 @@ absl::Status Run(const RunOptions& options) {
   const auto run = as_stack ? RunStack : RunFrames;
   RETICLE_RETURN_IF_ERROR(run(schedule, scenes, session, set, results));
   RETICLE_RETURN_IF_ERROR(scenes.CheckUnchanged());
-  RETICLE_RETURN_IF_ERROR(formats::CheckUnchanged(masks.images().info().stamps));
+  RETICLE_RETURN_IF_ERROR(formats::CheckUnchanged(masks.images().info().snapshots));
   RETICLE_RETURN_IF_ERROR(formats::SignalWriter::CommitTogether(writers));
 
   if (const auto& nan = results.first_nan(); nan && options.scenes.missing == Missing::kNan) {
@@ -214,7 +214,7 @@ absl::Status Run(const RunOptions& options) {
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - started;
   std::cerr << absl::StrFormat(
       "reticle: %s in %s, %.2f s, %s\n", Counted(results.samples(), "sample"),
-      Counted(schedule.steps, "frame"), taken.count(), Whereabouts(session.status()));
+      Counted(schedule.steps, "frame"), taken.count(), DescribeLocation(session.status()));
   return absl::OkStatus();
 }
 

@@ -24,7 +24,7 @@ std::vector<int64_t> LeadingAxes(const Scenes& scenes, const Schedule& schedule)
 
 std::string ReticleLabel(int32_t index, const RunOptions& options, const MaskFile& masks) {
   const std::string number = absl::StrCat("reticle ", index);
-  if (!options.pattern.empty()) {
+  if (!options.template_file.empty()) {
     return absl::StrCat(number, ": ", AngleOf(index, options.recipe.count), "\u00B0");
   }
   const std::string file = masks.images().FileOfFrame(index);
@@ -32,14 +32,14 @@ std::string ReticleLabel(int32_t index, const RunOptions& options, const MaskFil
 }
 
 // One for each sample, if several frames share a few.
-std::vector<std::string> SampleLabels(const RunOptions& options, const Setting& setting,
+std::vector<std::string> SampleLabels(const RunOptions& options, const RunBounds& bounds,
                                       const MaskFile& masks, const Schedule& schedule) {
   const int64_t count = schedule.signal.front().samples;
   if (!schedule.is_stack || schedule.steps < 2 || count > formats::kMostPlotPanels) return {};
   const Samples samples = schedule.step(0).samples;
   std::vector<std::string> labels;
   for (int32_t i = 0; i < count; ++i) {
-    const int32_t index = samples.indices.empty() ? i % setting.set.count : samples.indices[i];
+    const int32_t index = samples.indices.empty() ? i % bounds.set.count : samples.indices[i];
     labels.push_back(schedule.at_angles ? absl::StrCat(samples.degrees[i], "\u00B0")
                                         : ReticleLabel(index, options, masks));
     if (samples.subpixel_offsets.empty() || samples.subpixel_offsets[i] == SubpixelOffset{})
@@ -52,20 +52,20 @@ std::vector<std::string> SampleLabels(const RunOptions& options, const Setting& 
 
 }  // namespace
 
-absl::StatusOr<Writers> OpenWriters(const RunOptions& options, const Setting& setting,
+absl::StatusOr<Writers> OpenWriters(const RunOptions& options, const RunBounds& bounds,
                                     const MaskFile& masks, const Schedule& schedule) {
-  std::vector<std::string> inputs = setting.scenes.inputs();
+  std::vector<std::string> inputs = bounds.scenes.inputs();
   const std::vector<std::string> mask_files = masks.images().info().files();
   inputs.insert(inputs.end(), mask_files.begin(), mask_files.end());
   inputs.push_back(options.samples);
   RETICLE_RETURN_IF_ERROR(formats::CheckIsNoInput(options.output, inputs));
   RETICLE_RETURN_IF_ERROR(formats::CheckIsNoInput(options.plot, inputs));
-  if (std::error_code absent; std::filesystem::equivalent(options.output, options.plot, absent)) {
+  if (std::error_code ignored; std::filesystem::equivalent(options.output, options.plot, ignored)) {
     return absl::InvalidArgumentError("--output and --plot are the same file");
   }
-  const std::vector<int64_t> leading_axes = LeadingAxes(setting.scenes, schedule);
+  const std::vector<int64_t> leading_axes = LeadingAxes(bounds.scenes, schedule);
   const bool first_axis_fastest =
-      !leading_axes.empty() && setting.scenes.images()->info().first_axis_fastest;
+      !leading_axes.empty() && bounds.scenes.images()->info().first_axis_fastest;
   Writers writers;
   if (!options.output.empty()) {
     RETICLE_ASSIGN_OR_RETURN(
@@ -76,7 +76,7 @@ absl::StatusOr<Writers> OpenWriters(const RunOptions& options, const Setting& se
     const SceneOptions& scenes = options.scenes;
     const formats::PlotPlan plan = {
         .scenes = scenes.files.empty() ? scenes.layers : NameOfAll(scenes.files),
-        .labels = SampleLabels(options, setting, masks, schedule),
+        .labels = SampleLabels(options, bounds, masks, schedule),
         .leading_axes = leading_axes,
         .first_axis_fastest = first_axis_fastest,
         .range = options.plot_range,

@@ -16,7 +16,7 @@ namespace reticle::cli {
 using Writers = std::vector<std::unique_ptr<formats::SignalWriter>>;
 
 // It refuses an output that is one of the inputs.
-absl::StatusOr<Writers> OpenWriters(const RunOptions& options, const Setting& setting,
+absl::StatusOr<Writers> OpenWriters(const RunOptions& options, const RunBounds& bounds,
                                     const MaskFile& masks, const Schedule& schedule);
 
 }  // namespace reticle::cli

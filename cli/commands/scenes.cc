@@ -10,11 +10,12 @@ absl::StatusOr<Scenes> Scenes::Open(const SceneOptions& options) {
   scenes.session_ = {.scene = options.size, .missing = options.missing};
   if (!options.files.empty()) {
     RETICLE_ASSIGN_OR_RETURN(
-        scenes.images_, formats::OpenImageStack(
-                            options.files, OpeningAs(formats::ImageRole::kScene, options.order)));
+        scenes.images_,
+        formats::OpenImageStack(options.files,
+                                OpenOptionsFor(formats::ImageRole::kScene, options.order)));
     const formats::StackInfo& info = scenes.images_->info();
     scenes.inputs_ = info.files();
-    scenes.stamps_ = info.stamps;
+    scenes.snapshots_ = info.snapshots;
     scenes.frames_ = info.frames;
     scenes.session_.scene = info.shape;
     scenes.session_.type = info.scene_type;
@@ -24,7 +25,7 @@ absl::StatusOr<Scenes> Scenes::Open(const SceneOptions& options) {
   RETICLE_ASSIGN_OR_RETURN(scenes.layers_, LayerFile::Open(options.layers));
   const std::vector<std::string>& images = scenes.layers_->image_files();
   scenes.inputs_.insert(scenes.inputs_.end(), images.begin(), images.end());
-  for (const std::string& image : images) scenes.stamps_.emplace_back(image);
+  for (const std::string& image : images) scenes.snapshots_.emplace_back(image);
   scenes.inputs_.push_back(options.layers);
   if (const formats::LayerRow* last = scenes.layers_->last_frame_row(); last != nullptr) {
     if (!scenes.has_stack()) scenes.frames_ = *last->frame + 1;

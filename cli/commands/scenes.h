@@ -20,7 +20,7 @@ struct SceneOptions {
   Shape size;
   std::string layers;
   Missing missing = Missing::kNan;
-  formats::FileOrder order = formats::FileOrder::kUnsaid;
+  formats::FileOrder order = formats::FileOrder::kUnspecified;
 };
 
 // The frames that a command works on: files or darkness, with any layers over them.
@@ -39,7 +39,7 @@ class Scenes {
   const SessionOptions& session_options() const { return session_; }
 
   // Call it before any output is committed.
-  absl::Status CheckUnchanged() const { return formats::CheckUnchanged(stamps_); }
+  absl::Status CheckUnchanged() const { return formats::CheckUnchanged(snapshots_); }
 
   // Refuses a frame past the last. A scene that never changes has none.
   absl::Status CheckHasFrame(int64_t frame) const;
@@ -69,7 +69,7 @@ class Scenes {
   std::optional<LayerFile> layers_;
   int64_t frames_ = 1;
   std::vector<std::string> inputs_;
-  std::vector<formats::FileStamp> stamps_;
+  std::vector<formats::FileSnapshot> snapshots_;
   SessionOptions session_;
 };
 

@@ -24,10 +24,10 @@ Samples ToSamples(std::span<const SampleRow> rows, bool has_angles) {
   return samples;
 }
 
-absl::Status CheckRow(const Setting& setting, const SampleRow& row, bool has_angles) {
-  RETICLE_RETURN_IF_ERROR(setting.scenes.CheckHasFrame(row.frame));
+absl::Status CheckRow(const RunBounds& bounds, const SampleRow& row, bool has_angles) {
+  RETICLE_RETURN_IF_ERROR(bounds.scenes.CheckHasFrame(row.frame));
   const SampleList one = ToSampleList(ToSamples({&row, 1}, has_angles));
-  return PlaceSamples(one, setting.set, setting.scenes.shape(), setting.edge, {}).status();
+  return PlaceSamples(one, bounds.set, bounds.scenes.shape(), bounds.edge, {}).status();
 }
 
 std::vector<formats::FrameRun> SignalOf(std::span<const std::span<const SampleRow>> frames) {
@@ -44,35 +44,35 @@ std::vector<formats::FrameRun> SignalOf(std::span<const std::span<const SampleRo
 
 }  // namespace
 
-Schedule SpinSchedule(const Setting& setting, int32_t per_frame) {
-  return {setting.scenes.frames(),
-          [per_frame, count = setting.set.count](int64_t frame) {
+Schedule SpinSchedule(const RunBounds& bounds, int32_t per_frame) {
+  return {bounds.scenes.frames(),
+          [per_frame, count = bounds.set.count](int64_t frame) {
             const auto first = static_cast<int32_t>(frame % count * per_frame % count);
             return Schedule::Step{frame, Samples::Spin({}, first, per_frame)};
           },
           false,
-          per_frame % setting.set.count == 0,
-          {{0, setting.scenes.frames(), per_frame}}};
+          per_frame % bounds.set.count == 0,
+          {{0, bounds.scenes.frames(), per_frame}}};
 }
 
-absl::StatusOr<Schedule> ReadSchedule(const Setting& setting, const std::string& path,
+absl::StatusOr<Schedule> ReadSchedule(const RunBounds& bounds, const std::string& path,
                                       const formats::CheckRowCount& check) {
   const auto table = std::make_shared<SampleTable>();
   RETICLE_ASSIGN_OR_RETURN(*table, formats::ReadSampleTable(path, check));
   for (const SampleRow& row : table->rows) {
-    const absl::Status status = CheckRow(setting, row, table->has_angles);
+    const absl::Status status = CheckRow(bounds, row, table->has_angles);
     if (status.ok()) continue;
     return AtLine(path, row.line,
                   formats::Invalid(absl::StripPrefix(status.message(), "sample 0: ")));
   }
   if (!table->has_frames) {
-    return Schedule{setting.scenes.frames(),
+    return Schedule{bounds.scenes.frames(),
                     [samples = ToSamples(table->rows, table->has_angles)](int64_t frame) {
                       return Schedule::Step{frame, samples};
                     },
                     table->has_angles,
                     true,
-                    {{0, setting.scenes.frames(), std::ssize(table->rows)}}};
+                    {{0, bounds.scenes.frames(), std::ssize(table->rows)}}};
   }
 
   std::ranges::stable_sort(table->rows, {}, &SampleRow::frame);
@@ -87,8 +87,8 @@ absl::StatusOr<Schedule> ReadSchedule(const Setting& setting, const std::string&
       return a.reticle == b.reticle && a.angle == b.angle && a.offset == b.offset;
     });
   };
-  const bool is_stack = setting.scenes.frames() > 1 &&
-                        std::ssize(frames) == setting.scenes.frames() &&
+  const bool is_stack = bounds.scenes.frames() > 1 &&
+                        std::ssize(frames) == bounds.scenes.frames() &&
                         std::ranges::all_of(frames, as_first);
   return Schedule{std::ssize(frames),
                   [table, frames](int64_t step) {

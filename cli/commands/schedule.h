@@ -30,17 +30,17 @@ struct Schedule {
 };
 
 // What a schedule must fit.
-struct Setting {
+struct RunBounds {
   const Scenes& scenes;
   SetShape set;
   Edge edge = Edge::kError;
 };
 
 // A spin scan of `per_frame` samples that goes on where the last frame stopped.
-Schedule SpinSchedule(const Setting& setting, int32_t per_frame);
+Schedule SpinSchedule(const RunBounds& bounds, int32_t per_frame);
 
 // The frames that a table of samples asks for. A bad row is an error that names its line.
-absl::StatusOr<Schedule> ReadSchedule(const Setting& setting, const std::string& path,
+absl::StatusOr<Schedule> ReadSchedule(const RunBounds& bounds, const std::string& path,
                                       const formats::CheckRowCount& check);
 
 }  // namespace reticle::cli

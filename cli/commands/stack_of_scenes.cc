@@ -16,13 +16,13 @@ namespace {
 
 // Two windows are mapped at a time, and count as resident memory. Each is a call or more, which
 // must keep all the cores busy for a while.
-constexpr int64_t kWindowBytesPerCore = 8 << 20;
-constexpr int64_t kMostWindowBytes = 64 << 20;
-constexpr int64_t kGoodWindowFrames = 96;  // Enough for a good matrix product.
+constexpr int64_t kMappedBytesPerCore = 8 << 20;
+constexpr int64_t kMostMappedBytes = 64 << 20;
+constexpr int64_t kGoodMappedFrames = 96;  // Enough for a good matrix product.
 constexpr int64_t kLeastRunBytes = 256 << 10;
 
 // Frames that one mapping takes in, as runs of those that lie together.
-struct Window {
+struct MappedFrames {
   formats::FileRegion whole;
   std::vector<std::pair<int64_t, int64_t>> runs;  // The offset in `whole`, and the size.
   int64_t frames = 0;
@@ -30,33 +30,33 @@ struct Window {
 };
 
 // The frames from `first` that fit in a window. It has no mapping if they are better read.
-Window MapWindow(formats::ImageStack& images, int64_t first) {
+MappedFrames MapFrames(formats::ImageStack& images, int64_t first) {
   const formats::StackInfo& info = images.info();
   const int64_t each = info.shape.pixels() * PixelBytes(info.scene_type);
-  static const int64_t usual = kWindowBytesPerCore * HostCores();
+  static const int64_t usual = kMappedBytesPerCore * HostCores();
   const int64_t most =
-      std::max(std::min(std::max(kGoodWindowFrames * each, usual), kMostWindowBytes), each);
-  Window window;
-  while (first + window.frames < info.frames) {
-    const std::optional<formats::FileRegion> region = images.Locate(first + window.frames);
+      std::max(std::min(std::max(kGoodMappedFrames * each, usual), kMostMappedBytes), each);
+  MappedFrames mapped;
+  while (first + mapped.frames < info.frames) {
+    const std::optional<formats::FileRegion> region = images.Locate(first + mapped.frames);
     if (!region || region->offset % PixelBytes(info.scene_type) != 0) break;
-    if (window.runs.empty()) window.whole = {region->file, region->offset, 0};
-    const int64_t start = region->offset - window.whole.offset;
+    if (mapped.runs.empty()) mapped.whole = {region->file, region->offset, 0};
+    const int64_t start = region->offset - mapped.whole.offset;
     const int64_t frames = std::min(region->size, most - start) / each;
-    if (start < window.whole.size || frames < 1) break;
-    if (window.runs.empty() || start > window.whole.size) window.runs.emplace_back(start, 0);
-    window.runs.back().second += frames * each;
-    window.whole.size = start + frames * each;
-    window.frames += frames;
+    if (start < mapped.whole.size || frames < 1) break;
+    if (mapped.runs.empty() || start > mapped.whole.size) mapped.runs.emplace_back(start, 0);
+    mapped.runs.back().second += frames * each;
+    mapped.whole.size = start + frames * each;
+    mapped.frames += frames;
   }
   // Each run is a call, which a few small frames do not repay.
-  const bool is_last = first + window.frames == info.frames;
-  if (window.frames == 0 ||
-      (!is_last && window.frames * each < kLeastRunBytes * std::ssize(window.runs))) {
-    return window;
+  const bool is_last = first + mapped.frames == info.frames;
+  if (mapped.frames == 0 ||
+      (!is_last && mapped.frames * each < kLeastRunBytes * std::ssize(mapped.runs))) {
+    return mapped;
   }
-  window.mapping = window.whole.Map();
-  return window;
+  mapped.mapping = mapped.whole.Map();
+  return mapped;
 }
 
 class ImageRun {
@@ -68,18 +68,19 @@ class ImageRun {
   // Computes frames where they lie in the kernel's cache, since a copy would take about as long as
   // the sums. It stops with no error at the first window that is not mapped.
   absl::Status ProcessMapped() {
-    Window before;  // Unmapping takes as long as mapping, so it is left to the other thread too.
-    for (Window window = MapWindow(images_, 0); window.mapping;) {
-      std::future<Window> next = std::async(std::launch::async | std::launch::deferred,
-                                            [&, first = done_ + window.frames] {
-                                              before = {};
-                                              return MapWindow(images_, first);
-                                            });
-      for (const auto& [start, size] : window.runs) {
-        RETICLE_RETURN_IF_ERROR(Process(std::span(window.mapping.get() + start, size)));
+    MappedFrames
+        before;  // Unmapping takes as long as mapping, so it is left to the other thread too.
+    for (MappedFrames mapped = MapFrames(images_, 0); mapped.mapping;) {
+      std::future<MappedFrames> next = std::async(std::launch::async | std::launch::deferred,
+                                                  [&, first = done_ + mapped.frames] {
+                                                    before = {};
+                                                    return MapFrames(images_, first);
+                                                  });
+      for (const auto& [start, size] : mapped.runs) {
+        RETICLE_RETURN_IF_ERROR(Process(std::span(mapped.mapping.get() + start, size)));
       }
-      Window after = next.get();
-      before = std::exchange(window, std::move(after));
+      MappedFrames after = next.get();
+      before = std::exchange(mapped, std::move(after));
     }
     return absl::OkStatus();
   }
@@ -99,7 +100,7 @@ class ImageRun {
     absl::Status untaken;
     const auto take = [&](int64_t /*first*/, int64_t count, std::span<const double> rows) {
       // Frames that are mapped never pass through the reader, which would check this.
-      if (is_mapped) untaken = formats::CheckUnchanged(info_.stamps);
+      if (is_mapped) untaken = formats::CheckUnchanged(info_.snapshots);
       if (untaken.ok()) untaken = take_(std::exchange(done_, done_ + count), count, rows);
       return untaken;
     };

@@ -14,7 +14,7 @@ namespace {
 // The share of its rate that the slowest client must reach; a short run cuts off a frame or two.
 constexpr double kHoldsRate = 0.98;
 
-std::vector<Work> WorkToMeasure(const Options& options) {
+std::vector<Work> WorkToMeasure(const LoadOptions& options) {
   if (!options.study) return {options.work};
   std::vector<Work> all;
   for (const int32_t side : {128, 256, 512}) {
@@ -30,7 +30,7 @@ std::vector<Work> WorkToMeasure(const Options& options) {
   return all;
 }
 
-absl::Status Verdict(std::span<const Measurement> all) {
+absl::Status ReportTotals(std::span<const Measurement> all) {
   Tally total;
   int64_t verified = 0;
   int64_t mismatches = 0;
@@ -41,7 +41,7 @@ absl::Status Verdict(std::span<const Measurement> all) {
   }
   std::cerr << absl::StrCat("reticle: ", total.frames(), " frames, ", total.errors, " errors, ",
                             verified, " answers checked, ", mismatches, " mismatches, ",
-                            cli::Whereabouts(all.back().session), "\n");
+                            cli::DescribeLocation(all.back().session), "\n");
   if (mismatches > 0) return absl::DataLossError("the service gave wrong answers");
   return total.first_error;
 }
@@ -58,7 +58,7 @@ absl::StatusOr<int> FindGreatest(int most, const std::function<absl::StatusOr<bo
   return good;
 }
 
-absl::Status Run(const Options& options) {
+absl::Status Run(const LoadOptions& options) {
   RETICLE_ASSIGN_OR_RETURN(const Client client, cli::Connect(options.service));
   std::vector<Measurement> all;
   const auto measure = [&](const Work& work, int clients) -> absl::Status {
@@ -66,7 +66,7 @@ absl::Status Run(const Options& options) {
                              Measure(client, {work, options.pace, clients, options.repeats,
                                               options.precision, options.verify}));
     if (!options.json) {
-      std::cout << (all.empty() ? TableHeader() : "") << TableRow(measurement);
+      std::cout << (all.empty() ? ReportHeader() : "") << ReportRow(measurement);
       RETICLE_RETURN_IF_ERROR(cli::FlushStandardOutput());
     }
     all.push_back(std::move(measurement));
@@ -100,7 +100,7 @@ absl::Status Run(const Options& options) {
                               Microseconds(options.p99_under).count() / 1000, " ms\n");
   }
   std::cout.flush();
-  return Verdict(all);
+  return ReportTotals(all);
 }
 
 }  // namespace reticle::load

@@ -12,7 +12,7 @@
 
 namespace reticle::load {
 
-struct Options {
+struct LoadOptions {
   Work work;
   Pace pace;
   std::vector<int> clients = {1};
@@ -27,7 +27,7 @@ struct Options {
 };
 
 // An error or a mismatch in any measurement is an error, after the report.
-absl::Status Run(const Options& options);
+absl::Status Run(const LoadOptions& options);
 
 // The greatest count up to `most` that `holds`, or 0, found by doubling and then halving.
 absl::StatusOr<int> FindGreatest(int most, const std::function<absl::StatusOr<bool>(int)>& holds);

@@ -52,7 +52,7 @@ void AddPaceFlags(CLI::App& app, load::Pace& pace) {
 }  // namespace
 
 Action AddLoadFlags(CLI::App& app) {
-  const auto options = std::make_shared<load::Options>();
+  const auto options = std::make_shared<load::LoadOptions>();
   const auto set_clients = [options](const std::string& text) {
     options->clients.clear();
     for (const absl::string_view count : absl::StrSplit(text, ',')) {

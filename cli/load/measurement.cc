@@ -13,7 +13,7 @@
 namespace reticle::load {
 namespace {
 
-constexpr int kFewestRepeatsToJudge = 5;
+constexpr int kFewestRepeatsForPrecision = 5;
 
 class SessionPlayer final : public Player {
  public:
@@ -82,7 +82,7 @@ absl::StatusOr<SetCheck> CheckLimits(const Client& client, const SessionOptions&
   RETICLE_RETURN_IF_ERROR(CheckSetShape(work.reticle, work.reticles, limits));
   RETICLE_RETURN_IF_ERROR(CheckSampleCount(work.samples, limits));
   if (work.update == Update::kLayers) {
-    RETICLE_RETURN_IF_ERROR(CheckSetShape(LayerImages::SkyShape(work), 1, limits));
+    RETICLE_RETURN_IF_ERROR(CheckSetShape(SyntheticLayers::SkyShape(work), 1, limits));
   }
   return FitsPool(client, session);
 }
@@ -91,7 +91,7 @@ absl::StatusOr<SetCheck> CheckLimits(const Client& client, const SessionOptions&
 absl::StatusOr<std::vector<ReticleSet>> MakeImageSets(const Work& work) {
   std::vector<ReticleSet> sets;
   if (work.update != Update::kLayers) return sets;
-  LayerImages images(work);
+  SyntheticLayers images(work);
   for (int i = 0; i < 2; ++i) {
     RETICLE_ASSIGN_OR_RETURN(ReticleSet set, ReticleSet::FromPixels(images.shapes[i].reticle,
                                                                     std::move(images.pixels[i])));
@@ -101,7 +101,7 @@ absl::StatusOr<std::vector<ReticleSet>> MakeImageSets(const Work& work) {
 }
 
 bool PreciseEnough(const Measurement& so_far) {
-  if (so_far.rates.count() < kFewestRepeatsToJudge) return false;
+  if (so_far.rates.count() < kFewestRepeatsForPrecision) return false;
   const Estimate rate = so_far.rates.estimate();
   return *rate.margin < so_far.of.precision * rate.mean;
 }

@@ -77,14 +77,14 @@ Object ToJson(const Measurement& measurement) {
 
 }  // namespace
 
-std::string TableHeader() {
+std::string ReportHeader() {
   return absl::StrFormat("%60s%-32s%16s%s\n", "", "  latency, us", "", "  mean, us") +
          absl::StrFormat("%-9s %-7s %-8s %7s %9s %6s %8s%8s%8s%8s%8s %9s %5s%8s%8s%8s\n", "size",
                          "scan", "update", "clients", "frames/s", "90% CI", "GFLOP/s", "p50", "p90",
                          "p99", "max", "B/frame", "batch", "queue", "device", "network");
 }
 
-std::string TableRow(const Measurement& measurement) {
+std::string ReportRow(const Measurement& measurement) {
   const Work& work = measurement.of.work;
   const Figures f(measurement);
   const bool margin = f.rate.margin && f.rate.mean > 0;

@@ -10,8 +10,8 @@
 namespace reticle::load {
 
 // Lines of a table, each with its newline.
-std::string TableHeader();
-std::string TableRow(const Measurement& measurement);
+std::string ReportHeader();
+std::string ReportRow(const Measurement& measurement);
 
 // One object: the figures of `headline`, but with frames, errors and checks counted over `all`,
 // which are also listed under "cases" if there are several.

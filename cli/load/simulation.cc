@@ -9,11 +9,11 @@ namespace reticle::load {
 namespace {
 
 // SplitMix64, started from two numbers.
-class Dice {
+class SplitMix64 {
  public:
-  Dice(uint64_t a, uint64_t b) : state_(a) { state_ = Roll() + b * 0xD1342543DE82EF95; }
+  SplitMix64(uint64_t a, uint64_t b) : state_(a) { state_ = Next() + b * 0xD1342543DE82EF95; }
 
-  uint64_t Roll() {
+  uint64_t Next() {
     uint64_t z = state_ += 0x9E3779B97F4A7C15;
     z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9;
     z = (z ^ z >> 27) * 0x94D049BB133111EB;
@@ -21,10 +21,10 @@ class Dice {
   }
 
   // From 0 up to 1.
-  double Fraction() { return static_cast<double>(Roll() >> 11) * 0x1p-53; }
+  double Fraction() { return static_cast<double>(Next() >> 11) * 0x1p-53; }
 
   int32_t Between(int32_t least, int32_t most) {
-    return least + static_cast<int32_t>(Roll() % (most - least + 1));
+    return least + static_cast<int32_t>(Next() % (most - least + 1));
   }
 
  private:
@@ -32,7 +32,7 @@ class Dice {
 };
 
 // Where something is that goes to and fro between -reach and reach, once it has travelled so far.
-double ToAndFro(double travelled, double reach) {
+double TriangleWave(double travelled, double reach) {
   return std::abs(std::fmod(travelled, 4 * reach) - 2 * reach) - reach;
 }
 
@@ -41,17 +41,18 @@ double ToAndFro(double travelled, double reach) {
 const char* ToString(ScanKind scan) { return scan == ScanKind::kSpin ? "spin" : "conical"; }
 
 const char* ToString(Update update) {
-  constexpr const char* kNames[] = {"static", "point", "changing", "layers"};
-  return kNames[static_cast<int>(update)];
+  constexpr const char* kUpdateNames[] = {"static", "point", "changing", "layers"};
+  return kUpdateNames[static_cast<int>(update)];
 }
 
 void FillReticle(int set, int32_t index, std::span<float> pixels) {
-  Dice dice(~uint64_t{0} - set, index);
+  SplitMix64 random(~uint64_t{0} - set, index);
   for (float& pixel : pixels)
-    pixel = static_cast<float>(static_cast<int32_t>(dice.Roll() >> 40)) * 0x1p-24F;
+    pixel = static_cast<float>(static_cast<int32_t>(random.Next() >> 40)) * 0x1p-24F;
 }
 
-LayerImages::LayerImages(const Work& work) : shapes{{SkyShape(work), 1}, {{16, 16}, kSources}} {
+SyntheticLayers::SyntheticLayers(const Work& work)
+    : shapes{{SkyShape(work), 1}, {{16, 16}, kSources}} {
   for (int i = 0; i < 2; ++i) {
     pixels[i].resize(shapes[i].pixels());
     FillReticle(-1, i, pixels[i]);
@@ -60,14 +61,14 @@ LayerImages::LayerImages(const Work& work) : shapes{{SkyShape(work), 1}, {{16, 1
 
 Backgrounds::Backgrounds(const Work& work) {
   if (work.update == Update::kLayers) return;
-  for (int index = 0; index < kCount; ++index) {
+  for (int index = 0; index < kBackgroundCount; ++index) {
     images_[index].resize(work.scene().pixels() * PixelBytes(work.type));
     WithPixelType(work.type, [&]<typename T>(T /*pixel*/) {
-      Dice dice(uint64_t{1} << 40, index);
+      SplitMix64 random(uint64_t{1} << 40, index);
       for (T& pixel :
            std::span(reinterpret_cast<T*>(images_[index].data()), work.scene().pixels())) {
         // The low bits, which every type keeps, tell the images apart.
-        const uint64_t value = (dice.Roll() >> 42) * kCount + index;
+        const uint64_t value = (random.Next() >> 42) * kBackgroundCount + index;
         pixel = std::is_integral_v<T> ? static_cast<T>(value)
                                       : static_cast<T>(static_cast<double>(value) / 0x1p24);
       }
@@ -90,25 +91,26 @@ Rect Simulation::PointAt(int64_t frame) const {
 
 void Simulation::UseImages(SetId sky, SetId sources) {
   layers_ = {{sky}};
-  for (int32_t i = 0; i < LayerImages::kSources; ++i) layers_.push_back({sources, i});
+  for (int32_t i = 0; i < SyntheticLayers::kSources; ++i) layers_.push_back({sources, i});
 }
 
 void Simulation::MoveLayers(int64_t frame) {
   const Shape scene = work_.scene();
   const auto time = static_cast<double>(frame + client_ * int64_t{7919});
-  Dice dice(uint64_t{2} << 40, 0);  // Each layer has the same speeds in every frame.
+  SplitMix64 random(uint64_t{2} << 40, 0);  // Each layer has the same speeds in every frame.
   for (Layer& layer : layers_) {
     // The sky pans by less than a pixel a frame, and always covers the scene.
     const bool is_sky = &layer == layers_.data();
     const auto travel = [&](int32_t side) {
-      const double start = dice.Fraction() * side;
-      return ToAndFro(start + time * (0.1 + dice.Fraction() * (is_sky ? 0.8 : 3)), side / 2.0);
+      const double start = random.Fraction() * side;
+      return TriangleWave(start + time * (0.1 + random.Fraction() * (is_sky ? 0.8 : 3)),
+                          side / 2.0);
     };
     layer.dx = travel(scene.width);
     layer.dy = travel(scene.height);
     if (is_sky) continue;
-    layer.angle = std::fmod(time * (1 + 9 * dice.Fraction()), 360);
-    layer.gain = 5 + ToAndFro(time * (0.01 + dice.Fraction()), 4);
+    layer.angle = std::fmod(time * (1 + 9 * random.Fraction()), 360);
+    layer.gain = 5 + TriangleWave(time * (0.01 + random.Fraction()), 4);
   }
 }
 
@@ -140,9 +142,9 @@ Samples Simulation::MakeSamples(int64_t frame, SetId set) const {
   Samples samples = MakeWholeSamples(frame, set);
   if (!work_.subpixel) return samples;
   // Each moves towards the middle, and so stays within the scene.
-  Dice dice(~uint64_t{0} / 2 - client_, frame);
+  SplitMix64 random(~uint64_t{0} / 2 - client_, frame);
   const auto between = [&](int32_t whole) {
-    return whole + (whole > 0 ? -1 : 1) * dice.Fraction();
+    return whole + (whole > 0 ? -1 : 1) * random.Fraction();
   };
   std::vector<SubpixelOffset> offsets;
   offsets.reserve(samples.offsets.size());
@@ -155,16 +157,16 @@ Samples Simulation::MakeWholeSamples(int64_t frame, SetId set) const {
     const int64_t first = (frame * work_.samples + client_ * int64_t{37}) % work_.reticles;
     return Samples::Spin(set, static_cast<int32_t>(first), work_.samples);
   }
-  Dice dice(client_, frame);
+  SplitMix64 random(client_, frame);
   // A reticle of side n in a scene of 2n starts at floor(n / 2), and may move from there to 0 or n.
   const auto shift = [&](int32_t side) {
     const int32_t most = work_.radius < 0 ? side : work_.radius;
-    return dice.Between(-std::min(most, side / 2), std::min(most, side - side / 2));
+    return random.Between(-std::min(most, side / 2), std::min(most, side - side / 2));
   };
   Samples samples{.set = set};
   samples.indices.resize(work_.samples);
   samples.offsets.resize(work_.samples);
-  for (int32_t& index : samples.indices) index = dice.Between(0, work_.reticles - 1);
+  for (int32_t& index : samples.indices) index = random.Between(0, work_.reticles - 1);
   for (Offset& offset : samples.offsets)
     offset = {shift(work_.reticle.width), -shift(work_.reticle.height)};
   return samples;

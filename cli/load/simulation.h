@@ -41,14 +41,14 @@ struct Work {
 void FillReticle(int set, int32_t index, std::span<float> pixels);
 
 // The two sets that Update::kLayers draws: a sky of twice the scene's size, and small sources.
-struct LayerImages {
+struct SyntheticLayers {
   static constexpr int32_t kSources = 16;
 
   static Shape SkyShape(const Work& work) {
     return {2 * work.scene().height, 2 * work.scene().width};
   }
 
-  explicit LayerImages(const Work& work);
+  explicit SyntheticLayers(const Work& work);
 
   SetShape shapes[2];
   std::vector<float> pixels[2];
@@ -57,14 +57,16 @@ struct LayerImages {
 // Random images, which all clients share. No two have the same value at any pixel.
 class Backgrounds {
  public:
-  static constexpr int kCount = 4;
+  static constexpr int kBackgroundCount = 4;
 
   explicit Backgrounds(const Work& work);
 
-  std::span<const std::byte> operator[](int64_t index) const { return images_[index % kCount]; }
+  std::span<const std::byte> operator[](int64_t index) const {
+    return images_[index % kBackgroundCount];
+  }
 
  private:
-  std::vector<std::byte> images_[kCount];
+  std::vector<std::byte> images_[kBackgroundCount];
 };
 
 // One client's frames.
@@ -73,7 +75,7 @@ class Simulation {
   // Both must outlive it.
   Simulation(const Work& work, const Backgrounds& backgrounds, int client);
 
-  // With Update::kLayers, call it first, with the sets of LayerImages.
+  // With Update::kLayers, call it first, with the sets of SyntheticLayers.
   void UseImages(SetId sky, SetId sources);
 
   // Frames may be made in any order. The view lasts until the next call.

@@ -43,9 +43,9 @@ class Timetable {
   double offset_ = 0;
 };
 
-class Runner {
+class TimedClient {
  public:
-  explicit Runner(const Pace& pace) : pace_(pace) {}
+  explicit TimedClient(const Pace& pace) : pace_(pace) {}
 
   absl::Status Join(const NewPlayer& new_player, int client) {
     RETICLE_ASSIGN_OR_RETURN(player_, new_player(client));
@@ -57,7 +57,7 @@ class Runner {
   // counts too, or a stall across the end would go unseen.
   absl::Status Play(Clock::time_point start, int client) {
     prctl(PR_SET_TIMERSLACK, 1UL);  // By default every sleep overruns by 50 microseconds.
-    opens_ = last_answer_ = start + pace_.warm_up;
+    measure_from_ = last_answer_ = start + pace_.warm_up;
     Timetable timetable(pace_, start, client);
     while (true) {
       player_->Prepare();
@@ -65,18 +65,18 @@ class Runner {
       const bool over =
           pace_.frames > 0
               ? tally.frames() > 0 && tally.frames() + std::ssize(in_flight_) >= pace_.frames
-              : std::max(due, Clock::now()) >= opens_ + pace_.duration;
+              : std::max(due, Clock::now()) >= measure_from_ + pace_.duration;
       if (over) break;
       std::this_thread::sleep_until(due);
       if (pace_.rate == 0) due = Clock::now();
-      RETICLE_RETURN_IF_ERROR(Launch(due));
+      RETICLE_RETURN_IF_ERROR(SendFrame(due));
     }
-    while (!in_flight_.empty()) RETICLE_RETURN_IF_ERROR(Land(player_->Receive()));
+    while (!in_flight_.empty()) RETICLE_RETURN_IF_ERROR(RecordAnswer(player_->Receive()));
     return absl::OkStatus();
   }
 
   double Elapsed() const {
-    const Seconds until_last = last_answer_ - opens_;
+    const Seconds until_last = last_answer_ - measure_from_;
     return (pace_.frames > 0 ? until_last : std::max<Seconds>(until_last, pace_.duration)).count();
   }
 
@@ -84,45 +84,46 @@ class Runner {
   std::atomic<int64_t> shown = 0;  // tally.frames(), for another thread.
 
  private:
-  struct Flight {
+  struct SentFrame {
     Clock::time_point due;
     int64_t bytes = 0;
   };
 
-  absl::Status Launch(Clock::time_point due) {
+  absl::Status SendFrame(Clock::time_point due) {
     const int64_t before = player_->sent_bytes();
     if (pace_.depth == 1) {
       const absl::StatusOr<Timings> timings = player_->Exchange();
       in_flight_.push_back({due, player_->sent_bytes() - before});
-      return Land(timings);
+      return RecordAnswer(timings);
     }
     RETICLE_RETURN_IF_ERROR(player_->Send());
     in_flight_.push_back({due, player_->sent_bytes() - before});
-    return std::ssize(in_flight_) < pace_.depth ? absl::OkStatus() : Land(player_->Receive());
+    return std::ssize(in_flight_) < pace_.depth ? absl::OkStatus()
+                                                : RecordAnswer(player_->Receive());
   }
 
-  absl::Status Land(const absl::StatusOr<Timings>& timings) {
+  absl::Status RecordAnswer(const absl::StatusOr<Timings>& timings) {
     RETICLE_RETURN_IF_ERROR(timings.status());
     const Clock::time_point now = Clock::now();
-    const Flight flight = in_flight_.front();
+    const SentFrame sent = in_flight_.front();
     in_flight_.pop_front();
-    if (now < opens_ || (pace_.frames > 0 && tally.frames() == pace_.frames))
+    if (now < measure_from_ || (pace_.frames > 0 && tally.frames() == pace_.frames))
       return absl::OkStatus();
     last_answer_ = now;
-    tally.latencies.Add(now - flight.due);
-    tally.latency += now - flight.due;
+    tally.latencies.Add(now - sent.due);
+    tally.latency += now - sent.due;
     tally.queue += timings->queue;
     tally.device += timings->device;
     tally.batch_frames += timings->batch_frames;
-    tally.sent_bytes += flight.bytes;
+    tally.sent_bytes += sent.bytes;
     shown.store(tally.frames(), std::memory_order_relaxed);
     return absl::OkStatus();
   }
 
   const Pace& pace_;
   std::shared_ptr<Player> player_;
-  std::deque<Flight> in_flight_;
-  Clock::time_point opens_;
+  std::deque<SentFrame> in_flight_;
+  Clock::time_point measure_from_;
   Clock::time_point last_answer_;
 };
 
@@ -141,14 +142,14 @@ void Tally::Add(const Tally& other) {
 
 absl::StatusOr<Tally> RunTrial(int clients, const Pace& pace, const NewPlayer& new_player,
                                const std::string& title) {
-  std::deque<Runner> runners;
+  std::deque<TimedClient> runners;
   std::latch joined(clients);
   // The start, or nothing if the trial is off.
   std::promise<std::optional<Clock::time_point>> starter;
   std::vector<std::future<void>> threads;
   const auto signal = starter.get_future().share();
   for (int client = 0; client < clients; ++client) {
-    Runner& runner = runners.emplace_back(pace);
+    TimedClient& runner = runners.emplace_back(pace);
     threads.push_back(std::async(std::launch::async, [&, signal, client] {
       runner.tally.first_error = runner.Join(new_player, client);
       joined.count_down();
@@ -159,16 +160,17 @@ absl::StatusOr<Tally> RunTrial(int clients, const Pace& pace, const NewPlayer& n
   }
   joined.wait();
   absl::Status refused;
-  for (const Runner& runner : runners) refused.Update(runner.tally.first_error);
+  for (const TimedClient& runner : runners) refused.Update(runner.tally.first_error);
   const Clock::time_point start = Clock::now();
   starter.set_value(refused.ok() ? std::optional(start) : std::nullopt);
   RETICLE_RETURN_IF_ERROR(refused);
 
-  cli::Progress progress(title);
+  cli::ProgressBar progress(title);
   for (const std::future<void>& thread : threads) {
     while (thread.wait_for(std::chrono::milliseconds(250)) != std::future_status::ready) {
       int64_t frames = 0;
-      for (const Runner& runner : runners) frames += runner.shown.load(std::memory_order_relaxed);
+      for (const TimedClient& runner : runners)
+        frames += runner.shown.load(std::memory_order_relaxed);
       progress.ShowFraction(
           pace.frames > 0 ? static_cast<double>(frames) / static_cast<double>(pace.frames * clients)
                           : Seconds(Clock::now() - start) / (pace.warm_up + pace.duration),
@@ -177,12 +179,12 @@ absl::StatusOr<Tally> RunTrial(int clients, const Pace& pace, const NewPlayer& n
   }
 
   Tally total;
-  for (Runner& runner : runners) {
+  for (TimedClient& runner : runners) {
     runner.tally.seconds = runner.Elapsed();
     total.Add(runner.tally);
     total.seconds = std::max(total.seconds, runner.tally.seconds);
   }
-  const auto rate = [](const Runner& runner) { return runner.tally.rate(); };
+  const auto rate = [](const TimedClient& runner) { return runner.tally.rate(); };
   total.slowest_client = rate(*std::ranges::min_element(runners, {}, rate));
   return total;
 }

@@ -35,7 +35,7 @@ class Verifier {
   const std::unique_ptr<Backend> backend_;
   int set_ = -1;  // The one in reticles_.
   std::vector<float> reticles_;
-  std::optional<LayerImages> images_;
+  std::optional<SyntheticLayers> images_;
   std::vector<double> canvas_;  // And then the carry.
 };
 

@@ -77,9 +77,9 @@ std::array<uint32_t, 4> BmpMasks(const std::string& start, const BmpHeader& head
 }
 
 absl::StatusOr<BmpHeader> ReadBmpHeader(const InputFile& file) {
-  constexpr int64_t kLongest = kBmpFileHeaderBytes + kBmpLongestHeaderBytes;
-  RETICLE_ASSIGN_OR_RETURN(std::string start, file.ReadUpTo(0, kLongest));
-  start.resize(kLongest);
+  constexpr int64_t kMostStartBytes = kBmpFileHeaderBytes + kBmpLongestHeaderBytes;
+  RETICLE_ASSIGN_OR_RETURN(std::string start, file.ReadUpTo(0, kMostStartBytes));
+  start.resize(kMostStartBytes);
   const int64_t header_bytes = NumberAt<uint32_t>(start, 14);
   BmpHeader header = {.pixels_offset = NumberAt<uint32_t>(start, 10)};
   if (header.pixels_offset > file.size()) return Invalid("the file is truncated");
@@ -239,7 +239,7 @@ class BmpFile {
 
 }  // namespace
 
-DecoderOr OpenBmp(InputFile&& file, const Request& request) {
+DecoderOr OpenBmp(InputFile&& file, const ImageRequest& request) {
   RETICLE_ASSIGN_OR_RETURN(BmpHeader header, ReadBmpHeader(file));
   Picture picture = {.shape = header.shape, .channels = header.channels()};
   picture.fill = std::bind_front(&BmpFile::Fill,

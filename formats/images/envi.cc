@@ -67,7 +67,7 @@ class EnviHeader {
     RETICLE_ASSIGN_OR_RETURN(const std::string text, Text(key, absent));
     int64_t count = 0;
     if (absl::SimpleAtoi(text, &count) && count >= 0) return count;
-    return Invalid("in the ENVI header, \"", key, "\" is ", Quoted(text), ", not a whole number");
+    return Invalid("in the ENVI header, \"", key, "\" is ", Excerpt(text), ", not a whole number");
   }
 
   // One number, or a list in braces. Empty if the header has no such line.
@@ -76,7 +76,7 @@ class EnviHeader {
     std::vector<long double> numbers;
     for (const absl::string_view word :
          absl::StrSplit(text, absl::ByAnyChar("{}, \t"), absl::SkipEmpty())) {
-      RETICLE_ASSIGN_OR_RETURN(numbers.emplace_back(), ParseStatedNumber(word, key));
+      RETICLE_ASSIGN_OR_RETURN(numbers.emplace_back(), ParseHeaderNumber(word, key));
     }
     return numbers;
   }
@@ -87,12 +87,12 @@ class EnviHeader {
 
 absl::StatusOr<StoredType> EnviType(const EnviHeader& header) {
   using enum StoredType::Kind;
-  constexpr std::pair<int, StoredType> kTypes[] = {
+  constexpr std::pair<int, StoredType> kEnviTypes[] = {
       {1, {kUnsigned, 1}},  {2, {kSigned, 2}},  {3, {kSigned, 4}},
       {4, {kFloat, 4}},     {5, {kFloat, 8}},   {12, {kUnsigned, 2}},
       {13, {kUnsigned, 4}}, {14, {kSigned, 8}}, {15, {kUnsigned, 8}}};
   RETICLE_ASSIGN_OR_RETURN(const int64_t code, header.Count("data type"));
-  for (const auto& [known, type] : kTypes) {
+  for (const auto& [known, type] : kEnviTypes) {
     if (code == known) return type;
   }
   return code == 6 || code == 9 ? ComplexError()
@@ -107,7 +107,7 @@ absl::StatusOr<std::vector<int>> EnviAxes(const EnviHeader& header, int64_t band
   if (interleave == "bsq") return std::vector{0, 1, 2};
   if (interleave == "bil") return std::vector{1, 0, 2};
   if (interleave == "bip") return std::vector{2, 0, 1};
-  return Invalid("the interleave ", Quoted(interleave), " is not bsq, bil or bip");
+  return Invalid("the interleave ", Excerpt(interleave), " is not bsq, bil or bip");
 }
 
 absl::StatusOr<Array> EnviArray(const EnviHeader& header, InputFile data) {
@@ -128,13 +128,13 @@ absl::StatusOr<Array> EnviArray(const EnviHeader& header, InputFile data) {
   sides[axes[1]] = lines;
   sides[axes[2]] = samples;
   Array array = ArrayInFile(std::move(data), offset, std::move(sides), type, order == 1);
-  array.shown = axes;
+  array.axis_order = axes;
   array.convention = Array::kBandsFirst;
   return array;
 }
 
 absl::StatusOr<Calibration> EnviCalibration(const EnviHeader& header, const Array& array) {
-  Calibration calibration = {.axis = array.shown[0]};
+  Calibration calibration = {.axis = array.axis_order[0]};
   const int64_t bands = array.sides[calibration.axis];
   for (const auto& [key, step] : {std::pair("data gain values", &Scaling::scale),
                                   {"data offset values", &Scaling::offset},
@@ -143,10 +143,10 @@ absl::StatusOr<Calibration> EnviCalibration(const EnviHeader& header, const Arra
     if (numbers.empty()) continue;
     if (numbers.size() > 1 && std::ssize(numbers) != bands) {
       return Invalid("the ENVI header has ", numbers.size(), " ", key, " for ",
-                     Counted(bands, "band"), kRawCure);
+                     Counted(bands, "band"), kRawHint);
     }
     if (step == &Scaling::divisor && std::ranges::count(numbers, 0) > 0) {
-      return Invalid("the ", key, " is 0", kRawCure);
+      return Invalid("the ", key, " is 0", kRawHint);
     }
     std::vector<Scaling>& scalings = calibration.scalings;
     scalings.resize(std::max(scalings.size(), numbers.size()), Scaling(scalings.front()));
@@ -164,8 +164,8 @@ absl::StatusOr<std::filesystem::path> EnviDataBeside(const std::filesystem::path
   for (const absl::string_view suffix : kEnviDataSuffixes) {
     for (const std::string& path :
          {absl::StrCat(stem, suffix), absl::StrCat(stem, absl::AsciiStrToUpper(suffix))}) {
-      std::error_code absent;
-      if (path == header || !std::filesystem::is_regular_file(path, absent)) continue;
+      std::error_code ignored;
+      if (path == header || !std::filesystem::is_regular_file(path, ignored)) continue;
       found.push_back(path);
       break;
     }
@@ -201,7 +201,7 @@ std::optional<std::filesystem::path> EnviHeaderBeside(const std::filesystem::pat
   return std::nullopt;
 }
 
-DecoderOr OpenEnvi(InputFile&& file, const Request& request) {
+DecoderOr OpenEnvi(InputFile&& file, const ImageRequest& request) {
   RETICLE_ASSIGN_OR_RETURN(const std::string start, file.ReadUpTo(0, 256));
   const bool is_header = IsEnviHeader(start);
   const std::filesystem::path& named = request.name.path;

@@ -30,8 +30,8 @@ constexpr absl::string_view kImageSuffixes[] = {
     ".mrc", ".mrcs", ".nc",  ".npy",  ".npz", ".nxs", ".pgm", ".png",  ".tif",  ".tiff"};
 constexpr absl::string_view kTextSuffixes[] = {".asc", ".csv", ".dat", ".tsv", ".txt"};
 // What lies beside raw files to describe them.
-constexpr absl::string_view kRemarkSuffixes[] = {".csv", ".db",  ".hdr", ".ini",  ".json", ".log",
-                                                 ".md",  ".txt", ".xml", ".yaml", ".yml"};
+constexpr absl::string_view kSidecarSuffixes[] = {".csv", ".db",  ".hdr", ".ini",  ".json", ".log",
+                                                  ".md",  ".txt", ".xml", ".yaml", ".yml"};
 
 // Removes the digits at the start, and returns them without their leading zeros.
 absl::string_view ConsumeDigits(absl::string_view& text) {
@@ -94,7 +94,7 @@ absl::StatusOr<Paths> VisibleFiles(const std::filesystem::path& folder) {
     if (IsZarrMetadata(name)) return ZarrError();
     // An editor's backup ends in a tilde.
     if (name.starts_with('.') || name.ends_with('~')) continue;
-    if (std::error_code absent; !entry->is_directory(absent)) files.push_back(entry->path());
+    if (std::error_code ignored; !entry->is_directory(ignored)) files.push_back(entry->path());
   }
   if (error) return absl::ErrnoToStatus(error.value(), "cannot list the folder");
   std::ranges::sort(files, [](const auto& a, const auto& b) {
@@ -121,27 +121,27 @@ Paths WithCommonestSuffix(const Paths& files) {
 
 Paths FramesAmong(const Paths& files, const ImageName& folder, Warnings& warnings) {
   Paths images;
-  Paths foreign;         // They are refused as they are opened, by the name of their format.
-  Paths unsigned_files;  // Those that may be text, or with type= raw.
+  Paths unsupported;   // They are refused as they are opened, by the name of their format.
+  Paths no_signature;  // Those that may be text, or with type= raw.
   for (const std::filesystem::path& file : files) {
     const std::string suffix = SuffixUnderGzip(file);
     // Raw pixels may start like any format.
     if (absl::c_linear_search(kImageSuffixes, suffix) ||
         (!folder.type && HasImageSignature(file))) {
       images.push_back(file);
-    } else if (!folder.type && !CheckIsNotForeign("", suffix).ok()) {
-      foreign.push_back(file);
-    } else if (folder.type ? !absl::c_linear_search(kRemarkSuffixes, suffix)
+    } else if (!folder.type && !CheckIsNotUnsupported("", suffix).ok()) {
+      unsupported.push_back(file);
+    } else if (folder.type ? !absl::c_linear_search(kSidecarSuffixes, suffix)
                            : absl::c_linear_search(kTextSuffixes, suffix)) {
-      unsigned_files.push_back(file);
+      no_signature.push_back(file);
     }
   }
-  Paths others = WithCommonestSuffix(unsigned_files);
+  Paths others = WithCommonestSuffix(no_signature);
   if (folder.shape || folder.labels || folder.header) return others;
-  if (foreign.size() > std::max(images.size(), others.size())) return foreign;
+  if (unsupported.size() > std::max(images.size(), others.size())) return unsupported;
   if (images.empty()) return others;
   if (others.size() > images.size()) {
-    warnings.Add(Ambiguity::kTextLeftOut, folder.typed,
+    warnings.Add(WarningKind::kTextLeftOut, folder.typed,
                  absl::StrCat("it holds images, so its ", others.size(),
                               " text files are left out; if they are the frames, name them"));
   }
@@ -163,8 +163,8 @@ absl::StatusOr<std::vector<ImageName>> ImagesInFolder(const ImageName& folder, W
 
 }  // namespace
 
-absl::StatusOr<std::vector<ImageName>> FilesNamed(std::span<const std::string> typed,
-                                                  const OpenOptions& options) {
+absl::StatusOr<std::vector<ImageName>> ListImageFiles(std::span<const std::string> typed,
+                                                      const OpenOptions& options) {
   std::vector<ImageName> names;
   std::vector<std::string> paths;
   for (const std::string& one : typed) {
@@ -176,13 +176,13 @@ absl::StatusOr<std::vector<ImageName>> FilesNamed(std::span<const std::string> t
       return absl::string_view(name.path.native());
     });
   } else if (const auto early = FindSortedAsText(paths);
-             early && options.order == FileOrder::kUnsaid) {
+             early && options.order == FileOrder::kUnspecified) {
     return Invalid(paths[*early], " is given before ", paths[*early + 1], ", as a shell sorts ",
                    "them: add --order numeric, or --order given if that is meant");
   }
   std::vector<ImageName> files;
   for (const ImageName& name : names) {
-    if (std::error_code absent; !std::filesystem::is_directory(name.path, absent)) {
+    if (std::error_code ignored; !std::filesystem::is_directory(name.path, ignored)) {
       files.push_back(name);
       continue;
     }

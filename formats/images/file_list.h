@@ -12,8 +12,8 @@
 namespace reticle::formats {
 
 // Parses the names, puts them in order, and replaces each folder with its images in numeric order.
-absl::StatusOr<std::vector<ImageName>> FilesNamed(std::span<const std::string> typed,
-                                                  const OpenOptions& options);
+absl::StatusOr<std::vector<ImageName>> ListImageFiles(std::span<const std::string> typed,
+                                                      const OpenOptions& options);
 
 }  // namespace reticle::formats
 

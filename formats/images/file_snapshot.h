@@ -12,9 +12,9 @@ namespace reticle::formats {
 
 // A file as it was when it was opened. A reader that goes on after it has changed would mix two
 // files' values, and HDF5 gives zeros for what has been cut off.
-class FileStamp {
+class FileSnapshot {
  public:
-  explicit FileStamp(std::string path);
+  explicit FileSnapshot(std::string path);
 
   const std::string& path() const { return path_; }
 
@@ -25,11 +25,11 @@ class FileStamp {
 
  private:
   std::string path_;
-  struct stat then_ = {};
+  struct stat opened_ = {};
   bool may_grow_ = false;
 };
 
-absl::Status CheckUnchanged(std::span<const FileStamp> stamps);
+absl::Status CheckUnchanged(std::span<const FileSnapshot> snapshots);
 
 }  // namespace reticle::formats
 

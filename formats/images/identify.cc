@@ -94,7 +94,7 @@ absl::StatusOr<const Format*> WithoutSignature(absl::string_view start, const Im
   if (IsZarrMetadata(name.path.filename().native())) return ZarrError();
   // Text has some of these suffixes too. EDF's header is text, but in braces.
   const bool is_text = !binary && !HasAt(absl::StripLeadingAsciiWhitespace(start), 0, "{");
-  RETICLE_RETURN_IF_ERROR(CheckIsNotForeign(start, is_text ? "" : SuffixUnderGzip(name.path)));
+  RETICLE_RETURN_IF_ERROR(CheckIsNotUnsupported(start, is_text ? "" : SuffixUnderGzip(name.path)));
   if (IsNetpbm(start)) {
     return Invalid("of the Netpbm formats only PGM is read: convert it (magick IN OUT.pgm)");
   }
@@ -126,9 +126,9 @@ absl::StatusOr<const Format*> FormatOf(const InputFile& file, const ImageName& n
 }
 
 absl::Status CheckKeys(const Format& format, const ImageName& name) {
-  if (!name.part.empty() && format.open_container == nullptr) {
-    if (absl::StrContains(name.part, '=')) return UnknownKey(name.part);
-    return Invalid(format.name, " files have no named arrays, so ", Quoted(name.part),
+  if (!name.array.empty() && format.open_container == nullptr) {
+    if (absl::StrContains(name.array, '=')) return UnknownKey(name.array);
+    return Invalid(format.name, " files have no named arrays, so ", Excerpt(name.array),
                    " picks nothing");
   }
   if (name.shape && &format != &kRaw && &format != &kText) {
@@ -146,7 +146,7 @@ absl::Status CheckUnpackedStart(InputFile start, const ImageName& name) {
   const Format* format = FormatOf(start, name).value_or(nullptr);
   // These have their whole header at the start.
   if (format != &kNpy && format != &kMrc && format != &kFits) return absl::OkStatus();
-  const Request request = {.name = name, .warn = [](Ambiguity, const std::string&) {}};
+  const ImageRequest request = {.name = name, .warn = [](WarningKind, const std::string&) {}};
   const DecoderOr decoder = OpenDecoder(std::move(start), *format, request);
   if (!decoder.ok())
     return absl::IsOutOfRange(decoder.status()) ? decoder.status() : absl::OkStatus();
@@ -159,10 +159,10 @@ absl::Status CheckUnpackedStart(InputFile start, const ImageName& name) {
 
 }  // namespace
 
-DecoderOr OpenDecoder(InputFile file, const Format& format, const Request& request) {
+DecoderOr OpenDecoder(InputFile file, const Format& format, const ImageRequest& request) {
   if (format.open != nullptr) return format.open(std::move(file), request);
   RETICLE_ASSIGN_OR_RETURN(const auto container, format.open_container(std::move(file)));
-  return OpenPart(*container, request);
+  return OpenArray(*container, request);
 }
 
 absl::StatusOr<IdentifiedFile> Identify(const ImageName& name) {

@@ -20,12 +20,12 @@ struct Format {
   Applies applies = kNeither;
   const char* other_axes = nullptr;  // What axes= is, where a user does not mean the default.
   // One of these two.
-  DecoderOr (*open)(InputFile&&, const Request&) = nullptr;
+  DecoderOr (*open)(InputFile&&, const ImageRequest&) = nullptr;
   ContainerOr (*open_container)(InputFile&&) = nullptr;
 };
 
 // For a container, it opens the part that the request names, or else the default one.
-DecoderOr OpenDecoder(InputFile file, const Format& format, const Request& request);
+DecoderOr OpenDecoder(InputFile file, const Format& format, const ImageRequest& request);
 
 struct IdentifiedFile {
   InputFile file;  // Unpacked, if it was gzipped.

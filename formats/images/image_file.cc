@@ -35,22 +35,23 @@ std::optional<OtherAxes> OtherAxesOf(const Format& format, const ImageName& name
 }
 
 // `named` is from before the header was read.
-std::vector<FileStamp> StampsOf(FileStamp named, const Layout& layout, const Format& format) {
-  std::vector<FileStamp> stamps = {std::move(named)};
+std::vector<FileSnapshot> SnapshotsOf(FileSnapshot named, const Layout& layout,
+                                      const Format& format) {
+  std::vector<FileSnapshot> snapshots = {std::move(named)};
   for (const std::string& path : layout.other_files) {
-    if (path != stamps.front().path()) stamps.emplace_back(path);
+    if (path != snapshots.front().path()) snapshots.emplace_back(path);
   }
-  for (FileStamp& stamp : stamps) {
-    if (MayGrowWhileRead(format, stamp.path())) stamp.AllowGrowth();
+  for (FileSnapshot& snapshot : snapshots) {
+    if (MayGrowWhileRead(format, snapshot.path())) snapshot.AllowGrowth();
   }
-  return stamps;
+  return snapshots;
 }
 
 // Adds to a decoder the checks and conversions that all formats share.
 class DecodedFile final : public ImageStack {
  public:
   DecodedFile(const ImageName& name, const Format& format, std::unique_ptr<Decoder> decoder,
-              FileStamp stamp)
+              FileSnapshot snapshot)
       : name_(name.typed),
         max_(name.max),
         invert_(name.invert.value_or(false)),
@@ -64,7 +65,7 @@ class DecodedFile final : public ImageStack {
              .stored_type = layout.type_name,
              .scene_type = SceneTypeFor(layout.type),
              .full_scale = name.max.value_or(layout.white.value_or(1)),
-             .stamps = StampsOf(std::move(stamp), layout, format)};
+             .snapshots = SnapshotsOf(std::move(snapshot), layout, format)};
     if (info_.leading_axes.empty()) info_.leading_axes = {info_.frames};
     info_.other_axes = OtherAxesOf(format, name, info_);
   }
@@ -105,7 +106,7 @@ class DecodedFile final : public ImageStack {
     return {max_ ? 0 : decoder_->layout().white.value_or(0), invert_};
   }
 
-  void OpenAtOne() override {
+  void SetFullScaleToOne() override {
     if (AssumedScaleOf(0).white > 0) max_ = info_.full_scale = 1;
   }
 
@@ -113,8 +114,8 @@ class DecodedFile final : public ImageStack {
   // A stack may lie in thousands of files, so they take turns.
   absl::Status CheckSomeUnchanged() {
     constexpr size_t kChecksPerRead = 8;
-    for (size_t i = 0; i < std::min(kChecksPerRead, info_.stamps.size()); ++i) {
-      RETICLE_RETURN_IF_ERROR(info_.stamps[checks_++ % info_.stamps.size()].CheckUnchanged());
+    for (size_t i = 0; i < std::min(kChecksPerRead, info_.snapshots.size()); ++i) {
+      RETICLE_RETURN_IF_ERROR(info_.snapshots[checks_++ % info_.snapshots.size()].CheckUnchanged());
     }
     return absl::OkStatus();
   }
@@ -146,7 +147,7 @@ class DecodedFile final : public ImageStack {
     absl::Status status = decoder_->ReadFrames(frame, values);
     // The image libraries report a failed malloc just as they do a damaged file.
     const bool had_memory = status.ok() || errno != ENOMEM;
-    RETICLE_RETURN_IF_ERROR(status.ok() ? CheckSomeUnchanged() : CheckUnchanged(info_.stamps));
+    RETICLE_RETURN_IF_ERROR(status.ok() ? CheckSomeUnchanged() : CheckUnchanged(info_.snapshots));
     const Layout& layout = decoder_->layout();
     if (status.ok() && invert_ &&
         !Invert(values, layout.type.bytes, std::min(info_.full_scale, *layout.white))) {
@@ -178,7 +179,7 @@ class DecodedFile final : public ImageStack {
 };
 
 // Applies channel= and axes=, where the format's own decoder has not.
-DecoderOr Rearrange(std::unique_ptr<Decoder> decoder, const Format& format, Request request) {
+DecoderOr Rearrange(std::unique_ptr<Decoder> decoder, const Format& format, ImageRequest request) {
   if (format.applies == Format::kChannel) request.name.channel.reset();
   if (format.applies == Format::kChannelAndAxes ||
       (request.name.axes.empty() && !request.name.channel)) {
@@ -187,18 +188,18 @@ DecoderOr Rearrange(std::unique_ptr<Decoder> decoder, const Format& format, Requ
   return DecodeArray(ArrayOfFrames(std::move(decoder)), request);
 }
 
-absl::StatusOr<std::unique_ptr<ImageStack>> OpenUnnamed(const ImageName& name,
-                                                        const OpenOptions& options) {
+absl::StatusOr<std::unique_ptr<ImageStack>> OpenAndDecode(const ImageName& name,
+                                                          const OpenOptions& options) {
   if (name.max && options.role == ImageRole::kScene) {
     return Invalid("max= is for reticles and what occludes: a scene keeps its raw values");
   }
-  const Request request = {
+  const ImageRequest request = {
       .name = name,
       .is_mask = options.role == ImageRole::kMask,
       .warn = [warnings = options.warnings, file = name.typed](
-                  Ambiguity kind, const std::string& text) { warnings->Add(kind, file, text); }};
+                  WarningKind kind, const std::string& text) { warnings->Add(kind, file, text); }};
   const MutexLock lock(DecoderMutex());
-  FileStamp stamp(name.path);
+  FileSnapshot snapshot(name.path);
   RETICLE_ASSIGN_OR_RETURN(IdentifiedFile found, Identify(name));
   RETICLE_ASSIGN_OR_RETURN(auto decoder, OpenDecoder(std::move(found.file), found.format, request));
   RETICLE_ASSIGN_OR_RETURN(decoder, Rearrange(std::move(decoder), found.format, request));
@@ -206,18 +207,19 @@ absl::StatusOr<std::unique_ptr<ImageStack>> OpenUnnamed(const ImageName& name,
   if (name.invert.value_or(false) && (!layout.white || layout.type.kind != StoredType::kUnsigned)) {
     return Invalid("invert= is for unsigned integers in PNG, TIFF, BMP, JPEG or PGM");
   }
-  return std::make_unique<DecodedFile>(name, found.format, std::move(decoder), std::move(stamp));
+  return std::make_unique<DecodedFile>(name, found.format, std::move(decoder), std::move(snapshot));
 }
 
-absl::StatusOr<FileContents> ListUnnamed(const ImageName& name) {
+absl::StatusOr<FileContents> OpenAndList(const ImageName& name) {
   const MutexLock lock(DecoderMutex());
   RETICLE_ASSIGN_OR_RETURN(IdentifiedFile found, Identify(name));
   FileContents contents = {.format = found.format.name};
   if (found.format.open_container == nullptr) return contents;
   RETICLE_ASSIGN_OR_RETURN(const auto container,
                            found.format.open_container(std::move(found.file)));
-  RETICLE_ASSIGN_OR_RETURN(contents.parts, container->List());
-  contents.needs_name = !contents.parts.empty() && !DefaultPart(*container, contents.parts).ok();
+  RETICLE_ASSIGN_OR_RETURN(contents.entries, container->List());
+  contents.needs_name =
+      !contents.entries.empty() && !DefaultArray(*container, contents.entries).ok();
   return contents;
 }
 
@@ -225,11 +227,11 @@ absl::StatusOr<FileContents> ListUnnamed(const ImageName& name) {
 
 absl::StatusOr<std::unique_ptr<ImageStack>> OpenImageFile(const ImageName& name,
                                                           const OpenOptions& options) {
-  return Within(name.typed, OpenUnnamed(name, options));
+  return Within(name.typed, OpenAndDecode(name, options));
 }
 
 absl::StatusOr<FileContents> ListContents(const ImageName& name) {
-  return Within(name.typed, ListUnnamed(name));
+  return Within(name.typed, OpenAndList(name));
 }
 
 }  // namespace reticle::formats

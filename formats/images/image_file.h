@@ -19,7 +19,7 @@ absl::StatusOr<std::unique_ptr<ImageStack>> OpenImageFile(const ImageName& name,
 
 struct FileContents {
   std::string format;
-  std::vector<Part> parts;
+  std::vector<ArrayEntry> entries;
   bool needs_name = false;  // Without one it cannot be opened.
 };
 

@@ -102,8 +102,8 @@ const NameKey* KeyOf(absl::string_view piece) {
 std::filesystem::path PathIn(const std::string& typed) {
   for (size_t end = typed.size(); end != std::string::npos && end > 0;
        end = typed.rfind(':', end - 1)) {
-    std::error_code absent;
-    if (std::filesystem::exists(typed.substr(0, end), absent)) return typed.substr(0, end);
+    std::error_code ignored;
+    if (std::filesystem::exists(typed.substr(0, end), ignored)) return typed.substr(0, end);
   }
   return typed;
 }
@@ -123,16 +123,16 @@ absl::StatusOr<ImageName> ParseImageName(const std::string& typed) {
     if (!given.insert(key).second) return Invalid(key->key, "= is given twice");
     const absl::string_view value = piece.substr(piece.find('=') + 1);
     if (!key->parse(absl::AsciiStrToLower(value), name)) {
-      return Invalid(key->key, "= takes ", key->expected, ", not ", Quoted(value));
+      return Invalid(key->key, "= takes ", key->expected, ", not ", Excerpt(value));
     }
   }
-  name.part = absl::StrJoin(part, ":");
+  name.array = absl::StrJoin(part, ":");
   return name;
 }
 
 absl::Status UnknownKey(absl::string_view text) {
   const auto append = [](std::string* list, const NameKey& key) { *list += key.key; };
-  return Invalid(Quoted(text), " is unknown: write FILE[:NAME][:KEY=VALUE]..., with the keys ",
+  return Invalid(Excerpt(text), " is unknown: write FILE[:NAME][:KEY=VALUE]..., with the keys ",
                  absl::StrJoin(kNameKeys, ", ", append));
 }
 

@@ -24,7 +24,7 @@ struct ChannelChoice {
 struct ImageName {
   std::string typed;  // What messages call it.
   std::filesystem::path path;
-  std::string part;  // An array, where the file holds several. Empty if none is named.
+  std::string array;  // An array, where the file holds several. Empty if none is named.
 
   // The keys. Each is empty unless it was given.
   std::optional<ChannelChoice> channel;

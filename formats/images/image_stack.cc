@@ -22,7 +22,7 @@ class FileSeries final : public ImageStack {
 
   absl::Status Append(const ImageName& name) {
     RETICLE_ASSIGN_OR_RETURN(std::unique_ptr<ImageStack> next, OpenImageFile(name, options_));
-    if (IsOtherHalfOfLast(name, next->info())) return absl::OkStatus();
+    if (IsEnviPairOfLast(name, next->info())) return absl::OkStatus();
     RETICLE_RETURN_IF_ERROR(CheckIsNotReadTwice(name, next->info()));
     file_ = std::move(next);
     open_ = members_.size();
@@ -33,7 +33,7 @@ class FileSeries final : public ImageStack {
       RETICLE_RETURN_IF_ERROR(Merge(name, more));
     }
     members_.push_back({name, info_.frames - more.frames, info_.frames, more.full_scale,
-                        file_->AssumedScaleOf(0), more.stamps});
+                        file_->AssumedScaleOf(0), more.snapshots});
     return absl::OkStatus();
   }
 
@@ -67,7 +67,7 @@ class FileSeries final : public ImageStack {
     return members_[MemberWith(frame)].assumed;
   }
 
-  void OpenAtOne() override {
+  void SetFullScaleToOne() override {
     file_.reset();
     for (Member& member : members_) {
       if (std::exchange(member.assumed, {}).white > 0) member.name.max = member.full_scale = 1;
@@ -84,18 +84,18 @@ class FileSeries final : public ImageStack {
     int64_t end = 0;  // One past its last frame.
     double full_scale = 1;
     AssumedScale assumed;
-    std::vector<FileStamp> stamps;
+    std::vector<FileSnapshot> snapshots;
   };
 
   // A folder, or a shell's *, has both an HDF5 master file and those that it draws its frames from.
   absl::Status CheckIsNotReadTwice(const ImageName& name, const StackInfo& more) {
     if (more.format != "HDF5") return absl::OkStatus();
     const auto real = [](const std::filesystem::path& path) {
-      std::error_code absent;
-      return std::filesystem::canonical(path, absent).native();
+      std::error_code ignored;
+      return std::filesystem::canonical(path, ignored).native();
     };
     const std::string own = real(name.path);
-    if (name.part.empty()) named_.insert(own);
+    if (name.array.empty()) named_.insert(own);
     for (const std::string& file : more.files()) {
       if (const std::string other = real(file); other != own) master_of_[other] = name.typed;
     }
@@ -109,7 +109,7 @@ class FileSeries final : public ImageStack {
   }
 
   // A shell's * names both an ENVI header and its pixels, which are the same frames.
-  bool IsOtherHalfOfLast(const ImageName& name, const StackInfo& more) const {
+  bool IsEnviPairOfLast(const ImageName& name, const StackInfo& more) const {
     if (members_.empty() || more.format != "ENVI") return false;
     const auto keys = [](const ImageName& of) {
       return absl::ClippedSubstr(of.typed, of.path.native().size());
@@ -131,23 +131,23 @@ class FileSeries final : public ImageStack {
     if (more.format != info_.format) info_.format = "mixed";
     if (more.stored_type != info_.stored_type) info_.stored_type = "mixed";
     if (more.full_scale != info_.full_scale) info_.full_scale = 0;
-    info_.stamps.insert(info_.stamps.end(), more.stamps.begin(), more.stamps.end());
+    info_.snapshots.insert(info_.snapshots.end(), more.snapshots.begin(), more.snapshots.end());
     return absl::OkStatus();
   }
 
   absl::Status Mismatch(const ImageName& name, const StackInfo& more) const {
     const std::string& first = members_.front().name.typed;
-    std::string cure;
+    std::string hint;
     if (more.other_axes && more.other_axes->shape == info_.shape) {
-      cure = absl::StrCat("; ", name.typed, ":axes=", more.other_axes->axes, " would match");
+      hint = absl::StrCat("; ", name.typed, ":axes=", more.other_axes->axes, " would match");
     } else if (info_.other_axes && info_.other_axes->shape == more.shape) {
-      cure = absl::StrCat("; ", first, ":axes=", info_.other_axes->axes, " would match");
+      hint = absl::StrCat("; ", first, ":axes=", info_.other_axes->axes, " would match");
     } else if (info_.other_axes && more.other_axes &&
                info_.other_axes->shape == more.other_axes->shape) {
-      cure = absl::StrCat("; with :axes=", more.other_axes->axes, " after each, they would match");
+      hint = absl::StrCat("; with :axes=", more.other_axes->axes, " after each, they would match");
     }
     return Invalid(name.typed, " is ", ToString(more.shape), ", but ", first, " is ",
-                   ToString(info_.shape), cure);
+                   ToString(info_.shape), hint);
   }
 
   size_t MemberWith(int64_t frame) const {
@@ -163,7 +163,7 @@ class FileSeries final : public ImageStack {
     const Member& member = members_[index];
     if (file_ == nullptr || index != open_) {
       file_.reset();
-      RETICLE_RETURN_IF_ERROR(CheckUnchanged(member.stamps));
+      RETICLE_RETURN_IF_ERROR(CheckUnchanged(member.snapshots));
       RETICLE_ASSIGN_OR_RETURN(file_, OpenImageFile(member.name, options_));
       open_ = index;
     }
@@ -198,14 +198,14 @@ class FileSeries final : public ImageStack {
 
 absl::StatusOr<std::unique_ptr<ImageStack>> OpenImageStack(std::span<const std::string> names,
                                                            const OpenOptions& options) {
-  RETICLE_ASSIGN_OR_RETURN(const std::vector<ImageName> files, FilesNamed(names, options));
+  RETICLE_ASSIGN_OR_RETURN(const std::vector<ImageName> files, ListImageFiles(names, options));
   if (files.size() == 1) return OpenImageFile(files.front(), options);
   auto series = std::make_unique<FileSeries>(options);
   for (const ImageName& file : files) RETICLE_RETURN_IF_ERROR(series->Append(file));
   return series;
 }
 
-absl::Status SettleFullScale(ImageStack& masks, const std::string& name) {
+absl::Status InferFullScale(ImageStack& masks, const std::string& name) {
   const StackInfo& info = masks.info();
   std::vector<std::byte> pixels;
   double open = 0;  // The one value besides 0 that has been seen.
@@ -225,7 +225,7 @@ absl::Status SettleFullScale(ImageStack& masks, const std::string& name) {
     });
     if (!may_be_flags) return absl::OkStatus();
   }
-  if (open == 1) masks.OpenAtOne();
+  if (open == 1) masks.SetFullScaleToOne();
   if (open != 255) return absl::OkStatus();
   return Invalid(
       name, ": the mask holds only 0 and 255, in pixels of 16 bits or more: add ",

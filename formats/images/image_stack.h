@@ -38,11 +38,11 @@ struct StackInfo {
   // The raw value that, in a mask, is a transmission of 1. It is 0 if the files differ in that.
   double full_scale = 1;
   std::optional<OtherAxes> other_axes;  // The usual alternative, unless the user has chosen.
-  std::vector<FileStamp> stamps;        // Of all the files that are read.
+  std::vector<FileSnapshot> snapshots;  // Of all the files that are read.
 
   std::vector<std::string> files() const {
     std::vector<std::string> paths;
-    for (const FileStamp& stamp : stamps) paths.push_back(stamp.path());
+    for (const FileSnapshot& snapshot : snapshots) paths.push_back(snapshot.path());
     return paths;
   }
 };
@@ -77,18 +77,18 @@ class ImageStack {
 
   virtual AssumedScale AssumedScaleOf(int64_t frame) const = 0;
   // Reads every frame whose white is assumed as if max=1 had been given.
-  virtual void OpenAtOne() = 0;
+  virtual void SetFullScaleToOne() = 0;
 };
 
 enum class ImageRole { kAny, kScene, kMask };
 
 // Of several names. Unless it is said, an order that looks like a shell's mistake is refused.
-enum class FileOrder { kUnsaid, kNumeric, kGiven };
+enum class FileOrder { kUnspecified, kNumeric, kGiven };
 
 struct OpenOptions {
   ImageRole role = ImageRole::kAny;
   std::shared_ptr<Warnings> warnings = std::make_shared<Warnings>([](const auto& /*dropped*/) {});
-  FileOrder order = FileOrder::kUnsaid;
+  FileOrder order = FileOrder::kUnspecified;
 };
 
 // The frames of one name after another. Each is a file or a folder, as in image_name.h, and there
@@ -106,7 +106,7 @@ inline absl::StatusOr<std::unique_ptr<ImageStack>> OpenImageStack(const std::str
 // Call it before masks are read. Pictures that hold only 0 and 1 become open at 1, and deep ones
 // that hold only 0 and 255 are refused. It reads frames until one shows otherwise, which is usually
 // the first. `name` is for the message.
-absl::Status SettleFullScale(ImageStack& masks, const std::string& name);
+absl::Status InferFullScale(ImageStack& masks, const std::string& name);
 
 }  // namespace reticle::formats
 

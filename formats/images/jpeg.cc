@@ -99,13 +99,13 @@ class JpegReader {
 
 }  // namespace
 
-DecoderOr OpenJpeg(InputFile&& file, const Request& request) {
+DecoderOr OpenJpeg(InputFile&& file, const ImageRequest& request) {
   RETICLE_ASSIGN_OR_RETURN(std::string bytes, file.ReadUpTo(0, file.size()));
   RETICLE_ASSIGN_OR_RETURN(Picture picture, JpegReader().ReadHeader(bytes));
   // Each block of 8 x 8 takes a bit at least.
   RETICLE_RETURN_IF_ERROR(CheckCompression(file, picture.shape.pixels(), 64 * 8));
   if (request.is_mask) {
-    request.warn(Ambiguity::kLossyMask,
+    request.warn(WarningKind::kLossyMask,
                  "JPEG is lossy, so the mask's edges ring, and what should be opaque may leak; "
                  "save it from its source as PNG");
   }

@@ -59,7 +59,7 @@ absl::StatusOr<StoredType> MrcType(const MrcHeader& header) {
 
 }  // namespace
 
-DecoderOr OpenMrc(InputFile&& file, const Request& request) {
+DecoderOr OpenMrc(InputFile&& file, const ImageRequest& request) {
   MrcHeader header;
   RETICLE_ASSIGN_OR_RETURN(header.bytes, file.ReadUpTo(0, kMrcHeaderBytes));
   if (std::ssize(header.bytes) < kMrcHeaderBytes) return Invalid("the file is truncated");

@@ -87,13 +87,13 @@ class ZipMember {
 };
 
 // A sparse array is saved as several, of which the coordinates would pass for an image.
-absl::Status CheckIsNotForeignArchive(zip_t* archive) {
+absl::Status CheckIsPlainArchive(zip_t* archive) {
   const auto has = [&](const char* name) { return zip_name_locate(archive, name, 0) >= 0; };
   if (has("data.npy") && has("shape.npy") &&
       (has("format.npy") || has("coords.npy") || has("indptr.npy"))) {
     return has("fill_value.npy")
-               ? ForeignFormat("a sparse array", "sparse.load_npz and .todense()")
-               : ForeignFormat("a sparse matrix", "scipy.sparse.load_npz and .toarray()");
+               ? UnsupportedFormatError("a sparse array", "sparse.load_npz and .todense()")
+               : UnsupportedFormatError("a sparse matrix", "scipy.sparse.load_npz and .toarray()");
   }
   for (zip_int64_t i = 0; i < zip_get_num_entries(archive, 0); ++i) {
     const absl::string_view name = absl::NullSafeStringView(zip_get_name(archive, i, 0));
@@ -107,8 +107,8 @@ class NpzArchive final : public Container {
   NpzArchive(std::shared_ptr<zip_t> archive, int64_t file_size)
       : archive_(std::move(archive)), file_size_(file_size) {}
 
-  absl::StatusOr<std::vector<Part>> List() override {
-    std::vector<Part> parts;
+  absl::StatusOr<std::vector<ArrayEntry>> List() override {
+    std::vector<ArrayEntry> entries;
     for (zip_int64_t i = 0; i < zip_get_num_entries(archive_.get(), 0); ++i) {
       zip_stat_t facts;
       if (zip_stat_index(archive_.get(), i, 0, &facts) != 0) {
@@ -118,18 +118,18 @@ class NpzArchive final : public Container {
       if (!absl::ConsumeSuffix(&name, ".npy") || absl::StartsWith(name, "__MACOSX/")) continue;
       ZipMember member(archive_, facts);
       RETICLE_ASSIGN_OR_RETURN(const NpyHeader header, Within(Printable(name), HeaderOf(member)));
-      Part& part =
-          parts.emplace_back(NumericPart(std::string(name), header.shape, header.type_name));
-      part.is_image = part.is_image && header.is_numeric;
+      ArrayEntry& entry =
+          entries.emplace_back(NumericEntry(std::string(name), header.shape, header.type_name));
+      entry.is_image = entry.is_image && header.is_numeric;
     }
-    if (!parts.empty()) return parts;
+    if (!entries.empty()) return entries;
     return Invalid("this zip archive has no NumPy arrays: unzip it, or save a spreadsheet as CSV");
   }
 
-  DecoderOr Open(const std::string& part, const Request& request) override {
+  DecoderOr Open(const std::string& name, const ImageRequest& request) override {
     zip_stat_t facts;
-    if (zip_stat(archive_.get(), (part + ".npy").c_str(), 0, &facts) != 0) {
-      return absl::NotFoundError(part);
+    if (zip_stat(archive_.get(), (name + ".npy").c_str(), 0, &facts) != 0) {
+      return absl::NotFoundError(name);
     }
     const auto member = std::make_shared<ZipMember>(archive_, facts);
     RETICLE_ASSIGN_OR_RETURN(const NpyHeader header, HeaderOf(*member));
@@ -138,10 +138,10 @@ class NpzArchive final : public Container {
                             [member, start = header.data_offset](int64_t at, auto bytes) {
                               return member->Read(start + at, bytes);
                             });
-    if (header.fortran_order) array.ShowReversed();
+    if (header.fortran_order) array.SetColumnMajor();
     const int64_t packed = std::min<uint64_t>(facts.comp_size, file_size_);
     const int64_t most = packed * (member->is_stored() ? 1 : kBestDeflateRatio);
-    array.room = std::min(member->size(), most) - header.data_offset;
+    array.max_bytes = std::min(member->size(), most) - header.data_offset;
     return DecodeArray(std::move(array), request);
   }
 
@@ -156,13 +156,13 @@ class NpzArchive final : public Container {
 
 }  // namespace
 
-DecoderOr OpenNpy(InputFile&& file, const Request& request) {
+DecoderOr OpenNpy(InputFile&& file, const ImageRequest& request) {
   RETICLE_ASSIGN_OR_RETURN(const NpyHeader header,
                            ReadNpyHeader(std::bind_front(&InputFile::Read, &file), file.size()));
   RETICLE_RETURN_IF_ERROR(header.type_error);
   Array array = ArrayInFile(std::move(file), header.data_offset, header.StoredSides(), header.type,
                             header.big_endian);
-  if (header.fortran_order) array.ShowReversed();
+  if (header.fortran_order) array.SetColumnMajor();
   return DecodeArray(std::move(array), request);
 }
 
@@ -179,7 +179,7 @@ ContainerOr OpenNpz(InputFile&& file) {
   }
   descriptor.Release();
   std::shared_ptr<zip_t> owned(archive, zip_discard);
-  RETICLE_RETURN_IF_ERROR(CheckIsNotForeignArchive(archive));
+  RETICLE_RETURN_IF_ERROR(CheckIsPlainArchive(archive));
   return std::make_unique<NpzArchive>(std::move(owned), file.size());
 }
 

@@ -74,7 +74,7 @@ absl::Status ReadRawPgm(const InputFile& file, const Layout& layout,
 
 }  // namespace
 
-DecoderOr OpenPgm(InputFile&& file, const Request& /*request*/) {
+DecoderOr OpenPgm(InputFile&& file, const ImageRequest& /*request*/) {
   RETICLE_ASSIGN_OR_RETURN(const std::string start, file.ReadUpTo(0, kLongestPgmHeader));
   absl::string_view rest = absl::ClippedSubstr(start, 2);
   const std::optional<int64_t> width = ConsumeNumber(rest);

@@ -219,7 +219,7 @@ absl::StatusOr<Picture> DescribePng(const InputFile& file) {
 
 }  // namespace
 
-DecoderOr OpenPng(InputFile&& file, const Request& request) {
+DecoderOr OpenPng(InputFile&& file, const ImageRequest& request) {
   RETICLE_ASSIGN_OR_RETURN(Picture picture, DescribePng(file));
   picture.fill = [file = std::make_shared<InputFile>(std::move(file)),
                   picture](FrameFiller& filler) { return FillFromPng(*file, picture, filler); };

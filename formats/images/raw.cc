@@ -6,7 +6,7 @@
 
 namespace reticle::formats {
 
-DecoderOr OpenRaw(InputFile&& file, const Request& request) {
+DecoderOr OpenRaw(InputFile&& file, const ImageRequest& request) {
   const ImageName& name = request.name;
   if (!name.shape || !name.type) return Invalid("a raw file needs both :shape=HxW and :type=TYPE");
   const int64_t skip = name.skip.value_or(0);

@@ -6,14 +6,14 @@
 namespace reticle::formats {
 namespace {
 
-struct Foreign {
+struct UnsupportedFormat {
   const char* name;
   const char* reader;
   absl::string_view suffix;
   absl::string_view signature;  // Empty if it has none at its start.
 };
 
-constexpr Foreign kForeignFormats[] = {
+constexpr UnsupportedFormat kUnsupportedFormats[] = {
     {"DigitalMicrograph", "rosettasciio or HyperSpy", ".dm3", {}},
     {"DigitalMicrograph", "rosettasciio or HyperSpy", ".dm4", {}},
     {"Merlin MIB", "rosettasciio or HyperSpy", ".mib", "MQ1,"},
@@ -32,16 +32,16 @@ constexpr Foreign kForeignFormats[] = {
 
 }  // namespace
 
-absl::Status ForeignFormat(absl::string_view format, absl::string_view reader) {
+absl::Status UnsupportedFormatError(absl::string_view format, absl::string_view reader) {
   return Invalid("this is ", format, ", which the command does not read: open it in Python with ",
                  reader, ", and pass the array to reticle.apply");
 }
 
-absl::Status CheckIsNotForeign(absl::string_view start, absl::string_view suffix) {
-  for (const Foreign& format : kForeignFormats) {
+absl::Status CheckIsNotUnsupported(absl::string_view start, absl::string_view suffix) {
+  for (const UnsupportedFormat& format : kUnsupportedFormats) {
     if ((!format.signature.empty() && absl::StartsWith(start, format.signature)) ||
         (!suffix.empty() && suffix == format.suffix)) {
-      return ForeignFormat(format.name, format.reader);
+      return UnsupportedFormatError(format.name, format.reader);
     }
   }
   return absl::OkStatus();
@@ -51,6 +51,6 @@ bool IsZarrMetadata(absl::string_view name) {
   return name == "zarr.json" || name == ".zarray" || name == ".zgroup";
 }
 
-absl::Status ZarrError() { return ForeignFormat("Zarr", "zarr"); }
+absl::Status ZarrError() { return UnsupportedFormatError("Zarr", "zarr"); }
 
 }  // namespace reticle::formats

@@ -8,10 +8,10 @@
 namespace reticle::formats {
 
 // The refusal that they all get.
-absl::Status ForeignFormat(absl::string_view format, absl::string_view reader);
+absl::Status UnsupportedFormatError(absl::string_view format, absl::string_view reader);
 
 // That refusal, if the start of a file or its suffix shows such a format. Either may be empty.
-absl::Status CheckIsNotForeign(absl::string_view start, absl::string_view suffix);
+absl::Status CheckIsNotUnsupported(absl::string_view start, absl::string_view suffix);
 
 // Whether a file of this name shows that the folder or archive around it is Zarr.
 bool IsZarrMetadata(absl::string_view name);

@@ -24,8 +24,8 @@ size_t XmlCharacterBytes(absl::string_view text) {
     if ((next & 0xC0) != 0x80) return 0;
     code = code << 6 | (next & 0x3F);
   }
-  constexpr char32_t kLeast[] = {0, 0, 0xA0, 0x800, 0x10000};
-  const bool allowed = code >= kLeast[length] && code <= 0x10FFFF &&
+  constexpr char32_t kLeastCode[] = {0, 0, 0xA0, 0x800, 0x10000};
+  const bool allowed = code >= kLeastCode[length] && code <= 0x10FFFF &&
                        (code < 0xD800 || code > 0xDFFF) && code != 0xFFFE && code != 0xFFFF;
   return allowed ? length : 0;
 }

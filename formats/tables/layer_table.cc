@@ -26,7 +26,7 @@ std::optional<LayerMode> ModeNamed(absl::string_view name) {
 }
 
 // Whether one letter added, dropped or changed, or two neighbours swapped, makes one the other.
-bool IsOneSlipFrom(absl::string_view a, absl::string_view b) {
+bool IsOneEditFrom(absl::string_view a, absl::string_view b) {
   while (!a.empty() && !b.empty() && a.front() == b.front()) {
     a.remove_prefix(1);
     b.remove_prefix(1);
@@ -52,7 +52,7 @@ bool Exists(const std::filesystem::path& name) {
 
 class LayerTableBuilder final : public TableVisitor {
   // The enumerators index kLayerColumns.
-  enum Column { kFrame, kImage, kIndex, kDx, kDy, kAngle, kScale, kGain, kMode };
+  enum LayerColumn { kFrame, kImage, kIndex, kDx, kDy, kAngle, kScale, kGain, kMode };
 
  public:
   static constexpr TableKind kKind = {
@@ -68,7 +68,7 @@ class LayerTableBuilder final : public TableVisitor {
       if (!header.IsForRemarks(i) || AnnouncesRemarks(name)) continue;
       for (int column = 0; column < std::ssize(kLayerColumns); ++column) {
         if (!header.Has(column) &&
-            IsOneSlipFrom(absl::AsciiStrToLower(name), kLayerColumns[column])) {
+            IsOneEditFrom(absl::AsciiStrToLower(name), kLayerColumns[column])) {
           return Misspelt(name, kLayerColumns[column]);
         }
       }
@@ -80,7 +80,7 @@ class LayerTableBuilder final : public TableVisitor {
       return InvalidLine(header_line_, "the header must have an image column");
     }
     return InvalidLine(header_line_, "the header must have an image column, and the column ",
-                       Quoted(table_.ignored_columns[0]), " is unknown");
+                       Excerpt(table_.ignored_columns[0]), " is unknown");
   }
 
   absl::Status TakeRow(const TableRow& cells) override {
@@ -129,7 +129,7 @@ class LayerTableBuilder final : public TableVisitor {
 
  private:
   absl::Status Misspelt(absl::string_view name, const char* meant) const {
-    return InvalidLine(header_line_, "the column ", Quoted(name), " is unknown: name it ", meant,
+    return InvalidLine(header_line_, "the column ", Excerpt(name), " is unknown: name it ", meant,
                        ", or note if it holds remarks");
   }
 

@@ -28,7 +28,7 @@ bool HoldsOnlyNumbers(absl::string_view line) {
 
 // A comment line is the header only if it names more columns than any line above it. So a remark
 // under the header stays a remark.
-bool Displaces(const TableHeader& later, const std::optional<TableHeader>& best) {
+bool IsBetterHeader(const TableHeader& later, const std::optional<TableHeader>& best) {
   if (!best || later.known() == 0) return later.known() > 0;
   if (later.CanHeadFiles() != best->CanHeadFiles()) return later.CanHeadFiles();
   return later.lines().is_comment() ? later.known() > best->known()
@@ -39,7 +39,8 @@ bool Displaces(const TableHeader& later, const std::optional<TableHeader>& best)
 bool IsFirstRow(const TableKind& kind, const TableHeader& line,
                 const std::optional<TableHeader>& best) {
   if (kind.file_column) {
-    return best && best->CanHeadFiles() && !line.lines().is_comment() && !Displaces(line, best);
+    return best && best->CanHeadFiles() && !line.lines().is_comment() &&
+           !IsBetterHeader(line, best);
   }
   const absl::string_view text = line.lines().line();
   return HoldsOnlyNumbers(text) || (best && best->IsRowOfNumbersAndRemarks(text));
@@ -99,14 +100,14 @@ absl::Status TableHeader::Check() const {
     if (names_[i].empty() || IsForRemarks(i)) continue;
     if (columns_[i] == kNoColumn) return UnknownColumn(i);
     if (PositionOf(columns_[i]) != i) {
-      return InvalidLine(line(), "the column ", Quoted(names_[i]), " comes twice");
+      return InvalidLine(line(), "the column ", Excerpt(names_[i]), " comes twice");
     }
   }
   return absl::OkStatus();
 }
 
 absl::Status TableHeader::UnknownColumn(size_t position) const {
-  return InvalidLine(line(), "the column ", Quoted(names_[position]), " is unknown: ", kind_->hint,
+  return InvalidLine(line(), "the column ", Excerpt(names_[position]), " is unknown: ", kind_->hint,
                      ", and others may hold only words");
 }
 
@@ -125,11 +126,12 @@ absl::StatusOr<std::optional<TableHeader>> FindHeader(const TableKind& kind, abs
     TableHeader candidate(kind, lines);
     if (IsFirstRow(kind, candidate, best)) break;
     if (!kind.file_column || !suspect || suspect->is_comment()) suspect = lines;
-    if (Displaces(candidate, best)) best = std::move(candidate);
+    if (IsBetterHeader(candidate, best)) best = std::move(candidate);
   }
   if (best) return best;
   if (suspect) {
-    return InvalidLine(suspect->number(), Quoted(suspect->line()), " is not a header: ", kind.hint);
+    return InvalidLine(suspect->number(), Excerpt(suspect->line()),
+                       " is not a header: ", kind.hint);
   }
   if (lines.line().empty() || kind.file_column) return Invalid("the file is empty");
   return InvalidLine(lines.number(), "a header must come before the numbers: ", kind.hint);

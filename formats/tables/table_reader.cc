@@ -100,14 +100,14 @@ absl::StatusOr<int64_t> TableRow::Index(int column, int64_t greatest) const {
 }
 
 absl::Status TableRow::Refuse(int column, absl::string_view fault) const {
-  return InvalidLine(line_, kind_.columns[column], ": ", Quoted(Cell(column)), " ", fault);
+  return InvalidLine(line_, kind_.columns[column], ": ", Excerpt(Cell(column)), " ", fault);
 }
 
 absl::Status TableRow::CheckOtherCells() const {
   for (size_t i = 0; i < cells_.size(); ++i) {
     if (header_.ColumnAt(i) != TableHeader::kNoColumn || cells_[i].empty()) continue;
     if (!header_.IsForRemarks(i)) {
-      return InvalidLine(line_, Quoted(cells_[i]), " is in column ", i + 1,
+      return InvalidLine(line_, Excerpt(cells_[i]), " is in column ", i + 1,
                          ", which has no name in the header on line ", header_.line());
     }
     if (ParseNumber(cells_[i])) return header_.UnknownColumn(i);

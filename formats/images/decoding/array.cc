@@ -70,9 +70,9 @@ class RunReader {
 
 }  // namespace
 
-void Array::ShowReversed() {
-  shown.resize(sides.size());
-  std::iota(shown.rbegin(), shown.rend(), 0);
+void Array::SetColumnMajor() {
+  axis_order.resize(sides.size());
+  std::iota(axis_order.rbegin(), axis_order.rend(), 0);
 }
 
 Array FlatArray(Sides sides, StoredType type, bool big_endian, ReadBytes read) {
@@ -92,7 +92,7 @@ Array ArrayInFile(InputFile file, int64_t offset, Sides sides, StoredType type, 
                           [shared, offset](int64_t at, std::span<std::byte> bytes) {
                             return shared->Read(offset + at, bytes);
                           });
-  array.room = std::max<int64_t>(shared->size() - offset, 0);
+  array.max_bytes = std::max<int64_t>(shared->size() - offset, 0);
   if (big_endian && type.bytes > 1) return array;
   array.locate = [shared, offset, sides = array.sides, type](const Sides& index) {
     const int64_t at = OffsetOf(index, StridesOf(sides, type.bytes));

@@ -35,12 +35,12 @@ struct Array {
 
   Sides sides;
   // For each axis that the format's users see, the stored one. Empty if the order is the same.
-  std::vector<int> shown;
+  std::vector<int> axis_order;
   Convention convention = kFramesFirst;
   bool keeps_single_axes = true;  // Whether axes of length 1 count among the leading ones.
   Sides chunk;    // The box that is unpacked to give any of its values. Empty if there is none.
   Layout values;  // Its frames, shape and leading axes are not used.
-  int64_t room = INT64_MAX;  // The most bytes of values that the file can hold.
+  int64_t max_bytes = INT64_MAX;  // The most bytes of values that the file can hold.
 
   // Gives the values in a box, the last axis fastest, in this machine's byte order.
   std::function<absl::Status(const Box&, std::span<std::byte>)> read;
@@ -49,7 +49,7 @@ struct Array {
   std::function<std::optional<FileRegion>(const Sides& index)> locate;
 
   // Makes it column-major: users see the axes in the order opposite to their storage.
-  void ShowReversed();
+  void SetColumnMajor();
 };
 
 // Fills a span with bytes from an offset in an array's values.
@@ -67,12 +67,12 @@ int64_t MostBlockBytes();
 
 // Applies channel= and axes=, and checks the array against the limits and its room. Where a frame
 // is spread over the file, frames are gathered in blocks of about `most_block_bytes` or less.
-DecoderOr DecodeArray(Array array, const Request& request,
+DecoderOr DecodeArray(Array array, const ImageRequest& request,
                       int64_t most_block_bytes = MostBlockBytes());
 
 // The same for a column-major array under MATLAB's convention.
-inline DecoderOr DecodeMatlabArray(Array array, const Request& request) {
-  array.ShowReversed();
+inline DecoderOr DecodeMatlabArray(Array array, const ImageRequest& request) {
+  array.SetColumnMajor();
   array.convention = Array::kMatlab;
   return DecodeArray(std::move(array), request);
 }

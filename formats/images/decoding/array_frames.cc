@@ -20,7 +20,7 @@ namespace {
 // A read of this length repays its system call.
 constexpr int64_t kGoodRunBytes = 4096;
 // A block is read and rearranged in pieces that stay in a cache.
-constexpr int64_t kPieceBytes = 256 << 10;
+constexpr int64_t kGatherPieceBytes = 256 << 10;
 constexpr int64_t kLineBytes = 64;
 constexpr int64_t kPageBytes = 4096;
 
@@ -89,8 +89,8 @@ class ArrayDecoder final : public Decoder {
   }
 
   // A block is a box: a stretch of one of the frames' axes, and the whole of each faster one. It
-  // takes in whole chunks, or in a flat array runs of a good length, if `room` frames allow.
-  void PlanBlocks(int64_t room) {
+  // takes in whole chunks, or in a flat array runs of a good length, if `most_frames` frames allow.
+  void PlanBlocks(int64_t most_frames) {
     const Sides strides = StridesOf(array_.sides, layout().type.bytes);
     int64_t inner = layout().frames;
     bool wants_all = false;
@@ -99,10 +99,10 @@ class ArrayDecoder final : public Decoder {
       inner /= side;
       const int64_t good =
           array_.chunk.empty() ? CeilDiv(kGoodRunBytes, strides[axis]) : array_.chunk[axis];
-      wants_all = wants_all || (good > 1 && inner > room);
-      if (inner > room || (good == 1 && !wants_all)) continue;
+      wants_all = wants_all || (good > 1 && inner > most_frames);
+      if (inner > most_frames || (good == 1 && !wants_all)) continue;
       const int64_t unit = array_.chunk.empty() ? 1 : good;
-      int64_t count = std::min({wants_all ? side : good, side, room / inner});
+      int64_t count = std::min({wants_all ? side : good, side, most_frames / inner});
       if (count < side && count > unit) count -= count % unit;
       // Blocks of nearly equal size, so that no pass over the file is made for a few frames.
       if (array_.chunk.empty()) count = CeilDiv(side, CeilDiv(side, count));
@@ -160,8 +160,8 @@ class ArrayDecoder final : public Decoder {
     // The pieces are slices of the slowest axis.
     const int cut = std::ranges::min(order_);
     const int64_t slice_bytes = CappedProduct(box.count, bytes) / box.count[cut];
-    const int64_t step =
-        RoundUp(CeilDiv(kPieceBytes, slice_bytes), array_.chunk.empty() ? 1 : array_.chunk[cut]);
+    const int64_t step = RoundUp(CeilDiv(kGatherPieceBytes, slice_bytes),
+                                 array_.chunk.empty() ? 1 : array_.chunk[cut]);
     std::vector<std::byte> values;
     for (int64_t done = 0; done < box.count[cut]; done += step) {
       Box piece = box;
@@ -195,7 +195,7 @@ int64_t MostBlockBytes() {
   return bytes;
 }
 
-DecoderOr DecodeArray(Array array, const Request& request, int64_t most_block_bytes) {
+DecoderOr DecodeArray(Array array, const ImageRequest& request, int64_t most_block_bytes) {
   RETICLE_ASSIGN_OR_RETURN(AxisRoles roles, AssignAxes(array, request));
   Layout layout = array.values;
   layout.leading_axes.clear();
@@ -208,9 +208,9 @@ DecoderOr DecodeArray(Array array, const Request& request, int64_t most_block_by
   RETICLE_ASSIGN_OR_RETURN(layout.shape,
                            CheckedShape(array.sides[roles.row], array.sides[roles.column]));
   const int64_t bytes = CappedProduct(array.sides, layout.type.bytes);
-  if (bytes > array.room || bytes == INT64_MAX) {
+  if (bytes > array.max_bytes || bytes == INT64_MAX) {
     return Invalid("the file is truncated or damaged: its header promises ", bytes,
-                   " bytes of pixels, and it has room for ", array.room);
+                   " bytes of pixels, and it has room for ", array.max_bytes);
   }
   return std::make_unique<ArrayDecoder>(std::move(layout), std::move(array), std::move(roles),
                                         most_block_bytes);

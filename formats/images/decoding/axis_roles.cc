@@ -12,8 +12,8 @@
 namespace reticle::formats {
 namespace {
 
-constexpr size_t kMostAxes = 32;     // As in HDF5.
-constexpr int64_t kMostColours = 4;  // Red, green, blue and alpha.
+constexpr size_t kMostArrayAxes = 32;  // As in HDF5.
+constexpr int64_t kMostColours = 4;    // Red, green, blue and alpha.
 
 std::string Tuple(const Sides& sides) { return absl::StrCat("(", absl::StrJoin(sides, ", "), ")"); }
 
@@ -70,16 +70,16 @@ absl::Status ChooseChannel(const std::optional<ChannelChoice>& choice, int64_t c
 
 }  // namespace
 
-absl::StatusOr<AxisRoles> AssignAxes(const Array& array, const Request& request) {
-  if (array.sides.size() > kMostAxes)
-    return Invalid("the array has more than ", kMostAxes, " axes");
-  std::vector<int> shown = array.shown;
-  if (shown.empty()) {
-    shown.resize(array.sides.size());
-    std::iota(shown.begin(), shown.end(), 0);
+absl::StatusOr<AxisRoles> AssignAxes(const Array& array, const ImageRequest& request) {
+  if (array.sides.size() > kMostArrayAxes)
+    return Invalid("the array has more than ", kMostArrayAxes, " axes");
+  std::vector<int> axis_order = array.axis_order;
+  if (axis_order.empty()) {
+    axis_order.resize(array.sides.size());
+    std::iota(axis_order.begin(), axis_order.end(), 0);
   }
   Sides sides;
-  for (const int axis : shown) sides.push_back(array.sides[axis]);
+  for (const int axis : axis_order) sides.push_back(array.sides[axis]);
   if (sides.size() < 2) {
     return Invalid("the array's shape is ", Tuple(sides), ": an image has two axes or more");
   }
@@ -96,10 +96,10 @@ absl::StatusOr<AxisRoles> AssignAxes(const Array& array, const Request& request)
 
   AxisRoles roles;
   for (size_t i = 0; i < letters.size(); ++i) {
-    if (letters[i] == 'f') roles.frames.push_back(shown[i]);
-    if (letters[i] == 'y') roles.row = shown[i];
-    if (letters[i] == 'x') roles.column = shown[i];
-    if (letters[i] == 'c') roles.channel = shown[i];
+    if (letters[i] == 'f') roles.frames.push_back(axis_order[i]);
+    if (letters[i] == 'y') roles.row = axis_order[i];
+    if (letters[i] == 'x') roles.column = axis_order[i];
+    if (letters[i] == 'c') roles.channel = axis_order[i];
   }
   if (roles.channel) {
     RETICLE_RETURN_IF_ERROR(ChooseChannel(name.channel, array.sides[*roles.channel], roles));

@@ -21,7 +21,7 @@ struct AxisRoles {
 };
 
 // By the array's convention, axes= and channel=.
-absl::StatusOr<AxisRoles> AssignAxes(const Array& array, const Request& request);
+absl::StatusOr<AxisRoles> AssignAxes(const Array& array, const ImageRequest& request);
 
 }  // namespace reticle::formats
 

@@ -60,7 +60,7 @@ class CalibratedReader {
     calibration_.absent_values.Mark(raw, type, is_absent);
     const bool any = std::memchr(is_absent.data(), 1, count) != nullptr;
     if (any && is_mask_) {
-      return Invalid("the file marks some pixels as absent, and a mask needs them all", kRawCure);
+      return Invalid("the file marks some pixels as absent, and a mask needs them all", kRawHint);
     }
     // A fill value may be one that float64 cannot hold.
     for (int32_t i = 0; any && type.bytes >= 8 && i < count; ++i) {
@@ -98,7 +98,7 @@ bool ChangesNothing(const Calibration& calibration, StoredType type) {
 
 }  // namespace
 
-Array Calibrate(Array stored, Calibration calibration, const Request& request) {
+Array Calibrate(Array stored, Calibration calibration, const ImageRequest& request) {
   const bool is_scaled = IsScaled(calibration);
   // Maps often call the 0 of a mask "no data", which is just what opaque means.
   if (request.is_mask && !is_scaled) std::erase(calibration.absent_values.each, 0);
@@ -111,8 +111,8 @@ Array Calibrate(Array stored, Calibration calibration, const Request& request) {
   Array array = stored;
   array.values.type = StoredTypeOf(type);
   if (is_scaled) array.values.white.reset();
-  const int64_t most_values = stored.room / stored_type.bytes;
-  if (stored.room < INT64_MAX) array.room = CappedProduct(most_values, PixelBytes(type));
+  const int64_t most_values = stored.max_bytes / stored_type.bytes;
+  if (stored.max_bytes < INT64_MAX) array.max_bytes = CappedProduct(most_values, PixelBytes(type));
   array.locate = nullptr;
   array.read =
       std::bind_front(&CalibratedReader::Read,
@@ -122,18 +122,18 @@ Array Calibrate(Array stored, Calibration calibration, const Request& request) {
 }
 
 DecoderOr CalibrateFrames(std::unique_ptr<Decoder> stored, Calibration calibration,
-                          const Request& request) {
+                          const ImageRequest& request) {
   if (ChangesNothing(calibration, stored->layout().type)) return stored;
   return DecodeArray(Calibrate(ArrayOfFrames(std::move(stored)), std::move(calibration), request),
                      {.name = {.axes = "fyx"}});
 }
 
-absl::StatusOr<long double> ParseStatedNumber(absl::string_view text, absl::string_view what) {
+absl::StatusOr<long double> ParseHeaderNumber(absl::string_view text, absl::string_view what) {
   // A double would round the ends of the 64-bit integers, which are usual fill values.
   if (int64_t whole = 0; absl::SimpleAtoi(text, &whole)) return static_cast<long double>(whole);
   if (uint64_t whole = 0; absl::SimpleAtoi(text, &whole)) return static_cast<long double>(whole);
   if (double number = 0; absl::SimpleAtod(text, &number)) return static_cast<long double>(number);
-  return Invalid(what, " is ", Quoted(text), ", not a number", kRawCure);
+  return Invalid(what, " is ", Excerpt(text), ", not a number", kRawHint);
 }
 
 }  // namespace reticle::formats

@@ -38,14 +38,14 @@ struct Calibration {
 
 // The array of the values that are meant, with NaN for those that are absent. It is the same array
 // if that changes nothing.
-Array Calibrate(Array stored, Calibration calibration, const Request& request);
+Array Calibrate(Array stored, Calibration calibration, const ImageRequest& request);
 
 // The same for a decoder, whose frames are the calibration's axis.
 DecoderOr CalibrateFrames(std::unique_ptr<Decoder> stored, Calibration calibration,
-                          const Request& request);
+                          const ImageRequest& request);
 
 // A number in a header's text, which may be nan or inf. `what` names it in the error.
-absl::StatusOr<long double> ParseStatedNumber(absl::string_view text, absl::string_view what);
+absl::StatusOr<long double> ParseHeaderNumber(absl::string_view text, absl::string_view what);
 
 }  // namespace reticle::formats
 

@@ -14,7 +14,7 @@
 
 namespace reticle::formats {
 
-struct Part {
+struct ArrayEntry {
   std::string name;            // What picks it.
   std::vector<int64_t> sides;  // In the order that the format's users see them.
   std::string type;
@@ -22,16 +22,16 @@ struct Part {
 };
 
 // A part that holds numbers. It is an image if two of its axes are longer than 1.
-Part NumericPart(std::string name, std::vector<int64_t> sides, std::string type);
+ArrayEntry NumericEntry(std::string name, std::vector<int64_t> sides, std::string type);
 
 class Container {
  public:
   virtual ~Container() = default;
 
-  virtual absl::StatusOr<std::vector<Part>> List() = 0;
+  virtual absl::StatusOr<std::vector<ArrayEntry>> List() = 0;
 
   // NOT_FOUND if no part has the name. The decoder may outlive the container.
-  virtual DecoderOr Open(const std::string& part, const Request& request) = 0;
+  virtual DecoderOr Open(const std::string& name, const ImageRequest& request) = 0;
 
   // The one of several images that is meant, where the format has a rule for that.
   virtual std::optional<std::string> MainImage() const { return std::nullopt; }
@@ -46,13 +46,14 @@ ContainerOr OpenMat73(InputFile&& file);
 ContainerOr OpenNpz(InputFile&& file);
 
 // The name of the part that is meant where none is given, or an error that lists the choices.
-absl::StatusOr<std::string> DefaultPart(const Container& container, std::span<const Part> parts);
+absl::StatusOr<std::string> DefaultArray(const Container& container,
+                                         std::span<const ArrayEntry> entries);
 
 // Opens the part that the request names, or else the default one.
-DecoderOr OpenPart(Container& container, const Request& request);
+DecoderOr OpenArray(Container& container, const ImageRequest& request);
 
 // Such as "4 x 6 x 10 uint16".
-std::string Describe(const Part& part);
+std::string Describe(const ArrayEntry& entry);
 
 }  // namespace reticle::formats
 

@@ -74,25 +74,25 @@ std::unique_ptr<Decoder> MakeDecoder(const Layout& layout, ReadFrame read) {
 using DecoderOr = absl::StatusOr<std::unique_ptr<Decoder>>;
 
 // Takes a warning's cause and cure.
-using Warn = std::function<void(Ambiguity, const std::string&)>;
+using Warn = std::function<void(WarningKind, const std::string&)>;
 
-struct Request {
+struct ImageRequest {
   ImageName name;
   bool is_mask = false;
   Warn warn;
 };
 
 // Each refuses a header that promises more than the file can hold.
-DecoderOr OpenBmp(InputFile&& file, const Request& request);
-DecoderOr OpenEnvi(InputFile&& file, const Request& request);
-DecoderOr OpenJpeg(InputFile&& file, const Request& request);
-DecoderOr OpenMrc(InputFile&& file, const Request& request);
-DecoderOr OpenNpy(InputFile&& file, const Request& request);
-DecoderOr OpenPgm(InputFile&& file, const Request& request);
-DecoderOr OpenPng(InputFile&& file, const Request& request);
-DecoderOr OpenRaw(InputFile&& file, const Request& request);
-DecoderOr OpenTextMatrix(InputFile&& file, const Request& request);
-DecoderOr OpenTiff(InputFile&& file, const Request& request);
+DecoderOr OpenBmp(InputFile&& file, const ImageRequest& request);
+DecoderOr OpenEnvi(InputFile&& file, const ImageRequest& request);
+DecoderOr OpenJpeg(InputFile&& file, const ImageRequest& request);
+DecoderOr OpenMrc(InputFile&& file, const ImageRequest& request);
+DecoderOr OpenNpy(InputFile&& file, const ImageRequest& request);
+DecoderOr OpenPgm(InputFile&& file, const ImageRequest& request);
+DecoderOr OpenPng(InputFile&& file, const ImageRequest& request);
+DecoderOr OpenRaw(InputFile&& file, const ImageRequest& request);
+DecoderOr OpenTextMatrix(InputFile&& file, const ImageRequest& request);
+DecoderOr OpenTiff(InputFile&& file, const ImageRequest& request);
 
 // The shape that a header states, if an image can have it.
 absl::StatusOr<Shape> CheckedShape(int64_t height, int64_t width);

@@ -12,7 +12,7 @@
 namespace reticle::formats {
 
 std::unique_ptr<Decoder> Orient(std::unique_ptr<Decoder> stored, int orientation,
-                                const Request& request) {
+                                const ImageRequest& request) {
   if (orientation < 2 || orientation > 8 || request.name.is_raw()) return stored;
   Layout layout = stored->layout();
   const auto [height, width] = layout.shape;
@@ -45,19 +45,19 @@ std::unique_ptr<Decoder> Orient(std::unique_ptr<Decoder> stored, int orientation
 
 int ExifOrientation(absl::string_view exif) {
   constexpr uint16_t kOrientationTag = 274;
-  constexpr size_t kEntryBytes = 12;
+  constexpr size_t kExifEntryBytes = 12;
   const bool big_endian = absl::StartsWith(exif, "MM");
   const auto word_at = [&](size_t at) {
     return NumberAt<uint16_t>(exif, std::min(at, exif.size()), big_endian);
   };
   const size_t directory = exif.size() < 8 ? 0 : NumberAt<uint32_t>(exif, 4, big_endian);
-  for (size_t i = 0, entry = directory + 2; i < word_at(directory); ++i, entry += kEntryBytes) {
+  for (size_t i = 0, entry = directory + 2; i < word_at(directory); ++i, entry += kExifEntryBytes) {
     if (word_at(entry) == kOrientationTag) return word_at(entry + 8);
   }
   return 1;
 }
 
-DecoderOr DecodePicture(Picture picture, const Request& request) {
+DecoderOr DecodePicture(Picture picture, const ImageRequest& request) {
   Layout layout = {.shape = picture.shape,
                    .type = {StoredType::kUnsigned, picture.bits == 16 ? 2 : 1},
                    .type_name = TypeName(StoredType::kUnsigned, picture.bits),

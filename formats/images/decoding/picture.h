@@ -21,12 +21,12 @@ struct Picture {
 };
 
 // Applies channel= and the orientation.
-DecoderOr DecodePicture(Picture picture, const Request& request);
+DecoderOr DecodePicture(Picture picture, const ImageRequest& request);
 
 // The frames as they are meant to be seen, unless the request is for the raw values. `orientation`
 // is 1 to 8, as in TIFF and Exif. Any other says nothing.
 std::unique_ptr<Decoder> Orient(std::unique_ptr<Decoder> stored, int orientation,
-                                const Request& request);
+                                const ImageRequest& request);
 
 // From the Exif data of a JPEG or a PNG, which begin as a TIFF does. It is 1 if they have none.
 int ExifOrientation(absl::string_view exif);

@@ -41,7 +41,7 @@ absl::Status CheckTableSizes(const InputFile& file, int64_t at) {
     absl::string_view text = card;
     if (uint64_t count = 0;
         !absl::ConsumePrefix(&text, start) || !ParseCardCount(text, 0, greatest, count)) {
-      return Invalid("a FITS table's header is damaged at ", Quoted(card));
+      return Invalid("a FITS table's header is damaged at ", Excerpt(card));
     }
   }
   return absl::OkStatus();
@@ -58,7 +58,7 @@ class TileSizes {
     const bool is_count = ParseCardCount(value, 1, INT32_MAX, count);
     if (key.starts_with("ZVAL1 ") && !is_count) has_block_size_ = false;
     if (!key.starts_with("ZNAXIS") && !key.starts_with("ZTILE")) return absl::OkStatus();
-    if (!is_count) return Invalid("a compressed image's header is damaged at ", Quoted(card));
+    if (!is_count) return Invalid("a compressed image's header is damaged at ", Excerpt(card));
     if (key.starts_with("ZTILE")) tile_.push_back(static_cast<int64_t>(count));
     return absl::OkStatus();
   }
@@ -76,7 +76,7 @@ class TileSizes {
 
 // CFITSIO allocates whatever a damaged table or tile-compressed image asks for, and divides by its
 // sizes, as soon as it moves to the extension. So each extension's header is validated first.
-absl::Status ScreenFitsExtension(const InputFile& file, int64_t header_start) {
+absl::Status ValidateFitsExtension(const InputFile& file, int64_t header_start) {
   if (header_start < 0) return Invalid("the FITS header is damaged: its data has no valid size");
   TileSizes tiles;
   absl::Status tile_error;  // A table that holds no image may use those keys as it likes.
@@ -99,11 +99,11 @@ absl::Status ScreenFitsExtension(const InputFile& file, int64_t header_start) {
 // A header and its data.
 struct FitsUnit {
   std::string name;  // Its EXTNAME, if it has one.
-  Part part;
+  ArrayEntry entry;
 };
 
 absl::StatusOr<FitsUnit> DescribeUnit(fitsfile* fits, int type) {
-  FitsUnit unit = {.part = {.type = "table"}};
+  FitsUnit unit = {.entry = {.type = "table"}};
   std::array<char, FLEN_VALUE> name = {};
   if (int absent = 0; fits_read_key(fits, TSTRING, "EXTNAME", name.data(), nullptr, &absent) == 0) {
     unit.name = name.data();
@@ -117,44 +117,46 @@ absl::StatusOr<FitsUnit> DescribeUnit(fitsfile* fits, int type) {
   std::vector<LONGLONG> axes(count);
   if (count > 0) fits_get_img_sizell(fits, count, axes.data(), &code);
   RETICLE_RETURN_IF_ERROR(FitsStatus(code));
-  unit.part = {.sides = {axes.rbegin(), axes.rend()},
-               .type = "no data",
-               .is_image = count >= 2 && std::ranges::min(axes) > 0};
-  if (count > 0) unit.part.type = FitsTypeName(fits).value_or("damaged");
+  unit.entry = {.sides = {axes.rbegin(), axes.rend()},
+                .type = "no data",
+                .is_image = count >= 2 && std::ranges::min(axes) > 0};
+  if (count > 0) unit.entry.type = FitsTypeName(fits).value_or("damaged");
   return unit;
 }
 
 class FitsUnits final : public Container {
  public:
   explicit FitsUnits(std::shared_ptr<FitsFile> file) : file_(std::move(file)) {
-    damage_ = FindUnits();
+    listing_error_ = FindUnits();
   }
 
   std::optional<std::string> MainImage() const override {
-    if (units_.front().part.is_image) return units_.front().part.name;
+    if (units_.front().entry.is_image) return units_.front().entry.name;
     const auto is_science = [](const FitsUnit& unit) {
-      return unit.part.is_image && absl::EqualsIgnoreCase(unit.name, "SCI");
+      return unit.entry.is_image && absl::EqualsIgnoreCase(unit.name, "SCI");
     };
     if (std::ranges::count_if(units_, is_science) != 1) return std::nullopt;
-    return std::ranges::find_if(units_, is_science)->part.name;
+    return std::ranges::find_if(units_, is_science)->entry.name;
   }
 
   // Damage matters only if it may hide what is wanted.
-  absl::StatusOr<std::vector<Part>> List() override {
-    std::vector<Part> parts;
-    for (const FitsUnit& unit : units_) parts.push_back(unit.part);
-    if (std::ranges::none_of(parts, &Part::is_image)) RETICLE_RETURN_IF_ERROR(damage_);
-    return parts;
+  absl::StatusOr<std::vector<ArrayEntry>> List() override {
+    std::vector<ArrayEntry> entries;
+    for (const FitsUnit& unit : units_) entries.push_back(unit.entry);
+    if (std::ranges::none_of(entries, &ArrayEntry::is_image))
+      RETICLE_RETURN_IF_ERROR(listing_error_);
+    return entries;
   }
 
-  DecoderOr Open(const std::string& part, const Request& request) override {
+  DecoderOr Open(const std::string& name, const ImageRequest& request) override {
     size_t number = 0;
-    if (!absl::SimpleAtoi(part, &number)) {
-      const auto named = by_name_.find(absl::AsciiStrToUpper(part));
+    if (!absl::SimpleAtoi(name, &number)) {
+      const auto named = by_name_.find(absl::AsciiStrToUpper(name));
       number = named != by_name_.end() ? named->second : units_.size();
     }
-    if (number >= units_.size()) return damage_.ok() ? absl::NotFoundError(part) : damage_;
-    const Part& found = units_[number].part;
+    if (number >= units_.size())
+      return listing_error_.ok() ? absl::NotFoundError(name) : listing_error_;
+    const ArrayEntry& found = units_[number].entry;
     if (!found.is_image) return Invalid("that is no image of two or more axes: ", Describe(found));
     int code = 0;
     fits_movabs_hdu(file_->fits.get(), static_cast<int>(number + 1), nullptr, &code);
@@ -173,11 +175,11 @@ class FitsUnits final : public Container {
       // A name picks the first that has it.
       const bool name_picks = by_name_.emplace(absl::AsciiStrToUpper(unit.name), number).second &&
                               std::ranges::any_of(unit.name, absl::ascii_isalpha);
-      unit.part.name = name_picks ? unit.name : absl::StrCat(number);
+      unit.entry.name = name_picks ? unit.name : absl::StrCat(number);
       units_.push_back(std::move(unit));
       LONGLONG next = 0;
       fits_get_hduaddrll(fits, nullptr, nullptr, &next, &code);
-      RETICLE_RETURN_IF_ERROR(ScreenFitsExtension(file_->input, next));
+      RETICLE_RETURN_IF_ERROR(ValidateFitsExtension(file_->input, next));
     }
     const absl::Status status = FitsStatus(code);
     return code == END_OF_FILE ? absl::OkStatus() : status;
@@ -186,7 +188,7 @@ class FitsUnits final : public Container {
   const std::shared_ptr<FitsFile> file_;
   std::vector<FitsUnit> units_;
   std::map<std::string, size_t> by_name_;  // In upper case.
-  absl::Status damage_;                    // What follows the last unit, if not the end.
+  absl::Status listing_error_;             // What follows the last unit, if not the end.
 };
 
 }  // namespace

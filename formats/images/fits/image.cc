@@ -27,7 +27,7 @@ int DataType(StoredType type) {
 }
 
 // How values are to be read.
-struct Reading {
+struct FitsStorage {
   int stored_bytes = 0;
   bool is_tiled = false;
   bool blanks = false;  // Some stored value stands for NaN.
@@ -36,8 +36,8 @@ struct Reading {
 
 class FitsValues {
  public:
-  FitsValues(std::shared_ptr<FitsFile> file, StoredType type, Reading reading)
-      : file_(std::move(file)), type_(type), reading_(reading) {}
+  FitsValues(std::shared_ptr<FitsFile> file, StoredType type, FitsStorage storage)
+      : file_(std::move(file)), type_(type), storage_(storage) {}
 
   absl::Status ReadRun(int64_t offset, std::span<std::byte> values) {
     int any_blank = 0;
@@ -71,13 +71,13 @@ class FitsValues {
   // A value for blanks is passed only if the file has them, because with one CFITSIO also replaces
   // infinities and denormals.
   void* Blank() {
-    if (!reading_.blanks) return nullptr;
+    if (!storage_.blanks) return nullptr;
     return type_.bytes == 4 ? static_cast<void*>(&nan32_) : &nan64_;
   }
 
   absl::Status CheckExact(std::span<const std::byte> values) const {
     const std::span wide(reinterpret_cast<const double*>(values.data()),
-                         reading_.rounds ? values.size() / 8 : 0);
+                         storage_.rounds ? values.size() / 8 : 0);
     if (std::ranges::none_of(wide, [](double value) { return std::abs(value) >= 0x1p53; })) {
       return absl::OkStatus();
     }
@@ -86,7 +86,7 @@ class FitsValues {
 
   const std::shared_ptr<FitsFile> file_;
   const StoredType type_;
-  const Reading reading_;
+  const FitsStorage storage_;
   float nan32_ = std::numeric_limits<float>::quiet_NaN();
   double nan64_ = std::numeric_limits<double>::quiet_NaN();
 };
@@ -112,7 +112,7 @@ bool TilesHaveBlanks(fitsfile* fits) {
 }
 
 // Fills in the layout's type, for the current header.
-absl::StatusOr<Reading> ChooseType(fitsfile* fits, Layout& layout, bool is_raw = false) {
+absl::StatusOr<FitsStorage> ChooseType(fitsfile* fits, Layout& layout, bool is_raw = false) {
   int code = 0;
   int bitpix = 0;
   fits_get_img_type(fits, &bitpix, &code);
@@ -137,19 +137,19 @@ absl::StatusOr<Reading> ChooseType(fitsfile* fits, Layout& layout, bool is_raw =
     stored.kind = bits == 8 ? StoredType::kSigned : StoredType::kUnsigned;
     scaled = false;
   }
-  Reading reading = {.stored_bytes = bits / 8,
-                     .is_tiled = is_tiled,
-                     .blanks = is_tiled && (bitpix < 0 || !is_raw) && TilesHaveBlanks(fits)};
+  FitsStorage storage = {.stored_bytes = bits / 8,
+                         .is_tiled = is_tiled,
+                         .blanks = is_tiled && (bitpix < 0 || !is_raw) && TilesHaveBlanks(fits)};
   layout.type_name = TypeName(stored.kind, bits);
   layout.type = stored;
   if (bitpix > 0) {
     RETICLE_ASSIGN_OR_RETURN(const auto blank, stated("BLANK"));
-    reading.blanks = reading.blanks || blank.has_value();
-    reading.rounds = reading.blanks && !scaled && bits == 64;
-    if (reading.blanks) layout.type = {StoredType::kFloat, bits <= 16 ? 4 : 8};
+    storage.blanks = storage.blanks || blank.has_value();
+    storage.rounds = storage.blanks && !scaled && bits == 64;
+    if (storage.blanks) layout.type = {StoredType::kFloat, bits <= 16 ? 4 : 8};
   }
   if (scaled) layout.type = {StoredType::kFloat, 8};
-  return reading;
+  return storage;
 }
 
 absl::StatusOr<Sides> TileOf(fitsfile* fits, const Sides& sides) {
@@ -186,7 +186,7 @@ absl::StatusOr<std::string> FitsTypeName(fitsfile* fits) {
 }
 
 DecoderOr DecodeFitsImage(const std::shared_ptr<FitsFile>& file, Sides sides,
-                          const Request& request) {
+                          const ImageRequest& request) {
   fitsfile* fits = file->fits.get();
   const int64_t size = file->input.size();
   int code = 0;
@@ -196,19 +196,20 @@ DecoderOr DecodeFitsImage(const std::shared_ptr<FitsFile>& file, Sides sides,
   if (request.name.is_raw()) fits_set_bscale(fits, 1, 0, &code);
   RETICLE_RETURN_IF_ERROR(FitsStatus(code));
   Layout layout;
-  RETICLE_ASSIGN_OR_RETURN(const Reading reading, ChooseType(fits, layout, request.name.is_raw()));
+  RETICLE_ASSIGN_OR_RETURN(const FitsStorage storage,
+                           ChooseType(fits, layout, request.name.is_raw()));
 
-  const auto values = std::make_shared<FitsValues>(file, layout.type, reading);
+  const auto values = std::make_shared<FitsValues>(file, layout.type, storage);
   Array array = FlatArray(std::move(sides), layout.type, /*big_endian=*/false,
                           std::bind_front(&FitsValues::ReadRun, values));
   array.values = layout;
   // Radio images have such axes for frequency and polarization, and they are not frames.
   array.keeps_single_axes = false;
-  array.room = std::max<int64_t>(size - start, 0) / reading.stored_bytes * layout.type.bytes;
-  if (reading.is_tiled) {
+  array.max_bytes = std::max<int64_t>(size - start, 0) / storage.stored_bytes * layout.type.bytes;
+  if (storage.is_tiled) {
     RETICLE_ASSIGN_OR_RETURN(array.chunk, TileOf(fits, array.sides));
     array.read = std::bind_front(&FitsValues::ReadTiles, values);
-    array.room = CappedProduct(size, kBestRatio * layout.type.bytes);
+    array.max_bytes = CappedProduct(size, kBestRatio * layout.type.bytes);
   }
   DecoderOr decoder = DecodeArray(std::move(array), request);
   if (!decoder.ok() || end <= size) return decoder;

@@ -29,7 +29,7 @@ absl::StatusOr<std::string> FitsTypeName(fitsfile* fits);
 
 // Of the current header, whose axes are `sides`. The file must stay at that header.
 DecoderOr DecodeFitsImage(const std::shared_ptr<FitsFile>& file, Sides sides,
-                          const Request& request);
+                          const ImageRequest& request);
 
 }  // namespace reticle::formats
 

@@ -22,7 +22,7 @@ std::string GroupOf(const std::string& path) { return path.substr(0, path.rfind(
 absl::Status ReadScalingAttribute(hid_t dataset, const char* name, double& number) {
   RETICLE_ASSIGN_OR_RETURN(const std::vector<long double> numbers,
                            NumbersInAttribute(dataset, name));
-  if (numbers.size() > 1) return Invalid("the attribute ", name, " has several values", kRawCure);
+  if (numbers.size() > 1) return Invalid("the attribute ", name, " has several values", kRawHint);
   if (!numbers.empty()) number = static_cast<double>(numbers.front());
   return absl::OkStatus();
 }
@@ -35,7 +35,7 @@ absl::Status ReadScalingField(hid_t file, const std::string& path, double& numbe
        H5Dread(field.get(), H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, &number) >= 0)) {
     return absl::OkStatus();
   }
-  return Invalid("the scaling in ", Printable(path), " is not one number", kRawCure);
+  return Invalid("the scaling in ", Printable(path), " is not one number", kRawHint);
 }
 
 // What netCDF writes where a variable with no _FillValue has no value. Bytes have too few values to
@@ -126,7 +126,7 @@ absl::Status AddNexusScaling(hid_t file, const std::string& path, hid_t dataset,
     RETICLE_RETURN_IF_ERROR(ReadScalingField(file, prefix + "offset", nexus.shift));
   }
   if (nexus == Scaling{}) return absl::OkStatus();
-  if (scaling != Scaling{}) return Invalid("it is scaled by both CF's rule and NeXus's", kRawCure);
+  if (scaling != Scaling{}) return Invalid("it is scaled by both CF's rule and NeXus's", kRawHint);
   scaling = nexus;
   return absl::OkStatus();
 }
@@ -141,7 +141,7 @@ absl::StatusOr<FindAbsent> ReadPixelMask(hid_t file, const Sides& sides) {
     const Array& stored = mask->stored;
     if (stored.sides.size() != 2 || stored.values.type.kind == StoredType::kFloat ||
         !std::equal(stored.sides.begin(), stored.sides.end(), sides.end() - 2)) {
-      return Invalid(path, " is not integers of a frame's shape", kRawCure);
+      return Invalid(path, " is not integers of a frame's shape", kRawHint);
     }
     const auto find = [stored, is_bad = std::vector<uint8_t>()](const Box& box,
                                                                 std::span<uint8_t> flags) mutable {
@@ -177,7 +177,7 @@ bool IsInNexusGroup(hid_t file, const std::string& path, const char* nx_class) {
 }
 
 absl::StatusOr<Array> ApplyConventions(hid_t file, const std::string& path, Dataset dataset,
-                                       const Request& request) {
+                                       const ImageRequest& request) {
   Array& stored = dataset.stored;
   if (request.name.is_raw() || stored.sides.size() < 2) return std::move(stored);
   Calibration calibration;

@@ -14,7 +14,7 @@ inline constexpr char kEntryData[] = "/entry/data";
 
 // The values that are meant by the dataset at `path`, which begins with a slash.
 absl::StatusOr<Array> ApplyConventions(hid_t file, const std::string& path, Dataset dataset,
-                                       const Request& request);
+                                       const ImageRequest& request);
 
 // Whether the group that `path` is in has that class in NeXus.
 bool IsInNexusGroup(hid_t file, const std::string& path, const char* nx_class);

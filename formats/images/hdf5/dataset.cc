@@ -70,8 +70,8 @@ absl::StatusOr<ValueType> ValueTypeOf(hid_t stored) {
 
 // The most bytes of values that the dataset can be said to hold. Some chunks may never have been
 // written, but a header must not be all there is.
-int64_t RoomOfDataset(hid_t dataset, hid_t creation, const InputFile& file,
-                      const Hdf5Sources& sources) {
+int64_t MaxBytesOfDataset(hid_t dataset, hid_t creation, const InputFile& file,
+                          const Hdf5Sources& sources) {
   if (H5Pget_external_count(creation) > 0) return sources.external_bytes;
   if (H5Pget_layout(creation) == H5D_VIRTUAL) return INT64_MAX;
   const int64_t stored = std::min<hsize_t>(H5Dget_storage_size(dataset), file.size());
@@ -184,14 +184,14 @@ class ChunkPlaces {
 
 }  // namespace
 
-Part DescribeDataset(std::string name, hid_t dataset) {
+ArrayEntry DescribeDataset(std::string name, hid_t dataset) {
   const Hdf5Handle stored(H5Dget_type(dataset));
   const absl::StatusOr<ValueType> values = ValueTypeOf(stored.get());
   if (!values.ok() && !IsComplexPair(stored.get())) {
     return {std::move(name), SidesOfDataset(dataset), "not numbers"};
   }
-  return NumericPart(std::move(name), SidesOfDataset(dataset),
-                     values.ok() ? TypeName(values->type) : "complex");
+  return NumericEntry(std::move(name), SidesOfDataset(dataset),
+                      values.ok() ? TypeName(values->type) : "complex");
 }
 
 absl::StatusOr<Dataset> OpenDataset(hid_t file, const std::string& path) {
@@ -217,8 +217,8 @@ absl::StatusOr<Dataset> OpenDataset(hid_t file, const std::string& path) {
       std::cmp_greater(H5Dget_storage_size(dataset.get()), own_file.size())) {
     return Invalid("the file is truncated");
   }
-  const int64_t room = RoomOfDataset(dataset.get(), creation.get(), own_file, sources);
-  if (room == 0 && CappedProduct(sides) > 0) {
+  const int64_t max_bytes = MaxBytesOfDataset(dataset.get(), creation.get(), own_file, sources);
+  if (max_bytes == 0 && CappedProduct(sides) > 0) {
     return Invalid("the dataset has a shape, but none of its values was ever written");
   }
   const bool is_native = H5Tequal(stored.get(), values.in_memory.get()) > 0;
@@ -227,12 +227,12 @@ absl::StatusOr<Dataset> OpenDataset(hid_t file, const std::string& path) {
     Array flat = ArrayInFile(std::move(own_file), static_cast<int64_t>(offset), sides, values.type,
                              /*big_endian=*/false);
     flat.values = array.values;
-    flat.room = std::min(flat.room, room);
+    flat.max_bytes = std::min(flat.max_bytes, max_bytes);
     return Dataset{std::move(flat), nullptr};
   }
 
-  array.room =
-      CappedProduct(room, values.type.bytes) / static_cast<int64_t>(H5Tget_size(stored.get()));
+  array.max_bytes =
+      CappedProduct(max_bytes, values.type.bytes) / static_cast<int64_t>(H5Tget_size(stored.get()));
   RETICLE_RETURN_IF_ERROR(CheckCompression(own_file, CappedProduct(array.chunk), kBestRatio));
   H5D_fill_time_t fill_time = H5D_FILL_TIME_IFSET;
   H5Pget_fill_time(creation.get(), &fill_time);
@@ -244,8 +244,8 @@ absl::StatusOr<Dataset> OpenDataset(hid_t file, const std::string& path) {
                                                                    array.chunk, values.type.bytes)](
                        const Sides& index) { return places->Locate(opened->dataset.get(), index); };
   }
-  if (sources.gaps == nullptr) return Dataset{std::move(array), nullptr};
-  return Dataset{std::move(array), std::bind_front(&Hdf5Gaps::Find, sources.gaps)};
+  if (sources.unwritten == nullptr) return Dataset{std::move(array), nullptr};
+  return Dataset{std::move(array), std::bind_front(&UnwrittenRegions::Find, sources.unwritten)};
 }
 
 }  // namespace reticle::formats

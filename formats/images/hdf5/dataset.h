@@ -12,7 +12,7 @@
 namespace reticle::formats {
 
 // From its header alone.
-Part DescribeDataset(std::string name, hid_t dataset);
+ArrayEntry DescribeDataset(std::string name, hid_t dataset);
 
 struct Dataset {
   Array stored;

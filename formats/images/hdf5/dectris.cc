@@ -89,7 +89,7 @@ std::vector<std::string> PartsOfSeries(hid_t file) {
 absl::StatusOr<Dataset> JoinSeries(Hdf5Handle file, std::vector<std::string> paths) {
   Array all;
   Sides ends;
-  bool has_gaps = false;
+  bool has_unwritten = false;
   for (const std::string& path : paths) {
     if (NumberOfPart(path) != NumberOfPart(paths.front()) + std::ssize(ends)) {
       return Invalid("the part before ", path, " is missing");
@@ -101,7 +101,7 @@ absl::StatusOr<Dataset> JoinSeries(Hdf5Handle file, std::vector<std::string> pat
         !std::ranges::equal(std::span(own.sides).subspan(1), std::span(all.sides).subspan(1))) {
       return Invalid(path, " is not a stack of frames like the first part's");
     }
-    if (CappedProduct(own.sides, own.values.type.bytes) > own.room) {
+    if (CappedProduct(own.sides, own.values.type.bytes) > own.max_bytes) {
       return Invalid(path, " is truncated or damaged");
     }
     if (__builtin_add_overflow(ends.empty() ? 0 : ends.back(), own.sides[0], &all.sides[0])) {
@@ -110,12 +110,12 @@ absl::StatusOr<Dataset> JoinSeries(Hdf5Handle file, std::vector<std::string> pat
     if (!ends.empty())
       std::ranges::copy(own.values.other_files, std::back_inserter(all.values.other_files));
     ends.push_back(all.sides[0]);
-    has_gaps = has_gaps || part.find_unwritten;
+    has_unwritten = has_unwritten || part.find_unwritten;
   }
   const auto parts =
       std::make_shared<JoinedParts>(std::move(file), std::move(paths), std::move(ends));
   all.read = std::bind_front(&JoinedParts::Read, parts);
-  if (!has_gaps) return Dataset{std::move(all), nullptr};
+  if (!has_unwritten) return Dataset{std::move(all), nullptr};
   return Dataset{std::move(all), std::bind_front(&JoinedParts::FindUnwritten, parts)};
 }
 

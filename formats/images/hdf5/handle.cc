@@ -17,15 +17,16 @@ namespace {
 // The library looks in HDF5_PLUGIN_PATH first. A bundle has its own copies of the filters' plugins,
 // and any other build uses those of the packages that it was built with.
 void AddPluginFolders() {
-  std::error_code absent;
+  std::error_code ignored;
   const std::filesystem::path bundled =
-      std::filesystem::read_symlink("/proc/self/exe", absent).parent_path() / "../lib/hdf5-plugins";
+      std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() /
+      "../lib/hdf5-plugins";
   std::vector<std::string> folders = {bundled};
-  if (!std::filesystem::is_directory(bundled, absent)) {
+  if (!std::filesystem::is_directory(bundled, ignored)) {
     folders = absl::StrSplit(RETICLE_HDF5_PLUGIN_FOLDERS, ':');
   }
   for (const std::string& folder : folders) {
-    if (std::filesystem::is_directory(folder, absent)) H5PLappend(folder.c_str());
+    if (std::filesystem::is_directory(folder, ignored)) H5PLappend(folder.c_str());
   }
 }
 
@@ -141,7 +142,7 @@ absl::StatusOr<std::vector<long double>> NumbersInAttribute(hid_t object, const 
   std::vector<long double> numbers;
   if (H5Aexists(object, name) <= 0) return numbers;
   if (const std::string text = TextAttribute(object, name); !text.empty()) {
-    RETICLE_ASSIGN_OR_RETURN(numbers.emplace_back(), ParseStatedNumber(text, name));
+    RETICLE_ASSIGN_OR_RETURN(numbers.emplace_back(), ParseHeaderNumber(text, name));
     return numbers;
   }
   const Hdf5Handle attribute(H5Aopen(object, name, H5P_DEFAULT));
@@ -151,7 +152,7 @@ absl::StatusOr<std::vector<long double>> NumbersInAttribute(hid_t object, const 
     numbers.resize(count);
     if (H5Aread(attribute.get(), H5T_NATIVE_LDOUBLE, numbers.data()) >= 0) return numbers;
   }
-  return Invalid("the attribute ", name, " is not a number", kRawCure);
+  return Invalid("the attribute ", name, " is not a number", kRawHint);
 }
 
 }  // namespace reticle::formats

@@ -23,7 +23,7 @@ class Hdf5File final : public Container {
     return series_.empty() ? std::nullopt : std::optional(kEntryData);
   }
 
-  absl::StatusOr<std::vector<Part>> List() override {
+  absl::StatusOr<std::vector<ArrayEntry>> List() override {
     std::vector<std::pair<std::string, H5L_type_t>> links;
     const auto take = [](hid_t /*group*/, const char* path, const H5L_info_t* link, void* list) {
       static_cast<decltype(links)*>(list)->emplace_back(absl::StrCat("/", path), link->type);
@@ -37,11 +37,11 @@ class Hdf5File final : public Container {
     std::stable_partition(links.begin(), links.end(), [&](const auto& link) {
       return IsInNexusGroup(file_.get(), link.first, "NXdata");
     });
-    std::vector<Part> parts;
+    std::vector<ArrayEntry> entries;
     if (!series_.empty()) {
-      parts.push_back({.name = kEntryData,
-                       .type = absl::StrCat("a series of ", Counted(std::ssize(series_), "part")),
-                       .is_image = true});
+      entries.push_back({.name = kEntryData,
+                         .type = absl::StrCat("a series of ", Counted(std::ssize(series_), "part")),
+                         .is_image = true});
     }
     std::set<std::pair<std::string, haddr_t>> seen;
     for (const auto& [path, kind] : links) {
@@ -49,22 +49,22 @@ class Hdf5File final : public Container {
       // What cannot be opened may be the very data, so nothing else is taken in its place.
       if (!object.valid() && kind != H5L_TYPE_SOFT) {
         const bool is_newer = absl::IsFailedPrecondition(Hdf5Error());
-        parts.push_back({.name = path,
-                         .type = is_newer ? "from a newer HDF5" : Unreachable(path),
-                         .is_image = true});
+        entries.push_back({.name = path,
+                           .type = is_newer ? "from a newer HDF5" : Unreachable(path),
+                           .is_image = true});
       }
       H5O_info_t facts;
       if (!object.valid() || H5Oget_info2(object.get(), &facts, H5O_INFO_BASIC) < 0) continue;
       if (facts.type == H5O_TYPE_DATASET && seen.emplace(FileOf(object.get()), facts.addr).second) {
-        parts.push_back(DescribeDataset(path, object.get()));
+        entries.push_back(DescribeDataset(path, object.get()));
       }
     }
-    return parts;
+    return entries;
   }
 
-  DecoderOr Open(const std::string& part, const Request& request) override {
+  DecoderOr Open(const std::string& name, const ImageRequest& request) override {
     const std::string path =
-        (std::filesystem::path("/") / part / "").lexically_normal().parent_path();
+        (std::filesystem::path("/") / name / "").lexically_normal().parent_path();
     const bool is_series = path == kEntryData && !series_.empty();
     for (const std::string& link : is_series ? series_ : std::vector{path}) {
       RETICLE_RETURN_IF_ERROR(CheckCanFollow(link));

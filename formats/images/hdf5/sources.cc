@@ -27,7 +27,7 @@ absl::Status CheckFilters(hid_t creation) {
     const H5Z_filter_t filter = H5Pget_filter2(creation, i, &flags, &parameters, nullptr,
                                                name.size() - 1, name.data(), nullptr);
     if (H5Zfilter_avail(filter) > 0) continue;
-    return Invalid("the dataset needs HDF5 filter ", filter, ", ", Quoted(name.data()),
+    return Invalid("the dataset needs HDF5 filter ", filter, ", ", Excerpt(name.data()),
                    ": set HDF5_PLUGIN_PATH to a folder with its plugin, or save the data with ",
                    "gzip or no compression");
   }
@@ -71,39 +71,39 @@ std::optional<int64_t> BlocksInside(hid_t selection, hid_t space) {
 class SourceFinder {
  public:
   absl::StatusOr<Hdf5Sources> Find(hid_t dataset) && {
-    RETICLE_ASSIGN_OR_RETURN(all_.gaps, Visit(dataset, 0));
+    RETICLE_ASSIGN_OR_RETURN(all_.unwritten, Visit(dataset, 0));
     return std::move(all_);
   }
 
  private:
-  using Gaps = std::shared_ptr<const Hdf5Gaps>;
-  struct Source {
+  using Unwritten = std::shared_ptr<const UnwrittenRegions>;
+  struct OpenedSource {
     Hdf5Handle space;
-    Gaps gaps;
+    Unwritten unwritten;
   };
 
-  absl::StatusOr<Gaps> Visit(hid_t dataset, int depth) {
+  absl::StatusOr<Unwritten> Visit(hid_t dataset, int depth) {
     const Hdf5Handle creation(H5Dget_create_plist(dataset));
     if (!creation.valid()) return Hdf5Error();
     all_.files.insert(FileOf(dataset));
     RETICLE_RETURN_IF_ERROR(CheckFilters(creation.get()));
     RETICLE_RETURN_IF_ERROR(AddExternalFiles(creation.get()));
-    if (H5Pget_layout(creation.get()) != H5D_VIRTUAL) return Hdf5Gaps::OfStored(dataset);
+    if (H5Pget_layout(creation.get()) != H5D_VIRTUAL) return UnwrittenRegions::OfStored(dataset);
     if (depth == kDeepestVirtual)
       return Invalid("its virtual datasets draw on one another in a circle");
     size_t count = 0;
     H5Pget_virtual_count(creation.get(), &count);
-    std::vector<Hdf5Gaps::Mapping> mappings;
+    std::vector<UnwrittenRegions::Mapping> mappings;
     for (size_t i = 0; i < count; ++i) {
       RETICLE_RETURN_IF_ERROR(AddMapping(dataset, creation.get(), i, depth, mappings));
     }
-    return Hdf5Gaps::OfVirtual(dataset, std::move(mappings));
+    return UnwrittenRegions::OfVirtual(dataset, std::move(mappings));
   }
 
   // A mapping with no end takes as much as its source has, or if its names have a %b, a block from
   // each of a numbered series of sources.
   absl::Status AddMapping(hid_t dataset, hid_t creation, size_t index, int depth,
-                          std::vector<Hdf5Gaps::Mapping>& mappings) {
+                          std::vector<UnwrittenRegions::Mapping>& mappings) {
     const std::string file = Hdf5String(std::bind_front(H5Pget_virtual_filename, creation, index));
     const std::string name = Hdf5String(std::bind_front(H5Pget_virtual_dsetname, creation, index));
     const Hdf5Handle own(H5Pget_virtual_vspace(creation, index));
@@ -115,13 +115,13 @@ class SourceFinder {
       const auto spell = [&](const std::string& pattern) {
         return absl::StrReplaceAll(pattern, {{"%%", "%"}, {"%b", absl::StrCat(i)}});
       };
-      RETICLE_ASSIGN_OR_RETURN(const Source* source,
+      RETICLE_ASSIGN_OR_RETURN(const OpenedSource* source,
                                FindSource(FileOf(dataset), spell(file), spell(name), depth));
       const hid_t source_space = source->space.get();
       const bool takes_all = H5Sget_select_type(theirs.get()) == H5S_SEL_ALL;
-      Hdf5Gaps::Mapping mapping{Hdf5Handle(H5Scopy(own.get())),
-                                Hdf5Handle(H5Scopy(takes_all ? source_space : theirs.get())),
-                                source->gaps};
+      UnwrittenRegions::Mapping mapping{
+          Hdf5Handle(H5Scopy(own.get())),
+          Hdf5Handle(H5Scopy(takes_all ? source_space : theirs.get())), source->unwritten};
       if (is_series) {
         mapping.own = ClipSelection(own.get(), space.get(), i + 1, /*only_last=*/true);
       } else if (blocks) {
@@ -143,7 +143,7 @@ class SourceFinder {
     return absl::OkStatus();
   }
 
-  static bool Holds(hid_t source_space, const Hdf5Gaps::Mapping& mapping) {
+  static bool Holds(hid_t source_space, const UnwrittenRegions::Mapping& mapping) {
     const int64_t points = H5Sget_select_npoints(mapping.source.get());
     if (points != H5Sget_select_npoints(mapping.own.get())) return false;
     std::array<hsize_t, H5S_MAX_RANK> first = {}, last = {};
@@ -155,15 +155,15 @@ class SourceFinder {
   }
 
   // It looks where the library does, in the library's order.
-  absl::StatusOr<const Source*> FindSource(const std::filesystem::path& own_file,
-                                           const std::string& file, const std::string& name,
-                                           int depth) {
+  absl::StatusOr<const OpenedSource*> FindSource(const std::filesystem::path& own_file,
+                                                 const std::string& file, const std::string& name,
+                                                 int depth) {
     const std::filesystem::path given =
         file == "." ? std::filesystem::absolute(own_file).native() : file;
     const std::filesystem::path tail = given.is_absolute() ? given.filename() : given;
     for (const std::filesystem::path& path :
          {own_file.parent_path() / given, own_file.parent_path() / tail, tail}) {
-      if (std::error_code absent; !std::filesystem::is_regular_file(path, absent)) continue;
+      if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) continue;
       if (const auto known = sources_.find({path, name}); known != sources_.end())
         return &known->second;
       RETICLE_ASSIGN_OR_RETURN(const Hdf5Handle opened,
@@ -171,8 +171,8 @@ class SourceFinder {
       const Hdf5Handle dataset(H5Dopen2(opened.get(), name.c_str(), H5P_DEFAULT));
       if (!dataset.valid()) break;
       all_.files.insert(path);
-      RETICLE_ASSIGN_OR_RETURN(Gaps gaps, Visit(dataset.get(), depth + 1));
-      return &(sources_[{path, name}] = {SpaceOf(dataset.get()), std::move(gaps)});
+      RETICLE_ASSIGN_OR_RETURN(Unwritten unwritten, Visit(dataset.get(), depth + 1));
+      return &(sources_[{path, name}] = {SpaceOf(dataset.get()), std::move(unwritten)});
     }
     return Invalid("the virtual dataset draws on ", Printable(file), ", which is missing or lacks ",
                    Printable(name));
@@ -198,7 +198,7 @@ class SourceFinder {
   }
 
   Hdf5Sources all_;
-  std::map<std::pair<std::string, std::string>, Source> sources_;  // By file and name.
+  std::map<std::pair<std::string, std::string>, OpenedSource> sources_;  // By file and name.
 };
 
 }  // namespace

@@ -13,9 +13,9 @@
 namespace reticle::formats {
 
 struct Hdf5Sources {
-  std::set<std::string> files;           // All that hold its values, with its own.
-  std::shared_ptr<const Hdf5Gaps> gaps;  // Null if it has none.
-  int64_t external_bytes = 0;            // What its external raw files hold for it.
+  std::set<std::string> files;                        // All that hold its values, with its own.
+  std::shared_ptr<const UnwrittenRegions> unwritten;  // Null if it has none.
+  int64_t external_bytes = 0;                         // What its external raw files hold for it.
 };
 
 // It refuses a dataset if a source or a filter is missing, at any depth of virtual datasets.

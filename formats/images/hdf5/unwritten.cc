@@ -20,40 +20,41 @@ bool SetFlags(hid_t places, uint8_t value, uint8_t* flags) {
 
 }  // namespace
 
-std::shared_ptr<const Hdf5Gaps> Hdf5Gaps::OfStored(hid_t dataset) {
+std::shared_ptr<const UnwrittenRegions> UnwrittenRegions::OfStored(hid_t dataset) {
   const Hdf5Handle creation(H5Dget_create_plist(dataset));
-  auto gaps = std::make_shared<Hdf5Gaps>();
-  gaps->space_ = SpaceOf(dataset);
-  gaps->chunk_ = ChunkOf(creation.get());
-  Sides chunks = SidesOfSpace(gaps->space_.get());
-  if (gaps->chunk_.empty() || gaps->chunk_.size() != chunks.size()) {
+  auto unwritten = std::make_shared<UnwrittenRegions>();
+  unwritten->space_ = SpaceOf(dataset);
+  unwritten->chunk_ = ChunkOf(creation.get());
+  Sides chunks = SidesOfSpace(unwritten->space_.get());
+  if (unwritten->chunk_.empty() || unwritten->chunk_.size() != chunks.size()) {
     const bool is_written =
         H5Dget_storage_size(dataset) > 0 || H5Pget_external_count(creation.get()) > 0;
-    return is_written ? nullptr : gaps;
+    return is_written ? nullptr : unwritten;
   }
-  for (size_t i = 0; i < chunks.size(); ++i) chunks[i] = (chunks[i] - 1) / gaps->chunk_[i] + 1;
-  if (hsize_t written = 0; H5Dget_num_chunks(dataset, gaps->space_.get(), &written) >= 0 &&
+  for (size_t i = 0; i < chunks.size(); ++i) chunks[i] = (chunks[i] - 1) / unwritten->chunk_[i] + 1;
+  if (hsize_t written = 0; H5Dget_num_chunks(dataset, unwritten->space_.get(), &written) >= 0 &&
                            std::cmp_equal(written, CappedProduct(chunks))) {
     return nullptr;
   }
   H5Iinc_ref(dataset);
-  gaps->dataset_ = Hdf5Handle(dataset);
-  gaps->is_filtered_ = H5Pget_nfilters(creation.get()) > 0;
-  return gaps;
+  unwritten->dataset_ = Hdf5Handle(dataset);
+  unwritten->is_filtered_ = H5Pget_nfilters(creation.get()) > 0;
+  return unwritten;
 }
 
-std::shared_ptr<const Hdf5Gaps> Hdf5Gaps::OfVirtual(hid_t dataset, std::vector<Mapping> mappings) {
-  auto gaps = std::make_shared<Hdf5Gaps>();
-  gaps->space_ = SpaceOf(dataset);
-  auto unmapped = static_cast<uint64_t>(H5Sget_simple_extent_npoints(gaps->space_.get()));
+std::shared_ptr<const UnwrittenRegions> UnwrittenRegions::OfVirtual(hid_t dataset,
+                                                                    std::vector<Mapping> mappings) {
+  auto unwritten = std::make_shared<UnwrittenRegions>();
+  unwritten->space_ = SpaceOf(dataset);
+  auto unmapped = static_cast<uint64_t>(H5Sget_simple_extent_npoints(unwritten->space_.get()));
   for (const Mapping& mapping : mappings) unmapped -= H5Sget_select_npoints(mapping.own.get());
-  const auto has_gaps = [](const Mapping& mapping) { return mapping.gaps != nullptr; };
-  if (unmapped == 0 && std::ranges::none_of(mappings, has_gaps)) return nullptr;
-  gaps->mappings_ = std::move(mappings);
-  return gaps;
+  const auto has_unwritten = [](const Mapping& mapping) { return mapping.unwritten != nullptr; };
+  if (unmapped == 0 && std::ranges::none_of(mappings, has_unwritten)) return nullptr;
+  unwritten->mappings_ = std::move(mappings);
+  return unwritten;
 }
 
-absl::Status Hdf5Gaps::Find(const Box& box, std::span<uint8_t> flags) const {
+absl::Status UnwrittenRegions::Find(const Box& box, std::span<uint8_t> flags) const {
   SilenceHdf5();
   std::vector<uint8_t> own(flags.size());  // Marking clears some, so it cannot use the caller's.
   if (!Mark(SelectBox(space_.get(), box).get(), SpaceOfBox(box).get(), own.data())) {
@@ -63,19 +64,19 @@ absl::Status Hdf5Gaps::Find(const Box& box, std::span<uint8_t> flags) const {
   return absl::OkStatus();
 }
 
-bool Hdf5Gaps::Mark(hid_t wanted, hid_t places, uint8_t* flags) const {
+bool UnwrittenRegions::Mark(hid_t wanted, hid_t places, uint8_t* flags) const {
   if (dataset_.valid()) return MarkChunks(wanted, places, flags);
   if (!SetFlags(places, 1, flags)) return false;
   return std::ranges::all_of(mappings_, [&](const Mapping& mapping) {
     const Hdf5Handle mapped = Project(wanted, places, mapping.own.get());
     if (!SetFlags(mapped.get(), 0, flags)) return false;
-    return mapping.gaps == nullptr || H5Sget_select_npoints(mapped.get()) == 0 ||
-           mapping.gaps->Mark(Project(mapping.own.get(), mapping.source.get(), wanted).get(),
-                              mapped.get(), flags);
+    return mapping.unwritten == nullptr || H5Sget_select_npoints(mapped.get()) == 0 ||
+           mapping.unwritten->Mark(Project(mapping.own.get(), mapping.source.get(), wanted).get(),
+                                   mapped.get(), flags);
   });
 }
 
-bool Hdf5Gaps::HasChunk(const hsize_t* corner) const {
+bool UnwrittenRegions::HasChunk(const hsize_t* corner) const {
   // Some releases of the library fail for a chunk that is not there, and others give 0.
   hsize_t bytes = 0;
   if (H5Dget_chunk_storage_size(dataset_.get(), corner, &bytes) < 0 || bytes == 0) return false;
@@ -86,7 +87,7 @@ bool Hdf5Gaps::HasChunk(const hsize_t* corner) const {
   return H5Dread_chunk(dataset_.get(), H5P_DEFAULT, corner, &filters, chunk.get()) >= 0;
 }
 
-bool Hdf5Gaps::MarkChunks(hid_t wanted, hid_t places, uint8_t* flags) const {
+bool UnwrittenRegions::MarkChunks(hid_t wanted, hid_t places, uint8_t* flags) const {
   std::array<hsize_t, H5S_MAX_RANK> first = {};
   std::array<hsize_t, H5S_MAX_RANK> last = {};
   if (H5Sget_select_bounds(wanted, first.data(), last.data()) < 0) return false;

@@ -11,19 +11,20 @@
 
 namespace reticle::formats {
 
-class Hdf5Gaps {
+class UnwrittenRegions {
  public:
   // Where a virtual dataset has some of its values from. The two selections have as many points.
   struct Mapping {
     Hdf5Handle own;
     Hdf5Handle source;
-    std::shared_ptr<const Hdf5Gaps> gaps;  // Those of the source, if it has any.
+    std::shared_ptr<const UnwrittenRegions> unwritten;  // Those of the source, if it has any.
   };
 
   // Of a dataset that is not virtual. Null if it has none.
-  static std::shared_ptr<const Hdf5Gaps> OfStored(hid_t dataset);
+  static std::shared_ptr<const UnwrittenRegions> OfStored(hid_t dataset);
   // Of a virtual one, likewise.
-  static std::shared_ptr<const Hdf5Gaps> OfVirtual(hid_t dataset, std::vector<Mapping> mappings);
+  static std::shared_ptr<const UnwrittenRegions> OfVirtual(hid_t dataset,
+                                                           std::vector<Mapping> mappings);
 
   // As FindAbsent.
   absl::Status Find(const Box& box, std::span<uint8_t> flags) const;

@@ -52,15 +52,15 @@ constexpr MatType kMatTypes[] = {{MAT_C_DOUBLE, MAT_T_DOUBLE, {StoredType::kFloa
                                  {MAT_C_INT64, MAT_T_INT64, {StoredType::kSigned, 8}},
                                  {MAT_C_UINT64, MAT_T_UINT64, {StoredType::kUnsigned, 8}}};
 
-absl::Status Screen(const OpenedMat& file, const MatVariable& found, MatDepth depth) {
+absl::Status Validate(const OpenedMat& file, const MatVariable& found, MatCheck depth) {
   if (found.is_nested) return absl::OkStatus();
-  return ScreenMatVariable(file.input, found.offset, depth).status();
+  return ValidateMatVariable(file.input, found.offset, depth).status();
 }
 
 // Has matio read all of a variable's values, unless it has them.
 absl::Status LoadVariable(const OpenedMat& file, const MatVariable& found) {
   if (found.variable->data != nullptr) return absl::OkStatus();
-  RETICLE_RETURN_IF_ERROR(Screen(file, found, MatDepth::kValues));
+  RETICLE_RETURN_IF_ERROR(Validate(file, found, MatCheck::kValues));
   const bool read = Mat_VarReadDataAll(file.mat.get(), found.variable) == 0;
   return read && found.variable->data != nullptr ? absl::OkStatus() : UnreadableVariable();
 }
@@ -114,7 +114,7 @@ absl::StatusOr<Array> ArrayOfVariable(const std::shared_ptr<OpenedMat>& file,
   if (variable.isComplex != 0) return ComplexError();
   const Sides shown = SidesOfVariable(variable);
   if (CappedProduct(shown) == 0) return Invalid("the array is empty");
-  RETICLE_RETURN_IF_ERROR(Screen(*file, found, MatDepth::kSizes));
+  RETICLE_RETURN_IF_ERROR(Validate(*file, found, MatCheck::kSizes));
   const StoredType type = *TypeOfVariable(variable);
   if (variable.class_type == MAT_C_SPARSE) {
     if (shown.size() != 2) return UnreadableVariable();
@@ -134,30 +134,30 @@ absl::StatusOr<Array> ArrayOfVariable(const std::shared_ptr<OpenedMat>& file,
   return FlatArray({shown.rbegin(), shown.rend()}, type, /*big_endian=*/false, read);
 }
 
-Part DescribeVariable(std::string name, const matvar_t& variable) {
+ArrayEntry DescribeVariable(std::string name, const matvar_t& variable) {
   Sides sides = SidesOfVariable(variable);
   const std::optional<StoredType> type = TypeOfVariable(variable);
   if (!type) return {std::move(name), std::move(sides), "not numbers"};
-  return NumericPart(std::move(name), std::move(sides),
-                     absl::StrCat(variable.class_type == MAT_C_SPARSE ? "sparse " : "",
-                                  variable.isComplex != 0 ? "complex" : TypeName(*type)));
+  return NumericEntry(std::move(name), std::move(sides),
+                      absl::StrCat(variable.class_type == MAT_C_SPARSE ? "sparse " : "",
+                                   variable.isComplex != 0 ? "complex" : TypeName(*type)));
 }
 
 class MatFile final : public Container {
  public:
   explicit MatFile(std::shared_ptr<OpenedMat> file) : file_(std::move(file)) {
-    damage_ = AddScreened();
+    listing_error_ = AddVariables();
   }
 
   // What cannot be listed may be the very array that is wanted.
-  absl::StatusOr<std::vector<Part>> List() override {
-    RETICLE_RETURN_IF_ERROR(damage_);
-    return parts_;
+  absl::StatusOr<std::vector<ArrayEntry>> List() override {
+    RETICLE_RETURN_IF_ERROR(listing_error_);
+    return entries_;
   }
 
-  DecoderOr Open(const std::string& part, const Request& request) override {
-    const size_t index = std::ranges::find(parts_, part, &Part::name) - parts_.begin();
-    if (index == parts_.size()) return absl::NotFoundError(part);
+  DecoderOr Open(const std::string& name, const ImageRequest& request) override {
+    const size_t index = std::ranges::find(entries_, name, &ArrayEntry::name) - entries_.begin();
+    if (index == entries_.size()) return absl::NotFoundError(name);
     if (!TypeOfVariable(*found_[index].variable)) return Invalid("its values are not numbers");
     RETICLE_ASSIGN_OR_RETURN(Array array, ArrayOfVariable(file_, found_[index]));
     return DecodeMatlabArray(std::move(array), request);
@@ -165,7 +165,7 @@ class MatFile final : public Container {
 
  private:
   // Takes the variables, as far as any damage.
-  absl::Status AddScreened() {
+  absl::Status AddVariables() {
     const InputFile& input = file_->input;
     RETICLE_ASSIGN_OR_RETURN(const std::string header, input.ReadUpTo(0, kMatHeaderBytes));
     if (std::ssize(header) < kMatHeaderBytes) return Invalid("the file is truncated");
@@ -174,7 +174,7 @@ class MatFile final : public Container {
     absl::Status status;
     for (int64_t offset = kMatHeaderBytes; offset < input.size();) {
       RETICLE_ASSIGN_OR_RETURN(const int64_t next,
-                               ScreenMatVariable(input, offset, MatDepth::kName));
+                               ValidateMatVariable(input, offset, MatCheck::kName));
       if (!AddNext(offset) && offset != own_data) {
         status = Invalid("not all of its variables can be read: add :NAME for one that can, or ",
                          "save the images in a file of their own");
@@ -200,7 +200,7 @@ class MatFile final : public Container {
     matvar_t& variable = *found.variable;
     const bool is_struct = variable.class_type == MAT_C_STRUCT;
     if (!is_struct && variable.class_type != MAT_C_CELL) {
-      parts_.push_back(DescribeVariable(name, variable));
+      entries_.push_back(DescribeVariable(name, variable));
       found_.push_back(found);
       return;
     }
@@ -224,9 +224,9 @@ class MatFile final : public Container {
   }
 
   const std::shared_ptr<OpenedMat> file_;
-  std::vector<Part> parts_;
+  std::vector<ArrayEntry> entries_;
   std::vector<MatVariable> found_;  // One for each part.
-  absl::Status damage_;
+  absl::Status listing_error_;
 };
 
 }  // namespace

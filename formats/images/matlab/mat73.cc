@@ -66,7 +66,7 @@ absl::StatusOr<SparseEntries> ReadSparseGroup(hid_t group, int64_t rows, int64_t
 }
 
 // Of what is neither a struct nor a cell array.
-Part DescribeObject(std::string name, const Hdf5Handle& object, const std::string& kind) {
+ArrayEntry DescribeObject(std::string name, const Hdf5Handle& object, const std::string& kind) {
   if (!kind.empty() && !absl::c_linear_search(kNumericClasses, kind)) {
     return {std::move(name), {}, "not numbers"};
   }
@@ -77,45 +77,45 @@ Part DescribeObject(std::string name, const Hdf5Handle& object, const std::strin
         std::max<int64_t>(ValuesIn(OpenObject(object.get(), "jc").get()) - 1, 0);
     const bool is_complex =
         DescribeDataset("", OpenObject(object.get(), "data").get()).type == "complex";
-    return NumericPart(std::move(name), {*rows, columns},
-                       is_complex          ? "sparse complex"
-                       : kind == "logical" ? "sparse bool"
-                                           : "sparse float64");
+    return NumericEntry(std::move(name), {*rows, columns},
+                        is_complex          ? "sparse complex"
+                        : kind == "logical" ? "sparse bool"
+                                            : "sparse float64");
   }
-  Part part = DescribeDataset(std::move(name), object.get());
-  std::ranges::reverse(part.sides);
-  if (kind == "logical" && part.type == "uint8") part.type = "bool";
-  return part;
+  ArrayEntry entry = DescribeDataset(std::move(name), object.get());
+  std::ranges::reverse(entry.sides);
+  if (kind == "logical" && entry.type == "uint8") entry.type = "bool";
+  return entry;
 }
 
 class Mat73File final : public Container {
  public:
   Mat73File(Hdf5Handle file, int64_t size) : file_(std::move(file)), size_(size) {
-    damage_ = AddFields("", file_, 0);
+    listing_error_ = AddFields("", file_, 0);
   }
 
-  absl::StatusOr<std::vector<Part>> List() override {
-    RETICLE_RETURN_IF_ERROR(damage_);
-    return parts_;
+  absl::StatusOr<std::vector<ArrayEntry>> List() override {
+    RETICLE_RETURN_IF_ERROR(listing_error_);
+    return entries_;
   }
 
-  DecoderOr Open(const std::string& name, const Request& request) override {
-    const auto part = std::ranges::find(parts_, name, &Part::name);
-    if (part == parts_.end()) return absl::NotFoundError(name);
-    if (part->type == "not numbers") return Invalid("its values are not numbers");
-    if (part->type.ends_with("complex")) return ComplexError();
-    if (CappedProduct(part->sides) == 0) return Invalid("the array is empty");
-    RETICLE_ASSIGN_OR_RETURN(Array array, ArrayAt(addresses_[part - parts_.begin()], *part));
+  DecoderOr Open(const std::string& name, const ImageRequest& request) override {
+    const auto entry = std::ranges::find(entries_, name, &ArrayEntry::name);
+    if (entry == entries_.end()) return absl::NotFoundError(name);
+    if (entry->type == "not numbers") return Invalid("its values are not numbers");
+    if (entry->type.ends_with("complex")) return ComplexError();
+    if (CappedProduct(entry->sides) == 0) return Invalid("the array is empty");
+    RETICLE_ASSIGN_OR_RETURN(Array array, ArrayAt(addresses_[entry - entries_.begin()], *entry));
     return DecodeMatlabArray(std::move(array), request);
   }
 
  private:
-  absl::StatusOr<Array> ArrayAt(haddr_t address, const Part& part) const {
+  absl::StatusOr<Array> ArrayAt(haddr_t address, const ArrayEntry& entry) const {
     Hdf5Handle object(H5Oopen_by_addr(file_.get(), address));
-    if (part.type.starts_with("sparse")) {
-      const int64_t rows = part.sides[0];
-      const int64_t columns = part.sides[1];
-      return SparseArray(rows, columns, part.type.ends_with("bool"),
+    if (entry.type.starts_with("sparse")) {
+      const int64_t rows = entry.sides[0];
+      const int64_t columns = entry.sides[1];
+      return SparseArray(rows, columns, entry.type.ends_with("bool"),
                          [=] { return ReadSparseGroup(object.get(), rows, columns); });
     }
     const std::string path = Hdf5String(std::bind_front(H5Iget_name, object.get()));
@@ -124,8 +124,8 @@ class Mat73File final : public Container {
     // What MATLAB has not written is zeros, as the library gives it.
     RETICLE_ASSIGN_OR_RETURN(Dataset dataset, OpenDataset(file_.get(), path));
     Array array = std::move(dataset.stored);
-    if (part.type == "bool") array.values.type.kind = StoredType::kBool;
-    array.values.type_name = part.type;
+    if (entry.type == "bool") array.values.type.kind = StoredType::kBool;
+    array.values.type_name = entry.type;
     return array;
   }
 
@@ -137,7 +137,7 @@ class Mat73File final : public Container {
     const std::string kind = ClassOf(object.get());
     const bool is_struct = facts.type == H5O_TYPE_GROUP && (kind == "struct" || kind.empty());
     if (!is_struct && !(kind == "cell" && HoldsReferences(object))) {
-      parts_.push_back(DescribeObject(name, object, kind));
+      entries_.push_back(DescribeObject(name, object, kind));
       addresses_.push_back(facts.addr);
       return absl::OkStatus();
     }
@@ -186,10 +186,10 @@ class Mat73File final : public Container {
 
   const Hdf5Handle file_;
   const int64_t size_;
-  std::vector<Part> parts_;
+  std::vector<ArrayEntry> entries_;
   std::vector<haddr_t> addresses_;  // One for each part.
   std::set<haddr_t> walked_;        // Links and references may go round in a circle.
-  absl::Status damage_;
+  absl::Status listing_error_;
 };
 
 }  // namespace

@@ -99,18 +99,18 @@ class MatWalker {
  public:
   MatWalker(MatStream& stream, bool big_endian) : stream_(stream), big_endian_(big_endian) {}
 
-  absl::Status WalkArray(int64_t bytes, MatDepth depth, int nesting = 0) {
+  absl::Status WalkArray(int64_t bytes, MatCheck depth, int nesting = 0) {
     if (nesting > kMatDeepestNesting) return Invalid("its structs or cells are nested too deeply");
     Claims claims;
     for (int64_t index = 0; bytes >= kMatTagBytes; ++index) {
       RETICLE_ASSIGN_OR_RETURN(const Element element, NextElement(bytes));
-      RETICLE_RETURN_IF_ERROR(Weigh(index, element, claims));
-      const bool is_enough = depth == MatDepth::kName
+      RETICLE_RETURN_IF_ERROR(CheckElement(index, element, claims));
+      const bool is_enough = depth == MatCheck::kName
                                  ? index == kName
-                                 : depth == MatDepth::kSizes && index == kFirstValues;
+                                 : depth == MatCheck::kSizes && index == kFirstValues;
       if (is_enough && !claims.HasArrays()) return absl::OkStatus();
       if (element.type == MAT_T_MATRIX) {
-        RETICLE_RETURN_IF_ERROR(WalkArray(element.unread, MatDepth::kValues, nesting + 1));
+        RETICLE_RETURN_IF_ERROR(WalkArray(element.unread, MatCheck::kValues, nesting + 1));
         ++claims.arrays_found;
       } else {
         RETICLE_RETURN_IF_ERROR(stream_.Skip(element.unread));
@@ -124,7 +124,7 @@ class MatWalker {
   }
 
  private:
-  enum Place { kFlags, kSides, kName, kFirstValues };
+  enum ElementIndex { kFlags, kSides, kName, kFirstValues };
 
   struct Element {
     uint32_t type = 0;
@@ -173,7 +173,7 @@ class MatWalker {
     return element;
   }
 
-  absl::Status Weigh(int64_t index, const Element& element, Claims& claims) const {
+  absl::Status CheckElement(int64_t index, const Element& element, Claims& claims) const {
     if (index == kFlags) claims.kind = static_cast<int>(WordAt(element.start, 0) & 0xFF);
     if (index == kSides && claims.kind != MAT_C_OPAQUE) {
       if (element.start.size() < 8) return MatDamaged("an array's shape is wrong");
@@ -207,7 +207,7 @@ class MatWalker {
 
 }  // namespace
 
-absl::StatusOr<int64_t> ScreenMatVariable(const InputFile& file, int64_t offset, MatDepth depth) {
+absl::StatusOr<int64_t> ValidateMatVariable(const InputFile& file, int64_t offset, MatCheck depth) {
   RETICLE_ASSIGN_OR_RETURN(const std::string order, file.ReadUpTo(kMatHeaderBytes - 2, 2));
   const bool big_endian = order == "MI";
   RETICLE_ASSIGN_OR_RETURN(std::string tag, file.ReadUpTo(offset, kMatTagBytes));

@@ -14,14 +14,14 @@ inline constexpr int64_t kMatHeaderBytes = 128;
 
 // How much of a variable to check. A struct or a cell array is always checked to its end, since
 // matio may read all of it just to list it.
-enum class MatDepth {
+enum class MatCheck {
   kName,    // What matio reads to list it.
   kSizes,   // Also that it has as many values as its shape promises.
   kValues,  // Also that they are there, and the checksum if they are compressed.
 };
 
 // Checks the variable at an offset, and returns the next one's.
-absl::StatusOr<int64_t> ScreenMatVariable(const InputFile& file, int64_t offset, MatDepth depth);
+absl::StatusOr<int64_t> ValidateMatVariable(const InputFile& file, int64_t offset, MatCheck depth);
 
 }  // namespace reticle::formats
 

@@ -34,11 +34,11 @@ bool IsWord(absl::string_view cell) {
 }
 
 // How pandas and R write NaN.
-bool IsGap(absl::string_view cell) { return cell.empty() || cell == "NA"; }
+bool IsNanCell(absl::string_view cell) { return cell.empty() || cell == "NA"; }
 
 // Whether the cells are a label and then values. A few may be flawed, which reading will report.
 bool IsLabelledRow(CellSpan cells) {
-  const auto is_value = [](absl::string_view cell) { return IsGap(cell) || IsNumber(cell); };
+  const auto is_value = [](absl::string_view cell) { return IsNanCell(cell) || IsNumber(cell); };
   return !cells.empty() && !cells[0].empty() &&
          2 * std::ranges::count_if(cells.subspan(1), is_value) >= std::ssize(cells);
 }
@@ -57,7 +57,7 @@ bool NextRow(LineReader& lines) {
 }
 
 // With the empty cells at its end, which SplitCells leaves out, up to `count` cells in all.
-std::vector<absl::string_view> CellsWithGaps(absl::string_view line, char delimiter, size_t count) {
+std::vector<absl::string_view> PaddedCells(absl::string_view line, char delimiter, size_t count) {
   std::vector<absl::string_view> cells = SplitCells(line, delimiter);
   const size_t written = std::ranges::count(line, delimiter) + 1;
   if (delimiter != ' ' && cells.size() < count && written >= count) cells.resize(count);
@@ -66,13 +66,14 @@ std::vector<absl::string_view> CellsWithGaps(absl::string_view line, char delimi
 
 // The number of columns that a line names, if it is the header above `row`.
 std::optional<int64_t> ColumnsNamed(absl::string_view line, absl::string_view row, char delimiter,
-                                    bool is_certain) {
+                                    bool labels_declared) {
   const std::vector<absl::string_view> header = SplitCells(line, delimiter);
-  const std::vector<absl::string_view> below = CellsWithGaps(row, delimiter, header.size());
+  const std::vector<absl::string_view> below = PaddedCells(row, delimiter, header.size());
   if (header.size() < 2 || !IsLabelledRow(below)) return std::nullopt;
   // R's write.table, and pandas with spaces, write no cell above the labels.
   if (below.size() == header.size() + 1) {
-    const bool has_names = is_certain ? std::ranges::all_of(header, IsWord) : line.front() == '"';
+    const bool has_names =
+        labels_declared ? std::ranges::all_of(header, IsWord) : line.front() == '"';
     const bool fits = has_names || (delimiter == ' ' && CountsFrom(0, header));
     return fits ? std::optional(std::ssize(header)) : std::nullopt;
   }
@@ -85,8 +86,8 @@ std::optional<int64_t> ColumnsNamed(absl::string_view line, absl::string_view ro
   const bool is_counted = RisesFrom(0, names) || (RisesFrom(1, names) && below[0] == "1");
   bool fits = false;
   if (header[0].empty()) {
-    fits = is_certain || has_words || is_counted;
-  } else if (is_certain) {
+    fits = labels_declared || has_words || is_counted;
+  } else if (labels_declared) {
     fits = has_words || (IsWord(header[0]) && (is_counted || IsNumber(below[0])));
   } else {
     fits = IsWord(header[0]) && is_counted && names.size() > 2;
@@ -95,11 +96,11 @@ std::optional<int64_t> ColumnsNamed(absl::string_view line, absl::string_view ro
 }
 
 // The rows that start at this line, or under it.
-std::optional<LabelledRows> RowsAt(const LineReader& line, bool is_certain) {
+std::optional<LabelledRows> RowsAt(const LineReader& line, bool labels_declared) {
   LineReader next = line;
   const absl::string_view below = NextRow(next) ? next.line() : "";
   for (const char delimiter : kDelimiters) {
-    if (const auto width = ColumnsNamed(line.line(), below, delimiter, is_certain)) {
+    if (const auto width = ColumnsNamed(line.line(), below, delimiter, labels_declared)) {
       return LabelledRows{LabelledRows::kUnderHeader, next, delimiter, *width, line.line()};
     }
     const std::vector<absl::string_view> cells = SplitCells(line.line(), delimiter);
@@ -109,16 +110,16 @@ std::optional<LabelledRows> RowsAt(const LineReader& line, bool is_certain) {
     if (alike && second[0].empty() && IsWord(cells[0])) {
       return LabelledRows{LabelledRows::kFrames, line, delimiter, std::ssize(cells) - 1};
     }
-    if (is_certain && (alike || below.empty() || IsRowOfNumbers(cells))) {
+    if (labels_declared && (alike || below.empty() || IsRowOfNumbers(cells))) {
       return LabelledRows{LabelledRows::kBare, line, delimiter, std::ssize(cells) - 1};
     }
   }
   return std::nullopt;
 }
 
-std::optional<LabelledRows> FindLabelledRows(absl::string_view text, bool is_certain) {
+std::optional<LabelledRows> FindLabelledRows(absl::string_view text, bool labels_declared) {
   for (LineReader lines(text); NextRow(lines);) {
-    if (auto rows = RowsAt(lines, is_certain)) return rows;
+    if (auto rows = RowsAt(lines, labels_declared)) return rows;
     // No row of numbers may be passed over as a title.
     for (const char delimiter : kDelimiters) {
       const std::vector<absl::string_view> cells = SplitCells(lines.line(), delimiter);
@@ -158,7 +159,7 @@ absl::StatusOr<TextMatrix> ReadLabelledRows(const LabelledRows& rows) {
       continue;
     }
     const std::vector<absl::string_view> cells =
-        CellsWithGaps(lines.line(), rows.delimiter, has_header ? rows.width + 1 : 0);
+        PaddedCells(lines.line(), rows.delimiter, has_header ? rows.width + 1 : 0);
     if (std::ssize(cells) != rows.width + 1) {
       return InvalidLine(line, "the row has ", std::ssize(cells) - 1,
                          " values after its label, not ", rows.width);
@@ -171,7 +172,7 @@ absl::StatusOr<TextMatrix> ReadLabelledRows(const LabelledRows& rows) {
       first_rows.push_back(std::ssize(matrix.lines));
     }
     for (int64_t i = 1; i <= rows.width; ++i) {
-      const absl::StatusOr<double> value = has_header && IsGap(cells[i])
+      const absl::StatusOr<double> value = has_header && IsNanCell(cells[i])
                                                ? std::numeric_limits<double>::quiet_NaN()
                                                : numbers.Read(cells[i], line);
       if (!value.ok()) return InvalidLine(line, "column ", i + 1, ": ", value.status().message());
@@ -187,8 +188,8 @@ absl::StatusOr<TextMatrix> ReadLabelledRows(const LabelledRows& rows) {
 }  // namespace
 
 std::optional<absl::StatusOr<TextMatrix>> ReadLabelledMatrix(absl::string_view text,
-                                                             bool is_certain) {
-  const std::optional<LabelledRows> rows = FindLabelledRows(text, is_certain);
+                                                             bool labels_declared) {
+  const std::optional<LabelledRows> rows = FindLabelledRows(text, labels_declared);
   if (!rows) return std::nullopt;
   return ReadLabelledRows(*rows);
 }

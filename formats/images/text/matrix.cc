@@ -102,7 +102,7 @@ absl::Status ExplainNoRows(absl::string_view text) {
   std::optional<LineReader> last;
   for (LineReader lines(text); lines.Next();) last = lines;
   if (!last) return Invalid("the file is empty");
-  return InvalidLine(last->number(), Quoted(last->line()),
+  return InvalidLine(last->number(), Excerpt(last->line()),
                      " is not a row of numbers, and nor is any line above it: a text image has "
                      "no units or thousands separators, and row labels need :labels=yes after the "
                      "file's name");

@@ -25,10 +25,10 @@ struct TextMatrix {
 absl::StatusOr<TextMatrix> ReadPlainMatrix(absl::string_view text);
 
 // Numbers with labels in the first column: one for each row, as pandas and R write them, or one for
-// each frame, as thermal cameras do. Unless `is_certain`, it gives nothing for text that is not
-// plainly so.
+// each frame, as thermal cameras do. Unless `labels_declared`, it gives nothing for text that is
+// not plainly so.
 std::optional<absl::StatusOr<TextMatrix>> ReadLabelledMatrix(absl::string_view text,
-                                                             bool is_certain);
+                                                             bool labels_declared);
 
 // Whether the cells count up by ones from `first`, in digits alone.
 bool CountsFrom(int64_t first, std::span<const absl::string_view> cells);

@@ -129,15 +129,15 @@ std::optional<int64_t> RowsPerBlock(const std::vector<int64_t>& lines) {
   return height;
 }
 
-absl::StatusOr<TextMatrix> ReadMatrix(absl::string_view text, const Request& request) {
+absl::StatusOr<TextMatrix> ReadMatrix(absl::string_view text, const ImageRequest& request) {
   const std::optional<bool> labels = request.name.labels;
   if (labels.value_or(false)) {
-    return ReadLabelledMatrix(text, /*is_certain=*/true)
+    return ReadLabelledMatrix(text, /*labels_declared=*/true)
         .value_or(Invalid("no line is a label and then numbers, as labels=yes needs"));
   }
   absl::StatusOr<TextMatrix> plain = ReadPlainMatrix(text);
   if (labels || plain.ok()) return plain;
-  return ReadLabelledMatrix(text, /*is_certain=*/false).value_or(plain.status());
+  return ReadLabelledMatrix(text, /*labels_declared=*/false).value_or(plain.status());
 }
 
 absl::StatusOr<Shape> FrameShapeOf(const TextMatrix& matrix, std::optional<Shape> given) {
@@ -160,7 +160,7 @@ absl::StatusOr<Shape> FrameShapeOf(const TextMatrix& matrix, std::optional<Shape
 
 }  // namespace
 
-DecoderOr OpenTextMatrix(InputFile&& file, const Request& request) {
+DecoderOr OpenTextMatrix(InputFile&& file, const ImageRequest& request) {
   RETICLE_ASSIGN_OR_RETURN(const std::string text, ReadText(file.path()));
   RETICLE_ASSIGN_OR_RETURN(TextMatrix matrix, ReadMatrix(text, request));
   if (request.name.header.value_or(false)) RETICLE_RETURN_IF_ERROR(RemoveHeader(matrix));

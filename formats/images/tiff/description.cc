@@ -60,10 +60,10 @@ absl::StatusOr<Scaling> ImageJScaling(absl::string_view text, StoredType type) {
   if (value("cf").empty()) return Scaling{};
   if (value("cf") != "0" || value("zeroclip") == "true") {
     return Invalid("its ImageJ calibration is not a straight line: convert it to 32-bit in ImageJ",
-                   kRawCure);
+                   kRawHint);
   }
-  RETICLE_ASSIGN_OR_RETURN(const long double offset, ParseStatedNumber(value("c0"), "ImageJ's c0"));
-  RETICLE_ASSIGN_OR_RETURN(const long double scale, ParseStatedNumber(value("c1"), "ImageJ's c1"));
+  RETICLE_ASSIGN_OR_RETURN(const long double offset, ParseHeaderNumber(value("c0"), "ImageJ's c0"));
+  RETICLE_ASSIGN_OR_RETURN(const long double scale, ParseHeaderNumber(value("c1"), "ImageJ's c1"));
   // The line is of ImageJ's own pixels, which have no sign.
   const double shift = type == StoredType{StoredType::kSigned, 2} ? 32768 : 0;
   return Scaling{shift, static_cast<double>(scale), static_cast<double>(offset)};
@@ -81,7 +81,7 @@ absl::Status AddGdalScalings(absl::string_view text, std::vector<Scaling>& scali
       continue;
     }
     RETICLE_ASSIGN_OR_RETURN(const long double number,
-                             ParseStatedNumber(item.text, "GDAL's " + role));
+                             ParseHeaderNumber(item.text, "GDAL's " + role));
     (role == "scale" ? scalings[sample].scale : scalings[sample].offset) =
         static_cast<double>(number);
   }
@@ -132,9 +132,9 @@ absl::StatusOr<Calibration> CalibrationOf(TIFF* tiff, const TiffPage& page) {
   RETICLE_RETURN_IF_ERROR(AddGdalScalings(TextTag(tiff, kGdalMetadata), calibration.scalings));
   const absl::string_view no_data = TextTag(tiff, kGdalNoData);
   if (no_data.empty()) return calibration;
-  RETICLE_ASSIGN_OR_RETURN(const long double absent, ParseStatedNumber(no_data, "GDAL_NODATA"));
+  RETICLE_ASSIGN_OR_RETURN(const long double absent, ParseHeaderNumber(no_data, "GDAL_NODATA"));
   // It names an index, but what is read is that index's grey.
-  if (page.palette) return Invalid("GDAL_NODATA cannot be applied through a palette", kRawCure);
+  if (page.palette) return Invalid("GDAL_NODATA cannot be applied through a palette", kRawHint);
   calibration.absent_values.each = {absent};
   return calibration;
 }

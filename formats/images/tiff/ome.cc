@@ -48,7 +48,7 @@ class OmeSeries {
       return OmeMismatch(
           absl::StrCat("it has more planes than the file's ", Counted(pages, "page")));
     }
-    const Axis colour = axes_['C'];
+    const Dimension colour = axes_['C'];
     for (int64_t i = 0; i < count_; ++i) {
       all.push_back({tiff_data_.empty() ? earlier + i : -1, i / colour.step % colour.size,
                      colour.size, shape_});
@@ -60,7 +60,7 @@ class OmeSeries {
   }
 
  private:
-  struct Axis {
+  struct Dimension {
     int64_t size = 1;
     int64_t step = 1;
   };
@@ -87,7 +87,7 @@ class OmeSeries {
   }
 
   Shape shape_;
-  std::map<char, Axis> axes_;
+  std::map<char, Dimension> axes_;
   int64_t count_ = 1;
   std::vector<const XmlElement*> tiff_data_;
 };

@@ -60,7 +60,7 @@ class TiffDecoder final : public Decoder {
   absl::Status Read(int64_t frame, std::span<std::byte> values) override {
     const int64_t image = stack_.ImageOf(frame);
     if (const size_t page = stack_.shared_image_bytes != 0 ? 0 : image; page != current_) {
-      RETICLE_RETURN_IF_ERROR(TurnTo(page));
+      RETICLE_RETURN_IF_ERROR(SeekPage(page));
     }
     FrameFiller filler(page_.channels, stack_.sample_choice, frame % stack_.frames_per_image,
                        layout().type.bytes, values);
@@ -69,7 +69,7 @@ class TiffDecoder final : public Decoder {
   }
 
  private:
-  absl::Status TurnTo(size_t page) {
+  absl::Status SeekPage(size_t page) {
     current_.reset();
     tiff_->ClearError();
     // By offset, since finding a page by number walks the file from its start.
@@ -99,7 +99,7 @@ absl::StatusOr<TiffStack> WalkPages(TiffHandle& tiff, const InputFile& file, boo
     const int64_t number = stack.pages++;
     if (Tag<uint32_t>(tiff.get(), TIFFTAG_SUBFILETYPE) == FILETYPE_MASK && !is_raw) {
       return Invalid("page ", number, " marks pixels as absent, which is not read: give them a ",
-                     "value of their own (gdalwarp -dstnodata)", kRawCure);
+                     "value of their own (gdalwarp -dstnodata)", kRawHint);
     }
     if (!IsAuxiliaryPage(tiff.get())) {
       const std::string place = absl::StrCat("page ", number);
@@ -112,7 +112,7 @@ absl::StatusOr<TiffStack> WalkPages(TiffHandle& tiff, const InputFile& file, boo
       }
       RETICLE_RETURN_IF_ERROR(Within(place, CheckAlike(page, stack)));
       if (page.orientation != stack.first.orientation && !is_raw) {
-        return Invalid(place, ": its orientation is not the first page's", kRawCure);
+        return Invalid(place, ": its orientation is not the first page's", kRawHint);
       }
       stack.page_numbers.push_back(number);
       stack.directories.push_back(TIFFCurrentDirOffset(tiff.get()));
@@ -239,7 +239,7 @@ absl::StatusOr<Calibration> CalibrationOfFrames(TIFF* tiff, const TiffStack& sta
 
 }  // namespace
 
-DecoderOr OpenTiff(InputFile&& file, const Request& request) {
+DecoderOr OpenTiff(InputFile&& file, const ImageRequest& request) {
   // Unmapped ("m"), so that a long stack does not fill the resident set.
   auto handle = std::make_unique<TiffHandle>(file.descriptor().Duplicate(), "rm");
   TIFF* const tiff = handle->get();

@@ -9,7 +9,7 @@
 namespace reticle::formats {
 
 absl::StatusOr<std::vector<XmlElement>> ParseXml(absl::string_view text) {
-  struct State {
+  struct ParserState {
     std::vector<XmlElement> elements;
     bool is_in_last = false;
   } state;
@@ -20,7 +20,7 @@ absl::StatusOr<std::vector<XmlElement>> ParseXml(absl::string_view text) {
   XML_SetElementHandler(
       parser.get(),
       [](void* user, const char* name, const char** attributes) {
-        auto& [elements, is_in_last] = *static_cast<State*>(user);
+        auto& [elements, is_in_last] = *static_cast<ParserState*>(user);
         const std::string whole = name;
         elements.push_back({whole.substr(whole.find(':') + 1)});
         for (; *attributes != nullptr; attributes += 2) {
@@ -28,9 +28,11 @@ absl::StatusOr<std::vector<XmlElement>> ParseXml(absl::string_view text) {
         }
         is_in_last = true;
       },
-      [](void* user, const char* /*name*/) { static_cast<State*>(user)->is_in_last = false; });
+      [](void* user, const char* /*name*/) {
+        static_cast<ParserState*>(user)->is_in_last = false;
+      });
   XML_SetCharacterDataHandler(parser.get(), [](void* user, const char* part, int size) {
-    auto& [elements, is_in_last] = *static_cast<State*>(user);
+    auto& [elements, is_in_last] = *static_cast<ParserState*>(user);
     if (is_in_last) elements.back().text.append(part, size);
   });
   // Inside an element of ours, the text can declare no entity.
@@ -41,7 +43,7 @@ absl::StatusOr<std::vector<XmlElement>> ParseXml(absl::string_view text) {
   if (XML_Parse(parser.get(), wrapped.data(), static_cast<int>(wrapped.size()), XML_TRUE) !=
       XML_STATUS_OK) {
     return Invalid("its XML is damaged: ", XML_ErrorString(XML_GetErrorCode(parser.get())),
-                   kRawCure);
+                   kRawHint);
   }
   return std::move(state.elements);
 }

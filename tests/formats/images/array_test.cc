@@ -43,7 +43,7 @@ class ArrayTest : public FileTest {
     };
     const int64_t frame_bytes =
         of.sides[of.axes.find('y')] * of.sides[of.axes.find('x')] * of.bytes;
-    formats::Request request = {.name = {.axes = of.axes}};
+    formats::ImageRequest request = {.name = {.axes = of.axes}};
     if (absl::StrContains(of.axes, 'c'))
       request.name.channel = {.index = of.sides[of.axes.find('c')] - 1};
     const auto decoder = Must(DecodeArray(array, request, of.block_frames * (frame_bytes + 128)));
