@@ -3,6 +3,7 @@
 #include <charconv>
 #include <cmath>
 #include <iostream>
+#include <map>
 
 #include "cli/commands/commands.h"
 #include "cli/fatal_errors.h"

@@ -2,10 +2,7 @@
 #ifndef RETICLE_CLI_STANDARD_OUTPUT_H_
 #define RETICLE_CLI_STANDARD_OUTPUT_H_
 
-#include <iostream>
-
 #include "absl/status/status.h"
-#include "absl/strings/str_format.h"
 
 namespace reticle::cli {
 

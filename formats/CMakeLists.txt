@@ -39,12 +39,11 @@ list(JOIN plugin_folders : plugin_folders)
 
 reticle_library(formats
   SOURCES
-    input_file.cc npy_header.cc output_file.cc replacement.cc stored_type.cc text_cells.cc
-    text_file.cc text_numbers.cc tiff_handle.cc
-    images/bmp.cc images/envi.cc images/file_list.cc images/file_snapshot.cc images/gzip.cc
-    images/identify.cc images/image_file.cc images/image_name.cc images/image_stack.cc
-    images/jpeg.cc images/mrc.cc images/numpy.cc images/pgm.cc images/png.cc images/raw.cc
-    images/unsupported.cc
+    input_file.cc npy_header.cc output_file.cc stored_type.cc text_cells.cc text_file.cc
+    tiff_handle.cc
+    images/bmp.cc images/envi.cc images/file_list.cc images/gzip.cc images/identify.cc
+    images/image_file.cc images/image_name.cc images/image_stack.cc images/jpeg.cc images/mrc.cc
+    images/numpy.cc images/pgm.cc images/png.cc images/raw.cc images/unsupported.cc
     images/decoding/array.cc images/decoding/array_frames.cc images/decoding/axis_roles.cc
     images/decoding/calibration.cc images/decoding/channels.cc images/decoding/container.cc
     images/decoding/decoder.cc images/decoding/picture.cc

@@ -1,6 +1,8 @@
 #ifndef RETICLE_FORMATS_INPUT_FILE_H_
 #define RETICLE_FORMATS_INPUT_FILE_H_
 
+#include <sys/stat.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -9,6 +11,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "util/descriptor.h"
 
@@ -56,6 +59,27 @@ struct FileRegion {
   // disk. If the file is later cut short, or its disk fails, reading the bytes raises SIGBUS.
   std::shared_ptr<const std::byte> Map() const;
 };
+
+// A file as it was when it was opened. A reader that goes on after it has changed would mix two
+// files' values, and HDF5 gives zeros for what has been cut off.
+class FileSnapshot {
+ public:
+  explicit FileSnapshot(std::string path);
+
+  const std::string& path() const { return path_; }
+
+  // For a file whose format lets a writer add to it under a reader. It must still not shrink.
+  void AllowGrowth() { may_grow_ = true; }
+
+  absl::Status CheckUnchanged() const;
+
+ private:
+  std::string path_;
+  struct stat opened_ = {};
+  bool may_grow_ = false;
+};
+
+absl::Status CheckUnchanged(std::span<const FileSnapshot> snapshots);
 
 }  // namespace reticle::formats
 

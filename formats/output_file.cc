@@ -2,17 +2,23 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdio>
 #include <deque>
+#include <filesystem>
+#include <random>
+#include <string>
 #include <system_error>
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "formats/errors.h"
-#include "formats/replacement.h"
+#include "util/descriptor.h"
 #include "util/status_macros.h"
 #include "util/text.h"
 
@@ -37,6 +43,112 @@ bool StickyFolderForbids(const fs::path& older) {
          (folder.st_mode & S_ISVTX) != 0 && user != 0 && user != file.st_uid &&
          user != folder.st_uid;
 }
+
+constexpr mode_t kNewFileMode = 0666;  // Less the umask.
+
+fs::path TemporaryBeside(const fs::path& target) {
+  std::random_device random;
+  return target.parent_path() / absl::StrCat(".reticle-", absl::Hex(random()), absl::Hex(random()));
+}
+
+Descriptor CreateNew(const fs::path& path) {
+  return Descriptor(open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, kNewFileMode));
+}
+
+bool CopyTo(const Descriptor& file, const fs::path& path) {
+  const Descriptor copy = CreateNew(path);
+  if (!copy.valid()) return false;
+  off_t offset = 0;
+  ssize_t copied = 0;
+  do {
+    copied = TEMP_FAILURE_RETRY(sendfile(copy.get(), file.get(), &offset, 1 << 30));
+  } while (copied > 0);
+  return copied == 0 && fsync(copy.get()) == 0;
+}
+
+bool KeepPermissions(const fs::path& older, const fs::path& newer) {
+  struct stat facts = {};
+  return stat(older.c_str(), &facts) != 0 || chmod(newer.c_str(), facts.st_mode & 0777) == 0 ||
+         errno == EPERM;  // FAT has none to keep.
+}
+
+// A file with no name, in the folder of `target`. If there is none, errno says why.
+Descriptor CreateUnnamedFile(const fs::path& target) {
+  Descriptor file(open(target.parent_path().c_str(), O_RDWR | O_TMPFILE | O_CLOEXEC, kNewFileMode));
+  if (file.valid()) return file;
+  // NFS, among others, has no O_TMPFILE.
+  const fs::path temporary = TemporaryBeside(target);
+  file = CreateNew(temporary);
+  if (file.valid()) unlink(temporary.c_str());
+  return file;
+}
+
+// Puts a nameless file in place of `target`, in steps that its destructor undoes unless it is kept.
+// A step that returns false sets errno. Only the constructor allocates, so running out of memory
+// cannot leave a step half done.
+class Replacement {
+ public:
+  // `file` must outlive it, and have its bytes on the disk.
+  Replacement(const Descriptor& file, const fs::path& target)
+      : file_(file),
+        source_(absl::StrCat("/proc/self/fd/", file.get())),
+        target_(target),
+        newer_(TemporaryBeside(target)),
+        older_(TemporaryBeside(target)) {}
+
+  ~Replacement() {
+    if (!replaced_) unlink(newer_.c_str());
+    if (saved_older_) {
+      // Renaming one link to a file over another leaves both. If the older file cannot be put back,
+      // its temporary name is all that it has, and stays.
+      if (kept_ || std::rename(older_.c_str(), target_.c_str()) == 0) unlink(older_.c_str());
+    } else if (replaced_ && !kept_) {
+      unlink(target_.c_str());
+    }
+  }
+
+  Replacement(const Replacement&) = delete;
+  Replacement& operator=(const Replacement&) = delete;
+
+  // Gives the file a temporary name, since only rename replaces a file in one step.
+  bool Prepare() {
+    // A file that was made with a name and then unlinked can only be copied.
+    return (linkat(AT_FDCWD, source_.c_str(), AT_FDCWD, newer_.c_str(), AT_SYMLINK_FOLLOW) == 0 ||
+            CopyTo(file_, newer_)) &&
+           KeepPermissions(target_, newer_);
+  }
+
+  // Gives any older file a temporary name too. Without this, Replace cannot be undone.
+  bool SaveOlder() {
+    struct stat facts = {};
+    if (lstat(target_.c_str(), &facts) != 0) return errno == ENOENT;
+    if (S_ISDIR(facts.st_mode)) {
+      errno = EISDIR;
+      return false;
+    }
+    // FAT has no links, so there the target is absent for a moment.
+    saved_older_ = link(target_.c_str(), older_.c_str()) == 0 ||
+                   std::rename(target_.c_str(), older_.c_str()) == 0;
+    return saved_older_;
+  }
+
+  bool Replace() {
+    replaced_ = std::rename(newer_.c_str(), target_.c_str()) == 0;
+    return replaced_;
+  }
+
+  void Keep() { kept_ = true; }
+
+ private:
+  const Descriptor& file_;
+  const std::string source_;
+  const fs::path target_;
+  const fs::path newer_;
+  const fs::path older_;
+  bool saved_older_ = false;
+  bool replaced_ = false;
+  bool kept_ = false;
+};
 
 }  // namespace
 
@@ -96,14 +208,8 @@ absl::Status OutputFile::Append(std::span<const std::byte> bytes) {
 
 absl::Status OutputFile::WriteAt(int64_t offset, std::span<const std::byte> bytes) {
   RETICLE_RETURN_IF_ERROR(Flush());
-  while (!bytes.empty()) {
-    const ssize_t written =
-        TEMP_FAILURE_RETRY(pwrite(descriptor_.get(), bytes.data(), bytes.size(), offset));
-    if (written < 0) return Fail(errno);
-    offset += written;
-    bytes = bytes.subspan(written);
-  }
-  return absl::OkStatus();
+  const int error = WriteAll(descriptor_, bytes, offset);
+  return error == 0 ? absl::OkStatus() : Fail(error);
 }
 
 absl::Status OutputFile::Commit() {
@@ -145,7 +251,8 @@ std::pair<OutputFile*, int> OutputFile::ReplaceAll(std::span<OutputFile* const> 
 
 absl::Status OutputFile::Flush() {
   RETICLE_RETURN_IF_ERROR(failure_);
-  if (const int error = WriteAll(descriptor_, buffer_); error != 0) return Fail(error);
+  const int error = WriteAll(descriptor_, std::as_bytes(std::span(buffer_)));
+  if (error != 0) return Fail(error);
   buffer_.clear();
   return absl::OkStatus();
 }
@@ -155,11 +262,15 @@ absl::Status OutputFile::Fail(int error) {
   return failure_;
 }
 
-int WriteAll(const Descriptor& file, absl::string_view bytes) {
+int WriteAll(const Descriptor& file, std::span<const std::byte> bytes,
+             std::optional<int64_t> offset) {
   while (!bytes.empty()) {
-    const ssize_t written = TEMP_FAILURE_RETRY(write(file.get(), bytes.data(), bytes.size()));
+    const ssize_t written = offset ? pwrite(file.get(), bytes.data(), bytes.size(), *offset)
+                                   : write(file.get(), bytes.data(), bytes.size());
+    if (written < 0 && errno == EINTR) continue;
     if (written < 0) return errno;
-    bytes.remove_prefix(written);
+    if (offset) *offset += written;
+    bytes = bytes.subspan(written);
   }
   return 0;
 }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -18,7 +19,8 @@ namespace reticle::formats {
 absl::Status WriteError(absl::string_view name, int error);
 
 // Returns 0, or the errno of the write that failed.
-int WriteAll(const Descriptor& file, absl::string_view bytes);
+int WriteAll(const Descriptor& file, std::span<const std::byte> bytes,
+             std::optional<int64_t> offset = {});
 
 // A file that has no name until Commit, so that however the process ends, it leaves either the
 // older file or the whole new one. Writes are buffered. Errors name the file, and after one every

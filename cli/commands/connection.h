@@ -9,7 +9,6 @@
 #include "absl/functional/function_ref.h"
 #include "cli/service.h"
 #include "reticle/reticle_set.h"
-#include "util/status_macros.h"
 
 namespace reticle::cli {
 

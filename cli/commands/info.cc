@@ -15,7 +15,6 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/messages.h"
 #include "cli/progress_bar.h"
-#include "cli/standard_output.h"
 #include "core/model/limit_checks.h"
 #include "formats/images/image_file.h"
 #include "formats/images/image_stack.h"

@@ -2,7 +2,6 @@
 #define RETICLE_CLI_LOAD_MEASUREMENT_H_
 
 #include <cstdint>
-#include <string>
 
 #include "cli/load/simulation.h"
 #include "cli/load/statistics.h"

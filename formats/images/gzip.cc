@@ -41,10 +41,10 @@ absl::StatusOr<InputFile> Gunzip(const InputFile& file,
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> packed(gzopen(file.path().c_str(), "rbe"),
                                                           gzclose);
   if (packed == nullptr) return absl::ErrnoToStatus(errno, "cannot open");
-  std::vector<char> piece(kUnpackedPieceBytes);
+  std::vector<std::byte> piece(kUnpackedPieceBytes);
   int64_t size = 0;
   for (int got = 0; (got = gzread(packed.get(), piece.data(), kUnpackedPieceBytes)) > 0;) {
-    const int failure = WriteAll(copy, absl::string_view(piece.data(), got));
+    const int failure = WriteAll(copy, std::span(piece).first(got));
     if (failure != 0) return WriteError(place, failure);
     size += got;
     // The zeros take no room. A file system that cannot have so many only misses the early check.

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <set>
 #include <system_error>
-#include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"

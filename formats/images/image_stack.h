@@ -11,7 +11,6 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "formats/images/file_snapshot.h"
 #include "formats/input_file.h"
 #include "formats/warnings.h"
 #include "reticle/geometry.h"

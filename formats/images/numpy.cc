@@ -2,7 +2,6 @@
 #include <zip.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <functional>
 #include <memory>
 #include <utility>

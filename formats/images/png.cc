@@ -70,24 +70,6 @@ class PngReader {
   png_infop info_;
 };
 
-// The pixels that one pass covers. An interlaced image has seven.
-struct Pass {
-  int top = 0;
-  int left = 0;
-  int row_step = 1;
-  int column_step = 1;
-};
-
-std::vector<Pass> Passes(bool interlaced) {
-  if (!interlaced) return {Pass{}};
-  std::vector<Pass> passes;
-  for (int i = 0; i < PNG_INTERLACE_ADAM7_PASSES; ++i) {
-    passes.push_back({PNG_PASS_START_ROW(i), PNG_PASS_START_COL(i), PNG_PASS_ROW_OFFSET(i),
-                      PNG_PASS_COL_OFFSET(i)});
-  }
-  return passes;
-}
-
 // Turns rows as libpng gives them into pixels. It looks up the palette, and the one colour that may
 // be named as clear. libpng would do both, but would also rescale values of under 8 bits.
 class PngPixels {
@@ -171,14 +153,19 @@ absl::Status FillFromPng(const InputFile& file, const Picture& picture, FrameFil
     png_read_update_info(png, info);
   }));
   std::vector<png_byte> row(png_get_rowbytes(png, info));
-  for (const Pass pass : Passes(png_get_interlace_type(png, info) != PNG_INTERLACE_NONE)) {
-    if (pass.left >= shape.width) continue;
-    const int64_t count = (shape.width - pass.left - 1) / pass.column_step + 1;
-    for (int64_t r = pass.top; r < shape.height; r += pass.row_step) {
+  // An interlaced image comes in seven passes, each of which covers a sparse grid of pixels.
+  const bool interlaced = png_get_interlace_type(png, info) != PNG_INTERLACE_NONE;
+  for (int pass = 0; pass < (interlaced ? PNG_INTERLACE_ADAM7_PASSES : 1); ++pass) {
+    const int left = PNG_PASS_START_COL(pass);
+    const int row_step = interlaced ? PNG_PASS_ROW_OFFSET(pass) : 1;
+    const int column_step = interlaced ? PNG_PASS_COL_OFFSET(pass) : 1;
+    if (left >= shape.width) continue;
+    const int64_t count = (shape.width - left - 1) / column_step + 1;
+    for (int64_t r = PNG_PASS_START_ROW(pass); r < shape.height; r += row_step) {
       RETICLE_RETURN_IF_ERROR(reader.Try([&] { png_read_row(png, row.data(), nullptr); }));
       RETICLE_ASSIGN_OR_RETURN(const std::byte* values, pixels.Of(row.data(), count));
       RETICLE_RETURN_IF_ERROR(
-          filler.PutPixels(values, {r * shape.width + pass.left, count, pass.column_step}));
+          filler.PutPixels(values, {r * shape.width + left, count, column_step}));
     }
   }
   return reader.Try([&] { png_read_end(png, nullptr); });

@@ -48,8 +48,7 @@ class CsvSignal final : public SignalWriter {
   std::string rows_;
 };
 
-std::string NpySignalHeader(std::vector<int64_t> leading_axes, const FrameRun& rows) {
-  std::vector<int64_t> shape = std::move(leading_axes);
+std::string NpySignalHeader(std::vector<int64_t> shape, const FrameRun& rows) {
   if (shape.empty()) shape = {rows.frames};
   shape.push_back(rows.samples);
   return NpyFloatHeader(sizeof(double), shape);

@@ -4,12 +4,10 @@
 #include <cerrno>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "core/model/limit_checks.h"
 #include "formats/errors.h"
 #include "formats/npy_header.h"
-#include "formats/output_file.h"
 #include "formats/tiff_handle.h"
 #include "util/status_macros.h"
 
@@ -24,65 +22,10 @@ int64_t PlannedBytes(const StackPlan& plan, int64_t extra = 0) {
   return static_cast<int64_t>(std::min(each * plan.count, 0x1p62L));
 }
 
-// Holds the caller to its plan.
-class StackFile : public StackWriter {
- public:
-  StackFile(OutputFile file, const StackPlan& plan) : file_(std::move(file)), plan_(plan) {}
-
-  absl::Status Add(std::span<const double> image) final {
-    if (added_ == plan_.count || std::ssize(image) != plan_.shape.pixels()) {
-      return Invalid(file_.name(), ": image ", added_, ", of ", image.size(),
-                     " pixels, does not fit a stack of ", plan_.count, " of ",
-                     ToString(plan_.shape));
-    }
-    RETICLE_RETURN_IF_ERROR(Write(image));
-    ++added_;
-    return absl::OkStatus();
-  }
-
-  absl::Status Commit() final {
-    if (added_ != plan_.count) {
-      return Invalid(file_.name(), ": only ", added_, " of ", plan_.count, " images were written");
-    }
-    RETICLE_RETURN_IF_ERROR(Finish());
-    return file_.Commit();
-  }
-
- protected:
-  OutputFile& file() { return file_; }
-  const StackPlan& plan() const { return plan_; }
-
-  // The image in the planned type. The view lasts until the next call.
-  std::span<const std::byte> AsStored(std::span<const double> image) {
-    if (plan_.is_float64) return std::as_bytes(image);
-    rounded_.assign(image.begin(), image.end());
-    return std::as_bytes(std::span(rounded_));
-  }
-
- private:
-  virtual absl::Status Write(std::span<const double> image) = 0;
-  virtual absl::Status Finish() { return absl::OkStatus(); }
-
-  OutputFile file_;
-  StackPlan plan_;
-  int64_t added_ = 0;
-  std::vector<float> rounded_;
-};
-
-class NpyStackFile final : public StackFile {
- public:
-  using StackFile::StackFile;
-
- private:
-  absl::Status Write(std::span<const double> image) override {
-    return file().Append(AsStored(image));
-  }
-};
-
-class TiffStackFile final : public StackFile {
+class TiffStackFile final : public StackWriter {
  public:
   TiffStackFile(OutputFile output, const StackPlan& plan)
-      : StackFile(std::move(output), plan), tiff_(file().descriptor().Duplicate(), Mode(plan)) {}
+      : StackWriter(std::move(output), plan), tiff_(file_.descriptor().Duplicate(), Mode(plan)) {}
 
  private:
   // BigTIFF only where 32-bit offsets would not do, since fewer programs read it.
@@ -93,11 +36,11 @@ class TiffStackFile final : public StackFile {
 
   absl::Status Write(std::span<const double> image) override {
     TIFF* tiff = tiff_.get();
-    if (tiff == nullptr) return file().Fail(EIO);
-    TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, plan().shape.width);
-    TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, plan().shape.height);
-    TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, plan().shape.height);
-    TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, 8 * ValueBytes(plan()));
+    if (tiff == nullptr) return file_.Fail(EIO);
+    TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, plan_.shape.width);
+    TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, plan_.shape.height);
+    TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, plan_.shape.height);
+    TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, 8 * ValueBytes(plan_));
     TIFFSetField(tiff, TIFFTAG_SAMPLESPERPIXEL, 1);
     TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_IEEEFP);
     TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
@@ -107,7 +50,7 @@ class TiffStackFile final : public StackFile {
     // A raw write leaves its source as it is.
     if (TIFFWriteRawStrip(tiff, 0, const_cast<std::byte*>(bytes.data()), std::ssize(bytes)) < 0 ||
         TIFFWriteDirectory(tiff) == 0) {
-      return file().Fail(errno == 0 ? EIO : errno);
+      return file_.Fail(errno == 0 ? EIO : errno);
     }
     return absl::OkStatus();
   }
@@ -115,10 +58,10 @@ class TiffStackFile final : public StackFile {
   TiffHandle tiff_;
 };
 
-class SheetFile final : public StackFile {
+class SheetFile final : public StackWriter {
  public:
   SheetFile(OutputFile output, const StackPlan& plan)
-      : StackFile(std::move(output), plan),
+      : StackWriter(std::move(output), plan),
         sheet_(plan.kind, plan.shape, static_cast<int32_t>(plan.count)) {}
 
   std::optional<GreyScale> grey_scale() const override { return sheet_.Scale(); }
@@ -130,8 +73,8 @@ class SheetFile final : public StackFile {
   }
 
   absl::Status Finish() override {
-    RETICLE_ASSIGN_OR_RETURN(const std::string png, Within(file().name(), sheet_.EncodePng()));
-    return file().Append(png);
+    RETICLE_ASSIGN_OR_RETURN(const std::string png, Within(file_.name(), sheet_.EncodePng()));
+    return file_.Append(png);
   }
 
   ContactSheet sheet_;
@@ -156,6 +99,30 @@ absl::Status CheckPlan(const StackPlan& plan, const std::string& suffix) {
 
 }  // namespace
 
+absl::Status StackWriter::Add(std::span<const double> image) {
+  if (added_ == plan_.count || std::ssize(image) != plan_.shape.pixels()) {
+    return Invalid(file_.name(), ": image ", added_, ", of ", image.size(),
+                   " pixels, does not fit a stack of ", plan_.count, " of ", ToString(plan_.shape));
+  }
+  RETICLE_RETURN_IF_ERROR(Write(image));
+  ++added_;
+  return absl::OkStatus();
+}
+
+absl::Status StackWriter::Commit() {
+  if (added_ != plan_.count) {
+    return Invalid(file_.name(), ": only ", added_, " of ", plan_.count, " images were written");
+  }
+  RETICLE_RETURN_IF_ERROR(Finish());
+  return file_.Commit();
+}
+
+std::span<const std::byte> StackWriter::AsStored(std::span<const double> image) {
+  if (plan_.is_float64) return std::as_bytes(image);
+  rounded_.assign(image.begin(), image.end());
+  return std::as_bytes(std::span(rounded_));
+}
+
 absl::StatusOr<std::unique_ptr<StackWriter>> OpenStackFile(const std::filesystem::path& path,
                                                            const StackPlan& plan) {
   const std::string suffix = SuffixOf(path);
@@ -166,7 +133,7 @@ absl::StatusOr<std::unique_ptr<StackWriter>> OpenStackFile(const std::filesystem
   if (suffix != ".npy") return std::make_unique<TiffStackFile>(std::move(file), plan);
   RETICLE_RETURN_IF_ERROR(file.Append(
       NpyFloatHeader(ValueBytes(plan), {plan.count, plan.shape.height, plan.shape.width})));
-  return std::make_unique<NpyStackFile>(std::move(file), plan);
+  return std::make_unique<StackWriter>(std::move(file), plan);
 }
 
 }  // namespace reticle::formats

@@ -7,9 +7,12 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "formats/output/contact_sheet.h"
+#include "formats/output_file.h"
 #include "reticle/geometry.h"
 
 namespace reticle::formats {
@@ -25,13 +28,32 @@ struct StackPlan {
 // A file appears, or replaces an older one, only at Commit.
 class StackWriter {
  public:
+  StackWriter(OutputFile file, const StackPlan& plan) : file_(std::move(file)), plan_(plan) {}
   virtual ~StackWriter() = default;
 
-  virtual absl::Status Add(std::span<const double> image) = 0;
-  virtual absl::Status Commit() = 0;
+  // Both refuse images that differ from the plan in size or number.
+  absl::Status Add(std::span<const double> image);
+  absl::Status Commit();
 
   // For a contact sheet that has all its images.
   virtual std::optional<GreyScale> grey_scale() const { return std::nullopt; }
+
+ protected:
+  // Converts the image to the planned type. The view lasts until the next call.
+  std::span<const std::byte> AsStored(std::span<const double> image);
+
+  OutputFile file_;
+  const StackPlan plan_;
+
+ private:
+  // By default the values are appended as they are, which is what .npy needs.
+  virtual absl::Status Write(std::span<const double> image) {
+    return file_.Append(AsStored(image));
+  }
+  virtual absl::Status Finish() { return absl::OkStatus(); }
+
+  int64_t added_ = 0;
+  std::vector<float> rounded_;
 };
 
 // A stack as .npy or .tif, or a contact sheet as .png.

@@ -15,10 +15,6 @@ constexpr double kBesidePanel = 48;
 
 constexpr absl::string_view kBandKey = "band: least to greatest; line: running mean";
 
-TracePanel::Style StyleFor(bool is_dense) {
-  return is_dense ? TracePanel::kBand : TracePanel::kLine;
-}
-
 class WholeSignal final : public Figure {
  public:
   explicit WholeSignal(PlotPlan plan) : plan_(std::move(plan)) {}
@@ -58,7 +54,7 @@ class WholeSignal final : public Figure {
   static constexpr int64_t kStartSamples = 200;
 
   std::string Panel(const TracePanel& panel, const PlotArea& area, const std::string& id) const {
-    return absl::StrCat(panel.Draw(area, StyleFor(panel.IsDense()), /*with_x_labels=*/true, id),
+    return absl::StrCat(panel.Draw(area, /*as_band=*/panel.IsDense(), /*with_x_labels=*/true, id),
                         SvgText(area.X(0.5), area.bottom + 44, "middle",
                                 frames_ > 1 ? "Sample, frame after frame" : "Sample"),
                         SvgUprightText(24, area.Y(0.5), "Radiance"));
@@ -98,7 +94,7 @@ class TracePerMask final : public Figure {
       const absl::string_view key = is_dense && i == 0 ? kBandKey : "";
       const double room = kPlotRight - left - kLetterWidth * static_cast<double>(key.size());
       absl::StrAppend(&body,
-                      panels[i].Draw(area, StyleFor(is_dense), i + 1 == panels.size(),
+                      panels[i].Draw(area, /*as_band=*/is_dense, i + 1 == panels.size(),
                                      absl::StrCat("signal-", i)),
                       SvgText(left, area.top - 8, "start", plan_.labels[i], kBoldText, room),
                       key.empty() ? "" : SvgText(kPlotRight, area.top - 8, "end", key, kFaintText));

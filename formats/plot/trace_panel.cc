@@ -62,12 +62,12 @@ bool TracePanel::IsDense() const {
   return crossings > kMostCrossings;
 }
 
-std::string TracePanel::Draw(const PlotArea& area, Style style, bool with_x_labels,
+std::string TracePanel::Draw(const PlotArea& area, bool as_band, bool with_x_labels,
                              const std::string& id) const {
   return absl::StrCat(
       Axes(area, with_x_labels),
       R"(<g fill="none" stroke="#1f5fa8" stroke-linecap="round" stroke-linejoin="round">)", "\n",
-      style == kBand ? Band(area, id) : Line(area, id), "</g>\n");
+      as_band ? Band(area, id) : Line(area, id), "</g>\n");
 }
 
 // About `count` buckets from `first`, which have a finite value. The weights fall off smoothly to

@@ -26,10 +26,9 @@ class TracePanel {
   bool IsDense() const;
 
   // A band runs from the least values to the greatest, with a line for their running mean.
-  enum Style { kLine, kBand };
 
   // `id` names the signal's path.
-  std::string Draw(const PlotArea& area, Style style, bool with_x_labels,
+  std::string Draw(const PlotArea& area, bool as_band, bool with_x_labels,
                    const std::string& id) const;
 
  private:

@@ -5,7 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "formats/errors.h"
-#include "formats/text_numbers.h"
+#include "formats/text_cells.h"
 
 namespace reticle::formats {
 namespace {

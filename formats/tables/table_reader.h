@@ -4,14 +4,13 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <span>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "formats/tables/table_header.h"
-#include "formats/text_numbers.h"
+#include "formats/text_cells.h"
 
 namespace reticle::formats {
 

@@ -1,7 +1,6 @@
 #include "formats/images/decoding/calibration.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 #include <memory>
 #include <utility>

@@ -13,12 +13,6 @@
 namespace reticle::formats {
 namespace {
 
-std::vector<ArrayEntry> ImagesAmong(std::span<const ArrayEntry> entries) {
-  std::vector<ArrayEntry> images;
-  std::ranges::copy_if(entries, std::back_inserter(images), &ArrayEntry::is_image);
-  return images;
-}
-
 std::string ListOfEntries(std::span<const ArrayEntry> entries) {
   constexpr size_t kMostListed = 12;
   const auto append = [](std::string* list, const ArrayEntry& entry) {
@@ -52,7 +46,8 @@ ArrayEntry NumericEntry(std::string name, std::vector<int64_t> sides, std::strin
 
 absl::StatusOr<std::string> DefaultArray(const Container& container,
                                          std::span<const ArrayEntry> entries) {
-  const std::vector<ArrayEntry> images = ImagesAmong(entries);
+  std::vector<ArrayEntry> images;
+  std::ranges::copy_if(entries, std::back_inserter(images), &ArrayEntry::is_image);
   if (images.empty()) {
     return Invalid("the file has no image of two or more axes; it holds ", ListOfEntries(entries));
   }

@@ -1,7 +1,6 @@
 #ifndef RETICLE_FORMATS_IMAGES_DECODING_PICTURE_H_
 #define RETICLE_FORMATS_IMAGES_DECODING_PICTURE_H_
 
-#include <cstdint>
 #include <functional>
 #include <memory>
 

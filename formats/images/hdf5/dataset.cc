@@ -8,7 +8,6 @@
 #include <memory>
 #include <optional>
 #include <utility>
-#include <vector>
 
 #include "formats/errors.h"
 #include "formats/images/decoding/array.h"

@@ -2,7 +2,6 @@
 #ifndef RETICLE_FORMATS_IMAGES_HDF5_DECTRIS_H_
 #define RETICLE_FORMATS_IMAGES_HDF5_DECTRIS_H_
 
-#include <memory>
 #include <string>
 #include <vector>
 

@@ -5,7 +5,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "formats/errors.h"
 #include "formats/images/hdf5/conventions.h"
 #include "formats/images/hdf5/dectris.h"

@@ -1,7 +1,6 @@
 // MAT-files of version 7.3, which are HDF5 files with MATLAB's classes in attributes. matio is not
 // used for them: it hides their chunks and filters, and Debian 12's misreads hdf5storage's classes.
 #include <algorithm>
-#include <array>
 #include <functional>
 #include <memory>
 #include <optional>

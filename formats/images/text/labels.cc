@@ -1,12 +1,9 @@
 #include <algorithm>
 #include <limits>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "formats/errors.h"
 #include "formats/images/text/matrix.h"
 #include "formats/text_cells.h"
-#include "formats/text_numbers.h"
 #include "util/status_macros.h"
 
 namespace reticle::formats {

@@ -6,7 +6,6 @@
 #include "absl/strings/str_cat.h"
 #include "formats/errors.h"
 #include "formats/text_cells.h"
-#include "formats/text_numbers.h"
 #include "util/status_macros.h"
 
 namespace reticle::formats {
