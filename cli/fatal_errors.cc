@@ -20,10 +20,10 @@ constexpr char kNoThread[] = "cannot start a thread: out of memory, or at the li
 
 std::terminate_handler usual_terminate = nullptr;
 
-// It allocates nothing, and is safe in a signal handler.
+// This function allocates nothing, and is safe in a signal handler.
 [[noreturn]] void ExitBecause(const char* cause) {
   static std::atomic_flag exiting;
-  // Many threads may find out together, and one message is enough.
+  // Many threads may fail together, and one message is enough.
   while (exiting.test_and_set()) pause();
   for (const char* text : {"reticle: ", cause, "\n"}) {
     if (write(STDERR_FILENO, text, std::strlen(text)) < 0) break;
@@ -51,7 +51,7 @@ void OnAbort(int signal) {
   std::raise(signal);
 }
 
-// Only a mapped file raises it.
+// Only reading a mapped file raises SIGBUS.
 void OnBusError(int /*signal*/) {
   ExitBecause("the file of scenes was cut short while it was being read, or its disk failed");
 }
@@ -64,8 +64,8 @@ void InstallFatalErrorHandlers() {
   std::signal(SIGABRT, OnAbort);
   std::signal(SIGBUS, OnBusError);
 
-  // malloc sets aside 64 MiB of addresses for each thread's arena, which would soon use up
-  // `ulimit -v`. One arena for each GiB of that takes a sixteenth.
+  // malloc sets aside 64 MiB of addresses for each thread's arena, which would soon use up `ulimit
+  // -v`. One arena for each GiB of the limit takes a sixteenth of it.
   rlimit addresses = {};
   if (getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_cur != RLIM_INFINITY) {
     mallopt(M_ARENA_MAX, static_cast<int>(std::clamp<rlim_t>(addresses.rlim_cur >> 30, 1, 64)));

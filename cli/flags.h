@@ -1,4 +1,4 @@
-// The flags that several commands share.
+// Defines the flags that several commands share.
 #ifndef RETICLE_CLI_FLAGS_H_
 #define RETICLE_CLI_FLAGS_H_
 
@@ -16,7 +16,7 @@ namespace reticle::cli {
 // What a subcommand does, once its flags are parsed.
 using Action = std::function<absl::Status()>;
 
-// A flag that takes one of some names.
+// Adds a flag whose value is one of the named choices.
 template <typename T>
 CLI::Option* AddChoice(CLI::App& app, const char* flag, T& value,
                        const std::vector<std::pair<std::string, T>>& choices, const char* help) {

@@ -1,4 +1,4 @@
-// reticle: the service from the command line.
+// Parses the command line of `reticle`, runs the command, and chooses the exit code.
 
 #include <charconv>
 #include <cmath>
@@ -18,7 +18,7 @@ namespace {
 
 constexpr int kExitFailure = 1;
 constexpr int kExitBadInput = 2;
-// These two are as in sysexits.h.
+// These two codes are EX_TEMPFAIL and EX_NOPERM of sysexits.h.
 constexpr int kExitTryAgain = 75;
 constexpr int kExitNotAllowed = 77;
 
@@ -67,7 +67,7 @@ CLI::Option* AddTemplateFlags(CLI::App& app, std::string& template_file, Recipe&
   return file;
 }
 
-// Returns --layers.
+// Returns the option --layers.
 CLI::Option* AddSceneFlags(CLI::App& app, SceneOptions& options) {
   CLI::Option* files =
       app.add_option("--scene", options.files, "Images, stacks or folders, as successive frames")
@@ -102,7 +102,7 @@ absl::Status CheckSceneFlags(const SceneOptions& options) {
   return absl::InvalidArgumentError("--scene is required, or --scene-size with --layers");
 }
 
-// Parses the two sides of a colon. An empty one leaves its number as it is.
+// Parses the numbers on either side of a colon. An empty side leaves its number as it is.
 template <typename T>
 bool ParseEnds(const std::string& text, T& low, T& high) {
   const std::vector<std::string> ends = absl::StrSplit(text, ':');

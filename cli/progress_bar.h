@@ -1,3 +1,4 @@
+// Shows a command's progress on standard error, if that is a terminal.
 #ifndef RETICLE_CLI_PROGRESS_BAR_H_
 #define RETICLE_CLI_PROGRESS_BAR_H_
 
@@ -7,7 +8,7 @@
 
 namespace reticle::cli {
 
-// A bar on standard error, if that is a terminal. It is wiped when it is destroyed.
+// The bar is erased when the object is destroyed.
 class ProgressBar {
  public:
   explicit ProgressBar(std::string title = "", std::string unit = "frames");

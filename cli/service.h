@@ -1,4 +1,4 @@
-// Reaching the service from a command.
+// Connects a command to a pool of nodes, or to an engine in this process.
 #ifndef RETICLE_CLI_SERVICE_H_
 #define RETICLE_CLI_SERVICE_H_
 
@@ -13,10 +13,10 @@ struct ServiceOptions {
   EmbeddedOptions embedded;
 };
 
-// As ConnectOrEmbed, and tells standard error of each new kind of failure that is being retried.
+// Calls ConnectOrEmbed, and reports each new kind of failure that is retried on standard error.
 absl::StatusOr<Client> Connect(const ServiceOptions& options);
 
-// Such as "on 10.0.0.7:7420 (gpu-3, cuda, NVIDIA H100)".
+// Returns a phrase such as "on 10.0.0.7:7420 (gpu-3, cuda, NVIDIA H100)".
 std::string DescribeLocation(const SessionStatus& status);
 
 }  // namespace reticle::cli

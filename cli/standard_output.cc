@@ -14,7 +14,7 @@
 namespace reticle::cli {
 namespace {
 
-// Any thread may set it, since writing to std::cerr flushes std::cout.
+// Any thread may set this errno, since writing to std::cerr flushes std::cout.
 std::atomic<int> first_output_error = 0;
 
 // Writes to C's stdout, as std::cout's own buffer does, but keeps errno.
@@ -41,12 +41,12 @@ class CheckedStdout final : public std::streambuf {
 void PrepareOutputs() {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  // The number of a closed standard stream would go to the next file or socket, and so would the
-  // messages. Open only for reading, the stream still refuses them.
+  // If a standard stream is closed, the next file or socket would get its number, and so its
+  // messages. /dev/null takes the number instead, and is read-only so that writes still fail.
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
   }
-  // Never destroyed, since std::cout is flushed after all static objects are.
+  // The buffer is never destroyed, since std::cout is flushed after all static objects are.
   static auto* const buffer = new CheckedStdout;
   std::cout.rdbuf(buffer);
 }

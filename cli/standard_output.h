@@ -1,4 +1,4 @@
-// Errors in writing to std::cout.
+// Detects and reports failures to write to standard output.
 #ifndef RETICLE_CLI_STANDARD_OUTPUT_H_
 #define RETICLE_CLI_STANDARD_OUTPUT_H_
 
@@ -7,10 +7,10 @@
 namespace reticle::cli {
 
 // Makes a closed pipe, or a file past `ulimit -f`, an error and not a fatal signal, and has
-// std::cout remember the cause of its first error. Only main() calls it, before opening any file.
+// std::cout remember the cause of its first error. Call this from main(), before opening any file.
 void PrepareOutputs();
 
-// An error if anything written to std::cout so far has been lost.
+// Returns an error if anything written to std::cout so far has been lost.
 absl::Status FlushStandardOutput();
 
 }  // namespace reticle::cli

@@ -1,4 +1,5 @@
-// Messages. The code that finds a fault gives the cause, and the public entry points add the file.
+// Builds error messages. The code that finds a fault gives the cause, and the entry points add the
+// file's name.
 #ifndef RETICLE_FORMATS_ERRORS_H_
 #define RETICLE_FORMATS_ERRORS_H_
 
@@ -36,22 +37,22 @@ absl::StatusOr<T> Within(absl::string_view place, absl::StatusOr<T> result) {
   return Within(place, result.status());
 }
 
-// Ends a refusal of what a file says about its values.
+// This hint ends any error about what a file says of its values, such as their scale.
 inline constexpr char kRawHint[] = "; for the stored numbers, add :raw=yes to the name";
 
-// Text from a file, made short and safe for a terminal.
+// Quotes text from a file, shortened and escaped so that it is safe for a terminal.
 inline std::string Excerpt(absl::string_view text) {
   constexpr size_t kLongestExcerpt = 40;
   return absl::StrCat("\"", absl::CHexEscape(text.substr(0, kLongestExcerpt)),
                       text.size() > kLongestExcerpt ? "...\"" : "\"");
 }
 
-// Such as "1 frame" or "2 frames".
+// Returns a phrase such as "1 frame" or "2 frames".
 inline std::string Counted(int64_t count, absl::string_view noun) {
   return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
 }
 
-// A name from a file or a folder, made safe for a terminal.
+// Escapes a name from a file or a folder, if that is needed to make it safe for a terminal.
 inline std::string Printable(absl::string_view name) {
   const bool safe = std::ranges::none_of(name, absl::ascii_iscntrl);
   return safe ? std::string(name) : absl::Utf8SafeCHexEscape(name);

@@ -20,7 +20,7 @@
 namespace reticle::formats {
 
 absl::StatusOr<InputFile> InputFile::Open(const std::filesystem::path& path) {
-  // O_NONBLOCK, so that a named pipe is refused and not waited for.
+  // O_NONBLOCK lets a named pipe be refused without waiting for a writer.
   return Inspect(path, Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)));
 }
 

@@ -1,3 +1,4 @@
+// Reads and maps regular files at any offset, and notices when they change.
 #ifndef RETICLE_FORMATS_INPUT_FILE_H_
 #define RETICLE_FORMATS_INPUT_FILE_H_
 
@@ -17,11 +18,10 @@
 
 namespace reticle::formats {
 
-// A regular file, read at any offset.
 class InputFile {
  public:
   static absl::StatusOr<InputFile> Open(const std::filesystem::path& path);
-  // For a file that has no name. Its path is valid while it is open.
+  // Takes over a file that has no name. path() then leads to it for as long as it is open.
   static absl::StatusOr<InputFile> Adopt(Descriptor descriptor);
 
   const std::filesystem::path& path() const { return path_; }
@@ -31,10 +31,10 @@ class InputFile {
   // Fills `bytes`, or says that the file is truncated.
   absl::Status Read(int64_t offset, std::span<std::byte> bytes) const;
 
-  // `size` bytes, or fewer if the file ends first.
+  // Returns `size` bytes, or fewer if the file ends first.
   absl::StatusOr<std::string> ReadUpTo(int64_t offset, int64_t size) const;
 
-  // Whether `count` items of `item_bytes` each, which is positive, fit after `offset`.
+  // Refuses a file that cannot hold `count` items after `offset`. `item_bytes` must be positive.
   absl::Status CheckHolds(int64_t offset, int64_t count, int64_t item_bytes) const;
 
  private:
@@ -49,7 +49,6 @@ class InputFile {
   int64_t size_;
 };
 
-// Some of a file's bytes.
 struct FileRegion {
   std::shared_ptr<const InputFile> file;
   int64_t offset = 0;
@@ -60,15 +59,15 @@ struct FileRegion {
   std::shared_ptr<const std::byte> Map() const;
 };
 
-// A file as it was when it was opened. A reader that goes on after it has changed would mix two
-// files' values, and HDF5 gives zeros for what has been cut off.
+// Records a file's inode, size and time, to detect a change. A reader that went on after one would
+// mix two files' values, and HDF5 gives zeros for what has been cut off.
 class FileSnapshot {
  public:
   explicit FileSnapshot(std::string path);
 
   const std::string& path() const { return path_; }
 
-  // For a file whose format lets a writer add to it under a reader. It must still not shrink.
+  // Lets a writer append to the file, where its format allows that. The file still must not shrink.
   void AllowGrowth() { may_grow_ = true; }
 
   absl::Status CheckUnchanged() const;

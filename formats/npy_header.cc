@@ -22,7 +22,7 @@ absl::Status Damaged(absl::string_view key) {
   return Invalid("the .npy header has no valid '", key, "'");
 }
 
-// The text after `'key':` in a Python dictionary, or nothing.
+// Returns the text after `'key':` in a Python dictionary, or "" if there is no such key.
 absl::string_view After(absl::string_view dictionary, absl::string_view key) {
   for (const char* quote : {"'", "\""}) {
     const size_t at = dictionary.find(absl::StrCat(quote, key, quote));
@@ -48,7 +48,7 @@ absl::Status ParseType(absl::string_view text, NpyHeader& header) {
     header.type_name = "complex";
     return Invalid("the array is complex: save np.abs(a), np.abs(a)**2 or a.real");
   }
-  constexpr absl::string_view kKinds = "buif";  // In the order of StoredType::Kind.
+  constexpr absl::string_view kKinds = "buif";  // The letters are in the order of StoredType::Kind.
   if (!code.empty() && absl::StrContains(kKinds, code[0]) &&
       absl::SimpleAtoi(code.substr(1), &header.type.bytes)) {
     header.type.kind = static_cast<StoredType::Kind>(kKinds.find(code[0]));
@@ -106,7 +106,7 @@ absl::StatusOr<NpyHeader> ReadNpyHeader(
 }
 
 std::string NpyFloatHeader(int value_bytes, const std::vector<int64_t>& shape) {
-  // With the ten bytes before it, a multiple of 64. Any three axes fit in 64 bytes.
+  // The dictionary pads the header to a multiple of 64 bytes. Any three axes fit in 64 bytes.
   const size_t length = 54 + 64 * ((shape.size() + 2) / 3);
   std::string dictionary =
       absl::StrCat("{'descr': '<f", value_bytes, "', 'fortran_order': False, 'shape': (",

@@ -29,7 +29,7 @@ namespace fs = std::filesystem;
 
 constexpr size_t kBufferBytes = 1 << 16;
 
-// Its code follows errno, so a path that names no writable place is bad input.
+// The status code follows errno, so a path that names no writable place counts as bad input.
 absl::Status CannotCreate(absl::string_view name, int error) {
   return absl::ErrnoToStatus(error, absl::StrCat(name, ": cannot write"));
 }
@@ -44,7 +44,7 @@ bool StickyFolderForbids(const fs::path& older) {
          user != folder.st_uid;
 }
 
-constexpr mode_t kNewFileMode = 0666;  // Less the umask.
+constexpr mode_t kNewFileMode = 0666;  // The umask is applied to this mode.
 
 fs::path TemporaryBeside(const fs::path& target) {
   std::random_device random;
@@ -69,10 +69,10 @@ bool CopyTo(const Descriptor& file, const fs::path& path) {
 bool KeepPermissions(const fs::path& older, const fs::path& newer) {
   struct stat facts = {};
   return stat(older.c_str(), &facts) != 0 || chmod(newer.c_str(), facts.st_mode & 0777) == 0 ||
-         errno == EPERM;  // FAT has none to keep.
+         errno == EPERM;  // FAT has no permissions to keep.
 }
 
-// A file with no name, in the folder of `target`. If there is none, errno says why.
+// Creates a file with no name in the folder of `target`. On failure, errno says why.
 Descriptor CreateUnnamedFile(const fs::path& target) {
   Descriptor file(open(target.parent_path().c_str(), O_RDWR | O_TMPFILE | O_CLOEXEC, kNewFileMode));
   if (file.valid()) return file;
@@ -83,12 +83,12 @@ Descriptor CreateUnnamedFile(const fs::path& target) {
   return file;
 }
 
-// Puts a nameless file in place of `target`, in steps that its destructor undoes unless it is kept.
-// A step that returns false sets errno. Only the constructor allocates, so running out of memory
-// cannot leave a step half done.
+// Puts an unnamed file in place of `target`, in steps that the destructor undoes unless Keep was
+// called. A step that returns false sets errno. Only the constructor allocates, so running out of
+// memory cannot leave a step half done.
 class Replacement {
  public:
-  // `file` must outlive it, and have its bytes on the disk.
+  // `file` must outlive this object, and must have been synced to the disk.
   Replacement(const Descriptor& file, const fs::path& target)
       : file_(file),
         source_(absl::StrCat("/proc/self/fd/", file.get())),
@@ -159,7 +159,7 @@ absl::Status WriteError(absl::string_view name, int error) {
 absl::StatusOr<OutputFile> OutputFile::Create(const fs::path& path) {
   const std::string name = path.string();
   std::error_code error;
-  // Through any symbolic link, so that the link survives.
+  // Symbolic links are resolved, so that the file is replaced and the link survives.
   fs::path target = fs::weakly_canonical(fs::absolute(path, error), error);
   if (error) return CannotCreate(name, error.value());
   if (const fs::file_status older = fs::status(target, error); fs::exists(older)) {
@@ -242,7 +242,7 @@ std::pair<OutputFile*, int> OutputFile::ReplaceAll(std::span<OutputFile* const> 
     if (!steps[i].Prepare()) return {files[i], errno};
   }
   for (size_t i = 0; i < files.size(); ++i) {
-    const bool is_last = i + 1 == files.size();  // Nothing can fail after it.
+    const bool is_last = i + 1 == files.size();  // The last step never needs to be undone.
     if (!(is_last || steps[i].SaveOlder()) || !steps[i].Replace()) return {files[i], errno};
   }
   for (Replacement& step : steps) step.Keep();

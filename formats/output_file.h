@@ -1,3 +1,4 @@
+// Writes output files atomically: any exit leaves either the older file or the whole new one.
 #ifndef RETICLE_FORMATS_OUTPUT_FILE_H_
 #define RETICLE_FORMATS_OUTPUT_FILE_H_
 
@@ -15,26 +16,25 @@
 
 namespace reticle::formats {
 
-// DATA_LOSS, whatever the errno: an output that fails is no fault of the input, or of a server.
+// Returns DATA_LOSS whatever the errno, since a failed output is no fault of the input or a node.
 absl::Status WriteError(absl::string_view name, int error);
 
-// Returns 0, or the errno of the write that failed.
+// Writes at `offset`, or else at the file's position. Returns 0, or the errno of a failed write.
 int WriteAll(const Descriptor& file, std::span<const std::byte> bytes,
              std::optional<int64_t> offset = {});
 
-// A file that has no name until Commit, so that however the process ends, it leaves either the
-// older file or the whole new one. Writes are buffered. Errors name the file, and after one every
+// The file has no name until Commit. Writes are buffered. Errors name the file, and after one every
 // call fails.
 class OutputFile {
  public:
   static absl::StatusOr<OutputFile> Create(const std::filesystem::path& path);
 
-  // Takes only Append and Commit, and cannot take back what it has written.
+  // Standard output supports only Append and Commit, and cannot take back what has been written.
   static absl::StatusOr<OutputFile> StandardOutput();
 
   const std::string& name() const { return name_; }
 
-  // For a library that does its own writing, in place of Append, and for its errno if it fails.
+  // A library that does its own writing uses descriptor() in place of Append, and Fail for errors.
   const Descriptor& descriptor() const { return descriptor_; }
   absl::Status Fail(int error);
 
@@ -43,7 +43,7 @@ class OutputFile {
 
   absl::Status Append(absl::string_view text);
   absl::Status Append(std::span<const std::byte> bytes);
-  // It leaves the place of the next Append as it was.
+  // WriteAt does not move the position of the next Append.
   absl::Status WriteAt(int64_t offset, std::span<const std::byte> bytes);
 
   absl::Status Commit();
@@ -68,7 +68,7 @@ class OutputFile {
 // Refuses an output that is one of the inputs, by whatever name.
 absl::Status CheckIsNoInput(const std::string& output, std::span<const std::string> inputs);
 
-// In lower case, with its dot.
+// Returns the path's extension in lower case, with its dot.
 std::string SuffixOf(const std::filesystem::path& path);
 
 }  // namespace reticle::formats

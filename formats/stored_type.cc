@@ -76,7 +76,7 @@ absl::Status Widen(StoredFrame frame, To* pixels) {
   return absl::OkStatus();
 }
 
-// `number` as a T, if one equals it. A float is rounded, since headers give it in decimal.
+// Converts `number` to a T if one equals it. Floats are rounded, as headers give decimals.
 template <typename T>
 std::optional<T> AsStored(long double number) {
   constexpr long double kLowest = std::numeric_limits<T>::lowest();

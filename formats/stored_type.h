@@ -1,4 +1,4 @@
-// The types in which files store pixels, and the way from each to a scene or a mask.
+// Describes the types in which files store pixels, and converts each to a scene or a mask.
 #ifndef RETICLE_FORMATS_STORED_TYPE_H_
 #define RETICLE_FORMATS_STORED_TYPE_H_
 
@@ -28,34 +28,34 @@ struct StoredType {
 
 bool IsSupported(StoredType type);
 
-// NumPy's name for a type of so many bits, such as "uint12".
+// Returns NumPy's name for a type of so many bits, such as "uint12".
 std::string TypeName(StoredType::Kind kind, int bits);
 inline std::string TypeName(StoredType type) { return TypeName(type.kind, 8 * type.bytes); }
 
-// The narrowest type that holds every value of `type`, or else float64.
+// Returns the narrowest type that holds every value of `type`, or else float64.
 PixelType SceneTypeFor(StoredType type);
 StoredType StoredTypeOf(PixelType type);
 
 // Reverses the bytes of each value.
 void SwapBytes(std::span<std::byte> values, int value_bytes);
 
-// Takes each unsigned value from `white`. False if one is greater.
+// Subtracts each unsigned value from `white`. Returns false if a value is greater than `white`.
 bool Invert(std::span<std::byte> values, int value_bytes, double white);
 
-// The stored values that stand for no pixel.
+// The stored values that mark a pixel as absent, such as a fill value or GDAL's "no data".
 struct AbsentValues {
   std::vector<long double> each;
-  // Those outside this range do too.
+  // Values outside this range are absent too.
   long double least = -std::numeric_limits<long double>::infinity();
   long double greatest = std::numeric_limits<long double>::infinity();
 
-  // Whether no value of the type is among them. NaN is absent as it is, and does not count.
+  // Whether no value of the type is marked absent. NaN needs no marking, and does not count.
   bool AreNone(StoredType type) const;
-  // Sets the flag of each value that is among them, and leaves the others as they are.
+  // Sets the flag of each value that is absent, and leaves the others as they are.
   void Mark(const std::byte* values, StoredType type, std::span<uint8_t> flags) const;
 };
 
-// A number in a header, at any alignment.
+// Reads a number in a header, at any alignment.
 template <typename T>
 T NumberAt(absl::string_view header, size_t offset, bool big_endian = false) {
   T number = 0;
@@ -72,10 +72,10 @@ struct StoredFrame {
   Shape shape;
 };
 
-// A value that `type` cannot hold exactly is an error that names the pixel.
+// Converts a frame to `type`. A value that `type` cannot hold exactly is an error naming the pixel.
 absl::Status ConvertToScene(StoredFrame frame, PixelType type, std::span<std::byte> pixels);
 
-// Divides by `full_scale`, and rounds.
+// Divides each value by `full_scale`, and rounds it to float32.
 void ConvertToMask(StoredFrame frame, double full_scale, std::span<float> pixels);
 
 }  // namespace reticle::formats

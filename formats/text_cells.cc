@@ -26,8 +26,8 @@ bool StartsWithSpreadsheetError(absl::string_view text) {
                              [&](const char* error) { return absl::StartsWith(text, error); });
 }
 
-// Where the first cell ends, or npos if a quote is left open. None opens after a letter or a
-// digit, so 5" is inches. A doubled quote closes and reopens.
+// Returns where the first cell ends, or npos if a quote is left open. No quote opens after a letter
+// or a digit, so 5" is inches. A doubled quote closes and reopens.
 size_t CellEnd(absl::string_view line, char delimiter) {
   bool quoted = false;
   for (size_t i = 0; i < line.size(); ++i) {

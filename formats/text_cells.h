@@ -1,4 +1,4 @@
-// Lines and cells of text, as spreadsheets and scripts write them.
+// Parses the lines, cells and numbers of text, as spreadsheets and scripts write them.
 #ifndef RETICLE_FORMATS_TEXT_CELLS_H_
 #define RETICLE_FORMATS_TEXT_CELLS_H_
 
@@ -12,7 +12,7 @@
 
 namespace reticle::formats {
 
-// In the order to try them: a comma may be a decimal mark, and a space may be padding.
+// Delimiters are tried in this order, since a comma may be a decimal mark and a space padding.
 inline constexpr char kDelimiters[] = {'\t', ';', ',', ' '};
 
 // Steps through the lines that hold anything but delimiters. They may end in LF, CRLF or CR.
@@ -21,11 +21,11 @@ class LineReader {
   explicit LineReader(absl::string_view text, int64_t lines_before = 0)
       : rest_(text), number_(lines_before) {}
 
-  // False at the end.
+  // Returns false at the end of the text.
   bool Next();
 
   absl::string_view line() const { return line_; }
-  int64_t number() const { return number_; }  // From 1.
+  int64_t number() const { return number_; }  // Lines count from 1.
 
   // Whether the line starts with a # that does not begin a spreadsheet's error, such as #N/A.
   bool is_comment() const;
@@ -36,8 +36,8 @@ class LineReader {
   int64_t number_;
 };
 
-// The cells, less their padding and quotes, and less the empty ones at the end of the line. A
-// delimiter of ' ' is any run of spaces and tabs.
+// Splits a line into cells, without their padding and quotes, and drops empty cells at the end. A
+// delimiter of ' ' means any run of spaces and tabs.
 std::vector<absl::string_view> SplitCells(absl::string_view line, char delimiter);
 
 // Whether the last cell has taken the rest of the line, for want of a closing quote.
@@ -46,7 +46,7 @@ bool LeavesQuoteOpen(absl::string_view line, char delimiter);
 // Whether a cell stands for a missing number, as NA or #DIV/0! does.
 bool IsMissingValue(absl::string_view cell);
 
-// A decimal number with a point or a comma, or nan or inf. Nothing, if float64 cannot reach it.
+// Parses a decimal with a point or a comma, or nan or inf. Returns nullopt if it is out of range.
 std::optional<double> ParseNumber(absl::string_view cell);
 
 inline bool IsNumber(absl::string_view cell) { return ParseNumber(cell).has_value(); }
@@ -66,12 +66,12 @@ class NumberReader {
   // Errors give the cause, and the caller adds the place.
   absl::StatusOr<double> Read(absl::string_view cell, int64_t line);
 
-  // Call after the last number. It is an error, with its line, if the mark could still mean either.
+  // Call this after the last number. It fails if the mark could still be decimal or for thousands.
   absl::Status Finish() const;
 
  private:
   char usual_mark_;
-  // The first number that had a mark.
+  // These fields describe the first number that had a mark.
   char mark_ = 0;
   std::string example_;
   int64_t example_line_ = 0;

@@ -1,3 +1,4 @@
+// Reads a UTF-8 file or pipe from start to end, without any byte-order mark.
 #ifndef RETICLE_FORMATS_TEXT_FILE_H_
 #define RETICLE_FORMATS_TEXT_FILE_H_
 
@@ -11,12 +12,11 @@
 
 namespace reticle::formats {
 
-// A UTF-8 file or pipe, less any byte-order mark, read from start to end.
 class TextFile {
  public:
   static absl::StatusOr<TextFile> Open(const std::filesystem::path& path);
 
-  // The next whole lines: about `bytes` of them, or all that are left.
+  // Returns the next whole lines: about `bytes` of them, or all that are left.
   absl::StatusOr<std::string> ReadLines(size_t bytes);
   bool ended() const { return ended_; }
 
@@ -29,7 +29,7 @@ class TextFile {
   bool ended_ = false;
 };
 
-// All of one.
+// Reads a whole text file.
 absl::StatusOr<std::string> ReadText(const std::filesystem::path& path);
 
 }  // namespace reticle::formats

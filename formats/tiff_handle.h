@@ -1,3 +1,4 @@
+// Owns a libtiff handle, and keeps its error messages instead of printing them.
 #ifndef RETICLE_FORMATS_TIFF_HANDLE_H_
 #define RETICLE_FORMATS_TIFF_HANDLE_H_
 
@@ -9,10 +10,9 @@
 
 namespace reticle::formats {
 
-// An open TIFF, whose complaints are kept and not printed.
 class TiffHandle {
  public:
-  // `mode` is TIFFOpen's. If it fails, get() is null.
+  // `mode` is as for TIFFOpen. If opening fails, get() is null.
   TiffHandle(Descriptor descriptor, const char* mode);
   ~TiffHandle();
   TiffHandle(const TiffHandle&) = delete;
@@ -20,7 +20,7 @@ class TiffHandle {
 
   TIFF* get() const { return tiff_; }
 
-  // The first error since ClearError, or nothing.
+  // Returns the first error since ClearError, or "".
   const std::string& error() const { return error_; }
   void ClearError() { error_.clear(); }
 

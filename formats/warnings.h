@@ -1,4 +1,4 @@
-// Files that are read, but perhaps not as their owner meant.
+// Collects warnings about files that are read, but perhaps not as their owner meant.
 #ifndef RETICLE_FORMATS_WARNINGS_H_
 #define RETICLE_FORMATS_WARNINGS_H_
 
@@ -15,13 +15,13 @@ namespace reticle::formats {
 
 enum class WarningKind { kLossyMask, kTextLeftOut };
 
-// Passes on the first warning of each kind, so that a folder of like files gets one. Any thread may
-// add to it.
+// Passes on the first warning of each kind, so that a folder of similar files gets one. Any thread
+// may call Add.
 class Warnings {
  public:
   explicit Warnings(std::function<void(const std::string&)> show) : show_(std::move(show)) {}
 
-  // `text` gives the cause and the cure.
+  // `text` gives the cause and the remedy.
   void Add(WarningKind kind, absl::string_view file, absl::string_view text) {
     const MutexLock lock(mutex_);
     if (shown_.insert(kind).second) show_(absl::StrCat(file, ": ", text));

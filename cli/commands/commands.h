@@ -1,4 +1,4 @@
-// What `reticle` does, once its flags are parsed. `load` is in load/command.h.
+// Declares the commands of `reticle` and their options. `reticle load` is in cli/load/command.h.
 #ifndef RETICLE_CLI_COMMANDS_COMMANDS_H_
 #define RETICLE_CLI_COMMANDS_COMMANDS_H_
 
@@ -15,11 +15,11 @@ namespace reticle::cli {
 
 struct RunOptions {
   SceneOptions scenes;
-  std::vector<std::string> reticles;  // Either these, or the template below.
+  std::vector<std::string> reticles;  // Either `reticles` or `template_file` is given.
   std::string template_file;
   Recipe recipe;
   std::string samples;
-  std::optional<int32_t> per_frame;  // Nothing is the whole set.
+  std::optional<int32_t> per_frame;  // If unset, each frame uses the whole set.
   Edge edge = Edge::kError;
   std::string label = "reticle run";
   std::string output;

@@ -1,3 +1,4 @@
+// Implements `reticle compose`, which writes scenes with their layers drawn.
 #include <chrono>
 #include <iostream>
 

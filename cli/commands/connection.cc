@@ -37,7 +37,7 @@ absl::StatusOr<SetId> Connection::Attach(MakeSet make, int32_t count, const char
   const bool in_place = session.status().address == kEmbeddedAddress;
   current->title = in_place ? "loading " : "uploading ";
   absl::StatusOr<SetId> id = recipe ? session.Attach(set, *recipe) : session.Attach(set);
-  // A full GPU or pool is worth another try. On the CPU in place, it is this process that is full.
+  // A full GPU or pool is worth another try. With the CPU in place, this process is out of memory.
   if (in_place && session.status().node.backend == "cpu" && absl::IsUnavailable(id.status())) {
     return absl::ResourceExhaustedError("out of memory: " + std::string(id.status().message()));
   }

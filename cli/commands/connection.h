@@ -1,3 +1,4 @@
+// Opens a command's session, and attaches sets to it.
 #ifndef RETICLE_CLI_COMMANDS_CONNECTION_H_
 #define RETICLE_CLI_COMMANDS_CONNECTION_H_
 
@@ -17,18 +18,17 @@ using OnRead = std::function<void(int32_t index)>;
 using MakeSet =
     absl::FunctionRef<absl::StatusOr<ReticleSet>(const SetCheck& check, const OnRead& on_read)>;
 
-// A command's session. It is opened as late as it can be, so that bad input is reported before any
-// wait for a server.
+// The session is opened as late as possible, so that bad input is reported before any wait.
 class Connection {
  public:
   Connection(const ServiceOptions& service, SessionOptions options)
       : service_(service), options_(std::move(options)) {}
 
-  // Only the first call does anything.
+  // Only the first call connects. Later calls return the same status.
   absl::Status Open();
   const absl::Status& failure() const { return failure_; }
 
-  // These need it to be open.
+  // Open must have succeeded before any of the methods below is called.
 
   Session& session() { return *session_; }
   const Limits& limits() const { return session_->status().node.limits; }

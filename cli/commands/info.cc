@@ -1,3 +1,4 @@
+// Implements `reticle info`, which describes a file or the nodes of a service.
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -24,14 +25,14 @@
 namespace reticle::cli {
 namespace {
 
-// A line of a description: a name in a column of its own, and then the parts.
+// Prints a line of a description, with `name` in a column of its own.
 template <typename... Parts>
 void Line(const char* name, const Parts&... entries) {
   std::cout << absl::StrFormat("%-15s", name);
   (std::cout << ... << entries) << '\n';
 }
 
-// The shortest digits that read back as the same number.
+// Returns the shortest digits that read back as the same number.
 std::string Digits(double value) {
   char text[32];
   return {text, std::to_chars(text, std::end(text), value).ptr};
@@ -69,7 +70,7 @@ absl::StatusOr<Summary> Summarize(formats::ImageStack& stack) {
   });
 }
 
-// Text that a shell takes as one word, whatever is in it.
+// Returns text that a shell takes as one word, whatever is in it.
 std::string ShellWord(const std::string& text) {
   const auto is_plain = [](char c) {
     return absl::ascii_isalnum(c) || absl::StrContains("_-+./:=,@", c);
@@ -81,7 +82,7 @@ std::string ShellWord(const std::string& text) {
   return absl::StrCat("$'", absl::Utf8SafeCEscape(text), "'");
 }
 
-// Each with the argument that picks it.
+// Prints each of a file's arrays, with the argument that selects it.
 void ListEntries(const std::filesystem::path& file, std::span<const formats::ArrayEntry> entries) {
   constexpr size_t kWidestColumn = 60;
   std::vector<std::string> arguments;

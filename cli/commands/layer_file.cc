@@ -17,7 +17,7 @@
 namespace reticle::cli {
 namespace {
 
-// By the rule that the node will apply, and in its words.
+// Checks a layer's scale by the rule that the node will apply, and with the node's message.
 absl::Status CheckScale(double scale, const Limits& limits) {
   const auto any_set = [](uint32_t /*id*/) {
     return std::optional(DeviceSet{.shape = {{1, 1}, 1}});

@@ -1,3 +1,4 @@
+// Turns the table that --layers names into the layers of each frame.
 #ifndef RETICLE_CLI_COMMANDS_LAYER_FILE_H_
 #define RETICLE_CLI_COMMANDS_LAYER_FILE_H_
 
@@ -15,25 +16,24 @@
 
 namespace reticle::cli {
 
-// A table of layers and its images. A row that is in every frame is stored once, and so memory does
-// not grow with the number of frames. Errors name the table's line.
+// A row that applies to every frame is stored once, so memory does not grow with the number of
+// frames. Errors name the table's line.
 class LayerFile {
  public:
-  // Tells standard error of any column that it ignores.
+  // Warns on standard error of any column that is ignored.
   static absl::StatusOr<LayerFile> Open(const std::string& path);
 
   const std::string& path() const { return path_; }
   const std::vector<std::string>& image_files() const { return images_->files_read(); }
 
-  // The first row that names the greatest frame, or null if no row names any.
+  // Returns the first row that names the greatest frame, or null if no row names any.
   const formats::LayerRow* last_frame_row() const;
 
-  // For a session that needs `other_sets` besides those of the layers.
+  // Checks the table against the limits of a session that also needs `other_sets` other sets.
   absl::Status Check(const Limits& limits, int32_t other_sets) const;
   absl::Status Attach(Connection& connection);
 
-  // The frame's layers, in the table's order. Call Attach first. The view lasts until the next
-  // call.
+  // Returns the frame's layers in the table's order, until the next call. Call Attach first.
   std::span<const Layer> In(int64_t frame);
 
  private:
@@ -43,7 +43,7 @@ class LayerFile {
 
   std::span<const size_t> RowsNaming(int64_t frame) const;
   Places RowsIn(int64_t frame) const;
-  // The images of each set. A session has few sets, so images of one shape share one.
+  // Returns the images of each set. A session has few sets, so images of one shape share a set.
   std::vector<Places> GroupIntoSets(const Limits& limits) const;
 
   absl::Status CheckLayerCounts(const Limits& limits) const;
@@ -51,9 +51,9 @@ class LayerFile {
 
   std::string path_;
   formats::LayerTable table_;
-  std::shared_ptr<LayerImages> images_;  // The session's sets load from it, if the session moves.
-  Places in_every_frame_;                // Rows, in the table's order.
-  Places in_one_frame_;                  // Rows, by frame and then in the table's order.
+  std::shared_ptr<LayerImages> images_;  // Shared with the sets, which reload after a move.
+  Places in_every_frame_;                // Row numbers, in the table's order.
+  Places in_one_frame_;                  // Row numbers, by frame and then in the table's order.
   std::vector<Layer> layer_of_row_;
   std::vector<Layer> frame_;
 };

@@ -23,7 +23,7 @@ absl::StatusOr<std::unique_ptr<formats::ImageStack>> OpenNamedFile(
       stack.status().message(), "; if the name looks garbled, save the table as \"CSV UTF-8\""));
 }
 
-// A scene's values, rounded to the float32 of a set.
+// Reads an image as a scene is read, with no scaling, and rounds it to the float32 of a set.
 absl::Status ReadRawValues(formats::ImageStack& stack, int64_t index, std::span<float> pixels) {
   return WithPixelType(stack.info().scene_type, [&]<typename T>(T /*pixel*/) {
     std::vector<T> raw(pixels.size());

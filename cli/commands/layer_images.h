@@ -1,3 +1,4 @@
+// Reads the distinct images that a table of layers names.
 #ifndef RETICLE_CLI_COMMANDS_LAYER_IMAGES_H_
 #define RETICLE_CLI_COMMANDS_LAYER_IMAGES_H_
 
@@ -15,17 +16,16 @@
 
 namespace reticle::cli {
 
-// The distinct images that a table of layers names. One file is open at a time. Errors name the
-// table, and the first line that uses the image.
+// One file is open at a time. Errors name the table, and the first line that uses the image.
 class LayerImages {
  public:
   struct Image {
     int64_t line = 0;
     size_t file = 0;
     int64_t index = 0;
-    LayerMode mode = LayerMode::kAdd;  // It decides how the file's values are read.
+    LayerMode mode = LayerMode::kAdd;  // An image that occludes is read as a mask.
     Shape shape = {};
-    std::vector<float> pixels = {};  // Empty if there was no room to keep them.
+    std::vector<float> pixels = {};  // Empty if the image did not fit in kMostKeptBytes.
   };
 
   // Opens each file once, and keeps the images that fit in kMostKeptBytes. `path` is the table's.
@@ -43,21 +43,21 @@ class LayerImages {
 
   LayerImages() = default;
 
-  // Leaves the image's file open, having checked that the image is in it.
+  // Opens the image's file as stack_, and checks that the file has the image.
   absl::Status Find(const Image& image);
   absl::Status Read(const Image& image, std::span<float> pixels);
 
   std::string path_;
   std::vector<std::string> files_;
-  std::vector<Image> images_;  // Those of one file stand together.
+  std::vector<Image> images_;  // The images of one file are adjacent.
   std::vector<size_t> image_of_row_;
 
   std::vector<std::string> files_read_;
   std::shared_ptr<formats::Warnings> warnings_;
 
   std::unique_ptr<formats::ImageStack> stack_;
-  std::pair<size_t, LayerMode> open_ = {};  // The file of stack_, and what it was opened for.
-  bool full_scale_inferred_ = false;        // Whether it has been through WarnOfZeroAndOne.
+  std::pair<size_t, LayerMode> open_ = {};  // The file and the mode that stack_ was opened with.
+  bool full_scale_inferred_ = false;        // Whether stack_ has no more need of InferFullScale.
 };
 
 }  // namespace reticle::cli

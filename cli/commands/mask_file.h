@@ -1,3 +1,4 @@
+// Reads a set of reticles, or a template, from image files.
 #ifndef RETICLE_CLI_COMMANDS_MASK_FILE_H_
 #define RETICLE_CLI_COMMANDS_MASK_FILE_H_
 
@@ -14,7 +15,6 @@
 
 namespace reticle::cli {
 
-// The open files of a set of reticles, or of a template.
 class MaskFile {
  public:
   static absl::StatusOr<MaskFile> Open(std::span<const std::string> names,
@@ -24,11 +24,11 @@ class MaskFile {
   const formats::ImageStack& images() const { return *stack_; }
   SetShape shape() const;
 
-  // These two go by the header alone.
+  // Both checks use only the files' headers, and read no pixels.
   absl::Status CheckAsSet(const Limits& limits) const;
   absl::Status CheckAsTemplate(const Recipe& recipe, const Limits& limits) const;
 
-  // A set that reads the file whenever it needs its pixels, and tells `on_read` of each reticle.
+  // Returns a set that reads the files whenever it needs pixels, and calls `on_read` for each mask.
   absl::StatusOr<ReticleSet> ToSet(const SetCheck& check = {},
                                    const std::function<void(int32_t index)>& on_read = {}) const;
 

@@ -1,4 +1,4 @@
-// Parts of what the commands say on standard error.
+// Helps the commands to word their errors and warnings.
 #ifndef RETICLE_CLI_COMMANDS_MESSAGES_H_
 #define RETICLE_CLI_COMMANDS_MESSAGES_H_
 
@@ -30,13 +30,13 @@ inline void ShowWarning(const std::string& text) {
   std::cerr << absl::StrCat("reticle: warning: ", text, "\n");
 }
 
-// For the images of one flag, whose warnings are each shown once.
+// Returns options for the images of one flag, which show each kind of warning once.
 inline formats::OpenOptions OpenOptionsFor(
     formats::ImageRole role, formats::FileOrder order = formats::FileOrder::kUnspecified) {
   return {role, std::make_shared<formats::Warnings>(ShowWarning), order};
 }
 
-// What messages call the images of one flag.
+// Returns what messages call the images of one flag.
 inline std::string NameOfAll(std::span<const std::string> names) {
   if (names.size() == 1) return names.front();
   return absl::StrCat(names.front(), " and ", names.size() - 1, " more");

@@ -12,14 +12,14 @@ namespace reticle::cli {
 namespace {
 
 // Finds a pixel that is not finite and that one sample sees. Only the engine knows where a turned
-// or shifted reticle is opaque, so it is asked: with dark scenes, in which some such pixels are
-// NaN.
+// or shifted reticle is opaque, so the search bisects by sending dark scenes with some NaN pixels.
 class NanSearch {
  public:
   NanSearch(Session& session, const Samples& samples, int64_t sample)
       : session_(session), samples_(samples), sample_(sample) {}
 
-  // The first infinity if it sees one, since skipping would not mend that sample, or the first NaN.
+  // Describes the first infinity that the sample sees, since --missing skip would not help with it,
+  // or else the first NaN.
   template <typename T>
   absl::StatusOr<std::optional<std::string>> Describe(std::span<const T> pixels, const char* when) {
     for (const bool is_nan : {false, true}) {
@@ -50,7 +50,7 @@ class NanSearch {
     return suspects.front();
   }
 
-  // A scene of integers has no NaN, so its pixels are lit in their place.
+  // A scene of integers has no NaN, so the suspect pixels are set to 1 instead.
   absl::StatusOr<bool> SeesAny(std::span<const int64_t> places) {
     const SessionOptions& options = session_.options();
     return WithPixelType(options.type, [&]<typename T>(T /*pixel*/) -> absl::StatusOr<bool> {

@@ -1,5 +1,5 @@
-// Why a radiance is NaN. A dead pixel spoils every window that covers it, even behind an opaque
-// part of the reticle, and few people expect that.
+// Explains why a radiance is NaN. One dead pixel spoils every sample that sees it, and few people
+// expect that.
 #ifndef RETICLE_CLI_COMMANDS_NAN_WARNING_H_
 #define RETICLE_CLI_COMMANDS_NAN_WARNING_H_
 
@@ -12,8 +12,8 @@
 
 namespace reticle::cli {
 
-// Names a pixel that is not finite under that sample's window, and what can be done. It reads the
-// frame again, so call it once the run's frames have all been answered.
+// Names a pixel that is not finite under the sample's window, and what can be done. The frame is
+// read again, so call this only once the run's frames have all been answered.
 std::string ExplainNan(const Schedule::Step& step, int64_t sample, Scenes& scenes,
                        Session& session);
 

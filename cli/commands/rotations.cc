@@ -1,3 +1,4 @@
+// Implements `reticle rotate`, which writes a template's rotations to a file.
 #include <algorithm>
 
 #include "cli/commands/commands.h"

@@ -1,3 +1,4 @@
+// Implements `reticle run`, which computes the signal of scenes behind reticles.
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -23,7 +24,7 @@
 namespace reticle::cli {
 namespace {
 
-// How many frames are kept in flight: enough to keep reading, sending and computing all busy.
+// This many frames in flight keep reading, sending and computing all busy.
 constexpr size_t kFramesAhead = 8;
 
 // Passes each step's radiances to the writers, and keeps what the closing lines need.
@@ -58,7 +59,8 @@ class Results {
   std::optional<Position> first_nan_;
 };
 
-// A stack with its frames on the last axis reads as frames of another shape, which may even fit.
+// Refuses files whose shapes suggest that their frames are on the last axis. Such a stack reads as
+// frames of another shape, which may even fit.
 absl::Status CheckAxes(const RunOptions& options, const RunBounds& bounds, const MaskFile& masks) {
   const Shape scene = bounds.scenes.shape();
   const Shape reticle = bounds.set.reticle;
@@ -71,7 +73,7 @@ absl::Status CheckAxes(const RunOptions& options, const RunBounds& bounds, const
   using Axes = std::optional<formats::OtherAxes>;
   const Axes of_scene = images != nullptr ? images->info().other_axes : std::nullopt;
   const Axes of_masks = masks.images().info().other_axes;
-  // Shapes that become the same are the better sign, and so is a change to one file alone.
+  // Readings that make the shapes equal are tried first, as are those that change only one file.
   for (const bool must_equal : {true, false}) {
     for (const auto& [scenes_as, masks_as] :
          {std::pair(of_scene, Axes()), {Axes(), of_masks}, {of_scene, of_masks}}) {
@@ -100,14 +102,14 @@ absl::StatusOr<Schedule> MakeSchedule(const RunOptions& options, const RunBounds
   if (options.samples.empty()) {
     return SpinSchedule(bounds, options.per_frame.value_or(bounds.set.count));
   }
-  // Once a frame has more rows than nodes take by default, this node decides whether to read on.
+  // If a frame has more rows than nodes take by default, the actual node's limit is fetched.
   const auto check = [&](int64_t rows) {
     if (rows <= Limits{}.samples_per_frame) return absl::OkStatus();
     RETICLE_RETURN_IF_ERROR(connection.Open());
     return CheckSampleCount(rows, connection.limits());
   };
   absl::StatusOr<Schedule> schedule = ReadSchedule(bounds, options.samples, check);
-  RETICLE_RETURN_IF_ERROR(connection.failure());  // It is no fault of the table's.
+  RETICLE_RETURN_IF_ERROR(connection.failure());  // A failure to connect is not the table's fault.
   return schedule;
 }
 

@@ -12,7 +12,7 @@
 namespace reticle::cli {
 namespace {
 
-// Those of the scenes, if the signal has all of them.
+// Returns the scenes' leading axes, or none unless the signal covers every scene.
 std::vector<int64_t> LeadingAxes(const Scenes& scenes, const Schedule& schedule) {
   const formats::ImageStack* images = scenes.images();
   if (images == nullptr || schedule.steps != images->info().frames ||
@@ -31,7 +31,7 @@ std::string ReticleLabel(int32_t index, const RunOptions& options, const MaskFil
   return file.empty() ? number : absl::StrCat(number, ": ", file);
 }
 
-// One for each sample, if several frames share a few.
+// Returns a label for each sample if several frames share a few samples, and otherwise none.
 std::vector<std::string> SampleLabels(const RunOptions& options, const RunBounds& bounds,
                                       const MaskFile& masks, const Schedule& schedule) {
   const int64_t count = schedule.signal.front().samples;

@@ -1,4 +1,4 @@
-// Where the signal of `reticle run` goes.
+// Opens the files to which `reticle run` writes its signal and its plot.
 #ifndef RETICLE_CLI_COMMANDS_RUN_OUTPUTS_H_
 #define RETICLE_CLI_COMMANDS_RUN_OUTPUTS_H_
 
@@ -15,7 +15,7 @@ namespace reticle::cli {
 
 using Writers = std::vector<std::unique_ptr<formats::SignalWriter>>;
 
-// It refuses an output that is one of the inputs.
+// An output that is also one of the inputs is refused.
 absl::StatusOr<Writers> OpenWriters(const RunOptions& options, const RunBounds& bounds,
                                     const MaskFile& masks, const Schedule& schedule);
 

@@ -1,3 +1,4 @@
+// Reads the scenes that a command works on: files or a dark scene, with any layers over them.
 #ifndef RETICLE_CLI_COMMANDS_SCENES_H_
 #define RETICLE_CLI_COMMANDS_SCENES_H_
 
@@ -15,43 +16,42 @@
 namespace reticle::cli {
 
 struct SceneOptions {
-  std::vector<std::string> files;  // Either these, or the size of a dark scene.
+  std::vector<std::string> files;  // Either `files` is given, or the `size` of a dark scene.
   Shape size;
   std::string layers;
   Missing missing = Missing::kNan;
   formats::FileOrder order = formats::FileOrder::kUnspecified;
 };
 
-// The frames that a command works on: files or darkness, with any layers over them.
 class Scenes {
  public:
   static absl::StatusOr<Scenes> Open(const SceneOptions& options);
 
-  // Those of the files. Over one image or darkness, they run to the last that a layer names.
+  // A stack has its own frames. One image or a dark scene runs to the layers' last frame.
   int64_t frames() const { return frames_; }
   Shape shape() const { return session_.scene; }
   PixelType type() const { return session_.type; }
   bool has_layers() const { return layers_.has_value(); }
-  // Null over a dark scene. Reading them does not disturb Read.
+  // Returns null for a dark scene. Reading from the images directly does not disturb Read.
   formats::ImageStack* images() const { return images_.get(); }
   const std::vector<std::string>& inputs() const { return inputs_; }  // Every file that is read.
   const SessionOptions& session_options() const { return session_; }
 
-  // Call it before any output is committed.
+  // Fails if an input file has changed. Call it before any output is committed.
   absl::Status CheckUnchanged() const { return formats::CheckUnchanged(snapshots_); }
 
-  // Refuses a frame past the last. A scene that never changes has none.
+  // Refuses a frame past the last. A scene that never changes has no last frame.
   absl::Status CheckHasFrame(int64_t frame) const;
 
-  // Adds, to the error of an output that has no room, any line that decided the number of frames.
+  // If the error is that an output is too long, adds the line that decided the number of frames.
   absl::Status ExplainLength(const absl::Status& status) const;
 
-  // For a session that needs `other_sets` besides those of the layers.
+  // Checks any layers against the limits of a session that also needs `other_sets` other sets.
   absl::Status CheckLayers(const Limits& limits, int32_t other_sets) const;
   absl::Status AttachLayers(Connection& connection);
 
-  // Call AttachLayers first. The view lasts until the next call. It may say that it equals the
-  // scene read before, so give the session every scene that is read.
+  // Call AttachLayers first. The scene lasts until the next call. It may be marked as unchanged
+  // from the one before, so give the session every scene that is read.
   absl::StatusOr<Scene> Read(int64_t frame);
 
  private:
@@ -59,7 +59,7 @@ class Scenes {
 
   bool has_stack() const { return images_ != nullptr && images_->info().frames > 1; }
   absl::StatusOr<Scene> ReadImage(int64_t frame);
-  // The row of the layers that decides the number of frames, or null.
+  // Returns the row of the layers that decides the number of frames, or null.
   const formats::LayerRow* deciding_row() const;
 
   std::unique_ptr<formats::ImageStack> images_;

@@ -1,3 +1,4 @@
+// Decides which frames `reticle run` computes, and which samples each frame has.
 #ifndef RETICLE_CLI_COMMANDS_SCHEDULE_H_
 #define RETICLE_CLI_COMMANDS_SCHEDULE_H_
 
@@ -15,31 +16,30 @@
 
 namespace reticle::cli {
 
-// The frames of a run.
 struct Schedule {
   struct Step {
     int64_t frame = 0;
-    Samples samples;  // With no set yet. Any offsets are in subpixel_offsets, one for each sample.
+    Samples samples;  // Its set is unset. Any offsets are in subpixel_offsets, one for each sample.
   };
 
   int64_t steps = 0;
   std::function<Step(int64_t)> step;
   bool at_angles = false;
   bool is_stack = false;  // Whether step i is frame i, and all have the same samples.
-  std::vector<formats::FrameRun> signal;  // What the steps will give.
+  std::vector<formats::FrameRun> signal;  // The shape of the signal that the steps will give.
 };
 
-// What a schedule must fit.
+// The scenes, the set and the edge rule that a schedule's samples must fit.
 struct RunBounds {
   const Scenes& scenes;
   SetShape set;
   Edge edge = Edge::kError;
 };
 
-// A spin scan of `per_frame` samples that goes on where the last frame stopped.
+// Returns a spin scan of `per_frame` samples, in which each frame goes on where the last stopped.
 Schedule SpinSchedule(const RunBounds& bounds, int32_t per_frame);
 
-// The frames that a table of samples asks for. A bad row is an error that names its line.
+// Reads the frames that a table of samples asks for. A bad row is an error that names its line.
 absl::StatusOr<Schedule> ReadSchedule(const RunBounds& bounds, const std::string& path,
                                       const formats::CheckRowCount& check);
 

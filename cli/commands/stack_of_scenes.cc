@@ -14,22 +14,22 @@
 namespace reticle::cli {
 namespace {
 
-// Two windows are mapped at a time, and count as resident memory. Each is a call or more, which
-// must keep all the cores busy for a while.
+// Two mappings exist at a time, and count as resident memory. Each is one call of the engine or
+// more, and must be large enough to keep all the cores busy for a while.
 constexpr int64_t kMappedBytesPerCore = 8 << 20;
 constexpr int64_t kMostMappedBytes = 64 << 20;
-constexpr int64_t kGoodMappedFrames = 96;  // Enough for a good matrix product.
+constexpr int64_t kGoodMappedFrames = 96;  // This many frames make an efficient matrix product.
 constexpr int64_t kLeastRunBytes = 256 << 10;
 
-// Frames that one mapping takes in, as runs of those that lie together.
+// The frames that one mapping of a file covers. Each run is frames that are contiguous.
 struct MappedFrames {
   formats::FileRegion whole;
-  std::vector<std::pair<int64_t, int64_t>> runs;  // The offset in `whole`, and the size.
+  std::vector<std::pair<int64_t, int64_t>> runs;  // Each run's offset in `whole`, and its size.
   int64_t frames = 0;
   std::shared_ptr<const std::byte> mapping;
 };
 
-// The frames from `first` that fit in a window. It has no mapping if they are better read.
+// Maps as many frames from `first` as fit. The result has no mapping if reading would be faster.
 MappedFrames MapFrames(formats::ImageStack& images, int64_t first) {
   const formats::StackInfo& info = images.info();
   const int64_t each = info.shape.pixels() * PixelBytes(info.scene_type);
@@ -49,7 +49,7 @@ MappedFrames MapFrames(formats::ImageStack& images, int64_t first) {
     mapped.whole.size = start + frames * each;
     mapped.frames += frames;
   }
-  // Each run is a call, which a few small frames do not repay.
+  // Each run costs a call of the engine, which a few small frames do not repay.
   const bool is_last = first + mapped.frames == info.frames;
   if (mapped.frames == 0 ||
       (!is_last && mapped.frames * each < kLeastRunBytes * std::ssize(mapped.runs))) {
@@ -65,11 +65,10 @@ class ImageRun {
            const TakeRows& take)
       : images_(images), info_(images.info()), session_(session), samples_(samples), take_(take) {}
 
-  // Computes frames where they lie in the kernel's cache, since a copy would take about as long as
-  // the sums. It stops with no error at the first window that is not mapped.
+  // Computes frames where they lie in the page cache, since a copy would take about as long as the
+  // sums. The first frame that is not mapped ends the work, with no error.
   absl::Status ProcessMapped() {
-    MappedFrames
-        before;  // Unmapping takes as long as mapping, so it is left to the other thread too.
+    MappedFrames before;  // Unmapping takes as long as mapping, so the other thread does that too.
     for (MappedFrames mapped = MapFrames(images_, 0); mapped.mapping;) {
       std::future<MappedFrames> next = std::async(std::launch::async | std::launch::deferred,
                                                   [&, first = done_ + mapped.frames] {
@@ -99,7 +98,7 @@ class ImageRun {
     const bool is_mapped = !std::holds_alternative<Stack::Reader>(source);
     absl::Status untaken;
     const auto take = [&](int64_t /*first*/, int64_t count, std::span<const double> rows) {
-      // Frames that are mapped never pass through the reader, which would check this.
+      // Mapped frames bypass ReadScene, which would otherwise check that the files are unchanged.
       if (is_mapped) untaken = formats::CheckUnchanged(info_.snapshots);
       if (untaken.ok()) untaken = take_(std::exchange(done_, done_ + count), count, rows);
       return untaken;
@@ -123,7 +122,7 @@ class ImageRun {
 absl::Status ProcessImages(formats::ImageStack& images, Session& session, const Samples& samples,
                            const TakeRows& take) {
   ImageRun run(images, session, samples, take);
-  // For a node the copy is hidden behind the wire, whose pipeline each window would drain.
+  // For a node, the wire hides the cost of a copy, and each mapping would drain the pipeline.
   if (session.status().address == kEmbeddedAddress) RETICLE_RETURN_IF_ERROR(run.ProcessMapped());
   return run.ProcessRest();
 }

@@ -1,3 +1,4 @@
+// Sends all the frames of image files through a session as one stack.
 #ifndef RETICLE_CLI_COMMANDS_STACK_OF_SCENES_H_
 #define RETICLE_CLI_COMMANDS_STACK_OF_SCENES_H_
 
@@ -6,8 +7,7 @@
 
 namespace reticle::cli {
 
-// Session::ProcessStack on all the frames of files. An error of theirs, or of `take`, comes back as
-// it is, and any other names the frame.
+// Errors from `images` or `take` are returned unchanged, and any other names the frame.
 absl::Status ProcessImages(formats::ImageStack& images, Session& session, const Samples& samples,
                            const TakeRows& take);
 

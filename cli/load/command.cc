@@ -11,7 +11,7 @@
 namespace reticle::load {
 namespace {
 
-// The share of its rate that the slowest client must reach; a short run cuts off a frame or two.
+// The slowest client must reach this share of its rate, since a short run cuts off a frame or two.
 constexpr double kHoldsRate = 0.98;
 
 std::vector<Work> WorkToMeasure(const LoadOptions& options) {

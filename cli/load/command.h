@@ -1,4 +1,4 @@
-// `reticle load`.
+// Implements `reticle load`, which measures a service under simulated clients.
 #ifndef RETICLE_CLI_LOAD_COMMAND_H_
 #define RETICLE_CLI_LOAD_COMMAND_H_
 
@@ -26,10 +26,10 @@ struct LoadOptions {
   cli::ServiceOptions service;
 };
 
-// An error or a mismatch in any measurement is an error, after the report.
+// Prints the report, and then fails if any measurement had an error or a wrong answer.
 absl::Status Run(const LoadOptions& options);
 
-// The greatest count up to `most` that `holds`, or 0, found by doubling and then halving.
+// Returns the greatest count up to `most` that `holds`, or 0, by doubling and then bisection.
 absl::StatusOr<int> FindGreatest(int most, const std::function<absl::StatusOr<bool>(int)>& holds);
 
 }  // namespace reticle::load

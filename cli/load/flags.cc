@@ -1,3 +1,4 @@
+// Defines the flags of `reticle load`.
 #include "cli/flags.h"
 #include "cli/load/command.h"
 

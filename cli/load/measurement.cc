@@ -38,7 +38,7 @@ class SessionPlayer final : public Player {
   std::span<const Witness> witnesses() const { return witnesses_; }
 
  private:
-  // Every answer is as likely to be kept as any other.
+  // Keeps answers by reservoir sampling, so that each is as likely to be verified as any other.
   absl::StatusOr<Timings> Keep(absl::StatusOr<std::vector<double>> radiances) {
     RETICLE_RETURN_IF_ERROR(radiances.status());
     const int64_t frame = answered_++;
@@ -87,7 +87,7 @@ absl::StatusOr<SetCheck> CheckLimits(const Client& client, const SessionOptions&
   return FitsPool(client, session);
 }
 
-// None, unless the work has layers.
+// Returns the sets that layers are drawn from, or none if the work has no layers.
 absl::StatusOr<std::vector<ReticleSet>> MakeImageSets(const Work& work) {
   std::vector<ReticleSet> sets;
   if (work.update != Update::kLayers) return sets;

@@ -1,3 +1,4 @@
+// Measures one kind of work for one number of clients, with repeats and checks of the answers.
 #ifndef RETICLE_CLI_LOAD_MEASUREMENT_H_
 #define RETICLE_CLI_LOAD_MEASUREMENT_H_
 
@@ -10,20 +11,19 @@
 
 namespace reticle::load {
 
-// One kind of work for one number of clients.
 struct Case {
   Work work;
   Pace pace;
   int clients = 1;
   int repeats = 1;
   double precision = 0;  // If not 0, repeats stop when the rate is known to this fraction.
-  int verify = 0;        // Answers to check in each repeat; at least one of each client is.
+  int verify = 0;  // How many answers each repeat checks. Every client has at least one checked.
 };
 
 struct Measurement {
   Case of;
   Tally total;
-  // Each repeat adds one value to these.
+  // Each repeat adds one value to each of these three means.
   RunningMean rates;
   RunningMean p50s;
   RunningMean p99s;
@@ -31,7 +31,7 @@ struct Measurement {
   int64_t verified = 0;
   int64_t mismatches = 0;
   int64_t moves = 0;
-  SessionStatus session;  // The first client's.
+  SessionStatus session;  // The status of the first client's session.
 };
 
 // Each repeat opens new sessions.

@@ -11,7 +11,7 @@ namespace {
 
 using Object = nlohmann::ordered_json;
 
-// The figures that both kinds of report give.
+// The figures that the table and the JSON both report.
 struct Figures {
   explicit Figures(const Measurement& measurement)
       : rate(measurement.rates.estimate()), total(measurement.total) {

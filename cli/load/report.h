@@ -1,3 +1,4 @@
+// Formats the load tester's measurements as a table or as JSON.
 #ifndef RETICLE_CLI_LOAD_REPORT_H_
 #define RETICLE_CLI_LOAD_REPORT_H_
 
@@ -9,12 +10,12 @@
 
 namespace reticle::load {
 
-// Lines of a table, each with its newline.
+// Both return whole lines of the table, with their newlines.
 std::string ReportHeader();
 std::string ReportRow(const Measurement& measurement);
 
-// One object: the figures of `headline`, but with frames, errors and checks counted over `all`,
-// which are also listed under "cases" if there are several.
+// Returns one object with the figures of `headline`, except that frames, errors and checks are
+// counted over `all`. If `all` has several measurements, they are listed under "cases".
 std::string Json(const Measurement& headline, std::span<const Measurement> all,
                  std::optional<int> capacity);
 

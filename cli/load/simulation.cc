@@ -8,7 +8,7 @@
 namespace reticle::load {
 namespace {
 
-// SplitMix64, started from two numbers.
+// The SplitMix64 generator, seeded with two numbers.
 class SplitMix64 {
  public:
   SplitMix64(uint64_t a, uint64_t b) : state_(a) { state_ = Next() + b * 0xD1342543DE82EF95; }
@@ -20,7 +20,7 @@ class SplitMix64 {
     return z ^ z >> 31;
   }
 
-  // From 0 up to 1.
+  // Returns a number in [0, 1).
   double Fraction() { return static_cast<double>(Next() >> 11) * 0x1p-53; }
 
   int32_t Between(int32_t least, int32_t most) {
@@ -31,7 +31,7 @@ class SplitMix64 {
   uint64_t state_;
 };
 
-// Where something is that goes to and fro between -reach and reach, once it has travelled so far.
+// Returns the position, after travelling so far, of a point that bounces between -reach and reach.
 double TriangleWave(double travelled, double reach) {
   return std::abs(std::fmod(travelled, 4 * reach) - 2 * reach) - reach;
 }
@@ -82,7 +82,7 @@ Simulation::Simulation(const Work& work, const Backgrounds& backgrounds, int cli
 }
 
 Rect Simulation::PointAt(int64_t frame) const {
-  // A prime stride, larger than any side, so that the point never stays where it was.
+  // The stride is a prime larger than any side, so the point never stays where it was.
   const Shape scene = work_.scene();
   const int64_t pixel = (frame + client_ * int64_t{7919}) * 1000003 % scene.pixels();
   return {static_cast<int32_t>(pixel / scene.width), static_cast<int32_t>(pixel % scene.width), 1,
@@ -141,7 +141,7 @@ Scene Simulation::MakeScene(int64_t frame) {
 Samples Simulation::MakeSamples(int64_t frame, SetId set) const {
   Samples samples = MakeWholeSamples(frame, set);
   if (!work_.subpixel) return samples;
-  // Each moves towards the middle, and so stays within the scene.
+  // Each offset moves towards the middle, so its window stays within the scene.
   SplitMix64 random(~uint64_t{0} / 2 - client_, frame);
   const auto between = [&](int32_t whole) {
     return whole + (whole > 0 ? -1 : 1) * random.Fraction();

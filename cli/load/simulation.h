@@ -1,5 +1,5 @@
-// The frames that load tests send. Each can be made again from its client and its number alone, so
-// an answer can be checked long after the timing is over.
+// Makes the frames that load tests send. Each can be made again from its client and its number
+// alone, so an answer can be checked long after the timing is over.
 #ifndef RETICLE_CLI_LOAD_SIMULATION_H_
 #define RETICLE_CLI_LOAD_SIMULATION_H_
 
@@ -69,13 +69,13 @@ class Backgrounds {
   std::vector<std::byte> images_[kBackgroundCount];
 };
 
-// One client's frames.
+// Makes one client's frames.
 class Simulation {
  public:
-  // Both must outlive it.
+  // `work` and `backgrounds` must outlive the simulation.
   Simulation(const Work& work, const Backgrounds& backgrounds, int client);
 
-  // With Update::kLayers, call it first, with the sets of SyntheticLayers.
+  // With Update::kLayers, call this before MakeScene, with the sets of SyntheticLayers.
   void UseImages(SetId sky, SetId sources);
 
   // Frames may be made in any order. The view lasts until the next call.
@@ -91,7 +91,7 @@ class Simulation {
   const Backgrounds& backgrounds_;
   const int client_;
   std::vector<std::byte> own_;                      // The background with the point on it.
-  Rect changes_[2] = {{0, 0, 1, 1}, {0, 0, 1, 1}};  // Where the point was, and is.
+  Rect changes_[2] = {{0, 0, 1, 1}, {0, 0, 1, 1}};  // The point's previous and present places.
   std::vector<Layer> layers_;
 };
 

@@ -19,7 +19,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-// When one client's frames are due.
+// Says when one client's frames are due.
 class Timetable {
  public:
   Timetable(const Pace& pace, Clock::time_point start, int client)
@@ -81,7 +81,8 @@ class TimedClient {
   }
 
   Tally tally;
-  std::atomic<int64_t> shown = 0;  // tally.frames(), for another thread.
+  // A copy of tally.frames() that the progress bar's thread may read.
+  std::atomic<int64_t> shown = 0;
 
  private:
   struct SentFrame {
@@ -144,7 +145,7 @@ absl::StatusOr<Tally> RunTrial(int clients, const Pace& pace, const NewPlayer& n
                                const std::string& title) {
   std::deque<TimedClient> runners;
   std::latch joined(clients);
-  // The start, or nothing if the trial is off.
+  // `starter` gives the threads the start time, or nullopt if the trial is called off.
   std::promise<std::optional<Clock::time_point>> starter;
   std::vector<std::future<void>> threads;
   const auto signal = starter.get_future().share();

@@ -1,4 +1,4 @@
-// One timed run of many clients, each on a thread of its own.
+// Times one run of many clients, each on a thread of its own.
 #ifndef RETICLE_CLI_LOAD_TRIAL_H_
 #define RETICLE_CLI_LOAD_TRIAL_H_
 
@@ -17,26 +17,26 @@ namespace reticle::load {
 struct Pace {
   std::chrono::nanoseconds warm_up = std::chrono::milliseconds(500);
   std::chrono::nanoseconds duration = std::chrono::seconds(5);
-  int64_t frames = 0;  // If not 0, each client measures this many, however long they take.
+  int64_t frames = 0;  // If not 0, each client measures this many frames, however long they take.
 
   // With a rate, frames are due on a timetable that does not wait for answers, and one that is sent
-  // late is charged the delay. Without, each follows an answer and a pause for thought.
+  // late is charged the delay. With no rate, each frame is sent `think` after an answer.
   double rate = 0;
   bool poisson = false;
   std::chrono::nanoseconds think{};
-  int depth = 1;  // Frames in flight.
+  int depth = 1;  // How many frames each client keeps in flight.
 };
 
-// One client, whatever it talks to.
+// One simulated client. Implementations decide what it sends, and to what.
 class Player {
  public:
   virtual ~Player() = default;
 
-  // Makes the next frame, off the clock.
+  // Makes the next frame. The time that this takes is not measured.
   virtual void Prepare() = 0;
-  // Sends it and waits for its answer.
+  // Sends the prepared frame and waits for its answer.
   virtual absl::StatusOr<Timings> Exchange() = 0;
-  // The same in two halves, for a depth of more than 1.
+  // Send and Receive are the two halves of Exchange, for a depth of more than 1.
   virtual absl::Status Send() = 0;
   virtual absl::StatusOr<Timings> Receive() = 0;
 
@@ -46,8 +46,8 @@ class Player {
 struct Tally {
   Latencies latencies;
   double seconds = 0;
-  double slowest_client = 0;  // In frames a second.
-  // Sums over the measured frames.
+  double slowest_client = 0;  // The slowest client's rate, in frames a second.
+  // These five fields are sums over the measured frames.
   Microseconds latency{};
   Microseconds queue{};
   Microseconds device{};
@@ -59,14 +59,14 @@ struct Tally {
 
   int64_t frames() const { return latencies.count(); }
   double rate() const { return seconds > 0 ? static_cast<double>(frames()) / seconds : 0; }
-  // All but seconds and slowest_client.
+  // Adds every field of `other` except `seconds` and `slowest_client`.
   void Add(const Tally& other);
 };
 
 using NewPlayer = std::function<absl::StatusOr<std::shared_ptr<Player>>(int client)>;
 
-// The clock starts when every client has had its first answer. An error is that of a client that
-// did not get so far.
+// The clock starts when every client has had its first answer. The trial fails only if a client
+// does not get that far. Later errors are counted in the tally.
 absl::StatusOr<Tally> RunTrial(int clients, const Pace& pace, const NewPlayer& new_player,
                                const std::string& title);
 

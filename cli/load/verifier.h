@@ -1,3 +1,4 @@
+// Checks a service's answers by computing their frames again, whole, on this machine's CPU.
 #ifndef RETICLE_CLI_LOAD_VERIFIER_H_
 #define RETICLE_CLI_LOAD_VERIFIER_H_
 
@@ -17,13 +18,12 @@ struct Witness {
   std::vector<double> radiances;
 };
 
-// Computes frames again on this machine's CPU, from their whole scenes and with no service between.
 class Verifier {
  public:
-  // Both must outlive it.
+  // `work` and `backgrounds` must outlive the verifier.
   Verifier(const Work& work, const Backgrounds& backgrounds);
 
-  // How many of one client's answers differ in any bit.
+  // Returns how many of one client's answers differ in any bit.
   absl::StatusOr<int64_t> CountMismatches(int client, std::span<const Witness> witnesses);
 
  private:
@@ -33,10 +33,11 @@ class Verifier {
   const Work& work_;
   const Backgrounds& backgrounds_;
   const std::unique_ptr<Backend> backend_;
-  int set_ = -1;  // The one in reticles_.
+  int set_ = -1;  // The number of the set that reticles_ holds.
   std::vector<float> reticles_;
   std::optional<SyntheticLayers> images_;
-  std::vector<double> canvas_;  // And then the carry.
+  // The drawn scene, followed by Drawing::kCarryBytes of scratch memory.
+  std::vector<double> canvas_;
 };
 
 }  // namespace reticle::load

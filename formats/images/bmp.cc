@@ -1,5 +1,5 @@
-// Windows and OS/2 bitmaps. stb_image is not used, since it reads no RLE, and fills a truncated
-// file out with zeros.
+// Reads windows and OS/2 bitmaps. stb_image is not used, since it reads no RLE, and fills a
+// truncated file out with zeros.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -17,7 +17,7 @@ namespace reticle::formats {
 namespace {
 
 constexpr int64_t kBmpFileHeaderBytes = 14;
-constexpr int64_t kBmpCoreHeaderBytes = 12;  // OS/2's first, with 16-bit sides.
+constexpr int64_t kBmpCoreHeaderBytes = 12;  // The size of OS/2's first header, with 16-bit sides.
 constexpr int64_t kBmpLongestHeaderBytes = 124;
 
 enum BmpCompression : uint32_t { kBmpPlain, kBmpRle8, kBmpRle4, kBmpMasks, kBmpAlphaMasks = 6 };
@@ -29,7 +29,7 @@ struct BmpHeader {
   uint32_t compression = kBmpPlain;
   int64_t pixels_offset = 0;
   std::optional<Palette> palette;
-  // With no palette: the bits of a pixel that are red, green, blue and alpha.
+  // If there is no palette, these masks select a pixel's red, green, blue and alpha bits.
   std::array<uint32_t, 4> masks = {};
 
   bool is_rle() const { return compression == kBmpRle8 || compression == kBmpRle4; }
@@ -70,7 +70,7 @@ std::array<uint32_t, 4> BmpMasks(const std::string& start, const BmpHeader& head
     if (header.bits == 16) return {0x7C00, 0x3E0, 0x1F};
     return {0xFF0000, 0xFF00, 0xFF};
   }
-  // They follow a header of 40 bytes, and are part of a longer one.
+  // The masks follow a header of 40 bytes, and are part of any longer header.
   const bool has_alpha = header_bytes >= 56 || header.compression == kBmpAlphaMasks;
   return {NumberAt<uint32_t>(start, 54), NumberAt<uint32_t>(start, 58),
           NumberAt<uint32_t>(start, 62), has_alpha ? NumberAt<uint32_t>(start, 66) : 0};
@@ -111,7 +111,7 @@ absl::StatusOr<BmpHeader> ReadBmpHeader(const InputFile& file) {
   return header;
 }
 
-// Gives the rows of run-length encoded pixels in turn. Those that it jumps over have the index 0.
+// Decodes run-length encoded rows in turn. Pixels that the codes jump over get the index 0.
 class RleRows {
  public:
   RleRows(std::string codes, int bits) : codes_(std::move(codes)), bits_(bits) {}
@@ -209,7 +209,7 @@ class BmpFile {
     return header_.palette->LookUp(indices_);
   }
 
-  // Scales each channel to 8 bits.
+  // Extracts each channel of a row by its bit mask, and scales it to 8 bits.
   const std::byte* Unmask(const std::byte* row) {
     const int count = header_.channels().count;
     const int bytes = header_.bits / 8;

@@ -26,12 +26,12 @@ namespace {
 constexpr absl::string_view kEnviDataSuffixes[] = {"",     ".img", ".dat", ".raw", ".bin",
                                                    ".bsq", ".bil", ".bip", ".sli", ".hyspex"};
 
-// The header's lines of `key = value`. A value in braces may run over several.
+// The header's lines of `key = value`. A value in braces may run over several lines.
 class EnviHeader {
  public:
   static absl::StatusOr<EnviHeader> Parse(absl::string_view text) {
     EnviHeader header;
-    int64_t open_brace = 0;  // Its line.
+    int64_t open_brace = 0;  // The line of a brace that is still open, or 0.
     std::string* last = nullptr;
     for (LineReader lines(text); lines.Next();) {
       const absl::string_view line = absl::StripAsciiWhitespace(lines.line());
@@ -70,7 +70,7 @@ class EnviHeader {
     return Invalid("in the ENVI header, \"", key, "\" is ", Excerpt(text), ", not a whole number");
   }
 
-  // One number, or a list in braces. Empty if the header has no such line.
+  // Returns one number, or those of a list in braces, or none if the header has no such line.
   absl::StatusOr<std::vector<long double>> Numbers(const std::string& key) const {
     RETICLE_ASSIGN_OR_RETURN(const std::string text, Text(key, ""));
     std::vector<long double> numbers;
@@ -82,7 +82,7 @@ class EnviHeader {
   }
 
  private:
-  std::multimap<std::string, std::string> values_;  // All in lower case.
+  std::multimap<std::string, std::string> values_;  // Keys and values are in lower case.
 };
 
 absl::StatusOr<StoredType> EnviType(const EnviHeader& header) {
@@ -99,7 +99,7 @@ absl::StatusOr<StoredType> EnviType(const EnviHeader& header) {
                                 : Invalid("ENVI's data type ", code, " is unknown");
 }
 
-// The stored axes of the band, the line and the sample.
+// Returns the stored axes of the band, the line and the sample.
 absl::StatusOr<std::vector<int>> EnviAxes(const EnviHeader& header, int64_t bands) {
   RETICLE_ASSIGN_OR_RETURN(
       const std::string interleave,

@@ -24,12 +24,12 @@ namespace {
 
 using Paths = std::vector<std::filesystem::path>;
 
-// A file with one of these is a frame even if it is damaged, so that none is left out unseen.
+// A file with one of these suffixes is a frame even if it is damaged, so none is silently skipped.
 constexpr absl::string_view kImageSuffixes[] = {
     ".bmp", ".emd",  ".fit", ".fits", ".fts", ".fz",  ".h5",  ".hdf5", ".jpeg", ".jpg", ".mat",
     ".mrc", ".mrcs", ".nc",  ".npy",  ".npz", ".nxs", ".pgm", ".png",  ".tif",  ".tiff"};
 constexpr absl::string_view kTextSuffixes[] = {".asc", ".csv", ".dat", ".tsv", ".txt"};
-// What lies beside raw files to describe them.
+// Files with these suffixes often lie beside raw files to describe them.
 constexpr absl::string_view kSidecarSuffixes[] = {".csv", ".db",  ".hdr", ".ini",  ".json", ".log",
                                                   ".md",  ".txt", ".xml", ".yaml", ".yml"};
 
@@ -42,7 +42,7 @@ absl::string_view ConsumeDigits(absl::string_view& text) {
 
 struct Difference {
   bool before = false;
-  bool sorts_otherwise_as_text = false;  // It is in a number, as between 10 and 2.
+  bool sorts_otherwise_as_text = false;  // True for numbers such as 10 and 2.
 };
 
 std::optional<Difference> FirstDifference(absl::string_view a, absl::string_view b) {
@@ -74,7 +74,7 @@ bool IsBeforeInNumericOrder(absl::string_view a, absl::string_view b) {
 
 // Finds the first name that precedes the next only because they were sorted as text, as by a shell.
 std::optional<size_t> FindSortedAsText(std::span<const std::string> names) {
-  // Those that count down, as in 11, 10, 9, were put so on purpose.
+  // Names that count down, as in 11, 10, 9, were put in that order on purpose.
   if (names.size() > 2 && std::is_sorted(names.rbegin(), names.rend(), IsBeforeInNumericOrder)) {
     return std::nullopt;
   }
@@ -103,8 +103,8 @@ absl::StatusOr<Paths> VisibleFiles(const std::filesystem::path& folder) {
   return files;
 }
 
-// Text and raw files have no signature, so it is those with the commonest suffix that are frames.
-// Suffixes that are numbers, as in frame.001, count as one.
+// Text and raw files have no signature, so the files with the commonest suffix are taken as the
+// frames. Suffixes that are numbers, as in frame.001, count as one.
 Paths WithCommonestSuffix(const Paths& files) {
   std::map<std::string, Paths> by_suffix;
   for (const std::filesystem::path& file : files) {
@@ -121,8 +121,8 @@ Paths WithCommonestSuffix(const Paths& files) {
 
 Paths FramesAmong(const Paths& files, const ImageName& folder, Warnings& warnings) {
   Paths images;
-  Paths unsupported;   // They are refused as they are opened, by the name of their format.
-  Paths no_signature;  // Those that may be text, or with type= raw.
+  Paths unsupported;   // Opening one of these files gives an error that names its format.
+  Paths no_signature;  // These files may be text, or raw pixels if type= is given.
   for (const std::filesystem::path& file : files) {
     const std::string suffix = SuffixUnderGzip(file);
     // Raw pixels may start like any format.

@@ -1,3 +1,4 @@
+// Turns the names of files and folders that a user gives into an ordered list of image files.
 #ifndef RETICLE_FORMATS_IMAGES_FILE_LIST_H_
 #define RETICLE_FORMATS_IMAGES_FILE_LIST_H_
 

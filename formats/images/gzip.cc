@@ -47,7 +47,8 @@ absl::StatusOr<InputFile> Gunzip(const InputFile& file,
     const int failure = WriteAll(copy, std::span(piece).first(got));
     if (failure != 0) return WriteError(place, failure);
     size += got;
-    // The zeros take no room. A file system that cannot have so many only misses the early check.
+    // The copy is extended with a hole, which takes no room. A file system that cannot do that only
+    // misses the early check.
     if (size == kUnpackedStartBytes &&
         ftruncate(copy.get(), file.size() * kBestDeflateRatio) == 0) {
       RETICLE_ASSIGN_OR_RETURN(InputFile start, InputFile::Adopt(copy.Duplicate()));
@@ -60,7 +61,7 @@ absl::StatusOr<InputFile> Gunzip(const InputFile& file,
   if (error != Z_OK || gzdirect(packed.get()) != 0) {
     return Invalid("the gzipped file is truncated or damaged");
   }
-  lseek(copy.get(), 0, SEEK_SET);  // libtiff begins wherever the descriptor stands.
+  lseek(copy.get(), 0, SEEK_SET);  // libtiff starts reading at the descriptor's offset.
   return InputFile::Adopt(std::move(copy));
 }
 

@@ -1,3 +1,4 @@
+// Recognises and decompresses gzipped image files.
 #ifndef RETICLE_FORMATS_IMAGES_GZIP_H_
 #define RETICLE_FORMATS_IMAGES_GZIP_H_
 
@@ -12,12 +13,12 @@ namespace reticle::formats {
 
 bool IsGzip(const InputFile& file);
 
-// As SuffixOf, but that of a.tif.gz is .tif.
+// Returns SuffixOf(path), except that the suffix of a.tif.gz is .tif.
 std::string SuffixUnderGzip(const std::filesystem::path& path);
 
-// Unpacks into a file with no name in TMPDIR, since the image libraries read in any order. If there
-// is much to unpack, `check_start` first gets the start, followed by zeros as far as the rest could
-// reach. Its error ends the work.
+// Decompresses into an unnamed file in TMPDIR, since the image libraries read in any order. For a
+// large file, `check_start` is first given the start, padded with zeros to the greatest size that
+// the whole could have. An error from it ends the work.
 absl::StatusOr<InputFile> Gunzip(const InputFile& file,
                                  absl::FunctionRef<absl::Status(InputFile)> check_start);
 

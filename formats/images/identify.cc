@@ -42,7 +42,7 @@ constexpr int64_t kSignatureBytes = 256;
 
 std::optional<int64_t> FindHdf5Superblock(const InputFile& file) {
   constexpr absl::string_view kSignature = "\x89HDF\r\n\x1A\n";
-  // A user block of 512 bytes times a power of two may come first.
+  // HDF5's signature may follow a user block of 512 bytes times a power of two.
   for (int64_t offset = 0; offset < file.size(); offset = std::max<int64_t>(512, 2 * offset)) {
     if (file.ReadUpTo(offset, kSignature.size()).value_or("") == kSignature) return offset;
   }
@@ -78,8 +78,8 @@ const Format* BySignature(const InputFile& file, absl::string_view start) {
 
 bool HasRawSuffix(const std::string& suffix) { return suffix == ".raw" || suffix == ".bin"; }
 
-// Whether it has control characters that no text has. UTF-16 has them too, but the text reader has
-// better advice for it.
+// Whether `start` has control characters that no text has. UTF-16 counts as text, since the text
+// reader has better advice for it.
 bool IsBinary(absl::string_view start, const std::string& suffix) {
   if (HasAt(start, 0, "\xFF\xFE", "\xFE\xFF")) return HasRawSuffix(suffix);
   const auto controls = std::ranges::count_if(
@@ -92,7 +92,7 @@ absl::StatusOr<const Format*> WithoutSignature(absl::string_view start, const Im
   const bool binary = IsBinary(start, suffix);
   if ((binary || IsEnviDataSuffix(suffix)) && EnviHeaderBeside(name.path)) return &kEnvi;
   if (IsZarrMetadata(name.path.filename().native())) return ZarrError();
-  // Text has some of these suffixes too. EDF's header is text, but in braces.
+  // Text files may have an unsupported format's suffix. EDF's header is text too, but in braces.
   const bool is_text = !binary && !HasAt(absl::StripLeadingAsciiWhitespace(start), 0, "{");
   RETICLE_RETURN_IF_ERROR(CheckIsNotUnsupported(start, is_text ? "" : SuffixUnderGzip(name.path)));
   if (IsNetpbm(start)) {
@@ -140,11 +140,11 @@ absl::Status CheckKeys(const Format& format, const ImageName& name) {
   return absl::OkStatus();
 }
 
-// Refuses a gzipped image that is past the limits from the start of the file, before the rest has
-// been unpacked. Any other fault may be only that the rest is missing.
+// Refuses a gzipped image whose header is past the limits, before the rest is decompressed. Other
+// errors are ignored, since they may be due only to the missing rest.
 absl::Status CheckUnpackedStart(InputFile start, const ImageName& name) {
   const Format* format = FormatOf(start, name).value_or(nullptr);
-  // These have their whole header at the start.
+  // Only these formats have their whole header at the start.
   if (format != &kNpy && format != &kMrc && format != &kFits) return absl::OkStatus();
   const ImageRequest request = {.name = name, .warn = [](WarningKind, const std::string&) {}};
   const DecoderOr decoder = OpenDecoder(std::move(start), *format, request);

@@ -13,26 +13,26 @@
 namespace reticle::formats {
 
 struct Format {
-  // The keys that its decoder applies by itself.
+  // Which of the keys channel= and axes= the format's decoder applies by itself.
   enum Applies { kNeither, kChannel, kChannelAndAxes };
 
   const char* name = nullptr;
   Applies applies = kNeither;
-  const char* other_axes = nullptr;  // What axes= is, where a user does not mean the default.
-  // One of these two.
+  const char* other_axes = nullptr;  // The usual alternative to the default axes=, for hints.
+  // Exactly one of these two functions is set.
   DecoderOr (*open)(InputFile&&, const ImageRequest&) = nullptr;
   ContainerOr (*open_container)(InputFile&&) = nullptr;
 };
 
-// For a container, it opens the part that the request names, or else the default one.
+// For a container, this opens the array that the request names, or else the default one.
 DecoderOr OpenDecoder(InputFile file, const Format& format, const ImageRequest& request);
 
 struct IdentifiedFile {
-  InputFile file;  // Unpacked, if it was gzipped.
+  InputFile file;  // The decompressed copy, if the file was gzipped.
   Format format;
 };
 
-// It refuses a NAME or a key that the format has no use for.
+// Opens a file and finds its format. A NAME or a key that the format has no use for is refused.
 absl::StatusOr<IdentifiedFile> Identify(const ImageName& name);
 
 // Whether the file begins as one of the formats does. Archives and files named as raw do not count.

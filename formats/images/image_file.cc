@@ -13,8 +13,8 @@
 namespace reticle::formats {
 namespace {
 
-// Held for every use of a decoder. Scenes are read on one thread while reticles may be read again
-// on another, and HDF5, matio and CFITSIO all keep global state.
+// This mutex is held for every use of a decoder. Scenes are read on one thread while reticles may
+// be read again on another, and HDF5, matio and CFITSIO all keep global state.
 Mutex& DecoderMutex() {
   static auto& mutex = *new Mutex;
   return mutex;
@@ -34,7 +34,7 @@ std::optional<OtherAxes> OtherAxesOf(const Format& format, const ImageName& name
   return shape.ok() ? std::optional(OtherAxes{axes, *shape}) : std::nullopt;
 }
 
-// `named` is from before the header was read.
+// `named` is the snapshot of the named file, which was taken before its header was read.
 std::vector<FileSnapshot> SnapshotsOf(FileSnapshot named, const Layout& layout,
                                       const Format& format) {
   std::vector<FileSnapshot> snapshots = {std::move(named)};
@@ -81,7 +81,7 @@ class DecodedFile final : public ImageStack {
     const size_t each = info_.shape.pixels() * PixelBytes(info_.scene_type);
     const int64_t count = std::max<size_t>(pixels.size() / each, 1);
     RETICLE_RETURN_IF_ERROR(CheckRequest(frame, count, pixels.size(), each));
-    // If it fails, reading them one by one finds the frame to blame.
+    // If reading all the frames at once fails, reading them one by one finds the frame to blame.
     if (IsStoredAsScene() && count > 1 && Decode(frame, pixels).ok()) return absl::OkStatus();
     for (int64_t i = 0; i < count; ++i) {
       RETICLE_RETURN_IF_ERROR(ReadOneScene(frame + i, pixels.subspan(i * each, each)));
@@ -111,7 +111,7 @@ class DecodedFile final : public ImageStack {
   }
 
  private:
-  // A stack may lie in thousands of files, so they take turns.
+  // A stack may lie in thousands of files, so each read checks only a few of them, in rotation.
   absl::Status CheckSomeUnchanged() {
     constexpr size_t kChecksPerRead = 8;
     for (size_t i = 0; i < std::min(kChecksPerRead, info_.snapshots.size()); ++i) {

@@ -1,4 +1,4 @@
-// One file of images.
+// Opens or lists a single image file. Most callers want OpenImageStack instead.
 #ifndef RETICLE_FORMATS_IMAGES_IMAGE_FILE_H_
 #define RETICLE_FORMATS_IMAGES_IMAGE_FILE_H_
 
@@ -13,17 +13,16 @@
 
 namespace reticle::formats {
 
-// As OpenImageStack, which most callers want. The options must have warnings.
 absl::StatusOr<std::unique_ptr<ImageStack>> OpenImageFile(const ImageName& name,
                                                           const OpenOptions& options);
 
 struct FileContents {
   std::string format;
   std::vector<ArrayEntry> entries;
-  bool needs_name = false;  // Without one it cannot be opened.
+  bool needs_name = false;  // Whether the file can be opened only with a NAME.
 };
 
-// The arrays in a file. There are none if its format has no names for them.
+// Lists the arrays in a file. There are none if its format does not name them.
 absl::StatusOr<FileContents> ListContents(const ImageName& name);
 
 }  // namespace reticle::formats

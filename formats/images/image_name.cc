@@ -110,13 +110,13 @@ std::filesystem::path PathIn(const std::string& typed) {
 absl::StatusOr<ImageName> ParseImageName(const std::string& typed) {
   ImageName name = {.typed = typed, .path = PathIn(typed)};
   const absl::string_view rest = absl::ClippedSubstr(typed, name.path.native().size());
-  std::vector<absl::string_view> part;  // An array's own name may have colons.
+  std::vector<absl::string_view> array;  // An array's own name may have colons.
   std::set<const NameKey*> given;
   for (const absl::string_view piece : absl::StrSplit(rest, ':', absl::SkipEmpty())) {
     const NameKey* key = KeyOf(piece);
     if (key == nullptr && !given.empty()) return UnknownKey(piece);
     if (key == nullptr) {
-      part.push_back(piece);
+      array.push_back(piece);
       continue;
     }
     if (!given.insert(key).second) return Invalid(key->key, "= is given twice");
@@ -125,7 +125,7 @@ absl::StatusOr<ImageName> ParseImageName(const std::string& typed) {
       return Invalid(key->key, "= takes ", key->expected, ", not ", Excerpt(value));
     }
   }
-  name.array = absl::StrJoin(part, ":");
+  name.array = absl::StrJoin(array, ":");
   return name;
 }
 

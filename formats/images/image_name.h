@@ -1,4 +1,4 @@
-// FILE[:NAME][:KEY=VALUE]..., by which a user names images. docs/files.md has the keys.
+// Parses FILE[:NAME][:KEY=VALUE]..., by which a user names images. docs/files.md lists the keys.
 #ifndef RETICLE_FORMATS_IMAGES_IMAGE_NAME_H_
 #define RETICLE_FORMATS_IMAGES_IMAGE_NAME_H_
 
@@ -18,15 +18,15 @@ struct ChannelChoice {
   enum Kind { kOne, kAlpha, kAll };
 
   Kind kind = kOne;
-  int64_t index = 0;  // For kOne.
+  int64_t index = 0;  // Used only with kOne.
 };
 
 struct ImageName {
-  std::string typed;  // What messages call it.
+  std::string typed;  // The whole name as the user typed it, for messages.
   std::filesystem::path path;
-  std::string array;  // An array, where the file holds several. Empty if none is named.
+  std::string array;  // The NAME, which selects one of a file's arrays, or empty.
 
-  // The keys. Each is empty unless it was given.
+  // The remaining fields are the keys. Each is empty unless it was given.
   std::optional<ChannelChoice> channel;
   std::string axes;  // One y, one x, at most one c, and any number of f.
   std::optional<Shape> shape;
@@ -43,14 +43,14 @@ struct ImageName {
   bool is_raw() const { return raw.value_or(false); }
 };
 
-// The longest start of `typed` that exists and ends at a colon or at the end. If there is none, all
-// of it.
+// Returns the longest prefix of `typed` that exists as a path and ends at a colon or at the end. If
+// there is none, it returns all of `typed`.
 std::filesystem::path PathIn(const std::string& typed);
 
 // The file need not exist.
 absl::StatusOr<ImageName> ParseImageName(const std::string& typed);
 
-// For text that has an equals sign but is no key.
+// Returns the error for text that has an equals sign but is not a known key.
 absl::Status UnknownKey(absl::string_view text);
 
 }  // namespace reticle::formats

@@ -81,13 +81,13 @@ class FileSeries final : public ImageStack {
   struct Member {
     ImageName name;
     int64_t first = 0;
-    int64_t end = 0;  // One past its last frame.
+    int64_t end = 0;  // One past the file's last frame.
     double full_scale = 1;
     AssumedScale assumed;
     std::vector<FileSnapshot> snapshots;
   };
 
-  // A folder, or a shell's *, has both an HDF5 master file and those that it draws its frames from.
+  // A folder, or a shell's *, may name both an HDF5 master file and the files that hold its frames.
   absl::Status CheckIsNotReadTwice(const ImageName& name, const StackInfo& more) {
     if (more.format != "HDF5") return absl::OkStatus();
     const auto real = [](const std::filesystem::path& path) {
@@ -126,7 +126,7 @@ class FileSeries final : public ImageStack {
     }
     info_.leading_axes = {info_.frames};
     info_.first_axis_fastest = false;
-    // Each type holds every value of those before it.
+    // Each PixelType holds every value of the types before it.
     info_.scene_type = std::max(info_.scene_type, more.scene_type);
     if (more.format != info_.format) info_.format = "mixed";
     if (more.stored_type != info_.stored_type) info_.stored_type = "mixed";
@@ -154,7 +154,7 @@ class FileSeries final : public ImageStack {
     return std::ranges::upper_bound(members_, frame, {}, &Member::end) - members_.begin();
   }
 
-  // Leaves the frame's file open.
+  // Opens the file that has the frame, as file_.
   absl::StatusOr<const Member*> OpenAt(int64_t frame) {
     if (frame < 0 || frame >= info_.frames) {
       return Invalid("there is no frame ", frame, ": the last is ", info_.frames - 1);
@@ -186,10 +186,11 @@ class FileSeries final : public ImageStack {
   const OpenOptions options_;
   std::vector<Member> members_;
   StackInfo info_;
-  std::unique_ptr<ImageStack> file_;  // That of members_[open_].
+  std::unique_ptr<ImageStack> file_;  // The open file, which is members_[open_].
   size_t open_ = 0;
   std::vector<std::byte> narrow_;
-  // By their real paths: the HDF5 files that are named whole, and those that others draw on.
+  // named_ has the HDF5 files that are named whole, and master_of_ those whose frames another file
+  // uses. Both hold canonical paths.
   std::set<std::string> named_;
   std::map<std::string, std::string> master_of_;
 };

@@ -1,4 +1,4 @@
-// Images in users' files: scenes, stacks of them, reticles and templates.
+// Reads images from users' files: scenes, stacks of scenes, reticles and templates. Start here.
 #ifndef RETICLE_FORMATS_IMAGES_IMAGE_STACK_H_
 #define RETICLE_FORMATS_IMAGES_IMAGE_STACK_H_
 
@@ -28,16 +28,16 @@ struct StackInfo {
   int64_t frames = 0;  // 1 for a lone image.
   // The axes that the frames lie along. Their product is `frames`.
   std::vector<int64_t> leading_axes;
-  bool first_axis_fastest = false;  // As in MATLAB. Otherwise the last is, as the frames go by.
+  bool first_axis_fastest = false;  // True for MATLAB. Otherwise the last leading axis is fastest.
   Shape shape;
   std::string format;       // Such as "TIFF".
   std::string stored_type;  // Such as "int16".
   // The narrowest type that holds every raw value exactly.
   PixelType scene_type = PixelType::kFloat64;
-  // The raw value that, in a mask, is a transmission of 1. It is 0 if the files differ in that.
+  // In a mask, this raw value is a transmission of 1. It is 0 if the files disagree on the value.
   double full_scale = 1;
-  std::optional<OtherAxes> other_axes;  // The usual alternative, unless the user has chosen.
-  std::vector<FileSnapshot> snapshots;  // Of all the files that are read.
+  std::optional<OtherAxes> other_axes;  // The usual alternative to axes=, if that is not given.
+  std::vector<FileSnapshot> snapshots;  // One for each file that is read.
 
   std::vector<std::string> files() const {
     std::vector<std::string> paths;
@@ -46,42 +46,42 @@ struct StackInfo {
   }
 };
 
-// Of a picture for which max= is not given. For any other frame, `white` is 0.
+// The full scale that is assumed for a picture with no max=. For any other frame, `white` is 0.
 struct AssumedScale {
   double white = 0;
   bool is_inverted = false;
 };
 
-// Open images, read in any order, by one thread at a time. Errors name the file. It is one if
-// a file has changed, which each read checks for some of them and CheckUnchanged for all.
+// Images that one thread at a time may read, in any order. Errors name the file. A file that has
+// changed is an error: each read checks some of the files, and CheckUnchanged checks them all.
 class ImageStack {
  public:
   virtual ~ImageStack() = default;
 
   virtual const StackInfo& info() const = 0;
 
-  // The values, as info().scene_type, into memory aligned for that type. `pixels` holds one
-  // frame, or several from `frame` on.
+  // Reads values of info().scene_type into memory aligned for that type. `pixels` holds one frame,
+  // or several from `frame` on.
   virtual absl::Status ReadScene(int64_t frame, std::span<std::byte> pixels) = 0;
 
-  // One frame's values as transmissions: each is divided by its file's full scale.
+  // Reads one frame's values as transmissions: each is divided by its file's full scale.
   virtual absl::Status ReadMask(int64_t frame, std::span<float> pixels) = 0;
 
-  // Where a frame lies, with some whole frames that follow it, if one file holds them just as
-  // ReadScene gives them.
+  // Finds a frame, and any whole frames that follow it, in a file that stores them exactly as
+  // ReadScene would give them. Returns nullopt if no file does.
   virtual std::optional<FileRegion> Locate(int64_t /*frame*/) { return std::nullopt; }
 
-  // The name of a frame's file, without its folder, if there are several files.
+  // Returns the name of a frame's file, without its folder, if there are several files.
   virtual std::string FileOfFrame(int64_t /*frame*/) const { return {}; }
 
   virtual AssumedScale AssumedScaleOf(int64_t frame) const = 0;
-  // Reads every frame whose white is assumed as if max=1 had been given.
+  // Makes every frame whose full scale is assumed read as if max=1 had been given.
   virtual void SetFullScaleToOne() = 0;
 };
 
 enum class ImageRole { kAny, kScene, kMask };
 
-// Of several names. Unless it is said, an order that looks like a shell's mistake is refused.
+// The order of several names. If unspecified, an order such as frame10, frame2 is refused.
 enum class FileOrder { kUnspecified, kNumeric, kGiven };
 
 struct OpenOptions {
@@ -90,10 +90,10 @@ struct OpenOptions {
   FileOrder order = FileOrder::kUnspecified;
 };
 
-// The frames of one name after another. Each is a file or a folder, as in image_name.h, and there
-// is at least one. It tells the format from the content, and checks the header against the file's
-// size. Colour and damaged pixels are found only when a frame is read. A frame may be past any
-// server's limits, so check its shape before making room for it.
+// Opens the frames of one or more names, each a file or a folder as in image_name.h. The format is
+// told from the content, and the header is checked against the file's size. Colour and damaged
+// pixels are found only on reading. A frame may be past any node's limits, so check its shape
+// before allocating for it.
 absl::StatusOr<std::unique_ptr<ImageStack>> OpenImageStack(std::span<const std::string> names,
                                                            const OpenOptions& options = {});
 
@@ -102,9 +102,9 @@ inline absl::StatusOr<std::unique_ptr<ImageStack>> OpenImageStack(const std::str
   return OpenImageStack({&name, 1}, options);
 }
 
-// Call it before masks are read. Pictures that hold only 0 and 1 become open at 1, and deep ones
-// that hold only 0 and 255 are refused. It reads frames until one shows otherwise, which is usually
-// the first. `name` is for the message.
+// Call this before masks are read. Pictures that hold only 0 and 1 get a full scale of 1, and those
+// of 16 bits or more that hold only 0 and 255 are refused. Frames are read until one holds anything
+// else, which is usually the first. `name` is for the message.
 absl::Status InferFullScale(ImageStack& masks, const std::string& name);
 
 }  // namespace reticle::formats

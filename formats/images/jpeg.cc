@@ -1,3 +1,4 @@
+// Reads 8-bit JPEG files, in grey or RGB, through libjpeg.
 // clang-format off: jpeglib.h needs FILE and size_t first.
 #include <cstdio>
 #include <jpeglib.h>
@@ -19,7 +20,7 @@
 namespace reticle::formats {
 namespace {
 
-// One pass of libjpeg over a file's bytes, which must outlive it.
+// Makes one pass of libjpeg over a file's bytes, which must outlive the reader.
 class JpegReader {
  public:
   JpegReader() {
@@ -82,7 +83,7 @@ class JpegReader {
     std::longjmp(self.jump_, 1);
   }
 
-  // libjpeg only warns when it makes up pixels. The warnings let through here change none.
+  // libjpeg only warns when it makes up pixels, so warnings are errors, except three harmless ones.
   static void OnJpegMessage(j_common_ptr jpeg, int level) {
     const int code = jpeg->err->msg_code;
     if (level < 0 && code != JWRN_EXTRANEOUS_DATA && code != JWRN_JFIF_MAJOR &&
@@ -102,7 +103,7 @@ class JpegReader {
 DecoderOr OpenJpeg(InputFile&& file, const ImageRequest& request) {
   RETICLE_ASSIGN_OR_RETURN(std::string bytes, file.ReadUpTo(0, file.size()));
   RETICLE_ASSIGN_OR_RETURN(Picture picture, JpegReader().ReadHeader(bytes));
-  // Each block of 8 x 8 takes a bit at least.
+  // Each block of 8 x 8 pixels takes at least one bit.
   RETICLE_RETURN_IF_ERROR(CheckCompression(file, picture.shape.pixels(), 64 * 8));
   if (request.is_mask) {
     request.warn(WarningKind::kLossyMask,

@@ -1,5 +1,5 @@
-// MRC2014 and its forerunners, from electron microscopes: a header of 1,024 bytes, an extended
-// header, and then the sections.
+// Reads MRC2014 and its forerunners, from electron microscopes. A file has a header of 1,024 bytes,
+// an extended header, and then the sections.
 #include <algorithm>
 #include <string>
 #include <utility>
@@ -32,7 +32,7 @@ struct MrcHeader {
 
   int64_t operator[](MrcWord word) const { return NumberAt<int32_t>(bytes, word, big_endian); }
 
-  // A small number read in the wrong order is a large one.
+  // Tests the byte order: a small number that is read in the wrong order is a large one.
   bool IsPlausible() const {
     return std::ranges::all_of(std::array{kMrcColumns, kMrcRows, kMrcSections},
                                [&](MrcWord word) { return (*this)[word] >= 0; }) &&

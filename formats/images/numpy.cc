@@ -21,7 +21,7 @@ absl::Status ZipError(zip_error_t* error) {
   return Invalid("the zip archive is truncated or damaged: ", zip_error_strerror(error));
 }
 
-// One file in an archive. If it is compressed, going back means unpacking it again from its start.
+// One file in an archive. If it is compressed, seeking back decompresses it again from its start.
 class ZipMember {
  public:
   ZipMember(std::shared_ptr<zip_t> archive, const zip_stat_t& facts)
@@ -85,7 +85,7 @@ class ZipMember {
   std::vector<std::byte> skipped_;
 };
 
-// A sparse array is saved as several, of which the coordinates would pass for an image.
+// Refuses Zarr, and sparse arrays, whose coordinates would pass for an image.
 absl::Status CheckIsPlainArchive(zip_t* archive) {
   const auto has = [&](const char* name) { return zip_name_locate(archive, name, 0) >= 0; };
   if (has("data.npy") && has("shape.npy") &&

@@ -1,3 +1,4 @@
+// Reads Netpbm's PGM files, both plain and raw.
 #include <algorithm>
 #include <charconv>
 #include <cstring>

@@ -1,3 +1,4 @@
+// Reads PNG files through libpng, with their values as they are stored.
 #include <png.h>
 
 #include <csetjmp>
@@ -13,7 +14,7 @@
 namespace reticle::formats {
 namespace {
 
-// One pass of libpng over a file.
+// Makes one pass of libpng over a file.
 class PngReader {
  public:
   explicit PngReader(const InputFile& file)
@@ -70,11 +71,11 @@ class PngReader {
   png_infop info_;
 };
 
-// Turns rows as libpng gives them into pixels. It looks up the palette, and the one colour that may
-// be named as clear. libpng would do both, but would also rescale values of under 8 bits.
+// Turns rows as libpng gives them into pixels. It looks up the palette, and the one colour that
+// tRNS may make transparent. libpng would do both, but would also rescale values of under 8 bits.
 class PngPixels {
  public:
-  // The reader has read the header.
+  // `reader` must have read the header.
   explicit PngPixels(const PngReader& reader) {
     png_structp png = reader.png();
     png_infop info = reader.info();
@@ -107,7 +108,7 @@ class PngPixels {
   int bits() const { return bits_; }
   const Channels& channels() const { return channels_; }
 
-  // What it returns lasts until the next call.
+  // Returns the row's pixels, which last until the next call.
   absl::StatusOr<const std::byte*> Of(const png_byte* row, int64_t count) {
     if (palette_) {
       indices_.assign(row, row + count);
@@ -132,7 +133,7 @@ class PngPixels {
   Channels channels_;
   std::optional<Palette> palette_;
   std::vector<uint16_t> indices_;
-  std::vector<png_byte> clear_;  // The pixel that is clear, if one is.
+  std::vector<png_byte> clear_;  // The bytes of the transparent colour, if there is one.
   std::vector<png_byte> with_alpha_;
 };
 
@@ -171,8 +172,8 @@ absl::Status FillFromPng(const InputFile& file, const Picture& picture, FrameFil
   return reader.Try([&] { png_read_end(png, nullptr); });
 }
 
-// libpng would find a truncation only while decoding, and would give one frame of an animation. It
-// returns the orientation.
+// Refuses a truncated file, which libpng would find only while decoding, and an animation, of which
+// it would give one frame. Returns the Exif orientation.
 absl::StatusOr<int> WalkChunks(const InputFile& file) {
   int orientation = 1;
   for (int64_t offset = 8;;) {

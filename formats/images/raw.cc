@@ -1,4 +1,4 @@
-// Pixels with no header, or with one to skip.
+// Reads pixels with no header, or with one to skip.
 #include <utility>
 
 #include "formats/errors.h"

@@ -10,7 +10,7 @@ struct UnsupportedFormat {
   const char* name;
   const char* reader;
   absl::string_view suffix;
-  absl::string_view signature;  // Empty if it has none at its start.
+  absl::string_view signature;  // Empty if the format has no signature at its start.
 };
 
 constexpr UnsupportedFormat kUnsupportedFormats[] = {

@@ -1,4 +1,4 @@
-// Formats that are not read, but that a Python package can hand to reticle.apply.
+// Recognises formats that are not read, but that a Python package can hand to reticle.apply.
 #ifndef RETICLE_FORMATS_IMAGES_UNSUPPORTED_H_
 #define RETICLE_FORMATS_IMAGES_UNSUPPORTED_H_
 
@@ -7,10 +7,10 @@
 
 namespace reticle::formats {
 
-// The refusal that they all get.
+// Returns the error for such a format, which names the Python package `reader`.
 absl::Status UnsupportedFormatError(absl::string_view format, absl::string_view reader);
 
-// That refusal, if the start of a file or its suffix shows such a format. Either may be empty.
+// Refuses a file whose start or suffix shows an unsupported format. Either may be empty.
 absl::Status CheckIsNotUnsupported(absl::string_view start, absl::string_view suffix);
 
 // Whether a file of this name shows that the folder or archive around it is Zarr.

@@ -27,7 +27,7 @@ int32_t ShrinkFor(Shape image, Shape grid) {
       std::max(along(image.height, grid.height), along(image.width, grid.width)));
 }
 
-// Of the finite pixels. With none, it is NaN.
+// Returns the mean of the finite pixels in `rect`, or NaN if there are none.
 float FiniteMean(std::span<const double> image, int64_t width, Rect rect) {
   constexpr double kGreatest = std::numeric_limits<float>::max();
   double sum = 0;

@@ -1,3 +1,4 @@
+// Encodes 8-bit images as PNG, for contact sheets and plots.
 #ifndef RETICLE_FORMATS_OUTPUT_PNG_ENCODER_H_
 #define RETICLE_FORMATS_OUTPUT_PNG_ENCODER_H_
 
@@ -13,7 +14,7 @@ namespace reticle::formats {
 
 using Rgb = std::array<uint8_t, 3>;
 
-// The bytes of a PNG file. The pixels are greys, or places in a palette if there is one.
+// Returns the bytes of a PNG file. The pixels are greys, or indices if there is a palette.
 absl::StatusOr<std::string> EncodePng(Shape shape, std::span<const uint8_t> pixels,
                                       std::span<const Rgb> palette = {});
 

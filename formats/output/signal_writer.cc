@@ -15,7 +15,7 @@
 namespace reticle::formats {
 namespace {
 
-// The bytes of a signal at `each` for a sample, or 4 EiB if that is less.
+// Returns the size of a signal at `each` bytes for a sample, capped at 4 EiB.
 int64_t SignalBytes(std::span<const FrameRun> signal, int each) {
   long double bytes = 0;
   for (const FrameRun& run : signal)
@@ -40,7 +40,7 @@ class CsvSignal final : public SignalWriter {
       absl::StrAppend(&rows_, frame, ",", sample, ",",
                       absl::string_view(digits.data(), end - digits.data()), "\n");
     }
-    // In one piece, so that a run that fails leaves whole frames on standard output.
+    // A frame is one Append, so that a failed run leaves whole frames on standard output.
     return file().Append(rows_);
   }
 

@@ -1,4 +1,4 @@
-// Where radiances go.
+// Writes the radiances of a run as CSV, as .npy or as a plot.
 #ifndef RETICLE_FORMATS_OUTPUT_SIGNAL_WRITER_H_
 #define RETICLE_FORMATS_OUTPUT_SIGNAL_WRITER_H_
 
@@ -36,7 +36,7 @@ class SignalWriter {
   virtual absl::Status Add(int64_t frame, std::span<const double> radiances) = 0;
 
   absl::Status Commit();
-  // Commits all of them or none.
+  // Commits all the writers' files, or none.
   static absl::Status CommitTogether(std::span<const std::unique_ptr<SignalWriter>> writers);
 
  protected:
@@ -49,14 +49,14 @@ class SignalWriter {
   OutputFile file_;
 };
 
-// A .csv or .npy file, or CSV on standard output if the path is "-". An .npy file refuses a frame
-// that skips a number or differs in length. Its frames lie along `leading_axes`, if any are given,
-// and it must then get them all. A closed pipe is an error if SIGPIPE is ignored.
+// Opens a .csv or .npy file, or CSV on standard output if the path is "-". An .npy file refuses a
+// frame that skips a number or differs in length. Its frames lie along `leading_axes`, if any are
+// given, and it must then get them all. A closed pipe is an error if SIGPIPE is ignored.
 absl::StatusOr<std::unique_ptr<SignalWriter>> OpenSignalFile(const std::filesystem::path& path,
                                                              std::vector<int64_t> leading_axes = {},
                                                              bool first_axis_fastest = false);
 
-// An .svg drawing.
+// Opens an .svg file, in which the signal is plotted.
 absl::StatusOr<std::unique_ptr<SignalWriter>> OpenSignalPlot(const std::filesystem::path& path,
                                                              const PlotPlan& plan = {});
 

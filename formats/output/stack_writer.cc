@@ -16,7 +16,7 @@ namespace {
 
 int ValueBytes(const StackPlan& plan) { return plan.is_float64 ? sizeof(double) : sizeof(float); }
 
-// The bytes of all the images, with `extra` for each, or 4 EiB if that is less.
+// Returns the size of all the images, with `extra` bytes for each, capped at 4 EiB.
 int64_t PlannedBytes(const StackPlan& plan, int64_t extra = 0) {
   const long double each = plan.shape.pixels() * ValueBytes(plan) + extra;
   return static_cast<int64_t>(std::min(each * plan.count, 0x1p62L));
@@ -28,7 +28,7 @@ class TiffStackFile final : public StackWriter {
       : StackWriter(std::move(output), plan), tiff_(file_.descriptor().Duplicate(), Mode(plan)) {}
 
  private:
-  // BigTIFF only where 32-bit offsets would not do, since fewer programs read it.
+  // BigTIFF is used only where 32-bit offsets would not do, since fewer programs read it.
   static const char* Mode(const StackPlan& plan) {
     constexpr int64_t kDirectoryBytes = 256;
     return PlannedBytes(plan, kDirectoryBytes) + kDirectoryBytes < (int64_t{1} << 32) ? "w" : "w8";
@@ -47,7 +47,7 @@ class TiffStackFile final : public StackWriter {
     TIFFSetField(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
     const std::span<const std::byte> bytes = AsStored(image);
     errno = 0;
-    // A raw write leaves its source as it is.
+    // The cast is safe, since TIFFWriteRawStrip does not change its source.
     if (TIFFWriteRawStrip(tiff, 0, const_cast<std::byte*>(bytes.data()), std::ssize(bytes)) < 0 ||
         TIFFWriteDirectory(tiff) == 0) {
       return file_.Fail(errno == 0 ? EIO : errno);

@@ -1,4 +1,4 @@
-// Where a set of reticles or a run of scenes goes, so that people can look at it or use it again.
+// Writes a set of reticles or a run of scenes to a file, for people to look at or use again.
 #ifndef RETICLE_FORMATS_OUTPUT_STACK_WRITER_H_
 #define RETICLE_FORMATS_OUTPUT_STACK_WRITER_H_
 
@@ -22,7 +22,7 @@ struct StackPlan {
   ImageKind kind = ImageKind::kReticles;
   Shape shape;
   int64_t count = 0;
-  bool is_float64 = false;  // Otherwise the values are rounded to float32.
+  bool is_float64 = false;  // If false, the values are rounded to float32.
 };
 
 // A file appears, or replaces an older one, only at Commit.
@@ -35,7 +35,7 @@ class StackWriter {
   absl::Status Add(std::span<const double> image);
   absl::Status Commit();
 
-  // For a contact sheet that has all its images.
+  // Returns the scale of a contact sheet that has all its images, or nullopt for other formats.
   virtual std::optional<GreyScale> grey_scale() const { return std::nullopt; }
 
  protected:
@@ -56,7 +56,7 @@ class StackWriter {
   std::vector<float> rounded_;
 };
 
-// A stack as .npy or .tif, or a contact sheet as .png.
+// Opens a stack as .npy or .tif, or a contact sheet as .png.
 absl::StatusOr<std::unique_ptr<StackWriter>> OpenStackFile(const std::filesystem::path& path,
                                                            const StackPlan& plan);
 

@@ -8,12 +8,12 @@
 namespace reticle::formats {
 namespace {
 
-// Forgives the rounding of a bound that lies on a tick.
+// This fraction of a step allows for rounding in a bound that lies on a tick.
 constexpr long double kSlack = 1e-6;
 
 int Exponent(long double value) { return static_cast<int>(std::floor(std::log10(value) + 1e-12)); }
 
-// 1, 2 or 5 times a power of ten.
+// Returns the least of 1, 2 or 5 times a power of ten that covers `range` in `most_steps`.
 long double RoundStep(long double range, int most_steps) {
   const long double least = range / most_steps;
   const long double unit = std::pow(10.0L, Exponent(least));

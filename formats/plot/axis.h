@@ -1,3 +1,4 @@
+// Lays out a plot's linear axis, with ticks at round numbers.
 #ifndef RETICLE_FORMATS_PLOT_AXIS_H_
 #define RETICLE_FORMATS_PLOT_AXIS_H_
 
@@ -7,8 +8,8 @@
 
 namespace reticle::formats {
 
-// A linear scale with ticks at round numbers. It works in long double, so that neither the whole
-// range of float64 nor one step of it overflows or vanishes.
+// The arithmetic is in long double, so that neither the whole range of float64 nor its least step
+// overflows or vanishes.
 class PlotAxis {
  public:
   struct Tick {
@@ -18,16 +19,16 @@ class PlotAxis {
 
   static constexpr int kUsualSteps = 8;
 
-  // From a tick at or below `least` to one at or above `greatest`. Both are finite.
+  // The axis runs from a tick at or below `least` to one at or above `greatest`. Both are finite.
   static PlotAxis ForValues(double least, double greatest, int steps = kUsualSteps);
 
-  // From `low` to a greater `high`, wherever the ticks fall.
+  // The axis runs from `low` to a greater `high`, wherever the ticks fall.
   static PlotAxis Between(double low, double high, int steps = kUsualSteps);
 
-  // From `first` to `last`, with whole ticks.
+  // The axis runs from `first` to `last`, with ticks at whole numbers.
   static PlotAxis ForCount(int64_t first, int64_t last, int steps = kUsualSteps);
 
-  // 0 at the low end and 1 at the high end.
+  // Returns 0 at the low end and 1 at the high end.
   double Place(long double value) const {
     return static_cast<double>((value - low_) / (high_ - low_));
   }
@@ -41,7 +42,7 @@ class PlotAxis {
   long double low_;
   long double high_;
   long double step_;
-  long double first_tick_;  // In steps.
+  long double first_tick_;  // The first and last ticks are counted in steps from 0.
   long double last_tick_;
 };
 

@@ -5,7 +5,7 @@
 namespace reticle::formats {
 namespace {
 
-// Half of this is still more than the drawing is wide.
+// Even half this many buckets are more than the plot has pixels across.
 constexpr int64_t kMostBuckets = 2048;
 
 }  // namespace

@@ -1,3 +1,4 @@
+// Reduces a signal of any length to what a plot of it needs, without losing a peak.
 #ifndef RETICLE_FORMATS_PLOT_ENVELOPE_H_
 #define RETICLE_FORMATS_PLOT_ENVELOPE_H_
 
@@ -8,7 +9,6 @@
 
 namespace reticle::formats {
 
-// A signal of any length, reduced to what a drawing of it needs: no peak is lost.
 class SignalEnvelope {
  public:
   struct Point {
@@ -16,11 +16,11 @@ class SignalEnvelope {
     double value = 0;
   };
 
-  // A run of samples. A short signal has one for each sample.
+  // Summarises a run of samples. A short signal has a bucket for each sample.
   struct Bucket {
-    std::optional<Point> least;  // Of the finite values.
+    std::optional<Point> least;  // `least` and `greatest` are of the finite values.
     std::optional<Point> greatest;
-    bool has_gap = false;  // Some value is NaN or infinite.
+    bool has_gap = false;  // Whether some value is NaN or infinite.
     int64_t finite = 0;
     long double sum = 0;
 

@@ -1,4 +1,4 @@
-// The kinds of plot. Each takes a signal of any length in bounded memory.
+// Declares the kinds of plot. Each takes a signal of any length in bounded memory.
 #ifndef RETICLE_FORMATS_PLOT_FIGURE_H_
 #define RETICLE_FORMATS_PLOT_FIGURE_H_
 
@@ -24,13 +24,13 @@ class Figure {
   virtual absl::StatusOr<std::string> Svg(const std::string& summary) const = 0;
 };
 
-// One trace of all the samples, frame after frame.
+// Draws one trace of all the samples, frame after frame.
 std::unique_ptr<Figure> SignalFigure(PlotPlan plan);
 
-// A trace against the frame for each of the plan's labels.
+// Draws a trace against the frame for each of the plan's labels.
 std::unique_ptr<Figure> TraceFigure(PlotPlan plan);
 
-// An image for each of the plan's labels, with a pixel for each frame of a scan.
+// Draws an image for each of the plan's labels, with a pixel for each frame of a scan.
 std::unique_ptr<Figure> ImageFigure(PlotPlan plan, int64_t rows, int64_t columns);
 
 }  // namespace reticle::formats

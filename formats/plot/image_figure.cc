@@ -1,3 +1,4 @@
+// Plots the signal of a two-dimensional scan as an image for each mask.
 #include <algorithm>
 #include <cmath>
 #include <optional>
@@ -31,7 +32,7 @@ std::vector<Rgb> GreysAndOrange() {
   return palette;
 }
 
-// With enough digits to tell the two apart.
+// Labels the ends of a scale, with enough digits to tell them apart.
 std::pair<std::string, std::string> EndLabels(PlotScale scale) {
   for (int digits = 5;; ++digits) {
     std::pair labels(absl::StrFormat("%.*g", digits, scale.low),
@@ -54,7 +55,7 @@ class VirtualImage {
 
   bool HasGaps() const { return std::ranges::count(counts_, 0) > 0; }
 
-  // Nothing if no pixel is finite.
+  // Returns nullopt if no pixel is finite.
   std::optional<PlotScale> Range() const {
     std::optional<PlotScale> range;
     for (size_t i = 0; i < means_.size(); ++i) {
@@ -164,7 +165,7 @@ class ImagePerMask final : public Figure {
                         SvgText(area.right, area.bottom + 56, "end", high));
   }
 
-  // Each is at the middle of its row or column.
+  // Each tick is at the middle of its row or column.
   std::string Ticks(const PlotArea& area) const {
     const auto steps = [](double length) {
       return std::clamp(static_cast<int>(length / 45), 1, 8);
@@ -194,7 +195,7 @@ class ImagePerMask final : public Figure {
   const int64_t columns_;
   const int64_t row_bin_;
   const int64_t column_bin_;
-  const Shape shape_;  // Of each image.
+  const Shape shape_;  // The shape of each image.
   std::vector<VirtualImage> images_;
   int64_t frames_ = 0;
 };

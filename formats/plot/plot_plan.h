@@ -1,3 +1,4 @@
+// Describes what a plot is to show.
 #ifndef RETICLE_FORMATS_PLOT_PLOT_PLAN_H_
 #define RETICLE_FORMATS_PLOT_PLOT_PLAN_H_
 
@@ -8,10 +9,10 @@
 
 namespace reticle::formats {
 
-// The most samples of a frame that each get a trace or an image.
+// At most this many samples of a frame each get a trace or an image.
 inline constexpr int kMostPlotPanels = 16;
 
-// Frames or samples, both ends included.
+// A range of frames or samples, with both ends included.
 struct PlotRange {
   int64_t first = 0;
   int64_t last = INT64_MAX;
@@ -24,12 +25,12 @@ struct PlotScale {
 };
 
 struct PlotPlan {
-  std::string scenes;  // Their name, for the heading.
-  // If every frame has the same samples, and no more than kMostPlotPanels: the name of each.
+  std::string scenes;  // The name of the scenes, for the heading.
+  // The samples' names, if every frame has the same samples and no more than kMostPlotPanels.
   std::vector<std::string> labels;
-  std::vector<int64_t> leading_axes;  // Of the frames, if the signal has them all.
+  std::vector<int64_t> leading_axes;  // The frames' axes, if the signal has all the frames.
   bool first_axis_fastest = false;
-  std::optional<PlotRange> range;  // Of frames if there are labels, and otherwise of samples.
+  std::optional<PlotRange> range;  // It counts frames if there are labels, and otherwise samples.
   std::optional<PlotScale> scale;
 };
 

@@ -64,8 +64,8 @@ class SignalPlot final : public SignalWriter {
   const bool by_frame_;  // Whether the range counts frames, or samples.
   const PlotRange range_;
   const std::unique_ptr<Figure> figure_;
-  int64_t passed_ = 0;  // In the range's unit.
-  // Of what is drawn.
+  int64_t passed_ = 0;  // How many frames or samples have been added so far.
+  // These three count only what is drawn.
   int64_t frames_ = 0;
   int64_t samples_ = 0;
   int64_t gaps_ = 0;

@@ -13,7 +13,7 @@
 namespace reticle::formats {
 namespace {
 
-// The length of the UTF-8 character that the text starts with, or 0 if XML does not allow it.
+// Returns the length of the UTF-8 character that starts the text, or 0 if XML forbids it.
 size_t XmlCharacterBytes(absl::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
   const size_t length = std::countl_one(lead);

@@ -1,4 +1,4 @@
-// What all plots are made of.
+// Provides the SVG text, page and dimensions that all plots share.
 #ifndef RETICLE_FORMATS_PLOT_SVG_H_
 #define RETICLE_FORMATS_PLOT_SVG_H_
 
@@ -9,9 +9,10 @@
 namespace reticle::formats {
 
 inline constexpr int kPlotWidth = 960;
-inline constexpr double kPlotTop = 56;  // Under the heading.
+inline constexpr double kPlotTop = 56;  // The top of the area under the heading.
 inline constexpr double kPlotRight = kPlotWidth - 40;
-inline constexpr double kLetterWidth = 8.3;  // A digit's, in the widest common sans-serif font.
+// A digit's width in the widest common sans-serif font.
+inline constexpr double kLetterWidth = 8.3;
 inline constexpr absl::string_view kFaintText = R"( fill="#666")";
 inline constexpr absl::string_view kBoldText = R"( font-weight="bold")";
 
@@ -26,15 +27,14 @@ struct PlotArea {
   double Y(double place) const { return bottom - place * (bottom - top); }
 };
 
-// Any bytes at all come out as text, and never as markup. What is longer than `room`, a width on
-// the page, loses its middle.
+// Draws any bytes as text, and never as markup. Text that is wider than `room` loses its middle.
 std::string SvgText(double x, double y, absl::string_view anchor, absl::string_view text,
                     absl::string_view attributes = "", double room = kPlotWidth);
 
-// Text that reads upwards, with its middle at the point.
+// Draws text that reads upwards, with its middle at the point.
 std::string SvgUprightText(double x, double y, absl::string_view text);
 
-// A whole file. Its heading starts at `left`, and names the scenes unless `scenes` is empty.
+// Returns a whole file. Its heading starts at `left`, and names `scenes` if that is not empty.
 std::string SvgPage(double height, double left, absl::string_view scenes, absl::string_view summary,
                     absl::string_view body);
 

@@ -1,3 +1,4 @@
+// Plots a signal as one trace, or as a trace for each mask.
 #include <algorithm>
 #include <utility>
 #include <vector>
@@ -10,7 +11,7 @@ namespace reticle::formats {
 namespace {
 
 constexpr double kTallPanel = 308;
-constexpr double kUnderPanel = 56;  // For the labels and the title of its axis.
+constexpr double kUnderPanel = 56;  // Room for the labels and title of a panel's x axis.
 constexpr double kBesidePanel = 48;
 
 constexpr absl::string_view kBandKey = "band: least to greatest; line: running mean";

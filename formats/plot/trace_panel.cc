@@ -26,7 +26,7 @@ PlotAxis RadianceAxis(const SignalEnvelope& signal, const std::optional<PlotScal
                    : PlotAxis::ForValues(0, 1, steps);
 }
 
-// A bucket's least and greatest values, in their order in the signal.
+// Returns a bucket's least and greatest values, in their order in the signal.
 std::pair<SignalEnvelope::Point, SignalEnvelope::Point> Extremes(
     const SignalEnvelope::Bucket& bucket) {
   if (bucket.least->sample < bucket.greatest->sample) return {*bucket.least, *bucket.greatest};
@@ -70,9 +70,8 @@ std::string TracePanel::Draw(const PlotArea& area, bool as_band, bool with_x_lab
       as_band ? Band(area, id) : Line(area, id), "</g>\n");
 }
 
-// About `count` buckets from `first`, which have a finite value. The weights fall off smoothly to
-// either side, since a plain mean would beat against a periodic signal and show waves that it
-// lacks.
+// Returns the mean around `count` buckets from `first`, which must have a finite value. The weights
+// fall off smoothly, since a plain mean would beat against a periodic signal and show false waves.
 long double TracePanel::MeanAbout(int64_t first, int64_t count) const {
   const std::vector<SignalEnvelope::Bucket>& buckets = signal_.buckets();
   long double sum = 0;
@@ -143,7 +142,7 @@ std::string TracePanel::Line(const PlotArea& area, const std::string& id) const 
 std::string TracePanel::Band(const PlotArea& area, const std::string& id) const {
   std::string band;
   std::string means;
-  std::string gaps;  // The band may close over them, so they are marked along its axis.
+  std::string gaps;  // The band may hide gaps, so they are marked along the x axis.
   bool joined = false;
   const std::span<const SignalEnvelope::Bucket> buckets = signal_.buckets();
   const int64_t step = CeilDiv(std::ssize(buckets), kMostMeans);

@@ -1,3 +1,4 @@
+// Draws one signal with its axes.
 #ifndef RETICLE_FORMATS_PLOT_TRACE_PANEL_H_
 #define RETICLE_FORMATS_PLOT_TRACE_PANEL_H_
 
@@ -12,22 +13,21 @@
 
 namespace reticle::formats {
 
-// One signal with its axes. The signal must outlive it.
 class TracePanel {
  public:
-  // `first` is the number of the signal's first value, and `height` that of the panel.
+  // `signal` must outlive the panel, and its first value is numbered `first`.
   TracePanel(const SignalEnvelope& signal, int64_t first, const std::optional<PlotScale>& scale,
              double height);
 
-  // What the labels of its radiances need, to the left of the panel.
+  // Returns the width that the radiances' labels need, to the left of the panel.
   double LabelWidth() const;
 
   // Whether a line through the values would be a solid block.
   bool IsDense() const;
 
-  // A band runs from the least values to the greatest, with a line for their running mean.
+  // A band runs from the least values to the greatest, with a line for their running mean. `id`
+  // names the signal's path in the SVG.
 
-  // `id` names the signal's path.
   std::string Draw(const PlotArea& area, bool as_band, bool with_x_labels,
                    const std::string& id) const;
 

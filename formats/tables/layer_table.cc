@@ -44,7 +44,7 @@ bool AnnouncesRemarks(absl::string_view name) {
          absl::StartsWithIgnoreCase(name, "comment");
 }
 
-// The name may go on to pick a part of the file.
+// Whether the file exists. Its name may be followed by :NAME and keys.
 bool Exists(const std::filesystem::path& name) {
   std::error_code absent;
   return std::filesystem::exists(PathIn(name), absent);
@@ -115,8 +115,8 @@ class LayerTableBuilder final : public TableVisitor {
     return absl::OkStatus();
   }
 
-  // Under the image column, "#2.png" is a file and "#star.png" a row that has been commented out.
-  // A single word with a suffix that is neither counts as a file, so that its absence is reported.
+  // Under the image column, "#2.png" is a file and "#star.png" a row that is commented out. A word
+  // with a suffix that exists neither way counts as a file, so that its absence is reported.
   bool NamesFile(absl::string_view cell) const override {
     if (cell.empty()) return false;
     const std::filesystem::path path = PathOf(cell);
@@ -162,7 +162,7 @@ class LayerTableBuilder final : public TableVisitor {
   LayerTable table_;
   int64_t header_line_ = 0;
   std::vector<size_t> ignored_positions_;  // One for each of the table's ignored columns.
-  // Places among the table's files.
+  // Both maps give an index into the table's files.
   std::unordered_map<std::string, size_t> by_cell_;
   std::unordered_map<std::string, size_t> by_path_;
 };

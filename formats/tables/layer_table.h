@@ -1,4 +1,4 @@
-// The table that `--layers` names.
+// Reads the table that `--layers` names.
 #ifndef RETICLE_FORMATS_TABLES_LAYER_TABLE_H_
 #define RETICLE_FORMATS_TABLES_LAYER_TABLE_H_
 
@@ -16,10 +16,10 @@
 namespace reticle::formats {
 
 struct LayerRow {
-  int64_t line = 0;                   // In the file, from 1.
-  std::optional<int64_t> frame = {};  // Without one, the row is in every frame.
-  size_t file = 0;                    // Among the table's files.
-  int64_t index = 0;                  // Among that file's images.
+  int64_t line = 0;                   // The line of the file, from 1.
+  std::optional<int64_t> frame = {};  // If unset, the row is in every frame.
+  size_t file = 0;                    // An index into the table's files.
+  int64_t index = 0;                  // An index into that file's images.
   SubpixelOffset offset = {};
   double angle = 0;
   double scale = 1;
@@ -28,11 +28,11 @@ struct LayerRow {
 };
 
 struct LayerTable {
-  // Each comes once, however the rows spell its name, and in the order of its first row. They have
-  // not been opened, and may not exist.
+  // Each file comes once, however the rows spell its name, in the order of its first row. The files
+  // have not been opened, and may not exist.
   std::vector<std::string> files;
-  std::vector<LayerRow> rows;  // In the file's order; at least one.
-  // Columns that were taken for remarks, though their names do not say so. Tell the user.
+  std::vector<LayerRow> rows;  // The rows are in the file's order, and there is at least one.
+  // These columns were taken for remarks, though their names do not say so. Callers should warn.
   std::vector<std::string> ignored_columns;
 };
 

@@ -48,7 +48,7 @@ class SampleTableBuilder final : public TableVisitor {
   SampleTable Finish() && { return std::move(table_); }
 
  private:
-  enum SampleColumn { kFrame, kReticle, kAngle, kDx, kDy };  // As in kSampleColumns.
+  enum SampleColumn { kFrame, kReticle, kAngle, kDx, kDy };  // These index kSampleColumns.
 
   // Returns the frame's rows so far. Memory is bounded, so with very many frames it may fall short.
   int64_t CountRow(int64_t frame) {
@@ -61,7 +61,7 @@ class SampleTableBuilder final : public TableVisitor {
   static absl::Status ReadOffset(const TableRow& cells, SampleColumn column, double& offset) {
     RETICLE_ASSIGN_OR_RETURN(const double value, cells.Number(column));
     if (std::abs(value) > INT32_MAX) return cells.Refuse(column, "is too large");
-    offset = value == 0 ? 0 : value;  // So that a message never says -0.
+    offset = value == 0 ? 0 : value;  // This keeps -0 out of messages.
     return absl::OkStatus();
   }
 

@@ -1,4 +1,4 @@
-// The table that `reticle run --samples` names.
+// Reads the table that `reticle run --samples` names.
 #ifndef RETICLE_FORMATS_TABLES_SAMPLE_TABLE_H_
 #define RETICLE_FORMATS_TABLES_SAMPLE_TABLE_H_
 
@@ -13,7 +13,7 @@
 namespace reticle::formats {
 
 struct SampleRow {
-  int64_t line = 0;  // In the file, from 1.
+  int64_t line = 0;  // The line of the file, from 1.
   int64_t frame = 0;
   int32_t reticle = 0;
   SubpixelOffset offset;
@@ -21,12 +21,12 @@ struct SampleRow {
 };
 
 struct SampleTable {
-  bool has_frames = false;      // If not, the rows apply to every frame.
-  bool has_angles = false;      // If so, the rows give angles and not reticles.
-  std::vector<SampleRow> rows;  // In the file's order; at least one.
+  bool has_frames = false;      // If false, the rows apply to every frame.
+  bool has_angles = false;      // If true, the rows give angles and not reticles.
+  std::vector<SampleRow> rows;  // The rows are in the file's order, and there is at least one.
 };
 
-// Told after each row that its frame has at least so many. An error leaves the rest unread.
+// Is called after each row with a lower bound on the rows in its frame. An error stops the reading.
 using CheckRowCount = std::function<absl::Status(int64_t rows)>;
 
 absl::StatusOr<SampleTable> ReadSampleTable(const std::filesystem::path& path,

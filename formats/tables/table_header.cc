@@ -35,7 +35,7 @@ bool IsBetterHeader(const TableHeader& later, const std::optional<TableHeader>& 
                                     : later.known() >= best->known();
 }
 
-// A row that names a file may have no number in it, so it is known only by being no header.
+// A row that names a file may have no number in it, so it is recognised only by not being a header.
 bool IsFirstRow(const TableKind& kind, const TableHeader& line,
                 const std::optional<TableHeader>& best) {
   if (kind.file_column) {
@@ -115,8 +115,8 @@ absl::StatusOr<std::optional<TableHeader>> FindHeader(const TableKind& kind, abs
                                                       bool is_whole) {
   std::optional<TableHeader> best;
   LineReader lines(text);
-  // The line to blame if there is no header: the last above the numbers. Where rows cannot be told
-  // from titles, it is the first that is no comment.
+  // `suspect` is the line to blame if there is no header: the last above the numbers. Where rows
+  // cannot be told from titles, it is the first that is not a comment.
   std::optional<LineReader> suspect;
   while (true) {
     if (!lines.Next()) {

@@ -1,4 +1,4 @@
-// The line that names a table's columns, and how it is found among titles and comments.
+// Finds the line that names a table's columns, among titles and comments.
 #ifndef RETICLE_FORMATS_TABLES_TABLE_HEADER_H_
 #define RETICLE_FORMATS_TABLES_TABLE_HEADER_H_
 
@@ -16,22 +16,22 @@ namespace reticle::formats {
 
 // What one kind of table holds.
 struct TableKind {
-  std::span<const char* const> columns;  // Their names. A column is known by its place here.
-  const char* hint = "";                 // Lists them, for a message.
+  std::span<const char* const> columns;  // A column is identified by its index among these names.
+  const char* hint = "";                 // Lists the columns, for a message.
   // The column in which every row names a file, if there is one. Otherwise rows are numbers.
   std::optional<int> file_column = {};
 };
 
-// A line, taken as a header. A position counts the line's cells.
+// A line that is read as a header. A position is an index into the line's cells.
 class TableHeader {
  public:
   static constexpr int kNoColumn = -1;
 
-  // Splits the reader's line at whichever delimiter names the most columns. The kind and the text
-  // must outlive it.
+  // Splits the reader's line at whichever delimiter names the most columns. `kind` and the text
+  // must outlive the header.
   TableHeader(const TableKind& kind, const LineReader& lines);
 
-  const LineReader& lines() const { return lines_; }  // At the header.
+  const LineReader& lines() const { return lines_; }  // The reader stands at the header's line.
   int64_t line() const { return lines_.number(); }
   char delimiter() const { return delimiter_; }
   std::span<const absl::string_view> names() const { return names_; }
@@ -39,12 +39,12 @@ class TableHeader {
   int ColumnAt(size_t position) const;
   std::optional<size_t> PositionOf(int column) const;
   bool Has(int column) const { return PositionOf(column).has_value(); }
-  int64_t known() const;  // How many of its names are columns.
+  int64_t known() const;  // Returns how many of the header's names are known columns.
 
-  // Any other named column holds remarks, except between spaces, where they would have no ends.
+  // A column with an unknown name holds remarks, unless spaces delimit the cells.
   bool IsForRemarks(size_t position) const;
   bool IsRowOfNumbersAndRemarks(absl::string_view line) const;
-  // Whether it names the file column, and is no sentence that merely has that word in it.
+  // Whether the line names the file column, and is not a sentence that merely contains its name.
   bool CanHeadFiles() const;
 
   // Refuses a column that comes twice, and an unknown one that cannot hold remarks.
@@ -59,9 +59,9 @@ class TableHeader {
   std::vector<int> columns_;  // One for each name.
 };
 
-// Of the lines above the rows, the one that names the most columns, and the last of equals, as
-// titles come first. It may be a comment, which is how numpy.savetxt writes it. Nothing, if
-// `text` is not the whole file and ends before the rows.
+// Of the lines above the rows, returns the one that names the most columns, or the last of equals,
+// as titles come first. It may be a comment, which is how numpy.savetxt writes it. Returns nullopt
+// if `text` is not the whole file and ends before the rows.
 absl::StatusOr<std::optional<TableHeader>> FindHeader(const TableKind& kind, absl::string_view text,
                                                       bool is_whole);
 

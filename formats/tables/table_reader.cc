@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t kTablePieceBytes = 1 << 16;
 
-// A line that starts with # is a comment, unless its first cell could start so.
+// A line that starts with # is a comment, unless its first cell could itself start with #.
 absl::StatusOr<bool> IsComment(const TableKind& kind, const TableHeader& header,
                                const LineReader& lines, const TableRow& row,
                                const TableVisitor& visitor) {
@@ -31,7 +31,7 @@ absl::StatusOr<bool> IsComment(const TableKind& kind, const TableHeader& header,
 absl::Status VisitTable(const std::filesystem::path& path, const TableKind& kind,
                         TableVisitor& visitor) {
   RETICLE_ASSIGN_OR_RETURN(TextFile file, TextFile::Open(path));
-  std::string head;  // The header refers to it.
+  std::string head;  // `header` holds views into this text.
   std::optional<TableHeader> header;
   while (!header) {
     RETICLE_ASSIGN_OR_RETURN(const std::string more,
@@ -55,7 +55,7 @@ absl::Status VisitTable(const std::filesystem::path& path, const TableKind& kind
     const TableRow row(kind, *header, lines, numbers);
     RETICLE_ASSIGN_OR_RETURN(const bool is_comment, IsComment(kind, *header, lines, row, visitor));
     if (is_comment) continue;
-    // The cells that it hides would pass for empty ones, which a row of numbers cannot have.
+    // Cells that an open quote hides would pass for empty, which only a table of files allows.
     if (kind.file_column && LeavesQuoteOpen(lines.line(), header->delimiter())) {
       return InvalidLine(lines.number(), "a quote is not closed: a cell cannot hold a line break");
     }

@@ -1,4 +1,4 @@
-// A text table with a header, as spreadsheets and scripts save it, read a row at a time.
+// Reads a text table with a header, as spreadsheets and scripts save it, a row at a time.
 #ifndef RETICLE_FORMATS_TABLES_TABLE_READER_H_
 #define RETICLE_FORMATS_TABLES_TABLE_READER_H_
 
@@ -21,17 +21,17 @@ class TableRow {
            NumberReader& numbers);
 
   int64_t line() const { return line_; }
-  std::span<const absl::string_view> cells() const { return cells_; }  // By position.
+  std::span<const absl::string_view> cells() const { return cells_; }  // Indexed by position.
 
-  // Empty if the table has no such column.
+  // Returns "" if the table has no such column.
   absl::string_view Cell(int column) const;
 
-  // A finite number.
+  // Reads a finite number.
   absl::StatusOr<double> Number(int column) const;
-  // A whole number from 0 to `greatest`.
+  // Reads a whole number from 0 to `greatest`.
   absl::StatusOr<int64_t> Index(int column, int64_t greatest = kGreatestIndex) const;
 
-  // `fault` follows the cell's text, and is such as "is too large".
+  // Returns an error that quotes the cell and adds `fault`, such as "is too large".
   absl::Status Refuse(int column, absl::string_view fault) const;
 
   // Refuses a cell under no name, and a number among remarks: its column's name may be misspelt.
@@ -59,7 +59,7 @@ class TableVisitor {
   virtual bool NamesFile(absl::string_view /*cell*/) const { return false; }
 };
 
-// It is an error if there is no row. Errors name the file.
+// A table with no rows is an error. Errors name the file.
 absl::Status ReadTable(const std::filesystem::path& path, const TableKind& kind,
                        TableVisitor& visitor);
 

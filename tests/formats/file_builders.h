@@ -1,4 +1,4 @@
-// The bytes of small image files, made without the code under test.
+// Makes the bytes of small image files, without the code under test.
 #ifndef RETICLE_TESTS_FORMATS_FILE_BUILDERS_H_
 #define RETICLE_TESTS_FORMATS_FILE_BUILDERS_H_
 
@@ -32,17 +32,17 @@ std::string BigEndian(const std::vector<T>& values) {
 std::string Npy(const std::string& type, const std::string& shape, const std::string& data,
                 bool fortran = false);
 
-// One header and its data. `axes` start with the width.
+// Makes one header and its data. `axes` start with the width.
 using Cards = std::vector<std::pair<std::string, std::string>>;
 std::string FitsUnit(int bitpix, const std::vector<int64_t>& axes, const std::string& data,
                      const Cards& more = {}, bool extension = false);
 
-// With a palette of greys, if it has 8 bits or fewer.
+// The file has a palette of greys if its pixels have 8 bits or fewer.
 std::string Bmp(Shape shape, int bits, uint32_t compression, const std::string& data);
 
 std::string Mrc(int32_t frames, Shape shape, int32_t mode, const std::string& data);
 
-// An element of a MAT-file, an array of MATLAB's class `kind`, and a whole file of version 5.
+// These make an element, an array of MATLAB's class `kind`, and a whole MAT-file of version 5.
 std::string MatElement(uint32_t type, const std::string& data);
 std::string MatArray(uint32_t kind, const std::vector<int32_t>& sides, const std::string& name,
                      const std::string& elements);
@@ -50,7 +50,7 @@ std::string MatFile(const std::string& arrays);
 
 struct PngImage {
   Shape shape;
-  std::string rows;  // As PNG packs them.
+  std::string rows;  // The rows are packed as in a PNG.
   int bits = 8;
   int colour_type = PNG_COLOR_TYPE_GRAY;
   bool interlaced = false;
@@ -68,8 +68,8 @@ struct TiffImage {
   bool alpha = false;
   bool planar = false;
   int compression = COMPRESSION_NONE;
-  int strip_rows = 0;  // All of them, if 0.
-  int tile_side = 0;   // Strips, if 0.
+  int strip_rows = 0;  // 0 puts all the rows in one strip.
+  int tile_side = 0;   // 0 writes strips, not tiles.
   bool thumbnail = false;
   std::string description;
   std::vector<uint16_t> palette;  // The reds, then the greens, then the blues.

@@ -1,3 +1,4 @@
+// Gives tests a temporary folder, and short ways to read images from bytes.
 #ifndef RETICLE_TESTS_FORMATS_FILE_TEST_H_
 #define RETICLE_TESTS_FORMATS_FILE_TEST_H_
 

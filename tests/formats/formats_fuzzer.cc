@@ -56,7 +56,7 @@ void ReadAsImage(const std::string& path, const std::string& keys) {
   }
 }
 
-// A header needs a name of its own, and pixels beside it.
+// An ENVI header needs a name of its own, and pixels beside it.
 void ReadAsEnvi(absl::string_view header, const std::string& keys) {
   std::string folder = std::filesystem::temp_directory_path() / "reticle-fuzz-XXXXXX";
   Insist(mkdtemp(folder.data()) != nullptr, "a folder is made");
@@ -105,7 +105,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   reticle::test::Insist(write(file.get(), bytes.data(), bytes.size()) == std::ssize(bytes),
                         "input is saved");
   const std::string path = "/proc/self/fd/" + std::to_string(file.get());
-  // HDF5's own library parses all of such a file.
+  // HDF5 files are skipped, since they would fuzz only the HDF5 library.
   if (!absl::StrContains(bytes, "\x89HDF")) formats::ReadAsImage(path, keys);
   if (absl::StartsWith(bytes, "ENVI")) formats::ReadAsEnvi(bytes, keys);
   formats::ReadAsSamples(path);

@@ -11,7 +11,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
 namespace reticle::test {
 namespace {
 
-// What follows the file's name, and its bytes.
+// A seed is the keys that follow a file's name, and the file's bytes.
 using Seed = std::pair<std::string, std::string>;
 
 std::vector<Seed> SeedsWithKeys() {

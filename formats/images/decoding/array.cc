@@ -13,7 +13,7 @@ namespace {
 
 // Reading through a gap of this size is cheaper than another system call.
 constexpr int64_t kLongestGap = 4096;
-// What is read with its gaps should stay in a cache.
+// A read that includes gaps is limited to this size, so that it stays in a cache.
 constexpr int64_t kGappedBytes = 256 << 10;
 
 // Reads a box of a flat array as runs: stretches of values that lie together.
@@ -62,7 +62,7 @@ class RunReader {
   const Box& box_;
   const ReadBytes& read_;
   const Sides strides_;
-  size_t inner_;  // A run takes in this axis and all after it.
+  size_t inner_;  // A run spans this axis and all the axes after it.
   int64_t run_bytes_;
   std::byte* to_ = nullptr;
   std::vector<std::byte> gapped_;

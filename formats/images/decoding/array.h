@@ -1,4 +1,4 @@
-// Arrays with any number of axes, as the scientific formats hold them, and their frames.
+// Describes arrays with any number of axes, and cuts them into frames.
 #ifndef RETICLE_FORMATS_IMAGES_DECODING_ARRAY_H_
 #define RETICLE_FORMATS_IMAGES_DECODING_ARRAY_H_
 
@@ -16,7 +16,7 @@
 
 namespace reticle::formats {
 
-// A number for each axis, in the order of storage: the last varies fastest.
+// A length or an index for each axis, in the order of storage: the last axis varies fastest.
 using Sides = std::vector<int64_t>;
 
 struct Box {
@@ -25,61 +25,61 @@ struct Box {
 };
 
 struct Array {
-  // Which axis is which, unless axes= says.
+  // Which axes are the frames, the row and the column, if axes= is not given.
   enum Convention {
     kFramesFirst,  // Frames, the last of them fastest; then the row and the column.
-    kBandsFirst,   // The same, but the frames are also the channels.
+    kBandsFirst,   // As kFramesFirst, but channel= chooses among the frames.
     kMatlab,       // The row and the column; then frames, the first of them fastest.
   };
 
   Sides sides;
-  // For each axis that the format's users see, the stored one. Empty if the order is the same.
+  // Gives the stored axis for each axis that the format's users see. Empty means the same order.
   std::vector<int> axis_order;
   Convention convention = kFramesFirst;
-  bool keeps_single_axes = true;  // Whether axes of length 1 count among the leading ones.
-  Sides chunk;    // The box that is unpacked to give any of its values. Empty if there is none.
-  Layout values;  // Its frames, shape and leading axes are not used.
+  bool keeps_single_axes = true;  // Whether axes of length 1 count among the leading axes.
+  Sides chunk;  // The shape of the blocks that are decompressed whole, or empty if there are none.
+  Layout values;  // Describes the values. Its frames, shape and leading axes are not used.
   int64_t max_bytes = INT64_MAX;  // The most bytes of values that the file can hold.
 
-  // Gives the values in a box, the last axis fastest, in this machine's byte order.
+  // Reads the values in a box, the last axis fastest, in this machine's byte order.
   std::function<absl::Status(const Box&, std::span<std::byte>)> read;
-  // Where a file has the values from an index on, in just that form, for as far as they lie
-  // together. It may be null.
+  // Finds the contiguous bytes of a file that hold the values from an index on, in the form that
+  // `read` gives. This function may be null.
   std::function<std::optional<FileRegion>(const Sides& index)> locate;
 
-  // Makes it column-major: users see the axes in the order opposite to their storage.
+  // Marks the array as one whose users see the axes in the order opposite to their storage.
   void SetColumnMajor();
 };
 
 // Fills a span with bytes from an offset in an array's values.
 using ReadBytes = std::function<absl::Status(int64_t offset, std::span<std::byte>)>;
 
-// An array whose values lie one after another.
+// Makes an array whose values lie one after another.
 Array FlatArray(Sides sides, StoredType type, bool big_endian, ReadBytes read);
 Array ArrayInFile(InputFile file, int64_t offset, Sides sides, StoredType type, bool big_endian);
 
-// A decoder's frames, so that their axes can be taken another way.
+// Views a decoder's frames as an array, so that axes= can assign its axes another way.
 Array ArrayOfFrames(std::shared_ptr<Decoder> decoder);
 
-// What this machine can spare for a block of frames.
+// Returns how much memory this machine can spare for a block of frames.
 int64_t MostBlockBytes();
 
-// Applies channel= and axes=, and checks the array against the limits and its room. Where a frame
-// is spread over the file, frames are gathered in blocks of about `most_block_bytes` or less.
+// Applies channel= and axes=, and checks the array against the limits and its max_bytes. Where a
+// frame is spread over the file, frames are gathered in blocks of about `most_block_bytes` or less.
 DecoderOr DecodeArray(Array array, const ImageRequest& request,
                       int64_t most_block_bytes = MostBlockBytes());
 
-// The same for a column-major array under MATLAB's convention.
+// Calls DecodeArray for a column-major array under MATLAB's convention.
 inline DecoderOr DecodeMatlabArray(Array array, const ImageRequest& request) {
   array.SetColumnMajor();
   array.convention = Array::kMatlab;
   return DecodeArray(std::move(array), request);
 }
 
-// The bytes from one value to the next along each axis.
+// Returns the bytes from one value to the next along each axis.
 Sides StridesOf(const Sides& sides, int value_bytes);
 
-// Where an index is, in bytes.
+// Returns the offset of an index, in the unit of the strides.
 int64_t OffsetOf(const Sides& index, const Sides& strides);
 
 absl::Status ComplexError();

@@ -1,4 +1,4 @@
-// Reads an array's frames. Where each lies in one piece it is read as it is. Otherwise frames are
+// Reads an array's frames. A frame that is contiguous is read directly. Otherwise frames are
 // gathered a block at a time, since reading one costs about as much as reading many.
 #include <sys/mman.h>
 
@@ -33,7 +33,7 @@ class ArrayDecoder final : public Decoder {
     order_.insert(order_.end(),
                   {std::min(roles_.row, roles_.column), std::max(roles_.row, roles_.column)});
     frame_stride_ = this->layout().frame_bytes();
-    // An odd number of cache lines, so that the frames do not compete for places in a cache.
+    // The stride is an odd number of cache lines, so that frames do not compete for cache sets.
     if (!IsInOrder()) frame_stride_ = (CeilDiv(frame_stride_, kLineBytes) | 1) * kLineBytes;
     PlanBlocks(most_block_bytes / frame_stride_);
   }
@@ -88,8 +88,8 @@ class ArrayDecoder final : public Decoder {
            (array_.chunk.empty() || block_frames_ == 1);
   }
 
-  // A block is a box: a stretch of one of the frames' axes, and the whole of each faster one. It
-  // takes in whole chunks, or in a flat array runs of a good length, if `most_frames` frames allow.
+  // Chooses the size of a block, which is a stretch of one of the frames' axes and the whole of
+  // each faster one. It holds whole chunks, or in a flat array long runs, if `most_frames` allows.
   void PlanBlocks(int64_t most_frames) {
     const Sides strides = StridesOf(array_.sides, layout().type.bytes);
     int64_t inner = layout().frames;
@@ -104,7 +104,7 @@ class ArrayDecoder final : public Decoder {
       const int64_t unit = array_.chunk.empty() ? 1 : good;
       int64_t count = std::min({wants_all ? side : good, side, most_frames / inner});
       if (count < side && count > unit) count -= count % unit;
-      // Blocks of nearly equal size, so that no pass over the file is made for a few frames.
+      // Blocks are of nearly equal size, so that no pass over the file is made for a few frames.
       if (array_.chunk.empty()) count = CeilDiv(side, CeilDiv(side, count));
       block_frames_ = count * inner;
       cycle_frames_ = side * inner;
@@ -112,7 +112,7 @@ class ArrayDecoder final : public Decoder {
     }
   }
 
-  // `count` frames from `first`, which must make a box.
+  // Returns the box of `count` frames from `first`. Those frames must form a box.
   Box BoxOf(int64_t first, int64_t count) const {
     Box box = {Sides(array_.sides.size(), 0), array_.sides};
     if (roles_.channel) {
@@ -175,15 +175,15 @@ class ArrayDecoder final : public Decoder {
   }
 
   const Array array_;
-  AxisRoles roles_;  // Less the frames' axes of length 1.
+  AxisRoles roles_;  // The frames' axes of length 1 are left out.
   // The axes of a block, the slowest first: the frames', then the other two as they are stored.
   std::vector<int> order_;
-  int64_t frame_stride_ = 0;  // In a block.
+  int64_t frame_stride_ = 0;  // The bytes from one frame to the next in a block.
   int64_t block_frames_ = 1;
-  int64_t cycle_frames_ = 1;  // No block runs past a multiple of this.
+  int64_t cycle_frames_ = 1;  // No block runs past a multiple of this many frames.
 
   std::unique_ptr<std::byte[]> memory_;
-  std::byte* block_ = nullptr;  // In memory_.
+  std::byte* block_ = nullptr;  // The first address in memory_ that is aligned to a page.
   int64_t block_first_ = 0;
   int64_t block_end_ = 0;
 };

@@ -12,12 +12,12 @@
 namespace reticle::formats {
 namespace {
 
-constexpr size_t kMostArrayAxes = 32;  // As in HDF5.
+constexpr size_t kMostArrayAxes = 32;  // HDF5 has the same limit.
 constexpr int64_t kMostColours = 4;    // Red, green, blue and alpha.
 
 std::string Tuple(const Sides& sides) { return absl::StrCat("(", absl::StrJoin(sides, ", "), ")"); }
 
-// `sides` are as users see them, here and below.
+// In this file, a parameter `sides` is in the order that the format's users see.
 absl::StatusOr<std::string> UsualAxes(const Array& array, const Sides& sides, bool with_channel) {
   if (!with_channel) return array.convention == Array::kMatlab ? "yxf" : "fyx";
   if (sides.size() > 2) {
@@ -29,7 +29,7 @@ absl::StatusOr<std::string> UsualAxes(const Array& array, const Sides& sides, bo
                  "axes=, as in :axes=cyx");
 }
 
-// A letter for each axis. A lone f stands for as many as there are to spare, or for none.
+// Returns one letter for each axis. A lone f expands to as many axes as are left, or to none.
 absl::StatusOr<std::string> SpellOut(std::string letters, const Sides& sides) {
   if (std::ranges::count(letters, 'f') == 1 && sides.size() + 1 >= letters.size()) {
     letters.replace(letters.find('f'), 1, sides.size() + 1 - letters.size(), 'f');
@@ -104,7 +104,7 @@ absl::StatusOr<AxisRoles> AssignAxes(const Array& array, const ImageRequest& req
   if (roles.channel) {
     RETICLE_RETURN_IF_ERROR(ChooseChannel(name.channel, array.sides[*roles.channel], roles));
   }
-  // As they are stored, which to MATLAB's users is the first fastest.
+  // MATLAB's frames are numbered in stored order, which its users see as the first axis fastest.
   if (array.convention == Array::kMatlab) std::ranges::sort(roles.frames);
   return roles;
 }

@@ -1,4 +1,4 @@
-// Which of an array's axes are the frames, the row, the column and the channel.
+// Decides which of an array's axes are the frames, the row, the column and the channel.
 #ifndef RETICLE_FORMATS_IMAGES_DECODING_AXIS_ROLES_H_
 #define RETICLE_FORMATS_IMAGES_DECODING_AXIS_ROLES_H_
 
@@ -11,16 +11,16 @@
 
 namespace reticle::formats {
 
-// Each axis is given by its place in storage.
+// Each axis is given by its index in the order of storage.
 struct AxisRoles {
-  std::vector<int> frames;  // In the order that numbers the frames: the last varies fastest.
+  std::vector<int> frames;  // These axes number the frames, and the last varies fastest.
   int row = 0;
   int column = 0;
-  std::optional<int> channel;  // An axis that is read at one index alone.
+  std::optional<int> channel;  // This axis is read only at channel_index.
   int64_t channel_index = 0;
 };
 
-// By the array's convention, axes= and channel=.
+// Assigns the roles by axes= and channel= where they are given, and else by the array's convention.
 absl::StatusOr<AxisRoles> AssignAxes(const Array& array, const ImageRequest& request);
 
 }  // namespace reticle::formats

@@ -12,7 +12,7 @@
 namespace reticle::formats {
 namespace {
 
-// Each step passes over a piece that stays in a cache.
+// Values are converted in pieces of this many, so that each pass over them stays in a cache.
 constexpr int64_t kPieceValues = 4096;
 
 class CalibratedReader {
@@ -61,7 +61,7 @@ class CalibratedReader {
     if (any && is_mask_) {
       return Invalid("the file marks some pixels as absent, and a mask needs them all", kRawHint);
     }
-    // A fill value may be one that float64 cannot hold.
+    // Absent values are cleared first, since float64 may not hold a fill value exactly.
     for (int32_t i = 0; any && type.bytes >= 8 && i < count; ++i) {
       if (is_absent[i] != 0) std::memset(raw + int64_t{i} * type.bytes, 0, type.bytes);
     }
@@ -104,7 +104,7 @@ Array Calibrate(Array stored, Calibration calibration, const ImageRequest& reque
   const StoredType stored_type = stored.values.type;
   if (ChangesNothing(calibration, stored_type)) return stored;
   PixelType type = std::max(SceneTypeFor(stored_type), PixelType::kFloat32);
-  // A mask has no NaN, and so may stay a picture of integers.
+  // A mask has no NaN, so its values may stay integers.
   if (request.is_mask) type = SceneTypeFor(stored_type);
   if (is_scaled) type = PixelType::kFloat64;
   Array array = stored;

@@ -1,4 +1,4 @@
-// What a file says of its stored values: how they are scaled, and which pixels are absent.
+// Applies what a file says of its stored values: how they are scaled, and which pixels are absent.
 #ifndef RETICLE_FORMATS_IMAGES_DECODING_CALIBRATION_H_
 #define RETICLE_FORMATS_IMAGES_DECODING_CALIBRATION_H_
 
@@ -14,7 +14,7 @@
 
 namespace reticle::formats {
 
-// Each format has some of these steps, and the others change no bit.
+// No format uses all four terms. Those left at their defaults change no bit of the result.
 struct Scaling {
   double shift = 0;
   double scale = 1;
@@ -30,21 +30,21 @@ struct Scaling {
 using FindAbsent = std::function<absl::Status(const Box&, std::span<uint8_t> flags)>;
 
 struct Calibration {
-  std::vector<Scaling> scalings = {Scaling{}};  // They take turns along `axis`.
+  std::vector<Scaling> scalings = {Scaling{}};  // Index i along `axis` uses scalings[i % size].
   int axis = 0;
   AbsentValues absent_values;
   std::vector<FindAbsent> absent_places;
 };
 
-// The array of the values that are meant, with NaN for those that are absent. It is the same array
-// if that changes nothing.
+// Returns an array of the scaled values, with NaN for absent ones, or `stored` itself if the
+// calibration changes nothing.
 Array Calibrate(Array stored, Calibration calibration, const ImageRequest& request);
 
-// The same for a decoder, whose frames are the calibration's axis.
+// Calibrates a decoder. The calibration's axis is that of the decoder's frames.
 DecoderOr CalibrateFrames(std::unique_ptr<Decoder> stored, Calibration calibration,
                           const ImageRequest& request);
 
-// A number in a header's text, which may be nan or inf. `what` names it in the error.
+// Parses a number in a header's text, which may be nan or inf. `what` names it in the error.
 absl::StatusOr<long double> ParseHeaderNumber(absl::string_view text, absl::string_view what);
 
 }  // namespace reticle::formats

@@ -1,4 +1,4 @@
-// From the channels of a picture's pixels to one value for each.
+// Reduces the channels of a picture's pixels to one value for each pixel.
 #ifndef RETICLE_FORMATS_IMAGES_DECODING_CHANNELS_H_
 #define RETICLE_FORMATS_IMAGES_DECODING_CHANNELS_H_
 
@@ -14,9 +14,9 @@
 
 namespace reticle::formats {
 
-// What a pixel has.
+// The channels that each pixel of a picture has.
 struct Channels {
-  int colours = 1;  // These come first, and in a grey picture they agree.
+  int colours = 1;  // The colour channels come first, and are equal in a grey picture.
   int count = 1;
   std::optional<int> alpha;
 
@@ -26,11 +26,11 @@ struct Channels {
   }
 };
 
-// How many frames each picture gives: one, or with channel=all one for each channel.
+// Returns how many frames each picture gives: one, or with channel=all one for each channel.
 absl::StatusOr<int> FramesPerPicture(const Channels& channels,
                                      const std::optional<ChannelChoice>& choice);
 
-// Pixels in a row of a frame, by their places in the whole frame.
+// Evenly spaced pixels in one row. `first` is an index into the whole frame.
 struct PixelRun {
   int64_t first = 0;
   int64_t count = 0;
@@ -40,20 +40,20 @@ struct PixelRun {
 // Fills one frame with the chosen channel, or with the grey that the colours agree on.
 class FrameFiller {
  public:
-  // `choice` has passed FramesPerPicture, and `frame` is one of those.
+  // FramesPerPicture must have accepted `choice`, and `frame` must be less than what it returned.
   FrameFiller(const Channels& channels, const std::optional<ChannelChoice>& choice, int frame,
               int value_bytes, std::span<std::byte> values);
 
   bool Needs(int channel) const;
 
-  // Takes one channel of some pixels, `stride` bytes apart. Their channel 0 must come first.
+  // Takes one channel of some pixels, `stride` bytes apart. Channel 0 must be put first.
   absl::Status Put(int channel, const std::byte* samples, int64_t stride, PixelRun run);
 
-  // Takes pixels whose channels lie together.
+  // Takes pixels whose channels are interleaved.
   absl::Status PutPixels(const std::byte* pixels, PixelRun run);
 
-  // Call it at the end. It refuses a picture of one grey on a clear ground, unless its grey and its
-  // alpha agree. The grey of a clear pixel is whatever its program left there.
+  // Call this after the last pixel. It refuses a picture of one grey on a transparent ground,
+  // unless grey and alpha are equal. The grey of a transparent pixel is arbitrary, and is ignored.
   absl::Status CheckIsNotInAlpha() const;
 
  private:
@@ -78,20 +78,20 @@ class Palette {
 
   Palette(std::vector<Colour> colours, bool has_alpha, int value_bytes);
 
-  // One colour, if all in the palette are grey.
+  // The channels have only one colour if every entry of the palette is grey.
   const Channels& channels() const { return channels_; }
 
-  // Gives the pixels, for FrameFiller::PutPixels. They last until the next call.
+  // Returns the pixels for FrameFiller::PutPixels. They last until the next call.
   absl::StatusOr<const std::byte*> LookUp(std::span<const uint16_t> indices);
 
  private:
-  std::vector<Colour> colours_;  // With alpha just after the colours that count.
+  std::vector<Colour> colours_;  // Alpha is moved to just after the colours that are used.
   Channels channels_;
   int value_bytes_;
   std::vector<std::byte> pixels_;
 };
 
-// Sample `index` of a row, where samples of up to 32 bits are packed high bit first.
+// Returns sample `index` of a row, where samples of up to 32 bits are packed high bit first.
 uint64_t PackedSample(const std::byte* row, int64_t index, int bits);
 
 }  // namespace reticle::formats

@@ -1,4 +1,4 @@
-// What each image format provides. OpenImageFile adds the checks and conversions they share.
+// Declares what each image format implements. OpenImageFile adds the shared checks and conversions.
 #ifndef RETICLE_FORMATS_IMAGES_DECODING_DECODER_H_
 #define RETICLE_FORMATS_IMAGES_DECODING_DECODER_H_
 
@@ -24,13 +24,13 @@ namespace reticle::formats {
 struct Layout {
   int64_t frames = 1;
   Shape shape;
-  StoredType type;        // Of the values that Read gives.
-  std::string type_name;  // Of the values in the file.
-  // In a picture of unsigned integers, the value that is a transmission of 1.
+  StoredType type;        // The type of the values that Read gives.
+  std::string type_name;  // The name of the type that the file stores.
+  // In a picture of unsigned integers, this value is a transmission of 1.
   std::optional<double> white;
-  std::vector<int64_t> leading_axes;     // May be empty, if the frames lie along one.
-  bool first_axis_fastest = false;       // As in StackInfo.
-  std::vector<std::string> other_files;  // Those that are read besides the one named.
+  std::vector<int64_t> leading_axes;     // May be empty if the frames lie along one axis.
+  bool first_axis_fastest = false;       // See StackInfo.
+  std::vector<std::string> other_files;  // The files that are read besides the one named.
 
   int64_t frame_bytes() const { return shape.pixels() * type.bytes; }
 };
@@ -44,14 +44,14 @@ class Decoder {
 
   const Layout& layout() const { return layout_; }
 
-  // Gives a frame that exists, row by row in this machine's byte order. `values` has just its size
-  // and is aligned for its type.
+  // Reads a frame, which must exist, row by row in this machine's byte order. `values` has exactly
+  // the frame's size, and is aligned for its type.
   virtual absl::Status Read(int64_t frame, std::span<std::byte> values) = 0;
 
-  // The same for as many frames as `values` holds.
+  // Reads as many successive frames as `values` holds.
   virtual absl::Status ReadFrames(int64_t first, std::span<std::byte> values);
 
-  // As ImageStack::Locate, for the values that Read gives.
+  // Implements ImageStack::Locate, for the values that Read gives.
   virtual std::optional<FileRegion> Locate(int64_t /*frame*/) { return std::nullopt; }
 
  private:
@@ -73,7 +73,7 @@ std::unique_ptr<Decoder> MakeDecoder(const Layout& layout, ReadFrame read) {
 
 using DecoderOr = absl::StatusOr<std::unique_ptr<Decoder>>;
 
-// Takes a warning's cause and cure.
+// Reports a warning, whose text gives the cause and the remedy.
 using Warn = std::function<void(WarningKind, const std::string&)>;
 
 struct ImageRequest {
@@ -82,7 +82,7 @@ struct ImageRequest {
   Warn warn;
 };
 
-// Each refuses a header that promises more than the file can hold.
+// Each of these functions refuses a header that promises more than the file can hold.
 DecoderOr OpenBmp(InputFile&& file, const ImageRequest& request);
 DecoderOr OpenEnvi(InputFile&& file, const ImageRequest& request);
 DecoderOr OpenJpeg(InputFile&& file, const ImageRequest& request);
@@ -94,12 +94,12 @@ DecoderOr OpenRaw(InputFile&& file, const ImageRequest& request);
 DecoderOr OpenTextMatrix(InputFile&& file, const ImageRequest& request);
 DecoderOr OpenTiff(InputFile&& file, const ImageRequest& request);
 
-// The shape that a header states, if an image can have it.
+// Returns the shape that a header states, if an image can have it.
 absl::StatusOr<Shape> CheckedShape(int64_t height, int64_t width);
 
 absl::Status CheckHasChannel(int64_t index, int64_t channels);
 
-// `first` times all the factors, none of which is negative; or INT64_MAX if that is less.
+// Returns `first` times all the factors, none of which may be negative, capped at INT64_MAX.
 int64_t CappedProduct(std::span<const int64_t> factors, int64_t first = 1);
 inline int64_t CappedProduct(int64_t a, int64_t b) { return CappedProduct({&a, 1}, b); }
 
@@ -108,7 +108,7 @@ inline int64_t CappedProduct(int64_t a, int64_t b) { return CappedProduct({&a, 1
 absl::Status CheckCompression(const InputFile& file, int64_t bytes, int64_t best_ratio);
 
 inline constexpr int64_t kBestDeflateRatio = 1032;
-// About what a blank image comes to in Zstandard or CCITT Group 4.
+// This is about the compression ratio of a blank image in Zstandard or CCITT Group 4.
 inline constexpr int64_t kBestRatio = 65536;
 
 }  // namespace reticle::formats

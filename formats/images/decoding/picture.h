@@ -1,3 +1,4 @@
+// Decodes files that hold one picture of unsigned integers, such as PNG, JPEG and BMP.
 #ifndef RETICLE_FORMATS_IMAGES_DECODING_PICTURE_H_
 #define RETICLE_FORMATS_IMAGES_DECODING_PICTURE_H_
 
@@ -10,24 +11,23 @@
 
 namespace reticle::formats {
 
-// The one picture in a file, of unsigned integers.
 struct Picture {
   Shape shape;
-  int bits = 8;  // In a value: 16, or up to 8.
+  int bits = 8;  // The bits in each value: 16, or up to 8.
   Channels channels;
-  std::function<absl::Status(FrameFiller&)> fill;  // Gives it all the pixels.
-  int orientation = 1;                             // As for Orient.
+  std::function<absl::Status(FrameFiller&)> fill;  // Passes all the pixels to the filler.
+  int orientation = 1;                             // See Orient.
 };
 
 // Applies channel= and the orientation.
 DecoderOr DecodePicture(Picture picture, const ImageRequest& request);
 
-// The frames as they are meant to be seen, unless the request is for the raw values. `orientation`
-// is 1 to 8, as in TIFF and Exif. Any other says nothing.
+// Flips or transposes the frames to be as viewers show them, unless raw=yes is given. `orientation`
+// is 1 to 8, as in TIFF and Exif, and any other value is ignored.
 std::unique_ptr<Decoder> Orient(std::unique_ptr<Decoder> stored, int orientation,
                                 const ImageRequest& request);
 
-// From the Exif data of a JPEG or a PNG, which begin as a TIFF does. It is 1 if they have none.
+// Reads the orientation from the Exif data of a JPEG or a PNG, or returns 1 if there is none.
 int ExifOrientation(absl::string_view exif);
 
 }  // namespace reticle::formats

@@ -1,4 +1,4 @@
-// The headers of a FITS file, by number and by name.
+// Lists and validates the header-data units of a FITS file, and finds them by number or by name.
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -29,7 +29,7 @@ bool ParseCardCount(absl::string_view value, uint64_t least, uint64_t greatest, 
          count <= greatest;
 }
 
-// The cards that must follow a table's first.
+// Checks the cards that must follow the first card of a table, which is at offset `at`.
 absl::Status CheckTableSizes(const InputFile& file, int64_t at) {
   constexpr uint64_t kLarge = uint64_t{1} << 48;
   constexpr std::pair<const char*, uint64_t> kCards[] = {
@@ -47,7 +47,7 @@ absl::Status CheckTableSizes(const InputFile& file, int64_t at) {
   return absl::OkStatus();
 }
 
-// The sizes of a tile-compressed image and of its tiles.
+// Checks the sizes of a tile-compressed image and of its tiles.
 class TileSizes {
  public:
   absl::Status Take(absl::string_view card) {
@@ -96,9 +96,9 @@ absl::Status ValidateFitsExtension(const InputFile& file, int64_t header_start) 
   return tiles.Check(file);
 }
 
-// A header and its data.
+// A header-data unit (HDU).
 struct FitsUnit {
-  std::string name;  // Its EXTNAME, if it has one.
+  std::string name;  // The unit's EXTNAME, or empty.
   ArrayEntry entry;
 };
 
@@ -139,7 +139,7 @@ class FitsUnits final : public Container {
     return std::ranges::find_if(units_, is_science)->entry.name;
   }
 
-  // Damage matters only if it may hide what is wanted.
+  // Damage later in the file is an error only if no image was found before it.
   absl::StatusOr<std::vector<ArrayEntry>> List() override {
     std::vector<ArrayEntry> entries;
     for (const FitsUnit& unit : units_) entries.push_back(unit.entry);
@@ -172,7 +172,7 @@ class FitsUnits final : public Container {
       RETICLE_ASSIGN_OR_RETURN(FitsUnit unit, DescribeUnit(fits, type));
       const size_t number = units_.size();
       if (number == 0) by_name_.emplace("PRIMARY", 0);
-      // A name picks the first that has it.
+      // A name selects the first unit that has it. Any other unit is listed by its number.
       const bool name_picks = by_name_.emplace(absl::AsciiStrToUpper(unit.name), number).second &&
                               std::ranges::any_of(unit.name, absl::ascii_isalpha);
       unit.entry.name = name_picks ? unit.name : absl::StrCat(number);
@@ -187,14 +187,14 @@ class FitsUnits final : public Container {
 
   const std::shared_ptr<FitsFile> file_;
   std::vector<FitsUnit> units_;
-  std::map<std::string, size_t> by_name_;  // In upper case.
-  absl::Status listing_error_;             // What follows the last unit, if not the end.
+  std::map<std::string, size_t> by_name_;  // The names are in upper case.
+  absl::Status listing_error_;             // Any damage that follows the last unit.
 };
 
 }  // namespace
 
 ContainerOr OpenFits(InputFile&& file) {
-  // Even the disk-file call gives a meaning to a leading space or tilde.
+  // Even fits_open_diskfile gives a meaning to a leading space or tilde.
   const std::filesystem::path path = std::filesystem::path(".") / file.path();
   fitsfile* opened = nullptr;
   int code = 0;

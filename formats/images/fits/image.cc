@@ -17,7 +17,7 @@
 namespace reticle::formats {
 namespace {
 
-// CFITSIO's name for a type.
+// Returns CFITSIO's code for a type.
 int DataType(StoredType type) {
   if (type.kind == StoredType::kFloat) return type.bytes == 4 ? TFLOAT : TDOUBLE;
   constexpr int kSigned[] = {TSBYTE, TSHORT, TINT, TLONGLONG};
@@ -26,12 +26,12 @@ int DataType(StoredType type) {
   return type.kind == StoredType::kSigned ? kSigned[width] : kUnsigned[width];
 }
 
-// How values are to be read.
+// How an image's values are stored, which decides how they are read.
 struct FitsStorage {
   int stored_bytes = 0;
   bool is_tiled = false;
-  bool blanks = false;  // Some stored value stands for NaN.
-  bool rounds = false;  // 64-bit integers are read as float64.
+  bool blanks = false;  // Whether some stored value stands for NaN.
+  bool rounds = false;  // Whether 64-bit integers are read as float64.
 };
 
 class FitsValues {
@@ -49,7 +49,7 @@ class FitsValues {
   }
 
   absl::Status ReadTiles(const Box& box, std::span<std::byte> values) {
-    // The corners count from 1, the width first.
+    // CFITSIO counts the corners from 1, and takes the fastest axis first.
     std::vector<long> first;
     std::vector<long> last;
     for (size_t axis = box.start.size(); axis-- > 0;) {
@@ -111,7 +111,7 @@ bool TilesHaveBlanks(fitsfile* fits) {
   return code == 0 || ReadKeyword(fits, "ZBLANK").value_or(std::nullopt).has_value();
 }
 
-// Fills in the layout's type, for the current header.
+// Fills in the layout's type from the current header.
 absl::StatusOr<FitsStorage> ChooseType(fitsfile* fits, Layout& layout, bool is_raw = false) {
   int code = 0;
   int bitpix = 0;
@@ -203,7 +203,7 @@ DecoderOr DecodeFitsImage(const std::shared_ptr<FitsFile>& file, Sides sides,
   Array array = FlatArray(std::move(sides), layout.type, /*big_endian=*/false,
                           std::bind_front(&FitsValues::ReadRun, values));
   array.values = layout;
-  // Radio images have such axes for frequency and polarization, and they are not frames.
+  // Radio images have axes of length 1 for frequency and polarization, which are not frames.
   array.keeps_single_axes = false;
   array.max_bytes = std::max<int64_t>(size - start, 0) / storage.stored_bytes * layout.type.bytes;
   if (storage.is_tiled) {

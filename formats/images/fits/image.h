@@ -1,4 +1,4 @@
-// The values of one image in a FITS file.
+// Reads the values of one image in a FITS file.
 #ifndef RETICLE_FORMATS_IMAGES_FITS_IMAGE_H_
 #define RETICLE_FORMATS_IMAGES_FITS_IMAGE_H_
 
@@ -21,13 +21,13 @@ struct FitsFile {
   std::unique_ptr<fitsfile, Close> fits;
 };
 
-// From CFITSIO's code.
+// Converts CFITSIO's status code.
 absl::Status FitsStatus(int code);
 
-// The type in which the current header's image is stored, such as "uint16".
+// Returns the type in which the current header's image is stored, such as "uint16".
 absl::StatusOr<std::string> FitsTypeName(fitsfile* fits);
 
-// Of the current header, whose axes are `sides`. The file must stay at that header.
+// Decodes the current header's image, whose axes are `sides`. The file must stay at that header.
 DecoderOr DecodeFitsImage(const std::shared_ptr<FitsFile>& file, Sides sides,
                           const ImageRequest& request);
 

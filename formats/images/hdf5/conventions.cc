@@ -15,7 +15,7 @@
 namespace reticle::formats {
 namespace {
 
-// With its last slash.
+// Returns the path of the group that holds `path`, with its last slash.
 std::string GroupOf(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
 // Leaves `number` as it is if there is no such attribute.
@@ -27,7 +27,7 @@ absl::Status ReadScalingAttribute(hid_t dataset, const char* name, double& numbe
   return absl::OkStatus();
 }
 
-// The same for a dataset.
+// Reads a number from the dataset at `path`, or leaves `number` as it is if there is none.
 absl::Status ReadScalingField(hid_t file, const std::string& path, double& number) {
   const Hdf5Handle field = OpenObject(file, path);
   if (!field.valid() ||
@@ -38,8 +38,8 @@ absl::Status ReadScalingField(hid_t file, const std::string& path, double& numbe
   return Invalid("the scaling in ", Printable(path), " is not one number", kRawHint);
 }
 
-// What netCDF writes where a variable with no _FillValue has no value. Bytes have too few values to
-// spare one, so netCDF's guide has readers take theirs as data.
+// Returns what netCDF writes for a missing value in a variable with no _FillValue. Bytes have too
+// few values to spare one, so netCDF's guide has readers take theirs as data.
 std::optional<long double> DefaultFill(StoredType type) {
   if (type.bytes == 1) return std::nullopt;
   if (type.kind == StoredType::kFloat) return 0x1.Ep122L;
@@ -53,7 +53,8 @@ bool IsNetCdfVariable(hid_t dataset) {
          H5Aexists(dataset, "_Netcdf4Coordinates") > 0 || H5Aexists(dataset, "_Netcdf4Dimid") > 0;
 }
 
-// A range in floats, for integers, is of the unpacked values, and is left alone.
+// Reads valid_min, valid_max or valid_range. If the values are integers and the limits are floats,
+// the limits apply after scaling, and are ignored.
 absl::StatusOr<std::vector<long double>> StoredLimits(hid_t dataset, const char* name,
                                                       StoredType type) {
   if (type.kind != StoredType::kFloat && H5Aexists(dataset, name) > 0) {
@@ -87,7 +88,7 @@ absl::Status AddCfAttributes(hid_t dataset, Layout& values, Calibration& calibra
     if (is_range || absl::EndsWith(name, "max")) absent.greatest = limits.back();
   }
 
-  // The same bits, in the values and in those attributes, then stand for other numbers.
+  // _Unsigned changes the signedness of the values, and of the attributes that were read above.
   const bool was_signed = type.kind == StoredType::kSigned;
   if ((was_signed || type.kind == StoredType::kUnsigned) &&
       absl::EqualsIgnoreCase(TextAttribute(dataset, "_Unsigned"), was_signed ? "true" : "false")) {
@@ -115,7 +116,7 @@ absl::Status AddNexusScaling(hid_t file, const std::string& path, hid_t dataset,
   const std::string group = GroupOf(path);
   std::vector<std::string> prefixes;
   if (IsInNexusGroup(file, path, "NXdata")) {
-    // With no field's name before them, they are the signal's.
+    // Fields named just "scaling_factor" and "offset" apply to the group's signal.
     const std::string signal = TextAttribute(OpenObject(file, group).get(), "signal");
     if (signal.empty() || group + signal == path) prefixes.push_back(group);
   }
@@ -131,7 +132,7 @@ absl::Status AddNexusScaling(hid_t file, const std::string& path, hid_t dataset,
   return absl::OkStatus();
 }
 
-// For a stack of these sides. Null if the detector has no mask.
+// Reads the detector's mask of bad pixels, for a stack of these sides. It is null if there is none.
 absl::StatusOr<FindAbsent> ReadPixelMask(hid_t file, const Sides& sides) {
   for (const char* path : {"/entry/instrument/detector/pixel_mask",
                            "/entry/instrument/detector/detectorSpecific/pixel_mask"}) {
@@ -146,11 +147,11 @@ absl::StatusOr<FindAbsent> ReadPixelMask(hid_t file, const Sides& sides) {
     const auto find = [stored, is_bad = std::vector<uint8_t>()](const Box& box,
                                                                 std::span<uint8_t> flags) mutable {
       const int64_t width = stored.sides[1];
-      if (is_bad.empty()) {  // Not before, since the frames may be past the limits.
+      if (is_bad.empty()) {  // The mask is read late, since the frames may be past the limits.
         const int bytes = stored.values.type.bytes;
         std::vector<std::byte> words(CappedProduct(stored.sides, bytes));
         RETICLE_RETURN_IF_ERROR(stored.read({{0, 0}, stored.sides}, words));
-        // Only the low 16 bits reject a pixel. The others are remarks, such as that it is virtual.
+        // Only the low 16 bits reject a pixel. The others are notes, such as "virtual".
         for (size_t at = 0; at < words.size(); at += bytes) {
           const std::byte low_bits = words[at] | words[at + std::min(bytes - 1, 1)];
           is_bad.push_back(low_bits != std::byte{0} ? 1 : 0);

@@ -1,4 +1,4 @@
-// What netCDF's CF conventions, NeXus and Dectris's detectors say of a dataset's values.
+// Applies what netCDF's CF conventions, NeXus and Dectris's detectors say of a dataset's values.
 #ifndef RETICLE_FORMATS_IMAGES_HDF5_CONVENTIONS_H_
 #define RETICLE_FORMATS_IMAGES_HDF5_CONVENTIONS_H_
 
@@ -9,14 +9,14 @@
 
 namespace reticle::formats {
 
-// Where NeXus keeps the frames of a detector.
+// NeXus keeps a detector's frames in this group.
 inline constexpr char kEntryData[] = "/entry/data";
 
-// The values that are meant by the dataset at `path`, which begins with a slash.
+// Returns the calibrated values of the dataset at `path`, which begins with a slash.
 absl::StatusOr<Array> ApplyConventions(hid_t file, const std::string& path, Dataset dataset,
                                        const ImageRequest& request);
 
-// Whether the group that `path` is in has that class in NeXus.
+// Whether the group that holds `path` has the NeXus class `nx_class`.
 bool IsInNexusGroup(hid_t file, const std::string& path, const char* nx_class);
 
 }  // namespace reticle::formats

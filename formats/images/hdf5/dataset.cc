@@ -28,13 +28,13 @@ bool IsComplexPair(hid_t type) {
 
 struct ValueType {
   StoredType type;
-  Hdf5Handle in_memory;  // What the library is to convert the values to.
+  Hdf5Handle in_memory;  // The type to which HDF5 is to convert the values.
 };
 
 ValueType FloatTypeOf(hid_t stored) {
   const size_t bytes = H5Tget_size(stored);
   if (bytes == 2 && H5Tget_ebias(stored) == 15) {
-    // The library has no float16 of its own, and would widen it slowly.
+    // HDF5 has no float16 of its own, and would widen it slowly.
     Hdf5Handle half(H5Tcopy(stored));
     H5Tset_order(half.get(), H5T_ORDER_LE);
     return ValueType{{StoredType::kFloat, 2}, std::move(half)};
@@ -58,7 +58,7 @@ absl::StatusOr<ValueType> ValueTypeOf(hid_t stored) {
   values.type.bytes = static_cast<int>(H5Tget_size(values.in_memory.get()));
   if (kind != H5T_BITFIELD && H5Tget_sign(stored) == H5T_SGN_2)
     values.type.kind = StoredType::kSigned;
-  // h5py's bool.
+  // h5py stores a bool as an enum of one byte.
   if (int8_t one = 0; kind == H5T_ENUM && values.type.bytes == 1 &&
                       H5Tenum_valueof(stored, "TRUE", &one) >= 0 && one == 1) {
     values.type.kind = StoredType::kBool;
@@ -67,8 +67,8 @@ absl::StatusOr<ValueType> ValueTypeOf(hid_t stored) {
   return values;
 }
 
-// The most bytes of values that the dataset can be said to hold. Some chunks may never have been
-// written, but a header must not be all there is.
+// Returns the most bytes of values that the dataset may claim. Some chunks may never have been
+// written, but a dataset with none at all may claim nothing.
 int64_t MaxBytesOfDataset(hid_t dataset, hid_t creation, const InputFile& file,
                           const Hdf5Sources& sources) {
   if (H5Pget_external_count(creation) > 0) return sources.external_bytes;
@@ -82,7 +82,7 @@ int64_t MaxBytesOfDataset(hid_t dataset, hid_t creation, const InputFile& file,
 struct OpenedDataset {
   Hdf5Handle dataset;
   Hdf5Handle in_memory;
-  // A dataset may be made so that what was never written leaves the memory as it is.
+  // With H5D_FILL_TIME_NEVER, HDF5 leaves the buffer as it is where nothing was written.
   bool needs_clearing = false;
 
   absl::Status Read(const Box& box, std::span<std::byte> values) const {
@@ -98,8 +98,8 @@ struct OpenedDataset {
   }
 };
 
-// Each chunk is read once, so the library's cache of them only adds a copy. But with none, a chunk
-// that is narrower than the array would be read a row at a time.
+// Sizes the chunk cache. Each chunk is read once, so the cache usually only adds a copy. But with
+// no cache, a chunk that is narrower than the array would be read a row at a time.
 Hdf5Handle AccessFor(const Array& array) {
   Hdf5Handle access(H5Pcreate(H5P_DATASET_ACCESS));
   if (array.chunk.empty()) return access;
@@ -113,7 +113,7 @@ Hdf5Handle AccessFor(const Array& array) {
   return access;
 }
 
-// Where a dataset's chunks lie in its file. They must hold values as this machine does, unfiltered.
+// Finds a dataset's chunks in its file. They must be unfiltered, and in this machine's byte order.
 class ChunkPlaces {
  public:
   ChunkPlaces(InputFile file, Sides sides, Sides chunk, int value_bytes)
@@ -122,13 +122,13 @@ class ChunkPlaces {
         chunk_(std::move(chunk)),
         value_bytes_(value_bytes) {}
 
-  // As Array::locate. It finds nothing with an HDF5 before 1.14.4, which has no quick way to list
-  // the chunks or leaves the user block out of their addresses.
+  // Implements Array::locate. It finds nothing with an HDF5 before 1.14.4, which has no quick way
+  // to list the chunks or leaves the user block out of their addresses.
   std::optional<FileRegion> Locate(hid_t dataset, const Sides& index) {
-    // Values lie together along this axis, and across all after it.
+    // A chunk's values are contiguous along `axis` and all the axes after it.
     size_t axis = sides_.size() - 1;
     while (axis > 0 && chunk_[axis] == sides_[axis]) --axis;
-    if (axis > 0 && axis + 2 >= sides_.size()) return std::nullopt;  // No frame is in one piece.
+    if (axis > 0 && axis + 2 >= sides_.size()) return std::nullopt;  // No frame is contiguous.
     if (!offsets_) ListChunks(dataset);
 
     Sides corner = index;
@@ -150,7 +150,7 @@ class ChunkPlaces {
   void ListChunks([[maybe_unused]] hid_t dataset) {
     offsets_.emplace();
 #if H5_VERSION_GE(1, 14, 4)
-    // The library gives chunks the wrong places if an axis other than the first can grow.
+    // HDF5 gives chunks the wrong places if an axis other than the first can grow.
     std::array<hsize_t, H5S_MAX_RANK> most = {};
     H5Sget_simple_extent_dims(SpaceOf(dataset).get(), nullptr, most.data());
     for (size_t axis = 1; axis < sides_.size(); ++axis) {
@@ -177,7 +177,7 @@ class ChunkPlaces {
   const Sides sides_;
   const Sides chunk_;
   const int value_bytes_;
-  // For the offset that a chunk's first value would have in a flat array, the one in the file.
+  // Maps the offset that a chunk's first value would have in a flat array to that in the file.
   std::optional<std::map<int64_t, int64_t>> offsets_;
 };
 
@@ -205,13 +205,13 @@ absl::StatusOr<Dataset> OpenDataset(hid_t file, const std::string& path) {
   Array array = FlatArray(sides, values.type, /*big_endian=*/false, nullptr);
   array.chunk = ChunkOf(creation.get());
   if (!array.chunk.empty() && array.chunk.size() != sides.size()) return Hdf5Error();
-  dataset = Hdf5Handle();  // Its cache is set only as it is first opened.
+  dataset = Hdf5Handle();  // HDF5 sizes the chunk cache only when a dataset is first opened.
   dataset = Hdf5Handle(H5Dopen2(file, path.c_str(), AccessFor(array).get()));
 
   RETICLE_ASSIGN_OR_RETURN(const Hdf5Sources sources, FindSources(dataset.get()));
   array.values.other_files.assign(sources.files.begin(), sources.files.end());
   RETICLE_ASSIGN_OR_RETURN(InputFile own_file, InputFile::Open(FileOf(dataset.get())));
-  // The library does not check the length of a file that is open in SWMR mode.
+  // HDF5 does not check the length of a file that is open in SWMR mode.
   if (H5Pget_external_count(creation.get()) <= 0 &&
       std::cmp_greater(H5Dget_storage_size(dataset.get()), own_file.size())) {
     return Invalid("the file is truncated");

@@ -1,4 +1,4 @@
-// One dataset of an HDF5 file, as an array.
+// Reads one dataset of an HDF5 file, as an array.
 #ifndef RETICLE_FORMATS_IMAGES_HDF5_DATASET_H_
 #define RETICLE_FORMATS_IMAGES_HDF5_DATASET_H_
 
@@ -11,15 +11,15 @@
 
 namespace reticle::formats {
 
-// From its header alone.
+// Describes a dataset from its header, and reads no values.
 ArrayEntry DescribeDataset(std::string name, hid_t dataset);
 
 struct Dataset {
   Array stored;
-  FindAbsent find_unwritten;  // Null if all of it was written.
+  FindAbsent find_unwritten;  // Null if the whole dataset was written.
 };
 
-// NOT_FOUND if the path leads to no dataset. The result keeps the file open.
+// Returns NOT_FOUND if the path leads to no dataset. The result keeps the file open.
 absl::StatusOr<Dataset> OpenDataset(hid_t file, const std::string& path);
 
 }  // namespace reticle::formats

@@ -62,7 +62,7 @@ class JoinedParts {
   size_t part_ = 0;
 };
 
-// 12 for data_000012, and -1 for a name of any other kind.
+// Returns 12 for data_000012, and -1 for a name of any other kind.
 int NumberOfPart(absl::string_view name) {
   int number = 0;
   name = name.substr(name.rfind('/') + 1);

@@ -1,4 +1,4 @@
-// A Dectris master file has no frames of its own, but links to the numbered parts of a series.
+// Reads Dectris master files, which have no frames but link to the numbered parts of a series.
 #ifndef RETICLE_FORMATS_IMAGES_HDF5_DECTRIS_H_
 #define RETICLE_FORMATS_IMAGES_HDF5_DECTRIS_H_
 
@@ -10,10 +10,10 @@
 
 namespace reticle::formats {
 
-// The paths of the parts, in order. There are none in any other file.
+// Returns the paths of the parts in order, or none if the file is not a master file.
 std::vector<std::string> PartsOfSeries(hid_t file);
 
-// The parts, which can all be opened, as one stack. Only one of their files is open at a time.
+// Joins the parts, which must all exist, into one stack. Only one of their files is open at a time.
 absl::StatusOr<Dataset> JoinSeries(Hdf5Handle file, std::vector<std::string> paths);
 
 }  // namespace reticle::formats

@@ -14,8 +14,8 @@
 namespace reticle::formats {
 namespace {
 
-// The library looks in HDF5_PLUGIN_PATH first. A bundle has its own copies of the filters' plugins,
-// and any other build uses those of the packages that it was built with.
+// HDF5 looks in HDF5_PLUGIN_PATH first. A bundle has its own copies of the filters' plugins, and
+// any other build uses those of the packages that it was built with.
 void AddPluginFolders() {
   std::error_code ignored;
   const std::filesystem::path bundled =

@@ -1,4 +1,4 @@
-// HDF5's library, with its identifiers owned and its errors as statuses.
+// Wraps the HDF5 library, with owners for its identifiers and statuses for its errors.
 #ifndef RETICLE_FORMATS_IMAGES_HDF5_HANDLE_H_
 #define RETICLE_FORMATS_IMAGES_HDF5_HANDLE_H_
 
@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#define H5_USE_110_API  // Debian 12 has 1.10, and later releases keep its calls.
+#define H5_USE_110_API  // Debian 12 has HDF5 1.10, and later releases keep its calls.
 #include <hdf5.h>
 
 #include "absl/status/statusor.h"
@@ -40,7 +40,7 @@ class Hdf5Handle {
   hid_t id_;
 };
 
-// The library's way to give a string: `get` says its length, and then fills a buffer.
+// Reads a string from an HDF5 function, which is called for the length and then to fill a buffer.
 template <typename Get>
 std::string Hdf5String(const Get& get) {
   std::string text(std::max<ssize_t>(get(nullptr, 0), 0), '\0');
@@ -56,35 +56,34 @@ Hdf5Handle SpaceOf(hid_t dataset);
 // Returns the number of values in a dataset, which is negative if the library fails.
 int64_t ValuesIn(hid_t dataset);
 
-// The lengths of a dataspace's axes.
+// Returns the lengths of a dataspace's axes.
 Sides SidesOfSpace(hid_t space);
 
-// Empty if it has no chunks. `creation` is a dataset's creation properties.
+// Returns the chunk shape in a dataset's creation properties, which is empty if it has no chunks.
 Sides ChunkOf(hid_t creation);
 
-// A copy of a dataspace with the box selected. It is not valid if the library fails.
+// Copies a dataspace and selects the box in it. The handle is invalid if HDF5 fails.
 Hdf5Handle SelectBox(hid_t space, const Box& box);
 
-// A dataspace of the box's own shape.
+// Makes a dataspace of the box's own shape.
 Hdf5Handle SpaceOfBox(const Box& box);
 
-// The path of the file that an object is in. A link may have led to another.
+// Returns the path of the file that holds an object, to which an external link may have led.
 std::string FileOf(hid_t object);
 
-// For reading, even if it is being written in SWMR mode. So are the files that it links to.
+// Opens a file, and those that it links to, for reading, even while they are written in SWMR mode.
 absl::StatusOr<Hdf5Handle> OpenHdf5File(const std::filesystem::path& path);
 
-// Stops the library from printing its errors. It holds for the calling thread only.
+// Stops HDF5 from printing its errors on the calling thread.
 void SilenceHdf5();
 
-// The cause of the last call's failure. It is FAILED_PRECONDITION only if the file is from a newer
-// HDF5.
+// Returns the cause of the last failure. FAILED_PRECONDITION means a file from a newer HDF5.
 absl::Status Hdf5Error();
 
-// Empty if the object has no such attribute, or if it is not one string.
+// Returns "" if the object has no such attribute, or if the attribute is not one string.
 std::string TextAttribute(hid_t object, const char* name);
 
-// Empty if the object has no such attribute. It may hold a few numbers, or one as text.
+// Reads an attribute of a few numbers, or of one as text. A missing attribute gives none.
 absl::StatusOr<std::vector<long double>> NumbersInAttribute(hid_t object, const char* name);
 
 }  // namespace reticle::formats

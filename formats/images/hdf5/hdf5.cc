@@ -1,4 +1,4 @@
-// The datasets of an HDF5 file, and so of netCDF-4, NeXus and EMD.
+// Lists and opens the datasets of an HDF5 file, and so of netCDF-4, NeXus and EMD files.
 #include <algorithm>
 #include <set>
 #include <string>
@@ -29,10 +29,10 @@ class Hdf5File final : public Container {
       return 0;
     };
     if (H5Lvisit(file_.get(), H5_INDEX_NAME, H5_ITER_INC, take, &links) < 0) return Hdf5Error();
-    // A dataset with several paths is listed once, under one that is no mere alias.
+    // A dataset with several paths is listed once, under a hard link if it has one.
     std::stable_partition(links.begin(), links.end(),
                           [](const auto& link) { return link.second == H5L_TYPE_HARD; });
-    // But NeXus says how it is scaled in the group that offers it as data.
+    // A path in an NXdata group is preferred even to that, since NeXus puts the scaling there.
     std::stable_partition(links.begin(), links.end(), [&](const auto& link) {
       return IsInNexusGroup(file_.get(), link.first, "NXdata");
     });
@@ -45,7 +45,7 @@ class Hdf5File final : public Container {
     std::set<std::pair<std::string, haddr_t>> seen;
     for (const auto& [path, kind] : links) {
       const Hdf5Handle object = OpenObject(file_.get(), path);
-      // What cannot be opened may be the very data, so nothing else is taken in its place.
+      // An unreadable link may be the wanted data, so it counts as an image and blocks any default.
       if (!object.valid() && kind != H5L_TYPE_SOFT) {
         const bool is_newer = absl::IsFailedPrecondition(Hdf5Error());
         entries.push_back({.name = path,
@@ -85,7 +85,7 @@ class Hdf5File final : public Container {
                                              : Invalid(Printable(path), " is ", Unreachable(path));
   }
 
-  // Why a link that exists cannot be followed.
+  // Says why a link that exists cannot be followed.
   std::string Unreachable(const std::string& path) const {
     H5L_info_t link;
     if (H5Lget_info(file_.get(), path.c_str(), &link, H5P_DEFAULT) < 0 ||

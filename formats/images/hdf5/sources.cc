@@ -34,8 +34,8 @@ absl::Status CheckFilters(hid_t creation) {
   return absl::OkStatus();
 }
 
-// The first `blocks` blocks of a selection that has no end, or as many rows if its block has none.
-// With `only_last`, just the last of those blocks.
+// Cuts an unlimited selection to its first `blocks` blocks, or to as many rows if its one block is
+// unlimited. With `only_last`, just the last of those blocks is kept.
 Hdf5Handle ClipSelection(hid_t selection, hid_t space, int64_t blocks, bool only_last) {
   std::array<hsize_t, H5S_MAX_RANK> start = {}, stride = {}, count = {}, block = {};
   H5Sget_regular_hyperslab(selection, start.data(), stride.data(), count.data(), block.data());
@@ -51,7 +51,8 @@ Hdf5Handle ClipSelection(hid_t selection, hid_t space, int64_t blocks, bool only
   return clipped;
 }
 
-// How many of those blocks or rows begin inside `space`. Nothing if the selection has an end.
+// Counts the blocks or rows of an unlimited selection that begin inside `space`. A limited
+// selection gives nullopt.
 std::optional<int64_t> BlocksInside(hid_t selection, hid_t space) {
   std::array<hsize_t, H5S_MAX_RANK> start = {}, stride = {}, count = {}, block = {};
   if (H5Sget_select_type(selection) != H5S_SEL_HYPERSLABS ||
@@ -100,7 +101,7 @@ class SourceFinder {
     return UnwrittenRegions::OfVirtual(dataset, std::move(mappings));
   }
 
-  // A mapping with no end takes as much as its source has, or if its names have a %b, a block from
+  // An unlimited mapping takes as much as its source has, or if its names have a %b, a block from
   // each of a numbered series of sources.
   absl::Status AddMapping(hid_t dataset, hid_t creation, size_t index, int depth,
                           std::vector<UnwrittenRegions::Mapping>& mappings) {
@@ -154,7 +155,7 @@ class SourceFinder {
                            std::equal(sides.begin(), sides.end(), last.begin(), is_more));
   }
 
-  // It looks where the library does, in the library's order.
+  // Looks for a source file in the places where HDF5 does, and in the same order.
   absl::StatusOr<const OpenedSource*> FindSource(const std::filesystem::path& own_file,
                                                  const std::string& file, const std::string& name,
                                                  int depth) {
@@ -198,7 +199,8 @@ class SourceFinder {
   }
 
   Hdf5Sources all_;
-  std::map<std::pair<std::string, std::string>, OpenedSource> sources_;  // By file and name.
+  // Keyed by file and dataset.
+  std::map<std::pair<std::string, std::string>, OpenedSource> sources_;
 };
 
 }  // namespace

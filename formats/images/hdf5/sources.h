@@ -1,4 +1,4 @@
-// A dataset's values may lie in other files. The library gives zeros for any that it cannot find.
+// Finds the other files that hold a dataset's values, since HDF5 reads a missing one as zeros.
 #ifndef RETICLE_FORMATS_IMAGES_HDF5_SOURCES_H_
 #define RETICLE_FORMATS_IMAGES_HDF5_SOURCES_H_
 
@@ -13,12 +13,12 @@
 namespace reticle::formats {
 
 struct Hdf5Sources {
-  std::set<std::string> files;                        // All that hold its values, with its own.
-  std::shared_ptr<const UnwrittenRegions> unwritten;  // Null if it has none.
-  int64_t external_bytes = 0;                         // What its external raw files hold for it.
+  std::set<std::string> files;  // Every file with values, the dataset's own too.
+  std::shared_ptr<const UnwrittenRegions> unwritten;  // Null if everything was written.
+  int64_t external_bytes = 0;                         // The bytes that external raw files hold.
 };
 
-// It refuses a dataset if a source or a filter is missing, at any depth of virtual datasets.
+// Refuses a dataset if a source or a filter is missing, at any depth of virtual datasets.
 absl::StatusOr<Hdf5Sources> FindSources(hid_t dataset);
 
 }  // namespace reticle::formats

@@ -8,7 +8,7 @@
 namespace reticle::formats {
 namespace {
 
-// The points of `to` whose counterparts in `from` are also in `within`.
+// Selects the points of `to` whose counterparts in `from` are also in `within`.
 Hdf5Handle Project(hid_t from, hid_t to, hid_t within) {
   return Hdf5Handle(H5Sselect_project_intersection(from, to, within));
 }
@@ -56,7 +56,7 @@ std::shared_ptr<const UnwrittenRegions> UnwrittenRegions::OfVirtual(hid_t datase
 
 absl::Status UnwrittenRegions::Find(const Box& box, std::span<uint8_t> flags) const {
   SilenceHdf5();
-  std::vector<uint8_t> own(flags.size());  // Marking clears some, so it cannot use the caller's.
+  std::vector<uint8_t> own(flags.size());  // Mark also clears flags, so it cannot use the caller's.
   if (!Mark(SelectBox(space_.get(), box).get(), SpaceOfBox(box).get(), own.data())) {
     return Hdf5Error();
   }
@@ -77,11 +77,12 @@ bool UnwrittenRegions::Mark(hid_t wanted, hid_t places, uint8_t* flags) const {
 }
 
 bool UnwrittenRegions::HasChunk(const hsize_t* corner) const {
-  // Some releases of the library fail for a chunk that is not there, and others give 0.
+  // Some releases of HDF5 fail for a chunk that is not there, and others give 0.
   hsize_t bytes = 0;
   if (H5Dget_chunk_storage_size(dataset_.get(), corner, &bytes) < 0 || bytes == 0) return false;
   if (is_filtered_) return true;
-  // With no filter it gives every chunk a size. Asking for an address would walk the whole index.
+  // With no filter, HDF5 gives even a missing chunk a size, so the chunk is read to find out.
+  // Asking for its address would walk the whole index.
   const auto chunk = std::make_unique_for_overwrite<std::byte[]>(bytes);
   uint32_t filters = 0;
   return H5Dread_chunk(dataset_.get(), H5P_DEFAULT, corner, &filters, chunk.get()) >= 0;

@@ -1,4 +1,4 @@
-// The variables of a MAT-file of version 5 to 7, under the names that they have in MATLAB.
+// Reads the variables of a MAT-file of version 5 to 7 through matio, under their names in MATLAB.
 #include <matio.h>
 
 #include <algorithm>
@@ -28,11 +28,11 @@ struct OpenedMat {
 };
 
 struct MatVariable {
-  matvar_t* variable = nullptr;  // Within one of OpenedMat's.
-  // Where the whole variable starts in the file, and whether it is compressed.
+  matvar_t* variable = nullptr;  // Owned by one of OpenedMat::variables.
+  // These two fields describe the top-level variable that this one is, or is nested in.
   int64_t offset = 0;
   bool is_compressed = false;
-  bool is_nested = false;  // If so, it was screened with its struct or cell array.
+  bool is_nested = false;  // A nested variable was validated with its struct or cell array.
 };
 
 struct MatType {
@@ -57,7 +57,7 @@ absl::Status Validate(const OpenedMat& file, const MatVariable& found, MatCheck 
   return ValidateMatVariable(file.input, found.offset, depth).status();
 }
 
-// Has matio read all of a variable's values, unless it has them.
+// Makes matio read all of a variable's values, unless it already has.
 absl::Status LoadVariable(const OpenedMat& file, const MatVariable& found) {
   if (found.variable->data != nullptr) return absl::OkStatus();
   RETICLE_RETURN_IF_ERROR(Validate(file, found, MatCheck::kValues));
@@ -121,8 +121,8 @@ absl::StatusOr<Array> ArrayOfVariable(const std::shared_ptr<OpenedMat>& file,
     return SparseArray(shown[0], shown[1], type.kind == StoredType::kBool,
                        [file, found] { return LoadSparse(*file, found); });
   }
-  // matio would unpack a variable from its start for each part, and counts a part's place in an
-  // int.
+  // A compressed or huge variable is read whole. matio would decompress it from its start for each
+  // part, and keeps a part's offset in an int.
   const bool in_parts = !found.is_compressed && CappedProduct(shown, type.bytes) <= INT32_MAX;
   const auto read = [=](int64_t offset, std::span<std::byte> bytes) {
     if (!in_parts) return ReadFromWhole(*file, found, offset, bytes);
@@ -149,7 +149,7 @@ class MatFile final : public Container {
     listing_error_ = AddVariables();
   }
 
-  // What cannot be listed may be the very array that is wanted.
+  // Any damage is an error, since a variable that cannot be listed may be the one that is wanted.
   absl::StatusOr<std::vector<ArrayEntry>> List() override {
     RETICLE_RETURN_IF_ERROR(listing_error_);
     return entries_;
@@ -164,12 +164,12 @@ class MatFile final : public Container {
   }
 
  private:
-  // Takes the variables, as far as any damage.
+  // Lists the variables, as far as any damage.
   absl::Status AddVariables() {
     const InputFile& input = file_->input;
     RETICLE_ASSIGN_OR_RETURN(const std::string header, input.ReadUpTo(0, kMatHeaderBytes));
     if (std::ssize(header) < kMatHeaderBytes) return Invalid("the file is truncated");
-    // The place of MATLAB's own data for objects, which matio may not read.
+    // This is the offset of MATLAB's subsystem data for objects, which matio may fail to read.
     const auto own_data = NumberAt<int64_t>(header, 116, header.ends_with("MI"));
     absl::Status status;
     for (int64_t offset = kMatHeaderBytes; offset < input.size();) {
@@ -184,12 +184,12 @@ class MatFile final : public Container {
     return status;
   }
 
-  // Takes the file's next variable, which starts at `offset`. False if matio gives none.
+  // Lists the file's next variable, which starts at `offset`. Returns false if matio fails.
   bool AddNext(int64_t offset) {
     matvar_t* variable = Mat_VarReadNextInfo(file_->mat.get());
     if (variable == nullptr) return false;
     file_->variables.emplace_back(variable, Mat_VarFree);
-    // What has no name is MATLAB's own, such as the workspaces of functions.
+    // A variable with no name is internal to MATLAB, such as the workspace of a function.
     if (variable->name == nullptr || variable->name[0] == '\0') return true;
     Add(variable->name, {variable, offset, variable->compression != MAT_COMPRESSION_NONE});
     return true;
@@ -225,7 +225,7 @@ class MatFile final : public Container {
 
   const std::shared_ptr<OpenedMat> file_;
   std::vector<ArrayEntry> entries_;
-  std::vector<MatVariable> found_;  // One for each part.
+  std::vector<MatVariable> found_;  // One for each of entries_.
   absl::Status listing_error_;
 };
 

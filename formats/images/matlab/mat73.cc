@@ -1,5 +1,6 @@
-// MAT-files of version 7.3, which are HDF5 files with MATLAB's classes in attributes. matio is not
-// used for them: it hides their chunks and filters, and Debian 12's misreads hdf5storage's classes.
+// Reads MAT-files of version 7.3, which are HDF5 files with MATLAB's classes in attributes. matio
+// is not used for them: it hides their chunks and filters, and Debian 12's misreads hdf5storage's
+// classes.
 #include <algorithm>
 #include <functional>
 #include <memory>
@@ -34,7 +35,7 @@ std::optional<int64_t> CountAttribute(hid_t object, const char* name) {
                                           : std::nullopt;
 }
 
-// All of a dataset, if it has no more than `most` values. One that is absent has none.
+// Reads a whole dataset, which may have at most `most` values. An invalid handle gives none.
 template <typename T>
 absl::StatusOr<std::vector<T>> ReadAllOf(const Hdf5Handle& dataset, hid_t type, int64_t most) {
   const int64_t count = dataset.valid() ? ValuesIn(dataset.get()) : 0;
@@ -64,7 +65,7 @@ absl::StatusOr<SparseEntries> ReadSparseGroup(hid_t group, int64_t rows, int64_t
   return entries;
 }
 
-// Of what is neither a struct nor a cell array.
+// Describes an object that is neither a struct nor a cell array.
 ArrayEntry DescribeObject(std::string name, const Hdf5Handle& object, const std::string& kind) {
   if (!kind.empty() && !absl::c_linear_search(kNumericClasses, kind)) {
     return {std::move(name), {}, "not numbers"};
@@ -118,9 +119,8 @@ class Mat73File final : public Container {
                          [=] { return ReadSparseGroup(object.get(), rows, columns); });
     }
     const std::string path = Hdf5String(std::bind_front(H5Iget_name, object.get()));
-    object =
-        Hdf5Handle();  // OpenDataset can size the chunk cache only of a dataset that is closed.
-    // What MATLAB has not written is zeros, as the library gives it.
+    object = Hdf5Handle();  // OpenDataset can size the chunk cache only if the dataset is closed.
+    // Regions that MATLAB left unwritten mean zeros, which is what HDF5 gives for them.
     RETICLE_ASSIGN_OR_RETURN(Dataset dataset, OpenDataset(file_.get(), path));
     Array array = std::move(dataset.stored);
     if (entry.type == "bool") array.values.type.kind = StoredType::kBool;
@@ -147,7 +147,7 @@ class Mat73File final : public Container {
                      : AddReferenced(name + "{", "}", object, nesting);
   }
 
-  // The file's own are its variables, and it has no name.
+  // Lists the fields of a struct. With an empty `name`, it lists the variables of the file.
   absl::Status AddFields(const std::string& name, const Hdf5Handle& group, int nesting) {
     std::vector<std::string> fields;
     const auto take = [](hid_t /*group*/, const char* field, const H5L_info_t* link, void* list) {
@@ -170,7 +170,7 @@ class Mat73File final : public Container {
     return absl::OkStatus();
   }
 
-  // Each is named by its number, from 1, between `before` and `after`.
+  // Lists the objects that `list` refers to. Each name is `before`, a number from 1, `after`.
   absl::Status AddReferenced(const std::string& before, const std::string& after,
                              const Hdf5Handle& list, int nesting) {
     RETICLE_ASSIGN_OR_RETURN(const auto references,
@@ -186,7 +186,7 @@ class Mat73File final : public Container {
   const Hdf5Handle file_;
   const int64_t size_;
   std::vector<ArrayEntry> entries_;
-  std::vector<haddr_t> addresses_;  // One for each part.
+  std::vector<haddr_t> addresses_;  // One for each of entries_.
   std::set<haddr_t> walked_;        // Links and references may go round in a circle.
   absl::Status listing_error_;
 };

@@ -1,4 +1,4 @@
-// MATLAB's sparse matrices, which every version stores column by column.
+// Expands MATLAB's sparse matrices, which every version stores column by column.
 #ifndef RETICLE_FORMATS_IMAGES_MATLAB_SPARSE_H_
 #define RETICLE_FORMATS_IMAGES_MATLAB_SPARSE_H_
 
@@ -18,7 +18,7 @@ struct SparseEntries {
   std::vector<double> values;
 };
 
-// The matrix with its zeros, column after column. `load` is called when it is first read.
+// Returns the dense matrix, column after column. `load` is called at the first read.
 Array SparseArray(int64_t rows, int64_t columns, bool is_logical,
                   std::function<absl::StatusOr<SparseEntries>()> load);
 

@@ -24,7 +24,7 @@ absl::Status MatDamaged(absl::string_view how) {
   return Invalid("the MAT-file is truncated or damaged: ", how);
 }
 
-// The bytes of one variable from start to end, unpacked if they are compressed.
+// Reads the bytes of one variable from start to end, and decompresses them if need be.
 class MatStream {
  public:
   MatStream(const InputFile& file, int64_t start, int64_t bytes, bool compressed)
@@ -37,7 +37,7 @@ class MatStream {
   MatStream(const MatStream&) = delete;
   MatStream& operator=(const MatStream&) = delete;
 
-  // `bytes` is small.
+  // `bytes` must be small, since that much memory is allocated.
   absl::StatusOr<std::string> Read(int64_t bytes) {
     std::string taken(bytes, '\0');
     if (compressed_) {
@@ -58,14 +58,14 @@ class MatStream {
     return absl::OkStatus();
   }
 
-  // Reads on to the checksum.
+  // Reads to the end of a compressed variable, so that zlib verifies the checksum.
   absl::Status Finish() {
     std::string rest(kMatTagBytes * 8, '\0');
     return compressed_ ? Inflate(rest).status() : absl::OkStatus();
   }
 
  private:
-  // Gives fewer bytes only at the end.
+  // Fills `to` and returns the number of bytes, which falls short only at the end of the stream.
   absl::StatusOr<int64_t> Inflate(std::string& to) {
     zlib_.next_out = reinterpret_cast<Bytef*>(to.data());
     zlib_.avail_out = to.size();
@@ -129,14 +129,14 @@ class MatWalker {
   struct Element {
     uint32_t type = 0;
     int64_t bytes = 0;
-    std::string start;   // Its data, if that is short and is no array.
-    int64_t unread = 0;  // What remains of it in the stream, with padding.
+    std::string start;   // The element's data, if that is short and is not an array.
+    int64_t unread = 0;  // The bytes of the element still in the stream, with padding.
   };
 
   struct Claims {
     int kind = MAT_C_EMPTY;
     int64_t count = 0;
-    int64_t name_bytes = 0;  // Of each field.
+    int64_t name_bytes = 0;  // The length of each field's name.
     int64_t fields = 0;
     int64_t arrays_found = 0;
     bool values_found = false;
@@ -153,11 +153,11 @@ class MatWalker {
     return at + 4 <= bytes.size() ? NumberAt<uint32_t>(bytes, at, big_endian_) : 0;
   }
 
-  // Takes the element's length from `room`.
+  // Reads the next element's tag, and subtracts the element's length from `room`.
   absl::StatusOr<Element> NextElement(int64_t& room) {
     RETICLE_ASSIGN_OR_RETURN(const std::string tag, stream_.Read(kMatTagBytes));
     room -= kMatTagBytes;
-    // Up to four bytes may share the tag's place.
+    // In the small format, up to four bytes of data share the tag's eight.
     if (const uint32_t word = WordAt(tag, 0); word >> 16 != 0) {
       if (word >> 16 > 4) return MatDamaged("a tag is wrong");
       return Element{word & 0xFFFF, word >> 16, tag.substr(4, word >> 16)};

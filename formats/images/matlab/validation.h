@@ -1,5 +1,5 @@
-// matio allocates whatever a MAT-file of version 5 to 7 claims, and gives zeros for what is missing
-// from it. So the claims are checked first, in constant memory.
+// Validates the variables of a MAT-file of version 5 to 7, in constant memory, before matio sees
+// them. matio allocates whatever a file claims, and gives zeros for what is missing.
 #ifndef RETICLE_FORMATS_IMAGES_MATLAB_VALIDATION_H_
 #define RETICLE_FORMATS_IMAGES_MATLAB_VALIDATION_H_
 
@@ -15,12 +15,12 @@ inline constexpr int64_t kMatHeaderBytes = 128;
 // How much of a variable to check. A struct or a cell array is always checked to its end, since
 // matio may read all of it just to list it.
 enum class MatCheck {
-  kName,    // What matio reads to list it.
-  kSizes,   // Also that it has as many values as its shape promises.
-  kValues,  // Also that they are there, and the checksum if they are compressed.
+  kName,    // Checks what matio reads to list the variable.
+  kSizes,   // Also checks that it claims as many values as its shape promises.
+  kValues,  // Also checks that the values are there, and any checksum.
 };
 
-// Checks the variable at an offset, and returns the next one's.
+// Checks the variable at `offset`, and returns the offset of the next one.
 absl::StatusOr<int64_t> ValidateMatVariable(const InputFile& file, int64_t offset, MatCheck depth);
 
 }  // namespace reticle::formats

@@ -1,3 +1,4 @@
+// Reads a matrix in text whose first column holds labels.
 #include <algorithm>
 #include <limits>
 
@@ -14,9 +15,9 @@ using CellSpan = std::span<const absl::string_view>;
 // Where the rows begin, and how they are laid out.
 struct LabelledRows {
   enum Kind {
-    kUnderHeader,  // Each has a label, and a header names the columns.
-    kBare,         // Each has a label.
-    kFrames,       // The first of each frame has a label.
+    kUnderHeader,  // Each row has a label, and a header names the columns.
+    kBare,         // Each row has a label.
+    kFrames,       // The first row of each frame has a label.
   };
 
   Kind kind = kBare;
@@ -30,7 +31,7 @@ bool IsWord(absl::string_view cell) {
   return !cell.empty() && !IsNumber(cell) && !IsMissingValue(cell);
 }
 
-// How pandas and R write NaN.
+// pandas writes NaN as an empty cell, and R as NA.
 bool IsNanCell(absl::string_view cell) { return cell.empty() || cell == "NA"; }
 
 // Whether the cells are a label and then values. A few may be flawed, which reading will report.
@@ -40,7 +41,7 @@ bool IsLabelledRow(CellSpan cells) {
          2 * std::ranges::count_if(cells.subspan(1), is_value) >= std::ssize(cells);
 }
 
-// As CountsFrom, however the numbers are spelt.
+// Whether the cells count up by ones from `first`, however the numbers are spelt.
 bool RisesFrom(double first, CellSpan cells) {
   return std::ranges::all_of(cells,
                              [&](absl::string_view cell) { return ParseNumber(cell) == first++; });
@@ -53,7 +54,7 @@ bool NextRow(LineReader& lines) {
   return false;
 }
 
-// With the empty cells at its end, which SplitCells leaves out, up to `count` cells in all.
+// Splits a line, and keeps the trailing empty cells that SplitCells drops, up to `count` in all.
 std::vector<absl::string_view> PaddedCells(absl::string_view line, char delimiter, size_t count) {
   std::vector<absl::string_view> cells = SplitCells(line, delimiter);
   const size_t written = std::ranges::count(line, delimiter) + 1;
@@ -61,7 +62,7 @@ std::vector<absl::string_view> PaddedCells(absl::string_view line, char delimite
   return cells;
 }
 
-// The number of columns that a line names, if it is the header above `row`.
+// Returns the number of columns that a line names, if it is the header above `row`.
 std::optional<int64_t> ColumnsNamed(absl::string_view line, absl::string_view row, char delimiter,
                                     bool labels_declared) {
   const std::vector<absl::string_view> header = SplitCells(line, delimiter);
@@ -92,7 +93,7 @@ std::optional<int64_t> ColumnsNamed(absl::string_view line, absl::string_view ro
   return fits ? std::optional(std::ssize(names)) : std::nullopt;
 }
 
-// The rows that start at this line, or under it.
+// Returns the layout of any labelled rows that start at this line, or just under it.
 std::optional<LabelledRows> RowsAt(const LineReader& line, bool labels_declared) {
   LineReader next = line;
   const absl::string_view below = NextRow(next) ? next.line() : "";
@@ -145,7 +146,7 @@ absl::StatusOr<TextMatrix> ReadLabelledRows(const LabelledRows& rows) {
   const bool has_header = rows.kind == LabelledRows::kUnderHeader;
   NumberReader numbers(rows.delimiter);
   TextMatrix matrix = {.width = rows.width, .has_names = has_header};
-  std::vector<int64_t> first_rows;  // Of each frame.
+  std::vector<int64_t> first_rows;  // The first row of each frame.
   if (rows.kind != LabelledRows::kFrames) first_rows = {0};
   LineReader lines = rows.first;
   do {

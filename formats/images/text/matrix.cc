@@ -17,9 +17,9 @@ using Cells = std::vector<absl::string_view>;
 struct Grid {
   int64_t line = 0;
   char delimiter = ',';
-  int64_t margin = 0;  // Empty columns on the left.
+  int64_t margin = 0;  // The number of empty columns on the left.
   int64_t width = 0;
-  int64_t columns = 0;  // With the empty ones on both sides.
+  int64_t columns = 0;  // The number of columns, with the empty ones on both sides.
 };
 
 std::optional<Grid> FindGrid(absl::string_view text) {

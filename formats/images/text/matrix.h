@@ -1,4 +1,4 @@
-// Rows of numbers in text.
+// Parses a matrix of numbers from text, with or without labels.
 #ifndef RETICLE_FORMATS_IMAGES_TEXT_MATRIX_H_
 #define RETICLE_FORMATS_IMAGES_TEXT_MATRIX_H_
 
@@ -15,18 +15,18 @@ namespace reticle::formats {
 struct TextMatrix {
   int64_t width = 0;
   std::vector<double> values;
-  std::vector<int64_t> lines;     // The number of each row's.
-  int64_t frames = 1;             // More, if labels begin them. Each has as many rows.
-  bool has_names = false;         // A line above the rows has a cell for each column.
-  bool begins_as_pixels = false;  // The first cell is +0, which no column is named.
+  std::vector<int64_t> lines;     // The line number of each row.
+  int64_t frames = 1;             // Labels may divide the rows into several equal frames.
+  bool has_names = false;         // Whether a line above the rows names each column.
+  bool begins_as_pixels = false;  // Whether the first cell is +0, which marks a row as pixels.
 };
 
-// Numbers alone, under any titles and names of columns.
+// Reads rows of numbers with no labels, under any titles and names of columns.
 absl::StatusOr<TextMatrix> ReadPlainMatrix(absl::string_view text);
 
-// Numbers with labels in the first column: one for each row, as pandas and R write them, or one for
-// each frame, as thermal cameras do. Unless `labels_declared`, it gives nothing for text that is
-// not plainly so.
+// Reads numbers with labels in the first column: one for each row, as pandas and R write them, or
+// one for each frame, as thermal cameras do. Returns nullopt if no labels are found. Unless
+// `labels_declared`, they must be unmistakable.
 std::optional<absl::StatusOr<TextMatrix>> ReadLabelledMatrix(absl::string_view text,
                                                              bool labels_declared);
 

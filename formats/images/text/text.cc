@@ -1,4 +1,4 @@
-// From a matrix in text to frames.
+// Cuts a matrix in text into frames, and refuses one whose first row or column looks like labels.
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -19,7 +19,7 @@ namespace {
 // Fewer numbers than this are too often evenly spaced by chance.
 constexpr int64_t kFewestEvenSteps = 4;
 
-// A matrix as its rows, or as its columns.
+// Views a matrix as a list of lines, which are either its rows or its columns.
 struct NumberLines {
   const std::vector<double>& values;
   int64_t count;
@@ -29,8 +29,8 @@ struct NumberLines {
 
   double At(int64_t line, int64_t i) const { return values[line * line_step + i * step]; }
 
-  // Whether the line rises or falls evenly from `first` on. Labels are often rounded, so the longer
-  // it is, the more it may stray.
+  // Whether the line rises or falls evenly from `first` on. Labels are often rounded, so a longer
+  // line may stray more.
   bool IsEven(int64_t line, int64_t first) const {
     const int64_t steps = length - 1 - first;
     const double start = At(line, first);
@@ -43,7 +43,7 @@ struct NumberLines {
     return std::isnormal(each);
   }
 
-  // In a ramp, the others are even too.
+  // Whether the line is even and most others are not. In a picture of a ramp, they all are.
   bool IsEvenAlone(int64_t line, int64_t first = 0) const {
     if (count < 2 || !IsEven(line, first)) return false;
     int64_t others = -1;
@@ -66,7 +66,7 @@ struct NumberLines {
 
 // Applies header=yes. Tables that were appended to one file, each under that row, become frames.
 absl::Status RemoveHeader(TextMatrix& matrix) {
-  if (matrix.has_names) return absl::OkStatus();  // They have been passed over.
+  if (matrix.has_names) return absl::OkStatus();  // The parser has already skipped the names.
   const int64_t rows = std::ssize(matrix.lines);
   if (rows < 2 || matrix.frames > 1)
     return Invalid("header=yes finds no row of names above pixels");
@@ -113,7 +113,7 @@ absl::Status CheckHasNoAxes(const TextMatrix& matrix, const ImageName& name) {
                  "is pixels");
 }
 
-// The rows in each block, if blank lines or comments cut the matrix into equal ones.
+// Returns the rows in each block, if blank lines or comments cut the matrix into equal ones.
 std::optional<int64_t> RowsPerBlock(const std::vector<int64_t>& lines) {
   if (lines.size() < 4) return std::nullopt;
   // Some files have a blank line after every row.

@@ -17,7 +17,7 @@
 namespace reticle::formats {
 namespace {
 
-// What follows `start`, up to the first of the characters in `ends`. Empty if there is no `start`.
+// Returns the text after `start`, up to any character in `ends`, or "" if there is no `start`.
 absl::string_view Between(absl::string_view text, absl::string_view start, const char* ends) {
   const size_t at = text.find(start);
   if (at == absl::string_view::npos) return {};
@@ -25,7 +25,7 @@ absl::string_view Between(absl::string_view text, absl::string_view start, const
   return text.substr(0, text.find_first_of(ends));
 }
 
-// 1, unless it is a larger whole number.
+// Returns the whole number that the text starts with, or 1 if that is missing or less than 1.
 int64_t CountIn(absl::string_view text) {
   text = absl::StripAsciiWhitespace(text);
   int64_t count = 1;
@@ -33,15 +33,14 @@ int64_t CountIn(absl::string_view text) {
   return std::max<int64_t>(count, 1);
 }
 
-// Lines of key=value. The channel varies fastest.
+// ImageJ's description is lines of key=value. Its channel varies fastest.
 TiffDescription DescribeImageJ(absl::string_view text) {
   return {.images = CountIn(Between(text, "\nimages=", "\n")),
           .may_share_directory = true,
           .channels = CountIn(Between(text, "\nchannels=", "\n"))};
 }
 
-// libtiff knows GDAL's tags only from 4.5.1 on, and counts the characters of a tag that it does
-// not.
+// libtiff knows GDAL's tags only from 4.5.1 on, and passes a count with any tag it does not know.
 absl::string_view TextTag(TIFF* tiff, uint32_t tag) {
   const TIFFField* field = TIFFFindField(tiff, tag, TIFF_ANY);
   if (field == nullptr || TIFFFieldDataType(field) != TIFF_ASCII) return {};
@@ -52,7 +51,7 @@ absl::string_view TextTag(TIFF* tiff, uint32_t tag) {
   return {text, strnlen(text, count)};
 }
 
-// ImageJ numbers its functions, and 0 is c0 + c1 x. It saves signed pixels that way too.
+// ImageJ's calibration function number 0 is c0 + c1 x. ImageJ saves signed pixels that way too.
 absl::StatusOr<Scaling> ImageJScaling(absl::string_view text, StoredType type) {
   const auto value = [&](const char* key) {
     return absl::StripAsciiWhitespace(Between(text, absl::StrCat("\n", key, "="), "\n"));
@@ -64,12 +63,12 @@ absl::StatusOr<Scaling> ImageJScaling(absl::string_view text, StoredType type) {
   }
   RETICLE_ASSIGN_OR_RETURN(const long double offset, ParseHeaderNumber(value("c0"), "ImageJ's c0"));
   RETICLE_ASSIGN_OR_RETURN(const long double scale, ParseHeaderNumber(value("c1"), "ImageJ's c1"));
-  // The line is of ImageJ's own pixels, which have no sign.
+  // The function applies to ImageJ's internal pixels, which are unsigned.
   const double shift = type == StoredType{StoredType::kSigned, 2} ? 32768 : 0;
   return Scaling{shift, static_cast<double>(scale), static_cast<double>(offset)};
 }
 
-// XML, such as <Item name="SCALE" sample="0" role="scale">0.01</Item>.
+// GDAL's metadata is XML, such as <Item name="SCALE" sample="0" role="scale">0.01</Item>.
 absl::Status AddGdalScalings(absl::string_view text, std::vector<Scaling>& scalings) {
   if (!absl::StrContains(text, "role=")) return absl::OkStatus();
   RETICLE_ASSIGN_OR_RETURN(const std::vector<XmlElement> items, ParseXml(text));
@@ -90,7 +89,7 @@ absl::Status AddGdalScalings(absl::string_view text, std::vector<Scaling>& scali
 
 constexpr absl::string_view kTruncatedMark = "\"truncated\": true";
 
-// JSON, such as {"shape": [4, 2, 6, 10], "axes": "TCYX", "truncated": true}, the slowest first.
+// tifffile writes JSON, such as {"shape": [4, 2, 6, 10], "axes": "TCYX"}, the slowest axis first.
 TiffDescription DescribeTifffile(absl::string_view text, int64_t samples) {
   std::vector<int64_t> shape;
   for (const absl::string_view side : absl::StrSplit(Between(text, "\"shape\": [", "]"), ',')) {
@@ -133,7 +132,7 @@ absl::StatusOr<Calibration> CalibrationOf(TIFF* tiff, const TiffPage& page) {
   const absl::string_view no_data = TextTag(tiff, kGdalNoData);
   if (no_data.empty()) return calibration;
   RETICLE_ASSIGN_OR_RETURN(const long double absent, ParseHeaderNumber(no_data, "GDAL_NODATA"));
-  // It names an index, but what is read is that index's grey.
+  // GDAL_NODATA names a palette index, but the decoder gives that index's grey.
   if (page.palette) return Invalid("GDAL_NODATA cannot be applied through a palette", kRawHint);
   calibration.absent_values.each = {absent};
   return calibration;
@@ -149,8 +148,7 @@ TiffDescription DescribeStack(TIFF* tiff, int64_t samples) {
   if (absl::StartsWith(text, "{\"shape\"") || absl::StrContains(text, kTruncatedMark)) {
     return DescribeTifffile(text, samples);
   }
-  // MetaMorph's tag has an entry for each plane. libtiff counts those of any tag that it does not
-  // know.
+  // MetaMorph's tag has an entry for each plane, and libtiff passes a count with any unknown tag.
   constexpr uint32_t kMetaMorphPlanes = 33629;
   uint32_t planes = 0;
   if (void* entries = nullptr; TIFFFindField(tiff, kMetaMorphPlanes, TIFF_ANY) != nullptr) {

@@ -1,4 +1,4 @@
-// What ImageJ, tifffile, MetaMorph and GDAL say in a TIFF's first page of its stack and its values.
+// Reads what ImageJ, tifffile, MetaMorph and GDAL record in a TIFF about its stack and its values.
 #ifndef RETICLE_FORMATS_IMAGES_TIFF_DESCRIPTION_H_
 #define RETICLE_FORMATS_IMAGES_TIFF_DESCRIPTION_H_
 
@@ -12,9 +12,9 @@
 namespace reticle::formats {
 
 struct TiffDescription {
-  // How many images there are, or 0 if it does not say.
+  // The number of images, or 0 if the description does not say.
   int64_t images = 0;
-  // Whether, in a file with one directory, they all follow the first image's pixels.
+  // Whether, in a file with one directory, the other images follow the first image's pixels.
   bool may_share_directory = false;
   // Image i is of channel i / channel_step % channels.
   int64_t channels = 1;
@@ -24,15 +24,15 @@ struct TiffDescription {
 // Whether tifffile has marked the current page as standing for a whole stack.
 bool IsMarkedTruncated(TIFF* tiff);
 
-// Of the current page, whose image has `samples` values in all.
+// Reads the description on the current page, whose image has `samples` values in all.
 TiffDescription DescribeStack(TIFF* tiff, int64_t samples);
 
-// These are of the current page too. The text lasts until another is read.
+// These three read the current page's tags. The text lasts until another page is read.
 absl::string_view DescriptionOf(TIFF* tiff);
 bool IsByImageJ(TIFF* tiff);
 bool IsByTifffile(TIFF* tiff);
 
-// With a scaling for each of a pixel's channels.
+// Returns the current page's calibration, with a scaling for each of a pixel's channels.
 absl::StatusOr<Calibration> CalibrationOf(TIFF* tiff, const TiffPage& page);
 
 }  // namespace reticle::formats

@@ -17,7 +17,7 @@
 namespace reticle::formats {
 namespace {
 
-// It is negative if the attribute is no whole number.
+// Returns `absent` if there is no such attribute, and -1 if it is not a whole number.
 int64_t WholeAttribute(const XmlElement& element, const std::string& name, int64_t absent) {
   const std::string text = element[name];
   int32_t number = 0;
@@ -31,9 +31,9 @@ class OmeSeries {
       : shape_{static_cast<int32_t>(WholeAttribute(pixels, "SizeY", 0)),
                static_cast<int32_t>(WholeAttribute(pixels, "SizeX", 0))} {
     const std::string order = pixels["DimensionOrder"];
-    for (const char axis : absl::ClippedSubstr(order, 2, 3)) {  // The fastest is first.
+    for (const char axis : absl::ClippedSubstr(order, 2, 3)) {  // The fastest axis is first.
       int64_t size = WholeAttribute(pixels, std::string("Size") + axis, 1);
-      if (axis == 'C') size /= samples;  // SizeC counts those within a pixel too.
+      if (axis == 'C') size /= samples;  // SizeC also counts the channels within a pixel.
       size = std::max<int64_t>(size, 1);
       axes_[axis] = {size, count_};
       count_ = CappedProduct(size, count_);
@@ -102,7 +102,7 @@ absl::StatusOr<std::vector<OmePlane>> ListOmePlanes(absl::string_view descriptio
   if (!may_be_ome || description.find('<') > 3) return planes;
   RETICLE_ASSIGN_OR_RETURN(const std::vector<XmlElement> elements, ParseXml(description));
   std::vector<OmeSeries> all;
-  std::set<std::string> files;  // By their UUIDs, with this one's.
+  std::set<std::string> files;  // The UUIDs of the files that are named, with this file's own.
   for (const XmlElement& element : elements) {
     if (element.name == "OME") files.insert(element["UUID"]);
     if (element.name == "UUID") files.emplace(absl::StripAsciiWhitespace(element.text));

@@ -1,4 +1,4 @@
-// Which page of an OME-TIFF holds each plane of its images.
+// Finds which page of an OME-TIFF holds each plane of its images.
 #ifndef RETICLE_FORMATS_IMAGES_TIFF_OME_H_
 #define RETICLE_FORMATS_IMAGES_TIFF_OME_H_
 
@@ -12,18 +12,18 @@
 namespace reticle::formats {
 
 struct OmePlane {
-  int64_t page = -1;  // Thumbnails count too.
+  int64_t page = -1;  // The page's number, with thumbnails counted.
   int64_t channel = 0;
-  int64_t channels = 1;  // Of its series, less those within a pixel.
-  Shape shape;           // It is 0 x 0 if the description does not say.
+  int64_t channels = 1;  // The series' channels, not counting those within a pixel.
+  Shape shape;           // 0 x 0 if the description does not say.
 };
 
-// The planes of each series in turn, in its DimensionOrder. There are none if the description is
-// not OME's. The file has `pages` pages, whose pixels have `samples` channels each.
+// Lists the planes of each series in turn, in its DimensionOrder. There are none if the description
+// is not OME's. The file has `pages` pages, whose pixels have `samples` channels each.
 absl::StatusOr<std::vector<OmePlane>> ListOmePlanes(absl::string_view description, int64_t pages,
                                                     int samples);
 
-// For pages that are not those of the description.
+// Returns the error for a file whose pages disagree with its OME description.
 absl::Status OmeMismatch(absl::string_view cause);
 
 }  // namespace reticle::formats

@@ -13,7 +13,7 @@
 namespace reticle::formats {
 namespace {
 
-// Far more than any image has, and few enough that no count of bytes overflows.
+// This is far more samples than any pixel has, and few enough that no count of bytes overflows.
 constexpr int kMostSamples = 1024;
 
 absl::Status ReadType(TIFF* tiff, TiffPage& page) {
@@ -107,7 +107,7 @@ int64_t BestRatio(int compression) {
     case COMPRESSION_ADOBE_DEFLATE:
       return kBestDeflateRatio;
     case COMPRESSION_LZW:
-      return 4096;  // The longest string that a code can stand for.
+      return 4096;  // One LZW code stands for at most this many bytes.
     default:
       return kBestRatio;
   }

@@ -1,4 +1,4 @@
-// How one page of a TIFF stores its pixels.
+// Describes how one page of a TIFF stores its pixels, and reads them.
 #ifndef RETICLE_FORMATS_IMAGES_TIFF_PAGE_H_
 #define RETICLE_FORMATS_IMAGES_TIFF_PAGE_H_
 
@@ -21,13 +21,13 @@ namespace reticle::formats {
 struct TiffPage {
   Layout layout;
 
-  int bits = 0;  // In a stored sample.
+  int bits = 0;  // The bits in a stored sample.
   Channels channels;
   std::optional<Palette> palette;
   int planes = 1;       // More than one if each channel has its own blocks.
   int interleaved = 1;  // Samples for each pixel in a block.
   bool white_is_zero = false;
-  int orientation = 1;  // As for Orient.
+  int orientation = 1;  // See Orient.
 
   // A block is a tile or a strip. Tiles may overhang the image.
   bool tiled = false;
@@ -47,19 +47,19 @@ T Tag(TIFF* tiff, uint32_t tag, T absent = {}) {
 bool IsAuxiliaryPage(TIFF* tiff);
 
 // Checks the current page against the file's size, and readies libtiff to decode it. ImageJ's
-// palette is only for display, so in a file of its own the indices are the values.
+// palette is only for display, so in a file by ImageJ the indices are the values.
 absl::StatusOr<TiffPage> PreparePage(TIFF* tiff, const InputFile& file, bool is_by_imagej);
 
-// With what libtiff has complained of.
+// Returns the error for a damaged TIFF, with libtiff's message.
 absl::Status TiffError(const TiffHandle& tiff);
 
-// Reads the pixels of a TIFF's current page. The file and the handle must outlive it.
+// Reads the pixels of a TIFF's current page. The file and the handle must outlive this object.
 class TiffPixels {
  public:
   TiffPixels(const InputFile& file, TiffHandle& tiff) : file_(file), tiff_(tiff) {}
 
-  // With a `shift`, the page is uncompressed, and the image that is read lies so many bytes after
-  // the page's own.
+  // If `shift` is not 0, the page must be uncompressed, and the image that is read lies that many
+  // bytes after the page's own.
   absl::Status Fill(TiffPage& page, int64_t shift, FrameFiller& filler);
 
  private:

@@ -1,4 +1,4 @@
-// Which of a TIFF's images, and which of their channels, are the frames.
+// Reads TIFF files, and decides which of their images and channels are the frames.
 #include <algorithm>
 #include <utility>
 #include <vector>
@@ -19,11 +19,11 @@ struct TiffStack {
   TiffPage first;
   TiffDescription description;
   bool is_by_imagej = false;
-  std::vector<uint64_t> directories;  // The offset of each page's.
-  std::vector<int64_t> page_numbers;  // Of each of those as they were found, counting thumbnails.
-  int64_t pages = 0;                  // Likewise.
+  std::vector<uint64_t> directories;  // The file offset of each image's directory.
+  std::vector<int64_t> page_numbers;  // Each image's page number, in the order of the file.
+  int64_t pages = 0;                  // The number of pages, with thumbnails.
   int64_t images = 0;
-  int64_t shared_image_bytes = 0;  // If not 0, all the images lie behind the one directory.
+  int64_t shared_image_bytes = 0;  // The size of an image if all share one directory, or else 0.
 
   // The choice among a pixel's channels, and how many frames an image gives with it.
   std::optional<ChannelChoice> sample_choice;
@@ -72,7 +72,7 @@ class TiffDecoder final : public Decoder {
   absl::Status SeekPage(size_t page) {
     current_.reset();
     tiff_->ClearError();
-    // By offset, since finding a page by number walks the file from its start.
+    // The page is found by offset, since finding it by number walks the file from its start.
     if (TIFFSetSubDirectory(tiff_->get(), stack_.directories[page]) == 0) return TiffError(*tiff_);
     RETICLE_ASSIGN_OR_RETURN(page_, PreparePage(tiff_->get(), file_, stack_.is_by_imagej));
     RETICLE_RETURN_IF_ERROR(CheckAlike(page_, stack_));
@@ -87,7 +87,7 @@ class TiffDecoder final : public Decoder {
   const std::unique_ptr<TiffHandle> tiff_;
   const TiffStack stack_;
   TiffPixels pixels_;
-  std::optional<size_t> current_;  // The number of page_.
+  std::optional<size_t> current_;  // The index of page_ among the stack's directories.
   TiffPage page_;
 };
 
@@ -151,7 +151,7 @@ absl::Status FindSharedImages(TIFF* tiff, const InputFile& file, TiffStack& stac
   return absl::OkStatus();
 }
 
-// Whether the choice picks one of the channels that are whole images. There must be a choice.
+// Whether channel= picks one of the channels that are whole images. With several, it is required.
 absl::StatusOr<bool> PicksAnImage(int64_t channels, const std::optional<ChannelChoice>& choice) {
   if (channels == 1) return false;
   if (choice) return choice->kind == ChannelChoice::kOne;
@@ -159,7 +159,7 @@ absl::StatusOr<bool> PicksAnImage(int64_t channels, const std::optional<ChannelC
                  channels - 1, "), or :channel=all for each as a frame");
 }
 
-// For each plane, its place among the stack's directories, or -1 if it is a thumbnail.
+// Returns each plane's index among the stack's directories, or -1 for a thumbnail.
 absl::StatusOr<std::vector<int64_t>> FindOmePlanes(std::span<const OmePlane> planes,
                                                    const TiffStack& stack) {
   std::vector<int64_t> place_of_page(stack.pages, -1);
@@ -178,8 +178,8 @@ absl::StatusOr<std::vector<int64_t>> FindOmePlanes(std::span<const OmePlane> pla
       absl::StrCat("it does not have one plane for each of the ", Counted(stack.images, "page")));
 }
 
-// Puts an OME-TIFF's pages in the order of its planes. It returns whether it has left out all but
-// the channel that is chosen.
+// Puts an OME-TIFF's pages in the order of its planes. Returns whether it has also applied
+// channel=, by leaving out the other channels.
 absl::StatusOr<bool> ArrangeOmePlanes(TIFF* tiff, const ImageName& name, TiffStack& stack) {
   const auto planes =
       ListOmePlanes(DescriptionOf(tiff), stack.pages, stack.first.planes * stack.first.interleaved);
@@ -204,7 +204,7 @@ absl::StatusOr<bool> ArrangeOmePlanes(TIFF* tiff, const ImageName& name, TiffSta
   return picks;
 }
 
-// Returns the number of frames.
+// Applies channel= to the stack, and returns the number of frames.
 absl::StatusOr<int64_t> ChooseChannels(TIFF* tiff, const ImageName& name, TiffStack& stack) {
   RETICLE_ASSIGN_OR_RETURN(const bool has_picked, ArrangeOmePlanes(tiff, name, stack));
   if (has_picked) return stack.images;
@@ -226,7 +226,7 @@ absl::StatusOr<int64_t> ChooseChannels(TIFF* tiff, const ImageName& name, TiffSt
   return stack.images * stack.frames_per_image;
 }
 
-// With a scaling for each of the frames that an image gives.
+// Returns a calibration with a scaling for each of the frames that an image gives.
 absl::StatusOr<Calibration> CalibrationOfFrames(TIFF* tiff, const TiffStack& stack) {
   RETICLE_ASSIGN_OR_RETURN(Calibration calibration, CalibrationOf(tiff, stack.first));
   const ChannelChoice choice = stack.sample_choice.value_or(ChannelChoice{});
@@ -240,7 +240,7 @@ absl::StatusOr<Calibration> CalibrationOfFrames(TIFF* tiff, const TiffStack& sta
 }  // namespace
 
 DecoderOr OpenTiff(InputFile&& file, const ImageRequest& request) {
-  // Unmapped ("m"), so that a long stack does not fill the resident set.
+  // "m" stops libtiff from mapping the file, since a long stack would fill the resident set.
   auto handle = std::make_unique<TiffHandle>(file.descriptor().Duplicate(), "rm");
   TIFF* const tiff = handle->get();
   if (tiff == nullptr) return TiffError(*handle);
@@ -252,7 +252,7 @@ DecoderOr OpenTiff(InputFile&& file, const ImageRequest& request) {
   }
   Layout layout = stack.first.layout;
   RETICLE_ASSIGN_OR_RETURN(layout.frames, ChooseChannels(tiff, name, stack));
-  // tifffile and ImageJ mark a mask so without inverting it. Other programs mean what they show.
+  // tifffile and ImageJ mark a mask white-is-zero without inverting it. Other programs invert.
   if (request.is_mask && stack.first.white_is_zero && !name.invert && !name.is_raw() &&
       !stack.is_by_imagej && !IsByTifffile(tiff)) {
     return Invalid(

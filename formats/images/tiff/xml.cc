@@ -35,7 +35,7 @@ absl::StatusOr<std::vector<XmlElement>> ParseXml(absl::string_view text) {
     auto& [elements, is_in_last] = *static_cast<ParserState*>(user);
     if (is_in_last) elements.back().text.append(part, size);
   });
-  // Inside an element of ours, the text can declare no entity.
+  // The text is wrapped in an element, inside which it cannot declare entities.
   if (const size_t at = text.find("<?xml"); at <= 3) {
     text = absl::ClippedSubstr(text, text.find('>', at) + 1);
   }

@@ -1,3 +1,4 @@
+// Parses the XML that TIFF descriptions hold into a flat list of elements.
 #ifndef RETICLE_FORMATS_IMAGES_TIFF_XML_H_
 #define RETICLE_FORMATS_IMAGES_TIFF_XML_H_
 
@@ -11,18 +12,18 @@
 namespace reticle::formats {
 
 struct XmlElement {
-  std::string name;  // With no prefix.
+  std::string name;  // Any namespace prefix is removed.
   std::map<std::string, std::string> attributes;
-  std::string text;  // As far as its first child.
+  std::string text;  // The element's text, as far as its first child.
 
-  // Empty if it has no such attribute.
+  // Returns "" if the element has no such attribute.
   std::string operator[](const std::string& attribute) const {
     const auto found = attributes.find(attribute);
     return found != attributes.end() ? found->second : "";
   }
 };
 
-// The elements, in the order in which they open. Only what is ASCII comes through unchanged.
+// Returns the elements in the order in which they open. Only ASCII text comes through unchanged.
 absl::StatusOr<std::vector<XmlElement>> ParseXml(absl::string_view text);
 
 }  // namespace reticle::formats

@@ -35,7 +35,7 @@ void ExpectMatch(const std::vector<std::string>& cells) {
       if (frame == 0) weighted += static_cast<long double>(values[i]) * weight;
     }
   }
-  // Whole sums are exact, and the others were added in another order.
+  // Sums of whole numbers are exact. The reference added other sums in another order.
   for (const auto& [got, text] : {std::pair(sum, cells[5]), std::pair(weighted, cells[6])}) {
     const double expected = std::stod(text);
     EXPECT_NEAR(got, expected, text.ends_with(".0") ? 0 : 1e-12 * std::abs(expected));

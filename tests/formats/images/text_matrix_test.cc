@@ -1,4 +1,5 @@
 #include <cmath>
+#include <initializer_list>
 
 #include "tests/formats/file_test.h"
 
@@ -6,46 +7,49 @@ namespace reticle::test {
 namespace {
 
 using testing::ElementsAre;
-using TextMatrixTest = FileTest;
+
+class TextMatrixTest : public FileTest {
+ protected:
+  // The tests of dialects all spell the same matrix.
+  void ExpectTheUsualMatrix(std::initializer_list<const char*> texts) const {
+    for (const char* text : texts) {
+      SCOPED_TRACE(text);
+      EXPECT_EQ(Info(text).shape, (Shape{2, 3}));
+      EXPECT_THAT(Must(Scene(text)), ElementsAre(1.5, -2, 3, 4, 5, 600));
+    }
+  }
+};
 
 TEST_F(TextMatrixTest, ReadsWhatSpreadsheetsAndScriptsSave) {
-  for (const char* text : {
-           "1.5,-2,3\n4,5,600\n",
-           "1.5, -2, 3\r4, 5, 6e2",
-           "  1.5   -2 +3\n\n  4\t5 6.0E+02\n",
-           "\uFEFF1,5;-2;3\r\n4;5;600\r\n",
-           "1,5\t\u22122\t3\n4\t5\t600\u00A0\n",
-           "1,5 -2 3\n4 5 600\n",
-           "\"1,5\",\"-2\",\"3\"\n\"4\",\"5\",\"600\"\n",
-           "sep=;\nRun 4, cooled;;\n;;\nA;B;C\n1,5;-2;3\n;;\n4;5;600\n;;\n",
-           "Frame 7 only\n1.5 -2 3\n4 5 600\n",
-           "# 2 3\n1.5 -2 3\n# half way\n4 5 600\n",
-           ",V1,V2,V3,\n,1.5,-2,3,\n,4,5,600,\n",
-       }) {
-    SCOPED_TRACE(text);
-    EXPECT_EQ(Info(text).shape, (Shape{2, 3}));
-    EXPECT_THAT(Must(Scene(text)), ElementsAre(1.5, -2, 3, 4, 5, 600));
-  }
+  ExpectTheUsualMatrix({
+      "1.5,-2,3\n4,5,600\n",
+      "1.5, -2, 3\r4, 5, 6e2",
+      "  1.5   -2 +3\n\n  4\t5 6.0E+02\n",
+      "\uFEFF1,5;-2;3\r\n4;5;600\r\n",
+      "1,5\t\u22122\t3\n4\t5\t600\u00A0\n",
+      "1,5 -2 3\n4 5 600\n",
+      "\"1,5\",\"-2\",\"3\"\n\"4\",\"5\",\"600\"\n",
+      "sep=;\nRun 4, cooled;;\n;;\nA;B;C\n1,5;-2;3\n;;\n4;5;600\n;;\n",
+      "Frame 7 only\n1.5 -2 3\n4 5 600\n",
+      "# 2 3\n1.5 -2 3\n# half way\n4 5 600\n",
+      ",V1,V2,V3,\n,1.5,-2,3,\n,4,5,600,\n",
+  });
 }
 
 TEST_F(TextMatrixTest, LeavesOutTheLabelsThatProgramsWrite) {
-  for (const char* text : {
-           ",0,1,2\n0,1.5,-2,3\n1,4,5,600\n",
-           "\t0\t1\t2\r\ntop\t1.5\t-2\t3\r\n2026-01-02 10:00\t4\t5\t600\r\n",
-           " 0 1 2\n0 1.5 -2 3\n1 4 5 600\n",
-           ",0.0,1.0,2.0\n0.0,1.5,-2,3\n1.0,4,5,600\n",
-           "row,0,1,2\n0,1.5,-2,3\n1,4,5,600\n",
-           ",1,2,3\n1,1.5,-2,3\n2,4,5,600\n",
-           "Run 4\n\n\"\",\"V1\",\"V2\",\"V3\"\n\"1\",1.5,-2,3\n\"2\",4,5,600\n",
-           "\"\";\"V1\";\"V2\";\"V3\"\n\"1\";1,5;-2;3\n\"2\";4;5;600\n",
-           "\"V1\" \"V2\" \"V3\"\n\"a\" 1.5 -2 3\n\"b\" 4 5 600\n",
-           "File:,wall.jpg\nEmissivity:,0.95\n\nFrame 1,1.5,-2,3\n,4,5,600\n",
-           "File:;wall.jpg\n\nFrame 1;1,5;-2;3;\n;4;5;600;\n",
-       }) {
-    SCOPED_TRACE(text);
-    EXPECT_EQ(Info(text).shape, (Shape{2, 3}));
-    EXPECT_THAT(Must(Scene(text)), ElementsAre(1.5, -2, 3, 4, 5, 600));
-  }
+  ExpectTheUsualMatrix({
+      ",0,1,2\n0,1.5,-2,3\n1,4,5,600\n",
+      "\t0\t1\t2\r\ntop\t1.5\t-2\t3\r\n2026-01-02 10:00\t4\t5\t600\r\n",
+      " 0 1 2\n0 1.5 -2 3\n1 4 5 600\n",
+      ",0.0,1.0,2.0\n0.0,1.5,-2,3\n1.0,4,5,600\n",
+      "row,0,1,2\n0,1.5,-2,3\n1,4,5,600\n",
+      ",1,2,3\n1,1.5,-2,3\n2,4,5,600\n",
+      "Run 4\n\n\"\",\"V1\",\"V2\",\"V3\"\n\"1\",1.5,-2,3\n\"2\",4,5,600\n",
+      "\"\";\"V1\";\"V2\";\"V3\"\n\"1\";1,5;-2;3\n\"2\";4;5;600\n",
+      "\"V1\" \"V2\" \"V3\"\n\"a\" 1.5 -2 3\n\"b\" 4 5 600\n",
+      "File:,wall.jpg\nEmissivity:,0.95\n\nFrame 1,1.5,-2,3\n,4,5,600\n",
+      "File:;wall.jpg\n\nFrame 1;1,5;-2;3;\n;4;5;600;\n",
+  });
 }
 
 TEST_F(TextMatrixTest, LeavesOutAnyLabelsWhenTold) {

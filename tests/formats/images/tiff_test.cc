@@ -10,7 +10,7 @@ namespace {
 using testing::ElementsAre;
 using TiffTest = FileTest;
 
-// One row, high bit first.
+// Packs one row, high bit first.
 std::string Packed(const std::vector<int64_t>& values, int bits) {
   std::string row((values.size() * bits + 7) / 8, '\0');
   for (size_t i = 0; i < values.size() * bits; ++i) {

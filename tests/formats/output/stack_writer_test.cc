@@ -22,7 +22,7 @@ class StackWriterTest : public FileTest {
     return Contents(Path(name));
   }
 
-  // Black and white in the file last saved, if it has a scale.
+  // The grey scale of the file last saved, if that was a contact sheet.
   Values Scale() const { return scale_ ? Values{scale_->black, scale_->white} : Values{}; }
 
  private:

@@ -13,7 +13,7 @@ class LayerTableTest : public FileTest {
  protected:
   auto Read(const std::string& text) const { return formats::ReadLayerTable(Write(text)); }
 
-  // The file of each row, from the table's folder.
+  // Returns the file of each row, relative to the table's folder.
   std::vector<std::string> Images(const std::string& text) const {
     const formats::LayerTable table = Must(Read(text));
     std::vector<std::string> names;

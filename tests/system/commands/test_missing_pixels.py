@@ -12,7 +12,7 @@ RUN = "run --scene scenes.npy --reticles masks.npy --output -"
 
 
 def run(words):
-    """The radiances, and the lines of warning."""
+    """Runs the command, and returns the radiances and the lines of warning."""
     output, errors = finish(start(words))
     return radiances(output), [line for line in errors.splitlines() if "warning" in line]
 

@@ -19,7 +19,7 @@ RUN = "run --scene scenes.npy --reticles masks.npy --plot out.svg "
 
 @pytest.fixture(autouse=True)
 def masks(own_folder_and_environment):
-    """Each passes one of a frame's two pixels."""
+    """Each mask passes one of a frame's two pixels."""
     np.save("masks.npy", np.eye(2).reshape(2, 1, 2))
 
 
@@ -30,7 +30,7 @@ def plot(words):
 
 
 def heights(page, name):
-    """Of a trace's points, from the top of the page."""
+    """The distance of each of a trace's points from the top of the page."""
     (path,) = [path for path in page.iter(SVG + "path") if path.get("id") == name]
     return np.array([float(y) for y in re.findall(r"[ML][\d.]+ ([\d.]+)", path.get("d"))])
 

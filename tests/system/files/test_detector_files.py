@@ -37,7 +37,7 @@ FILTERS = {
 
 @pytest.mark.parametrize("name", FILTERS)
 def test_filters_need_no_variable(name, frames, monkeypatch):
-    if name == "blosc":  # It keeps one context for the whole process.
+    if name == "blosc":  # Blosc keeps one context for the whole process.
         monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
     listing = BIN.parent / "hdf5-plugins.txt"
     if name == "zstd" and listing.exists() and "serial" in listing.read_text():
@@ -150,7 +150,7 @@ def test_an_input_that_changes_fails_the_run(name, change, rng):
     np.save("a.npy", stack)
     tifffile.imwrite("a.tif", stack)
     np.save("masks.npy", np.ones((40, 8, 8)))
-    # It waits for its output to be read.
+    # The command cannot finish until its output is read.
     process = start(f"run --scene {name} --reticles masks.npy --output - {IN_PLACE}")
     assert process.stdout.read(1)
     if change == "cut":
