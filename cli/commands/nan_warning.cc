@@ -69,7 +69,7 @@ class NanSearch {
   const int64_t sample_;
 };
 
-absl::StatusOr<std::string> FindCause(const Schedule::Step& step, int64_t sample, Scenes& scenes,
+absl::StatusOr<std::string> FindCause(const ScheduledFrame& step, int64_t sample, Scenes& scenes,
                                       Session& session) {
   NanSearch search(session, step.samples, sample);
   RETICLE_ASSIGN_OR_RETURN(const Scene scene, scenes.Read(step.frame));
@@ -92,7 +92,7 @@ absl::StatusOr<std::string> FindCause(const Schedule::Step& step, int64_t sample
 
 }  // namespace
 
-std::string ExplainNan(const Schedule::Step& step, int64_t sample, Scenes& scenes,
+std::string ExplainNan(const ScheduledFrame& step, int64_t sample, Scenes& scenes,
                        Session& session) {
   return absl::StrCat(
       "frame ", step.frame, ", sample ", sample, " is the first result that is NaN: ",

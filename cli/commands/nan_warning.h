@@ -14,7 +14,7 @@ namespace reticle::cli {
 
 // Names a pixel that is not finite under the sample's window, and what can be done. The frame is
 // read again, so call this only once the run's frames have all been answered.
-std::string ExplainNan(const Schedule::Step& step, int64_t sample, Scenes& scenes,
+std::string ExplainNan(const ScheduledFrame& step, int64_t sample, Scenes& scenes,
                        Session& session);
 
 }  // namespace reticle::cli

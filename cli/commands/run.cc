@@ -30,7 +30,7 @@ constexpr size_t kFramesAhead = 8;
 // Passes each step's radiances to the writers, and keeps what the closing lines need.
 class Results {
  public:
-  struct Position {
+  struct SampleInRun {
     int64_t step = 0;
     int64_t sample = 0;
   };
@@ -41,7 +41,7 @@ class Results {
     for (const auto& writer : writers_) RETICLE_RETURN_IF_ERROR(writer->Add(frame, radiances));
     if (!first_nan_) {
       const auto nan = std::ranges::find_if(radiances, [](double one) { return std::isnan(one); });
-      if (nan != radiances.end()) first_nan_ = Position{steps_, nan - radiances.begin()};
+      if (nan != radiances.end()) first_nan_ = SampleInRun{steps_, nan - radiances.begin()};
     }
     ++steps_;
     samples_ += std::ssize(radiances);
@@ -50,13 +50,13 @@ class Results {
 
   int64_t steps() const { return steps_; }
   int64_t samples() const { return samples_; }
-  const std::optional<Position>& first_nan() const { return first_nan_; }
+  const std::optional<SampleInRun>& first_nan() const { return first_nan_; }
 
  private:
   const Writers& writers_;
   int64_t steps_ = 0;
   int64_t samples_ = 0;
-  std::optional<Position> first_nan_;
+  std::optional<SampleInRun> first_nan_;
 };
 
 // Refuses files whose shapes suggest that their frames are on the last axis. Such a stack reads as
@@ -135,7 +135,7 @@ absl::Status RunFrames(const Schedule& schedule, Scenes& scenes, Session& sessio
   std::deque<int64_t> ahead;
   for (int64_t submitted = 0; results.steps() < schedule.steps;) {
     if (submitted < schedule.steps && ahead.size() < kFramesAhead) {
-      Schedule::Step step = schedule.step(submitted++);
+      ScheduledFrame step = schedule.step(submitted++);
       step.samples.set = set;
       RETICLE_ASSIGN_OR_RETURN(const Scene scene, scenes.Read(step.frame));
       RETICLE_RETURN_IF_ERROR(InFrame(step.frame, session.Submit(scene, step.samples)));
@@ -209,7 +209,7 @@ absl::Status Run(const RunOptions& options) {
   RETICLE_RETURN_IF_ERROR(formats::SignalWriter::CommitTogether(writers));
 
   if (const auto& nan = results.first_nan(); nan && options.scenes.missing == Missing::kNan) {
-    Schedule::Step step = schedule.step(nan->step);
+    ScheduledFrame step = schedule.step(nan->step);
     step.samples.set = set;
     ShowWarning(ExplainNan(step, nan->sample, scenes, session));
   }

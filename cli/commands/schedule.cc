@@ -48,7 +48,7 @@ Schedule SpinSchedule(const RunBounds& bounds, int32_t per_frame) {
   return {bounds.scenes.frames(),
           [per_frame, count = bounds.set.count](int64_t frame) {
             const auto first = static_cast<int32_t>(frame % count * per_frame % count);
-            return Schedule::Step{frame, Samples::Spin({}, first, per_frame)};
+            return ScheduledFrame{frame, Samples::Spin({}, first, per_frame)};
           },
           false,
           per_frame % bounds.set.count == 0,
@@ -68,7 +68,7 @@ absl::StatusOr<Schedule> ReadSchedule(const RunBounds& bounds, const std::string
   if (!table->has_frames) {
     return Schedule{bounds.scenes.frames(),
                     [samples = ToSamples(table->rows, table->has_angles)](int64_t frame) {
-                      return Schedule::Step{frame, samples};
+                      return ScheduledFrame{frame, samples};
                     },
                     table->has_angles,
                     true,
@@ -92,7 +92,7 @@ absl::StatusOr<Schedule> ReadSchedule(const RunBounds& bounds, const std::string
                         std::ranges::all_of(frames, as_first);
   return Schedule{std::ssize(frames),
                   [table, frames](int64_t step) {
-                    return Schedule::Step{frames[step].front().frame,
+                    return ScheduledFrame{frames[step].front().frame,
                                           ToSamples(frames[step], table->has_angles)};
                   },
                   table->has_angles, is_stack, SignalOf(frames)};

@@ -16,14 +16,14 @@
 
 namespace reticle::cli {
 
-struct Schedule {
-  struct Step {
-    int64_t frame = 0;
-    Samples samples;  // Its set is unset. Any offsets are in subpixel_offsets, one for each sample.
-  };
+struct ScheduledFrame {
+  int64_t frame = 0;
+  Samples samples;  // Its set is unset. Any offsets are in subpixel_offsets, one for each sample.
+};
 
+struct Schedule {
   int64_t steps = 0;
-  std::function<Step(int64_t)> step;
+  std::function<ScheduledFrame(int64_t)> step;
   bool at_angles = false;
   bool is_stack = false;  // Whether step i is frame i, and all have the same samples.
   std::vector<formats::FrameRun> signal;  // The shape of the signal that the steps will give.
