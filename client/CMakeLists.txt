@@ -3,7 +3,7 @@ reticle_library(client
           remote/grpc_link.cc remote/grpc_network.cc remote/journal.cc remote/lost_nodes.cc
           remote/remote_pool.cc remote/router.cc remote/scene_copy.cc remote/stack_parts.cc
           remote/http2/http2_call.cc remote/http2/keeper.cc remote/http2/outbox.cc
-          remote/http2/probes.cc remote/http2/reply_reader.cc remote/http2/socket.cc
+          remote/http2/progress_markers.cc remote/http2/reply_reader.cc remote/http2/socket.cc
           remote/http2/spinner.cc remote/http2/stream.cc remote/http2/tls.cc
           session/client.cc session/reticle_set.cc session/sample_list.cc session/session_state.cc
           session/set_check.cc session/set_source.cc session/stack_blocks.cc session/stack_run.cc

@@ -13,7 +13,7 @@
 
 #include "absl/status/status.h"
 #include "client/remote/http2/outbox.h"
-#include "client/remote/http2/probes.h"
+#include "client/remote/http2/progress_markers.h"
 #include "client/remote/http2/reply_reader.h"
 #include "util/byte_rope.h"
 

@@ -1,4 +1,4 @@
-#include "client/remote/http2/probes.h"
+#include "client/remote/http2/progress_markers.h"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 // Places markers among the bytes of requests, whose acknowledgements show how far those have got.
-#ifndef RETICLE_CLIENT_REMOTE_HTTP2_PROBES_H_
-#define RETICLE_CLIENT_REMOTE_HTTP2_PROBES_H_
+#ifndef RETICLE_CLIENT_REMOTE_HTTP2_PROGRESS_MARKERS_H_
+#define RETICLE_CLIENT_REMOTE_HTTP2_PROGRESS_MARKERS_H_
 
 #include <chrono>
 #include <cstdint>
@@ -50,4 +50,4 @@ class ProgressMarkers {
 
 }  // namespace reticle::client
 
-#endif  // RETICLE_CLIENT_REMOTE_HTTP2_PROBES_H_
+#endif  // RETICLE_CLIENT_REMOTE_HTTP2_PROGRESS_MARKERS_H_
