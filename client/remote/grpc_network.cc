@@ -24,13 +24,13 @@ namespace {
 
 constexpr int64_t kMostServerInfoBytes = 64 << 20;
 
-// The endpoints of a target, and the names in it that have none just now.
+// The endpoints of a target, and a report for each of its names that did not resolve.
 struct Lookup {
   std::vector<Endpoint> endpoints;
   std::vector<Client::Report> failures;
 };
 
-// getaddrinfo cannot be interrupted, so a name is looked up on another thread if that matters.
+// getaddrinfo cannot be interrupted, so with an on_wait a name is looked up on another thread.
 absl::StatusOr<std::vector<Address>> ResolveInterruptibly(const Address& address,
                                                           const OnWait& on_wait) {
   in_addr number{};
@@ -42,8 +42,8 @@ absl::StatusOr<std::vector<Address>> ResolveInterruptibly(const Address& address
                      absl::StrCat("the lookup of ", address.host), on_wait);
 }
 
-// It fails if the options are wrong for any endpoint, so that the outcome does not depend on which
-// is tried first.
+// The lookup fails if the options are wrong for any endpoint, so that the outcome does not depend
+// on which is tried first.
 absl::StatusOr<Lookup> LookUp(const ClientOptions& options) {
   RETICLE_ASSIGN_OR_RETURN(const std::string authorization, ReadAuthorization(options));
   Lookup lookup;

@@ -1,3 +1,4 @@
+// Reaches real nodes: looks up their names, reads the credentials, and opens connections.
 #ifndef RETICLE_CLIENT_REMOTE_GRPC_NETWORK_H_
 #define RETICLE_CLIENT_REMOTE_GRPC_NETWORK_H_
 
@@ -9,7 +10,6 @@
 
 namespace reticle::client {
 
-// The real network: name lookup, credentials and connections.
 class GrpcNetwork final : public Network {
  public:
   using Network::Network;
