@@ -1,7 +1,7 @@
 // The first step of a radiance: a sum for every tile. fold_kernel.cu takes it from there.
 
+#include "gpu/kernels/bundle.cuh"
 #include "gpu/kernels/kernels.h"
-#include "gpu/kernels/sweep.cuh"
 #include "gpu/kernels/tile.cuh"
 
 namespace reticle::gpu {

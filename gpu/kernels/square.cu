@@ -2,8 +2,8 @@
 // one row and one column more than a tile. A warp reads those once, and the tile of the reticle
 // once for its whole bundle.
 
+#include "gpu/kernels/bundle.cuh"
 #include "gpu/kernels/kernels.h"
-#include "gpu/kernels/sweep.cuh"
 #include "gpu/kernels/tile.cuh"
 
 namespace reticle::gpu {

@@ -1,6 +1,6 @@
 // What the kernels that take a ScanLaunch have in common.
-#ifndef RETICLE_GPU_KERNELS_SWEEP_CUH_
-#define RETICLE_GPU_KERNELS_SWEEP_CUH_
+#ifndef RETICLE_GPU_KERNELS_BUNDLE_CUH_
+#define RETICLE_GPU_KERNELS_BUNDLE_CUH_
 
 #include "gpu/kernels/tile.cuh"
 
@@ -69,4 +69,4 @@ __device__ __noinline__ void SweepHiding(ScanLaunch launch) {
 
 }  // namespace reticle::gpu
 
-#endif  // RETICLE_GPU_KERNELS_SWEEP_CUH_
+#endif  // RETICLE_GPU_KERNELS_BUNDLE_CUH_
