@@ -98,10 +98,7 @@ __global__ void __launch_bounds__(kWarps* kWarpColumns, kBlocks)
 
 }  // namespace
 
-cudaError_t LoadDrawKernel() {
-  cudaFuncAttributes attributes{};
-  return cudaFuncGetAttributes(&attributes, DrawStrips);
-}
+cudaError_t LoadDrawKernel() { return Preload(DrawStrips); }
 
 cudaError_t LaunchDraw(const DrawLaunch& launch, cudaStream_t stream) {
   const LaunchShape shape{

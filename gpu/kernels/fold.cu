@@ -1,7 +1,7 @@
 // The second step of a radiance: one warp sums a sample's tiles into blocks, and those into one.
 
 #include "gpu/kernels/kernels.h"
-#include "gpu/kernels/launch.cuh"
+#include "gpu/kernels/product.cuh"
 #include "gpu/kernels/tile.cuh"
 
 namespace reticle::gpu {
@@ -34,9 +34,7 @@ __global__ void __launch_bounds__(kWarps* kAccumulators)
   const auto [sums, end] = launch.table != nullptr
                                ? launch.table[sample]
                                : TileSums{tile_sums + sample * launch.tiles, launch.tiles};
-#if __CUDA_ARCH__ >= 900
-  cudaGridDependencySynchronize();
-#endif
+  FollowEarlierKernel();
 
   double own = 0;
   for (uint32_t start = 0, block = 0; start < end; start += kTilesPerBlock, ++block) {
@@ -48,6 +46,57 @@ __global__ void __launch_bounds__(kWarps* kAccumulators)
   if (threadIdx.x == 0) {
     radiances[sample] = isnan(sum) ? __longlong_as_double(kCanonicalNanBits) : sum;
   }
+}
+
+// Deals `count` numbers that are `stride` apart.
+__device__ double Deal(const double* numbers, int count, int64_t stride) {
+  double accumulators[kAccumulators] = {};
+#pragma unroll 1
+  for (int first = 0; first < count; first += kAccumulators) {
+    // All the loads are under way before any is waited for.
+    double loaded[kAccumulators];
+#pragma unroll
+    for (int i = 0; i < kAccumulators; ++i) {
+      loaded[i] = __ldcg(numbers + min(first + i, count - 1) * stride);
+    }
+#pragma unroll
+    for (int i = 0; i < kAccumulators; ++i) {
+      accumulators[i] = __dadd_rn(accumulators[i], first + i < count ? loaded[i] : 0.0);
+    }
+  }
+#pragma unroll
+  for (int from = kAccumulators - 1; from > 0; --from) {
+    double& sum = accumulators[from - (1 << (31 - __clz(from)))];  // Without its highest bit.
+    sum = __dadd_rn(sum, accumulators[from]);
+  }
+  return accumulators[0];
+}
+
+constexpr int kFoldThreads = 64;
+
+// A thread for each radiance. It leaves each block's sum in place of the sum of its first tile.
+__global__ void __launch_bounds__(kFoldThreads, 4)
+    FoldProduct(const __grid_constant__ ProductLaunch launch) {
+  const int radiance = blockIdx.x * kFoldThreads + threadIdx.x;
+  FollowEarlierKernel();
+  if (radiance >= launch.frame_count * launch.reticle_count) return;
+  const int64_t pitch = launch.reticle_panels() * kPanel;
+  const int64_t plane = pitch * launch.frame_panels() * kPanel;
+  double* sums =
+      launch.tile_sums + radiance / launch.reticle_count * pitch + radiance % launch.reticle_count;
+  const int tiles = TileCount(launch.set.reticle);
+  const int blocks = BlockCount(launch.set.reticle);
+  double sum = 0;
+  // One more round deals the blocks, if there are several.
+#pragma unroll 1
+  for (int block = 0; block < (blocks > 1 ? blocks + 1 : 1); ++block) {
+    const bool last = block == blocks;
+    double* const first = last ? sums : sums + block * kTilesPerBlock * plane;
+    sum = Deal(first, last ? blocks : min(kTilesPerBlock, tiles - block * kTilesPerBlock),
+               last ? kTilesPerBlock * plane : plane);
+    if (blocks > 1) *first = sum;
+  }
+  launch.radiances[radiance] = isnan(sum) ? __longlong_as_double(kCanonicalNanBits) : sum;
 }
 
 }  // namespace
@@ -66,6 +115,15 @@ cudaError_t LaunchFold(const FoldLaunch& launch, const double* tile_sums, double
   const LaunchShape shape{dim3(CeilDiv(launch.samples, kWarps)), dim3(kAccumulators, kWarps), 0,
                           launch.starts_early};
   return LaunchKernel(SumSamples, shape, stream, launch, tile_sums, radiances);
+}
+
+cudaError_t LoadProductFoldKernel() { return Preload(FoldProduct); }
+
+cudaError_t LaunchProductFold(const ProductLaunch& launch, cudaStream_t stream) {
+  const int64_t radiances = int64_t{launch.frame_count} * launch.reticle_count;
+  const LaunchShape shape{dim3(CeilDiv(radiances, kFoldThreads)), dim3(kFoldThreads), 0,
+                          launch.starts_early};
+  return LaunchKernel(FoldProduct, shape, stream, launch);
 }
 
 }  // namespace reticle::gpu

@@ -11,6 +11,8 @@
 #include <cstddef>
 #include <type_traits>
 
+#include "reticle/pixel_type.h"
+
 namespace reticle::gpu {
 
 struct LaunchShape {
@@ -30,6 +32,24 @@ cudaError_t LaunchKernel(void (*kernel)(Arguments...), const LaunchShape& shape,
   const cudaLaunchConfig_t config{shape.grid, shape.block, shape.shared_bytes,
                                   stream,     &early,      shape.starts_early ? 1U : 0U};
   return cudaLaunchKernelEx(&config, kernel, arguments...);
+}
+
+// Asking for a kernel's attributes makes CUDA load it now, and not at its first launch.
+template <typename... Kernels>
+cudaError_t Preload(Kernels*... kernels) {
+  cudaFuncAttributes attributes{};
+  cudaError_t error = cudaSuccess;
+  ((error = error == cudaSuccess ? cudaFuncGetAttributes(&attributes, kernels) : error), ...);
+  return error;
+}
+
+// Calls `load` as WithPixelType does, for each type in turn, until one call fails.
+template <typename Load>
+cudaError_t ForEachPixelType(const Load& load) {
+  for (const PixelType type : kPixelTypes) {
+    if (const cudaError_t error = WithPixelType(type, load); error != cudaSuccess) return error;
+  }
+  return cudaSuccess;
 }
 
 }  // namespace reticle::gpu

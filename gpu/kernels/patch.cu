@@ -80,11 +80,7 @@ __global__ void __launch_bounds__(kClearThreads)
 
 }  // namespace
 
-cudaError_t LoadPatchKernels() {
-  cudaFuncAttributes attributes{};
-  const cudaError_t error = cudaFuncGetAttributes(&attributes, ApplyPatches);
-  return error != cudaSuccess ? error : cudaFuncGetAttributes(&attributes, ClearNanPixels);
-}
+cudaError_t LoadPatchKernels() { return Preload(ApplyPatches, ClearNanPixels); }
 
 cudaError_t LaunchClearNans(std::byte* pixels, uint32_t count, PixelType type,
                             cudaStream_t stream) {

@@ -2,19 +2,44 @@
 #ifndef RETICLE_GPU_KERNELS_PRODUCT_CUH_
 #define RETICLE_GPU_KERNELS_PRODUCT_CUH_
 
-#include <cuda_runtime.h>
-
 #include <cstdint>
+#include <type_traits>
 
-#include "gpu/kernels/tables.h"
+#include "gpu/kernels/kernels.h"
+#include "gpu/kernels/tile.cuh"
 
 namespace reticle::gpu {
 
-// Each kernel may be started while the one before it is ending, and must then wait for its results.
-__device__ inline void FollowEarlierKernel() {
-#if __CUDA_ARCH__ >= 900
-  cudaGridDependencySynchronize();
-#endif
+// In a tensor core's operands, thread 4g + r has run r of the frame or reticle g, of eight. With
+// four such groups, it has these pixels of a row.
+inline constexpr int kGroup = 8;
+inline constexpr int kGroups = kPanel / kGroup;
+
+template <typename T>
+struct alignas(16) Quad {
+  T of_group[kGroups];
+};
+
+// One tile of a panel of frames or reticles.
+template <typename T>
+struct PackedTile {
+  Quad<T> at[kAccumulators][kTileRows][kAccumulators];  // By turn, row and thread.
+};
+
+// The type in which frames of T are packed, which holds them exactly.
+template <typename T>
+using Packed = std::conditional_t<std::is_same_v<T, double>, double, float>;
+
+// Where the packed tiles of a launch are: all the reticles' and then all the frames'.
+__device__ inline PackedTile<float>* ReticleTile(const ProductLaunch& launch, int tile, int panel) {
+  return reinterpret_cast<PackedTile<float>*>(launch.packed) + tile * launch.reticle_panels() +
+         panel;
+}
+
+template <typename T>
+__device__ PackedTile<T>* FrameTile(const ProductLaunch& launch, int tile, int panel) {
+  return reinterpret_cast<PackedTile<T>*>(ReticleTile(launch, launch.tiles_at_once, 0)) +
+         tile * launch.frame_panels() + panel;
 }
 
 // Here `tile` counts among all of a reticle's, not only those that are packed at once.
@@ -27,11 +52,33 @@ __device__ inline double* TileSumOf(const ProductLaunch& launch, int tile, int f
   return launch.tile_sums + row * launch.reticle_panels() * kPanel + sample;
 }
 
-cudaError_t LoadProductRepairKernels();
+// Adds a row's four runs to two groups of frames under one group of reticles. Thread 4g + r has the
+// sums of frame g under reticles 2r and 2r + 1.
+__device__ inline void AddRow(double first_frames, double second_frames, double reticles,
+                              double2& first, double2& second) {
+#if __CUDA_ARCH__ >= 900
+  asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
+      "{%0,%1,%2,%3};"
+      : "+d"(first.x), "+d"(first.y), "+d"(second.x), "+d"(second.y)
+      : "d"(first_frames), "d"(second_frames), "d"(reticles));
+#elif __CUDA_ARCH__ >= 800
+  asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%4}, {%6}, {%0,%1};"
+      "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%2,%3}, {%5}, {%6}, {%2,%3};"
+      : "+d"(first.x), "+d"(first.y), "+d"(second.x), "+d"(second.y)
+      : "d"(first_frames), "d"(second_frames), "d"(reticles));
+#endif
+}
 
-// For frames of float32 or float64, once all the tiles have been multiplied. It
-// mends each sum whose reticle is open over a pixel that is not finite.
+cudaError_t LoadProductPackKernels();
+cudaError_t LoadProductRepairKernels();
+cudaError_t LoadProductFoldKernel();
+
+// These are the steps of LaunchProduct other than the multiplication. Packing takes `tiles` tiles
+// from `first_tile`. The repair is only for frames of float32 or float64.
+cudaError_t LaunchProductPack(const ProductLaunch& launch, int first_tile, int tiles,
+                              cudaStream_t stream);
 cudaError_t LaunchProductRepair(const ProductLaunch& launch, cudaStream_t stream);
+cudaError_t LaunchProductFold(const ProductLaunch& launch, cudaStream_t stream);
 
 }  // namespace reticle::gpu
 

@@ -2,11 +2,7 @@
 // This kernel finds the sums for which it does not. It compares a bit for each pixel, and so costs
 // little beside the product.
 
-#include <cstdint>
-
-#include "gpu/kernels/launch.cuh"
 #include "gpu/kernels/product.cuh"
-#include "gpu/kernels/tile.cuh"
 
 namespace reticle::gpu {
 namespace {
@@ -69,11 +65,7 @@ __global__ void __launch_bounds__(kRepairWarps* kAccumulators, 2)
 
 }  // namespace
 
-cudaError_t LoadProductRepairKernels() {
-  cudaFuncAttributes attributes{};
-  const cudaError_t error = cudaFuncGetAttributes(&attributes, RepairTiles<float>);
-  return error == cudaSuccess ? cudaFuncGetAttributes(&attributes, RepairTiles<double>) : error;
-}
+cudaError_t LoadProductRepairKernels() { return Preload(RepairTiles<float>, RepairTiles<double>); }
 
 cudaError_t LaunchProductRepair(const ProductLaunch& launch, cudaStream_t stream) {
   const LaunchShape shape{dim3(CeilDiv(launch.reticle_count, kBlockSamples), launch.frame_panels(),

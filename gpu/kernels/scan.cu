@@ -92,17 +92,9 @@ __global__ void __launch_bounds__(kLoneWarps* kAccumulators)
 }  // namespace
 
 cudaError_t LoadScanKernels() {
-  cudaFuncAttributes attributes{};
-  cudaError_t error = cudaFuncGetAttributes(&attributes, SumStaleTiles);
-  for (const PixelType type : kPixelTypes) {
-    WithPixelType(type, [&]<typename T>(T /*pixel*/) {
-      for (auto* sweep : {SumSweepTiles<T, true>, SumSweepTiles<T, false>}) {
-        if (error == cudaSuccess) error = cudaFuncGetAttributes(&attributes, sweep);
-      }
-      if (error == cudaSuccess) error = cudaFuncGetAttributes(&attributes, SumLoneTiles<T>);
-    });
-  }
-  return error;
+  return ForEachPixelType([]<typename T>(T /*pixel*/) {
+    return Preload(SumStaleTiles, SumSweepTiles<T, true>, SumSweepTiles<T, false>, SumLoneTiles<T>);
+  });
 }
 
 cudaError_t LaunchScan(const ScanLaunch& launch, cudaStream_t stream) {

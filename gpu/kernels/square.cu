@@ -133,27 +133,19 @@ __global__ void __launch_bounds__(kWarps* kAccumulators, kBlocks<T>)
   }
 }
 
-auto SquareKernel(PixelType type, bool plain) {
-  return WithPixelType(type, [&]<typename T>(T /*pixel*/) {
-    return plain ? &SumSquareTiles<T, true> : &SumSquareTiles<T, false>;
-  });
-}
-
 }  // namespace
 
 cudaError_t LoadSquareKernels() {
-  for (const PixelType type : kPixelTypes) {
-    for (const bool plain : {false, true}) {
-      cudaFuncAttributes attributes{};
-      const cudaError_t error = cudaFuncGetAttributes(&attributes, SquareKernel(type, plain));
-      if (error != cudaSuccess) return error;
-    }
-  }
-  return cudaSuccess;
+  return ForEachPixelType([]<typename T>(T /*pixel*/) {
+    return Preload(SumSquareTiles<T, true>, SumSquareTiles<T, false>);
+  });
 }
 
 cudaError_t LaunchSquareScan(const ScanLaunch& launch, cudaStream_t stream) {
-  return LaunchWarps(SquareKernel(launch.type, launch.plain), launch.jobs, kWarps, stream, launch);
+  return WithPixelType(launch.type, [&]<typename T>(T /*pixel*/) {
+    return LaunchWarps(launch.plain ? SumSquareTiles<T, true> : SumSquareTiles<T, false>,
+                       launch.jobs, kWarps, stream, launch);
+  });
 }
 
 }  // namespace reticle::gpu

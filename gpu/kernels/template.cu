@@ -106,28 +106,23 @@ auto AngleKernelFor(Interpolation method) {
   return WithMethod(method, [](auto known) { return &SumAngleTiles<decltype(known)::value, T>; });
 }
 
-auto AngleKernel(Interpolation method, PixelType type) {
-  return WithPixelType(type, [&]<typename T>(T /*pixel*/) { return AngleKernelFor<T>(method); });
-}
-
 }  // namespace
 
 cudaError_t LoadTemplateKernels() {
-  cudaError_t error = cudaSuccess;
-  const auto load = [&](auto* kernel) {
-    cudaFuncAttributes attributes{};
-    if (error == cudaSuccess) error = cudaFuncGetAttributes(&attributes, kernel);
-  };
   for (const Interpolation method : kInterpolations) {
-    load(RenderKernel(method));
-    for (const PixelType type : kPixelTypes) load(AngleKernel(method, type));
+    const cudaError_t error = ForEachPixelType([&]<typename T>(T /*pixel*/) {
+      return Preload(RenderKernel(method), AngleKernelFor<T>(method));
+    });
+    if (error != cudaSuccess) return error;
   }
-  return error;
+  return cudaSuccess;
 }
 
 cudaError_t LaunchScan(const AngleLaunch& launch, cudaStream_t stream) {
   const LaunchShape shape = Grid(TileCount(launch.reticle), launch.sample_count);
-  return LaunchKernel(AngleKernel(launch.method, launch.type), shape, stream, launch.samples);
+  return WithPixelType(launch.type, [&]<typename T>(T /*pixel*/) {
+    return LaunchKernel(AngleKernelFor<T>(launch.method), shape, stream, launch.samples);
+  });
 }
 
 cudaError_t LaunchRender(const RenderLaunch& launch, cudaStream_t stream) {

@@ -196,6 +196,13 @@ __device__ inline void LetFoldStart() {
 #endif
 }
 
+// A kernel that may start early calls this before it reads the results of the kernel before it.
+__device__ inline void FollowEarlierKernel() {
+#if __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+#endif
+}
+
 // Queues `jobs` warps, `warps` to a block.
 template <typename... Arguments>
 cudaError_t LaunchWarps(void (*kernel)(Arguments...), int64_t jobs, int warps, cudaStream_t stream,

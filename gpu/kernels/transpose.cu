@@ -56,10 +56,7 @@ __global__ void __launch_bounds__(kSquareSide* kSquareWarps)
 
 }  // namespace
 
-cudaError_t LoadTransposeKernel() {
-  cudaFuncAttributes attributes{};
-  return cudaFuncGetAttributes(&attributes, TransposeFrames);
-}
+cudaError_t LoadTransposeKernel() { return Preload(TransposeFrames); }
 
 cudaError_t LaunchTranspose(const std::byte* columns, std::byte* rows, uint32_t frames, Shape shape,
                             PixelType type, cudaStream_t stream) {
