@@ -20,7 +20,7 @@ namespace reticle::cpu::HWY_NAMESPACE {
 namespace {  // With internal linkage, the compiler inlines what has only one caller.
 
 // Tuning. None of it changes a result.
-constexpr int kMostPillarRows = 512;
+constexpr int kMostMacroTileRows = 512;
 // If the widened reticles do not stay in the cache, each turn's are fetched once for a group of
 // frames, which has about this many pairs of a frame and a reticle.
 constexpr int kGroupPairs = 2000;
@@ -29,35 +29,35 @@ constexpr int kStepLines = 2;
 template <typename T>
 constexpr int kColumnLines = sizeof(T) / 2;
 
-constexpr int kLevels = std::bit_width(unsigned{kAccumulators});
+constexpr int kAccumulatorLevels = std::bit_width(unsigned{kAccumulators});
 constexpr int kMostRuns = kTileColumns / kAccumulators;
 
 // How many widened panels of reticles stay in the cache while the frames pass under them.
-int64_t PanelsInCache() { return TilesInCache() / kLanes; }
+int64_t TileVectorsInCache() { return TilesInCache() / kLanes; }
 
 // The columns of a panel that one accumulator reads, in a block of frames.
 template <typename T>
-struct TurnColumns {
-  PanelColumn<T> at[kMostRuns][kBlockFrames];
-  uint64_t overrun;  // See PanelColumn::WidenRow.
+struct PassColumns {
+  ArrangedColumn<T> at[kMostRuns][kBlockFrames];
+  uint64_t overrun;  // See ArrangedColumn::WidenRow.
 };
 
 // Each thread's working memory.
 struct MacroTileScratch {
-  WidePillar reticles;
-  std::tuple<TurnColumns<uint8_t>, TurnColumns<uint16_t>, TurnColumns<float>, TurnColumns<double>>
+  WideReticles reticles;
+  std::tuple<PassColumns<uint8_t>, PassColumns<uint16_t>, PassColumns<float>, PassColumns<double>>
       columns;
   Lanes frames[kMostSteps][kBlockFrames];  // Those columns, widened.
   // The lines of the pillar's columns for one turn, as offsets from the first pixel.
   std::ptrdiff_t
-      lines[kBlockFrames * kMostRuns * (kMostPillarRows * sizeof(double) / kLineBytes + 1)];
+      lines[kBlockFrames * kMostRuns * (kMostMacroTileRows * sizeof(double) / kLineBytes + 1)];
   // For each block of a group, the sums of 1, 2, 4 and more turns that wait for their partners.
   std::vector<BlockSums> waiting;
 };
 
 // One turn of a panel, for a block of frames by reticles.
-struct BlockTurn {
-  int turn;
+struct BlockPass {
+  int pass;
   int runs;
   const Lanes* reticles;
   BlockSums* waiting;  // The first level.
@@ -66,7 +66,7 @@ struct BlockTurn {
 
 // What the work in hand prefetches: a later turn's frames, and the next turn's reticles.
 struct Prefetches {
-  ReadAhead frames;
+  Prefetcher frames;
   uintptr_t reticles;
   uintptr_t reticle_stride;
 };
@@ -74,7 +74,7 @@ struct Prefetches {
 // Multiplies the block, and adds the sums that were waiting for it. The first block of reticles
 // widens the frames as it goes.
 template <typename T, int kSamples, Arithmetic kHow>
-HWY_NOINLINE void MultiplyTurn(MacroTileScratch& scratch, const BlockTurn& block,
+HWY_NOINLINE void MultiplyPass(MacroTileScratch& scratch, const BlockPass& block,
                                Prefetches& prefetches) {
   const Doubles d;
   Prefetches ahead = prefetches;
@@ -97,9 +97,9 @@ HWY_NOINLINE void MultiplyTurn(MacroTileScratch& scratch, const BlockTurn& block
       if constexpr (std::is_same_v<T, Widened>) {
         scene = hn::Load(d, (*wide)[frame].at);
       } else {
-        scene = std::get<TurnColumns<T>>(scratch.columns)
+        scene = std::get<PassColumns<T>>(scratch.columns)
                     .at[run][frame]
-                    .WidenRow(PanelColumn<T>::PlaceOf(row));
+                    .WidenRow(ArrangedColumn<T>::PlaceOf(row));
         if (kSamples == kBlockSamples && !std::is_same_v<T, double>)
           hn::Store(scene, d, (*wide)[frame].at);
       }
@@ -115,7 +115,7 @@ HWY_NOINLINE void MultiplyTurn(MacroTileScratch& scratch, const BlockTurn& block
   }
   prefetches = ahead;
   BlockSums* waiting = block.waiting;
-  for (int turn = block.turn; turn % 2 == 1; turn /= 2, waiting += block.level_pitch) {
+  for (int pass = block.pass; pass % 2 == 1; pass /= 2, waiting += block.level_pitch) {
 #pragma GCC unroll 24
     for (int i = 0; i < kSamples * kBlockFrames; ++i)
       sums[i] = hn::Add(hn::Load(d, (*waiting)[i].at), sums[i]);
@@ -127,8 +127,8 @@ HWY_NOINLINE void MultiplyTurn(MacroTileScratch& scratch, const BlockTurn& block
 // The smallest kernel that holds so many reticles. What it computes past them is never read.
 template <typename T, Arithmetic kHow>
 auto KernelFor(int samples) {
-  if (samples == 1) return &MultiplyTurn<T, 1, kHow>;
-  return samples == 2 ? &MultiplyTurn<T, 2, kHow> : &MultiplyTurn<T, kBlockSamples, kHow>;
+  if (samples == 1) return &MultiplyPass<T, 1, kHow>;
+  return samples == 2 ? &MultiplyPass<T, 2, kHow> : &MultiplyPass<T, kBlockSamples, kHow>;
 }
 
 template <typename T>
@@ -138,21 +138,22 @@ void Grow(std::vector<T>& room, int64_t size) {
 
 // The sums of each tile of one pillar, for all of a product's frames, which are of type T.
 template <typename T>
-class PillarProduct {
+class MacroTileProduct {
  public:
   // The pillar's reticles are in the scratch memory. `hides` is as in Arithmetic, and is set once a
   // pixel turns out not to be finite.
-  PillarProduct(const Product& product, MacroTileScratch& scratch, Rect pillar, bool& hides)
+  MacroTileProduct(const Product& product, MacroTileScratch& scratch, Rect macro_tile, bool& hides)
       : product_(product),
         scratch_(scratch),
         hides_(hides),
         scene_(product.scan.scene.shape),
-        under_{product.scan.placements[0].top + pillar.top,
-               product.scan.placements[0].left + pillar.left, pillar.height, pillar.width},
+        under_{product.scan.placements[0].top + macro_tile.top,
+               product.scan.placements[0].left + macro_tile.left, macro_tile.height,
+               macro_tile.width},
         seen_(Intersection(under_, {0, 0, scene_.height, scene_.width})),
         frames_(static_cast<int>(product.frames.size())),
-        runs_(TileExtent(pillar).runs),
-        panels_(static_cast<int>(CeilDiv(pillar.height, kPanelRows))),
+        runs_(TileExtent(macro_tile).runs),
+        tile_vectors_(static_cast<int>(CeilDiv(macro_tile.height, kTileVectorRows))),
         reticles_(scratch.reticles.count()),
         reticle_blocks_(static_cast<int>(CeilDiv(reticles_, kBlockSamples))) {}
 
@@ -161,15 +162,16 @@ class PillarProduct {
     ListLines();
     const int64_t samples = std::ssize(product_.scan.placements);
     const int frame_blocks = static_cast<int>(CeilDiv(frames_, kBlockFrames));
-    const int most =
-        reticles_ * panels_ <= PanelsInCache() ? 1 : kGroupPairs / kBlockFrames / reticles_;
+    const int most = reticles_ * tile_vectors_ <= TileVectorsInCache()
+                         ? 1
+                         : kGroupPairs / kBlockFrames / reticles_;
     const int group = static_cast<int>(CeilDiv(frame_blocks, CeilDiv(frame_blocks, most)));
-    level_pitch_ = int64_t{group} * panels_ * reticle_blocks_;
-    Grow(scratch_.waiting, kLevels * level_pitch_);
-    const BlockSums* folded = &scratch_.waiting[(kLevels - 1) * level_pitch_];
+    level_pitch_ = int64_t{group} * tile_vectors_ * reticle_blocks_;
+    Grow(scratch_.waiting, kAccumulatorLevels * level_pitch_);
+    const BlockSums* folded = &scratch_.waiting[(kAccumulatorLevels - 1) * level_pitch_];
     // The sums of a panel, for a frame of the group under the reticle at a place.
-    const auto sums_of = [&](int frame, int place, int panel) -> const Lanes& {
-      const BlockSums& block = folded[(frame / kBlockFrames * panels_ + panel) * reticle_blocks_ +
+    const auto sums_of = [&](int frame, int place, int v) -> const Lanes& {
+      const BlockSums& block = folded[(frame / kBlockFrames * tile_vectors_ + v) * reticle_blocks_ +
                                       place / kBlockSamples];
       return block[place % kBlockSamples * kBlockFrames + frame % kBlockFrames];
     };
@@ -177,27 +179,27 @@ class PillarProduct {
       const int frames = std::min(group * kBlockFrames, frames_ - first);
       const int blocks = static_cast<int>(CeilDiv(frames, kBlockFrames));
       SumGroup(first, blocks);
-      for (int i = 0; std::is_floating_point_v<T> && !hides_ && i < frames * panels_; ++i) {
+      for (int i = 0; std::is_floating_point_v<T> && !hides_ && i < frames * tile_vectors_; ++i) {
         hides_ = !IsFinite(sums_of(i % frames, 0, i / frames));
         if (hides_) SumGroup(first, blocks);
       }
       for (int i = 0; i < frames; ++i) {
         for (int sample = 0; sample < samples; ++sample, sums += pitch) {
           const int place = scratch_.reticles.place_of(sample);
-          for (int panel = 0; panel < panels_; ++panel) sums[panel] = sums_of(i, place, panel);
+          for (int v = 0; v < tile_vectors_; ++v) sums[v] = sums_of(i, place, v);
         }
       }
     }
   }
 
  private:
-  static int AccumulatorOf(int turn) {
-    static constexpr auto kOwners = [] {
-      std::array<int, kAccumulators> owners{};
-      for (int i = 0; i < kAccumulators; ++i) owners[i] = OwnerOf(i, kAccumulators);
-      return owners;
+  static int AccumulatorOf(int pass) {
+    static constexpr auto kOrder = [] {
+      std::array<int, kAccumulators> order{};
+      for (int i = 0; i < kAccumulators; ++i) order[i] = BitReversed(i, kAccumulators);
+      return order;
     }();
-    return kOwners[static_cast<unsigned>(turn) % kAccumulators];
+    return kOrder[static_cast<unsigned>(pass) % kAccumulators];
   }
 
   // Fills scratch_.lines.
@@ -215,34 +217,36 @@ class PillarProduct {
 
   // Every turn of `blocks` blocks of frames from `first`.
   void SumGroup(int first, int blocks) {
-    const int steps = panels_ * reticle_blocks_ * kTileRows * runs_;
-    const int prefetches = steps * kStepLines + panels_ * runs_ * kBlockFrames * kColumnLines<T>;
-    const int64_t turn_bytes = int64_t{panels_} * reticles_ * kMostSteps * int64_t{sizeof(Lanes)};
+    const int steps = tile_vectors_ * reticle_blocks_ * kTileRows * runs_;
+    const int prefetches =
+        steps * kStepLines + tile_vectors_ * runs_ * kBlockFrames * kColumnLines<T>;
+    const int64_t pass_bytes =
+        int64_t{tile_vectors_} * reticles_ * kMostSteps * int64_t{sizeof(Lanes)};
     const uintptr_t reticle_stride =
-        blocks > 1 ? std::min<int64_t>(kLineBytes, turn_bytes / blocks / steps) : 0;
+        blocks > 1 ? std::min<int64_t>(kLineBytes, pass_bytes / blocks / steps) : 0;
     // The block whose pixels are prefetched. Past the last turn, it is in the next group.
     const int distance = reticle_blocks_ > 4 ? 1 : 2;
-    int later_turn = distance / blocks;
+    int later_pass = distance / blocks;
     int later_block = distance % blocks;
-    for (int turn = 0; turn < kAccumulators; ++turn) {
+    for (int pass = 0; pass < kAccumulators; ++pass) {
       auto next_reticles =
-          reinterpret_cast<uintptr_t>(scratch_.reticles.steps(AccumulatorOf(turn + 1)));
+          reinterpret_cast<uintptr_t>(scratch_.reticles.steps(AccumulatorOf(pass + 1)));
       for (int block = 0; block < blocks; ++block) {
         const int later_frame =
-            first + (later_block + later_turn / kAccumulators * blocks) * kBlockFrames;
+            first + (later_block + later_pass / kAccumulators * blocks) * kBlockFrames;
         const int64_t later_pixel =
-            int64_t{under_.left + AccumulatorOf(later_turn)} * scene_.height + under_.top;
+            int64_t{under_.left + AccumulatorOf(later_pass)} * scene_.height + under_.top;
         const uintptr_t corner =
             reinterpret_cast<uintptr_t>(product_.frames[std::min(later_frame, frames_ - 1)]) +
             later_pixel * sizeof(T);
         Prefetches ahead{
             {corner, scratch_.lines, lines_, prefetches}, next_reticles, reticle_stride};
-        SumBlock(turn, first + block * kBlockFrames,
-                 &scratch_.waiting[int64_t{block} * panels_ * reticle_blocks_], ahead);
+        SumBlock(pass, first + block * kBlockFrames,
+                 &scratch_.waiting[int64_t{block} * tile_vectors_ * reticle_blocks_], ahead);
         next_reticles = ahead.reticles;
         if (++later_block < blocks) continue;
         later_block = 0;
-        ++later_turn;
+        ++later_pass;
       }
     }
   }
@@ -255,17 +259,17 @@ class PillarProduct {
   }
 
   // One turn of the block of frames from `first`.
-  void SumBlock(int turn, int first, BlockSums* waiting, Prefetches& ahead) {
-    const int accumulator = AccumulatorOf(turn);
+  void SumBlock(int pass, int first, BlockSums* waiting, Prefetches& ahead) {
+    const int accumulator = AccumulatorOf(pass);
     const Lanes* reticles = scratch_.reticles.steps(accumulator);
-    for (int panel = 0; panel < panels_; ++panel, reticles += int64_t{reticles_} * kMostSteps) {
-      ArrangeColumns(first, under_.top + panel * kPanelRows, under_.left + accumulator,
+    for (int v = 0; v < tile_vectors_; ++v, reticles += int64_t{reticles_} * kMostSteps) {
+      ArrangeColumns(first, under_.top + v * kTileVectorRows, under_.left + accumulator,
                      ahead.frames);
       for (int place = 0; place < reticles_; place += kBlockSamples) {
         const auto multiply =
             hides_ ? KernelAt<kArithmeticFor<T, true>>(place) : KernelAt<kArithmeticFor<T>>(place);
         multiply(scratch_,
-                 {turn, runs_, reticles + int64_t{place} * kMostSteps, waiting++, level_pitch_},
+                 {pass, runs_, reticles + int64_t{place} * kMostSteps, waiting++, level_pitch_},
                  ahead);
       }
     }
@@ -273,17 +277,17 @@ class PillarProduct {
 
   // Takes every 32nd column of a panel from `left`, in the block of frames from `first`. They are
   // dark outside the scene, and past the reticle's edge.
-  HWY_NOINLINE void ArrangeColumns(int first, int top, int left, ReadAhead& read_ahead) {
-    ReadAhead ahead = read_ahead;
+  HWY_NOINLINE void ArrangeColumns(int first, int top, int left, Prefetcher& prefetcher) {
+    Prefetcher ahead = prefetcher;
     const int frames = std::min(kBlockFrames, frames_ - first);
     const int seen_top = std::max(top, seen_.top);
-    const int rows = std::min(top + kPanelRows, seen_.top + seen_.height) - seen_top;
+    const int rows = std::min(top + kTileVectorRows, seen_.top + seen_.height) - seen_top;
     const std::byte* const* pixels = &product_.frames[first];
     for (int run = 0; run < runs_; ++run, left += kAccumulators) {
-      PanelColumn<T>* const columns = std::get<TurnColumns<T>>(scratch_.columns).at[run];
+      ArrangedColumn<T>* const columns = std::get<PassColumns<T>>(scratch_.columns).at[run];
       const bool is_seen = rows > 0 && left >= seen_.left && left < seen_.left + seen_.width;
       const int64_t start = int64_t{left} * scene_.height + seen_top;
-      if (!is_seen || rows < kPanelRows) {
+      if (!is_seen || rows < kTileVectorRows) {
         for (int i = 0; i < frames; ++i) {
           std::ranges::fill(columns[i].arranged, T{0});
           if (is_seen)
@@ -299,7 +303,7 @@ class PillarProduct {
         columns[i].Fill(reinterpret_cast<const T*>(pixels[i]) + start);
       }
     }
-    read_ahead = ahead;
+    prefetcher = ahead;
   }
 
   const Product& product_;
@@ -310,7 +314,7 @@ class PillarProduct {
   const Rect seen_;   // and the part of that which is inside it.
   const int frames_;
   const int runs_;
-  const int panels_;
+  const int tile_vectors_;
   const int reticles_;
   const int reticle_blocks_;
   int lines_ = 0;            // How many of scratch_.lines there are.

@@ -19,22 +19,22 @@ HWY_BEFORE_NAMESPACE();
 namespace reticle::cpu::HWY_NAMESPACE {
 
 // A pillar of a scan's reticles: some panels, one above another.
-class WidePillar {
+class WideReticles {
  public:
   // `pillar` begins at the corner of a tile.
-  void Fill(const Scan& scan, const ReticleReader& reader, Rect pillar) {
-    ChooseReticles(scan, pillar);
-    panels_ = static_cast<int>(CeilDiv(pillar.height, kPanelRows));
+  void Fill(const Scan& scan, const ReticleReader& reader, Rect macro_tile) {
+    ChooseReticles(scan, macro_tile);
+    tile_vectors_ = static_cast<int>(CeilDiv(macro_tile.height, kTileVectorRows));
     // The last block may read past the last reticle.
     const size_t size = kAccumulators * pitch() + int64_t{kBlockSamples} * kMostSteps;
     if (wide_.size() < size) wide_.resize(size);
-    for (int panel = 0; panel < panels_; ++panel) {
-      const int top = panel * kPanelRows;
-      const Rect rect{pillar.top + top, pillar.left, std::min(kPanelRows, pillar.height - top),
-                      pillar.width};
+    for (int v = 0; v < tile_vectors_; ++v) {
+      const int top = v * kTileVectorRows;
+      const Rect rect{macro_tile.top + top, macro_tile.left,
+                      std::min(kTileVectorRows, macro_tile.height - top), macro_tile.width};
       for (int place = 0; place < count_; ++place) {
-        WidenPanel(scan, reader, rect, place,
-                   &wide_[(int64_t{panel} * count_ + place) * kMostSteps]);
+        WidenTileVector(scan, reader, rect, place,
+                        &wide_[(int64_t{v} * count_ + place) * kMostSteps]);
       }
     }
   }
@@ -48,17 +48,19 @@ class WidePillar {
 
  private:
   // The odd vector keeps the accumulators from sharing sets of the cache.
-  int64_t pitch() const { return int64_t{panels_} * count_ * kMostSteps + 1; }
+  int64_t pitch() const { return int64_t{tile_vectors_} * count_ * kMostSteps + 1; }
 
   // The samples that are 0 all over the pillar have the same sums, so they share a place.
-  void ChooseReticles(const Scan& scan, Rect pillar) {
+  void ChooseReticles(const Scan& scan, Rect macro_tile) {
     const auto is_zero = [&](int sample) {
       if (scan.resampling != nullptr) return false;
       const uint8_t* zero_tiles = scan.set.zero_tiles_of(scan.placements[sample].reticle);
       if (zero_tiles == nullptr) return false;
       const int32_t across = TilesAcross(scan.set.shape.reticle);
-      for (int32_t top = pillar.top; top < pillar.top + pillar.height; top += kTileRows) {
-        if (zero_tiles[top / kTileRows * across + pillar.left / kTileColumns] == 0) return false;
+      for (int32_t top = macro_tile.top; top < macro_tile.top + macro_tile.height;
+           top += kTileRows) {
+        if (zero_tiles[top / kTileRows * across + macro_tile.left / kTileColumns] == 0)
+          return false;
       }
       return true;
     };
@@ -75,12 +77,13 @@ class WidePillar {
     }
   }
 
-  void WidenPanel(const Scan& scan, const ReticleReader& reader, Rect panel, int place, Lanes* to) {
+  void WidenTileVector(const Scan& scan, const ReticleReader& reader, Rect rect, int place,
+                       Lanes* to) {
     const int sample = sample_at_[place];
     TileView tiles[kLanes] = {};
-    for (int lane = 0, top = 0; top < panel.height; ++lane, top += kTileRows) {
-      const Rect tile{panel.top + top, panel.left, std::min(kTileRows, panel.height - top),
-                      panel.width};
+    for (int lane = 0, top = 0; top < rect.height; ++lane, top += kTileRows) {
+      const Rect tile{rect.top + top, rect.left, std::min(kTileRows, rect.height - top),
+                      rect.width};
       if (scan.resampling == nullptr) {
         tiles[lane] = reader.View(scan.placements[sample].reticle, tile, copies_[lane]);
         continue;
@@ -90,33 +93,33 @@ class WidePillar {
       tiles[lane] = ViewOf(resampled_[lane], {tile.height, tile.width}, whole, copies_[lane]);
     }
     if (scan.resampling != nullptr) {
-      return Transpose(PlainPixels<float>(), tiles, panel, to, [](Rect /*tile*/) {});
+      return Transpose(PlainPixels<float>(), tiles, rect, to, [](Rect /*tile*/) {});
     }
     const int32_t next = scan.placements[sample_at_[std::min(place + 1, count_ - 1)]].reticle;
     const auto prefetch = [&](Rect tile) HWY_ATTR {
       PrefetchTile(scan.set, CornerOf(scan.set, next, tile), tile);
     };
     reader.WithDecoder([&](const auto& decoder)
-                           HWY_ATTR { Transpose(decoder, tiles, panel, to, prefetch); });
+                           HWY_ATTR { Transpose(decoder, tiles, rect, to, prefetch); });
   }
 
-  // Along the way it has `prefetch` fetch the next reticle's panel, a part at a time.
+  // Along the way it has `prefetch` fetch the next reticle's rect, a part at a time.
   template <typename Decoder, typename Fetch>
-  void Transpose(const Decoder& decoder, const TileView* tiles, Rect panel, Lanes* step,
+  void Transpose(const Decoder& decoder, const TileView* tiles, Rect rect, Lanes* step,
                  const Fetch& prefetch) {
     const Doubles d;
     const int64_t to_next = pitch();
-    const int runs = TileExtent(panel).runs;
+    const int runs = TileExtent(rect).runs;
     for (int row = 0, fetched = 0; row < kTileRows; ++row) {
       for (int run = 0; run < runs; ++run, ++step) {
         for (int first = 0; first < kAccumulators; first += kLanes) {
-          if (first % (2 * kLanes) == 0 && fetched < panel.height) {
-            prefetch(Rect{panel.top + fetched++, panel.left, 1, panel.width});
+          if (first % (2 * kLanes) == 0 && fetched < rect.height) {
+            prefetch(Rect{rect.top + fetched++, rect.left, 1, rect.width});
           }
           Vector vectors[kLanes];
 #pragma GCC unroll 8
           for (int lane = 0; lane < kLanes; ++lane) {
-            vectors[lane] = lane * kTileRows + row < panel.height
+            vectors[lane] = lane * kTileRows + row < rect.height
                                 ? decoder.At(tiles[lane].row(row) + run * Decoder::kRunBytes, first)
                                 : hn::Zero(d);
           }
@@ -133,7 +136,7 @@ class WidePillar {
   }
 
   std::vector<Lanes> wide_;
-  int panels_ = 0;
+  int tile_vectors_ = 0;
   int count_ = 0;
   int sample_at_[kProductSamples];  // A sample for each place.
   int place_of_[kProductSamples];

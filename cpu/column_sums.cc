@@ -32,11 +32,12 @@ struct ColumnScratch : MacroTileScratch {
 
 // Taller pillars read longer runs of the frames. Reticles that would not stay in the cache even in
 // one panel get the height that suits the pixels.
-int PanelsPerPillar(const Scan& scan) {
-  const int64_t cached = PanelsInCache() / std::ssize(scan.placements);
+int TileVectorsPerMacroTile(const Scan& scan) {
+  const int64_t cached = TileVectorsInCache() / std::ssize(scan.placements);
   const int64_t wanted = cached > 0 ? cached : PixelBytes(scan.scene.type) >= 4 ? 2 : 1;
-  return static_cast<int>(std::min<int64_t>(
-      {wanted, kMostPillarRows / kPanelRows, CeilDiv(scan.set.shape.reticle.height, kPanelRows)}));
+  return static_cast<int>(
+      std::min<int64_t>({wanted, kMostMacroTileRows / kTileVectorRows,
+                         CeilDiv(scan.set.shape.reticle.height, kTileVectorRows)}));
 }
 
 // One block of a product, a row of pillars at a time.
@@ -48,7 +49,7 @@ class ColumnProduct {
         shape_(product.scan.set.shape.reticle),
         pairs_(std::ssize(product.frames) * std::ssize(product.scan.placements)),
         across_(TilesAcross(shape_)),
-        panels_(PanelsPerPillar(product.scan)),
+        tile_vectors_(TileVectorsPerMacroTile(product.scan)),
         begin_(block * kTilesPerBlock),
         end_(begin_ + TilesIn(shape_, block)),
         accumulators_(std::min(end_ - begin_, kAccumulators)) {}
@@ -57,17 +58,19 @@ class ColumnProduct {
     const ReticleReader reader(product_.scan.set);
     bool hides = false;
     scratch_.dealt.assign(pairs_ * accumulators_, 0);
-    Grow(scratch_.tile_sums, pairs_ * across_ * panels_);
+    Grow(scratch_.tile_sums, pairs_ * across_ * tile_vectors_);
     const auto bottom =
         static_cast<int32_t>(std::min<int64_t>(shape_.height, CeilDiv(end_, across_) * kTileRows));
-    for (int32_t top = begin_ / across_ * kTileRows; top < bottom; top += panels_ * kPanelRows) {
-      const int32_t height = std::min(panels_ * kPanelRows, bottom - top);
+    for (int32_t top = begin_ / across_ * kTileRows; top < bottom;
+         top += tile_vectors_ * kTileVectorRows) {
+      const int32_t height = std::min(tile_vectors_ * kTileVectorRows, bottom - top);
       Lanes* sums = scratch_.tile_sums.data();
-      for (int32_t left = 0; left < shape_.width; left += kTileColumns, sums += panels_) {
-        const Rect pillar{top, left, height, std::min(kTileColumns, shape_.width - left)};
-        scratch_.reticles.Fill(product_.scan, reader, pillar);
+      for (int32_t left = 0; left < shape_.width; left += kTileColumns, sums += tile_vectors_) {
+        const Rect macro_tile{top, left, height, std::min(kTileColumns, shape_.width - left)};
+        scratch_.reticles.Fill(product_.scan, reader, macro_tile);
         WithPixelType(product_.scan.scene.type, [&]<typename T>(T /*pixel*/) {
-          PillarProduct<T>(product_, scratch_, pillar, hides).Run(sums, int64_t{across_} * panels_);
+          MacroTileProduct<T>(product_, scratch_, macro_tile, hides)
+              .Run(sums, int64_t{across_} * tile_vectors_);
         });
       }
       DealTiles(top, height);
@@ -87,13 +90,13 @@ class ColumnProduct {
   void DealTiles(int32_t top, int32_t height) {
     for (int64_t pair = 0; pair < pairs_; ++pair) {
       double* const dealt = &scratch_.dealt[pair * accumulators_];
-      const Lanes* const sums = &scratch_.tile_sums[pair * across_ * panels_];
+      const Lanes* const sums = &scratch_.tile_sums[pair * across_ * tile_vectors_];
       int32_t tile = top / kTileRows * across_;
       for (unsigned row = 0; row < CeilDiv(height, kTileRows); ++row) {
         for (int64_t i = 0; i < across_; ++i, ++tile) {
           if (tile < begin_ || tile >= end_) continue;
           dealt[static_cast<unsigned>(tile) % kAccumulators] +=
-              sums[i * panels_ + row / kLanes].at[row % kLanes];
+              sums[i * tile_vectors_ + row / kLanes].at[row % kLanes];
         }
       }
     }
@@ -104,7 +107,7 @@ class ColumnProduct {
   const Shape shape_;
   const int64_t pairs_;
   const int32_t across_;
-  const int panels_;
+  const int tile_vectors_;
   const int32_t begin_;  // The block's tiles.
   const int32_t end_;
   const int accumulators_;

@@ -18,14 +18,14 @@ HWY_BEFORE_NAMESPACE();
 namespace reticle::cpu::HWY_NAMESPACE {
 
 // A panel is as many tiles, one above another, as a vector has lanes.
-inline constexpr int kPanelRows = kLanes * kTileRows;
+inline constexpr int kTileVectorRows = kLanes * kTileRows;
 
-// Takes the vectors as one sequence, and deals its elements out in turn to kHands, which then
+// Takes the vectors as one sequence, and deals its elements out in turn to kStreams, which then
 // follow one another. With a hand for each vector and each lane, that is a transposition.
-template <int kHands, typename D, int kCount>
+template <int kStreams, typename D, int kCount>
 HWY_INLINE void Deinterleave([[maybe_unused]] D d, [[maybe_unused]] hn::Vec<D> (&vectors)[kCount]) {
 #if HWY_TARGET != HWY_SCALAR  // One lane is already so.
-  if constexpr (kHands > 1) {
+  if constexpr (kStreams > 1) {
     hn::Vec<D> dealt[kCount];
 #pragma GCC unroll 4
     for (int i = 0; i < kCount / 2; ++i) {
@@ -34,7 +34,7 @@ HWY_INLINE void Deinterleave([[maybe_unused]] D d, [[maybe_unused]] hn::Vec<D> (
     }
 #pragma GCC unroll 8
     for (int i = 0; i < kCount; ++i) vectors[i] = dealt[i];
-    Deinterleave<kHands / 2>(d, vectors);
+    Deinterleave<kStreams / 2>(d, vectors);
   }
 #endif
 }
@@ -43,10 +43,10 @@ HWY_INLINE void Deinterleave([[maybe_unused]] D d, [[maybe_unused]] hn::Vec<D> (
 // row. Integers move only in words of 64 bits, which takes fewer shuffles: each lane gets a word of
 // its tile, and the load is moved along until the row's pixel is the word's lowest.
 template <typename T>
-struct PanelColumn {
+struct ArrangedColumn {
   static constexpr bool kInWords = std::is_integral_v<T> && kLanes > 1;
 
-  // From kPanelRows pixels.
+  // From kTileVectorRows pixels.
   HWY_INLINE void Fill(const T* pixels) {
     if constexpr (kLanes == 1) {
       std::memcpy(arranged, pixels, sizeof(arranged));
@@ -89,7 +89,7 @@ struct PanelColumn {
     }
   }
 
-  alignas(kLanes * sizeof(double)) T arranged[kPanelRows];
+  alignas(kLanes * sizeof(double)) T arranged[kTileVectorRows];
 };
 
 }  // namespace reticle::cpu::HWY_NAMESPACE

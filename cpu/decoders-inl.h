@@ -35,10 +35,10 @@ struct PlainPixels {
 
 #if HWY_TARGET == HWY_AVX3
 // A byte is a mask register's worth.
-struct Bits {
+struct BitPixels {
   static constexpr int kRunBytes = kAccumulators / 8;
 
-  explicit Bits(const float* values) : clear(values[0]), marked(values[1]) {}
+  explicit BitPixels(const float* values) : clear(values[0]), marked(values[1]) {}
 
   HWY_INLINE Vector At(const std::byte* row, size_t column) const {
     const auto mask =
@@ -50,10 +50,10 @@ struct Bits {
 };
 #else
 // A vector's bits pick it from a table of all the vectors that there can be.
-struct Bits {
+struct BitPixels {
   static constexpr int kRunBytes = kAccumulators / 8;
 
-  explicit Bits(const float* values) {
+  explicit BitPixels(const float* values) {
     for (int bits = 0; bits < 1 << kLanes; ++bits) {
       for (int lane = 0; lane < kLanes; ++lane) vectors[bits][lane] = values[bits >> lane & 1];
     }
@@ -81,7 +81,7 @@ class ReticleReader {
   // Calls `visit` with the decoder for the tiles that View gives.
   template <typename Visit>
   HWY_INLINE void WithDecoder(const Visit& visit) const {
-    set_.encoding == Encoding::kBits ? visit(Bits(set_.values)) : visit(PlainPixels<float>());
+    set_.encoding == Encoding::kBits ? visit(BitPixels(set_.values)) : visit(PlainPixels<float>());
   }
 
   // Whether View gives such a tile where it lies.
@@ -120,21 +120,21 @@ class ReticleReader {
   }
 
  private:
-  using Floats = hn::CappedTag<float, kAccumulators>;
-  static constexpr int kFloats = static_cast<int>(hn::MaxLanes(Floats()));
+  using FloatTag = hn::CappedTag<float, kAccumulators>;
+  static constexpr int kFloatLanes = static_cast<int>(hn::MaxLanes(FloatTag()));
 
   template <bool kWhole>
   HWY_INLINE void DecodeSteps(const std::byte* codes, int runs, float* floats) const {
-    const Floats d;
+    const FloatTag d;
     const auto zero = hn::Set(d, set_.steps.zero);
     const auto step = hn::Set(d, set_.steps.step);
     const auto step_rest = hn::Set(d, set_.steps.step_rest);
 #pragma GCC unroll 2
-    for (int i = 0; i < runs * kAccumulators; i += kFloats) {
+    for (int i = 0; i < runs * kAccumulators; i += kFloatLanes) {
       const auto narrow =
-          hn::LoadU(hn::Rebind<uint8_t, Floats>(), reinterpret_cast<const uint8_t*>(codes + i));
+          hn::LoadU(hn::Rebind<uint8_t, FloatTag>(), reinterpret_cast<const uint8_t*>(codes + i));
       const auto count =
-          hn::Sub(hn::ConvertTo(d, hn::PromoteTo(hn::RebindToSigned<Floats>(), narrow)), zero);
+          hn::Sub(hn::ConvertTo(d, hn::PromoteTo(hn::RebindToSigned<FloatTag>(), narrow)), zero);
       hn::Store(kWhole ? count : hn::MulAdd(count, step, hn::Mul(count, step_rest)), d, floats + i);
     }
   }
@@ -145,15 +145,15 @@ class ReticleReader {
       for (size_t i = 0; i < bits.size(); ++i) bits[i] = 1U << i;
       return bits;
     }();
-    const Floats d;
-    const hn::RebindToUnsigned<Floats> words;
+    const FloatTag d;
+    const hn::RebindToUnsigned<FloatTag> words;
     const auto clear = hn::Set(d, set_.values[0]);
     const auto marked = hn::Set(d, set_.values[1]);
     for (int run = 0; run < runs; ++run, codes += sizeof(uint32_t), floats += kAccumulators) {
       uint32_t word = 0;
       std::memcpy(&word, codes, sizeof(word));
 #pragma GCC unroll 4
-      for (int i = 0; i < kAccumulators; i += kFloats) {
+      for (int i = 0; i < kAccumulators; i += kFloatLanes) {
         const auto is_marked = hn::TestBit(hn::Set(words, word), hn::Load(words, &kBits[i]));
         hn::Store(hn::IfThenElse(hn::RebindMask(d, is_marked), marked, clear), d, floats + i);
       }

@@ -17,11 +17,11 @@ namespace reticle::cpu::HWY_NAMESPACE {
 namespace {
 
 // Tuning: the pixels that are drawn together. It changes no result.
-constexpr int kRunPixels = 16;
+constexpr int kDrawnTogether = 16;
 
 // A run may begin at any column, and so end in the padding.
 struct alignas(64) StripPixels {
-  double rows[kStripRows][kStripColumns + kRunPixels];
+  double rows[kStripRows][kStripColumns + kDrawnTogether];
 };
 
 template <typename T>
@@ -45,9 +45,9 @@ void StoreRows(const StripPixels& pixels, Rect rect, T* corner, int64_t pitch, C
 HWY_NOINLINE void DrawLayer(const PlacedLayer layer, Rect rect, StripPixels& pixels) {
   const Rect drawn = Intersection(rect, layer.reach);
   for (int32_t row = drawn.top; row < drawn.top + drawn.height; ++row) {
-    for (int32_t column = drawn.left; column < drawn.left + drawn.width; column += kRunPixels) {
+    for (int32_t column = drawn.left; column < drawn.left + drawn.width; column += kDrawnTogether) {
       double* const first = &pixels.rows[row - rect.top][column - rect.left];
-      double run[kRunPixels];
+      double run[kDrawnTogether];
       std::memcpy(run, first, sizeof(run));
       layer.Draw<false>(row, column, run);
       std::memcpy(first, run, sizeof(run));

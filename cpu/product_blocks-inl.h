@@ -45,19 +45,19 @@ HWY_INLINE bool IsFinite(const Lanes& sums) {
 
 // Which of `count` sums has this turn. They go in the order of their reversed bits, so that the
 // fold only ever adds the newest two.
-constexpr int OwnerOf(int turn, int count) {
+constexpr int BitReversed(int pass, int count) {
   int reversed = 0;
-  for (int bit = 1; bit < count; bit *= 2) reversed = reversed * 2 + (turn / bit) % 2;
+  for (int bit = 1; bit < count; bit *= 2) reversed = reversed * 2 + (pass / bit) % 2;
   return reversed;
 }
 
 // Spreads the prefetches of some later pixels evenly over the steps of the work in hand. All at
 // once, they would fill the processor's queue of cache misses, and stall.
-class ReadAhead {
+class Prefetcher {
  public:
   // There are `lines` offsets from `corner`. Step is called `steps` times at most, and lines past
   // that many are left to the processor.
-  ReadAhead(uintptr_t corner, const std::ptrdiff_t* offsets, int lines, int steps)
+  Prefetcher(uintptr_t corner, const std::ptrdiff_t* offsets, int lines, int steps)
       : corner_(corner),
         offsets_(offsets),
         stride_((std::min(lines, steps) << kFractionBits) / std::max(steps, 1)) {}

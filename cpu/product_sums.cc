@@ -30,15 +30,15 @@ namespace {
 // The most lines of the next frames that are prefetched in one step.
 constexpr int kStepLines = 2;
 
-constexpr int kLevels = std::bit_width(unsigned{kVectors});
+constexpr int kVectorLevels = std::bit_width(unsigned{kVectors});
 
 // Each thread's working memory.
-struct Scratch {
+struct RowScratch {
   // The widened pixels of one tile. Those of one step of a block lie together.
   Lanes reticles[kVectors][kProductSamples / kBlockSamples][kMostSteps][kBlockSamples];
   Lanes frames[kMostSteps][kBlockFrames];
   // Sums of 1, 2, 4 and more vectors, that wait for their partners. The last has them all.
-  BlockSums waiting[kLevels][kProductSamples / kBlockSamples];
+  BlockSums waiting[kVectorLevels][kProductSamples / kBlockSamples];
   // The lines of a tile of a block of frames, as offsets from its corner in the first of them.
   std::ptrdiff_t lines[kBlockFrames * kTileRows * (kTileColumns * sizeof(double) / kLineBytes + 1)];
   TileCopy copies[kBlockFrames];
@@ -47,12 +47,12 @@ struct Scratch {
 };
 
 // The first of the accumulators that have this turn.
-constexpr size_t FirstSlotOf(int turn) {
-  return static_cast<size_t>(OwnerOf(turn, kVectors)) * kLanes;
+constexpr size_t FirstSlotOf(int pass) {
+  return static_cast<size_t>(BitReversed(pass, kVectors)) * kLanes;
 }
 
 // One turn of a block of frames.
-struct Turn {
+struct FramesPass {
   int number;
   TileExtent extent;
   const TileView* frames;  // One for each of the block's, all with one pitch.
@@ -62,11 +62,11 @@ struct Turn {
 // for it. The first block of reticles widens the frames as it goes, which hides most of the cost of
 // that.
 template <typename T, int kSamples, int kFrames, Arithmetic kHow>
-HWY_NOINLINE void MultiplyBlock(Scratch& scratch, const Turn& of, int block,
-                                ReadAhead& read_ahead) {
+HWY_NOINLINE void MultiplyBlock(RowScratch& scratch, const FramesPass& of, int block,
+                                Prefetcher& prefetcher) {
   const Doubles d;
-  const auto [turn, extent, frames] = of;
-  ReadAhead ahead = read_ahead;
+  const auto [pass, extent, frames] = of;
+  Prefetcher ahead = prefetcher;
   Vector sums[kSamples * kFrames];
 #pragma GCC unroll 24
   for (Vector& sum : sums) sum = hn::Zero(d);
@@ -76,9 +76,9 @@ HWY_NOINLINE void MultiplyBlock(Scratch& scratch, const Turn& of, int block,
     corners[frame] = reinterpret_cast<const T*>(frames[frame].corner);
   const int64_t to_next_row =
       frames[0].pitch / int64_t{sizeof(T)} - int64_t{extent.runs} * kAccumulators;
-  const auto* reticles = scratch.reticles[turn][block];
+  const auto* reticles = scratch.reticles[pass][block];
   auto* wide = scratch.frames;
-  int64_t pixel = FirstSlotOf(turn);
+  int64_t pixel = FirstSlotOf(pass);
   for (int steps = extent.steps(), runs = extent.runs; steps > 0; --steps, ++reticles, ++wide) {
 #pragma GCC unroll 2
     for (int i = 0; i < kStepLines; ++i) ahead.Step();
@@ -105,8 +105,8 @@ HWY_NOINLINE void MultiplyBlock(Scratch& scratch, const Turn& of, int block,
     runs = extent.runs;
     pixel += to_next_row;
   }
-  read_ahead = ahead;
-  const int levels = std::countr_one(static_cast<unsigned>(turn));
+  prefetcher = ahead;
+  const int levels = std::countr_one(static_cast<unsigned>(pass));
   for (int level = 0; level < levels; ++level) {
 #pragma GCC unroll 24
     for (int i = 0; i < kSamples * kFrames; ++i) {
@@ -148,7 +148,7 @@ HWY_INLINE double FoldLanes(D /*d*/, hn::Vec<D> sums) {
 // One block of a product, a tile at a time.
 class BlockProduct {
  public:
-  BlockProduct(const Product& product, Scratch& scratch)
+  BlockProduct(const Product& product, RowScratch& scratch)
       : product_(product),
         scan_(product.scan),
         reader_(scan_.set),
@@ -223,9 +223,9 @@ class BlockProduct {
     for (int row = 0, step = 0; row < extent.rows; ++row) {
       for (int run = 0; run < extent.runs; ++run, ++step) {
 #pragma GCC unroll 8
-        for (int turn = 0; turn < kVectors; ++turn) {
-          Lanes& wide = scratch_.reticles[turn][place / kBlockSamples][step][place % kBlockSamples];
-          hn::Store(decoder.At(tile.row(row) + run * Decoder::kRunBytes, FirstSlotOf(turn)),
+        for (int pass = 0; pass < kVectors; ++pass) {
+          Lanes& wide = scratch_.reticles[pass][place / kBlockSamples][step][place % kBlockSamples];
+          hn::Store(decoder.At(tile.row(row) + run * Decoder::kRunBytes, FirstSlotOf(pass)),
                     Doubles(), wide.at);
         }
       }
@@ -272,12 +272,12 @@ class BlockProduct {
         scenes[i] = ViewUnder(SceneOf(first + i), scan_.placements[0], tile_, scratch_.copies[i]);
       }
       const std::byte* next = product_.frames[std::min(first + kBlockFrames, frames_ - 1)];
-      const ReadAhead ahead(reinterpret_cast<uintptr_t>(next) + corner, scratch_.lines, lines_,
-                            prefetches);
+      const Prefetcher ahead(reinterpret_cast<uintptr_t>(next) + corner, scratch_.lines, lines_,
+                             prefetches);
       std::fill(scenes + frames, scenes + kBlockFrames, scenes[0]);
       if (!hides) {
         Multiply<T, kArithmeticFor<T>>(scenes, frames, ahead);
-        const Lanes* const under_first = scratch_.waiting[kLevels - 1][0].data();
+        const Lanes* const under_first = scratch_.waiting[kVectorLevels - 1][0].data();
         hides = std::is_floating_point_v<T> &&
                 !std::all_of(under_first, under_first + frames, IsFinite);
       }
@@ -288,22 +288,21 @@ class BlockProduct {
 
   // One block of frames under all the open tiles.
   template <typename T, Arithmetic kHow>
-  void Multiply(const TileView* scenes, int frames, ReadAhead ahead) {
+  void Multiply(const TileView* scenes, int frames, Prefetcher ahead) {
     const TileExtent extent(tile_);
-    for (int turn = 0; turn < kVectors; ++turn) {
+    for (int pass = 0; pass < kVectors; ++pass) {
       for (int block = 0, samples = open_; samples > 0; ++block, samples -= kBlockSamples) {
         const auto multiply = block == 0 ? KernelFor<T, kHow>(samples, frames)
                                          : KernelFor<Widened, kHow>(samples, frames);
-        multiply(scratch_, {turn, extent, scenes}, block, ahead);
+        multiply(scratch_, {pass, extent, scenes}, block, ahead);
       }
     }
   }
 
   void DealSums(int first_frame, int frames) {
     for (int place = 0; place < open_; ++place) {
-      const Lanes* sums =
-          &scratch_
-               .waiting[kLevels - 1][place / kBlockSamples][place % kBlockSamples * kBlockFrames];
+      const Lanes* sums = &scratch_.waiting[kVectorLevels - 1][place / kBlockSamples]
+                                           [place % kBlockSamples * kBlockFrames];
       double* to = dealt_ + first_frame * samples_ + order_[place];
       for (int i = 0; i < frames; ++i, to += samples_)
         *to += FoldLanes(Doubles(), hn::Load(Doubles(), sums[i].at));
@@ -317,7 +316,7 @@ class BlockProduct {
   const Product& product_;
   const Scan& scan_;
   const ReticleReader reader_;
-  Scratch& scratch_;
+  RowScratch& scratch_;
   const int frames_;
   const int samples_;
 
@@ -331,7 +330,7 @@ class BlockProduct {
 };
 
 void SumProductBlockHere(const Product& product, int32_t block) {
-  thread_local const auto scratch = std::make_unique<Scratch>();
+  thread_local const auto scratch = std::make_unique<RowScratch>();
   BlockProduct(product, *scratch).Run(block);
 }
 

@@ -16,7 +16,7 @@ namespace reticle::cpu::HWY_NAMESPACE {
 namespace {
 
 // Tuning: the pixels that are computed together. It changes no result.
-constexpr int kRunPixels = 32;
+constexpr int kResampledTogether = 32;
 
 // Fills a row from `column` in runs of kCount, and returns the column where no more fit.
 template <Interpolation kMethod, int kCount>
@@ -34,7 +34,7 @@ template <Interpolation kMethod>
 void ResampleWith(const Resampling& resampling, double degrees, Rect rect, float* pixels) {
   const Resampler resampler(resampling, degrees);
   for (int32_t row = 0; row < rect.height; ++row) {
-    const int32_t rest = AddRuns<kMethod, kRunPixels>(resampler, rect, row, 0, pixels);
+    const int32_t rest = AddRuns<kMethod, kResampledTogether>(resampler, rect, row, 0, pixels);
     AddRuns<kMethod, 1>(resampler, rect, row, rest, pixels);
   }
 }

@@ -22,10 +22,10 @@ namespace {
 
 // Tuning. None of it changes a result.
 // Memory is fastest read in order, so this many tiles side by side advance a row at a time.
-constexpr int kPanelTiles = 16;
+constexpr int kSideBySideTiles = 16;
 // All the samples pass over this many tiles before any goes on, so that the scene's pixels under
 // them stay in the second-level cache.
-constexpr int kStretchTiles = 128;
+constexpr int kCachedTiles = 128;
 // How far ahead of the arithmetic pixels are prefetched.
 template <int kCount, Cache kCache>
 constexpr uintptr_t kReticleAheadBytes = kCount == 1               ? 6144
@@ -50,9 +50,9 @@ bool IsAmd() {
 alignas(kLineBytes) constexpr float kZeroRow[kTileColumns] = {};
 
 // Where the rows of some reticles are read from, as floats: the set itself, or a buffer.
-class Rows {
+class RowFinder {
  public:
-  Rows(const DeviceSet& set, const ReticleReader& reader) : set_(set), reader_(reader) {}
+  RowFinder(const DeviceSet& set, const ReticleReader& reader) : set_(set), reader_(reader) {}
 
   // Sets rows[i] to a row of the tile of reticle at[i] that begins in column `left`.
   HWY_NOINLINE void Find(std::span<const Placement> at, int32_t row, int32_t left,
@@ -85,12 +85,12 @@ class Rows {
 // Their pixels over the dark outside would add only zeros, which change no radiance, so they are
 // left out.
 template <typename T, int kCount, Cache kCache>
-class Group {
+class SampleGroup {
  public:
-  using Tile = std::array<Accumulators, kCount>;
+  using TileAccumulators = std::array<Accumulators, kCount>;
 
   // `rows` is null if the set is floats with no zero tiles.
-  Group(const DeviceScene& scene, const DeviceSet& set, const Placement* at, Rows* rows)
+  SampleGroup(const DeviceScene& scene, const DeviceSet& set, const Placement* at, RowFinder* rows)
       : at_(at),
         rows_(rows),
         scene_(reinterpret_cast<const T*>(scene.pixels)),
@@ -107,9 +107,9 @@ class Group {
   }
 
   // Adds one row of the reticles to `tiles`, the first of which begins in column `left`.
-  HWY_INLINE void AddRow(int32_t row, int32_t left, std::span<Tile> tiles) const {
+  HWY_INLINE void AddRow(int32_t row, int32_t left, std::span<TileAccumulators> tiles) const {
     if (row < visible_top_ || row >= visible_bottom_) return;
-    for (Tile& tile : tiles) {
+    for (TileAccumulators& tile : tiles) {
       const int32_t corner = std::exchange(left, left + kTileColumns);
       const int32_t first = std::max(corner, visible_left_);
       const int32_t count = std::min(left, visible_right_) - first;
@@ -148,7 +148,7 @@ class Group {
   // Adds one row of a tile at each of the four offsets of a square, whose first is this group's.
   // The reticle is read and widened once for them all. All four must see the row.
   HWY_INLINE void AddSquareRow(int32_t row, int32_t left,
-                               Tile* const (&tiles)[kMostNeighbours]) const {
+                               TileAccumulators* const (&tiles)[kMostNeighbours]) const {
     const Doubles d;
     const float* reticle = reticles_[0] + row * reticle_width_ + left;
     if (rows_ != nullptr) rows_->Find({at_, 1}, row, left, &reticle);
@@ -157,7 +157,7 @@ class Group {
     Vector wide[kTileColumns / kLanes];
 #pragma GCC unroll 32
     for (int at = 0; at < kTileColumns; at += kLanes) {
-      if (at * sizeof(float) % kLineBytes == 0) Prefetch<kCache>(reticle + at, kAhead);
+      if (at * sizeof(float) % kLineBytes == 0) Prefetch<kCache>(reticle + at, kAheadBytes);
       if (at * sizeof(T) % kLineBytes == 0)
         Prefetch<Cache::kFirst>(scene + at, kSceneAheadRows * scene_width_ * sizeof(T));
       wide[at / kLanes] = Widen(reticle + at);
@@ -180,7 +180,7 @@ class Group {
   }
 
  private:
-  static constexpr uintptr_t kAhead = kReticleAheadBytes<kCount, kCache>;
+  static constexpr uintptr_t kAheadBytes = kReticleAheadBytes<kCount, kCache>;
   static constexpr Arithmetic kHow = kArithmeticFor<T>;
 
   // Adds kRuns runs of 32 pixels. `pixel` is where they begin in each row. The prefetches are
@@ -188,12 +188,12 @@ class Group {
   // stall.
   template <int kRuns>
   HWY_INLINE void AddRuns(const float* const* rows, int64_t pixel, const T* scene,
-                          uintptr_t scene_ahead, Tile& tile) const {
-    constexpr int kPixels = kRuns * kAccumulators;
+                          uintptr_t scene_ahead, TileAccumulators& tile) const {
+    constexpr int kRunsPixels = kRuns * kAccumulators;
     const Doubles d;
     Vector wide[kRuns * kVectors];
 #pragma GCC unroll 32
-    for (int at = 0; at < kPixels; at += kLanes) {
+    for (int at = 0; at < kRunsPixels; at += kLanes) {
       if (at * sizeof(T) % kLineBytes == 0 && scene_ahead != 0)
         Prefetch<Cache::kFirst>(scene + at, scene_ahead);
       wide[at / kLanes] = Widen(scene + at);
@@ -206,8 +206,8 @@ class Group {
 #pragma GCC unroll 8
       for (int v = 0; v < kVectors; ++v) sums[v] = hn::Load(d, tile[i].sums + v * kLanes);
 #pragma GCC unroll 32
-      for (int at = 0; at < kPixels; at += kLanes) {
-        if (at * sizeof(float) % kLineBytes == 0) Prefetch<kCache>(reticle + at, kAhead);
+      for (int at = 0; at < kRunsPixels; at += kLanes) {
+        if (at * sizeof(float) % kLineBytes == 0) Prefetch<kCache>(reticle + at, kAheadBytes);
         Vector& sum = sums[at / kLanes % kVectors];
         sum = AddProducts<kHow>(Widen(reticle + at), wide[at / kLanes], sum);
       }
@@ -218,10 +218,10 @@ class Group {
 
   // Adds `count` pixels, the first of which is in column `column`.
   HWY_INLINE void AddPartOfRun(const float* const* rows, int64_t pixel, const T* scene,
-                               size_t column, size_t count, Tile& tile) const {
+                               size_t column, size_t count, TileAccumulators& tile) const {
     const Doubles d;
     for (int i = 0; i < kCount; ++i)
-      Prefetch<kCache>(rows[i] + pixel, kAhead, count * sizeof(float));
+      Prefetch<kCache>(rows[i] + pixel, kAheadBytes, count * sizeof(float));
     for (size_t done = 0; done < count;) {
       const size_t slot = (column + done) % kAccumulators;
       const bool vector = slot % hn::Lanes(d) == 0 && done + hn::Lanes(d) <= count;
@@ -241,7 +241,7 @@ class Group {
   }
 
   const Placement* at_;
-  Rows* rows_;
+  RowFinder* rows_;
   const float* reticles_[kCount];
   const T* scene_;
   int64_t reticle_width_;
@@ -256,19 +256,20 @@ class Group {
 
 // Sums the tiles from `tile` up to `end`, which are in one block.
 template <typename T, int kCount, Cache kCache>
-void SumGroup(const Scan& scan, Rows* rows, size_t sample, int32_t tile, int32_t end,
+void SumGroup(const Scan& scan, RowFinder* rows, size_t sample, int32_t tile, int32_t end,
               double* const* sums) {
-  using Tile = typename Group<T, kCount, kCache>::Tile;
-  const Group<T, kCount, kCache> group(scan.scene, scan.set, &scan.placements[sample], rows);
+  using TileAccumulators = typename SampleGroup<T, kCount, kCache>::TileAccumulators;
+  const SampleGroup<T, kCount, kCache> group(scan.scene, scan.set, &scan.placements[sample], rows);
   const int32_t across = TilesAcross(scan.set.shape.reticle);
-  Tile storage[kPanelTiles];
+  TileAccumulators storage[kSideBySideTiles];
   while (tile < end) {
-    const std::span panel(storage, std::min({kPanelTiles, across - tile % across, end - tile}));
+    const std::span tiles(storage,
+                          std::min({kSideBySideTiles, across - tile % across, end - tile}));
     const int32_t top = tile / across * kTileRows;
     const int32_t left = tile % across * kTileColumns;
-    std::ranges::fill(panel, Tile{});
-    for (int32_t row = top; row < top + kTileRows; ++row) group.AddRow(row, left, panel);
-    for (Tile& done : panel) {
+    std::ranges::fill(tiles, TileAccumulators{});
+    for (int32_t row = top; row < top + kTileRows; ++row) group.AddRow(row, left, tiles);
+    for (TileAccumulators& done : tiles) {
       for (int i = 0; i < kCount; ++i) sums[i][tile % kTilesPerBlock] = Fold(done[i].sums);
       ++tile;
     }
@@ -277,34 +278,36 @@ void SumGroup(const Scan& scan, Rows* rows, size_t sample, int32_t tile, int32_t
 
 // The same for four samples that are a square.
 template <typename T, Cache kCache>
-void SumSquare(const Scan& scan, Rows* rows, size_t sample, int32_t tile, int32_t end,
+void SumSquare(const Scan& scan, RowFinder* rows, size_t sample, int32_t tile, int32_t end,
                double* const* sums) {
-  using One = Group<T, 1, kCache>;
+  using One = SampleGroup<T, 1, kCache>;
   const auto one = [&](int i) {
     return One(scan.scene, scan.set, &scan.placements[sample + i], rows);
   };
   const One square[] = {one(0), one(1), one(2), one(3)};
   const int32_t across = TilesAcross(scan.set.shape.reticle);
-  typename One::Tile panels[kMostNeighbours][kPanelTiles];
+  typename One::TileAccumulators side_by_side[kMostNeighbours][kSideBySideTiles];
   while (tile < end) {
-    const int32_t count = std::min({kPanelTiles, across - tile % across, end - tile});
+    const int32_t count = std::min({kSideBySideTiles, across - tile % across, end - tile});
     const int32_t top = tile / across * kTileRows;
-    for (auto& panel : panels) std::fill_n(panel, count, typename One::Tile{});
+    for (auto& tiles : side_by_side) std::fill_n(tiles, count, typename One::TileAccumulators{});
     for (int32_t row = top; row < top + kTileRows; ++row) {
       for (int32_t t = 0; t < count; ++t) {
         const int32_t left = (tile % across + t) * kTileColumns;
         if (square[0].Sees(row, left) && square[3].Sees(row, left)) {
-          square[0].AddSquareRow(row, left,
-                                 {&panels[0][t], &panels[1][t], &panels[2][t], &panels[3][t]});
+          square[0].AddSquareRow(
+              row, left,
+              {&side_by_side[0][t], &side_by_side[1][t], &side_by_side[2][t], &side_by_side[3][t]});
           continue;
         }
 #pragma GCC unroll 1
-        for (int i = 0; i < kMostNeighbours; ++i) square[i].AddRow(row, left, {&panels[i][t], 1});
+        for (int i = 0; i < kMostNeighbours; ++i)
+          square[i].AddRow(row, left, {&side_by_side[i][t], 1});
       }
     }
     for (int32_t t = 0; t < count; ++t, ++tile) {
       for (int i = 0; i < kMostNeighbours; ++i) {
-        sums[i][tile % kTilesPerBlock] = Fold(panels[i][t][0].sums);
+        sums[i][tile % kTilesPerBlock] = Fold(side_by_side[i][t][0].sums);
       }
     }
   }
@@ -315,11 +318,11 @@ void SumBlock(const Scan& scan, int32_t block, std::span<double* const> sums) {
   const Shape reticle = scan.set.shape.reticle;
   const bool is_plain = scan.set.encoding == Encoding::kFloats && scan.set.zero_tiles == nullptr;
   const ReticleReader reader(scan.set);
-  Rows rows(scan.set, reader);
+  RowFinder rows(scan.set, reader);
   const int32_t block_end = block * kTilesPerBlock + TilesIn(reticle, block);
-  const auto stretch = static_cast<int32_t>(RoundUp(kStretchTiles, TilesAcross(reticle)));
-  for (int32_t first = block * kTilesPerBlock; first < block_end; first += stretch) {
-    const int32_t end = std::min(first + stretch, block_end);
+  const auto step = static_cast<int32_t>(RoundUp(kCachedTiles, TilesAcross(reticle)));
+  for (int32_t first = block * kTilesPerBlock; first < block_end; first += step) {
+    const int32_t end = std::min(first + step, block_end);
     for (size_t i = 0; i < sums.size();) {
       const bool group =
           sums.size() - i >= kGroupSamples &&

@@ -14,20 +14,20 @@
 namespace reticle::cpu {
 namespace {
 
-using StaleTiles = std::optional<std::span<const int32_t>>;
+using StaleList = std::optional<std::span<const int32_t>>;
 
-StaleTiles StaleTilesOf(const Scan& scan, size_t sample) {
+StaleList StaleTilesOf(const Scan& scan, size_t sample) {
   return scan.kept.empty() ? std::nullopt : scan.kept[sample].stale;
 }
 
 // Whether they are one list, and not merely equal ones.
-bool SameList(StaleTiles a, StaleTiles b) {
+bool SameList(StaleList a, StaleList b) {
   return a && b ? a->data() == b->data() && a->size() == b->size() : a.has_value() == b.has_value();
 }
 
 // In multiplications.
 int64_t WorkOf(const Scan& scan, size_t sample) {
-  const StaleTiles stale = StaleTilesOf(scan, sample);
+  const StaleList stale = StaleTilesOf(scan, sample);
   const Shape reticle = scan.set.shape.reticle;
   return stale ? std::ssize(*stale) * kTilePixels + TileCount(reticle) : reticle.pixels();
 }
@@ -49,7 +49,7 @@ bool IsQuickerByTiles(const Scan& scan, int32_t block) {
 // Room to list every tile of a block.
 using BlockTiles = std::array<int32_t, kTilesPerBlock>;
 
-std::span<const int32_t> StaleTilesIn(const Scan& scan, StaleTiles stale, int32_t block,
+std::span<const int32_t> StaleTilesIn(const Scan& scan, StaleList stale, int32_t block,
                                       BlockTiles& room) {
   const int32_t first = block * kTilesPerBlock;
   const int32_t count = TilesIn(scan.set.shape.reticle, block);
@@ -62,7 +62,7 @@ std::span<const int32_t> StaleTilesIn(const Scan& scan, StaleTiles stale, int32_
 }
 
 // Sums the tiles in `block` that are stale, for samples that have the same ones.
-void SumStale(const Scan& scan, StaleTiles stale, int32_t block, std::span<double* const> sums) {
+void SumStale(const Scan& scan, StaleList stale, int32_t block, std::span<double* const> sums) {
   if (!stale && scan.set.encoding != Encoding::kBits && scan.set.zero_tiles == nullptr) {
     return SumTilesByRows(scan, block, sums);
   }
@@ -82,7 +82,7 @@ void SumStale(const Scan& scan, StaleTiles stale, int32_t block, std::span<doubl
 }
 
 // After SumStale, mends those of its sums that a hidden pixel has made NaN.
-void HideBehindOpaque(const Scan& scan, StaleTiles stale, int32_t block,
+void HideBehindOpaque(const Scan& scan, StaleList stale, int32_t block,
                       std::span<double* const> sums) {
   BlockTiles room;
   const std::span<const int32_t> tiles = StaleTilesIn(scan, stale, block, room);
@@ -154,7 +154,7 @@ void ScanRunner::Compute(const Task& task) {
   }
   double* const totals = &sums_[task.first_sum + task.block * task.samples];
   for (int64_t first = 0, end = 0; first < task.samples; first = end) {
-    const StaleTiles stale = StaleTilesOf(scan, first);
+    const StaleList stale = StaleTilesOf(scan, first);
     while (end < task.samples && SameList(StaleTilesOf(scan, end), stale)) ++end;
     const auto sum_with = [&](const auto& sum_tiles) {
       sum_tiles(scan.Slice(first, end - first), stale, task.block, {sums + first, sums + end});

@@ -38,7 +38,7 @@ void WidenScene(TileView scene, TileExtent extent, WideTile& wide) {
 }
 
 // One reticle's tile.
-struct Job {
+struct TileJob {
   const std::byte* corner;
   int32_t reticle;
   double* sum;
@@ -47,7 +47,7 @@ struct Job {
 // Sums the first kCount jobs, and meanwhile prefetches the tiles of as many `later` ones.
 template <int kCount, Arithmetic kHow, typename Decoder>
 HWY_NOINLINE void SumJobs(const Decoder& decoder, const WideTile& scene, TileExtent extent,
-                          int64_t pitch, const Job* jobs, const Job* later) {
+                          int64_t pitch, const TileJob* jobs, const TileJob* later) {
   // As many accumulators at a time as stay in registers.
   constexpr int kWide = std::min(kVectors, (kHas32Registers ? 16 : 8) / kCount);
   const Doubles d;
@@ -86,18 +86,18 @@ HWY_NOINLINE void SumJobs(const Decoder& decoder, const WideTile& scene, TileExt
 
 template <Arithmetic kHow, typename Decoder>
 void SumAll(const Decoder& decoder, const DeviceSet& set, const ReticleReader& reader,
-            const WideTile& scene, Rect tile, std::span<const Job> jobs) {
+            const WideTile& scene, Rect tile, std::span<const TileJob> jobs) {
   const TileExtent extent(tile);
   const bool in_place = reader.InPlace(tile);
   TileCopy copies[kGroupSamples];
   while (!jobs.empty()) {
     const size_t count = jobs.size() >= kGroupSamples ? kGroupSamples : 1;
     const auto sum = count == 1 ? SumJobs<1, kHow, Decoder> : SumJobs<kGroupSamples, kHow, Decoder>;
-    const Job* later = &jobs[std::min(count, jobs.size() - count)];
+    const TileJob* later = &jobs[std::min(count, jobs.size() - count)];
     if (in_place) {
       sum(decoder, scene, extent, set.row_bytes(), jobs.data(), later);
     } else {
-      Job copied[kGroupSamples];
+      TileJob copied[kGroupSamples];
       TileView view{};
       for (size_t i = 0; i < count; ++i) {
         PrefetchTile(set, later[i].corner, tile);
@@ -116,7 +116,7 @@ void SumListed(const Scan& scan, std::span<const int32_t> tiles, std::span<doubl
   const DeviceSet& set = scan.set;
   const int64_t tile_count = TileCount(set.shape.reticle);
   const int64_t reticle_bytes = set.shape.reticle.height * set.row_bytes();
-  Job jobs[kMostListedSamples];
+  TileJob jobs[kMostListedSamples];
   const ReticleReader reader(set);
   TileCopy copy;
   WideTile wide;

@@ -25,7 +25,7 @@ constexpr int64_t kTurnProductsPerMultiprocessor = 512 << 10;
 constexpr int64_t kTurnsPerBatch = 8;
 // How much sooner a stack is done than as many lone frames, with and without tensor cores.
 constexpr int64_t kTensorCoreSpeedup = 24;
-constexpr int64_t kSweepSpeedup = 3;
+constexpr int64_t kBundleSpeedup = 3;
 // A frame of smaller reticles takes little more than its launches.
 constexpr int32_t kMinKeptTiles = 64;
 
@@ -41,7 +41,7 @@ class CudaBackend final : public Backend {
               .turn_products = properties.multiProcessorCount * kTurnProductsPerMultiprocessor,
               .batch_products =
                   properties.multiProcessorCount * kTurnProductsPerMultiprocessor * kTurnsPerBatch,
-              .stack_speedup = traits.has_products ? kTensorCoreSpeedup : kSweepSpeedup,
+              .stack_speedup = traits.has_products ? kTensorCoreSpeedup : kBundleSpeedup,
               .min_kept_tiles = kMinKeptTiles,
               .notice = NoticeFor(traits)},
         products_(device_, traits, copier_) {}

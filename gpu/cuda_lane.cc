@@ -40,7 +40,7 @@ constexpr ProductCosts kTensorCoreCosts{.per_reticle = 6,
                                         .start = 120e6,
                                         .sample_start = 90e3};
 
-struct Scratch {
+struct LaneScratch {
   OwnedStream stream;
   Staging staging;
   DeviceBytes tile_sums;
@@ -52,7 +52,7 @@ struct Scratch {
 class CudaLane final : public Lane {
  public:
   CudaLane(std::shared_ptr<const CudaDevice> device, const DeviceTraits& traits,
-           std::unique_ptr<Scratch> scratch, ProductRunner& products, HostCopier& copier)
+           std::unique_ptr<LaneScratch> scratch, ProductRunner& products, HostCopier& copier)
       : device_(std::move(device)),
         scratch_(std::move(scratch)),
         has_products_(traits.has_products),
@@ -255,7 +255,7 @@ class CudaLane final : public Lane {
   double* Radiances() const { return reinterpret_cast<double*>(scratch_->radiances.get()); }
 
   const std::shared_ptr<const CudaDevice> device_;
-  std::unique_ptr<Scratch> scratch_;
+  std::unique_ptr<LaneScratch> scratch_;
   const bool has_products_;
   ProductRunner& products_;
   HostCopier& copier_;
@@ -289,8 +289,8 @@ absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(std::shared_ptr<const CudaDevi
                            AllocatePinned(ScanPlan::kMaxSamples * sizeof(double)));
   return std::make_unique<CudaLane>(
       std::move(device), traits,
-      std::make_unique<Scratch>(Scratch{std::move(stream), std::move(staging), std::move(tile_sums),
-                                        std::move(radiances)}),
+      std::make_unique<LaneScratch>(LaneScratch{std::move(stream), std::move(staging),
+                                                std::move(tile_sums), std::move(radiances)}),
       products, copier);
 }
 
@@ -300,8 +300,9 @@ absl::Status LaunchPlan(const ScanPlan& plan, double* radiances, cudaStream_t st
     RETICLE_RETURN_IF_ERROR(Check(LaunchScan(*lone, tile_sums, stream)));
   }
   for (const AngleLaunch& launch : plan.angle_launches()) {
-    RETICLE_RETURN_IF_ERROR(Check(launch.slab_floats > 0 ? LaunchSlabScan(launch, stream)
-                                                         : LaunchScan(launch, stream)));
+    RETICLE_RETURN_IF_ERROR(Check(launch.shared_floats > 0
+                                      ? LaunchSharedTemplateScan(launch, stream)
+                                      : LaunchScan(launch, stream)));
   }
   for (const ScanLaunch& launch : plan.launches()) {
     RETICLE_RETURN_IF_ERROR(
@@ -324,7 +325,7 @@ absl::StatusOr<DeviceTraits> LoadKernels(const cudaDeviceProp& properties) {
   RETICLE_RETURN_IF_ERROR(Check(LoadTransposeKernel()));
   RETICLE_RETURN_IF_ERROR(Check(LoadDrawKernel()));
   RETICLE_RETURN_IF_ERROR(Check(LoadTemplateKernels()));
-  RETICLE_RETURN_IF_ERROR(Check(LoadSlabKernels(properties, traits)));
+  RETICLE_RETURN_IF_ERROR(Check(LoadSharedTemplateKernels(properties, traits)));
   RETICLE_ASSIGN_OR_RETURN(traits.has_products, LoadProducts(properties, traits));
   return traits;
 }

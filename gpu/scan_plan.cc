@@ -24,21 +24,21 @@ int64_t BytesInUse(const Scan& scan) {
   return rows * scan.scene.shape.width * PixelBytes(scan.scene.type);
 }
 
-auto SweepKey(const Scan& scan) {
+auto GroupKey(const Scan& scan) {
   const Shape reticle = scan.set.shape.reticle;
   return std::tuple(scan.scene.type, ViewOf(scan.set).plain(),
                     reinterpret_cast<uintptr_t>(scan.set.pixels), reticle.height, reticle.width);
 }
 
 // The shared memory that the slab kernel needs at any angle, or 0 if it does not suit.
-int32_t SlabFloats(const Resampling& resampling, int32_t most_bytes) {
+int32_t SharedFloats(const Resampling& resampling, int32_t most_bytes) {
   const Interpolation method = MethodOf(resampling);
   const Shape reticle = resampling.reticle;
   if (method != Interpolation::kBilinear && method != Interpolation::kBicubic) return 0;
-  if (reticle.height < kSlabRows || reticle.width < kTileColumns) return 0;
+  if (reticle.height < kMacroTileRows || reticle.width < kTileColumns) return 0;
   const double width = 1.0 * kTileColumns * resampling.source.width / reticle.width;
-  const double height = 1.0 * kSlabRows * resampling.source.height / reticle.height;
-  if (std::hypot(width, height) + Resampler::kFootprintMargin > kMostSlabColumns) return 0;
+  const double height = 1.0 * kMacroTileRows * resampling.source.height / reticle.height;
+  if (std::hypot(width, height) + Resampler::kFootprintMargin > kMostFootprintColumns) return 0;
   // The two sides of a box add up to the most at 45 degrees, where they are equal.
   const double side = (width + height) / std::numbers::sqrt2 + Resampler::kFootprintMargin + 1;
   const double floats = std::ceil(side * side);
@@ -58,7 +58,7 @@ bool SharesAngles(const Scan& scan) {
 auto AngleKey(const Scan& scan, const DeviceTraits& device) {
   const Shape reticle = scan.set.shape.reticle;
   return std::tuple(scan.scene.type, MethodOf(*scan.resampling), reticle.height, reticle.width,
-                    SharesAngles(scan) ? 0 : SlabFloats(*scan.resampling, device.slab_bytes));
+                    SharesAngles(scan) ? 0 : SharedFloats(*scan.resampling, device.shared_bytes));
 }
 
 }  // namespace
@@ -72,14 +72,14 @@ ScanPlan::ScanPlan(const DeviceTraits& device, double* tile_sums)
   scans_.reserve(kMaxSamples);
   first_samples_.reserve(kMaxSamples);
   sums_.reserve(kMaxSamples);
-  swept_.reserve(kMaxSamples);
+  bundled_.reserve(kMaxSamples);
   kept_samples_.reserve(kMaxSamples);
   stale_tiles_.reserve(kMaxStaleTiles);
   order_.reserve(kMaxSamples);
   uses_.reserve(kMaxSamples);
   windows_.reserve(kMaxSamples);
   bundles_.reserve(kMaxSamples);
-  sweeps_.reserve(kMaxSamples);
+  groups_.reserve(kMaxSamples);
   launches_.reserve(4 * std::size(kPixelTypes));
   angle_samples_.reserve(kMaxSamples);
   angle_launches_.reserve(kMaxSamples);
@@ -96,7 +96,7 @@ void ScanPlan::Clear() {
   stale_ = {};
   windows_.clear();
   bundles_.clear();
-  sweeps_.clear();
+  groups_.clear();
   launches_.clear();
   angle_samples_.clear();
   angle_launches_.clear();
@@ -121,11 +121,11 @@ void ScanPlan::Stage(TableWriter& writer) {
   if (const Scan& first = scans_[0]; scans_.size() == 1 && first.resampling == nullptr &&
                                      first.kept.empty() && ViewOf(first.set).plain() &&
                                      !StartsWithSquare(first.placements) &&
-                                     first.placements.size() <= LoneLaunch::kMaxSamples) {
+                                     first.placements.size() <= LoneLaunch::kMaxPlacements) {
     return PlanLone();
   }
   StageKept(writer);
-  StageSweeps(writer);
+  StageBundles(writer);
   StageAngles(writer);
   const bool follows_a_scan =
       !launches_.empty() || !angle_launches_.empty() || stale_.tile_count > 0;
@@ -141,13 +141,13 @@ Window ScanPlan::WindowOf(uint32_t scan, size_t sample) const {
 }
 
 void ScanPlan::StageKept(TableWriter& writer) {
-  swept_.assign(sums_.size(), Swept::kAlone);
+  bundled_.assign(sums_.size(), Bundled::kAlone);
   for (uint32_t index = 0; index < scans_.size(); ++index) {
     const Scan& scan = scans_[index];
     for (size_t i = 0; i < scan.kept.size(); ++i) {
       const auto& stale = scan.kept[i].stale;
       if (!stale || std::ssize(stale_tiles_) + std::ssize(*stale) > kMaxStaleTiles) continue;
-      swept_[first_samples_[index] + i] = Swept::kNot;
+      bundled_[first_samples_[index] + i] = Bundled::kNot;
       if (stale->empty()) continue;
       for (const uint32_t tile : *stale) {
         stale_tiles_.push_back({static_cast<uint32_t>(kept_samples_.size()), tile});
@@ -175,24 +175,24 @@ void ScanPlan::PlanLone() {
            device_.fold_starts_early};
 }
 
-void ScanPlan::StageSweeps(TableWriter& writer) {
+void ScanPlan::StageBundles(TableWriter& writer) {
   order_.clear();
   for (uint32_t i = 0; i < scans_.size(); ++i) {
     if (scans_[i].resampling == nullptr) order_.push_back(i);
   }
-  std::ranges::sort(order_, {}, [&](uint32_t i) { return std::pair(SweepKey(scans_[i]), i); });
+  std::ranges::sort(order_, {}, [&](uint32_t i) { return std::pair(GroupKey(scans_[i]), i); });
   const bool has_squares = MarkSquares();
-  AddSweeps(Swept::kAlone);
-  if (has_squares) AddSweeps(Swept::kAsSquare);
+  AddGroups(Bundled::kAlone);
+  if (has_squares) AddGroups(Bundled::kAsSquare);
 
-  const Sweep* sweeps = writer.AddTable<Sweep>(sweeps_);
+  const BundleGroup* groups = writer.AddTable<BundleGroup>(groups_);
   const Bundle* bundles = writer.AddTable<Bundle>(bundles_);
   const Window* windows = writer.AddTable<Window>(windows_);
   for (ScanLaunch& launch : launches_) {
-    launch.sweeps = sweeps;
+    launch.groups = groups;
     launch.bundles = bundles;
     launch.windows = windows;
-    sweeps += launch.sweep_count;
+    groups += launch.group_count;
   }
 }
 
@@ -202,17 +202,17 @@ bool ScanPlan::MarkSquares() {
     const std::span<const Placement> placements = scans_[scan].placements;
     for (size_t i = 0; i < placements.size(); ++i) {
       if (!StartsWithSquare(placements.subspan(i))) continue;
-      const std::span square(&swept_[first_samples_[scan] + i], kMostNeighbours);
-      if (std::ranges::count(square, Swept::kAlone) < kMostNeighbours) continue;
-      std::ranges::fill(square, Swept::kNot);
-      square[0] = Swept::kAsSquare;
+      const std::span square(&bundled_[first_samples_[scan] + i], kMostNeighbours);
+      if (std::ranges::count(square, Bundled::kAlone) < kMostNeighbours) continue;
+      std::ranges::fill(square, Bundled::kNot);
+      square[0] = Bundled::kAsSquare;
       found = true;
     }
   }
   return found;
 }
 
-void ScanPlan::AddSweeps(Swept kind) {
+void ScanPlan::AddGroups(Bundled kind) {
   // Scans that share a set share a sweep, as long as the scene rows that they are reading stay in
   // the cache: past that, fetching the reticles again costs less than fetching the scenes again.
   for (size_t first = 0, end = 0; first < order_.size(); first = end) {
@@ -221,19 +221,19 @@ void ScanPlan::AddSweeps(Swept kind) {
     for (end = first + 1; end < order_.size(); ++end) {
       const Scan& scan = scans_[order_[end]];
       in_use += BytesInUse(scan);
-      if (SweepKey(scan) != SweepKey(leader) || in_use > device_.cache_bytes * 2 / 3) break;
+      if (GroupKey(scan) != GroupKey(leader) || in_use > device_.cache_bytes * 2 / 3) break;
     }
-    AddSweep(std::span(order_).subspan(first, end - first), kind);
+    AddGroup(std::span(order_).subspan(first, end - first), kind);
   }
 }
 
-void ScanPlan::AddSweep(std::span<const uint32_t> scans, Swept kind) {
+void ScanPlan::AddGroup(std::span<const uint32_t> scans, Bundled kind) {
   // Reticle, scan and sample in one number, which sorts the samples into bundles.
   static_assert(kMaxSamples <= 1 << 16);
   uses_.clear();
   for (const uint32_t scan : scans) {
     for (uint32_t i = 0; const Placement& placement : scans_[scan].placements) {
-      if (swept_[first_samples_[scan] + i] == kind) {
+      if (bundled_[first_samples_[scan] + i] == kind) {
         uses_.push_back(static_cast<uint64_t>(placement.reticle) << 32 | scan << 16 | i);
       }
       ++i;
@@ -244,7 +244,7 @@ void ScanPlan::AddSweep(std::span<const uint32_t> scans, Swept kind) {
 
   const Scan& leader = scans_[scans.front()];
   const Shape shape = leader.set.shape.reticle;
-  const bool squares = kind == Swept::kAsSquare;
+  const bool squares = kind == Bundled::kAsSquare;
   const uint32_t each = squares ? kMostNeighbours : 1;
   const size_t first_bundle = bundles_.size();
   for (const uint64_t use : uses_) {
@@ -264,11 +264,11 @@ void ScanPlan::AddSweep(std::span<const uint32_t> scans, Swept kind) {
     launches_.push_back({.type = leader.scene.type, .plain = set.plain(), .squares = squares});
   }
   ScanLaunch& launch = launches_.back();
-  const Sweep& sweep = sweeps_.emplace_back(
-      Sweep{set, static_cast<uint32_t>(TilesAcross(shape)), static_cast<uint32_t>(first_bundle),
-            static_cast<uint32_t>(bundles_.size() - first_bundle), launch.jobs});
-  if (launch.sweep_count++ == 0) launch.first_sweep = sweep;
-  launch.jobs += sweep.bundles * TileCount(shape);
+  const BundleGroup& group = groups_.emplace_back(BundleGroup{
+      set, static_cast<uint32_t>(TilesAcross(shape)), static_cast<uint32_t>(first_bundle),
+      static_cast<uint32_t>(bundles_.size() - first_bundle), launch.jobs});
+  if (launch.group_count++ == 0) launch.first_group = group;
+  launch.jobs += group.bundles * TileCount(shape);
 }
 
 void ScanPlan::StageAngles(TableWriter& writer) {
@@ -283,8 +283,8 @@ void ScanPlan::StageAngles(TableWriter& writer) {
   for (size_t i = 0; i < order_.size(); ++i) {
     const auto key = AngleKey(scans_[order_[i]], device_);
     if (i == 0 || key != AngleKey(scans_[order_[i - 1]], device_)) {
-      const auto [type, method, height, width, slab_floats] = key;
-      angle_launches_.push_back({type, method, {height, width}, slab_floats, nullptr, 0});
+      const auto [type, method, height, width, shared_floats] = key;
+      angle_launches_.push_back({type, method, {height, width}, shared_floats, nullptr, 0});
     }
     AddAngles(order_[i]);
   }
@@ -303,7 +303,7 @@ void ScanPlan::AddAngles(uint32_t index) {
   AngleLaunch& launch = angle_launches_.back();
   for (size_t i = 0; i < scan.placements.size(); ++launch.sample_count) {
     const auto count = static_cast<uint32_t>(
-        launch.slab_floats > 0 ? 1 : CountAtFirstAngle(scan.degrees.subspan(i)));
+        launch.shared_floats > 0 ? 1 : CountAtFirstAngle(scan.degrees.subspan(i)));
     angle_samples_.push_back({{}, Resampler(*scan.resampling, scan.degrees[i]), count});
     for (Window& window : std::span(angle_samples_.back().windows, count)) {
       window = WindowOf(index, i++);

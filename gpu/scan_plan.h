@@ -25,8 +25,8 @@ class ScanPlan {
   static constexpr int64_t kMaxStaleTiles = 1 << 16;
   // The most that Stage adds.
   static constexpr int64_t kMaxTableBytes =
-      kMaxSamples * (std::max({sizeof(Window) + sizeof(Bundle) + sizeof(Sweep), sizeof(AngleSample),
-                               sizeof(KeptSample)}) +
+      kMaxSamples * (std::max({sizeof(Window) + sizeof(Bundle) + sizeof(BundleGroup),
+                               sizeof(AngleSample), sizeof(KeptSample)}) +
                      sizeof(TileSums)) +
       kMaxStaleTiles * sizeof(StaleTile) + 8 * TableWriter::kAlignment;
 
@@ -57,7 +57,7 @@ class ScanPlan {
 
  private:
   // Which kernel sums all of a sample's tiles.
-  enum class Swept : uint8_t {
+  enum class Bundled : uint8_t {
     kNot,  // Only its stale tiles are summed, or it is one of the last three of a square.
     kAlone,
     kAsSquare,
@@ -65,13 +65,13 @@ class ScanPlan {
 
   Window WindowOf(uint32_t scan, size_t sample) const;
   void PlanLone();
-  // Lists the stale tiles of the samples with kept sums, and sets swept_.
+  // Lists the stale tiles of the samples with kept sums, and sets bundled_.
   void StageKept(TableWriter& writer);
-  void StageSweeps(TableWriter& writer);
+  void StageBundles(TableWriter& writer);
   // Returns whether there are any.
   bool MarkSquares();
-  void AddSweeps(Swept kind);
-  void AddSweep(std::span<const uint32_t> scans, Swept kind);
+  void AddGroups(Bundled kind);
+  void AddGroup(std::span<const uint32_t> scans, Bundled kind);
   void StageAngles(TableWriter& writer);
   void AddAngles(uint32_t index);
 
@@ -81,14 +81,14 @@ class ScanPlan {
   std::vector<Scan> scans_;
   std::vector<uint32_t> first_samples_;  // For each scan.
   std::vector<TileSums> sums_;           // For each sample.
-  std::vector<Swept> swept_;             // For each sample.
+  std::vector<Bundled> bundled_;         // For each sample.
   int64_t tiles_ = 0;                    // Of all the samples.
 
   std::vector<uint32_t> order_;
   std::vector<uint64_t> uses_;
   std::vector<Window> windows_;
   std::vector<Bundle> bundles_;
-  std::vector<Sweep> sweeps_;
+  std::vector<BundleGroup> groups_;
   std::vector<ScanLaunch> launches_;
   std::vector<AngleSample> angle_samples_;
   std::vector<AngleLaunch> angle_launches_;

@@ -10,7 +10,7 @@ namespace reticle::gpu {
 namespace {
 
 // The bus carries one such piece while the host stages the next.
-constexpr int64_t kPieceBytes = 384 << 10;
+constexpr int64_t kSendBytes = 384 << 10;
 
 }  // namespace
 
@@ -23,10 +23,10 @@ absl::StatusOr<Staging> Staging::Create(int64_t capacity, cudaStream_t stream) {
 absl::StatusOr<const std::byte*> Staging::AddPixels(RopeReader& reader, int64_t bytes) {
   const int64_t start = Claim(bytes);
   for (int64_t at = start; at < start + bytes;) {
-    const int64_t piece = std::min(kPieceBytes, start + bytes - at);
+    const int64_t piece = std::min(kSendBytes, start + bytes - at);
     StreamingCopy(reader, host_.get() + at, piece);
     at += piece;
-    if (at - sent_ >= kPieceBytes) RETICLE_RETURN_IF_ERROR(SendUpTo(at));
+    if (at - sent_ >= kSendBytes) RETICLE_RETURN_IF_ERROR(SendUpTo(at));
   }
   return device_.get() + start;
 }

@@ -25,35 +25,37 @@ Vector Interleave(Vector a, Vector b, std::integer_sequence<int, kLane...> /*lan
 // A square with a vector for each row. Interleaving its upper rows with its lower ones, once for
 // each bit of a row's number, transposes it.
 template <typename T>
-void TransposeSquare(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride) {
+void TransposeInRegisters(const std::byte* from, int64_t from_stride, std::byte* to,
+                          int64_t to_stride) {
   using Vector [[gnu::vector_size(kVectorBytes)]] = T;
-  constexpr int kSide = kVectorBytes / sizeof(T);
-  constexpr std::make_integer_sequence<int, kSide> kLanes;
-  Vector rows[kSide];
+  constexpr int kVectorValues = kVectorBytes / sizeof(T);
+  constexpr std::make_integer_sequence<int, kVectorValues> kEachLane;
+  Vector rows[kVectorValues];
 #pragma GCC unroll 16
-  for (int i = 0; i < kSide; ++i) std::memcpy(&rows[i], from + i * from_stride, kVectorBytes);
+  for (int i = 0; i < kVectorValues; ++i)
+    std::memcpy(&rows[i], from + i * from_stride, kVectorBytes);
 #pragma GCC unroll 4
-  for (int bit = 1; bit < kSide; bit *= 2) {
-    Vector mixed[kSide];
+  for (int bit = 1; bit < kVectorValues; bit *= 2) {
+    Vector mixed[kVectorValues];
 #pragma GCC unroll 16
-    for (int i = 0; i < kSide / 2; ++i) {
-      mixed[2 * i] = Interleave<0>(rows[i], rows[i + kSide / 2], kLanes);
-      mixed[2 * i + 1] = Interleave<1>(rows[i], rows[i + kSide / 2], kLanes);
+    for (int i = 0; i < kVectorValues / 2; ++i) {
+      mixed[2 * i] = Interleave<0>(rows[i], rows[i + kVectorValues / 2], kEachLane);
+      mixed[2 * i + 1] = Interleave<1>(rows[i], rows[i + kVectorValues / 2], kEachLane);
     }
 #pragma GCC unroll 16
-    for (int i = 0; i < kSide; ++i) rows[i] = mixed[i];
+    for (int i = 0; i < kVectorValues; ++i) rows[i] = mixed[i];
   }
 #pragma GCC unroll 16
-  for (int i = 0; i < kSide; ++i) std::memcpy(to + i * to_stride, &rows[i], kVectorBytes);
+  for (int i = 0; i < kVectorValues; ++i) std::memcpy(to + i * to_stride, &rows[i], kVectorBytes);
 }
 
-template <int kBytes>
+template <int kValueBytes>
 void TransposeOneByOne(const MatrixView& from, std::byte* to, int64_t to_stride) {
   const auto [values, rows, columns, from_stride, value_bytes] = from;
   for (int64_t column = 0; column < columns; ++column) {
     for (int64_t row = 0; row < rows; ++row) {
-      std::memcpy(to + column * to_stride + row * kBytes,
-                  values + row * from_stride + column * kBytes, kBytes);
+      std::memcpy(to + column * to_stride + row * kValueBytes,
+                  values + row * from_stride + column * kValueBytes, kValueBytes);
     }
   }
 }
@@ -62,17 +64,17 @@ void TransposeOneByOne(const MatrixView& from, std::byte* to, int64_t to_stride)
 // either matrix is visited once: rows that are a power of two apart evict each other.
 template <typename T>
 void TransposeTile(const MatrixView& from, std::byte* to, int64_t to_stride) {
-  constexpr int64_t kBytes = sizeof(T);
-  constexpr int64_t kSquare = kVectorBytes / kBytes;
-  if (from.rows * kBytes < kCacheLineBytes || from.columns % kSquare != 0) {
-    TransposeOneByOne<kBytes>(from, to, to_stride);
+  constexpr int64_t kValueBytes = sizeof(T);
+  constexpr int64_t kVectorValues = kVectorBytes / kValueBytes;
+  if (from.rows * kValueBytes < kCacheLineBytes || from.columns % kVectorValues != 0) {
+    TransposeOneByOne<kValueBytes>(from, to, to_stride);
     return;
   }
-  alignas(kCacheLineBytes) std::byte buffer[kCacheLineBytes / kBytes][kCacheLineBytes];
-  for (int64_t row = 0; row < kCacheLineBytes / kBytes; row += kSquare) {
-    for (int64_t column = 0; column < from.columns; column += kSquare) {
-      TransposeSquare<T>(from.values + row * from.row_stride + column * kBytes, from.row_stride,
-                         &buffer[column][row * kBytes], kCacheLineBytes);
+  alignas(kCacheLineBytes) std::byte buffer[kCacheLineBytes / kValueBytes][kCacheLineBytes];
+  for (int64_t row = 0; row < kCacheLineBytes / kValueBytes; row += kVectorValues) {
+    for (int64_t column = 0; column < from.columns; column += kVectorValues) {
+      TransposeInRegisters<T>(from.values + row * from.row_stride + column * kValueBytes,
+                              from.row_stride, &buffer[column][row * kValueBytes], kCacheLineBytes);
     }
   }
   for (int64_t column = 0; column < from.columns; ++column) {
@@ -82,20 +84,21 @@ void TransposeTile(const MatrixView& from, std::byte* to, int64_t to_stride) {
 
 template <typename T>
 void TransposeByTiles(const MatrixView& from, std::byte* to, int64_t to_stride) {
-  constexpr int64_t kBytes = sizeof(T);
-  constexpr int64_t kTile = kCacheLineBytes / kBytes;
-  for (int64_t left = 0; left < from.columns; left += kTile) {
-    for (int64_t top = 0; top < from.rows; top += kTile) {
-      const MatrixView tile = {from.values + top * from.row_stride + left * kBytes,
-                               std::min(kTile, from.rows - top),
-                               std::min(kTile, from.columns - left), from.row_stride, kBytes};
-      std::byte* const place = to + left * to_stride + top * kBytes;
+  constexpr int64_t kValueBytes = sizeof(T);
+  constexpr int64_t kLineValues = kCacheLineBytes / kValueBytes;
+  for (int64_t left = 0; left < from.columns; left += kLineValues) {
+    for (int64_t top = 0; top < from.rows; top += kLineValues) {
+      const MatrixView tile = {from.values + top * from.row_stride + left * kValueBytes,
+                               std::min(kLineValues, from.rows - top),
+                               std::min(kLineValues, from.columns - left), from.row_stride,
+                               kValueBytes};
+      std::byte* const place = to + left * to_stride + top * kValueBytes;
       // A processor does not foresee so many streams. Asking early halves the time outside a cache.
-      if (left + 2 * kTile <= from.columns) {
-        for (int64_t i = 0; i < kTile; ++i)
-          __builtin_prefetch(place + (kTile + i) * to_stride, 1, 2);
+      if (left + 2 * kLineValues <= from.columns) {
+        for (int64_t i = 0; i < kLineValues; ++i)
+          __builtin_prefetch(place + (kLineValues + i) * to_stride, 1, 2);
       }
-      if (left + 2 * kTile < from.columns) {
+      if (left + 2 * kLineValues < from.columns) {
         for (int64_t i = 0; i < tile.rows; ++i) {
           __builtin_prefetch(tile.values + i * tile.row_stride + 2 * kCacheLineBytes, 0, 2);
         }

@@ -9,12 +9,12 @@ namespace {
 // a loop of fixed length.
 template <typename Bits, int kCount>
 std::span<std::byte> ClearBlocks(std::span<std::byte> pixels) {
-  constexpr size_t kBytes = kCount * sizeof(Bits);
-  for (; pixels.size() >= kBytes; pixels = pixels.subspan(kBytes)) {
+  constexpr size_t kBlockBytes = kCount * sizeof(Bits);
+  for (; pixels.size() >= kBlockBytes; pixels = pixels.subspan(kBlockBytes)) {
     Bits block[kCount];
-    std::memcpy(block, pixels.data(), kBytes);
+    std::memcpy(block, pixels.data(), kBlockBytes);
     for (Bits& bits : block) bits = WithoutNan(bits);
-    std::memcpy(pixels.data(), block, kBytes);
+    std::memcpy(pixels.data(), block, kBlockBytes);
   }
   return pixels;
 }

@@ -104,10 +104,10 @@ class Resampler {
     const double top = (2 * rect.top - reticle_.height) * points_ + 1;
     const double right = left + 2 * (rect.width * points_ - 1);
     const double bottom = top + 2 * (rect.height * points_ - 1);
-    const auto first = [&](const Axis& axis) {
+    const auto first = [&](const SourceAxis& axis) {
       return grid::Floor(axis.At(axis.per_u < 0 ? right : left, axis.per_v < 0 ? bottom : top)) - 1;
     };
-    const auto end = [&](const Axis& axis) {
+    const auto end = [&](const SourceAxis& axis) {
       return grid::Floor(axis.At(axis.per_u < 0 ? left : right, axis.per_v < 0 ? top : bottom)) + 3;
     };
     return {first(y_), first(x_), end(y_) - first(y_), end(x_) - first(x_)};
@@ -150,7 +150,7 @@ class Resampler {
  private:
   using Position = grid::Position;
 
-  struct Axis {
+  struct SourceAxis {
     double per_u, per_v;
     Position centre, far_edge;
 
@@ -159,7 +159,7 @@ class Resampler {
     }
   };
 
-  RETICLE_HOST_DEVICE static Axis AxisOf(int32_t side, double per_u, double per_v) {
+  RETICLE_HOST_DEVICE static SourceAxis AxisOf(int32_t side, double per_u, double per_v) {
     return {per_u, per_v, grid::kBias + 0.5 * (side - 1), grid::kBias + (side - 0.5)};
   }
 
@@ -215,8 +215,8 @@ class Resampler {
   float least_;
   float greatest_;
   int32_t points_;
-  Axis x_;
-  Axis y_;
+  SourceAxis x_;
+  SourceAxis y_;
 };
 
 }  // namespace reticle

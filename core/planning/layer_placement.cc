@@ -67,9 +67,10 @@ absl::Status CheckLayer(const ListedLayer& layer, FindSet find_set, const Limits
 // The first of a scene's rows or columns that are within `radius` of `centre`, and how many are.
 std::pair<int32_t, int32_t> Within(double radius, double centre, int32_t side) {
   // Far more than the rounding errors of a point's position.
-  constexpr double kMargin = 1e-3;
-  const double first = std::clamp<double>(std::ceil(centre - radius - kMargin), 0, side);
-  const double end = std::clamp<double>(std::floor(centre + radius + kMargin) + 1, first, side);
+  constexpr double kRoundingMargin = 1e-3;
+  const double first = std::clamp<double>(std::ceil(centre - radius - kRoundingMargin), 0, side);
+  const double end =
+      std::clamp<double>(std::floor(centre + radius + kRoundingMargin) + 1, first, side);
   return {static_cast<int32_t>(first), static_cast<int32_t>(end - first)};
 }
 

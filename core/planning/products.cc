@@ -39,7 +39,7 @@ bool ProductCosts::Pays(int64_t frames, SetShape reticles, int64_t samples) cons
 }
 
 void ProductFinder::Divide(std::span<const Scan> scans) {
-  groups_.clear();
+  arrays_.clear();
   products_.clear();
   others_.clear();
   candidates_.clear();
@@ -73,20 +73,20 @@ void ProductFinder::Consider(std::span<const Scan* const> scans) {
 
   const SetShape used{leader.set.shape.reticle, static_cast<int32_t>(distinct_.size())};
   if (scans.size() > 1 && costs_.Pays(std::ssize(scans), used, samples)) {
-    Group& group =
-        groups_.emplace_back(Group{.scans = {scans.begin(), scans.end()},
-                                   .placements = distinct_,
-                                   .radiances = std::vector<double>(scans.size() * used.count)});
+    ProductArrays& arrays = arrays_.emplace_back(
+        ProductArrays{.scans = {scans.begin(), scans.end()},
+                      .placements = distinct_,
+                      .radiances = std::vector<double>(scans.size() * used.count)});
     for (const Scan* scan : scans) {
-      group.frames.push_back(scan->scene.pixels);
+      arrays.frames.push_back(scan->scene.pixels);
       for (const Placement& at : scan->placements) {
-        group.columns.push_back(column_of_reticle_[at.reticle]);
+        arrays.columns.push_back(column_of_reticle_[at.reticle]);
       }
     }
-    products_.push_back(
-        {{leader.scene, leader.set, group.placements, std::span(group.radiances).first(used.count)},
-         group.frames,
-         used.count});
+    products_.push_back({{leader.scene, leader.set, arrays.placements,
+                          std::span(arrays.radiances).first(used.count)},
+                         arrays.frames,
+                         used.count});
   } else {
     for (const Scan* scan : scans) others_.push_back(*scan);
   }
@@ -94,12 +94,12 @@ void ProductFinder::Consider(std::span<const Scan* const> scans) {
 }
 
 void ProductFinder::Deliver() const {
-  for (const Group& group : groups_) {
-    const double* row = group.radiances.data();
-    auto column = group.columns.begin();
-    for (const Scan* scan : group.scans) {
+  for (const ProductArrays& arrays : arrays_) {
+    const double* row = arrays.radiances.data();
+    auto column = arrays.columns.begin();
+    for (const Scan* scan : arrays.scans) {
       for (double& radiance : scan->radiances) radiance = row[*column++];
-      row += group.placements.size();
+      row += arrays.placements.size();
     }
   }
 }

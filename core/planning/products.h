@@ -86,7 +86,7 @@ class ProductFinder {
 
  private:
   // What one product points to.
-  struct Group {
+  struct ProductArrays {
     std::vector<const Scan*> scans;
     std::vector<const std::byte*> frames;
     std::vector<Placement> placements;
@@ -98,7 +98,7 @@ class ProductFinder {
   void Consider(std::span<const Scan* const> scans);
 
   const ProductCosts costs_;
-  std::deque<Group> groups_;
+  std::deque<ProductArrays> arrays_;
   std::vector<Product> products_;
   std::vector<Scan> others_;
 

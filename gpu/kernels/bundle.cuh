@@ -6,36 +6,36 @@
 
 namespace reticle::gpu {
 
-__device__ inline Sweep FindSweep(const ScanLaunch& launch, uint32_t job) {
-  if (launch.sweep_count == 1) return launch.first_sweep;
+__device__ inline BundleGroup FindGroup(const ScanLaunch& launch, uint32_t job) {
+  if (launch.group_count == 1) return launch.first_group;
   uint32_t low = 0;
-  for (uint32_t high = launch.sweep_count; high - low > 1;) {
+  for (uint32_t high = launch.group_count; high - low > 1;) {
     const uint32_t middle = (low + high) / 2;
-    (launch.sweeps[middle].first_job <= job ? low : high) = middle;
+    (launch.groups[middle].first_job <= job ? low : high) = middle;
   }
-  return launch.sweeps[low];
+  return launch.groups[low];
 }
 
 // This warp's job, which must be one of the launch's: a tile of a reticle, under a bundle of
 // windows.
-struct SweepJob {
-  const Sweep sweep;
+struct BundleJob {
+  const BundleGroup group;
   const uint32_t tile_index;
   const Bundle bundle;
   const Tile tile;
   const Window* const windows;
 
-  __device__ explicit SweepJob(const ScanLaunch& launch)
-      : sweep(FindSweep(launch, WarpIndex())),
-        tile_index((WarpIndex() - sweep.first_job) / sweep.bundles),
+  __device__ explicit BundleJob(const ScanLaunch& launch)
+      : group(FindGroup(launch, WarpIndex())),
+        tile_index((WarpIndex() - group.first_job) / group.bundles),
         bundle(
-            launch.bundles[sweep.first_bundle + (WarpIndex() - sweep.first_job) % sweep.bundles]),
-        tile(sweep.set.reticle, sweep.tiles_across, tile_index),
+            launch.bundles[group.first_bundle + (WarpIndex() - group.first_job) % group.bundles]),
+        tile(group.set.reticle, group.tiles_across, tile_index),
         windows(launch.windows + bundle.first_window) {}
 
   // If the tile is all 0, does the whole job and returns true.
   __device__ bool SumIfZero() const {
-    if (!IsZeroTile(sweep.set, bundle.reticle, tile_index)) return false;
+    if (!IsZeroTile(group.set, bundle.reticle, tile_index)) return false;
     for (uint32_t i = tile.thread; i < bundle.windows; i += kAccumulators) {
       windows[i].sums[tile_index] = 0;
     }
@@ -44,7 +44,7 @@ struct SweepJob {
 
   template <bool kPlain>
   __device__ ThreadPixels<float> ReadOwnReticle() const {
-    const SetView& set = sweep.set;
+    const SetView& set = group.set;
     const auto* floats = reinterpret_cast<const float*>(set.pixels);
     return kPlain ? ReadReticle(floats + bundle.reticle * set.reticle.pixels(), set.reticle.width,
                                 tile)
@@ -55,8 +55,8 @@ struct SweepJob {
 // Does this warp's job again, less the hidden pixels. It is not inlined, like SumTileHiding.
 // CUDA 12.0 crashes if the argument is a reference.
 template <typename T>
-__device__ __noinline__ void SweepHiding(ScanLaunch launch) {
-  const SweepJob job(launch);
+__device__ __noinline__ void SumBundleHiding(ScanLaunch launch) {
+  const BundleJob job(launch);
   const ThreadPixels<double> reticle = Widen(job.ReadOwnReticle<false>());
   __syncwarp();  // Another thread may have written the sum that is replaced.
 #pragma unroll 1

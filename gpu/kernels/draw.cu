@@ -13,13 +13,13 @@ namespace {
 
 // Tuning. None of it changes a result.
 constexpr int kWarpRows = 4;
-constexpr int kBlocks = 6;
+constexpr int kDrawBlocks = 6;
 
 constexpr int kWarpColumns = 32;
-constexpr int kWarps = kStripRows / kWarpRows;
+constexpr int kDrawWarps = kStripRows / kWarpRows;
 
 // One thread's pixels: `rows` of them, which may be none, down from this one.
-struct Column {
+struct ThreadColumn {
   int32_t row, column, rows;
   double pixels[kWarpRows];
 
@@ -52,7 +52,8 @@ struct Column {
 
 // The whole warp calls it. Each thread looks at one layer to see whether it reaches the warp's
 // pixels, so that a star field does not cost a trip to memory for each star nearby.
-__device__ void DrawLayers(const DrawingView& drawing, const Strip& strip, Rect area, Column& own) {
+__device__ void DrawLayers(const DrawingView& drawing, const Strip& strip, Rect area,
+                           ThreadColumn& own) {
   for (uint32_t first = 0; first < strip.layers; first += kWarpColumns) {
     const bool listed = first + threadIdx.x < strip.layers;
     const uint32_t use = listed ? drawing.uses[strip.first + first + threadIdx.x] : 0;
@@ -64,7 +65,7 @@ __device__ void DrawLayers(const DrawingView& drawing, const Strip& strip, Rect 
   }
 }
 
-__global__ void __launch_bounds__(kWarps* kWarpColumns, kBlocks)
+__global__ void __launch_bounds__(kDrawWarps* kWarpColumns, kDrawBlocks)
     DrawStrips(const __grid_constant__ DrawLaunch launch) {
   const DrawingView& drawing = launch.drawings[blockIdx.z];
   if (blockIdx.y >= drawing.strip_count) return;
@@ -76,7 +77,7 @@ __global__ void __launch_bounds__(kWarps* kWarpColumns, kBlocks)
   if (area.height == 0) return;
 
   const auto thread = static_cast<int>(threadIdx.x);
-  Column own{area.top, area.left + thread, thread < area.width ? area.height : 0, {}};
+  ThreadColumn own{area.top, area.left + thread, thread < area.width ? area.height : 0, {}};
   const auto carry = [&] { return drawing.carry + top * kStripColumns + left + thread; };
   if (strip.from_carry) {
     own.Load(carry(), kStripColumns);
@@ -103,7 +104,7 @@ cudaError_t LoadDrawKernel() { return Preload(DrawStrips); }
 cudaError_t LaunchDraw(const DrawLaunch& launch, cudaStream_t stream) {
   const LaunchShape shape{
       dim3(kStripColumns / kWarpColumns, launch.most_strips, launch.drawing_count),
-      dim3(kWarpColumns, kWarps)};
+      dim3(kWarpColumns, kDrawWarps)};
   return LaunchKernel(DrawStrips, shape, stream, launch);
 }
 

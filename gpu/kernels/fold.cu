@@ -8,7 +8,7 @@ namespace reticle::gpu {
 namespace {
 
 // Tuning. Neither changes a result.
-constexpr int kWarps = 4;
+constexpr int kFoldWarps = 4;
 constexpr int kLoadsInFlight = 8;
 
 // Every thread gets the sum of the tile sums from `first` up to `end`.
@@ -27,14 +27,14 @@ __device__ double SumBlock(const double* tile_sums, uint32_t first, uint32_t end
   return __shfl_sync(kWholeWarp, FoldWarp(own), 0);
 }
 
-__global__ void __launch_bounds__(kWarps* kAccumulators)
+__global__ void __launch_bounds__(kFoldWarps* kAccumulators)
     SumSamples(const FoldLaunch launch, const double* tile_sums, double* __restrict__ radiances) {
   const uint32_t sample = WarpIndex();
   if (sample >= launch.samples) return;
   const auto [sums, end] = launch.table != nullptr
                                ? launch.table[sample]
                                : TileSums{tile_sums + sample * launch.tiles, launch.tiles};
-  FollowEarlierKernel();
+  WaitForEarlierKernel();
 
   double own = 0;
   for (uint32_t start = 0, block = 0; start < end; start += kTilesPerBlock, ++block) {
@@ -72,13 +72,13 @@ __device__ double Deal(const double* numbers, int count, int64_t stride) {
   return accumulators[0];
 }
 
-constexpr int kFoldThreads = 64;
+constexpr int kProductFoldThreads = 64;
 
 // A thread for each radiance. It leaves each block's sum in place of the sum of its first tile.
-__global__ void __launch_bounds__(kFoldThreads, 4)
+__global__ void __launch_bounds__(kProductFoldThreads, 4)
     FoldProduct(const __grid_constant__ ProductLaunch launch) {
-  const int radiance = blockIdx.x * kFoldThreads + threadIdx.x;
-  FollowEarlierKernel();
+  const int radiance = blockIdx.x * kProductFoldThreads + threadIdx.x;
+  WaitForEarlierKernel();
   if (radiance >= launch.frame_count * launch.reticle_count) return;
   const int64_t pitch = launch.reticle_panels() * kPanel;
   const int64_t plane = pitch * launch.frame_panels() * kPanel;
@@ -112,8 +112,8 @@ cudaError_t LoadFoldKernel(DeviceTraits& traits) {
 
 cudaError_t LaunchFold(const FoldLaunch& launch, const double* tile_sums, double* radiances,
                        cudaStream_t stream) {
-  const LaunchShape shape{dim3(CeilDiv(launch.samples, kWarps)), dim3(kAccumulators, kWarps), 0,
-                          launch.starts_early};
+  const LaunchShape shape{dim3(CeilDiv(launch.samples, kFoldWarps)),
+                          dim3(kAccumulators, kFoldWarps), 0, launch.starts_early};
   return LaunchKernel(SumSamples, shape, stream, launch, tile_sums, radiances);
 }
 
@@ -121,8 +121,8 @@ cudaError_t LoadProductFoldKernel() { return Preload(FoldProduct); }
 
 cudaError_t LaunchProductFold(const ProductLaunch& launch, cudaStream_t stream) {
   const int64_t radiances = int64_t{launch.frame_count} * launch.reticle_count;
-  const LaunchShape shape{dim3(CeilDiv(radiances, kFoldThreads)), dim3(kFoldThreads), 0,
-                          launch.starts_early};
+  const LaunchShape shape{dim3(CeilDiv(radiances, kProductFoldThreads)), dim3(kProductFoldThreads),
+                          0, launch.starts_early};
   return LaunchKernel(FoldProduct, shape, stream, launch);
 }
 

@@ -17,7 +17,7 @@ cudaError_t LoadPatchKernels();
 cudaError_t LoadTransposeKernel();
 cudaError_t LoadDrawKernel();
 cudaError_t LoadTemplateKernels();
-cudaError_t LoadSlabKernels(const cudaDeviceProp& properties, DeviceTraits& traits);
+cudaError_t LoadSharedTemplateKernels(const cudaDeviceProp& properties, DeviceTraits& traits);
 
 cudaError_t LaunchPatches(const PatchLaunch& launch, cudaStream_t stream);
 // For `count` pixels of float32 or float64.
@@ -33,9 +33,9 @@ cudaError_t LaunchScan(const LoneLaunch& launch, double* tile_sums, cudaStream_t
 cudaError_t LaunchScan(const ScanLaunch& launch, cudaStream_t stream);
 cudaError_t LaunchScan(const AngleLaunch& launch, cudaStream_t stream);
 
-// The same sums as the function above, but faster. It is only for a launch whose `slab_floats` is
+// The same sums as the function above, but faster. It is only for a launch whose `shared_floats` is
 // not 0.
-cudaError_t LaunchSlabScan(const AngleLaunch& launch, cudaStream_t stream);
+cudaError_t LaunchSharedTemplateScan(const AngleLaunch& launch, cudaStream_t stream);
 
 // For a launch of squares. It has the sums that LaunchScan would give, but is faster.
 cudaError_t LaunchSquareScan(const ScanLaunch& launch, cudaStream_t stream);

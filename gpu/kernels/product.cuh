@@ -16,19 +16,19 @@ inline constexpr int kGroup = 8;
 inline constexpr int kGroups = kPanel / kGroup;
 
 template <typename T>
-struct alignas(16) Quad {
+struct alignas(16) GroupPixels {
   T of_group[kGroups];
 };
 
 // One tile of a panel of frames or reticles.
 template <typename T>
 struct PackedTile {
-  Quad<T> at[kAccumulators][kTileRows][kAccumulators];  // By turn, row and thread.
+  GroupPixels<T> at[kAccumulators][kTileRows][kAccumulators];  // By turn, row and thread.
 };
 
 // The type in which frames of T are packed, which holds them exactly.
 template <typename T>
-using Packed = std::conditional_t<std::is_same_v<T, double>, double, float>;
+using PackedType = std::conditional_t<std::is_same_v<T, double>, double, float>;
 
 // Where the packed tiles of a launch are: all the reticles' and then all the frames'.
 __device__ inline PackedTile<float>* ReticleTile(const ProductLaunch& launch, int tile, int panel) {
@@ -54,7 +54,7 @@ __device__ inline double* TileSumOf(const ProductLaunch& launch, int tile, int f
 
 // Adds a row's four runs to two groups of frames under one group of reticles. Thread 4g + r has the
 // sums of frame g under reticles 2r and 2r + 1.
-__device__ inline void AddRow(double first_frames, double second_frames, double reticles,
+__device__ inline void MmaRow(double first_frames, double second_frames, double reticles,
                               double2& first, double2& second) {
 #if __CUDA_ARCH__ >= 900
   asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, "

@@ -25,7 +25,7 @@ __global__ void CountWrongChains(unsigned* wrong) {
   double2 sums[2] = {};
 #pragma unroll 1
   for (int step = run; step < kThreadPixels; step += kRunsPerRow) {
-    AddRow(frame(item, step), frame(kGroup + item, step), reticle(item, step), sums[0], sums[1]);
+    MmaRow(frame(item, step), frame(kGroup + item, step), reticle(item, step), sums[0], sums[1]);
   }
 #pragma unroll 1
   for (int i = 0; i < 4; ++i) {

@@ -13,7 +13,7 @@ namespace reticle::gpu {
 namespace {
 
 // One thread's part of a panel of frames under a panel of reticles, by the group of each.
-struct Sums {
+struct PanelSums {
   double2 at[kGroups * kGroups];
 };
 
@@ -25,22 +25,22 @@ __device__ void Add(double2& sum, double2 other) {
 // A block is some panels of frames under one of reticles, which its warps share in the L1 cache.
 constexpr int kProductWarps = 4;
 // Operands are brought into the L2 cache some turns ahead, and into registers some rows ahead.
-constexpr int kTurnsAhead = 2;
+constexpr int kPassesAhead = 2;
 template <typename T>
 constexpr int kRowsAhead = sizeof(T) == sizeof(double) ? 4 : 8;
 
 // Sums of 2, 4 and 8 accumulators wait for their partners in shared memory. That of 16 finds no
 // room there, and waits where the tile's sum will go.
-constexpr int kWaitingSums = 3;
-using Waiting = double2[kProductWarps][kWaitingSums][kGroups * kGroups][kAccumulators];
+constexpr int kWaitingLevels = 3;
+using WaitingSums = double2[kProductWarps][kWaitingLevels][kGroups * kGroups][kAccumulators];
 
 template <typename T>
-__device__ void PrefetchTurn(const PackedTile<T>& tile, int turn) {
-  const auto* lines = reinterpret_cast<const std::byte*>(tile.at[turn % kAccumulators]);
-  constexpr int kTurnBytes = sizeof(tile.at[0]);
+__device__ void PrefetchPass(const PackedTile<T>& tile, int pass) {
+  const auto* lines = reinterpret_cast<const std::byte*>(tile.at[pass % kAccumulators]);
+  constexpr int kPassBytes = sizeof(tile.at[0]);
   constexpr int kLine = 128;
 #pragma unroll
-  for (int first = 0; first < kTurnBytes; first += kAccumulators * kLine) {
+  for (int first = 0; first < kPassBytes; first += kAccumulators * kLine) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(lines + first + threadIdx.x * kLine));
   }
 }
@@ -52,29 +52,29 @@ class Operands {
   __device__ Operands(const PackedTile<T>& frames, const PackedTile<float>& reticles)
       : frames_(frames), reticles_(reticles) {
 #pragma unroll
-    for (int row = 0; row < kAhead; ++row) Fetch(0, row);
+    for (int row = 0; row < kFetchedRows; ++row) Fetch(0, row);
   }
 
   // The sums of one accumulator. Call it for each turn, in order.
-  __device__ __forceinline__ Sums Accumulate(int turn) {
-    PrefetchTurn(frames_, turn + kTurnsAhead);
-    PrefetchTurn(reticles_, turn + kTurnsAhead);
-    Sums sums = {};
+  __device__ __forceinline__ PanelSums Accumulate(int pass) {
+    PrefetchPass(frames_, pass + kPassesAhead);
+    PrefetchPass(reticles_, pass + kPassesAhead);
+    PanelSums sums = {};
 #pragma unroll
     for (int row = 0; row < kTileRows; ++row) {
       double frames[kGroups];
       double reticles[kGroups];
 #pragma unroll
       for (int group = 0; group < kGroups; ++group) {
-        frames[group] = next_frames_[row % kAhead].of_group[group];
-        reticles[group] = next_reticles_[row % kAhead].of_group[group];
+        frames[group] = next_frames_[row % kFetchedRows].of_group[group];
+        reticles[group] = next_reticles_[row % kFetchedRows].of_group[group];
       }
-      Fetch(turn + (row + kAhead) / kTileRows, (row + kAhead) % kTileRows);
+      Fetch(pass + (row + kFetchedRows) / kTileRows, (row + kFetchedRows) % kTileRows);
 #pragma unroll
       for (int i = 0; i < kGroups * kGroups / 2; ++i) {
         const int frame = i % 2 * 2;
         const int reticle = i / 2;
-        AddRow(frames[frame], frames[frame + 1], reticles[reticle],
+        MmaRow(frames[frame], frames[frame + 1], reticles[reticle],
                sums.at[frame * kGroups + reticle], sums.at[(frame + 1) * kGroups + reticle]);
       }
     }
@@ -82,17 +82,17 @@ class Operands {
   }
 
  private:
-  static constexpr int kAhead = kRowsAhead<T>;
+  static constexpr int kFetchedRows = kRowsAhead<T>;
 
-  __device__ void Fetch(int turn, int row) {
-    next_frames_[row % kAhead] = frames_.at[turn % kAccumulators][row][threadIdx.x];
-    next_reticles_[row % kAhead] = reticles_.at[turn % kAccumulators][row][threadIdx.x];
+  __device__ void Fetch(int pass, int row) {
+    next_frames_[row % kFetchedRows] = frames_.at[pass % kAccumulators][row][threadIdx.x];
+    next_reticles_[row % kFetchedRows] = reticles_.at[pass % kAccumulators][row][threadIdx.x];
   }
 
   const PackedTile<T>& frames_;
   const PackedTile<float>& reticles_;
-  Quad<T> next_frames_[kAhead];
-  Quad<float> next_reticles_[kAhead];
+  GroupPixels<T> next_frames_[kFetchedRows];
+  GroupPixels<float> next_reticles_[kFetchedRows];
 };
 
 // A warp for each panel of frames, panel of reticles and tile. No thread reads what another wrote.
@@ -100,10 +100,10 @@ template <typename T>
 __global__ void __launch_bounds__(kProductWarps* kAccumulators, 2)
     MultiplyTiles(const __grid_constant__ ProductLaunch launch, int first_tile) {
   extern __shared__ double2 shared[];
-  auto& waiting = reinterpret_cast<Waiting&>(shared)[threadIdx.y];
+  auto& waiting = reinterpret_cast<WaitingSums&>(shared)[threadIdx.y];
   const int reticle_panel = blockIdx.x;
   const int frame_panel = blockIdx.y * kProductWarps + threadIdx.y;
-  FollowEarlierKernel();
+  WaitForEarlierKernel();
   if (frame_panel >= launch.frame_panels()) return;
   const int pitch = launch.reticle_panels() * kPanel;
   double* const corner =
@@ -118,8 +118,8 @@ __global__ void __launch_bounds__(kProductWarps* kAccumulators, 2)
                        *ReticleTile(launch, blockIdx.z, reticle_panel));
 #pragma unroll 1
   for (int pair = 0; pair < kAccumulators / 2; ++pair) {
-    const Sums first = operands.Accumulate(2 * pair);
-    Sums sums = operands.Accumulate(2 * pair + 1);
+    const PanelSums first = operands.Accumulate(2 * pair);
+    PanelSums sums = operands.Accumulate(2 * pair + 1);
     const auto each = [&](const auto& use) {
 #pragma unroll
       for (int i = 0; i < kGroups * kGroups; ++i) use(sums.at[i], i);
@@ -127,10 +127,10 @@ __global__ void __launch_bounds__(kProductWarps* kAccumulators, 2)
     each([&](double2& sum, int i) { Add(sum, first.at[i]); });
     int level = 0;
 #pragma unroll 1
-    for (; level < kWaitingSums && (pair >> level & 1) != 0; ++level) {
+    for (; level < kWaitingLevels && (pair >> level & 1) != 0; ++level) {
       each([&](double2& sum, int i) { Add(sum, waiting[level][i][threadIdx.x]); });
     }
-    if (level < kWaitingSums) {
+    if (level < kWaitingLevels) {
       each([&](double2& sum, int i) { waiting[level][i][threadIdx.x] = sum; });
       continue;
     }
@@ -143,8 +143,8 @@ __global__ void __launch_bounds__(kProductWarps* kAccumulators, 2)
 
 cudaError_t LoadProductKernels() {
   cudaError_t error = ForEachPixelType([]<typename T>(T /*pixel*/) {
-    return cudaFuncSetAttribute(MultiplyTiles<Packed<T>>,
-                                cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(Waiting));
+    return cudaFuncSetAttribute(MultiplyTiles<PackedType<T>>,
+                                cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(WaitingSums));
   });
   for (auto* load : {LoadProductPackKernels, LoadProductRepairKernels, LoadProductFoldKernel}) {
     if (error == cudaSuccess) error = load();
@@ -160,10 +160,10 @@ cudaError_t LaunchProduct(const ProductLaunch& launch, cudaStream_t stream) {
       const int count = std::min(launch.tiles_at_once, tiles - first);
       const LaunchShape shape{
           dim3(launch.reticle_panels(), CeilDiv(launch.frame_panels(), kProductWarps), count),
-          dim3(kAccumulators, kProductWarps), sizeof(Waiting), launch.starts_early};
+          dim3(kAccumulators, kProductWarps), sizeof(WaitingSums), launch.starts_early};
       cudaError_t error = LaunchProductPack(launch, first, count, stream);
       if (error == cudaSuccess)
-        error = LaunchKernel(MultiplyTiles<Packed<T>>, shape, stream, launch, first);
+        error = LaunchKernel(MultiplyTiles<PackedType<T>>, shape, stream, launch, first);
       if (error != cudaSuccess) return error;
     }
     return kMayHide<T> ? LaunchProductRepair(launch, stream) : cudaSuccess;

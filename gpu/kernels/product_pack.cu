@@ -9,7 +9,7 @@ namespace {
 
 // The accumulators take turns in the order of their reversed bits: 0, 16, 8, 24, 4 and so on. The
 // fold then only ever adds the newest two sums.
-__device__ int AccumulatorOf(int turn) { return static_cast<int>(__brev(turn) >> 27); }
+__device__ int AccumulatorOf(int pass) { return static_cast<int>(__brev(pass) >> 27); }
 
 // The whole block packs one row of a tile. `row_of(item)` gives that row of a frame or a reticle,
 // as an array of Code, or null. `place_of(column)` gives a pixel's place in it, or a negative
@@ -20,7 +20,7 @@ __device__ int AccumulatorOf(int turn) { return static_cast<int>(__brev(turn) >>
 template <typename Code, typename T, typename RowOfItem, typename PlaceOf, typename Decode>
 __device__ void PackRow(PackedTile<T>& tile, int row, void* shared, const RowOfItem& row_of,
                         const PlaceOf& place_of, const Decode& decode) {
-  auto& turned = *static_cast<Quad<T>(*)[kAccumulators][kAccumulators + 1]>(shared);
+  auto& transposed = *static_cast<GroupPixels<T>(*)[kAccumulators][kAccumulators + 1]>(shared);
   const Code* rows[kGroups];
 #pragma unroll
   for (int group = 0; group < kGroups; ++group) {
@@ -34,21 +34,21 @@ __device__ void PackRow(PackedTile<T>& tile, int row, void* shared, const RowOfI
     codes[i % kRunsPerRow][i / kRunsPerRow] =
         from != nullptr && place >= 0 ? __ldcs(from + place) : Code{0};
   }
-  Quad<T> quads[kRunsPerRow];
+  GroupPixels<T> runs[kRunsPerRow];
 #pragma unroll
   for (int i = 0; i < kGroups * kRunsPerRow; ++i) {
-    quads[i % kRunsPerRow].of_group[i / kRunsPerRow] =
+    runs[i % kRunsPerRow].of_group[i / kRunsPerRow] =
         decode(codes[i % kRunsPerRow][i / kRunsPerRow]);
   }
 #pragma unroll
   for (int run = 0; run < kRunsPerRow; ++run) {
-    turned[threadIdx.x][threadIdx.y * kRunsPerRow + run] = quads[run];
+    transposed[threadIdx.x][threadIdx.y * kRunsPerRow + run] = runs[run];
   }
   __syncthreads();
 #pragma unroll
   for (int i = 0; i < kAccumulators / kGroup; ++i) {
-    const int turn = i * kGroup + threadIdx.y;
-    tile.at[turn][row][threadIdx.x] = turned[AccumulatorOf(turn)][threadIdx.x];
+    const int pass = i * kGroup + threadIdx.y;
+    tile.at[pass][row][threadIdx.x] = transposed[AccumulatorOf(pass)][threadIdx.x];
   }
 }
 
@@ -57,11 +57,11 @@ __device__ void PackRow(PackedTile<T>& tile, int row, void* shared, const RowOfI
 template <typename T>
 __global__ void __launch_bounds__(kGroup* kAccumulators)
     PackTiles(const __grid_constant__ ProductLaunch launch, int first_tile) {
-  __shared__ Quad<Packed<T>> shared[kAccumulators][kAccumulators + 1];
+  __shared__ GroupPixels<PackedType<T>> shared[kAccumulators][kAccumulators + 1];
   const SetView& set = launch.set;
   const Tile tile(set.reticle, TilesAcross(set.reticle), first_tile + blockIdx.z);
   const int row = blockIdx.x;
-  FollowEarlierKernel();
+  WaitForEarlierKernel();
   if (const int panel = blockIdx.y; panel < launch.frame_panels()) {
     const Shape scene = launch.scene_shape;
     const int scene_row = launch.top + tile.top + row;
@@ -86,7 +86,7 @@ __global__ void __launch_bounds__(kGroup* kAccumulators)
       }
       return pixel;
     };
-    PackRow<T>(*FrameTile<Packed<T>>(launch, blockIdx.z, panel), row, shared, row_of, place_of,
+    PackRow<T>(*FrameTile<PackedType<T>>(launch, blockIdx.z, panel), row, shared, row_of, place_of,
                if_finite);
     if constexpr (std::is_floating_point_v<T>) {
       has_nonfinite = __syncthreads_or(has_nonfinite) != 0;

@@ -8,7 +8,7 @@ namespace reticle::gpu {
 namespace {
 
 constexpr int kRepairWarps = 8;
-constexpr int kBlockSamples = 256;
+constexpr int kRepairSamples = 256;
 
 // A bit for each of a thread's pixels.
 template <typename T, typename Test>
@@ -19,14 +19,14 @@ __device__ uint32_t BitsWhere(const ThreadPixels<T>& own, const Test& test) {
   return bits;
 }
 
-// A block for each kBlockSamples reticles, panel of frames and tile.
+// A block for each kRepairSamples reticles, panel of frames and tile.
 template <typename T>
 __global__ void __launch_bounds__(kRepairWarps* kAccumulators, 2)
     RepairTiles(const __grid_constant__ ProductLaunch launch) {
   __shared__ uint32_t nans[kPanel][kAccumulators];
   __shared__ uint32_t infinities[kPanel][kAccumulators];
   const int index = blockIdx.z;
-  FollowEarlierKernel();
+  WaitForEarlierKernel();
   static_assert(kTileRows == sizeof(uint64_t));
   if (*reinterpret_cast<const uint64_t*>(NonfiniteRows(launch, index, blockIdx.y)) == 0) return;
 
@@ -44,9 +44,9 @@ __global__ void __launch_bounds__(kRepairWarps* kAccumulators, 2)
   }
   __syncthreads();
 
-  const int end = min(static_cast<int>(blockIdx.x + 1) * kBlockSamples, launch.reticle_count);
+  const int end = min(static_cast<int>(blockIdx.x + 1) * kRepairSamples, launch.reticle_count);
 #pragma unroll 1
-  for (int sample = blockIdx.x * kBlockSamples + threadIdx.y; sample < end;
+  for (int sample = blockIdx.x * kRepairSamples + threadIdx.y; sample < end;
        sample += kRepairWarps) {
     const ThreadPixels<float> reticle = ReadReticle(launch.set, launch.reticles[sample], tile);
     const uint32_t open = BitsWhere(reticle, [](float pixel) { return pixel != 0; });
@@ -68,7 +68,7 @@ __global__ void __launch_bounds__(kRepairWarps* kAccumulators, 2)
 cudaError_t LoadProductRepairKernels() { return Preload(RepairTiles<float>, RepairTiles<double>); }
 
 cudaError_t LaunchProductRepair(const ProductLaunch& launch, cudaStream_t stream) {
-  const LaunchShape shape{dim3(CeilDiv(launch.reticle_count, kBlockSamples), launch.frame_panels(),
+  const LaunchShape shape{dim3(CeilDiv(launch.reticle_count, kRepairSamples), launch.frame_panels(),
                                TileCount(launch.set.reticle)),
                           dim3(kAccumulators, kRepairWarps), 0, launch.starts_early};
   return LaunchKernel(launch.type == PixelType::kFloat64 ? RepairTiles<double> : RepairTiles<float>,

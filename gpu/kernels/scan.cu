@@ -8,9 +8,9 @@ namespace reticle::gpu {
 namespace {
 
 // Tuning: warps in a block, and the blocks that must fit a multiprocessor. None changes a result.
-constexpr int kSweepWarps = 2;
+constexpr int kBundleWarps = 2;
 template <typename T>
-constexpr int kSweepBlocks = sizeof(T) == sizeof(double) ? 4 : 8;
+constexpr int kBundleBlocks = sizeof(T) == sizeof(double) ? 4 : 8;
 constexpr int kLoneWarps = 4;
 template <typename T>
 constexpr int kLoneBlocks = sizeof(T) == sizeof(double) ? 4 : 5;
@@ -18,11 +18,11 @@ constexpr int kLoneBlocks = sizeof(T) == sizeof(double) ? 4 : 5;
 // A warp holds one tile of one reticle in registers, and passes each window of its bundle under
 // it. So a batch reads and widens a reticle once, not once for every frame.
 template <typename T, bool kPlain>
-__global__ void __launch_bounds__(kSweepWarps* kAccumulators, kSweepBlocks<T>)
-    SumSweepTiles(const ScanLaunch launch) {
-  LetFoldStart();
+__global__ void __launch_bounds__(kBundleWarps* kAccumulators, kBundleBlocks<T>)
+    SumBundleTiles(const ScanLaunch launch) {
+  LetNextKernelStart();
   if (WarpIndex() >= launch.jobs) return;
-  const SweepJob job(launch);
+  const BundleJob job(launch);
   if (!kPlain && job.SumIfZero()) return;
   const Tile tile = job.tile;
 
@@ -42,7 +42,7 @@ __global__ void __launch_bounds__(kSweepWarps* kAccumulators, kSweepBlocks<T>)
     const double sum = FoldWarp(own);
     if (tile.thread == 0) *destination = sum;
     if constexpr (kMayHide<T>) {
-      if (has_nan) return SweepHiding<T>(launch);
+      if (has_nan) return SumBundleHiding<T>(launch);
     }
   }
 }
@@ -52,7 +52,7 @@ __global__ void __launch_bounds__(kSweepWarps* kAccumulators, kSweepBlocks<T>)
 template <typename T>
 __global__ void __launch_bounds__(kLoneWarps* kAccumulators, kLoneBlocks<T>)
     SumLoneTiles(const __grid_constant__ LoneLaunch launch, double* __restrict__ tile_sums) {
-  LetFoldStart();
+  LetNextKernelStart();
   const uint32_t tiles = TileCount(launch.reticle);
   const uint32_t tile_index = WarpIndex() / launch.samples;
   const uint32_t sample = WarpIndex() % launch.samples;
@@ -77,7 +77,7 @@ __global__ void __launch_bounds__(kLoneWarps* kAccumulators, kLoneBlocks<T>)
 // A warp for each tile whose kept sum is out of date. They are few, so one kernel serves all types.
 __global__ void __launch_bounds__(kLoneWarps* kAccumulators)
     SumStaleTiles(const StaleLaunch launch) {
-  LetFoldStart();
+  LetNextKernelStart();
   if (WarpIndex() >= launch.tile_count) return;
   const StaleTile stale = launch.tiles[WarpIndex()];
   const KeptSample sample = launch.samples[stale.sample];
@@ -93,14 +93,15 @@ __global__ void __launch_bounds__(kLoneWarps* kAccumulators)
 
 cudaError_t LoadScanKernels() {
   return ForEachPixelType([]<typename T>(T /*pixel*/) {
-    return Preload(SumStaleTiles, SumSweepTiles<T, true>, SumSweepTiles<T, false>, SumLoneTiles<T>);
+    return Preload(SumStaleTiles, SumBundleTiles<T, true>, SumBundleTiles<T, false>,
+                   SumLoneTiles<T>);
   });
 }
 
 cudaError_t LaunchScan(const ScanLaunch& launch, cudaStream_t stream) {
   return WithPixelType(launch.type, [&]<typename T>(T /*pixel*/) {
-    return LaunchWarps(launch.plain ? SumSweepTiles<T, true> : SumSweepTiles<T, false>, launch.jobs,
-                       kSweepWarps, stream, launch);
+    return LaunchWarps(launch.plain ? SumBundleTiles<T, true> : SumBundleTiles<T, false>,
+                       launch.jobs, kBundleWarps, stream, launch);
   });
 }
 

@@ -11,19 +11,19 @@ namespace {
 
 // Tuning: warps in a block, and the blocks that must fit a multiprocessor. Neither changes a
 // result.
-constexpr int kWarps = 2;
+constexpr int kSquareWarps = 2;
 template <typename T>
-constexpr int kBlocks = sizeof(T) == sizeof(double) ? 4 : 6;
+constexpr int kSquareBlocks = sizeof(T) == sizeof(double) ? 4 : 6;
 
-constexpr int kSquare = 4;
+constexpr int kSquareWindows = 4;
 
 // One thread's pixels under a square, from the row above its first window.
 template <typename T>
 struct SquarePixels {
-  using Word = decltype(+T{});  // What a shuffle takes.
+  using Shuffled = decltype(+T{});  // What a shuffle takes.
 
-  Word rows[kTileRows + 1][kRunsPerRow];
-  Word last_column;  // Thread r has the pixel after the end of row r.
+  Shuffled rows[kTileRows + 1][kRunsPerRow];
+  Shuffled last_column;  // Thread r has the pixel after the end of row r.
 };
 
 // Whether the tile is whole, and all four windows of it lie on the scene.
@@ -52,7 +52,7 @@ __device__ SquarePixels<T> ReadSquare(const Window& first, Tile tile) {
 // The whole warp calls it. Each thread gets its own sum for each window.
 template <typename T>
 __device__ void SumSquare(const ThreadPixels<double>& reticle, const SquarePixels<T>& scene,
-                          int thread, double (&sums)[kSquare]) {
+                          int thread, double (&sums)[kSquareWindows]) {
 #pragma unroll
   for (int row = 0; row <= kTileRows; ++row) {
 #pragma unroll
@@ -65,7 +65,7 @@ __device__ void SumSquare(const ThreadPixels<double>& reticle, const SquarePixel
           static_cast<double>(own),
           static_cast<double>(__shfl_sync(kWholeWarp, thread == 0 ? after : own, thread + 1))};
 #pragma unroll
-      for (int i = 0; i < kSquare; ++i) {
+      for (int i = 0; i < kSquareWindows; ++i) {
         const int over = row - 1 + i / 2;  // The row of the reticle.
         if (over < 0 || over >= kTileRows) continue;
         sums[i] = __fma_rn(reticle.pixels[over * kRunsPerRow + run], pixels[i % 2], sums[i]);
@@ -76,7 +76,7 @@ __device__ void SumSquare(const ThreadPixels<double>& reticle, const SquarePixel
 
 // As FoldWarp of each, in a third of the shuffles: the threads that a step would leave idle take
 // over half of the sums. Thread 8 i gets sum i.
-__device__ double FoldSquare(const double (&sums)[kSquare], int thread) {
+__device__ double FoldSquare(const double (&sums)[kSquareWindows], int thread) {
   const auto step = [&](double low, double high, int distance) {
     const bool upper = (thread & distance) != 0;
     return __dadd_rn(upper ? high : low, __shfl_xor_sync(kWholeWarp, upper ? low : high, distance));
@@ -90,11 +90,11 @@ __device__ double FoldSquare(const double (&sums)[kSquare], int thread) {
 }
 
 template <typename T, bool kPlain>
-__global__ void __launch_bounds__(kWarps* kAccumulators, kBlocks<T>)
+__global__ void __launch_bounds__(kSquareWarps* kAccumulators, kSquareBlocks<T>)
     SumSquareTiles(const ScanLaunch launch) {
-  LetFoldStart();
+  LetNextKernelStart();
   if (WarpIndex() >= launch.jobs) return;
-  const SweepJob job(launch);
+  const BundleJob job(launch);
   if (!kPlain && job.SumIfZero()) return;
   const Tile tile = job.tile;
 
@@ -104,19 +104,19 @@ __global__ void __launch_bounds__(kWarps* kAccumulators, kBlocks<T>)
   SquarePixels<T> scene = inside ? ReadSquare<T>(job.windows[0], tile) : SquarePixels<T>{};
   const ThreadPixels<double> reticle = Widen(narrow);
   bool had_nan = false;
-  for (uint32_t first = 0; first < job.bundle.windows; first += kSquare) {
+  for (uint32_t first = 0; first < job.bundle.windows; first += kSquareWindows) {
     const Window* const windows = job.windows + first;
     const bool was_inside = inside;
-    const bool more = first + kSquare < job.bundle.windows;
-    const Window next = windows[more ? kSquare : 0];
+    const bool more = first + kSquareWindows < job.bundle.windows;
+    const Window next = windows[more ? kSquareWindows : 0];
     double* const destination = windows[tile.thread / 8].sums + job.tile_index;
     inside = more && IsInside(next, tile);
-    double sums[kSquare] = {};
+    double sums[kSquareWindows] = {};
     if (was_inside) {
       SumSquare(reticle, scene, tile.thread, sums);
     } else {
 #pragma unroll 1
-      for (int i = 0; i < kSquare; ++i) {
+      for (int i = 0; i < kSquareWindows; ++i) {
         const double sum = FoldWarp(SumProducts<false>(reticle, ReadScene<T>(windows[i], tile)));
         had_nan |= isnan(sum);
         if (tile.thread == 0) windows[i].sums[job.tile_index] = sum;
@@ -129,7 +129,7 @@ __global__ void __launch_bounds__(kWarps* kAccumulators, kBlocks<T>)
     had_nan |= isnan(sum);
   }
   if constexpr (kMayHide<T>) {
-    if (__any_sync(kWholeWarp, had_nan) != 0) SweepHiding<T>(launch);
+    if (__any_sync(kWholeWarp, had_nan) != 0) SumBundleHiding<T>(launch);
   }
 }
 
@@ -144,7 +144,7 @@ cudaError_t LoadSquareKernels() {
 cudaError_t LaunchSquareScan(const ScanLaunch& launch, cudaStream_t stream) {
   return WithPixelType(launch.type, [&]<typename T>(T /*pixel*/) {
     return LaunchWarps(launch.plain ? SumSquareTiles<T, true> : SumSquareTiles<T, false>,
-                       launch.jobs, kWarps, stream, launch);
+                       launch.jobs, kSquareWarps, stream, launch);
   });
 }
 

@@ -17,7 +17,7 @@ namespace reticle::gpu {
 // What the plans and launches need to know of a device.
 struct DeviceTraits {
   int64_t cache_bytes = 0;         // Of its L2 cache.
-  int32_t slab_bytes = 0;          // The most shared memory that a slab may take.
+  int32_t shared_bytes = 0;        // The most shared memory that a slab may take.
   bool fold_starts_early = false;  // The fold can be launched while the scan still runs.
   int float64_slowness = 0;        // How many times as fast it is in float32.
   bool has_products = false;       // Its float64 tensor cores add in the order of a chain of FMAs.
@@ -39,9 +39,9 @@ struct SetView {
 };
 
 // The shape of the slab kernel's work: see slab_kernel.cu. None of it changes a result.
-inline constexpr int kSlabTiles = 8;
-inline constexpr int kSlabRows = kSlabTiles * kTileRows;
-inline constexpr int kMostSlabColumns = 160;  // Of the box of the template under a slab.
+inline constexpr int kTilesPerMacroTile = 8;
+inline constexpr int kMacroTileRows = kTilesPerMacroTile * kTileRows;
+inline constexpr int kMostFootprintColumns = 160;  // Of the box of the template under a slab.
 
 // Where one sample's reticle lies.
 struct alignas(16) Window {
@@ -61,7 +61,7 @@ struct alignas(16) Bundle {
 
 // Bundles of one set. Each pair of a tile and a bundle is a job for one warp, numbered tile by
 // tile, so warps that run together read the same part of the scenes.
-struct alignas(16) Sweep {
+struct alignas(16) BundleGroup {
   SetView set;
   uint32_t tiles_across;
   uint32_t first_bundle;
@@ -74,10 +74,10 @@ struct ScanLaunch {
   PixelType type;
   bool plain;
   bool squares;  // Each four windows are the neighbours of an offset between pixels.
-  const Sweep* sweeps;
-  uint32_t sweep_count;
+  const BundleGroup* groups;
+  uint32_t group_count;
   uint32_t jobs;
-  Sweep first_sweep;  // A copy, which saves a lone frame a trip to memory.
+  BundleGroup first_group;  // A copy, which saves a lone frame a trip to memory.
   const Bundle* bundles;
   const Window* windows;
 };
@@ -105,7 +105,7 @@ struct StaleLaunch {
 // A scan of a plain set that is alone in its batch, and keeps no sums. It travels whole in the
 // kernel's arguments, and so waits neither for a copy nor for a table to come from memory.
 struct LoneLaunch {
-  static constexpr int kMaxSamples = 128;
+  static constexpr int kMaxPlacements = 128;
 
   PixelType type;
   const std::byte* scene;
@@ -115,7 +115,7 @@ struct LoneLaunch {
   uint32_t samples;
   struct {
     int32_t reticle, top, left;
-  } placements[kMaxSamples];
+  } placements[kMaxPlacements];
 };
 
 // The template at an exact angle, and the samples that share that turning of it: one, or the
@@ -133,7 +133,7 @@ struct AngleLaunch {
   PixelType type;
   Interpolation method;
   Shape reticle;
-  int32_t slab_floats;  // The shared memory that the slab kernel needs, or 0 to use the other.
+  int32_t shared_floats;  // The shared memory that the slab kernel needs, or 0 to use the other.
   const AngleSample* samples;
   uint32_t sample_count;
 };

@@ -9,48 +9,48 @@ namespace reticle::gpu {
 namespace {
 
 // Tuning. None of it changes a result.
-constexpr int kWarps = 4;
+constexpr int kAngleWarps = 4;
 // A warp resamples a patch of this many columns, and all the tile's rows, at once. Turned by any
 // angle, that lies on a few lines of the template, where 32 pixels in a row may lie on 32.
-constexpr int kPatchColumns = kAccumulators / kTileRows;
-constexpr int kWarpColumns = kTileColumns / kWarps;
+constexpr int kStepColumns = kAccumulators / kTileRows;
+constexpr int kResampledColumns = kTileColumns / kAngleWarps;
 // How many patches are under way together, and how many blocks must fit a multiprocessor.
 template <Interpolation kMethod>
-constexpr int kPatchesInFlight = kMethod == Interpolation::kBicubic ? 1 : 4;
+constexpr int kStepsInFlight = kMethod == Interpolation::kBicubic ? 1 : 4;
 template <typename T>
-constexpr int kBlocks = sizeof(T) == sizeof(double) ? 5 : 8;
+constexpr int kAngleBlocks = sizeof(T) == sizeof(double) ? 5 : 8;
 
 // The padding puts each pixel of a patch in a bank of its own.
-using TilePixels = float[kTileRows][kTileColumns + kPatchColumns];
+using TilePixels = float[kTileRows][kTileColumns + kStepColumns];
 
 // The whole block calls it, and must synchronise before it reads `pixels`. Those past the
 // reticle's edges are finite.
 template <Interpolation kMethod>
 __device__ void ResampleTile(const Resampler& resampler, Tile tile, TilePixels& pixels) {
-  constexpr int kCount = kPatchesInFlight<kMethod>;
-  const int row = tile.thread / kPatchColumns;
-  const int first = static_cast<int>(threadIdx.y) * kWarpColumns + tile.thread % kPatchColumns;
+  constexpr int kInFlight = kStepsInFlight<kMethod>;
+  const int row = tile.thread / kStepColumns;
+  const int first = static_cast<int>(threadIdx.y) * kResampledColumns + tile.thread % kStepColumns;
 #pragma unroll 1
-  for (int column = first; column < first + kWarpColumns; column += kCount * kPatchColumns) {
-    float run[kCount] = {};
+  for (int column = first; column < first + kResampledColumns; column += kInFlight * kStepColumns) {
+    float run[kInFlight] = {};
     if (row < tile.rows && column < tile.columns) {
-      resampler.Pixels<kMethod, kCount, kPatchColumns>(tile.top + row, tile.left + column, run);
+      resampler.Pixels<kMethod, kInFlight, kStepColumns>(tile.top + row, tile.left + column, run);
     }
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) pixels[row][column + i * kPatchColumns] = run[i];
+    for (int i = 0; i < kInFlight; ++i) pixels[row][column + i * kStepColumns] = run[i];
   }
 }
 
 template <Interpolation kMethod, typename T>
-__global__ void __launch_bounds__(kWarps* kAccumulators, kBlocks<T>)
+__global__ void __launch_bounds__(kAngleWarps* kAccumulators, kAngleBlocks<T>)
     SumAngleTiles(const AngleSample* __restrict__ samples) {
   __shared__ TilePixels pixels;
-  LetFoldStart();
+  LetNextKernelStart();
   const Resampler resampler = samples[blockIdx.y].resampler;
   const Tile tile(resampler.reticle(), TilesAcross(resampler.reticle()), blockIdx.x);
   ResampleTile<kMethod>(resampler, tile, pixels);
   __syncthreads();
-  static_assert(AngleSample::kMostWindows <= kWarps);
+  static_assert(AngleSample::kMostWindows <= kAngleWarps);
   if (threadIdx.y >= samples[blockIdx.y].window_count) return;
 
   const Window window = samples[blockIdx.y].windows[threadIdx.y];
@@ -72,7 +72,7 @@ __host__ __device__ int64_t BandOf(int64_t row, Shape reticle) {
 }
 
 template <Interpolation kMethod>
-__global__ void __launch_bounds__(kWarps* kAccumulators, kBlocks<float>)
+__global__ void __launch_bounds__(kAngleWarps* kAccumulators, kAngleBlocks<float>)
     RenderTiles(const RenderLaunch launch, uint32_t first_band) {
   __shared__ TilePixels pixels;
   const Shape reticle = launch.resampling.reticle;
@@ -83,7 +83,7 @@ __global__ void __launch_bounds__(kWarps* kAccumulators, kBlocks<float>)
   ResampleTile<kMethod>(Resampler(launch.resampling, AngleOf(index, launch.count)), tile, pixels);
   __syncthreads();
 
-  static_assert(kWarps * kAccumulators == kTileColumns);
+  static_assert(kAngleWarps * kAccumulators == kTileColumns);
   const int column = static_cast<int>(threadIdx.y) * kAccumulators + tile.thread;
   if (column >= tile.columns) return;
 #pragma unroll
@@ -95,7 +95,7 @@ __global__ void __launch_bounds__(kWarps* kAccumulators, kBlocks<float>)
   }
 }
 
-LaunchShape Grid(int64_t x, int64_t y) { return {dim3(x, y), dim3(kAccumulators, kWarps)}; }
+LaunchShape Grid(int64_t x, int64_t y) { return {dim3(x, y), dim3(kAccumulators, kAngleWarps)}; }
 
 auto RenderKernel(Interpolation method) {
   return WithMethod(method, [](auto known) { return &RenderTiles<decltype(known)::value>; });

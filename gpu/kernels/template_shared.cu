@@ -14,8 +14,8 @@ namespace reticle::gpu {
 namespace {
 
 // Tuning. None of it changes a result.
-constexpr int kSlabBlocks = 3;
-constexpr int kMostBytes = 112 << 10;
+constexpr int kMacroTileBlocks = 3;
+constexpr int kMostSharedBytes = 112 << 10;
 
 // A box of the template in shared memory. The odd pitch spreads a column over the banks.
 class SharedTaps {
@@ -43,12 +43,12 @@ class SharedTaps {
 // Makes the compiler keep an address in registers. It would otherwise work it out anew, at ten
 // instructions a time, for each predicated access.
 template <typename T>
-__device__ T* Pinned(T* address) {
+__device__ T* KeptInRegister(T* address) {
   asm volatile("" : "+l"(address));
   return address;
 }
 
-__device__ uint32_t Pinned(uint32_t address) {
+__device__ uint32_t KeptInRegister(uint32_t address) {
   asm volatile("" : "+r"(address));
   return address;
 }
@@ -72,22 +72,22 @@ __device__ void CopyInside(const Resampler& resampler, Rect box, SharedTaps taps
   const float* from = &resampler.Tap(top, left);
   uint32_t to = taps.Address(top, left);
 #pragma unroll 2
-  for (int row = top; row < bottom; row += kSlabTiles) {
-    from = Pinned(from);
-    to = Pinned(to);
+  for (int row = top; row < bottom; row += kTilesPerMacroTile) {
+    from = KeptInRegister(from);
+    to = KeptInRegister(to);
 #pragma unroll
-    for (int run = 0; run < kMostSlabColumns; run += kAccumulators) {
+    for (int run = 0; run < kMostFootprintColumns; run += kAccumulators) {
       if (run < columns) StartCopy(to + run * sizeof(float), from + run);
     }
-    from += kSlabTiles * source.width;
-    to += kSlabTiles * taps.pitch() * sizeof(float);
+    from += kTilesPerMacroTile * source.width;
+    to += kTilesPerMacroTile * taps.pitch() * sizeof(float);
   }
 }
 
 // Copies the part of `box` that is one or two pixels past the template's border. Each of four warps
 // takes one such row and one such column.
 __device__ void CopyBorder(const Resampler& resampler, Rect box, SharedTaps taps) {
-  static_assert(kSlabTiles >= 4);
+  static_assert(kTilesPerMacroTile >= 4);
   const auto ring = static_cast<int>(threadIdx.y);
   if (ring >= 4) return;
   const Shape source = resampler.source();
@@ -124,35 +124,35 @@ __device__ double SumTile(const Resampler& resampler, SharedTaps taps, const Win
   double own = 0;
 #pragma unroll 2
   for (int row = first_row; row < end_row; ++row, light += scene.width) {
-    light = Pinned(light);
-    T bounds[kRunsPerRow];
+    light = KeptInRegister(light);
+    T scene_pixels[kRunsPerRow];
 #pragma unroll
     for (int i = 0; i < kRunsPerRow; ++i) {
       const int run = i * kAccumulators;
-      bounds[i] =
+      scene_pixels[i] =
           column + run >= -window.left && column + run < end_column ? __ldg(light + run) : T{0};
     }
     float pixels[kRunsPerRow];
     resampler.Pixels<kMethod, kRunsPerRow, kAccumulators>(taps, row, column, pixels);
 #pragma unroll
     for (int i = 0; i < kRunsPerRow; ++i) {
-      own = AddProduct<kMayHide<T>>(Widen(pixels[i]), bounds[i], own);
+      own = AddProduct<kMayHide<T>>(Widen(pixels[i]), scene_pixels[i], own);
     }
   }
   return own;
 }
 
 template <Interpolation kMethod, typename T>
-__global__ void __launch_bounds__(kSlabTiles* kAccumulators, kSlabBlocks)
-    SumSlabTiles(const AngleLaunch launch) {
+__global__ void __launch_bounds__(kTilesPerMacroTile* kAccumulators, kMacroTileBlocks)
+    SumMacroTiles(const AngleLaunch launch) {
   extern __shared__ float memory[];
-  LetFoldStart();
+  LetNextKernelStart();
   const Resampler resampler = launch.samples[blockIdx.z].resampler;
   const Window window = launch.samples[blockIdx.z].windows[0];
-  const int slab_top = static_cast<int>(blockIdx.y) * kSlabRows;
+  const int macro_top = static_cast<int>(blockIdx.y) * kMacroTileRows;
   const int left = static_cast<int>(blockIdx.x) * kTileColumns;
   const Rect box = resampler.Footprint(
-      {slab_top, left, min(kSlabRows, launch.reticle.height - slab_top), kTileColumns});
+      {macro_top, left, min(kMacroTileRows, launch.reticle.height - macro_top), kTileColumns});
   const SharedTaps taps(memory, box);
   CopyBorder(resampler, box, taps);
   CopyInside(resampler, box, taps);
@@ -160,39 +160,42 @@ __global__ void __launch_bounds__(kSlabTiles* kAccumulators, kSlabBlocks)
   __pipeline_wait_prior(0);
   __syncthreads();
 
-  const int top = slab_top + static_cast<int>(threadIdx.y) * kTileRows;
+  const int top = macro_top + static_cast<int>(threadIdx.y) * kTileRows;
   if (top >= launch.reticle.height) return;
   const double sum = FoldWarp(SumTile<kMethod, T>(resampler, taps, window, top, left));
   const uint32_t tile = top / kTileRows * gridDim.x + blockIdx.x;
   if (threadIdx.x == 0) window.sums[tile] = sum;
 }
 
-auto SlabKernel(Interpolation method, PixelType type) {
+auto MacroTileKernel(Interpolation method, PixelType type) {
   return WithPixelType(type, [&]<typename T>(T /*pixel*/) {
-    return method == Interpolation::kBilinear ? &SumSlabTiles<Interpolation::kBilinear, T>
-                                              : &SumSlabTiles<Interpolation::kBicubic, T>;
+    return method == Interpolation::kBilinear ? &SumMacroTiles<Interpolation::kBilinear, T>
+                                              : &SumMacroTiles<Interpolation::kBicubic, T>;
   });
 }
 
 }  // namespace
 
-cudaError_t LoadSlabKernels(const cudaDeviceProp& properties, DeviceTraits& traits) {
-  traits.slab_bytes = std::min(static_cast<int>(properties.sharedMemPerBlockOptin), kMostBytes);
+cudaError_t LoadSharedTemplateKernels(const cudaDeviceProp& properties, DeviceTraits& traits) {
+  traits.shared_bytes =
+      std::min(static_cast<int>(properties.sharedMemPerBlockOptin), kMostSharedBytes);
   for (const Interpolation method : {Interpolation::kBilinear, Interpolation::kBicubic}) {
     for (const PixelType type : kPixelTypes) {
-      const cudaError_t error = cudaFuncSetAttribute(
-          SlabKernel(method, type), cudaFuncAttributeMaxDynamicSharedMemorySize, traits.slab_bytes);
+      const cudaError_t error =
+          cudaFuncSetAttribute(MacroTileKernel(method, type),
+                               cudaFuncAttributeMaxDynamicSharedMemorySize, traits.shared_bytes);
       if (error != cudaSuccess) return error;
     }
   }
   return cudaSuccess;
 }
 
-cudaError_t LaunchSlabScan(const AngleLaunch& launch, cudaStream_t stream) {
+cudaError_t LaunchSharedTemplateScan(const AngleLaunch& launch, cudaStream_t stream) {
   const LaunchShape shape{dim3(TilesAcross(launch.reticle),
-                               CeilDiv(launch.reticle.height, kSlabRows), launch.sample_count),
-                          dim3(kAccumulators, kSlabTiles), launch.slab_floats * sizeof(float)};
-  return LaunchKernel(SlabKernel(launch.method, launch.type), shape, stream, launch);
+                               CeilDiv(launch.reticle.height, kMacroTileRows), launch.sample_count),
+                          dim3(kAccumulators, kTilesPerMacroTile),
+                          launch.shared_floats * sizeof(float)};
+  return LaunchKernel(MacroTileKernel(launch.method, launch.type), shape, stream, launch);
 }
 
 }  // namespace reticle::gpu

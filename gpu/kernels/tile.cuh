@@ -190,14 +190,14 @@ __device__ __noinline__ double SumTileHiding(SetView set, int32_t reticle, Windo
 }
 
 // Lets the next kernel on the stream be set up while this one runs, if it asked to be.
-__device__ inline void LetFoldStart() {
+__device__ inline void LetNextKernelStart() {
 #if __CUDA_ARCH__ >= 900
   cudaTriggerProgrammaticLaunchCompletion();
 #endif
 }
 
 // A kernel that may start early calls this before it reads the results of the kernel before it.
-__device__ inline void FollowEarlierKernel() {
+__device__ inline void WaitForEarlierKernel() {
 #if __CUDA_ARCH__ >= 900
   cudaGridDependencySynchronize();
 #endif

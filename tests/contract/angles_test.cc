@@ -67,8 +67,8 @@ TEST_P(Templates, AnglesOnReticlesOfSeveralBlocks) {
 TEST_P(Templates, SampleHasTheSameBitsHoweverItIsCutIntoParts) {
   if (!backend_->info().splits_samples) GTEST_SKIP() << "It runs every sample whole.";
   Random random(46);
-  constexpr Shape kReticles[] = {{1, 1}, {13, 300}, {70, 129}, {8300, 2}};
-  for (size_t turn = 0; const Shape reticle : kReticles) {
+  constexpr Shape kReticleShapes[] = {{1, 1}, {13, 300}, {70, 129}, {8300, 2}};
+  for (size_t turn = 0; const Shape reticle : kReticleShapes) {
     const Resampling resampling =
         Prepare(RandomTemplate(random, {60, 47}), reticle, kInterpolations[3 - turn]);
     const DeviceScene scene = Upload(RandomScene(random, reticle, kPixelTypes[turn++]));
@@ -101,17 +101,17 @@ TEST_P(Templates, MoreAnglesThanOneSliceHolds) {
 }
 
 TEST_P(Templates, AnglesAndLookupsShareABatch) {
-  struct Frame {
+  struct AngleFrame {
     Resampling resampling;
     std::vector<Placement> placements;
     std::vector<double> degrees, expected, radiances;
   };
   Random random(44);
   constexpr Shape kShapes[] = {{9, 130}, {3, 7}, {64, 128}};
-  std::deque<Frame> frames;
+  std::deque<AngleFrame> frames;
   std::vector<Scan> scans;
   for (int i = 0; i < 30; ++i) {
-    Frame& frame = frames.emplace_back();
+    AngleFrame& frame = frames.emplace_back();
     frame.resampling = Prepare(RandomTemplate(random, {12, 14}), kShapes[random.Between(0, 2)],
                                kInterpolations[random.Between(1, 3)]);
     const DeviceSet set = RenderOnDevice(frame.resampling, 5);
@@ -128,7 +128,7 @@ TEST_P(Templates, AnglesAndLookupsShareABatch) {
     scan.degrees = frame.degrees;
   }
   for (const size_t count : {30, 2, 30}) {
-    for (Frame& frame : frames) std::ranges::fill(frame.radiances, kUnwritten);
+    for (AngleFrame& frame : frames) std::ranges::fill(frame.radiances, kUnwritten);
     Must(lane_->Run({.scans = std::span(scans).first(count)}));
     for (size_t i = 0; i < count; ++i) {
       EXPECT_EQ(Bits(frames[i].radiances), Bits(frames[i].expected)) << "scan " << i;

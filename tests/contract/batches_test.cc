@@ -20,9 +20,9 @@ ByteRope Shred(Random& random, Bytes bytes, int32_t longest) {
 }
 
 // A session: it edits its scene, scans it, and knows what must come out.
-class Player {
+class CheckedScene {
  public:
-  Player(HostScene scene, DeviceScene device_scene, const HostSet& set, DeviceSet device_set)
+  CheckedScene(HostScene scene, DeviceScene device_scene, const HostSet& set, DeviceSet device_set)
       : scene_(std::move(scene)), device_scene_(device_scene), set_(set), device_set_(device_set) {}
 
   Edit NextEdit(Random& random, std::vector<Rect> rects, int32_t longest_piece = 999) {
@@ -69,20 +69,20 @@ class Player {
   std::vector<double> radiances_;
 };
 
-void PlayOneBatch(Lane& lane, Random& random, std::span<Player> players) {
+void RunOneBatch(Lane& lane, Random& random, std::span<CheckedScene> scenes) {
   std::vector<Edit> edits;
   std::vector<Scan> scans;
-  for (Player& player : players) {
-    edits.push_back(player.NextEdit(random));
-    scans.push_back(player.NextScan(random, random.Between(0, 12)));
+  for (CheckedScene& checked : scenes) {
+    edits.push_back(checked.NextEdit(random));
+    scans.push_back(checked.NextScan(random, random.Between(0, 12)));
   }
   Must(lane.Run({edits, scans}));
-  for (const Player& player : players) player.ExpectRight();
+  for (const CheckedScene& checked : scenes) checked.ExpectRight();
 }
 
-void PlayOneFrame(Lane& lane, const Player& player, const Edit& edit, const Scan& scan) {
+void RunOneFrame(Lane& lane, const CheckedScene& checked, const Edit& edit, const Scan& scan) {
   Must(lane.Run({{&edit, 1}, {&scan, 1}}));
-  player.ExpectRight();
+  checked.ExpectRight();
 }
 
 TEST_P(Contract, MixedBatchesOfTenTwoAndTenOverPoisonedBuffers) {
@@ -91,18 +91,18 @@ TEST_P(Contract, MixedBatchesOfTenTwoAndTenOverPoisonedBuffers) {
                                      RandomSet(random, {{33, 140}, 3}),
                                      RandomSet(random, {{3, 7}, 9})};
   const DeviceSet device_sets[] = {Upload(sets[0]), Upload(sets[1]), Upload(sets[2])};
-  std::vector<Player> players;
+  std::vector<CheckedScene> scenes;
   for (int i = 0; i < 10; ++i) {
     const HostScene scene = RandomScene(random, {random.Between(20, 70), random.Between(100, 400)},
                                         kPixelTypes[i < 6 ? 2 : i - 6]);
-    players.emplace_back(scene, Upload(scene), sets[i % 3], device_sets[i % 3]);
+    scenes.emplace_back(scene, Upload(scene), sets[i % 3], device_sets[i % 3]);
   }
   const DeviceScene poison =
       Upload(FlatScene({33, 140}, PixelType::kFloat32, std::numeric_limits<double>::quiet_NaN()));
   for (const int frames : {10, 2, 10}) {
     // Leaves NaN in every part of the lane's scratch memory that the batch will use.
     Run(poison, device_sets[1], std::vector<Placement>(300));
-    PlayOneBatch(*lane_, random, std::span(players).first(frames));
+    RunOneBatch(*lane_, random, std::span(scenes).first(frames));
   }
 }
 
@@ -110,24 +110,24 @@ TEST_P(Contract, ManyLargeScenesOnOneSet) {
   Random random(12);
   const HostSet set = RandomSet(random, {{9, 129}, 2});
   const DeviceSet device_set = Upload(set);
-  std::deque<Player> players;
+  std::deque<CheckedScene> scenes;
   std::vector<Scan> scans;
   for (int i = 0; i < 6; ++i) {
     const HostScene scene = RandomScene(random, {700, 1400}, PixelType::kFloat64);
     scans.push_back(
-        players.emplace_back(scene, Upload(scene), set, device_set).NextScan(random, 40));
+        scenes.emplace_back(scene, Upload(scene), set, device_set).NextScan(random, 40));
   }
   Must(lane_->Run({.scans = scans}));
-  for (const Player& player : players) player.ExpectRight();
+  for (const CheckedScene& checked : scenes) checked.ExpectRight();
 }
 
 TEST_P(Contract, MostSamplesThatAFrameMayHave) {
   Random random(13);
   const HostSet set = RandomSet(random, {{3, 5}, 700});
   const HostScene scene = RandomScene(random, {9, 9}, PixelType::kUint16);
-  Player player(scene, Upload(scene), set, Upload(set));
-  const Edit edit = player.NextEdit(random, {scene.whole()});
-  PlayOneFrame(*lane_, player, edit, player.NextScan(random, 65536));
+  CheckedScene checked(scene, Upload(scene), set, Upload(set));
+  const Edit edit = checked.NextEdit(random, {scene.whole()});
+  RunOneFrame(*lane_, checked, edit, checked.NextScan(random, 65536));
 }
 
 TEST_P(Contract, MoreTilesThanScratchMemoryHolds) {
@@ -148,11 +148,11 @@ TEST_P(Contract, LaterRectanglesWinWhereTheyOverlap) {
   for (const PixelType type : kPixelTypes) {
     const HostScene scene = RandomScene(random, {37, 301}, type);
     const HostSet set = RandomSet(random, {scene.shape, 1});
-    Player player(scene, Upload(scene), set, Upload(set));
+    CheckedScene checked(scene, Upload(scene), set, Upload(set));
     std::vector<Rect> rects(30);
     for (Rect& rect : rects) rect = RandomRect(random, scene.shape);
-    const Edit edit = player.NextEdit(random, rects, 7);
-    PlayOneFrame(*lane_, player, edit, player.NextScan({{}}));
+    const Edit edit = checked.NextEdit(random, rects, 7);
+    RunOneFrame(*lane_, checked, edit, checked.NextScan({{}}));
   }
 }
 
@@ -160,26 +160,26 @@ TEST_P(Contract, EditsLargerThanStagingMemory) {
   Random random(16);
   const HostScene scene = FlatScene({1500, 1501}, PixelType::kFloat64, 0);
   const HostSet set = RandomSet(random, {scene.shape, 1});
-  Player player(scene, Upload(scene), set, Upload(set));
+  CheckedScene checked(scene, Upload(scene), set, Upload(set));
   std::vector<Rect> rects = {scene.whole()};
   for (int i = 0; i < 9000; ++i) {
     rects.push_back({random.Between(0, 1499), random.Between(0, 1498), 1, 3});
   }
-  const Edit edit = player.NextEdit(random, rects, 100000);
-  PlayOneFrame(*lane_, player, edit, player.NextScan({{}}));
+  const Edit edit = checked.NextEdit(random, rects, 100000);
+  RunOneFrame(*lane_, checked, edit, checked.NextScan({{}}));
 }
 
 TEST_P(Contract, EditsAloneAndEmptyBatches) {
   Random random(17);
   const HostScene scene = RandomScene(random, {20, 20}, PixelType::kUint8);
   const HostSet set = RandomSet(random, {scene.shape, 1});
-  Player player(scene, Upload(scene), set, Upload(set));
-  const Edit edit = player.NextEdit(random, {{1, 2, 3, 4}});
+  CheckedScene checked(scene, Upload(scene), set, Upload(set));
+  const Edit edit = checked.NextEdit(random, {{1, 2, 3, 4}});
   Must(lane_->Run({.edits = {&edit, 1}}));
   Must(lane_->Run({}));
-  const Scan scan = player.NextScan({{}});
+  const Scan scan = checked.NextScan({{}});
   Must(lane_->Run({.scans = {&scan, 1}}));
-  player.ExpectRight();
+  checked.ExpectRight();
 }
 
 TEST_P(Contract, ZeroDarkensAScene) {
@@ -193,10 +193,10 @@ TEST_P(Contract, LanesRunSideBySide) {
   Random random(18);
   const HostSet set = RandomSet(random, {{64, 300}, 4});
   const DeviceSet device_set = Upload(set);
-  std::vector<Player> players;
+  std::vector<CheckedScene> scenes;
   for (int i = 0; i < 9; ++i) {
     const HostScene scene = RandomScene(random, {80, 320}, PixelType::kFloat32);
-    players.emplace_back(scene, Upload(scene), set, device_set);
+    scenes.emplace_back(scene, Upload(scene), set, device_set);
   }
   std::vector<std::jthread> threads;
   for (size_t i = 0; i < 3; ++i) {
@@ -204,7 +204,7 @@ TEST_P(Contract, LanesRunSideBySide) {
       Random own(i);
       const std::unique_ptr<Lane> lane = Must(backend_->NewLane());
       for (int round = 0; round < 5; ++round) {
-        PlayOneBatch(*lane, own, std::span(players).subspan(3 * i, 3));
+        RunOneBatch(*lane, own, std::span(scenes).subspan(3 * i, 3));
       }
     });
   }

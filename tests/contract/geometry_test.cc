@@ -127,10 +127,10 @@ TEST_P(Templates, APaddedBowTieKeepsItsTotalAtEveryAngle) {
   ASSERT_EQ(mask.shape, (Shape{361, 361}));
 
   // Room for the diagonal, and for the taps beyond it.
-  constexpr int kMargin = 77;
-  HostTemplate padded = FlatTemplate({361 + 2 * kMargin, 361 + 2 * kMargin}, 0);
+  constexpr int kPadding = 77;
+  HostTemplate padded = FlatTemplate({361 + 2 * kPadding, 361 + 2 * kPadding}, 0);
   for (int row = 0; row < 361; ++row) {
-    std::copy_n(&mask.at(row, 0), 361, &padded.at(row + kMargin, kMargin));
+    std::copy_n(&mask.at(row, 0), 361, &padded.at(row + kPadding, kPadding));
   }
   const DeviceScene light = Upload(FlatScene(padded.shape, PixelType::kUint8, 1));
   // Every degree of a turn would take the slower instruction sets too long. These fall in every

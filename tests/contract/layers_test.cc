@@ -21,7 +21,7 @@ struct TestLayer {
   LayerMode mode = LayerMode::kAdd;
 };
 
-class Layers : public Contract {
+class Drawings : public Contract {
  protected:
   uint32_t AddImage(const HostSet& image, Encoding encoding = Encoding::kFloats) {
     images_.push_back(image);
@@ -123,13 +123,13 @@ class Layers : public Contract {
   int slices_ = 0;  // Of the last Draw.
 };
 
-RETICLE_INSTANTIATE(Layers, EveryBackend());
+RETICLE_INSTANTIATE(Drawings, EveryBackend());
 
 double Flux(const HostScene& scene) {
   return std::reduce(scene.values.begin(), scene.values.end());
 }
 
-TEST_P(Layers, GoldenBits) {
+TEST_P(Drawings, GoldenBits) {
   const uint32_t image = AddImage(GoldenSet({17, 23}));
   const std::pair<TestLayer, uint64_t> steps[] = {
       {{image, 0.3, -1.7}, 0x3F77BE0CB1BA5DBD},
@@ -143,7 +143,7 @@ TEST_P(Layers, GoldenBits) {
   }
 }
 
-TEST_P(Layers, RandomOnesFollowTheGeometryAndHaveTheSameBitsEverywhere) {
+TEST_P(Drawings, RandomOnesFollowTheGeometryAndHaveTheSameBitsEverywhere) {
   Random random(1);
   uint64_t hash = 0;
   for (int trial = 0; trial < 24; ++trial) {
@@ -171,7 +171,7 @@ TEST_P(Layers, RandomOnesFollowTheGeometryAndHaveTheSameBitsEverywhere) {
   EXPECT_EQ(hash, 6440973523348305812U);
 }
 
-TEST_P(Layers, WholePixelPlacementIsAPaste) {
+TEST_P(Drawings, WholePixelPlacementIsAPaste) {
   Random random(2);
   const HostSet image = RandomSet(random, {{7, 140}, 1});
   const uint32_t id = AddImage(image);
@@ -187,7 +187,7 @@ TEST_P(Layers, WholePixelPlacementIsAPaste) {
   }
 }
 
-TEST_P(Layers, QuarterTurnIsRot90) {
+TEST_P(Drawings, QuarterTurnIsRot90) {
   Random random(3);
   const HostSet image = RandomSet(random, {{12, 34}, 1});
   const HostScene turned =
@@ -195,7 +195,7 @@ TEST_P(Layers, QuarterTurnIsRot90) {
   for (int i = 0; i < 34 * 12; ++i) ASSERT_EQ(turned.values[i], image.at(0, i % 12, 33 - i / 12));
 }
 
-TEST_P(Layers, ShiftConservesFluxAndScaleSquaresIt) {
+TEST_P(Drawings, ShiftConservesFluxAndScaleSquaresIt) {
   const uint32_t image = AddImage(FlatSet({{64, 64}, 1}, 0.5F));
   const HostScene dark = FlatScene({150, 150}, PixelType::kFloat64, 0);
   EXPECT_NEAR(Flux(Compose(dark, {{image, 0.123, -7.77}})), 2048, 1e-9);
@@ -204,7 +204,7 @@ TEST_P(Layers, ShiftConservesFluxAndScaleSquaresIt) {
   }
 }
 
-TEST_P(Layers, OrderMatters) {
+TEST_P(Drawings, OrderMatters) {
   const TestLayer source{.image = AddImage(FlatSet({{1, 1}, 1}, 8))};
   const TestLayer cloud{.image = AddImage(FlatSet({{1, 1}, 1}, 0.75F)),
                         .mode = LayerMode::kOcclude};
@@ -213,13 +213,13 @@ TEST_P(Layers, OrderMatters) {
   EXPECT_EQ(Compose(scene, {cloud, source}).values[0], 9);
 }
 
-TEST_P(Layers, AreRoundedOnce) {
+TEST_P(Drawings, AreRoundedOnce) {
   const TestLayer little{.image = AddImage(FlatSet({{1, 1}, 1}, 0x1p-25F))};
   EXPECT_EQ(Compose(FlatScene({1, 1}, PixelType::kFloat32, 1), std::vector(4, little)).values[0],
             1 + 0x1p-23);
 }
 
-TEST_P(Layers, BeyondTheirReachNothingChanges) {
+TEST_P(Drawings, BeyondTheirReachNothingChanges) {
   Random random(4);
   const uint32_t image = AddImage(RandomSet(random, {{4, 4}, 1}));
   for (const PixelType type : {PixelType::kFloat32, PixelType::kFloat64}) {
@@ -235,7 +235,7 @@ TEST_P(Layers, BeyondTheirReachNothingChanges) {
   }
 }
 
-TEST_P(Layers, NanThatDrawingMakesIsCanonicalOrSkipped) {
+TEST_P(Drawings, NanThatDrawingMakesIsCanonicalOrSkipped) {
   const TestLayer opaque{.image = AddImage(FlatSet({{1, 1}, 1}, 1)), .mode = LayerMode::kOcclude};
   for (const PixelType type : {PixelType::kFloat32, PixelType::kFloat64}) {
     DeviceScene scene = Upload(FlatScene({1, 1}, type, INFINITY));
@@ -245,7 +245,7 @@ TEST_P(Layers, NanThatDrawingMakesIsCanonicalOrSkipped) {
   }
 }
 
-TEST_P(Layers, SlicesOfAnySizeHaveTheSameBits) {
+TEST_P(Drawings, SlicesOfAnySizeHaveTheSameBits) {
   Random random(5);
   const HostScene scene = RandomScene(random, {21, 150}, PixelType::kFloat32);
   std::vector<TestLayer> layers(70);
@@ -259,14 +259,14 @@ TEST_P(Layers, SlicesOfAnySizeHaveTheSameBits) {
   }
 }
 
-TEST_P(Layers, StripWithMoreThanADrawingHoldsIsCarriedOver) {
+TEST_P(Drawings, StripWithMoreThanADrawingHoldsIsCarriedOver) {
   const std::vector layers(Drawing::kMostUses + 5, TestLayer{AddImage(FlatSet({{1, 1}, 1}, 1))});
   EXPECT_EQ(Compose(FlatScene({1, 1}, PixelType::kUint8, 2), layers).values[0],
             Drawing::kMostUses + 7);
   EXPECT_EQ(slices_, 2);
 }
 
-TEST_P(Layers, OnlyTheCellsAskedForAreDrawn) {
+TEST_P(Drawings, OnlyTheCellsAskedForAreDrawn) {
   const HostScene scene = FlatScene({64, 300}, PixelType::kFloat32, 1);
   const TestLayer all{.image = AddImage(FlatSet({{70, 310}, 1}, 2))};
   const HostScene drawn = Draw(Plan(Upload(scene), {all}, {17, 40, 1, 200}));
@@ -275,7 +275,7 @@ TEST_P(Layers, OnlyTheCellsAskedForAreDrawn) {
   }
 }
 
-TEST_P(Layers, StarsCostTheirArea) {
+TEST_P(Drawings, StarsCostTheirArea) {
   Random random(6);
   const uint32_t star = AddImage(FlatSet({{3, 3}, 1}, 1));
   std::vector<TestLayer> stars(4096);
@@ -286,7 +286,7 @@ TEST_P(Layers, StarsCostTheirArea) {
   EXPECT_NEAR(Flux(Draw(slicer)), 4096 * 9, 0.01);
 }
 
-TEST_P(Layers, BatchEditsThenDrawsThenScans) {
+TEST_P(Drawings, BatchEditsThenDrawsThenScans) {
   constexpr int kSessions = 70;
   const Shape shape{3, 5};
   const uint32_t image = AddImage(FlatSet({shape, 1}, 1));

@@ -15,14 +15,14 @@ namespace {
 
 using gpu::ScanPlan;
 
-constexpr gpu::DeviceTraits kDevice{.cache_bytes = 48 << 20, .slab_bytes = 100 << 10};
+constexpr gpu::DeviceTraits kDevice{.cache_bytes = 48 << 20, .shared_bytes = 100 << 10};
 
 class HostTables final : public gpu::TableWriter {
  public:
   int64_t bytes = 0;
 
  private:
-  struct alignas(kAlignment) Block {
+  struct alignas(kAlignment) AlignedBytes {
     std::byte bytes[kAlignment];
   };
 
@@ -34,7 +34,7 @@ class HostTables final : public gpu::TableWriter {
     return copy;
   }
 
-  std::deque<std::vector<Block>> tables_;
+  std::deque<std::vector<AlignedBytes>> tables_;
 };
 
 class Plans : public testing::Test {
@@ -76,7 +76,7 @@ TEST_F(Plans, LoneScanTravelsInTheKernelsArguments) {
 
   plan.Clear();
   plan.Add(NewScan({40, 200}, PixelType::kUint16, set,
-                   std::vector<Placement>(gpu::LoneLaunch::kMaxSamples + 1)));
+                   std::vector<Placement>(gpu::LoneLaunch::kMaxPlacements + 1)));
   plan.Stage(tables_);
   EXPECT_EQ(plan.lone(), nullptr);
 }
@@ -110,14 +110,14 @@ TEST_F(Plans, EverySampleOfARandomBatchIsComputedOnceIntoItsOwnSums) {
     std::map<uint32_t, Sample> planned;
     for (const gpu::ScanLaunch& launch : plan.launches()) {
       uint32_t jobs = 0;
-      for (const gpu::Sweep& sweep : std::span(launch.sweeps, launch.sweep_count)) {
-        EXPECT_EQ(sweep.first_job, jobs);
-        jobs += sweep.bundles * TileCount(sweep.set.reticle);
-        for (const auto& bundle : std::span(launch.bundles + sweep.first_bundle, sweep.bundles)) {
+      for (const gpu::BundleGroup& group : std::span(launch.groups, launch.group_count)) {
+        EXPECT_EQ(group.first_job, jobs);
+        jobs += group.bundles * TileCount(group.set.reticle);
+        for (const auto& bundle : std::span(launch.bundles + group.first_bundle, group.bundles)) {
           EXPECT_LE(bundle.windows, 16);
           for (const auto& window :
                std::span(launch.windows + bundle.first_window, bundle.windows)) {
-            const Sample sample{launch.type,    window.scene, sweep.set.pixels,
+            const Sample sample{launch.type,    window.scene, group.set.pixels,
                                 bundle.reticle, window.top,   window.left};
             EXPECT_TRUE(planned.emplace(window.sums - tile_sums_.get(), sample).second);
           }
@@ -134,15 +134,15 @@ TEST_F(Plans, EverySampleOfARandomBatchIsComputedOnceIntoItsOwnSums) {
   }
 }
 
-TEST_F(Plans, ScansShareASweepWhileTheRowsThatTheyReadFitTheCache) {
+TEST_F(Plans, ScansShareAGroupWhileTheRowsThatTheyReadFitTheCache) {
   const DeviceSet set = NewSet({{8, 128}, 1});
   // Each scan reads 8 rows of 1,000 bytes at a time, and two thirds of the cache is for scenes.
-  for (const auto& [cache_bytes, sweeps] : {std::pair(72000, 1), {36000, 2}, {1, 6}}) {
+  for (const auto& [cache_bytes, groups] : {std::pair(72000, 1), {36000, 2}, {1, 6}}) {
     ScanPlan plan({.cache_bytes = cache_bytes}, tile_sums_.get());
     for (int i = 0; i < 6; ++i) plan.Add(NewScan({100, 1000}, PixelType::kUint8, set, {{}}));
     plan.Stage(tables_);
     ASSERT_EQ(plan.launches().size(), 1);
-    EXPECT_EQ(plan.launches()[0].sweep_count, sweeps);
+    EXPECT_EQ(plan.launches()[0].group_count, groups);
   }
 }
 
@@ -164,7 +164,7 @@ TEST_F(Plans, TakesOnlyWhatItsScratchMemoryHolds) {
   EXPECT_LE(tables_.bytes, ScanPlan::kMaxTableBytes);
 }
 
-TEST_F(Plans, KeptSampleIsSweptOnlyIfAllItsTilesAreStale) {
+TEST_F(Plans, KeptSampleIsBundledOnlyIfAllItsTilesAreStale) {
   double sums[3][4];
   const int32_t stale[] = {1, 3};
   const KeptTiles kept[] = {{sums[0], stale}, {sums[1]}, {sums[2], std::span<const int32_t>()}, {}};
@@ -202,7 +202,7 @@ TEST_F(Plans, NeighboursShareAReadOfTheReticleOrATurningOfTheTemplate) {
   const gpu::ScanLaunch& squares = plan.launches()[1];
   EXPECT_TRUE(squares.squares && !plan.launches()[0].squares);
   EXPECT_EQ(squares.jobs, TileCount(shape));
-  const gpu::Bundle& bundle = squares.bundles[squares.first_sweep.first_bundle];
+  const gpu::Bundle& bundle = squares.bundles[squares.first_group.first_bundle];
   EXPECT_EQ(bundle.windows, 8);
   EXPECT_EQ(squares.windows[bundle.first_window + 7].sums,
             &tile_sums_[int64_t{9} * TileCount(shape)]);
@@ -243,27 +243,27 @@ TEST_F(Plans, EveryPartOfAProductFitsItsScratchMemory) {
   EXPECT_EQ(gpu::ChoosePartSize({{{}, {nullptr, {{4097, 4096}, 1}}, {&at, 1}}}), std::nullopt);
 }
 
-TEST_F(Plans, AnglesUseSlabsOnlyWhereTheTemplateUnderOneFitsSharedMemory) {
-  const auto slab_floats = [&](Shape source, Interpolation method, int32_t slab_bytes) {
+TEST_F(Plans, AnglesUseSharedMemoryOnlyWhereTheTemplateUnderAMacroTileFits) {
+  const auto shared_floats = [&](Shape source, Interpolation method, int32_t shared_bytes) {
     const Resampling resampling{.source = source, .reticle = {256, 256}, .interpolation = method};
     const double degrees[] = {10, 20};
     Scan scan = NewScan({256, 256}, PixelType::kFloat32, {nullptr, {{256, 256}, 0}}, {{}, {}});
     scan.resampling = &resampling;
     scan.degrees = degrees;
-    ScanPlan plan({.slab_bytes = slab_bytes}, tile_sums_.get());
+    ScanPlan plan({.shared_bytes = shared_bytes}, tile_sums_.get());
     plan.Add(scan);
     plan.Stage(tables_);
     EXPECT_EQ(plan.lone(), nullptr);
     EXPECT_EQ(plan.angle_launches().size(), 1);
     EXPECT_EQ(plan.angle_launches()[0].samples[1].windows[0].sums,
               &tile_sums_[TileCount({256, 256})]);
-    return plan.angle_launches()[0].slab_floats;
+    return plan.angle_launches()[0].shared_floats;
   };
   // At 45 degrees a slab of 64 x 128 covers a box whose side is 192 / sqrt(2).
-  EXPECT_GT(slab_floats({256, 256}, Interpolation::kBilinear, kDevice.slab_bytes), 136 * 136);
-  EXPECT_EQ(slab_floats({256, 256}, Interpolation::kBilinear, 64 << 10), 0);
-  EXPECT_EQ(slab_floats({512, 512}, Interpolation::kBilinear, kDevice.slab_bytes), 0);
-  EXPECT_EQ(slab_floats({256, 256}, Interpolation::kNearest, kDevice.slab_bytes), 0);
+  EXPECT_GT(shared_floats({256, 256}, Interpolation::kBilinear, kDevice.shared_bytes), 136 * 136);
+  EXPECT_EQ(shared_floats({256, 256}, Interpolation::kBilinear, 64 << 10), 0);
+  EXPECT_EQ(shared_floats({512, 512}, Interpolation::kBilinear, kDevice.shared_bytes), 0);
+  EXPECT_EQ(shared_floats({256, 256}, Interpolation::kNearest, kDevice.shared_bytes), 0);
 }
 
 TEST(Notice, OnlyACardWithSlowFloat64HasOne) {
