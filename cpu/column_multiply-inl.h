@@ -25,7 +25,6 @@ constexpr int kMostMacroTileRows = 512;
 // frames, which has about this many pairs of a frame and a reticle.
 constexpr int kGroupPairs = 2000;
 // The most lines of later frames that are prefetched in one step, or in arranging one column.
-constexpr int kStepLines = 2;
 template <typename T>
 constexpr int kColumnLines = sizeof(T) / 2;
 

@@ -93,11 +93,8 @@ class CpuLane final : public Lane {
 
  private:
   void Draw(const Drawing& drawing) {
-    const int64_t strips = std::ssize(drawing.strips);
-    pool_.ForEach(CeilDiv(strips, kTaskStrips), [&](int64_t task) {
-      for (int64_t i = task * kTaskStrips; i < std::min(strips, (task + 1) * kTaskStrips); ++i) {
-        DrawStrip(drawing, drawing.strips[i]);
-      }
+    pool_.ForEachRange(std::ssize(drawing.strips), kTaskStrips, [&](int64_t first, int64_t end) {
+      for (int64_t i = first; i < end; ++i) DrawStrip(drawing, drawing.strips[i]);
     });
   }
 
@@ -146,28 +143,26 @@ class CpuLane final : public Lane {
     std::byte* const copy = RoomForCopy(bytes);
     RopeReader reader(pixels);
     reader.Skip(start);
-    pool_.ForEach(CeilDiv(bytes, kTaskCopyBytes), [&](int64_t task) {
-      const int64_t first = task * kTaskCopyBytes;
+    pool_.ForEachRange(bytes, kTaskCopyBytes, [&](int64_t first, int64_t end) {
       RopeReader part = reader;
       part.Skip(first);
-      CopyPixels(part, scene, copy + first, std::min(kTaskCopyBytes, bytes - first));
+      CopyPixels(part, scene, copy + first, end - first);
     });
     return copy;
   }
 
   const std::byte* CopyAsRows(const std::byte* columns, const DeviceScene& scene, int64_t frames) {
-    const auto [height, width] = scene.shape;
+    const int64_t height = scene.shape.height;
+    const int64_t width = scene.shape.width;
     const int pixel_bytes = PixelBytes(scene.type);
     const int64_t frame_bytes = scene.shape.pixels() * pixel_bytes;
-    const MatrixView first{columns, width, height, int64_t{height} * pixel_bytes, pixel_bytes};
     std::byte* const copy = RoomForCopy(frames * frame_bytes);
     const int64_t step = CeilDiv(kTaskCopyBytes, frame_bytes);
-    pool_.ForEach(CeilDiv(frames, step), [&](int64_t task) {
-      for (int64_t i = task * step; i < std::min(frames, (task + 1) * step); ++i) {
-        MatrixView from = first;
-        from.values += i * frame_bytes;
+    pool_.ForEachRange(frames, step, [&](int64_t first, int64_t end) {
+      for (int64_t i = first; i < end; ++i) {
         const std::span to(copy + i * frame_bytes, frame_bytes);
-        Transpose(from, to.data(), first.rows * pixel_bytes);
+        Transpose({columns + i * frame_bytes, width, height, height * pixel_bytes, pixel_bytes},
+                  to.data(), width * pixel_bytes);
         if (SkipsNans(scene.missing, scene.type)) ClearNans(to, scene.type);
       }
     });

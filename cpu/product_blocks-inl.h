@@ -21,6 +21,8 @@ namespace reticle::cpu::HWY_NAMESPACE {
 // The block in registers. It changes no result.
 inline constexpr int kBlockSamples = kHas32Registers ? 4 : 2;
 inline constexpr int kBlockFrames = kProductFrameStep;
+// The most cache lines of later frames that are prefetched in one step.
+inline constexpr int kStepLines = 2;
 
 // The longest chain of multiplications that an accumulator has.
 inline constexpr int kMostSteps = kTilePixels / kAccumulators;

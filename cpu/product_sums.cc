@@ -16,7 +16,6 @@
 #include "cpu/resample_rect.h"
 
 // Highway compiles this file once for each instruction set.
-#undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/product_sums.cc"
 #include "hwy/foreach_target.h"
 // These must follow it.
@@ -26,9 +25,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace reticle::cpu::HWY_NAMESPACE {
 namespace {
-
-// The most lines of the next frames that are prefetched in one step.
-constexpr int kStepLines = 2;
 
 constexpr int kVectorLevels = std::bit_width(unsigned{kVectors});
 
@@ -176,9 +172,7 @@ class BlockProduct {
     }
     for (int frame = 0; frame < frames_; ++frame, sums += samples_) {
       std::transform(sums, sums + samples_, scan_.radiances.data() + frame * product_.pitch,
-                     [](double sum) {
-                       return std::isnan(sum) ? std::bit_cast<double>(kCanonicalNanBits) : sum;
-                     });
+                     [](double sum) { return WithCanonicalNan(sum); });
     }
   }
 

@@ -6,7 +6,6 @@
 
 // Highway compiles this file once for each instruction set. The arithmetic is shared with the GPU,
 // so it is the compiler that vectorises it.
-#undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/resample_rect.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"

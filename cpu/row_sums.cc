@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 
 #include "core/numerics/summation.h"
@@ -10,7 +9,6 @@
 #include "cpu/highway_targets.h"
 
 // Highway compiles this file once for each instruction set.
-#undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/row_sums.cc"
 #include "hwy/foreach_target.h"
 // This must follow it.
@@ -365,8 +363,7 @@ double DealHere(const double* first, int32_t count, int64_t stride) {
     hn::Store(vectors[v], d, all.sums + v * kLanes);
   }
   for (; done < count; ++done) all.sums[done % kAccumulators] += first[done * stride];
-  const double sum = Fold(all.sums);
-  return std::isnan(sum) ? std::bit_cast<double>(kCanonicalNanBits) : sum;
+  return WithCanonicalNan(Fold(all.sums));
 }
 
 const char* InstructionSetHere() { return hwy::TargetName(HWY_TARGET); }

@@ -45,11 +45,9 @@ double SumOfTiles(double* sums, int32_t tiles) {
 void RenderRows(ThreadPool& pool, const Resampling& resampling, int32_t count, int64_t first_row,
                 int64_t rows, float* set) {
   const Shape reticle = resampling.reticle;
-  const int64_t end_row = first_row + rows;
   const int64_t step = CeilDiv(kMinTaskProducts, reticle.width * CostPerPixel(resampling));
-  pool.ForEach(CeilDiv(rows, step), [&](int64_t task) {
-    const int64_t end = std::min(first_row + (task + 1) * step, end_row);
-    for (int64_t row = first_row + task * step; row < end;) {
+  pool.ForEachRange(rows, step, [&](int64_t first, int64_t task_end) {
+    for (int64_t row = first_row + first, end = first_row + task_end; row < end;) {
       const auto top = static_cast<int32_t>(row % reticle.height);
       const auto height = static_cast<int32_t>(std::min<int64_t>(reticle.height - top, end - row));
       ResampleRect(resampling, AngleOf(static_cast<int32_t>(row / reticle.height), count),
@@ -118,8 +116,8 @@ void AngleScanner::SumTiles(const Scan& scan, int32_t first, int32_t count, doub
   const int64_t jobs = (std::ssize(starts_) - 1) * count;
   const int64_t step =
       CeilDiv(kMinTaskProducts, reticle.pixels() / tiles * CostPerPixel(*scan.resampling));
-  pool_.ForEach(CeilDiv(jobs, step), [&](int64_t task) {
-    for (int64_t job = task * step; job < std::min(jobs, (task + 1) * step); ++job) {
+  pool_.ForEachRange(jobs, step, [&](int64_t first_job, int64_t end_job) {
+    for (int64_t job = first_job; job < end_job; ++job) {
       const size_t start = starts_[job / count];
       const auto index = static_cast<int32_t>(first + job % count);
       const Rect tile = TileRect(reticle, index);
@@ -137,8 +135,8 @@ void AngleScanner::MakeRows(const Scan& scan, Rect tile, int32_t first_row, int3
   const int64_t across = CeilDiv(tile.width, kTaskColumns);
   const int64_t runs = std::max(0, end_row - first_row) * across;
   const int64_t step = CeilDiv(kMinTaskProducts, kTaskColumns * CostPerPixel(*scan.resampling));
-  pool_.ForEach(CeilDiv(runs, step), [&](int64_t task) {
-    for (int64_t run = task * step; run < std::min(runs, (task + 1) * step); ++run) {
+  pool_.ForEachRange(runs, step, [&](int64_t first_run, int64_t end_run) {
+    for (int64_t run = first_run; run < end_run; ++run) {
       const auto row = static_cast<int32_t>(first_row + run / across);
       const auto column = static_cast<int32_t>(run % across * kTaskColumns);
       ResampleRect(

@@ -8,7 +8,6 @@
 #include "cpu/row_sums.h"
 
 // Highway compiles this file once for each instruction set.
-#undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/tile_sums.cc"
 #include "hwy/foreach_target.h"
 // This must follow it.

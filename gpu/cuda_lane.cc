@@ -131,10 +131,10 @@ class CudaLane final : public Lane {
   // scans.
   absl::Status RunFrames(const Product& all) {
     const std::span<const Placement> placements = all.scan.placements;
-    const auto part = [&](size_t first, size_t end) {
-      return Product{all.scan.Slice(first, end - first), all.frames, all.pitch};
-    };
     const int64_t frames = std::ssize(all.frames);
+    const auto part = [&](size_t first, size_t end) {
+      return all.Part(0, frames, first, end - first);
+    };
     size_t done = 0;
     for (size_t first = 0, end = 0; first < placements.size(); first = end) {
       const auto count = static_cast<int32_t>(CountAtFirstOffset(placements.subspan(first)));

@@ -24,9 +24,7 @@ class HostCopier {
   void Copy(int64_t count, int64_t item_bytes, absl::FunctionRef<void(int64_t, int64_t)> copy) {
     if (count * item_bytes < kSharedBytes) return copy(0, count);
     std::call_once(started_, [&] { pool_.emplace(std::min(HostCores(), kThreads) - 1); });
-    const int64_t step = CeilDiv(kTaskBytes, item_bytes);
-    pool_->ForEach(CeilDiv(count, step),
-                   [&](int64_t task) { copy(task * step, std::min(count, (task + 1) * step)); });
+    pool_->ForEachRange(count, CeilDiv(kTaskBytes, item_bytes), copy);
   }
 
  private:

@@ -69,37 +69,19 @@ SetView ViewOf(const DeviceSet& set) {
 
 ScanPlan::ScanPlan(const DeviceTraits& device, double* tile_sums)
     : device_(device), tile_sums_(tile_sums) {
-  scans_.reserve(kMaxSamples);
-  first_samples_.reserve(kMaxSamples);
-  sums_.reserve(kMaxSamples);
-  bundled_.reserve(kMaxSamples);
-  kept_samples_.reserve(kMaxSamples);
+  const auto reserve = [](auto&... lists) { (lists.reserve(kMaxSamples), ...); };
+  reserve(scans_, first_samples_, sums_, bundled_, kept_samples_, order_, uses_, windows_, bundles_,
+          groups_, angle_samples_, angle_launches_);
   stale_tiles_.reserve(kMaxStaleTiles);
-  order_.reserve(kMaxSamples);
-  uses_.reserve(kMaxSamples);
-  windows_.reserve(kMaxSamples);
-  bundles_.reserve(kMaxSamples);
-  groups_.reserve(kMaxSamples);
   launches_.reserve(4 * std::size(kPixelTypes));
-  angle_samples_.reserve(kMaxSamples);
-  angle_launches_.reserve(kMaxSamples);
-  Clear();
 }
 
 void ScanPlan::Clear() {
-  scans_.clear();
-  first_samples_.clear();
-  sums_.clear();
+  const auto clear = [](auto&... lists) { (lists.clear(), ...); };
+  clear(scans_, first_samples_, sums_, kept_samples_, stale_tiles_, windows_, bundles_, groups_,
+        launches_, angle_samples_, angle_launches_);
   tiles_ = 0;
-  kept_samples_.clear();
-  stale_tiles_.clear();
   stale_ = {};
-  windows_.clear();
-  bundles_.clear();
-  groups_.clear();
-  launches_.clear();
-  angle_samples_.clear();
-  angle_launches_.clear();
 }
 
 int64_t ScanPlan::Add(const Scan& scan) {

@@ -35,6 +35,12 @@ class ThreadPool {
   // them, such as std::bad_alloc, ends the loop, and is thrown again here.
   void ForEach(int64_t count, absl::FunctionRef<void(int64_t)> body);
 
+  // As ForEach, but calls `body(first, end)` for consecutive ranges of up to `step` numbers.
+  void ForEachRange(int64_t count, int64_t step, absl::FunctionRef<void(int64_t, int64_t)> body) {
+    ForEach((count + step - 1) / step,
+            [&](int64_t i) { body(i * step, std::min(count, (i + 1) * step)); });
+  }
+
  private:
   struct Loop;
 

@@ -4,8 +4,11 @@
 #define RETICLE_CORE_NUMERICS_SUMMATION_H_
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <cstdint>
 
+#include "core/numerics/host_device.h"
 #include "reticle/geometry.h"
 
 namespace reticle {
@@ -20,6 +23,10 @@ inline constexpr int kTilesPerBlock = 1024;
 
 // The bits of every radiance that is not a number.
 inline constexpr uint64_t kCanonicalNanBits = 0x7FF8000000000000;
+
+RETICLE_HOST_DEVICE double WithCanonicalNan(double sum) {
+  return std::isnan(sum) ? std::bit_cast<double>(kCanonicalNanBits) : sum;
+}
 
 constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t RoundUp(int64_t a, int64_t b) { return CeilDiv(a, b) * b; }

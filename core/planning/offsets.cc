@@ -1,7 +1,6 @@
 #include "core/planning/offsets.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "core/numerics/summation.h"
@@ -20,7 +19,7 @@ double BlendOne(const Blend& blend, const double* whole) {
   const double radiance =
       blend.t == 0 ? along_row(0) : Between(blend.t, along_row(0), along_row(blend.across()));
   // Adding +0 mends a -0 from products that underflowed.
-  return std::isnan(radiance) ? std::bit_cast<double>(kCanonicalNanBits) : radiance + 0.0;
+  return WithCanonicalNan(radiance + 0.0);
 }
 
 }  // namespace

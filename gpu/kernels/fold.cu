@@ -43,9 +43,7 @@ __global__ void __launch_bounds__(kFoldWarps* kAccumulators)
   }
   // With one block, the other threads would add only zeros.
   const double sum = end <= kTilesPerBlock ? own : FoldWarp(own);
-  if (threadIdx.x == 0) {
-    radiances[sample] = isnan(sum) ? __longlong_as_double(kCanonicalNanBits) : sum;
-  }
+  if (threadIdx.x == 0) radiances[sample] = WithCanonicalNan(sum);
 }
 
 // Deals `count` numbers that are `stride` apart.
@@ -96,7 +94,7 @@ __global__ void __launch_bounds__(kProductFoldThreads, 4)
                last ? kTilesPerBlock * plane : plane);
     if (blocks > 1) *first = sum;
   }
-  launch.radiances[radiance] = isnan(sum) ? __longlong_as_double(kCanonicalNanBits) : sum;
+  launch.radiances[radiance] = WithCanonicalNan(sum);
 }
 
 }  // namespace

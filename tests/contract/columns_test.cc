@@ -59,13 +59,8 @@ TEST_P(Contract, ColumnStackDealsItsTilesInOrder) {
 
 TEST_P(Templates, ColumnStackAtExactAngles) {
   Random random(4);
-  const HostSet image = RandomSet(random, {{20, 20}, 1});
-  const Resampling resampling{static_cast<const float*>(Upload(image).pixels),
-                              {20, 20},
-                              -1,
-                              1,
-                              {61, 135},
-                              Interpolation::kBilinear};
+  const Resampling resampling =
+      Prepare(RandomTemplate(random, {20, 20}), {61, 135}, Interpolation::kBilinear);
   const std::vector<double> degrees = {0, 12.5, -77, 200, 1e6};
   const std::vector<Placement> placements = {{}, {}, {}, {0, 3, -4}, {0, 3, -4}};
   ExpectBitsOfRows(*lane_, RandomScenes(random, 7, {62, 136}, PixelType::kUint16),

@@ -16,28 +16,15 @@ std::byte* Contract::Allocate(int64_t bytes) {
 }
 
 DeviceScene Contract::Upload(const HostScene& scene) {
-  const std::vector<std::byte> bytes = scene.Pack(scene.whole());
-  std::byte* pixels = Allocate(std::ssize(bytes));
-  Must(backend_->Write(pixels, bytes));
-  return {pixels, scene.shape, scene.type};
+  return {Copy(scene.Pack(scene.whole())), scene.shape, scene.type};
 }
 
-DeviceSet Contract::Upload(const HostSet& set) {
-  std::byte* pixels = Allocate(set.shape.bytes());
-  Must(backend_->Write(pixels, std::as_bytes(std::span(set.pixels))));
-  return {reinterpret_cast<const float*>(pixels), set.shape};
-}
+DeviceSet Contract::Upload(const HostSet& set) { return {Copy(set.pixels), set.shape}; }
 
 DeviceSet Contract::Upload(const HostSet& set, Encoding encoding, bool with_zero_tiles) {
-  const auto copy = [&](const auto& values) {
-    const Bytes bytes = std::as_bytes(std::span(values));
-    std::byte* memory = Allocate(std::ssize(bytes));
-    Must(backend_->Write(memory, bytes));
-    return reinterpret_cast<decltype(values.data())>(memory);
-  };
-  DeviceSet uploaded{encoding == Encoding::kFloats ? copy(set.pixels) : nullptr, set.shape,
+  DeviceSet uploaded{encoding == Encoding::kFloats ? Copy(set.pixels) : nullptr, set.shape,
                      encoding};
-  if (with_zero_tiles) uploaded.zero_tiles = copy(ZeroTilesOf(set));
+  if (with_zero_tiles) uploaded.zero_tiles = Copy(ZeroTilesOf(set));
   if (encoding == Encoding::kFloats) return uploaded;
 
   const std::set<float> distinct(set.pixels.begin(), set.pixels.end());
@@ -55,8 +42,8 @@ DeviceSet Contract::Upload(const HostSet& set, Encoding encoding, bool with_zero
     if (encoding == Encoding::kBits && code == 0)
       codes[i / width * uploaded.row_bytes() + i % width / 8] ^= 1 << i % width % 8;
   }
-  uploaded.pixels = copy(codes);
-  uploaded.values = copy(values);
+  uploaded.pixels = Copy(codes);
+  uploaded.values = Copy(values);
   return uploaded;
 }
 

@@ -23,6 +23,12 @@ class Contract : public BackendTest {
 
   // Memory that lasts as long as the test.
   std::byte* Allocate(int64_t bytes);
+  template <typename T>
+  T* Copy(const std::vector<T>& values) {
+    std::byte* memory = Allocate(values.size() * sizeof(T));
+    Must(backend_->Write(memory, std::as_bytes(std::span(values))));
+    return reinterpret_cast<T*>(memory);
+  }
   DeviceScene Upload(const HostScene& scene);
   DeviceSet Upload(const HostSet& set);
   // The set has few enough values for the encoding.

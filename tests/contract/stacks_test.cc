@@ -160,13 +160,8 @@ TEST_P(Contract, BatchOfScansThatShareReticlesHasTheBitsOfLoneFrames) {
 
 TEST_P(Templates, StackAtExactAnglesHasTheBitsOfLoneFrames) {
   Random random(7);
-  const HostSet image = RandomSet(random, {{20, 20}, 1});
-  const Resampling resampling{static_cast<const float*>(Upload(image).pixels),
-                              {20, 20},
-                              -1,
-                              1,
-                              {11, 135},
-                              Interpolation::kBilinear};
+  const Resampling resampling =
+      Prepare(RandomTemplate(random, {20, 20}), {11, 135}, Interpolation::kBilinear);
   const std::vector<HostScene> scenes = RandomScenes(random, 7, {12, 136}, PixelType::kUint16);
   const std::vector<double> degrees = {0, 12.5, -77, 200, 1e6};
   const std::vector<Placement> placements = {{}, {}, {}, {0, 3, -4}, {0, 3, -4}};

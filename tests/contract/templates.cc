@@ -44,20 +44,14 @@ Resampling Templates::Prepare(const HostTemplate& image, Shape reticle,
 
 float* Templates::NewSet(SetShape shape) {
   const HostSet poison = FlatSet(shape, std::numeric_limits<float>::quiet_NaN());
-  std::byte* pixels = Allocate(shape.bytes());
-  Must(backend_->Write(pixels, std::as_bytes(std::span(poison.pixels))));
-  return reinterpret_cast<float*>(pixels);
+  return Copy(poison.pixels);
 }
 
 HostSet Templates::Download(const float* pixels, SetShape shape) {
-  if (!backend_->FreeBytes().has_value()) return {shape, {pixels, pixels + shape.pixels()}};
-  // A back end hands out nothing but radiances, so the set is scanned as a scene of one column.
-  const auto count = static_cast<int32_t>(shape.pixels());
-  const DeviceScene scene{reinterpret_cast<std::byte*>(const_cast<float*>(pixels)), {count, 1}};
-  std::vector<Placement> placements(count);
-  for (int32_t i = 0; i < count; ++i) placements[i].top = i;
-  const std::vector<double> seen = Run(scene, Upload(FlatSet({{1, 1}, 1}, 1)), placements);
-  return {shape, {seen.begin(), seen.end()}};
+  HostSet set = FlatSet(shape, 0);
+  Must(backend_->Read(reinterpret_cast<const std::byte*>(pixels),
+                      std::as_writable_bytes(std::span(set.pixels))));
+  return set;
 }
 
 DeviceSet Templates::RenderOnDevice(const Resampling& resampling, int32_t count) {
