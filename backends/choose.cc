@@ -1,3 +1,4 @@
+// Opens the back end that the options name, and says why that one was chosen.
 #include "backends/choose.h"
 
 #include <algorithm>
@@ -11,8 +12,8 @@
 namespace reticle {
 namespace {
 
-// Dask, joblib and batch systems set the variable, so that their workers share a host's cores. It
-// may be a list, whose first number is for the outermost level.
+// Dask, joblib and batch systems set OMP_NUM_THREADS, so that their workers share a host's cores.
+// Its value may be a list, whose first number is for the outermost level.
 int UsualThreads() {
   const char* variable = std::getenv("OMP_NUM_THREADS");
   const int64_t wanted = variable != nullptr ? std::strtoll(variable, nullptr, 10) : 0;

@@ -1,4 +1,4 @@
-// The one place that knows every back end.
+// Chooses between the CPU and CUDA. This is the one place that knows every back end.
 #ifndef RETICLE_BACKENDS_CHOOSE_H_
 #define RETICLE_BACKENDS_CHOOSE_H_
 
@@ -14,13 +14,13 @@ struct BackendOptions {
   std::string name = "auto";  // Or "cuda", or "cpu".
   int device = 0;
   int threads = 0;  // For the CPU; 0 is every core, or OMP_NUM_THREADS if that is less.
-  // Whether it may change CUDA's settings for the whole process. A library must not.
+  // Whether the back end may change CUDA's settings for the whole process. A library must not.
   bool owns_process = false;
 };
 
 struct ChosenBackend {
   std::unique_ptr<Backend> backend;
-  std::string reason;  // For a log.
+  std::string reason;  // Why this back end was chosen, for a log.
 };
 
 // "auto" takes CUDA if it works, and the CPU otherwise.

@@ -1,3 +1,4 @@
+// Decodes bytes by AVX-512 VBMI's permutations where there are any, and otherwise one by one.
 #include "cpu/byte_lookup.h"
 
 #if defined(__x86_64__)
@@ -11,8 +12,8 @@ namespace reticle::cpu {
 namespace {
 
 #if defined(__x86_64__)
-// Interleaving four vectors of bytes works within quarters of them. Codes in this order come out of
-// it in reading order.
+// Unpacking interleaves within each quarter of a vector, so the codes are first put in this order,
+// from which the floats come out in reading order.
 constexpr std::array<uint8_t, 64> kInterleavedOrder = [] {
   std::array<uint8_t, 64> order{};
   for (int i = 0; i < 64; ++i) order[i] = i / 4 % 4 * 16 + i / 16 * 4 + i % 4;

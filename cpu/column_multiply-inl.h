@@ -19,59 +19,59 @@ HWY_BEFORE_NAMESPACE();
 namespace reticle::cpu::HWY_NAMESPACE {
 namespace {  // With internal linkage, the compiler inlines what has only one caller.
 
-// Tuning. None of it changes a result.
+// These constants are tuning, and change no result.
 constexpr int kMostMacroTileRows = 512;
-// If the widened reticles do not stay in the cache, each turn's are fetched once for a group of
+// If the widened reticles do not stay in the cache, each pass fetches them once for a group of
 // frames, which has about this many pairs of a frame and a reticle.
 constexpr int kGroupPairs = 2000;
-// The most lines of later frames that are prefetched in one step, or in arranging one column.
+// The most cache lines of later frames that are prefetched in arranging one column.
 template <typename T>
 constexpr int kColumnLines = sizeof(T) / 2;
 
 constexpr int kAccumulatorLevels = std::bit_width(unsigned{kAccumulators});
 constexpr int kMostRuns = kTileColumns / kAccumulators;
 
-// How many widened panels of reticles stay in the cache while the frames pass under them.
+// How many widened tile vectors of reticles stay in the cache while the frames pass under them.
 int64_t TileVectorsInCache() { return TilesInCache() / kLanes; }
 
-// The columns of a panel that one accumulator reads, in a block of frames.
+// The columns of a tile vector that one accumulator reads, in a register block of frames.
 template <typename T>
 struct PassColumns {
   ArrangedColumn<T> at[kMostRuns][kBlockFrames];
-  uint64_t overrun;  // See ArrangedColumn::WidenRow.
+  uint64_t overrun;  // ArrangedColumn::WidenRow may read into this.
 };
 
-// Each thread's working memory.
+// A thread's working memory for one macro tile.
 struct MacroTileScratch {
   WideReticles reticles;
   std::tuple<PassColumns<uint8_t>, PassColumns<uint16_t>, PassColumns<float>, PassColumns<double>>
       columns;
-  Lanes frames[kMostSteps][kBlockFrames];  // Those columns, widened.
-  // The lines of the pillar's columns for one turn, as offsets from the first pixel.
+  Lanes frames[kMostSteps][kBlockFrames];  // One of `columns`, widened.
+  // The cache lines that one pass reads of a block of frames, as offsets from its first pixel.
   std::ptrdiff_t
       lines[kBlockFrames * kMostRuns * (kMostMacroTileRows * sizeof(double) / kLineBytes + 1)];
-  // For each block of a group, the sums of 1, 2, 4 and more turns that wait for their partners.
+  // For each block of a group, the sums of 1, 2, 4 and more passes that the fold has yet to add.
   std::vector<BlockSums> waiting;
 };
 
-// One turn of a panel, for a block of frames by reticles.
+// One pass over a tile vector, for a register block of frames by reticles.
 struct BlockPass {
   int pass;
   int runs;
   const Lanes* reticles;
-  BlockSums* waiting;  // The first level.
+  BlockSums* waiting;  // The first level of MacroTileScratch::waiting.
   int64_t level_pitch;
 };
 
-// What the work in hand prefetches: a later turn's frames, and the next turn's reticles.
+// What a pass prefetches: a later pass's frames, and the next pass's reticles.
 struct Prefetches {
   Prefetcher frames;
   uintptr_t reticles;
   uintptr_t reticle_stride;
 };
 
-// Multiplies the block, and adds the sums that were waiting for it. The first block of reticles
-// widens the frames as it goes.
+// The micro-kernel multiplies a register block, and folds in the sums that were waiting for it. The
+// first block of reticles widens the frames as it goes.
 template <typename T, int kSamples, Arithmetic kHow>
 HWY_NOINLINE void MultiplyPass(MacroTileScratch& scratch, const BlockPass& block,
                                Prefetches& prefetches) {
@@ -123,7 +123,7 @@ HWY_NOINLINE void MultiplyPass(MacroTileScratch& scratch, const BlockPass& block
   for (int i = 0; i < kSamples * kBlockFrames; ++i) hn::Store(sums[i], d, (*waiting)[i].at);
 }
 
-// The smallest kernel that holds so many reticles. What it computes past them is never read.
+// The smallest micro-kernel for `samples` reticles. What it computes past them is never read.
 template <typename T, Arithmetic kHow>
 auto KernelFor(int samples) {
   if (samples == 1) return &MultiplyPass<T, 1, kHow>;
@@ -135,12 +135,12 @@ void Grow(std::vector<T>& room, int64_t size) {
   if (std::ssize(room) < size) room.resize(size);
 }
 
-// The sums of each tile of one pillar, for all of a product's frames, which are of type T.
+// Sums each tile of one macro tile, for all of a product's frames, which are of type T.
 template <typename T>
 class MacroTileProduct {
  public:
-  // The pillar's reticles are in the scratch memory. `hides` is as in Arithmetic, and is set once a
-  // pixel turns out not to be finite.
+  // `scratch.reticles` must have been filled. `hides` is as in Arithmetic, and is set once a pixel
+  // turns out not to be finite.
   MacroTileProduct(const Product& product, MacroTileScratch& scratch, Rect macro_tile, bool& hides)
       : product_(product),
         scratch_(scratch),
@@ -156,7 +156,7 @@ class MacroTileProduct {
         reticles_(scratch.reticles.count()),
         reticle_blocks_(static_cast<int>(CeilDiv(reticles_, kBlockSamples))) {}
 
-  // A pair is a frame and a sample. Its panels' sums go to `sums + pair * pitch`.
+  // A pair is a frame and a sample. Its tile vectors' sums go to `sums + pair * pitch`.
   void Run(Lanes* sums, int64_t pitch) {
     ListLines();
     const int64_t samples = std::ssize(product_.scan.placements);
@@ -168,7 +168,7 @@ class MacroTileProduct {
     level_pitch_ = int64_t{group} * tile_vectors_ * reticle_blocks_;
     Grow(scratch_.waiting, kAccumulatorLevels * level_pitch_);
     const BlockSums* folded = &scratch_.waiting[(kAccumulatorLevels - 1) * level_pitch_];
-    // The sums of a panel, for a frame of the group under the reticle at a place.
+    // The sums of tile vector `v`, for a frame of the group under the reticle at a place.
     const auto sums_of = [&](int frame, int place, int v) -> const Lanes& {
       const BlockSums& block = folded[(frame / kBlockFrames * tile_vectors_ + v) * reticle_blocks_ +
                                       place / kBlockSamples];
@@ -201,7 +201,6 @@ class MacroTileProduct {
     return kOrder[static_cast<unsigned>(pass) % kAccumulators];
   }
 
-  // Fills scratch_.lines.
   void ListLines() {
     const int64_t bytes = under_.height * int64_t{sizeof(T)};
     for (int64_t frame = 0; frame < kBlockFrames; ++frame) {
@@ -209,12 +208,12 @@ class MacroTileProduct {
         const int64_t start =
             (frame * scene_.width + run * kAccumulators) * scene_.height * int64_t{sizeof(T)};
         for (int64_t at = 0; at < bytes; at += kLineBytes) scratch_.lines[lines_++] = start + at;
-        scratch_.lines[lines_++] = start + bytes - 1;  // A column seldom begins on a line.
+        scratch_.lines[lines_++] = start + bytes - 1;  // A column may end in one more line.
       }
     }
   }
 
-  // Every turn of `blocks` blocks of frames from `first`.
+  // Runs every pass for `blocks` blocks of frames, from frame `first`.
   void SumGroup(int first, int blocks) {
     const int steps = tile_vectors_ * reticle_blocks_ * kTileRows * runs_;
     const int prefetches =
@@ -223,7 +222,7 @@ class MacroTileProduct {
         int64_t{tile_vectors_} * reticles_ * kMostSteps * int64_t{sizeof(Lanes)};
     const uintptr_t reticle_stride =
         blocks > 1 ? std::min<int64_t>(kLineBytes, pass_bytes / blocks / steps) : 0;
-    // The block whose pixels are prefetched. Past the last turn, it is in the next group.
+    // Pixels are prefetched `distance` blocks ahead, which after the last pass is the next group.
     const int distance = reticle_blocks_ > 4 ? 1 : 2;
     int later_pass = distance / blocks;
     int later_block = distance % blocks;
@@ -250,14 +249,14 @@ class MacroTileProduct {
     }
   }
 
-  // For the block of reticles from `place`.
+  // The micro-kernel for the block of reticles that begins at `place`.
   template <Arithmetic kHow>
   auto KernelAt(int place) const {
     using Again = std::conditional_t<std::is_same_v<T, double>, T, Widened>;
     return place == 0 ? KernelFor<T, kHow>(reticles_) : KernelFor<Again, kHow>(reticles_ - place);
   }
 
-  // One turn of the block of frames from `first`.
+  // Runs one pass for the block of frames that begins at `first`.
   void SumBlock(int pass, int first, BlockSums* waiting, Prefetches& ahead) {
     const int accumulator = AccumulatorOf(pass);
     const Lanes* reticles = scratch_.reticles.steps(accumulator);
@@ -274,8 +273,8 @@ class MacroTileProduct {
     }
   }
 
-  // Takes every 32nd column of a panel from `left`, in the block of frames from `first`. They are
-  // dark outside the scene, and past the reticle's edge.
+  // Arranges every 32nd column of a tile vector from `left`, in the block of frames from `first`.
+  // Pixels outside the scene, or past the reticle's edge, become 0.
   HWY_NOINLINE void ArrangeColumns(int first, int top, int left, Prefetcher& prefetcher) {
     Prefetcher ahead = prefetcher;
     const int frames = std::min(kBlockFrames, frames_ - first);
@@ -309,15 +308,15 @@ class MacroTileProduct {
   MacroTileScratch& scratch_;
   bool& hides_;
   const Shape scene_;
-  const Rect under_;  // The pillar's place in the scene,
-  const Rect seen_;   // and the part of that which is inside it.
+  const Rect under_;  // The macro tile's place in the scene.
+  const Rect seen_;   // The part of under_ that is inside the scene.
   const int frames_;
   const int runs_;
   const int tile_vectors_;
   const int reticles_;
   const int reticle_blocks_;
-  int lines_ = 0;            // How many of scratch_.lines there are.
-  int64_t level_pitch_ = 0;  // In scratch_.waiting.
+  int lines_ = 0;            // How many of scratch_.lines are filled.
+  int64_t level_pitch_ = 0;  // From one level of scratch_.waiting to the next.
 };
 
 }  // namespace

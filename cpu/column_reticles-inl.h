@@ -18,14 +18,14 @@
 HWY_BEFORE_NAMESPACE();
 namespace reticle::cpu::HWY_NAMESPACE {
 
-// A pillar of a scan's reticles: some panels, one above another.
+// One macro tile of each of a scan's reticles, widened to float64 and transposed.
 class WideReticles {
  public:
-  // `pillar` begins at the corner of a tile.
+  // `macro_tile` begins at the corner of a tile.
   void Fill(const Scan& scan, const ReticleReader& reader, Rect macro_tile) {
     ChooseReticles(scan, macro_tile);
     tile_vectors_ = static_cast<int>(CeilDiv(macro_tile.height, kTileVectorRows));
-    // The last block may read past the last reticle.
+    // The last register block may read past the last reticle.
     const size_t size = kAccumulators * pitch() + int64_t{kBlockSamples} * kMostSteps;
     if (wide_.size() < size) wide_.resize(size);
     for (int v = 0; v < tile_vectors_; ++v) {
@@ -39,18 +39,18 @@ class WideReticles {
     }
   }
 
-  // How many reticles it holds, and the place of a sample's among them.
+  // Samples may share a reticle here, so each has a place, which is less than count().
   int count() const { return count_; }
   int place_of(int sample) const { return place_of_[sample]; }
 
-  // The steps of one accumulator. Each further reticle's, and then panel's, are kMostSteps later.
+  // One accumulator's steps. Each further reticle's, then tile vector's, are kMostSteps later.
   const Lanes* steps(int accumulator) const { return &wide_[accumulator * pitch()]; }
 
  private:
-  // The odd vector keeps the accumulators from sharing sets of the cache.
+  // The extra vector keeps the accumulators from sharing sets of the cache.
   int64_t pitch() const { return int64_t{tile_vectors_} * count_ * kMostSteps + 1; }
 
-  // The samples that are 0 all over the pillar have the same sums, so they share a place.
+  // The samples that are 0 all over the macro tile have the same sums, so they share a place.
   void ChooseReticles(const Scan& scan, Rect macro_tile) {
     const auto is_zero = [&](int sample) {
       if (scan.resampling != nullptr) return false;
@@ -103,7 +103,7 @@ class WideReticles {
                            HWY_ATTR { Transpose(decoder, tiles, rect, to, prefetch); });
   }
 
-  // Along the way it has `prefetch` fetch the next reticle's rect, a part at a time.
+  // Writes one reticle's steps, while `prefetch` fetches the next reticle's a row at a time.
   template <typename Decoder, typename Fetch>
   void Transpose(const Decoder& decoder, const TileView* tiles, Rect rect, Lanes* step,
                  const Fetch& prefetch) {

@@ -1,7 +1,7 @@
-// The product kernel for column-major frames. A tile has only 8 neighbouring pixels of such a
-// frame, so here a vector's lanes are the same accumulator of several tiles, one above another: a
-// panel. A few panels make a pillar, each of whose columns is one long run of memory. The 32
-// accumulators take turns, in the order that the fold adds them.
+// The product kernel for column-major frames. A tile has only 8 adjacent pixels of such a frame, so
+// here a vector's lanes are the same accumulator of several tiles, one above another: a tile
+// vector. A few of those make a macro tile, each of whose columns is one long run of memory. This
+// file walks the macro tiles, and deals their tiles' sums.
 
 #include <algorithm>
 #include <memory>
@@ -14,7 +14,7 @@
 // Highway compiles this file once for each instruction set.
 #define HWY_TARGET_INCLUDE "cpu/column_sums.cc"
 #include "hwy/foreach_target.h"
-// This must follow it.
+// Headers of vector code must follow foreach_target.h.
 #include "cpu/column_multiply-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -23,14 +23,14 @@ namespace {
 
 // Each thread's working memory.
 struct ColumnScratch : MacroTileScratch {
-  // For each frame and sample, the sums of the tiles of each panel of a row of pillars.
+  // For each frame and sample, the sums of each tile vector of a row of macro tiles.
   std::vector<Lanes> tile_sums;
   // For each frame and sample, the accumulators that tiles are dealt to.
   std::vector<double> dealt;
 };
 
-// Taller pillars read longer runs of the frames. Reticles that would not stay in the cache even in
-// one panel get the height that suits the pixels.
+// Taller macro tiles read longer runs of the frames, so they are as tall as the cache allows. If
+// not even one tile vector of the reticles fits there, the pixels' size decides.
 int TileVectorsPerMacroTile(const Scan& scan) {
   const int64_t cached = TileVectorsInCache() / std::ssize(scan.placements);
   const int64_t wanted = cached > 0 ? cached : PixelBytes(scan.scene.type) >= 4 ? 2 : 1;
@@ -39,7 +39,7 @@ int TileVectorsPerMacroTile(const Scan& scan) {
                          CeilDiv(scan.set.shape.reticle.height, kTileVectorRows)}));
 }
 
-// One block of a product, a row of pillars at a time.
+// Sums one block of tiles of a product, a row of macro tiles at a time.
 class ColumnProduct {
  public:
   ColumnProduct(const Product& product, int32_t block, ColumnScratch& scratch)
@@ -85,7 +85,7 @@ class ColumnProduct {
 
  private:
   // Tiles that share an accumulator must reach it in order, which is why they have waited for the
-  // whole row of pillars. A block may begin or end in the middle of a row.
+  // whole row of macro tiles. A block may begin or end in the middle of a row.
   void DealTiles(int32_t top, int32_t height) {
     for (int64_t pair = 0; pair < pairs_; ++pair) {
       double* const dealt = &scratch_.dealt[pair * accumulators_];
@@ -107,7 +107,7 @@ class ColumnProduct {
   const int64_t pairs_;
   const int32_t across_;
   const int tile_vectors_;
-  const int32_t begin_;  // The block's tiles.
+  const int32_t begin_;  // The block's first tile.
   const int32_t end_;
   const int accumulators_;
 };

@@ -17,14 +17,13 @@
 HWY_BEFORE_NAMESPACE();
 namespace reticle::cpu::HWY_NAMESPACE {
 
-// A panel is as many tiles, one above another, as a vector has lanes.
 inline constexpr int kTileVectorRows = kLanes * kTileRows;
 
-// Takes the vectors as one sequence, and deals its elements out in turn to kStreams, which then
-// follow one another. With a hand for each vector and each lane, that is a transposition.
+// Takes the vectors as one sequence, and splits it into kStreams that follow one another: element i
+// goes to stream i % kStreams. With a stream for each vector and lane, that is a transposition.
 template <int kStreams, typename D, int kCount>
 HWY_INLINE void Deinterleave([[maybe_unused]] D d, [[maybe_unused]] hn::Vec<D> (&vectors)[kCount]) {
-#if HWY_TARGET != HWY_SCALAR  // One lane is already so.
+#if HWY_TARGET != HWY_SCALAR  // Vectors of one lane need no moving.
   if constexpr (kStreams > 1) {
     hn::Vec<D> dealt[kCount];
 #pragma GCC unroll 4
@@ -39,14 +38,14 @@ HWY_INLINE void Deinterleave([[maybe_unused]] D d, [[maybe_unused]] hn::Vec<D> (
 #endif
 }
 
-// One column of a panel, arranged so that one load gives a row of every tile. Floats are sorted by
-// row. Integers move only in words of 64 bits, which takes fewer shuffles: each lane gets a word of
-// its tile, and the load is moved along until the row's pixel is the word's lowest.
+// A frame's column under a tile vector, arranged so that one load gives a row of every tile. Floats
+// are sorted by row. Integers move only in words of 64 bits, which takes fewer shuffles: each lane
+// gets a word of its tile, and the load is moved along until the row's pixel is the word's lowest.
 template <typename T>
 struct ArrangedColumn {
   static constexpr bool kInWords = std::is_integral_v<T> && kLanes > 1;
 
-  // From kTileVectorRows pixels.
+  // Arranges kTileVectorRows pixels.
   HWY_INLINE void Fill(const T* pixels) {
     if constexpr (kLanes == 1) {
       std::memcpy(arranged, pixels, sizeof(arranged));
@@ -72,10 +71,10 @@ struct ArrangedColumn {
     return static_cast<int>(row / kTogether * kTogether * kLanes + row % kTogether);
   }
 
-  // It may read, and ignore, a few bytes past the column.
+  // The load may read, and ignore, a few bytes past the column.
   HWY_INLINE Vector WidenRow(int place) const {
     if constexpr (kInWords) {
-      // With an integer in its lowest bits, 2^52 is that much greater.
+      // The float64 2^52, with an integer n written in its lowest bits, equals 2^52 + n.
       const Doubles d;
       const hn::RebindToUnsigned<Doubles> words;
       const Vector power = hn::Set(d, 0x1p52);

@@ -1,3 +1,4 @@
+// The CPU's lanes, which give each part of a batch to the kernel or the runner that suits it.
 #include "cpu/cpu_backend.h"
 
 #include <sys/mman.h>
@@ -27,25 +28,25 @@ constexpr int64_t kLineBytes = 64;
 constexpr int64_t kHugePageBytes = 2 << 20;
 // A session's turn takes about half a millisecond.
 constexpr int64_t kTurnProductsPerThread = 2 << 20;
-// How much sooner a stack is done than as many lone frames.
+// How many times as fast a stack is as the same frames sent one by one.
 constexpr int64_t kStackSpeedup = 6;
 // With smaller reticles, finding a sample's kept sums takes about as long as summing again.
 constexpr int32_t kMinKeptTiles = 4;
-// Estimates for AVX-512, and float32 reticles that come from the last-level cache.
+// These costs are estimates for AVX-512, and float32 reticles from the last-level cache.
 constexpr ProductCosts kProductCosts{.per_reticle = 2.5,
                                      .per_frame = 0.7,
                                      .per_pair = 0.25,
                                      .frame_block = kProductFrameStep / 2,
                                      .start = 50e3};
-// Frames that have to be copied are taken this much at a time, and at least one.
+// A stack that must be copied is cut into pieces of this size, or of one frame, to bound the copy.
 constexpr int64_t kCopiedStackBytes = 8 << 20;
 // Threads share that copy in pieces which are still in the cache when their NaNs are cleared.
 constexpr int64_t kTaskCopyBytes = 256 << 10;
 // With fewer frames than this, a product is slower than scans.
 constexpr int64_t kFewestProductFrames = kProductFrameStep / 2;
-// The most frames that are taken at a time, copied or not.
+// Any stack is cut into at most this many frames, to bound the lists of frames and of tasks.
 constexpr int64_t kMostStackFrames = 1 << 16;
-// So many strips under one layer take about as long as waking a helper.
+// This many strips under one layer take about as long as waking a helper.
 constexpr int64_t kTaskStrips = 8;
 
 // Copies the next pixels of a scene, or of a stack of such scenes.
@@ -169,7 +170,7 @@ class CpuLane final : public Lane {
     return copy;
   }
 
-  // The samples may be at any offsets, and each run of them at one offset is a product.
+  // A product has one offset, so the samples are cut wherever theirs changes.
   void RunFrames(const Product& all) {
     const int64_t frames = std::ssize(all.frames);
     if (frames < kFewestProductFrames) {
@@ -193,7 +194,7 @@ class CpuLane final : public Lane {
   ProductRunner products_;
   ProductFinder finder_{kProductCosts};
 
-  // Kept between calls only to save allocations.
+  // These are kept between calls only to save allocations.
   std::vector<const std::byte*> frames_;
   std::vector<Product> runs_;
   std::vector<std::byte> copy_;

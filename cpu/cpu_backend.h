@@ -1,3 +1,4 @@
+// The back end that computes on the host's own cores.
 #ifndef RETICLE_CPU_CPU_BACKEND_H_
 #define RETICLE_CPU_CPU_BACKEND_H_
 
@@ -7,7 +8,7 @@
 
 namespace reticle::cpu {
 
-// A back end whose lanes each compute on up to `threads` threads, their caller's included.
+// Each of its lanes computes on up to `threads` threads, the caller's included.
 std::unique_ptr<Backend> NewBackend(int threads);
 
 }  // namespace reticle::cpu

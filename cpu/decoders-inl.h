@@ -22,8 +22,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace reticle::cpu::HWY_NAMESPACE {
 
-// This and Bits are decoders: At(row, column) widens a vector of pixels. The column is a multiple
-// of the vector's length.
+// PlainPixels and BitPixels are decoders: At(row, column) widens a vector of pixels. The column is
+// a multiple of the vector's length.
 template <typename T>
 struct PlainPixels {
   static constexpr int kRunBytes = kAccumulators * sizeof(T);
@@ -34,7 +34,7 @@ struct PlainPixels {
 };
 
 #if HWY_TARGET == HWY_AVX3
-// A byte is a mask register's worth.
+// With AVX-512, each byte of bits is the mask that chooses one vector's values.
 struct BitPixels {
   static constexpr int kRunBytes = kAccumulators / 8;
 
@@ -49,7 +49,7 @@ struct BitPixels {
   double clear, marked;
 };
 #else
-// A vector's bits pick it from a table of all the vectors that there can be.
+// Without AVX-512, a vector's bits are its index in a table of all the vectors that there can be.
 struct BitPixels {
   static constexpr int kRunBytes = kAccumulators / 8;
 
@@ -72,7 +72,7 @@ struct BitPixels {
 // Gives the kernels a set's pixels. Bytes become floats first, a tile or a row at a time.
 class ReticleReader {
  public:
-  // The set must outlive it.
+  // `set` must outlive the reader.
   explicit ReticleReader(const DeviceSet& set) : set_(set) {
     if (set.encoding == Encoding::kBytes && !set.steps.found())
       lookup_.emplace(set.values, HWY_TARGET == HWY_AVX3);
@@ -84,13 +84,13 @@ class ReticleReader {
     set_.encoding == Encoding::kBits ? visit(BitPixels(set_.values)) : visit(PlainPixels<float>());
   }
 
-  // Whether View gives such a tile where it lies.
+  // Whether View points into the set itself for this tile, and makes no copy.
   bool InPlace(Rect tile) const {
     return set_.encoding == Encoding::kBits ||
            (set_.encoding == Encoding::kFloats && tile.width % kAccumulators == 0);
   }
 
-  // Pixels past the tile's edge are finite.
+  // A tile as floats or bits, which may be in `copy`. Pixels past the tile's edge are finite.
   TileView View(int32_t reticle, Rect tile, TileCopy& copy) const {
     if (set_.encoding == Encoding::kFloats) {
       return ViewOf(reinterpret_cast<const float*>(set_.reticle(reticle)), set_.shape.reticle, tile,
@@ -104,7 +104,7 @@ class ReticleReader {
     return {copy.bytes, kTileColumns * sizeof(float)};
   }
 
-  // Decodes one row of a tile of a compact set, into room for a whole one.
+  // Decodes one row of a tile of a compact set. `floats` has room for kTileColumns.
   HWY_INLINE void DecodeRow(const std::byte* codes, int width, float* floats) const {
     const int runs = static_cast<int>(CeilDiv(width, kAccumulators));
     if (set_.encoding == Encoding::kBits) return DecodeBits(codes, runs, floats);

@@ -1,3 +1,4 @@
+// Draws a strip's layers over its pixels as float64, and rounds them once at the end.
 #include "cpu/draw_strip.h"
 
 #include <algorithm>
@@ -15,10 +16,10 @@ HWY_BEFORE_NAMESPACE();
 namespace reticle::cpu::HWY_NAMESPACE {
 namespace {
 
-// Tuning: the pixels that are drawn together. It changes no result.
+// This many pixels are drawn together. The number is tuning, and changes no result.
 constexpr int kDrawnTogether = 16;
 
-// A run may begin at any column, and so end in the padding.
+// A run of pixels may begin at any column, so each row is padded for the run's end.
 struct alignas(64) StripPixels {
   double rows[kStripRows][kStripColumns + kDrawnTogether];
 };

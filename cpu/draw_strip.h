@@ -1,3 +1,4 @@
+// The CPU's kernel for drawing layers.
 #ifndef RETICLE_CPU_DRAW_STRIP_H_
 #define RETICLE_CPU_DRAW_STRIP_H_
 

@@ -1,5 +1,5 @@
-// What the two product kernels share. Highway includes it once for each instruction set, which this
-// guard allows.
+// The register block, and what else the two product kernels share. Highway includes this once for
+// each instruction set.
 #if defined(RETICLE_CPU_PRODUCT_BLOCKS_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef RETICLE_CPU_PRODUCT_BLOCKS_INL_H_
 #undef RETICLE_CPU_PRODUCT_BLOCKS_INL_H_
@@ -18,7 +18,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace reticle::cpu::HWY_NAMESPACE {
 
-// The block in registers. It changes no result.
+// A register block is this many reticles by this many frames. Its size changes no result.
 inline constexpr int kBlockSamples = kHas32Registers ? 4 : 2;
 inline constexpr int kBlockFrames = kProductFrameStep;
 // The most cache lines of later frames that are prefetched in one step.
@@ -31,29 +31,28 @@ struct alignas(kLanes * sizeof(double)) Lanes {
   double at[kLanes];
 };
 
-// One vector of accumulators for each reticle and frame of a block, by reticle.
+// One vector of accumulators for each reticle and frame of a register block, by reticle.
 using BlockSums = std::array<Lanes, size_t{kBlockSamples} * kBlockFrames>;
 
-// Stands for the frames' type once a turn's pixels have been widened into a kernel's scratch
-// memory.
+// This stands for the frames' type once a pass's pixels have been widened into scratch memory.
 struct Widened {};
 
-// If a pixel of a frame is not finite, nor is its sum under any reticle, unless the kernel hides
-// it.
+// A frame with a pixel that is not finite has no finite sum under any reticle, unless the kernel
+// hides pixels. So testing one reticle's sums shows whether hiding is needed.
 HWY_INLINE bool IsFinite(const Lanes& sums) {
   const Vector loaded = hn::Load(Doubles(), sums.at);
   return hn::AllTrue(Doubles(), hn::IsFinite(loaded));
 }
 
-// Which of `count` sums has this turn. They go in the order of their reversed bits, so that the
-// fold only ever adds the newest two.
+// Which of `count` sums a pass computes. In bit-reversed order, the fold only ever adds the newest
+// two sums.
 constexpr int BitReversed(int pass, int count) {
   int reversed = 0;
   for (int bit = 1; bit < count; bit *= 2) reversed = reversed * 2 + (pass / bit) % 2;
   return reversed;
 }
 
-// Spreads the prefetches of some later pixels evenly over the steps of the work in hand. All at
+// Spreads the prefetches of some later pixels evenly over the steps of a kernel's loop. All at
 // once, they would fill the processor's queue of cache misses, and stall.
 class Prefetcher {
  public:
@@ -74,7 +73,7 @@ class Prefetcher {
 
   uintptr_t corner_;
   const std::ptrdiff_t* offsets_;
-  uint32_t stride_;  // In lines, as is the position, with a fraction.
+  uint32_t stride_;  // This and position_ count lines, in fixed point.
   uint32_t position_ = 0;
 };
 

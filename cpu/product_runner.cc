@@ -1,3 +1,4 @@
+// Cuts products into tasks, runs those on the pool, and adds up the sums of their blocks of tiles.
 #include "cpu/product_runner.h"
 
 #include <algorithm>

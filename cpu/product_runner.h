@@ -1,3 +1,4 @@
+// Runs products on the CPU's threads.
 #ifndef RETICLE_CPU_PRODUCT_RUNNER_H_
 #define RETICLE_CPU_PRODUCT_RUNNER_H_
 
@@ -10,7 +11,7 @@
 
 namespace reticle::cpu {
 
-// Divides products among threads. For one thread at a time.
+// Only one thread may call a runner at a time.
 class ProductRunner {
  public:
   explicit ProductRunner(ThreadPool& pool) : pool_(pool) {}
@@ -18,12 +19,11 @@ class ProductRunner {
   void Run(std::span<const Product> products);
 
  private:
-  // One block of some of a product's frames and samples.
+  // One block of tiles, for some of a product's frames and samples.
   struct Task {
     Product part;
     int32_t block;
-    // If the reticles have several blocks, where in sums_ those of the first go. Each further
-    // block's follow the one before.
+    // Where the first block's sums go in sums_, if there are several. The other blocks' follow.
     int64_t first_sum;
   };
 

@@ -1,7 +1,6 @@
-// A vector's lanes are neighbouring accumulators of one tile, and so one vector of them is a chain
-// of up to 32 steps. That chain is the depth of the product's innermost loop, which keeps a block
-// of reticles by frames in registers. The vectors of a tile take turns in the order that the fold
-// adds them.
+// The product kernel for row-major frames. A vector's lanes are adjacent accumulators of one tile,
+// each a chain of up to 32 steps. That chain is the depth of the innermost loop, which keeps a
+// register block of reticles by frames. Each vector of a tile has a pass, in the fold's order.
 
 #include "cpu/product_sums.h"
 
@@ -18,7 +17,7 @@
 // Highway compiles this file once for each instruction set.
 #define HWY_TARGET_INCLUDE "cpu/product_sums.cc"
 #include "hwy/foreach_target.h"
-// These must follow it.
+// Headers of vector code must follow foreach_target.h.
 #include "cpu/decoders-inl.h"
 #include "cpu/product_blocks-inl.h"
 
@@ -30,33 +29,32 @@ constexpr int kVectorLevels = std::bit_width(unsigned{kVectors});
 
 // Each thread's working memory.
 struct RowScratch {
-  // The widened pixels of one tile. Those of one step of a block lie together.
+  // The widened pixels of one tile. Those of one step of a register block lie together.
   Lanes reticles[kVectors][kProductSamples / kBlockSamples][kMostSteps][kBlockSamples];
   Lanes frames[kMostSteps][kBlockFrames];
-  // Sums of 1, 2, 4 and more vectors, that wait for their partners. The last has them all.
+  // Sums of 1, 2, 4 and more passes, which the fold has yet to add. The last level is the total.
   BlockSums waiting[kVectorLevels][kProductSamples / kBlockSamples];
-  // The lines of a tile of a block of frames, as offsets from its corner in the first of them.
+  // The cache lines of a tile of a block of frames, as offsets from its corner in the first frame.
   std::ptrdiff_t lines[kBlockFrames * kTileRows * (kTileColumns * sizeof(double) / kLineBytes + 1)];
   TileCopy copies[kBlockFrames];
-  // For each of the block's accumulators, a sum for each frame and sample.
+  // For each of the accumulators that tiles are dealt to, a sum for each frame and sample.
   std::vector<double> dealt;
 };
 
-// The first of the accumulators that have this turn.
+// The first of the accumulators that this pass computes.
 constexpr size_t FirstSlotOf(int pass) {
   return static_cast<size_t>(BitReversed(pass, kVectors)) * kLanes;
 }
 
-// One turn of a block of frames.
+// One pass over a register block's frames.
 struct FramesPass {
   int number;
   TileExtent extent;
-  const TileView* frames;  // One for each of the block's, all with one pitch.
+  const TileView* frames;  // A tile of each frame, all with one pitch.
 };
 
-// Multiplies one turn of kFrames frames by kSamples reticles, and adds the sums that were waiting
-// for it. The first block of reticles widens the frames as it goes, which hides most of the cost of
-// that.
+// The micro-kernel multiplies kFrames frames by kSamples reticles, and folds in the sums that were
+// waiting for it. The first block of reticles widens the frames as it goes, which hides that cost.
 template <typename T, int kSamples, int kFrames, Arithmetic kHow>
 HWY_NOINLINE void MultiplyBlock(RowScratch& scratch, const FramesPass& of, int block,
                                 Prefetcher& prefetcher) {
@@ -118,7 +116,7 @@ HWY_NOINLINE void MultiplyBlock(RowScratch& scratch, const FramesPass& of, int b
   }
 }
 
-// The smallest kernel that holds the counts. What it computes past them is never read.
+// The smallest micro-kernel that holds the counts. What it computes past them is never read.
 template <typename T, Arithmetic kHow>
 auto KernelFor(int samples, int frames) {
   constexpr int kFew = kBlockFrames / 2;
@@ -141,7 +139,7 @@ HWY_INLINE double FoldLanes(D /*d*/, hn::Vec<D> sums) {
   }
 }
 
-// One block of a product, a tile at a time.
+// Sums one block of tiles of a product, a tile at a time.
 class BlockProduct {
  public:
   BlockProduct(const Product& product, RowScratch& scratch)
@@ -226,8 +224,8 @@ class BlockProduct {
     }
   }
 
-  // Fills scratch_.lines. Frames that are not evenly spaced, as those of different sessions, gain
-  // nothing by it.
+  // Fills scratch_.lines. Prefetching them helps only frames that are evenly spaced, as a stack's
+  // are and those of different sessions are not.
   void ListLines(int64_t pixel_bytes) {
     if (std::exchange(listed_, {tile_.height, tile_.width}) == Shape{tile_.height, tile_.width})
       return;
@@ -239,7 +237,7 @@ class BlockProduct {
         const int64_t start = (frame * scan_.scene.shape.height + row) * pitch;
         for (int64_t at = 0; at < row_bytes; at += kLineBytes)
           scratch_.lines[lines_++] = start + at;
-        // A row seldom begins on a line, and then reaches into one more.
+        // A row seldom begins where a cache line does, and so may end in one more.
         if (pitch > row_bytes || row + 1 == tile_.height)
           scratch_.lines[lines_++] = start + row_bytes - 1;
       }
@@ -257,7 +255,7 @@ class BlockProduct {
     const int64_t corner =
         ((int64_t{at.top} + tile_.top) * scan_.scene.shape.width + at.left + tile_.left) *
         int64_t{sizeof(T)};
-    // A pixel that is dead in one frame is likely to be so in the rest.
+    // Hiding stays on, since a pixel that is NaN in one frame is likely to be so in the rest.
     bool hides = false;
     for (int first = 0; first < frames_; first += kBlockFrames) {
       const int frames = std::min(kBlockFrames, frames_ - first);
@@ -280,7 +278,7 @@ class BlockProduct {
     }
   }
 
-  // One block of frames under all the open tiles.
+  // Multiplies one block of frames by every reticle whose tile is not all 0.
   template <typename T, Arithmetic kHow>
   void Multiply(const TileView* scenes, int frames, Prefetcher ahead) {
     const TileExtent extent(tile_);
@@ -314,12 +312,12 @@ class BlockProduct {
   const int frames_;
   const int samples_;
 
-  // Of the tile in hand.
+  // These describe the tile that is being summed.
   Rect tile_;
-  double* dealt_ = nullptr;     // The accumulator that it is dealt to.
+  double* dealt_ = nullptr;     // The accumulator that the tile is dealt to.
   int order_[kProductSamples];  // The samples, with those whose tile is all 0 last.
-  int open_ = 0;                // How many are not all 0.
-  Shape listed_;                // The shape of tile that scratch_.lines is for, and their number.
+  int open_ = 0;                // How many samples' tiles are not all 0.
+  Shape listed_;                // The shape of tile that scratch_.lines was filled for.
   int lines_ = 0;
 };
 

@@ -8,10 +8,10 @@
 
 namespace reticle::cpu {
 
-// The most frames and samples for one call.
+// One call takes at most this many frames and samples.
 inline constexpr int kProductFrames = 264;
 inline constexpr int kProductSamples = 96;
-// The counts for which no register is wasted are multiples of these.
+// Counts that are multiples of these waste no register.
 inline constexpr int kProductFrameStep = 6;
 inline constexpr int kProductSampleStep = 4;
 
@@ -22,7 +22,7 @@ int64_t TilesInCache();
 // block, that is the radiance. The frames are row-major.
 void SumProductBlock(const Product& product, int32_t block);
 
-// The same, for column-major frames.
+// As SumProductBlock, for column-major frames. column_sums.cc defines it.
 void SumColumnBlock(const Product& product, int32_t block);
 
 }  // namespace reticle::cpu

@@ -1,3 +1,4 @@
+// Resamples a template in runs of pixels that are long enough to vectorise.
 #include "cpu/resample_rect.h"
 
 #include <cstring>
@@ -14,7 +15,7 @@ HWY_BEFORE_NAMESPACE();
 namespace reticle::cpu::HWY_NAMESPACE {
 namespace {
 
-// Tuning: the pixels that are computed together. It changes no result.
+// This many pixels are computed together. The number is tuning, and changes no result.
 constexpr int kResampledTogether = 32;
 
 // Fills a row from `column` in runs of kCount, and returns the column where no more fit.

@@ -1,3 +1,4 @@
+// The CPU's kernel for making a reticle's pixels from a template.
 #ifndef RETICLE_CPU_RESAMPLE_RECT_H_
 #define RETICLE_CPU_RESAMPLE_RECT_H_
 

@@ -1,3 +1,4 @@
+// Sums tiles a row at a time, for one sample, for a group at one offset, or for a square.
 #include "cpu/row_sums.h"
 
 #include <algorithm>
@@ -11,14 +12,14 @@
 // Highway compiles this file once for each instruction set.
 #define HWY_TARGET_INCLUDE "cpu/row_sums.cc"
 #include "hwy/foreach_target.h"
-// This must follow it.
+// Headers of vector code must follow foreach_target.h.
 #include "cpu/decoders-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reticle::cpu::HWY_NAMESPACE {
 namespace {
 
-// Tuning. None of it changes a result.
+// These constants are tuning, and change no result.
 // Memory is fastest read in order, so this many tiles side by side advance a row at a time.
 constexpr int kSideBySideTiles = 16;
 // All the samples pass over this many tiles before any goes on, so that the scene's pixels under
@@ -44,10 +45,10 @@ bool IsAmd() {
 #endif
 }
 
-// A row of a tile that is all 0.
+// Every row of a zero tile points here, so that the kernel knows to skip it.
 alignas(kLineBytes) constexpr float kZeroRow[kTileColumns] = {};
 
-// Where the rows of some reticles are read from, as floats: the set itself, or a buffer.
+// Finds the rows of some reticles as floats: in the set itself, or decoded into a buffer.
 class RowFinder {
  public:
   RowFinder(const DeviceSet& set, const ReticleReader& reader) : set_(set), reader_(reader) {}
@@ -79,9 +80,8 @@ class RowFinder {
   alignas(kLineBytes) float decoded_[kGroupSamples][kTileColumns];
 };
 
-// kCount reticles lying on one part of a scene, which is read and widened once for all of them.
-// Their pixels over the dark outside would add only zeros, which change no radiance, so they are
-// left out.
+// kCount samples at one offset, for which the scene is read and widened once. Reticles' pixels that
+// lie outside the scene would add only zeros, which change no radiance, so they are left out.
 template <typename T, int kCount, Cache kCache>
 class SampleGroup {
  public:
@@ -127,7 +127,7 @@ class SampleGroup {
         AddRuns<kTileColumns / kAccumulators>(rows, 0, scene, scene_ahead, tile);
         continue;
       }
-      // Whole runs of 32 lie between two ragged ends.
+      // The tile is cut by an edge, so its whole runs of 32 lie between two partial ones.
       int32_t done = std::min(count, -first & (kAccumulators - 1));
       AddPartOfRun(rows, pixel, scene, first, done, tile);
       for (; done + kAccumulators <= count; done += kAccumulators) {
@@ -274,7 +274,7 @@ void SumGroup(const Scan& scan, RowFinder* rows, size_t sample, int32_t tile, in
   }
 }
 
-// The same for four samples that are a square.
+// As SumGroup, for four samples that are a square.
 template <typename T, Cache kCache>
 void SumSquare(const Scan& scan, RowFinder* rows, size_t sample, int32_t tile, int32_t end,
                double* const* sums) {

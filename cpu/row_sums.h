@@ -10,14 +10,15 @@
 
 namespace reticle::cpu {
 
-// This many samples in a row at one offset are summed together, which is faster.
+// This many consecutive samples at one offset share each read of the scene.
 inline constexpr int kGroupSamples = 4;
 
 // Sets sums[i][t] to the sum of tile t of block `block`, for each of the scan's samples i. A sum
 // that is NaN may owe that to a hidden pixel: see SumNanTilesAgain.
 void SumTilesByRows(const Scan& scan, int32_t block, std::span<double* const> sums);
 
-// Deals `count` sums, of tiles or of blocks, that are `stride` apart. A NaN comes out canonical.
+// Adds up `count` sums, of tiles or of blocks, that are `stride` apart, by dealing them as
+// docs/numerics.md defines. A NaN comes out canonical.
 double Deal(const double* first, int32_t count, int64_t stride = 1);
 
 // The name of the instruction set that the kernels use: this machine's best.

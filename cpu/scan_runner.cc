@@ -1,3 +1,4 @@
+// Chooses between the kernels of row_sums.h and tile_sums.h, and adds up their tiles' sums.
 #include "cpu/scan_runner.h"
 
 #include <algorithm>
@@ -20,19 +21,19 @@ StaleList StaleTilesOf(const Scan& scan, size_t sample) {
   return scan.kept.empty() ? std::nullopt : scan.kept[sample].stale;
 }
 
-// Whether they are one list, and not merely equal ones.
+// Whether the two are the same list in memory, and not merely equal.
 bool SameList(StaleList a, StaleList b) {
   return a && b ? a->data() == b->data() && a->size() == b->size() : a.has_value() == b.has_value();
 }
 
-// In multiplications.
+// Roughly how many multiplications a sample takes.
 int64_t WorkOf(const Scan& scan, size_t sample) {
   const StaleList stale = StaleTilesOf(scan, sample);
   const Shape reticle = scan.set.shape.reticle;
   return stale ? std::ssize(*stale) * kTilePixels + TileCount(reticle) : reticle.pixels();
 }
 
-// For samples at one offset, all of whose tiles in `block` are wanted.
+// Whether SumListedTiles beats SumTilesByRows, for all of a block's tiles at one offset.
 bool IsQuickerByTiles(const Scan& scan, int32_t block) {
   const DeviceSet& set = scan.set;
   if (set.encoding == Encoding::kBits && scan.placements.size() >= kGroupSamples) return true;
@@ -81,7 +82,7 @@ void SumStale(const Scan& scan, StaleList stale, int32_t block, std::span<double
   }
 }
 
-// After SumStale, mends those of its sums that a hidden pixel has made NaN.
+// Sums again the tiles to which SumStale gave NaN, since a hidden pixel may be the cause.
 void HideBehindOpaque(const Scan& scan, StaleList stale, int32_t block,
                       std::span<double* const> sums) {
   BlockTiles room;

@@ -1,3 +1,4 @@
+// Runs scans of stored reticles on the CPU's threads, each part by the kernel that suits it.
 #ifndef RETICLE_CPU_SCAN_RUNNER_H_
 #define RETICLE_CPU_SCAN_RUNNER_H_
 
@@ -10,17 +11,16 @@
 
 namespace reticle::cpu {
 
-// Divides scans of stored reticles among threads, and gives each part to the kernel that suits it.
-// For one thread at a time.
+// Only one thread may call a runner at a time.
 class ScanRunner {
  public:
   explicit ScanRunner(ThreadPool& pool) : pool_(pool) {}
 
-  // Passes over the scans at exact angles.
+  // Scans at exact angles are skipped: AngleScanner runs those.
   void Run(std::span<const Scan> scans);
 
  private:
-  // One block of some consecutive samples.
+  // One block of tiles, for some consecutive samples.
   struct Task {
     const Scan* scan;
     int64_t first_sample;
@@ -28,7 +28,7 @@ class ScanRunner {
     int32_t block;
     // Where in sums_ the samples' first blocks go. Each further block follows the one before.
     int64_t first_sum;
-    int64_t first_tile_sum;  // Its room in tile_sums_, for the samples that keep none.
+    int64_t first_tile_sum;  // The task's room in tile_sums_, for samples that keep no sums.
   };
 
   void Divide(std::span<const Scan> scans);

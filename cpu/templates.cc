@@ -1,3 +1,4 @@
+// Resamples templates a tile or some rows at a time, to store them or to sum them at once.
 #include "cpu/templates.h"
 
 #include <algorithm>
@@ -12,13 +13,13 @@
 namespace reticle::cpu {
 namespace {
 
-// A slice has this many tiles, or else one sample.
+// To bound tile_sums_, a scan runs in slices of this many tiles, or else of one sample.
 constexpr int64_t kSliceTiles = 1 << 16;
 
-// The pixels that ResampleRect computes together, and so the least that is worth a task.
+// ResampleRect computes this many pixels together, so no task has fewer.
 constexpr int32_t kTaskColumns = 32;
 
-// Sums the tile as a reticle of its own.
+// Sums one resampled tile, by treating it as a whole reticle.
 double SumPixels(const Scan& scan, int64_t sample, Rect tile, const float* pixels) {
   const Placement at{0, scan.placements[sample].top + tile.top,
                      scan.placements[sample].left + tile.left};
@@ -31,7 +32,7 @@ double SumPixels(const Scan& scan, int64_t sample, Rect tile, const float* pixel
   return sum;
 }
 
-// Tiles fold into a block just as blocks fold into a radiance. Overwrites `sums`.
+// Deals tiles into blocks, and blocks into a radiance. It overwrites `sums`.
 double SumOfTiles(double* sums, int32_t tiles) {
   int32_t blocks = 0;
   for (int32_t first = 0; first < tiles; first += kTilesPerBlock) {

@@ -10,7 +10,7 @@
 
 namespace reticle::cpu {
 
-// As Backend::Render.
+// Does the work of Backend::Render.
 void RenderRows(ThreadPool& pool, const Resampling& resampling, int32_t count, int64_t first_row,
                 int64_t rows, float* set);
 
@@ -34,8 +34,7 @@ class AngleScanner {
 
   ThreadPool& pool_;
   std::vector<double> tile_sums_;
-  std::vector<size_t>
-      starts_;  // Of the runs of samples at one angle, and then the end of the last.
+  std::vector<size_t> starts_;  // Where each run at one angle begins, and where the last ends.
 };
 
 }  // namespace reticle::cpu

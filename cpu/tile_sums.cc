@@ -1,3 +1,4 @@
+// Sums listed tiles, with a few reticles' accumulators in registers at a time.
 #include "cpu/tile_sums.h"
 
 #include <algorithm>
@@ -10,7 +11,7 @@
 // Highway compiles this file once for each instruction set.
 #define HWY_TARGET_INCLUDE "cpu/tile_sums.cc"
 #include "hwy/foreach_target.h"
-// This must follow it.
+// Headers of vector code must follow foreach_target.h.
 #include "cpu/decoders-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -36,7 +37,7 @@ void WidenScene(TileView scene, TileExtent extent, WideTile& wide) {
   }
 }
 
-// One reticle's tile.
+// One reticle's tile, and where its sum goes.
 struct TileJob {
   const std::byte* corner;
   int32_t reticle;
@@ -47,7 +48,7 @@ struct TileJob {
 template <int kCount, Arithmetic kHow, typename Decoder>
 HWY_NOINLINE void SumJobs(const Decoder& decoder, const WideTile& scene, TileExtent extent,
                           int64_t pitch, const TileJob* jobs, const TileJob* later) {
-  // As many accumulators at a time as stay in registers.
+  // Each job has as many vectors of accumulators at a time as stay in registers.
   constexpr int kWide = std::min(kVectors, (kHas32Registers ? 16 : 8) / kCount);
   const Doubles d;
   Accumulators all[kCount];
@@ -109,7 +110,7 @@ void SumAll(const Decoder& decoder, const DeviceSet& set, const ReticleReader& r
   }
 }
 
-// With kHides, it takes only the tiles whose sums are NaN.
+// With kHides, only the tiles whose sums are NaN are summed.
 template <typename T, bool kHides>
 void SumListed(const Scan& scan, std::span<const int32_t> tiles, std::span<double* const> sums) {
   const DeviceSet& set = scan.set;
@@ -150,7 +151,7 @@ void SumListedTilesHere(const Scan& scan, std::span<const int32_t> tiles,
 
 void SumNanTilesAgainHere(const Scan& scan, std::span<const int32_t> tiles,
                           std::span<double* const> sums) {
-  // No sum of integers is NaN.
+  // Only these two types get here, since no sum of integers is NaN.
   scan.scene.type == PixelType::kFloat64 ? SumListed<double, true>(scan, tiles, sums)
                                          : SumListed<float, true>(scan, tiles, sums);
 }

@@ -19,8 +19,8 @@ inline constexpr int64_t kMostListedSamples = 256;
 void SumListedTiles(const Scan& scan, std::span<const int32_t> tiles,
                     std::span<double* const> sums);
 
-// That kernel and SumTilesByRows multiply even by 0, so a hidden pixel that is not finite makes a
-// sum NaN. This takes the same arguments, and sums each such tile again without its hidden pixels.
+// SumListedTiles and SumTilesByRows multiply even by 0, so a hidden pixel that is not finite makes
+// a sum NaN. This sums each such tile again without its hidden pixels.
 void SumNanTilesAgain(const Scan& scan, std::span<const int32_t> tiles,
                       std::span<double* const> sums);
 

@@ -1,3 +1,4 @@
+// Views a tile where it lies, or pads a copy of it with zeros if it meets an edge.
 #include "cpu/tile_view.h"
 
 #include <algorithm>

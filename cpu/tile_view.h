@@ -10,7 +10,7 @@
 
 namespace reticle::cpu {
 
-// How much of a tile there is. The last run may reach past the reticle's edge.
+// A tile's size, in rows and in runs of 32. The last run may reach past the reticle's edge.
 struct TileExtent {
   int rows;
   int runs;
@@ -34,11 +34,11 @@ struct alignas(64) TileCopy {
   std::byte bytes[kTilePixels * sizeof(double)];
 };
 
-// The part of a scene under a tile of a reticle placed `at`. It is dark outside the scene, and past
-// the tile's edge.
+// The part of a scene under a tile of a reticle placed `at`. The view is 0 outside the scene, and
+// past the tile's edge.
 TileView ViewUnder(const DeviceScene& scene, Placement at, Rect tile, TileCopy& copy);
 
-// A tile of a reticle of floats. It is 0 past the tile's edge.
+// A tile of a reticle of floats. The view is 0 past the tile's edge.
 TileView ViewOf(const float* reticle, Shape shape, Rect tile, TileCopy& copy);
 
 // Where a tile begins in a set.

@@ -23,7 +23,7 @@ using Doubles = hn::CappedTag<double, kAccumulators>;
 using Vector = hn::Vec<Doubles>;
 
 inline constexpr int kLanes = static_cast<int>(hn::MaxLanes(Doubles()));
-// The vectors that hold a tile's accumulators.
+// This many vectors hold a tile's accumulators.
 inline constexpr int kVectors = kAccumulators / kLanes;
 inline constexpr bool kHas32Registers = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON;
 inline constexpr int kLineBytes = 64;
@@ -42,7 +42,7 @@ HWY_INLINE Vector Widen(const T* pixels) {
     return hn::PromoteTo(d, narrow);
 #if HWY_TARGET == HWY_AVX3
   } else if constexpr (std::is_same_v<T, uint16_t>) {
-    // By way of 64-bit integers, this takes one operation fewer.
+    // Converting by way of 64-bit integers takes one operation fewer.
     return {_mm512_cvtepi64_pd(_mm512_maskz_cvtepu16_epi64(0xFF, narrow.raw))};
 #endif
   } else {
@@ -52,11 +52,11 @@ HWY_INLINE Vector Widen(const T* pixels) {
 
 // How a kernel adds a product.
 struct Arithmetic {
-  // MulAdd rounds the product on targets with no FMA. That is harmless unless the scene is float64,
-  // since a product of 24-bit numbers is exact.
+  // Whether to call std::fma, since MulAdd rounds the product on targets with no FMA. Only a
+  // float64 scene needs that: a product of 24-bit numbers is exact.
   bool slow_fma = false;
-  // Where the reticle is 0, the scene's pixel does not count. That matters only if the pixel is not
-  // finite, so a kernel first goes without, and hides only once a sum has shown the need.
+  // Whether to leave out the scene's pixel where the reticle is 0. That matters only if the pixel
+  // is not finite, so a kernel first goes without, and hides only once a sum has shown the need.
   bool hides = false;
 };
 

@@ -1,4 +1,4 @@
-// What stands for the back end where there is no nvcc.
+// This stands in for the CUDA back end in a build with no nvcc.
 
 #include "gpu/cuda_backend.h"
 

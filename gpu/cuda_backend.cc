@@ -1,3 +1,4 @@
+// Opens a CUDA device, and gives the engine its memory and its lanes.
 #include "gpu/cuda_backend.h"
 
 #include <algorithm>
@@ -23,10 +24,10 @@ int LaneCount() { return std::clamp(HostCores() * 9 / 16, 6, 9); }
 // A session's turn takes about 0.1 ms on an H100.
 constexpr int64_t kTurnProductsPerMultiprocessor = 512 << 10;
 constexpr int64_t kTurnsPerBatch = 8;
-// How much sooner a stack is done than as many lone frames, with and without tensor cores.
+// How many times as fast a stack is as lone frames, with and without tensor cores.
 constexpr int64_t kTensorCoreSpeedup = 24;
 constexpr int64_t kBundleSpeedup = 3;
-// A frame of smaller reticles takes little more than its launches.
+// With smaller reticles a frame takes little more than its launches, so kept sums save nothing.
 constexpr int32_t kMinKeptTiles = 64;
 
 class CudaBackend final : public Backend {

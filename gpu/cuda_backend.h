@@ -1,3 +1,4 @@
+// The back end that computes on an NVIDIA GPU. This header needs none of CUDA's.
 #ifndef RETICLE_GPU_CUDA_BACKEND_H_
 #define RETICLE_GPU_CUDA_BACKEND_H_
 
@@ -11,7 +12,7 @@ namespace reticle::gpu {
 // How a thread waits for the device. CUDA keeps this setting for the whole process.
 enum class Waiting {
   kAsHostChose,  // The setting is left alone.
-  kYield,        // It gives way to other threads. Sleeping instead would add 0.1 ms to a frame.
+  kYield,        // The thread yields. Sleeping instead would add 0.1 ms to a frame.
 };
 
 // The back end on CUDA device `device`, or FAILED_PRECONDITION with the reason: no driver, no such

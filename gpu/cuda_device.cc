@@ -1,3 +1,4 @@
+// Retains, pushes and pops a primary context, through the CUDA driver's own functions.
 #include "gpu/cuda_device.h"
 
 #include <cudaTypedefs.h>

@@ -1,3 +1,4 @@
+// Makes a CUDA device current for a scope, without disturbing the host program's own choice.
 #ifndef RETICLE_GPU_CUDA_DEVICE_H_
 #define RETICLE_GPU_CUDA_DEVICE_H_
 
@@ -15,8 +16,7 @@ namespace reticle::gpu {
 // popped instead, and the runtime's calls act on it in between.
 class CudaDevice {
  public:
-  // While it lives, the device is this thread's current one. Then the thread has what it had
-  // before.
+  // While a Scope lives, the device is the thread's current one. Then the earlier one returns.
   class Scope {
    public:
     explicit Scope(const CudaDevice& device);
@@ -24,7 +24,7 @@ class CudaDevice {
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
 
-    // If it is an error, no CUDA call may be made: that would act on the host's device.
+    // If the status is an error, make no CUDA call: it would act on the host program's device.
     const absl::Status& status() const { return status_; }
 
    private:

@@ -1,3 +1,4 @@
+// Turns CUDA's errors into statuses, and allocates its memory and streams.
 #include "gpu/cuda_handles.h"
 
 #include <filesystem>

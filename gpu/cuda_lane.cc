@@ -1,3 +1,4 @@
+// Takes a batch through a CUDA stream: it stages pixels and tables, launches kernels, and waits.
 #include "gpu/cuda_lane.h"
 
 #include <algorithm>
@@ -22,16 +23,16 @@ constexpr int64_t kStagingBytes = kMaxPixelBytes +
                                   kMaxPatches * (sizeof(Patch) + sizeof(PatchList)) +
                                   2 * Staging::kAlignment + ScanPlan::kMaxTableBytes;
 
-static_assert(kMaxSide * sizeof(double) <= kMaxPixelBytes, "A row is never split.");
-static_assert(kMaxStackFrameBytes <= kMaxPixelBytes, "Nor is a frame of a stack.");
+static_assert(kMaxSide * sizeof(double) <= kMaxPixelBytes, "The staging memory must hold a row.");
+static_assert(kMaxStackFrameBytes <= kMaxPixelBytes, "The staging memory must hold a frame.");
 static_assert(DrawPlan::BytesFor(Drawing::kMostStrips, Drawing::kMostUses, Drawing::kMostUses) <=
                   kMaxPixelBytes,
-              "Nor is a drawing.");
+              "The staging memory must hold a whole drawing.");
 static_assert(kMaxProductTableBytes <= ScanPlan::kMaxTableBytes);
 static_assert(kMaxPixelBytes <= ScanPlan::kMaxTileSums * sizeof(double),
-              "Frames are turned there.");
+              "Column-major frames are transposed by way of the tile sums' memory.");
 
-// Measured on an H100, where a sample of a sweep takes 0.46 ps for each pixel, and 40 ns to plan.
+// These were measured on an H100, where a bundled sample takes 0.46 ps a pixel, and 40 ns to plan.
 constexpr ProductCosts kTensorCoreCosts{.per_reticle = 6,
                                         .per_frame = 6,
                                         .per_pair = 0.12,
@@ -87,7 +88,8 @@ class CudaLane final : public Lane {
   }
 
  private:
-  // Takes as many frames to the device as the staging memory holds, and computes them there.
+  // A stack is cut into as many frames as the staging memory holds, which cross the bus together.
+  // Tiny frames are also limited in number, to bound the list of their addresses.
   absl::Status RunStack(const StackScan& stack) {
     const int64_t frame_bytes = stack.frame_bytes();
     const int64_t at_once = std::min(kMaxPixelBytes / frame_bytes, ScanPlan::kMaxSamples);
@@ -100,7 +102,7 @@ class CudaLane final : public Lane {
           scratch_->staging.AddPixels(reader, std::ssize(frames_) * frame_bytes, copier_));
       for (size_t i = 0; i < frames_.size(); ++i) frames_[i] = pixels + i * frame_bytes;
       RETICLE_RETURN_IF_ERROR(scratch_->staging.Send());
-      // The frames are the lane's own copy.
+      // The cast is safe, since these pixels are the lane's own copy.
       RETICLE_RETURN_IF_ERROR(PrepareFrames(stack, const_cast<std::byte*>(pixels)));
       stack_bytes_ = scratch_->staging.used();
       const absl::Status status = RunFrames(Product::OfStack(stack, first, frames_));
@@ -127,8 +129,8 @@ class CudaLane final : public Lane {
                                  scene.type, stream));
   }
 
-  // The samples may be at any offsets. Long runs at one offset go as products, and the rest as
-  // scans.
+  // A product has one offset, so the samples are cut wherever theirs changes. Runs that are too
+  // short to pay for a product go as scans.
   absl::Status RunFrames(const Product& all) {
     const std::span<const Placement> placements = all.scan.placements;
     const int64_t frames = std::ssize(all.frames);
@@ -148,7 +150,7 @@ class CudaLane final : public Lane {
       done = end;
     }
     RETICLE_RETURN_IF_ERROR(AddScans(part(done, placements.size())));
-    // With no scan to run, the copy of the frames must still have ended.
+    // Even with no scan to run, the copy of the frames must end before their memory is reused.
     return plan_.empty() ? Check(cudaStreamSynchronize(scratch_->stream.get())) : RunSlice();
   }
 
@@ -261,11 +263,11 @@ class CudaLane final : public Lane {
   HostCopier& copier_;
   ProductFinder finder_{kTensorCoreCosts};
 
-  // The frames of a stack that are at the start of the staging memory, and their size.
+  // A stack's present frames, which take the first stack_bytes_ of the staging memory.
   std::vector<const std::byte*> frames_;
   int64_t stack_bytes_ = 0;
 
-  // The slice being gathered.
+  // These hold the slice that is being gathered.
   std::vector<Patch> patches_;
   std::vector<PatchList> lists_;
   int32_t list_rows_ = 0;

@@ -1,3 +1,4 @@
+// The CUDA back end's lanes, and the loading and launching of the kernels that they use.
 #ifndef RETICLE_GPU_CUDA_LANE_H_
 #define RETICLE_GPU_CUDA_LANE_H_
 
@@ -13,7 +14,7 @@
 
 namespace reticle::gpu {
 
-// A lane with a stream of its own. It takes all the memory that it will ever use now.
+// Makes a lane with a stream of its own, and allocates all the memory that the lane will ever use.
 // `products` and `copier` must outlive it.
 absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(std::shared_ptr<const CudaDevice> device,
                                                   const DeviceTraits& traits,

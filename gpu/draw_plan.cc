@@ -1,3 +1,4 @@
+// Writes a drawing's tables, and lists it in the kernel's arguments.
 #include "gpu/draw_plan.h"
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// Shares large copies to and from pinned memory among a few threads, since one core moves a
+// fraction of what the bus does. The threads start with the first such copy. Thread-safe.
 #ifndef RETICLE_GPU_HOST_COPIER_H_
 #define RETICLE_GPU_HOST_COPIER_H_
 
@@ -13,11 +15,9 @@
 
 namespace reticle::gpu {
 
-// Shares large copies to and from pinned memory among a few threads, since one core moves a
-// fraction of what the bus does. The threads start with the first such copy. Thread-safe.
 class HostCopier {
  public:
-  // Less than this is copied before a helper could wake.
+  // A smaller copy is over before a helper could wake.
   static constexpr int64_t kSharedBytes = 4 << 20;
 
   // Calls `copy(first, end)` for ranges that together are `count` items of `item_bytes` each.

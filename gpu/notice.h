@@ -1,3 +1,4 @@
+// The warning that an operator gets about a card with slow float64.
 #ifndef RETICLE_GPU_NOTICE_H_
 #define RETICLE_GPU_NOTICE_H_
 
@@ -8,7 +9,7 @@
 
 namespace reticle::gpu {
 
-// BackendInfo::notice for such a device.
+// Returns the device's BackendInfo::notice, which is empty for any other card.
 inline std::string NoticeFor(const DeviceTraits& traits) {
   if (!traits.has_slow_float64()) return "";
   return absl::StrCat("this card computes float64 at 1/", traits.float64_slowness,

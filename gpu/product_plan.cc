@@ -1,3 +1,4 @@
+// Sizes the parts of a product, and writes each part's tables.
 #include "gpu/product_plan.h"
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// How a product is cut to fit its scratch memory. It calls no CUDA.
+// Cuts a product into parts whose tile sums and radiances fit its scratch memory. It calls no CUDA.
 #ifndef RETICLE_GPU_PRODUCT_PLAN_H_
 #define RETICLE_GPU_PRODUCT_PLAN_H_
 
@@ -33,7 +33,7 @@ inline constexpr PartSize kLargestPart{4096, 8192};
 inline constexpr int64_t kMaxProductTableBytes =
     kLargestPart.frames * sizeof(std::byte*) + kLargestPart.samples * sizeof(int32_t);
 
-// Nothing, if the reticles have so many tiles that not even one panel of each kind fits.
+// Returns nullopt if the reticles have so many tiles that not even one pair of panels fits.
 std::optional<PartSize> ChoosePartSize(const Product& product);
 
 // Gives the tables of a part, which is no larger than ChoosePartSize allows, to `writer`.

@@ -1,3 +1,4 @@
+// Checks a device's tensor cores, and runs products on them a part at a time.
 #include "gpu/product_runner.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Runs matrix products on a GPU's float64 tensor cores.
 #ifndef RETICLE_GPU_PRODUCT_RUNNER_H_
 #define RETICLE_GPU_PRODUCT_RUNNER_H_
 
@@ -14,8 +15,7 @@
 
 namespace reticle::gpu {
 
-// Whether the current device, which has these properties, can run products. If so, it loads their
-// kernels.
+// Returns whether the current device can run products, and if so loads their kernels.
 absl::StatusOr<bool> LoadProducts(const cudaDeviceProp& properties, const DeviceTraits& traits);
 
 // Runs the products of all a device's lanes. One product fills the device, so they take turns with
@@ -27,8 +27,8 @@ class ProductRunner {
   ~ProductRunner();
 
   // Runs a product to its end on the caller's stream, whose device is current. `staging` needs room
-  // for kMaxProductTableBytes, and is left as it was. False, with nothing done, if the device has
-  // no products or no memory to spare, or if the reticles are too large.
+  // for kMaxProductTableBytes, and is left as it was. Returns false, with nothing done, if the
+  // device has no products or no memory to spare, or if the reticles are too large.
   absl::StatusOr<bool> Run(const Product& product, Staging& staging, cudaStream_t stream);
 
  private:

@@ -1,3 +1,4 @@
+// Sorts a batch's samples among the kernels: lone, bundled, stale, or at exact angles.
 #include "gpu/scan_plan.h"
 
 #include <algorithm>
@@ -17,7 +18,7 @@ constexpr uint32_t kMaxBundleWindows = 16;
 
 static_assert(TileCount({kMaxSide, kMaxSide}) <= ScanPlan::kMaxTileSums);
 
-// How much of its scene a scan is reading at any moment of a sweep.
+// How much of its scene a scan is reading at any moment, as its group goes from tile to tile.
 int64_t BytesInUse(const Scan& scan) {
   const auto [highest, lowest] = std::ranges::minmax(scan.placements, {}, &Placement::top);
   const int64_t rows = std::min(lowest.top - highest.top + kTileRows, scan.scene.shape.height);
@@ -30,7 +31,7 @@ auto GroupKey(const Scan& scan) {
                     reinterpret_cast<uintptr_t>(scan.set.pixels), reticle.height, reticle.width);
 }
 
-// The shared memory that the slab kernel needs at any angle, or 0 if it does not suit.
+// The shared memory that template_shared.cu's kernel needs at any angle, or 0 if it does not suit.
 int32_t SharedFloats(const Resampling& resampling, int32_t most_bytes) {
   const Interpolation method = MethodOf(resampling);
   const Shape reticle = resampling.reticle;
@@ -45,7 +46,7 @@ int32_t SharedFloats(const Resampling& resampling, int32_t most_bytes) {
   return floats * double{sizeof(float)} <= most_bytes ? static_cast<int32_t>(floats) : 0;
 }
 
-// Whether sharing the turning of the template saves more than the slab kernel would.
+// Whether resampling once for several samples saves more than shared memory would.
 bool SharesAngles(const Scan& scan) {
   size_t turnings = 0;
   for (size_t i = 0; i < scan.degrees.size(); i += CountAtFirstAngle(scan.degrees.subspan(i))) {
@@ -54,7 +55,7 @@ bool SharesAngles(const Scan& scan) {
   return 2 * turnings <= scan.degrees.size();
 }
 
-// Scans at exact angles that agree in this share a launch.
+// Scans at exact angles that have equal keys share a launch.
 auto AngleKey(const Scan& scan, const DeviceTraits& device) {
   const Shape reticle = scan.set.shape.reticle;
   return std::tuple(scan.scene.type, MethodOf(*scan.resampling), reticle.height, reticle.width,
@@ -195,7 +196,7 @@ bool ScanPlan::MarkSquares() {
 }
 
 void ScanPlan::AddGroups(Bundled kind) {
-  // Scans that share a set share a sweep, as long as the scene rows that they are reading stay in
+  // Scans that share a set share a group, as long as the scene rows that they are reading stay in
   // the cache: past that, fetching the reticles again costs less than fetching the scenes again.
   for (size_t first = 0, end = 0; first < order_.size(); first = end) {
     const Scan& leader = scans_[order_[first]];
@@ -210,7 +211,7 @@ void ScanPlan::AddGroups(Bundled kind) {
 }
 
 void ScanPlan::AddGroup(std::span<const uint32_t> scans, Bundled kind) {
-  // Reticle, scan and sample in one number, which sorts the samples into bundles.
+  // Each use is a reticle, a scan and a sample in one number, so sorting puts them in bundles.
   static_assert(kMaxSamples <= 1 << 16);
   uses_.clear();
   for (const uint32_t scan : scans) {

@@ -1,3 +1,5 @@
+// Turns scans into the kernels' tables and arguments. A plan calls no CUDA, can be reused, and
+// allocates only when it is made.
 #ifndef RETICLE_GPU_SCAN_PLAN_H_
 #define RETICLE_GPU_SCAN_PLAN_H_
 
@@ -14,16 +16,14 @@ namespace reticle::gpu {
 
 SetView ViewOf(const DeviceSet& set);
 
-// Turns scans into the kernels' tables and arguments. It calls no CUDA. It can be filled again and
-// again, and allocates only when it is made.
 class ScanPlan {
  public:
   static constexpr int64_t kMaxSamples = 8192;
-  // Enough for one sample of the largest reticle that a server can allow.
+  // This is enough for one sample of the largest reticle that a server can allow.
   static constexpr int64_t kMaxTileSums = 1 << 22;
   // Past this many, a sample with kept sums has all its tiles summed again.
   static constexpr int64_t kMaxStaleTiles = 1 << 16;
-  // The most that Stage adds.
+  // The most that Stage gives the writer.
   static constexpr int64_t kMaxTableBytes =
       kMaxSamples * (std::max({sizeof(Window) + sizeof(Bundle) + sizeof(BundleGroup),
                                sizeof(AngleSample), sizeof(KeptSample)}) +
@@ -39,7 +39,7 @@ class ScanPlan {
 
   bool empty() const { return scans_.empty(); }
 
-  // What was added, cut to the samples taken. Radiances come out in this order.
+  // The scans that were added, cut to the samples taken. Radiances come out in this order.
   std::span<const Scan> scans() const { return scans_; }
 
   // Builds the tables and gives them to `writer`.
@@ -49,16 +49,16 @@ class ScanPlan {
   const LoneLaunch* lone() const { return fold_.table == nullptr ? &lone_ : nullptr; }
   std::span<const ScanLaunch> launches() const { return launches_; }
   std::span<const AngleLaunch> angle_launches() const { return angle_launches_; }
-  const StaleLaunch& stale() const { return stale_; }  // It may have no tiles.
+  const StaleLaunch& stale() const { return stale_; }  // This may list no tiles.
   const FoldLaunch& fold() const { return fold_; }
   double* tile_sums() const { return tile_sums_; }
 
   void Clear();
 
  private:
-  // Which kernel sums all of a sample's tiles.
+  // How a sample joins a bundle, if it does.
   enum class Bundled : uint8_t {
-    kNot,  // Only its stale tiles are summed, or it is one of the last three of a square.
+    kNot,  // Only the sample's stale tiles are summed, or it is one of the last three of a square.
     kAlone,
     kAsSquare,
   };
@@ -68,7 +68,7 @@ class ScanPlan {
   // Lists the stale tiles of the samples with kept sums, and sets bundled_.
   void StageKept(TableWriter& writer);
   void StageBundles(TableWriter& writer);
-  // Returns whether there are any.
+  // Marks each square's samples in bundled_, and returns whether there are any.
   bool MarkSquares();
   void AddGroups(Bundled kind);
   void AddGroup(std::span<const uint32_t> scans, Bundled kind);

@@ -1,3 +1,4 @@
+// Fills the pinned buffer, and queues its copies to the device.
 #include "gpu/staging.h"
 
 #include <algorithm>
@@ -9,7 +10,7 @@
 namespace reticle::gpu {
 namespace {
 
-// The bus carries one such piece while the host stages the next.
+// The bus carries a piece of this size while the host stages the next.
 constexpr int64_t kSendBytes = 384 << 10;
 
 }  // namespace

@@ -1,3 +1,5 @@
+// A pinned buffer and its mirror on the device. Pixels and tables are appended to the one and reach
+// the other in as few copies as keep the bus busy. The caller keeps within the capacity.
 #ifndef RETICLE_GPU_STAGING_H_
 #define RETICLE_GPU_STAGING_H_
 
@@ -12,19 +14,17 @@
 
 namespace reticle::gpu {
 
-// A pinned buffer and its mirror on the device. Pixels and tables are appended to the one and
-// reach the other in as few copies as keep the bus busy. The caller keeps within the capacity.
 class Staging final : public TableWriter {
  public:
-  // The stream must outlive it.
+  // `stream` must outlive the result.
   static absl::StatusOr<Staging> Create(int64_t capacity, cudaStream_t stream);
 
   int64_t used() const { return used_; }
 
-  // Like AddTable, it returns where the data will be on the device once the stream has run a Send.
+  // Returns where the pixels will be on the device, once the stream has run a Send.
   absl::StatusOr<const std::byte*> AddPixels(RopeReader& reader, int64_t bytes);
 
-  // The same for the frames of a stack, which may be many megabytes.
+  // This form is for the frames of a stack, whose many megabytes `copier` shares among threads.
   absl::StatusOr<const std::byte*> AddPixels(RopeReader& reader, int64_t bytes, HostCopier& copier);
 
   // Queues a copy of all that has not been sent.

@@ -1,3 +1,4 @@
+// Copies by non-temporal stores on x86-64, and in the ordinary way elsewhere.
 #include "gpu/streaming_copy.h"
 
 #if defined(__x86_64__)

@@ -1,4 +1,4 @@
-// Copies to memory that only the device will read. It is written past the caches, which spares the
+// Copies to memory that only the device will read. The stores bypass the caches, which spares the
 // host a read of each line that it is about to overwrite.
 #ifndef RETICLE_GPU_STREAMING_COPY_H_
 #define RETICLE_GPU_STREAMING_COPY_H_

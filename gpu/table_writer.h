@@ -1,3 +1,4 @@
+// Where a plan's tables go. Staging sends them to the device; a test reads them where they are.
 #ifndef RETICLE_GPU_TABLE_WRITER_H_
 #define RETICLE_GPU_TABLE_WRITER_H_
 
@@ -9,7 +10,6 @@
 
 namespace reticle::gpu {
 
-// Where a plan's tables go. Staging sends them to the device; a test reads them where they are.
 class TableWriter {
  public:
   // Every table starts at a multiple of this.

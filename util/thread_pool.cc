@@ -1,3 +1,4 @@
+// Callers list their loops, and idle helpers join the oldest and take its numbers one by one.
 #include "util/thread_pool.h"
 
 #include <algorithm>
@@ -30,7 +31,7 @@ struct ThreadPool::Loop {
 };
 
 ThreadPool::ThreadPool(int helpers) {
-  // If one cannot be started, those before it are joined, and so must be told to end.
+  // If a helper cannot be started, those before it are joined, and so must be told to end.
   absl::Cleanup unless_all_started = [this] { Stop(); };
   for (int i = 0; i < helpers; ++i) helpers_.emplace_back([this] { Help(); });
   std::move(unless_all_started).Cancel();

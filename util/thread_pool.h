@@ -1,3 +1,4 @@
+// A parallel for: threads that help callers through loops. Any number may use one pool at once.
 #ifndef RETICLE_UTIL_THREAD_POOL_H_
 #define RETICLE_UTIL_THREAD_POOL_H_
 
@@ -15,13 +16,12 @@ namespace reticle {
 // Work smaller than this is done by the caller alone: it would be over before a helper had woken.
 inline constexpr int64_t kMinTaskProducts = 1 << 17;
 
-// Threads that help callers through loops. Any number of callers may use it at once.
 class ThreadPool {
  public:
   explicit ThreadPool(int helpers);
   ~ThreadPool();
 
-  // The helpers and one caller.
+  // Counts the helpers and one caller.
   int64_t threads() const { return std::ssize(helpers_) + 1; }
 
   // How much of `work` multiplications to put in each task. Larger tasks share more of their reads,

@@ -1,3 +1,4 @@
+// Transposes a cache line at a time, by shuffles of the vectors that every processor has.
 #include "util/transpose.h"
 
 #include <algorithm>
@@ -8,7 +9,7 @@
 namespace reticle {
 namespace {
 
-constexpr int kVectorBytes = 16;  // Every 64-bit processor has these.
+constexpr int kVectorBytes = 16;  // Every 64-bit processor has vectors this wide.
 constexpr int kCacheLineBytes = 64;
 
 // Interleaves the first halves of two vectors, or the second halves.
@@ -17,13 +18,13 @@ Vector Interleave(Vector a, Vector b, std::integer_sequence<int, kLane...> /*lan
   constexpr int kLanes = sizeof...(kLane);
 #ifdef __clang__
   return __builtin_shufflevector(a, b, (kHalf * kLanes / 2 + kLane / 2 + kLane % 2 * kLanes)...);
-#else  // GCC has that only from version 12, and the client is built with older ones.
+#else  // GCC has that builtin only from version 12, and older ones must build the client.
   return __builtin_shuffle(a, b, Vector{(kHalf * kLanes / 2 + kLane / 2 + kLane % 2 * kLanes)...});
 #endif
 }
 
-// A square with a vector for each row. Interleaving its upper rows with its lower ones, once for
-// each bit of a row's number, transposes it.
+// Transposes as many rows as a vector has values, by interleaving the upper rows with the lower
+// ones, once for each bit of a row's number.
 template <typename T>
 void TransposeInRegisters(const std::byte* from, int64_t from_stride, std::byte* to,
                           int64_t to_stride) {
@@ -60,8 +61,8 @@ void TransposeOneByOne(const MatrixView& from, std::byte* to, int64_t to_stride)
   }
 }
 
-// A tile whose rows are a cache line at most. It goes by way of a buffer, so that each line of
-// either matrix is visited once: rows that are a power of two apart evict each other.
+// Transposes a matrix whose rows are a cache line at most. It goes by way of a buffer, so that each
+// line of either matrix is visited once: rows that are a power of two apart evict each other.
 template <typename T>
 void TransposeTile(const MatrixView& from, std::byte* to, int64_t to_stride) {
   constexpr int64_t kValueBytes = sizeof(T);
@@ -93,7 +94,7 @@ void TransposeByTiles(const MatrixView& from, std::byte* to, int64_t to_stride) 
                                std::min(kLineValues, from.columns - left), from.row_stride,
                                kValueBytes};
       std::byte* const place = to + left * to_stride + top * kValueBytes;
-      // A processor does not foresee so many streams. Asking early halves the time outside a cache.
+      // The hardware cannot follow so many streams. Prefetching halves the time outside a cache.
       if (left + 2 * kLineValues <= from.columns) {
         for (int64_t i = 0; i < kLineValues; ++i)
           __builtin_prefetch(place + (kLineValues + i) * to_stride, 1, 2);
@@ -130,7 +131,7 @@ void ForEachPlace(std::span<const CopyAxis> axes, const std::byte* from, std::by
 
 void Scatter(const std::byte* from, std::span<const int64_t> sides, int value_bytes, std::byte* to,
              std::span<const int64_t> to_strides) {
-  // The fastest first. Neighbours that follow on in both arrays become one.
+  // Axes are listed fastest first. Adjacent ones that are contiguous in both arrays are merged.
   std::vector<CopyAxis> axes;
   int64_t stride = value_bytes;
   for (size_t i = sides.size(); i-- > 0; stride *= sides[i]) {
@@ -141,7 +142,7 @@ void Scatter(const std::byte* from, std::span<const int64_t> sides, int value_by
       axes.push_back({sides[i], stride, to_strides[i]});
     }
   }
-  // Removes the axis along which values are neighbours in one array or the other.
+  // Removes and returns the axis that is contiguous in one array or the other.
   const auto take = [&](int64_t CopyAxis::* in) {
     const auto found = std::ranges::find(axes, value_bytes, in);
     if (found == axes.end()) return CopyAxis{};

@@ -1,3 +1,4 @@
+// Transposes matrices, and permutes the axes of arrays, in host memory.
 #ifndef RETICLE_UTIL_TRANSPOSE_H_
 #define RETICLE_UTIL_TRANSPOSE_H_
 
@@ -19,8 +20,7 @@ struct MatrixView {
 // Writes each column of `from` as a row of `to`. The two must not overlap.
 void Transpose(const MatrixView& from, std::byte* to, int64_t to_row_stride);
 
-// Copies a packed array, whose last axis varies fastest, to where its axes have other strides. They
-// are in bytes.
+// Copies a packed array, whose last axis varies fastest, to one with `to_strides`, in bytes.
 void Scatter(const std::byte* from, std::span<const int64_t> sides, int value_bytes, std::byte* to,
              std::span<const int64_t> to_strides);
 

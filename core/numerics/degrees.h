@@ -18,8 +18,8 @@ struct SinCos {
   double cos;
 };
 
-// `degrees`, finite and not negative, modulo 360. It is long division in binary, in which each
-// subtraction is of numbers within a factor of two, and so exact.
+// Returns `degrees`, which is finite and not negative, modulo 360. This is long division in binary,
+// in which each subtraction is of numbers within a factor of two, and so exact.
 RETICLE_HOST_DEVICE double WithinOneTurn(double degrees) {
   double turns = 360;
   while (turns < 0x1p1023 && 2 * turns <= degrees) turns *= 2;
@@ -30,9 +30,9 @@ RETICLE_HOST_DEVICE double WithinOneTurn(double degrees) {
   return degrees;
 }
 
-// From 0 to 45 degrees, by Taylor series. The first terms left out are under 1e-19.
+// Sums Taylor series, for 0 to 45 degrees. The first terms left out are under 1e-19.
 RETICLE_HOST_DEVICE SinCos SinCosInOctant(double degrees) {
-  // A series would miss this by different amounts in the two, and the octants would not meet.
+  // At 45 degrees the two series would err by different amounts, and the octants would not meet.
   if (degrees == 45) return {std::numbers::sqrt2 / 2, std::numbers::sqrt2 / 2};
   const double x = degrees * (std::numbers::pi / 180);
   const double square = x * x;
@@ -44,7 +44,7 @@ RETICLE_HOST_DEVICE SinCos SinCosInOctant(double degrees) {
   return {x * series.sin, series.cos};
 }
 
-// Of any finite angle. Exact at multiples of 90 degrees.
+// Takes any finite angle, and is exact at multiples of 90 degrees.
 RETICLE_HOST_DEVICE SinCos SinCosOfDegrees(double degrees) {
   const double turn = WithinOneTurn(degrees < 0 ? -degrees : degrees);
   const double half = turn > 180 ? 360 - turn : turn;

@@ -1,3 +1,4 @@
+// Finds tables whose values are evenly spaced, and packs and decodes compact rows.
 #include "core/numerics/encoding.h"
 
 #include <algorithm>
@@ -11,7 +12,7 @@ namespace reticle {
 
 EvenSteps FindEvenSteps(std::span<const float> values) {
   constexpr int kLastCode = kByteValues - 1;
-  // Clearing these bits leaves a step with 16, so that it times a code of 8 fits a float's 24.
+  // Clearing these bits leaves a step with 16, whose product with an 8-bit code fits a float's 24.
   constexpr uint32_t kLowBits = 0xFF;
   const StandardFloatEnvironment environment;
   const auto [least, greatest] = std::ranges::minmax(values);

@@ -39,8 +39,8 @@ constexpr int64_t RowBytes(Encoding encoding, int64_t width) {
 // masks and 8-bit images. Computing such a value is several times as fast as looking it up.
 struct EvenSteps {
   float zero = 0;
-  // 1 / n in two parts. The first is short enough for its products to be exact, so the value is the
-  // same whether or not a processor fuses the multiplication with the addition.
+  // 1 / n is step + step_rest. `step` is short enough for its products to be exact, so the value is
+  // the same whether or not a processor fuses the multiplication with the addition.
   float step = 0;
   float step_rest = 0;
 

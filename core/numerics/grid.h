@@ -9,10 +9,10 @@
 
 namespace reticle::grid {
 
-// Pixels from the centre of an image's first row or column, less than 2^19 either way, plus kBias.
-// The bias rounds it to a grid of 2^-32, which is much coarser than the rounding errors before it,
-// so a point that should lie exactly on an edge, a centre or a tie does. It also leaves the whole
-// pixels in the double's high word, and the fraction in its low one.
+// A position counts pixels from the centre of an image's first row or column, less than 2^19 either
+// way, plus kBias. The bias rounds it to a grid of 2^-32, which is much coarser than the rounding
+// errors before it, so a point that should lie exactly on an edge, a centre or a tie does. The bias
+// also leaves the whole pixels in the double's high word, and the fraction in its low one.
 using Position = double;
 inline constexpr double kBias = 0x1.8p20;
 inline constexpr uint64_t kBiasBits = std::bit_cast<uint64_t>(kBias);

@@ -19,8 +19,8 @@
 
 namespace reticle {
 
-// No server allows more. It keeps every point of a strip that a layer reaches within the range of a
-// grid::Position.
+// No server allows a larger scale. This limit keeps every point of a strip that a layer reaches
+// within the range of a grid::Position.
 inline constexpr int32_t kWidestLayerScale = 256;
 
 // The type of a composed scene.
@@ -32,7 +32,7 @@ constexpr PixelType CanvasType(PixelType scene) {
 // so a warp stays together and a compiler can vectorise them. A host thread needs a
 // StandardFloatEnvironment.
 struct alignas(16) PlacedLayer {
-  Rect reach;  // Outside this part of the scene it changes nothing.
+  Rect reach;  // The layer changes nothing outside this part of the scene.
 
   const std::byte* image;  // On the device, as is the table of a compact encoding.
   const float* values;
@@ -41,15 +41,15 @@ struct alignas(16) PlacedLayer {
   LayerMode mode;
 
   double centre_x, centre_y;  // The scene's column and row under the image's centre.
-  double cos, sin;            // Of its angle, over its scale.
+  double cos, sin;            // Of the layer's angle, each divided by its scale.
   double gain;
-  int32_t points;    // Along each side of a scene's pixel.
-  double half_step;  // Half the distance between those.
+  int32_t points;    // How many points are averaged along each side of a scene's pixel.
+  double half_step;  // Half the distance between those points.
 
   friend bool operator==(const PlacedLayer&, const PlacedLayer&) = default;
 
-  // Draws it over kCount pixels from this one, which go down a column or along a row. They may be
-  // outside its reach, by as much as a strip's width.
+  // Draws the layer over kCount pixels from `row` and `column`, down a column or along a row. They
+  // may be outside its reach, by as much as a strip's width.
   template <bool kDown, int kCount>
   RETICLE_HOST_DEVICE void Draw(int32_t row, int32_t column, double (&pixels)[kCount]) const {
     double sums[kCount] = {};
@@ -97,8 +97,9 @@ struct alignas(16) PlacedLayer {
     }
   }
 
-  // The same values for a layer that is neither turned nor scaled. Its positions are exact, so all
-  // the pixels have the same fractions, and share their taps. False if any of those is outside it.
+  // A shortcut for a layer that is neither turned nor scaled. Its positions are exact, so the
+  // pixels have the same fractions, and share their taps. Returns false if any tap is outside the
+  // image.
   template <Encoding kEncoding, bool kDown, int kCount>
   RETICLE_HOST_DEVICE bool Shift(int32_t row, int32_t column, double (&shifted)[kCount]) const {
     const grid::Position x = X(column - centre_x, 0);
@@ -183,8 +184,8 @@ struct alignas(16) PlacedLayer {
   }
 };
 
-// A pixel with all its layers drawn, as the canvas holds it. Processors differ in the NaNs that
-// they make, so there is only one.
+// Rounds a pixel, with all its layers drawn, as the canvas holds it. Processors differ in the NaNs
+// that they make, so every NaN becomes the same one.
 template <typename T>
 RETICLE_HOST_DEVICE T FinishPixel(double pixel, Missing missing) {
   const T instead = missing == Missing::kSkip ? T{0} : std::numeric_limits<T>::quiet_NaN();
@@ -195,10 +196,10 @@ RETICLE_HOST_DEVICE T FinishPixel(double pixel, Missing missing) {
 inline constexpr int32_t kStripRows = 16;
 inline constexpr int32_t kStripColumns = 128;
 
-// A part of the scene, no larger than the above, and the layers that reach it: the unit of drawing.
+// A strip is the unit of drawing: a part of the scene up to that size, and the layers reaching it.
 struct alignas(16) Strip {
   Rect rect;
-  uint32_t first;  // In the drawing's list of uses.
+  uint32_t first;  // Where its layers begin in the drawing's list of uses.
   uint32_t layers;
   // A strip with too many layers for one drawing leaves its pixels in the carry, as float64 with
   // rows of kStripColumns, and the next drawing takes them from there.

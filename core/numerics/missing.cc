@@ -1,3 +1,4 @@
+// Clears NaNs on the host.
 #include "core/numerics/missing.h"
 
 #include <cstring>

@@ -1,5 +1,5 @@
-// Missing::kSkip. Each NaN becomes +0 as the pixel is copied to the device, so that no kernel that
-// sums needs to know of it.
+// How Missing::kSkip works: each NaN becomes +0 as the pixel is copied to the device, so that no
+// kernel that sums needs to know of it.
 #ifndef RETICLE_CORE_NUMERICS_MISSING_H_
 #define RETICLE_CORE_NUMERICS_MISSING_H_
 
@@ -25,7 +25,7 @@ RETICLE_HOST_DEVICE uint64_t WithoutNan(uint64_t bits) {
   return (bits & 0x7FFFFFFFFFFFFFFF) > 0x7FF0000000000000 ? 0 : bits;
 }
 
-// For whole pixels of float32 or float64, at any alignment.
+// Replaces each NaN with +0, in whole pixels of float32 or float64 at any alignment.
 void ClearNans(std::span<std::byte> pixels, PixelType type);
 
 }  // namespace reticle

@@ -1,4 +1,4 @@
-// From a template to a reticle's pixels, for both back ends. This is part of numerics version 1,
+// Makes a reticle's pixels from a template, for both back ends. This is part of numerics version 1,
 // which docs/templates.md defines to the bit, so no operation here may be reordered or fused.
 #ifndef RETICLE_CORE_NUMERICS_RESAMPLING_H_
 #define RETICLE_CORE_NUMERICS_RESAMPLING_H_
@@ -23,9 +23,9 @@ inline constexpr Interpolation kInterpolations[] = {Interpolation::kNearest,
 
 // How reticles are made from a template.
 struct Resampling {
-  const float* pixels = nullptr;  // The template's, on the device.
+  const float* pixels = nullptr;  // The template's pixels, on the device.
   Shape source;
-  float least = 0;  // Of the template's pixels.
+  float least = 0;  // The range of the template's pixels.
   float greatest = 0;
   Shape reticle;
   Interpolation interpolation = Interpolation::kArea;
@@ -120,13 +120,13 @@ class Resampler {
     Pixels<kMethod, kCount, kStep>(*this, row, column, pixels);
   }
 
-  // The same from `taps`, a faster copy of the pixels' Footprint with a Tap like this class's.
-  // What it gives more than two pixels past the border is not used.
+  // This form reads `taps`, a faster copy of the pixels' Footprint with a Tap like this class's.
+  // What `taps` gives more than two pixels past the border is not used.
   template <Interpolation kMethod, int kCount, int kStep, typename Taps>
   RETICLE_HOST_DEVICE void Pixels(const Taps& taps, int32_t row, int32_t column,
                                   float (&pixels)[kCount]) const {
     const int32_t n = kMethod == Interpolation::kArea ? points_ : 1;
-    // The pixel's first point, in half cells from the reticle's centre.
+    // u and v are the pixel's first point, in half steps between points from the reticle's centre.
     const int32_t u = (2 * column - reticle_.width) * n + 1;
     const int32_t v = (2 * row - reticle_.height) * n + 1;
     if constexpr (kMethod == Interpolation::kArea) {

@@ -1,3 +1,4 @@
+// Goes down the cells a band of rows at a time, and keeps a list of the layers that reach the band.
 #include "core/planning/drawing_slicer.h"
 
 #include <algorithm>
@@ -13,12 +14,12 @@ constexpr int32_t kCellsPerStrip = kStripColumns / StaleCells::kSide;
 constexpr int64_t kStripPixelWork = 2;
 constexpr int64_t kPointWork = 8;
 constexpr int64_t kUseWork = 512;
-// A strip that one layer gives more work than this, by being much shrunk, goes a row at a time.
+// A much shrunk layer may give a strip more work than this. The strip then goes a row at a time.
 constexpr int64_t kMostWorkForWholeStrip = 1 << 20;
 
 int64_t WorkOver(Rect rect, const PlacedLayer& layer) {
   const Rect drawn = Intersection(rect, layer.reach);
-  // The kernels draw pixels in groups.
+  // The width is rounded up, since the kernels draw pixels in groups.
   return kUseWork + drawn.height * RoundUp(drawn.width, StaleCells::kSide) * layer.points *
                         layer.points * kPointWork;
 }

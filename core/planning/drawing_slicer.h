@@ -1,3 +1,6 @@
+// Cuts the drawing of some cells of a canvas into strips, finds the layers that reach each, and
+// gathers the strips into slices of bounded work. One slice is planned at a time, so memory never
+// grows with the layers times the cells.
 #ifndef RETICLE_CORE_PLANNING_DRAWING_SLICER_H_
 #define RETICLE_CORE_PLANNING_DRAWING_SLICER_H_
 
@@ -11,9 +14,6 @@
 
 namespace reticle {
 
-// Cuts the drawing of some cells of a canvas into strips, finds the layers that reach each, and
-// gathers them into slices of bounded work. It plans one slice at a time, so its memory never grows
-// with the layers times the cells.
 class DrawingSlicer {
  public:
   using Layers = std::shared_ptr<const std::vector<PlacedLayer>>;
@@ -39,15 +39,15 @@ class DrawingSlicer {
 
   void Advance();
 
-  // The host memory that it holds.
+  // The host memory that the slicer holds.
   int64_t bytes() const;
 
  private:
-  // Sets rows_left_ and reaching_ to the next strip. False if there is none.
+  // Sets rows_left_ and reaching_ to the next strip. Returns false if there is none.
   bool StartStrip();
-  // Sets in_band_ to the layers that reach these rows, which are below the last such.
+  // Sets in_band_ to the layers that reach a strip's height from `top`. Bands go downwards.
   void EnterBand(int32_t top);
-  // Adds what it can of the next rows of the strip. False if the slice is full.
+  // Adds as much as fits of the strip's next rows. Returns false if the slice is full.
   bool AddRows();
   void Use(uint32_t layer);
 
@@ -56,25 +56,25 @@ class DrawingSlicer {
   std::vector<StaleCells::Run> cells_;
   int64_t most_work_ = 0;
 
-  // How far the planning has got. Layers are known by their places in layers_.
+  // These record how far the planning has got. Layers are known by their places in layers_.
   size_t next_cells_ = 0;
-  std::vector<uint32_t> below_;  // Those that begin below the band, the highest last.
+  std::vector<uint32_t> below_;  // The layers that begin below the band, the highest last.
   int32_t band_top_ = -1;
-  std::vector<uint32_t> in_band_;   // In order.
-  std::vector<uint32_t> reaching_;  // Those of them that reach the strip.
-  Rect rows_left_;                  // Of the strip.
+  std::vector<uint32_t> in_band_;   // The layers that reach the band, in drawing order.
+  std::vector<uint32_t> reaching_;  // Those of in_band_ that reach the strip.
+  Rect rows_left_;                  // The strip's rows that are not yet planned.
   int32_t rows_at_once_ = 0;
-  size_t carried_ = 0;  // How many of reaching_ have been drawn over its next rows.
+  size_t carried_ = 0;  // How many of reaching_ have been drawn over the strip's next rows.
 
-  // The present slice.
+  // These hold the present slice.
   std::vector<Strip> strips_;
   std::vector<uint32_t> uses_;
   std::vector<PlacedLayer> used_;
-  std::vector<uint32_t> used_from_;  // For each of those, its place in layers_.
+  std::vector<uint32_t> used_from_;  // For each of used_, its place in layers_.
   std::vector<uint32_t> places_;     // For each of layers_, its place in used_ if it is there.
   int64_t work_ = 0;
 
-  // Kept between calls only to save allocations.
+  // These are kept between calls only to save allocations.
   std::vector<uint32_t> newcomers_;
   std::vector<uint32_t> merged_;
 };

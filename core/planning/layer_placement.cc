@@ -1,3 +1,4 @@
+// Checks each layer's arguments, and works out its centre, its rotation and its reach.
 #include "core/planning/layer_placement.h"
 
 #include <algorithm>
@@ -66,7 +67,7 @@ absl::Status CheckLayer(const ListedLayer& layer, FindSet find_set, const Limits
 
 // The first of a scene's rows or columns that are within `radius` of `centre`, and how many are.
 std::pair<int32_t, int32_t> Within(double radius, double centre, int32_t side) {
-  // Far more than the rounding errors of a point's position.
+  // The margin is far more than the rounding errors of a point's position.
   constexpr double kRoundingMargin = 1e-3;
   const double first = std::clamp<double>(std::ceil(centre - radius - kRoundingMargin), 0, side);
   const double end =

@@ -1,4 +1,4 @@
-// From the layers that a client lists to their places on its scene.
+// Checks the layers that a client lists, and places them on its scene.
 #ifndef RETICLE_CORE_PLANNING_LAYER_PLACEMENT_H_
 #define RETICLE_CORE_PLANNING_LAYER_PLACEMENT_H_
 
@@ -15,13 +15,13 @@
 
 namespace reticle {
 
-// Nothing, if the set is not attached. A caller that only checks layers need give only its shape.
+// Returns a set, or nullopt if it is not attached. CheckLayers reads only the set's shape.
 using FindSet = absl::FunctionRef<std::optional<DeviceSet>(uint32_t set_id)>;
 
 // An error names the first bad layer.
 absl::Status CheckLayers(const LayerList& layers, FindSet find_set, const Limits& limits);
 
-// For layers that have been checked. Those that can change nothing in the scene are left out.
+// The layers must have been checked. Those that can change nothing in the scene are left out.
 std::vector<PlacedLayer> PlaceLayers(const LayerList& layers, FindSet find_set, Shape scene);
 
 // Rectangles outside which two lists of layers draw the same.

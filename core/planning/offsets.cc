@@ -1,3 +1,4 @@
+// Rounds offsets, and blends the radiances of a sample's neighbours.
 #include "core/planning/offsets.h"
 
 #include <algorithm>
@@ -25,7 +26,7 @@ double BlendOne(const Blend& blend, const double* whole) {
 }  // namespace
 
 double RoundOffset(double offset) {
-  // From here up, every float64 is such a multiple. Below, each step is exact.
+  // From 2^20 up, every float64 is a multiple of 2^-32. Below that, each step here is exact.
   if (!(std::abs(offset) < 0x1p20)) return offset;
   const double steps = std::abs(offset) * 0x1p32;
   const auto below = static_cast<int64_t>(steps);

@@ -13,7 +13,7 @@ namespace reticle {
 
 inline constexpr int kMostNeighbours = 4;
 
-// To the nearest multiple of 2^-32, with ties to even, whatever the thread's rounding mode.
+// Rounds to the nearest multiple of 2^-32, with ties to even, whatever the thread's rounding mode.
 double RoundOffset(double offset);
 
 // Whether every offset, once rounded, is an int32. Such offsets take fewer bytes to send.
@@ -25,8 +25,8 @@ inline bool HasWholeOffsets(const SampleList& samples) {
 // How one sample's radiance comes from those of its neighbours. They are at (X, Y), (X + 1, Y),
 // (X, Y + 1) and (X + 1, Y + 1), in that order, less any whose weight is 0.
 struct Blend {
-  int32_t first = 0;   // Where the first is among the radiances at whole offsets.
-  int32_t stride = 1;  // From one to the next.
+  int32_t first = 0;   // Where the first neighbour is among the radiances at whole offsets.
+  int32_t stride = 1;  // From one neighbour to the next.
   double s = 0;        // dx - X
   double t = 0;        // dy - Y
 
@@ -35,7 +35,7 @@ struct Blend {
   int neighbours() const { return across() * down(); }
 };
 
-// `whole` and `radiances` each have a row for every frame.
+// Blends the radiances at `whole` offsets into `radiances`. Each has a row for every frame.
 void BlendNeighbours(std::span<const Blend> blends, std::span<const double> whole,
                      std::span<double> radiances);
 

@@ -1,3 +1,4 @@
+// Turns each sample's offset into one, two or four windows at whole pixels of the scene.
 #include "core/planning/placement.h"
 
 #include <algorithm>
@@ -55,7 +56,7 @@ absl::Status NotFinite(int64_t sample, const char* name, double value) {
 void AddNeighbours(Placement at, Blend blend, Shape reticle, Shape scene, PlacedSamples& placed) {
   blend.first = static_cast<int32_t>(placed.placements.size());
   if (blend.neighbours() > 1 || !placed.blends.empty()) {
-    // Until now there may have been no need for blends.
+    // If this is the first sample between pixels, each earlier one gets a blend of itself alone.
     for (int32_t i = placed.blends.empty() ? 0 : blend.first; i < blend.first; ++i)
       placed.blends.push_back({i});
     placed.blends.push_back(blend);

@@ -1,4 +1,4 @@
-// From the samples that a client asks for to the pixels that they read.
+// Checks the samples that a client asks for, and finds the pixels that each of them reads.
 #ifndef RETICLE_CORE_PLANNING_PLACEMENT_H_
 #define RETICLE_CORE_PLANNING_PLACEMENT_H_
 
@@ -44,10 +44,10 @@ absl::StatusOr<PlacedSamples> PlaceSamples(const SampleList& samples, SetShape s
                                            Edge edge, const Limits& limits);
 
 // Reorders the neighbours for a stack: a run of samples at one offset becomes a run, and so a
-// product, for each neighbour. Not for samples at angles.
+// product, for each neighbour. The samples must not be at angles.
 void GroupByOffset(PlacedSamples& placed);
 
-// Whether the first four are one reticle at the four offsets around a point, in the order of Blend.
+// Whether the first four are a square: one reticle at the offsets around a point, in Blend's order.
 constexpr bool StartsWithSquare(std::span<const Placement> at) {
   if (at.size() < kMostNeighbours) return false;
   const auto [reticle, top, left] = at[0];
@@ -56,7 +56,7 @@ constexpr bool StartsWithSquare(std::span<const Placement> at) {
 }
 
 // How many of the angles, from the first and up to kMostNeighbours, are the same. Such samples can
-// share the turning of the template.
+// share one resampling of the template.
 size_t CountAtFirstAngle(std::span<const double> degrees);
 
 // The parts of the scene that the placements read, without consecutive repeats. They may reach

@@ -1,3 +1,4 @@
+// Groups a batch's scans by set, offset and kind of scene, and weighs each group as a product.
 #include "core/planning/products.h"
 
 #include <algorithm>

@@ -1,5 +1,5 @@
-// Frames under the same reticles at one offset are a matrix product, in which each pixel that is
-// read and widened serves many multiplications.
+// Matrix products, and how a batch's are found. Frames under the same reticles at one offset are a
+// product, in which each pixel that is read and widened serves many multiplications.
 #ifndef RETICLE_CORE_PLANNING_PRODUCTS_H_
 #define RETICLE_CORE_PLANNING_PRODUCTS_H_
 
@@ -18,13 +18,13 @@ struct Product {
   // The samples, all at one offset, and the first frame's radiances. Of its scene, only the shape
   // and the type count.
   Scan scan;
-  std::span<const std::byte* const> frames;  // The pixels of each, on the device.
+  std::span<const std::byte* const> frames;  // Each frame's pixels, on the device.
   int64_t pitch = 0;                         // From one frame's radiances to the next's.
   // Only the CPU's product kernel reads column-major frames. ScanOf does not describe them.
   PixelOrder order = PixelOrder::kRowMajor;
 
-  // Some of a stack's frames, from `first`, which have been put at `frames`. Its samples may be at
-  // any offsets, so a back end has yet to take it apart.
+  // Takes a stack's frames from `first`, which have been put at `frames`. The samples may still be
+  // at several offsets, so a back end must cut the result by CountAtFirstOffset.
   static Product OfStack(const StackScan& stack, int64_t first,
                          std::span<const std::byte* const> frames) {
     Product all{stack.scan, frames, stack.pitch};
@@ -49,11 +49,11 @@ struct Product {
   }
 };
 
-// How many of the placements, from the first, have its offset.
+// How many placements, from the first, have the first one's offset.
 size_t CountAtFirstOffset(std::span<const Placement> placements);
 
-// What a product takes on one back end, for each pixel of a reticle, where a sample of a scan
-// takes 1.
+// The time that a product takes on one back end, for each pixel of a reticle. The unit is the time
+// that one sample of a scan takes for a pixel.
 struct ProductCosts {
   double per_reticle = 0;
   double per_frame = 0;
@@ -61,8 +61,7 @@ struct ProductCosts {
   // The kernel pads each count to a multiple of these.
   int64_t reticle_block = 1;
   int64_t frame_block = 1;
-  // These two do not grow with the reticles: one is for the whole product, and the other for each
-  // sample of a scan.
+  // These are fixed costs, whatever the reticles' size: of a product, and of each sample of a scan.
   double start = 0;
   double sample_start = 0;
 
@@ -85,7 +84,7 @@ class ProductFinder {
   void Deliver() const;
 
  private:
-  // What one product points to.
+  // The arrays that one product points to.
   struct ProductArrays {
     std::vector<const Scan*> scans;
     std::vector<const std::byte*> frames;
@@ -94,7 +93,7 @@ class ProductFinder {
     std::vector<double> radiances;
   };
 
-  // The scans have one set, offset and kind of scene.
+  // Makes a product of `scans` if that pays. They must have one set, offset and kind of scene.
   void Consider(std::span<const Scan* const> scans);
 
   const ProductCosts costs_;
@@ -102,7 +101,7 @@ class ProductFinder {
   std::vector<Product> products_;
   std::vector<Scan> others_;
 
-  // Kept between calls only to save allocations.
+  // These are kept between calls only to save allocations.
   std::vector<const Scan*> candidates_;
   std::vector<Placement> distinct_;
   std::vector<int32_t> column_of_reticle_;  // All -1 between calls.

@@ -1,4 +1,4 @@
-// What the kernels that take a ScanLaunch have in common.
+// How a warp finds its job in a ScanLaunch, for the kernels of scan.cu and square.cu.
 #ifndef RETICLE_GPU_KERNELS_BUNDLE_CUH_
 #define RETICLE_GPU_KERNELS_BUNDLE_CUH_
 
@@ -16,8 +16,8 @@ __device__ inline BundleGroup FindGroup(const ScanLaunch& launch, uint32_t job) 
   return launch.groups[low];
 }
 
-// This warp's job, which must be one of the launch's: a tile of a reticle, under a bundle of
-// windows.
+// A warp's job is one tile of a reticle, under a bundle of windows. WarpIndex() must be less than
+// the launch's `jobs`.
 struct BundleJob {
   const BundleGroup group;
   const uint32_t tile_index;
@@ -52,8 +52,8 @@ struct BundleJob {
   }
 };
 
-// Does this warp's job again, less the hidden pixels. It is not inlined, like SumTileHiding.
-// CUDA 12.0 crashes if the argument is a reference.
+// Does this warp's job again, less the hidden pixels. It is not inlined, for SumTileHiding's
+// reason. CUDA 12.0 crashes if the argument is a reference.
 template <typename T>
 __device__ __noinline__ void SumBundleHiding(ScanLaunch launch) {
   const BundleJob job(launch);

@@ -1,6 +1,6 @@
-// Draws layers. A warp has a few rows and 32 columns of a strip, and each thread keeps its column's
-// pixels in registers while the layers pass over them. No two warps share a pixel, so there is no
-// barrier.
+// The kernel that draws layers. A warp has a few rows and 32 columns of a strip, and each thread
+// keeps its column's pixels in registers while the layers pass over them. No two warps share a
+// pixel, so there is no barrier.
 
 #include <cuda_runtime.h>
 
@@ -11,14 +11,14 @@
 namespace reticle::gpu {
 namespace {
 
-// Tuning. None of it changes a result.
+// These constants are tuning, and change no result.
 constexpr int kWarpRows = 4;
 constexpr int kDrawBlocks = 6;
 
 constexpr int kWarpColumns = 32;
 constexpr int kDrawWarps = kStripRows / kWarpRows;
 
-// One thread's pixels: `rows` of them, which may be none, down from this one.
+// One thread's pixels: `rows` of them, which may be none, downwards from `row` and `column`.
 struct ThreadColumn {
   int32_t row, column, rows;
   double pixels[kWarpRows];
@@ -50,8 +50,8 @@ struct ThreadColumn {
   }
 };
 
-// The whole warp calls it. Each thread looks at one layer to see whether it reaches the warp's
-// pixels, so that a star field does not cost a trip to memory for each star nearby.
+// The whole warp must call this. Each thread tests whether one layer reaches the warp's pixels, so
+// that a star field does not cost a trip to memory for each star nearby.
 __device__ void DrawLayers(const DrawingView& drawing, const Strip& strip, Rect area,
                            ThreadColumn& own) {
   for (uint32_t first = 0; first < strip.layers; first += kWarpColumns) {

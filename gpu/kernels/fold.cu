@@ -1,4 +1,5 @@
-// The second step of a radiance: one warp sums a sample's tiles into blocks, and those into one.
+// The kernels that add tiles' sums into radiances: a warp for each of a scan's, and a thread for
+// each of a product's.
 
 #include "gpu/kernels/kernels.h"
 #include "gpu/kernels/product.cuh"
@@ -7,7 +8,7 @@
 namespace reticle::gpu {
 namespace {
 
-// Tuning. Neither changes a result.
+// These constants are tuning, and change no result.
 constexpr int kFoldWarps = 4;
 constexpr int kLoadsInFlight = 8;
 
@@ -46,7 +47,7 @@ __global__ void __launch_bounds__(kFoldWarps* kAccumulators)
   if (threadIdx.x == 0) radiances[sample] = WithCanonicalNan(sum);
 }
 
-// Deals `count` numbers that are `stride` apart.
+// Adds up `count` numbers that are `stride` apart, by dealing them as docs/numerics.md defines.
 __device__ double Deal(const double* numbers, int count, int64_t stride) {
   double accumulators[kAccumulators] = {};
 #pragma unroll 1
@@ -64,7 +65,7 @@ __device__ double Deal(const double* numbers, int count, int64_t stride) {
   }
 #pragma unroll
   for (int from = kAccumulators - 1; from > 0; --from) {
-    double& sum = accumulators[from - (1 << (31 - __clz(from)))];  // Without its highest bit.
+    double& sum = accumulators[from - (1 << (31 - __clz(from)))];  // Clears the top bit.
     sum = __dadd_rn(sum, accumulators[from]);
   }
   return accumulators[0];
@@ -72,7 +73,7 @@ __device__ double Deal(const double* numbers, int count, int64_t stride) {
 
 constexpr int kProductFoldThreads = 64;
 
-// A thread for each radiance. It leaves each block's sum in place of the sum of its first tile.
+// Each thread has one radiance, and leaves each block's sum in place of the block's first tile's.
 __global__ void __launch_bounds__(kProductFoldThreads, 4)
     FoldProduct(const __grid_constant__ ProductLaunch launch) {
   const int radiance = blockIdx.x * kProductFoldThreads + threadIdx.x;
@@ -102,7 +103,7 @@ __global__ void __launch_bounds__(kProductFoldThreads, 4)
 cudaError_t LoadFoldKernel(DeviceTraits& traits) {
   cudaFuncAttributes attributes{};
   const cudaError_t error = cudaFuncGetAttributes(&attributes, SumSamples);
-  // As built for such a device, SumSamples waits for the scan by itself. It can then be started
+  // If built for Hopper or later, SumSamples waits for the scan by itself. It can then be started
   // while the scan still runs, which hides its launch.
   traits.fold_starts_early = attributes.ptxVersion >= 90;
   return error;

@@ -1,4 +1,5 @@
-// Each call queues a kernel. What its arguments point to must stay until the stream has run it.
+// The host's calls that load and launch the kernels. A launch only queues its kernel, so what its
+// arguments point to must stay until the stream has run it.
 #ifndef RETICLE_GPU_KERNELS_KERNELS_H_
 #define RETICLE_GPU_KERNELS_KERNELS_H_
 
@@ -8,8 +9,8 @@
 
 namespace reticle::gpu {
 
-// Loads the kernels on the current device, so that no frame waits for that. Fails if they were
-// built for no architecture that it can run. Two of them also fill in their part of `traits`.
+// Each of these loads kernels on the current device, so that no frame waits for that, and fails if
+// they were built for no architecture that it can run. Two also fill in their part of `traits`.
 cudaError_t LoadScanKernels();
 cudaError_t LoadSquareKernels();
 cudaError_t LoadFoldKernel(DeviceTraits& traits);
@@ -20,30 +21,29 @@ cudaError_t LoadTemplateKernels();
 cudaError_t LoadSharedTemplateKernels(const cudaDeviceProp& properties, DeviceTraits& traits);
 
 cudaError_t LaunchPatches(const PatchLaunch& launch, cudaStream_t stream);
-// For `count` pixels of float32 or float64.
+// Replaces each NaN with +0, in `count` pixels of float32 or float64.
 cudaError_t LaunchClearNans(std::byte* pixels, uint32_t count, PixelType type, cudaStream_t stream);
-// Writes column-major frames of that shape and type as row-major ones, elsewhere.
+// Writes column-major frames as row-major ones. The two arrays must not overlap.
 cudaError_t LaunchTranspose(const std::byte* columns, std::byte* rows, uint32_t frames, Shape shape,
                             PixelType type, cudaStream_t stream);
 cudaError_t LaunchDraw(const DrawLaunch& launch, cudaStream_t stream);
 cudaError_t LaunchRender(const RenderLaunch& launch, cudaStream_t stream);
 
-// Each sums every tile of every sample.
+// Each of these sums every tile of every sample.
 cudaError_t LaunchScan(const LoneLaunch& launch, double* tile_sums, cudaStream_t stream);
 cudaError_t LaunchScan(const ScanLaunch& launch, cudaStream_t stream);
 cudaError_t LaunchScan(const AngleLaunch& launch, cudaStream_t stream);
 
-// The same sums as the function above, but faster. It is only for a launch whose `shared_floats` is
-// not 0.
+// This gives LaunchScan's sums, but sooner. The launch's `shared_floats` must not be 0.
 cudaError_t LaunchSharedTemplateScan(const AngleLaunch& launch, cudaStream_t stream);
 
-// For a launch of squares. It has the sums that LaunchScan would give, but is faster.
+// This gives LaunchScan's sums, but sooner. The launch must be of squares.
 cudaError_t LaunchSquareScan(const ScanLaunch& launch, cudaStream_t stream);
 
 // Sums only the tiles listed.
 cudaError_t LaunchScan(const StaleLaunch& launch, cudaStream_t stream);
 
-// Sums each sample's tile sums. It follows the scans.
+// Adds each sample's tile sums into its radiance. Queue it after the scans.
 cudaError_t LaunchFold(const FoldLaunch& launch, const double* tile_sums, double* radiances,
                        cudaStream_t stream);
 

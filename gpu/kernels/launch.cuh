@@ -1,8 +1,8 @@
-// Queuing a kernel.
+// Helpers that load a kernel, and queue it on a stream.
 //
 // Nothing that nvcc compiles may use a designated initializer. If one skips a member, CUDA 12.0
-// drops all that follow with no warning, which would put a kernel on the wrong stream.
-// scripts/lint checks it.
+// drops all that follow with no warning, which would put a kernel on the wrong stream. scripts/lint
+// checks for them.
 #ifndef RETICLE_GPU_KERNELS_LAUNCH_CUH_
 #define RETICLE_GPU_KERNELS_LAUNCH_CUH_
 
@@ -19,7 +19,7 @@ struct LaunchShape {
   dim3 grid;
   dim3 block;
   size_t shared_bytes = 0;
-  // It may start while the kernel before it still runs, since it waits for that one by itself.
+  // Whether the kernel may start while the one before it runs: a programmatic dependent launch.
   bool starts_early = false;
 };
 

@@ -16,7 +16,7 @@
 namespace reticle::gpu {
 namespace {
 
-// Powers of two.
+// This many threads share a scene's columns, and blocks its rows. Both must be powers of two.
 constexpr int kColumnOwners = 128;
 constexpr int kMaxRowOwners = 512;
 

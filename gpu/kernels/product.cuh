@@ -1,4 +1,4 @@
-// What the kernels of a product share.
+// What a product's kernels share: the layout of the packed operands, and the tensor cores' MMA.
 #ifndef RETICLE_GPU_KERNELS_PRODUCT_CUH_
 #define RETICLE_GPU_KERNELS_PRODUCT_CUH_
 
@@ -10,8 +10,8 @@
 
 namespace reticle::gpu {
 
-// In a tensor core's operands, thread 4g + r has run r of the frame or reticle g, of eight. With
-// four such groups, it has these pixels of a row.
+// A tensor core's operand is a group of eight frames or reticles, in which thread 4g + r has run r
+// of number g. A panel is four such groups, so a thread has four pixels of each row.
 inline constexpr int kGroup = 8;
 inline constexpr int kGroups = kPanel / kGroup;
 
@@ -23,14 +23,14 @@ struct alignas(16) GroupPixels {
 // One tile of a panel of frames or reticles.
 template <typename T>
 struct PackedTile {
-  GroupPixels<T> at[kAccumulators][kTileRows][kAccumulators];  // By turn, row and thread.
+  GroupPixels<T> at[kAccumulators][kTileRows][kAccumulators];  // By pass, row and thread.
 };
 
-// The type in which frames of T are packed, which holds them exactly.
+// Frames of T are packed as this type, which holds them exactly.
 template <typename T>
 using PackedType = std::conditional_t<std::is_same_v<T, double>, double, float>;
 
-// Where the packed tiles of a launch are: all the reticles' and then all the frames'.
+// A launch's packed memory holds all the reticles' tiles, and then all the frames'.
 __device__ inline PackedTile<float>* ReticleTile(const ProductLaunch& launch, int tile, int panel) {
   return reinterpret_cast<PackedTile<float>*>(launch.packed) + tile * launch.reticle_panels() +
          panel;
@@ -42,7 +42,7 @@ __device__ PackedTile<T>* FrameTile(const ProductLaunch& launch, int tile, int p
          tile * launch.frame_panels() + panel;
 }
 
-// Here `tile` counts among all of a reticle's, not only those that are packed at once.
+// In these two, `tile` counts among all of a reticle's, not only those that are packed at once.
 __device__ inline uint8_t* NonfiniteRows(const ProductLaunch& launch, int tile, int frame_panel) {
   return launch.nonfinite_rows + (tile * launch.frame_panels() + frame_panel) * kTileRows;
 }

@@ -12,8 +12,7 @@ __device__ double Arbitrary(uint64_t seed, int least_exponent) {
                least_exponent - 52 + static_cast<int>(seed >> 5 & 15));
 }
 
-// NVIDIA does not document the order in which a tensor core adds. This compares it with chains of
-// FMAs, at three scales, the last of which gives denormal sums.
+// Compares the tensor cores' sums with FMAs' at three scales, the last of which gives denormals.
 __global__ void CountWrongChains(unsigned* wrong) {
   const int scale = static_cast<int>(blockIdx.x % 3) * -525;
   const auto frame = [&](int item, int step) {

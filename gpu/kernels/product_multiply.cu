@@ -1,9 +1,8 @@
-// A matrix product on the float64 tensor cores, in the order of core/numerics/summation.h.
+// Multiplies a product's packed operands on the float64 tensor cores, and queues its other kernels.
 //
-// One accumulator of a tile is a chain of 32 FMAs, and a tensor core's instruction adds its
-// products in just that order. So each of the 32 accumulators is a matrix product of depth 32, and
-// folding them is 31 additions of whole matrices. An accumulator reads every 32nd pixel, which no
-// cache serves well, so the operands are first packed in the order in which they will be read.
+// In the order of core/numerics/summation.h, one accumulator of a tile is a chain of 32 FMAs, and a
+// tensor core adds in just that order. So each of the 32 accumulators is a matrix product of depth
+// 32, called a pass, and folding them is 31 additions of whole matrices.
 
 #include <algorithm>
 
@@ -21,16 +20,16 @@ __device__ void Add(double2& sum, double2 other) {
   sum = {__dadd_rn(sum.x, other.x), __dadd_rn(sum.y, other.y)};
 }
 
-// Tuning. None of it changes a result.
+// These constants are tuning, and change no result.
 // A block is some panels of frames under one of reticles, which its warps share in the L1 cache.
 constexpr int kProductWarps = 4;
-// Operands are brought into the L2 cache some turns ahead, and into registers some rows ahead.
+// Operands are brought into the L2 cache some passes ahead, and into registers some rows ahead.
 constexpr int kPassesAhead = 2;
 template <typename T>
 constexpr int kRowsAhead = sizeof(T) == sizeof(double) ? 4 : 8;
 
-// Sums of 2, 4 and 8 accumulators wait for their partners in shared memory. That of 16 finds no
-// room there, and waits where the tile's sum will go.
+// Sums of 2, 4 and 8 accumulators wait in shared memory for the fold to add them. That of 16 finds
+// no room there, and waits where the tile's sum will go.
 constexpr int kWaitingLevels = 3;
 using WaitingSums = double2[kProductWarps][kWaitingLevels][kGroups * kGroups][kAccumulators];
 
@@ -45,7 +44,7 @@ __device__ void PrefetchPass(const PackedTile<T>& tile, int pass) {
   }
 }
 
-// One warp's way through a tile of a panel of frames and of a panel of reticles.
+// Reads one tile of a panel of frames and of a panel of reticles, for one warp.
 template <typename T>
 class Operands {
  public:
@@ -55,7 +54,7 @@ class Operands {
     for (int row = 0; row < kFetchedRows; ++row) Fetch(0, row);
   }
 
-  // The sums of one accumulator. Call it for each turn, in order.
+  // Returns the sums of one accumulator. The passes must be asked for in order.
   __device__ __forceinline__ PanelSums Accumulate(int pass) {
     PrefetchPass(frames_, pass + kPassesAhead);
     PrefetchPass(reticles_, pass + kPassesAhead);
@@ -95,7 +94,7 @@ class Operands {
   GroupPixels<float> next_reticles_[kFetchedRows];
 };
 
-// A warp for each panel of frames, panel of reticles and tile. No thread reads what another wrote.
+// A warp has one tile of one panel of each operand. No thread reads what another wrote.
 template <typename T>
 __global__ void __launch_bounds__(kProductWarps* kAccumulators, 2)
     MultiplyTiles(const __grid_constant__ ProductLaunch launch, int first_tile) {

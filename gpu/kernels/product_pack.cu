@@ -7,16 +7,14 @@
 namespace reticle::gpu {
 namespace {
 
-// The accumulators take turns in the order of their reversed bits: 0, 16, 8, 24, 4 and so on. The
-// fold then only ever adds the newest two sums.
+// The accumulators have their passes in bit-reversed order: 0, 16, 8, 24, 4 and so on. The fold
+// then only ever adds the newest two sums.
 __device__ int AccumulatorOf(int pass) { return static_cast<int>(__brev(pass) >> 27); }
 
 // The whole block packs one row of a tile. `row_of(item)` gives that row of a frame or a reticle,
 // as an array of Code, or null. `place_of(column)` gives a pixel's place in it, or a negative
 // number. Where there is no pixel the code is 0. `decode` turns a code into this thread's pixel.
-//
-// The reads and the writes are both coalesced, and shared memory turns the one order into the
-// other.
+// The row is transposed in shared memory, so that the reads and the writes are both coalesced.
 template <typename Code, typename T, typename RowOfItem, typename PlaceOf, typename Decode>
 __device__ void PackRow(PackedTile<T>& tile, int row, void* shared, const RowOfItem& row_of,
                         const PlaceOf& place_of, const Decode& decode) {
@@ -52,8 +50,8 @@ __device__ void PackRow(PackedTile<T>& tile, int row, void* shared, const RowOfI
   }
 }
 
-// A block for each row, panel and tile. Past an edge or a count, frames are packed as 0, and
-// reticles as some finite value.
+// The grid has a block for each row, panel and tile. Past an edge or a count, frames are packed as
+// 0, and reticles as some finite value.
 template <typename T>
 __global__ void __launch_bounds__(kGroup* kAccumulators)
     PackTiles(const __grid_constant__ ProductLaunch launch, int first_tile) {

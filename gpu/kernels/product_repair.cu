@@ -1,6 +1,6 @@
-// A product takes each pixel that is not finite as 0, which is right wherever the reticle hides it.
-// This kernel finds the sums for which it does not. It compares a bit for each pixel, and so costs
-// little beside the product.
+// Repairs a product's tile sums. Packing made each pixel that is not finite 0, which is right only
+// where the reticle hides that pixel. This kernel finds the other sums by comparing a bit for each
+// pixel, and so costs little beside the product.
 
 #include "gpu/kernels/product.cuh"
 
@@ -10,7 +10,7 @@ namespace {
 constexpr int kRepairWarps = 8;
 constexpr int kRepairSamples = 256;
 
-// A bit for each of a thread's pixels.
+// Returns a bit for each of a thread's pixels, which is set if the pixel passes `test`.
 template <typename T, typename Test>
 __device__ uint32_t BitsWhere(const ThreadPixels<T>& own, const Test& test) {
   uint32_t bits = 0;
@@ -19,7 +19,7 @@ __device__ uint32_t BitsWhere(const ThreadPixels<T>& own, const Test& test) {
   return bits;
 }
 
-// A block for each kRepairSamples reticles, panel of frames and tile.
+// The grid has a block for each kRepairSamples reticles, panel of frames and tile.
 template <typename T>
 __global__ void __launch_bounds__(kRepairWarps* kAccumulators, 2)
     RepairTiles(const __grid_constant__ ProductLaunch launch) {

@@ -1,4 +1,4 @@
-// The first step of a radiance: a sum for every tile. fold_kernel.cu takes it from there.
+// The kernels that sum each tile of a scan's stored reticles. fold.cu adds those into radiances.
 
 #include "gpu/kernels/bundle.cuh"
 #include "gpu/kernels/kernels.h"
@@ -7,7 +7,7 @@
 namespace reticle::gpu {
 namespace {
 
-// Tuning: warps in a block, and the blocks that must fit a multiprocessor. None changes a result.
+// These set the warps in a block, and the blocks that fit a multiprocessor. They change no result.
 constexpr int kBundleWarps = 2;
 template <typename T>
 constexpr int kBundleBlocks = sizeof(T) == sizeof(double) ? 4 : 8;
@@ -35,7 +35,7 @@ __global__ void __launch_bounds__(kBundleWarps* kAccumulators, kBundleBlocks<T>)
     const bool more = next < job.bundle.windows;
     if (more) window = job.windows[next];
     const double own = SumProducts<false>(reticle, scene);
-    // Read only now, since there is no register to keep it in.
+    // The address is read only now, since there is no register to keep it in.
     double* const destination = job.windows[next - 1].sums + job.tile_index;
     if (more) scene = ReadScene<T>(window, tile);
     const bool has_nan = kMayHide<T> && __any_sync(kWholeWarp, isnan(own)) != 0;
@@ -47,7 +47,7 @@ __global__ void __launch_bounds__(kBundleWarps* kAccumulators, kBundleBlocks<T>)
   }
 }
 
-// A warp for each tile of each sample. It keeps no reticle in registers, so more warps fit a
+// A warp has one tile of one sample. It keeps no reticle in registers, so more warps fit a
 // multiprocessor and more loads are in flight.
 template <typename T>
 __global__ void __launch_bounds__(kLoneWarps* kAccumulators, kLoneBlocks<T>)
@@ -74,7 +74,7 @@ __global__ void __launch_bounds__(kLoneWarps* kAccumulators, kLoneBlocks<T>)
   if (tile.thread == 0) tile_sums[sample * tiles + tile_index] = sum;
 }
 
-// A warp for each tile whose kept sum is out of date. They are few, so one kernel serves all types.
+// A warp has one tile whose kept sum is stale. Such tiles are few, so one kernel serves all types.
 __global__ void __launch_bounds__(kLoneWarps* kAccumulators)
     SumStaleTiles(const StaleLaunch launch) {
   LetNextKernelStart();

@@ -1,6 +1,6 @@
-// Samples between pixels. The four neighbours of one, a square, lie over almost the same pixels:
-// one row and one column more than a tile. A warp reads those once, and the tile of the reticle
-// once for its whole bundle.
+// Sums squares: the four samples at the whole offsets around an offset between pixels. They lie
+// over almost the same pixels, one row and one column more than a tile. A warp reads those once,
+// and the tile of the reticle once for its whole bundle.
 
 #include "gpu/kernels/bundle.cuh"
 #include "gpu/kernels/kernels.h"
@@ -9,8 +9,7 @@
 namespace reticle::gpu {
 namespace {
 
-// Tuning: warps in a block, and the blocks that must fit a multiprocessor. Neither changes a
-// result.
+// These set the warps in a block, and the blocks that fit a multiprocessor. They change no result.
 constexpr int kSquareWarps = 2;
 template <typename T>
 constexpr int kSquareBlocks = sizeof(T) == sizeof(double) ? 4 : 6;
@@ -20,7 +19,7 @@ constexpr int kSquareWindows = 4;
 // One thread's pixels under a square, from the row above its first window.
 template <typename T>
 struct SquarePixels {
-  using Shuffled = decltype(+T{});  // What a shuffle takes.
+  using Shuffled = decltype(+T{});  // A shuffle takes no type narrower than int.
 
   Shuffled rows[kTileRows + 1][kRunsPerRow];
   Shuffled last_column;  // Thread r has the pixel after the end of row r.
@@ -49,7 +48,7 @@ __device__ SquarePixels<T> ReadSquare(const Window& first, Tile tile) {
   return own;
 }
 
-// The whole warp calls it. Each thread gets its own sum for each window.
+// The whole warp must call this. Each thread gets its own sum for each window.
 template <typename T>
 __device__ void SumSquare(const ThreadPixels<double>& reticle, const SquarePixels<T>& scene,
                           int thread, double (&sums)[kSquareWindows]) {
@@ -74,8 +73,8 @@ __device__ void SumSquare(const ThreadPixels<double>& reticle, const SquarePixel
   }
 }
 
-// As FoldWarp of each, in a third of the shuffles: the threads that a step would leave idle take
-// over half of the sums. Thread 8 i gets sum i.
+// Gives FoldWarp of each sum, in a third of the shuffles: the threads that a step would leave idle
+// take over half of the sums. Thread 8 i gets sum i.
 __device__ double FoldSquare(const double (&sums)[kSquareWindows], int thread) {
   const auto step = [&](double low, double high, int distance) {
     const bool upper = (thread & distance) != 0;

@@ -1,4 +1,4 @@
-// What the host tells the kernels. A pointer here is an address on the device.
+// The kernels' arguments, and the tables that they point to. Pointers are addresses on the device.
 #ifndef RETICLE_GPU_KERNELS_TABLES_H_
 #define RETICLE_GPU_KERNELS_TABLES_H_
 
@@ -16,17 +16,17 @@ namespace reticle::gpu {
 
 // What the plans and launches need to know of a device.
 struct DeviceTraits {
-  int64_t cache_bytes = 0;         // Of its L2 cache.
-  int32_t shared_bytes = 0;        // The most shared memory that a slab may take.
+  int64_t cache_bytes = 0;         // The size of the L2 cache.
+  int32_t shared_bytes = 0;        // The most shared memory for a copy of a template.
   bool fold_starts_early = false;  // The fold can be launched while the scan still runs.
-  int float64_slowness = 0;        // How many times as fast it is in float32.
-  bool has_products = false;       // Its float64 tensor cores add in the order of a chain of FMAs.
+  int float64_slowness = 0;        // The float32 rate over the float64 rate.
+  bool has_products = false;       // Float64 tensor cores add in the order of a chain of FMAs.
 
   // Cards for graphics and inference have few float64 units.
   bool has_slow_float64() const { return float64_slowness > 4; }
 };
 
-// A set, as in DeviceSet.
+// The part of a DeviceSet that the kernels read.
 struct SetView {
   const std::byte* pixels;
   const float* values;
@@ -34,14 +34,14 @@ struct SetView {
   Shape reticle;
   Encoding encoding;
 
-  // Such a set has kernels of its own, which need fewer registers.
+  // A plain set has kernels of its own, which need fewer registers.
   constexpr bool plain() const { return encoding == Encoding::kFloats && zero_tiles == nullptr; }
 };
 
-// The shape of the slab kernel's work: see slab_kernel.cu. None of it changes a result.
+// A block of template_shared.cu sums a macro tile of this shape, which changes no result.
 inline constexpr int kTilesPerMacroTile = 8;
 inline constexpr int kMacroTileRows = kTilesPerMacroTile * kTileRows;
-inline constexpr int kMostFootprintColumns = 160;  // Of the box of the template under a slab.
+inline constexpr int kMostFootprintColumns = 160;  // Of the template, under one macro tile.
 
 // Where one sample's reticle lies.
 struct alignas(16) Window {
@@ -52,15 +52,15 @@ struct alignas(16) Window {
   double* sums;  // One for each of the sample's tiles.
 };
 
-// Samples that use one reticle. A warp reads a tile of it once, for all of them.
+// A bundle is samples that use one reticle. A warp reads a tile of it once, for all of them.
 struct alignas(16) Bundle {
   int32_t reticle;
   uint32_t first_window;
   uint32_t windows;
 };
 
-// Bundles of one set. Each pair of a tile and a bundle is a job for one warp, numbered tile by
-// tile, so warps that run together read the same part of the scenes.
+// A group is bundles of one set. Each pair of a tile and a bundle is a job for one warp, numbered
+// tile by tile, so warps that run together read the same part of the scenes.
 struct alignas(16) BundleGroup {
   SetView set;
   uint32_t tiles_across;
@@ -69,15 +69,15 @@ struct alignas(16) BundleGroup {
   uint32_t first_job;
 };
 
-// The sweeps over scenes of one type, whose sets are all plain or all not.
+// The groups over scenes of one type, whose sets are all plain or all not.
 struct ScanLaunch {
   PixelType type;
   bool plain;
-  bool squares;  // Each four windows are the neighbours of an offset between pixels.
+  bool squares;  // Whether each four windows are the neighbours of an offset between pixels.
   const BundleGroup* groups;
   uint32_t group_count;
   uint32_t jobs;
-  BundleGroup first_group;  // A copy, which saves a lone frame a trip to memory.
+  BundleGroup first_group;  // A copy of groups[0], which saves a lone frame a trip to memory.
   const Bundle* bundles;
   const Window* windows;
 };
@@ -90,7 +90,7 @@ struct alignas(16) KeptSample {
   PixelType type;
 };
 
-// One warp's job: a tile of such a sample.
+// One warp's job: a tile of a KeptSample.
 struct StaleTile {
   uint32_t sample;
   uint32_t tile;
@@ -118,8 +118,8 @@ struct LoneLaunch {
   } placements[kMaxPlacements];
 };
 
-// The template at an exact angle, and the samples that share that turning of it: one, or the
-// neighbours of an offset between pixels. The slab kernel takes only one.
+// The template at an exact angle, and the samples that share its resampling: one, or the neighbours
+// of an offset between pixels. The kernel of template_shared.cu takes only one.
 struct alignas(16) AngleSample {
   static constexpr int kMostWindows = 4;
 
@@ -133,12 +133,12 @@ struct AngleLaunch {
   PixelType type;
   Interpolation method;
   Shape reticle;
-  int32_t shared_floats;  // The shared memory that the slab kernel needs, or 0 to use the other.
+  int32_t shared_floats;  // What template_shared.cu's kernel needs, or 0 to use template.cu's.
   const AngleSample* samples;
   uint32_t sample_count;
 };
 
-// The rows of a set from `first_row` up to `end_row`, which is greater.
+// Makes the rows of a set from `first_row` up to `end_row`, which is greater.
 struct RenderLaunch {
   Resampling resampling;
   int32_t count;
@@ -161,7 +161,7 @@ struct FoldLaunch {
   bool starts_early;  // As in DeviceTraits.
 };
 
-// A product's frames, and its reticles, are taken this many at a time.
+// A panel is this many of a product's frames, or of its reticles, which are packed together.
 inline constexpr int kPanel = 32;
 
 // A part of a matrix product, and the scratch memory that its kernels pass their results through.
@@ -176,7 +176,7 @@ struct ProductLaunch {
   const int32_t* reticles;
   int32_t reticle_count;
 
-  // Has room for `tiles_at_once` tiles of every panel: see PackedTileBytes.
+  // `packed` has room for `tiles_at_once` tiles of every panel: see PackedTileBytes.
   std::byte* packed;
   int32_t tiles_at_once;
   // For every tile of a reticle and each panel of frames, a byte for each row: whether any of its
@@ -223,7 +223,7 @@ struct PatchLaunch {
   int32_t most_rows;  // The most rows that the patches of any one list have together.
 };
 
-// As core's Drawing.
+// A Drawing, with its lists on the device.
 struct alignas(16) DrawingView {
   const std::byte* scene;
   std::byte* canvas;
@@ -237,13 +237,13 @@ struct alignas(16) DrawingView {
   Missing missing;
 };
 
-// It travels whole in the kernel's arguments, which a thread reads more cheaply than memory.
+// The drawings travel in the kernel's arguments, which a thread reads more cheaply than memory.
 struct DrawLaunch {
   static constexpr int kMaxDrawings = 32;
 
   DrawingView drawings[kMaxDrawings];
   uint32_t drawing_count;
-  uint32_t most_strips;  // Of any one of them.
+  uint32_t most_strips;  // The most strips that any one drawing has.
 };
 
 }  // namespace reticle::gpu

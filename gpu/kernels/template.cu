@@ -1,5 +1,5 @@
-// Reticles from a template. A block resamples one tile into shared memory, and then either stores
-// it in a set or sums it against a scene, with a warp for each window.
+// The kernels that make reticles from a template. A block resamples one tile into shared memory,
+// and then either stores it in a set or sums it against a scene, with a warp for each window.
 
 #include "gpu/kernels/kernels.h"
 #include "gpu/kernels/launch.cuh"
@@ -8,22 +8,22 @@
 namespace reticle::gpu {
 namespace {
 
-// Tuning. None of it changes a result.
+// These constants are tuning, and change no result.
 constexpr int kAngleWarps = 4;
-// A warp resamples a patch of this many columns, and all the tile's rows, at once. Turned by any
-// angle, that lies on a few lines of the template, where 32 pixels in a row may lie on 32.
+// In one step a warp resamples this many columns of all the tile's rows. At any angle those lie on
+// a few cache lines of the template, where 32 pixels in a row may lie on 32.
 constexpr int kStepColumns = kAccumulators / kTileRows;
 constexpr int kResampledColumns = kTileColumns / kAngleWarps;
-// How many patches are under way together, and how many blocks must fit a multiprocessor.
+// How many steps are under way together, and how many blocks must fit a multiprocessor.
 template <Interpolation kMethod>
 constexpr int kStepsInFlight = kMethod == Interpolation::kBicubic ? 1 : 4;
 template <typename T>
 constexpr int kAngleBlocks = sizeof(T) == sizeof(double) ? 5 : 8;
 
-// The padding puts each pixel of a patch in a bank of its own.
+// The padding puts each pixel of a step in a bank of its own.
 using TilePixels = float[kTileRows][kTileColumns + kStepColumns];
 
-// The whole block calls it, and must synchronise before it reads `pixels`. Those past the
+// The whole block must call this, and synchronise before it reads `pixels`. Pixels past the
 // reticle's edges are finite.
 template <Interpolation kMethod>
 __device__ void ResampleTile(const Resampler& resampler, Tile tile, TilePixels& pixels) {
@@ -65,7 +65,7 @@ __global__ void __launch_bounds__(kAngleWarps* kAccumulators, kAngleBlocks<T>)
   if (tile.thread == 0) window.sums[blockIdx.x] = sum;
 }
 
-// A band is a row of tiles. They are numbered through the whole set, as rows are.
+// A band is a row of tiles. Bands are numbered through the whole set, as rows are.
 __host__ __device__ int64_t BandOf(int64_t row, Shape reticle) {
   return row / reticle.height * CeilDiv(reticle.height, kTileRows) +
          row % reticle.height / kTileRows;

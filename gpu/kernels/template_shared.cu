@@ -1,6 +1,6 @@
-// Samples at exact angles, where the template is shrunk little or not at all. A slab is a few
-// tiles, one above another. A block copies the part of the template under its slab to shared
-// memory, where scattered reads are cheap and need no clamping, and each warp sums one tile.
+// Sums samples at exact angles, where the template is shrunk little or not at all. A block copies
+// the part of the template under one macro tile to shared memory, where scattered reads are cheap
+// and need no clamping, and each warp sums one of its tiles.
 
 #include <cuda_pipeline.h>
 
@@ -13,7 +13,7 @@
 namespace reticle::gpu {
 namespace {
 
-// Tuning. None of it changes a result.
+// These constants are tuning, and change no result.
 constexpr int kMacroTileBlocks = 3;
 constexpr int kMostSharedBytes = 112 << 10;
 
@@ -29,7 +29,7 @@ class SharedTaps {
     return memory_[origin_ + row * pitch_ + column];
   }
 
-  // In the shared address space.
+  // Returns a tap's address in the shared address space.
   __device__ uint32_t Address(int32_t row, int32_t column) const {
     return __cvta_generic_to_shared(&Tap(row, column));
   }
@@ -108,8 +108,8 @@ __device__ void CopyBorder(const Resampler& resampler, Rect box, SharedTaps taps
   }
 }
 
-// Each thread gets its own sum of the tile at `top` and `left`. Rows over the dark outside would
-// add only zeros, so they are left out.
+// Each thread gets its own sum of the tile at `top` and `left`. Rows outside the scene would add
+// only zeros, so they are left out.
 template <Interpolation kMethod, typename T>
 __device__ double SumTile(const Resampler& resampler, SharedTaps taps, const Window& window,
                           int top, int left) {

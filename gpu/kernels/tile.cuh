@@ -42,8 +42,7 @@ struct Bounds {
   int top, bottom, left, right;
 };
 
-// Reads one thread's pixels, starting at `first`. Those outside `bounds` are not touched, and are
-// 0.
+// Reads one thread's pixels from `first`. Those outside `bounds` are not touched, and are 0.
 template <typename T, typename Load>
 __device__ ThreadPixels<T> Read(const T* first, int pitch, Bounds bounds, int thread, Load load) {
   ThreadPixels<T> own;
@@ -83,8 +82,8 @@ __device__ inline bool IsZeroTile(const SetView& set, int32_t reticle, uint32_t 
          __ldg(set.zero_tiles + int64_t{reticle} * TileCount(set.reticle) + tile) != 0;
 }
 
-// The same for a set in any encoding. The whole warp calls it. Pixels past the reticle's edges are
-// finite, and the scene's there are read as 0.
+// Reads a tile of a set in any encoding. The whole warp must call this. Pixels past the reticle's
+// edges are finite, and ReadScene gives 0 there.
 __device__ inline ThreadPixels<float> ReadReticle(const SetView& set, int32_t reticle, Tile tile) {
   const int width = set.reticle.width;
   if (set.encoding == Encoding::kFloats) {
@@ -128,9 +127,9 @@ __device__ ThreadPixels<T> ReadScene(const Window& window, Tile tile) {
       scene.width, bounds, tile.thread, [](const T* pixel) { return __ldg(pixel); });
 }
 
-// Converts finite floats exactly, denormals too, without the conversion unit, which has a quarter
-// of the multiplier's rate and the scene to convert. A float's bits, moved into a double's fields,
-// are its value times 2^-896.
+// Converts finite floats exactly, denormals too. It spares the conversion unit, which has a quarter
+// of the multiplier's rate and is busy with the scene. A float's bits, moved into a double's
+// fields, are its value times 2^-896.
 __device__ inline double Widen(float pixel) {
   const int bits = __float_as_int(pixel);
   const auto high = static_cast<int>(bits >> 3 & 0x8FFFFFFF);
@@ -144,12 +143,12 @@ __device__ inline ThreadPixels<double> Widen(const ThreadPixels<float>& narrow) 
   return wide;
 }
 
-// sum + reticle * pixel, rounded once. With kHides, the pixel does not count under a 0. That
-// matters only if it is not finite, and takes a fifth longer, so the busiest kernels first go
+// Returns sum + reticle * pixel, rounded once. With kHides, the pixel does not count under a 0.
+// That matters only if it is not finite, and takes a fifth longer, so busy kernels first go
 // without.
 template <bool kHides>
 __device__ double AddProduct(double reticle, double pixel, double sum) {
-  // A widened float has no bits in its low word alone, and this test spares the float64 units.
+  // A widened float is 0 only if its high word is, and testing that spares the float64 units.
   const bool counts = !kHides || (__double2hiint(reticle) & 0x7FFFFFFF) != 0;
   return counts ? __fma_rn(reticle, pixel, sum) : sum;
 }
@@ -189,7 +188,7 @@ __device__ __noinline__ double SumTileHiding(SetView set, int32_t reticle, Windo
   return FoldWarp(SumProducts<true>(Widen(narrow), scene));
 }
 
-// Lets the next kernel on the stream be set up while this one runs, if it asked to be.
+// Lets the stream's next kernel be set up while this one runs, if that kernel `starts_early`.
 __device__ inline void LetNextKernelStart() {
 #if __CUDA_ARCH__ >= 900
   cudaTriggerProgrammaticLaunchCompletion();

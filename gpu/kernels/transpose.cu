@@ -1,5 +1,5 @@
-// Turns column-major frames into row-major ones. A block moves a square through shared memory, so
-// that its reads and its writes are both coalesced.
+// The kernel that transposes column-major frames into row-major ones. A block moves 32 x 32 pixels
+// through shared memory, so that its reads and its writes are both coalesced.
 
 #include <cuda_runtime.h>
 

@@ -1,4 +1,4 @@
-// A lane calls no allocator for a frame. This file replaces the program's operator new to count.
+// Tests that a lane allocates nothing for a frame, by replacing operator new with one that counts.
 
 #include <atomic>
 #include <cstdlib>

@@ -30,7 +30,7 @@ TEST_P(Templates, AnglesHaveTheBitsOfTheSetOnEverySceneTypeAndOverEveryEdge) {
   }
 }
 
-// A GPU reads these from a copy in shared memory. The last three are near the limits of that.
+// A GPU reads these templates from shared memory. The last three are near that kernel's limits.
 TEST_P(Templates, AnglesOnLargeReticlesThatAreHardlyShrunk) {
   Random random(45);
   constexpr std::pair<Shape, Shape> kResizes[] = {{{1, 1}, {64, 128}},    {{131, 131}, {131, 131}},

@@ -19,7 +19,7 @@ ByteRope Shred(Random& random, Bytes bytes, int32_t longest) {
   return ByteRope(std::move(pieces));
 }
 
-// A session: it edits its scene, scans it, and knows what must come out.
+// Edits a scene and scans it, as a session does, and knows what must come out.
 class CheckedScene {
  public:
   CheckedScene(HostScene scene, DeviceScene device_scene, const HostSet& set, DeviceSet device_set)

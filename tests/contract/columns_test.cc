@@ -46,7 +46,7 @@ TEST_P(Contract, ColumnStackOfManyFramesAndSamples) {
                    {.set = Upload(set), .placements = placements});
 }
 
-// Five tiles across share accumulators within a band, and a block ends in the middle of a row.
+// With five tiles across, a macro tile's tiles share accumulators. Blocks also end within a row.
 TEST_P(Contract, ColumnStackDealsItsTilesInOrder) {
   Random random(3);
   for (const Shape shape : {Shape{125, 515}, Shape{2750, 257}, Shape{8237, 2}}) {

@@ -1,3 +1,4 @@
+// The fixture's uploads and runs, on whichever back end is under test.
 #include "tests/contract/contract.h"
 
 #include <set>

@@ -1,4 +1,4 @@
-// What every back end must do. The tests are in the files beside this one.
+// The fixture for what every back end must do. The tests are in the files beside this one.
 #ifndef RETICLE_TESTS_CONTRACT_CONTRACT_H_
 #define RETICLE_TESTS_CONTRACT_CONTRACT_H_
 
@@ -21,7 +21,7 @@ class Contract : public BackendTest {
  protected:
   void SetUp() override;
 
-  // Memory that lasts as long as the test.
+  // These allocate memory on the device that lasts as long as the test.
   std::byte* Allocate(int64_t bytes);
   template <typename T>
   T* Copy(const std::vector<T>& values) {
@@ -31,7 +31,7 @@ class Contract : public BackendTest {
   }
   DeviceScene Upload(const HostScene& scene);
   DeviceSet Upload(const HostSet& set);
-  // The set has few enough values for the encoding.
+  // The set must have few enough values for the encoding.
   DeviceSet Upload(const HostSet& set, Encoding encoding, bool with_zero_tiles);
 
   std::vector<double> Run(DeviceScene scene, DeviceSet set, std::span<const Placement> placements);
@@ -46,7 +46,7 @@ class Contract : public BackendTest {
   std::unique_ptr<Lane> lane_;
 };
 
-// Anywhere from wholly inside the scene to wholly outside it.
+// The windows lie anywhere from wholly inside the scene to wholly outside it.
 std::vector<Placement> RandomPlacements(Random& random, int count, SetShape set, Shape scene);
 
 }  // namespace reticle::test

@@ -1,4 +1,4 @@
-// The mistakes that tools which rotate and resize images are known to make.
+// Tests for the mistakes that tools which rotate and resize images are known to make.
 
 #include <algorithm>
 #include <cstdlib>
@@ -96,7 +96,7 @@ TEST_P(Templates, EnlargingTenTimesKeepsTheCentroid) {
         across += (column + 0.5) * set.at(0, row, column);
       }
     }
-    // From the outer edges. The spot is 40 pixels wide at most, each rounded to float32.
+    // The centroid is from the outer edges. The spot is at most 40 pixels wide, each a float32.
     EXPECT_NEAR(down / Total(set.pixels), 35, 40 * 0x1p-24) << Describe(resampling);
     EXPECT_NEAR(across / Total(set.pixels), 85, 40 * 0x1p-24) << Describe(resampling);
   }
@@ -126,7 +126,7 @@ TEST_P(Templates, APaddedBowTieKeepsItsTotalAtEveryAngle) {
   Must(stack->ReadMask(0, mask.pixels));
   ASSERT_EQ(mask.shape, (Shape{361, 361}));
 
-  // Room for the diagonal, and for the taps beyond it.
+  // The padding leaves room for the diagonal, and for the taps beyond it.
   constexpr int kPadding = 77;
   HostTemplate padded = FlatTemplate({361 + 2 * kPadding, 361 + 2 * kPadding}, 0);
   for (int row = 0; row < 361; ++row) {

@@ -1,4 +1,4 @@
-// Drawing layers, against a reference from the geometry alone and against what must hold of any.
+// Tests the drawing of layers, against a reference from the geometry alone, and for its properties.
 
 #include <complex>
 #include <deque>
@@ -29,7 +29,7 @@ class Drawings : public Contract {
     return static_cast<uint32_t>(images_.size() - 1);
   }
 
-  // Over the cells under `window`. The rest of the canvas is 0.
+  // Plans the drawing of the cells under `window`. The rest of the canvas is 0.
   DrawingSlicer Plan(DeviceScene scene, const std::vector<TestLayer>& layers, Rect window,
                      int64_t work = kAmpleWork) {
     LayerList list;
@@ -120,7 +120,7 @@ class Drawings : public Contract {
 
   std::deque<HostSet> images_;
   std::vector<DeviceSet> uploaded_;
-  int slices_ = 0;  // Of the last Draw.
+  int slices_ = 0;  // How many slices the last Draw took.
 };
 
 RETICLE_INSTANTIATE(Drawings, EveryBackend());

@@ -7,7 +7,7 @@
 namespace reticle::test {
 namespace {
 
-// Most lie between pixels both ways, some one way, and a few on a pixel.
+// Most of the samples lie between pixels both ways, some one way, and a few on a pixel.
 PlacedSamples RandomNeighbours(Random& random, SampleList samples, SetShape set, Shape scene) {
   const auto offset = [&](int32_t side, int32_t room) {
     const double anywhere = random.Signed() * (random.OneIn(4) ? side : (room - side) / 2.0);
@@ -35,7 +35,7 @@ TEST_P(Contract, GoldenBitsBetweenPixels) {
 TEST_P(Contract, NeighboursHaveTheDefinedBits) {
   Random random(1);
   for (int trial = 0; trial < 49; ++trial) {
-    // The last has two blocks, and more tiles across than the CPU takes at once.
+    // The last trial has two blocks, and more tiles across than the CPU takes at once.
     const Shape reticle =
         trial < 48 ? Shape{random.Between(1, 30), random.Between(1, 420)} : Shape{490, 2200};
     const Encoding encoding = kEncodings[trial % 3];

@@ -1,4 +1,4 @@
-// The value of one radiance.
+// Tests the value of one radiance: its bits, its accuracy, and what special numbers do to it.
 
 #include <cfenv>
 #include <limits>

@@ -25,7 +25,7 @@ HostSet HoledSet(Random& random, SetShape shape, Encoding encoding) {
   return set;
 }
 
-// Dead pixels in the band, and now and then one elsewhere.
+// Spoils some pixels in HoledSet's band, and now and then one elsewhere.
 void KillPixels(Random& random, HostScene& scene) {
   for (int i = random.Between(0, 6); i > 0; --i) {
     Spoil(random, scene, {0, 2, scene.shape.height, 16});
@@ -33,7 +33,7 @@ void KillPixels(Random& random, HostScene& scene) {
   if (random.OneIn(3)) Spoil(random, scene);
 }
 
-// Without each kind of result, a test would prove little.
+// A test would prove little unless its results were finite, NaN and infinite by turns.
 void ExpectEachKind(std::span<const double> radiances) {
   EXPECT_GT(std::ranges::count_if(radiances, [](double x) { return std::isfinite(x); }),
             std::ssize(radiances) / 2);
@@ -43,7 +43,7 @@ void ExpectEachKind(std::span<const double> radiances) {
 
 TEST_P(Contract, OpaquePixelsHideInFramesAndBatches) {
   Random random(1);
-  // Five at one offset, a square, and one that hangs over the edge.
+  // The samples are five at one offset, a square, and one that hangs over the edge.
   const std::vector<Placement> placements = {{0, 1, 0}, {1, 1, 0},  {2, 1, 0}, {3, 1, 0},
                                              {4, 1, 0}, {2, 1, 0},  {2, 1, 1}, {2, 0, 0},
                                              {2, 0, 1}, {1, -3, -1}};
@@ -101,7 +101,7 @@ TEST_P(Contract, OpaquePixelsHideInStacksOfEitherOrder) {
 }
 
 TEST_P(Templates, TheCornersOfATurnedTemplateHideWhatIsBehindThem) {
-  // The larger is a GPU's slab.
+  // On a GPU, the larger template is read from shared memory.
   for (const int32_t side : {9, 130}) {
     const Resampling resampling =
         Prepare(FlatTemplate({side, side}, 1), {side, side}, Interpolation::kBilinear);

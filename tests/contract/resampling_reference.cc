@@ -1,3 +1,4 @@
+// Resamples by convolving the template with each interpolation's weights.
 #include "tests/contract/resampling_reference.h"
 
 #include <algorithm>
@@ -10,7 +11,7 @@ namespace {
 
 using Real = long double;
 
-// Ties and edges are at multiples of a half, which only this file's own rounding makes it miss.
+// Snaps to a multiple of a half, where ties and edges lie, if only rounding has missed one.
 Real Settle(Real position) {
   const Real half = std::round(2 * position) / 2;
   return std::abs(position - half) < 1e-13L ? half : position;

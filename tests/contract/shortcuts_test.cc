@@ -29,7 +29,7 @@ TEST_P(Contract, OnlyStaleTilesAreSummedAgain) {
   Random random(2);
   for (int trial = 0; trial < 13; ++trial) {
     SCOPED_TRACE(trial);
-    // The last has two blocks.
+    // The last trial has two blocks.
     const Shape reticle =
         trial < 12 ? Shape{random.Between(9, 40), random.Between(100, 300)} : Shape{8300, 3};
     const int32_t tiles = TileCount(reticle);

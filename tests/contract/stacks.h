@@ -19,8 +19,8 @@ inline std::vector<Placement> AllAt(Random& random, int count, int32_t reticles,
   return placements;
 }
 
-// The frames arrive in pieces of `piece_bytes`, after one that is passed over. Each row of
-// radiances is followed by one that must not be written.
+// Runs a stack whose pixels come in pieces of `piece_bytes`, and begin with a frame that must be
+// skipped. Each row of radiances is followed by one number that must not be written.
 inline std::vector<double> RunStack(Lane& lane, std::span<const HostScene> scenes, Scan scan,
                                     size_t piece_bytes = SIZE_MAX,
                                     PixelOrder order = PixelOrder::kRowMajor) {

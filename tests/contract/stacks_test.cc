@@ -1,5 +1,5 @@
-// Many frames under the same samples: in stacks, and in batches that become matrix products. The
-// counts fill no block, and are large enough for a GPU to use its tensor cores.
+// Tests many frames under the same samples: in stacks, and in batches that become products. The
+// counts leave register blocks and panels part full, and are enough for a GPU's tensor cores.
 
 #include <deque>
 #include <functional>
@@ -103,7 +103,7 @@ TEST_P(Contract, StackMayBeLargerThanALanesOwnMemory) {
             Rows(scenes,
                  [&](const HostScene& scene) { return DefinedRadiances(scene, set, placements); }));
 
-  // More frames than a CPU's task takes, and more samples in all than a GPU's plan does.
+  // This has more frames than a CPU's task takes, and more samples in all than a GPU's plan does.
   const std::vector<HostScene> many = RandomScenes(random, 700, {4, 4}, PixelType::kUint8);
   std::vector<Placement> everywhere = RandomPlacements(random, 13, set.shape, {4, 4});
   EXPECT_EQ(
@@ -143,7 +143,7 @@ TEST_P(Contract, BatchOfScansThatShareReticlesHasTheBitsOfLoneFrames) {
   std::deque<std::vector<double>> radiances;
   std::vector<Scan> scans;
   for (int i = 0; i < 45; ++i) {
-    // Most share an offset and a type, and the rest are among them.
+    // Most scans share an offset and a type, and the others are mixed in among them.
     const DeviceScene scene = Upload(
         RandomScene(random, {20, 141}, i % 9 == 4 ? PixelType::kUint8 : PixelType::kFloat32));
     placements.push_back(AllAt(random, random.Between(40, 70), 40, i % 11 == 3 ? 4 : 1, -2));

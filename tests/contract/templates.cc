@@ -1,3 +1,4 @@
+// The fixture's rendering of templates, and its scans at exact angles.
 #include "tests/contract/templates.h"
 
 #include <algorithm>

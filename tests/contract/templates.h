@@ -1,4 +1,4 @@
-// What every back end must do with a template. The tests are in the files beside this one.
+// The fixture for what every back end must do with a template. The tests are beside this file.
 #ifndef RETICLE_TESTS_CONTRACT_TEMPLATES_H_
 #define RETICLE_TESTS_CONTRACT_TEMPLATES_H_
 
@@ -21,13 +21,13 @@ struct HostTemplate {
 HostTemplate FlatTemplate(Shape shape, float value);
 HostTemplate RandomTemplate(Random& random, Shape shape);
 
-// For a back end that reads the template at `pixels`.
+// Describes `image` to a back end that reads its pixels at `pixels`.
 Resampling ResamplingOf(const HostTemplate& image, const float* pixels, Shape reticle,
                         Interpolation interpolation);
 
 std::string Describe(const Resampling& resampling);
 
-// For comparisons in which NaN equals itself. Both zeros are +0: no radiance tells them apart.
+// Bits let NaN equal itself. Both zeros give +0's, since no radiance tells them apart.
 std::vector<uint32_t> Bits(const HostSet& set);
 
 class Templates : public Contract {

@@ -153,7 +153,7 @@ TEST_F(Plans, TakesOnlyWhatItsScratchMemoryHolds) {
   EXPECT_EQ(plan.Add(largest), 1);
   EXPECT_EQ(plan.Add(largest), 0);
 
-  // The most tables: every sample in a sweep of its own.
+  // The tables are largest when every sample is in a group of its own.
   plan.Clear();
   int64_t taken = 0;
   for (int64_t i = 0; i < ScanPlan::kMaxSamples + 5; ++i) {
@@ -191,7 +191,7 @@ TEST_F(Plans, KeptSampleIsBundledOnlyIfAllItsTilesAreStale) {
 
 TEST_F(Plans, NeighboursShareAReadOfTheReticleOrATurningOfTheTemplate) {
   const Shape shape{256, 256};
-  // A square, a pair, and a square of the same reticle.
+  // The samples are a square, a pair, and another square of the first one's reticle.
   const std::vector<Placement> at = {{1, 5, 5}, {1, 5, 6}, {1, 4, 5}, {1, 4, 6}, {0, 1, 1},
                                      {0, 1, 2}, {1, 9, 0}, {1, 9, 1}, {1, 8, 0}, {1, 8, 1}};
   Scan scan = NewScan({300, 300}, PixelType::kFloat32, NewSet({shape, 2}), at);
@@ -259,7 +259,7 @@ TEST_F(Plans, AnglesUseSharedMemoryOnlyWhereTheTemplateUnderAMacroTileFits) {
               &tile_sums_[TileCount({256, 256})]);
     return plan.angle_launches()[0].shared_floats;
   };
-  // At 45 degrees a slab of 64 x 128 covers a box whose side is 192 / sqrt(2).
+  // At 45 degrees a macro tile of 64 x 128 covers a box whose side is 192 / sqrt(2).
   EXPECT_GT(shared_floats({256, 256}, Interpolation::kBilinear, kDevice.shared_bytes), 136 * 136);
   EXPECT_EQ(shared_floats({256, 256}, Interpolation::kBilinear, 64 << 10), 0);
   EXPECT_EQ(shared_floats({512, 512}, Interpolation::kBilinear, kDevice.shared_bytes), 0);

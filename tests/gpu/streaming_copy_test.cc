@@ -1,3 +1,4 @@
+// Tests the copy into pinned memory, which needs no GPU.
 #include "gpu/streaming_copy.h"
 
 #include <gtest/gtest.h>
