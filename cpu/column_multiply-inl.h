@@ -13,7 +13,7 @@
 #include <tuple>
 #include <vector>
 
-#include "cpu/column_reticles-inl.h"
+#include "cpu/column_pack-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reticle::cpu::HWY_NAMESPACE {

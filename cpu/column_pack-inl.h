@@ -1,10 +1,10 @@
 // Reticles, widened for the kernel of column-major frames. Highway includes this once for each
 // instruction set.
-#if defined(RETICLE_CPU_COLUMN_RETICLES_INL_H_) == defined(HWY_TARGET_TOGGLE)
-#ifdef RETICLE_CPU_COLUMN_RETICLES_INL_H_
-#undef RETICLE_CPU_COLUMN_RETICLES_INL_H_
+#if defined(RETICLE_CPU_COLUMN_PACK_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef RETICLE_CPU_COLUMN_PACK_INL_H_
+#undef RETICLE_CPU_COLUMN_PACK_INL_H_
 #else
-#define RETICLE_CPU_COLUMN_RETICLES_INL_H_
+#define RETICLE_CPU_COLUMN_PACK_INL_H_
 #endif
 
 #include <algorithm>
@@ -147,4 +147,4 @@ class WideReticles {
 }  // namespace reticle::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
-#endif  // RETICLE_CPU_COLUMN_RETICLES_INL_H_
+#endif  // RETICLE_CPU_COLUMN_PACK_INL_H_
