@@ -41,8 +41,8 @@ struct PassColumns {
   uint64_t overrun;  // ArrangedColumn::WidenRow may read into this.
 };
 
-// A thread's working memory for one macro tile.
-struct MacroTileScratch {
+// Each thread's working memory.
+struct ColumnScratch {
   WideReticles reticles;
   std::tuple<PassColumns<uint8_t>, PassColumns<uint16_t>, PassColumns<float>, PassColumns<double>>
       columns;
@@ -52,6 +52,10 @@ struct MacroTileScratch {
       lines[kBlockFrames * kMostRuns * (kMostMacroTileRows * sizeof(double) / kLineBytes + 1)];
   // For each block of a group, the sums of 1, 2, 4 and more passes that the fold has yet to add.
   std::vector<BlockSums> waiting;
+  // For each frame and sample, the sums of each tile vector of a row of macro tiles.
+  std::vector<Lanes> tile_sums;
+  // For each frame and sample, the accumulators that tiles are dealt to.
+  std::vector<double> dealt;
 };
 
 // One pass over a tile vector, for a register block of frames by reticles.
@@ -59,7 +63,7 @@ struct BlockPass {
   int pass;
   int runs;
   const Lanes* reticles;
-  BlockSums* waiting;  // The first level of MacroTileScratch::waiting.
+  BlockSums* waiting;  // The first level of ColumnScratch::waiting.
   int64_t level_pitch;
 };
 
@@ -73,7 +77,7 @@ struct Prefetches {
 // The micro-kernel multiplies a register block, and folds in the sums that were waiting for it. The
 // first block of reticles widens the frames as it goes.
 template <typename T, int kSamples, Arithmetic kHow>
-HWY_NOINLINE void MultiplyPass(MacroTileScratch& scratch, const BlockPass& block,
+HWY_NOINLINE void MultiplyPass(ColumnScratch& scratch, const BlockPass& block,
                                Prefetches& prefetches) {
   const Doubles d;
   Prefetches ahead = prefetches;
@@ -141,7 +145,7 @@ class MacroTileProduct {
  public:
   // `scratch.reticles` must have been filled. `hides` is as in Arithmetic, and is set once a pixel
   // turns out not to be finite.
-  MacroTileProduct(const Product& product, MacroTileScratch& scratch, Rect macro_tile, bool& hides)
+  MacroTileProduct(const Product& product, ColumnScratch& scratch, Rect macro_tile, bool& hides)
       : product_(product),
         scratch_(scratch),
         hides_(hides),
@@ -305,7 +309,7 @@ class MacroTileProduct {
   }
 
   const Product& product_;
-  MacroTileScratch& scratch_;
+  ColumnScratch& scratch_;
   bool& hides_;
   const Shape scene_;
   const Rect under_;  // The macro tile's place in the scene.

@@ -21,14 +21,6 @@ HWY_BEFORE_NAMESPACE();
 namespace reticle::cpu::HWY_NAMESPACE {
 namespace {
 
-// Each thread's working memory.
-struct ColumnScratch : MacroTileScratch {
-  // For each frame and sample, the sums of each tile vector of a row of macro tiles.
-  std::vector<Lanes> tile_sums;
-  // For each frame and sample, the accumulators that tiles are dealt to.
-  std::vector<double> dealt;
-};
-
 // Taller macro tiles read longer runs of the frames, so they are as tall as the cache allows. If
 // not even one tile vector of the reticles fits there, the pixels' size decides.
 int TileVectorsPerMacroTile(const Scan& scan) {
