@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <vector>
 
 #include "cpu/highway_targets.h"
 #include "cpu/product_sums.h"

@@ -44,7 +44,7 @@ constexpr int64_t kCopiedStackBytes = 8 << 20;
 constexpr int64_t kTaskCopyBytes = 256 << 10;
 // With fewer frames than this, a product is slower than scans.
 constexpr int64_t kFewestProductFrames = kProductFrameStep / 2;
-// Any stack is cut into at most this many frames, to bound the lists of frames and of tasks.
+// No piece of a stack has more frames than this, which bounds the lists of frames and of tasks.
 constexpr int64_t kMostStackFrames = 1 << 16;
 // This many strips under one layer take about as long as waking a helper.
 constexpr int64_t kTaskStrips = 8;

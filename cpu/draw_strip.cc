@@ -1,8 +1,8 @@
 // Draws a strip's layers over its pixels as float64, and rounds them once at the end.
 #include "cpu/draw_strip.h"
 
-#include <algorithm>
 #include <cstring>
+#include <functional>
 
 #include "cpu/highway_targets.h"
 

@@ -48,15 +48,14 @@ void ProductRunner::Divide(const Product& product, int64_t task_work) {
   const Shape reticle = product.scan.set.shape.reticle;
   const int32_t blocks = BlockCount(reticle);
   const int64_t pairs = CeilDiv(task_work * blocks, reticle.pixels());
-  const int64_t task_samples = EvenPart(samples,
-                                        std::min({TilesInCache(), int64_t{kProductSamples},
-                                                  pairs / std::min(frames, kFewestTaskFrames)}),
-                                        kProductSampleStep);
+  // A product is cut so that every thread has tasks, and each task's widened reticles stay in the
+  // cache and fit the kernel's scratch memory.
+  const int64_t most_samples = std::min(
+      {TilesInCache(), int64_t{kProductSamples}, pairs / std::min(frames, kFewestTaskFrames)});
+  const int64_t task_samples = EvenPart(samples, most_samples, kProductSampleStep);
+  const int64_t wanted = CeilDiv(pairs, std::min(samples, task_samples)) + kProductFrameStep - 1;
   const int64_t task_frames =
-      EvenPart(frames,
-               std::min<int64_t>(kProductFrames, CeilDiv(pairs, std::min(samples, task_samples)) +
-                                                     kProductFrameStep - 1),
-               kProductFrameStep);
+      EvenPart(frames, std::min<int64_t>(kProductFrames, wanted), kProductFrameStep);
   for (int64_t frame = 0; frame < frames; frame += task_frames) {
     for (int64_t sample = 0; sample < samples; sample += task_samples) {
       const Product part = product.Part(frame, task_frames, sample, task_samples);

@@ -88,8 +88,8 @@ class CudaLane final : public Lane {
   }
 
  private:
-  // A stack is cut into as many frames as the staging memory holds, which cross the bus together.
-  // Tiny frames are also limited in number, to bound the list of their addresses.
+  // A stack is cut into pieces that fit the staging memory, and each crosses the bus whole. A piece
+  // of tiny frames is also limited in number, which bounds the list of their addresses.
   absl::Status RunStack(const StackScan& stack) {
     const int64_t frame_bytes = stack.frame_bytes();
     const int64_t at_once = std::min(kMaxPixelBytes / frame_bytes, ScanPlan::kMaxSamples);

@@ -88,13 +88,13 @@ absl::Status ProductRunner::RunPart(const Product& part, Staging& staging, cudaS
   status.Update(Check(cudaStreamSynchronize(stream)));
   staging.Rewind(staged);
   const int64_t samples = launch.reticle_count;
-  copier_.Copy(launch.frame_count, samples * int64_t{sizeof(double)},
-               [&](int64_t first, int64_t end) {
-                 for (int64_t frame = first; frame < end; ++frame) {
-                   std::copy_n(scratch.radiances + frame * samples, samples,
-                               part.scan.radiances.data() + frame * part.pitch);
-                 }
-               });
+  const int64_t row_bytes = samples * int64_t{sizeof(double)};
+  copier_.Copy(launch.frame_count, row_bytes, [&](int64_t first, int64_t end) {
+    for (int64_t frame = first; frame < end; ++frame) {
+      std::copy_n(scratch.radiances + frame * samples, samples,
+                  part.scan.radiances.data() + frame * part.pitch);
+    }
+  });
   return status;
 }
 

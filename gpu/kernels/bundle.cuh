@@ -6,6 +6,8 @@
 
 namespace reticle::gpu {
 
+inline constexpr int kBundleWarps = 2;  // The warps in a block, which changes no result.
+
 __device__ inline BundleGroup FindGroup(const ScanLaunch& launch, uint32_t job) {
   if (launch.group_count == 1) return launch.first_group;
   uint32_t low = 0;

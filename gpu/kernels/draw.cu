@@ -2,8 +2,6 @@
 // keeps its column's pixels in registers while the layers pass over them. No two warps share a
 // pixel, so there is no barrier.
 
-#include <cuda_runtime.h>
-
 #include "gpu/kernels/kernels.h"
 #include "gpu/kernels/launch.cuh"
 #include "gpu/kernels/tile.cuh"

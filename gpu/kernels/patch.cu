@@ -3,8 +3,6 @@
 // A scene pixel belongs to one thread, by its row and column alone, and each thread goes through
 // the patches in order. So where patches overlap the later wins, with no barrier.
 
-#include <cuda_runtime.h>
-
 #include <algorithm>
 #include <bit>
 

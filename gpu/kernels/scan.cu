@@ -8,7 +8,6 @@ namespace reticle::gpu {
 namespace {
 
 // These set the warps in a block, and the blocks that fit a multiprocessor. They change no result.
-constexpr int kBundleWarps = 2;
 template <typename T>
 constexpr int kBundleBlocks = sizeof(T) == sizeof(double) ? 4 : 8;
 constexpr int kLoneWarps = 4;

@@ -9,8 +9,7 @@
 namespace reticle::gpu {
 namespace {
 
-// These set the warps in a block, and the blocks that fit a multiprocessor. They change no result.
-constexpr int kSquareWarps = 2;
+// This many blocks must fit a multiprocessor. The number is tuning, and changes no result.
 template <typename T>
 constexpr int kSquareBlocks = sizeof(T) == sizeof(double) ? 4 : 6;
 
@@ -89,7 +88,7 @@ __device__ double FoldSquare(const double (&sums)[kSquareWindows], int thread) {
 }
 
 template <typename T, bool kPlain>
-__global__ void __launch_bounds__(kSquareWarps* kAccumulators, kSquareBlocks<T>)
+__global__ void __launch_bounds__(kBundleWarps* kAccumulators, kSquareBlocks<T>)
     SumSquareTiles(const ScanLaunch launch) {
   LetNextKernelStart();
   if (WarpIndex() >= launch.jobs) return;
@@ -143,7 +142,7 @@ cudaError_t LoadSquareKernels() {
 cudaError_t LaunchSquareScan(const ScanLaunch& launch, cudaStream_t stream) {
   return WithPixelType(launch.type, [&]<typename T>(T /*pixel*/) {
     return LaunchWarps(launch.plain ? SumSquareTiles<T, true> : SumSquareTiles<T, false>,
-                       launch.jobs, kSquareWarps, stream, launch);
+                       launch.jobs, kBundleWarps, stream, launch);
   });
 }
 

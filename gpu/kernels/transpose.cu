@@ -1,8 +1,6 @@
 // The kernel that transposes column-major frames into row-major ones. A block moves 32 x 32 pixels
 // through shared memory, so that its reads and its writes are both coalesced.
 
-#include <cuda_runtime.h>
-
 #include "core/numerics/summation.h"
 #include "gpu/kernels/kernels.h"
 #include "gpu/kernels/launch.cuh"

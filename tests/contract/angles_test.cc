@@ -1,7 +1,6 @@
 // Samples at exact angles: each has the bits that a stored reticle at that angle would give.
 
 #include <deque>
-#include <limits>
 
 #include "tests/contract/templates.h"
 

@@ -23,6 +23,11 @@ std::vector<uint64_t> Rows(std::span<const HostScene> scenes,
   return Bits(rows);
 }
 
+std::vector<uint64_t> DefinedRows(std::span<const HostScene> scenes, const HostSet& set,
+                                  const std::vector<Placement>& at) {
+  return Rows(scenes, [&](const HostScene& scene) { return DefinedRadiances(scene, set, at); });
+}
+
 TEST_P(Contract, StackHasTheDefinedBitsInEveryType) {
   Random random(1);
   const HostSet set = RandomSet(random, {{9, 133}, 7});
@@ -30,15 +35,8 @@ TEST_P(Contract, StackHasTheDefinedBitsInEveryType) {
   for (const PixelType type : kPixelTypes) {
     const std::vector<HostScene> scenes = RandomScenes(random, 37, {12, 140}, type);
     const std::vector<Placement> placements = AllAt(random, 53, set.shape.count, 2, 5);
-    const std::vector<uint64_t> expected = Rows(scenes, [&](const HostScene& scene) {
-      std::vector<Placement> each(set.shape.count, placements[0]);
-      for (int32_t i = 0; i < set.shape.count; ++i) each[i].reticle = i;
-      const std::vector<double> by_reticle = DefinedRadiances(scene, set, each);
-      std::vector<double> row;
-      for (const Placement& at : placements) row.push_back(by_reticle[at.reticle]);
-      return row;
-    });
-    EXPECT_EQ(Bits(RunStack(*lane_, scenes, {.set = uploaded, .placements = placements})), expected)
+    EXPECT_EQ(Bits(RunStack(*lane_, scenes, {.set = uploaded, .placements = placements})),
+              DefinedRows(scenes, set, placements))
         << ToString(type);
   }
 }
@@ -100,15 +98,13 @@ TEST_P(Contract, StackMayBeLargerThanALanesOwnMemory) {
     for (const Placement& at : placements) scene.Scramble(random, {at.top, at.left, 3, 3});
   }
   EXPECT_EQ(Bits(RunStack(*lane_, scenes, {.set = Upload(set), .placements = placements}, 1 << 20)),
-            Rows(scenes,
-                 [&](const HostScene& scene) { return DefinedRadiances(scene, set, placements); }));
+            DefinedRows(scenes, set, placements));
 
   // This has more frames than a CPU's task takes, and more samples in all than a GPU's plan does.
   const std::vector<HostScene> many = RandomScenes(random, 700, {4, 4}, PixelType::kUint8);
   std::vector<Placement> everywhere = RandomPlacements(random, 13, set.shape, {4, 4});
-  EXPECT_EQ(
-      Bits(RunStack(*lane_, many, {.set = Upload(set), .placements = everywhere})),
-      Rows(many, [&](const HostScene& scene) { return DefinedRadiances(scene, set, everywhere); }));
+  EXPECT_EQ(Bits(RunStack(*lane_, many, {.set = Upload(set), .placements = everywhere})),
+            DefinedRows(many, set, everywhere));
 }
 
 TEST_P(Contract, StackKeepsDenormalsAndTheSignOfZero) {
@@ -129,9 +125,7 @@ TEST_P(Contract, StackKeepsDenormalsAndTheSignOfZero) {
     const size_t count = backend_->info().shares_host_memory ? 4 : scenes.size();
     const std::span<const HostScene> some(scenes.data(), count);
     EXPECT_EQ(Bits(RunStack(*lane_, some, {.set = Upload(set), .placements = placements})),
-              Rows(some, [&](const HostScene& scene) {
-                return DefinedRadiances(scene, set, placements);
-              }));
+              DefinedRows(some, set, placements));
   }
 }
 
