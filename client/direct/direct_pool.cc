@@ -18,7 +18,7 @@ class DirectTransport final : public Transport {
 
   absl::Status Open(const OpenRequest& request) override {
     const auto check = [this] {
-      if (between_steps_) between_steps_();
+      CheckInterrupt();
       return absl::OkStatus();
     };
     RETICLE_ASSIGN_OR_RETURN(session_, engine::DirectSession::Open(engine_, request, check));
@@ -34,7 +34,7 @@ class DirectTransport final : public Transport {
     if (!reply.ok() || !reply->send_pixels) return reply;
     const absl::Status loaded =
         ForEachChunk(pixels.source(), kChunkBytes, [&](const ByteRope& chunk) {
-          if (between_steps_) between_steps_();
+          CheckInterrupt();
           status_.upload_bytes += chunk.size();
           reply = session_->Upload(chunk);
           return reply.ok();
@@ -60,6 +60,7 @@ class DirectTransport final : public Transport {
     return {.frames = session_->MostStackFrames(samples)};
   }
 
+  void BetweenParts() override { CheckInterrupt(); }
   bool TakesColumns() const override { return true; }
   bool CanReceive() override { return true; }
 
@@ -74,6 +75,11 @@ class DirectTransport final : public Transport {
   }
 
  private:
+  // The caller's function may throw.
+  void CheckInterrupt() const {
+    if (between_steps_) between_steps_();
+  }
+
   const std::shared_ptr<engine::DirectEngine> engine_;
   const std::function<void()> between_steps_;
   SessionStatus& status_;

@@ -48,6 +48,9 @@ class Transport {
   // part that was sent before that may then be answered with PartTooLargeError.
   virtual PartLimits PartLimitsFor(const SampleList& samples) const = 0;
 
+  // A stack calls this between two parts, so that a transport which never waits can be interrupted.
+  virtual void BetweenParts() {}
+
   // Whether a stack may be column-major, if its frames have up to kMaxStackFrameBytes.
   virtual bool TakesColumns() const = 0;
 

@@ -13,8 +13,9 @@ constexpr int64_t kBatchesPerSlice = 8;
 constexpr int64_t kBatchesPerStackSlice = 32;
 // Samples that share a read of the scene do so in groups, which a slice should not cut.
 constexpr int64_t kSliceMultiple = 4;
-// A job holds the sums of all the neighbours of samples between pixels, until it blends them.
-constexpr int64_t kMostUnblendedBytes = 32 << 20;
+// A job holds the sums of all the neighbours of samples between pixels, until it blends them. From
+// 32 MiB on, glibc's malloc would map new pages for each job.
+constexpr int64_t kMostUnblendedBytes = 30 << 20;
 constexpr std::chrono::milliseconds kWaitBetweenChecks{20};
 
 // A full node would send a session elsewhere. Here there is nowhere else, so the caller is told
@@ -124,9 +125,11 @@ int64_t DirectSession::MostStackFrames(const SampleList& samples) const {
       opened.scene.pixels() * PixelBytes(opened.type) > kMaxStackFrameBytes) {
     return 0;
   }
-  if (HasWholeOffsets(samples)) return INT32_MAX;
-  const int64_t sums = kMostNeighbours * std::max<int64_t>(samples.count(), 1);
-  return CeilDiv(kMostUnblendedBytes, sums * int64_t{sizeof(double)});
+  const int neighbours = (AreWhole(samples.dx) ? 1 : 2) * (AreWhole(samples.dy) ? 1 : 2);
+  if (neighbours == 1) return INT32_MAX;
+  const int64_t frame_bytes =
+      neighbours * std::max<int64_t>(samples.count(), 1) * int64_t{sizeof(double)};
+  return std::max<int64_t>(kMostUnblendedBytes / frame_bytes, 1);
 }
 
 absl::StatusOr<Answer> DirectSession::Process(const Frame& frame, double* radiances) {
@@ -144,7 +147,7 @@ absl::StatusOr<Answer> DirectSession::Process(const Frame& frame, double* radian
   answer.timings = {.device = resources_.options().now() - started, .batch_frames = 1};
   const bool read_in_place =
       frame.stack() != nullptr && resources_.backend().info().shares_host_memory;
-  if (!read_in_place) copied_bytes_ += job.pixel_bytes();
+  if (!read_in_place && job.result_bytes() > 0) copied_bytes_ += job.pixel_bytes();
   kept_tiles_ += job.kept_tiles();
   const MutexLock lock(mutex_);
   info_.frames += job.frames();

@@ -27,6 +27,28 @@ TEST_P(Sessions, LoaderThatThrowsInMidUploadLeavesTheSessionUsable) {
               testing::ElementsAre(0, 2, 4));
 }
 
+TEST(InPlace, StackCanBeInterruptedBetweenPartsThatAreOneStepEach) {
+  bool throws = false;
+  const auto between_steps = [&] {
+    if (throws) throw Thrown();
+  };
+  const Client client = Must(StartEmbedded({.backend = "cpu", .between_steps = between_steps}));
+  Session session = Must(client.Open({.scene = {1, 1}}));
+  const std::array one{1.0F};
+  const Samples samples =
+      Samples::Spin(Must(session.Attach(Must(ReticleSet::FromPixels({1, 1}, one)))), 0, 1);
+  int blocks = 0;
+  double radiance = 0;
+  const Stack::NextBlock next = [&] {
+    return ++blocks > 3 ? Stack::Block{}
+                        : Stack::Block{std::as_bytes(std::span(one)), {&radiance, 1}};
+  };
+  throws = true;
+  EXPECT_THROW(session.ProcessStack({PixelType::kFloat32, next}, samples).IgnoreError(), Thrown);
+  EXPECT_EQ(blocks, 2);
+  EXPECT_THAT(Must(session.Process(one, samples)), testing::ElementsAre(1));
+}
+
 TEST_P(Sessions, StackWhoseTakerThrowsLeavesTheSessionUsable) {
   Session session = Open({.scene = {16, 16}}, {.message_bytes = 4096});
   const Samples samples = Samples::Spin(

@@ -32,8 +32,7 @@ from .errors import ArgumentTypeError
 Frames = ArrayLike | Sliceable | Iterator[ArrayLike]
 Progress = bool | Callable[[int, int], object]
 
-# A block that is read should still be in a cache when it is computed. But it needs enough frames to
-# make a good matrix product, so with large frames it grows.
+# These are the sizes of C++'s blocks: client/session/stack_blocks.cc has the reasons.
 _READ_BYTES = 4 << 20
 _GOOD_FRAMES = 96
 _MOST_READ_BYTES = 32 << 20
