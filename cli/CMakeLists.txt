@@ -7,7 +7,7 @@ reticle_library(cli
           load/command.cc load/measurement.cc load/report.cc load/simulation.cc load/statistics.cc
           load/trial.cc load/verifier.cc
   PUBLIC reticle::embedded
-  PRIVATE reticle::cpu reticle::formats nlohmann_json::nlohmann_json)
+  PRIVATE reticle::cpu reticle::formats boost::headers nlohmann_json::nlohmann_json)
 
 reticle_program(reticle SOURCES fatal_errors.cc load/flags.cc main.cc
   LINK reticle::cli CLI11::CLI11 OpenSSL::Crypto)

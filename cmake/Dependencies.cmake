@@ -1,12 +1,27 @@
+function(reticle_missing name debian conda)
+  message(FATAL_ERROR "Reticle needs ${name}, which was not found. Install Debian's package "
+                      "${debian}, or conda-forge's ${conda}.")
+endfunction()
+
 # reticle_find(NAME DEBIAN_PACKAGE CONDA_PACKAGE ARGUMENT...) is find_package(NAME ARGUMENT...), but
 # says what to install if it fails. It is a macro so that the package's variables reach its caller.
 macro(reticle_find name debian conda)
   find_package(${name} ${ARGN} QUIET)
   if(NOT ${name}_FOUND)
-    message(FATAL_ERROR "Reticle needs ${name}, which was not found. Install Debian's package "
-                        "${debian}, or conda-forge's ${conda}.")
+    reticle_missing(${name} "${debian}" ${conda})
   endif()
 endmacro()
+
+# reticle_find_headers(NAME DEBIAN_PACKAGE CONDA_PACKAGE HEADER) makes NAME::headers, for a library
+# whose package file is missing from one of the toolchains.
+function(reticle_find_headers name debian conda header)
+  find_path(${name}_INCLUDE_DIR ${header})
+  if(NOT ${name}_INCLUDE_DIR)
+    reticle_missing(${name} ${debian} ${conda})
+  endif()
+  add_library(${name}::headers INTERFACE IMPORTED)
+  target_include_directories(${name}::headers INTERFACE ${${name}_INCLUDE_DIR})
+endfunction()
 
 list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
 find_package(Threads REQUIRED)
@@ -33,4 +48,10 @@ if(NOT RETICLE_CLIENT_ONLY AND NOT RETICLE_PYTHON_ENGINE)
   reticle_find(spdlog libspdlog-dev spdlog CONFIG)
   reticle_find(CLI11 libcli11-dev cli11 CONFIG)
   reticle_find(nlohmann_json nlohmann-json3-dev nlohmann_json CONFIG)
+  reticle_find_headers(boost libboost-dev libboost-headers boost/math/distributions/students_t.hpp)
+  reticle_find_headers(httplib libcpp-httplib-dev cpp-httplib httplib.h)
+  # Debian splits cpp-httplib into a header and a library, which must be used with the same macros.
+  reticle_find(PkgConfig pkg-config pkg-config)
+  pkg_check_modules(httplib_library QUIET IMPORTED_TARGET cpp-httplib)
+  target_link_libraries(httplib::headers INTERFACE $<TARGET_NAME_IF_EXISTS:PkgConfig::httplib_library>)
 endif()

@@ -13,10 +13,10 @@ add_custom_command(
   DEPENDS health/grpc/health/v1/health.proto)
 
 reticle_program(reticled
-  SOURCES credential_watch.cc flags.cc http_page.cc library_logs.cc log.cc main.cc
-          metrics.cc telemetry.cc ${health}
+  SOURCES credential_watch.cc flags.cc library_logs.cc log.cc main.cc metrics.cc
+          metrics_endpoint.cc telemetry.cc ${health}
   LINK reticle::backends reticle::server reticle::rpc gRPC::grpc++_reflection
-       CLI11::CLI11 OpenSSL::Crypto prometheus-cpp::core spdlog::spdlog)
+       CLI11::CLI11 httplib::headers OpenSSL::Crypto prometheus-cpp::core spdlog::spdlog)
 target_include_directories(reticled SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 # One thread frees what another allocated for each frame, and glibc's malloc makes them queue for
 # its locks. The sanitizers bring a malloc of their own.

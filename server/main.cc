@@ -14,6 +14,7 @@
 #include "server/flags.h"
 #include "server/log.h"
 #include "server/metrics.h"
+#include "server/metrics_endpoint.h"
 #include "server/telemetry.h"
 #include "util/host.h"
 #include "util/process.h"
@@ -86,9 +87,10 @@ absl::Status Serve(const Flags& flags, const sigset_t& signals) {
   CredentialWatch credentials(*server, *metrics);
   credentials.Poll();
 
-  Metrics::Endpoint endpoint;
+  MetricsEndpoint endpoint;
   if (flags.metrics_listen != "off") {
-    RETICLE_ASSIGN_OR_RETURN(endpoint, metrics->Serve(flags.metrics_listen, server->engine()));
+    const auto make_page = [&] { return metrics->Scrape(server->engine()); };
+    RETICLE_ASSIGN_OR_RETURN(endpoint, ServeMetrics(flags.metrics_listen, make_page));
     spdlog::info("metrics on {}", endpoint.address);
   }
   if (!server->health_address().empty()) spdlog::info("health on {}", server->health_address());

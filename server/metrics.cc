@@ -11,10 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/numerics/summation.h"
-#include "proto/address.h"
-#include "server/http_page.h"
 #include "server/log.h"
-#include "util/status_macros.h"
 
 namespace reticle::server {
 namespace {
@@ -32,7 +29,11 @@ auto& Counters(Registry& registry, const char* name, const char* help) {
   return prometheus::BuildCounter().Name(name).Help(help).Register(registry);
 }
 
-// A counter for every status code, there from the start so that a first error shows as a rise.
+auto& Gauges(Registry& registry, const char* name, const char* help) {
+  return prometheus::BuildGauge().Name(name).Help(help).Register(registry);
+}
+
+// A counter for each status code. All exist from the start, so that a first error shows as a rise.
 class ByCode {
  public:
   ByCode(Registry& registry, const char* name, const char* help) {
@@ -51,67 +52,54 @@ class ByCode {
   std::array<Counter*, static_cast<size_t>(absl::StatusCode::kUnauthenticated) + 1> counters_{};
 };
 
-// What is read from the engine and the log at each scrape.
-class Gauges final : public prometheus::Collectable {
- public:
-  explicit Gauges(const engine::ServingEngine& engine) : engine_(engine) {}
-
-  std::vector<prometheus::MetricFamily> Collect() const override {
-    Registry registry;
-    const auto family = [&](const char* name, const char* help) -> auto& {
-      return prometheus::BuildGauge().Name(name).Help(help).Register(registry);
-    };
-    const auto set = [](auto& gauges, int64_t value, const Labels& labels = {}) {
-      gauges.Add(labels).Set(static_cast<double>(value));
-    };
-    const engine::ServingEngine::Stats stats = engine_.stats();
-    const NodeInfo& node = engine_.node();
-    set(family("reticle_info", "Always 1; the labels describe the node."), 1,
-        {{"version", node.version},
-         {"backend", node.backend},
-         {"device", node.device},
-         {"numerics_version", absl::StrCat(kNumericsVersion)}});
-    set(family("reticle_sessions", "Open streams."), stats.sessions);
-    set(family("reticle_sessions_limit", "The most streams allowed."), node.limits.sessions);
-    set(family("reticle_queued_frames", "Frames taken and not yet computed."), stats.queued_frames);
-    set(family("reticle_lanes", "Batches that can run at once."), stats.lanes);
-    set(family("reticle_sets", "Reticle sets on the device."), stats.store.sets);
-    set(family("reticle_set_references", "Sets attached, over all sessions."), stats.store.leases);
-    set(family("reticle_cached_bytes", "Device memory in sets that no session is using."),
-        stats.store.cached_bytes);
-    Counters(registry, "reticle_log_lines_dropped_total", "Lines that standard error did not take.")
-        .Add({})
-        .Increment(static_cast<double>(DroppedLogLines()));
-    auto& used = family("reticle_memory_used_bytes", "Memory reserved, cached sets included.");
-    auto& budget = family("reticle_memory_budget_bytes", "Memory that may be reserved.");
-    for (const auto& [name, memory] :
-         {std::pair("device", stats.device_memory), std::pair("host", stats.host_memory)}) {
-      set(used, memory.used, {{"memory", name}});
-      set(budget, memory.budget, {{"memory", name}});
-    }
-    return registry.Collect();
+// Returns the series that are read from the engine and the log at each scrape.
+std::vector<prometheus::MetricFamily> CollectGauges(const engine::ServingEngine& engine) {
+  Registry registry;
+  const auto family = [&](const char* name, const char* help) -> auto& {
+    return Gauges(registry, name, help);
+  };
+  const auto set = [](auto& gauges, int64_t value, const Labels& labels = {}) {
+    gauges.Add(labels).Set(static_cast<double>(value));
+  };
+  const engine::ServingEngine::Stats stats = engine.stats();
+  const NodeInfo& node = engine.node();
+  set(family("reticle_info", "Always 1; the labels describe the node."), 1,
+      {{"version", node.version},
+       {"backend", node.backend},
+       {"device", node.device},
+       {"numerics_version", absl::StrCat(kNumericsVersion)}});
+  set(family("reticle_sessions", "Open streams."), stats.sessions);
+  set(family("reticle_sessions_limit", "The most streams allowed."), node.limits.sessions);
+  set(family("reticle_queued_frames", "Frames taken and not yet computed."), stats.queued_frames);
+  set(family("reticle_lanes", "Batches that can run at once."), stats.lanes);
+  set(family("reticle_sets", "Reticle sets on the device."), stats.store.sets);
+  set(family("reticle_set_references", "Sets attached, over all sessions."), stats.store.leases);
+  set(family("reticle_cached_bytes", "Device memory in sets that no session is using."),
+      stats.store.cached_bytes);
+  Counters(registry, "reticle_log_lines_dropped_total", "Lines that standard error did not take.")
+      .Add({})
+      .Increment(static_cast<double>(DroppedLogLines()));
+  auto& used = family("reticle_memory_used_bytes", "Memory reserved, cached sets included.");
+  auto& budget = family("reticle_memory_budget_bytes", "Memory that may be reserved.");
+  for (const auto& [name, memory] :
+       {std::pair("device", stats.device_memory), std::pair("host", stats.host_memory)}) {
+    set(used, memory.used, {{"memory", name}});
+    set(budget, memory.budget, {{"memory", name}});
   }
-
- private:
-  const engine::ServingEngine& engine_;
-};
+  return registry.Collect();
+}
 
 class PrometheusMetrics final : public Metrics {
  public:
-  absl::StatusOr<Endpoint> Serve(const std::string& listen,
-                                 const engine::ServingEngine& engine) override {
-    RETICLE_ASSIGN_OR_RETURN(const Address address, ParseAddress(listen));
-    if (address.is_unix) return absl::InvalidArgumentError("metrics are served over TCP only");
-    auto page = HttpPage::Start({.address = address,
-                                 .path = "/metrics",
-                                 .content_type = "text/plain; version=0.0.4; charset=utf-8",
-                                 .make_body = [this, &engine] { return Scrape(engine); }});
-    if (!page.ok()) {
-      return absl::UnavailableError(absl::StrCat("cannot serve metrics on ", listen, ": ",
-                                                 page.status().message(),
-                                                 " (see --metrics-listen)"));
-    }
-    return Endpoint{ToString((*page)->address()), *std::move(page)};
+  std::string Scrape(const engine::ServingEngine& engine) override {
+    const auto start = std::chrono::steady_clock::now();
+    const prometheus::TextSerializer serializer;
+    std::string text =
+        serializer.Serialize(registry_.Collect()) + serializer.Serialize(CollectGauges(engine));
+    scrapes_.Increment();
+    scraped_bytes_.Increment(static_cast<double>(text.size()));
+    scrape_micros_.Observe(1e6 * Seconds(std::chrono::steady_clock::now() - start));
+    return text;
   }
 
   void SetCertificateExpiry(absl::Time expiry) override {
@@ -163,23 +151,8 @@ class PrometheusMetrics final : public Metrics {
   void BytesSent(int64_t bytes) override { sent_.Increment(static_cast<double>(bytes)); }
 
  private:
-  std::string Scrape(const engine::ServingEngine& engine) {
-    const auto start = std::chrono::steady_clock::now();
-    const prometheus::TextSerializer serializer;
-    std::string text =
-        serializer.Serialize(registry_->Collect()) + serializer.Serialize(Gauges(engine).Collect());
-    scrapes_.Increment();
-    scraped_bytes_.Increment(static_cast<double>(text.size()));
-    scrape_micros_.Observe(1e6 * Seconds(std::chrono::steady_clock::now() - start));
-    return text;
-  }
-
-  prometheus::Family<prometheus::Gauge>& GaugeFamily(const char* name, const char* help) {
-    return prometheus::BuildGauge().Name(name).Help(help).Register(*registry_);
-  }
-
   Counter& Count(const char* name, const char* help) {
-    return Counters(*registry_, name, help).Add({});
+    return Counters(registry_, name, help).Add({});
   }
 
   Histogram& Stage(const char* name) {
@@ -188,11 +161,11 @@ class PrometheusMetrics final : public Metrics {
                                                    2.5e-3, 5e-3, 1e-2, 2.5e-2, 0.1, 0.25, 1, 10});
   }
 
-  const std::shared_ptr<Registry> registry_ = std::make_shared<Registry>();
+  Registry registry_;
 
-  ByCode frames_{*registry_, "reticle_frames_total", "Frames answered, alone or in stacks."};
-  ByCode streams_{*registry_, "reticle_streams_ended_total", "Streams ended or refused."};
-  ByCode attachments_{*registry_, "reticle_attachments_total", "Requests to attach a set."};
+  ByCode frames_{registry_, "reticle_frames_total", "Frames answered, alone or in stacks."};
+  ByCode streams_{registry_, "reticle_streams_ended_total", "Streams ended or refused."};
+  ByCode attachments_{registry_, "reticle_attachments_total", "Requests to attach a set."};
   Counter& sessions_opened_ = Count("reticle_sessions_opened_total", "Sessions opened.");
   Counter& samples_ = Count("reticle_samples_total", "Radiances computed.");
   Counter& layers_ = Count("reticle_layers_total", "Layers in the frames answered.");
@@ -200,7 +173,7 @@ class PrometheusMetrics final : public Metrics {
                          "Samples times (2 x reticle pixels - 1). One between pixels counts for "
                          "each of its neighbours.");
   prometheus::Family<Counter>& saved_flop_ = Counters(
-      *registry_, "reticle_saved_flop_total", "The part of the useful flop that was not computed.");
+      registry_, "reticle_saved_flop_total", "The part of the useful flop that was not computed.");
   Counter& kept_flop_ = saved_flop_.Add({{"shortcut", "kept_sums"}});
   Counter& zero_flop_ = saved_flop_.Add({{"shortcut", "zero_tiles"}});
   Counter& received_ = Count("reticle_received_bytes_total", "Bytes of ProcessScene requests.");
@@ -212,33 +185,33 @@ class PrometheusMetrics final : public Metrics {
   Counter& busy_ = Count("reticle_lane_busy_seconds_total", "Time in batches, over all lanes.");
 
   prometheus::Family<prometheus::Gauge>& certificate_expiry_ =
-      GaugeFamily("reticle_certificate_expiry_timestamp_seconds",
-                  "When the first certificate of the chain in use expires.");
+      Gauges(registry_, "reticle_certificate_expiry_timestamp_seconds",
+             "When the first certificate of the chain in use expires.");
   prometheus::Family<prometheus::Gauge>& file_refused_ =
-      GaugeFamily("reticle_credential_file_refused",
-                  "1 while the file is unusable, and its old contents stay.");
+      Gauges(registry_, "reticle_credential_file_refused",
+             "1 while the file is unusable, and its old contents stay.");
 
-  // About the scrapes themselves, under the names that prometheus-cpp's own server gives them.
+  // These describe the scrapes, under the names that prometheus-cpp's own server would give them.
   Counter& scrapes_ = Count("exposer_scrapes_total", "Scrapes served.");
   Counter& scraped_bytes_ = Count("exposer_transferred_bytes_total", "Bytes of scrapes served.");
   prometheus::Summary& scrape_micros_ =
       prometheus::BuildSummary()
           .Name("exposer_request_latencies")
           .Help("Microseconds to make a scrape's page.")
-          .Register(*registry_)
+          .Register(registry_)
           .Add({}, prometheus::Summary::Quantiles{{0.5, 0.05}, {0.9, 0.01}, {0.99, 0.001}});
 
   prometheus::Family<Histogram>& stages_ = prometheus::BuildHistogram()
                                                .Name("reticle_stage_seconds")
                                                .Help("Time in each stage of answering.")
-                                               .Register(*registry_);
+                                               .Register(registry_);
   Histogram& queue_ = Stage("queue");
   Histogram& device_ = Stage("device");
   Histogram& send_ = Stage("send");
   Histogram& batch_frames_ = prometheus::BuildHistogram()
                                  .Name("reticle_batch_frames")
                                  .Help("Frames in a batch.")
-                                 .Register(*registry_)
+                                 .Register(registry_)
                                  .Add({}, Histogram::BucketBoundaries{1, 2, 4, 8, 16, 32});
 };
 

@@ -1,6 +1,7 @@
 """Where a node listens: Unix sockets, and the metrics port."""
 
 import contextlib
+import functools
 import re
 import socket
 import subprocess
@@ -95,19 +96,52 @@ def test_metrics_listen_on_names_and_ipv6(node, monkeypatch, host, reached_at):
     assert scrape(f"{reached_at}:{metrics_port(server)}")["reticle_sessions"] == 0
 
 
+def ask_at(address, *pieces):
+    """Sends a request in pieces, and returns the status and the body of the response."""
+    with socket.create_connection(address, 20) as connection:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for piece in pieces:
+            connection.sendall(piece)
+        with connection.makefile("rb") as reply:
+            head, _, body = reply.read().partition(b"\r\n\r\n")
+    return int(head.split()[1]), body
+
+
+def test_every_legal_form_of_request_gets_the_page(node):
+    address = "127.0.0.1", metrics_port(node())
+    for request in (
+        b"GET http://127.0.0.1:%d/metrics HTTP/1.1\r\nHost: x\r\n\r\n" % address[1],
+        b"GET /%6detrics HTTP/1.1\r\nHost: x\r\n\r\n",
+        b"\r\nGET /metrics HTTP/1.1\r\nHost: x\r\n\r\n",
+        b"GET /metrics/ HTTP/1.1\nHost: x\n\n",
+        b"GET /metrics HTTP/1.1\r\nHost: x\r\nCookie: %s\r\n\r\n" % (b"x" * 12000),
+        b"GET /metrics HTTP/1.1\r\nHost: x\r\nRange: lines=1-2\r\n\r\n",
+    ):
+        code, body = ask_at(address, request)
+        assert (code, b"\nreticle_sessions 0\n" in body) == (200, True), request[:80]
+
+
+def test_two_nodes_cannot_share_a_metrics_port(node):
+    taken = f"127.0.0.1:{metrics_port(node())}"
+    flags = f"--backend cpu --listen 127.0.0.1:0 --metrics-listen {taken}"
+    fails(flags, 1, f"cannot serve metrics on {taken}: Address already in use", "reticled")
+
+
+def test_unfinished_requests_hold_up_neither_a_scrape_nor_the_exit(node):
+    server = node()
+    with contextlib.ExitStack() as slow:
+        for _ in range(70):  # More than the node keeps.
+            connection = socket.create_connection(("127.0.0.1", metrics_port(server)), 20)
+            slow.enter_context(connection).sendall(b"GET /metrics HTTP/1.1\r\nHo")
+        assert server.metric("exposer_scrapes_total") == 0
+        server.drain()
+        assert "stopped without finishing" not in server.log()
+
+
 def test_idle_and_wrong_requests_hold_up_no_scrape(node):
     server = node()
     address = "127.0.0.1", metrics_port(server)
-
-    def ask(*pieces):
-        with socket.create_connection(address, 20) as connection:
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            for piece in pieces:
-                connection.sendall(piece)
-            with connection.makefile("rb") as reply:
-                head, _, body = reply.read().partition(b"\r\n\r\n")
-        return int(head.split()[1]), body
-
+    ask = functools.partial(ask_at, address)
     with contextlib.ExitStack() as idle:
         for _ in range(70):  # More than it keeps.
             idle.enter_context(socket.create_connection(address, 20))
