@@ -7,11 +7,9 @@ PRESET ?= release
 
 WITH := toolchain/with $(TOOLCHAIN)
 BUILD := $(if $(filter release,$(PRESET)),build,build/$(PRESET))
-# Each file builds its programs once, so it stays with one worker.
-LANGUAGES := tests/languages --dist loadfile
 
 .PHONY: build configure test test-cpp test-python test-languages test-bundle wheel demo \
-  bundle docs lint format fuzz check-deploy check-released clean
+  bundle bundle-checks docs lint format fuzz check-deploy check-released clean
 
 build: configure
 	$(WITH) cmake --build --preset $(PRESET)
@@ -31,16 +29,12 @@ test-python: build $(if $(filter release,$(PRESET)),wheel,build/python)
 build/python:
 	$(WITH) scripts/wheel
 
+# Each test file builds its programs once, so all its tests go to one worker.
 test-languages: build
-	$(WITH) scripts/test-python $(BUILD)/bin $(LANGUAGES)
+	$(WITH) scripts/test-python $(BUILD)/bin tests/languages --dist loadfile
 
-# The C, Fortran and Octave programs, and HDF5's plugins, against the archive alone.
-test-bundle: bundle
-	rm -rf $(BUILD)/unpacked && mkdir $(BUILD)/unpacked
-	tar -C $(BUILD)/unpacked -xf $(BUILD)/reticle-bundle.tar.xz
-	RETICLE_PREFIX=$(CURDIR)/$(BUILD)/unpacked/reticle \
-	  $(WITH) scripts/test-python $(BUILD)/unpacked/reticle/bin $(LANGUAGES)
-	$(WITH) scripts/test-python $(BUILD)/unpacked/reticle/bin -n 0 tests/system/files/test_detector_files.py -k filters
+test-bundle: bundle-checks
+	$(WITH) tests/deploy/bundle.sh $(BUILD)
 
 wheel:
 	$(WITH) scripts/wheel
@@ -49,8 +43,15 @@ demo: configure
 	$(WITH) cmake --build --preset $(PRESET) --target reticled reticle chopper
 	scripts/demo $(BUILD)/bin
 
-bundle: build
+# The archive for users.
+bundle: configure
+	$(WITH) cmake --build --preset $(PRESET) --target reticled reticle reticle_c
 	$(WITH) scripts/bundle $(BUILD)
+
+# The archive of tests, examples and benchmarks, which is unpacked over the users'.
+bundle-checks: build
+	$(WITH) scripts/bundle $(BUILD)
+	$(WITH) scripts/bundle $(BUILD) checks
 
 docs: build/python
 	toolchain/with docs scripts/docs
@@ -65,11 +66,11 @@ format:
 check-deploy: build
 	toolchain/with deploy scripts/check-deploy $(BUILD)/bin $(PARTS)
 
-# Released clients against today's node.
+# Runs the released clients against today's node.
 check-released: build build/python
 	toolchain/with lint scripts/check-released $(BUILD)/bin
 
-# Each target for a minute.
+# Runs each fuzzer for a minute.
 fuzz:
 	toolchain/with distro cmake --preset fuzz
 	toolchain/with distro cmake --build --preset fuzz

@@ -33,7 +33,7 @@ if(default_architectures AND CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 1
   # these above would compile each source twice more.
   add_compile_options(
     "$<$<COMPILE_LANGUAGE:CUDA>:--generate-code=arch=compute_90,code=[sm_100,sm_120]>")
-  # Uncompressed, the device code would be 24 MB in each program, which is too much for the bundle.
+  # Uncompressed, the device code would be 24 MB in each program.
   add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all>")
 endif()
 # Debian 12 has CMake 3.25.1, which does not know that nvcc takes C++20.

@@ -4,7 +4,8 @@ python3 scripts/notices.py BUILD FOLDER   writes FOLDER/THIRD_PARTY_NOTICES.txt
 python3 scripts/notices.py BUILD WHEEL    adds that file to the wheel's .dist-info/licenses
 
 BUILD is the Ninja build that made it. The notices cover each library that was copied in, and each
-header and static library that the build used. If any of those has no licence text, this fails.
+header and static library that went into the programs shipped. If any of those has no licence text,
+this fails.
 """
 
 import argparse
@@ -32,17 +33,26 @@ def ninja(build: Path, *tool: str) -> list[str]:
 
 
 def is_linked(file: Path) -> bool:
-    """Whether it is a program or a shared library."""
+    """Whether `file` is a program or a shared library."""
     if not file.is_file() or file.suffix == ".o":
         return False
     with file.open("rb") as stream:
         return stream.read(4) == b"\x7fELF"
 
 
-def compiled_in(build: Path) -> set[Path]:
-    """The headers, objects and static libraries from outside the project that the build read."""
-    names = {line.strip() for line in ninja(build, "deps") if line.startswith(" ")}
-    names |= {name for name in ninja(build, "inputs", "all") if name.endswith(".a")}
+def built_targets(build: Path) -> list[Path]:
+    """The programs and shared libraries that the build has made."""
+    targets = (build / line.rpartition(": ")[0] for line in ninja(build, "targets", "all"))
+    return [target for target in targets if is_ours(target.resolve(), build) and is_linked(target)]
+
+
+def compiled_in(build: Path, targets: Iterable[Path]) -> set[Path]:
+    """The headers, objects and static libraries from outside the project that made `targets`."""
+    outputs = [str(target.relative_to(build)) for target in targets]
+    inputs = ninja(build, "inputs", *outputs)
+    outputs += [name for name in inputs if name.endswith(".o")]
+    names = {line.strip() for line in ninja(build, "deps", *outputs) if line.startswith(" ")}
+    names |= {name for name in inputs if name.endswith(".a")}
     files = {(build / name).resolve() for name in names if not re.search(r"\.so[.\d]*$", name)}
     return {file for file in files if file.exists() and not is_ours(file, build)}
 
@@ -52,23 +62,22 @@ def is_ours(file: Path, build: Path) -> bool:
     return in_checkout or file.is_relative_to(build)
 
 
-def copied_in(build: Path, folder: Path) -> dict[str, Path]:
-    """The original of each program or library in `folder` that the build did not make."""
-    targets = (build / line.rpartition(": ")[0] for line in ninja(build, "targets", "all"))
-    made = [target for target in targets if is_ours(target.resolve(), build) and is_linked(target)]
-    # HDF5 loads these as it runs.
+def copied_in(build: Path, made: list[Path], shipped: Iterable[Path]) -> dict[str, Path]:
+    """The original of each shipped program or library that is not among those `made`."""
+    # HDF5 loads its plugins as it runs, so ldd does not list them.
     listings = build.glob("hdf5-plugins.txt")
     plugins = [line for file in listings for line in file.read_text().splitlines()]
     loaded = subprocess.check_output(["ldd", *made, *plugins], text=True)
     paths = plugins + re.findall(r" => (/.*) \(0x", loaded)
-    for listing in build.glob("lib/*/made-from"):  # What scripts/isolate copied, after a checksum.
+    # scripts/isolate lists what it has copied, with a checksum before each path.
+    for listing in build.glob("lib/*/made-from"):
         paths += re.findall(r" (/.*)", listing.read_text())
     originals = {}
     for path in map(Path, paths):
         originals[path.name] = originals[path.resolve().name] = path.resolve()
 
     copies = {}
-    for file in filter(is_linked, folder.rglob("*")):
+    for file in shipped:
         # auditwheel puts a hash in the name of each copy, and scripts/isolate puts a prefix.
         name = re.sub(r"-[0-9a-f]{8}(?=\.)|(?<=^lib)reticle-", "", file.name)
         if name not in (target.name for target in made):
@@ -79,8 +88,12 @@ def copied_in(build: Path, folder: Path) -> dict[str, Path]:
 
 
 def notices(build: Path, folder: Path) -> bytes:
-    copies = copied_in(build, folder)
-    files = compiled_in(build) | set(copies.values())
+    made = built_targets(build)
+    shipped = list(filter(is_linked, folder.rglob("*")))
+    copies = copied_in(build, made, shipped)
+    names = {file.name for file in shipped}
+    files = compiled_in(build, (target for target in made if target.name in names))
+    files |= set(copies.values())
     packages = packages_of(files)
     if unknown := sorted(files - packages.keys()):
         sys.exit(f"{unknown[0]} has no notice: it is in no package of conda's or the system's.")
@@ -140,12 +153,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("build", type=Path)
     parser.add_argument("shipped", type=Path)
+    parser.add_argument("--name", default=NAME, help="another name for the file in FOLDER")
     options = parser.parse_args()
     build = options.build.resolve()
     if options.shipped.suffix == ".whl":
         add_to_wheel(build, options.shipped)
     else:
-        (options.shipped / NAME).write_bytes(notices(build, options.shipped))
+        (options.shipped / options.name).write_bytes(notices(build, options.shipped))
 
 
 if __name__ == "__main__":

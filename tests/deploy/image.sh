@@ -48,7 +48,8 @@ tools=$(find "$files" -name nvcc -o -name 'cc1*' -o -name 'libcudart*' -o -name 
 grep -q 'libcuda\.so' "$files/opt/reticle/bin/reticled" || fail "The server has no CUDA back end."
 
 notices=$files/opt/reticle/THIRD_PARTY_NOTICES.txt
-for name in libgrpc.so libstdc++.so cli11 nlohmann_json cuda-cudart-static 'NVIDIA CUDA Toolkit'; do
+for name in libgrpc.so libstdc++.so cli11 cpp-httplib libboost-headers nlohmann_json \
+  cuda-cudart-static 'NVIDIA CUDA Toolkit'; do
   grep -qF "$name" "$notices" || fail "The image has no notice for $name."
 done
 [[ -s $files/usr/share/doc/ca-certificates/copyright ]] || fail "The certificates have no notice."

@@ -20,6 +20,9 @@ find_package(ZLIB REQUIRED)
 find_package(nlohmann_json REQUIRED)
 add_executable(program program.cc)
 target_link_libraries(program ZLIB::ZLIB nlohmann_json::nlohmann_json)
+find_package(CLI11 REQUIRED)
+add_executable(other other.cc)
+target_link_libraries(other CLI11::CLI11)
 """
 PROGRAM = """
 #include <nlohmann/json_fwd.hpp>
@@ -33,6 +36,7 @@ def build(tmp_path_factory):
     folder = tmp_path_factory.mktemp("build")
     (folder / "CMakeLists.txt").write_text(PROJECT)
     (folder / "program.cc").write_text(PROGRAM)
+    (folder / "other.cc").write_text("#include <CLI/Version.hpp>\nint main() {}\n")
     subprocess.run(["cmake", "-G", "Ninja", "."], cwd=folder, check=True)
     subprocess.run(["ninja"], cwd=folder, check=True)
     return folder
@@ -91,6 +95,14 @@ def test_it_quotes_what_was_copied_or_compiled_in_and_nothing_else(build, stage)
     assert "GCC RUNTIME LIBRARY EXCEPTION" in text
     assert text.count("The GNU General Public License is a free, copyleft license") == 1
     assert "spdlog" not in text
+
+
+def test_a_program_of_the_build_counts_only_if_it_is_shipped(build, stage):
+    assert add_notices(build, stage).stderr == ""
+    assert b"cli11" not in (stage / NOTICES).read_bytes()
+    shutil.copy(build / "other", stage)
+    assert add_notices(build, stage).stderr == ""
+    assert b"cli11" in (stage / NOTICES).read_bytes()
 
 
 @pytest.mark.parametrize("name", ["libz-0123abcd.so.1", "libreticle-z.so.1"])
