@@ -13,7 +13,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "server/rpc/certificates.h"
-#include "server/rpc/grace.h"
+#include "server/rpc/grace_period.h"
 #include "util/mutex.h"
 
 namespace reticle::rpc {

@@ -10,7 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "server/rpc/grace.h"
+#include "server/rpc/grace_period.h"
 #include "util/descriptor.h"
 #include "util/status_macros.h"
 #include "util/text.h"

@@ -1,5 +1,5 @@
-#ifndef RETICLE_SERVER_RPC_GRACE_H_
-#define RETICLE_SERVER_RPC_GRACE_H_
+#ifndef RETICLE_SERVER_RPC_GRACE_PERIOD_H_
+#define RETICLE_SERVER_RPC_GRACE_PERIOD_H_
 
 #include <chrono>
 #include <optional>
@@ -26,4 +26,4 @@ class Grace {
 
 }  // namespace reticle::rpc
 
-#endif  // RETICLE_SERVER_RPC_GRACE_H_
+#endif  // RETICLE_SERVER_RPC_GRACE_PERIOD_H_
