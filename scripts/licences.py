@@ -103,7 +103,7 @@ def _from_debian(files: Collection[Path]) -> dict[Path, Package]:
         return {}
     # /lib is a link to /usr/lib, and a package may know its file by either name.
     names = {name: file for file in files for name in (str(file), str(file).removeprefix("/usr"))}
-    # Its exit code only tells that some of these names are in no package.
+    # The exit code is ignored, since it only tells that some of these names are in no package.
     search = subprocess.run(["dpkg-query", "--search", *names], capture_output=True, text=True)
     lines = re.findall(r"^([^\s,]+)(?:, \S+)*: (/.*)$", search.stdout, re.MULTILINE)
     return {names[name]: _debian_package(package) for package, name in lines}
@@ -124,7 +124,7 @@ def _debian_package(name: str) -> Package:
 
 def _from_installers(files: Collection[Path]) -> dict[Path, Package]:
     """The CUDA toolkit and Python are often installed with no package manager."""
-    # The folder nearest to the file comes last, and so has the last word.
+    # The folder nearest to the file comes last, and so replaces any other.
     return {
         file: package
         for file in files

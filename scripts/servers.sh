@@ -11,7 +11,7 @@ stop_servers() {
 }
 trap 'stop_servers; rm -rf "$scratch"' EXIT
 
-# start_server COMMAND...: starts it, and waits for it to log "listening on ADDRESS". Sets
+# start_server COMMAND...: starts a server, and waits for it to log "listening on ADDRESS". Sets
 # `address`, `server_id` and `server_log`.
 start_server() {
   server_log=$(mktemp -p "$scratch")

@@ -4,7 +4,7 @@ python scripts/tidy.py BUILD
 
 Like the compiler, clang-tidy spends most of its time on the same headers, so each target's sources
 are checked as one file. They are pasted together, and not included as the build does, because some
-checks look only at the main file. The commonest of others' headers are compiled just once.
+checks look only at the main file. The commonest third-party headers are compiled just once.
 """
 
 import json
@@ -120,7 +120,7 @@ def main() -> None:
         units = compiled_units(Path(sys.argv[1]), cpp_flags)
         compiled = {source for unit in units for source in unit.sources}
         units += other_units(compiled, cpp_flags) + c_units()
-        # The largest first, so that no core is left waiting at the end.
+        # The largest units go first, so that no core is left waiting at the end.
         units.sort(key=lambda unit: -len(unit.sources))
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             passed = list(pool.map(check, units))

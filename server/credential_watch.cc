@@ -9,13 +9,13 @@
 namespace reticle::server {
 namespace {
 
-struct FileWords {
+struct FileMessages {
   const char* label;
   const char* reloaded;
   const char* refused;
 };
 
-FileWords WordsFor(CredentialFile file) {
+FileMessages MessagesFor(CredentialFile file) {
   switch (file) {
     case CredentialFile::kCertificate:
       return {"certificate", "the certificate has been reloaded", "the old certificate stays"};
@@ -32,12 +32,12 @@ FileWords WordsFor(CredentialFile file) {
 
 void CredentialWatch::Poll() {
   for (const auto& [file, changed] : server_.ReloadCredentials()) {
-    const FileWords words = WordsFor(file);
-    metrics_.SetFileRefused(words.label, !changed.ok());
-    const bool is_news = std::exchange(last_status_[file], changed.status()) != changed.status();
-    if (changed.ok() && (*changed || is_news)) spdlog::info("{}", words.reloaded);
-    if (!changed.ok() && is_news) {
-      spdlog::error("{}: {}", words.refused, std::string(changed.status().message()));
+    const FileMessages messages = MessagesFor(file);
+    metrics_.SetFileRefused(messages.label, !changed.ok());
+    const bool new_status = std::exchange(last_status_[file], changed.status()) != changed.status();
+    if (changed.ok() && (*changed || new_status)) spdlog::info("{}", messages.reloaded);
+    if (!changed.ok() && new_status) {
+      spdlog::error("{}: {}", messages.refused, std::string(changed.status().message()));
     }
   }
 

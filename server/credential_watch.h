@@ -10,13 +10,13 @@
 
 namespace reticle::server {
 
-// Has a server follow its credential files, logs each change or refusal once, and keeps the metrics
-// about them.
+// Makes a server reload its credential files, logs each change or refusal once, and keeps the
+// metrics about those files.
 class CredentialWatch {
  public:
   CredentialWatch(Server& server, Metrics& metrics) : server_(server), metrics_(metrics) {}
 
-  // Call it about once a second.
+  // Call this about once a second.
   void Poll();
 
  private:

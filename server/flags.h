@@ -10,7 +10,7 @@
 
 namespace reticle::server {
 
-// What `reticled` exits with.
+// The exit codes of `reticled`.
 inline constexpr int kExitCannotStart = 1;
 inline constexpr int kExitUsage = 2;
 inline constexpr int kExitDeviceFailed = 70;
@@ -23,7 +23,7 @@ struct Flags {
   std::string log_level;
 };
 
-// The flags; or an exit code, after printing help or an error.
+// Returns the flags, or else prints help or an error and returns the exit code.
 std::variant<Flags, int> ParseFlags(int argc, char** argv);
 
 }  // namespace reticle::server

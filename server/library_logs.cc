@@ -4,7 +4,7 @@
 #include <grpc/support/log.h>
 #include <grpcpp/version_info.h>
 
-// Newer releases of all three log through Abseil. Older ones, such as Debian's, each have a hook.
+// Newer releases of gRPC and Protocol Buffers log through Abseil. Debian's each have a hook.
 #define RETICLE_GRPC_HAS_OWN_LOG (GRPC_CPP_VERSION_MAJOR == 1 && GRPC_CPP_VERSION_MINOR < 65)
 #define RETICLE_PROTOBUF_HAS_OWN_LOG (GOOGLE_PROTOBUF_VERSION < 4022000)
 
@@ -32,7 +32,7 @@ void LogForLibrary(absl::LogSeverity severity, absl::string_view file, int line,
                    absl::string_view text) {
   constexpr spdlog::level::level_enum kLevels[] = {spdlog::level::info, spdlog::level::warn,
                                                    spdlog::level::err, spdlog::level::critical};
-  // Quoted, since a message may hold what a peer has sent.
+  // The message is quoted, since it may hold what a peer has sent.
   library_logger->log(
       kLevels[static_cast<int>(absl::NormalizeLogSeverity(severity))],
       absl::StrCat(file.substr(file.rfind('/') + 1), ":", line, ": ", Quoted(text)));
@@ -71,7 +71,7 @@ void CaptureLibraryLogs(spdlog::logger& logger) {
 #if RETICLE_PROTOBUF_HAS_OWN_LOG
   google::protobuf::SetLogHandler(
       [](google::protobuf::LogLevel level, const char* file, int line, const std::string& text) {
-        // Its four levels have the numbers of Abseil's.
+        // The four levels of Protocol Buffers have the same numbers as Abseil's.
         LogForLibrary(static_cast<absl::LogSeverity>(level), file, line, text);
       });
 #endif

@@ -22,10 +22,12 @@ namespace reticle::server {
 namespace {
 
 constexpr size_t kMostQueuedBytes = 1 << 20;
-constexpr std::chrono::seconds kReaderPatience{1};
+constexpr std::chrono::seconds kReaderTimeout{1};
 
-// spdlog's own queue would do, but it writes through stdio, whose lock exit() needs, and it joins
-// its thread at exit.
+// spdlog's asynchronous logger cannot take this one's place. Its queue is bounded in lines, not
+// bytes, so it would either drop an ordinary burst or hold any amount of memory. Debian's release
+// drops the oldest lines and not the newest, and asking whether the queue is empty takes a lock,
+// which the handler of SIGABRT must not.
 class QueuedSink final : public spdlog::sinks::sink {
  public:
   void log(const spdlog::details::log_msg& message) override {
@@ -53,7 +55,7 @@ class QueuedSink final : public spdlog::sinks::sink {
     };
     while (true) {
       const Line line = Take();
-      report();  // In case standard error refused the last report.
+      report();  // Standard error may have refused the last report.
       if (!Write(line.text)) {
         ++unreported;
         ++dropped_;
@@ -64,7 +66,7 @@ class QueuedSink final : public spdlog::sinks::sink {
     }
   }
 
-  // Takes no lock, for the sake of signal handlers.
+  // This takes no lock, so that a signal handler may call it.
   void AwaitWritten(std::chrono::milliseconds limit) const {
     using Clock = std::chrono::steady_clock;
     const Clock::time_point start = Clock::now();
@@ -75,7 +77,7 @@ class QueuedSink final : public spdlog::sinks::sink {
       if (const int64_t latest = lines_done_; std::exchange(done, latest) != latest) {
         last_progress = now;
       }
-      if (now - start > limit || now - last_progress > kReaderPatience) return;
+      if (now - start > limit || now - last_progress > kReaderTimeout) return;
     }
   }
 
@@ -117,7 +119,7 @@ class QueuedSink final : public spdlog::sinks::sink {
     return line;
   }
 
-  // A line at a time, so that those of processes which share a pipe are not mixed.
+  // Each line is one write, so that the lines of processes which share a pipe are not mixed.
   bool Write(absl::string_view text) const {
     while (!text.empty()) {
       const ssize_t written = write(output_, text.data(), text.size());
@@ -133,7 +135,8 @@ class QueuedSink final : public spdlog::sinks::sink {
     return true;
   }
 
-  // A copy, so that if standard error is closed, no line goes to whatever later gets its number.
+  // The descriptor is a copy, so that if standard error is closed, no line goes to whatever file
+  // later gets its number.
   const int output_ = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   const bool colored_ = isatty(output_) == 1 && spdlog::details::os::is_color_terminal();
 
@@ -149,12 +152,12 @@ class QueuedSink final : public spdlog::sinks::sink {
   size_t queued_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
-// Its thread keeps it for ever, since that may be stuck in a write when the process ends.
+// The sink is never destroyed, since its thread may be stuck in a write when the process ends.
 QueuedSink* log_sink = nullptr;
 
 // A library that aborts has usually just logged why.
 void FlushAndAbort(int signal) {
-  FlushLog(kReaderPatience);
+  FlushLog(kReaderTimeout);
   std::raise(signal);
 }
 

@@ -9,15 +9,15 @@
 
 namespace reticle::server {
 
-// Sends spdlog's lines there, and those of gRPC, Abseil and Protocol Buffers. Call it once, before
-// the functions below. It starts a thread, which takes the caller's signal mask.
+// Sends the lines of spdlog, gRPC, Abseil and Protocol Buffers to this log. Call it once, before
+// the functions below. It starts a thread, which inherits the caller's signal mask.
 void StartLog(const std::string& level);
 
-// Waits for the queued lines to be written. Gives up after `limit`, or after a second in which none
-// was. Safe in a signal handler.
+// Waits for the queued lines to be written. Gives up after `limit`, or after a second in which no
+// line was written. A signal handler may call this.
 void FlushLog(std::chrono::milliseconds limit);
 
-// The lines that found the queue full, or that standard error refused.
+// Returns how many lines found the queue full, or were refused by standard error.
 int64_t DroppedLogLines();
 
 }  // namespace reticle::server

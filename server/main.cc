@@ -35,11 +35,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// How long the log may hold up an exit that is in a hurry, and any other.
-constexpr std::chrono::milliseconds kLastLinesTime = 500ms;
-constexpr std::chrono::milliseconds kWholeLogTime = 10s;
+// An exit waits this long at most for the log to be written.
+constexpr std::chrono::milliseconds kForcedExitFlushTime = 500ms;
+constexpr std::chrono::milliseconds kNormalExitFlushTime = 10s;
 
-// Blocks the signals that Serve waits for. Threads started later inherit that.
+// Blocks the signals that Serve waits for. Threads that start later inherit the mask.
 sigset_t BlockStopSignals() {
   sigset_t signals;
   sigemptyset(&signals);
@@ -49,16 +49,16 @@ sigset_t BlockStopSignals() {
   return signals;
 }
 
-// Follows the credential files until a signal comes.
+// Reloads the credential files every second, until one of the signals comes.
 void AwaitSignal(const sigset_t& signals, CredentialWatch& credentials) {
   for (const timespec second{.tv_sec = 1}; sigtimedwait(&signals, nullptr, &second) < 0;) {
     credentials.Poll();
   }
 }
 
-// Runs no destructor, for one might wait on the device or a peer for ever.
+// Exits without running destructors, since one might wait on the device or a peer for ever.
 [[noreturn]] void ExitNow(int code) {
-  FlushLog(kLastLinesTime);
+  FlushLog(kForcedExitFlushTime);
   std::_Exit(code);
 }
 
@@ -98,16 +98,17 @@ absl::Status Serve(const Flags& flags, const sigset_t& signals) {
 
   AwaitSignal(signals, credentials);
   if (device_failed) {
-    // Clients fail over as their connections close; the pause is for health watchers.
+    // Clients fail over as their connections close. The pause lets those who watch the node's
+    // health hear of the change.
     server->StopBeingHealthy();
     std::this_thread::sleep_for(200ms);
     ExitNow(kExitDeviceFailed);
   }
   spdlog::info("draining {} sessions", server->engine().stats().sessions);
-  // Ends the process 2 s after the drain timeout, even if the device, a peer or the log's reader
-  // blocks the shutdown. It may outlive this function, and spdlog's own pointer to the logger.
+  // This thread ends the process 2 s after the drain timeout, even if the device, a peer or the
+  // log's reader blocks the shutdown. It keeps the logger alive, since it may run during exit.
   std::thread([logger = spdlog::default_logger(), limit = flags.drain_timeout + 2s] {
-    std::this_thread::sleep_for(limit - kLastLinesTime);
+    std::this_thread::sleep_for(limit - kForcedExitFlushTime);
     logger->warn("stopped without finishing the drain");
     ExitNow(device_failed ? kExitDeviceFailed : 0);
   }).detach();
@@ -135,7 +136,7 @@ int main(int argc, char** argv) {
   } else {
     spdlog::critical("{}", std::string(status.message()));
   }
-  server::FlushLog(server::kWholeLogTime);
+  server::FlushLog(server::kNormalExitFlushTime);
   if (status.ok()) return 0;
   return absl::IsInvalidArgument(status) ? server::kExitUsage : server::kExitCannotStart;
 }

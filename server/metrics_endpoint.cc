@@ -57,12 +57,17 @@ class MetricsServer final : public httplib::Server {
 
   // Returns the port that it listens on, or else -1 with the cause in errno.
   int Start(const std::string& numeric_host, int port) {
-    if (port == 0) port = bind_to_any_port(numeric_host);
-    if (port < 0 || (svr_sock_ < 0 && !bind_to_port(numeric_host, port))) return -1;
+    if (port == 0) {
+      port = bind_to_any_port(numeric_host);
+    } else if (!bind_to_port(numeric_host, port)) {
+      port = -1;
+    }
+    if (port < 0) return -1;
     listener_ = Descriptor(svr_sock_);
     ::listen(listener_.get(), SOMAXCONN);  // The library's backlog is only 5.
     acceptor_ = std::jthread([this](const std::stop_token& token) {
       // If accept() fails, even for a passing lack of memory, the library closes its descriptor.
+      // It is therefore given a copy, and started again.
       while (!token.stop_requested()) {
         svr_sock_ = listener_.Duplicate().Release();
         listen_after_bind();

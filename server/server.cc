@@ -90,7 +90,7 @@ struct Listener {
   }
 
   std::unique_ptr<grpc::Server> server;
-  std::string address;      // With the port that it got.
+  std::string address;      // Has the real port, even if port 0 was asked for.
   std::string socket_path;  // Empty for TCP.
 };
 
@@ -165,7 +165,8 @@ class GrpcServer final : public Server {
 
   bool Drain(milliseconds timeout) override {
     const auto deadline = std::chrono::steady_clock::now() + timeout;
-    // In this order, whoever sees the health change knows that every session has been told to go.
+    // The engine drains first, so whoever sees the health change knows that every session has been
+    // told to move.
     engine_->Drain();
     StopBeingHealthy();
     const bool drained = engine_->AwaitNoSessions(deadline);
@@ -193,7 +194,7 @@ class GrpcServer final : public Server {
     builder.RegisterService(service_.get());
   }
 
-  // None, unless main() has enabled gRPC's health service.
+  // The list is empty unless main() has enabled gRPC's health service.
   std::vector<grpc::HealthCheckServiceInterface*> Health() const {
     std::vector<grpc::HealthCheckServiceInterface*> services;
     for (grpc::Server* server : {main_.server.get(), health_.server.get()}) {

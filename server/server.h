@@ -18,7 +18,7 @@ namespace reticle::server {
 struct Options {
   // HOST:PORT or unix:PATH. Port 0 takes a free one, and "" listens nowhere.
   std::string listen;
-  std::string health_listen;  // Health alone, in plain text.
+  std::string health_listen;  // A second address, with only health and no TLS.
 
   rpc::TlsFiles tls;
   std::string token_file;
@@ -28,36 +28,38 @@ struct Options {
   engine::Options engine;
 };
 
-// The certificate's key counts as part of it.
+// kCertificate stands for both the certificate and its key.
 enum class CredentialFile { kCertificate, kClientCa, kTokens };
 
 // Thread-safe.
 class Server {
  public:
-  // The back end and the observer must outlive it.
+  // The back end and the observer must outlive the server.
   static absl::StatusOr<std::unique_ptr<Server>> Start(Backend& backend, Options options,
                                                        engine::Observer& observer);
 
   // Cancels the sessions that are left.
   virtual ~Server() = default;
 
-  // Where it listens, with the ports that it got.
+  // These addresses have the real ports, even if port 0 was asked for.
   virtual std::string address() const = 0;
   virtual std::string health_address() const = 0;
 
   virtual engine::ServingEngine& engine() = 0;
 
-  // Reads each file that the options name, and says whether it has changed, or why what was in use
-  // stays. Call it about once a second: a revoked token's sessions end within four calls.
+  // Reads each credential file that the options name. For each, returns whether it has changed, or
+  // why it was refused. Call this about once a second: a revoked token's sessions end within four
+  // calls.
   virtual std::map<CredentialFile, absl::StatusOr<bool>> ReloadCredentials() = 0;
 
-  // Of the certificate in use, if there is one.
+  // Returns when the certificate in use expires, or nothing if the server has no TLS.
   virtual std::optional<absl::Time> certificate_expiry() const = 0;
 
+  // Makes the health service answer NOT_SERVING from now on.
   virtual void StopBeingHealthy() = 0;
 
-  // Stops being healthy, sends every session elsewhere, and stops listening. False if some had to
-  // be cancelled, because they had not ended in time.
+  // Tells every session to move to another node, stops being healthy, and stops listening. Returns
+  // false if any session had not ended in time, and so was cancelled.
   virtual bool Drain(std::chrono::milliseconds timeout) = 0;
 };
 

@@ -11,7 +11,7 @@ namespace reticle::server {
 // Logs what an operator would look for, and passes every event on to be counted.
 class Telemetry final : public engine::Observer {
  public:
-  // `on_failure` hears DeviceFailed.
+  // `on_failure` is called when the device fails.
   Telemetry(engine::Observer& metrics, std::function<void()> on_failure)
       : metrics_(metrics), on_failure_(std::move(on_failure)) {}
 

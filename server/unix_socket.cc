@@ -21,7 +21,7 @@ std::filesystem::path FolderOf(const std::string& path) {
   return std::filesystem::path(path).replace_filename(".");
 }
 
-// The errno of an attempt to connect, or 0.
+// Returns 0 if the socket accepts a connection, and otherwise the errno.
 int TryConnecting(const std::string& path) {
   sockaddr_un address{.sun_family = AF_UNIX};
   path.copy(address.sun_path, sizeof(address.sun_path) - 1);

@@ -1,5 +1,5 @@
 // gRPC deletes any socket that it finds at its path, when it starts to listen and when it stops.
-// These keep it from deleting another server's.
+// These functions keep it from deleting another server's.
 #ifndef RETICLE_SERVER_UNIX_SOCKET_H_
 #define RETICLE_SERVER_UNIX_SOCKET_H_
 
@@ -15,8 +15,7 @@ namespace reticle::server {
 // locks nothing.
 Descriptor LockSocketFolder(const std::string& path);
 
-// OK if a socket can be made at `path`, and nothing is there but perhaps one that nobody listens
-// on.
+// Returns OK if a socket can be made at `path`, and the path is unused or is a stale socket.
 absl::Status CheckSocketIsFree(const std::string& path);
 
 }  // namespace reticle::server

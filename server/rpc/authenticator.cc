@@ -66,7 +66,7 @@ absl::StatusOr<bool> Authenticator::Reload() {
   const absl::Status parsed = Parse(text, listed);
   const bool is_blank = absl::StripAsciiWhitespace(text).empty();
   if (!is_blank) grace_.Reset();
-  if (parsed.ok()) return Enforce(accepted_ = std::move(listed));
+  if (parsed.ok()) return SetTokens(accepted_ = std::move(listed));
 
   std::string message = file.ok() ? absl::StrCat(token_file_.string(), ": ", parsed.message())
                                   : std::string(file.status().message());
@@ -76,12 +76,12 @@ absl::StatusOr<bool> Authenticator::Reload() {
                       [&](const Token& old) { return std::ranges::count(listed, old) == 0; })) {
       message += "; the tokens that it lacks are revoked";
     }
-    Enforce(std::move(left));
+    SetTokens(std::move(left));
   }
   return absl::Status(file.ok() ? parsed.code() : file.status().code(), message);
 }
 
-bool Authenticator::Enforce(std::vector<Token> tokens) {
+bool Authenticator::SetTokens(std::vector<Token> tokens) {
   const MutexLock lock(mutex_);
   if (tokens == tokens_) return false;
   tokens_ = std::move(tokens);
@@ -96,7 +96,8 @@ void Authenticator::SetAuthorities(const std::vector<Certificate>& authorities) 
   ++version_;
 }
 
-// A connection may outlast its certificate, or that one's authority, so each call is checked.
+// A connection may outlast its certificate, or the certificate's authority, so each call is
+// checked.
 absl::StatusOr<Admission> Authenticator::AdmitCertificate(const Credentials& credentials) const {
   std::vector<Certificate> shown = WholeCertificates(credentials.certificates);
   if (shown.empty()) return absl::UnauthenticatedError("the client certificate cannot be read");

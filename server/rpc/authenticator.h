@@ -18,16 +18,16 @@
 
 namespace reticle::rpc {
 
-// What a call came with.
+// What a client has presented with a call.
 struct Credentials {
-  std::optional<std::string> authorization;  // The metadata of that name.
-  // Of a certificate that was verified as the connection was made: its common name, and the PEM of
-  // it and then of any others that came with it. Both are empty if there is none.
+  std::optional<std::string> authorization;  // The call's "authorization" metadata.
+  // If a client certificate was verified as the connection was made, these are its common name, and
+  // its PEM followed by that of the rest of its chain. Otherwise both are empty.
   std::string certificate_name;
   std::string certificates;
 };
 
-// Whose call it is, and until when its credentials are good if no file changes.
+// The tenant of an accepted call, and when its credentials expire if no file changes first.
 struct Admission {
   std::string tenant;
   absl::Time expiry = absl::InfiniteFuture();
@@ -41,16 +41,16 @@ class Authenticator {
       : token_file_(std::move(token_file)), accept_certificates_(accept_certificates) {}
 
   // Reads the token file, if there is one, and says whether its tokens have changed. A file with an
-  // error adds no token, but removes those that it lacks: at once, unless it is missing or empty,
-  // which it may be for a Grace. For one thread at a time.
+  // error adds no token, but revokes the tokens that it lacks. A missing or empty file does so only
+  // after a GracePeriod. Only one thread at a time may call this.
   absl::StatusOr<bool> Reload();
 
-  // Client certificates must lead to one of these.
+  // From now on, a client certificate must chain to one of `authorities`.
   void SetAuthorities(const std::vector<Certificate>& authorities);
 
   absl::StatusOr<Admission> Admit(const Credentials& credentials) const;
 
-  // Rises after each change of the tokens or the authorities.
+  // The version rises after each change of the tokens or the authorities.
   uint64_t version() const { return version_; }
 
  private:
@@ -62,10 +62,10 @@ class Authenticator {
     friend bool operator==(const Token&, const Token&) = default;
   };
 
-  // Adds those of the good lines to `tokens`, and returns the error of the first bad one.
+  // Adds the token of each valid line to `tokens`, and returns the error of the first invalid line.
   static absl::Status Parse(absl::string_view text, std::vector<Token>& tokens);
-  // Returns whether they differ from those in force.
-  bool Enforce(std::vector<Token> tokens);
+  // Puts `tokens` in force, and returns whether that is a change.
+  bool SetTokens(std::vector<Token> tokens);
   absl::StatusOr<Admission> AdmitCertificate(const Credentials& credentials) const;
 
   const std::filesystem::path token_file_;
@@ -74,14 +74,14 @@ class Authenticator {
   std::atomic<uint64_t> version_ = 0;
 
   // Only Reload uses these.
-  std::vector<Token> accepted_;  // Those of the last file that had no error.
-  Grace grace_;
+  std::vector<Token> accepted_;  // The tokens of the last file that had no error.
+  GracePeriod grace_;
 
   mutable Mutex mutex_;
   std::vector<Token> tokens_ ABSL_GUARDED_BY(mutex_);
   std::vector<Certificate> authorities_ ABSL_GUARDED_BY(mutex_);
-  // Those of the latest chains that were verified. A client that resumes a TLS session does not
-  // send its own again.
+  // The intermediate certificates of recently verified chains are kept, because a client that
+  // resumes a TLS session does not send them again.
   mutable std::vector<Certificate> intermediates_ ABSL_GUARDED_BY(mutex_);
 };
 

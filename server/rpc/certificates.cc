@@ -26,7 +26,7 @@ Bio BioOver(absl::string_view text) {
 // Without this, OpenSSL would ask for a password at the terminal.
 int NoPassword(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*data*/) { return -1; }
 
-// The cause of this thread's last failure in OpenSSL.
+// Returns the cause of this thread's last failure in OpenSSL, and clears it.
 std::string OpenSslReason() {
   const char* reason = ERR_reason_error_string(ERR_peek_error());
   ERR_clear_error();
@@ -222,10 +222,12 @@ absl::Status CheckDates(const Authorities& authorities, absl::Time now) {
 }
 
 absl::Status CheckRenewal(const Identity& current, const Identity& next, absl::Time now) {
-  if (!CheckDates(current, now).ok()) return absl::OkStatus();  // There is nothing to lose.
+  // A chain that is already out of date lets no client in, so any other may replace it.
+  if (!CheckDates(current, now).ok()) return absl::OkStatus();
   RETICLE_RETURN_IF_ERROR(CheckDates(next, now));
-  // A chain that is cut off after its first certificate is still good PEM. What gives it away is
-  // that the chain in use has the intermediate that it needs. Clients have the root themselves.
+  // A chain that is cut off after its first certificate is still valid PEM. It is recognised by its
+  // issuer being an intermediate of the chain in use. A root may be left out, since clients have
+  // it.
   const auto is_missing = [&](const Certificate& issuer) {
     return Issued(issuer, next.chain.front()) && !Issued(issuer, issuer);
   };

@@ -18,7 +18,7 @@ using Certificate = std::shared_ptr<X509>;
 
 // The server's own certificate and key.
 struct Identity {
-  std::vector<Certificate> chain;  // Its own first.
+  std::vector<Certificate> chain;  // The server's own certificate is first.
   std::string pem;                 // The chain and then the key, and nothing else.
 };
 
@@ -28,29 +28,29 @@ struct Authorities {
   std::string pem;
 };
 
-// An error names the flag and the file, and never quotes a key. Neither looks at dates.
+// These two do not check dates. Their errors name the flag and the file, and never quote a key.
 absl::StatusOr<Identity> ReadIdentity(const std::string& certificate_path,
                                       const std::string& key_path);
 absl::StatusOr<Authorities> ReadAuthorities(const std::string& path);
 
-// Each certificate in some PEM text that is whole, whatever else is wrong with it.
+// Returns every undamaged certificate in some PEM text, and ignores the rest of the text.
 std::vector<Certificate> WholeCertificates(absl::string_view text);
 
 bool IsAmong(const Certificate& certificate, std::span<const Certificate> others);
 
-// The chain by which `client` leads to one of `authorities` now, or else an error with the cause.
+// Returns a chain from `client` to one of `authorities` that is valid now, or why there is none.
 absl::StatusOr<std::vector<Certificate>> VerifyClient(const Certificate& client,
                                                       std::span<const Certificate> intermediates,
                                                       std::span<const Certificate> authorities);
 
-// When the first of a chain expires.
+// Returns the earliest expiry of the certificates in `chain`.
 absl::Time Expiry(std::span<const Certificate> chain);
 
-// An error unless all of the chain is valid at `now`; for authorities, unless one of them is.
+// Checks that all of an identity's chain, or at least one of the authorities, is valid at `now`.
 absl::Status CheckDates(const Identity& identity, absl::Time now);
 absl::Status CheckDates(const Authorities& authorities, absl::Time now);
 
-// An error if `next` would lock out clients that `current` lets in, as far as a server can tell.
+// Fails if `next` would lock out clients that `current` lets in, as far as a server can tell.
 absl::Status CheckRenewal(const Identity& current, const Identity& next, absl::Time now);
 absl::Status CheckRenewal(const Authorities& current, const Authorities& next, absl::Time now);
 

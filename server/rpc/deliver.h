@@ -6,7 +6,7 @@
 
 namespace reticle::rpc {
 
-// Ends the session's read with the request that `message` holds, or with why it holds none.
+// Decodes `message`, and completes the session's pending read with the request or with the error.
 void Deliver(ByteRope message, engine::ServedSession& session);
 
 }  // namespace reticle::rpc

@@ -22,11 +22,11 @@ inline constexpr std::chrono::seconds kDefaultKeepalive{30};
 
 grpc::Status ToGrpc(const absl::Status& status);
 
-// gRPC's channel arguments.
+// Returns gRPC's channel arguments for these keepalive times.
 std::vector<std::pair<const char*, int>> TransportArguments(std::chrono::milliseconds keepalive,
                                                             std::chrono::milliseconds ping_timeout);
 
-// The bytes of `buffer`, where they are.
+// Returns a rope that shares the bytes of `buffer`, without copying them.
 ByteRope ToRope(const grpc::ByteBuffer& buffer);
 
 // Parses exactly as Protocol Buffers would, but returns the pixels as a part of `message` and

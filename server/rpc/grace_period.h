@@ -7,12 +7,12 @@
 namespace reticle::rpc {
 
 // A file of credentials may be missing or empty on its way to being rewritten, which must not lock
-// everyone out. One that stays so has been withdrawn.
-class Grace {
+// everyone out. A file that stays unusable for this whole period counts as withdrawn.
+class GracePeriod {
  public:
   static constexpr std::chrono::seconds kLength{10};
 
-  // Call one of these two after each reading of the file.
+  // Call Reset after each good reading of the file, and IsOver after each bad one.
   void Reset() { since_.reset(); }
   bool IsOver() {
     const auto now = std::chrono::steady_clock::now();

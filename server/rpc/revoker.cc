@@ -10,7 +10,7 @@
 namespace reticle::rpc {
 namespace {
 
-// Not the first, which may have read the token file while it was half written.
+// One failed sweep ends no session, since the token file may have been read half written.
 constexpr int kSweepsToEnd = 2;
 // An orderly end waits for the session's answers to be computed and read, which may be never.
 constexpr int kSweepsToCancel = 4;
@@ -26,7 +26,7 @@ Revoker::Handle Revoker::Watch(Credentials credentials, Validity validity,
 }
 
 void Revoker::Forget(Handle handle) {
-  std::list<Watched> gone;  // Destroyed after the lock is released.
+  std::list<Watched> gone;  // The entry is destroyed after the lock is released.
   const MutexLock lock(mutex_);
   gone.splice(gone.end(), watched_, handle);
 }
@@ -53,7 +53,7 @@ void Revoker::Sweep() {
   {
     const MutexLock lock(mutex_);
     for (Watched& watched : watched_) {
-      // An end cannot be taken back, even if the token returns.
+      // A session that has been told to end is not checked again, even if its token returns.
       if (watched.failed_sweeps < kSweepsToEnd) watched.refusal = Check(watched);
       if (watched.refusal.ok()) {
         watched.failed_sweeps = 0;
@@ -62,7 +62,7 @@ void Revoker::Sweep() {
       }
     }
   }
-  // With no lock held, since gRPC may finish the call, and so call Forget, on this thread.
+  // No lock is held here, since gRPC may finish the call, and so call Forget, on this thread.
   for (const Watched& watched : due) {
     watched.session->End(watched.refusal);
     if (watched.failed_sweeps < kSweepsToCancel) continue;

@@ -16,9 +16,9 @@ namespace reticle::rpc {
 // Ends the sessions whose token or certificate no longer names their tenant. Thread-safe.
 class Revoker {
  public:
-  // Credentials that were good need no other check while both of these hold.
+  // Accepted credentials are checked again only once they expire or the version changes.
   struct Validity {
-    uint64_t version = 0;  // The authenticator's, from before it accepted them.
+    uint64_t version = 0;  // Authenticator::version(), as read just before they were accepted.
     absl::Time expiry;
   };
 
@@ -28,7 +28,7 @@ class Revoker {
     std::shared_ptr<engine::ServedSession> session;
     std::shared_ptr<grpc_call> call;
     Validity validity;
-    int failed_sweeps = 0;  // In a row.
+    int failed_sweeps = 0;  // Reset to 0 by a sweep that accepts the credentials.
     absl::Status refusal;
   };
 
@@ -42,11 +42,11 @@ class Revoker {
                std::shared_ptr<engine::ServedSession> session, grpc_call* call);
   void Forget(Handle handle);
 
-  // Call it about once a second, after Authenticator::Reload.
+  // Checks every watched session. Call this about once a second, after Authenticator::Reload.
   void Sweep();
 
  private:
-  // Renews the validity, if they are good.
+  // Returns why the session's credentials are refused, or else renews their validity.
   absl::Status Check(Watched& watched) const;
 
   const Authenticator& authenticator_;

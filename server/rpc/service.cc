@@ -11,11 +11,12 @@
 namespace reticle::rpc {
 namespace {
 
-// Raw, so that pixels stay in gRPC's buffers until a lane copies them to the device.
+// Messages come as raw bytes, so that pixels stay in gRPC's buffers until a lane copies them to the
+// device.
 using RawReactor = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
 
-// gRPC never runs a reaction inside the call that started its operation, as
-// engine::ClientConnection needs.
+// Connects one gRPC stream to its session. gRPC never runs a reaction inside the call that started
+// its operation, which is what engine::ClientConnection requires.
 class SessionReactor final : public RawReactor, private engine::ClientConnection {
  public:
   SessionReactor(std::shared_ptr<engine::ServedSession> session, Revoker& revoker,
@@ -61,9 +62,9 @@ class SessionReactor final : public RawReactor, private engine::ClientConnection
   grpc::ByteBuffer response_;
 };
 
-class Refusal final : public RawReactor {
+class RefusingReactor final : public RawReactor {
  public:
-  explicit Refusal(const absl::Status& status) { Finish(ToGrpc(status)); }
+  explicit RefusingReactor(const absl::Status& status) { Finish(ToGrpc(status)); }
   void OnDone() override { delete this; }
 };
 
@@ -101,10 +102,10 @@ class Service final
     const absl::StatusOr<Admission> admitted = authenticator_.Admit(credentials);
     if (!admitted.ok()) {
       observer_.SessionEnded({.peer = context->peer()}, {}, admitted.status());
-      return new Refusal(admitted.status());
+      return new RefusingReactor(admitted.status());
     }
     auto session = engine_.NewSession({admitted->tenant, context->peer()});
-    if (!session.ok()) return new Refusal(session.status());
+    if (!session.ok()) return new RefusingReactor(session.status());
     auto* reactor = new SessionReactor(*std::move(session), revoker_, observer_);
     reactor->Start(std::move(credentials), {version, admitted->expiry}, context->c_call());
     return reactor;

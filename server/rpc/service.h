@@ -11,7 +11,7 @@
 
 namespace reticle::rpc {
 
-// ReticleService on `engine`. The arguments must outlive the gRPC server that it is given to.
+// Makes the ReticleService of `engine`. The arguments must outlive the gRPC server that serves it.
 std::unique_ptr<grpc::Service> NewService(engine::ServingEngine& engine,
                                           const Authenticator& authenticator, Revoker& revoker,
                                           engine::Observer& observer);

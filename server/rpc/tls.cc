@@ -26,7 +26,7 @@ constexpr unsigned kReloadSeconds = 1;
 // certificate while another thread may be starting a handshake with it.
 class MemoryFile {
  public:
-  // A reader gets all of the old text or all of the new.
+  // The change is atomic: a reader gets all of the old text or all of the new.
   absl::Status Replace(absl::string_view text) {
     Descriptor next(memfd_create("reticled-tls", MFD_CLOEXEC));
     // gRPC reads the key and the chain one after the other, and starts again if the time of the
@@ -44,7 +44,7 @@ class MemoryFile {
     return absl::OkStatus();
   }
 
-  // Empty before the first Replace, and fixed after it.
+  // The path is empty before the first Replace, and never changes after it.
   std::string path() const {
     return file_.valid() ? absl::StrCat("/proc/self/fd/", file_.get()) : "";
   }
@@ -54,7 +54,7 @@ class MemoryFile {
   time_t versions_ = 0;
 };
 
-// An Identity or Authorities in use, and gRPC's view of it.
+// The Identity or Authorities in use, and the file from which gRPC reads them.
 template <typename Contents>
 struct InUse {
   absl::StatusOr<bool> Renew(absl::StatusOr<Contents> next) {
@@ -122,7 +122,7 @@ class CheckedTls final : public Tls {
   InUse<Identity> identity_;
   InUse<Authorities> authorities_;
   std::vector<Certificate> trusted_;
-  Grace grace_;
+  GracePeriod grace_;
 };
 
 }  // namespace

@@ -26,24 +26,25 @@ struct TlsFiles {
 // show a certificate, since health needs none, but one that it shows must verify. Not thread-safe.
 class Tls {
  public:
-  // Files that are unusable now are an error. Dates do not count, since no other pair is at hand.
+  // Fails if a file is unusable. An expired certificate is accepted, since there is no other to
+  // use.
   static absl::StatusOr<std::unique_ptr<Tls>> Create(const TlsFiles& files);
 
   virtual ~Tls() = default;
 
-  // This object must outlive the gRPC server that they are given to.
+  // This object must outlive the gRPC server that is given the credentials.
   virtual std::shared_ptr<grpc::ServerCredentials> credentials() const = 0;
 
   // Each reads its files, and says whether they have changed. New connections get the change within
-  // a second. After an error, what was in use stays.
+  // a second. After an error, the old contents stay in use.
   virtual absl::StatusOr<bool> ReloadCertificate() = 0;
   virtual absl::StatusOr<bool> ReloadClientCa() = 0;
 
-  // Those that count as of the last ReloadClientCa. They are the ones in use, less any that a file
-  // lacks once it has been refused for longer than its Grace.
+  // Returns the authorities that are trusted as of the last ReloadClientCa. Once the file has been
+  // refused for longer than a GracePeriod, those that it lacks are left out.
   virtual const std::vector<Certificate>& client_authorities() const = 0;
 
-  // When the first certificate of the chain in use expires.
+  // Returns the earliest expiry of the certificates in the chain in use.
   virtual absl::Time expiry() const = 0;
 };
 
