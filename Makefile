@@ -49,8 +49,8 @@ bundle: configure
 	$(WITH) scripts/bundle $(BUILD)
 
 # The archive of tests, examples and benchmarks, which is unpacked over the users'.
-bundle-checks: build
-	$(WITH) scripts/bundle $(BUILD)
+bundle-checks: bundle
+	$(WITH) cmake --build --preset $(PRESET)
 	$(WITH) scripts/bundle $(BUILD) checks
 
 docs: build/python
