@@ -67,7 +67,7 @@ def compiled_units(build: Path, cpp_flags: list[str]) -> list[Unit]:
 def other_units(compiled: set[Path], cpp_flags: list[str]) -> list[Unit]:
     """What only other builds compile, and CUDA, whose flags in the build are nvcc's."""
     nvcc = shutil.which("nvcc")
-    need_cuda = [] if nvcc else [":!gpu", ":!bench/gpu_bench.cc", ":!tests/gpu"]
+    need_cuda = [] if nvcc else [":!gpu", ":!bench/kernels/gpu_bench.cc", ":!tests/gpu"]
     flags = [*cpp_flags, *INCLUDES, f"-I{ROOT}/client/direct/include"]
     flags += [f"-isystem{folder}" for folder in TOOLCHAIN_HEADERS.glob("python3*")]
     flags += ["-DRETICLE_FUZZ_TARGET=FuzzSession", "-DPy_LIMITED_API=0x030A0000"]

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
-#include "bench/workload.h"
+#include "bench/kernels/workload.h"
 #include "cpu/cpu_backend.h"
 
 namespace reticle::bench {

@@ -1,6 +1,6 @@
 // Orders of summation that Reticle does not use, for measuring what the choice costs.
-#ifndef RETICLE_BENCH_ORDER_SWEEP_H_
-#define RETICLE_BENCH_ORDER_SWEEP_H_
+#ifndef RETICLE_BENCH_KERNELS_ORDER_SWEEP_H_
+#define RETICLE_BENCH_KERNELS_ORDER_SWEEP_H_
 
 #include <cuda_runtime_api.h>
 
@@ -23,4 +23,4 @@ std::span<const Order> Orders();
 
 }  // namespace reticle::bench
 
-#endif  // RETICLE_BENCH_ORDER_SWEEP_H_
+#endif  // RETICLE_BENCH_KERNELS_ORDER_SWEEP_H_

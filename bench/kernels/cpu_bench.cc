@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "bench/workload.h"
+#include "bench/kernels/workload.h"
 #include "cpu/cpu_backend.h"
 
 namespace reticle::bench {

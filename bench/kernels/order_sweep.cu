@@ -1,6 +1,6 @@
 #include <cuda_runtime.h>
 
-#include "bench/order_sweep.h"
+#include "bench/kernels/order_sweep.h"
 
 namespace reticle::bench {
 namespace {

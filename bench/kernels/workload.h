@@ -1,6 +1,6 @@
 // The frames that the kernel benchmarks compute, and how a benchmark is timed beside its peers.
-#ifndef RETICLE_BENCH_WORKLOAD_H_
-#define RETICLE_BENCH_WORKLOAD_H_
+#ifndef RETICLE_BENCH_KERNELS_WORKLOAD_H_
+#define RETICLE_BENCH_KERNELS_WORKLOAD_H_
 
 #include <benchmark/benchmark.h>
 
@@ -109,4 +109,4 @@ void RequireSameSums(std::span<const double> radiances, std::span<const float> p
 
 }  // namespace reticle::bench
 
-#endif  // RETICLE_BENCH_WORKLOAD_H_
+#endif  // RETICLE_BENCH_KERNELS_WORKLOAD_H_

@@ -8,8 +8,8 @@
 #include <memory>
 
 #include "absl/strings/str_cat.h"
-#include "bench/order_sweep.h"
-#include "bench/workload.h"
+#include "bench/kernels/order_sweep.h"
+#include "bench/kernels/workload.h"
 #include "gpu/cuda_backend.h"
 #include "gpu/cuda_handles.h"
 #include "gpu/cuda_lane.h"

@@ -1,4 +1,4 @@
-#include "bench/workload.h"
+#include "bench/kernels/workload.h"
 
 #include <algorithm>
 #include <chrono>
