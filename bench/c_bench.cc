@@ -73,6 +73,8 @@ std::vector<double> Race(int rounds, int repeats, const std::vector<std::functio
   return medians;
 }
 
+const char* Verdict(bool met) { return met ? "met" : "MISSED"; }
+
 // A session of the C library's, whose samples are all of a set.
 class Spin {
  public:
@@ -142,8 +144,10 @@ void TimeCalls(const reticle::Client& cpp, const reticle_client* client, int sid
        },
        [&] { by_rows.Process(blink(rows)); }, [&] { by_columns.Process(blink(columns)); }});
   Require(radiances == by_rows.radiances && radiances == by_columns.radiances, "The bits differ.");
-  std::printf("a frame of %4d²: C++ %7.2f µs, C %+6.2f, C by columns %+7.2f\n", side, us[0],
+  std::printf("a frame of %4d²: C++ %7.2f µs, C %+6.2f, C by columns %+7.2f", side, us[0],
               us[1] - us[0], us[2] - us[0]);
+  std::printf("   target under 2: %s, %s\n", Verdict(us[1] - us[0] < 2),
+              Verdict(us[2] - us[0] < 2));
 }
 
 template <typename T>
@@ -159,10 +163,10 @@ void TimeStack(const reticle_client* client, int side, int mask_count) {
                                       {[&] { by_rows.ProcessStack(rows, frames); },
                                        [&] { by_columns.ProcessStack(columns, frames); }});
   Require(by_rows.radiances == by_columns.radiances, "The bits differ.");
-  std::printf(
-      "%4d %-7s frames of %3d², %3d masks: by rows %7.2f ms, by columns %7.2f, %.2f times\n",
-      static_cast<int>(frames), ToString(reticle::kPixelTypeOf<T>), side, mask_count, us[0] / 1e3,
-      us[1] / 1e3, us[1] / us[0]);
+  std::printf("%4d %-7s frames of %3d², %3d masks: by rows %7.2f ms, by columns %7.2f, %.2f times",
+              static_cast<int>(frames), ToString(reticle::kPixelTypeOf<T>), side, mask_count,
+              us[0] / 1e3, us[1] / 1e3, us[1] / us[0]);
+  std::printf("   target 1.3 or less: %s\n", Verdict(us[1] / us[0] <= 1.3));
 }
 
 }  // namespace

@@ -1,37 +1,27 @@
-"""Layers beside scipy.ndimage and PyTorch. docs/performance.md explains each part.
-
-python bench/layers_bench.py BIN_DIR [cpu] [gpu] [stars]    with the wheel installed
+"""Layers beside scipy.ndimage and PyTorch. It needs the wheel.
 
 The scene is that of `reticle load --update layers`. Each peer must first agree with Reticle. They
 have every advantage: float32, only a box around each source, and on the GPU, replay from a graph
 with the positions already on the card.
 """
 
-# Neither peer is a dependency of the project, so the type checker may not find them.
-# mypy: disable-error-code="import-not-found, import-untyped"
+from inputs import RETICLES, SAMPLES, SCENES, Array, flat, floats, spin_scan  # isort: split
 
-import argparse
-import json
-import statistics
-import subprocess
 from collections.abc import Callable
-from pathlib import Path
+from functools import partial
 from typing import Any
 
-# It comes before NumPy, to which it gives one core.
-import in_place_bench  # isort: split
-
 import numpy as np
-from in_place_bench import ROUNDS, SAMPLES, SCENES, Job
-from numpy.typing import NDArray
 
 import reticle
+from harness import Job, at_most, command_line, compare, median_ms, race
+from programs import Programs, finish
 
 SIDE, SOURCES, SOURCE_SIDE = 512, 16, 16
-BOX = 26  # It holds a source at any angle.
+BOX = 26  # A box of this side holds a source at any angle.
 BATCH = 32
 
-Array = NDArray[Any]
+race_scans = partial(race, calls=SCENES, duration=0.25, rtol=1e-4)
 
 
 class Sky:
@@ -45,8 +35,8 @@ class Sky:
         self.angles = rng.uniform(-180, 180, (BATCH, SOURCES))
         self.gains = rng.uniform(1, 9, (BATCH, SOURCES)).astype(np.float32)
 
-        # For the peers, as row and column: each source's box, the matrix that takes a step in that
-        # to a step in the source, and where the box's first pixel is from the source's centre.
+        # The peers need, in rows and columns, the corner of each source's box, the matrix from a
+        # step in the box to one in the source, and the corner's offset from the source's centre.
         centres = (SIDE - 1) / 2 + np.stack([-self.dy[:, 1:], self.dx[:, 1:]], -1)
         self.corners = np.round(centres).astype(np.int64) - BOX // 2
         cos, sin = np.cos(np.radians(self.angles)), np.sin(np.radians(self.angles))
@@ -123,77 +113,64 @@ class Sky:
         return compose
 
 
-def kernel_times(program: Path) -> dict[str, dict[str, float]]:
-    """Reticle's, by the start of each benchmark's name, such as compose/one_frame."""
-    command = [str(program), "--benchmark_filter=^(compose|subpixel)", "--benchmark_format=json"]
-    results = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-    times = {"/".join(each["name"].split("/")[:2]): each for each in results["benchmarks"]}
-    for name, each in times.items():
-        if name.startswith("subpixel"):
-            row(f"{program.name} {name}", each["between_us"], "whole", each["whole_us"])
-    return times
+def composing_us(programs: Programs, name: str) -> list[float]:
+    """Returns Reticle's times for composing one frame and, on a GPU, a batch."""
+    results = finish(programs.start(name, "--benchmark_filter=^compose --benchmark_format=json"))
+    return [result["reticle_us"] for result in results["benchmarks"]]
 
 
-def row(name: str, ours: float, peer_name: str, peer: float) -> None:
-    print(f"{name:32}{ours:9.1f} us   {peer_name:8}{peer:9.1f} us   x {ours / peer:.2f}")
+def frame_us(compute: Callable[[int], Any]) -> float:
+    job = spin_scan(lambda frame, _: compute(frame))
+    return 1e3 * median_ms(job, calls=SCENES, duration=0.25)[0]
 
 
-def with_reticle(client: reticle.Client, sky: Sky, job: Job) -> tuple[Array, in_place_bench.Frame]:
-    """The composed scenes, and a whole frame."""
+def with_reticle(client: reticle.Client, sky: Sky, masks: Array) -> tuple[Array, Job]:
+    """Returns the composed scenes, and a job that composes and samples a frame."""
     session = client.open((SIDE, SIDE), np.float32)
-    wheel, layers = session.attach(job.masks), sky.describe(session)
+    wheel, layers = session.attach(masks), sky.describe(session)
     scenes = np.stack([session.compose(None, layers(frame)) for frame in range(BATCH)])
-    return scenes, lambda frame: session.process(
-        None, wheel.spin(job.first(frame), SAMPLES), layers=layers(frame % SCENES)
+    return scenes, spin_scan(
+        lambda i, first: session.process(None, wheel.spin(first, SAMPLES), layers=layers(i))
     )
 
 
-def cpu(programs: Path) -> None:
-    sky, job = Sky(), Job(SIDE)
-    masks = job.masks.reshape(len(job.masks), -1)
-
-    def peer(frame: int) -> Array:
-        radiances: Array = masks[job.first(frame) :][:SAMPLES] @ compose(frame).ravel()
-        return radiances
-
-    def compose(frame: int) -> Array:
-        return sky.with_scipy(frame % SCENES)
-
+def cpu(programs: Programs) -> None:
+    sky, masks = Sky(), floats(RETICLES, SIDE)
+    rows = flat(masks)
+    peer = spin_scan(lambda i, first: rows[first : first + SAMPLES] @ sky.with_scipy(i).ravel())
     with reticle.Client(backend="cpu", threads=1) as client:
-        scenes, ours = with_reticle(client, sky, job)
-        np.testing.assert_allclose(compose(3), scenes[3], atol=1e-5)
-        kernel = kernel_times(programs / "cpu_bench")["compose/one_frame"]["reticle_us"]
-        times = [in_place_bench.microseconds_per_frame(compose) for _ in range(ROUNDS)]
-        row("one core, composing", kernel, "SciPy", statistics.median(times))
-        in_place_bench.race("one core, a whole frame", ours, "SciPy", peer)
+        scenes, ours = with_reticle(client, sky, masks)
+        np.testing.assert_allclose(sky.with_scipy(3), scenes[3], atol=1e-5)
+        (kernel,), scipy = composing_us(programs, "cpu_bench"), frame_us(sky.with_scipy)
+        compare("one core: composing, µs", kernel, "SciPy", scipy, at_most(1 / 3))
+        race_scans("one core: a whole frame", ours, "SciPy", peer)
 
 
-def gpu(programs: Path) -> None:
+def gpu(programs: Programs) -> None:
     import torch
+
     from torch_angles import median_microseconds
 
-    sky, job = Sky(), Job(SIDE)
-    masks = torch.from_numpy(job.masks.reshape(len(job.masks), -1)).cuda()
+    sky, masks = Sky(), floats(RETICLES, SIDE)
+    rows = torch.from_numpy(flat(masks)).cuda()
     composers = [sky.with_torch(slice(frame, frame + 1)) for frame in range(SCENES)]
-
-    def peer(frame: int) -> Array:
-        scene = composers[frame % SCENES]().view(-1)
-        radiances: Array = (masks[job.first(frame) :][:SAMPLES] @ scene).cpu().numpy()
-        return radiances
-
+    peer = spin_scan(
+        lambda i, first: (rows[first : first + SAMPLES] @ composers[i]().view(-1)).cpu().numpy()
+    )
     with reticle.Client(backend="cuda") as client:
-        scenes, ours = with_reticle(client, sky, job)
-        kernels = kernel_times(programs / "gpu_bench")
-        for name, count in ("one_frame", 1), ("batch_of_32", BATCH):
+        scenes, ours = with_reticle(client, sky, masks)
+        for count, kernel in zip((1, BATCH), composing_us(programs, "gpu_bench"), strict=True):
             compose = sky.with_torch(slice(count))
             np.testing.assert_allclose(compose().cpu().numpy(), scenes[:count], atol=1e-3)
-            kernel = kernels[f"compose/{name}"]["reticle_us"]
-            row(f"GPU, composing, {name}", kernel, "PyTorch", median_microseconds(compose))
-        in_place_bench.race("GPU, a whole frame", ours, "PyTorch", peer)
+            theirs = median_microseconds(compose)
+            compare(
+                f"GPU: composing {count} at once, µs", kernel, "PyTorch", theirs, at_most(1 / 3)
+            )
+        race_scans("GPU: a whole frame", ours, "PyTorch", peer)
 
 
-def star_field(client: reticle.Client, side: int, count: int) -> float:
-    """The microseconds for a frame of one sample, in which every star moves."""
+def star_field_us(client: reticle.Client, side: int, count: int) -> float:
+    """Times a frame of one sample, in which every star moves."""
     rng = np.random.default_rng(1)
     dx, dy = rng.uniform(-side / 2, side / 2, (2, count))
     with client.open((side, side), np.float32) as session:
@@ -201,32 +178,21 @@ def star_field(client: reticle.Client, side: int, count: int) -> float:
         star = session.attach(rng.random((9, 9), np.float32))
 
         def frame(number: int) -> Array:
-            layer = reticle.Layer(star, dx=dx + number % SCENES / 10, dy=dy)
+            layer = reticle.Layer(star, dx=dx + number / 10, dy=dy)
             return session.process(None, sample, layers=layer)
 
-        times = [in_place_bench.microseconds_per_frame(frame) for _ in range(ROUNDS)]
-    return statistics.median(times)
+        return frame_us(frame)
 
 
-def stars(_programs: Path) -> None:
-    """On the GPU if there is one. The time should follow the stars, and not the scene."""
+def stars(_: Programs) -> None:
+    """This uses the GPU if there is one. The time should follow the stars, and not the scene."""
     with reticle.Client(threads=1) as client:
         for count in 256, 1024, 4096:
-            small, large = (star_field(client, side, count) for side in (SIDE, 4 * SIDE))
-            row(f"{count} stars in {4 * SIDE}²", large, f"in {SIDE}²", small)
-
-
-def main() -> None:
-    parts = {part.__name__: part for part in (cpu, gpu, stars)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("programs", type=Path)
-    parser.add_argument("parts", nargs="*", help="of cpu, gpu and stars; all by default")
-    options = parser.parse_args()
-    if unknown := set(options.parts) - set(parts):
-        parser.error(f"there is no part {unknown.pop()}")
-    for name in options.parts or parts:
-        parts[name](options.programs)
+            small, large = (star_field_us(client, side, count) for side in (SIDE, 4 * SIDE))
+            compare(f"{count} stars in {4 * SIDE}², µs", large, f"in {SIDE}²", small)
 
 
 if __name__ == "__main__":
-    main()
+    options = command_line(__doc__, [cpu, gpu, stars], "programs")
+    for part in options.parts:
+        part(Programs(options.programs))

@@ -12,8 +12,9 @@ from pathlib import Path
 
 import grpc
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "proto"))
-Request = grpc.protos("reticle/v1/reticle.proto").ProcessSceneRequest
+# The short path keeps the generated module out of the wheel's package, which is also `reticle`.
+sys.path.insert(0, str(Path(__file__).parents[1] / "proto/reticle/v1"))
+Request = grpc.protos("reticle.proto").ProcessSceneRequest
 
 SHAPE = {"height": 512, "width": 512}
 IMAGE = bytes(4 * 512 * 512)

@@ -5,14 +5,13 @@ and replay from a CUDA graph. It is timed as usually written, tuned, and tuned w
 its sampling grid made beforehand, which only a scan of fixed angles could do.
 """
 
-# PyTorch is no dependency of the project, so the type checker may not find it.
-# mypy: disable-error-code="import-not-found"
-
 import statistics
 from collections.abc import Callable
 
 import torch
 from torch.nn import functional
+
+from harness import report
 
 TEMPLATE_SIDE = 480
 SIDE = 512
@@ -22,26 +21,26 @@ ITERATIONS = 31
 
 
 def rotations(degrees: torch.Tensor) -> torch.Tensor:
-    """For each angle, the matrix that takes a reticle's (x, y) to the template's."""
+    """Returns, for each angle, the matrix that takes a reticle's (x, y) to the template's."""
     cos, sin = torch.deg2rad(degrees).cos(), torch.deg2rad(degrees).sin()
     return torch.stack([cos, -sin, sin, cos], dim=1).view(-1, 2, 2)
 
 
 def make_grid(matrices: torch.Tensor, centres: torch.Tensor) -> torch.Tensor:
-    """What affine_grid makes, by broadcasting."""
+    """Makes the same grid as affine_grid does, by broadcasting."""
     across = centres.view(1, 1, -1, 1) * matrices[:, :, 0].reshape(-1, 1, 1, 2)
     down = centres.view(1, -1, 1, 1) * matrices[:, :, 1].reshape(-1, 1, 1, 2)
     return across + down
 
 
 def reticles(template: torch.Tensor, grid: torch.Tensor) -> torch.Tensor:
-    """One for each of the grid's angles."""
+    """Returns a reticle for each of the grid's angles."""
     templates = template.expand(len(grid), 1, -1, -1)
     return functional.grid_sample(templates, grid, "bilinear", align_corners=False)
 
 
 def plain(template: torch.Tensor, matrices: torch.Tensor, scene: torch.Tensor) -> torch.Tensor:
-    """By affine_grid, grid_sample, multiply and sum."""
+    """Computes the radiances by affine_grid, grid_sample, multiply and sum."""
     size = [len(matrices), 1, *scene.shape]
     grid = functional.affine_grid(functional.pad(matrices, [0, 1]), size, False)
     return (reticles(template, grid) * scene).sum(dim=(1, 2, 3))
@@ -53,7 +52,7 @@ def radiances(template: torch.Tensor, grid: torch.Tensor, scene: torch.Tensor) -
 
 
 def median_microseconds(work: Callable[[], torch.Tensor]) -> float:
-    """Of one call, replayed from a graph."""
+    """Times one call of `work`, replayed from a graph."""
     work()
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
@@ -95,13 +94,13 @@ def main() -> None:
         rtol=1e-4,
         atol=0,
     )
-    usual = median_microseconds(lambda: plain(template, matrices, scene))
-    whole = median_microseconds(lambda: radiances(template, make_grid(matrices, centres), scene))
-    given = median_microseconds(lambda: radiances(template, grid, scene))
-    print(f"PyTorch {torch.__version__} on {torch.cuda.get_device_name()}")
-    print(f"as usually written: {usual:.1f} us")
-    print(f"tuned: {whole:.1f} us")
-    print(f"tuned, given the grid: {given:.1f} us")
+    ways = {
+        "as usually written": lambda: plain(template, matrices, scene),
+        "tuned": lambda: radiances(template, make_grid(matrices, centres), scene),
+        "tuned, given the grid": lambda: radiances(template, grid, scene),
+    }
+    for name, way in ways.items():
+        report(f"PyTorch {torch.__version__}, {name}, µs", median_microseconds(way))
 
 
 if __name__ == "__main__":

@@ -73,6 +73,7 @@ void OneFrame(benchmark::State& state, Lane& lane, const Workload& work, ScanKin
        {{"reticle", [&] { return SecondsPerRound(work, ours); }},
         kind == ScanKind::kSpin ? peer("sgemv", Sgemv) : peer("sdot", Sdots),
         peer("plain", PlainLoop)});
+  ReportTarget(state, kind == ScanKind::kSpin ? 1.1 : 1);
 }
 
 // A conical scan between pixels beside one at whole pixels.
@@ -89,9 +90,10 @@ void Subpixel(benchmark::State& state, Lane& lane, const Pool& pool, Shape shape
   };
   Race(state, kSamples * shape.pixels(),
        {contender("between", between), contender("whole", whole)});
+  ReportTarget(state, 2.5);
 }
 
-// Its peer is in layers_bench.py.
+// layers_bench.py times the peer for composing, and reports the target.
 void Compose(benchmark::State& state, Lane& lane, const Pool& pool, Shape shape) {
   constexpr int kRounds = 32;
   const auto all_rounds = [&] {

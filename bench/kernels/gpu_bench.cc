@@ -64,6 +64,8 @@ class Bench {
     RequirePeerAgrees(spin.Round(0));
     Race(state, shape.pixels() * kSamples * frames,
          {Ours(work), Replay(frames == 1 ? "sgemv" : "sgemm", spin.rounds(), peer)});
+    if (frames == 1) ReportTarget(state, 1);
+    if (frames > 1 && shape.height == 512) ReportTarget(state, kind == ScanKind::kSpin ? 1 : 2);
   }
 
   // A stack on the tensor cores, beside cuBLAS on operands that are float64 already.
@@ -111,6 +113,7 @@ class Bench {
     RequireSameSums(our_sums, std::vector<float>(peer_sums.begin(), peer_sums.end()));
     Race(state, shape.pixels() * frames * reticles,
          {Replay("reticle", 4, ours), Replay("dgemm", 4, peer)});
+    ReportTarget(state, 2);
   }
 
   void RoundTrip(benchmark::State& state, Shape shape) {
@@ -155,9 +158,10 @@ class Bench {
     }
     Race(state, shape.pixels() * kSamples * frames,
          {Ours(between, "between"), Ours(whole, "whole")});
+    if (frames == 1 && !at_angles) ReportTarget(state, 2);
   }
 
-  // Its peer is in layers_bench.py.
+  // layers_bench.py times the peer for composing, and reports the target.
   void Compose(benchmark::State& state, Shape shape, int frames) {
     constexpr int kRounds = 8;
     gpu::Staging staging = Require(gpu::Staging::Create(16 << 20, stream_.get()));

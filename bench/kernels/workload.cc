@@ -159,6 +159,11 @@ void Race(benchmark::State& state, int64_t products, const std::vector<Contender
   state.counters["ps_per_pixel"] = Median(times[0]) * 1e12 / static_cast<double>(products);
 }
 
+void ReportTarget(benchmark::State& state, double greatest_ratio) {
+  const bool met = state.counters["ratio"] <= greatest_ratio;
+  state.SetLabel(absl::StrCat("target ", greatest_ratio, " or less: ", met ? "met" : "MISSED"));
+}
+
 void Register(const std::string& name, int iterations,
               const std::function<void(benchmark::State&)>& run) {
   // NOLINTNEXTLINE(readability-redundant-string-cstr): Debian's release takes no std::string.

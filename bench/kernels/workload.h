@@ -18,7 +18,7 @@ namespace reticle::bench {
 inline constexpr int kSamples = 40;
 inline constexpr int kReticles = 100;
 
-// The three usual sizes, then those that a reduction might stumble on.
+// The other shapes are those that a reduction might stumble on.
 inline constexpr Shape kUsualShapes[] = {{128, 128}, {256, 256}, {512, 512}};
 inline constexpr Shape kOtherShapes[] = {
     {480, 480}, {513, 513}, {1024, 1024}, {128, 2048}, {2048, 128}};
@@ -73,7 +73,7 @@ class Workload {
 // one slice.
 DrawingSlicer UsualLayers(const Pool& pool, Shape scene, int frame);
 
-// Of random pixels from the pool, and the usual size.
+// Returns a 480 x 480 template of random pixels from the pool.
 Resampling UsualTemplate(const Pool& pool, Shape reticle, Interpolation interpolation);
 
 // One way to do a round of the work.
@@ -85,6 +85,9 @@ struct Contender {
 // Times the contenders in turn, again and again. Reports the median of each in microseconds, the
 // first's as a ratio to any second's, and the first's in picoseconds for each of `products`.
 void Race(benchmark::State& state, int64_t products, const std::vector<Contender>& contenders);
+
+// Labels the result of the last `Race` with the target for its ratio, and whether that is met.
+void ReportTarget(benchmark::State& state, double greatest_ratio);
 
 void Register(const std::string& name, int iterations,
               const std::function<void(benchmark::State&)>& run);
