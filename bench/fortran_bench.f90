@@ -84,7 +84,7 @@ contains
     if (any(transfer(radiances, [0_int64]) /= transfer(c_radiances, [0_int64]))) then
       error stop "the bits differ"
     end if
-    print "('a frame of ', i4, ' squared: C ', f7.2, ' us, Fortran ', sp, f6.2)", side, &
+    print "('a frame of ', i4, ' squared: C ', f7.2, ' us, Fortran ', sp, f8.2)", side, &
       median(c_times) / repeats, (median(times) - median(c_times)) / repeats
     call reticle_close(session)
     call reticle_close(client)
