@@ -7,5 +7,5 @@ reticle_library(engine
           serving/served_session.cc serving/serving_engine.cc serving/watchdog.cc
           serving/worker_pool.cc
           sets/attacher.cc sets/reticle_store.cc sets/session_sets.cc sets/upload.cc
-          sets/value_table.cc sets/widened_set.cc sets/zero_tiles.cc
+          sets/value_table.cc sets/decoded_set.cc sets/zero_tiles.cc
   PUBLIC reticle::core absl::flat_hash_map)

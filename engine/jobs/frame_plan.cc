@@ -20,7 +20,7 @@ absl::StatusOr<Sampling> PlanSamples(const SampleList& samples, bool in_stack,
   Sampling sampling{.set_id = samples.set_id,
                     .set = attached->set,
                     .resampling = at_angles ? attached->resampling : std::nullopt,
-                    .widened = attached->uploaded->widened.get()};
+                    .decoded = attached->uploaded->decoded.get()};
   RETICLE_ASSIGN_OR_RETURN(sampling.placed, PlaceSamples(samples, sampling.set.shape, session.scene,
                                                          session.edge, resources.options().limits));
   if (at_angles) return sampling;

@@ -151,7 +151,7 @@ absl::Status JobBatch::RunWithShortcuts(Lane& lane) {
   const absl::Cleanup end = [&] {
     for (const Step& step : steps_) step.job->kept_sums_->EndBatch(ran);
   };
-  std::vector<DeviceMemory> widened_sets;  // Held, so that the store cannot take them back.
+  std::vector<DeviceMemory> decoded_sets;  // Held, so that the store cannot take them back.
   for (const Step& step : steps_) {
     Job& job = *step.job;
     if (step.first) job.kept_sums_->NoteChanges(job.scene_.changed, job.canvas_.changed);
@@ -159,7 +159,7 @@ absl::Status JobBatch::RunWithShortcuts(Lane& lane) {
     Scan& scan = scans_[*step.scan];
     const Sampling& sampling = *job.plan_.sampling();
     job.kept_tiles_ += job.kept_sums_->Plan(sampling.set_id, scan);
-    if (sampling.widened != nullptr) widened_sets.push_back(sampling.widened->Use(scan));
+    if (sampling.decoded != nullptr) decoded_sets.push_back(sampling.decoded->Use(scan));
   }
   const absl::Status status = lane.Run({edits_, scans_, stacks_, drawings_});
   ran = status.ok();

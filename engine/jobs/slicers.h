@@ -9,7 +9,7 @@
 #include <span>
 
 #include "core/backend.h"
-#include "engine/sets/widened_set.h"
+#include "engine/sets/decoded_set.h"
 
 namespace reticle::engine {
 
@@ -26,7 +26,7 @@ struct Sampling {
   DeviceSet set;
   PlacedSamples placed;
   std::optional<Resampling> resampling;  // Only for samples at angles.
-  WidenedSet* widened = nullptr;         // The set's, if it has one.
+  DecodedSet* decoded = nullptr;         // The set's, if it has one.
   int64_t zero_tiles = 0;                // How many tiles of one frame are skipped for being all 0.
 
   // A sum is the radiance at one placement. A sample between pixels takes several.

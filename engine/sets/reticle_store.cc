@@ -5,7 +5,7 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "engine/sets/widened_set.h"
+#include "engine/sets/decoded_set.h"
 #include "util/status_macros.h"
 #include "util/text.h"
 
@@ -167,7 +167,7 @@ ReticleStore::Lease ReticleStore::NewLease(Entries::iterator entry) {
 
 void ReticleStore::EndLease(Entries::iterator entry) {
   const int64_t most = options_.unused_set_bytes;
-  std::shared_ptr<WidenedSet> widened;
+  std::shared_ptr<DecodedSet> decoded;
   {
     const MutexLock lock(mutex_);
     --leases_;
@@ -176,9 +176,9 @@ void ReticleStore::EndLease(Entries::iterator entry) {
     const bool is_kept = most == 0 || Footprint(entry->first) + kEntryBytes <= most;
     entry->second.place = unused_.insert(is_kept ? unused_.end() : unused_.begin(), &entry->first);
     cached_bytes_ += Footprint(entry->first);
-    widened = entry->second.stored.widened;
+    decoded = entry->second.stored.decoded;
   }
-  if (widened != nullptr) widened->Drop();  // It takes the lock itself.
+  if (decoded != nullptr) decoded->Drop();  // It takes the lock itself.
   if (most > 0) TrimUnused(most);
 }
 

@@ -41,7 +41,7 @@ struct SetKey {
   }
 };
 
-class WidenedSet;
+class DecodedSet;
 
 struct StoredSet {
   DeviceSet set;
@@ -52,7 +52,7 @@ struct StoredSet {
 
   Allocation pixels;
   Allocation zero_tiles = {};
-  std::shared_ptr<WidenedSet> widened = {};  // Null unless WidenedSet::Suits.
+  std::shared_ptr<DecodedSet> decoded = {};  // Null unless DecodedSet::Suits.
 
   int64_t footprint() const { return pixels.footprint() + zero_tiles.footprint(); }
 };

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
-#include "engine/sets/widened_set.h"
+#include "engine/sets/decoded_set.h"
 #include "util/float_environment.h"
 #include "util/status_macros.h"
 
@@ -107,8 +107,8 @@ absl::StatusOr<ReticleStore::Lease> Upload::Finish() {
   RETICLE_RETURN_IF_ERROR(StoreTable());
   RETICLE_RETURN_IF_ERROR(StoreZeroTiles());
   if (resources_.options().shortcuts &&
-      WidenedSet::Suits(stored_.set, resources_.backend().info())) {
-    stored_.widened = std::make_shared<WidenedSet>(resources_.store(), tenant_);
+      DecodedSet::Suits(stored_.set, resources_.backend().info())) {
+    stored_.decoded = std::make_shared<DecodedSet>(resources_.store(), tenant_);
   }
   if (claim_ == nullptr) return std::make_shared<const StoredSet>(std::move(stored_));
   return claim_->Publish(std::move(stored_));

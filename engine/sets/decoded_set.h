@@ -1,5 +1,5 @@
-#ifndef RETICLE_ENGINE_SETS_WIDENED_SET_H_
-#define RETICLE_ENGINE_SETS_WIDENED_SET_H_
+#ifndef RETICLE_ENGINE_SETS_DECODED_SET_H_
+#define RETICLE_ENGINE_SETS_DECODED_SET_H_
 
 #include <memory>
 #include <string>
@@ -16,11 +16,11 @@ inline constexpr int64_t kCachedSetBytes = 16 << 20;
 // A CPU is quicker with floats that are in its cache than with bytes, or with bits that are each at
 // an offset of their own. So a small compact set that serves many such scans also gets a copy as
 // floats, in spare memory. Thread-safe.
-class WidenedSet {
+class DecodedSet {
  public:
   static bool Suits(const DeviceSet& set, const BackendInfo& backend);
 
-  WidenedSet(ReticleStore& store, std::string tenant) : store_(store), tenant_(std::move(tenant)) {}
+  DecodedSet(ReticleStore& store, std::string tenant) : store_(store), tenant_(std::move(tenant)) {}
 
   // Call it for each scan of the set. If the copy is to serve it, it points the scan there and
   // returns the memory, which must be held until the scan has run.
@@ -43,4 +43,4 @@ class WidenedSet {
 
 }  // namespace reticle::engine
 
-#endif  // RETICLE_ENGINE_SETS_WIDENED_SET_H_
+#endif  // RETICLE_ENGINE_SETS_DECODED_SET_H_

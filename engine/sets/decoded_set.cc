@@ -1,15 +1,15 @@
-#include "engine/sets/widened_set.h"
+#include "engine/sets/decoded_set.h"
 
 #include "core/planning/products.h"
 
 namespace reticle::engine {
 
-bool WidenedSet::Suits(const DeviceSet& set, const BackendInfo& backend) {
+bool DecodedSet::Suits(const DeviceSet& set, const BackendInfo& backend) {
   return backend.shares_host_memory && set.encoding != Encoding::kFloats &&
          set.shape.bytes() <= kCachedSetBytes;
 }
 
-DeviceMemory WidenedSet::Use(Scan& scan) {
+DeviceMemory DecodedSet::Use(Scan& scan) {
   DeviceSet& set = scan.set;
   const bool is_bits = set.encoding == Encoding::kBits;
   if (is_bits && CountAtFirstOffset(scan.placements) == scan.placements.size()) return nullptr;
@@ -33,7 +33,7 @@ DeviceMemory WidenedSet::Use(Scan& scan) {
   return floats;
 }
 
-void WidenedSet::Drop() {
+void DecodedSet::Drop() {
   const MutexLock lock(mutex_);
   copy_.reset();
   scans_without_ = 0;
