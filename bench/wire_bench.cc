@@ -91,7 +91,7 @@ std::shared_ptr<grpc::Channel> NewChannel(const std::string& address) {
 }
 
 // One frame at a time. A read is always under way, so that no reply waits for one.
-class Driver final : public load::Player {
+class Driver final : public load::SimulatedClient {
  public:
   Driver(const std::string& address, std::shared_ptr<const load::Backgrounds> images, int64_t bytes,
          int client)
@@ -173,7 +173,8 @@ class Driver final : public load::Player {
 absl::Status Drive(const std::string& address, int clients, int bytes, int seconds) {
   const auto images =
       std::make_shared<const load::Backgrounds>(load::Work{.reticle = {1, bytes / 4 + 1}});
-  const auto new_driver = [&](int client) -> absl::StatusOr<std::shared_ptr<load::Player>> {
+  const auto new_driver =
+      [&](int client) -> absl::StatusOr<std::shared_ptr<load::SimulatedClient>> {
     return std::make_shared<Driver>(address, images, bytes, client);
   };
   RETICLE_ASSIGN_OR_RETURN(

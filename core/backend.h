@@ -43,7 +43,7 @@ struct DeviceSet {
   Encoding encoding = Encoding::kFloats;
   const float* values = nullptr;  // The table of a compact encoding.
   EvenSteps steps = {};           // If found, they give the same values as the table.
-  // If given, a byte for each tile of each reticle. Where it is not 0, the tile's pixels all are.
+  // If given, a byte for each tile of each reticle. One that is not 0 marks a tile that is all 0.
   const uint8_t* zero_tiles = nullptr;
 
   int64_t row_bytes() const { return RowBytes(encoding, shape.reticle.width); }
@@ -61,7 +61,7 @@ struct KeptTiles {
   double* sums = nullptr;  // One for each tile. If it is null, the sample keeps none.
   // The tiles to sum again, in order; the other sums are right as they are. With nullopt, all.
   // Samples of one batch may share sums only if none of them has a tile to sum.
-  std::optional<std::span<const int32_t>> stale;
+  std::optional<std::span<const int32_t>> only_tiles;
 };
 
 // Overwrites `rects` in order, so the later wins where two overlap. `pixels` holds the rows of
@@ -132,7 +132,7 @@ struct Scan {
 // Frames in host memory, each under the same samples. Unless the back end shares the host's memory,
 // a frame has at most kMaxStackFrameBytes.
 struct StackScan {
-  // The samples, and the first frame's radiances. Of its scene, only the shape and the type count.
+  // The samples, and the first frame's radiances. The scene's `pixels` is ignored.
   Scan scan;
   const ByteRope* pixels = nullptr;  // Whole frames, one after another.
   int64_t first_frame = 0;           // Among those.
@@ -169,8 +169,8 @@ struct BackendInfo {
   int lanes = 1;       // How many lanes it takes to keep the device busy.
   // The most multiplications that one session may put in a batch, and that a whole batch may hold.
   // The first sets how long a frame can be kept waiting by another session's.
-  int64_t turn_products = 0;
-  int64_t batch_products = 0;
+  int64_t turn_work = 0;
+  int64_t batch_work = 0;
   // Whether the device is the host, so that a scan can read a scene in any memory.
   bool shares_host_memory = false;
   // How many multiplications of a large stack take the time of one in a scan.

@@ -27,7 +27,7 @@ namespace {
 constexpr int64_t kLineBytes = 64;
 constexpr int64_t kHugePageBytes = 2 << 20;
 // A session's turn takes about half a millisecond.
-constexpr int64_t kTurnProductsPerThread = 2 << 20;
+constexpr int64_t kTurnWorkPerThread = 2 << 20;
 // How many times as fast a stack is as the same frames sent one by one.
 constexpr int64_t kStackSpeedup = 6;
 // With smaller reticles, finding a sample's kept sums takes about as long as summing again.
@@ -69,7 +69,7 @@ void Apply(const Edit& edit) {
 
 // Whether column-major frames are quicker to copy as rows than to read as they are.
 bool NeedsRows(const Scan& scan) {
-  // Shorter reticles leave half the lanes of the widest vectors empty.
+  // Shorter reticles leave half the elements of the widest vectors empty.
   if (scan.set.shape.reticle.height <= 32) return true;
   // Each run of samples at one offset would arrange the frames again.
   std::span<const Placement> rest = scan.placements;
@@ -114,18 +114,19 @@ class CpuLane final : public Lane {
     const DeviceScene& scene = stack.scan.scene;
     const bool are_columns = stack.order == PixelOrder::kColumnMajor;
     const bool needs_rows = are_columns && NeedsRows(stack.scan);
-    const bool in_place =
+    const bool needs_no_copy =
         pieces.size() == 1 && !needs_rows && !SkipsNans(scene.missing, scene.type) &&
         reinterpret_cast<uintptr_t>(pieces[0].data()) % PixelBytes(scene.type) == 0;
     const int64_t at_once = std::clamp<int64_t>(
-        in_place ? stack.frames : kCopiedStackBytes / frame_bytes, 1, kMostStackFrames);
+        needs_no_copy ? stack.frames : kCopiedStackBytes / frame_bytes, 1, kMostStackFrames);
     for (int64_t first = 0; first < stack.frames; first += at_once) {
       const int64_t count = std::min(at_once, stack.frames - first);
       const int64_t start = (stack.first_frame + first) * frame_bytes;
       const bool to_rows = needs_rows || (are_columns && count < kFewestProductFrames);
-      const std::byte* pixels = to_rows    ? CopyAsRows(pieces[0].data() + start, scene, count)
-                                : in_place ? pieces[0].data() + start
-                                           : Copy(*stack.pixels, start, scene, count * frame_bytes);
+      const std::byte* pixels = to_rows ? CopyAsRows(pieces[0].data() + start, scene, count)
+                                : needs_no_copy
+                                    ? pieces[0].data() + start
+                                    : Copy(*stack.pixels, start, scene, count * frame_bytes);
       frames_.resize(count);
       for (int64_t i = 0; i < count; ++i) frames_[i] = pixels + i * frame_bytes;
       Product product = Product::OfStack(stack, first, frames_);
@@ -208,8 +209,8 @@ class CpuBackend final : public Backend {
                                      threads == 1 ? " thread" : " threads"),
               // The second lane computes while the first hands its answers over.
               .lanes = std::min(threads, 2),
-              .turn_products = threads * kTurnProductsPerThread,
-              .batch_products = threads * kTurnProductsPerThread * 2,
+              .turn_work = threads * kTurnWorkPerThread,
+              .batch_work = threads * kTurnWorkPerThread * 2,
               .shares_host_memory = true,
               .stack_speedup = kStackSpeedup,
               .min_kept_tiles = kMinKeptTiles,

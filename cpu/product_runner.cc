@@ -38,6 +38,7 @@ void ProductRunner::Run(std::span<const Product> products) {
   pool_.ForEach(std::ssize(tasks_), [&](int64_t i) { Compute(tasks_[i]); });
   const StandardFloatEnvironment environment;
   for (const Task& task : tasks_) {
+    // Frames and samples whose tiles are one block have their radiances already, and no such task.
     if (task.block == 1) Finish(task);
   }
 }

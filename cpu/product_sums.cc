@@ -1,6 +1,7 @@
 // The product kernel for row-major frames. A vector's lanes are adjacent accumulators of one tile,
 // each a chain of up to 32 steps. That chain is the depth of the innermost loop, which keeps a
-// register block of reticles by frames. Each vector of a tile has a pass, in the fold's order.
+// register block of reticles by frames. A tile's 32 accumulators fill several vectors. One pass
+// computes one of those, and the passes run in bit-reversed order, as the fold adds them.
 
 #include "cpu/product_sums.h"
 
@@ -175,7 +176,7 @@ class BlockProduct {
   }
 
  private:
-  // Sorts the samples into order_, and widens the tiles of the first open_.
+  // Lists in order_ first the open_ samples whose tile is not all 0, and widens their tiles.
   void WidenReticles(int32_t tile) {
     open_ = 0;
     for (int i = 0, zeros = samples_; i < samples_; ++i) {

@@ -15,22 +15,22 @@
 namespace reticle::cpu {
 namespace {
 
-using StaleList = std::optional<std::span<const int32_t>>;
+using TileList = std::optional<std::span<const int32_t>>;
 
-StaleList StaleTilesOf(const Scan& scan, size_t sample) {
-  return scan.kept.empty() ? std::nullopt : scan.kept[sample].stale;
+TileList OnlyTilesOf(const Scan& scan, size_t sample) {
+  return scan.kept.empty() ? std::nullopt : scan.kept[sample].only_tiles;
 }
 
 // Whether the two are the same list in memory, and not merely equal.
-bool SameList(StaleList a, StaleList b) {
+bool SameList(TileList a, TileList b) {
   return a && b ? a->data() == b->data() && a->size() == b->size() : a.has_value() == b.has_value();
 }
 
 // Roughly how many multiplications a sample takes.
 int64_t WorkOf(const Scan& scan, size_t sample) {
-  const StaleList stale = StaleTilesOf(scan, sample);
+  const TileList only_tiles = OnlyTilesOf(scan, sample);
   const Shape reticle = scan.set.shape.reticle;
-  return stale ? std::ssize(*stale) * kTilePixels + TileCount(reticle) : reticle.pixels();
+  return only_tiles ? std::ssize(*only_tiles) * kTilePixels + TileCount(reticle) : reticle.pixels();
 }
 
 // Whether SumListedTiles beats SumTilesByRows, for all of a block's tiles at one offset.
@@ -50,31 +50,32 @@ bool IsQuickerByTiles(const Scan& scan, int32_t block) {
 // Room to list every tile of a block.
 using BlockTiles = std::array<int32_t, kTilesPerBlock>;
 
-std::span<const int32_t> StaleTilesIn(const Scan& scan, StaleList stale, int32_t block,
+std::span<const int32_t> TilesToSumIn(const Scan& scan, TileList only_tiles, int32_t block,
                                       BlockTiles& room) {
   const int32_t first = block * kTilesPerBlock;
   const int32_t count = TilesIn(scan.set.shape.reticle, block);
-  if (stale) {
-    return {std::ranges::lower_bound(*stale, first),
-            std::ranges::lower_bound(*stale, first + count)};
+  if (only_tiles) {
+    return {std::ranges::lower_bound(*only_tiles, first),
+            std::ranges::lower_bound(*only_tiles, first + count)};
   }
   std::iota(room.begin(), room.begin() + count, first);
   return std::span(room).first(count);
 }
 
-// Sums the tiles in `block` that are stale, for samples that have the same ones.
-void SumStale(const Scan& scan, StaleList stale, int32_t block, std::span<double* const> sums) {
-  if (!stale && scan.set.encoding != Encoding::kBits && scan.set.zero_tiles == nullptr) {
+// Sums the tiles in `block`: all of them, or `only_tiles` if that is given. Every scan of stored
+// reticles reaches its kernel here.
+void SumTiles(const Scan& scan, TileList only_tiles, int32_t block, std::span<double* const> sums) {
+  if (!only_tiles && scan.set.encoding != Encoding::kBits && scan.set.zero_tiles == nullptr) {
     return SumTilesByRows(scan, block, sums);
   }
   BlockTiles room;
-  const std::span<const int32_t> tiles = StaleTilesIn(scan, stale, block, room);
+  const std::span<const int32_t> tiles = TilesToSumIn(scan, only_tiles, block, room);
   for (size_t i = 0, count = 0; i < sums.size() && !tiles.empty(); i += count) {
-    const bool square = !stale && StartsWithSquare(scan.placements.subspan(i)) &&
+    const bool square = !only_tiles && StartsWithSquare(scan.placements.subspan(i)) &&
                         !IsQuickerByTiles(scan.Slice(i, 1), block);
     count = square ? kMostNeighbours : CountAtFirstOffset(scan.placements.subspan(i));
     const Scan run = scan.Slice(i, count);
-    if (stale || (!square && IsQuickerByTiles(run, block))) {
+    if (only_tiles || (!square && IsQuickerByTiles(run, block))) {
       SumListedTiles(run, tiles, sums.subspan(i, count));
     } else {
       SumTilesByRows(run, block, sums.subspan(i, count));
@@ -82,11 +83,11 @@ void SumStale(const Scan& scan, StaleList stale, int32_t block, std::span<double
   }
 }
 
-// Sums again the tiles to which SumStale gave NaN, since a hidden pixel may be the cause.
-void HideBehindOpaque(const Scan& scan, StaleList stale, int32_t block,
+// Sums again the tiles to which SumTiles gave NaN, since a hidden pixel may be the cause.
+void HideBehindOpaque(const Scan& scan, TileList only_tiles, int32_t block,
                       std::span<double* const> sums) {
   BlockTiles room;
-  const std::span<const int32_t> tiles = StaleTilesIn(scan, stale, block, room);
+  const std::span<const int32_t> tiles = TilesToSumIn(scan, only_tiles, block, room);
   for (size_t i = 0, count = 0; i < sums.size(); i += count) {
     count = CountAtFirstOffset(scan.placements.subspan(i));
     SumNanTilesAgain(scan.Slice(i, count), tiles, sums.subspan(i, count));
@@ -155,13 +156,13 @@ void ScanRunner::Compute(const Task& task) {
   }
   double* const totals = &sums_[task.first_sum + task.block * task.samples];
   for (int64_t first = 0, end = 0; first < task.samples; first = end) {
-    const StaleList stale = StaleTilesOf(scan, first);
-    while (end < task.samples && SameList(StaleTilesOf(scan, end), stale)) ++end;
+    const TileList only_tiles = OnlyTilesOf(scan, first);
+    while (end < task.samples && SameList(OnlyTilesOf(scan, end), only_tiles)) ++end;
     const auto sum_with = [&](const auto& sum_tiles) {
-      sum_tiles(scan.Slice(first, end - first), stale, task.block, {sums + first, sums + end});
+      sum_tiles(scan.Slice(first, end - first), only_tiles, task.block, {sums + first, sums + end});
       for (int64_t i = first; i < end; ++i) totals[i] = Deal(sums[i], tiles);
     };
-    sum_with(SumStale);
+    sum_with(SumTiles);
     if (std::any_of(totals + first, totals + end, [](double sum) { return std::isnan(sum); })) {
       sum_with(HideBehindOpaque);
     }

@@ -17,7 +17,7 @@ struct Caller {
 };
 
 // The arithmetic that one answer stands for.
-struct Work {
+struct WorkDone {
   int64_t frames = 1;
   int64_t samples = 0;
   int64_t sums = 0;  // More than the samples, if some lie between pixels.
@@ -43,7 +43,7 @@ class Observer {
   virtual void SetAttached(const absl::Status& /*status*/, bool /*cached*/) {}
   virtual void SetEvicted() {}
 
-  virtual void FrameAnswered(const Answer& /*answer*/, const Work& /*work*/) {}
+  virtual void FrameAnswered(const Answer& /*answer*/, const WorkDone& /*work*/) {}
   virtual void BatchRan(int /*frames*/, Duration /*taken*/) {}
   // From when a reply was ready until the transport had taken it.
   virtual void ReplySent(Duration /*taken*/) {}

@@ -22,7 +22,7 @@ namespace {
 int LaneCount() { return std::clamp(HostCores() * 9 / 16, 6, 9); }
 
 // A session's turn takes about 0.1 ms on an H100.
-constexpr int64_t kTurnProductsPerMultiprocessor = 512 << 10;
+constexpr int64_t kTurnWorkPerMultiprocessor = 512 << 10;
 constexpr int64_t kTurnsPerBatch = 8;
 // How many times as fast a stack is as lone frames, with and without tensor cores.
 constexpr int64_t kTensorCoreSpeedup = 24;
@@ -39,9 +39,9 @@ class CudaBackend final : public Backend {
         info_{.name = "cuda",
               .device = properties.name,
               .lanes = LaneCount(),
-              .turn_products = properties.multiProcessorCount * kTurnProductsPerMultiprocessor,
-              .batch_products =
-                  properties.multiProcessorCount * kTurnProductsPerMultiprocessor * kTurnsPerBatch,
+              .turn_work = properties.multiProcessorCount * kTurnWorkPerMultiprocessor,
+              .batch_work =
+                  properties.multiProcessorCount * kTurnWorkPerMultiprocessor * kTurnsPerBatch,
               .stack_speedup = traits.has_products ? kTensorCoreSpeedup : kBundleSpeedup,
               .min_kept_tiles = kMinKeptTiles,
               .notice = NoticeFor(traits)},

@@ -48,8 +48,8 @@ struct LaneScratch {
   PinnedBytes radiances;  // The last kernel writes them to the host, which saves a copy.
 };
 
-// Gathers edits, drawings and scans until its scratch memory is full or the batch ends, and runs
-// that slice.
+// Gathers edits, drawings and scans until its scratch memory is full or the batch ends, and then
+// runs what it has gathered.
 class CudaLane final : public Lane {
  public:
   CudaLane(std::shared_ptr<const CudaDevice> device, const DeviceTraits& traits,
@@ -80,7 +80,7 @@ class CudaLane final : public Lane {
     for (const Scan& scan : has_products_ ? finder_.others() : batch.scans) {
       RETICLE_RETURN_IF_ERROR(AddScan(scan));
     }
-    RETICLE_RETURN_IF_ERROR(RunSlice());
+    RETICLE_RETURN_IF_ERROR(Flush());
     for (const Product& product : finder_.products()) RETICLE_RETURN_IF_ERROR(RunProduct(product));
     finder_.Deliver();
     for (const StackScan& stack : batch.stacks) RETICLE_RETURN_IF_ERROR(RunStack(stack));
@@ -151,7 +151,7 @@ class CudaLane final : public Lane {
     }
     RETICLE_RETURN_IF_ERROR(AddScans(part(done, placements.size())));
     // Even with no scan to run, the copy of the frames must end before their memory is reused.
-    return plan_.empty() ? Check(cudaStreamSynchronize(scratch_->stream.get())) : RunSlice();
+    return plan_.empty() ? Check(cudaStreamSynchronize(scratch_->stream.get())) : Flush();
   }
 
   absl::Status RunProduct(const Product& product) {
@@ -159,7 +159,7 @@ class CudaLane final : public Lane {
                              products_.Run(product, scratch_->staging, scratch_->stream.get()));
     if (ran) return absl::OkStatus();
     RETICLE_RETURN_IF_ERROR(AddScans(product));
-    return RunSlice();
+    return Flush();
   }
 
   absl::Status AddScans(const Product& product) {
@@ -179,7 +179,7 @@ class CudaLane final : public Lane {
         const auto rows = static_cast<int32_t>(std::min<int64_t>(
             rest.height, (kMaxPixelBytes - scratch_->staging.used()) / row_bytes));
         if (rows == 0 || patches_.size() == kMaxPatches) {
-          RETICLE_RETURN_IF_ERROR(RunSlice());
+          RETICLE_RETURN_IF_ERROR(Flush());
           continue;
         }
         if (lists_.empty() || lists_.back().scene != edit.scene.pixels) {
@@ -206,7 +206,7 @@ class CudaLane final : public Lane {
     const int64_t bytes = DrawPlan::BytesFor(std::ssize(drawing.strips), std::ssize(drawing.uses),
                                              std::ssize(drawing.layers));
     if (drawings_.full() || scratch_->staging.used() + bytes > kMaxPixelBytes) {
-      RETICLE_RETURN_IF_ERROR(RunSlice());
+      RETICLE_RETURN_IF_ERROR(Flush());
     }
     drawings_.Add(drawing, scratch_->staging);
     return absl::OkStatus();
@@ -217,11 +217,11 @@ class CudaLane final : public Lane {
       const int64_t taken = plan_.Add(rest);
       rest = rest.Slice(taken, rest.placements.size() - taken);
       if (rest.placements.empty()) return absl::OkStatus();
-      RETICLE_RETURN_IF_ERROR(RunSlice());
+      RETICLE_RETURN_IF_ERROR(Flush());
     }
   }
 
-  absl::Status RunSlice() {
+  absl::Status Flush() {
     if (plan_.empty() && lists_.empty() && drawings_.empty()) return absl::OkStatus();
     const absl::Status launched = Launch();
     // Even after a failure, nothing may still be using the caller's scenes.
@@ -267,7 +267,7 @@ class CudaLane final : public Lane {
   std::vector<const std::byte*> frames_;
   int64_t stack_bytes_ = 0;
 
-  // These hold the slice that is being gathered.
+  // These hold what has been gathered for the next Flush.
   std::vector<Patch> patches_;
   std::vector<PatchList> lists_;
   int32_t list_rows_ = 0;
@@ -299,18 +299,19 @@ absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(std::shared_ptr<const CudaDevi
 absl::Status LaunchPlan(const ScanPlan& plan, double* radiances, cudaStream_t stream) {
   double* const tile_sums = plan.tile_sums();
   if (const LoneLaunch* lone = plan.lone()) {
-    RETICLE_RETURN_IF_ERROR(Check(LaunchScan(*lone, tile_sums, stream)));
+    RETICLE_RETURN_IF_ERROR(Check(LaunchLoneScan(*lone, tile_sums, stream)));
   }
   for (const AngleLaunch& launch : plan.angle_launches()) {
     RETICLE_RETURN_IF_ERROR(Check(launch.shared_floats > 0
                                       ? LaunchSharedTemplateScan(launch, stream)
-                                      : LaunchScan(launch, stream)));
+                                      : LaunchAngleScan(launch, stream)));
   }
   for (const ScanLaunch& launch : plan.launches()) {
-    RETICLE_RETURN_IF_ERROR(
-        Check(launch.squares ? LaunchSquareScan(launch, stream) : LaunchScan(launch, stream)));
+    RETICLE_RETURN_IF_ERROR(Check(launch.squares ? LaunchSquareScan(launch, stream)
+                                                 : LaunchBundleScan(launch, stream)));
   }
-  if (plan.stale().tile_count > 0) RETICLE_RETURN_IF_ERROR(Check(LaunchScan(plan.stale(), stream)));
+  if (plan.stale().tile_count > 0)
+    RETICLE_RETURN_IF_ERROR(Check(LaunchStaleScan(plan.stale(), stream)));
   return Check(LaunchFold(plan.fold(), tile_sums, radiances, stream));
 }
 

@@ -124,11 +124,11 @@ Window ScanPlan::WindowOf(uint32_t scan, size_t sample) const {
 }
 
 void ScanPlan::StageKept(TableWriter& writer) {
-  bundled_.assign(sums_.size(), Bundled::kAlone);
+  bundled_.assign(sums_.size(), Bundled::kAsOneWindow);
   for (uint32_t index = 0; index < scans_.size(); ++index) {
     const Scan& scan = scans_[index];
     for (size_t i = 0; i < scan.kept.size(); ++i) {
-      const auto& stale = scan.kept[i].stale;
+      const auto& stale = scan.kept[i].only_tiles;
       if (!stale || std::ssize(stale_tiles_) + std::ssize(*stale) > kMaxStaleTiles) continue;
       bundled_[first_samples_[index] + i] = Bundled::kNot;
       if (stale->empty()) continue;
@@ -165,7 +165,7 @@ void ScanPlan::StageBundles(TableWriter& writer) {
   }
   std::ranges::sort(order_, {}, [&](uint32_t i) { return std::pair(GroupKey(scans_[i]), i); });
   const bool has_squares = MarkSquares();
-  AddGroups(Bundled::kAlone);
+  AddGroups(Bundled::kAsOneWindow);
   if (has_squares) AddGroups(Bundled::kAsSquare);
 
   const BundleGroup* groups = writer.AddTable<BundleGroup>(groups_);
@@ -186,7 +186,7 @@ bool ScanPlan::MarkSquares() {
     for (size_t i = 0; i < placements.size(); ++i) {
       if (!StartsWithSquare(placements.subspan(i))) continue;
       const std::span square(&bundled_[first_samples_[scan] + i], kMostNeighbours);
-      if (std::ranges::count(square, Bundled::kAlone) < kMostNeighbours) continue;
+      if (std::ranges::count(square, Bundled::kAsOneWindow) < kMostNeighbours) continue;
       std::ranges::fill(square, Bundled::kNot);
       square[0] = Bundled::kAsSquare;
       found = true;

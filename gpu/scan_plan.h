@@ -59,7 +59,7 @@ class ScanPlan {
   // How a sample joins a bundle, if it does.
   enum class Bundled : uint8_t {
     kNot,  // Only the sample's stale tiles are summed, or it is one of the last three of a square.
-    kAlone,
+    kAsOneWindow,
     kAsSquare,
   };
 

@@ -90,7 +90,7 @@ LayerList ReadLayers(const v1::Layers& layers) {
 }
 
 // All but the id and the edits.
-void WriteWork(const Frame& frame, v1::Frame* out) {
+void WriteOperation(const Frame& frame, v1::Frame* out) {
   if (const SampleList* samples = frame.samples()) WriteSamples(*samples, out->mutable_samples());
   if (frame.layers.count() > 0) WriteLayers(frame.layers, out->mutable_layers());
   if (const ComposedRows* rows = frame.composed_rows()) {
@@ -272,7 +272,7 @@ v1::ProcessSceneRequest ToProto(const Frame& frame) {
   for (const Rect& rect : rects) {
     for (const int32_t n : {rect.top, rect.left, rect.height, rect.width}) out->add_rects(n);
   }
-  WriteWork(frame, out);
+  WriteOperation(frame, out);
   return request;
 }
 
@@ -325,7 +325,7 @@ absl::StatusOr<Reply> FromProto(const v1::ProcessSceneResponse& response) {
   return absl::InternalError("the node's reply is empty, or of an unknown kind");
 }
 
-int64_t MostWorkBytes(const Frame& frame) {
+int64_t MostOperationBytes(const Frame& frame) {
   // A number takes at most 10 bytes. The rest is for the lists' tags and lengths.
   constexpr int64_t kNumberBytes = 10;
   int64_t numbers = 32 + 8 * frame.layers.count();
@@ -336,9 +336,9 @@ int64_t MostWorkBytes(const Frame& frame) {
   return numbers * kNumberBytes;
 }
 
-int64_t EncodedWorkBytes(const Frame& frame) {
+int64_t EncodedOperationBytes(const Frame& frame) {
   v1::Frame message;
-  WriteWork(frame, &message);
+  WriteOperation(frame, &message);
   return static_cast<int64_t>(message.ByteSizeLong());
 }
 

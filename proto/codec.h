@@ -39,9 +39,9 @@ v1::ProcessSceneResponse ToProto(const Reply& reply);
 absl::StatusOr<Reply> FromProto(const v1::ProcessSceneResponse& response);
 
 // The bytes that a frame's samples and layers take in a message.
-int64_t EncodedWorkBytes(const Frame& frame);
+int64_t EncodedOperationBytes(const Frame& frame);
 // No less than that, and quicker to find.
-int64_t MostWorkBytes(const Frame& frame);
+int64_t MostOperationBytes(const Frame& frame);
 
 }  // namespace reticle
 

@@ -126,7 +126,7 @@ class PrometheusMetrics final : public Metrics {
 
   void SetEvicted() override { evictions_.Increment(); }
 
-  void FrameAnswered(const Answer& answer, const engine::Work& work) override {
+  void FrameAnswered(const Answer& answer, const engine::WorkDone& work) override {
     frames_.Count(answer.status, work.frames);
     if (work.layers > 0) layers_.Increment(static_cast<double>(work.layers));
     if (work.samples > 0) {

@@ -32,7 +32,7 @@ void Telemetry::SetAttached(const absl::Status& status, bool cached) {
   if (!status.ok()) spdlog::warn("a set was refused: {}", status.ToString());
 }
 
-void Telemetry::FrameAnswered(const Answer& answer, const engine::Work& work) {
+void Telemetry::FrameAnswered(const Answer& answer, const engine::WorkDone& work) {
   metrics_.FrameAnswered(answer, work);
   if (!answer.status.ok())
     spdlog::debug("frame {} failed: {}", answer.id, answer.status.ToString());

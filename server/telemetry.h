@@ -19,7 +19,7 @@ class Telemetry final : public engine::Observer {
   void SessionEnded(const engine::Caller& caller, const SessionInfo& session,
                     const absl::Status& status) override;
   void SetAttached(const absl::Status& status, bool cached) override;
-  void FrameAnswered(const Answer& answer, const engine::Work& work) override;
+  void FrameAnswered(const Answer& answer, const engine::WorkDone& work) override;
   void DeviceFailed(const absl::Status& cause) override;
 
   void SetEvicted() override { metrics_.SetEvicted(); }

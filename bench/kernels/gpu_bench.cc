@@ -185,7 +185,7 @@ class Bench {
     const DeviceMemory memory = Require(backend_->Allocate(set.bytes()));
     const std::vector<float> host(set.pixels(), 0.5F);
     const int64_t rows = int64_t{shape.height} * kReticles;
-    const int64_t step = backend_->info().batch_products / CostPerPixel(resampling) / shape.width;
+    const int64_t step = backend_->info().batch_work / CostPerPixel(resampling) / shape.width;
     const auto render = [&] {
       for (int64_t first = 0; first < rows; first += step) {
         Require(backend_->Render(resampling, kReticles, first, std::min(step, rows - first),

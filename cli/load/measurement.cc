@@ -15,13 +15,14 @@ namespace {
 
 constexpr int kFewestRepeatsForPrecision = 5;
 
-class SessionPlayer final : public Player {
+class SessionClient final : public SimulatedClient {
  public:
-  SessionPlayer(Session session, SetId set, Simulation simulation, int client, size_t witnesses)
+  SessionClient(Session session, SetId set, Simulation simulation, int client,
+                size_t answers_to_save)
       : session_(std::move(session)),
         set_(set),
         simulation_(std::move(simulation)),
-        wanted_(witnesses),
+        wanted_(answers_to_save),
         random_(client) {}
 
   void Prepare() override {
@@ -35,17 +36,17 @@ class SessionPlayer final : public Player {
   int64_t sent_bytes() const override { return session_.status().frame_bytes; }
 
   const SessionStatus& status() const { return session_.status(); }
-  std::span<const Witness> witnesses() const { return witnesses_; }
+  std::span<const SavedAnswer> saved() const { return saved_; }
 
  private:
   // Keeps answers by reservoir sampling, so that each is as likely to be verified as any other.
   absl::StatusOr<Timings> Keep(absl::StatusOr<std::vector<double>> radiances) {
     RETICLE_RETURN_IF_ERROR(radiances.status());
     const int64_t frame = answered_++;
-    if (witnesses_.size() < wanted_) {
-      witnesses_.push_back({frame, *std::move(radiances)});
+    if (saved_.size() < wanted_) {
+      saved_.push_back({frame, *std::move(radiances)});
     } else if (const size_t place = random_() % answered_; place < wanted_) {
-      witnesses_[place] = {frame, *std::move(radiances)};
+      saved_[place] = {frame, *std::move(radiances)};
     }
     return session_.status().timings;
   }
@@ -60,7 +61,7 @@ class SessionPlayer final : public Player {
   Samples samples_;
   int64_t prepared_ = 0;
   int64_t answered_ = 0;
-  std::vector<Witness> witnesses_;
+  std::vector<SavedAnswer> saved_;
 };
 
 absl::StatusOr<ReticleSet> MakeSet(const Work& work, int set, const SetCheck& check = {}) {
@@ -116,8 +117,8 @@ absl::StatusOr<Measurement> Measure(const Client& client, const Case& what) {
   RETICLE_ASSIGN_OR_RETURN(const std::vector<ReticleSet> images, MakeImageSets(work));
   const Backgrounds backgrounds(work);
   Verifier verifier(work, backgrounds);
-  std::vector<std::shared_ptr<SessionPlayer>> players;
-  const auto new_player = [&](int index) -> absl::StatusOr<std::shared_ptr<Player>> {
+  std::vector<std::shared_ptr<SessionClient>> simulated;
+  const auto new_client = [&](int index) -> absl::StatusOr<std::shared_ptr<SimulatedClient>> {
     RETICLE_ASSIGN_OR_RETURN(const ReticleSet set,
                              work.SetOf(index) == 0 ? first_set : MakeSet(work, index));
     RETICLE_ASSIGN_OR_RETURN(Session session, client.Open(options));
@@ -128,7 +129,7 @@ absl::StatusOr<Measurement> Measure(const Client& client, const Case& what) {
       RETICLE_ASSIGN_OR_RETURN(const SetId sources, session.Attach(images[1]));
       simulation.UseImages(sky, sources);
     }
-    return players[index] = std::make_shared<SessionPlayer>(
+    return simulated[index] = std::make_shared<SessionClient>(
                std::move(session), id, std::move(simulation), index,
                std::max<int64_t>(1, CeilDiv(what.verify, what.clients)));
   };
@@ -137,12 +138,12 @@ absl::StatusOr<Measurement> Measure(const Client& client, const Case& what) {
   Tally& total = result.total;
   for (int repeat = 0; repeat < what.repeats && total.errors == 0 && !PreciseEnough(result);
        ++repeat) {
-    players.assign(what.clients, nullptr);
+    simulated.assign(what.clients, nullptr);
     const std::string title =
         absl::StrCat(work.reticle.width, " ", ToString(work.scan), " ", ToString(work.update), " x",
                      what.clients, what.repeats > 1 ? absl::StrCat(" #", repeat + 1) : "", " ");
     RETICLE_ASSIGN_OR_RETURN(const Tally tally,
-                             RunTrial(what.clients, what.pace, new_player, title));
+                             RunTrial(what.clients, what.pace, new_client, title));
     total.Add(tally);
     total.seconds += tally.seconds;
     total.slowest_client =
@@ -150,13 +151,13 @@ absl::StatusOr<Measurement> Measure(const Client& client, const Case& what) {
     result.rates.Add(tally.rate());
     result.p50s.Add(tally.latencies.Quantile(0.5).count());
     result.p99s.Add(tally.latencies.Quantile(0.99).count());
-    result.session = players.front()->status();
+    result.session = simulated.front()->status();
     for (int index = 0; index < what.clients; ++index) {
-      const std::span<const Witness> witnesses = players[index]->witnesses();
-      RETICLE_ASSIGN_OR_RETURN(const int64_t wrong, verifier.CountMismatches(index, witnesses));
+      const std::span<const SavedAnswer> saved = simulated[index]->saved();
+      RETICLE_ASSIGN_OR_RETURN(const int64_t wrong, verifier.CountMismatches(index, saved));
       result.mismatches += wrong;
-      result.verified += std::ssize(witnesses);
-      result.moves += players[index]->status().moves;
+      result.verified += std::ssize(saved);
+      result.moves += simulated[index]->status().moves;
     }
   }
   return result;

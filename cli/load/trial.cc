@@ -47,10 +47,10 @@ class TimedClient {
  public:
   explicit TimedClient(const Pace& pace) : pace_(pace) {}
 
-  absl::Status Join(const NewPlayer& new_player, int client) {
-    RETICLE_ASSIGN_OR_RETURN(player_, new_player(client));
-    player_->Prepare();
-    return player_->Exchange().status();
+  absl::Status Join(const NewSimulatedClient& new_client, int client) {
+    RETICLE_ASSIGN_OR_RETURN(simulated_, new_client(client));
+    simulated_->Prepare();
+    return simulated_->Exchange().status();
   }
 
   // A frame counts if it is answered after the warm-up. The last may be answered after the end, and
@@ -60,7 +60,7 @@ class TimedClient {
     measure_from_ = last_answer_ = start + pace_.warm_up;
     Timetable timetable(pace_, start, client);
     while (true) {
-      player_->Prepare();
+      simulated_->Prepare();
       Clock::time_point due = timetable.Next();
       const bool over =
           pace_.frames > 0
@@ -71,7 +71,7 @@ class TimedClient {
       if (pace_.rate == 0) due = Clock::now();
       RETICLE_RETURN_IF_ERROR(SendFrame(due));
     }
-    while (!in_flight_.empty()) RETICLE_RETURN_IF_ERROR(RecordAnswer(player_->Receive()));
+    while (!in_flight_.empty()) RETICLE_RETURN_IF_ERROR(RecordAnswer(simulated_->Receive()));
     return absl::OkStatus();
   }
 
@@ -91,16 +91,16 @@ class TimedClient {
   };
 
   absl::Status SendFrame(Clock::time_point due) {
-    const int64_t before = player_->sent_bytes();
+    const int64_t before = simulated_->sent_bytes();
     if (pace_.depth == 1) {
-      const absl::StatusOr<Timings> timings = player_->Exchange();
-      in_flight_.push_back({due, player_->sent_bytes() - before});
+      const absl::StatusOr<Timings> timings = simulated_->Exchange();
+      in_flight_.push_back({due, simulated_->sent_bytes() - before});
       return RecordAnswer(timings);
     }
-    RETICLE_RETURN_IF_ERROR(player_->Send());
-    in_flight_.push_back({due, player_->sent_bytes() - before});
+    RETICLE_RETURN_IF_ERROR(simulated_->Send());
+    in_flight_.push_back({due, simulated_->sent_bytes() - before});
     return std::ssize(in_flight_) < pace_.depth ? absl::OkStatus()
-                                                : RecordAnswer(player_->Receive());
+                                                : RecordAnswer(simulated_->Receive());
   }
 
   absl::Status RecordAnswer(const absl::StatusOr<Timings>& timings) {
@@ -122,7 +122,7 @@ class TimedClient {
   }
 
   const Pace& pace_;
-  std::shared_ptr<Player> player_;
+  std::shared_ptr<SimulatedClient> simulated_;
   std::deque<SentFrame> in_flight_;
   Clock::time_point measure_from_;
   Clock::time_point last_answer_;
@@ -141,7 +141,7 @@ void Tally::Add(const Tally& other) {
   first_error.Update(other.first_error);
 }
 
-absl::StatusOr<Tally> RunTrial(int clients, const Pace& pace, const NewPlayer& new_player,
+absl::StatusOr<Tally> RunTrial(int clients, const Pace& pace, const NewSimulatedClient& new_client,
                                const std::string& title) {
   std::deque<TimedClient> runners;
   std::latch joined(clients);
@@ -152,7 +152,7 @@ absl::StatusOr<Tally> RunTrial(int clients, const Pace& pace, const NewPlayer& n
   for (int client = 0; client < clients; ++client) {
     TimedClient& runner = runners.emplace_back(pace);
     threads.push_back(std::async(std::launch::async, [&, signal, client] {
-      runner.tally.first_error = runner.Join(new_player, client);
+      runner.tally.first_error = runner.Join(new_client, client);
       joined.count_down();
       if (!signal.get()) return;
       runner.tally.first_error = runner.Play(*signal.get(), client);

@@ -28,9 +28,9 @@ struct Pace {
 };
 
 // One simulated client. Implementations decide what it sends, and to what.
-class Player {
+class SimulatedClient {
  public:
-  virtual ~Player() = default;
+  virtual ~SimulatedClient() = default;
 
   // Makes the next frame. The time that this takes is not measured.
   virtual void Prepare() = 0;
@@ -63,11 +63,12 @@ struct Tally {
   void Add(const Tally& other);
 };
 
-using NewPlayer = std::function<absl::StatusOr<std::shared_ptr<Player>>(int client)>;
+using NewSimulatedClient =
+    std::function<absl::StatusOr<std::shared_ptr<SimulatedClient>>(int client)>;
 
 // The clock starts when every client has had its first answer. The trial fails only if a client
 // does not get that far. Later errors are counted in the tally.
-absl::StatusOr<Tally> RunTrial(int clients, const Pace& pace, const NewPlayer& new_player,
+absl::StatusOr<Tally> RunTrial(int clients, const Pace& pace, const NewSimulatedClient& new_client,
                                const std::string& title);
 
 }  // namespace reticle::load

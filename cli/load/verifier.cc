@@ -39,7 +39,7 @@ absl::StatusOr<DeviceScene> Verifier::Compose(std::span<const Layer> layers, Lan
   return DeviceScene{target.canvas, shape, CanvasType(work_.type)};
 }
 
-absl::StatusOr<int64_t> Verifier::CountMismatches(int client, std::span<const Witness> witnesses) {
+absl::StatusOr<int64_t> Verifier::CountMismatches(int client, std::span<const SavedAnswer> saved) {
   const SetShape set{work_.reticle, work_.reticles};
   if (std::exchange(set_, work_.SetOf(client)) != work_.SetOf(client)) {
     reticles_.resize(set.pixels());
@@ -52,12 +52,12 @@ absl::StatusOr<int64_t> Verifier::CountMismatches(int client, std::span<const Wi
   Simulation simulation(work_, backgrounds_, client);
   simulation.UseImages(SetId{0}, SetId{1});
   int64_t mismatches = 0;
-  for (const Witness& witness : witnesses) {
-    const Samples samples = simulation.MakeSamples(witness.frame, {});
+  for (const SavedAnswer& answer : saved) {
+    const Samples samples = simulation.MakeSamples(answer.frame, {});
     RETICLE_ASSIGN_OR_RETURN(
         const PlacedSamples placed,
         PlaceSamples(ToSampleList(samples), set, work_.scene(), Edge::kError, WidestLimits()));
-    const Scene made = simulation.MakeScene(witness.frame);
+    const Scene made = simulation.MakeScene(answer.frame);
     // The CPU back end's device is the host, and a scan only reads.
     DeviceScene scene{const_cast<std::byte*>(made.bytes().data()), work_.scene(), work_.type};
     if (!made.layers().empty()) {
@@ -69,7 +69,7 @@ absl::StatusOr<int64_t> Verifier::CountMismatches(int client, std::span<const Wi
     std::vector<double> expected(whole.begin(), whole.begin() + placed.samples());
     if (!placed.blends.empty()) BlendNeighbours(placed.blends, whole, expected);
     if (!std::ranges::equal(std::as_bytes(std::span(expected)),
-                            std::as_bytes(std::span(witness.radiances)))) {
+                            std::as_bytes(std::span(answer.radiances)))) {
       ++mismatches;
     }
   }

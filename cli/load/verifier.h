@@ -13,7 +13,7 @@
 namespace reticle::load {
 
 // An answer that was kept for checking.
-struct Witness {
+struct SavedAnswer {
   int64_t frame = 0;
   std::vector<double> radiances;
 };
@@ -24,7 +24,7 @@ class Verifier {
   Verifier(const Work& work, const Backgrounds& backgrounds);
 
   // Returns how many of one client's answers differ in any bit.
-  absl::StatusOr<int64_t> CountMismatches(int client, std::span<const Witness> witnesses);
+  absl::StatusOr<int64_t> CountMismatches(int client, std::span<const SavedAnswer> saved);
 
  private:
   // Draws all of a frame's layers afresh.

@@ -112,16 +112,16 @@ absl::Status GrpcLink::Send(const Frame& frame) {
   const Edits& edits = std::get<Edits>(frame.scene);
   if (edits.rects.empty()) return SendWhole(frame);
   const int64_t room = limits_.message_bytes - kEnvelopeBytes;
-  const auto fits_with_work = [&](const Edits& part) {
-    return WireBytes(part) + MostWorkBytes(frame) <= room ||
-           WireBytes(part) + EncodedWorkBytes(frame) <= room;
+  const auto fits_with_operation = [&](const Edits& part) {
+    return WireBytes(part) + MostOperationBytes(frame) <= room ||
+           WireBytes(part) + EncodedOperationBytes(frame) <= room;
   };
-  if (std::ssize(edits.rects) <= limits_.rects_per_frame && fits_with_work(edits)) {
+  if (std::ssize(edits.rects) <= limits_.rects_per_frame && fits_with_operation(edits)) {
     return SendWhole(frame);
   }
   // Frames of edits alone go first, and the samples travel with the last part.
   std::vector<Edits> parts = Split(edits, PixelBytes(type_), limits_.rects_per_frame, room);
-  if (!fits_with_work(parts.back())) parts.emplace_back();
+  if (!fits_with_operation(parts.back())) parts.emplace_back();
   for (Edits& part : std::span(parts).first(parts.size() - 1)) {
     RETICLE_RETURN_IF_ERROR(SendWhole({.scene = std::move(part)}));
   }

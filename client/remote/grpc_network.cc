@@ -119,10 +119,10 @@ absl::StatusOr<std::unique_ptr<Link>> GrpcNetwork::Connect(const Endpoint& endpo
 }
 
 absl::Status GrpcNetwork::CheckFitsMessage(const Frame& frame, const Limits& limits) const {
-  if (MostWorkBytes(frame) + kEnvelopeBytes <= limits.message_bytes) return absl::OkStatus();
+  if (MostOperationBytes(frame) + kEnvelopeBytes <= limits.message_bytes) return absl::OkStatus();
   return CheckLimit(frame.layers.count() > 0 ? "bytes of samples and layers in a message"
                                              : "bytes of samples in a message",
-                    EncodedWorkBytes(frame) + kEnvelopeBytes, limits.message_bytes,
+                    EncodedOperationBytes(frame) + kEnvelopeBytes, limits.message_bytes,
                     "--max-message-bytes");
 }
 

@@ -13,8 +13,9 @@
 
 namespace reticle::client {
 
-// The frames that have no answer yet, oldest first, and the scene that they build on. A frame holds
-// a stack throughout, but edits only until it is sent: Replay makes them again.
+// The frames that have no answer yet, oldest first, and the scene that they build on. A stack's
+// pixels are kept until it is answered. A frame's edits are dropped once it is sent, and Replay
+// rebuilds them.
 class Journal {
  public:
   explicit Journal(SceneLayout layout) : scene_(layout) {}

@@ -24,7 +24,7 @@ class Link {
   virtual absl::Status Release(uint32_t set_id) = 0;
 
   // Takes a frame of Edits, or a stack that fits a message, and has let go of its pixels when it
-  // returns. A frame with no result gets no answer. If this fails, Receive says why.
+  // returns. Receive skips the node's answer to an EditOnly frame. If this fails, Receive says why.
   virtual absl::Status Send(const Frame& frame) = 0;
 
   // Waits for the answer to the oldest frame that is due one.
@@ -32,7 +32,7 @@ class Link {
   // Whether that answer has come. It does not wait.
   virtual bool CanReceive() = 0;
 
-  // Has the answers to all the frames so far passed over. The node still computes them.
+  // Makes Receive skip the answers to all the frames so far. The node still computes them.
   virtual void WithdrawAll() = 0;
 };
 

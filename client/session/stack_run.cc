@@ -31,7 +31,8 @@ absl::Status StackRun::Run(StackBlocks& blocks, const TakeRows& take) {
 }
 
 absl::Status StackRun::SendPart(int64_t most_frames) {
-  if (frames_made_ >= first_id_) transport_.BetweenParts();
+  const bool is_first = frames_made_ < first_id_;
+  if (!is_first) transport_.BetweenParts();
   Frame frame{.id = unsent_.front().id != 0 ? unsent_.front().id : ++frames_made_};
   FrameBlock& rest = unsent_.front().block;
   const int32_t left = rest.stack.frames;

@@ -13,7 +13,8 @@ namespace reticle::client {
 // moment, several at a time. Frames that are too large for a part go alone, with the same bits.
 class StackRun {
  public:
-  // No answer may be due from the transport. `frames_made` numbers the parts.
+  // Every earlier frame's answer must have been received. Each part takes its id from the session's
+  // counter, `frames_made`.
   StackRun(Transport& transport, uint64_t& frames_made, SampleList samples);
   // Withdraws the parts in flight, which refer to the caller's pixels.
   ~StackRun();

@@ -11,8 +11,9 @@
 
 namespace reticle::client {
 
-// Carries one session's requests to an engine, and its replies back. DirectTransport calls an
-// engine in this process, and Failover reaches a pool of nodes. Each is for one thread at a time.
+// Carries one session's requests to an engine, and its replies back. DirectTransport, in
+// client/direct/direct_pool.cc, computes each frame in this process within Send. Failover reaches a
+// pool of nodes. Each is for one thread at a time.
 class Transport {
  public:
   // How soon the caller wants a frame's answer.
@@ -38,9 +39,9 @@ class Transport {
                                             const ReticleSet& pixels) = 0;
   virtual absl::Status Release(uint32_t set_id) = 0;
 
-  // The frame has a result, and is a stack or has a SceneView. After an error it was not taken, and
-  // gets no answer. A stack's pixels must last until its answer has been received, or it is
-  // withdrawn. Ids never decrease among the frames that are due an answer. If `radiances` is not
+  // The frame must not be EditOnly, and must hold a stack or a SceneView. After an error it was not
+  // taken, and gets no answer. A stack's pixels must last until its answer has been received, or it
+  // is withdrawn. Ids never decrease among the frames that are due an answer. If `radiances` is not
   // empty, the transport may write the result there, and the Answer then has none.
   virtual absl::Status Send(const Frame& frame, Wait wait, std::span<double> radiances) = 0;
 

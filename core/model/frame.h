@@ -130,7 +130,8 @@ using Operation = std::variant<EditOnly, SampleList, ComposedRows, SampledStack,
 // edits first.
 using FrameScene = std::variant<Edits, SceneView>;
 
-// A frame whose operation is a stack has no edits and no layers.
+// One request for work, which gets one answer. A part of a stack is one Frame, though it holds many
+// scenes. Such a Frame has no edits and no layers.
 struct Frame {
   uint64_t id = 0;  // The answer repeats it.
   FrameScene scene;

@@ -41,7 +41,7 @@ struct AttachRequest {
   // released.
   bool is_private = false;
   // A private set's float32 pixels, if the caller keeps them unchanged until it releases the set.
-  // It uploads them from there all the same, but a back end that can reach them takes no copy.
+  // The caller must still upload them, but the CPU back end then uses them where they are.
   const std::byte* lent = nullptr;
 
   Encoding encoding() const { return EncodingWith(values.size()); }

@@ -16,8 +16,8 @@ namespace reticle::engine {
 
 class DirectSession;
 
-// One device, for sessions in this process. It has no scheduler and no threads: each caller borrows
-// a lane and does its own work. Thread-safe. Its sessions share in owning it.
+// One device, for sessions in this process. It has no scheduler: each caller borrows a lane, and
+// runs its own jobs there. Thread-safe. Its sessions share in owning it.
 class DirectEngine {
  public:
   DirectEngine(std::unique_ptr<Backend> backend, Options options);

@@ -7,7 +7,7 @@
 namespace reticle::engine {
 namespace {
 
-// A slice of a frame is this many of the scheduler's batches: some milliseconds of work.
+// A slice of a frame is this many times BackendInfo::batch_work, which is some milliseconds.
 constexpr int64_t kBatchesPerSlice = 8;
 // A stack's slices are longer, because each widens its reticles again.
 constexpr int64_t kBatchesPerStackSlice = 32;
@@ -25,7 +25,7 @@ absl::Status AsFinal(const absl::Status& status) {
 }
 
 SliceSizes SliceSizesFor(const BackendInfo& backend) {
-  return {backend.batch_products * kBatchesPerSlice, backend.batch_products * kBatchesPerStackSlice,
+  return {backend.batch_work * kBatchesPerSlice, backend.batch_work * kBatchesPerStackSlice,
           kSliceMultiple};
 }
 
@@ -52,11 +52,11 @@ struct DirectSession::Wakeup {
   bool signalled ABSL_GUARDED_BY(mutex) = false;
 };
 
-DirectSession::DirectSession(std::shared_ptr<DirectEngine> engine, Budget::Reservation place,
+DirectSession::DirectSession(std::shared_ptr<DirectEngine> engine, Budget::Reservation slot,
                              CheckInterrupt check_interrupt)
     : engine_(std::move(engine)),
       resources_(engine_->resources_),
-      place_(std::move(place)),
+      slot_(std::move(slot)),
       check_interrupt_(std::move(check_interrupt)),
       started_(resources_.options().now()),
       wakeup_(std::make_shared<Wakeup>()),
@@ -68,10 +68,10 @@ absl::StatusOr<std::unique_ptr<DirectSession>> DirectSession::Open(
     std::shared_ptr<DirectEngine> engine, const OpenRequest& request,
     CheckInterrupt check_interrupt) {
   Resources& resources = engine->resources_;
-  absl::StatusOr<Budget::Reservation> place = resources.Admit("");
-  if (!place.ok()) return AsFinal(place.status());
+  absl::StatusOr<Budget::Reservation> slot = resources.Admit("");
+  if (!slot.ok()) return AsFinal(slot.status());
   std::unique_ptr<DirectSession> session(
-      new DirectSession(std::move(engine), *std::move(place), std::move(check_interrupt)));
+      new DirectSession(std::move(engine), *std::move(slot), std::move(check_interrupt)));
   RETICLE_ASSIGN_OR_RETURN(session->opened_, resources.CheckOpen(request));
   const bool copies_scene =
       !resources.backend().info().shares_host_memory || SkipsNans(request.missing, request.type);
@@ -145,9 +145,9 @@ absl::StatusOr<Answer> DirectSession::Process(const Frame& frame, double* radian
   RETICLE_RETURN_IF_ERROR(AsFinal(answer.status));
 
   answer.timings = {.device = resources_.options().now() - started, .batch_frames = 1};
-  const bool read_in_place =
+  const bool was_not_copied =
       frame.stack() != nullptr && resources_.backend().info().shares_host_memory;
-  if (!read_in_place && job.result_bytes() > 0) copied_bytes_ += job.pixel_bytes();
+  if (!was_not_copied && job.result_bytes() > 0) copied_bytes_ += job.pixel_bytes();
   kept_tiles_ += job.kept_tiles();
   const MutexLock lock(mutex_);
   info_.frames += job.frames();

@@ -14,9 +14,10 @@
 
 namespace reticle::engine {
 
-// A session whose caller is in this process. Every call does its work on the calling thread, takes
-// as long as that needs, and keeps no pointer to the caller's memory. For one thread at a time. It
-// stays usable after any error, unless the device has failed.
+// A session whose caller is in this process. Each call runs its steps on the calling thread, helped
+// by the back end's threads, and has no deadline. It keeps no pointer to the caller's memory,
+// except to a lent set's pixels. For one thread at a time. It stays usable after any error, unless
+// the device has failed.
 class DirectSession {
  public:
   // Called between the steps of a long call, which are milliseconds apart unless one sample takes
@@ -54,7 +55,7 @@ class DirectSession {
   // Ends a wait for another session's upload. The store may signal it after this session is gone.
   struct Wakeup;
 
-  DirectSession(std::shared_ptr<DirectEngine> engine, Budget::Reservation place,
+  DirectSession(std::shared_ptr<DirectEngine> engine, Budget::Reservation slot,
                 CheckInterrupt check_interrupt);
 
   // Continues an Attach until it is finished, or needs pixels.
@@ -66,7 +67,7 @@ class DirectSession {
 
   const std::shared_ptr<DirectEngine> engine_;
   Resources& resources_;
-  const Budget::Reservation place_;
+  const Budget::Reservation slot_;  // It counts against the limit on sessions.
   const CheckInterrupt check_interrupt_;
   const Time started_;
   const std::shared_ptr<Wakeup> wakeup_;

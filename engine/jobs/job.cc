@@ -83,7 +83,7 @@ bool Job::FitsIn(int64_t work) const {
   return sampling == nullptr || frames() * sampling->sums() <= work / sampling->WorkPerSum();
 }
 
-bool Job::needs_own_batch() const {
+bool Job::must_start_turn() const {
   return !scene_.edits.rects.empty() || !canvas_.changed.empty() || has_drawing_left() ||
          plan_.composes();
 }
@@ -108,8 +108,8 @@ int64_t Job::table_bytes() const {
   return bytes;
 }
 
-Work Job::work() const {
-  Work work{.frames = frames(), .layers = layer_count_};
+WorkDone Job::work_done() const {
+  WorkDone work{.frames = frames(), .layers = layer_count_};
   const Sampling* sampling = plan_.sampling();
   if (sampling == nullptr || sampling->sums() == 0) return work;
   const Shape reticle = sampling->set.shape.reticle;

@@ -37,7 +37,7 @@ class Job {
   bool FitsIn(int64_t work) const;
   // Whether its first step cannot share a batch with an earlier job of its session. A batch's edits
   // and drawings all precede its scans, and a canvas is read back only after the batch.
-  bool needs_own_batch() const;
+  bool must_start_turn() const;
 
   // The pixels that it brings, and those of a composed scene that it takes back.
   int64_t pixel_bytes() const;
@@ -48,7 +48,7 @@ class Job {
 
   Answer& answer() { return answer_; }
   int64_t frames() const;
-  Work work() const;
+  WorkDone work_done() const;  // For the metrics.
   int64_t kept_tiles() const { return kept_tiles_; }
 
   // These two are for a job that has ended. The first frees the pixels that it brought.

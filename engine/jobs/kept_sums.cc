@@ -53,7 +53,7 @@ int64_t KeptSums::Plan(uint32_t set_id, Scan& scan) {
     return 0;
   }
   Table& table = tables_[set_id];
-  if (table.pinned == nullptr && !Pin(table, scan.set.shape)) return 0;
+  if (table.held == nullptr && !Hold(table, scan.set.shape)) return 0;
 
   std::vector<KeptTiles>& plan = plans_.emplace_back(scan.placements.size());
   int64_t saved = 0;
@@ -88,7 +88,7 @@ int64_t KeptSums::Plan(uint32_t set_id, Scan& scan) {
     any_kept = true;
     if (entry.use == Entry::Use::kNone) used_.push_back(&entry);
     entry.use = stale && stale->empty() ? Entry::Use::kReads : Entry::Use::kWrites;
-    plan[i] = {reinterpret_cast<double*>(table.pinned.get()) + slot * tiles, stale};
+    plan[i] = {reinterpret_cast<double*>(table.held.get()) + slot * tiles, stale};
     if (stale) {
       ++table.hits;
       saved += tiles - std::ssize(*stale);
@@ -100,19 +100,19 @@ int64_t KeptSums::Plan(uint32_t set_id, Scan& scan) {
 
 void KeptSums::EndBatch(bool ran) {
   for (Entry* entry : used_) *entry = {ran ? log_.now() : ChangeLog::kNever};
-  for (auto& [id, table] : tables_) table.pinned.reset();
+  for (auto& [id, table] : tables_) table.held.reset();
   used_.clear();
   plans_.clear();
   stale_lists_.clear();
 }
 
-bool KeptSums::Pin(Table& table, SetShape set) {
+bool KeptSums::Hold(Table& table, SetShape set) {
   const int64_t slot_bytes = TileCount(set.reticle) * int64_t{sizeof(double)};
   const int64_t most = std::min(std::clamp<int64_t>(set.count, kMostSlotsForOffsets, kMostSlots),
                                 kMostTableBytes / slot_bytes);
   const bool grow = table.overflows > 0 && table.slots() < most;
-  if (table.memory != nullptr && !grow) table.pinned = table.memory->Pin();
-  if (table.pinned != nullptr) {
+  if (table.memory != nullptr && !grow) table.held = table.memory->Hold();
+  if (table.held != nullptr) {
     if (table.overflows < kOverflowsPerSlot * table.slots()) return true;
     if (table.hits < table.overflows) table.slot_of.clear();
     table.hits = table.overflows = 0;
@@ -130,9 +130,9 @@ bool KeptSums::Pin(Table& table, SetShape set) {
     table.entries.resize(slots);
     table.memory = resources_.store().AllocateSpare(tenant_, slots * slot_bytes);
   }
-  if (table.memory != nullptr) table.pinned = table.memory->Pin();
-  if (table.pinned == nullptr) table = {.wait = kWaitAfterRefusal};
-  return table.pinned != nullptr;
+  if (table.memory != nullptr) table.held = table.memory->Hold();
+  if (table.held == nullptr) table = {.wait = kWaitAfterRefusal};
+  return table.held != nullptr;
 }
 
 KeptSums::StaleTiles KeptSums::FindStale(ChangeLog::Mark as_of, Placement at, Shape reticle) {

@@ -48,7 +48,7 @@ class KeptSums {
   struct Table {
     Budget::Reservation index;  // Of host memory, for `slot_of` and `entries`.
     std::unique_ptr<ReticleStore::Spare> memory;
-    DeviceMemory pinned;                             // While a batch uses it.
+    DeviceMemory held;                               // While a batch uses it.
     absl::flat_hash_map<uint64_t, int32_t> slot_of;  // By reticle and offset.
     std::vector<Entry> entries;                      // For each slot of `memory`.
     // Samples that found their sums, and those that found no room, since it was last emptied.
@@ -61,8 +61,8 @@ class KeptSums {
 
   using StaleTiles = std::optional<std::span<const int32_t>>;
 
-  // Pins the table's memory, which it first gets, enlarges or empties if need be.
-  bool Pin(Table& table, SetShape set);
+  // Holds the table's memory, which it first gets, enlarges or empties if need be.
+  bool Hold(Table& table, SetShape set);
   // The tiles that have changed under a reticle placed `at`.
   StaleTiles FindStale(ChangeLog::Mark as_of, Placement at, Shape reticle);
 

@@ -18,8 +18,8 @@ SceneWatcher::SceneWatcher(SceneLayout layout, Budget& host_memory)
 
 std::optional<std::span<const Rect>> SceneWatcher::Changes(const SceneView& scene,
                                                            bool worth_searching) {
-  // If the caller's rectangles are false, sums are made of pixels that the copy never had. So the
-  // next scene without any is not compared, but taken as all new.
+  // The caller's rectangles may miss some changes, so the copy is not updated from them. The next
+  // scene without rectangles therefore counts as all new.
   if (scene.changed || !worth_searching) {
     finder_.Skip();
     return scene.changed;

@@ -8,12 +8,16 @@
 namespace reticle::engine {
 namespace {
 
-// However few the samples, the frames must be read, and for a GPU copied.
+// Work counts only multiplications, so this bounds the bytes that a slice of a stack reads.
 constexpr int64_t kMostSliceBytes = 256 << 20;
 
-// The size of the fewest equal parts of `count` that have at most about `most`. Where there is room
-// it is a multiple of `step`, which fills the kernels' blocks.
-int64_t PartOf(int64_t count, int64_t most, int64_t step) {
+// The CPU's product kernel takes frames and reticles in these multiples. A GPU is indifferent.
+constexpr int64_t kFrameStep = 6;
+constexpr int64_t kSumStep = 4;
+
+// The size of the fewest equal pieces of `count` that have at most about `most`. Where there is
+// room it is a multiple of `step`.
+int64_t EvenSize(int64_t count, int64_t most, int64_t step) {
   const int64_t even = CeilDiv(count, CeilDiv(count, std::max<int64_t>(most, 1)));
   return std::min(count, even >= 2 * step ? RoundUp(even, step) : even);
 }
@@ -48,22 +52,22 @@ std::optional<SamplePart> SampleParts::Part(int64_t index) {
 
 FrameSlicer::FrameSlicer(Sampling sampling, SliceSizes sizes, const BackendInfo& backend)
     : sampling_(std::move(sampling)),
-      parts_(sampling_, sizes.frame_work, backend),
+      sample_parts_(sampling_, sizes.frame_work, backend),
       group_(sizes.group) {}
 
 Slice<Scan> FrameSlicer::Next(DeviceScene scene, std::span<double> sums, int64_t work) {
   const int64_t each = sampling_.WorkPerSum();
-  const int64_t wanted = parts_.count() > 1 ? 1 : RoundUp(CeilDiv(work, each), group_);
-  int64_t end = std::min(sampling_.sums(), placed_ + wanted);
+  const int64_t wanted = sample_parts_.count() > 1 ? 1 : RoundUp(CeilDiv(work, each), group_);
+  int64_t end = std::min(sampling_.sums(), sums_done_ + wanted);
   if (const std::vector<Blend>& blends = sampling_.placed.blends; !blends.empty()) {
     const auto next = std::ranges::lower_bound(blends, end, {}, &Blend::first);
     end = next != blends.end() ? next->first : sampling_.sums();
   }
-  Slice<Scan> slice{sampling_.ScanOf(scene, sums).Slice(placed_, end - placed_),
-                    (end - placed_) * each / parts_.count()};
-  slice.scan.part = parts_.Part(part_);
-  part_ = (part_ + 1) % parts_.count();
-  if (part_ == 0) placed_ = end;
+  Slice<Scan> slice{sampling_.ScanOf(scene, sums).Slice(sums_done_, end - sums_done_),
+                    (end - sums_done_) * each / sample_parts_.count()};
+  slice.scan.part = sample_parts_.Part(next_part_);
+  next_part_ = (next_part_ + 1) % sample_parts_.count();
+  if (next_part_ == 0) sums_done_ = end;
   return slice;
 }
 
@@ -71,41 +75,42 @@ StackSlicer::StackSlicer(Sampling sampling, StackPixels scenes, SliceSizes sizes
                          const BackendInfo& backend)
     : sampling_(std::move(sampling)),
       scenes_(std::move(scenes)),
-      parts_(sampling_, sizes.stack_work, backend) {
+      sample_parts_(sampling_, sizes.stack_work, backend) {
   const std::vector<Placement>& placements = sampling_.placed.placements;
   const int64_t frames = scenes_.frames;
   const int64_t sums = std::max<int64_t>(sampling_.sums(), 1);
   const bool is_product =
       !sampling_.resampling && CountAtFirstOffset(placements) == placements.size();
-  // A product is no quicker than reading its frames, or its reticles.
+  // A product gains by using each pixel again, so by no more than its frames or its samples.
   speedup_ = is_product ? std::min({backend.stack_speedup, frames, sums}) : 1;
+  // A slice is this many pairs of a frame and a placement.
   const int64_t pairs =
-      parts_.count() > 1
+      sample_parts_.count() > 1
           ? 1
           : std::max<int64_t>(1, sizes.stack_work * speedup_ / sampling_.WorkPerSum());
   // Each slice reads its frames and its reticles afresh, which costs least if it is near to square.
   const int64_t wanted = std::max(static_cast<int64_t>(std::sqrt(2 * pairs)), pairs / sums);
-  slice_frames_ =
-      PartOf(frames, std::min(wanted, kMostSliceBytes / (scenes_.pixels.size() / frames)), 6);
-  slice_sums_ = PartOf(sums, pairs / slice_frames_, 4);
+  slice_frames_ = EvenSize(
+      frames, std::min(wanted, kMostSliceBytes / (scenes_.pixels.size() / frames)), kFrameStep);
+  slice_sums_ = EvenSize(sums, pairs / slice_frames_, kSumStep);
 }
 
 bool StackSlicer::done() const {
   return next_ == CeilDiv(scenes_.frames, slice_frames_) * CeilDiv(sampling_.sums(), slice_sums_) *
-                      parts_.count();
+                      sample_parts_.count();
 }
 
 Slice<StackScan> StackSlicer::Next(DeviceScene scene, std::span<double> sums) {
   const int64_t pitch = sampling_.sums();
   const int64_t across = CeilDiv(pitch, slice_sums_);
-  const int64_t first_frame = next_ / parts_.count() / across * slice_frames_;
-  const int64_t first_sum = next_ / parts_.count() % across * slice_sums_;
+  const int64_t first_frame = next_ / sample_parts_.count() / across * slice_frames_;
+  const int64_t first_sum = next_ / sample_parts_.count() % across * slice_sums_;
   const int64_t frames = std::min(slice_frames_, scenes_.frames - first_frame);
   const int64_t count = std::min(slice_sums_, pitch - first_sum);
   Scan row = sampling_.ScanOf(scene, sums.subspan(first_frame * pitch, pitch));
-  row.part = parts_.Part(next_++ % parts_.count());
+  row.part = sample_parts_.Part(next_++ % sample_parts_.count());
   return {{row.Slice(first_sum, count), &scenes_.pixels, first_frame, frames, pitch, scenes_.order},
-          frames * count * sampling_.WorkPerSum() / speedup_ / parts_.count()};
+          frames * count * sampling_.WorkPerSum() / speedup_ / sample_parts_.count()};
 }
 
 }  // namespace reticle::engine

@@ -63,16 +63,16 @@ class FrameSlicer {
   FrameSlicer(Sampling sampling, SliceSizes sizes, const BackendInfo& backend);
 
   const Sampling& sampling() const { return sampling_; }
-  bool done() const { return placed_ == sampling_.sums(); }
+  bool done() const { return sums_done_ == sampling_.sums(); }
   // The next samples, for about `work`. `sums` has room for those of the whole frame.
   Slice<Scan> Next(DeviceScene scene, std::span<double> sums, int64_t work);
 
  private:
   Sampling sampling_;
-  SampleParts parts_;
+  SampleParts sample_parts_;
   int64_t group_;
-  int64_t placed_ = 0;  // How many placements are finished.
-  int64_t part_ = 0;    // The next part of the next sample.
+  int64_t sums_done_ = 0;
+  int64_t next_part_ = 0;  // Of the next sample.
 };
 
 // A slice of a stack is some of its frames under some of its samples.
@@ -83,13 +83,13 @@ class StackSlicer {
   const Sampling& sampling() const { return sampling_; }
   const StackPixels& scenes() const { return scenes_; }
   bool done() const;
-  // Of `scene`, all but the pixels count. `sums` has room for those of the whole stack.
+  // The scene's `pixels` is ignored. `sums` has room for those of the whole stack.
   Slice<StackScan> Next(DeviceScene scene, std::span<double> sums);
 
  private:
   Sampling sampling_;
   StackPixels scenes_;
-  SampleParts parts_;
+  SampleParts sample_parts_;
   int64_t speedup_;  // How many of its multiplications take the time of one in a scan.
   int64_t slice_frames_;
   int64_t slice_sums_;

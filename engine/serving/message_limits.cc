@@ -18,8 +18,8 @@ absl::StatusOr<Allowance> ReserveAllowance(Resources& resources, const std::stri
                                                   resources.options().limits.message_bytes);
   RETICLE_ASSIGN_OR_RETURN(Budget::Reservation reservation,
                            host.Reserve(tenant, message_bytes + kOverheadBytes, "the session"));
-  // Each session may have a part in memory whatever the budget says, so the nth to open is told
-  // 1 / n of a 32nd of the budget. A thousand sessions' parts add up to a quarter of it.
+  // No memory is reserved for a stack's part, so the nth session to open is told to keep its parts
+  // within budget / (32 n). Over a thousand sessions, those add up to a quarter of the budget.
   const int64_t share = host.capacity() / 32 / std::max<int64_t>(resources.session_count(), 1);
   const int64_t part_bytes =
       std::clamp(std::max(share, message_bytes), kOverheadBytes / 2, kMaxStackFrameBytes);

@@ -9,7 +9,7 @@ namespace {
 // rest to another lane.
 constexpr int64_t kBatchBytes = 2 << 20;
 // A lane also delivers its batch's answers one by one, so this bounds how long the last one waits.
-constexpr int kBatchFrames = 32;
+constexpr int kBatchSteps = 32;
 // A frame is small if so many like it make a turn, and it brings no more pixels than this.
 constexpr int64_t kSmallFramesPerTurn = 4;
 constexpr int64_t kSmallFrameBytes = 128 << 10;
@@ -44,8 +44,8 @@ struct Scheduler::Round {
 
 Scheduler::Scheduler(Resources& resources, std::vector<std::unique_ptr<Lane>> lanes)
     : resources_(resources),
-      turn_work_(resources.backend().info().turn_products),
-      batch_work_(resources.backend().info().batch_products),
+      turn_work_(resources.backend().info().turn_work),
+      batch_work_(resources.backend().info().batch_work),
       options_(resources.options()) {
   for (std::unique_ptr<Lane>& lane : lanes) {
     Runner& runner = runners_.emplace_back();
@@ -139,7 +139,7 @@ bool Scheduler::Gather(Runner& runner, Round& round) {
     ran_small_ = !small_.empty() && (!ran_small_ || large_.empty());
     std::deque<std::shared_ptr<Queue>>& ready = ran_small_ ? small_ : large_;
     const JobBatch& batch = round.batch;
-    while (!ready.empty() && batch.size() < kBatchFrames && batch.work() < batch_work_ &&
+    while (!ready.empty() && batch.size() < kBatchSteps && batch.work() < batch_work_ &&
            batch.bytes() < kBatchBytes) {
       TakeTurn(std::move(ready.front()), round);
       ready.pop_front();
@@ -161,10 +161,10 @@ void Scheduler::TakeTurn(std::shared_ptr<Queue> queue, Round& round) {
   }
   JobBatch& batch = round.batch;
   const int64_t end_of_turn = batch.work() + turn_work_;
-  while (!jobs.empty() && batch.work() < end_of_turn && batch.size() < kBatchFrames) {
+  while (!jobs.empty() && batch.work() < end_of_turn && batch.size() < kBatchSteps) {
     Waiting& next = jobs.front();
     const bool full_of_stacks = batch.has_stacks() && batch.bytes() >= kBatchBytes;
-    if (!turn.finished.empty() && (next.job.needs_own_batch() || full_of_stacks)) return;
+    if (!turn.finished.empty() && (next.job.must_start_turn() || full_of_stacks)) return;
     if (!next.job.Step(end_of_turn - batch.work(), batch)) {
       turn.unfinished = &next;
       return;

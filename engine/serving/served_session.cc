@@ -26,7 +26,7 @@ std::optional<Time> Expiry(Time started, Duration max_age) {
 }  // namespace
 
 ServedSession::ServedSession(Resources& resources, Threads threads, uint64_t id, Caller caller,
-                             Budget::Reservation place, std::function<void()> on_gone)
+                             Budget::Reservation slot, std::function<void()> on_gone)
     : resources_(resources),
       threads_(threads),
       caller_(std::move(caller)),
@@ -34,7 +34,7 @@ ServedSession::ServedSession(Resources& resources, Threads threads, uint64_t id,
       expiry_(Expiry(started_, resources.options().max_session_age)),
       on_gone_(std::move(on_gone)),
       queue_(Scheduler::NewQueue([this](Job job, bool ran) { OnJobDone(std::move(job), ran); })),
-      place_(std::move(place)),
+      slot_(std::move(slot)),
       info_{.id = id, .peer = caller_.peer},
       read_ahead_(resources.host_memory(), resources.options().limits) {}
 
@@ -183,7 +183,7 @@ void ServedSession::Accept(Frame frame, int64_t message_bytes) {
 }
 
 void ServedSession::OnJobDone(Job job, bool ran) {
-  const Work work = job.work();
+  const WorkDone work = job.work_done();
   job.DropInputs();  // Gives the pixels' memory back before the client can send more.
   if (ran) resources_.observer().FrameAnswered(job.answer(), work);
   const MutexLock lock(mutex_);
@@ -285,7 +285,7 @@ void ServedSession::TearDown() {
   {
     const MutexLock lock(mutex_);
     for (; !pending_.empty(); pending_.pop_front()) read_ahead_.Written(pending_.front().charge);
-    place_.reset();
+    slot_.reset();
     info_.age = resources_.options().now() - started_;
     resources_.observer().SessionEnded(caller_, info_, end_status_);
   }

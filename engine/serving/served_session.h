@@ -18,8 +18,8 @@
 
 namespace reticle::engine {
 
-// A session's connection to its client. Calls come under the session's lock: they must not block,
-// and must not call the session before they return.
+// A session's connection to its client, which SessionReactor in server/rpc implements. Calls come
+// under the session's lock: they must not block, and must not call the session before they return.
 class ClientConnection {
  public:
   virtual ~ClientConnection() = default;
@@ -43,9 +43,10 @@ struct Threads {
 // and the end. Its Workspace holds what is on the device. Thread-safe, and no call blocks.
 class ServedSession : public std::enable_shared_from_this<ServedSession> {
  public:
-  // `on_gone` is called once the stream is finished and all that it held is free.
+  // `slot` counts against the limit on sessions. `on_gone` is called once the stream is finished
+  // and all that it held is free.
   ServedSession(Resources& resources, Threads threads, uint64_t id, Caller caller,
-                Budget::Reservation place, std::function<void()> on_gone);
+                Budget::Reservation slot, std::function<void()> on_gone);
 
   // The connection must stay until its End.
   void Start(ClientConnection& connection);
@@ -64,7 +65,7 @@ class ServedSession : public std::enable_shared_from_this<ServedSession> {
   // Answers nothing more, and finishes with `status` unless it was already ending with an error.
   void EndAtOnce(const absl::Status& status);
 
-  // Sends a heartbeat if one is due. Ends a stream that has long held its place without opening, or
+  // Sends a heartbeat if one is due. Ends a stream that has long held its slot without opening, or
   // its memory without uploading.
   void Tick(Time now, const Progress& progress);
 
@@ -113,8 +114,10 @@ class ServedSession : public std::enable_shared_from_this<ServedSession> {
   void TearDown();
 
   void OnWoken();
+  // The scheduler hands each job back here, and its answer joins the replies to be written.
   void OnJobDone(Job job, bool ran);
 
+  // Prepares a frame's job, and gives it to the scheduler.
   void Accept(Frame frame, int64_t message_bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void EndLocked(const absl::Status& status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Abandon(const absl::Status& status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -146,7 +149,7 @@ class ServedSession : public std::enable_shared_from_this<ServedSession> {
   std::optional<Request> request_;
 
   mutable Mutex mutex_;
-  Budget::Reservation place_ ABSL_GUARDED_BY(mutex_);
+  Budget::Reservation slot_ ABSL_GUARDED_BY(mutex_);
   SessionInfo info_ ABSL_GUARDED_BY(mutex_);
   ClientConnection* connection_ ABSL_GUARDED_BY(mutex_) = nullptr;  // From Start until its End.
   Phase phase_ ABSL_GUARDED_BY(mutex_) = Phase::kServing;

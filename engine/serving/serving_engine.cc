@@ -47,7 +47,7 @@ absl::StatusOr<std::shared_ptr<ServedSession>> ServingEngine::NewSession(const C
 absl::StatusOr<std::shared_ptr<ServedSession>> ServingEngine::Admit(const Caller& caller) {
   const MutexLock lock(mutex_);
   if (draining_) return ShuttingDown();
-  RETICLE_ASSIGN_OR_RETURN(Budget::Reservation place, resources_.Admit(caller.tenant));
+  RETICLE_ASSIGN_OR_RETURN(Budget::Reservation slot, resources_.Admit(caller.tenant));
   const uint64_t id = ++sessions_made_;
   const auto forget = [this, id] {
     const MutexLock relock(mutex_);
@@ -56,7 +56,7 @@ absl::StatusOr<std::shared_ptr<ServedSession>> ServingEngine::Admit(const Caller
   };
   return sessions_[id] =
              std::make_shared<ServedSession>(resources_, Threads{scheduler_, workers_, builder_},
-                                             id, caller, std::move(place), forget);
+                                             id, caller, std::move(slot), forget);
 }
 
 void ServingEngine::Drain() {

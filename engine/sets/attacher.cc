@@ -94,8 +94,8 @@ absl::StatusOr<Attacher::Step> Attacher::GetReticles(SetShape shape) {
   }
   const int64_t rows_left = int64_t{shape.count} * shape.reticle.height - rows_made_;
   const int64_t rows = std::clamp<int64_t>(
-      resources_.backend().info().batch_products / (CostPerPixel(resampling) * shape.reticle.width),
-      1, rows_left);
+      resources_.backend().info().batch_work / (CostPerPixel(resampling) * shape.reticle.width), 1,
+      rows_left);
   RETICLE_RETURN_IF_ERROR(resources_.backend().Render(
       resampling, shape.count, rows_made_, rows, reinterpret_cast<float*>(memory_.memory().get())));
   rows_made_ += rows;

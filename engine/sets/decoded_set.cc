@@ -14,12 +14,12 @@ DeviceMemory DecodedSet::Use(Scan& scan) {
   const bool is_bits = set.encoding == Encoding::kBits;
   if (is_bits && CountAtFirstOffset(scan.placements) == scan.placements.size()) return nullptr;
   const MutexLock lock(mutex_);
-  DeviceMemory floats = copy_ != nullptr ? copy_->Pin() : nullptr;
+  DeviceMemory floats = copy_ != nullptr ? copy_->Hold() : nullptr;
   if (floats == nullptr) {
     if (++scans_without_ <= kScansBeforeCopy) return nullptr;
     scans_without_ = 0;
     copy_ = store_.AllocateSpare(tenant_, set.shape.bytes());
-    floats = copy_ != nullptr ? copy_->Pin() : nullptr;
+    floats = copy_ != nullptr ? copy_->Hold() : nullptr;
     if (floats == nullptr) return nullptr;
     const size_t width = set.shape.reticle.width;
     const std::span pixels(reinterpret_cast<float*>(floats.get()), set.shape.pixels());

@@ -66,7 +66,7 @@ ReticleStore::Spare::~Spare() {
   store_.spares_.erase(this);
 }
 
-DeviceMemory ReticleStore::Spare::Pin() const {
+DeviceMemory ReticleStore::Spare::Hold() const {
   const MutexLock lock(store_.mutex_);
   return allocation_.memory();
 }

@@ -101,7 +101,7 @@ class ReticleStore {
 
     // The memory, or null if it has been taken back. While the result lives the memory is not
     // freed, so keep it no longer than a batch.
-    DeviceMemory Pin() const;
+    DeviceMemory Hold() const;
 
    private:
     friend class ReticleStore;
@@ -127,7 +127,7 @@ class ReticleStore {
 
   // Takes back spare memory as needed. Then it evicts unused sets, the longest unused first, but
   // only if that makes enough room. It waits for a batch that is using such spare memory, so the
-  // caller must have none pinned.
+  // caller must have none held.
   absl::StatusOr<Allocation> Allocate(const std::string& tenant, int64_t bytes,
                                       absl::string_view purpose);
 

@@ -29,19 +29,19 @@ cudaError_t LaunchTranspose(const std::byte* columns, std::byte* rows, uint32_t 
 cudaError_t LaunchDraw(const DrawLaunch& launch, cudaStream_t stream);
 cudaError_t LaunchRender(const RenderLaunch& launch, cudaStream_t stream);
 
-// Each of these sums every tile of every sample.
-cudaError_t LaunchScan(const LoneLaunch& launch, double* tile_sums, cudaStream_t stream);
-cudaError_t LaunchScan(const ScanLaunch& launch, cudaStream_t stream);
-cudaError_t LaunchScan(const AngleLaunch& launch, cudaStream_t stream);
+// Each of these sums every tile of every sample. Two are in scan.cu, and the last in template.cu.
+cudaError_t LaunchLoneScan(const LoneLaunch& launch, double* tile_sums, cudaStream_t stream);
+cudaError_t LaunchBundleScan(const ScanLaunch& launch, cudaStream_t stream);
+cudaError_t LaunchAngleScan(const AngleLaunch& launch, cudaStream_t stream);
 
-// This gives LaunchScan's sums, but sooner. The launch's `shared_floats` must not be 0.
+// This gives LaunchAngleScan's sums, but sooner. The launch's `shared_floats` must not be 0.
 cudaError_t LaunchSharedTemplateScan(const AngleLaunch& launch, cudaStream_t stream);
 
-// This gives LaunchScan's sums, but sooner. The launch must be of squares.
+// This gives LaunchBundleScan's sums, but sooner. The launch must be of squares.
 cudaError_t LaunchSquareScan(const ScanLaunch& launch, cudaStream_t stream);
 
 // Sums only the tiles listed.
-cudaError_t LaunchScan(const StaleLaunch& launch, cudaStream_t stream);
+cudaError_t LaunchStaleScan(const StaleLaunch& launch, cudaStream_t stream);
 
 // Adds each sample's tile sums into its radiance. Queue it after the scans.
 cudaError_t LaunchFold(const FoldLaunch& launch, const double* tile_sums, double* radiances,

@@ -10,8 +10,9 @@
 
 namespace reticle::gpu {
 
-// A tensor core's operand is a group of eight frames or reticles, in which thread 4g + r has run r
-// of number g. A panel is four such groups, so a thread has four pixels of each row.
+// A tensor core's operand is a group of eight frames or reticles, in which thread 4g + r holds a
+// pixel of number g, from the r-th 32 columns of the tile's row. A panel is four such groups, so a
+// thread has four pixels of each row.
 inline constexpr int kGroup = 8;
 inline constexpr int kGroups = kPanel / kGroup;
 

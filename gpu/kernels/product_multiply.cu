@@ -21,15 +21,16 @@ __device__ void Add(double2& sum, double2 other) {
 }
 
 // These constants are tuning, and change no result.
-// A block is some panels of frames under one of reticles, which its warps share in the L1 cache.
+// A thread block multiplies this many panels of frames by one panel of reticles, which its warps
+// share in the L1 cache.
 constexpr int kProductWarps = 4;
 // Operands are brought into the L2 cache some passes ahead, and into registers some rows ahead.
 constexpr int kPassesAhead = 2;
 template <typename T>
 constexpr int kRowsAhead = sizeof(T) == sizeof(double) ? 4 : 8;
 
-// Sums of 2, 4 and 8 accumulators wait in shared memory for the fold to add them. That of 16 finds
-// no room there, and waits where the tile's sum will go.
+// Sums of 2, 4 and 8 accumulators wait in shared memory for the fold to add them. The sum of 16
+// does not fit there, and waits where the tile's sum will go.
 constexpr int kWaitingLevels = 3;
 using WaitingSums = double2[kProductWarps][kWaitingLevels][kGroups * kGroups][kAccumulators];
 

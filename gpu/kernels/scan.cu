@@ -97,18 +97,18 @@ cudaError_t LoadScanKernels() {
   });
 }
 
-cudaError_t LaunchScan(const ScanLaunch& launch, cudaStream_t stream) {
+cudaError_t LaunchBundleScan(const ScanLaunch& launch, cudaStream_t stream) {
   return WithPixelType(launch.type, [&]<typename T>(T /*pixel*/) {
     return LaunchWarps(launch.plain ? SumBundleTiles<T, true> : SumBundleTiles<T, false>,
                        launch.jobs, kBundleWarps, stream, launch);
   });
 }
 
-cudaError_t LaunchScan(const StaleLaunch& launch, cudaStream_t stream) {
+cudaError_t LaunchStaleScan(const StaleLaunch& launch, cudaStream_t stream) {
   return LaunchWarps(SumStaleTiles, launch.tile_count, kLoneWarps, stream, launch);
 }
 
-cudaError_t LaunchScan(const LoneLaunch& launch, double* tile_sums, cudaStream_t stream) {
+cudaError_t LaunchLoneScan(const LoneLaunch& launch, double* tile_sums, cudaStream_t stream) {
   const int64_t jobs = int64_t{TileCount(launch.reticle)} * launch.samples;
   return WithPixelType(launch.type, [&]<typename T>(T /*pixel*/) {
     return LaunchWarps(SumLoneTiles<T>, jobs, kLoneWarps, stream, launch, tile_sums);

@@ -118,7 +118,7 @@ cudaError_t LoadTemplateKernels() {
   return cudaSuccess;
 }
 
-cudaError_t LaunchScan(const AngleLaunch& launch, cudaStream_t stream) {
+cudaError_t LaunchAngleScan(const AngleLaunch& launch, cudaStream_t stream) {
   const LaunchShape shape = Grid(TileCount(launch.reticle), launch.sample_count);
   return WithPixelType(launch.type, [&]<typename T>(T /*pixel*/) {
     return LaunchKernel(AngleKernelFor<T>(launch.method), shape, stream, launch.samples);

@@ -6,7 +6,7 @@
 
 namespace reticle::rpc {
 
-// Decodes `message`, and completes the session's pending read with the request or with the error.
+// Parses `message`, and calls the session's OnRequest, or its OnBadRequest if that fails.
 void Deliver(ByteRope message, engine::ServedSession& session);
 
 }  // namespace reticle::rpc

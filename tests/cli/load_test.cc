@@ -82,8 +82,8 @@ TEST(Verifier, CatchesOneWrongBit) {
   FillReticle(0, 0, {&mask, 1});
   std::memcpy(&light, backgrounds[0].data(), sizeof(light));
   const double right = double{mask} * light;
-  const Witness witnesses[] = {{0, {right}}, {0, {std::nextafter(right, 2.0)}}, {0, {}}};
-  EXPECT_EQ(Must(Verifier(work, backgrounds).CountMismatches(0, witnesses)), 2);
+  const SavedAnswer saved[] = {{0, {right}}, {0, {std::nextafter(right, 2.0)}}, {0, {}}};
+  EXPECT_EQ(Must(Verifier(work, backgrounds).CountMismatches(0, saved)), 2);
 }
 
 TEST(Statistics, QuantilesAreWithinHalfAPercent) {
@@ -149,7 +149,7 @@ TEST(Capacity, SearchFindsEveryThreshold) {
 }
 
 // Takes 2 ms or more over each frame.
-class SlowPlayer final : public Player {
+class SlowClient final : public SimulatedClient {
   void Prepare() override {}
   absl::StatusOr<Timings> Exchange() override { return Receive(); }
   absl::Status Send() override { return absl::OkStatus(); }
@@ -161,7 +161,7 @@ class SlowPlayer final : public Player {
 };
 
 TEST(Trial, LatencyCountsFromWhenAFrameWasDue) {
-  const auto slow = [](int) { return std::make_shared<SlowPlayer>(); };
+  const auto slow = [](int) { return std::make_shared<SlowClient>(); };
   const Tally tally = Must(RunTrial(2, {.warm_up = 0s, .frames = 30, .rate = 1000}, slow, ""));
   EXPECT_EQ(tally.frames(), 60);
   // The last was due within 30 ms, and could not be answered before 60.

@@ -68,8 +68,8 @@ TEST_P(Contract, OnlyStaleTilesAreSummedAgain) {
         std::copy_n(&after.at(row, rect.left), rect.width, &mixed.at(row, rect.left));
       }
     }
-    for (int32_t i = 0; i < 4; ++i) kept[i].stale = stale;
-    kept[4].stale.emplace();
+    for (int32_t i = 0; i < 4; ++i) kept[i].only_tiles = stale;
+    kept[4].only_tiles.emplace();
     std::vector<double> expected = DefinedRadiances(mixed, set, placements);
     expected[4] = DefinedRadiances(before, set, placements)[4];
     expected[5] = DefinedRadiances(after, set, placements)[5];
@@ -78,7 +78,7 @@ TEST_P(Contract, OnlyStaleTilesAreSummedAgain) {
     // With nothing stale, the sums alone give the answer, and samples may share them.
     placements[5] = placements[0];
     kept[5] = kept[0];
-    for (KeptTiles& each : kept) each.stale.emplace();
+    for (KeptTiles& each : kept) each.only_tiles.emplace();
     expected[5] = expected[0];
     EXPECT_EQ(run(before), Bits(expected));
   }

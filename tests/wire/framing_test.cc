@@ -135,7 +135,7 @@ TEST(Codec, TheQuickBoundHoldsForTheLongestNumbers) {
         .operation = SampleList{UINT32_MAX, Indices{wholes}, reals, reals},
         .layers = {std::vector<uint32_t>(count, UINT32_MAX), wholes, reals, reals, reals, reals,
                    reals, std::vector<LayerMode>(count, LayerMode::kOcclude)}};
-    EXPECT_GE(MostWorkBytes(frame), EncodedWorkBytes(frame)) << count;
+    EXPECT_GE(MostOperationBytes(frame), EncodedOperationBytes(frame)) << count;
   }
 }
 

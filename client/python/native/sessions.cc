@@ -37,7 +37,7 @@ bool SessionHandle::Run(absl::FunctionRef<absl::Status(Session&)> work, AwaitsNo
   if (bound.is_closed || bound.is_in_call || !bound.session) {
     Raise(absl::FailedPreconditionError(
         bound.is_closed ? "the session is closed"
-                        : "the session is in handle; it is for one thread at a time"));
+                        : "the session is in use; it is for one thread at a time"));
     return false;
   }
   bound.is_in_call = true;

@@ -117,7 +117,7 @@ def test_other_threads_run_during_a_call_but_cannot_use_its_session(endless):
         try:
             session.process(scene, nothing)
         except reticle.StateError as error:
-            return "one thread at a time" in str(error)
+            return "is in use; it is for one thread at a time" in str(error)
 
     def intrude():
         entered.wait()

@@ -73,11 +73,11 @@ void Stream::Expect(int64_t most_bytes) {
 bool Stream::Send(const std::string& head, const ByteRope& body, Timeout timeout) {
   bool sent = false;
   Use([&] {
-    // Reading first finds a node that has already gone, so that this frame is not blamed for it.
-    // That costs a system call, and so is skipped if the node has just been heard.
+    // Reading first finds a node that has already gone, so that its loss is not put down to this
+    // frame. That costs a system call, and so is skipped if the node has just been heard.
     if (Clock::now() - last_heard_ > 10ms) Read();
     if (call_.end()) return;
-    call_.Send(std::as_bytes(std::span(head)), body);
+    call_.Send(std::as_bytes(std::span(head)), body);  // This queues it, and Await writes it.
     unacknowledged_bytes_ = INT64_MAX;
     Await(timeout, [&] { return !HasUnwritten(); });
     sent = !call_.end();

@@ -34,7 +34,7 @@ TEST(InPlace, StackCanBeInterruptedBetweenPartsThatAreOneStepEach) {
   };
   const Client client = Must(StartEmbedded({.backend = "cpu", .between_steps = between_steps}));
   Session session = Must(client.Open({.scene = {1, 1}}));
-  const std::array one{1.0F};
+  const std::vector one{1.0F};
   const Samples samples =
       Samples::Spin(Must(session.Attach(Must(ReticleSet::FromPixels({1, 1}, one)))), 0, 1);
   int blocks = 0;

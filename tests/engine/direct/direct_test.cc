@@ -81,7 +81,7 @@ TEST_F(Direct, DeviceIsGivenOnlyWhatMayHaveChangedAndIsRead) {
 }
 
 TEST_F(Direct, LongFrameCanBeInterruptedBetweenSlices) {
-  backend_.settings.batch_products = 1;
+  backend_.settings.batch_work = 1;
   int checks_left = 2;
   const auto session =
       Ready([&] { return --checks_left == 0 ? absl::CancelledError("Ctrl-C") : absl::OkStatus(); });
@@ -94,7 +94,7 @@ TEST_F(Direct, LongFrameCanBeInterruptedBetweenSlices) {
 
 TEST_F(Direct, LongSampleAtAnAngleCanBeInterruptedToo) {
   backend_.settings.splits_samples = true;
-  backend_.settings.batch_products = 1024;
+  backend_.settings.batch_work = 1024;
   int checks_left = 0;
   const auto session =
       Open([&] { return --checks_left == 0 ? absl::CancelledError("Ctrl-C") : absl::OkStatus(); });

@@ -129,7 +129,7 @@ class Scheduled final : public Way, private engine::Observer {
   std::atomic<int> frames_with_kept_sums = 0;
 
  private:
-  void FrameAnswered(const Answer& /*answer*/, const engine::Work& work) override {
+  void FrameAnswered(const Answer& /*answer*/, const engine::WorkDone& work) override {
     if (work.kept_share > 0) ++frames_with_kept_sums;
   }
 

@@ -148,7 +148,7 @@ TEST_F(LayeredFrames, NodeThatCouldNeverHaveRoomFailsTheFrameAndKeepsItsEdits) {
 }
 
 TEST_F(LayeredFrames, LongDrawingLetsOthersIn) {
-  backend.settings.turn_products = backend.settings.batch_products = 100'000;
+  backend.settings.turn_work = backend.settings.batch_work = 100'000;
   const auto heavy = Start();
   const auto light = Start();
   backend.Shut();
@@ -164,7 +164,7 @@ TEST_F(LayeredFrames, LongDrawingLetsOthersIn) {
 
 TEST_F(LayeredFrames, InterruptedDrawingIsDoneAgain) {
   auto gated = std::make_unique<GatedBackend>();
-  gated->settings.batch_products = 1;
+  gated->settings.batch_work = 1;
   int checks_left = 0;
   const auto session = Must(engine::DirectSession::Open(
       std::make_shared<engine::DirectEngine>(std::move(gated), options),

@@ -194,7 +194,7 @@ TEST_F(Stacks, LeaveTheSceneAsItWasAndFailAlone) {
 
 TEST_F(Stacks, RunInSlicesBetweenOtherSessionsFrames) {
   options.lanes = 1;
-  backend.settings.turn_products = backend.settings.batch_products = 20 * kTilePixels;
+  backend.settings.turn_work = backend.settings.batch_work = 20 * kTilePixels;
   const auto large = Ready(set_);
   const auto small = Ready(set_);
   std::vector<std::byte> pixels;

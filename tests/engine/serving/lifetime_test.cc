@@ -32,7 +32,7 @@ TEST_F(Sessions, WhatArrivesWhileTheDeviceIsBusyIsTheNextBatch) {
 }
 
 TEST_F(Sessions, HugeFrameRunsInSlicesBetweenOthers) {
-  backend.settings.turn_products = 10 * 1024;
+  backend.settings.turn_work = 10 * 1024;
   const auto huge = Ready(set_);
   const auto usual = Ready(set_);
   backend.Shut();
@@ -48,7 +48,7 @@ TEST_F(Sessions, HugeFrameRunsInSlicesBetweenOthers) {
 }
 
 TEST_F(Sessions, DeepPipelineGetsOneTurnLikeAnyOther) {
-  backend.settings.turn_products = 4 * 1024;
+  backend.settings.turn_work = 4 * 1024;
   const auto deep = Ready(set_);
   const auto usual = Ready(set_);
   backend.Shut();
@@ -202,7 +202,7 @@ void PlayUntil(FakeClient& client, int steps, const HostSet& set, const HostScen
 }
 
 TEST_F(Sessions, ThousandsVanishAtEveryStageAndLeaveNothingBehind) {
-  backend.settings = {.lanes = 3, .turn_products = 3000, .batch_products = 9000};
+  backend.settings = {.lanes = 3, .turn_work = 3000, .batch_work = 9000};
   std::vector<HostSet> sets;
   for (int i = 0; i < 100; ++i) sets.push_back(RandomSet(random_, set_.shape));
   options.device_bytes = 60 << 10;  // Fewer sets than there are, so that uploads go on.

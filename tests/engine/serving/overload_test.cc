@@ -33,7 +33,7 @@ class Overload : public RigTest {
 };
 
 TEST_F(Overload, BusyNodeSendsHeartbeatsToThoseWhoAskAndWait) {
-  backend.settings.turn_products = backend.settings.batch_products = 1024;
+  backend.settings.turn_work = backend.settings.batch_work = 1024;
   const auto waiting = Listening();
   const auto idle = Listening();
   const auto released = Ready(set_);
@@ -59,7 +59,7 @@ TEST_F(Overload, BusyNodeSendsHeartbeatsToThoseWhoAskAndWait) {
 }
 
 TEST_F(Overload, HeartbeatsStopWhileAnyCallIsStuck) {
-  backend.settings.turn_products = backend.settings.batch_products = 1024;
+  backend.settings.turn_work = backend.settings.batch_work = 1024;
   const auto waiting = Listening();
   const auto other = Listening();
   backend.Shut(GatedBackend::Call::kWrite);
@@ -91,7 +91,7 @@ TEST_F(Overload, SessionThatWaitsForAnothersUploadHearsHeartbeats) {
 }
 
 TEST_F(Overload, SmallFrameWaitsForOneBatchOfACrowd) {
-  backend.settings.turn_products = backend.settings.batch_products = 8 * 1024;
+  backend.settings.turn_work = backend.settings.batch_work = 8 * 1024;
   std::vector<std::unique_ptr<FakeClient>> crowd;
   for (int i = 0; i < 50; ++i) crowd.push_back(Ready(set_));
   const auto small = Ready(set_);
@@ -105,8 +105,8 @@ TEST_F(Overload, SmallFrameWaitsForOneBatchOfACrowd) {
 }
 
 TEST_F(Overload, CrowdOfSmallFramesGetsOnlyEveryOtherBatch) {
-  backend.settings.turn_products = 4 * 1024;
-  backend.settings.batch_products = 1024;
+  backend.settings.turn_work = 4 * 1024;
+  backend.settings.batch_work = 1024;
   std::vector<std::unique_ptr<FakeClient>> crowd;
   for (int i = 0; i < 20; ++i) crowd.push_back(Ready(set_));
   const auto large = Ready(set_);
@@ -123,7 +123,7 @@ TEST_F(Overload, CrowdOfSmallFramesGetsOnlyEveryOtherBatch) {
 
 TEST_F(Overload, SampleLargerThanATurnRunsInPartsWithTheSameBits) {
   backend.settings.splits_samples = true;
-  backend.settings.turn_products = backend.settings.batch_products = 40'000;
+  backend.settings.turn_work = backend.settings.batch_work = 40'000;
   const HostSet pattern = RandomSet(random_, {{200, 280}, 1});
   const HostScene scene = RandomScene(random_, {20, 140}, PixelType::kFloat32);
   const auto client = Connect();

@@ -228,7 +228,7 @@ TEST_F(Sets, SessionsAreAdmittedByCountAndByHostMemory) {
 }
 
 TEST_F(Sets, RecipeIsMadeOnceInSlicesAndAgreesWithItsAngles) {
-  backend.settings.batch_products = 1000;
+  backend.settings.batch_work = 1000;
   const HostSet pattern = RandomSet(random_, {{9, 9}, 1});
   const HostScene scene = RandomScene(random_, {8, 8}, PixelType::kFloat32);
   const Recipe recipe{{8, 8}, 5, Interpolation::kBicubic};

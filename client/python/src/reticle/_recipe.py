@@ -80,7 +80,7 @@ class Recipe(SetBase):
         return self._shape, self._count, get_args(Interpolation).index(self._interpolation)
 
 
-def resampling_products(recipe: Recipe) -> int:
+def resampling_multiplications(recipe: Recipe) -> int:
     """About how many multiplications make one reticle."""
     shrink = max(old / new for old, new in zip(recipe.template.shape, recipe.shape, strict=True))
     points = math.ceil(shrink) ** 2 if recipe.interpolation == "area" else 1

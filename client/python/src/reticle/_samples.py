@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._inputs.arguments import Shape, integer, integer_array
 from ._inputs.arrays import read_numbers, shape_of
-from ._recipe import Recipe, resampling_products
+from ._recipe import Recipe, resampling_multiplications
 from ._sets import ReticleSet
 from .errors import ArgumentTypeError, InvalidArgumentError, LimitError
 
@@ -172,13 +172,13 @@ class Samples(_SessionBound):
         return f"<reticle.Samples: {self.count} of set {self.set.id}, {masks}{offsets}>"
 
     @property
-    def products(self) -> int:
+    def multiplications(self) -> int:
         """About how many multiplications these samples take for one frame."""
         source, offsets = self.set.source, self._list.offsets
         are_whole = offsets is None or not (offsets % 1).any()
         count = self.count if are_whole else _MOST_NEIGHBOURS * self.count
         if self._list.degrees is not None and isinstance(source, Recipe):
-            return count * resampling_products(source)
+            return count * resampling_multiplications(source)
         return count * math.prod(source.shape)
 
 

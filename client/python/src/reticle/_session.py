@@ -235,7 +235,10 @@ class Session:
             _native.close(self._handle)
 
     def _attach_borrowed(self, masks: ReticleSet | Recipe | Sliceable) -> AttachedSet:
-        """Attaches `apply`'s masks with no copy. They may have any axes, and must not change."""
+        """Attaches `apply`'s masks, of any axes, without the snapshot that `attach` takes.
+
+        So they must not change until the session closes.
+        """
         if isinstance(masks, ReticleSet | Recipe):
             return self.attach(masks)
         in_place = self._native_client.is_in_place

@@ -39,7 +39,7 @@ _MOST_READ_BYTES = 32 << 20
 # This bounds a block of frames that need no copy, or of a file's whole chunks.
 _MOST_BYTES = 256 << 20
 # This keeps the reports of progress about a second apart on one core.
-_MOST_PRODUCTS = 1 << 35
+_MOST_MULTIPLICATIONS = 1 << 35
 _PAGE_BYTES = 4096
 _SECONDS_BETWEEN_REPORTS = 0.25
 
@@ -86,7 +86,7 @@ def check_progress(progress: Progress) -> None:
         check_optional(progress, "progress", Callable, wanted)
 
 
-class _Job(NamedTuple):
+class _Request(NamedTuple):
     """The session's shape and type, and the samples for each frame."""
 
     shape: Shape
@@ -97,11 +97,11 @@ class _Job(NamedTuple):
 class _ArrayStack:
     """Cuts an array into blocks. Fill in the rows of each block, and pass it to `finish`."""
 
-    def __init__(self, frames: Sliceable, job: _Job) -> None:
-        shape, self._dtype, samples = job
+    def __init__(self, frames: Sliceable, request: _Request) -> None:
+        shape, self._dtype, samples = request
         given = tuple(frames.shape[-2:])
-        if given != shape or not np.can_cast(frames.dtype, job.dtype):
-            raise not_for_session(f"the frames are {describe(frames)}", given, shape, job.dtype)
+        if given != shape or not np.can_cast(frames.dtype, request.dtype):
+            raise not_for_session(f"the frames are {describe(frames)}", given, shape, request.dtype)
         self.total = math.prod(frames.shape[:-2])
         self._radiances = np.empty((*frames.shape[:-2], samples.count))
 
@@ -115,9 +115,9 @@ class _ArrayStack:
         if isinstance(frames, np.ndarray) and contiguous:
             self._frames = frames.reshape(self.total, *shape)
             self._result = self._radiances.reshape(self.total, samples.count)
-        self._no_copy = contiguous and type(frames) is np.ndarray and frames.dtype == job.dtype
-        frame_bytes = math.prod(shape) * job.dtype.itemsize
-        wanted = _frames_in_a_block(frame_bytes, samples.products, self._no_copy)
+        self._no_copy = contiguous and type(frames) is np.ndarray and frames.dtype == request.dtype
+        frame_bytes = math.prod(shape) * request.dtype.itemsize
+        wanted = _frames_in_a_block(frame_bytes, samples.multiplications, self._no_copy)
         self._block_shape = _block_shape(self._frames, wanted, _MOST_BYTES // frame_bytes)
 
     def blocks(self) -> Generator[Block, None, None]:
@@ -161,11 +161,11 @@ class _ArrayStack:
 class _IteratorStack:
     """Does as _ArrayStack for frames of unknown number, which it reads on the calling thread."""
 
-    def __init__(self, frames: Iterator[Any], job: _Job) -> None:
+    def __init__(self, frames: Iterator[Any], request: _Request) -> None:
         self._frames = enumerate(frames)
-        self._shape, self._dtype, samples = job
-        frame_bytes = math.prod(job.shape) * job.dtype.itemsize
-        self._step = max(1, _frames_in_a_block(frame_bytes, samples.products, False))
+        self._shape, self._dtype, samples = request
+        frame_bytes = math.prod(request.shape) * request.dtype.itemsize
+        self._step = max(1, _frames_in_a_block(frame_bytes, samples.multiplications, False))
         self._samples = samples.count
         self.total = 0  # The number of frames is unknown.
         self._rows = [np.empty((0, samples.count))]
@@ -198,12 +198,12 @@ def compute(
     progress: Progress,
 ) -> NDArray[np.float64]:
     """Returns the radiances of all the frames, for a session of that shape and type."""
-    job = _Job(shape, dtype, samples)
+    request = _Request(shape, dtype, samples)
     report = _show_progress() if progress is True else progress
     stack = (
-        _IteratorStack(frames.frames, job)
+        _IteratorStack(frames.frames, request)
         if isinstance(frames, Iterated)
-        else _ArrayStack(frames, job)
+        else _ArrayStack(frames, request)
     )
     in_flight: deque[Block] = deque()  # The library refers to these blocks' memory.
     received = finished = 0  # Counts of all the rows so far, and of those in finished blocks.
@@ -213,7 +213,8 @@ def compute(
             in_flight.append(block)
         return block
 
-    def take_rows(count: int) -> None:
+    def count_rows(count: int) -> None:
+        """The library has already written these rows of radiances to their block."""
         nonlocal received, finished
         received += count
         if received == finished + len(in_flight[0].rows):
@@ -223,16 +224,17 @@ def compute(
                 report(finished, stack.total)
 
     with closing(stack.blocks()) as blocks:
-        _native.process_stack(session, samples._list, next_block, take_rows)
+        _native.process_stack(session, samples._list, next_block, count_rows)
     if report and finished and not stack.total:
         report(finished, finished)
     return stack.result()
 
 
-def _frames_in_a_block(frame_bytes: int, products: int, no_copy: bool) -> int:
+def _frames_in_a_block(frame_bytes: int, multiplications: int, no_copy: bool) -> int:
     size = min(max(_READ_BYTES, _GOOD_FRAMES * frame_bytes), _MOST_READ_BYTES)
     return min(
-        (_MOST_BYTES if no_copy else size) // frame_bytes, _MOST_PRODUCTS // max(products, 1)
+        (_MOST_BYTES if no_copy else size) // frame_bytes,
+        _MOST_MULTIPLICATIONS // max(multiplications, 1),
     )
 
 
