@@ -56,8 +56,8 @@ class DirectTransport final : public Transport {
     return absl::OkStatus();
   }
 
-  PartLimits PartLimitsFor(const SampleList& samples) const override {
-    return {.frames = session_->MostStackFrames(samples)};
+  PartLimits PartLimitsFor(const SampleList& /*samples*/) const override {
+    return {.frames = session_->TakesStacks() ? INT32_MAX : 0};
   }
 
   void BetweenParts() override { CheckInterrupt(); }

@@ -150,7 +150,7 @@ absl::Status SessionState::ProcessStack(const Stack& frames, const Samples& samp
   RETICLE_ASSIGN_OR_RETURN(const int64_t count, CheckStack(frames, list));
   while (!unreceived_.empty()) ReceiveAhead();
   StackBlocks blocks(frames, layout(), count, list.count(), transport_->TakesColumns());
-  StackRun run(*transport_, frames_made_, std::move(list));
+  StackRun run(*transport_, frames_made_, options_.scene, std::move(list));
   const absl::Cleanup afterwards = [&] {
     status_.timings = run.timings();
     if (run.changed_scene()) previous_scene_was_sent_ = false;

@@ -7,10 +7,11 @@
 
 namespace reticle::client {
 
-StackRun::StackRun(Transport& transport, uint64_t& frames_made, SampleList samples)
+StackRun::StackRun(Transport& transport, uint64_t& frames_made, Shape scene, SampleList samples)
     : transport_(transport),
       frames_made_(frames_made),
       first_id_(frames_made + 1),
+      whole_scene_{0, 0, scene.height, scene.width},
       samples_(std::move(samples)) {}
 
 StackRun::~StackRun() { transport_.Withdraw(first_id_); }
@@ -42,7 +43,8 @@ absl::Status StackRun::SendPart(int64_t most_frames) {
   if (rest.stack.frames == 0) unsent_.pop_front();
 
   if (most_frames == 0) {
-    frame.scene = SceneView{part.stack.pixels.pieces().front().data()};
+    // The frames of a stack seldom follow on from each other, so an engine is spared its search.
+    frame.scene = SceneView{part.stack.pixels.pieces().front().data(), std::span(&whole_scene_, 1)};
     frame.operation = samples_;
     changed_scene_ = true;
   } else {

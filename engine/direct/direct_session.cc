@@ -13,9 +13,6 @@ constexpr int64_t kBatchesPerSlice = 8;
 constexpr int64_t kBatchesPerStackSlice = 32;
 // Samples that share a read of the scene do so in groups, which a slice should not cut.
 constexpr int64_t kSliceMultiple = 4;
-// A job holds the sums of all the neighbours of samples between pixels, until it blends them. From
-// 32 MiB on, glibc's malloc would map new pages for each job.
-constexpr int64_t kMostUnblendedBytes = 30 << 20;
 constexpr std::chrono::milliseconds kWaitBetweenChecks{20};
 
 // A full node would send a session elsewhere. Here there is nowhere else, so the caller is told
@@ -119,17 +116,10 @@ absl::StatusOr<Attachment> DirectSession::AwaitAttachment(absl::StatusOr<Outcome
   return attachment;
 }
 
-int64_t DirectSession::MostStackFrames(const SampleList& samples) const {
+bool DirectSession::TakesStacks() const {
   const OpenRequest& opened = workspace_->opened();
-  if (!resources_.backend().info().shares_host_memory &&
-      opened.scene.pixels() * PixelBytes(opened.type) > kMaxStackFrameBytes) {
-    return 0;
-  }
-  const int neighbours = (AreWhole(samples.dx) ? 1 : 2) * (AreWhole(samples.dy) ? 1 : 2);
-  if (neighbours == 1) return INT32_MAX;
-  const int64_t frame_bytes =
-      neighbours * std::max<int64_t>(samples.count(), 1) * int64_t{sizeof(double)};
-  return std::max<int64_t>(kMostUnblendedBytes / frame_bytes, 1);
+  return resources_.backend().info().shares_host_memory ||
+         opened.scene.pixels() * PixelBytes(opened.type) <= kMaxStackFrameBytes;
 }
 
 absl::StatusOr<Answer> DirectSession::Process(const Frame& frame, double* radiances) {

@@ -41,9 +41,8 @@ class DirectSession {
   // in the Answer. If `radiances` is given, they are written there and not to the Answer.
   absl::StatusOr<Answer> Process(const Frame& frame, double* radiances = nullptr);
 
-  // The most frames that a stack under these samples may have. With 0, the frames are too large to
-  // cross the bus in a stack, and must come one at a time.
-  int64_t MostStackFrames(const SampleList& samples) const;
+  // False if the frames are too large to cross the bus in a stack, and must come one at a time.
+  bool TakesStacks() const;
 
   // How much of the scenes has been copied to the device. On the CPU nothing is, unless NaNs are
   // skipped.

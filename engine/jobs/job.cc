@@ -39,7 +39,8 @@ Job::Job(Answer answer, FramePlan plan, SceneUpdate scene, CanvasUpdate canvas, 
   if (result == nullptr) answer_.radiances.resize(plan_.answer_size);
   result_ = std::span(result != nullptr ? result : answer_.radiances.data(), plan_.answer_size);
   if (const Sampling* sampling = plan_.sampling(); sampling && !sampling->placed.blends.empty()) {
-    unblended_.resize(frames() * sampling->sums());
+    const auto* stack = std::get_if<StackSlicer>(&plan_.operation);
+    unblended_.resize((stack != nullptr ? stack->slice_frames() : 1) * sampling->sums());
   }
 }
 
@@ -129,7 +130,12 @@ void Job::DropInputs() {
   scene_ = {};
 }
 
-absl::Status Job::Finish(Backend& backend) {
+absl::Status Job::EndStep(bool last, Backend& backend) {
+  if (const auto* stack = std::get_if<StackSlicer>(&plan_.operation)) {
+    if (!unblended_.empty()) stack->BlendFinishedFrames(unblended_, result_);
+    return absl::OkStatus();
+  }
+  if (!last) return absl::OkStatus();
   if (const auto* rows = std::get_if<ComposedRows>(&plan_.operation); rows && canvas_.pixels) {
     return ReadRows(backend, *canvas_.pixels, rows->first, result_);
   }
@@ -141,7 +147,7 @@ absl::Status JobBatch::Run(Lane& lane, Backend& backend) {
   RETICLE_RETURN_IF_ERROR(RunWithShortcuts(lane));
   for (const Step& step : steps_) {
     if (step.draws) step.job->canvas_.drawing->Advance();
-    if (step.last) RETICLE_RETURN_IF_ERROR(step.job->Finish(backend));
+    RETICLE_RETURN_IF_ERROR(step.job->EndStep(step.last, backend));
   }
   return absl::OkStatus();
 }

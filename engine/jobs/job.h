@@ -60,8 +60,9 @@ class Job {
 
   bool has_drawing_left() const { return canvas_.drawing && !canvas_.drawing->done(); }
   std::span<double> sums() { return unblended_.empty() ? result_ : std::span(unblended_); }
-  // Makes the result, once every step has run and before the canvas is drawn on again. May block.
-  absl::Status Finish(Backend& backend);
+  // Makes what it can of the result after a step has run, and before the canvas is drawn on again.
+  // May block.
+  absl::Status EndStep(bool last, Backend& backend);
 
   Answer answer_;
   FramePlan plan_;

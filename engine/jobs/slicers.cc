@@ -10,6 +10,8 @@ namespace {
 
 // Work counts only multiplications, so this bounds the bytes that a slice of a stack reads.
 constexpr int64_t kMostSliceBytes = 256 << 20;
+// This bounds the sums of neighbours that a stack holds until it blends them.
+constexpr int64_t kMostUnblendedBytes = 32 << 20;
 
 // The CPU's product kernel takes frames and reticles in these multiples. A GPU is indifferent.
 constexpr int64_t kFrameStep = 6;
@@ -89,25 +91,41 @@ StackSlicer::StackSlicer(Sampling sampling, StackPixels scenes, SliceSizes sizes
           ? 1
           : std::max<int64_t>(1, sizes.stack_work * speedup_ / sampling_.WorkPerSum());
   // Each slice reads its frames and its reticles afresh, which costs least if it is near to square.
-  const int64_t wanted = std::max(static_cast<int64_t>(std::sqrt(2 * pairs)), pairs / sums);
+  int64_t wanted = std::max(static_cast<int64_t>(std::sqrt(2 * pairs)), pairs / sums);
+  if (!sampling_.placed.blends.empty()) {
+    wanted = std::min(wanted, kMostUnblendedBytes / (sums * int64_t{sizeof(double)}));
+  }
   slice_frames_ = EvenSize(
       frames, std::min(wanted, kMostSliceBytes / (scenes_.pixels.size() / frames)), kFrameStep);
   slice_sums_ = EvenSize(sums, pairs / slice_frames_, kSumStep);
 }
 
+int64_t StackSlicer::SlicesOfSameFrames() const {
+  return CeilDiv(sampling_.sums(), slice_sums_) * sample_parts_.count();
+}
+
 bool StackSlicer::done() const {
-  return next_ == CeilDiv(scenes_.frames, slice_frames_) * CeilDiv(sampling_.sums(), slice_sums_) *
-                      sample_parts_.count();
+  return next_ == CeilDiv(scenes_.frames, slice_frames_) * SlicesOfSameFrames();
+}
+
+void StackSlicer::BlendFinishedFrames(std::span<const double> sums,
+                                      std::span<double> radiances) const {
+  if (next_ % SlicesOfSameFrames() != 0) return;
+  const int64_t first = (next_ / SlicesOfSameFrames() - 1) * slice_frames_;
+  const int64_t frames = std::min(slice_frames_, scenes_.frames - first);
+  const int64_t samples = sampling_.placed.samples();
+  BlendNeighbours(sampling_.placed.blends, sums.first(frames * sampling_.sums()),
+                  radiances.subspan(first * samples, frames * samples));
 }
 
 Slice<StackScan> StackSlicer::Next(DeviceScene scene, std::span<double> sums) {
   const int64_t pitch = sampling_.sums();
-  const int64_t across = CeilDiv(pitch, slice_sums_);
-  const int64_t first_frame = next_ / sample_parts_.count() / across * slice_frames_;
-  const int64_t first_sum = next_ / sample_parts_.count() % across * slice_sums_;
+  const int64_t first_frame = next_ / SlicesOfSameFrames() * slice_frames_;
+  const int64_t first_sum = next_ % SlicesOfSameFrames() / sample_parts_.count() * slice_sums_;
   const int64_t frames = std::min(slice_frames_, scenes_.frames - first_frame);
   const int64_t count = std::min(slice_sums_, pitch - first_sum);
-  Scan row = sampling_.ScanOf(scene, sums.subspan(first_frame * pitch, pitch));
+  const int64_t first_row = sampling_.placed.blends.empty() ? first_frame : 0;
+  Scan row = sampling_.ScanOf(scene, sums.subspan(first_row * pitch, pitch));
   row.part = sample_parts_.Part(next_++ % sample_parts_.count());
   return {{row.Slice(first_sum, count), &scenes_.pixels, first_frame, frames, pitch, scenes_.order},
           frames * count * sampling_.WorkPerSum() / speedup_ / sample_parts_.count()};

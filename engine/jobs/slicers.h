@@ -83,10 +83,18 @@ class StackSlicer {
   const Sampling& sampling() const { return sampling_; }
   const StackPixels& scenes() const { return scenes_; }
   bool done() const;
-  // The scene's `pixels` is ignored. `sums` has room for those of the whole stack.
+  // The scene's `pixels` is ignored. `sums` has room for the whole stack's, but if any sample lies
+  // between pixels, for only slice_frames(), whose room is used again.
   Slice<StackScan> Next(DeviceScene scene, std::span<double> sums);
+  int64_t slice_frames() const { return slice_frames_; }
+  // If any sample lies between pixels, call this after each slice has run. When that was the last
+  // slice of its frames, this writes their rows of the whole stack's `radiances`.
+  void BlendFinishedFrames(std::span<const double> sums, std::span<double> radiances) const;
 
  private:
+  // How many slices, one after another, have the same frames.
+  int64_t SlicesOfSameFrames() const;
+
   Sampling sampling_;
   StackPixels scenes_;
   SampleParts sample_parts_;
