@@ -15,6 +15,7 @@
 #include "absl/strings/str_cat.h"
 #include "proto/address.h"
 #include "util/descriptor.h"
+#include "util/mutex.h"
 #include "util/status_macros.h"
 
 namespace reticle::server {
@@ -80,8 +81,12 @@ class MetricsServer final : public httplib::Server {
 
  private:
   struct Connection {
-    ~Connection() { shutdown(socket.get(), SHUT_RDWR); }  // This makes its thread end.
+    ~Connection() {
+      const MutexLock lock(mutex);
+      shutdown(socket.get(), SHUT_RDWR);  // This makes its thread end.
+    }
 
+    Mutex mutex;  // The thread closes the socket as it ends, and the number may then be reused.
     Descriptor socket;
     std::future<void> thread;
   };
@@ -94,7 +99,11 @@ class MetricsServer final : public httplib::Server {
     Connection& connection = connections_.emplace_back();
     connection.socket = Descriptor(socket);
     try {
-      connection.thread = std::async(std::launch::async, [this, socket] { Serve(socket); });
+      connection.thread = std::async(std::launch::async, [this, socket, &connection] {
+        Serve(socket);
+        const MutexLock lock(connection.mutex);
+        connection.socket = Descriptor();
+      });
     } catch (const std::system_error&) {  // The process can start no more threads.
       connections_.pop_back();
     }
@@ -114,7 +123,6 @@ class MetricsServer final : public httplib::Server {
       send(socket, response.data(), response.size(), MSG_NOSIGNAL);
       shutdown(socket, SHUT_WR);
     }
-    shutdown(socket, SHUT_RDWR);
   }
 
   // Returns an empty string if more of the request is to come.

@@ -1,4 +1,5 @@
 // Tells a file's format by its content, since cameras and archives use many suffixes for each.
+// It also tells whether a file is one that its writer may still be adding to.
 #ifndef RETICLE_FORMATS_IMAGES_IDENTIFY_H_
 #define RETICLE_FORMATS_IMAGES_IDENTIFY_H_
 

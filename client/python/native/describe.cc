@@ -26,7 +26,11 @@ PyObject* TupleOf(const std::vector<T>& values, const Convert& convert) {
 // Makes the dataclass `name`. The fields must be in the order that reticle/_node.py declares them.
 template <typename... Fields>
 PyObject* Dataclass(const char* name, const char* format, Fields... fields) {
-  return CallImported(node_module, "reticle._node", name, format, fields...);
+  // Making a field may have run Python code, and so raised Ctrl-C, after which no more may run. The
+  // tuple is built all the same, since that takes over the other fields' references.
+  const Reference arguments(Py_BuildValue(format, fields...));
+  if (arguments == nullptr || PyErr_Occurred() != nullptr) return nullptr;
+  return CallImported(node_module, "reticle._node", name, "O", arguments.get());
 }
 
 PyObject* DescribeLimits(const Limits& limits) {

@@ -42,6 +42,16 @@ def interrupted_at(line_count, call):
     return False
 
 
+@pytest.mark.parametrize("kind", ["Limits", "Timings", "MemoryUse", "SessionInfo"])
+def test_an_interrupt_while_a_report_is_made_stays_an_interrupt(client, monkeypatch, kind):
+    def interrupt(*fields):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(f"reticle._node.{kind}", interrupt)
+    with client.open((1, 1)) as session, pytest.raises(KeyboardInterrupt):
+        _ = session.status, client.survey()
+
+
 @pytest.mark.parametrize("method", ["process", "submit", "collect"])
 def test_an_interrupt_at_every_line(client, rng, method):
     masks = whole_numbers(rng, (2, 20, 40))

@@ -127,6 +127,20 @@ def test_two_nodes_cannot_share_a_metrics_port(node):
     fails(flags, 1, f"cannot serve metrics on {taken}: Address already in use", "reticled")
 
 
+def test_a_connection_to_the_metrics_port_is_closed_as_its_client_leaves(node):
+    server = node()
+
+    def descriptors():
+        return len(list(Path(f"/proc/{server.process.pid}/fd").iterdir()))
+
+    idle = descriptors()
+    with contextlib.ExitStack() as clients:
+        for _ in range(30):
+            clients.enter_context(socket.create_connection(("127.0.0.1", metrics_port(server)), 20))
+        wait_until(lambda: descriptors() >= idle + 25)
+    wait_until(lambda: descriptors() < idle + 5)
+
+
 def test_unfinished_requests_hold_up_neither_a_scrape_nor_the_exit(node):
     server = node()
     with contextlib.ExitStack() as slow:

@@ -172,7 +172,7 @@ class Samples(_SessionBound):
         return f"<reticle.Samples: {self.count} of set {self.set.id}, {masks}{offsets}>"
 
     @property
-    def multiplications(self) -> int:
+    def products(self) -> int:
         """About how many multiplications these samples take for one frame."""
         source, offsets = self.set.source, self._list.offsets
         are_whole = offsets is None or not (offsets % 1).any()

@@ -117,7 +117,7 @@ class _ArrayStack:
             self._result = self._radiances.reshape(self.total, samples.count)
         self._no_copy = contiguous and type(frames) is np.ndarray and frames.dtype == request.dtype
         frame_bytes = math.prod(shape) * request.dtype.itemsize
-        wanted = _frames_in_a_block(frame_bytes, samples.multiplications, self._no_copy)
+        wanted = _frames_in_a_block(frame_bytes, samples.products, self._no_copy)
         self._block_shape = _block_shape(self._frames, wanted, _MOST_BYTES // frame_bytes)
 
     def blocks(self) -> Generator[Block, None, None]:
@@ -165,7 +165,7 @@ class _IteratorStack:
         self._frames = enumerate(frames)
         self._shape, self._dtype, samples = request
         frame_bytes = math.prod(request.shape) * request.dtype.itemsize
-        self._step = max(1, _frames_in_a_block(frame_bytes, samples.multiplications, False))
+        self._step = max(1, _frames_in_a_block(frame_bytes, samples.products, False))
         self._samples = samples.count
         self.total = 0  # The number of frames is unknown.
         self._rows = [np.empty((0, samples.count))]
