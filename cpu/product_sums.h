@@ -11,9 +11,6 @@ namespace reticle::cpu {
 // One call takes at most this many frames and samples.
 inline constexpr int kProductFrames = 264;
 inline constexpr int kProductSamples = 96;
-// Counts that are multiples of these waste no register.
-inline constexpr int kProductFrameStep = 6;
-inline constexpr int kProductSampleStep = 4;
 
 // How many widened tiles stay in the second-level cache while frames pass under them.
 int64_t TilesInCache();

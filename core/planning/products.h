@@ -14,6 +14,10 @@
 
 namespace reticle {
 
+// The CPU's product kernels waste no register on counts that are multiples of these.
+inline constexpr int kProductFrameStep = 6;
+inline constexpr int kProductSampleStep = 4;
+
 struct Product {
   // The samples, all at one offset, and the first frame's radiances. Of its scene, only the shape
   // and the type count.

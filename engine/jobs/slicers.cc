@@ -13,10 +13,6 @@ constexpr int64_t kMostSliceBytes = 256 << 20;
 // This bounds the sums of neighbours that a stack holds until it blends them.
 constexpr int64_t kMostUnblendedBytes = 32 << 20;
 
-// The CPU's product kernel takes frames and reticles in these multiples. A GPU is indifferent.
-constexpr int64_t kFrameStep = 6;
-constexpr int64_t kSumStep = 4;
-
 // The size of the fewest equal pieces of `count` that have at most about `most`. Where there is
 // room it is a multiple of `step`.
 int64_t EvenSize(int64_t count, int64_t most, int64_t step) {
@@ -95,9 +91,10 @@ StackSlicer::StackSlicer(Sampling sampling, StackPixels scenes, SliceSizes sizes
   if (!sampling_.placed.blends.empty()) {
     wanted = std::min(wanted, kMostUnblendedBytes / (sums * int64_t{sizeof(double)}));
   }
-  slice_frames_ = EvenSize(
-      frames, std::min(wanted, kMostSliceBytes / (scenes_.pixels.size() / frames)), kFrameStep);
-  slice_sums_ = EvenSize(sums, pairs / slice_frames_, kSumStep);
+  slice_frames_ =
+      EvenSize(frames, std::min(wanted, kMostSliceBytes / (scenes_.pixels.size() / frames)),
+               kProductFrameStep);
+  slice_sums_ = EvenSize(sums, pairs / slice_frames_, kProductSampleStep);
 }
 
 int64_t StackSlicer::SlicesOfSameFrames() const {
