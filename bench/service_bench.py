@@ -66,9 +66,10 @@ def layers(programs: Programs) -> None:
 def capacity(programs: Programs) -> None:
     """Finds how many clients each hold 250 frames/s, with a p99 under 4 ms."""
     with programs.node() as node:
-        for update, target in ("layers", at_least(150)), ("point --rectangles", None):
+        for update, least in ("layers", 150), ("point --rectangles", 400):
             found = programs.load(node, f"--capacity --clients 512 --update {update}")()
-            report(f"real-time clients, of at most 512, {update}", found["capacity"], target)
+            name = f"real-time clients, of at most 512, {update}"
+            report(name, found["capacity"], at_least(least))
 
 
 def memory(programs: Programs) -> None:
