@@ -56,6 +56,15 @@ Budget::Shortfall Budget::Missing(const std::string& tenant, int64_t amount) {
   return MissingLocked(tenant, amount);
 }
 
+int64_t Budget::Room(const std::string& tenant) const {
+  const MutexLock lock(mutex_);
+  const int64_t room = settings_.capacity - used_;
+  if (settings_.tenant_capacity == 0) return room;
+  const auto used = tenant_used_.find(tenant);
+  return std::min(room,
+                  settings_.tenant_capacity - (used != tenant_used_.end() ? used->second : 0));
+}
+
 int64_t Budget::used() const {
   const MutexLock lock(mutex_);
   return used_;

@@ -59,6 +59,9 @@ class Budget {
 
   Shortfall Missing(const std::string& tenant, int64_t amount);
 
+  // The most that the tenant could reserve now.
+  int64_t Room(const std::string& tenant) const;
+
   int64_t capacity() const { return settings_.capacity; }
   int64_t used() const;
 

@@ -19,6 +19,10 @@ namespace {
 // The indexes of kept sums may take one part in this many of the host's budget, on top of it.
 constexpr int64_t kBudgetPerIndex = 8;
 
+// Each back end sizes its batches by its device's speed, and the CPU's have this much for each
+// core.
+constexpr double kBatchWorkPerCore = 4 << 20;
+
 std::string HostName() {
   char name[HOST_NAME_MAX + 1] = {};
   gethostname(name, HOST_NAME_MAX);
@@ -72,6 +76,11 @@ absl::StatusOr<Budget::Reservation> Resources::Admit(const std::string& tenant) 
   return sessions_.Reserve(tenant, 1, "the session");
 }
 
+NodeLoad Resources::Load(const std::string& tenant) const {
+  return {.speed = static_cast<double>(backend_.info().batch_work) / kBatchWorkPerCore,
+          .free_places = static_cast<int32_t>(sessions_.Room(tenant))};
+}
+
 absl::StatusOr<Opened> Resources::CheckOpen(const OpenRequest& request) const {
   constexpr size_t kMaxLabelBytes = 256;
   RETICLE_RETURN_IF_ERROR(CheckSceneShape(request.scene, options_.limits));
@@ -86,7 +95,7 @@ absl::StatusOr<Opened> Resources::CheckOpen(const OpenRequest& request) const {
                                                "; its newest is ", versions.back()));
   }
   RETICLE_RETURN_IF_ERROR(CheckFeatures(request.required_features, node_.features));
-  return Opened{asked, node_};
+  return Opened{.numerics_version = asked, .node = node_, .load = Load("")};
 }
 
 absl::Status Resources::CheckRoomBeside(int64_t held, int64_t bytes,
@@ -129,7 +138,8 @@ ServerInfo Resources::Info(const std::string& tenant) const {
           .session_count = static_cast<int32_t>(sessions_.used()),
           .device_memory = {store_.budget().used(), store_.budget().capacity()},
           .host_memory = {host_memory_.used(), host_memory_.capacity()},
-          .tenant = tenant};
+          .tenant = tenant,
+          .load = Load(tenant)};
 }
 
 }  // namespace reticle::engine

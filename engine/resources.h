@@ -37,6 +37,9 @@ class Resources {
   // Takes one of the places for sessions, or says why no session can begin.
   absl::StatusOr<Budget::Reservation> Admit(const std::string& tenant);
 
+  // The load, but for what only a LoadMeter knows: no session is busy, and the speed is in full.
+  NodeLoad Load(const std::string& tenant) const;
+
   // The reply to an Open, less its part_bytes, or the reason to refuse it.
   absl::StatusOr<Opened> CheckOpen(const OpenRequest& request) const;
 

@@ -110,7 +110,8 @@ absl::StatusOr<Request> ReadOpen(const v1::Open& open) {
                      open.numerics_version(),
                      {open.required_features().begin(), open.required_features().end()},
                      std::chrono::milliseconds(open.heartbeat_millis()),
-                     missing};
+                     missing,
+                     open.takes_advice()};
 }
 
 absl::StatusOr<Request> ReadAttach(const v1::Attach& attach) {
@@ -171,6 +172,9 @@ Answer ReadAnswer(const v1::Answer& message) {
     std::copy_n(message.rows().data(), answer.radiances.size() * sizeof(double),
                 reinterpret_cast<char*>(answer.radiances.data()));
   }
+  if (message.has_advice()) {
+    answer.advice = Advice{FromProto(message.advice().load()), message.advice().has_expired()};
+  }
   return answer;
 }
 
@@ -181,6 +185,7 @@ struct ResponseWriter {
     response.mutable_opened()->set_numerics_version(opened.numerics_version);
     ToProto(opened.node, response.mutable_opened()->mutable_node());
     response.mutable_opened()->set_part_bytes(opened.part_bytes);
+    ToProto(opened.load, response.mutable_opened()->mutable_load());
   }
 
   void operator()(const Heartbeat& /*heartbeat*/) const { response.mutable_heartbeat(); }
@@ -209,6 +214,10 @@ struct ResponseWriter {
     }
     ToProto(answer.timings, out->mutable_timings());
     if (!answer.status.ok()) ToProto(answer.status, out->mutable_error());
+    if (answer.advice) {
+      ToProto(answer.advice->load, out->mutable_advice()->mutable_load());
+      out->mutable_advice()->set_has_expired(answer.advice->has_expired);
+    }
   }
 };
 
@@ -224,6 +233,7 @@ v1::ProcessSceneRequest ToProto(const OpenRequest& open) {
   out->set_label(open.label);
   out->set_numerics_version(open.numerics_version);
   for (const std::string& feature : open.required_features) out->add_required_features(feature);
+  out->set_takes_advice(open.takes_advice);
   out->set_heartbeat_millis(
       static_cast<uint32_t>(std::min<int64_t>(open.heartbeat.count(), UINT32_MAX)));
   return request;
@@ -309,7 +319,7 @@ absl::StatusOr<Reply> FromProto(const v1::ProcessSceneResponse& response) {
   if (response.has_answer()) return ReadAnswer(response.answer());
   if (response.has_opened()) {
     return Opened{response.opened().numerics_version(), FromProto(response.opened().node()),
-                  response.opened().part_bytes()};
+                  response.opened().part_bytes(), FromProto(response.opened().load())};
   }
   if (response.has_attachment()) {
     const v1::Attachment& attachment = response.attachment();

@@ -1,5 +1,7 @@
 #include "proto/convert.h"
 
+#include <cmath>
+
 #include "absl/strings/str_cat.h"
 
 namespace reticle {
@@ -151,6 +153,20 @@ NodeInfo FromProto(const v1::Node& node) {
           node.session_device_bytes()};
 }
 
+void ToProto(const NodeLoad& load, v1::Load* out) {
+  out->set_busy_sessions(load.busy_sessions);
+  out->set_speed(load.speed);
+  out->set_free_places(load.free_places);
+}
+
+NodeLoad FromProto(const v1::Load& load) {
+  // Clients sort and divide by these numbers, so each is made finite, and the speed positive.
+  const auto within = [](double least, double number) {
+    return std::fmin(std::fmax(least, number), 1e9);
+  };
+  return {within(0, load.busy_sessions()), within(1e-3, load.speed()), load.free_places()};
+}
+
 void ToProto(const ServerInfo& info, v1::GetServerInfoResponse* out) {
   ToProto(info.node, out->mutable_node());
   out->mutable_numerics_versions()->Add(info.numerics_versions.begin(),
@@ -159,6 +175,7 @@ void ToProto(const ServerInfo& info, v1::GetServerInfoResponse* out) {
   ToProto(info.device_memory, out->mutable_device_memory());
   ToProto(info.host_memory, out->mutable_host_memory());
   out->set_tenant(info.tenant);
+  ToProto(info.load, out->mutable_load());
   for (const SessionInfo& session : info.sessions) {
     v1::GetServerInfoResponse::Session* entry = out->add_sessions();
     entry->set_id(session.id);
@@ -179,7 +196,8 @@ ServerInfo FromProto(const v1::GetServerInfoResponse& info) {
       .session_count = info.session_count(),
       .device_memory = FromProto(info.device_memory()),
       .host_memory = FromProto(info.host_memory()),
-      .tenant = info.tenant()};
+      .tenant = info.tenant(),
+      .load = FromProto(info.load())};
   for (const auto& session : info.sessions()) {
     out.sessions.push_back(
         {session.id(), session.label(), session.peer(), FromProto(session.scene_shape()),

@@ -34,6 +34,9 @@ Timings FromProto(const v1::Timings& timings);
 void ToProto(const NodeInfo& node, v1::Node* out);
 NodeInfo FromProto(const v1::Node& node);
 
+void ToProto(const NodeLoad& load, v1::Load* out);
+NodeLoad FromProto(const v1::Load& load);
+
 void ToProto(const ServerInfo& info, v1::GetServerInfoResponse* out);
 ServerInfo FromProto(const v1::GetServerInfoResponse& info);
 

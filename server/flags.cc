@@ -100,7 +100,7 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
 
   app.option_defaults()->group("Times");
   AddSeconds(app, "--max-session-age", server.engine.max_session_age, 0,
-             "Send a busy session elsewhere after 75% to 100% of this; 0 is never");
+             "A busy session chooses its node again after 75% to 100% of this; 0 is never");
   AddSeconds(app, "--drain-timeout", flags.drain_timeout, 0,
              "After SIGTERM, cancel the sessions that have not ended in this time");
   AddSeconds(app, "--hang-timeout", server.engine.hang_timeout, 0.001,

@@ -58,7 +58,7 @@ std::vector<prometheus::MetricFamily> CollectGauges(const engine::ServingEngine&
   const auto family = [&](const char* name, const char* help) -> auto& {
     return Gauges(registry, name, help);
   };
-  const auto set = [](auto& gauges, int64_t value, const Labels& labels = {}) {
+  const auto set = [](auto& gauges, auto value, const Labels& labels = {}) {
     gauges.Add(labels).Set(static_cast<double>(value));
   };
   const engine::ServingEngine::Stats stats = engine.stats();
@@ -70,6 +70,9 @@ std::vector<prometheus::MetricFamily> CollectGauges(const engine::ServingEngine&
        {"numerics_version", absl::StrCat(kNumericsVersion)}});
   set(family("reticle_sessions", "Open streams."), stats.sessions);
   set(family("reticle_sessions_limit", "The most streams allowed."), node.limits.sessions);
+  set(family("reticle_busy_sessions", "Sessions, each by the share of its time that it has work."),
+      stats.load.busy_sessions);
+  set(family("reticle_speed", "How many processor cores the device is worth."), stats.load.speed);
   set(family("reticle_queued_frames", "Frames taken and not yet computed."), stats.queued_frames);
   set(family("reticle_lanes", "Batches that can run at once."), stats.lanes);
   set(family("reticle_sets", "Reticle sets on the device."), stats.store.sets);

@@ -8,8 +8,8 @@
 namespace reticle {
 
 std::vector<std::string> SupportedFeatures() {
-  return {"required-features", "stacks",           "compact-sets", "heartbeats",
-          "skip-missing",      "subpixel-offsets", "layers",       "opaque-hides"};
+  return {"required-features", "stacks", "compact-sets", "heartbeats",  "skip-missing",
+          "subpixel-offsets",  "layers", "opaque-hides", "load-reports"};
 }
 
 absl::Status CheckFeatures(std::span<const std::string> required,

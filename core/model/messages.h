@@ -28,6 +28,7 @@ struct OpenRequest {
   std::vector<std::string> required_features = {};
   std::chrono::milliseconds heartbeat{0};
   Missing missing = Missing::kNan;
+  bool takes_advice = false;
 };
 
 struct AttachRequest {
@@ -64,6 +65,7 @@ struct Opened {
   uint32_t numerics_version = 0;
   NodeInfo node;
   int64_t part_bytes = 0;
+  NodeLoad load = {};
 };
 
 struct Heartbeat {};
@@ -78,6 +80,11 @@ struct Released {
   uint32_t set_id = 0;
 };
 
+struct Advice {
+  NodeLoad load;
+  bool has_expired = false;
+};
+
 struct Answer {
   uint64_t id = 0;
   absl::Status status;
@@ -85,6 +92,7 @@ struct Answer {
   Timings timings;
   // Whether they are rows: a stack's radiances, or the pixels of a composed scene.
   bool in_rows = false;
+  std::optional<Advice> advice = {};
 };
 
 using Reply = std::variant<Opened, Attachment, Released, Answer, Heartbeat>;

@@ -1,5 +1,8 @@
 #include "engine/serving/scheduler.h"
 
+#include <pthread.h>
+
+#include <ctime>
 #include <utility>
 
 namespace reticle::engine {
@@ -92,6 +95,19 @@ int64_t Scheduler::depth() const {
   return depth_;
 }
 
+LoadMeter::LaneTimes Scheduler::lane_times() {
+  LoadMeter::LaneTimes times{.in_batches = Duration(time_in_batches_)};
+  for (Runner& runner : runners_) {
+    clockid_t clock{};
+    timespec used{};
+    if (pthread_getcpuclockid(runner.thread.native_handle(), &clock) == 0) {
+      clock_gettime(clock, &used);
+    }
+    times.on_processor += std::chrono::seconds(used.tv_sec) + Duration(used.tv_nsec);
+  }
+  return times;
+}
+
 void Scheduler::Enqueue(std::shared_ptr<Queue> queue) {
   const Job& job = queue->jobs.front().job;
   const bool small = queue->jobs.size() == 1 && job.FitsIn(turn_work_ / kSmallFramesPerTurn) &&
@@ -117,6 +133,7 @@ void Scheduler::Run(Runner& runner) {
     const absl::Status status =
         frames > 0 ? round.batch.Run(*runner.lane, resources_.backend()) : absl::OkStatus();
     const Duration taken = options_.now() - started;
+    time_in_batches_ += taken.count();
     if (!status.ok()) resources_.FailDevice(status);
     const bool device_works = resources_.CheckDevice().ok();
     for (Round::Turn& turn : round.turns) turn.ran = turn.ran && device_works;

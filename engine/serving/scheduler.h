@@ -14,6 +14,7 @@
 #include "core/backend.h"
 #include "engine/jobs/job.h"
 #include "engine/resources.h"
+#include "engine/serving/load_meter.h"
 #include "util/mutex.h"
 
 namespace reticle::engine {
@@ -48,6 +49,7 @@ class Scheduler {
   int64_t depth() const;
   // The bytes of their pixels.
   int64_t backlog() const { return backlog_.load(std::memory_order_relaxed); }
+  LoadMeter::LaneTimes lane_times();
 
  private:
   struct Waiting;
@@ -78,6 +80,7 @@ class Scheduler {
   const int64_t batch_work_;
   const Options& options_;
   std::atomic<int64_t> backlog_ = 0;
+  std::atomic<Duration::rep> time_in_batches_ = 0;
 
   mutable Mutex mutex_;
   // The two rotations, and which of them the latest batch came from.

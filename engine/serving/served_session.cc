@@ -12,6 +12,7 @@ namespace reticle::engine {
 namespace {
 
 constexpr Duration kTimeToOpen = std::chrono::seconds(30);
+constexpr Duration kLeastTimeBetweenAdvice = std::chrono::milliseconds(500);
 // Each byte of an upload puts off its deadline by this much, which is a pace of 64 KiB/s.
 constexpr Duration kTimePerUploadedByte = Duration(std::chrono::seconds(1)) / (64 << 10);
 
@@ -25,18 +26,21 @@ std::optional<Time> Expiry(Time started, Duration max_age) {
 
 }  // namespace
 
-ServedSession::ServedSession(Resources& resources, Threads threads, uint64_t id, Caller caller,
-                             Budget::Reservation slot, std::function<void()> on_gone)
+ServedSession::ServedSession(Resources& resources, Threads threads, LoadMeter& load, uint64_t id,
+                             Caller caller, Budget::Reservation slot, std::function<void()> on_gone)
     : resources_(resources),
       threads_(threads),
+      load_(load),
       caller_(std::move(caller)),
       started_(resources.options().now()),
-      expiry_(Expiry(started_, resources.options().max_session_age)),
       on_gone_(std::move(on_gone)),
       queue_(Scheduler::NewQueue([this](Job job, bool ran) { OnJobDone(std::move(job), ran); })),
       slot_(std::move(slot)),
       info_{.id = id, .peer = caller_.peer},
-      read_ahead_(resources.host_memory(), resources.options().limits) {}
+      read_ahead_(resources.host_memory(), resources.options().limits),
+      activity_(load),
+      last_advised_(started_),
+      expiry_(Expiry(started_, resources.options().max_session_age)) {}
 
 void ServedSession::Start(ClientConnection& connection) {
   const MutexLock lock(mutex_);
@@ -48,6 +52,7 @@ void ServedSession::OnRequest(Request request, int64_t message_bytes) {
   const MutexLock lock(mutex_);
   if (phase_ != Phase::kServing) return;
   const Time now = resources_.options().now();
+  had_request_ = true;
   // Chunks get no replies, so the client has been waiting since before the first of them.
   if (!Owes() && !upload_deadline_) quiet_since_ = now;
   if (auto* frame = std::get_if<Frame>(&request);
@@ -57,7 +62,10 @@ void ServedSession::OnRequest(Request request, int64_t message_bytes) {
   } else {
     // Taken here, since an Open may itself have to wait for a worker.
     const auto* open = std::get_if<OpenRequest>(&request);
-    if (open != nullptr) heartbeat_interval_ = open->heartbeat;
+    if (open != nullptr) {
+      heartbeat_interval_ = open->heartbeat;
+      takes_advice_ = open->takes_advice;
+    }
     intake_ = Intake::kQueued;
     request_ = std::move(request);
     request_arrived_ = now;
@@ -99,6 +107,7 @@ void ServedSession::End(const absl::Status& status) {
 
 void ServedSession::Tick(Time now, const Progress& progress) {
   const MutexLock lock(mutex_);
+  activity_.Tick(std::exchange(had_request_, false) || Owes());
   if (HeartbeatIsDue(now, progress)) {
     output_ = Output::kHeartbeat;
     connection_->Write(Heartbeat{});
@@ -114,6 +123,31 @@ void ServedSession::Tick(Time now, const Progress& progress) {
                      " s behind a pace of 64 KiB/s (reticled --upload-timeout)")));
     Advance();
   }
+}
+
+bool ServedSession::Advise(Time now) {
+  const MutexLock lock(mutex_);
+  if (!takes_advice_ || advice_is_due_ || !activity_.is_busy() ||
+      now - last_advised_ < kLeastTimeBetweenAdvice) {
+    return false;
+  }
+  last_advised_ = now;
+  return advice_is_due_ = true;
+}
+
+std::optional<Advice> ServedSession::TakeAdvice(Time now) {
+  const bool has_expired = takes_advice_ && expiry_ && now > *expiry_;
+  if (!std::exchange(advice_is_due_, false) && !has_expired) return std::nullopt;
+  // If no node takes the session, it stays for another term.
+  if (has_expired) expiry_ = Expiry(now, resources_.options().max_session_age);
+  return Advice{load_.Load(caller_.tenant), has_expired};
+}
+
+void ServedSession::EndIfExpired() {
+  if (takes_advice_ || !expiry_ || resources_.options().now() <= *expiry_) return;
+  // On a crowded node, a newcomer could take the place before the session came back.
+  if (resources_.Load(caller_.tenant).free_places < resources_.session_count()) return;
+  EndLocked(absl::AbortedError("the session has reached its maximum age; open it again"));
 }
 
 bool ServedSession::HoldsRequest() const {
@@ -170,16 +204,14 @@ void ServedSession::Accept(Frame frame, int64_t message_bytes) {
 
   const ReadAhead::Charge charge{.inputs = message_bytes + job.table_bytes(),
                                  .reply = job.result_bytes()};
-  pending_.push_back({charge});
+  pending_.push_back({.charge = charge, .has_result = sampled});
   read_ahead_.Arrived(charge);
   ++computing_;
   threads_.scheduler.Submit(queue_, std::move(job));
 
   // Only after a frame with samples, so that a session makes progress on every node that it
   // visits, and an idle one is left in peace.
-  if (sampled && expiry_ && resources_.options().now() > *expiry_) {
-    EndLocked(absl::AbortedError("the session has reached its maximum age; open it again"));
-  }
+  if (sampled) EndIfExpired();
 }
 
 void ServedSession::OnJobDone(Job job, bool ran) {
@@ -192,8 +224,9 @@ void ServedSession::OnJobDone(Job job, bool ran) {
   workspace_->Recycle(job);  // No worker has the workspace while a job is out.
   if (ran) {
     info_.frames += work.frames;
-    pending.reply = std::move(job.answer());
     pending.ready = resources_.options().now();
+    if (pending.has_result) job.answer().advice = TakeAdvice(pending.ready);
+    pending.reply = std::move(job.answer());
   } else if (phase_ < Phase::kAbandoned) {
     // This overrides any gentler ending, each of which promises that all frames were answered.
     end_status_ = resources_.CheckDevice();
@@ -226,6 +259,7 @@ absl::StatusOr<Outcome> ServedSession::Open(const OpenRequest& request) {
                                                          /*copies_scene=*/true, wake));
   allowance_ = std::move(allowance.reservation);
   opened.part_bytes = allowance.part_bytes;
+  opened.load = load_.Load(caller_.tenant);
   return Outcome{std::move(opened)};
 }
 
@@ -317,6 +351,7 @@ void ServedSession::AdvanceReplies() {
   const PendingReply* oldest = pending_.empty() ? nullptr : &pending_.front();
   if (phase_ == Phase::kAbandoned || (phase_ == Phase::kEnding && oldest == nullptr)) {
     phase_ = Phase::kEnded;
+    activity_.Stop();
     std::exchange(connection_, nullptr)->End(end_status_);
   } else if (oldest != nullptr && oldest->reply) {
     output_ = Output::kReply;

@@ -10,6 +10,7 @@
 #include "core/model/messages.h"
 #include "engine/jobs/workspace.h"
 #include "engine/resources.h"
+#include "engine/serving/load_meter.h"
 #include "engine/serving/read_ahead.h"
 #include "engine/serving/scheduler.h"
 #include "engine/serving/watchdog.h"
@@ -45,7 +46,7 @@ class ServedSession : public std::enable_shared_from_this<ServedSession> {
  public:
   // `slot` counts against the limit on sessions. `on_gone` is called once the stream is finished
   // and all that it held is free.
-  ServedSession(Resources& resources, Threads threads, uint64_t id, Caller caller,
+  ServedSession(Resources& resources, Threads threads, LoadMeter& load, uint64_t id, Caller caller,
                 Budget::Reservation slot, std::function<void()> on_gone);
 
   // The connection must stay until its End.
@@ -68,6 +69,10 @@ class ServedSession : public std::enable_shared_from_this<ServedSession> {
   // Sends a heartbeat if one is due. Ends a stream that has long held its slot without opening, or
   // its memory without uploading.
   void Tick(Time now, const Progress& progress);
+
+  // Has the next answer carry Advice. Returns false if the session takes none, is not busy, or had
+  // some a moment ago.
+  bool Advise(Time now);
 
   const Limits& limits() const { return resources_.options().limits; }
   const Caller& caller() const { return caller_; }
@@ -104,6 +109,7 @@ class ServedSession : public std::enable_shared_from_this<ServedSession> {
     ReadAhead::Charge charge;
     std::optional<Reply> reply;  // Once it is ready.
     Time ready;
+    bool has_result = false;  // A client does not look at the answer to a frame of edits alone.
   };
 
   // A worker calls these, with no lock held. An error from Handle ends the session.
@@ -131,14 +137,17 @@ class ServedSession : public std::enable_shared_from_this<ServedSession> {
   bool HoldsRequest() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool HeartbeatIsDue(Time now, const Progress& progress) const
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Each of these acts on the session's age, after a frame with a result.
+  void EndIfExpired() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  std::optional<Advice> TakeAdvice(Time now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // After a worker has handled request_.
   void UpdateUploadDeadline(Time now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Resources& resources_;
   const Threads threads_;
+  const LoadMeter& load_;
   const Caller caller_;
   const Time started_;
-  const std::optional<Time> expiry_;
   const std::function<void()> on_gone_;
   const std::shared_ptr<Scheduler::Queue> queue_;
 
@@ -160,6 +169,13 @@ class ServedSession : public std::enable_shared_from_this<ServedSession> {
   size_t computing_ ABSL_GUARDED_BY(mutex_) = 0;
   ReadAhead read_ahead_ ABSL_GUARDED_BY(mutex_);
   Output output_ ABSL_GUARDED_BY(mutex_) = Output::kNothing;
+
+  LoadMeter::Activity activity_ ABSL_GUARDED_BY(mutex_);
+  bool had_request_ ABSL_GUARDED_BY(mutex_) = false;  // Since the last tick.
+  bool takes_advice_ ABSL_GUARDED_BY(mutex_) = false;
+  bool advice_is_due_ ABSL_GUARDED_BY(mutex_) = false;
+  Time last_advised_ ABSL_GUARDED_BY(mutex_);
+  std::optional<Time> expiry_ ABSL_GUARDED_BY(mutex_);
 
   Duration heartbeat_interval_ ABSL_GUARDED_BY(mutex_){};  // 0 if the client asked for none.
   // When the client began to wait, or last heard from the node.

@@ -7,6 +7,9 @@ namespace reticle::engine {
 namespace {
 
 constexpr int kWorkers = 4;
+// Each piece of advice may move a session. At this pace the next finds that move in both nodes'
+// loads, so sessions do not rush to one node together.
+constexpr Duration kTimeBetweenAdvice = std::chrono::milliseconds(100);
 
 absl::Status ShuttingDown() { return absl::AbortedError("the node is shutting down"); }
 
@@ -56,7 +59,7 @@ absl::StatusOr<std::shared_ptr<ServedSession>> ServingEngine::Admit(const Caller
   };
   return sessions_[id] =
              std::make_shared<ServedSession>(resources_, Threads{scheduler_, workers_, builder_},
-                                             id, caller, std::move(slot), forget);
+                                             load_, id, caller, std::move(slot), forget);
 }
 
 void ServingEngine::Drain() {
@@ -88,7 +91,17 @@ void ServingEngine::Tick() {
                      std::chrono::duration<double>(options.hang_timeout).count(), " s")));
   }
   resources_.store().Tick();
-  for (const auto& session : Sessions()) session->Tick(now, progress);
+  load_.Tick(scheduler_.lane_times());
+  const std::vector<std::shared_ptr<ServedSession>> sessions = Sessions();
+  for (const auto& session : sessions) session->Tick(now, progress);
+  AdviseOne(now, sessions);
+}
+
+void ServingEngine::AdviseOne(Time now, std::span<const std::shared_ptr<ServedSession>> sessions) {
+  for (size_t tried = 0; now >= next_advice_ && tried < sessions.size(); ++tried) {
+    next_advised_ = (next_advised_ + 1) % sessions.size();
+    if (sessions[next_advised_]->Advise(now)) next_advice_ = now + kTimeBetweenAdvice;
+  }
 }
 
 ServingEngine::Stats ServingEngine::stats() const {
@@ -98,11 +111,14 @@ ServingEngine::Stats ServingEngine::stats() const {
           .lanes = lanes_,
           .store = resources_.store().stats(),
           .device_memory = info.device_memory,
-          .host_memory = info.host_memory};
+          .host_memory = info.host_memory,
+          .load = load_.Load("")};
 }
 
-ServerInfo ServingEngine::Info(const std::string& tenant) const {
+ServerInfo ServingEngine::Info(const std::string& tenant, bool with_sessions) const {
   ServerInfo info = resources_.Info(tenant);
+  info.load = load_.Load(tenant);
+  if (!with_sessions) return info;
   for (const auto& session : Sessions()) {
     if (session->caller().tenant != tenant) continue;
     if (std::optional<SessionInfo> open = session->Info()) info.sessions.push_back(*open);

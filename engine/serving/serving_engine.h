@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,7 @@ class ServingEngine {
     ReticleStore::Stats store;
     MemoryUse device_memory;
     MemoryUse host_memory;
+    NodeLoad load;
   };
 
   // The back end and the observer must outlive it.
@@ -51,12 +53,13 @@ class ServingEngine {
   // Returns false if some sessions are left at the deadline.
   bool AwaitNoSessions(Time deadline);
 
-  // Sends the heartbeats that are due, and enforces every deadline. Call it every 50 ms or so.
+  // Sends the heartbeats that are due, measures the load, and enforces every deadline. Call it
+  // every 50 ms or so, from one thread.
   void Tick();
 
   const NodeInfo& node() const { return resources_.node(); }
   Stats stats() const;
-  ServerInfo Info(const std::string& tenant) const;
+  ServerInfo Info(const std::string& tenant, bool with_sessions = true) const;
 
  private:
   ServingEngine(std::unique_ptr<Watchdog> watchdog, Options options, Observer& observer,
@@ -64,10 +67,17 @@ class ServingEngine {
 
   absl::StatusOr<std::shared_ptr<ServedSession>> Admit(const Caller& caller);
   std::vector<std::shared_ptr<ServedSession>> Sessions() const;
+  // Advises one session, if that is due. The sessions take turns.
+  void AdviseOne(Time now, std::span<const std::shared_ptr<ServedSession>> sessions);
 
   const int lanes_;
   const std::unique_ptr<Watchdog> watchdog_;  // The back end, for all that follows.
   Resources resources_;
+  LoadMeter load_{resources_};
+
+  // Only Tick uses these two.
+  Time next_advice_;
+  size_t next_advised_ = 0;  // A place in the list of sessions.
 
   mutable Mutex mutex_;
   std::condition_variable session_gone_;

@@ -112,10 +112,10 @@ class Service final
   }
 
   grpc::ServerUnaryReactor* GetServerInfo(grpc::CallbackServerContext* context,
-                                          const v1::GetServerInfoRequest* /*request*/,
+                                          const v1::GetServerInfoRequest* request,
                                           v1::GetServerInfoResponse* response) override {
     const absl::StatusOr<Admission> admitted = authenticator_.Admit(CredentialsOf(*context));
-    if (admitted.ok()) ToProto(engine_.Info(admitted->tenant), response);
+    if (admitted.ok()) ToProto(engine_.Info(admitted->tenant, !request->omit_sessions()), response);
     grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
     reactor->Finish(ToGrpc(admitted.status()));
     return reactor;

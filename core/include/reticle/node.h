@@ -24,6 +24,14 @@ struct NodeInfo {
   int64_t session_device_bytes = 0;  // The most that one session's scene and sets could ever have.
 };
 
+// How busy a node is.
+struct NodeLoad {
+  // Each open session counts for the share of the last second or so in which it had work there.
+  double busy_sessions = 0;
+  double speed = 0;         // Roughly how many processor cores the device is worth at present.
+  int32_t free_places = 0;  // How many more sessions the caller's tenant could open.
+};
+
 // Where one frame's time on the server went.
 struct Timings {
   std::chrono::nanoseconds queue{};
@@ -57,6 +65,7 @@ struct ServerInfo {
   // The caller's tenant, and that tenant's sessions.
   std::string tenant;
   std::vector<SessionInfo> sessions;
+  NodeLoad load = {};  // An engine in this process counts no session as busy.
 };
 
 }  // namespace reticle
