@@ -63,6 +63,16 @@ def layers(programs: Programs) -> None:
     report("  bytes a frame", conical[0]["sent_bytes_per_frame"], under(1024))
 
 
+def triton(programs: Programs) -> None:
+    """Needs the wheel, PyTorch, grpcio, tritonclient and the files of nvidia-pytriton."""
+    if not importlib.util.find_spec("pytriton"):
+        print("Triton is left out, since nvidia-pytriton is not installed.")
+        return
+    import triton_peer
+
+    triton_peer.run(programs)
+
+
 def capacity(programs: Programs) -> None:
     """Finds how many clients each hold 250 frames/s, with a p99 under 4 ms."""
     with programs.node() as node:
@@ -140,7 +150,7 @@ def kills(programs: Programs) -> None:
 
 
 if __name__ == "__main__":
-    parts = [changing, point, layers, capacity, memory, idle, neighbours, kills]
+    parts = [changing, point, layers, triton, capacity, memory, idle, neighbours, kills]
     options = command_line(__doc__, parts, "programs", seconds=3.0, rounds=3)
     for part in options.parts:
         part(Programs(options.programs, options.seconds, options.rounds))
