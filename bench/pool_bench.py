@@ -90,7 +90,7 @@ def target_of(nodes: list[Server]) -> str:
 
 def frames_on(session: reticle.Session, nodes: list[Server]) -> list[int]:
     """Returns how many of the session's frames each node has answered."""
-    answered = getattr(session.status, "frames_on", {})
+    answered = session.status.frames_on
     return [answered.get(node.address, 0) for node in nodes]
 
 
@@ -167,7 +167,7 @@ def local(bench: Bench) -> None:
                     with ExitStack() as stack:
                         sessions = [stack.enter_context(work.open(client)) for client in clients]
                         show(f"{prefix}: {name}", [work.by_session(each) for each in sessions])
-                        print(f"  frames on {getattr(sessions[0].status, 'frames_on', {})}")
+                        print(f"  frames on {sessions[0].status.frames_on}")
                     if isinstance(work, Stack):
                         show(f"{prefix}: {name}, apply", [work.by_apply(each) for each in clients])
 

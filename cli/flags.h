@@ -51,8 +51,9 @@ inline CLI::Option* AddSize(CLI::App& app, Shape& shape, const char* help,
 inline void AddServiceFlags(CLI::App& app, ServiceOptions& options) {
   ClientOptions& client = options.client;
   app.option_defaults()->group("Service (a token comes from RETICLE_TOKEN, or --token-file)");
-  app.add_option("--target", client.target,
-                 "Servers; or RETICLE_TARGET; with neither, this process")
+  app.add_option(
+         "--target", client.target,
+         "Servers, and local: for this process too; or RETICLE_TARGET; with neither, this process")
       ->type_name("ADDR[,ADDR...]");
   app.add_option("--token-file", client.token_file, "Or RETICLE_TOKEN_FILE")->type_name("FILE");
   app.add_option("--ca", client.ca, "Use TLS, trusting this CA or \"system\"; or RETICLE_CA")
@@ -67,10 +68,10 @@ inline void AddServiceFlags(CLI::App& app, ServiceOptions& options) {
   AddSeconds(app, "--keepalive", client.keepalive, 0.1, "Ping a silent node this often");
   AddChoice<std::string>(app, "--backend", options.embedded.backend,
                          {{"auto", "auto"}, {"cuda", "cuda"}, {"cpu", "cpu"}},
-                         "With no target: where to compute");
-  AddCount(app, "--device", options.embedded.device, 0, 1024, "With no target: the CUDA device");
+                         "In this process: where to compute");
+  AddCount(app, "--device", options.embedded.device, 0, 1024, "In this process: the CUDA device");
   AddCount(app, "--threads", options.embedded.threads, 1, 1024,
-           "With no target: threads on the CPU");
+           "In this process: threads on the CPU");
 }
 
 Action AddLoadFlags(CLI::App& app);

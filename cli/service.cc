@@ -3,8 +3,10 @@
 #include <iostream>
 #include <memory>
 #include <set>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "util/mutex.h"
 
 namespace reticle::cli {
@@ -25,6 +27,17 @@ absl::StatusOr<Client> Connect(const ServiceOptions& options) {
 }
 
 std::string DescribeLocation(const SessionStatus& status) {
+  if (status.frames_on.size() > (status.frames_on.contains(status.address) ? 1 : 0)) {
+    std::vector<std::string> places;
+    places.reserve(status.frames_on.size());
+    for (const auto& [address, frames] : status.frames_on) {
+      places.push_back(absl::StrCat(address == kEmbeddedAddress ? "in " : "on ", address, " (",
+                                    frames, frames == 1 ? " frame)" : " frames)"));
+    }
+    const std::string last = places.back();
+    places.pop_back();
+    return places.empty() ? last : absl::StrCat(absl::StrJoin(places, ", "), " and ", last);
+  }
   const NodeInfo& node = status.node;
   if (status.address == kEmbeddedAddress) {
     return absl::StrCat("in this process (", node.backend, ", ", node.device, ")");

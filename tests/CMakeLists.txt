@@ -54,9 +54,10 @@ file(CONFIGURE OUTPUT generated/tests/client/failover_scenarios.h @ONLY
      CONTENT "inline constexpr char kFailoverScenarios[] = R\"(@scenarios@)\";\n")
 
 reticle_test(client_test
-  SOURCES client/remote/failover_test.cc client/remote/random_faults_test.cc
-          client/remote/router_test.cc client/remote/scenario_player.cc
-          client/remote/scripted_network.cc client/remote/sync_test.cc
+  SOURCES client/remote/deal_test.cc client/remote/failover_test.cc
+          client/remote/random_faults_test.cc client/remote/router_test.cc
+          client/remote/scenario_player.cc client/remote/scripted_network.cc
+          client/remote/sync_test.cc
           client/session/exceptions_test.cc client/session/layers_test.cc
           client/session/offsets_test.cc client/session/session_test.cc
           client/session/set_check_test.cc client/session/stack_test.cc

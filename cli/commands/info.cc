@@ -119,6 +119,8 @@ void Print(const std::string& address, const ServerInfo& info) {
   Line("", limits.layers_per_frame, " layers a frame, at scales from 1/", limits.layer_scale,
        " to ", limits.layer_scale);
   Line("sessions", info.session_count, " of ", limits.sessions);
+  Line("load", absl::StrFormat("%.1f sessions busy, on a device worth %.1f cores",
+                               info.load.busy_sessions, info.load.speed));
   if (!info.tenant.empty()) Line("tenant", Quoted(info.tenant));
   for (const SessionInfo& session : info.sessions) {
     std::cout << absl::StrFormat("  %d %s from %s: %s %s, sets %d, frames %d, %.0f s old\n",

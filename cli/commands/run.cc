@@ -114,7 +114,7 @@ absl::StatusOr<Schedule> MakeSchedule(const RunOptions& options, const RunBounds
 }
 
 absl::Status RunStack(const Schedule& schedule, Scenes& scenes, Session& session, SetId set,
-                      Results& results) {
+                      bool in_place, Results& results) {
   ProgressBar progress;
   Samples samples = schedule.step(0).samples;
   samples.set = set;
@@ -126,7 +126,7 @@ absl::Status RunStack(const Schedule& schedule, Scenes& scenes, Session& session
     progress.Show(results.steps(), schedule.steps);
     return absl::OkStatus();
   };
-  return ProcessImages(*scenes.images(), session, samples, write);
+  return ProcessImages(*scenes.images(), session, samples, in_place, write);
 }
 
 absl::Status RunFrames(const Schedule& schedule, Scenes& scenes, Session& session, SetId set,
@@ -202,8 +202,9 @@ absl::Status Run(const RunOptions& options) {
   Session& session = connection.session();
   Results results(writers);
   const bool as_stack = schedule.is_stack && schedule.steps > 1 && !scenes.has_layers();
-  const auto run = as_stack ? RunStack : RunFrames;
-  RETICLE_RETURN_IF_ERROR(run(schedule, scenes, session, set, results));
+  const bool in_place = options.service.client.WithEnvironment().target.empty();
+  RETICLE_RETURN_IF_ERROR(as_stack ? RunStack(schedule, scenes, session, set, in_place, results)
+                                   : RunFrames(schedule, scenes, session, set, results));
   RETICLE_RETURN_IF_ERROR(scenes.CheckUnchanged());
   RETICLE_RETURN_IF_ERROR(formats::CheckUnchanged(masks.images().info().snapshots));
   RETICLE_RETURN_IF_ERROR(formats::SignalWriter::CommitTogether(writers));

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "cli/commands/messages.h"
-#include "cli/service.h"
 #include "util/host.h"
 #include "util/status_macros.h"
 
@@ -120,10 +119,10 @@ class ImageRun {
 }  // namespace
 
 absl::Status ProcessImages(formats::ImageStack& images, Session& session, const Samples& samples,
-                           const TakeRows& take) {
+                           bool in_place, const TakeRows& take) {
   ImageRun run(images, session, samples, take);
-  // For a node, the wire hides the cost of a copy, and each mapping would drain the pipeline.
-  if (session.status().address == kEmbeddedAddress) RETICLE_RETURN_IF_ERROR(run.ProcessMapped());
+  // For a pool, the wire hides the cost of a copy, and each mapping would drain the pipeline.
+  if (in_place) RETICLE_RETURN_IF_ERROR(run.ProcessMapped());
   return run.ProcessRest();
 }
 

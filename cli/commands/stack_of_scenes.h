@@ -7,9 +7,10 @@
 
 namespace reticle::cli {
 
-// Errors from `images` or `take` are returned unchanged, and any other names the frame.
+// Errors from `images` or `take` are returned unchanged, and any other names the frame. `in_place`
+// says that the session has no target.
 absl::Status ProcessImages(formats::ImageStack& images, Session& session, const Samples& samples,
-                           const TakeRows& take);
+                           bool in_place, const TakeRows& take);
 
 }  // namespace reticle::cli
 

@@ -34,14 +34,18 @@ absl::Status ReportTotals(std::span<const Measurement> all) {
   Tally total;
   int64_t verified = 0;
   int64_t mismatches = 0;
+  SessionStatus where = all.back().session;
+  where.frames_on.clear();
   for (const Measurement& measurement : all) {
+    for (const auto& [address, frames] : measurement.session.frames_on)
+      where.frames_on[address] += frames;
     total.Add(measurement.total);
     verified += measurement.verified;
     mismatches += measurement.mismatches;
   }
   std::cerr << absl::StrCat("reticle: ", total.frames(), " frames, ", total.errors, " errors, ",
                             verified, " answers checked, ", mismatches, " mismatches, ",
-                            cli::DescribeLocation(all.back().session), "\n");
+                            cli::DescribeLocation(where), "\n");
   if (mismatches > 0) return absl::DataLossError("the service gave wrong answers");
   return total.first_error;
 }

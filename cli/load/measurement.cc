@@ -151,13 +151,18 @@ absl::StatusOr<Measurement> Measure(const Client& client, const Case& what) {
     result.rates.Add(tally.rate());
     result.p50s.Add(tally.latencies.Quantile(0.5).count());
     result.p99s.Add(tally.latencies.Quantile(0.99).count());
+    auto frames_on = std::move(result.session.frames_on);
     result.session = simulated.front()->status();
+    result.session.frames_on = std::move(frames_on);
     for (int index = 0; index < what.clients; ++index) {
       const std::span<const SavedAnswer> saved = simulated[index]->saved();
       RETICLE_ASSIGN_OR_RETURN(const int64_t wrong, verifier.CountMismatches(index, saved));
       result.mismatches += wrong;
       result.verified += std::ssize(saved);
       result.moves += simulated[index]->status().moves;
+      for (const auto& [address, frames] : simulated[index]->status().frames_on) {
+        result.session.frames_on[address] += frames;
+      }
     }
   }
   return result;

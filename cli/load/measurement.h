@@ -31,7 +31,7 @@ struct Measurement {
   int64_t verified = 0;
   int64_t mismatches = 0;
   int64_t moves = 0;
-  SessionStatus session;  // The status of the first client's session.
+  SessionStatus session;  // The first client's, but with the frames_on of all clients and repeats.
 };
 
 // Each repeat opens new sessions.

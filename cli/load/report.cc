@@ -70,6 +70,7 @@ Object ToJson(const Measurement& measurement) {
           {"sent_bytes_per_frame", figures.bytes},
           {"batch_frames", figures.batch},
           {"moves", measurement.moves},
+          {"frames_on", measurement.session.frames_on},
           {"errors", total.errors},
           {"verified", measurement.verified},
           {"mismatches", measurement.mismatches}};
@@ -109,7 +110,7 @@ std::string Json(const Measurement& headline, std::span<const Measurement> all,
       object[count] = sum;
     }
   }
-  return object.dump(2) + "\n";
+  return object.dump(2, ' ', /*ensure_ascii=*/false, Object::error_handler_t::replace) + "\n";
 }
 
 }  // namespace reticle::load

@@ -58,7 +58,10 @@ int CreateClient(const reticle_client_options* options, reticle_client** client,
       RETICLE_ASSIGN_OR_RETURN(Client embedded, StartEmbedded(all.in_place));
       return reticle_client{std::move(embedded), true};
     }
-    return reticle_client{Client(all.remote)};
+    // With no target, such a client's calls say that there is none.
+    if (all.remote.WithEnvironment().target.empty()) return reticle_client{Client(all.remote)};
+    RETICLE_ASSIGN_OR_RETURN(Client pool, ConnectOrEmbed(all.remote, all.in_place));
+    return reticle_client{std::move(pool)};
   });
 }
 

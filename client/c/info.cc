@@ -75,6 +75,12 @@ void Describe(const FactWriter& out, const SessionStatus& status) {
   out.In("timings").Seconds("device", status.timings.device);
   out.In("timings").Number("batch_frames", status.timings.batch_frames);
   Describe(out.In("node"), status.node);
+  out.Number("frames_on", status.frames_on.size());
+  for (size_t i = 0; const auto& [address, frames] : status.frames_on) {
+    const FactWriter member = out.In("frames_on").In(i++);
+    member.Text("address", address);
+    member.Number("frames", frames);
+  }
 }
 
 void Describe(const FactWriter& out, const SessionInfo& session) {
@@ -105,6 +111,9 @@ void Describe(const FactWriter& out, const Client::Report& report) {
   out.Number("session_count", server.session_count);
   Describe(out.In("device_memory"), server.device_memory);
   Describe(out.In("host_memory"), server.host_memory);
+  out.In("load").Number("busy_sessions", server.load.busy_sessions);
+  out.In("load").Number("speed", server.load.speed);
+  out.In("load").Number("free_places", server.load.free_places);
   out.Text("tenant", server.tenant);
   out.Number("sessions", server.sessions.size());
   for (size_t i = 0; i < server.sessions.size(); ++i) {

@@ -52,11 +52,12 @@ class DirectTransport final : public Transport {
   absl::Status Send(const Frame& frame, Wait /*wait*/, std::span<double> radiances) override {
     RETICLE_ASSIGN_OR_RETURN(Answer answer, session_->Process(frame, radiances.data()));
     status_.frame_bytes = session_->copied_bytes();
+    status_.frames_on[address_] += SceneCount(frame);
     answers_.push_back(std::move(answer));
     return absl::OkStatus();
   }
 
-  PartLimits PartLimitsFor(const SampleList& /*samples*/) const override {
+  PartLimits PlanParts(const StackOutlook& /*stack*/) override {
     return {.frames = session_->TakesStacks() ? INT32_MAX : 0};
   }
 
@@ -83,6 +84,7 @@ class DirectTransport final : public Transport {
   const std::shared_ptr<engine::DirectEngine> engine_;
   const std::function<void()> between_steps_;
   SessionStatus& status_;
+  const std::string address_ = kEmbeddedAddress;
   std::unique_ptr<engine::DirectSession> session_;
   std::deque<Answer> answers_;
 };

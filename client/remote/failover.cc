@@ -6,7 +6,6 @@
 #include "client/remote/failures.h"
 #include "client/remote/stack_parts.h"
 #include "client/session/on_throw.h"
-#include "core/model/features.h"
 #include "core/model/limit_checks.h"
 #include "core/planning/layer_placement.h"
 #include "util/status_macros.h"
@@ -16,52 +15,76 @@ namespace {
 
 constexpr int kStackPartsInFlight = 6;
 constexpr int kLoneFramesInFlight = 32;
+// If every member is too small for a frame, later frames do not look again for this long.
+constexpr std::chrono::seconds kTimeBetweenSearchesForRoom{10};
 
 }  // namespace
 
-Failover::Failover(std::shared_ptr<const Network> network, Router router, SessionStatus& status)
-    : network_(std::move(network)), router_(std::move(router)), status_(status) {}
+Failover::Failover(const Network& network, Router& router, SessionStatus& status)
+    : network_(network), router_(router), status_(status) {}
 
 absl::Status Failover::Open(const OpenRequest& request) {
   opening_ = request;
+  opening_.takes_advice = true;
+  RETICLE_ASSIGN_OR_RETURN(const bool has_local, network_.HasLocal());
+  if (has_local) {
+    // An engine that is full or too small leaves the nodes, but one that cannot start is an error.
+    absl::Status status = Reopen({kEmbeddedAddress});
+    if (absl::IsFailedPrecondition(status)) return status;
+  }
   RETICLE_RETURN_IF_ERROR(RunOnSomeNode(absl::OkStatus));
-  journal_.emplace(SceneLayout{request.scene, PixelBytes(request.type)});
+  journal_.emplace(layout());
   return absl::OkStatus();
 }
 
-absl::StatusOr<Attachment> Failover::Attach(const AttachRequest& request,
-                                            const ReticleSet& pixels) {
+absl::StatusOr<Attachment> Failover::Attach(const SessionSet& set) {
   const auto guard = OnThrow([&] { Disconnect(); });
   AwaitAll();
-  Attachment attachment;
-  RETICLE_RETURN_IF_ERROR(RunOnSomeNode([&]() -> absl::Status {
-    RETICLE_ASSIGN_OR_RETURN(attachment, link_->Attach(request, pixels));
-    // The session stays on the last node to refuse the set.
-    const bool try_another = IsTransient(attachment.status) ||
-                             (absl::IsOutOfRange(attachment.status) && !router_.IsLastLeft());
-    return try_another ? attachment.status : absl::OkStatus();
-  }));
-  if (attachment.status.ok()) sets_.emplace(request.set_id, Set{request, pixels});
+  Attachment attachment{set.request.set_id};
+  int64_t bytes = set.request.sampled_shape().bytes();
+  for (const auto& [id, other] : sets_) bytes += other.request.sampled_shape().bytes();
+  if (is_local() && bytes < status_.node.session_device_bytes / 2) {
+    SetAside();
+  } else {
+    RETICLE_RETURN_IF_ERROR(RunOnSomeNode([&]() -> absl::Status {
+      RETICLE_ASSIGN_OR_RETURN(attachment, here_->link->Attach(set.request, set.pixels));
+      if (attachment.status.ok()) here_->sets.insert(set.request.set_id);
+      // The session stays on the last node to refuse the set.
+      const bool try_another = IsTransient(attachment.status) ||
+                               (absl::IsOutOfRange(attachment.status) && !router_.IsLastLeft());
+      if (try_another) SetAside();
+      return try_another ? attachment.status : absl::OkStatus();
+    }));
+  }
+  if (attachment.status.ok()) sets_.emplace(set.request.set_id, set);
   return attachment;
 }
 
-absl::Status Failover::Release(uint32_t set_id) {
-  const auto guard = OnThrow([&] { Disconnect(); });
+void Failover::Release(uint32_t set_id) {
+  const auto guard = OnThrow([&] {
+    Disconnect();
+    spare_.reset();
+  });
   AwaitAll();
   // If the link fails, the node frees the whole session, and the set with it.
-  if (link_ != nullptr && !link_->Release(set_id).ok()) Disconnect();
+  std::optional<OpenLink>& open = here_ ? here_ : spare_;
+  if (open && open->sets.erase(set_id) > 0 && !open->link->Release(set_id).ok()) open.reset();
   sets_.erase(set_id);
-  return absl::OkStatus();
 }
 
-absl::Status Failover::Send(const Frame& frame, Wait wait, std::span<double> /*radiances*/) {
+absl::Status Failover::Send(const Frame& frame, Transport::Wait wait) {
   const auto guard = OnThrow([&] { Disconnect(); });
+  ResumeSpare();
+  if (std::optional<absl::Status> sent = SendInPlace(frame)) return *std::move(sent);
   RETICLE_ASSIGN_OR_RETURN(const std::vector<Rect> windows, WindowsRead(frame));
   while (!HasRoom()) AwaitOldest();
+  if (spare_) spare_->scene = OpenLink::SceneState::kUnknown;
   if (frame.stack() != nullptr) {
     journal_->AddStack(frame);
   } else {
-    journal_->AddScene(frame, windows, status_.node.limits.rects_per_frame);
+    SceneView view = std::get<SceneView>(frame.scene);
+    if (std::exchange(journal_missed_a_scene_, false)) view.changed.reset();
+    journal_->AddScene(frame, view, windows, status_.node.limits.rects_per_frame);
   }
   // If it cannot go now, it goes when its answer is waited for.
   Transmit();
@@ -69,15 +92,35 @@ absl::Status Failover::Send(const Frame& frame, Wait wait, std::span<double> /*r
   return absl::OkStatus();
 }
 
+std::optional<absl::Status> Failover::SendInPlace(const Frame& frame) {
+  // A frame that nodes have died under takes the path that counts those deaths.
+  if (!is_local() || !journal_->empty() || lost_nodes_.CountUnder(frame.id) > 0)
+    return std::nullopt;
+  journal_missed_a_scene_ = journal_missed_a_scene_ || frame.stack() == nullptr;
+  here_->link->Send(frame).IgnoreError();
+  absl::StatusOr<Answer> answer = here_->link->Receive();
+  if (!answer.ok()) {
+    Disconnect();
+    router_.Failed(answer.status());
+  }
+  if (!answer.ok() || absl::IsOutOfRange(answer->status)) return std::nullopt;
+  RETICLE_RETURN_IF_ERROR(answer->status);
+  status_.frames_on[status_.address] += SceneCount(frame);
+  answers_.push_back(*std::move(answer));
+  return absl::OkStatus();
+}
+
 Transport::PartLimits Failover::PartLimitsFor(const SampleList& samples) const {
-  const int64_t frames =
-      NewPartFrames(status_.node.limits, part_bytes_, journal_->layout().bytes(), samples);
+  if (is_local() && layout().bytes() <= kMaxStackFrameBytes) return {INT32_MAX, 1};
+  const int64_t frames = NewPartFrames(status_.node.limits, part_bytes_, layout().bytes(), samples);
   // Send must not wait for room in mid-stack: the session could move, and the limits change.
   if (!HasRoom()) return {frames, 1};
   return {frames, frames == 0 ? kLoneFramesInFlight : kStackPartsInFlight};
 }
 
-bool Failover::CanReceive() { return !answers_.empty() || (sent_ > 0 && link_->CanReceive()); }
+bool Failover::CanReceive() {
+  return !answers_.empty() || (sent_ > 0 && here_->link->CanReceive());
+}
 
 Answer Failover::Receive() {
   const auto guard = OnThrow([&] { Disconnect(); });
@@ -95,13 +138,13 @@ void Failover::Withdraw(uint64_t first_id) {
 
 bool Failover::WithdrawFromLink(uint64_t first_id) {
   const Journal& journal = *journal_;
-  if (link_ == nullptr || journal.empty() || journal[journal.size() - 1].id < first_id) return true;
+  if (!here_ || journal.empty() || journal[journal.size() - 1].id < first_id) return true;
   if (journal[0].id < first_id) return false;
   // The journal's scene would keep edits that the node never had.
   for (int64_t i = sent_; i < journal.size(); ++i) {
     if (journal[i].stack() == nullptr) return false;
   }
-  link_->WithdrawAll();
+  here_->link->WithdrawAll();
   sent_ = 0;
   return true;
 }
@@ -124,7 +167,7 @@ absl::StatusOr<std::vector<Rect>> Failover::WindowsRead(const Frame& frame) cons
         PlaceSamples(*samples, set.sampled_shape(), opening_.scene, opening_.edge, limits));
     windows = WindowsOf(placed.placements, set.sampled_shape().reticle);
   }
-  RETICLE_RETURN_IF_ERROR(network_->CheckFitsMessage(frame, limits));
+  RETICLE_RETURN_IF_ERROR(network_.CheckFitsMessage(frame, limits));
   return windows;
 }
 
@@ -136,19 +179,20 @@ bool Failover::HasRoom() const {
 
 bool Failover::IsTooLargeAPart(const Frame& frame) const {
   const SampledStack* stack = frame.stack();
-  return stack != nullptr &&
+  return stack != nullptr && !is_local() &&
          stack->scenes.frames >
-             MostPartFrames(status_.node.limits, journal_->layout().bytes(), stack->samples);
+             MostPartFrames(status_.node.limits, layout().bytes(), stack->samples);
 }
 
 void Failover::Transmit() {
   Journal& journal = *journal_;
-  if (link_ == nullptr || journal.empty()) return;
+  if (!here_ || journal.empty()) return;
   // A frame that a node died under goes alone, so that the next death is not counted against the
   // frames after it.
   const int64_t deaths = lost_nodes_.CountUnder(journal[0].id);
   const int64_t end = deaths == 0 ? journal.size() : deaths < kMaxDeaths ? 1 : 0;
-  while (sent_ < end && !IsTooLargeAPart(journal[sent_]) && link_->Send(journal[sent_]).ok()) {
+  while (sent_ < end && !IsTooLargeAPart(journal[sent_]) &&
+         here_->link->Send(journal[sent_]).ok()) {
     journal.Sent(sent_++);
   }
 }
@@ -156,25 +200,40 @@ void Failover::Transmit() {
 void Failover::AwaitOldest() {
   const int64_t before = journal_->size();
   const absl::Status status = RunOnSomeNode([&]() -> absl::Status {
-    if (journal_->size() < before) return absl::OkStatus();  // Reopen has failed it as poison.
+    // The frame may be poison, and Resume may have failed it as such already.
+    if (journal_->size() < before || FailOldestIfPoison()) return absl::OkStatus();
     const Frame& due = (*journal_)[0];
     if (IsTooLargeAPart(due)) {
-      AnswerOldest({.status = PartTooLargeError()});
+      AnswerOldest({.status = SendAgainError()});
       return absl::OkStatus();
     }
     if (sent_ == 0) Transmit();
-    RETICLE_ASSIGN_OR_RETURN(Answer answer, link_->Receive());
-    if (answer.id != due.id ||
-        (answer.status.ok() && std::ssize(answer.radiances) != due.AnswerSize(opening_.scene))) {
-      return BadReplyError("the node's answer is not to the frame that was due");
+    RETICLE_ASSIGN_OR_RETURN(Answer answer, here_->link->Receive());
+    RETICLE_RETURN_IF_ERROR(CheckAnswer(answer, due.id, due.AnswerSize(opening_.scene)));
+    if (absl::IsOutOfRange(answer.status) && SeeksLargerNode()) {
+      SetAside();
+      return answer.status;
     }
+    if (answer.advice) advice_ = answer.advice;
+    if (answer.status.ok()) status_.frames_on[status_.address] += SceneCount(due);
     AnswerOldest(std::move(answer));
     Transmit();
     return absl::OkStatus();
   });
   // The frame may have brought down the whole pool. The frames after it get a budget of their own.
   if (status.ok() || (absl::IsUnavailable(status) && FailOldestIfPoison())) return;
+  if (absl::IsOutOfRange(status) && spare_) {
+    next_search_for_room_ = router_.now() + kTimeBetweenSearchesForRoom;
+    return AnswerOldest({.status = status});
+  }
   while (!journal_->empty()) AnswerOldest({.status = status});
+}
+
+bool Failover::SeeksLargerNode() {
+  if (router_.now() < next_search_for_room_) return false;
+  if (!router_.IsLastLeft()) return true;
+  next_search_for_room_ = router_.now() + kTimeBetweenSearchesForRoom;
+  return false;
 }
 
 void Failover::AwaitAll() {
@@ -193,36 +252,42 @@ bool Failover::FailOldestIfPoison() {
   const uint64_t id = (*journal_)[0].id;
   if (!lost_nodes_.IsPoison(id)) return false;
   const OpenRequest smallest{{1, 1}, opening_.type, opening_.edge, opening_.label};
-  lost_nodes_.SearchFor(id, link_ != nullptr ? endpoint_.address : "",
+  lost_nodes_.SearchFor(id, here_ ? here_->endpoint.address : "",
                         [&](const Endpoint& endpoint) -> absl::StatusOr<Opened> {
                           RETICLE_ASSIGN_OR_RETURN(const auto link,
-                                                   network_->Connect(endpoint, status_));
+                                                   network_.Connect(endpoint, status_));
                           return link->Open(smallest);
                         });
   if (!lost_nodes_.IsPoison(id)) return false;
   AnswerOldest({.status = absl::DataLossError(absl::StrCat(
-                    kMaxDeaths,
-                    " nodes took this frame and none answered; the last failure: ", last_death_))});
+                    kMaxDeaths, " nodes took this frame and none answered; the last failure: ",
+                    lost_nodes_.last_cause()))});
   return true;
 }
 
 absl::Status Failover::RunOnSomeNode(absl::FunctionRef<absl::Status()> step) {
   router_.Renew();
+  ResumeSpare();
+  std::string address = status_.address;
   while (true) {
     absl::Status status;
-    if (link_ == nullptr) {
-      RETICLE_ASSIGN_OR_RETURN(endpoint_, router_.Next());
-      status = Reopen();
+    if (!here_) {
+      RETICLE_ASSIGN_OR_RETURN(const Endpoint endpoint, router_.Next());
+      address = endpoint.address;
+      status = Reopen(endpoint);
     }
     const bool failed_to_move = !status.ok() && journal_.has_value();
     if (status.ok()) status = step();
-    if (status.ok()) return status;
+    if (status.ok()) {
+      spare_.reset();
+      return status;
+    }
     DropFailedLink(status);
     if (absl::IsOutOfRange(status) && failed_to_move) {
       // Another node has held this session, so it is not too large for the pool. That node's
       // address is never struck off: it may be a load balancer's.
       status = absl::UnavailableError(status.message());
-      endpoint_.address == home_ ? router_.Failed(status) : router_.Refused(status);
+      address == home_ ? router_.Failed(status) : router_.Refused(status);
     } else if (absl::IsOutOfRange(status) && !router_.IsLastLeft()) {
       router_.Refused(status);
     } else if (IsTransient(status) ||
@@ -234,31 +299,35 @@ absl::Status Failover::RunOnSomeNode(absl::FunctionRef<absl::Status()> step) {
   }
 }
 
-absl::Status Failover::Reopen() {
-  credentials_ = network_->Credentials().value_or("");
-  RETICLE_ASSIGN_OR_RETURN(link_, network_->Connect(endpoint_, status_));
-  RETICLE_ASSIGN_OR_RETURN(Opened opened, link_->Open(opening_));
-  RETICLE_RETURN_IF_ERROR(CheckNodeIsCurrent(opened.node));
-  lost_nodes_.FoundAlive(opened.node.instance);
+absl::Status Failover::Reopen(const Endpoint& endpoint) {
+  credentials_ = network_.Credentials().value_or("");
+  absl::StatusOr<OpenLink> link = OpenLink::Open(network_, endpoint, opening_, status_);
+  // The address may be a load balancer's, which is why it is dialled again.
+  if (spare_ && spare_->endpoint.address == endpoint.address &&
+      (!link.ok() || link->opened.node.instance == spare_->opened.node.instance)) {
+    link = *std::exchange(spare_, std::nullopt);
+  }
+  RETICLE_RETURN_IF_ERROR(link.status());
+  return Resume(*std::move(link));
+}
+
+absl::Status Failover::Resume(OpenLink link) {
+  OpenLink& here = here_.emplace(std::move(link));
+  if (here.arrival == 0) lost_nodes_.FoundAlive(here.opened.node.instance);
   // No frame is failed as poison until now, when it is known that the client can still reach a
   // node. Before that, one failed proxy could account for all the deaths.
   const bool poison = FailOldestIfPoison();
-  router_.Reached();
-  opening_.numerics_version = opened.numerics_version;
-  status_.moves += status_.address.empty() ? 0 : 1;
-  status_.address = endpoint_.address;
-  status_.node = std::move(opened.node);
-  status_.numerics_version = opened.numerics_version;
-  part_bytes_ = opened.part_bytes;
-  for (const auto& [id, set] : sets_) {
-    RETICLE_ASSIGN_OR_RETURN(const Attachment attachment, link_->Attach(set.request, set.pixels));
-    RETICLE_RETURN_IF_ERROR(attachment.status);
-  }
-  home_ = endpoint_.address;
+  Arrive(here);
+  for (const auto& [id, set] : sets_) RETICLE_RETURN_IF_ERROR(here.Attach(set));
+  home_ = here.endpoint.address;
+  using enum OpenLink::SceneState;
+  const OpenLink::SceneState had = std::exchange(here.scene, kCurrent);
   if (!journal_) return absl::OkStatus();
-  if (std::optional<Edits> scene = journal_->Replay(status_.node.limits.rects_per_frame)) {
-    // If this fails, the next call on the link fails too, and reports why.
-    link_->Send({.scene = *std::move(scene)}).IgnoreError();
+  if (had != kCurrent) {
+    if (auto scene = journal_->Replay(had == kDark, status_.node.limits.rects_per_frame)) {
+      // If this fails, the next call on the link fails too, and reports why.
+      here.link->Send({.scene = *std::move(scene)}).IgnoreError();
+    }
   }
   // The frames after a poison one are sent only when their answers are waited for. So the rest of a
   // stack, which is withdrawn at its first error, kills no more nodes.
@@ -266,20 +335,79 @@ absl::Status Failover::Reopen() {
   return absl::OkStatus();
 }
 
+void Failover::Arrive(OpenLink& link) {
+  router_.Reached(link.endpoint.address);
+  if (link.arrival != 0 && link.arrival == arrivals_) return;
+  link.arrival = ++arrivals_;
+  advice_.reset();
+  opening_.numerics_version = link.opened.numerics_version;
+  part_bytes_ = link.opened.part_bytes;
+  status_.moves += arrivals_ > 1 ? 1 : 0;
+  status_.address = link.endpoint.address;
+  status_.node = link.opened.node;
+  status_.numerics_version = link.opened.numerics_version;
+}
+
+void Failover::ResumeSpare() {
+  if (here_ || !spare_) return;
+  const absl::Status status = Resume(*std::exchange(spare_, std::nullopt));
+  if (status.ok()) return;
+  Disconnect();
+  router_.Failed(status);
+}
+
+void Failover::SetAside() {
+  if (here_ && !spare_) {
+    here_->link->WithdrawAll();
+    if (!journal_->empty()) here_->scene = OpenLink::SceneState::kUnknown;
+    spare_ = std::move(here_);
+  }
+  Disconnect();
+}
+
+bool Failover::TryMove(const Endpoint& endpoint, absl::FunctionRef<bool(const Opened&)> suits) {
+  const std::string credentials = network_.Credentials().value_or("");
+  absl::StatusOr<OpenLink> link = OpenLink::Open(network_, endpoint, opening_, status_);
+  if (link.ok() && !suits(link->opened)) return false;
+  absl::Status status = link.status();
+  for (const auto& [id, set] : sets_) {
+    if (status.ok()) status = link->Attach(set);
+  }
+  if (!status.ok()) {
+    router_.CouldNotMove(endpoint.address, status);
+    return false;
+  }
+  const auto guard = OnThrow([&] { Disconnect(); });
+  AwaitAll();
+  Disconnect();
+  credentials_ = credentials;
+  spare_ = *std::move(link);
+  ResumeSpare();
+  return true;
+}
+
+OpenLink Failover::Lend() {
+  SetAside();
+  return *std::exchange(spare_, std::nullopt);
+}
+
+void Failover::TakeBack(OpenLink link) { spare_ = std::move(link); }
+
 bool Failover::CredentialsWereRenewed() const {
-  return network_->Credentials().value_or(credentials_) != credentials_;
+  return network_.Credentials().value_or(credentials_) != credentials_;
 }
 
 void Failover::DropFailedLink(const absl::Status& cause) {
   if (sent_ > 0 && (IsBreak(cause) || IsSilence(cause))) {
-    lost_nodes_.Add(endpoint_, status_.node.instance, (*journal_)[0].id, (*journal_)[sent_ - 1].id);
-    last_death_ = absl::StrCat(endpoint_.address, ": ", cause.message());
+    std::vector<uint64_t> held(sent_);
+    for (int64_t i = 0; i < sent_; ++i) held[i] = (*journal_)[i].id;
+    lost_nodes_.Add(here_->endpoint, status_.node.instance, held, held.front(), cause);
   }
   Disconnect();
 }
 
 void Failover::Disconnect() {
-  link_.reset();
+  here_.reset();
   sent_ = 0;
 }
 

@@ -12,42 +12,63 @@
 #include "absl/functional/function_ref.h"
 #include "client/remote/journal.h"
 #include "client/remote/lost_nodes.h"
-#include "client/remote/network.h"
-#include "client/remote/router.h"
+#include "client/remote/open_link.h"
+#include "client/remote/placement/router.h"
 #include "client/session/transport.h"
 
 namespace reticle::client {
 
-// A transport that outlives its nodes. It keeps all that a new node needs (the sets, the scene, and
+// A session that outlives its nodes. It keeps all that a new node needs (the sets, the scene, and
 // the frames with no answer yet), and when a link fails it makes another and replays them. Of a
-// SceneView it sends only what has changed.
+// SceneView it sends only what has changed. It closes a link that works only once another member
+// has taken the session.
 //
 // An exception drops the link, which may be half way through anything. The next call makes another.
-class Failover final : public Transport {
+class Failover {
  public:
-  // The router must be that of `network`. It keeps `status` up to date, and must not outlive it.
-  Failover(std::shared_ptr<const Network> network, Router router, SessionStatus& status);
+  // The network and the router must outlive it. It keeps `status` up to date, and must not outlive
+  // that.
+  Failover(const Network& network, Router& router, SessionStatus& status);
 
-  absl::Status Open(const OpenRequest& request) override;
-  absl::StatusOr<Attachment> Attach(const AttachRequest& request,
-                                    const ReticleSet& pixels) override;
-  absl::Status Release(uint32_t set_id) override;
-  absl::Status Send(const Frame& frame, Wait wait, std::span<double> radiances) override;
-  PartLimits PartLimitsFor(const SampleList& samples) const override;
-  bool TakesColumns() const override { return false; }
-  bool CanReceive() override;
+  // These calls are those of Transport. With a local member, a session opens there, and its sets
+  // are loaded only when a frame needs them.
+  absl::Status Open(const OpenRequest& request);
+  absl::StatusOr<Attachment> Attach(const SessionSet& set);
+  void Release(uint32_t set_id);
+  absl::Status Send(const Frame& frame, Transport::Wait wait);
+  Transport::PartLimits PartLimitsFor(const SampleList& samples) const;
+  bool CanReceive();
   // A frame that no node would serve has the reason in its answer.
-  Answer Receive() override;
-  void Withdraw(uint64_t first_id) override;
-
- private:
-  struct Set {
-    AttachRequest request;
-    ReticleSet pixels;
-  };
+  Answer Receive();
+  void Withdraw(uint64_t first_id);
 
   // Checks the samples and layers, and lists the parts of the scene that the frame reads.
   absl::StatusOr<std::vector<Rect>> WindowsRead(const Frame& frame) const;
+
+  // Opens the session at the endpoint, and moves it there if that member `suits` it and takes its
+  // sets. Otherwise the session stays as it was. Returns whether it moved.
+  bool TryMove(const Endpoint& endpoint, absl::FunctionRef<bool(const Opened&)> suits);
+  // The latest advice from the present node, if it has not been taken.
+  std::optional<Advice> TakeAdvice() { return std::exchange(advice_, std::nullopt); }
+
+  // Gives away the link, for a stack that is dealt. There must be one, and no frame may be due.
+  OpenLink Lend();
+  // Takes that link back, or another in its place. It throws nothing.
+  void TakeBack(OpenLink link);
+
+  // The link that holds the session's place. It is null if the last has failed, or is lent.
+  const OpenLink* place() const { return here_ ? &*here_ : spare_ ? &*spare_ : nullptr; }
+  bool is_local() const { return place() != nullptr && place()->endpoint.is_local(); }
+  bool has_frames_due() const { return !answers_.empty() || !journal_->empty(); }
+  const OpenRequest& opening() const { return opening_; }
+  const std::map<uint32_t, SessionSet>& sets() const { return sets_; }
+  SceneLayout layout() const { return {opening_.scene, PixelBytes(opening_.type)}; }
+  LostNodes& lost_nodes() { return lost_nodes_; }
+
+ private:
+  // Has the local member compute the frame from the caller's pixels, with no record of it. Returns
+  // nullopt if the frame needs the journal, so that another member can be given it.
+  std::optional<absl::Status> SendInPlace(const Frame& frame);
   // Whether the node takes another frame before it has answered more.
   bool HasRoom() const;
   // Whether the frame is a part of a stack, and larger than the present node takes.
@@ -64,34 +85,48 @@ class Failover final : public Transport {
   // Answers the oldest frame with DATA_LOSS, if enough nodes died under it and none of them can be
   // found alive. Returns whether it did.
   bool FailOldestIfPoison();
+  // Whether to look for a member with more memory than the one that has just refused a frame.
+  bool SeeksLargerNode();
 
-  // Runs `step` on a link, on one node after another, until it works or must not be repeated.
+  // Runs `step` on a link, on one member after another, until it works or must not be repeated.
   absl::Status RunOnSomeNode(absl::FunctionRef<absl::Status()> step);
-  // Makes link_ to endpoint_, and brings its node up to date.
-  absl::Status Reopen();
+  // Opens the session at the endpoint, or goes back to spare_ if that is on the same node.
+  absl::Status Reopen(const Endpoint& endpoint);
+  // Makes the link here_, and brings its member up to date.
+  absl::Status Resume(OpenLink link);
+  // Names the link in the status. That is a move, unless it was the last to be named.
+  void Arrive(OpenLink& link);
+  // Resumes spare_, if the session has no other link. If that fails, the session has none.
+  void ResumeSpare();
+  // Stops using the link, but keeps it as spare_ unless there is one already.
+  void SetAside();
   bool CredentialsWereRenewed() const;
   void DropFailedLink(const absl::Status& cause);
   // Drops the link, without counting its node as lost.
   void Disconnect();
 
-  const std::shared_ptr<const Network> network_;
-  Router router_;
+  const Network& network_;
+  Router& router_;
   SessionStatus& status_;
 
   OpenRequest opening_;  // From the first node on, it names that node's numerics version.
-  std::map<uint32_t, Set> sets_;
-  std::optional<Journal> journal_;  // Made once a node has accepted the scene's shape.
+  std::map<uint32_t, SessionSet> sets_;
+  std::optional<Journal> journal_;       // Made once a node has accepted the scene's shape.
+  bool journal_missed_a_scene_ = false;  // The last frame went in place.
   std::deque<Answer> answers_;  // Not yet received by the caller. All are older than journal_'s.
+  std::optional<Advice> advice_;
   LostNodes lost_nodes_;
-  std::string last_death_;  // Where and how, for an error's message.
-  std::string home_;        // The address of the last node that had room for the whole session.
+  std::string home_;  // The address of the last node that had room for the whole session.
+  Clock::time_point next_search_for_room_;
 
-  // The present link, or the last.
-  std::unique_ptr<Link> link_;
-  Endpoint endpoint_;
-  std::string credentials_;
-  int64_t part_bytes_ = 0;
-  int64_t sent_ = 0;  // How many of the journal's frames it has taken, from the oldest on.
+  // The link in use, and one that keeps the session's place but may lack its latest sets or scene.
+  // Between calls, the session has at most one of the two.
+  std::optional<OpenLink> here_;
+  std::optional<OpenLink> spare_;
+  int64_t arrivals_ = 0;
+  std::string credentials_;  // As they were at the last connection.
+  int64_t part_bytes_ = 0;   // The latest node's.
+  int64_t sent_ = 0;  // How many of the journal's frames here_ has taken, from the oldest on.
 };
 
 }  // namespace reticle::client

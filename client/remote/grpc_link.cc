@@ -33,7 +33,7 @@ bool IsHeartbeat(const std::string& message) {
 
 GrpcLink::GrpcLink(std::unique_ptr<Stream> stream, std::chrono::milliseconds timeout,
                    SessionStatus& status)
-    : stream_(std::move(stream)), timeout_(WithoutOverflow(timeout)), status_(status) {}
+    : stream_(std::move(stream)), timeout_(WithoutOverflow(timeout)), sessions_status_(status) {}
 
 int64_t GrpcLink::SendMessage(const v1::ProcessSceneRequest& request, const ByteRope& pixels,
                               Stream::Timeout timeout) {
@@ -66,8 +66,11 @@ template <typename Kind>
 absl::StatusOr<Kind> GrpcLink::Ask(const v1::ProcessSceneRequest& request,
                                    Stream::Timeout timeout) {
   stream_->Expect(kOtherReplyBytes);
+  const Clock::time_point asked = Clock::now();
   SendMessage(request, {}, timeout);
-  return ReceiveWanted<Kind>(timeout);
+  absl::StatusOr<Kind> reply = ReceiveWanted<Kind>(timeout);
+  path_.round_trip = std::min<Seconds>(path_.round_trip, Clock::now() - asked);
+  return reply;
 }
 
 absl::StatusOr<Opened> GrpcLink::Open(const OpenRequest& request) {
@@ -76,6 +79,7 @@ absl::StatusOr<Opened> GrpcLink::Open(const OpenRequest& request) {
                                  std::chrono::milliseconds(1), kLongestHeartbeat);
   RETICLE_ASSIGN_OR_RETURN(Opened opened, Ask<Opened>(ToProto(opening), timeout_ / 2));
   limits_ = opened.node.limits;
+  path_.window_bytes = std::max<int64_t>(stream_->window_bytes(), kLeastMessageBytes);
   if (limits_.message_bytes < kLeastMessageBytes || limits_.rects_per_frame < 1) {
     return BadReplyError("the node's limits leave no room for a frame");
   }
@@ -96,7 +100,7 @@ absl::StatusOr<Attachment> GrpcLink::Attach(const AttachRequest& request,
   const v1::ProcessSceneRequest message = ToProto(ChunkRequest{});
   RETICLE_RETURN_IF_ERROR(ForEachChunk(pixels.source(), chunk_bytes_, [&](const ByteRope& chunk) {
     const int64_t sent = SendMessage(message, chunk, timeout_);
-    status_.upload_bytes += sent;
+    status_->upload_bytes += sent;
     return sent > 0;  // If the stream has ended, waiting for the reply finds out why.
   }));
   RETICLE_ASSIGN_OR_RETURN(attachment, ReceiveNext<Attachment>(timeout_));
@@ -135,7 +139,7 @@ absl::Status GrpcLink::SendWhole(const Frame& frame) {
   wanted_.push_back(frame.has_result());
   stream_->Expect(kOtherReplyBytes + frame.AnswerSize(scene_) * int64_t{sizeof(double)});
   const int64_t sent = SendMessage(ToProto(frame), pixels, timeout_);
-  status_.frame_bytes += sent;
+  status_->frame_bytes += sent;
   return sent > 0 ? absl::OkStatus() : StreamHasEnded();
 }
 
@@ -150,5 +154,15 @@ absl::StatusOr<Answer> GrpcLink::Receive() {
 }
 
 void GrpcLink::WithdrawAll() { std::ranges::fill(wanted_, false); }
+
+void GrpcLink::SetBorrower(Borrower* borrower) {
+  status_ = borrower != nullptr ? &borrower->status : &sessions_status_;
+  stream_->SetWaiter(borrower != nullptr ? &borrower->waiter : nullptr);
+}
+
+void GrpcLink::AwaitAnswer(absl::FunctionRef<bool()> stop) {
+  const int64_t unwanted = std::ranges::find(wanted_, true) - wanted_.begin();
+  stream_->AwaitReplies(std::min(unwanted + 1, std::ssize(wanted_)), timeout_, stop);
+}
 
 }  // namespace reticle::client

@@ -36,6 +36,10 @@ class GrpcLink final : public Link {
   bool CanReceive() override;
   absl::StatusOr<Answer> Receive() override;
   void WithdrawAll() override;
+  void SetBorrower(Borrower* borrower) override;
+  void AwaitAnswer(absl::FunctionRef<bool()> stop) override;
+  void Close() override { stream_->HalfClose(); }
+  Path path() const override { return path_; }
 
  private:
   // Returns the bytes sent: none if the stream has ended.
@@ -54,10 +58,12 @@ class GrpcLink final : public Link {
 
   const std::unique_ptr<Stream> stream_;
   const Stream::Timeout timeout_;
-  SessionStatus& status_;
+  SessionStatus& sessions_status_;
+  SessionStatus* status_ = &sessions_status_;  // Or a borrower's.
 
   // What Open learns.
   Limits limits_;
+  Path path_ = {.round_trip = Seconds::max()};
   int64_t chunk_bytes_ = 0;
   Shape scene_;
   PixelType type_ = PixelType::kFloat32;

@@ -6,15 +6,23 @@
 #include <string>
 #include <vector>
 
+#include "client/remote/http2/tls.h"
 #include "client/remote/network.h"
+#include "client/session/pool.h"
+#include "util/mutex.h"
 
 namespace reticle::client {
 
 class GrpcNetwork final : public Network {
  public:
-  using Network::Network;
+  // The engine, which may be null, serves a target that names `local:`.
+  explicit GrpcNetwork(ClientOptions options, std::shared_ptr<const LocalEngine> engine = nullptr)
+      : Network(std::move(options)), engine_(std::move(engine)) {}
 
-  absl::StatusOr<std::vector<Endpoint>> Endpoints() const override;
+  EndpointList Endpoints() const override;
+  std::future<EndpointList> EndpointsLater() const override;
+  absl::StatusOr<bool> HasLocal() const override;
+  Inquiry Ask(const Endpoint& endpoint) const override;
   absl::StatusOr<std::string> Credentials() const override;
   absl::StatusOr<std::unique_ptr<Link>> Connect(const Endpoint& endpoint,
                                                 SessionStatus& status) const override;
@@ -22,6 +30,15 @@ class GrpcNetwork final : public Network {
 
   // Asks every address of the target at once, with no retry.
   absl::StatusOr<std::vector<Client::Report>> Survey() const;
+
+ private:
+  // Reading the public authorities takes tens of milliseconds, so an inquiry shares the context of
+  // a connection that is open. A session's connection always reads the files afresh.
+  absl::StatusOr<TlsContext> ContextFor(bool is_inquiry) const;
+
+  const std::shared_ptr<const LocalEngine> engine_;
+  mutable Mutex mutex_;
+  mutable std::weak_ptr<ssl_ctx_st> latest_context_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace reticle::client

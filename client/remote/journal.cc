@@ -20,8 +20,8 @@ void Journal::AddStack(const Frame& frame) {
   Add({frame, frame.stack()->scenes.pixels.size(), {}});
 }
 
-void Journal::AddScene(const Frame& frame, std::span<const Rect> windows, int64_t max_rects) {
-  const SceneView& view = std::get<SceneView>(frame.scene);
+void Journal::AddScene(const Frame& frame, const SceneView& view, std::span<const Rect> windows,
+                       int64_t max_rects) {
   std::vector<Rect> rects = scene_.FindChanges(view, windows, max_rects);
   Edits edits = layout().Borrow(view.pixels, rects);
   const int64_t size = edits.pixels.size();
@@ -66,7 +66,7 @@ void Journal::Withdraw(uint64_t first_id) {
   }
 }
 
-std::optional<Edits> Journal::Replay(int64_t max_rects) {
+std::optional<Edits> Journal::Replay(bool is_dark, int64_t max_rects) {
   CopyUncopied();
   const auto scene = std::make_shared_for_overwrite<std::byte[]>(layout().bytes());
   std::copy_n(scene_.pixels(), layout().bytes(), scene.get());
@@ -78,11 +78,10 @@ std::optional<Edits> Journal::Replay(int64_t max_rects) {
     entry.frame.scene = Copy(layout(), scene.get(), entry.undo.rects);
     Apply(layout(), entry.undo, scene.get());
   }
-  // The new node's scene is all zeros, so the first edits are every part of this one that is not.
-  const Rect whole{0, 0, layout().shape.height, layout().shape.width};
-  std::vector<Rect> not_dark =
-      SceneCopy(layout()).FindChanges({scene.get()}, {&whole, 1}, max_rects);
-  Edits first = layout().Borrow(scene.get(), std::move(not_dark), scene);
+  // A dark scene needs only the parts of this one that are not all zeros.
+  std::vector<Rect> rects = {{0, 0, layout().shape.height, layout().shape.width}};
+  if (is_dark) rects = SceneCopy(layout()).FindChanges({scene.get()}, rects, max_rects);
+  Edits first = layout().Borrow(scene.get(), std::move(rects), scene);
   if (empty() || entries_.front().frame.stack() != nullptr) return first;
   entries_.front().frame.scene = std::move(first);
   return std::nullopt;

@@ -27,9 +27,10 @@ class Journal {
   const Frame& operator[](int64_t index) const { return entries_[index].frame; }
 
   void AddStack(const Frame& frame);
-  // Adds the edits that give a node the frame's SceneView under these windows. They point into the
-  // caller's scene, so that they can be sent with no copy, until KeepScene is called.
-  void AddScene(const Frame& frame, std::span<const Rect> windows, int64_t max_rects);
+  // Adds the edits that give a node the frame's scene, `view`, under these windows. They point into
+  // the caller's scene, so that they can be sent with no copy, until KeepScene is called.
+  void AddScene(const Frame& frame, const SceneView& view, std::span<const Rect> windows,
+                int64_t max_rects);
   // Follows AddScene, once the frame has been sent if it can be. It copies what a new node would
   // need from the caller's scene, while the node at hand computes.
   void KeepScene(Transport::Wait wait);
@@ -41,9 +42,9 @@ class Journal {
   // Removes the frames from this id on. It allocates nothing.
   void Withdraw(uint64_t first_id);
 
-  // Gives every frame the edits that a node with a dark scene needs. If there is no first frame to
-  // carry the scene as it stands, returns that, to be sent before them.
-  std::optional<Edits> Replay(int64_t max_rects);
+  // Gives every frame the edits that a node needs, whose scene is dark or else unknown. If there is
+  // no first frame to carry the scene as it stands, returns that, to be sent before them.
+  std::optional<Edits> Replay(bool is_dark, int64_t max_rects);
 
  private:
   struct Entry {

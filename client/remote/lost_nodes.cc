@@ -1,8 +1,8 @@
 #include "client/remote/lost_nodes.h"
 
 #include <algorithm>
-#include <set>
 
+#include "absl/strings/str_cat.h"
 #include "client/remote/failures.h"
 
 namespace reticle::client {
@@ -16,15 +16,15 @@ bool IsOutOfReach(const absl::Status& status) { return IsBreak(status) || IsSile
 
 }  // namespace
 
-void LostNodes::Add(const Endpoint& endpoint, uint64_t instance, uint64_t oldest_id,
-                    uint64_t last_id) {
-  std::erase_if(lost_, [&](const Lost& lost) { return lost.last_id < oldest_id; });
+void LostNodes::Add(const Endpoint& endpoint, uint64_t instance, std::span<const uint64_t> held,
+                    uint64_t oldest_id, const absl::Status& cause) {
+  std::erase_if(lost_, [&](const Lost& lost) { return *lost.held.rbegin() < oldest_id; });
+  if (held.empty()) return;
+  last_cause_ = absl::StrCat(endpoint.address, ": ", cause.message());
   const auto known = std::ranges::find(lost_, instance, &Lost::instance);
-  if (known == lost_.end()) {
-    lost_.push_back({instance, endpoint, last_id});
-  } else {
-    known->last_id = std::max(known->last_id, last_id);
-  }
+  if (known == lost_.end())
+    return lost_.push_back({instance, endpoint, {held.begin(), held.end()}});
+  known->held.insert(held.begin(), held.end());
 }
 
 void LostNodes::FoundAlive(uint64_t instance) {
@@ -36,7 +36,7 @@ void LostNodes::SearchFor(uint64_t id, const std::string& in_use,
   std::set<std::string> visited;
   for (const Lost& lost : std::vector(lost_)) {
     const Endpoint& endpoint = lost.endpoint;
-    if (lost.last_id < id || !visited.insert(endpoint.address).second) continue;
+    if (!lost.held.contains(id) || !visited.insert(endpoint.address).second) continue;
     for (std::set<uint64_t> met; IsPoison(id) && met.size() < kMostVisits;) {
       const absl::StatusOr<Opened> opened = visit(endpoint);
       if (!opened.ok()) {
@@ -54,7 +54,7 @@ void LostNodes::SearchFor(uint64_t id, const std::string& in_use,
 }
 
 int64_t LostNodes::CountUnder(uint64_t id) const {
-  return std::ranges::count_if(lost_, [&](const Lost& s) { return s.last_id >= id; });
+  return std::ranges::count_if(lost_, [&](const Lost& lost) { return lost.held.contains(id); });
 }
 
 }  // namespace reticle::client

@@ -2,6 +2,8 @@
 #define RETICLE_CLIENT_REMOTE_LOST_NODES_H_
 
 #include <cstdint>
+#include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,11 +18,13 @@ inline constexpr int kMaxDeaths = 3;
 
 // The node processes that were lost while they held a session's unanswered frames. A broken
 // connection looks just like a death, so a process is taken off the list if it is met again. A
-// process is known by its NodeInfo::instance, and a frame by its id, which never decreases.
+// process is known by its NodeInfo::instance, and a frame by its id.
 class LostNodes {
  public:
-  // The node was lost while it held the frames from the oldest unanswered one to `last_id`.
-  void Add(const Endpoint& endpoint, uint64_t instance, uint64_t oldest_id, uint64_t last_id);
+  // The node was lost while it held the frames with these ids. No frame before `oldest_id` is still
+  // unanswered.
+  void Add(const Endpoint& endpoint, uint64_t instance, std::span<const uint64_t> held,
+           uint64_t oldest_id, const absl::Status& cause);
 
   void FoundAlive(uint64_t instance);
 
@@ -33,15 +37,18 @@ class LostNodes {
   // How many were lost under a frame that is still unanswered.
   int64_t CountUnder(uint64_t id) const;
   bool IsPoison(uint64_t id) const { return CountUnder(id) >= kMaxDeaths; }
+  // Where and how the last was lost, for an error's message.
+  const std::string& last_cause() const { return last_cause_; }
 
  private:
   struct Lost {
     uint64_t instance = 0;
     Endpoint endpoint;
-    uint64_t last_id = 0;
+    std::set<uint64_t> held;  // Never empty.
   };
 
   std::vector<Lost> lost_;
+  std::string last_cause_;
 };
 
 }  // namespace reticle::client

@@ -2,7 +2,10 @@
 #define RETICLE_CLIENT_REMOTE_NETWORK_H_
 
 #include <cstdint>
+#include <functional>
+#include <future>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,7 +21,15 @@ struct Endpoint {
   std::string address;  // `numeric` as text, which names the node in reports and errors.
   Address numeric = {};
   Address named = {};  // What the target called it, which its certificate must bear.
+
+  // Whether it is the member `local:`, the engine in this process.
+  bool is_local() const { return address == kEmbeddedAddress; }
 };
+
+using EndpointList = absl::StatusOr<std::vector<Endpoint>>;
+
+// A question to a node about its load. Each call returns at once, with the reply if that has come.
+using Inquiry = std::function<std::optional<absl::StatusOr<ServerInfo>>()>;
 
 // Where the nodes are, and how to reach one: all that failover knows of gRPC. Thread-safe.
 class Network {
@@ -30,7 +41,14 @@ class Network {
 
   // Returns at least one. Names are looked up afresh. UNAVAILABLE means that there may be some
   // later.
-  virtual absl::StatusOr<std::vector<Endpoint>> Endpoints() const = 0;
+  virtual EndpointList Endpoints() const = 0;
+  // The same, for a caller that cannot wait. The result may be dropped at any time.
+  virtual std::future<EndpointList> EndpointsLater() const = 0;
+  // Whether one of the endpoints is local. It is an error if the target is not well formed.
+  virtual absl::StatusOr<bool> HasLocal() const = 0;
+
+  // The endpoint must not be local. The reply lists no sessions.
+  virtual Inquiry Ask(const Endpoint& endpoint) const = 0;
 
   // The token and the certificate that a connection made now would show, as one text to compare.
   virtual absl::StatusOr<std::string> Credentials() const = 0;

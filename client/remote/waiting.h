@@ -14,8 +14,15 @@
 namespace reticle::client {
 
 using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
 
 inline constexpr std::chrono::milliseconds kTimeBetweenWaitCalls{50};
+
+// How a thread of the library's own waits, in place of ClientOptions::on_wait.
+struct Waiter {
+  OnWait on_wait;  // It may throw to end the wait.
+  int wake = -1;   // While this descriptor is readable, on_wait is called at once.
+};
 
 // Caps a time from the options, so that adding it to Clock::now() cannot overflow.
 inline std::chrono::nanoseconds WithoutOverflow(std::chrono::milliseconds time) {

@@ -167,7 +167,16 @@ absl::StatusOr<FrameBlock> StackBlocks::AskCaller(const Stack::NextBlock& next) 
         "a stack's block must be whole frames, with room for exactly their radiances");
   }
   done_ = frames == 0;
+  callers_frames_left_ = block.frames_after;
   return FrameBlock{{static_cast<int32_t>(frames), ByteRope({block.pixels})}, block.radiances};
+}
+
+std::optional<int64_t> StackBlocks::frames_left() const {
+  if (done_) return 0;
+  if (!std::holds_alternative<Stack::NextBlock>(stack_.source())) return frames_ - next_;
+  // The caller's number is only a guide, and sums of it must not overflow.
+  if (!callers_frames_left_) return std::nullopt;
+  return std::clamp<int64_t>(*callers_frames_left_, 0, int64_t{1} << 50);
 }
 
 absl::StatusOr<FrameBlock> StackBlocks::Next() {

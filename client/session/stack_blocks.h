@@ -35,6 +35,8 @@ class StackBlocks {
               bool as_columns);
 
   bool done() const { return done_; }
+  // How many frames follow the blocks so far, if that is known.
+  std::optional<int64_t> frames_left() const;
   // The last block may have no frames.
   absl::StatusOr<FrameBlock> Next();
 
@@ -58,6 +60,7 @@ class StackBlocks {
   const int64_t block_frames_;
   const std::shared_ptr<Buffers> buffers_;
   int64_t next_ = 0;
+  std::optional<int64_t> callers_frames_left_;
   bool done_;
   std::future<absl::StatusOr<StackPixels>> ahead_;  // Destroying it waits for the read.
 };

@@ -17,18 +17,30 @@ StackRun::StackRun(Transport& transport, uint64_t& frames_made, Shape scene, Sam
 StackRun::~StackRun() { transport_.Withdraw(first_id_); }
 
 absl::Status StackRun::Run(StackBlocks& blocks, const TakeRows& take) {
+  Transport::PartLimits limits;
   while (!blocks.done() || !unsent_.empty() || !in_flight_.empty()) {
-    const Transport::PartLimits limits = transport_.PartLimitsFor(samples_);
-    if (std::ssize(in_flight_) >= limits.in_flight || (unsent_.empty() && blocks.done())) {
-      RETICLE_RETURN_IF_ERROR(ReceivePart(take));
-    } else if (unsent_.empty()) {
+    if (unsent_.empty() && !blocks.done() && std::ssize(in_flight_) < limits.in_flight) {
       RETICLE_ASSIGN_OR_RETURN(FrameBlock block, blocks.Next());
       if (block.stack.frames > 0) unsent_.push_back({0, std::move(block)});
-    } else {
+      continue;
+    }
+    limits = transport_.PlanParts(Outlook(blocks));
+    const bool has_room = std::ssize(in_flight_) < limits.in_flight;
+    if (has_room && !unsent_.empty()) {
       RETICLE_RETURN_IF_ERROR(SendPart(limits.frames));
+    } else if (!has_room || blocks.done()) {
+      RETICLE_RETURN_IF_ERROR(ReceivePart(take));
     }
   }
   return absl::OkStatus();
+}
+
+Transport::StackOutlook StackRun::Outlook(const StackBlocks& blocks) const {
+  const std::optional<int64_t> unread = blocks.frames_left();
+  Transport::StackOutlook stack{samples_, frames_done_, unread.value_or(0), unread.has_value()};
+  for (const Part& part : in_flight_) stack.frames_sent += part.block.stack.frames;
+  for (const Part& part : unsent_) stack.frames_left += part.block.stack.frames;
+  return stack;
 }
 
 absl::Status StackRun::SendPart(int64_t most_frames) {
@@ -57,7 +69,7 @@ absl::Status StackRun::SendPart(int64_t most_frames) {
 
 absl::Status StackRun::ReceivePart(const TakeRows& take) {
   const Answer answer = transport_.Receive();
-  if (!answer.status.ok() && answer.status == PartTooLargeError()) {
+  if (!answer.status.ok() && answer.status == SendAgainError()) {
     transport_.Withdraw(first_id_);
     unsent_.insert(unsent_.begin(), in_flight_.begin(), in_flight_.end());
     in_flight_.clear();

@@ -33,6 +33,7 @@ class StackRun {
     FrameBlock block;
   };
 
+  Transport::StackOutlook Outlook(const StackBlocks& blocks) const;
   // Sends the first frames of unsent_.
   absl::Status SendPart(int64_t most_frames);
   absl::Status ReceivePart(const TakeRows& take);

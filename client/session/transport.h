@@ -12,8 +12,8 @@
 namespace reticle::client {
 
 // Carries one session's requests to an engine, and its replies back. DirectTransport, in
-// client/direct/direct_pool.cc, computes each frame in this process within Send. Failover reaches a
-// pool of nodes. Each is for one thread at a time.
+// client/direct/direct_pool.cc, computes each frame in this process within Send. PoolTransport
+// reaches a pool of nodes. Each is for one thread at a time.
 class Transport {
  public:
   // How soon the caller wants a frame's answer.
@@ -28,6 +28,14 @@ class Transport {
     int in_flight = 1;   // The most parts that may be due an answer.
   };
 
+  // What is known of the stack that is being sent.
+  struct StackOutlook {
+    const SampleList& samples;
+    int64_t frames_sent = 0;
+    int64_t frames_left = 0;  // Those not yet sent, as far as they are known.
+    bool is_end_known = true;
+  };
+
   virtual ~Transport() = default;
 
   // This is the first call, and is made once.
@@ -40,14 +48,16 @@ class Transport {
   virtual absl::Status Release(uint32_t set_id) = 0;
 
   // The frame must not be EditOnly, and must hold a stack or a SceneView. After an error it was not
-  // taken, and gets no answer. A stack's pixels must last until its answer has been received, or it
-  // is withdrawn. Ids never decrease among the frames that are due an answer. If `radiances` is not
-  // empty, the transport may write the result there, and the Answer then has none.
+  // taken, and gets no answer. The pixels of a stack's part, even one that goes as a SceneView,
+  // must last until its answer has been received, or it is withdrawn. Ids never decrease among the
+  // frames that are due an answer. If `radiances` is not empty, the transport may write the result
+  // there, and the Answer then has none.
   virtual absl::Status Send(const Frame& frame, Wait wait, std::span<double> radiances) = 0;
 
-  // The limits for a stack under these samples. They may change whenever the session moves, and a
-  // part that was sent before that may then be answered with PartTooLargeError.
-  virtual PartLimits PartLimitsFor(const SampleList& samples) const = 0;
+  // A stack calls this before each of its calls of Send and Receive, and ends with Withdraw. The
+  // limits may change whenever the session moves, and a part that was sent before that may then be
+  // answered with SendAgainError.
+  virtual PartLimits PlanParts(const StackOutlook& stack) = 0;
 
   // A stack calls this between two parts, so that a transport which never waits can be interrupted.
   virtual void BetweenParts() {}
@@ -66,11 +76,17 @@ class Transport {
   virtual void Withdraw(uint64_t first_id) = 0;
 };
 
-// Tells the sender of a stack to cut its parts again. No node's error is equal to it.
-inline absl::Status PartTooLargeError() {
-  absl::Status status = absl::OutOfRangeError("the part is too large for the session's new node");
-  status.SetPayload("reticle/part-too-large", absl::Cord());
+// Tells the sender of a stack to withdraw its parts, and to cut and send them again. No node's
+// error is equal to it.
+inline absl::Status SendAgainError() {
+  absl::Status status = absl::OutOfRangeError("the part must be cut again for another node");
+  status.SetPayload("reticle/send-again", absl::Cord());
   return status;
+}
+
+// How many frames it counts for in SessionStatus::frames_on.
+inline int64_t SceneCount(const Frame& frame) {
+  return frame.stack() != nullptr ? frame.stack()->scenes.frames : 1;
 }
 
 }  // namespace reticle::client

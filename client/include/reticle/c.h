@@ -290,6 +290,8 @@ int reticle_session_attach_template(reticle_session* session, const reticle_set*
 int reticle_session_release(reticle_session* session, uint32_t set_id);
 
 // The facts are "address", "moves", "node.backend", "node.limits.samples_per_frame" and more.
+// "frames_on" counts the addresses that have answered frames, and "frames_on.0.address" and
+// "frames_on.0.frames" are the first of them.
 int reticle_session_status(reticle_session* session, reticle_info** info);
 
 // ---- Samples

@@ -30,6 +30,7 @@ using OnWait = std::function<void(const std::string& awaited, std::chrono::nanos
 // A string left empty is taken from the environment variable beside it.
 struct ClientOptions {
   // Addresses with commas between: HOST[:PORT], [IPV6]:PORT or unix:PATH. A name may have many.
+  // `local:` is the engine in this process, for a client that ConnectOrEmbed has made.
   std::string target = {};  // RETICLE_TARGET
 
   std::string token = {};       // RETICLE_TOKEN

@@ -2,6 +2,7 @@
 #define RETICLE_SESSION_H_
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -43,6 +44,9 @@ struct SessionStatus {
   int64_t upload_bytes = 0;
 
   Timings timings;  // The times of the frame whose radiances were last returned.
+
+  // Where the work ran: how many frames each address has answered, those of stacks included.
+  std::map<std::string, int64_t> frames_on = {};
 };
 
 // One simulation's scene and sets on a server. Made by Client::Open; see reticle.h for errors.

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <ranges>
 #include <span>
 #include <utility>
@@ -46,6 +47,8 @@ class Stack {
   struct Block {
     std::span<const std::byte> pixels;
     std::span<double> radiances;
+    // How many frames follow the block, if that is known. A pool deals the stack better for it.
+    std::optional<int64_t> frames_after = {};
   };
   // Gives the next block, or an empty one at the end, and so serves a stack of unknown length. It
   // is called on the caller's thread, while earlier blocks may be in flight.

@@ -59,6 +59,9 @@ class SessionHandle {
   // Copies the C++ session's status to the members that Python reads. Only the thread that is in
   // Run may call it, with the GIL.
   void Publish() const;
+  // The same, when some of a stack's rows have come, which ends any outage. Returns false with an
+  // exception raised.
+  bool PublishProgress() const;
 
  private:
   std::shared_ptr<BoundSession> bound_;

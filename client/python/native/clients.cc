@@ -16,8 +16,16 @@ std::chrono::milliseconds ToMilliseconds(double seconds) {
   return std::chrono::ceil<std::chrono::milliseconds>(time);
 }
 
+EmbeddedOptions EngineOptions(const std::string& backend, int device, int threads) {
+  return {.backend = backend,
+          .device = device,
+          .threads = threads,
+          .between_steps = NativeCall::CheckSignals};
+}
+
+// The target must not be empty.
 PyObject* Connect(PyObject* texts, bool insecure, double timeout, double retry_budget,
-                  double keepalive) {
+                  double keepalive, const std::string& backend, int device, int threads) {
   ClientOptions options{.on_retry = NativeCall::OnRetry, .on_wait = NativeCall::OnWait};
   options.insecure = insecure;
   options.timeout = ToMilliseconds(timeout);
@@ -27,14 +35,11 @@ PyObject* Connect(PyObject* texts, bool insecure, double timeout, double retry_b
               options.certificate, options.key)) {
     return nullptr;
   }
-  return ToCapsule(std::make_shared<Client>(options));
+  return ToCapsule(ConnectOrEmbed(options, EngineOptions(backend, device, threads)));
 }
 
 PyObject* StartEngine(const std::string& backend, int device, int threads) {
-  const EmbeddedOptions options{.backend = backend,
-                                .device = device,
-                                .threads = threads,
-                                .between_steps = NativeCall::CheckSignals};
+  const EmbeddedOptions options = EngineOptions(backend, device, threads);
   return ToCapsule(WithoutGil([&] { return StartEmbedded(options); }), AfterFork::kLeaked);
 }
 

@@ -58,10 +58,12 @@ PyObject* DescribeNode(const NodeInfo& node) {
 }
 
 PyObject* DescribeServer(const ServerInfo& info) {
-  return Dataclass("ServerInfo", "NNiNNNN", DescribeNode(info.node),
+  return Dataclass("ServerInfo", "NNiNNNNN", DescribeNode(info.node),
                    TupleOf(info.numerics_versions, PyLong_FromUnsignedLong), info.session_count,
                    DescribeMemory(info.device_memory), DescribeMemory(info.host_memory),
-                   Text(info.tenant), TupleOf(info.sessions, DescribeSession));
+                   Text(info.tenant), TupleOf(info.sessions, DescribeSession),
+                   Dataclass("NodeLoad", "ddi", info.load.busy_sessions, info.load.speed,
+                             info.load.free_places));
 }
 
 // An address may be the path of a socket, which need not be UTF-8.
@@ -75,13 +77,25 @@ PyObject* DescribeTimings(const Timings& timings) {
                    Seconds(timings.device).count(), timings.batch_frames);
 }
 
+PyObject* DescribeFramesOn(const std::map<std::string, int64_t>& frames_on) {
+  Reference all(PyDict_New());
+  for (const auto& [address, frames] : frames_on) {
+    const Reference key(DescribeAddress(address)), value(PyLong_FromLongLong(frames));
+    if (all == nullptr || key == nullptr || value == nullptr ||
+        PyDict_SetItem(all.get(), key.get(), value.get()) != 0) {
+      return nullptr;
+    }
+  }
+  return all.release();
+}
+
 PyObject* StatusOf(const SessionHandle& handle) {
   // Making a dataclass runs Python code, during which another thread may publish a new status.
   const SessionStatus status = handle.bound().status;
-  return Dataclass("SessionStatus", "NNILLLN", DescribeAddress(status.address),
+  return Dataclass("SessionStatus", "NNILLLNN", DescribeAddress(status.address),
                    DescribeNode(status.node), status.numerics_version, Long{status.moves},
                    Long{status.frame_bytes}, Long{status.upload_bytes},
-                   DescribeTimings(status.timings));
+                   DescribeTimings(status.timings), DescribeFramesOn(status.frames_on));
 }
 
 PyObject* Survey(const std::shared_ptr<Client>& client) {

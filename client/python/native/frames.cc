@@ -111,18 +111,20 @@ PyObject* ProcessStack(const SessionHandle& handle, const Samples& samples, PyOb
   const Stack::NextBlock next = [&] {
     std::span<std::byte> pixels;
     std::span<double> rows;
+    std::optional<int64_t> frames_after;
     NativeCall::WithGil([&] {
       const Reference block(PyObject_CallNoArgs(next_block));
-      return block != nullptr &&
-             (block.get() == Py_None || (FromPython(PyTuple_GetItem(block.get(), 0), pixels) &&
-                                         FromPython(PyTuple_GetItem(block.get(), 1), rows)));
+      return block != nullptr && (block.get() == Py_None ||
+                                  (FromPython(PyTuple_GetItem(block.get(), 0), pixels) &&
+                                   FromPython(PyTuple_GetItem(block.get(), 1), rows) &&
+                                   FromPython(PyTuple_GetItem(block.get(), 2), frames_after)));
     });
-    return Stack::Block{pixels, rows};
+    return Stack::Block{pixels, rows, frames_after};
   };
   const TakeRows take = [&](int64_t /*first*/, int64_t count, std::span<const double> /*rows*/) {
     NativeCall::WithGil([&] {
-      handle.Publish();
-      return Succeeded(PyObject_CallFunction(take_rows, "n", static_cast<Py_ssize_t>(count)));
+      return handle.PublishProgress() &&
+             Succeeded(PyObject_CallFunction(take_rows, "n", static_cast<Py_ssize_t>(count)));
     });
     return absl::OkStatus();
   };

@@ -59,6 +59,11 @@ bool SessionHandle::Run(absl::FunctionRef<absl::Status(Session&)> work, AwaitsNo
   return EndOutage(watch_, status.ok() ? &bound.status.address : nullptr);
 }
 
+bool SessionHandle::PublishProgress() const {
+  Publish();
+  return EndOutage(watch_, &bound_->status.address);
+}
+
 void SessionHandle::Publish() const {
   BoundSession& bound = *bound_;
   if (!bound.session) return;
@@ -70,6 +75,7 @@ void SessionHandle::Publish() const {
   }
   bound.status.frame_bytes = now.frame_bytes;
   bound.status.upload_bytes = now.upload_bytes;
+  bound.status.frames_on = now.frames_on;
   bound.status.timings = bound.timings;
   bound.uncollected = std::ssize(bound.submitted);
 }

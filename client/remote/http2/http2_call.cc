@@ -199,6 +199,10 @@ void Http2Call::HalfClose() {
 
 void Http2Call::Ping() { Check(nghttp2_submit_ping(session_.get(), NGHTTP2_FLAG_NONE, nullptr)); }
 
+int64_t Http2Call::window_bytes() const {
+  return nghttp2_session_get_remote_settings(session_.get(), NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE);
+}
+
 void Http2Call::Produce(Outbox& outbox) {
   outbox_ = &outbox;
   while (!end_) {

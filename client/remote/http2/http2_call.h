@@ -52,6 +52,8 @@ class Http2Call {
   // Whether, since this was last asked, the other end has replied or has shown that it is reading.
   // Pings do not count: a node whose device hangs still answers them.
   bool TakeProgress() { return std::exchange(progressed_, false); }
+  // How many bytes the other end lets the call send before it has read any.
+  int64_t window_bytes() const;
   ReplyReader& replies() { return replies_; }
 
   // Says why the call ended, if it has. The status is never OK.

@@ -30,7 +30,7 @@ absl::Status InheritedError() {
 Stream::Stream(std::unique_ptr<Socket> socket, std::string address, const CallHeaders& headers,
                ReplyReader::IsHeartbeat is_heartbeat, const ClientOptions& options)
     : address_(std::move(address)),
-      on_wait_(options.on_wait),
+      usual_waiter_{options.on_wait},
       keepalive_(WithoutOverflow(options.keepalive)),
       socket_(std::move(socket)),
       call_(headers, socket_->is_encrypted(), is_heartbeat, WithoutOverflow(options.timeout)),
@@ -45,9 +45,10 @@ Stream::~Stream() {
   // that died.
   try {
     call_.HalfClose();
-    const Clock::time_point deadline = Clock::now() + kTimeToSayGoodbye;
+    const Clock::time_point deadline =
+        Clock::now() + (call_.replies().expects_more() ? 0ns : kTimeToSayGoodbye);
     for (Write(); !call_.end() && Clock::now() < deadline; Write()) {
-      PollAndRead(deadline - Clock::now());
+      if (!PollAndRead(deadline - Clock::now())) break;
     }
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it just closes sooner.
   }
@@ -86,7 +87,15 @@ bool Stream::Send(const std::string& head, const ByteRope& body, Timeout timeout
 }
 
 void Stream::HalfClose() {
-  Use([&] { call_.HalfClose(); });
+  Use([&] {
+    call_.HalfClose();
+    Write();
+  });
+}
+
+void Stream::PostOnly(const std::string& message) {
+  Use([&] { call_.Send(std::as_bytes(std::span(message)), {}); });
+  HalfClose();
 }
 
 absl::StatusOr<std::string> Stream::Receive(Timeout timeout) {
@@ -104,10 +113,23 @@ absl::StatusOr<std::string> Stream::Receive(Timeout timeout) {
 bool Stream::CanReceive(int64_t replies) {
   bool can = true;
   Use([&] {
-    if (call_.replies().size() < replies) Read();
+    if (call_.replies().size() < replies) {
+      Read();
+      Write();
+    }
     can = call_.end() || call_.replies().size() >= replies;
   });
   return can;
+}
+
+void Stream::AwaitReplies(int64_t replies, Timeout timeout, absl::FunctionRef<bool()> stop) {
+  Use([&] { Await(timeout, [&] { return call_.replies().size() >= replies || stop(); }); });
+}
+
+int64_t Stream::window_bytes() {
+  int64_t bytes = 0;
+  Use([&] { bytes = call_.window_bytes(); });
+  return bytes;
 }
 
 void Stream::Write() {
@@ -140,13 +162,15 @@ void Stream::Read() {
 }
 
 bool Stream::PollAndRead(Timeout most) {
-  pollfd events{descriptor(), socket_->is_full() ? int16_t{POLLIN | POLLOUT} : int16_t{POLLIN}};
+  pollfd events[] = {
+      {descriptor(), socket_->is_full() ? int16_t{POLLIN | POLLOUT} : int16_t{POLLIN}},
+      {waiter_->wake, POLLIN}};
   const auto milliseconds = std::chrono::ceil<std::chrono::milliseconds>(std::max(most, 0ns));
-  if (!has_unread_ && poll(&events, 1, static_cast<int>(milliseconds.count())) < 0) {
+  if (!has_unread_ && poll(events, std::size(events), static_cast<int>(milliseconds.count())) < 0) {
     return errno != EINTR;
   }
-  if (has_unread_ || (events.revents & ~POLLOUT) != 0) Read();
-  return true;
+  if (has_unread_ || (events[0].revents & ~POLLOUT) != 0) Read();
+  return events[1].revents == 0;
 }
 
 void Stream::Await(Timeout timeout, absl::FunctionRef<bool()> done) {
@@ -171,7 +195,7 @@ void Stream::Await(Timeout timeout, absl::FunctionRef<bool()> done) {
     }
     if (!is_call_due) continue;
     next_wait_call_ = now + kTimeBetweenWaitCalls;
-    if (on_wait_) on_wait_(address_, now - last_progress);
+    if (waiter_->on_wait) waiter_->on_wait(address_, now - last_progress);
     if (is_inherited_) return call_.End(InheritedError());  // on_wait has forked.
   }
 }

@@ -34,8 +34,12 @@ class Stream final : private KeptConnection {
   // `address` only names the node to on_wait.
   Stream(std::unique_ptr<Socket> socket, std::string address, const CallHeaders& headers,
          ReplyReader::IsHeartbeat is_heartbeat, const ClientOptions& options);
-  // Closing takes a fifth of a second at most, whatever the server does.
+  // Closing takes a fifth of a second at most, whatever the server does. If a reply is still due,
+  // it cancels the call and does not wait.
   ~Stream();
+
+  // The waiter must last until the next is set. With null, the options' on_wait is used again.
+  void SetWaiter(const Waiter* waiter) { waiter_ = waiter != nullptr ? waiter : &usual_waiter_; }
 
   // Allows one more reply. Call it for each, in order, before the request is sent.
   void Expect(int64_t most_bytes);
@@ -43,13 +47,20 @@ class Stream final : private KeptConnection {
   // Sends one message of `head` and then `body`, from where they lie, and waits until the kernel
   // has all of it. Returns false if the stream has ended, and Receive then says why.
   bool Send(const std::string& head, const ByteRope& body, Timeout timeout);
-  // Tells the server that no more messages will follow.
+  // Tells the server that no more messages will follow. It does not wait.
   void HalfClose();
+  // Begins the only message of a call, which must outlive the stream, and does not wait.
+  void PostOnly(const std::string& message);
 
   // Returns the next reply. After the last, it returns the error that ended the stream.
   absl::StatusOr<std::string> Receive(Timeout timeout);
   // Whether that many calls of Receive would return at once.
   bool CanReceive(int64_t replies);
+  // Waits until they would, or until `stop`, which is asked whenever the waiter is woken.
+  void AwaitReplies(int64_t replies, Timeout timeout, absl::FunctionRef<bool()> stop);
+
+  // As in Http2Call.
+  int64_t window_bytes();
 
  private:
   int descriptor() const override { return socket_->descriptor(); }
@@ -66,7 +77,8 @@ class Stream final : private KeptConnection {
   void Write();
   void Read();
   bool HasUnwritten() const { return call_.is_sending() || !outbox_.empty() || socket_->is_full(); }
-  // Waits until there may be something to read or write. Returns false if a signal came first.
+  // Waits until there may be something to read or write. Returns false if a signal came first, or
+  // the waiter has been woken.
   bool PollAndRead(Timeout most);
   // Moves bytes until `done`, or the end of the stream.
   void Await(Timeout timeout, absl::FunctionRef<bool()> done);
@@ -76,7 +88,8 @@ class Stream final : private KeptConnection {
   void CloseIfEnded();
 
   const std::string address_;
-  const OnWait on_wait_;
+  const Waiter usual_waiter_;
+  const Waiter* waiter_ = &usual_waiter_;
   const Timeout keepalive_;
   std::atomic<bool> is_inherited_ = false;
 

@@ -49,7 +49,6 @@ bool TrustSystem(SSL_CTX* context) {
   return SSL_CTX_set_default_verify_paths(context) == 1;
 }
 
-// A file that OpenSSL refuses may be half way through a renewal, so the error is worth a retry.
 absl::StatusOr<SslContext> NewContext(const ClientOptions& options) {
   SslContext owner(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
   SSL_CTX* context = owner.get();
@@ -92,7 +91,8 @@ bool RequireHost(SSL* ssl, const std::string& host) {
 // descriptor itself, OpenSSL would raise SIGPIPE.
 class TlsSocket final : public Socket {
  public:
-  TlsSocket(Descriptor descriptor, Ssl ssl) : Socket(std::move(descriptor)), ssl_(std::move(ssl)) {
+  TlsSocket(Descriptor descriptor, TlsContext context, Ssl ssl)
+      : Socket(std::move(descriptor)), context_(std::move(context)), ssl_(std::move(ssl)) {
     BIO *inner = nullptr, *outer = nullptr;
     if (BIO_new_bio_pair(&inner, kEncryptedOutBytes, &outer, kEncryptedInBytes) != 1) {
       throw std::bad_alloc();
@@ -207,6 +207,7 @@ class TlsSocket final : public Socket {
     return {joined_.data(), size};
   }
 
+  const TlsContext context_;
   Ssl ssl_;
   std::unique_ptr<BIO, decltype(&BIO_free)> encrypted_{nullptr, BIO_free};  // The socket's end.
   bool handshake_done_ = false;
@@ -215,11 +216,20 @@ class TlsSocket final : public Socket {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Socket>> DialWithTls(const Address& address, const std::string& host,
-                                                    const ClientOptions& options) {
+absl::StatusOr<TlsContext> NewTlsContext(const ClientOptions& options) {
   const ForkGuard guard;
   ERR_clear_error();
-  RETICLE_ASSIGN_OR_RETURN(const SslContext context, NewContext(options));
+  RETICLE_ASSIGN_OR_RETURN(SslContext context, NewContext(options));
+  return TlsContext(context.release(), [](SSL_CTX* unused) {
+    const ForkGuard freeing;
+    SSL_CTX_free(unused);
+  });
+}
+
+absl::StatusOr<std::unique_ptr<Socket>> DialWithTls(const Address& address, const std::string& host,
+                                                    TlsContext context) {
+  const ForkGuard guard;
+  ERR_clear_error();
   Ssl ssl(SSL_new(context.get()), SSL_free);
   if (ssl == nullptr || !RequireHost(ssl.get(), host) ||
       SSL_set_alpn_protos(ssl.get(), reinterpret_cast<const unsigned char*>(kHttp2Protocol.data()),
@@ -227,7 +237,7 @@ absl::StatusOr<std::unique_ptr<Socket>> DialWithTls(const Address& address, cons
     return OpenSslError(absl::StrCat("cannot start TLS for ", host));
   }
   RETICLE_ASSIGN_OR_RETURN(Descriptor descriptor, Dial(address));
-  return std::make_unique<TlsSocket>(std::move(descriptor), std::move(ssl));
+  return std::make_unique<TlsSocket>(std::move(descriptor), std::move(context), std::move(ssl));
 }
 
 }  // namespace reticle::client

@@ -1,5 +1,6 @@
 // Plays tests/scenarios/failover.json.
 
+#include "absl/strings/str_split.h"
 #include "tests/client/failover_scenarios.h"
 #include "tests/client/remote/scenario_player.h"
 #include "tests/support/status_matchers.h"
@@ -27,9 +28,12 @@ TEST_P(Failover, Scenario) {
   ScenarioPlayer player(scenario);
   for (const json& written : scenario.at("calls")) {
     const json call = written.is_string() ? json::array({written, "OK", ""}) : written;
-    const ScenarioPlayer::Outcome outcome = player.Call(call[0]);
-    ASSERT_EQ(outcome.code, call[1].get<std::string>()) << call << ": " << outcome.message;
-    EXPECT_THAT(outcome.message, testing::HasSubstr(call[2].get<std::string>()));
+    const std::vector<std::string> parts = absl::StrSplit(call[0].get<std::string>(), '*');
+    for (int left = parts.size() > 1 ? std::stoi(parts[1]) : 1; left > 0; --left) {
+      const ScenarioPlayer::Outcome outcome = player.Call(parts[0]);
+      ASSERT_EQ(outcome.code, call[1].get<std::string>()) << call << ": " << outcome.message;
+      EXPECT_THAT(outcome.message, testing::HasSubstr(call[2].get<std::string>()));
+    }
   }
   const json found = player.Findings();
   for (const auto& [key, expected] : scenario.at("expect").items()) {

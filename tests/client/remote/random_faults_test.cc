@@ -54,6 +54,11 @@ json RandomLink(Dice& dice, bool honest) {
   if (dice.OneIn(12)) link["refuse_frame"] = "INVALID_ARGUMENT";
   if (dice.OneIn(16)) link["garble"] = dice.Pick({"id", "count"});
   if (dice.OneIn(12)) link["throws_at"] = dice.Below(4);
+  if (dice.OneIn(16)) link["refuse_frames"] = "OUT_OF_RANGE";
+  if (dice.OneIn(4)) link["advises"] = dice.Pick({"load", "age"});
+  if (dice.OneIn(4)) link["frame_seconds"] = dice.Pick({0.001, 0.5});
+  if (dice.OneIn(8)) link["answers_in_ms"] = dice.Pick({1, 15});
+  if (dice.OneIn(16)) link["blocks_ms"] = 15;
   if (!dice.OneIn(4)) {
     link["answers"] = dice.Pick({0, 0, 0, 1, 2, 5});
     link["then"] = any_code();
@@ -75,6 +80,20 @@ json RandomScenario(Dice& dice, int seed, bool honest) {
   if (dice.OneIn(12)) scenario["failed_lookups"] = 1 + dice.Below(2);
   if (dice.OneIn(4)) scenario["retries_that_throw"] = json::array({1 + dice.Below(5)});
   if (dice.OneIn(2)) scenario["later_links"]["message_bytes"] = 300;
+  for (int node = 0; node < nodes; ++node) {
+    scenario["busy"].push_back(dice.Pick({0, 0, 1, 9}));
+    scenario["later_busy"].push_back(dice.Pick({0, 9}));
+    scenario["speeds"].push_back(dice.Pick({1, 1, 10}));
+    scenario["places"].push_back(honest ? 100 : dice.Pick({1, 2, 100, 100}));
+    scenario["frozen"].push_back(!honest && dice.OneIn(12) ? 1 : 0);
+  }
+  scenario["loads_change_at"] = dice.Pick({1, 1000});
+  if (dice.OneIn(4)) {
+    scenario["local"] = {{"speed", dice.Pick({1.0, 1e-9})},
+                         {"frame_seconds", dice.Pick({0.0, 0.1})}};
+    if (dice.OneIn(4)) scenario["local"]["refuse_set"] = "OUT_OF_RANGE";
+  }
+  scenario["deals"] = dice.OneIn(5);
   scenario["links"] = json::array();
   for (int links = dice.Below(9); links > 0; --links) {
     scenario["links"].push_back(RandomLink(dice, honest));
@@ -88,7 +107,10 @@ std::string RandomCall(Dice& dice, const ScenarioPlayer& player) {
   if (player.sets() == 0 || dice.OneIn(16)) return "attach";
   if (player.sets() > 1 && dice.OneIn(3)) return "release";
   if (player.uncollected() > 0 && dice.OneIn(4)) return "collect";
-  std::string name = dice.Pick({"submit", "submit", "submit", "process", "process", "stack"});
+  if (dice.OneIn(12)) return "wait";
+  std::string name = player.world().scenario["deals"] && dice.OneIn(2)
+                         ? dice.Pick({"stack", "long_stack"})
+                         : dice.Pick({"submit", "submit", "submit", "process", "process", "stack"});
   return dice.OneIn(12) ? name + "!" : name;
 }
 
@@ -101,9 +123,11 @@ void PlayAtRandom(Dice& dice, bool honest, json& scenario, std::map<std::string,
     ++outcomes[code];
     scenario["calls"].push_back(json::array({name, code, ""}));
   };
-  for (int calls = 4 + dice.Below(7); calls > 0; --calls) call(RandomCall(dice, player));
+  for (int calls = 4 + dice.Below(9); calls > 0; --calls) call(RandomCall(dice, player));
   while (player.uncollected() > 0) call("collect");
   scenario["expect"] = player.Findings();
+  outcomes["spread"] += scenario["deals"] && scenario["expect"]["frames_on"].size() > 1 ? 1 : 0;
+  outcomes["local"] += scenario["expect"]["frames_on"].contains(kEmbeddedAddress) ? 1 : 0;
   if (!honest) return;
 
   const ScriptedWorld& world = player.world();
@@ -123,8 +147,8 @@ TEST(RandomFaults, EveryFrameGetsOneAnswerInOrder) {
     EXPECT_NO_THROW(PlayAtRandom(dice, honest, scenario, outcomes));
     ASSERT_FALSE(HasFailure()) << scenario;
   }
-  for (const char* code :
-       {"OK", "THROW", "DATA_LOSS", "UNAVAILABLE", "OUT_OF_RANGE", "UNAUTHENTICATED"}) {
+  for (const char* code : {"OK", "THROW", "DATA_LOSS", "UNAVAILABLE", "OUT_OF_RANGE",
+                           "UNAUTHENTICATED", "spread", "local"}) {
     EXPECT_GT(outcomes[code], kRandomScenarios / 100) << "few calls end in " << code;
   }
 }

@@ -1,9 +1,10 @@
-#include "client/remote/router.h"
+#include "client/remote/placement/router.h"
 
 #include <map>
 #include <set>
 
 #include "client/remote/grpc_network.h"
+#include "tests/client/remote/scripted_network.h"
 #include "tests/support/status_matchers.h"
 
 namespace reticle::test {
@@ -15,7 +16,7 @@ using client::Router;
 class Routing : public testing::Test {
  protected:
   Router NewRouter(const client::Network& network, uint64_t seed) {
-    return Router(network,
+    return Router(network, std::make_shared<client::RecentFailures>(),
                   {[this] { return now_; },
                    [this](std::chrono::nanoseconds pause) {
                      now_ += pause;
@@ -31,8 +32,8 @@ class Routing : public testing::Test {
     return address;
   }
 
-  const client::GrpcNetwork network_{
-      {.target = "127.0.0.1:1, 127.0.0.2:1,unix:/x", .retry_budget = 10s}};
+  ScriptedWorld world_{nlohmann::json::object()};
+  const ScriptedNetwork network_{{.retry_budget = 10s}, world_};
   std::chrono::steady_clock::time_point now_;
   std::vector<std::chrono::nanoseconds> pauses_;
 };
@@ -81,10 +82,25 @@ TEST_F(Routing, ProgressRenewsTheBudget) {
 }
 
 TEST_F(Routing, NoBudgetStillTriesEachNode) {
-  const client::GrpcNetwork network({.target = network_.options().target, .retry_budget = 0s});
+  const ScriptedNetwork network({.retry_budget = 0s}, world_);
   Router router = NewRouter(network, 1);
   EXPECT_EQ((std::set{Try(router), Try(router), Try(router)}).size(), 3);
   EXPECT_FALSE(router.Next().ok());
+}
+
+TEST_F(Routing, SessionsThatChooseTogetherDoNotAllChooseOneNode) {
+  ScriptedWorld world({{"busy", {30, 32, 90}}});
+  const ScriptedNetwork network({}, world);
+  std::map<std::string, int> first;
+  for (int seed = 0; seed < 300; ++seed) ++first[Must(NewRouter(network, seed).Next()).address];
+  EXPECT_GT(first["0"], first["1"]);
+  EXPECT_GT(first["1"], 60);
+  EXPECT_EQ(first["2"], 0);
+}
+
+TEST(LocalMember, ClientWithNoEngineSaysSo) {
+  EXPECT_TRUE(Fails(Client({.target = "127.0.0.1:1, local:"}).Open({.scene = {1, 1}}), kInvalid,
+                    "built without the engine; link reticle::embedded"));
 }
 
 TEST_F(Routing, BadTargetIsNeverRetried) {

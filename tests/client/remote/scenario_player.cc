@@ -3,13 +3,15 @@
 #include <numeric>
 #include <set>
 
-#include "client/remote/failover.h"
+#include "client/remote/pool_transport.h"
 #include "client/session/pool.h"
 #include "tests/support/status_matchers.h"
 #include "util/status_macros.h"
 
 namespace reticle::test {
 namespace {
+
+using nlohmann::json;
 
 class ScriptedPool final : public client::Pool {
  public:
@@ -25,7 +27,7 @@ class ScriptedPool final : public client::Pool {
   }
 
   std::unique_ptr<client::Transport> NewTransport(SessionStatus& status) const override {
-    return std::make_unique<client::Failover>(network_, world_.NewRouter(*network_), status);
+    return std::make_unique<client::PoolTransport>(network_, world_.NewRouter(*network_), status);
   }
 
   absl::StatusOr<std::vector<Client::Report>> Survey() const override {
@@ -64,8 +66,13 @@ ScenarioPlayer::Outcome ScenarioPlayer::Call(std::string name) {
 
 absl::Status ScenarioPlayer::Run(const std::string& name, bool poisonous) {
   if (name == "open") {
+    sets_.clear();
     RETICLE_ASSIGN_OR_RETURN(session_,
                              client_.Open({.scene = kScriptedScene, .type = PixelType::kUint8}));
+    return absl::OkStatus();
+  }
+  if (name == "wait") {
+    world_.seconds += 1;
     return absl::OkStatus();
   }
   Session& session = session_.value();  // NOLINT(bugprone-unchecked-optional-access)
@@ -86,7 +93,8 @@ absl::Status ScenarioPlayer::Run(const std::string& name, bool poisonous) {
     uncollected_.pop_front();
     return status;
   }
-  if (name == "stack") return RunStack(poisonous);
+  if (name == "stack") return RunStack(10, poisonous);
+  if (name == "long_stack") return RunStack(40, poisonous);
 
   const int32_t last = kScriptedScene.width - 1;
   const Rect changed[] = {{0, ++frames_ * 23 % last, 1, 1}, {0, last, 1, 1}};
@@ -102,13 +110,13 @@ absl::Status ScenarioPlayer::Run(const std::string& name, bool poisonous) {
   return absl::OkStatus();
 }
 
-absl::Status ScenarioPlayer::RunStack(bool poisonous) {
-  std::vector<uint8_t> frames(10 * scene_.size());
-  std::vector<double> sums(10);
-  for (size_t i = 0; i < 10; ++i) {
+absl::Status ScenarioPlayer::RunStack(size_t count, bool poisonous) {
+  std::vector<uint8_t> frames(count * scene_.size());
+  std::vector<double> sums(count);
+  for (size_t i = 0; i < count; ++i) {
     const std::span frame = std::span(frames).subspan(i * scene_.size(), scene_.size());
     frame[200] = 100 + i;
-    frame.back() = poisonous && i >= 4 ? 1 : 0;
+    frame.back() = poisonous && i >= count - 6 ? 1 : 0;
     sums[i] = frame[200] + frame.back();
   }
   Session& session = session_.value();  // NOLINT(bugprone-unchecked-optional-access)
@@ -130,7 +138,10 @@ nlohmann::json ScenarioPlayer::Findings() const {
           {"moves", session_ ? session_->status().moves : 0},
           {"retries", retries_},
           {"sets", world_.links.empty() ? 0 : world_.links.back().sets.size()},
-          {"seconds", world_.seconds},
+          {"seconds", world_.seconds.load()},
+          {"address", session_ ? session_->status().address : ""},
+          {"frames_on", session_ ? json(session_->status().frames_on) : json()},
+          {"places_given_up", world_.places_given_up},
           {"dialled", world_.dialled},
           {"deaths", world_.deaths}};
 }

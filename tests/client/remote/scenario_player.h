@@ -34,7 +34,7 @@ class ScenarioPlayer {
 
  private:
   absl::Status Run(const std::string& name, bool poisonous);
-  absl::Status RunStack(bool poisonous);
+  absl::Status RunStack(size_t count, bool poisonous);
 
   ScriptedWorld world_;
   int retries_ = 0;

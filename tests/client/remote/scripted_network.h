@@ -2,19 +2,21 @@
 #ifndef RETICLE_TESTS_CLIENT_REMOTE_SCRIPTED_NETWORK_H_
 #define RETICLE_TESTS_CLIENT_REMOTE_SCRIPTED_NETWORK_H_
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <deque>
 #include <list>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <nlohmann/json.hpp>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "client/remote/network.h"
-#include "client/remote/router.h"
+#include "client/remote/placement/router.h"
 
 namespace reticle::test {
 
@@ -26,7 +28,7 @@ struct Thrown : std::bad_alloc {};
 
 absl::StatusCode CodeNamed(const std::string& name);
 
-// All that a scenario changes, and what it has seen.
+// All that a scenario changes, and what it has seen. The links of a dealt stack hold the mutex.
 struct ScriptedWorld {
   struct Process {
     uint64_t instance = 0;
@@ -46,9 +48,19 @@ struct ScriptedWorld {
   // A router whose pauses, in whole ticks, move `seconds`, and whose shuffles follow the seed.
   client::Router NewRouter(const client::Network& network);
 
-  nlohmann::json scenario;
-  double seconds = 0;
+  // The scenario's value for one address, from the list with this key.
+  double At(const char* key, int address, double otherwise) const;
+  NodeLoad LoadOf(int address) const;
+
+  const nlohmann::json scenario;
+  const std::shared_ptr<client::RecentFailures> failures =
+      std::make_shared<client::RecentFailures>();
+  std::recursive_mutex mutex;
+  std::atomic<double> seconds = 0;
+  std::map<int, int> sessions;  // The client's, at each address. The local member is -1.
+  int places_given_up = 0;      // How often it closed its only link that worked.
   std::vector<std::list<Process>> addresses;  // Those behind each, the next to serve at the front.
+  Process this_process = {999};
   int lookups = 0;
   int tokens_renewed = 0;
 
@@ -66,7 +78,10 @@ class ScriptedNetwork final : public client::Network {
   ScriptedNetwork(ClientOptions options, ScriptedWorld& world)
       : Network(std::move(options)), world_(world) {}
 
-  absl::StatusOr<std::vector<client::Endpoint>> Endpoints() const override;
+  client::EndpointList Endpoints() const override;
+  std::future<client::EndpointList> EndpointsLater() const override;
+  absl::StatusOr<bool> HasLocal() const override { return world_.scenario.contains("local"); }
+  client::Inquiry Ask(const client::Endpoint& endpoint) const override;
   absl::StatusOr<std::string> Credentials() const override;
   absl::StatusOr<std::unique_ptr<client::Link>> Connect(const client::Endpoint& endpoint,
                                                         SessionStatus& status) const override;

@@ -42,7 +42,7 @@ class SurveyedPool final : public client::Pool {
                       std::span<double> /*radiances*/) override {
       return absl::UnimplementedError("");
     }
-    PartLimits PartLimitsFor(const SampleList& /*samples*/) const override { return {}; }
+    PartLimits PlanParts(const StackOutlook& /*stack*/) override { return {}; }
     bool TakesColumns() const override { return false; }
     Answer Receive() override { return {.status = absl::UnimplementedError("")}; }
     bool CanReceive() override { return false; }

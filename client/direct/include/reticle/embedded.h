@@ -30,7 +30,8 @@ struct EmbeddedOptions {
 absl::StatusOr<Client> StartEmbedded(const EmbeddedOptions& options = {});
 
 // A client of the target in `options` or RETICLE_TARGET; with neither, of an engine in this
-// process.
+// process. If the target names `local:`, such an engine is one more member of the pool, and starts
+// with the first session.
 absl::StatusOr<Client> ConnectOrEmbed(const ClientOptions& options = {},
                                       const EmbeddedOptions& embedded = {});
 

@@ -15,7 +15,16 @@ unanswered frames, to another node, and the radiances are the same to the bit.
 from ._apply import apply
 from ._client import Client
 from ._layers import Layer
-from ._node import Limits, MemoryUse, Node, ServerInfo, SessionInfo, SessionStatus, Timings
+from ._node import (
+    Limits,
+    MemoryUse,
+    Node,
+    NodeLoad,
+    ServerInfo,
+    SessionInfo,
+    SessionStatus,
+    Timings,
+)
 from ._recipe import Recipe
 from ._samples import AttachedSet, Samples
 from ._session import Session
@@ -51,6 +60,7 @@ __all__ = [
     "MemoryUse",
     "Node",
     "NodeError",
+    "NodeLoad",
     "Recipe",
     "ReticleError",
     "ReticleSet",

@@ -1,5 +1,6 @@
 """`reticle.apply`, which runs a whole job in one call, with a client that it makes or reuses."""
 
+import functools
 import os
 from typing import Literal
 
@@ -13,8 +14,7 @@ from ._sets import ReticleSet
 from ._settings import check_target
 from ._stacks import Frames, Progress
 
-# Starting an engine can take longer than a job, so each process keeps one for each `threads`.
-_in_place: dict[tuple[int, int], Client] = {}
+_VARIABLES = [f"RETICLE_{name}" for name in ["TOKEN", "TOKEN_FILE", "CA", "CERT", "KEY", "INSECURE"]]
 
 
 def apply(
@@ -49,9 +49,13 @@ def apply(
             frames in all, after each block; for an iterator the second is 0 until the end.
     """
     check_target(target)
-    target = target or os.getenv("RETICLE_TARGET")
-    key = os.getpid(), integer(threads, "threads", least=0)
-    client = Client(target) if target else _in_place.get(key)
-    if client is None:
-        client = _in_place.setdefault(key, Client(threads=threads))
+    target = target or os.getenv("RETICLE_TARGET", "")
+    environment = tuple(map(os.getenv, _VARIABLES)) if target else ()
+    client = _client(target, integer(threads, "threads", least=0), environment)
     return client.apply(frames, masks, dx=dx, dy=dy, edge=edge, missing=missing, progress=progress)
+
+
+@functools.lru_cache(maxsize=16)
+def _client(target: str, threads: int, _environment: tuple[str | None, ...]) -> Client:
+    """Keeps clients, since an engine is slow to start, and a client remembers failed nodes."""
+    return Client(target, threads=threads)

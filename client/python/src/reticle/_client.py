@@ -51,7 +51,8 @@ class Client:
 
     Args:
         target: Addresses with commas between: HOST[:PORT], [IPV6]:PORT or unix:PATH. A name may
-            resolve to many nodes. With none here or in RETICLE_TARGET, this process computes.
+            resolve to many nodes, and "local:" makes this process one more member of the pool.
+            With no target here or in RETICLE_TARGET, this process computes.
         token: The tenant's token. The default is RETICLE_TOKEN.
         token_file: A file that holds the token and nothing else. The default is RETICLE_TOKEN_FILE.
         ca: Turns TLS on, with the authorities in this PEM file, or the public ones for "system".
@@ -67,9 +68,9 @@ class Client:
             less than 10.
         on_retry: Called, on the calling thread, with the address and the cause of each failure that
             the library is about to work around.
-        backend: With no target: "cuda", "cpu", or "auto" for CUDA where it works.
-        device: With no target: the CUDA device.
-        threads: With no target: the CPU's threads for each call; 0 is every core, or
+        backend: In this process: "cuda", "cpu", or "auto" for CUDA where it works.
+        device: In this process: the CUDA device.
+        threads: In this process: the CPU's threads for each call; 0 is every core, or
             OMP_NUM_THREADS if that is less.
     """
 

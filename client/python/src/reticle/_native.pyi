@@ -27,7 +27,15 @@ _Scene: TypeAlias = tuple[NDArray[Any] | None, NDArray[np.int32] | None, NDArray
 """The pixels, or None for darkness; the changed rectangles; and the table of `list_layers`."""
 
 def connect(
-    texts: tuple[bytes, ...], insecure: bool, timeout: float, budget: float, keepalive: float, /
+    texts: tuple[bytes, ...],
+    insecure: bool,
+    timeout: float,
+    budget: float,
+    keepalive: float,
+    backend: str,
+    device: int,
+    threads: int,
+    /,
 ) -> Client:
     """`texts` are the target, token, token file, CA, certificate and key. Nothing is dialled."""
 
@@ -116,7 +124,7 @@ def compose(
 def process_stack(
     session: SessionHandle,
     samples: SampleList,
-    next_block: Callable[[], tuple[NDArray[Any], ...] | None],
+    next_block: Callable[[], tuple[NDArray[Any], NDArray[Any], int | None] | None],
     take_rows: Callable[[int], None],
     /,
 ) -> None:

@@ -23,7 +23,7 @@ class NativeClient:
 
     @property
     def is_in_place(self) -> bool:
-        return self._remote is None
+        return not self._settings.target
 
     def get(self) -> "_native.Client":
         """Returns the C++ Client. An engine starts at its first use in each process."""
@@ -44,6 +44,7 @@ class NativeClient:
         return OutageWatch(self._outages, self._settings.on_retry)
 
     def close(self) -> None:
+        self._remote = None
         self._engines.clear()
 
 
@@ -51,4 +52,5 @@ def _connect(settings: Settings) -> "_native.Client":
     texts = settings.target, settings.token, settings.token_file, *settings.tls_files()
     times = settings.timeout, settings.retry_budget, settings.keepalive
     encoded = tuple(os.fsencode(text or "") for text in texts)
-    return _native.connect(encoded, settings.insecure, *times)
+    engine = settings.backend, settings.device, settings.threads
+    return _native.connect(encoded, settings.insecure, *times, *engine)

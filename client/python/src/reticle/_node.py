@@ -3,7 +3,7 @@
 native/describe.cc makes these, and passes their fields by position.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,8 @@ class SessionStatus:
     upload_bytes: int
     timings: Timings
     """The timings of the radiances last returned."""
+    frames_on: dict[str, int] = field(default_factory=dict, hash=False)
+    """Where the work ran: how many frames each address has answered, those of stacks included."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,18 @@ class MemoryUse:
 
 
 @dataclass(frozen=True)
+class NodeLoad:
+    """How busy a node is."""
+
+    busy_sessions: float = 0.0
+    """Each open session counts for the share of the last second or so in which it had work."""
+    speed: float = 0.0
+    """Roughly how many processor cores the device is worth at present."""
+    free_places: int = 0
+    """How many more sessions the caller's tenant could open."""
+
+
+@dataclass(frozen=True)
 class ServerInfo:
     """A server's load. `sessions` are only those of the caller's `tenant`; the rest covers all."""
 
@@ -100,3 +114,4 @@ class ServerInfo:
     host_memory: MemoryUse
     tenant: str
     sessions: tuple[SessionInfo, ...]
+    load: NodeLoad = NodeLoad()

@@ -24,8 +24,16 @@ class OutageLog:
     def __init__(self, pool: str, now: Callable[[], float] = time.monotonic) -> None:
         self.now = now
         self._pool = pool
+        self.has_local = "local:" in pool.lower().replace(",", " ").split()
         # There is no lock, which a fork or Ctrl-C could leave held. A race costs one more line.
         self._next_warning = -math.inf
+        self._refusals: set[str] = set()
+
+    def refused(self, address: str, cause: str) -> None:
+        """Says once for each node that it will not have this client, which goes on without it."""
+        if address not in self._refusals:
+            self._refusals.add(address)
+            _logger.warning("Reticle is not using %s: %r", address, cause[:_MOST_CAUSE_CHARACTERS])
 
     def warn(self, seconds: float, cause: str) -> bool:
         """Returns False if it is too soon after the last warning. The gaps grow with the outage."""
@@ -64,6 +72,8 @@ class OutageWatch:
     def failed(self, address: str, status: Status) -> None:
         """A node has failed, and the library is about to try again."""
         self._note_outage(f"{address}: {status[1]}", 0)
+        if self._log.has_local and status[0] in ("UNAUTHENTICATED", "INVALID_ARGUMENT"):
+            self._log.refused(address, status[1])
         if self._on_retry:
             self._on_retry(address, retry_cause(status))
 

@@ -206,12 +206,17 @@ def compute(
         else _ArrayStack(frames, request)
     )
     in_flight: deque[Block] = deque()  # The library refers to these blocks' memory.
-    received = finished = 0  # Counts of all the rows so far, and of those in finished blocks.
+    # Counts of the frames that the library has, of its rows, and of those in finished blocks.
+    given = received = finished = 0
 
-    def next_block() -> Block | None:
-        if (block := next(blocks, None)) is not None:
-            in_flight.append(block)
-        return block
+    def next_block() -> tuple[NDArray[Any], NDArray[np.float64], int | None] | None:
+        """Returns a block's pixels and rows, and how many frames follow it, if that is known."""
+        nonlocal given
+        if (block := next(blocks, None)) is None:
+            return None
+        in_flight.append(block)
+        given += len(block.rows)
+        return block.pixels, block.rows, stack.total - given if stack.total else None
 
     def count_rows(count: int) -> None:
         """The library has already written these rows of radiances to their block."""

@@ -1,4 +1,4 @@
-#include "client/remote/router.h"
+#include "client/remote/placement/router.h"
 
 #include <algorithm>
 #include <cmath>
@@ -16,17 +16,22 @@ using std::chrono::nanoseconds;
 
 constexpr nanoseconds kFirstPause = std::chrono::milliseconds(20);
 constexpr nanoseconds kLongestPause = std::chrono::seconds(1);
+constexpr nanoseconds kShortestPoll = std::chrono::microseconds(50);
 // A busy node may hold a request for longer than the whole budget, and then fail. The budget starts
 // again after that, but only so often, so that a request which is never answered still ends.
 constexpr int kMostExtensions = 3;
 
 }  // namespace
 
-Router::Router(const Network& network, Time time, Random random)
-    : network_(network), time_(std::move(time)), random_(std::move(random)) {}
+Router::Router(const Network& network, std::shared_ptr<RecentFailures> failures, Time time,
+               Random random)
+    : network_(network),
+      failures_(std::move(failures)),
+      time_(std::move(time)),
+      random_(std::move(random)) {}
 
-Router::Router(const Network& network)
-    : Router(network,
+Router::Router(const Network& network, std::shared_ptr<RecentFailures> failures)
+    : Router(network, std::move(failures),
              {Clock::now, [&network](nanoseconds time) { Pause(time, network.options().on_wait); }},
              SeededRandom(std::random_device()())) {}
 
@@ -45,7 +50,7 @@ absl::StatusOr<Endpoint> Router::Next() {
     search_.pass.clear();
   }
   while (search_.pass.empty()) RETICLE_RETURN_IF_ERROR(Refill());
-  Endpoint endpoint = std::move(search_.pass.back());
+  Endpoint endpoint = std::move(search_.pass.back().endpoint);
   search_.pass.pop_back();
   current_ = endpoint.address;
   reached_.reset();
@@ -53,7 +58,8 @@ absl::StatusOr<Endpoint> Router::Next() {
 }
 
 absl::Status Router::Refill() {
-  if (!search_.deadline) {
+  const bool is_first = !search_.deadline;
+  if (is_first) {
     search_.deadline = time_.now() + WithoutOverflow(network_.options().retry_budget);
     search_.pause = kFirstPause;
   } else if (const nanoseconds left = *search_.deadline - time_.now(); left > nanoseconds::zero()) {
@@ -64,24 +70,52 @@ absl::Status Router::Refill() {
     return GiveUp();
   }
 
-  absl::StatusOr<std::vector<Endpoint>> endpoints = network_.Endpoints();
+  EndpointList endpoints = network_.Endpoints();
   if (absl::IsUnavailable(endpoints.status())) {
     search_.cause = std::string(endpoints.status().message());
     Report(network_.options().target, endpoints.status());
     return absl::OkStatus();
   }
-  RETICLE_ASSIGN_OR_RETURN(search_.pass, std::move(endpoints));
-  std::vector<Endpoint>& pass = search_.pass;
-  std::erase_if(pass, [&](const Endpoint& e) { return search_.struck_off.contains(e.address); });
-  if (pass.empty() && absl::IsOutOfRange(search_.refusal)) return search_.refusal;
-  // Not std::shuffle, whose order for a seed differs from one C++ library to another.
-  for (size_t left = pass.size(); left > 1; --left) {
-    std::swap(pass[left - 1], pass[static_cast<size_t>(random_() * static_cast<double>(left))]);
-  }
-  // NOLINTNEXTLINE(modernize-use-ranges): Clang 14, which builds the fuzzers, cannot compile that.
-  std::stable_partition(pass.begin(), pass.end(),
-                        [&](const Endpoint& e) { return e.address == demoted_; });
+  RETICLE_ASSIGN_OR_RETURN(std::vector<Endpoint> left, std::move(endpoints));
+  pool_size_ = std::ssize(left);
+  std::erase_if(left, [&](const Endpoint& e) { return search_.struck_off.contains(e.address); });
+  if (left.empty() && absl::IsOutOfRange(search_.refusal)) return search_.refusal;
+  // Later passes come only if no node has taken the session, and then any that does will do.
+  const int most_asked = is_first && left.size() > 1 ? kNodesAsked : 0;
+  search_.pass = SurveyAndRank(std::move(left), most_asked);
+  std::ranges::reverse(search_.pass);
   return absl::OkStatus();
+}
+
+void Router::Shuffle(std::vector<Endpoint>& endpoints) {
+  // Not std::shuffle, whose order for a seed differs from one C++ library to another.
+  for (size_t left = endpoints.size(); left > 1; --left) {
+    std::swap(endpoints[left - 1],
+              endpoints[static_cast<size_t>(random_() * static_cast<double>(left))]);
+  }
+}
+
+LoadSurvey Router::StartSurvey(std::vector<Endpoint> endpoints, int most_asked) {
+  Shuffle(endpoints);
+  return {network_, *failures_, std::move(endpoints), most_asked, now()};
+}
+
+std::vector<Candidate> Router::Rank(LoadSurvey survey) {
+  // When a node dies, all its sessions choose at once and see the same loads. Each blurs those in
+  // its own way, so that they do not all choose the same node.
+  return std::move(survey).Ranked(now(), [&] { return 1 + random_() / 2; });
+}
+
+std::vector<Candidate> Router::SurveyAndRank(std::vector<Endpoint> endpoints, int most_asked) {
+  const Clock::time_point started = now();
+  LoadSurvey survey = StartSurvey(std::move(endpoints), most_asked);
+  while (!survey.Poll(now())) time_.sleep(kShortestPoll + (now() - started) / 8);
+  return Rank(std::move(survey));
+}
+
+void Router::CouldNotMove(const std::string& address, const absl::Status& cause) {
+  failures_->Add(address, cause, now());
+  Report(address, cause);
 }
 
 absl::Status Router::GiveUp() const {
@@ -94,7 +128,10 @@ absl::Status Router::GiveUp() const {
                                                "; and no other node", spent, last)};
 }
 
-void Router::Reached() { reached_ = time_.now(); }
+void Router::Reached(const std::string& address) {
+  current_ = address;
+  reached_ = time_.now();
+}
 
 bool Router::WorkedLong(const absl::Status& cause) const {
   if (!reached_ || IsStall(cause)) return false;
@@ -106,9 +143,7 @@ bool Router::WorkedLong(const absl::Status& cause) const {
 
 void Router::Failed(const absl::Status& cause) {
   search_.cause = absl::StrCat(current_, ": ", cause.message());
-  // A node that moved the session on (ABORTED) keeps its place. If all the sessions that reach
-  // their maximum age avoided the node that they left, the load would swing between nodes.
-  demoted_ = absl::IsAborted(cause) ? "" : current_;
+  failures_->Add(current_, cause, now());
   if (search_.deadline && IsStall(cause)) search_.stalled = true;
   if (search_.deadline && search_.extensions < kMostExtensions && WorkedLong(cause)) {
     ++search_.extensions;
@@ -120,7 +155,8 @@ void Router::Failed(const absl::Status& cause) {
 
 void Router::Refused(const absl::Status& cause) {
   search_.struck_off.insert(current_);
-  std::erase_if(search_.pass, [&](const Endpoint& e) { return e.address == current_; });
+  std::erase_if(search_.pass,
+                [&](const Candidate& one) { return one.endpoint.address == current_; });
   if (absl::IsOutOfRange(cause) || !absl::IsOutOfRange(search_.refusal)) {
     search_.refusal = cause;
     search_.refuser = current_;
@@ -129,7 +165,7 @@ void Router::Refused(const absl::Status& cause) {
 }
 
 bool Router::IsLastLeft() const {
-  const absl::StatusOr<std::vector<Endpoint>> endpoints = network_.Endpoints();
+  const EndpointList endpoints = network_.Endpoints();
   return endpoints.ok() && std::ranges::all_of(*endpoints, [&](const Endpoint& e) {
            return e.address == current_ || search_.struck_off.contains(e.address);
          });

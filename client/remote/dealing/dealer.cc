@@ -1,0 +1,284 @@
+#include "client/remote/dealing/dealer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "client/remote/failures.h"
+#include "client/session/set_source.h"
+
+namespace reticle::client {
+namespace {
+
+constexpr size_t kMostMembers = 64;
+// Parts are kept until those before them have been answered, which bounds the client's memory.
+constexpr int64_t kPartsKeptPerMember = 4;
+constexpr int64_t kMostKeptBytes = 128 << 20;
+constexpr int64_t kLeastPartsKept = 6;
+
+// Opening a session and attaching a set that the node has take a few milliseconds.
+constexpr Seconds kLeastTimeLeftToRecruit{0.01};
+// An address that has a member may be a load balancer's, but seldom is.
+constexpr Seconds kLeastTimeLeftToDialAgain{0.5};
+constexpr std::chrono::milliseconds kTimeBetweenRecruiting{20};
+constexpr std::chrono::microseconds kTimeBetweenLookupChecks{250};
+constexpr std::chrono::milliseconds kLongestWaitForLookup{3};
+
+}  // namespace
+
+Dealer::Dealer(const Network& network, Router& router, Failover& session, SessionStatus& status,
+               DealtStack stack, std::vector<std::unique_ptr<Link>>& closing)
+    : network_(network),
+      router_(router),
+      session_(session),
+      status_(status),
+      closing_(closing),
+      table_(network, std::move(stack)),
+      recruiter_(network, router),
+      guessed_frame_time_(table_.stack.cost.TimeOn(*session.place())) {
+  closing_.clear();
+  closing_.reserve(kMostMembers);  // The destructor must not allocate.
+  const Endpoint home = session.place()->endpoint;
+  members_.emplace_back(table_, Member::Role::kHome, home, session.Lend());
+}
+
+Dealer::~Dealer() {
+  for (Member& member : members_) member.Stop();
+  for (Member& member : members_) {
+    Member::Remains remains = member.Join();
+    Keep(remains);
+  }
+  if (kept_) session_.TakeBack(*std::move(kept_));
+}
+
+void Dealer::Keep(Member::Remains& remains) {
+  status_.frame_bytes += remains.frame_bytes;
+  status_.upload_bytes += remains.upload_bytes;
+  if (!remains.link) return;
+  // The session's own link is the only one with an arrival, and has all its sets.
+  if (!kept_ || remains.link->arrival != 0) std::swap(kept_, remains.link);
+  if (!remains.link) return;
+  remains.link->link->Close();
+  if (closing_.size() < closing_.capacity()) closing_.push_back(std::move(remains.link->link));
+}
+
+Transport::PartLimits Dealer::PlanParts(int64_t frames_left) {
+  const DealtStack& stack = table_.stack;
+  const int64_t frames = std::max<int64_t>(stack.part_frames, 1);
+  const int64_t members = std::ssize(members_);
+  const int64_t parts = std::max(
+      kLeastPartsKept,
+      std::min(kPartsKeptPerMember * (members + 1), kMostKeptBytes / (frames * stack.cost.bytes)));
+  is_all_sent_ = frames_left == 0;
+  const MutexLock lock(table_.mutex);
+  table_.deal.Expect(frames_left, parts * frames);
+  return {stack.part_frames, static_cast<int>(parts)};
+}
+
+void Dealer::Send(const Frame& frame) {
+  {
+    const MutexLock lock(table_.mutex);
+    table_.parts.push_back({frame});
+    table_.deal.AddPart(SceneCount(frame), session_.lost_nodes().CountUnder(frame.id));
+  }
+  table_.for_members.notify_all();
+  Tend();
+}
+
+Answer Dealer::Receive() {
+  while (true) {
+    Tend();
+    {
+      MutexLock lock(table_.mutex);
+      const auto until = std::min(next_wait_call_, next_recruiting_);
+      while (!CanHandOver() && CanGoOn() && !NeedsTending() &&
+             lock.WaitUntil(table_.for_caller, until)) {
+      }
+      if (CanHandOver()) {
+        Table::Part& part = table_.parts.front();
+        status_.frames_on[part.answered_by] += SceneCount(part.frame);
+        Answer answer = std::move(*part.answer);
+        table_.parts.pop_front();
+        ++table_.first_number;
+        table_.deal.RemoveOldest();
+        return answer;
+      }
+      if (!CanGoOn()) break;
+    }
+  }
+  RemoveGone();
+  StopAndSuspectAll();
+  return {.status = SendAgainError()};
+}
+
+bool Dealer::CanHandOver() {
+  if (!table_.parts.front().answer) return false;
+  bool can = true;
+  for (Member& member : members_) {
+    const Member::State& state = member.state;
+    // The caller may free the part's pixels as soon as it has the answer.
+    if (state.part_in_use == table_.first_number) {
+      member.AbandonPart();
+      can = false;
+    }
+    has_invested_ = has_invested_ || state.awaited_until.has_value();
+    if (is_all_sent_ && table_.parts.size() == 1 && state.awaited_until > Clock::now()) can = false;
+  }
+  return can;
+}
+
+bool Dealer::CanGoOn() {
+  if (table_.parts.front().answer) return true;
+  return !table_.deal.is_stuck() && std::ranges::any_of(members_, [](const Member& member) {
+    return member.state.stage == Member::State::Stage::kAttaching ||
+           member.state.stage == Member::State::Stage::kSeated;
+  });
+}
+
+bool Dealer::NeedsTending() {
+  return std::ranges::any_of(members_, [](const Member& member) {
+    const Member::State& state = member.state;
+    return state.stage == Member::State::Stage::kGone || (state.errand && !state.errand->is_done) ||
+           state.has_news;
+  });
+}
+
+void Dealer::Tend() {
+  RemoveGone();
+  Recruit();
+  // The home member starts last, so that a local one knows of the nodes that are joining.
+  if (!has_started_ && (!members_.front().endpoint().is_local() || !recruiter_.is_looking_up() ||
+                        Clock::now() - created_ > kLongestWaitForLookup)) {
+    has_started_ = true;
+    members_.front().Start();
+  }
+  RunErrands();
+  CallOnWait();
+}
+
+void Dealer::RunErrands() {
+  for (Member& member : members_) {
+    std::optional<Member::State::Errand> errand;
+    {
+      const MutexLock lock(table_.mutex);
+      errand = member.state.errand;
+    }
+    if (!errand || errand->is_done) continue;
+    // The member waits until it is answered or stopped, and only this thread does either.
+    std::vector<std::byte>& bytes = *errand->bytes;
+    const absl::StatusOr<Bytes> block =
+        table_.stack.set.pixels.source().read(errand->first, errand->most, bytes);
+    if (block.ok() && block->data() == bytes.data()) bytes.resize(block->size());
+    if (block.ok() && block->data() != bytes.data()) bytes = {block->begin(), block->end()};
+    {
+      const MutexLock lock(table_.mutex);
+      member.state.errand->is_done = true;
+      member.state.errand_status = block.status();
+    }
+    table_.for_members.notify_all();
+  }
+}
+
+void Dealer::RemoveGone() {
+  for (auto member = members_.begin(); member != members_.end();) {
+    bool is_gone = false;
+    uint64_t oldest_id = 0;
+    {
+      const MutexLock lock(table_.mutex);
+      is_gone = member->state.stage == Member::State::Stage::kGone;
+      if (!table_.parts.empty()) oldest_id = table_.parts.front().frame.id;
+    }
+    if (!is_gone) {
+      ++member;
+      continue;
+    }
+    const Endpoint endpoint = member->endpoint();
+    Member::Remains remains = member->Join();
+    Keep(remains);
+    member = members_.erase(member);
+    const absl::Status& cause = remains.failure;
+    if (!IsBreak(cause) && !IsSilence(cause)) remains.held.clear();
+    session_.lost_nodes().Add(endpoint, remains.instance, remains.held, oldest_id, cause);
+    if (recruiter_.Lost(endpoint.address, remains.was_seated, !cause.ok(), Clock::now()) &&
+        (IsTransient(cause) || remains.instance == 0)) {
+      router_.CouldNotMove(endpoint.address, cause);
+    }
+  }
+}
+
+void Dealer::StopAndSuspectAll() {
+  for (Member& member : members_) member.Stop();
+  for (; !members_.empty(); members_.pop_front()) {
+    Member::Remains remains = members_.front().Join();
+    Keep(remains);
+    if (members_.front().endpoint().is_local()) continue;
+    session_.lost_nodes().Add(members_.front().endpoint(), remains.instance, remains.held, 0,
+                              absl::UnavailableError("it was left with the frame unanswered"));
+  }
+}
+
+void Dealer::Recruit() {
+  const Clock::time_point now = Clock::now();
+  Seconds left{};
+  size_t most = 0;
+  bool has_news = false;
+  bool is_any_opening = false;
+  std::vector<std::pair<Endpoint, int>> distant;
+  {
+    const MutexLock lock(table_.mutex);
+    for (Member& member : members_) {
+      has_news = std::exchange(member.state.has_news, false) || has_news;
+      is_any_opening = is_any_opening || member.state.stage == Member::State::Stage::kOpening;
+      if (member.state.connections_wanted > 1)
+        distant.emplace_back(member.endpoint(), member.state.connections_wanted);
+    }
+    if (now < next_recruiting_ && !has_news) return;
+    const double rate = table_.deal.Rate(now);
+    const int64_t frames = table_.deal.frames_left();
+    left = (rate > 0 ? Seconds(1 / rate) : guessed_frame_time_) * frames;
+    most = std::min<size_t>(kMostMembers,
+                            1 + frames / std::max<int64_t>(table_.stack.part_frames, 1) / 2);
+    most = std::max<size_t>(most, 2);
+  }
+  next_recruiting_ = now + kTimeBetweenRecruiting;
+  if (left < kLeastTimeLeftToRecruit) return;
+  const std::vector<Endpoint>& endpoints = recruiter_.Endpoints(now);
+  if (recruiter_.is_looking_up() && now - created_ < kTimeBetweenRecruiting)
+    next_recruiting_ = now + kTimeBetweenLookupChecks;
+
+  const auto members_at = [&](const Endpoint& endpoint) {
+    return std::ranges::count(members_, endpoint.address,
+                              [](const Member& member) { return member.endpoint().address; });
+  };
+  const auto may_add = [&](const Endpoint& endpoint) {
+    return members_.size() < most && recruiter_.IsDue(endpoint.address, now);
+  };
+  const bool is_lone = std::ranges::count(endpoints, false, &Endpoint::is_local) == 1;
+  for (const Endpoint& endpoint : endpoints) {
+    const bool dials_again = is_lone && !endpoint.is_local() && !is_any_opening &&
+                             distant.empty() && left >= kLeastTimeLeftToDialAgain;
+    if (may_add(endpoint) && (members_at(endpoint) == 0 || dials_again)) {
+      AddMember(Member::Role::kHelper, endpoint);
+    }
+  }
+  for (const auto& [endpoint, wanted] : distant) {
+    while (may_add(endpoint) && members_at(endpoint) < wanted)
+      AddMember(Member::Role::kWindow, endpoint);
+  }
+}
+
+void Dealer::AddMember(Member::Role role, const Endpoint& endpoint) {
+  members_.emplace_back(table_, role, endpoint, std::nullopt).Start();
+}
+
+void Dealer::CallOnWait() {
+  const Clock::time_point now = Clock::now();
+  if (now < next_wait_call_) return;
+  next_wait_call_ = now + kTimeBetweenWaitCalls;
+  const OnWait& on_wait = network_.options().on_wait;
+  if (!on_wait || members_.empty()) return;
+  // The stack goes on while any member does.
+  const Member& liveliest = *std::ranges::min_element(members_, {}, &Member::silence);
+  on_wait(liveliest.endpoint().address, liveliest.silence());
+}
+
+}  // namespace reticle::client

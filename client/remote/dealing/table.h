@@ -1,0 +1,70 @@
+// What the threads of a dealt stack share.
+#ifndef RETICLE_CLIENT_REMOTE_DEALING_TABLE_H_
+#define RETICLE_CLIENT_REMOTE_DEALING_TABLE_H_
+
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/remote/dealing/deal.h"
+#include "client/remote/open_link.h"
+#include "client/remote/placement/costs.h"
+#include "util/mutex.h"
+
+namespace reticle::client {
+
+// What every member needs for one stack. It does not change while the stack is dealt.
+struct DealtStack {
+  OpenRequest opening;
+  SceneLayout scene;
+  SessionSet set;
+  SampleList samples;
+  FrameCost cost;
+  int64_t part_frames = 0;  // As in Transport::PartLimits.
+  // For frames that are too large for a part: what the samples read of each.
+  std::vector<Rect> rects_read;
+  // How long the session's earlier stacks under this set have taken, since a member last got it.
+  Seconds earlier_time{};
+  bool is_end_known = true;
+};
+
+// A member that has opened the session, as the others see it.
+struct Presence {
+  uint64_t instance = 0;
+  double guessed_rate = 0;  // In frames a second.
+};
+
+struct Table {
+  struct Part {
+    Frame frame;
+    std::optional<Answer> answer = {};
+    std::string answered_by = {};
+  };
+
+  Table(const Network& network, DealtStack stack) : network(network), stack(std::move(stack)) {}
+
+  Part& part(int64_t number) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
+    return parts[number - first_number];
+  }
+
+  const Network& network;
+  const DealtStack stack;
+
+  Mutex mutex;
+  std::condition_variable for_caller;
+  std::condition_variable for_members;
+  Deal deal ABSL_GUARDED_BY(mutex);
+  // Those that the caller has yet to receive. A member may read a part's frame without the lock,
+  // for as long as Member::part_in_use names it.
+  std::deque<Part> parts ABSL_GUARDED_BY(mutex);
+  int64_t first_number ABSL_GUARDED_BY(mutex) = 0;
+  std::vector<const Presence*> present ABSL_GUARDED_BY(mutex);
+  int nodes_joining ABSL_GUARDED_BY(mutex) = 0;  // Those that have started and are not yet seated.
+};
+
+}  // namespace reticle::client
+
+#endif  // RETICLE_CLIENT_REMOTE_DEALING_TABLE_H_

@@ -1,0 +1,48 @@
+#ifndef RETICLE_CLIENT_REMOTE_OPEN_LINK_H_
+#define RETICLE_CLIENT_REMOTE_OPEN_LINK_H_
+
+#include <cstdint>
+#include <memory>
+#include <set>
+
+#include "client/remote/network.h"
+
+namespace reticle::client {
+
+// One of a session's sets, as any member can be given it.
+struct SessionSet {
+  AttachRequest request;
+  ReticleSet pixels;
+
+  // What has to be sent to a member that lacks it.
+  int64_t sent_bytes() const { return pixels.encoded_bytes() * pixels.count(); }
+};
+
+// A link whose member has opened the session, and what that member has been given so far.
+struct OpenLink {
+  enum class SceneState { kDark, kCurrent, kUnknown };
+
+  // Connects, and opens the session. A node that is older than this client is UNAVAILABLE. `status`
+  // is as in Network::Connect, and `borrower` as in Link::SetBorrower.
+  static absl::StatusOr<OpenLink> Open(const Network& network, const Endpoint& endpoint,
+                                       const OpenRequest& request, SessionStatus& status,
+                                       Link::Borrower* borrower = nullptr);
+
+  // Does nothing if the member has the set. Its refusal is returned as the link's failures are.
+  absl::Status Attach(const SessionSet& set);
+
+  std::unique_ptr<Link> link;
+  Endpoint endpoint;
+  Opened opened;
+  std::set<uint32_t> sets = {};
+  SceneState scene = SceneState::kDark;
+  // Which of the session's arrivals on a member was the latest on this link, or 0 if none was.
+  int64_t arrival = 0;
+};
+
+// Fails unless the answer has this id, and has either an error or this many radiances.
+absl::Status CheckAnswer(const Answer& answer, uint64_t id, int64_t size);
+
+}  // namespace reticle::client
+
+#endif  // RETICLE_CLIENT_REMOTE_OPEN_LINK_H_

@@ -1,0 +1,204 @@
+#include "client/remote/placement/mover.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "client/remote/placement/costs.h"
+
+namespace reticle::client {
+namespace {
+
+// A session looks at another node less often the longer it has been settled.
+constexpr int kTimeSettledPerTimeBetweenLooks = 8;
+constexpr std::chrono::seconds kLongestTimeBetweenLooks{8};
+constexpr std::chrono::seconds kLongestLookup{30};
+// A move may cost this share of the time since the last.
+constexpr double kShareOfTimeInMoves = 0.2;
+
+// With a heavier frame or larger sets, a node is very likely the quicker side.
+constexpr Seconds kHeavyFrame{1e-3};
+constexpr int64_t kLargeSetBytes = 256 << 20;
+constexpr Seconds kTimeToOpen{2e-3};
+
+bool Anywhere(const Opened& /*opened*/) { return true; }
+
+}  // namespace
+
+void Mover::AfterOpening() {
+  has_local_ = network_.HasLocal().value_or(false);
+  settled_ = last_look_ = router_.now();
+  const std::vector<Candidate> rest = router_.rest_of_pass();
+  for (auto next = rest.rbegin(); next != rest.rend() && session_.place() != nullptr; ++next) {
+    if (!MoveIfLessBusy(*next, NodeLoad(session_.place()->opened.load))) return;
+  }
+}
+
+void Mover::BeforeFrame(const Frame& frame) {
+  needs_canvas_ = needs_canvas_ || frame.needs_canvas();
+  if (session_.place() == nullptr) return;
+  if (std::exchange(has_new_sets_, false) && StartsOnANode(frame)) {
+    EndpointList endpoints = network_.Endpoints();
+    if (!endpoints.ok()) return router_.Report(network_.options().target, endpoints.status());
+    MoveToANode(router_.SurveyAndRank(*std::move(endpoints)));
+    return;
+  }
+  if (!FollowAdvice() && has_local_) TryOtherSide();
+}
+
+void Mover::BeforeStack() {
+  if (session_.place() != nullptr) FollowAdvice();
+}
+
+bool Mover::FollowAdvice() {
+  const std::optional<Advice> advice = session_.TakeAdvice();
+  if (advice && advice->has_expired) {
+    ChooseAgain(advice->load);
+    return true;
+  }
+  if (advice && !look_) {
+    const Clock::time_point now = router_.now();
+    const auto between = std::min<Clock::duration>(
+        (now - settled_) / kTimeSettledPerTimeBetweenLooks, kLongestTimeBetweenLooks);
+    if (now - last_look_ >= between &&
+        UploadTime(SetBytes()) <= kShareOfTimeInMoves * (now - settled_)) {
+      StartLook(advice->load);
+    }
+  }
+  if (!look_) return false;
+  ContinueLook();
+  return true;
+}
+
+void Mover::AfterFrame(Seconds taken) { trials_.Record(session_.is_local(), taken); }
+
+bool Mover::StartsOnANode(const Frame& frame) const {
+  if (!session_.is_local() || frame.samples() == nullptr) return false;
+  const FrameCost cost =
+      FrameCost::Of(*frame.samples(), session_.sets().at(frame.samples()->set_id),
+                    session_.layout(), /*in_stack=*/false);
+  return cost.on_one_core / session_.place()->opened.load.speed > kHeavyFrame ||
+         SetBytes() > kLargeSetBytes;
+}
+
+void Mover::TryOtherSide() {
+  if (!trials_.WantsOtherSide(kTimeToOpen + UploadTime(SetBytes()))) return;
+  if (session_.is_local()) return StartLook(std::nullopt);
+  const Clock::time_point started = router_.now();
+  const bool moved = MoveTo({kEmbeddedAddress}, Anywhere);
+  moved ? trials_.Moved(router_.now() - started) : trials_.Stayed(router_.now() - started);
+}
+
+void Mover::StartLook(std::optional<NodeLoad> own) {
+  last_look_ = router_.now();
+  look_.emplace(Look{own, last_look_, network_.EndpointsLater()});
+}
+
+std::optional<std::vector<Candidate>> Mover::PollLook() {
+  Look& look = *look_;
+  if (!look.survey) {
+    if (look.endpoints.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
+      // A forked child would wait for ever for its parent's lookup.
+      if (router_.now() - look.started < kLongestLookup) return std::nullopt;
+      return std::vector<Candidate>();
+    }
+    EndpointList endpoints = look.endpoints.get();
+    if (!endpoints.ok())
+      return std::vector<Candidate>{
+          {.endpoint = {network_.options().target}, .failure = endpoints.status()}};
+    std::erase_if(*endpoints, [](const Endpoint& one) { return one.is_local(); });
+    // A lone address is asked although the session is there, since it may be a load balancer's.
+    if (endpoints->size() > 1) {
+      std::erase_if(*endpoints, [&](const Endpoint& one) {
+        return one.address == session_.place()->endpoint.address;
+      });
+    }
+    look.survey.emplace(
+        router_.StartSurvey(*std::move(endpoints), look.own ? 1 : Router::kNodesAsked));
+  }
+  if (!look.survey->Poll(router_.now())) return std::nullopt;
+  return router_.Rank(*std::move(look.survey));
+}
+
+void Mover::ContinueLook() {
+  // What was learnt for one side is of no use if a failure has taken the session to the other.
+  if (look_->own.has_value() == session_.is_local()) return look_.reset();
+  const std::optional<std::vector<Candidate>> ranked = PollLook();
+  if (!ranked) return;
+  const std::optional<NodeLoad> own = look_->own;
+  look_.reset();
+  if (own) {
+    if (!ranked->empty()) MoveIfLessBusy(ranked->front(), *own);
+    return;
+  }
+  const Clock::time_point started = router_.now();
+  const bool moved = MoveToANode(*ranked);
+  moved ? trials_.Moved(router_.now() - started) : trials_.Stayed(router_.now() - started);
+}
+
+bool Mover::MoveIfLessBusy(const Candidate& candidate, const NodeLoad& own) {
+  const uint64_t instance = session_.place()->opened.node.instance;
+  if (!candidate.has_room() || candidate.instance == instance ||
+      !IsWorthMoving(PresentShare(own), NewcomersShare(*candidate.load))) {
+    return false;
+  }
+  // Others may have gone there since, and a load balancer may give another node.
+  return MoveTo(candidate.endpoint, [&](const Opened& opened) {
+    return opened.node.instance != instance &&
+           IsWorthMoving(PresentShare(own), PresentShare(opened.load));
+  });
+}
+
+bool Mover::MoveToANode(const std::vector<Candidate>& ranked) {
+  for (const Candidate& candidate : ranked) {
+    if (candidate.has_room() && MoveTo(candidate.endpoint, Anywhere)) return true;
+  }
+  // The caller would otherwise never learn why its nodes are not used.
+  for (const Candidate& candidate : ranked) {
+    if (!candidate.failure.ok()) router_.Report(candidate.endpoint.address, candidate.failure);
+  }
+  return false;
+}
+
+void Mover::ChooseAgain(const NodeLoad& own) {
+  look_.reset();
+  const Endpoint here = session_.place()->endpoint;
+  EndpointList endpoints = network_.Endpoints();
+  if (!endpoints.ok()) return;
+  const bool is_listed = std::erase_if(*endpoints, [&](const Endpoint& one) {
+                           return one.address == here.address;
+                         }) > 0;
+  for (const Candidate& candidate : router_.SurveyAndRank(*std::move(endpoints))) {
+    if (!candidate.has_room() ||
+        (is_listed && NewcomersShare(*candidate.load) <= PresentShare(own)))
+      break;
+    if (MoveTo(candidate.endpoint, Anywhere)) return;
+  }
+  // A load balancer may now give another node, and the credentials are read again.
+  if (is_listed && own.free_places > 0) MoveTo(here, Anywhere);
+}
+
+bool Mover::MoveTo(const Endpoint& endpoint, absl::FunctionRef<bool(const Opened&)> is_better) {
+  // A member that takes the sets may still have no room for the canvas, which comes later. The sum
+  // allows for a GPU's pages.
+  constexpr int64_t kPageBytes = 2 << 20;
+  const SceneLayout scene = session_.layout();
+  int64_t needed = 2 * (kPageBytes + scene.shape.pixels() * std::max(scene.pixel_bytes, 4));
+  for (const auto& [id, set] : session_.sets()) {
+    needed += kPageBytes + set.sent_bytes() +
+              (set.request.recipe ? set.request.sampled_shape().bytes() : 0);
+  }
+  needed = std::min(needed, session_.place()->opened.node.session_device_bytes);
+  const bool moved = session_.TryMove(endpoint, [&](const Opened& opened) {
+    return (!needs_canvas_ || opened.node.session_device_bytes >= needed) && is_better(opened);
+  });
+  if (moved) settled_ = router_.now();
+  return moved;
+}
+
+int64_t Mover::SetBytes() const {
+  int64_t bytes = 0;
+  for (const auto& [id, set] : session_.sets()) bytes += set.sent_bytes();
+  return bytes;
+}
+
+}  // namespace reticle::client

@@ -1,0 +1,163 @@
+#include "client/remote/pool_transport.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "client/remote/stack_parts.h"
+#include "core/planning/stale_cells.h"
+#include "util/status_macros.h"
+
+namespace reticle::client {
+namespace {
+
+// A shorter stack stays where the session is.
+constexpr Seconds kLeastTimeToDeal{0.02};
+// A lone address gains only if it is distant, or if it turns out to have more nodes behind it.
+constexpr Seconds kLeastTimeToDealToOneAddress{0.1};
+
+// Smaller parts end more evenly, but a part needs enough frames for a good matrix product, and
+// enough work to hide its round trip.
+constexpr int64_t kPartsForAnEvenEnd = 48;
+constexpr int64_t kFramesForAGoodProduct = 32;
+constexpr int64_t kFramesForAnyProduct = 4;
+constexpr Seconds kLeastPartTime{2e-3};
+
+}  // namespace
+
+PoolTransport::PoolTransport(std::shared_ptr<const Network> network, Router router,
+                             SessionStatus& status)
+    : network_(std::move(network)),
+      router_(std::move(router)),
+      status_(status),
+      session_(*network_, router_, status),
+      mover_(*network_, router_, session_) {}
+
+absl::Status PoolTransport::Open(const OpenRequest& request) {
+  RETICLE_RETURN_IF_ERROR(session_.Open(request));
+  mover_.AfterOpening();
+  status_.moves = 0;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Attachment> PoolTransport::Attach(const AttachRequest& request,
+                                                 const ReticleSet& pixels) {
+  mover_.AfterAttaching();
+  return session_.Attach({request, pixels});
+}
+
+absl::Status PoolTransport::Release(uint32_t set_id) {
+  session_.Release(set_id);
+  stack_times_.erase(set_id);
+  return absl::OkStatus();
+}
+
+absl::Status PoolTransport::Send(const Frame& frame, Wait wait, std::span<double> /*radiances*/) {
+  if (dealer_) {
+    dealer_->Send(frame);
+    return absl::OkStatus();
+  }
+  if (stack_) return session_.Send(frame, wait);
+  mover_.BeforeFrame(frame);
+  if (!mover_.has_local()) return session_.Send(frame, wait);
+  const Clock::time_point started = router_.now();
+  RETICLE_RETURN_IF_ERROR(session_.Send(frame, wait));
+  times_.emplace_back(router_.now() - started);
+  return absl::OkStatus();
+}
+
+Answer PoolTransport::Receive() {
+  if (dealer_) {
+    Answer answer = dealer_->Receive();
+    awaits_progress_ = !answer.status.ok();
+    return answer;
+  }
+  const Clock::time_point started = times_.empty() ? Clock::time_point() : router_.now();
+  Answer answer = session_.Receive();
+  if (answer.status.ok()) awaits_progress_ = false;
+  if (times_.empty()) return answer;
+  if (answer.status.ok()) mover_.AfterFrame(times_.front() + (router_.now() - started));
+  times_.pop_front();
+  return answer;
+}
+
+void PoolTransport::Withdraw(uint64_t first_id) {
+  times_.clear();
+  if (stack_) {
+    // The entry was made as the stack began, so this allocates nothing.
+    Seconds& time = stack_times_[stack_->set_id];
+    time = dealer_ && dealer_->has_invested() ? Seconds()
+                                              : time + Seconds(router_.now() - stack_->started);
+  }
+  dealer_.reset();
+  stack_.reset();
+  session_.Withdraw(first_id);
+}
+
+Transport::PartLimits PoolTransport::PlanParts(const StackOutlook& stack) {
+  // A stack of unknown length is taken to be half done.
+  const int64_t frames_left =
+      stack.is_end_known ? stack.frames_left : std::max(stack.frames_left, stack.frames_sent);
+  if (!stack_) {
+    const uint32_t set_id = stack.samples.set_id;
+    mover_.BeforeStack();
+    stack_times_.try_emplace(set_id);
+    stack_ = {set_id,
+              FrameCost::Of(stack.samples, session_.sets().at(set_id), session_.layout(),
+                            /*in_stack=*/true),
+              router_.now()};
+  }
+  if (!dealer_ && IsWorthDealing(stack, frames_left)) {
+    // The parts in flight are answered first.
+    if (session_.has_frames_due()) return {session_.PartLimitsFor(stack.samples).frames, 1};
+    StartDealing(stack, frames_left);
+  }
+  return dealer_ ? dealer_->PlanParts(frames_left) : session_.PartLimitsFor(stack.samples);
+}
+
+bool PoolTransport::IsWorthDealing(const StackOutlook& stack, int64_t frames_left) const {
+  if (awaits_progress_ || session_.place() == nullptr || stack.frames_left == 0 || frames_left < 2)
+    return false;
+  Seconds time = stack_->cost.TimeOn(*session_.place()) * frames_left;
+  // A node may be much slower than it says.
+  if (stack.frames_sent > 0) {
+    time =
+        std::max(time, Seconds(router_.now() - stack_->started) * frames_left / stack.frames_sent);
+  }
+  const bool is_lone = router_.pool_size() == 1 && !mover_.has_local();
+  return time >= (is_lone ? kLeastTimeToDealToOneAddress : kLeastTimeToDeal);
+}
+
+void PoolTransport::StartDealing(const StackOutlook& stack, int64_t frames_left) {
+  // Samples that make no sense get their error from Failover.
+  const absl::StatusOr<std::vector<Rect>> windows =
+      session_.WindowsRead({.operation = stack.samples});
+  awaits_progress_ = !windows.ok();
+  if (!windows.ok()) return;
+  DealtStack dealt{.opening = session_.opening(),
+                   .scene = session_.layout(),
+                   .set = session_.sets().at(stack_->set_id),
+                   .samples = stack.samples,
+                   .cost = stack_->cost,
+                   .part_frames = PartFrames(stack.samples, frames_left),
+                   .earlier_time = stack_times_.at(stack_->set_id),
+                   .is_end_known = stack.is_end_known};
+  if (dealt.part_frames == 0) {
+    StaleCells cells(dealt.scene.shape);
+    dealt.rects_read = cells.ToRects(cells.Take(*windows).runs);
+  }
+  dealer_.emplace(*network_, router_, session_, status_, std::move(dealt), closing_);
+}
+
+int64_t PoolTransport::PartFrames(const SampleList& samples, int64_t frames_left) const {
+  const OpenLink& home = *session_.place();
+  const int64_t most = NewPartFrames(home.opened.node.limits, home.opened.part_bytes,
+                                     session_.layout().bytes(), samples);
+  const int64_t members = std::max<int64_t>(router_.pool_size(), 2);
+  const auto for_round_trip =
+      static_cast<int64_t>(std::min(kLeastPartTime / stack_->cost.TimeWithNoWindowOn(home), 1e9));
+  const int64_t for_product =
+      std::clamp(frames_left / (4 * members), kFramesForAnyProduct, kFramesForAGoodProduct);
+  return std::min(most, std::max({frames_left / kPartsForAnEvenEnd, for_product, for_round_trip}));
+}
+
+}  // namespace reticle::client
