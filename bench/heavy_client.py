@@ -1,9 +1,10 @@
 """Sessions that keep a node as busy as they can until they are killed, for overload_bench.py.
 
-python3 bench/heavy_client.py ADDRESS stacks
+python3 bench/heavy_client.py ADDRESS stacks|offsets|sets
 python3 bench/heavy_client.py ADDRESS angles RETICLE_SIDE
 """
 
+import itertools
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,8 @@ import reticle
 
 LIFETIME_SECONDS = 600
 STACK_SESSIONS = 100
+OFFSET_SESSIONS = 40
+OFFSET_SAMPLES = 65536
 ANGLE_SESSIONS = 4
 TEMPLATE_SIDE = 4096
 
@@ -30,6 +33,18 @@ def main() -> None:
             while time.monotonic() < deadline:
                 session.process_stack(frames, samples)
 
+    def sample_between_pixels(scene: np.ndarray, masks: np.ndarray, offsets: np.ndarray) -> None:
+        with client.open(scene.shape, scene.dtype) as session:
+            samples = session.attach(masks).spin(0, OFFSET_SAMPLES, *offsets)
+            while time.monotonic() < deadline:
+                session.process(scene, samples)
+
+    def release_sets() -> None:
+        values = itertools.count()
+        with client.open((3, 3), np.float32) as session:
+            while time.monotonic() < deadline:
+                session.release(session.attach(np.full((1, 3, 3), next(values), np.float32)))
+
     def turn(scene: np.ndarray, recipe: reticle.Recipe) -> None:
         with client.open(scene.shape, scene.dtype) as session:
             samples = session.attach(recipe).at_angles(np.linspace(1, 359, 40))
@@ -42,6 +57,11 @@ def main() -> None:
             frames = random((1024, 128, 128), np.float32)
             masks = reticle.ReticleSet.from_array(random((512, 128, 128), np.float32))
             runs = [pool.submit(send_stacks, frames, masks) for _ in range(STACK_SESSIONS)]
+        elif manner == "offsets":
+            inputs = random((16, 16)), random((4, 8, 8)), random((2, OFFSET_SAMPLES))
+            runs = [pool.submit(sample_between_pixels, *inputs) for _ in range(OFFSET_SESSIONS)]
+        elif manner == "sets":
+            runs = [pool.submit(release_sets)]
         else:
             shape = int(side[0]), int(side[0])
             template = random((TEMPLATE_SIDE, TEMPLATE_SIDE), np.float32)

@@ -3,6 +3,7 @@
 Each measurement lasts --seconds. To give the node two cores, run this under `taskset -c 0,1`.
 """
 
+import operator
 import subprocess
 import sys
 import time
@@ -126,6 +127,29 @@ def stacks(programs: Programs) -> None:
         report_memory(node, empty_mib, programs.backend == "cpu")
 
 
+def offsets(programs: Programs) -> None:
+    print("40 clients with 65,536 samples between pixels, on a node with 64 MiB of host memory")
+    with programs.node("--host-memory 64MiB --device-memory 64MiB") as node:
+        tiny = programs.load(node, TINY)
+        alone, empty_mib = tiny(), node.resident_mib()
+        with start_script("heavy_client.py", node.address, "offsets"):
+            node.await_metric("reticle_set_references", lambda sets: sets == 40)
+            time.sleep(programs.seconds)
+            report_tiny(alone, tiny())
+        report_memory(node, empty_mib, programs.backend == "cpu")
+
+
+def sets(programs: Programs) -> None:
+    print("209,000 sets of 3 x 3 are attached and released, on a node with 16 MiB of each memory")
+    with programs.node("--host-memory 16MiB --device-memory 16MiB") as node:
+        empty_mib = node.resident_mib()
+        with start_script("heavy_client.py", node.address, "sets"):
+            # In steps, since each wait has a time limit.
+            for count in range(19_000, 209_001, 19_000):
+                node.await_metric("reticle_cache_misses_total", partial(operator.le, count))
+        report_memory(node, empty_mib, programs.backend == "cpu")
+
+
 def angles(programs: Programs) -> None:
     for side in 64, 512, 4096:
         print(f"Four sessions that sample a 4096² template at angles, as {side}² reticles")
@@ -139,7 +163,7 @@ def angles(programs: Programs) -> None:
 
 
 if __name__ == "__main__":
-    parts = [goodput, pipelines, thousand, stacks, angles]
+    parts = [goodput, pipelines, thousand, stacks, offsets, sets, angles]
     options = command_line(__doc__, parts, "programs", seconds=2.0, rounds=3, backend="cpu")
     if options.backend not in ("cpu", "cuda"):
         sys.exit("--backend must be cpu or cuda")

@@ -27,13 +27,14 @@ absl::StatusOr<Budget::Reservation> Budget::Reserve(const std::string& tenant, i
 
   const bool tenants_fault = missing.by_tenant > missing.by_anyone;
   const int64_t capacity = tenants_fault ? settings_.tenant_capacity : settings_.capacity;
+  // What had to be held may have taken the use past the capacity.
+  const int64_t left = amount - std::max(missing.by_tenant, missing.by_anyone);
   const auto text = [&](int64_t n) { return settings_.in_bytes ? ByteSize(n) : absl::StrCat(n); };
   return absl::Status(
       amount > capacity ? absl::StatusCode::kOutOfRange : absl::StatusCode::kResourceExhausted,
       absl::StrCat(purpose, " needs ", text(amount), " of the ", settings_.name, ", and ",
                    tenants_fault ? "this tenant" : "this node", " has ",
-                   text(amount - std::max(missing.by_tenant, missing.by_anyone)), " of ",
-                   text(capacity), " free (reticled ",
+                   text(std::max<int64_t>(left, 0)), " of ", text(capacity), " free (reticled ",
                    tenants_fault ? settings_.tenant_flag : settings_.flag, ")"));
 }
 

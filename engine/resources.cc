@@ -16,8 +16,8 @@
 namespace reticle::engine {
 namespace {
 
-// The indexes of kept sums may take one part in this many of the host's budget, on top of it.
-constexpr int64_t kBudgetPerIndex = 8;
+// Shortcuts may take one part in this many of the host's budget, which leaves the rest to sessions.
+constexpr int64_t kBudgetPerShortcuts = 8;
 
 // Each back end sizes its batches by its device's speed, and the CPU's have this much for each
 // core.
@@ -68,7 +68,7 @@ Resources::Resources(Backend& backend, Options options, Observer& observer)
                  .tenant_flag = "--max-tenant-sessions"}),
       host_memory_(
           {.name = "host memory", .capacity = options_.host_bytes, .flag = "--host-memory"}),
-      index_memory_({.capacity = options_.host_bytes / kBudgetPerIndex}),
+      shortcut_share_({.capacity = options_.host_bytes / kBudgetPerShortcuts}),
       store_(backend, options_, observer) {}
 
 absl::StatusOr<Budget::Reservation> Resources::Admit(const std::string& tenant) {

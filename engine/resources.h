@@ -27,9 +27,8 @@ class Resources {
   Backend& backend() const { return backend_; }
   Observer& observer() const { return observer_; }
   Budget& host_memory() { return host_memory_; }
-  // Host memory for the indexes of kept sums. It has its own budget, so that those never keep a new
-  // session out.
-  Budget& index_memory() { return index_memory_; }
+  // The part of the host's budget that shortcuts may take. Reserve it through ShortcutMemory.
+  Budget& shortcut_share() { return shortcut_share_; }
   int64_t session_count() const { return sessions_.used(); }
   ReticleStore& store() { return store_; }
   const ReticleStore& store() const { return store_; }
@@ -66,7 +65,7 @@ class Resources {
 
   Budget sessions_;
   Budget host_memory_;
-  Budget index_memory_;
+  Budget shortcut_share_;
   ReticleStore store_;
 
   mutable Mutex mutex_;

@@ -32,6 +32,7 @@ reticle_test(engine_test
   SOURCES engine/harness.cc engine/direct/direct_test.cc engine/jobs/history_test.cc
           engine/jobs/layers_test.cc engine/jobs/shortcuts_test.cc engine/serving/frames_test.cc
           engine/serving/lifetime_test.cc engine/serving/load_test.cc
+          engine/serving/memory_test.cc
           engine/serving/overload_test.cc engine/sets/sets_test.cc util/thread_pool_test.cc
   LINK reticle::engine reticle::cpu reticle::gpu)
 

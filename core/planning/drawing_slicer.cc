@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "util/capacity_bytes.h"
+
 namespace reticle {
 namespace {
 
@@ -53,11 +55,8 @@ Drawing DrawingSlicer::slice() const {
 }
 
 int64_t DrawingSlicer::bytes() const {
-  const auto bytes_in = [](const auto&... lists) {
-    return static_cast<int64_t>(((lists.capacity() * sizeof(lists[0])) + ...));
-  };
-  return bytes_in(*layers_, cells_, below_, in_band_, reaching_, strips_, uses_, used_, used_from_,
-                  places_, newcomers_, merged_);
+  return CapacityBytes(*layers_, cells_, below_, in_band_, reaching_, strips_, uses_, used_,
+                       used_from_, places_, newcomers_, merged_);
 }
 
 void DrawingSlicer::Advance() {

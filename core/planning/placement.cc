@@ -89,6 +89,7 @@ absl::StatusOr<PlacedSamples> PlaceSamples(const SampleList& samples, SetShape s
   const Travel columns(scene.width, set.reticle.width);
   PlacedSamples placed;
   placed.placements.reserve(count);
+  placed.degrees.reserve(angles != nullptr ? count : 0);
   int32_t next = range != nullptr ? range->first : 0;
   for (int64_t i = 0; i < count; ++i) {
     const int32_t index = range != nullptr ? next : indices != nullptr ? indices->values[i] : 0;
@@ -122,6 +123,13 @@ absl::StatusOr<PlacedSamples> PlaceSamples(const SampleList& samples, SetShape s
     if (edge == Edge::kError && !(rows.Inside(at.top + 1 - blend.down(), at.top) &&
                                   columns.Inside(at.left, at.left + blend.across() - 1))) {
       return LeavesScene(i, offset, set.reticle, scene);
+    }
+    if (blend.neighbours() > 1 && placed.blends.empty()) {
+      // The lists get all the room that they can need, since growing could leave them twice that.
+      const size_t most = placed.placements.size() + kMostNeighbours * (count - i);
+      placed.placements.reserve(most);
+      placed.degrees.reserve(angles != nullptr ? most : 0);
+      placed.blends.reserve(count);
     }
     AddNeighbours(at, blend, set.reticle, scene, placed);
     if (angles != nullptr) placed.degrees.resize(placed.placements.size(), angles->degrees[i]);

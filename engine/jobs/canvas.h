@@ -11,6 +11,7 @@
 #include "core/planning/drawing_slicer.h"
 #include "core/planning/stale_cells.h"
 #include "engine/allocation.h"
+#include "engine/shortcut_memory.h"
 
 namespace reticle::engine {
 
@@ -30,12 +31,14 @@ class Canvas {
   static int64_t BytesFor(Shape scene, PixelType type);
 
   // `memory` has that many bytes, and `type` is the scene's.
-  Canvas(Allocation memory, Shape scene, PixelType type);
+  Canvas(Allocation memory, Shape scene, PixelType type, Resources& resources);
 
   DeviceScene pixels() const {
     return {memory_.memory().get() + Drawing::kCarryBytes, shape_, type_};
   }
   int64_t footprint() const { return memory_.footprint(); }
+  // The most host memory that it keeps between frames, apart from what it reserves itself.
+  int64_t host_bytes() const;
 
   // Where the scene has changed. With nullopt, anywhere.
   void NoteChanges(std::optional<std::span<const Rect>> changed) { stale_.Mark(changed); }
@@ -56,11 +59,14 @@ class Canvas {
   void Recycle(std::unique_ptr<DrawingSlicer> drawing);
 
  private:
+  Resources& resources_;
   Allocation memory_;  // The carry, and then the pixels.
   Shape shape_;
   PixelType type_;
   StaleCells stale_;
   DrawingSlicer::Layers layers_;
+  ShortcutMemory layers_memory_;
+  bool keeps_layers_ = true;  // Whether there is room to keep layers_ until the next frame.
   std::unique_ptr<DrawingSlicer> spare_;
 };
 

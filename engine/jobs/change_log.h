@@ -1,6 +1,7 @@
 #ifndef RETICLE_ENGINE_JOBS_CHANGE_LOG_H_
 #define RETICLE_ENGINE_JOBS_CHANGE_LOG_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -26,10 +27,15 @@ class ChangeLog {
       rects_.clear();
       return;
     }
+    // The oldest go first, so that one frame with many rectangles does not enlarge the log for
+    // good.
+    if (const int64_t all = std::ssize(rects_) + std::ssize(*changed); all > 2 * kRemembered) {
+      const int64_t new_ones = std::min(std::ssize(*changed), kRemembered);
+      first_ += all - kRemembered;
+      rects_.erase(rects_.begin(), rects_.end() - (kRemembered - new_ones));
+      changed = changed->last(new_ones);
+    }
     rects_.insert(rects_.end(), changed->begin(), changed->end());
-    if (std::ssize(rects_) <= 2 * kRemembered) return;
-    first_ = now() - kRemembered;
-    rects_.erase(rects_.begin(), rects_.end() - kRemembered);
   }
 
   // Returns nullopt if the log does not reach back so far.

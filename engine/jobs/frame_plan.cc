@@ -27,9 +27,7 @@ absl::StatusOr<Sampling> PlanSamples(const SampleList& samples, bool in_stack,
   if (in_stack) GroupByOffset(sampling.placed);
   if (sampling.set.zero_tiles != nullptr &&
       (!in_stack || resources.backend().info().stacks_skip_zero_tiles)) {
-    for (const Placement& at : sampling.placed.placements) {
-      sampling.zero_tiles += attached->uploaded->zero_tile_counts[at.reticle];
-    }
+    sampling.zero_share = attached->uploaded->zero_share;
   }
   return sampling;
 }

@@ -4,16 +4,12 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "util/capacity_bytes.h"
 #include "util/float_environment.h"
 #include "util/status_macros.h"
 
 namespace reticle::engine {
 namespace {
-
-template <typename T>
-int64_t BytesIn(const std::vector<T>& values) {
-  return static_cast<int64_t>(values.size() * sizeof(T));
-}
 
 absl::Status ReadRows(Backend& backend, DeviceScene canvas, int32_t first, std::span<double> rows) {
   const std::byte* pixels =
@@ -100,11 +96,12 @@ int64_t Job::pixel_bytes() const {
 }
 
 int64_t Job::table_bytes() const {
-  int64_t bytes = BytesIn(scene_.edits.rects) + BytesIn(unblended_) + BytesIn(canvas_.changed);
+  int64_t bytes = CapacityBytes(scene_.edits.rects, unblended_, canvas_.changed);
   if (canvas_.drawing) bytes += canvas_.drawing->bytes();
   if (const Sampling* sampling = plan_.sampling()) {
     const PlacedSamples& placed = sampling->placed;
-    bytes += BytesIn(placed.placements) + BytesIn(placed.degrees) + BytesIn(placed.blends);
+    bytes += CapacityBytes(placed.placements, placed.degrees, placed.blends);
+    if (sampling->resampling) bytes += SampleParts::MostBytes(sampling->set.shape.reticle);
   }
   return bytes;
 }
@@ -120,8 +117,7 @@ WorkDone Job::work_done() const {
   const auto tiles = static_cast<double>(TileCount(reticle) * work.sums);
   work.kept_share = static_cast<double>(kept_tiles_) / tiles;
   // A tile that is both kept and 0 is saved only once. The two are taken to be independent.
-  work.zero_share =
-      static_cast<double>(work.frames * sampling->zero_tiles) / tiles * (1 - work.kept_share);
+  work.zero_share = sampling->zero_share * (1 - work.kept_share);
   return work;
 }
 

@@ -125,8 +125,7 @@ bool KeptSums::Hold(Table& table, SetShape set) {
   const int64_t slots =
       std::min(most, grow ? table.slots() * kGrowth : std::max<int64_t>(set.count, kFewestSlots));
   table = {};  // Gives the old memory back first.
-  table.index = resources_.index_memory().TryReserve("", slots * kIndexBytesPerSlot);
-  if (table.index != nullptr) {
+  if (table.index.Resize(resources_, slots * kIndexBytesPerSlot)) {
     table.entries.resize(slots);
     table.memory = resources_.store().AllocateSpare(tenant_, slots * slot_bytes);
   }

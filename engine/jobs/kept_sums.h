@@ -14,6 +14,7 @@
 #include "core/backend.h"
 #include "engine/jobs/change_log.h"
 #include "engine/resources.h"
+#include "engine/shortcut_memory.h"
 
 namespace reticle::engine {
 
@@ -46,7 +47,7 @@ class KeptSums {
 
   // The sums of one set.
   struct Table {
-    Budget::Reservation index;  // Of host memory, for `slot_of` and `entries`.
+    ShortcutMemory index;  // For `slot_of` and `entries`.
     std::unique_ptr<ReticleStore::Spare> memory;
     DeviceMemory held;                               // While a batch uses it.
     absl::flat_hash_map<uint64_t, int32_t> slot_of;  // By reticle and offset.

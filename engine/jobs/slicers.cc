@@ -42,6 +42,11 @@ SampleParts::SampleParts(const Sampling& sampling, int64_t work, const BackendIn
   count_ = std::min(CeilDiv(whole, work), rows_);
 }
 
+int64_t SampleParts::MostBytes(Shape reticle) {
+  return static_cast<int64_t>(kTilePixels * sizeof(float) +
+                              sizeof(double) * kMostNeighbours * TileCount(reticle));
+}
+
 std::optional<SamplePart> SampleParts::Part(int64_t index) {
   if (count_ == 1) return std::nullopt;
   return SamplePart{static_cast<int32_t>(rows_ * index / count_),

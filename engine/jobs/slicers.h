@@ -27,7 +27,7 @@ struct Sampling {
   PlacedSamples placed;
   std::optional<Resampling> resampling;  // Only for samples at angles.
   DecodedSet* decoded = nullptr;         // The set's, if it has one.
-  int64_t zero_tiles = 0;                // How many tiles of one frame are skipped for being all 0.
+  double zero_share = 0;  // The share of the set's tiles that are skipped for being all 0.
 
   // A sum is the radiance at one placement. A sample between pixels takes several.
   int64_t sums() const { return std::ssize(placed.placements); }
@@ -40,6 +40,9 @@ struct Sampling {
 class SampleParts {
  public:
   SampleParts(const Sampling& sampling, int64_t work, const BackendInfo& backend);
+
+  // The most host memory that the parts of a sample leave for one another.
+  static int64_t MostBytes(Shape reticle);
 
   int64_t count() const { return count_; }
   // Returns nullopt if samples run whole. The parts of a sample must run in order.

@@ -1,5 +1,7 @@
 #include "engine/jobs/workspace.h"
 
+#include <algorithm>
+
 #include "util/status_macros.h"
 
 namespace reticle::engine {
@@ -40,6 +42,11 @@ void Workspace::Describe(SessionInfo& info) const {
   info.sets = sets_.count();
 }
 
+int64_t Workspace::host_bytes() const {
+  // A recipe has two records in the store, for its template and its reticles.
+  return 2 * ReticleStore::kRecordBytes * sets_.count() + (canvas_ ? canvas_->host_bytes() : 0);
+}
+
 absl::StatusOr<Outcome> Workspace::Attach(const AttachRequest& request) {
   return sets_.Attach(request, scene_.footprint() + (canvas_ ? canvas_->footprint() : 0));
 }
@@ -58,8 +65,36 @@ absl::Status Workspace::ProvideCanvas() {
   if (!no_canvas_.ok()) return no_canvas_;
   absl::StatusOr<Allocation> memory = resources_.store().Allocate(tenant_, bytes, kPurpose);
   no_canvas_ = resources_.FailDeviceIfBroken(memory.status());
-  if (memory.ok()) canvas_.emplace(*std::move(memory), opened_.scene, opened_.type);
+  if (memory.ok()) canvas_.emplace(*std::move(memory), opened_.scene, opened_.type, resources_);
   return no_canvas_;
+}
+
+int64_t Workspace::EstimateJobBytes(const Frame& frame) const {
+  // A layer is placed, copied into a slice of the drawing, and named in several lists.
+  constexpr int64_t kLayerBytes = 4 * sizeof(PlacedLayer);
+  constexpr int64_t kSumBytes = sizeof(double);
+  // A frame that is past a limit will be refused, and take nothing.
+  const Limits& limits = resources_.options().limits;
+  const int64_t most_numbers =
+      std::max<int64_t>(limits.samples_per_frame, limits.message_bytes / kSumBytes);
+  const int64_t answer_bytes =
+      std::clamp<int64_t>(frame.AnswerSize(opened_.scene), 0, most_numbers) * kSumBytes;
+  int64_t bytes =
+      answer_bytes + std::min<int64_t>(frame.layers.count(), limits.layers_per_frame) * kLayerBytes;
+  const SampleList* samples = frame.samples();
+  if (samples == nullptr) return bytes;
+
+  const int64_t count = std::clamp<int64_t>(samples->count(), 0, limits.samples_per_frame);
+  int64_t sums = count;
+  if (!samples->dx.empty() || !samples->dy.empty()) {  // They may lie between pixels.
+    sums *= kMostNeighbours;
+    bytes += count * int64_t{sizeof(Blend)} + answer_bytes * kMostNeighbours;
+  }
+  const AttachedSet* recipe = samples->degrees().empty() ? nullptr : sets_.Find(samples->set_id);
+  if (recipe != nullptr) {
+    bytes += sums * int64_t{sizeof(double)} + SampleParts::MostBytes(recipe->set.shape.reticle);
+  }
+  return bytes + sums * int64_t{sizeof(Placement)};
 }
 
 Job Workspace::Prepare(Frame frame, SliceSizes sizes, double* result) {

@@ -14,8 +14,8 @@
 namespace reticle::engine {
 
 // All that one open session holds on the device: its scene, canvas, sets and kept sums. It turns
-// the session's frames into jobs. For one thread at a time. Only Prepare and Recycle may be called
-// while a job is waiting or running, and only they never block.
+// the session's frames into jobs. For one thread at a time. Only Prepare, Recycle and the const
+// functions may be called while a job is waiting or running, and only they never block.
 class Workspace {
  public:
   // `request` has passed Resources::CheckOpen. With `copies_scene`, the scene has memory on the
@@ -30,6 +30,8 @@ class Workspace {
   const OpenRequest& opened() const { return opened_; }
   // Fills in the label, the scene and the number of sets.
   void Describe(SessionInfo& info) const;
+  // About the most host memory that its sets and its canvas keep between frames.
+  int64_t host_bytes() const;
 
   // Attach and release sets through the two functions that follow, and do the rest through sets().
   SessionSets& sets() { return sets_; }
@@ -40,6 +42,10 @@ class Workspace {
   bool NeedsCanvas(const Frame& frame) const { return !canvas_ && frame.needs_canvas(); }
   // If this fails and the frame is prepared all the same, the frame's answer has the error.
   absl::Status ProvideCanvas();
+
+  // About the most host memory that this frame's job would take, apart from its pixels. It looks
+  // only at the lengths of the frame's lists, which need not have been checked.
+  int64_t EstimateJobBytes(const Frame& frame) const;
 
   // A frame's edits must have passed CheckEdits. Anything else that is wrong with it is an error in
   // the job's answer. Jobs must run in the order in which they were prepared. `result` is for Job.

@@ -1,9 +1,12 @@
 #include "engine/serving/message_limits.h"
 
 #include <algorithm>
+#include <memory>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "core/model/limit_checks.h"
+#include "util/capacity_bytes.h"
 #include "util/status_macros.h"
 
 namespace reticle::engine {
@@ -24,6 +27,32 @@ absl::StatusOr<Allowance> ReserveAllowance(Resources& resources, const std::stri
   const int64_t part_bytes =
       std::clamp(std::max(share, message_bytes), kOverheadBytes / 2, kMaxStackFrameBytes);
   return Allowance{std::move(reservation), part_bytes / kPageBytes * kPageBytes};
+}
+
+int64_t ListBytes(const Frame& frame) {
+  const LayerList& layers = frame.layers;
+  int64_t bytes =
+      CapacityBytes(std::get<Edits>(frame.scene).rects, layers.set_ids, layers.indices, layers.dx,
+                    layers.dy, layers.angles, layers.scales, layers.gains, layers.modes);
+  if (const SampleList* samples = frame.samples()) {
+    bytes += CapacityBytes(samples->dx, samples->dy);
+    if (const auto* indices = std::get_if<Indices>(&samples->masks))
+      bytes += CapacityBytes(indices->values);
+    if (const auto* angles = std::get_if<Angles>(&samples->masks))
+      bytes += CapacityBytes(angles->degrees);
+  }
+  return bytes;
+}
+
+int64_t DetachFromMessage(Frame& frame, int64_t message_bytes) {
+  constexpr int64_t kLongListBytes = 32 << 10;
+  auto* stack = std::get_if<SampledStack>(&frame.operation);
+  ByteRope& pixels = stack != nullptr ? stack->scenes.pixels : std::get<Edits>(frame.scene).pixels;
+  if (message_bytes - pixels.size() < kLongListBytes) return message_bytes;
+  const auto copy = std::make_shared<std::vector<std::byte>>(pixels.size());
+  RopeReader(pixels).CopyTo(copy->data(), pixels.size());
+  pixels = ByteRope({Bytes(*copy)}, copy);
+  return pixels.size();
 }
 
 absl::Status CheckFitsMessages(const Frame& frame, const OpenRequest& session,

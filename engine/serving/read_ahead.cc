@@ -2,13 +2,11 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 namespace reticle::engine {
 namespace {
 
-// Reading ahead stops once one part in this many of the budget is in use, so that it never takes
-// the room that a new session needs.
-constexpr int64_t kBudgetPerReadAhead = 2;
 // With such a backlog the lanes will not run dry, and more would only grow cold in memory. A
 // session then reads just far enough ahead to have its next frame ready.
 constexpr int64_t kAmpleBacklog = 64 << 20;
@@ -16,6 +14,16 @@ constexpr int64_t kRequestsInBacklog = 2;
 constexpr int64_t kNoCeiling = std::numeric_limits<int64_t>::max();
 
 }  // namespace
+
+void ReadAhead::SetOtherBytes(int64_t bytes) {
+  held_bytes_ += bytes - std::exchange(other_bytes_, bytes);
+  expected_bytes_ = 0;
+  Cover(held_bytes_, kNoCeiling);
+}
+
+bool ReadAhead::HasRoomFor(int64_t bytes) const {
+  return held_bytes_ + bytes <= allowance_ + Budget::AmountOf(reservation_);
+}
 
 void ReadAhead::Arrived(Charge charge) {
   const int64_t bytes = charge.inputs + charge.reply;
@@ -43,7 +51,7 @@ void ReadAhead::Written(Charge charge) {
 
 bool ReadAhead::TryRead(int64_t backlog) {
   const bool useful = backlog < kAmpleBacklog || requests_ < kRequestsInBacklog;
-  const int64_t ceiling = useful ? host_memory_.capacity() / kBudgetPerReadAhead : 0;
+  const int64_t ceiling = useful ? CeilingForFrames(host_memory_) : 0;
   if (requests_ >= limits_.frames_in_flight || arrived_bytes_ >= limits_.bytes_in_flight ||
       !Cover(held_bytes_ + largest_bytes_, ceiling)) {
     return false;

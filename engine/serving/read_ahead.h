@@ -8,6 +8,10 @@
 
 namespace reticle::engine {
 
+// Frames take more than their sessions reserved only while the use of the host's budget stays
+// within this, so that they leave room for new sessions.
+inline int64_t CeilingForFrames(const Budget& host_memory) { return host_memory.capacity() / 2; }
+
 // Decides whether a session reads its next request while earlier ones are unanswered, and keeps the
 // host's budget informed of what those hold. A session with none unanswered always reads, so every
 // session moves however full the node is. For one thread at a time.
@@ -25,6 +29,12 @@ class ReadAhead {
 
   // What the session reserved as it opened, and may use without asking.
   void set_allowance(int64_t bytes) { allowance_ = bytes; }
+
+  // What the session holds besides the requests below. Call it only while no read is under way.
+  void SetOtherBytes(int64_t bytes);
+
+  // Whether so many more bytes fit in the allowance and what has been set aside.
+  bool HasRoomFor(int64_t bytes) const;
 
   // Call these in this order for each request that gets a reply.
   void Arrived(Charge charge);
@@ -48,9 +58,10 @@ class ReadAhead {
   // These count the requests whose replies have not been written.
   int64_t requests_ = 0;
   int64_t arrived_bytes_ = 0;
-  int64_t held_bytes_ = 0;
   int64_t largest_bytes_ = 0;
 
+  int64_t held_bytes_ = 0;  // What those requests still hold, and other_bytes_.
+  int64_t other_bytes_ = 0;
   int64_t expected_bytes_ = 0;  // Set aside for the read that is under way.
 };
 

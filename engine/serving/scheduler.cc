@@ -70,10 +70,10 @@ std::shared_ptr<Scheduler::Queue> Scheduler::NewQueue(Done done) {
   return std::make_shared<Queue>(Queue{std::move(done)});
 }
 
-void Scheduler::Submit(const std::shared_ptr<Queue>& queue, Job job) {
+void Scheduler::Submit(const std::shared_ptr<Queue>& queue, Job job, Time arrived) {
   backlog_ += job.pixel_bytes();
   std::list<Waiting> arrival;
-  arrival.push_back({std::move(job), options_.now()});
+  arrival.push_back({std::move(job), arrived});
   Runner* idle = nullptr;
   {
     const MutexLock lock(mutex_);

@@ -40,7 +40,8 @@ class Scheduler {
 
   static std::shared_ptr<Queue> NewQueue(Done done);
 
-  void Submit(const std::shared_ptr<Queue>& queue, Job job);
+  // `arrived` is when the job's frame reached the node.
+  void Submit(const std::shared_ptr<Queue>& queue, Job job, Time arrived);
 
   // Hands the queue's jobs back as soon as the device is not using them.
   void Cancel(Queue& queue);

@@ -13,6 +13,10 @@ namespace {
 
 constexpr Duration kTimeToOpen = std::chrono::seconds(30);
 constexpr Duration kLeastTimeBetweenAdvice = std::chrono::milliseconds(500);
+// About what the session and the scheduler keep for each frame, however small it is.
+constexpr int64_t kFrameRecordBytes = 1024;
+// A job of up to this size never waits for memory.
+constexpr int64_t kSmallJobBytes = 64 << 10;
 // Each byte of an upload puts off its deadline by this much, which is a pace of 64 KiB/s.
 constexpr Duration kTimePerUploadedByte = Duration(std::chrono::seconds(1)) / (64 << 10);
 
@@ -26,11 +30,13 @@ std::optional<Time> Expiry(Time started, Duration max_age) {
 
 }  // namespace
 
-ServedSession::ServedSession(Resources& resources, Threads threads, LoadMeter& load, uint64_t id,
-                             Caller caller, Budget::Reservation slot, std::function<void()> on_gone)
+ServedSession::ServedSession(Resources& resources, Threads threads, LoadMeter& load,
+                             MemoryGate& gate, uint64_t id, Caller caller, Budget::Reservation slot,
+                             std::function<void()> on_gone)
     : resources_(resources),
       threads_(threads),
       load_(load),
+      gate_(gate),
       caller_(std::move(caller)),
       started_(resources.options().now()),
       on_gone_(std::move(on_gone)),
@@ -55,10 +61,13 @@ void ServedSession::OnRequest(Request request, int64_t message_bytes) {
   had_request_ = true;
   // Chunks get no replies, so the client has been waiting since before the first of them.
   if (!Owes() && !upload_deadline_) quiet_since_ = now;
-  if (auto* frame = std::get_if<Frame>(&request);
-      frame != nullptr && workspace_ && !workspace_->NeedsCanvas(*frame)) {
+  request_arrived_ = now;
+  request_bytes_ = message_bytes;
+  Frame* frame = workspace_ ? std::get_if<Frame>(&request) : nullptr;
+  if (frame != nullptr) TakeTicketIfLarge(*frame);
+  if (frame != nullptr && !WaitsAtGate() && !workspace_->NeedsCanvas(*frame)) {
     intake_ = Intake::kIdle;
-    Accept(std::move(*frame), message_bytes);
+    Accept(std::move(*frame));
   } else {
     // Taken here, since an Open may itself have to wait for a worker.
     const auto* open = std::get_if<OpenRequest>(&request);
@@ -66,10 +75,10 @@ void ServedSession::OnRequest(Request request, int64_t message_bytes) {
       heartbeat_interval_ = open->heartbeat;
       takes_advice_ = open->takes_advice;
     }
+    if (frame != nullptr) request_bytes_ = DetachFromMessage(*frame, message_bytes);
     intake_ = Intake::kQueued;
     request_ = std::move(request);
-    request_arrived_ = now;
-    request_bytes_ = message_bytes;
+    CountOtherMemory();
   }
   Advance();
 }
@@ -187,7 +196,27 @@ std::optional<SessionInfo> ServedSession::Info() const {
   return info;
 }
 
-void ServedSession::Accept(Frame frame, int64_t message_bytes) {
+void ServedSession::TakeTicketIfLarge(const Frame& frame) {
+  const int64_t bytes = workspace_->EstimateJobBytes(frame);
+  if (bytes <= kSmallJobBytes || read_ahead_.HasRoomFor(request_bytes_ + bytes)) return;
+  // The gate calls this under another session's lock, so a worker takes this session's.
+  const auto wake = [&workers = threads_.workers, weak = weak_from_this()] {
+    workers.Post([weak] {
+      if (const auto self = weak.lock()) self->OnWoken();
+    });
+  };
+  ticket_ = std::make_unique<MemoryGate::Ticket>(gate_, bytes, wake);
+}
+
+void ServedSession::CountOtherMemory() {
+  if (!workspace_) return read_ahead_.SetOtherBytes(0);
+  const Frame* frame = request_ ? std::get_if<Frame>(&*request_) : nullptr;
+  read_ahead_.SetOtherBytes(kConnectionBytes + workspace_->host_bytes() +
+                            (request_ ? request_bytes_ : 0) +
+                            (frame != nullptr ? ListBytes(*frame) : 0));
+}
+
+void ServedSession::Accept(Frame frame) {
   const OpenRequest& opened = workspace_->opened();
   const bool sampled = frame.has_result();
   Edits& edits = std::get<Edits>(frame.scene);
@@ -202,12 +231,12 @@ void ServedSession::Accept(Frame frame, int64_t message_bytes) {
   }
   Job job = workspace_->Prepare(std::move(frame), threads_.scheduler.slice_sizes());
 
-  const ReadAhead::Charge charge{.inputs = message_bytes + job.table_bytes(),
+  const ReadAhead::Charge charge{.inputs = kFrameRecordBytes + request_bytes_ + job.table_bytes(),
                                  .reply = job.result_bytes()};
-  pending_.push_back({.charge = charge, .has_result = sampled});
+  pending_.push_back({.charge = charge, .has_result = sampled, .ticket = std::move(ticket_)});
   read_ahead_.Arrived(charge);
   ++computing_;
-  threads_.scheduler.Submit(queue_, std::move(job));
+  threads_.scheduler.Submit(queue_, std::move(job), request_arrived_);
 
   // Only after a frame with samples, so that a session makes progress on every node that it
   // visits, and an idle one is left in peace.
@@ -221,6 +250,7 @@ void ServedSession::OnJobDone(Job job, bool ran) {
   const MutexLock lock(mutex_);
   PendingReply& pending = pending_[pending_.size() - computing_--];
   read_ahead_.Computed(pending.charge);
+  pending.ticket.reset();
   workspace_->Recycle(job);  // No worker has the workspace while a job is out.
   if (ran) {
     info_.frames += work.frames;
@@ -235,15 +265,18 @@ void ServedSession::OnJobDone(Job job, bool ran) {
   Advance();
 }
 
-void ServedSession::ProvideCanvas(Frame& frame) {
-  const absl::Status status = workspace_->ProvideCanvas();
+void ServedSession::AcceptHeld(Frame& frame) {
+  const absl::Status status =
+      workspace_->NeedsCanvas(frame) ? workspace_->ProvideCanvas() : absl::OkStatus();
   const MutexLock lock(mutex_);
+  UpdateUploadDeadline(resources_.options().now());
   // A node that is full sends the session elsewhere. One that never could have room fails the
   // frame.
   if (!status.ok() && !absl::IsOutOfRange(status)) EndLocked(status);
   intake_ = Intake::kIdle;
-  if (phase_ == Phase::kServing) Accept(std::move(frame), request_bytes_);
+  if (phase_ == Phase::kServing) Accept(std::move(frame));
   request_.reset();
+  CountOtherMemory();
   Advance();
 }
 
@@ -279,7 +312,7 @@ absl::StatusOr<Outcome> ServedSession::Handle(const Request& request) {
 
 void ServedSession::RunRequest() {
   if (auto* frame = std::get_if<Frame>(&*request_); frame && workspace_) {
-    return ProvideCanvas(*frame);
+    return AcceptHeld(*frame);
   }
   absl::StatusOr<Outcome> outcome = Handle(*request_);
   const MutexLock lock(mutex_);
@@ -302,6 +335,7 @@ void ServedSession::RunRequest() {
     intake_ = Intake::kIdle;
     request_.reset();
   }
+  CountOtherMemory();
   Advance();
 }
 
@@ -319,6 +353,7 @@ void ServedSession::TearDown() {
   {
     const MutexLock lock(mutex_);
     for (; !pending_.empty(); pending_.pop_front()) read_ahead_.Written(pending_.front().charge);
+    CountOtherMemory();
     slot_.reset();
     info_.age = resources_.options().now() - started_;
     resources_.observer().SessionEnded(caller_, info_, end_status_);
@@ -348,19 +383,22 @@ void ServedSession::Advance() {
 
 void ServedSession::AdvanceReplies() {
   if (output_ != Output::kNothing) return;
-  const PendingReply* oldest = pending_.empty() ? nullptr : &pending_.front();
+  PendingReply* oldest = pending_.empty() ? nullptr : &pending_.front();
   if (phase_ == Phase::kAbandoned || (phase_ == Phase::kEnding && oldest == nullptr)) {
     phase_ = Phase::kEnded;
     activity_.Stop();
     std::exchange(connection_, nullptr)->End(end_status_);
   } else if (oldest != nullptr && oldest->reply) {
     output_ = Output::kReply;
-    connection_->Write(*oldest->reply);
+    // The connection makes its own copy, so the reply is not kept while a slow client reads that.
+    connection_->Write(*std::exchange(oldest->reply, std::nullopt));
   }
 }
 
 void ServedSession::AdvanceRequests() {
   using enum Intake;
+  // A frame that will not be taken must hold up no others, however long the session takes to end.
+  if (phase_ != Phase::kServing) ticket_.reset();
   if (intake_ == kRunning || intake_ == kRunningAndWoken || intake_ == kTearingDown) return;
   // Both kinds of work wait for the scheduler to hand back every job, since they may free memory
   // that jobs use.
@@ -369,7 +407,7 @@ void ServedSession::AdvanceRequests() {
     threads_.workers.Post([self = shared_from_this()] { self->TearDown(); });
   } else if (connection_ == nullptr || phase_ != Phase::kServing) {
     return;
-  } else if (intake_ == kQueued && computing_ == 0) {
+  } else if (intake_ == kQueued && computing_ == 0 && !WaitsAtGate()) {
     intake_ = kRunning;
     const bool builds = workspace_ && workspace_->sets().building();
     WorkerPool& pool = builds ? threads_.builder : threads_.workers;

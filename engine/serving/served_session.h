@@ -11,6 +11,7 @@
 #include "engine/jobs/workspace.h"
 #include "engine/resources.h"
 #include "engine/serving/load_meter.h"
+#include "engine/serving/memory_gate.h"
 #include "engine/serving/read_ahead.h"
 #include "engine/serving/scheduler.h"
 #include "engine/serving/watchdog.h"
@@ -27,7 +28,7 @@ class ClientConnection {
 
   // Ends in one call of OnRequest, OnBadRequest or OnEndOfRequests.
   virtual void Read() = 0;
-  // Ends in one call of OnWritten.
+  // Ends in one call of OnWritten. The reply need not outlive the call.
   virtual void Write(const Reply& reply) = 0;
   // The last call, made exactly once, when no write is under way. A read may be.
   virtual void End(const absl::Status& status) = 0;
@@ -46,8 +47,9 @@ class ServedSession : public std::enable_shared_from_this<ServedSession> {
  public:
   // `slot` counts against the limit on sessions. `on_gone` is called once the stream is finished
   // and all that it held is free.
-  ServedSession(Resources& resources, Threads threads, LoadMeter& load, uint64_t id, Caller caller,
-                Budget::Reservation slot, std::function<void()> on_gone);
+  ServedSession(Resources& resources, Threads threads, LoadMeter& load, MemoryGate& gate,
+                uint64_t id, Caller caller, Budget::Reservation slot,
+                std::function<void()> on_gone);
 
   // The connection must stay until its End.
   void Start(ClientConnection& connection);
@@ -90,11 +92,11 @@ class ServedSession : public std::enable_shared_from_this<ServedSession> {
 
   // What the session is doing about its next request. Frames go straight to the scheduler. Every
   // other request may block, as may the first frame with layers, and so is held in request_ for a
-  // worker.
+  // worker. So is a frame that has to wait at the gate.
   enum class Intake {
     kIdle,
     kReading,
-    kQueued,           // request_ waits for the earlier frames to be computed.
+    kQueued,           // request_ waits for the earlier frames to be computed, and for ticket_.
     kRunning,          // A worker has request_.
     kRunningAndWoken,  // A worker has request_, which need not wait if it has to be repeated.
     kParked,           // request_ waits for another session's upload.
@@ -110,21 +112,29 @@ class ServedSession : public std::enable_shared_from_this<ServedSession> {
     std::optional<Reply> reply;  // Once it is ready.
     Time ready;
     bool has_result = false;  // A client does not look at the answer to a frame of edits alone.
+    std::unique_ptr<MemoryGate::Ticket> ticket = {};  // A large frame's, until it is computed.
   };
 
   // A worker calls these, with no lock held. An error from Handle ends the session.
   void RunRequest();
   absl::StatusOr<Outcome> Handle(const Request& request);
   absl::StatusOr<Outcome> Open(const OpenRequest& request);
-  void ProvideCanvas(Frame& frame);
+  void AcceptHeld(Frame& frame);
   void TearDown();
 
   void OnWoken();
   // The scheduler hands each job back here, and its answer joins the replies to be written.
   void OnJobDone(Job job, bool ran);
 
-  // Prepares a frame's job, and gives it to the scheduler.
-  void Accept(Frame frame, int64_t message_bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Sets ticket_, if the frame's job will need more memory than the session has for it.
+  void TakeTicketIfLarge(const Frame& frame) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool WaitsAtGate() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return ticket_ != nullptr && !ticket_->passed();
+  }
+  // Tells read_ahead_ what the connection, the workspace and request_ hold.
+  void CountOtherMemory() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Prepares the job of the frame that arrived last, and gives it to the scheduler.
+  void Accept(Frame frame) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void EndLocked(const absl::Status& status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Abandon(const absl::Status& status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Starts whatever can start. Every change of state ends with it.
@@ -146,6 +156,7 @@ class ServedSession : public std::enable_shared_from_this<ServedSession> {
   Resources& resources_;
   const Threads threads_;
   const LoadMeter& load_;
+  MemoryGate& gate_;
   const Caller caller_;
   const Time started_;
   const std::function<void()> on_gone_;
@@ -168,6 +179,7 @@ class ServedSession : public std::enable_shared_from_this<ServedSession> {
   // How many entries at the end of pending_ are still with the scheduler.
   size_t computing_ ABSL_GUARDED_BY(mutex_) = 0;
   ReadAhead read_ahead_ ABSL_GUARDED_BY(mutex_);
+  std::unique_ptr<MemoryGate::Ticket> ticket_ ABSL_GUARDED_BY(mutex_);  // Until Accept takes it.
   Output output_ ABSL_GUARDED_BY(mutex_) = Output::kNothing;
 
   LoadMeter::Activity activity_ ABSL_GUARDED_BY(mutex_);
@@ -180,8 +192,8 @@ class ServedSession : public std::enable_shared_from_this<ServedSession> {
   Duration heartbeat_interval_ ABSL_GUARDED_BY(mutex_){};  // 0 if the client asked for none.
   // When the client began to wait, or last heard from the node.
   Time quiet_since_ ABSL_GUARDED_BY(mutex_);
-  Time request_arrived_ ABSL_GUARDED_BY(mutex_);                 // When request_ arrived.
-  int64_t request_bytes_ ABSL_GUARDED_BY(mutex_) = 0;            // The size of its message.
+  Time request_arrived_ ABSL_GUARDED_BY(mutex_);                 // When the last request arrived.
+  int64_t request_bytes_ ABSL_GUARDED_BY(mutex_) = 0;            // What its message holds.
   std::optional<Time> upload_deadline_ ABSL_GUARDED_BY(mutex_);  // While pixels are awaited.
 };
 

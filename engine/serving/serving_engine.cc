@@ -59,7 +59,7 @@ absl::StatusOr<std::shared_ptr<ServedSession>> ServingEngine::Admit(const Caller
   };
   return sessions_[id] =
              std::make_shared<ServedSession>(resources_, Threads{scheduler_, workers_, builder_},
-                                             load_, id, caller, std::move(slot), forget);
+                                             load_, gate_, id, caller, std::move(slot), forget);
 }
 
 void ServingEngine::Drain() {
@@ -107,7 +107,7 @@ void ServingEngine::AdviseOne(Time now, std::span<const std::shared_ptr<ServedSe
 ServingEngine::Stats ServingEngine::stats() const {
   const ServerInfo info = resources_.Info("");
   return {.sessions = info.session_count,
-          .queued_frames = scheduler_.depth(),
+          .queued_frames = scheduler_.depth() + gate_.waiting(),
           .lanes = lanes_,
           .store = resources_.store().stats(),
           .device_memory = info.device_memory,

@@ -74,6 +74,7 @@ class ServingEngine {
   const std::unique_ptr<Watchdog> watchdog_;  // The back end, for all that follows.
   Resources resources_;
   LoadMeter load_{resources_};
+  MemoryGate gate_{resources_.host_memory()};
 
   // Only Tick uses these two.
   Time next_advice_;

@@ -10,12 +10,6 @@
 #include "util/text.h"
 
 namespace reticle::engine {
-namespace {
-
-// About what the host keeps for each set, which for a tiny one is far more than its pixels.
-constexpr int64_t kEntryBytes = 1024;
-
-}  // namespace
 
 ReticleStore::ReticleStore(Backend& backend, const Options& options, Observer& observer)
     : backend_(backend),
@@ -157,8 +151,8 @@ ReticleStore::Stats ReticleStore::stats() const {
 ReticleStore::Lease ReticleStore::NewLease(Entries::iterator entry) {
   Entry& held = entry->second;
   if (held.place != unused_.end()) {
+    cached_bytes_ -= held.place->footprint;
     unused_.erase(std::exchange(held.place, unused_.end()));
-    cached_bytes_ -= Footprint(entry->first);
   }
   ++held.leases;
   ++leases_;
@@ -168,33 +162,47 @@ ReticleStore::Lease ReticleStore::NewLease(Entries::iterator entry) {
 void ReticleStore::EndLease(Entries::iterator entry) {
   const int64_t most = options_.unused_set_bytes;
   std::shared_ptr<DecodedSet> decoded;
+  bool has_excess = false;
   {
     const MutexLock lock(mutex_);
     --leases_;
     if (--entry->second.leases > 0) return;
     // One that is too large to keep goes first, so that it takes no others with it.
-    const bool is_kept = most == 0 || Footprint(entry->first) + kEntryBytes <= most;
-    entry->second.place = unused_.insert(is_kept ? unused_.end() : unused_.begin(), &entry->first);
-    cached_bytes_ += Footprint(entry->first);
+    const Unused unused{&entry->first, entry->second.stored.footprint()};
+    const bool is_kept = most == 0 || unused.footprint + kRecordBytes <= most;
+    entry->second.place = unused_.insert(is_kept ? unused_.end() : unused_.begin(), unused);
+    cached_bytes_ += unused.footprint;
+    has_excess = FindExcess() != nullptr;
     decoded = entry->second.stored.decoded;
   }
   if (decoded != nullptr) decoded->Drop();  // It takes the lock itself.
-  if (most > 0) TrimUnused(most);
+  if (has_excess) TrimUnused();
 }
 
-void ReticleStore::TrimUnused(int64_t most) {
+const SetKey* ReticleStore::FindExcess() const {
+  const int64_t most = options_.unused_set_bytes;
+  if (most > 0 && cached_bytes_ + std::ssize(unused_) * kRecordBytes > most) {
+    return unused_.front().key;
+  }
+  if (std::ssize(unused_) <= kMostUnusedSets) return nullptr;
+  // The smallest goes, so that a flood of tiny sets evicts none that takes long to upload.
+  return std::ranges::min_element(unused_, {}, &Unused::footprint)->key;
+}
+
+void ReticleStore::TrimUnused() {
   const MutexLock turn(room_mutex_);
   while (true) {
     StoredSet evicted;  // Freed after the lock is released.
     const MutexLock lock(mutex_);
-    if (cached_bytes_ + std::ssize(unused_) * kEntryBytes <= most) return;
-    evicted = Remove(*unused_.front());
+    const SetKey* excess = FindExcess();
+    if (excess == nullptr) return;
+    evicted = Remove(*excess);
   }
 }
 
 StoredSet ReticleStore::Remove(const SetKey& key) {
   const auto entry = entries_.find(key);
-  cached_bytes_ -= Footprint(key);
+  cached_bytes_ -= entry->second.place->footprint;
   unused_.erase(entry->second.place);
   observer_.SetEvicted();
   return std::move(entries_.extract(entry).mapped().stored);
@@ -237,14 +245,14 @@ Budget::Shortfall ReticleStore::DropSpares(const std::string& tenant, Budget::Sh
 void ReticleStore::Evict(const std::string& tenant, Budget::Shortfall missing,
                          std::vector<Allocation>& dropped) {
   std::set<const SetKey*> victims;
-  for (auto key = unused_.begin(); key != unused_.end() && missing.by_tenant > 0; ++key) {
-    if ((*key)->tenant != tenant) continue;
-    victims.insert(*key);
-    missing.by_tenant -= Footprint(**key);
-    missing.by_anyone -= Footprint(**key);
+  for (auto set = unused_.begin(); set != unused_.end() && missing.by_tenant > 0; ++set) {
+    if (set->key->tenant != tenant) continue;
+    victims.insert(set->key);
+    missing.by_tenant -= set->footprint;
+    missing.by_anyone -= set->footprint;
   }
-  for (auto key = unused_.begin(); key != unused_.end() && missing.by_anyone > 0; ++key) {
-    if (victims.insert(*key).second) missing.by_anyone -= Footprint(**key);
+  for (auto set = unused_.begin(); set != unused_.end() && missing.by_anyone > 0; ++set) {
+    if (victims.insert(set->key).second) missing.by_anyone -= set->footprint;
   }
   if (missing.by_anyone > 0 || missing.by_tenant > 0) return;
 

@@ -48,7 +48,7 @@ struct StoredSet {
   // The range of the pixels, if it is an uploaded set of one, which may serve as a template.
   float least = 0;
   float greatest = 0;
-  std::vector<int32_t> zero_tile_counts = {};  // For each reticle, if the set has zero_tiles.
+  double zero_share = 0;  // The share of its tiles that are all 0, if it has zero_tiles.
 
   Allocation pixels;
   Allocation zero_tiles = {};
@@ -58,10 +58,15 @@ struct StoredSet {
 };
 
 // The device's memory, and the sets that sessions share in it. A set that none is using stays
-// until its memory is wanted, or Options::unused_set_bytes is passed. Thread-safe; calls may block.
-// It must outlive what it hands out.
+// until its memory is wanted, or Options::unused_set_bytes or kMostUnusedSets is passed.
+// Thread-safe; calls may block. It must outlive what it hands out.
 class ReticleStore {
  public:
+  // About what the host keeps for each set, which for a tiny one is far more than its pixels.
+  static constexpr int64_t kRecordBytes = 1024;
+  // This bounds the records of the sets that none is using, which no session pays for.
+  static constexpr int64_t kMostUnusedSets = 4096;
+
   // Keeps a set on the device.
   using Lease = std::shared_ptr<const StoredSet>;
 
@@ -141,12 +146,16 @@ class ReticleStore {
   const Budget& budget() const { return budget_; }
 
  private:
+  struct Unused {
+    const SetKey* key;
+    int64_t footprint;
+  };
   struct Entry;
   using Entries = std::map<SetKey, Entry>;
   struct Entry {
     StoredSet stored;
     int64_t leases = 0;
-    std::list<const SetKey*>::iterator place;  // In unused_, while it has no lease.
+    std::list<Unused>::iterator place;  // In unused_, while it has no lease.
   };
 
   using Waiters = std::vector<std::function<void()>>;
@@ -158,8 +167,9 @@ class ReticleStore {
 
   Lease NewLease(Entries::iterator entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void EndLease(Entries::iterator entry);
-  // Evicts the longest unused sets until the rest take at most so many bytes.
-  void TrimUnused(int64_t most);
+  // Returns an unused set that must go for the rest to be within their limits, or null.
+  const SetKey* FindExcess() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void TrimUnused();
   // Takes an unused set out of the store.
   StoredSet Remove(const SetKey& key) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Ends the claims that `ends` picks, and wakes their waiters.
@@ -176,9 +186,6 @@ class ReticleStore {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Evict(const std::string& tenant, Budget::Shortfall missing, std::vector<Allocation>& dropped)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  int64_t Footprint(const SetKey& key) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    return entries_.at(key).stored.footprint();
-  }
 
   Backend& backend_;
   const Options& options_;
@@ -190,8 +197,8 @@ class ReticleStore {
   mutable Mutex mutex_;
   bool making_room_ ABSL_GUARDED_BY(mutex_) = false;
   Entries entries_ ABSL_GUARDED_BY(mutex_);
-  std::list<const SetKey*> unused_ ABSL_GUARDED_BY(mutex_);  // The longest unused first.
-  std::set<Spare*> spares_ ABSL_GUARDED_BY(mutex_);          // Those that have their memory.
+  std::list<Unused> unused_ ABSL_GUARDED_BY(mutex_);  // The longest unused first.
+  std::set<Spare*> spares_ ABSL_GUARDED_BY(mutex_);   // Those that have their memory.
   std::map<SetKey, Claimed> claims_ ABSL_GUARDED_BY(mutex_);
   uint64_t claims_made_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t leases_ ABSL_GUARDED_BY(mutex_) = 0;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 
 #include "absl/strings/str_cat.h"
 #include "engine/sets/decoded_set.h"
@@ -46,7 +45,10 @@ Upload::Upload(Resources& resources, std::string tenant, const AttachRequest& re
       values_(request.values) {
   if (!request.is_private) hasher_.emplace(request.shape, request.values);
   if (!resources.options().shortcuts) return;
-  zero_tiles_.emplace(request.shape, request.values);
+  const int64_t tiles = int64_t{TileCount(request.shape.reticle)} * request.shape.count;
+  if (zero_tiles_memory_.ResizeIfLarge(resources, tiles)) {  // The search takes a byte for each.
+    zero_tiles_.emplace(request.shape, request.values);
+  }
   // A set of one may serve as a template, which is float32. A private set is seldom sampled often
   // enough to repay the search.
   if (values_.empty() && request.shape.count > 1 && !request.is_private) value_table_.emplace();
@@ -174,15 +176,12 @@ absl::Status Upload::StoreTable() {
 absl::Status Upload::StoreZeroTiles() {
   if (!zero_tiles_) return absl::OkStatus();
   const std::span<const uint8_t> map = zero_tiles_->map();
-  std::vector<int32_t> counts = zero_tiles_->CountByReticle();
-  if (std::reduce(counts.begin(), counts.end(), 0.0) <
-      LeastZeroShare(request_.shape) * static_cast<double>(map.size())) {
-    return absl::OkStatus();
-  }
+  const double share = zero_tiles_->Share();
+  if (share < LeastZeroShare(request_.shape)) return absl::OkStatus();
   RETICLE_ASSIGN_OR_RETURN(stored_.zero_tiles, AllocateIfRoom(std::ssize(map)));
   if (stored_.zero_tiles.memory() == nullptr) return absl::OkStatus();
   stored_.set.zero_tiles = reinterpret_cast<const uint8_t*>(stored_.zero_tiles.memory().get());
-  stored_.zero_tile_counts = std::move(counts);
+  stored_.zero_share = share;
   return resources_.backend().Write(stored_.zero_tiles.memory().get(), std::as_bytes(map));
 }
 

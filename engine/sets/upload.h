@@ -12,6 +12,7 @@
 #include "engine/resources.h"
 #include "engine/sets/value_table.h"
 #include "engine/sets/zero_tiles.h"
+#include "engine/shortcut_memory.h"
 
 namespace reticle::engine {
 
@@ -59,6 +60,7 @@ class Upload {
   int64_t received_ = 0;
   absl::Status bad_pixel_;
   std::optional<SetHasher> hasher_;
+  ShortcutMemory zero_tiles_memory_;
   std::optional<ZeroTiles> zero_tiles_;
   std::optional<ValueTable> value_table_;
 

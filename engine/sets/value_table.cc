@@ -72,16 +72,16 @@ void ValueTable::Encode(std::span<const float> pixels, int32_t width, std::byte*
     for (const float pixel : pixels) *codes++ = std::byte{codes_[SlotOf(BitsOf(pixel))]};
     return;
   }
-  unpacked_.resize(pixels.size());
+  std::vector<uint8_t> unpacked(pixels.size());
   const uint32_t first = found_.front();
   size_t done = 0;
   for (; done + kPixelsAtOnce <= pixels.size(); done += kPixelsAtOnce) {
     std::array<uint8_t, kPixelsAtOnce> run;
     for (size_t i = 0; i < kPixelsAtOnce; ++i) run[i] = BitsOf(pixels[done + i]) != first ? 1 : 0;
-    std::ranges::copy(run, &unpacked_[done]);
+    std::ranges::copy(run, &unpacked[done]);
   }
-  for (; done < pixels.size(); ++done) unpacked_[done] = BitsOf(pixels[done]) != first ? 1 : 0;
-  PackBits(unpacked_, width, codes);
+  for (; done < pixels.size(); ++done) unpacked[done] = BitsOf(pixels[done]) != first ? 1 : 0;
+  PackBits(unpacked, width, codes);
 }
 
 }  // namespace reticle::engine

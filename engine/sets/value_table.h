@@ -37,7 +37,6 @@ class ValueTable {
   // A hash table from those bits to their codes.
   std::vector<uint32_t> keys_ = std::vector<uint32_t>(1 << kSlotBits, kEmpty);
   std::array<uint8_t, 1 << kSlotBits> codes_{};
-  std::vector<uint8_t> unpacked_;
 };
 
 }  // namespace reticle::engine

@@ -55,13 +55,8 @@ void ZeroTiles::Add(Bytes pixels) {
   }
 }
 
-std::vector<int32_t> ZeroTiles::CountByReticle() const {
-  const int64_t tiles = TileCount(shape_.reticle);
-  std::vector<int32_t> counts(shape_.count);
-  for (int64_t i = 0; i < shape_.count; ++i) {
-    counts[i] = static_cast<int32_t>(std::ranges::count(map().subspan(i * tiles, tiles), 1));
-  }
-  return counts;
+double ZeroTiles::Share() const {
+  return static_cast<double>(std::ranges::count(map_, 1)) / static_cast<double>(map_.size());
 }
 
 }  // namespace reticle::engine

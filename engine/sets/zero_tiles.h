@@ -22,7 +22,8 @@ class ZeroTiles {
 
   // Once all the bytes have been added, this is the map for DeviceSet::zero_tiles.
   std::span<const uint8_t> map() const { return map_; }
-  std::vector<int32_t> CountByReticle() const;
+  // The share of the tiles that are all 0.
+  double Share() const;
 
  private:
   bool AllZero(Bytes pixels) const;

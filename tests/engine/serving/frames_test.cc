@@ -160,7 +160,7 @@ TEST_F(Frames, ClientThatNeverReadsIsNoLongerReadFrom) {
 }
 
 TEST_F(Frames, BytesInFlightAreBounded) {
-  options.limits.bytes_in_flight = 500;
+  options.limits.bytes_in_flight = 2000;
   const auto client = Ready(set_);
   client->SendSpin(1, &scene_, 1);
   EXPECT_TRUE(client->reading());
