@@ -1,6 +1,8 @@
 #include "client/remote/failover.h"
 
 #include <algorithm>
+#include <new>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "client/remote/failures.h"
@@ -338,13 +340,13 @@ absl::Status Failover::Resume(OpenLink link) {
 void Failover::Arrive(OpenLink& link) {
   router_.Reached(link.endpoint.address);
   if (link.arrival != 0 && link.arrival == arrivals_) return;
+  status_.address = link.endpoint.address;
+  status_.node = link.opened.node;
   link.arrival = ++arrivals_;
   advice_.reset();
   opening_.numerics_version = link.opened.numerics_version;
   part_bytes_ = link.opened.part_bytes;
   status_.moves += arrivals_ > 1 ? 1 : 0;
-  status_.address = link.endpoint.address;
-  status_.node = link.opened.node;
   status_.numerics_version = link.opened.numerics_version;
 }
 
@@ -391,7 +393,13 @@ OpenLink Failover::Lend() {
   return *std::exchange(spare_, std::nullopt);
 }
 
-void Failover::TakeBack(OpenLink link) { spare_ = std::move(link); }
+void Failover::TakeBack(OpenLink link) {
+  OpenLink& spare = spare_.emplace(std::move(link));
+  try {
+    Arrive(spare);
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): Resume tries again.
+  }
+}
 
 bool Failover::CredentialsWereRenewed() const {
   return network_.Credentials().value_or(credentials_) != credentials_;

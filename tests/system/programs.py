@@ -21,6 +21,7 @@ def scrape(address):
 
 class Node(Server):
     FLAGS = ("--metrics-listen", "127.0.0.1:0")
+    THREADS = None
 
     def metrics(self):
         return scrape(re.search(r"metrics on (\S+)", self.log())[1])

@@ -9,11 +9,12 @@ import time
 
 
 @contextlib.contextmanager
-def relay(address, *, rate=math.inf, buffers=False, stops_after=math.inf):
+def relay(address, *, rate=math.inf, buffers=False, stops_after=math.inf, delay=0):
     """Yields its address. All its connections share `rate` bytes a second each way.
 
     With `buffers` it takes all that it is sent at once, so the sender's kernel sees a quick link.
     Its first connection stops carrying, and stays open, after `stops_after` of the client's bytes.
+    The node's bytes are held for `delay` seconds.
     """
     host, port = address.split(":")
     sockets = [socket.create_server(("127.0.0.1", 0))]
@@ -31,7 +32,7 @@ def relay(address, *, rate=math.inf, buffers=False, stops_after=math.inf):
             pieces.put(piece)
         pieces.put(b"")
 
-    def carry(source, sink, turn, left):
+    def carry(source, sink, turn, left, held=0):
         pieces = queue.SimpleQueue()
         if buffers:
             in_thread(hoard, source, pieces)
@@ -41,6 +42,7 @@ def relay(address, *, rate=math.inf, buffers=False, stops_after=math.inf):
                 return sink.shutdown(socket.SHUT_WR)
             with turn:
                 time.sleep(len(piece) / rate)
+            time.sleep(held)
             sink.sendall(piece)
             left -= len(piece)
 
@@ -49,7 +51,7 @@ def relay(address, *, rate=math.inf, buffers=False, stops_after=math.inf):
             near, far = sockets[0].accept()[0], socket.create_connection((host, port))
             sockets.extend([near, far])
             in_thread(carry, near, far, turns[0], limit)
-            in_thread(carry, far, near, turns[1], math.inf)
+            in_thread(carry, far, near, turns[1], math.inf, delay)
 
     in_thread(serve)
     try:

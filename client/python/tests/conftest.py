@@ -69,8 +69,8 @@ def shared_client(request, server, kept_clients):
 def start_server(tmp_path):
     servers = []
 
-    def start(*flags):
-        servers.append(Server(tmp_path / f"server{len(servers)}.log", *flags))
+    def start(*flags, **options):
+        servers.append(Server(tmp_path / f"server{len(servers)}.log", *flags, **options))
         return servers[-1]
 
     yield start

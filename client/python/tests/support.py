@@ -83,11 +83,14 @@ class Server:
     """A reticled on loopback, which keeps its address when it is started again."""
 
     BACKEND = "cpu"
-    FLAGS = ("--metrics-listen", "off", "--threads", "1")
+    FLAGS = ("--metrics-listen", "off")
+    THREADS = 1
 
-    def __init__(self, log, *flags, address="127.0.0.1:0"):
+    def __init__(self, log, *flags, address="127.0.0.1:0", threads=None):
         self._log = log
         self._flags = ["--backend", self.BACKEND, *self.FLAGS, *flags]
+        if threads := threads or self.THREADS:
+            self._flags += ["--threads", threads]
         self.address = address
         self.start()
 

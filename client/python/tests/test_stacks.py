@@ -256,15 +256,18 @@ def test_a_stack_survives_its_nodes(start_server):
     servers = [start_server(), start_server("--max-message-bytes", "300KiB"), start_server()]
     alive = servers.copy()
 
-    def kill_the_node(done, total):
-        if len(alive) > 1 and (node := serving(session, servers)) in alive and done >= 300:
-            alive.remove(node)
+    def kill_a_node(done, total):
+        if len(alive) > 1 and done >= 300 * (4 - len(alive)):
+            first = serving(session, servers)
+            alive.remove(node := first if first in alive else alive[-1])
             node.kill()
 
     with reticle.Client(target_of(servers)) as client, client.open((256, 256), np.uint8) as session:
         samples = session.attach(np.eye(2, dtype=bool)).spin()
-        radiances = session.process_stack(Lazy(1500), samples, progress=kill_the_node)
-        assert session.status.moves == 2
+        radiances = session.process_stack(Lazy(1500), samples, progress=kill_a_node)
+        session.process(np.zeros((256, 256), np.uint8), samples)
+        assert session.status.address == alive[0].address
+        assert sum(session.status.frames_on.values()) == 1501
     assert_same_bits(radiances[:, 0], np.arange(1500) % 251 * 2)
 
 

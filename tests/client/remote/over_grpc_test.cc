@@ -32,6 +32,16 @@ absl::StatusOr<Service> StartServer(const EmbeddedOptions& options) {
 
 RETICLE_INSTANTIATE_SESSIONS(Grpc, StartServer);
 
+absl::StatusOr<Service> StartServerBesideLocal(const EmbeddedOptions& options) {
+  RETICLE_ASSIGN_OR_RETURN(Service service, StartServer(options));
+  const std::string address = std::static_pointer_cast<Node>(service.server)->server->address();
+  RETICLE_ASSIGN_OR_RETURN(
+      service.client, ConnectOrEmbed({.target = address + ",local:", .retry_budget = {}}, options));
+  return service;
+}
+
+RETICLE_INSTANTIATE_SESSIONS(GrpcAndLocal, StartServerBesideLocal);
+
 // A session of one pixel, under a mask that doubles it.
 struct Doubler {
   explicit Doubler(const Client& client)

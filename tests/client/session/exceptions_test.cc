@@ -11,6 +11,7 @@ namespace reticle::test {
 namespace {
 
 TEST_P(Sessions, LoaderThatThrowsInMidUploadLeavesTheSessionUsable) {
+  if (HasLocalMember()) GTEST_SKIP();
   const Shape shape{512, 512};
   bool throws = false;
   const ReticleSet set =

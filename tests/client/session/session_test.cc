@@ -250,6 +250,7 @@ TEST_P(Sessions, CallersRoundingModeChangesNoBit) {
 }
 
 TEST_P(Sessions, LoaderThatFailsOrChangesItsMindLeavesTheSessionUsable) {
+  if (HasLocalMember()) GTEST_SKIP();
   Session session = Open({.scene = {4, 4}});
   absl::Status trouble;
   float value = 1;
@@ -280,6 +281,7 @@ TEST_P(Sessions, FeaturesAreListedAndMayBeRequired) {
 }
 
 TEST_P(Sessions, FullNodeIsUnavailableAndASurveyListsItsSessions) {
+  if (HasLocalMember()) GTEST_SKIP();
   const Client client = Start({.sessions = 1});
   Session session = Must(client.Open({.scene = {4, 4}, .label = "the only one"}));
   Must(session.Process(kQuadrants, Samples::Spin(Attach(session, Numbered({4, 4}, 1)), 0, 1)));

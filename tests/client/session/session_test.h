@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "reticle/embedded.h"
 #include "tests/support/every_backend.h"
 #include "tests/support/reference.h"
@@ -43,6 +44,12 @@ class Sessions : public testing::TestWithParam<SessionCase> {
   Client Start(const Limits& limits = {}) {
     services_.push_back(Must(GetParam().start({GetParam().backend, 0, 3, limits})));
     return services_.back().client;
+  }
+
+  // Such a pool has two members, and loads a set only when a frame needs it.
+  static bool HasLocalMember() {
+    return absl::StartsWith(testing::UnitTest::GetInstance()->current_test_suite()->name(),
+                            "GrpcAndLocal");
   }
 
   Session Open(const SessionOptions& options, const Limits& limits = {}) {

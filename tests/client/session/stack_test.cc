@@ -157,6 +157,7 @@ TEST_P(Sessions, BadStacksAreNamed) {
 }
 
 TEST_P(Sessions, BytesTravelAsBytesOrBitsAndHaveTheBitsOfFloats) {
+  if (HasLocalMember()) GTEST_SKIP();
   Random random(4);
   constexpr SetShape kShape{{30, 70}, 40};
   const std::vector<float> scene = random.Pixels<float>(kShape.reticle.pixels());

@@ -14,7 +14,7 @@ from ._sets import ReticleSet
 from ._settings import check_target
 from ._stacks import Frames, Progress
 
-_VARIABLES = [f"RETICLE_{name}" for name in ["TOKEN", "TOKEN_FILE", "CA", "CERT", "KEY", "INSECURE"]]
+_VARIABLES = "TOKEN", "TOKEN_FILE", "CA", "CERT", "KEY", "INSECURE"
 
 
 def apply(
@@ -50,7 +50,7 @@ def apply(
     """
     check_target(target)
     target = target or os.getenv("RETICLE_TARGET", "")
-    environment = tuple(map(os.getenv, _VARIABLES)) if target else ()
+    environment = tuple(os.getenv(f"RETICLE_{name}") for name in _VARIABLES if target)
     client = _client(target, integer(threads, "threads", least=0), environment)
     return client.apply(frames, masks, dx=dx, dy=dy, edge=edge, missing=missing, progress=progress)
 

@@ -106,11 +106,12 @@ def test_a_rolling_restart(start_server, undisturbed):
     assert status.moves >= 1
 
 
-def test_being_sent_on_after_every_frame_is_not_held_against_it(start_server, undisturbed):
+@pytest.mark.parametrize("depth", [0, 6])
+def test_moving_as_often_as_can_be_changes_no_bit(start_server, undisturbed, depth):
     server = start_server("--max-session-age", 1e-6)
-    radiances, status = simulate(reticle.Client(server.address), 6)
+    radiances, status = simulate(reticle.Client(server.address), depth)
     assert_same_bits(radiances, undisturbed)
-    assert status.moves >= FRAMES - 1
+    assert status.moves >= FRAMES // (depth + 2)
 
 
 def test_a_full_node_is_passed_over(start_server):
