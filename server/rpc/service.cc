@@ -36,7 +36,10 @@ class SessionReactor final : public RawReactor, private engine::ClientConnection
     observer_.BytesReceived(message.size());
     Deliver(std::move(message), *session_);
   }
-  void OnWriteDone(bool ok) override { session_->OnWritten(ok); }
+  void OnWriteDone(bool ok) override {
+    response_.Clear();  // Or an idle session would keep its last answer.
+    session_->OnWritten(ok);
+  }
   void OnCancel() override { session_->OnCancelled(); }
   void OnDone() override {
     revoker_.Forget(watched_);
