@@ -1,6 +1,7 @@
 #include "client/remote/grpc_link.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "client/remote/edits.h"
 #include "client/remote/failures.h"
@@ -62,12 +63,17 @@ absl::StatusOr<Kind> GrpcLink::ReceiveWanted(Stream::Timeout timeout) {
   return ReceiveNext<Kind>(timeout);
 }
 
+void GrpcLink::Post(const v1::ProcessSceneRequest& request, Stream::Timeout timeout) {
+  stream_->Expect(kOtherReplyBytes);
+  SendMessage(request, {}, timeout);
+}
+
 template <typename Kind>
 absl::StatusOr<Kind> GrpcLink::Ask(const v1::ProcessSceneRequest& request,
                                    Stream::Timeout timeout) {
-  stream_->Expect(kOtherReplyBytes);
   const Clock::time_point asked = Clock::now();
-  SendMessage(request, {}, timeout);
+  Post(request, timeout);
+  if (request.has_open() && early_attach_ != nullptr) Post(ToProto(*early_attach_), timeout);
   absl::StatusOr<Kind> reply = ReceiveWanted<Kind>(timeout);
   path_.round_trip = std::min<Seconds>(path_.round_trip, Clock::now() - asked);
   return reply;
@@ -94,7 +100,10 @@ absl::StatusOr<Opened> GrpcLink::Open(const OpenRequest& request) {
 
 absl::StatusOr<Attachment> GrpcLink::Attach(const AttachRequest& request,
                                             const ReticleSet& pixels) {
-  RETICLE_ASSIGN_OR_RETURN(Attachment attachment, Ask<Attachment>(ToProto(request), timeout_));
+  RETICLE_ASSIGN_OR_RETURN(Attachment attachment,
+                           std::exchange(early_attach_, nullptr) != nullptr
+                               ? ReceiveNext<Attachment>(timeout_)
+                               : Ask<Attachment>(ToProto(request), timeout_));
   if (!attachment.send_pixels) return attachment;
   stream_->Expect(kOtherReplyBytes);
   const v1::ProcessSceneRequest message = ToProto(ChunkRequest{});

@@ -37,6 +37,7 @@ class GrpcLink final : public Link {
   absl::StatusOr<Answer> Receive() override;
   void WithdrawAll() override;
   void SetBorrower(Borrower* borrower) override;
+  void AttachWithOpen(const AttachRequest& request) override { early_attach_ = &request; }
   void AwaitAnswer(absl::FunctionRef<bool()> stop) override;
   void Close() override { stream_->HalfClose(); }
   Path path() const override { return path_; }
@@ -47,7 +48,8 @@ class GrpcLink final : public Link {
                       Stream::Timeout timeout);
   // For a frame that fits one message.
   absl::Status SendWhole(const Frame& frame);
-  // Sends a request that has no pixels, and receives its reply.
+  // Each sends a request that has no pixels. Ask also receives its reply.
+  void Post(const v1::ProcessSceneRequest& request, Stream::Timeout timeout);
   template <typename Kind>
   absl::StatusOr<Kind> Ask(const v1::ProcessSceneRequest& request, Stream::Timeout timeout);
   // Passes over the answers that nobody wants.
@@ -60,6 +62,8 @@ class GrpcLink final : public Link {
   const Stream::Timeout timeout_;
   SessionStatus& sessions_status_;
   SessionStatus* status_ = &sessions_status_;  // Or a borrower's.
+
+  const AttachRequest* early_attach_ = nullptr;
 
   // What Open learns.
   Limits limits_;

@@ -56,6 +56,9 @@ class Link {
 
   // The borrower must last until the next is set. With null, the link is the session's again.
   virtual void SetBorrower(Borrower* borrower) = 0;
+  // Comes before Open, which then asks for the set too. That saves the next call, which must be the
+  // same Attach, a round trip. The request must last until then.
+  virtual void AttachWithOpen(const AttachRequest& /*request*/) {}
   // Waits until Receive would not or, if no answer is due, until the node is done with the frames
   // that were withdrawn. It ends early, with no harm to the link, if the borrower is woken and
   // `stop` is then true.

@@ -8,9 +8,9 @@ namespace reticle::client {
 
 absl::StatusOr<OpenLink> OpenLink::Open(const Network& network, const Endpoint& endpoint,
                                         const OpenRequest& request, SessionStatus& status,
-                                        Link::Borrower* borrower) {
+                                        const std::function<void(Link&)>& prepare) {
   RETICLE_ASSIGN_OR_RETURN(std::unique_ptr<Link> link, network.Connect(endpoint, status));
-  link->SetBorrower(borrower);
+  if (prepare) prepare(*link);
   RETICLE_ASSIGN_OR_RETURN(Opened opened, link->Open(request));
   RETICLE_RETURN_IF_ERROR(CheckNodeIsCurrent(opened.node));
   return OpenLink{std::move(link), endpoint, std::move(opened)};

@@ -2,6 +2,7 @@
 #define RETICLE_CLIENT_REMOTE_OPEN_LINK_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <set>
 
@@ -23,10 +24,10 @@ struct OpenLink {
   enum class SceneState { kDark, kCurrent, kUnknown };
 
   // Connects, and opens the session. A node that is older than this client is UNAVAILABLE. `status`
-  // is as in Network::Connect, and `borrower` as in Link::SetBorrower.
+  // is as in Network::Connect, and `prepare`, if given, sees the link before it is opened.
   static absl::StatusOr<OpenLink> Open(const Network& network, const Endpoint& endpoint,
                                        const OpenRequest& request, SessionStatus& status,
-                                       Link::Borrower* borrower = nullptr);
+                                       const std::function<void(Link&)>& prepare = {});
 
   // Does nothing if the member has the set. Its refusal is returned as the link's failures are.
   absl::Status Attach(const SessionSet& set);

@@ -15,13 +15,6 @@ constexpr Seconds kLeastTimeToDeal{0.02};
 // A lone address gains only if it is distant, or if it turns out to have more nodes behind it.
 constexpr Seconds kLeastTimeToDealToOneAddress{0.1};
 
-// Smaller parts end more evenly, but a part needs enough frames for a good matrix product, and
-// enough work to hide its round trip.
-constexpr int64_t kPartsForAnEvenEnd = 48;
-constexpr int64_t kFramesForAGoodProduct = 32;
-constexpr int64_t kFramesForAnyProduct = 4;
-constexpr Seconds kLeastPartTime{2e-3};
-
 }  // namespace
 
 PoolTransport::PoolTransport(std::shared_ptr<const Network> network, Router router,
@@ -109,7 +102,7 @@ Transport::PartLimits PoolTransport::PlanParts(const StackOutlook& stack) {
   if (!dealer_ && IsWorthDealing(stack, frames_left)) {
     // The parts in flight are answered first.
     if (session_.has_frames_due()) return {session_.PartLimitsFor(stack.samples).frames, 1};
-    StartDealing(stack, frames_left);
+    StartDealing(stack);
   }
   return dealer_ ? dealer_->PlanParts(frames_left) : session_.PartLimitsFor(stack.samples);
 }
@@ -127,18 +120,20 @@ bool PoolTransport::IsWorthDealing(const StackOutlook& stack, int64_t frames_lef
   return time >= (is_lone ? kLeastTimeToDealToOneAddress : kLeastTimeToDeal);
 }
 
-void PoolTransport::StartDealing(const StackOutlook& stack, int64_t frames_left) {
+void PoolTransport::StartDealing(const StackOutlook& stack) {
   // Samples that make no sense get their error from Failover.
   const absl::StatusOr<std::vector<Rect>> windows =
       session_.WindowsRead({.operation = stack.samples});
   awaits_progress_ = !windows.ok();
   if (!windows.ok()) return;
+  const Opened& home = session_.place()->opened;
   DealtStack dealt{.opening = session_.opening(),
                    .scene = session_.layout(),
                    .set = session_.sets().at(stack_->set_id),
                    .samples = stack.samples,
                    .cost = stack_->cost,
-                   .part_frames = PartFrames(stack.samples, frames_left),
+                   .part_frames = NewPartFrames(home.node.limits, home.part_bytes,
+                                                session_.layout().bytes(), stack.samples),
                    .earlier_time = stack_times_.at(stack_->set_id),
                    .is_end_known = stack.is_end_known};
   if (dealt.part_frames == 0) {
@@ -146,18 +141,6 @@ void PoolTransport::StartDealing(const StackOutlook& stack, int64_t frames_left)
     dealt.rects_read = cells.ToRects(cells.Take(*windows).runs);
   }
   dealer_.emplace(*network_, router_, session_, status_, std::move(dealt), closing_);
-}
-
-int64_t PoolTransport::PartFrames(const SampleList& samples, int64_t frames_left) const {
-  const OpenLink& home = *session_.place();
-  const int64_t most = NewPartFrames(home.opened.node.limits, home.opened.part_bytes,
-                                     session_.layout().bytes(), samples);
-  const int64_t members = std::max<int64_t>(router_.pool_size(), 2);
-  const auto for_round_trip =
-      static_cast<int64_t>(std::min(kLeastPartTime / stack_->cost.TimeWithNoWindowOn(home), 1e9));
-  const int64_t for_product =
-      std::clamp(frames_left / (4 * members), kFramesForAnyProduct, kFramesForAGoodProduct);
-  return std::min(most, std::max({frames_left / kPartsForAnEvenEnd, for_product, for_round_trip}));
 }
 
 }  // namespace reticle::client

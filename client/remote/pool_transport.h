@@ -42,8 +42,7 @@ class PoolTransport final : public Transport {
   };
 
   bool IsWorthDealing(const StackOutlook& stack, int64_t frames_left) const;
-  void StartDealing(const StackOutlook& stack, int64_t frames_left);
-  int64_t PartFrames(const SampleList& samples, int64_t frames_left) const;
+  void StartDealing(const StackOutlook& stack);
 
   const std::shared_ptr<const Network> network_;
   Router router_;

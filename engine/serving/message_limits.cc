@@ -19,14 +19,16 @@ absl::StatusOr<Allowance> ReserveAllowance(Resources& resources, const std::stri
   Budget& host = resources.host_memory();
   const int64_t message_bytes = std::min<int64_t>(session.scene.pixels() * PixelBytes(session.type),
                                                   resources.options().limits.message_bytes);
+  // gRPC keeps a read buffer for each connection, about as large as the messages that it brings.
+  const int64_t bytes = message_bytes + kOverheadBytes;
   RETICLE_ASSIGN_OR_RETURN(Budget::Reservation reservation,
-                           host.Reserve(tenant, message_bytes + kOverheadBytes, "the session"));
+                           host.Reserve(tenant, bytes + message_bytes, "the session"));
   // No memory is reserved for a stack's part, so the nth session to open is told to keep its parts
   // within budget / (32 n). Over a thousand sessions, those add up to a quarter of the budget.
   const int64_t share = host.capacity() / 32 / std::max<int64_t>(resources.session_count(), 1);
   const int64_t part_bytes =
       std::clamp(std::max(share, message_bytes), kOverheadBytes / 2, kMaxStackFrameBytes);
-  return Allowance{std::move(reservation), part_bytes / kPageBytes * kPageBytes};
+  return Allowance{std::move(reservation), bytes, part_bytes / kPageBytes * kPageBytes};
 }
 
 int64_t ListBytes(const Frame& frame) {

@@ -12,7 +12,8 @@ namespace reticle::engine {
 
 // Host memory for a session's connection and one message, which the session may use without asking.
 struct Allowance {
-  Budget::Reservation reservation;
+  Budget::Reservation reservation;  // It also covers gRPC's read buffer.
+  int64_t bytes = 0;
   int64_t part_bytes = 0;  // For Opened::part_bytes.
 };
 

@@ -5,7 +5,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/model/limit_checks.h"
-#include "engine/serving/message_limits.h"
 #include "util/status_macros.h"
 
 namespace reticle::engine {
@@ -290,8 +289,8 @@ absl::StatusOr<Outcome> ServedSession::Open(const OpenRequest& request) {
   };
   RETICLE_ASSIGN_OR_RETURN(workspace_, Workspace::Create(resources_, caller_.tenant, request,
                                                          /*copies_scene=*/true, wake));
-  allowance_ = std::move(allowance.reservation);
   opened.part_bytes = allowance.part_bytes;
+  allowance_ = std::move(allowance);
   opened.load = load_.Load(caller_.tenant);
   return Outcome{std::move(opened)};
 }
@@ -323,7 +322,7 @@ void ServedSession::RunRequest() {
     EndLocked(outcome.status());
   } else if (outcome->reply) {
     if (std::holds_alternative<Opened>(*outcome->reply)) {
-      read_ahead_.set_allowance(Budget::AmountOf(allowance_));
+      read_ahead_.set_allowance(allowance_.bytes);
       resources_.observer().SessionOpened(caller_, info_);
     }
     pending_.push_back({.reply = std::move(outcome->reply), .ready = now});
@@ -348,7 +347,7 @@ void ServedSession::OnWoken() {
 
 void ServedSession::TearDown() {
   workspace_.reset();
-  allowance_.reset();
+  allowance_ = {};
   request_.reset();
   {
     const MutexLock lock(mutex_);

@@ -12,6 +12,7 @@
 #include "engine/resources.h"
 #include "engine/serving/load_meter.h"
 #include "engine/serving/memory_gate.h"
+#include "engine/serving/message_limits.h"
 #include "engine/serving/read_ahead.h"
 #include "engine/serving/scheduler.h"
 #include "engine/serving/watchdog.h"
@@ -164,7 +165,7 @@ class ServedSession : public std::enable_shared_from_this<ServedSession> {
 
   // These three belong to a worker while intake_ says that one is at work, and otherwise to whoever
   // holds the lock.
-  Budget::Reservation allowance_;
+  Allowance allowance_;
   std::unique_ptr<Workspace> workspace_;  // Null until the session is open.
   std::optional<Request> request_;
 

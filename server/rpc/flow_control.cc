@@ -11,7 +11,7 @@ namespace {
 // A stream's window is what its client may send that no read has asked for. A message that is being
 // read is let in whatever its size, but past the window it waits a round trip for each MiB.
 constexpr int64_t kLeastWindowBytes = 64 << 10;
-constexpr int64_t kMostWindowBytes = 4 << 20;
+constexpr int64_t kMostWindowBytes = 16 << 20;
 // On a full node, the windows add up to the host's memory budget divided by this.
 constexpr int64_t kBudgetPerWindows = 4;
 // HTTP/2's default of 16 KiB costs a header, and a piece in a rope, for each 16 KiB of pixels.

@@ -15,6 +15,13 @@ constexpr int64_t kPartsKeptPerMember = 4;
 constexpr int64_t kMostKeptBytes = 128 << 20;
 constexpr int64_t kLeastPartsKept = 6;
 
+// Parts shrink as the stack runs out, so that the members end together. But a part needs enough
+// frames for a good matrix product, and enough work to hide its round trip.
+constexpr int64_t kPartsLeftPerMember = 6;
+constexpr int64_t kFramesForAGoodProduct = 32;
+constexpr int64_t kFramesForAnyProduct = 4;
+constexpr Seconds kLeastPartTime{1e-3};
+
 // Opening a session and attaching a set that the node has take a few milliseconds.
 constexpr Seconds kLeastTimeLeftToRecruit{0.01};
 // An address that has a member may be a load balancer's, but seldom is.
@@ -35,6 +42,9 @@ Dealer::Dealer(const Network& network, Router& router, Failover& session, Sessio
       table_(network, std::move(stack)),
       recruiter_(network, router),
       guessed_frame_time_(table_.stack.cost.TimeOn(*session.place())) {
+  expected_members_ = router.pool_size() > 0 ? router.pool_size() : 2;
+  frames_for_round_trip_ = static_cast<int64_t>(
+      std::min(kLeastPartTime / table_.stack.cost.TimeWithNoWindowOn(*session.place()), 1e9));
   closing_.clear();
   closing_.reserve(kMostMembers);  // The destructor must not allocate.
   const Endpoint home = session.place()->endpoint;
@@ -63,7 +73,8 @@ void Dealer::Keep(Member::Remains& remains) {
 
 Transport::PartLimits Dealer::PlanParts(int64_t frames_left) {
   const DealtStack& stack = table_.stack;
-  const int64_t frames = std::max<int64_t>(stack.part_frames, 1);
+  const int64_t part_frames = PartFrames(frames_left);
+  const int64_t frames = std::max<int64_t>(part_frames, 1);
   const int64_t members = std::ssize(members_);
   const int64_t parts = std::max(
       kLeastPartsKept,
@@ -71,7 +82,20 @@ Transport::PartLimits Dealer::PlanParts(int64_t frames_left) {
   is_all_sent_ = frames_left == 0;
   const MutexLock lock(table_.mutex);
   table_.deal.Expect(frames_left, parts * frames);
-  return {stack.part_frames, static_cast<int>(parts)};
+  return {part_frames, static_cast<int>(parts)};
+}
+
+int64_t Dealer::PartFrames(int64_t frames_left) {
+  // Members that are expected count too, since the first parts are cut before any has joined.
+  const int64_t members = std::max<int64_t>(members_.size(), expected_members_);
+  if (!has_started_) {
+    least_part_frames_ = std::max(
+        frames_for_round_trip_,
+        std::clamp(frames_left / (4 * members), kFramesForAnyProduct, kFramesForAGoodProduct));
+  }
+  if (members == 1) return table_.stack.part_frames;
+  return std::min(table_.stack.part_frames,
+                  std::max(least_part_frames_, frames_left / (kPartsLeftPerMember * members)));
 }
 
 void Dealer::Send(const Frame& frame) {
@@ -235,8 +259,9 @@ void Dealer::Recruit() {
     const double rate = table_.deal.Rate(now);
     const int64_t frames = table_.deal.frames_left();
     left = (rate > 0 ? Seconds(1 / rate) : guessed_frame_time_) * frames;
-    most = std::min<size_t>(kMostMembers,
-                            1 + frames / std::max<int64_t>(table_.stack.part_frames, 1) / 2);
+    most = std::min<size_t>(
+        kMostMembers,
+        1 + frames / std::clamp<int64_t>(table_.stack.part_frames, 1, least_part_frames_) / 2);
     most = std::max<size_t>(most, 2);
   }
   next_recruiting_ = now + kTimeBetweenRecruiting;

@@ -37,6 +37,7 @@ class Dealer {
   bool has_invested() const { return has_invested_; }
 
  private:
+  int64_t PartFrames(int64_t frames_left);
   // Does what the members need of the caller's thread, and takes on more of them.
   void Tend();
   void RunErrands();
@@ -66,6 +67,9 @@ class Dealer {
   bool has_started_ = false;
   bool has_invested_ = false;
   bool is_all_sent_ = false;
+  int64_t expected_members_ = 0;
+  int64_t frames_for_round_trip_ = 0;
+  int64_t least_part_frames_ = 1;
   Seconds guessed_frame_time_;  // On the session's own link.
   std::optional<OpenLink>
       kept_;  // The link that the session will go on with, once a member has left one.

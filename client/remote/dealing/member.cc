@@ -125,8 +125,12 @@ absl::Status Member::Serve() {
   if (link_) {
     link_->link->SetBorrower(&borrower_);
   } else {
+    const auto prepare = [&](Link& link) {
+      link.SetBorrower(&borrower_);
+      if (role_ == Role::kWindow) link.AttachWithOpen(table_.stack.set.request);
+    };
     RETICLE_ASSIGN_OR_RETURN(link_, OpenLink::Open(table_.network, endpoint_, table_.stack.opening,
-                                                   borrower_.status, &borrower_));
+                                                   borrower_.status, prepare));
   }
   if (!Introduce()) return absl::OkStatus();
   RETICLE_RETURN_IF_ERROR(AttachSet());

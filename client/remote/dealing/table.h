@@ -23,7 +23,7 @@ struct DealtStack {
   SessionSet set;
   SampleList samples;
   FrameCost cost;
-  int64_t part_frames = 0;  // As in Transport::PartLimits.
+  int64_t part_frames = 0;  // The most in a part, as in Transport::PartLimits.
   // For frames that are too large for a part: what the samples read of each.
   std::vector<Rect> rects_read;
   // How long the session's earlier stacks under this set have taken, since a member last got it.
