@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <new>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -43,11 +44,10 @@ absl::StatusOr<Attachment> Failover::Attach(const SessionSet& set) {
   const auto guard = OnThrow([&] { Disconnect(); });
   AwaitAll();
   Attachment attachment{set.request.set_id};
+  // The local member is not yet given the set, unless there is some doubt that it has room.
   int64_t bytes = set.request.sampled_shape().bytes();
   for (const auto& [id, other] : sets_) bytes += other.request.sampled_shape().bytes();
-  if (is_local() && bytes < status_.node.session_device_bytes / 2) {
-    SetAside();
-  } else {
+  if (!is_local() || bytes > status_.node.session_device_bytes / 2) {
     RETICLE_RETURN_IF_ERROR(RunOnSomeNode([&]() -> absl::Status {
       RETICLE_ASSIGN_OR_RETURN(attachment, here_->link->Attach(set.request, set.pixels));
       if (attachment.status.ok()) here_->sets.insert(set.request.set_id);
@@ -71,12 +71,18 @@ void Failover::Release(uint32_t set_id) {
   // If the link fails, the node frees the whole session, and the set with it.
   std::optional<OpenLink>& open = here_ ? here_ : spare_;
   if (open && open->sets.erase(set_id) > 0 && !open->link->Release(set_id).ok()) open.reset();
+  parked_.reset();
   sets_.erase(set_id);
 }
 
 absl::Status Failover::Send(const Frame& frame, Transport::Wait wait) {
-  const auto guard = OnThrow([&] { Disconnect(); });
   ResumeSpare();
+  if (is_local()) {
+    absl::Status status = AttachSetsOf(frame);
+    if (!status.ok() && !IsTransient(status) && !absl::IsOutOfRange(status)) return status;
+    if (!status.ok()) DropAndReport(status);
+  }
+  const auto guard = OnThrow([&] { Disconnect(); });
   if (std::optional<absl::Status> sent = SendInPlace(frame)) return *std::move(sent);
   RETICLE_ASSIGN_OR_RETURN(const std::vector<Rect> windows, WindowsRead(frame));
   while (!HasRoom()) AwaitOldest();
@@ -94,6 +100,16 @@ absl::Status Failover::Send(const Frame& frame, Transport::Wait wait) {
   return absl::OkStatus();
 }
 
+absl::Status Failover::AttachSetsOf(const Frame& frame) {
+  if (here_->sets.size() == sets_.size()) return absl::OkStatus();
+  std::set<uint32_t> ids(frame.layers.set_ids.begin(), frame.layers.set_ids.end());
+  if (frame.samples() != nullptr) ids.insert(frame.samples()->set_id);
+  for (const auto& [id, set] : sets_) {
+    if (ids.contains(id)) RETICLE_RETURN_IF_ERROR(here_->Attach(set));
+  }
+  return absl::OkStatus();
+}
+
 std::optional<absl::Status> Failover::SendInPlace(const Frame& frame) {
   // A frame that nodes have died under takes the path that counts those deaths.
   if (!is_local() || !journal_->empty() || lost_nodes_.CountUnder(frame.id) > 0)
@@ -101,10 +117,7 @@ std::optional<absl::Status> Failover::SendInPlace(const Frame& frame) {
   journal_missed_a_scene_ = journal_missed_a_scene_ || frame.stack() == nullptr;
   here_->link->Send(frame).IgnoreError();
   absl::StatusOr<Answer> answer = here_->link->Receive();
-  if (!answer.ok()) {
-    Disconnect();
-    router_.Failed(answer.status());
-  }
+  if (!answer.ok()) DropAndReport(answer.status());
   if (!answer.ok() || absl::IsOutOfRange(answer->status)) return std::nullopt;
   RETICLE_RETURN_IF_ERROR(answer->status);
   status_.frames_on[status_.address] += SceneCount(frame);
@@ -216,7 +229,10 @@ void Failover::AwaitOldest() {
       SetAside();
       return answer.status;
     }
-    if (answer.advice) advice_ = answer.advice;
+    if (answer.advice) {
+      advice_ = answer.advice;
+      here_->opened.load = answer.advice->load;
+    }
     if (answer.status.ok()) status_.frames_on[status_.address] += SceneCount(due);
     AnswerOldest(std::move(answer));
     Transmit();
@@ -224,7 +240,7 @@ void Failover::AwaitOldest() {
   });
   // The frame may have brought down the whole pool. The frames after it get a budget of their own.
   if (status.ok() || (absl::IsUnavailable(status) && FailOldestIfPoison())) return;
-  if (absl::IsOutOfRange(status) && spare_) {
+  if (absl::IsOutOfRange(status) && spare_ && journal_->size() == before) {
     next_search_for_room_ = router_.now() + kTimeBetweenSearchesForRoom;
     return AnswerOldest({.status = status});
   }
@@ -303,6 +319,7 @@ absl::Status Failover::RunOnSomeNode(absl::FunctionRef<absl::Status()> step) {
 
 absl::Status Failover::Reopen(const Endpoint& endpoint) {
   credentials_ = network_.Credentials().value_or("");
+  parked_.reset();
   absl::StatusOr<OpenLink> link = OpenLink::Open(network_, endpoint, opening_, status_);
   // The address may be a load balancer's, which is why it is dialled again.
   if (spare_ && spare_->endpoint.address == endpoint.address &&
@@ -320,7 +337,13 @@ absl::Status Failover::Resume(OpenLink link) {
   // node. Before that, one failed proxy could account for all the deaths.
   const bool poison = FailOldestIfPoison();
   Arrive(here);
-  for (const auto& [id, set] : sets_) RETICLE_RETURN_IF_ERROR(here.Attach(set));
+  if (here.endpoint.is_local()) {
+    for (int64_t i = 0; journal_ && i < journal_->size(); ++i) {
+      RETICLE_RETURN_IF_ERROR(AttachSetsOf((*journal_)[i]));
+    }
+  } else {
+    for (const auto& [id, set] : sets_) RETICLE_RETURN_IF_ERROR(here.Attach(set));
+  }
   home_ = here.endpoint.address;
   using enum OpenLink::SceneState;
   const OpenLink::SceneState had = std::exchange(here.scene, kCurrent);
@@ -352,10 +375,14 @@ void Failover::Arrive(OpenLink& link) {
 
 void Failover::ResumeSpare() {
   if (here_ || !spare_) return;
+  const auto guard = OnThrow([&] { Disconnect(); });
   const absl::Status status = Resume(*std::exchange(spare_, std::nullopt));
-  if (status.ok()) return;
+  if (!status.ok()) DropAndReport(status);
+}
+
+void Failover::DropAndReport(const absl::Status& cause) {
   Disconnect();
-  router_.Failed(status);
+  router_.Failed(cause);
 }
 
 void Failover::SetAside() {
@@ -367,7 +394,8 @@ void Failover::SetAside() {
   Disconnect();
 }
 
-bool Failover::TryMove(const Endpoint& endpoint, absl::FunctionRef<bool(const Opened&)> suits) {
+bool Failover::TryMove(const Endpoint& endpoint, absl::FunctionRef<bool(const Opened&)> suits,
+                       bool parks_old_link) {
   const std::string credentials = network_.Credentials().value_or("");
   absl::StatusOr<OpenLink> link = OpenLink::Open(network_, endpoint, opening_, status_);
   if (link.ok() && !suits(link->opened)) return false;
@@ -379,13 +407,27 @@ bool Failover::TryMove(const Endpoint& endpoint, absl::FunctionRef<bool(const Op
     router_.CouldNotMove(endpoint.address, status);
     return false;
   }
+  const bool parks = parks_old_link && !is_local();
+  std::optional<OpenLink> old = SwitchTo(*std::move(link));
+  credentials_ = credentials;
+  if (parks) parked_ = std::move(old);
+  return true;
+}
+
+bool Failover::ReturnToParked() {
+  if (!parked_) return false;
+  parked_->scene = OpenLink::SceneState::kUnknown;
+  SwitchTo(*std::exchange(parked_, std::nullopt));
+  return true;
+}
+
+std::optional<OpenLink> Failover::SwitchTo(OpenLink link) {
   const auto guard = OnThrow([&] { Disconnect(); });
   AwaitAll();
-  Disconnect();
-  credentials_ = credentials;
-  spare_ = *std::move(link);
+  SetAside();
+  std::optional<OpenLink> old = std::exchange(spare_, std::move(link));
   ResumeSpare();
-  return true;
+  return old;
 }
 
 OpenLink Failover::Lend() {

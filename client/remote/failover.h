@@ -47,7 +47,12 @@ class Failover {
 
   // Opens the session at the endpoint, and moves it there if that member `suits` it and takes its
   // sets. Otherwise the session stays as it was. Returns whether it moved.
-  bool TryMove(const Endpoint& endpoint, absl::FunctionRef<bool(const Opened&)> suits);
+  bool TryMove(const Endpoint& endpoint, absl::FunctionRef<bool(const Opened&)> suits,
+               bool parks_old_link);
+  // A parked link keeps the session's place on a node while it tries the local member. Returns
+  // false if there is none.
+  bool ReturnToParked();
+  void DropParked() { parked_.reset(); }
   // The latest advice from the present node, if it has not been taken.
   std::optional<Advice> TakeAdvice() { return std::exchange(advice_, std::nullopt); }
 
@@ -69,6 +74,8 @@ class Failover {
   // Has the local member compute the frame from the caller's pixels, with no record of it. Returns
   // nullopt if the frame needs the journal, so that another member can be given it.
   std::optional<absl::Status> SendInPlace(const Frame& frame);
+  // Gives the local member those of the frame's sets that it lacks.
+  absl::Status AttachSetsOf(const Frame& frame);
   // Whether the node takes another frame before it has answered more.
   bool HasRoom() const;
   // Whether the frame is a part of a stack, and larger than the present node takes.
@@ -94,12 +101,15 @@ class Failover {
   absl::Status Reopen(const Endpoint& endpoint);
   // Makes the link here_, and brings its member up to date.
   absl::Status Resume(OpenLink link);
-  // Names the link in the status. That is a move, unless it was the last to be named.
+  // Makes the status describe the link, and counts a move if it described another.
   void Arrive(OpenLink& link);
   // Resumes spare_, if the session has no other link. If that fails, the session has none.
   void ResumeSpare();
   // Stops using the link, but keeps it as spare_ unless there is one already.
   void SetAside();
+  // Waits for the answers that are due, and then resumes `link`. Returns the link that it replaces.
+  std::optional<OpenLink> SwitchTo(OpenLink link);
+  void DropAndReport(const absl::Status& cause);
   bool CredentialsWereRenewed() const;
   void DropFailedLink(const absl::Status& cause);
   // Drops the link, without counting its node as lost.
@@ -119,10 +129,11 @@ class Failover {
   std::string home_;  // The address of the last node that had room for the whole session.
   Clock::time_point next_search_for_room_;
 
-  // The link in use, and one that keeps the session's place but may lack its latest sets or scene.
-  // Between calls, the session has at most one of the two.
-  std::optional<OpenLink> here_;
+  std::optional<OpenLink> here_;  // The link in use.
+  // A link that keeps the session's place, but may lack its latest sets or scene. Its node has
+  // refused something, and another is being sought; or it has come back from a dealt stack.
   std::optional<OpenLink> spare_;
+  std::optional<OpenLink> parked_;
   int64_t arrivals_ = 0;
   std::string credentials_;  // As they were at the last connection.
   int64_t part_bytes_ = 0;   // The latest node's.

@@ -102,6 +102,11 @@ absl::StatusOr<Lookup> LookUp(const ClientOptions& options, bool has_engine) {
 
 EndpointList EndpointsOf(const ClientOptions& options, bool has_engine) {
   RETICLE_ASSIGN_OR_RETURN(Lookup lookup, LookUp(options, has_engine));
+  // Beside the local member, a name that fails is listed, so that the caller comes to hear of it.
+  if (lookup.endpoints.front().is_local() && !lookup.failures.empty()) {
+    const Client::Report& failure = lookup.failures.back();
+    lookup.endpoints.push_back({.address = failure.address, .lookup = failure.info.status()});
+  }
   return std::move(lookup.endpoints);
 }
 
@@ -109,6 +114,7 @@ EndpointList EndpointsOf(const ClientOptions& options, bool has_engine) {
 absl::StatusOr<std::unique_ptr<Stream>> OpenStream(const ClientOptions& options, TlsContext context,
                                                    const Endpoint& endpoint, const char* method,
                                                    ReplyReader::IsHeartbeat is_heartbeat) {
+  RETICLE_RETURN_IF_ERROR(endpoint.lookup);
   RETICLE_ASSIGN_OR_RETURN(const std::string authorization, ReadAuthorization(options));
   RETICLE_RETURN_IF_ERROR(CheckTokenStaysSecret(options, authorization, endpoint));
   const Address& named = endpoint.named;

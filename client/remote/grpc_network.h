@@ -23,6 +23,7 @@ class GrpcNetwork final : public Network {
   std::future<EndpointList> EndpointsLater() const override;
   absl::StatusOr<bool> HasLocal() const override;
   Inquiry Ask(const Endpoint& endpoint) const override;
+  void BetweenSteps() const override { engine_->BetweenSteps(); }
   absl::StatusOr<std::string> Credentials() const override;
   absl::StatusOr<std::unique_ptr<Link>> Connect(const Endpoint& endpoint,
                                                 SessionStatus& status) const override;

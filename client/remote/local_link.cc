@@ -56,20 +56,20 @@ class LocalLink final : public Link {
     // A list of changes is of use only if the engine's last frame was of the same scene.
     const LastScene last = std::exchange(last_scene_, LastScene::kUnknown);
     const LastScene scene = edits != nullptr ? LastScene::kEdited : LastScene::kCallers;
-    absl::Status status;
+    SceneView view;
     if (edits != nullptr) {
       edited_.resize(layout_.bytes());
       Apply(layout_, *edits, edited_.data());
       if (!frame.has_result()) return absl::OkStatus();
-      SceneView view{edited_.data()};
-      if (last == scene) view.changed = edits->rects;
-      status = Compute({frame.id, view, frame.operation, frame.layers});
-    } else if (last == scene) {
-      status = Compute(frame);
+      view = {edited_.data(), edits->rects};
     } else {
-      const SceneView view{std::get<SceneView>(frame.scene).pixels};
-      status = Compute({frame.id, view, frame.operation, frame.layers});
+      view = std::get<SceneView>(frame.scene);
     }
+    if (last != scene) view.changed.reset();
+    // The usual frame is passed on as it is, which saves copying its samples.
+    absl::Status status = edits == nullptr && last == scene
+                              ? Compute(frame)
+                              : Compute({frame.id, view, frame.operation, frame.layers});
     if (status.ok() && answers_.back().status.ok()) last_scene_ = scene;
     return status;
   }

@@ -20,7 +20,8 @@ namespace reticle::client {
 struct Endpoint {
   std::string address;  // `numeric` as text, which names the node in reports and errors.
   Address numeric = {};
-  Address named = {};  // What the target called it, which its certificate must bear.
+  Address named = {};        // What the target called it, which its certificate must bear.
+  absl::Status lookup = {};  // If it is an error, `address` is a name that did not resolve.
 
   // Whether it is the member `local:`, the engine in this process.
   bool is_local() const { return address == kEmbeddedAddress; }
@@ -49,6 +50,9 @@ class Network {
 
   // The endpoint must not be local. The reply lists no sessions.
   virtual Inquiry Ask(const Endpoint& endpoint) const = 0;
+
+  // Calls EmbeddedOptions::between_steps, for a local member that is at work on another thread.
+  virtual void BetweenSteps() const {}
 
   // The token and the certificate that a connection made now would show, as one text to compare.
   virtual absl::StatusOr<std::string> Credentials() const = 0;

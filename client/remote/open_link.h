@@ -37,7 +37,8 @@ struct OpenLink {
   Opened opened;
   std::set<uint32_t> sets = {};
   SceneState scene = SceneState::kDark;
-  // Which of the session's arrivals on a member was the latest on this link, or 0 if none was.
+  // Failover numbers each change of link, and this is the number of its last change to this one. It
+  // is 0 for a link that the session has never used.
   int64_t arrival = 0;
 };
 

@@ -1,6 +1,7 @@
 #include "client/remote/pool_transport.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "client/remote/stack_parts.h"
@@ -14,6 +15,7 @@ namespace {
 constexpr Seconds kLeastTimeToDeal{0.02};
 // A lone address gains only if it is distant, or if it turns out to have more nodes behind it.
 constexpr Seconds kLeastTimeToDealToOneAddress{0.1};
+constexpr std::chrono::seconds kTimeAlone{2};
 
 }  // namespace
 
@@ -45,49 +47,68 @@ absl::Status PoolTransport::Release(uint32_t set_id) {
 }
 
 absl::Status PoolTransport::Send(const Frame& frame, Wait wait, std::span<double> /*radiances*/) {
-  if (dealer_) {
-    dealer_->Send(frame);
-    return absl::OkStatus();
-  }
+  ForgetParentsDealer();
+  if (dealer_) dealer_->Send(frame);
+  if (dealer_ || has_lost_parts_) return absl::OkStatus();
   if (stack_) return session_.Send(frame, wait);
   mover_.BeforeFrame(frame);
   if (!mover_.has_local()) return session_.Send(frame, wait);
   const Clock::time_point started = router_.now();
   RETICLE_RETURN_IF_ERROR(session_.Send(frame, wait));
-  times_.emplace_back(router_.now() - started);
+  const Seconds taken = router_.now() - started;
+  // A local frame is already done, and the caller may not collect it for a long time.
+  if (session_.is_local()) mover_.AfterFrame(taken);
+  times_.push_back({taken, session_.is_local() ? -1 : status_.moves});
   return absl::OkStatus();
 }
 
 Answer PoolTransport::Receive() {
-  if (dealer_) {
-    Answer answer = dealer_->Receive();
+  ForgetParentsDealer();
+  if (dealer_ || has_lost_parts_) {
+    Answer answer = dealer_ ? dealer_->Receive() : Answer{.status = SendAgainError()};
     awaits_progress_ = !answer.status.ok();
     return answer;
   }
-  const Clock::time_point started = times_.empty() ? Clock::time_point() : router_.now();
+  const bool is_timed = !times_.empty() && times_.front().moves == status_.moves;
+  const Clock::time_point started = is_timed ? router_.now() : Clock::time_point();
   Answer answer = session_.Receive();
   if (answer.status.ok()) awaits_progress_ = false;
-  if (times_.empty()) return answer;
-  if (answer.status.ok()) mover_.AfterFrame(times_.front() + (router_.now() - started));
-  times_.pop_front();
+  if (is_timed && answer.status.ok() && times_.front().moves == status_.moves) {
+    mover_.AfterFrame(times_.front().so_far + (router_.now() - started));
+  }
+  if (!times_.empty()) times_.pop_front();
   return answer;
 }
 
 void PoolTransport::Withdraw(uint64_t first_id) {
   times_.clear();
-  if (stack_) {
-    // The entry was made as the stack began, so this allocates nothing.
-    Seconds& time = stack_times_[stack_->set_id];
-    time = dealer_ && dealer_->has_invested() ? Seconds()
-                                              : time + Seconds(router_.now() - stack_->started);
-  }
-  dealer_.reset();
+  StopDealing();
+  has_lost_parts_ = false;
+  // The entry was made as the stack began, so this allocates nothing.
+  if (stack_) stack_times_[stack_->set_id] += router_.now() - stack_->started;
   stack_.reset();
   session_.Withdraw(first_id);
 }
 
+void PoolTransport::ForgetParentsDealer() {
+  if (!dealer_ || !dealer_->is_inherited()) return;
+  std::ignore = dealer_.release();
+  has_lost_parts_ = true;
+}
+
+void PoolTransport::StopDealing() {
+  ForgetParentsDealer();
+  if (dealer_ && dealer_->has_awaited_an_upload()) {
+    stack_times_[stack_->set_id] = {};
+    stack_->started = router_.now();
+  }
+  dealer_.reset();
+}
+
 Transport::PartLimits PoolTransport::PlanParts(const StackOutlook& stack) {
-  // A stack of unknown length is taken to be half done.
+  ForgetParentsDealer();
+  if (has_lost_parts_) return {1, 1};
+  // Of a stack of unknown length, as many frames are expected as have been sent.
   const int64_t frames_left =
       stack.is_end_known ? stack.frames_left : std::max(stack.frames_left, stack.frames_sent);
   if (!stack_) {
@@ -98,6 +119,12 @@ Transport::PartLimits PoolTransport::PlanParts(const StackOutlook& stack) {
               FrameCost::Of(stack.samples, session_.sets().at(set_id), session_.layout(),
                             /*in_stack=*/true),
               router_.now()};
+  }
+  // With nobody to share with, the local member is quicker on this thread, and in larger parts.
+  if (dealer_ && dealer_->is_local_alone()) {
+    if (dealer_->has_parts()) return {dealer_->PlanParts(frames_left).frames, 1};
+    StopDealing();
+    next_deal_ = router_.now() + kTimeAlone;
   }
   if (!dealer_ && IsWorthDealing(stack, frames_left)) {
     // The parts in flight are answered first.
@@ -110,6 +137,7 @@ Transport::PartLimits PoolTransport::PlanParts(const StackOutlook& stack) {
 bool PoolTransport::IsWorthDealing(const StackOutlook& stack, int64_t frames_left) const {
   if (awaits_progress_ || session_.place() == nullptr || stack.frames_left == 0 || frames_left < 2)
     return false;
+  if (router_.now() < next_deal_) return false;
   Seconds time = stack_->cost.TimeOn(*session_.place()) * frames_left;
   // A node may be much slower than it says.
   if (stack.frames_sent > 0) {
@@ -140,7 +168,8 @@ void PoolTransport::StartDealing(const StackOutlook& stack) {
     StaleCells cells(dealt.scene.shape);
     dealt.rects_read = cells.ToRects(cells.Take(*windows).runs);
   }
-  dealer_.emplace(*network_, router_, session_, status_, std::move(dealt), closing_);
+  dealer_ =
+      std::make_unique<Dealer>(*network_, router_, session_, status_, std::move(dealt), closing_);
 }
 
 }  // namespace reticle::client

@@ -21,6 +21,7 @@ class PoolTransport final : public Transport {
  public:
   // The router must be that of `network`. It keeps `status` up to date, and must not outlive it.
   PoolTransport(std::shared_ptr<const Network> network, Router router, SessionStatus& status);
+  ~PoolTransport() override { ForgetParentsDealer(); }
 
   absl::Status Open(const OpenRequest& request) override;
   absl::StatusOr<Attachment> Attach(const AttachRequest& request,
@@ -41,6 +42,14 @@ class PoolTransport final : public Transport {
     Clock::time_point started;
   };
 
+  struct FrameTime {
+    Seconds so_far{};    // In the calls for the frame.
+    int64_t moves = -1;  // The session's as it was sent, or -1 if its time has been counted.
+  };
+
+  // A forked child has none of the dealer's threads. It leaves the dealer as it is, for good.
+  void ForgetParentsDealer();
+  void StopDealing();
   bool IsWorthDealing(const StackOutlook& stack, int64_t frames_left) const;
   void StartDealing(const StackOutlook& stack);
 
@@ -49,15 +58,17 @@ class PoolTransport final : public Transport {
   SessionStatus& status_;
   Failover session_;
   Mover mover_;
-  // With a local member, the time spent so far in the calls for each frame that is due an answer.
-  std::deque<Seconds> times_;
+  // With a local member, there is an entry for each frame that is due an answer.
+  std::deque<FrameTime> times_;
 
   std::optional<StackInProgress> stack_;
   // A dealer has given up, and Failover has answered no part since.
   bool awaits_progress_ = false;
+  Clock::time_point next_deal_;  // It is put off while no node will help the local member.
   std::map<uint32_t, Seconds> stack_times_;  // For each set: see DealtStack::earlier_time.
   std::vector<std::unique_ptr<Link>> closing_;
-  std::optional<Dealer> dealer_;
+  std::unique_ptr<Dealer> dealer_;
+  bool has_lost_parts_ = false;  // They were with a dealer that has been forgotten.
 };
 
 }  // namespace reticle::client

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import reticle
-from support import SHARED, Server, assert_same_bits, ctrl_c_while_in
+from support import SHARED, Server, assert_same_bits, ctrl_c_while_in, target_of
 
 TOTAL = """
 def total(client):
@@ -147,3 +147,35 @@ def test_ctrl_c_ends_a_long_frame_and_the_session_goes_on():
         with pytest.raises(KeyboardInterrupt), ctrl_c_while_in("_send"):
             session.process(scene, wheel.at_angles(np.full(65536, 10.0)))
         assert session.process(scene, wheel.at_angles(0)) == [scene.size]
+
+
+def test_a_mixed_pool_gives_a_long_stack_the_same_bits_while_its_nodes_are_killed(tmp_path):
+    rng = np.random.default_rng(1)
+    frames = rng.integers(0, 4096, (512, 128, 128), np.uint16)
+    masks = rng.random((128, 128, 128), np.float32)
+    expected = reticle.Client(backend="cpu").apply(frames, masks)
+    nodes = [CudaServer(tmp_path / "gpu"), *(Server(tmp_path / name, threads=2) for name in "ab")]
+    client = reticle.Client(f"{target_of(nodes)},local:", backend="cpu", threads=2)
+
+    def until_it_answers(address):
+        before = session.status.frames_on.get(address, 0)
+        while session.status.frames_on.get(address, 0) == before:
+            yield from frames
+
+    def troubled_frames():
+        yield from until_it_answers("this process")
+        for node in nodes * 2:
+            yield from until_it_answers(node.address)
+            node.kill()
+            yield from frames
+            node.start()
+
+    try:
+        with client, client.open((128, 128), np.uint16) as session:
+            radiances = session.process_stack(troubled_frames(), session.attach(masks))
+            print(session.status.frames_on)
+            assert len(session.status.frames_on) == 4
+    finally:
+        for node in nodes:
+            node.kill()
+    assert_same_bits(radiances, np.tile(expected, (len(radiances) // len(frames), 1)))

@@ -45,7 +45,6 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is full, and turns sessions or sets away."
 
-      # Longer than a session's maximum age, so that new nodes have had time to take their share.
       - alert: ReticleSaturated
         expr: |
           rate(reticle_lane_busy_seconds_total{job="reticle"}[5m]) / reticle_lanes{job="reticle"}

@@ -59,8 +59,8 @@ struct ClientOptions {
   // Lets a token travel without TLS beyond this host, which is otherwise INVALID_ARGUMENT.
   bool insecure = false;  // RETICLE_INSECURE=1
 
-  // Called about 20 times a second while a call waits, and at once after a signal, on the calling
-  // thread. It may throw to end the call, which is how to heed Ctrl-C.
+  // Called about 20 times a second while a call waits, on the calling thread.
+  // It may throw to end the call, which is how to heed Ctrl-C.
   OnWait on_wait = {};
 
   // A copy with the environment filled in.

@@ -74,7 +74,7 @@ std::optional<int64_t> Deal::Take(Seat seat, Time now) {
     return std::nullopt;
   }
   const auto free = std::ranges::find_if(parts_, [](const Part& part) {
-    return !part.is_answered && part.holders == 0 && part.deaths < kMostCopies;
+    return !part.is_answered && part.holders == 0 && part.deaths < kMostNodesAtRisk;
   });
   if (free != parts_.end() && WouldHoldUp(seat, *free, now)) return std::nullopt;
   const std::optional<int64_t> number =
@@ -113,7 +113,7 @@ std::optional<int64_t> Deal::PartToCopy(Seat seat, Time now) {
     for (size_t i = 0; other_seat != seat && i < other.held.size(); ++i) {
       const Held& held = other.held[i];
       const Part* part = Find(held.number);
-      if (part == nullptr || part->is_answered || part->holders + part->deaths >= kMostCopies)
+      if (part == nullptr || part->is_answered || part->holders + part->deaths >= kMostNodesAtRisk)
         continue;
       if (other.TimeToAnswer(i + 1, now) >
           2 * member.TimeWith(held.frames, now) + kLeastGainOfCopy) {
@@ -143,8 +143,9 @@ bool Deal::Answered(Seat seat, Time now) {
 }
 
 bool Deal::is_stuck() const {
-  return std::ranges::any_of(
-      parts_, [](const Part& part) { return !part.is_answered && part.deaths >= kMostCopies; });
+  return std::ranges::any_of(parts_, [](const Part& part) {
+    return !part.is_answered && part.deaths >= kMostNodesAtRisk;
+  });
 }
 
 double Deal::Rate(Time now) const {

@@ -21,9 +21,10 @@ class Deal {
   using Time = Clock::time_point;
   using Seat = int;
 
-  // A part's holders and the nodes that have died under it are at most this many. So it cannot kill
-  // more nodes here than Failover allows, and Failover decides about any that gets so far.
-  static constexpr int kMostCopies = 2;
+  // A part's holders and the nodes that have died under it are together at most this many. So it
+  // cannot kill more nodes here than Failover allows, and Failover decides about any that gets so
+  // far.
+  static constexpr int kMostNodesAtRisk = 2;
 
   // Seats a member. `frame_time` is a guess until it has answered. It is given further parts while
   // it holds less than `lead` of work, so that it is not idle during a round trip.
@@ -44,6 +45,7 @@ class Deal {
 
   // Whether so many nodes have died under some part that no member will be given it.
   bool is_stuck() const;
+  size_t members() const { return members_.size(); }
   int64_t frames_left() const { return unanswered_frames_ + frames_to_come_; }
   // The seated members' rate together, in frames a second.
   double Rate(Time now) const;

@@ -1,6 +1,7 @@
 #include "client/remote/dealing/dealer.h"
 
 #include <algorithm>
+#include <new>
 #include <utility>
 
 #include "client/remote/failures.h"
@@ -29,6 +30,8 @@ constexpr Seconds kLeastTimeLeftToDialAgain{0.5};
 constexpr std::chrono::milliseconds kTimeBetweenRecruiting{20};
 constexpr std::chrono::microseconds kTimeBetweenLookupChecks{250};
 constexpr std::chrono::milliseconds kLongestWaitForLookup{3};
+// Letting go of a part breaks a link, so the session's own gets this long to finish sending it.
+constexpr std::chrono::milliseconds kPatienceWithHome{250};
 
 }  // namespace
 
@@ -39,36 +42,56 @@ Dealer::Dealer(const Network& network, Router& router, Failover& session, Sessio
       session_(session),
       status_(status),
       closing_(closing),
-      table_(network, std::move(stack)),
+      table_(network, status, std::move(stack)),
       recruiter_(network, router),
       guessed_frame_time_(table_.stack.cost.TimeOn(*session.place())) {
   expected_members_ = router.pool_size() > 0 ? router.pool_size() : 2;
   frames_for_round_trip_ = static_cast<int64_t>(
       std::min(kLeastPartTime / table_.stack.cost.TimeWithNoWindowOn(*session.place()), 1e9));
   closing_.clear();
-  closing_.reserve(kMostMembers);  // The destructor must not allocate.
   const Endpoint home = session.place()->endpoint;
   members_.emplace_back(table_, Member::Role::kHome, home, session.Lend());
 }
 
 Dealer::~Dealer() {
   for (Member& member : members_) member.Stop();
-  for (Member& member : members_) {
-    Member::Remains remains = member.Join();
-    Keep(remains);
-  }
+  for (Member& member : members_) Collect(member);
   if (kept_) session_.TakeBack(*std::move(kept_));
 }
 
-void Dealer::Keep(Member::Remains& remains) {
+Member::Remains Dealer::Collect(Member& member) {
+  Member::Remains remains = member.Join();
   status_.frame_bytes += remains.frame_bytes;
   status_.upload_bytes += remains.upload_bytes;
-  if (!remains.link) return;
-  // The session's own link is the only one with an arrival, and has all its sets.
-  if (!kept_ || remains.link->arrival != 0) std::swap(kept_, remains.link);
-  if (!remains.link) return;
-  remains.link->link->Close();
-  if (closing_.size() < closing_.capacity()) closing_.push_back(std::move(remains.link->link));
+  if (!remains.link) return remains;
+  // The session keeps its own link, unless that may be to a frozen node and another has all the
+  // sets.
+  const bool is_sound = remains.failure.ok() && (remains.has_answered || remains.held.empty());
+  const bool has_sets = remains.link->sets.size() == session_.sets().size();
+  const int rank = member.role() == Member::Role::kHome ? (is_sound ? 5 : 3)
+                   : is_sound && remains.has_answered   ? (has_sets ? 4 : 2)
+                                                        : 1;
+  if (rank > kept_rank_) {
+    std::swap(kept_, remains.link);
+    kept_rank_ = rank;
+  }
+  try {
+    if (remains.link) remains.link->link->Close();
+    if (remains.link && closing_.size() < kMostMembers)
+      closing_.push_back(std::move(remains.link->link));
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the link is destroyed now.
+  }
+  return remains;
+}
+
+bool Dealer::has_parts() {
+  const MutexLock lock(table_.mutex);
+  return !table_.parts.empty();
+}
+
+bool Dealer::is_local_alone() const {
+  return has_started_ && members_.size() == 1 && members_.front().endpoint().is_local() &&
+         !recruiter_.is_looking_up();
 }
 
 Transport::PartLimits Dealer::PlanParts(int64_t frames_left) {
@@ -111,13 +134,14 @@ void Dealer::Send(const Frame& frame) {
 Answer Dealer::Receive() {
   while (true) {
     Tend();
+    if (is_inherited()) return {.status = SendAgainError()};
     {
       MutexLock lock(table_.mutex);
       const auto until = std::min(next_wait_call_, next_recruiting_);
-      while (!CanHandOver() && CanGoOn() && !NeedsTending() &&
+      while (!PrepareHandOver() && CanGoOn() && !NeedsTending() &&
              lock.WaitUntil(table_.for_caller, until)) {
       }
-      if (CanHandOver()) {
+      if (PrepareHandOver()) {
         Table::Part& part = table_.parts.front();
         status_.frames_on[part.answered_by] += SceneCount(part.frame);
         Answer answer = std::move(*part.answer);
@@ -130,22 +154,28 @@ Answer Dealer::Receive() {
     }
   }
   RemoveGone();
-  StopAndSuspectAll();
+  if (!is_inherited()) StopAndSuspectAll();
   return {.status = SendAgainError()};
 }
 
-bool Dealer::CanHandOver() {
+bool Dealer::PrepareHandOver() {
   if (!table_.parts.front().answer) return false;
   bool can = true;
   for (Member& member : members_) {
-    const Member::State& state = member.state;
+    Member::State& state = member.state;
     // The caller may free the part's pixels as soon as it has the answer.
     if (state.part_in_use == table_.first_number) {
-      member.AbandonPart();
+      const bool is_home_node =
+          member.role() == Member::Role::kHome && !member.endpoint().is_local();
+      if (!state.holding_up_since) state.holding_up_since = Clock::now();
+      if (!is_home_node || Clock::now() - *state.holding_up_since > kPatienceWithHome)
+        member.AbandonPart();
       can = false;
     }
-    has_invested_ = has_invested_ || state.awaited_until.has_value();
-    if (is_all_sent_ && table_.parts.size() == 1 && state.awaited_until > Clock::now()) can = false;
+    if (is_all_sent_ && table_.parts.size() == 1 && state.awaited_until > Clock::now()) {
+      has_awaited_an_upload_ = true;
+      can = false;
+    }
   }
   return can;
 }
@@ -167,7 +197,9 @@ bool Dealer::NeedsTending() {
 }
 
 void Dealer::Tend() {
+  // Any of the caller's functions may fork.
   RemoveGone();
+  if (is_inherited()) return;
   Recruit();
   // The home member starts last, so that a local one knows of the nodes that are joining.
   if (!has_started_ && (!members_.front().endpoint().is_local() || !recruiter_.is_looking_up() ||
@@ -176,7 +208,7 @@ void Dealer::Tend() {
     members_.front().Start();
   }
   RunErrands();
-  CallOnWait();
+  if (!is_inherited()) CallOnWait();
 }
 
 void Dealer::RunErrands() {
@@ -191,6 +223,7 @@ void Dealer::RunErrands() {
     std::vector<std::byte>& bytes = *errand->bytes;
     const absl::StatusOr<Bytes> block =
         table_.stack.set.pixels.source().read(errand->first, errand->most, bytes);
+    if (is_inherited()) return;
     if (block.ok() && block->data() == bytes.data()) bytes.resize(block->size());
     if (block.ok() && block->data() != bytes.data()) bytes = {block->begin(), block->end()};
     {
@@ -203,7 +236,7 @@ void Dealer::RunErrands() {
 }
 
 void Dealer::RemoveGone() {
-  for (auto member = members_.begin(); member != members_.end();) {
+  for (auto member = members_.begin(); member != members_.end() && !is_inherited();) {
     bool is_gone = false;
     uint64_t oldest_id = 0;
     {
@@ -216,14 +249,13 @@ void Dealer::RemoveGone() {
       continue;
     }
     const Endpoint endpoint = member->endpoint();
-    Member::Remains remains = member->Join();
-    Keep(remains);
+    Member::Remains remains = Collect(*member);
     member = members_.erase(member);
     const absl::Status& cause = remains.failure;
     if (!IsBreak(cause) && !IsSilence(cause)) remains.held.clear();
     session_.lost_nodes().Add(endpoint, remains.instance, remains.held, oldest_id, cause);
     if (recruiter_.Lost(endpoint.address, remains.was_seated, !cause.ok(), Clock::now()) &&
-        (IsTransient(cause) || remains.instance == 0)) {
+        (IsTransient(cause) || remains.instance == 0) && !absl::IsResourceExhausted(cause)) {
       router_.CouldNotMove(endpoint.address, cause);
     }
   }
@@ -232,8 +264,7 @@ void Dealer::RemoveGone() {
 void Dealer::StopAndSuspectAll() {
   for (Member& member : members_) member.Stop();
   for (; !members_.empty(); members_.pop_front()) {
-    Member::Remains remains = members_.front().Join();
-    Keep(remains);
+    Member::Remains remains = Collect(members_.front());
     if (members_.front().endpoint().is_local()) continue;
     session_.lost_nodes().Add(members_.front().endpoint(), remains.instance, remains.held, 0,
                               absl::UnavailableError("it was left with the frame unanswered"));
@@ -275,7 +306,8 @@ void Dealer::Recruit() {
                               [](const Member& member) { return member.endpoint().address; });
   };
   const auto may_add = [&](const Endpoint& endpoint) {
-    return members_.size() < most && recruiter_.IsDue(endpoint.address, now);
+    return members_.size() < most && recruiter_.IsDue(endpoint.address, now) &&
+           !router_.HasJustFailed(endpoint.address);
   };
   const bool is_lone = std::ranges::count(endpoints, false, &Endpoint::is_local) == 1;
   for (const Endpoint& endpoint : endpoints) {
@@ -287,7 +319,7 @@ void Dealer::Recruit() {
   }
   for (const auto& [endpoint, wanted] : distant) {
     while (may_add(endpoint) && members_at(endpoint) < wanted)
-      AddMember(Member::Role::kWindow, endpoint);
+      AddMember(Member::Role::kExtra, endpoint);
   }
 }
 
@@ -300,6 +332,8 @@ void Dealer::CallOnWait() {
   if (now < next_wait_call_) return;
   next_wait_call_ = now + kTimeBetweenWaitCalls;
   const OnWait& on_wait = network_.options().on_wait;
+  if (std::ranges::any_of(members_, &Endpoint::is_local, &Member::endpoint))
+    network_.BetweenSteps();
   if (!on_wait || members_.empty()) return;
   // The stack goes on while any member does.
   const Member& liveliest = *std::ranges::min_element(members_, {}, &Member::silence);

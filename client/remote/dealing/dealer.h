@@ -10,6 +10,7 @@
 #include "client/remote/dealing/member.h"
 #include "client/remote/dealing/recruiter.h"
 #include "client/remote/failover.h"
+#include "util/fork_guard.h"
 
 namespace reticle::client {
 
@@ -33,8 +34,14 @@ class Dealer {
   // then go on through Failover.
   Answer Receive();
 
-  // Whether a member has been sent the set for the sake of later stacks.
-  bool has_invested() const { return has_invested_; }
+  bool has_parts();
+  // Whether the local member is the only one, and no node is about to join.
+  bool is_local_alone() const;
+  // Whether the last rows have been held back for an upload: see Member::State::awaited_until.
+  bool has_awaited_an_upload() const { return has_awaited_an_upload_; }
+  // Whether this is a forked child's copy, which has no threads. It must then not be destroyed, or
+  // used again.
+  bool is_inherited() const { return generation_ != ForkGuard::generation(); }
 
  private:
   int64_t PartFrames(int64_t frames_left);
@@ -44,12 +51,13 @@ class Dealer {
   void RemoveGone();
   void Recruit();
   void AddMember(Member::Role role, const Endpoint& endpoint);
-  // Keeps what a member has left behind.
-  void Keep(Member::Remains& remains);
+  // Waits for a member that is gone or stopped, and takes its counts and its link.
+  Member::Remains Collect(Member& member);
 
   bool NeedsTending() ABSL_EXCLUSIVE_LOCKS_REQUIRED(table_.mutex);
-  // Whether the oldest part has its answer, and nobody is using its pixels.
-  bool CanHandOver() ABSL_EXCLUSIVE_LOCKS_REQUIRED(table_.mutex);
+  // Whether the oldest part has its answer, and may go to the caller. If a member is still using
+  // the part's pixels, this tells it to let go.
+  bool PrepareHandOver() ABSL_EXCLUSIVE_LOCKS_REQUIRED(table_.mutex);
   bool CanGoOn() ABSL_EXCLUSIVE_LOCKS_REQUIRED(table_.mutex);
   // Has each node that holds a part count as lost under it, until it is found alive.
   void StopAndSuspectAll();
@@ -65,7 +73,8 @@ class Dealer {
   Recruiter recruiter_;
   std::list<Member> members_;
   bool has_started_ = false;
-  bool has_invested_ = false;
+  const int generation_ = ForkGuard::generation();
+  bool has_awaited_an_upload_ = false;
   bool is_all_sent_ = false;
   int64_t expected_members_ = 0;
   int64_t frames_for_round_trip_ = 0;
@@ -73,6 +82,7 @@ class Dealer {
   Seconds guessed_frame_time_;  // On the session's own link.
   std::optional<OpenLink>
       kept_;  // The link that the session will go on with, once a member has left one.
+  int kept_rank_ = 0;
   const Clock::time_point created_ = Clock::now();
   Clock::time_point next_recruiting_;
   Clock::time_point next_wait_call_ = Clock::now() + kTimeBetweenWaitCalls;

@@ -11,6 +11,8 @@
 #include "client/remote/failures.h"
 #include "client/remote/stack_parts.h"
 #include "client/session/set_source.h"
+#include "client/session/stack_blocks.h"
+#include "util/signals_blocked.h"
 #include "util/status_macros.h"
 
 namespace reticle::client {
@@ -27,6 +29,8 @@ constexpr int kMostConnectionsToANode = 16;
 constexpr double kSavingPerUpload = 2;
 // An idle member asks again this often, since a part that another holds may have become overdue.
 constexpr std::chrono::milliseconds kTimeBetweenAsking{5};
+// A helper that has had nothing to do for this long gives its place back.
+constexpr std::chrono::seconds kLongestIdleTime{2};
 // A part cannot be taken back at once from this process's cores, so they wait for the nodes to
 // join, for up to this share of the time that they would need alone.
 constexpr double kShareOfTimeToAwaitNodes = 0.1;
@@ -36,7 +40,10 @@ constexpr Seconds kLongestWaitForNodes{0.02};
 
 Member::Member(Table& table, Role role, Endpoint endpoint, std::optional<OpenLink> link)
     : table_(table), role_(role), endpoint_(std::move(endpoint)), link_(std::move(link)) {
-  if (link_) state.stage = Stage::kAttaching;
+  if (link_) {  // Helpers judge their nodes against it, so it is present before any starts.
+    const MutexLock lock(table_.mutex);
+    Introduce();
+  }
   borrower_.waiter.on_wait = [this](const std::string& /*awaited*/, Clock::duration silence) {
     silence_ = silence.count();
     if (is_stopped_ || abandons_part_) throw Interrupted();
@@ -46,17 +53,20 @@ Member::Member(Table& table, Role role, Endpoint endpoint, std::optional<OpenLin
 Member::~Member() {
   Stop();
   if (thread_.joinable()) thread_.join();
+  const MutexLock lock(table_.mutex);
+  std::erase(table_.present, &presence_);
 }
 
 void Member::Start() {
   wake_ = Descriptor(eventfd(0, EFD_CLOEXEC));
   borrower_.waiter.wake = wake_.get();
-  // The thread changes nothing on the table until this has been counted.
+  const SignalsBlocked blocked;
+  // The lock keeps the thread from lowering nodes_joining before that has been raised.
   const MutexLock lock(table_.mutex);
   try {
     if (wake_.valid()) thread_ = std::thread(&Member::Run, this);
-  } catch (const std::system_error&) {
-    wake_ = Descriptor();
+  } catch (const std::system_error& error) {
+    failure_ = absl::ResourceExhaustedError(error.what());
   }
   if (!thread_.joinable()) state.stage = Stage::kGone;
   if (thread_.joinable() && !endpoint_.is_local()) ++table_.nodes_joining;
@@ -80,9 +90,10 @@ Member::Remains Member::Join() {
   Remains remains{.failure = failure_,
                   .instance = presence_.instance,
                   .was_seated = seat_.has_value(),
+                  .has_answered = has_answered_,
                   .frame_bytes = borrower_.status.frame_bytes,
                   .upload_bytes = borrower_.status.upload_bytes};
-  remains.held = std::move(sent_ids_);
+  remains.held = std::move(held_);
   if (link_) link_->link->SetBorrower(nullptr);
   remains.link = std::exchange(link_, std::nullopt);
   return remains;
@@ -93,12 +104,12 @@ void Member::Run() {
     failure_ = Serve();
   } catch (const Interrupted&) {
     link_works_ = endpoint_.is_local();
-  } catch (const std::exception&) {  // Memory has run out. The caller's thread will find that too.
+  } catch (const std::exception&) {  // Memory has run out, and the stack goes on without it.
     link_works_ = false;
   }
   Leave();
   // Only a link that the session may go on to use is kept. Any other is closed on this thread.
-  if (!link_works_ || (role_ != Role::kHome && !seat_)) link_.reset();
+  if (!link_works_ || steps_down_ || (role_ != Role::kHome && !seat_)) link_.reset();
   if (link_) link_->link->WithdrawAll();
   {
     const MutexLock lock(table_.mutex);
@@ -111,7 +122,7 @@ void Member::Leave() {
   {
     const MutexLock lock(table_.mutex);
     const bool has_died = IsBreak(failure_) || IsSilence(failure_);
-    if (seat_) table_.deal.Leave(*seat_, has_died ? std::ssize(sent_) : 0);
+    if (seat_) table_.deal.Leave(*seat_, has_died ? std::ssize(held_) : 0);
     if (!seat_ && !endpoint_.is_local()) --table_.nodes_joining;
     std::erase(table_.present, &presence_);
     state.errand.reset();
@@ -127,72 +138,83 @@ absl::Status Member::Serve() {
   } else {
     const auto prepare = [&](Link& link) {
       link.SetBorrower(&borrower_);
-      if (role_ == Role::kWindow) link.AttachWithOpen(table_.stack.set.request);
+      if (role_ == Role::kExtra) link.AttachWithOpen(table_.stack.set.request);
     };
     RETICLE_ASSIGN_OR_RETURN(link_, OpenLink::Open(table_.network, endpoint_, table_.stack.opening,
-                                                   borrower_.status, prepare));
+                                                   table_.status, prepare));
+    const MutexLock lock(table_.mutex);
+    if (!Introduce()) return absl::OkStatus();
   }
-  if (!Introduce()) return absl::OkStatus();
+  if (endpoint_.is_local()) AwaitNodes();
+  if (is_stopped_) return absl::OkStatus();
   RETICLE_RETURN_IF_ERROR(AttachSet());
   if (!link_->sets.contains(table_.stack.set.request.set_id)) return absl::OkStatus();
-  // The node may still be at work on parts that others answered in the last stack.
-  link_->link->AwaitAnswer([&] { return is_stopped_.load(); });
-  {
-    const MutexLock lock(table_.mutex);
-    seat_ = table_.deal.Join(table_.stack.cost.TimeOn(*link_), 2 * link_->link->path().round_trip,
-                             Clock::now());
-    state.stage = Stage::kSeated;
-    state.awaited_until.reset();
-    if (!endpoint_.is_local()) --table_.nodes_joining;
-  }
-  table_.for_members.notify_all();
-  table_.for_caller.notify_one();
-  return ComputeParts(*seat_);
+  return ComputeParts(TakeSeat());
 }
 
-bool Member::Introduce() {
+Deal::Seat Member::TakeSeat() {
   const FrameCost& cost = table_.stack.cost;
-  NodeLoad& load = link_->opened.load;
-  MutexLock lock(table_.mutex);
-  const auto on_same_node =
-      std::ranges::count(table_.present, link_->opened.node.instance, &Presence::instance);
-  if (role_ == Role::kWindow) load.busy_sessions = 1;  // Most of them are this stack's own.
-  presence_ = {link_->opened.node.instance, 1 / cost.TimeOn(*link_).count()};
-  if (role_ != Role::kHome && !endpoint_.is_local()) {
-    double others_rate = 0;
-    for (const Presence* other : table_.present) others_rate += other->guessed_rate;
-    const bool is_crowded = load.busy_sessions - 1 > kMostOtherSessions;
-    // A stack leaves as many places free as it has taken, so that it keeps no session out.
-    if (load.free_places <= on_same_node || (role_ == Role::kHelper && on_same_node > 0) ||
-        (is_crowded && presence_.guessed_rate < 2 * others_rate) ||
-        table_.stack.part_frames > MostPartFrames(link_->opened.node.limits,
-                                                  table_.stack.scene.bytes(),
-                                                  table_.stack.samples)) {
-      return false;
-    }
-  }
-  table_.present.push_back(&presence_);
-  state.stage = Stage::kAttaching;
-  if (role_ != Role::kWindow && link_->link->path().round_trip >= kDistantRoundTrip) {
+  // The round trip has now been timed at least twice, and once with no handshake.
+  const Seconds round_trip = link_->link->path().round_trip;
+  if (role_ != Role::kExtra && round_trip >= kDistantRoundTrip) {
+    const MutexLock lock(table_.mutex);
     state.connections_wanted = static_cast<int>(std::min<double>(
         kMostConnectionsToANode, std::ceil(cost.TimeOn(*link_) / cost.TimeWithNoWindowOn(*link_))));
     state.has_news = true;
     table_.for_caller.notify_one();
   }
-  if (endpoint_.is_local()) {
-    const Seconds alone = cost.TimeOn(*link_) * table_.deal.frames_left();
-    const auto until = Clock::now() + std::chrono::ceil<Clock::duration>(std::min(
-                                          kLongestWaitForNodes, kShareOfTimeToAwaitNodes * alone));
-    while (!is_stopped_ && table_.nodes_joining > 0 && lock.WaitUntil(table_.for_members, until)) {
+  // The node may still be at work on parts that others answered in the last stack.
+  link_->link->AwaitAnswer([&] { return is_stopped_.load(); });
+  const MutexLock lock(table_.mutex);
+  const Deal::Seat seat =
+      seat_.emplace(table_.deal.Join(cost.TimeOn(*link_), 2 * round_trip, Clock::now()));
+  state.stage = Stage::kSeated;
+  state.awaited_until.reset();
+  if (!endpoint_.is_local()) --table_.nodes_joining;
+  table_.for_members.notify_all();
+  table_.for_caller.notify_one();
+  return seat;
+}
+
+bool Member::Introduce() {
+  const FrameCost& cost = table_.stack.cost;
+  NodeLoad& load = link_->opened.load;
+  const auto on_same_node =
+      std::ranges::count(table_.present, link_->opened.node.instance, &Presence::instance);
+  // The first member there has judged the node's load, which now counts this stack's own sessions.
+  if (role_ == Role::kExtra) load.busy_sessions = 1;
+  presence_ = {link_->opened.node.instance, 1 / cost.TimeOn(*link_).count()};
+  if (role_ != Role::kHome && !endpoint_.is_local()) {
+    double others_rate = 0;
+    for (const Presence* other : table_.present) others_rate += other->guessed_rate;
+    const bool is_crowded = load.busy_sessions - 1 > kMostOtherSessions;
+    const bool needs_scenes = table_.stack.part_frames > 0 &&
+                              MostPartFrames(link_->opened.node.limits, table_.stack.scene.bytes(),
+                                             table_.stack.samples) == 0;
+    // A stack takes a place only if it leaves as many free as it then has.
+    if (load.free_places <= on_same_node || (role_ == Role::kHelper && on_same_node > 0) ||
+        (is_crowded && presence_.guessed_rate < 2 * others_rate) || needs_scenes) {
+      return false;
     }
   }
-  return !is_stopped_;
+  table_.present.push_back(&presence_);
+  state.stage = Stage::kAttaching;
+  return true;
+}
+
+void Member::AwaitNodes() {
+  MutexLock lock(table_.mutex);
+  const Seconds alone = table_.stack.cost.TimeOn(*link_) * table_.deal.frames_left();
+  const auto until = Clock::now() + std::chrono::ceil<Clock::duration>(std::min(
+                                        kLongestWaitForNodes, kShareOfTimeToAwaitNodes * alone));
+  while (!is_stopped_ && table_.nodes_joining > 0 && lock.WaitUntil(table_.for_members, until)) {
+  }
 }
 
 absl::Status Member::AttachSet() {
   const SessionSet& set = table_.stack.set;
   if (link_->sets.contains(set.request.set_id)) return absl::OkStatus();
-  // Only the first read shows that the member lacks the set, and so what it would cost.
+  // A member that has the set reads none of it. So whether to upload is decided at the first read.
   bool pays = true;
   SetSource source = set.pixels.source();
   source.read = [&](int32_t first, int32_t most,
@@ -211,7 +233,11 @@ bool Member::UploadPays() {
   const DealtStack& stack = table_.stack;
   const Seconds upload = UploadTime(stack.set.sent_bytes(), link_->link->path());
   const MutexLock lock(table_.mutex);
-  const double rate = table_.deal.Rate(Clock::now());
+  double rate = table_.deal.Rate(Clock::now());
+  if (rate == 0 && role_ != Role::kHome) {
+    for (const Presence* other : table_.present)
+      rate += other != &presence_ ? other->guessed_rate : 0;
+  }
   if (rate == 0) return true;
   const Seconds left(static_cast<double>(table_.deal.frames_left()) / rate);
   if (left > kSavingPerUpload * upload) return true;
@@ -237,12 +263,9 @@ absl::StatusOr<Bytes> Member::ReadOnCallersThread(int32_t first, int32_t most,
 
 absl::Status Member::ComputeParts(Deal::Seat seat) {
   Link& link = *link_->link;
-  while (!is_stopped_) {
+  while (!is_stopped_ && !steps_down_) {
     const bool has_answer = !sent_.empty() && link.CanReceive();
-    if (const Frame* frame = can_send_ && !has_answer ? TakePart(seat) : nullptr) {
-      SendPart(*frame);
-      continue;
-    }
+    if (can_send_ && !has_answer && (TakeAndSendPart(seat) || sent_.empty())) continue;
     link.AwaitAnswer([&] { return is_stopped_.load(); });
     if (!is_stopped_) RETICLE_RETURN_IF_ERROR(ReceivePart(seat));
   }
@@ -250,40 +273,76 @@ absl::Status Member::ComputeParts(Deal::Seat seat) {
   return absl::OkStatus();
 }
 
-const Frame* Member::TakePart(Deal::Seat seat) {
-  MutexLock lock(table_.mutex);
-  while (!is_stopped_) {
-    state.part_in_use = table_.deal.Take(seat, Clock::now());
-    if (state.part_in_use) return &table_.part(*state.part_in_use).frame;
-    if (!sent_.empty()) break;
-    lock.WaitUntil(table_.for_members, Clock::now() + kTimeBetweenAsking);
-  }
-  return nullptr;
+bool Member::MayStepDown() const {
+  return role_ != Role::kHome && !endpoint_.is_local() && table_.deal.members() > 1;
 }
 
-void Member::SendPart(const Frame& frame) {
-  const DealtStack& stack = table_.stack;
-  const SceneView* view = std::get_if<SceneView>(&frame.scene);
-  if (view != nullptr) link_->scene = OpenLink::SceneState::kUnknown;
-  can_send_ =
-      (view == nullptr || endpoint_.is_local()
-           ? link_->link->Send(frame)
-           : link_->link->Send(
-                 {frame.id, stack.scene.Borrow(view->pixels, stack.rects_read), frame.operation}))
-          .ok();
-  const MutexLock lock(table_.mutex);
-  // A link that has ended may still have answers to earlier parts, and then says why it ended.
-  if (can_send_) {
-    sent_.push_back({*state.part_in_use, frame.AnswerSize(stack.scene.shape)});
-    sent_ids_.push_back(frame.id);
+bool Member::TakeAndSendPart(Deal::Seat seat) {
+  int64_t number = 0;
+  const Frame* frame = nullptr;
+  {
+    MutexLock lock(table_.mutex);
+    const Clock::time_point idle_since = Clock::now();
+    while (!is_stopped_ && !(state.part_in_use = table_.deal.Take(seat, Clock::now()))) {
+      steps_down_ = MayStepDown() && Clock::now() - idle_since > kLongestIdleTime;
+      if (!sent_.empty() || steps_down_) break;
+      lock.WaitUntil(table_.for_members, Clock::now() + kTimeBetweenAsking);
+    }
+    if (!state.part_in_use) return false;
+    number = *state.part_in_use;
+    frame = &table_.part(number).frame;
   }
+  SendPart(number, *frame);
+  const MutexLock lock(table_.mutex);
   state.part_in_use.reset();
+  state.holding_up_since.reset();
   table_.for_caller.notify_one();
   // A request to abandon the part has come too late, and must not wake the next wait.
   if (abandons_part_.exchange(false) && !is_stopped_) {
     eventfd_t ignored = 0;
     eventfd_read(wake_.get(), &ignored);
   }
+  return true;
+}
+
+void Member::SendPart(int64_t number, const Frame& frame) {
+  const SampledStack* stack = frame.stack();
+  if (endpoint_.is_local()) {
+    SendPiece(number, frame, /*ends_part=*/true);
+  } else if (stack == nullptr) {
+    SendPiece(number, {frame.id, FindEdits(std::get<SceneView>(frame.scene)), frame.operation},
+              /*ends_part=*/true);
+  } else {
+    const Opened& node = link_->opened;
+    const int64_t most = NewPartFrames(node.node.limits, node.part_bytes,
+                                       table_.stack.scene.bytes(), stack->samples);
+    for (FrameBlock rest{stack->scenes}; can_send_ && rest.stack.frames > 0;) {
+      const FrameBlock piece =
+          rest.TakeFront(static_cast<int32_t>(std::min<int64_t>(most, rest.stack.frames)));
+      SendPiece(number, {.id = frame.id, .operation = SampledStack{piece.stack, stack->samples}},
+                rest.stack.frames == 0);
+    }
+  }
+  if (stack == nullptr) link_->scene = OpenLink::SceneState::kUnknown;
+}
+
+void Member::SendPiece(int64_t number, const Frame& frame, bool ends_part) {
+  // A link that has ended may still have answers to earlier parts, and then says why it ended.
+  can_send_ = link_->link->Send(frame).ok();
+  if (!can_send_) return;
+  if (held_.empty() || (!sent_.empty() && sent_.back().ends_part)) held_.push_back(frame.id);
+  sent_.push_back({number, frame.AnswerSize(table_.stack.scene.shape), ends_part});
+}
+
+Edits Member::FindEdits(const SceneView& view) {
+  const DealtStack& stack = table_.stack;
+  const bool is_first = !scene_;
+  if (is_first) scene_.emplace(stack.scene);
+  std::vector<Rect> rects =
+      scene_->FindChanges(view, stack.rects_read, link_->opened.node.limits.rects_per_frame);
+  scene_->Update(view.pixels, rects);
+  // The node may have had some other scene.
+  return stack.scene.Borrow(view.pixels, is_first ? stack.rects_read : std::move(rects));
 }
 
 absl::Status Member::ReceivePart(Deal::Seat seat) {
@@ -291,19 +350,27 @@ absl::Status Member::ReceivePart(Deal::Seat seat) {
   RETICLE_ASSIGN_OR_RETURN(Answer answer, link_->link->Receive());
   if (sent_.empty()) return BadReplyError("the node's answer is to no frame");
   const Sent sent = sent_.front();
-  RETICLE_RETURN_IF_ERROR(CheckAnswer(answer, sent_ids_.front(), sent.answer_size));
+  RETICLE_RETURN_IF_ERROR(CheckAnswer(answer, held_.front(), sent.answer_size));
   link_works_ = can_send_;
   silence_ = 0;
   // Another member may do better. If none does, Failover gets the same error and knows what to do.
   if (!answer.status.ok()) {
-    sent_.clear();
-    sent_ids_.clear();
+    held_.clear();
     return answer.status;
   }
-  if (answer.advice) link_->opened.load = answer.advice->load;
+  has_answered_ = true;
   sent_.pop_front();
-  sent_ids_.erase(sent_ids_.begin());
+  if (!sent.ends_part || !rows_.empty()) {
+    rows_.insert(rows_.end(), answer.radiances.begin(), answer.radiances.end());
+    if (sent.ends_part) answer.radiances = std::exchange(rows_, {});
+  }
   const MutexLock lock(table_.mutex);
+  if (answer.advice) {
+    link_->opened.load = answer.advice->load;
+    steps_down_ = answer.advice->load.free_places == 0 && MayStepDown();
+  }
+  if (!sent.ends_part) return absl::OkStatus();
+  held_.erase(held_.begin());
   if (table_.deal.Answered(seat, Clock::now())) {
     table_.part(sent.number).answer = std::move(answer);
     table_.part(sent.number).answered_by = endpoint_.address;

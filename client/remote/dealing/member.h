@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "client/remote/dealing/table.h"
+#include "client/remote/scene_copy.h"
 #include "util/descriptor.h"
 
 namespace reticle::client {
@@ -22,7 +23,7 @@ class Member {
   enum class Role {
     kHome,    // It has the session's own link.
     kHelper,  // It stays only on a node that has no member yet, and that is not crowded.
-    kWindow,  // It adds a connection, and so a window, to a distant node that has a member.
+    kExtra,   // It adds a connection, and so an HTTP/2 window, to a distant node that has a member.
   };
 
   // What the caller's thread sees of a member. The table's mutex guards it.
@@ -40,10 +41,12 @@ class Member {
     Stage stage = Stage::kOpening;
     std::optional<Errand> errand;
     absl::Status errand_status;
-    std::optional<int64_t> part_in_use;  // Its pixels are being read.
-    int connections_wanted = 1;          // To this node, for the path not to bound it.
-    bool has_news = false;               // That number has grown since the caller last looked.
-    // Set if its upload will not pay in this stack, but will in those that are likely to follow.
+    std::optional<Clock::time_point> holding_up_since;  // The oldest part waits for it to let go.
+    std::optional<int64_t> part_in_use;                 // Its pixels are being read.
+    int connections_wanted = 1;  // To this node, for the path not to bound it.
+    bool has_news = false;       // That number has grown since the caller last looked.
+    // If its upload will pay only in the stacks that are likely to follow, the last rows of this
+    // one wait for it until then.
     std::optional<Clock::time_point> awaited_until;
   };
 
@@ -73,6 +76,7 @@ class Member {
     uint64_t instance = 0;         // 0 if it never opened.
     std::vector<uint64_t> held;    // The ids of the frames that its node had not answered.
     bool was_seated = false;
+    bool has_answered = false;
     int64_t frame_bytes = 0;
     int64_t upload_bytes = 0;
   };
@@ -81,24 +85,31 @@ class Member {
 
  private:
   struct Interrupted {};
-  // A part that the node has been sent.
+  // A part that the node has been sent, or a piece of one if the node asks for smaller parts.
   struct Sent {
     int64_t number = 0;
     int64_t answer_size = 0;
+    bool ends_part = true;
   };
 
   void Run();
   absl::Status Serve();
   // Returns false if the stack or the node is better off without this member.
-  bool Introduce();
+  bool Introduce() ABSL_EXCLUSIVE_LOCKS_REQUIRED(table_.mutex);
+  void AwaitNodes();
   absl::Status AttachSet();
+  Deal::Seat TakeSeat();
   bool UploadPays();
   absl::StatusOr<Bytes> ReadOnCallersThread(int32_t first, int32_t most,
                                             std::vector<std::byte>& bytes);
   absl::Status ComputeParts(Deal::Seat seat);
-  // Waits for a part, unless the member holds some. Returns null if there is none to send now.
-  const Frame* TakePart(Deal::Seat seat);
-  void SendPart(const Frame& frame);
+  bool MayStepDown() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(table_.mutex);
+  // Waits for a part, unless the member holds some. Returns false if there is none to send now.
+  bool TakeAndSendPart(Deal::Seat seat);
+  void SendPart(int64_t number, const Frame& frame);
+  void SendPiece(int64_t number, const Frame& frame, bool ends_part);
+  // What the node needs of a frame that is too large for a part.
+  Edits FindEdits(const SceneView& view);
   absl::Status ReceivePart(Deal::Seat seat);
   void Leave();
 
@@ -116,7 +127,11 @@ class Member {
   Presence presence_;
   std::optional<Deal::Seat> seat_;
   std::deque<Sent> sent_;
-  std::vector<uint64_t> sent_ids_;  // Of the same parts.
+  std::vector<uint64_t> held_;  // The ids of the parts that those belong to.
+  std::vector<double> rows_;    // Of the oldest part, from the pieces that have been answered.
+  std::optional<SceneCopy> scene_;
+  bool has_answered_ = false;
+  bool steps_down_ = false;  // The stack or the node is better off without it.
   bool can_send_ = true;
   bool link_works_ = true;
   absl::Status failure_;

@@ -26,7 +26,8 @@ struct DealtStack {
   int64_t part_frames = 0;  // The most in a part, as in Transport::PartLimits.
   // For frames that are too large for a part: what the samples read of each.
   std::vector<Rect> rects_read;
-  // How long the session's earlier stacks under this set have taken, since a member last got it.
+  // How long the session's earlier stacks under this set have taken, since the last upload that was
+  // awaited.
   Seconds earlier_time{};
   bool is_end_known = true;
 };
@@ -44,13 +45,15 @@ struct Table {
     std::string answered_by = {};
   };
 
-  Table(const Network& network, DealtStack stack) : network(network), stack(std::move(stack)) {}
+  Table(const Network& network, SessionStatus& status, DealtStack stack)
+      : network(network), status(status), stack(std::move(stack)) {}
 
   Part& part(int64_t number) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
     return parts[number - first_number];
   }
 
   const Network& network;
+  SessionStatus& status;  // The session's, which a link uses only once it has been given back.
   const DealtStack stack;
 
   Mutex mutex;

@@ -6,13 +6,13 @@
 
 #include <algorithm>
 #include <chrono>
-#include <csignal>
 #include <cstdlib>
 #include <mutex>
 #include <thread>
 #include <vector>
 
 #include "util/fork_guard.h"
+#include "util/signals_blocked.h"
 
 namespace reticle::client {
 namespace {
@@ -49,13 +49,9 @@ void* RunKeeper(void* /*argument*/) {
 }
 
 bool StartKeeperThread() {
-  // The thread takes no signals, which are for the host program's own threads.
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const SignalsBlocked blocked;
   pthread_t thread{};
   const bool started = pthread_create(&thread, nullptr, RunKeeper, nullptr) == 0;
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (started) pthread_detach(thread);
   return started;
 }

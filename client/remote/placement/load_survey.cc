@@ -11,7 +11,6 @@ namespace {
 
 constexpr double kLeastGain = 1.15;
 
-constexpr std::chrono::milliseconds kLongestSurvey{500};
 // After the first reply, the others get this long, or twice the time that it took.
 constexpr std::chrono::milliseconds kLeastPatience{50};
 
@@ -25,8 +24,9 @@ bool IsWorthMoving(double present_share, double new_share) {
 }
 
 LoadSurvey::LoadSurvey(const Network& network, RecentFailures& failures,
-                       std::vector<Endpoint> endpoints, int most_asked, Clock::time_point now)
-    : failures_(failures), started_(now), deadline_(now + kLongestSurvey) {
+                       std::vector<Endpoint> endpoints, int most_asked, Clock::time_point now,
+                       Clock::duration longest)
+    : failures_(failures), started_(now), deadline_(now + longest) {
   for (Endpoint& endpoint : endpoints) {
     const bool is_asked = most_asked > 0 && !endpoint.is_local() &&
                           failures.AvoidedUntil(endpoint.address, now) == now;
@@ -48,16 +48,12 @@ bool LoadSurvey::Poll(Clock::time_point now) {
       deadline_ = std::min(deadline_,
                            now + std::max<Clock::duration>(kLeastPatience, 2 * (now - started_)));
     } else {
-      Fail(candidates_[i],
-           reply ? reply->status() : SilenceError("it did not report its load in time"), now);
+      candidates_[i].failure =
+          reply ? reply->status() : SilenceError("it did not report its load in time");
+      failures_.Add(candidates_[i].endpoint.address, candidates_[i].failure, now);
     }
   }
   return std::ranges::all_of(inquiries_, [](const Inquiry& one) { return one == nullptr; });
-}
-
-void LoadSurvey::Fail(Candidate& candidate, const absl::Status& cause, Clock::time_point now) {
-  candidate.failure = cause;
-  failures_.Add(candidate.endpoint.address, cause, now);
 }
 
 std::vector<Candidate> LoadSurvey::Ranked(Clock::time_point now,

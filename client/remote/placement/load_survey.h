@@ -14,7 +14,7 @@ namespace reticle::client {
 // would join.
 double PresentShare(const NodeLoad& load);
 double NewcomersShare(const NodeLoad& load);
-// Whether the gain is worth a move. Once a session has moved, the way back is not.
+// Whether the gain is worth a move. It must be well above none, or sessions would move to and fro.
 bool IsWorthMoving(double present_share, double new_share);
 
 // A member that a session might go to.
@@ -32,10 +32,10 @@ struct Candidate {
 // reply than another has done is counted as silent.
 class LoadSurvey {
  public:
-  // Asks the first `most_asked` of the endpoints that are nodes, and have not just failed. The
-  // failures must outlive it, and it adds to them.
+  // Asks the first `most_asked` of the endpoints that are nodes, and have not just failed, and
+  // gives them up to `longest`. The failures must outlive it, and it adds to them.
   LoadSurvey(const Network& network, RecentFailures& failures, std::vector<Endpoint> endpoints,
-             int most_asked, Clock::time_point now);
+             int most_asked, Clock::time_point now, Clock::duration longest);
 
   // Takes the replies that have come. Returns true once no more are awaited.
   bool Poll(Clock::time_point now);
@@ -46,8 +46,6 @@ class LoadSurvey {
   std::vector<Candidate> Ranked(Clock::time_point now, absl::FunctionRef<double()> crowding) &&;
 
  private:
-  void Fail(Candidate& candidate, const absl::Status& cause, Clock::time_point now);
-
   RecentFailures& failures_;
   const Clock::time_point started_;
   Clock::time_point deadline_;

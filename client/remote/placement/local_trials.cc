@@ -41,10 +41,11 @@ void LocalTrials::Judge() {
   if (!has_lost_) EndTrial();
 }
 
-bool LocalTrials::WantsOtherSide(Seconds guessed_cost) const {
+bool LocalTrials::WantsOtherSide(absl::FunctionRef<Seconds()> guess_cost) const {
   if (rival_) return has_lost_;
-  return spent_ >= due_.value_or(kTimeBeforeFirstTrial * guessed_cost) && times_.size() >= 3 &&
-         (!is_local_ || std::ranges::min(times_) > kShortestRoundTrip);
+  if (times_.size() < 3 || (is_local_ && std::ranges::min(times_) < kShortestRoundTrip))
+    return false;
+  return spent_ >= (due_ ? *due_ : kTimeBeforeFirstTrial * guess_cost());
 }
 
 void LocalTrials::Moved(Seconds taken) {

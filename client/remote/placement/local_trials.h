@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "client/remote/waiting.h"
 
 namespace reticle::client {
@@ -16,9 +17,10 @@ class LocalTrials {
   // The caller has spent this long in the calls for one frame, which ran on that side.
   void Record(bool was_local, Seconds taken);
 
-  // Whether the session should now change sides. `guessed_cost` is that of a first trial.
-  bool WantsOtherSide(Seconds guessed_cost) const;
-  // The session has done so, which took this long.
+  // Whether the session should now change sides. `guess_cost` gives that of a first trial.
+  bool WantsOtherSide(absl::FunctionRef<Seconds()> guess_cost) const;
+  bool is_in_trial() const { return rival_.has_value(); }
+  // The session has changed sides, which took this long.
   void Moved(Seconds taken);
   // The other side has not taken the session, which cost this long.
   void Stayed(Seconds taken);
@@ -37,7 +39,7 @@ class LocalTrials {
   Seconds trial_cost_{};
 
   Seconds spent_{};             // In frames, since the last trial.
-  std::optional<Seconds> due_;  // How much must be, once there has been a trial.
+  std::optional<Seconds> due_;  // What spent_ must reach before the next trial, after a first.
 };
 
 }  // namespace reticle::client

@@ -12,6 +12,7 @@ namespace {
 constexpr int kTimeSettledPerTimeBetweenLooks = 8;
 constexpr std::chrono::seconds kLongestTimeBetweenLooks{8};
 constexpr std::chrono::seconds kLongestLookup{30};
+constexpr std::chrono::seconds kLongestSurvey{2};
 // A move may cost this share of the time since the last.
 constexpr double kShareOfTimeInMoves = 0.2;
 
@@ -19,6 +20,7 @@ constexpr double kShareOfTimeInMoves = 0.2;
 constexpr Seconds kHeavyFrame{1e-3};
 constexpr int64_t kLargeSetBytes = 256 << 20;
 constexpr Seconds kTimeToOpen{2e-3};
+constexpr int kFramesInATrial = 6;
 
 bool Anywhere(const Opened& /*opened*/) { return true; }
 
@@ -26,10 +28,11 @@ bool Anywhere(const Opened& /*opened*/) { return true; }
 
 void Mover::AfterOpening() {
   has_local_ = network_.HasLocal().value_or(false);
+  if (session_.is_local()) local_speed_ = session_.place()->opened.load.speed;
   settled_ = last_look_ = router_.now();
   const std::vector<Candidate> rest = router_.rest_of_pass();
   for (auto next = rest.rbegin(); next != rest.rend() && session_.place() != nullptr; ++next) {
-    if (!MoveIfLessBusy(*next, NodeLoad(session_.place()->opened.load))) return;
+    if (!MoveIfLessBusy(*next, session_.place()->opened.load, /*is_own_stale=*/false)) return;
   }
 }
 
@@ -42,7 +45,7 @@ void Mover::BeforeFrame(const Frame& frame) {
     MoveToANode(router_.SurveyAndRank(*std::move(endpoints)));
     return;
   }
-  if (!FollowAdvice() && has_local_) TryOtherSide();
+  if (!FollowAdvice() && has_local_) TryOtherSide(frame);
 }
 
 void Mover::BeforeStack() {
@@ -55,6 +58,7 @@ bool Mover::FollowAdvice() {
     ChooseAgain(advice->load);
     return true;
   }
+  if (advice && look_ && look_->own) look_->own = advice->load;
   if (advice && !look_) {
     const Clock::time_point now = router_.now();
     const auto between = std::min<Clock::duration>(
@@ -69,22 +73,30 @@ bool Mover::FollowAdvice() {
   return true;
 }
 
-void Mover::AfterFrame(Seconds taken) { trials_.Record(session_.is_local(), taken); }
-
-bool Mover::StartsOnANode(const Frame& frame) const {
-  if (!session_.is_local() || frame.samples() == nullptr) return false;
-  const FrameCost cost =
-      FrameCost::Of(*frame.samples(), session_.sets().at(frame.samples()->set_id),
-                    session_.layout(), /*in_stack=*/false);
-  return cost.on_one_core / session_.place()->opened.load.speed > kHeavyFrame ||
-         SetBytes() > kLargeSetBytes;
+Seconds Mover::GuessLocalTime(const Frame& frame) const {
+  const SampleList* samples = frame.samples();
+  if (samples == nullptr) return {};
+  const SessionSet& set = session_.sets().at(samples->set_id);
+  return FrameCost::Of(*samples, set, session_.layout(), /*in_stack=*/false).on_one_core /
+         local_speed_;
 }
 
-void Mover::TryOtherSide() {
-  if (!trials_.WantsOtherSide(kTimeToOpen + UploadTime(SetBytes()))) return;
-  if (session_.is_local()) return StartLook(std::nullopt);
+bool Mover::StartsOnANode(const Frame& frame) const {
+  return session_.is_local() &&
+         (GuessLocalTime(frame) > kHeavyFrame || SetBytes() > kLargeSetBytes);
+}
+
+void Mover::TryOtherSide(const Frame& frame) {
+  if (!trials_.is_in_trial()) session_.DropParked();
+  const auto guess_cost = [&] {
+    return kTimeToOpen + UploadTime(SetBytes()) +
+           (session_.is_local() ? Seconds() : kFramesInATrial * GuessLocalTime(frame));
+  };
+  if (!trials_.WantsOtherSide(guess_cost)) return;
   const Clock::time_point started = router_.now();
-  const bool moved = MoveTo({kEmbeddedAddress}, Anywhere);
+  const bool was_local = session_.is_local();
+  if (was_local && !session_.ReturnToParked()) return StartLook(std::nullopt);
+  const bool moved = was_local || MoveTo({kEmbeddedAddress}, Anywhere);
   moved ? trials_.Moved(router_.now() - started) : trials_.Stayed(router_.now() - started);
 }
 
@@ -112,8 +124,8 @@ std::optional<std::vector<Candidate>> Mover::PollLook() {
         return one.address == session_.place()->endpoint.address;
       });
     }
-    look.survey.emplace(
-        router_.StartSurvey(*std::move(endpoints), look.own ? 1 : Router::kNodesAsked));
+    look.survey.emplace(router_.StartSurvey(*std::move(endpoints),
+                                            look.own ? 1 : Router::kNodesAsked, kLongestSurvey));
   }
   if (!look.survey->Poll(router_.now())) return std::nullopt;
   return router_.Rank(*std::move(look.survey));
@@ -127,7 +139,7 @@ void Mover::ContinueLook() {
   const std::optional<NodeLoad> own = look_->own;
   look_.reset();
   if (own) {
-    if (!ranked->empty()) MoveIfLessBusy(ranked->front(), *own);
+    if (!ranked->empty()) MoveIfLessBusy(ranked->front(), *own, /*is_own_stale=*/true);
     return;
   }
   const Clock::time_point started = router_.now();
@@ -135,7 +147,7 @@ void Mover::ContinueLook() {
   moved ? trials_.Moved(router_.now() - started) : trials_.Stayed(router_.now() - started);
 }
 
-bool Mover::MoveIfLessBusy(const Candidate& candidate, const NodeLoad& own) {
+bool Mover::MoveIfLessBusy(const Candidate& candidate, NodeLoad own, bool is_own_stale) {
   const uint64_t instance = session_.place()->opened.node.instance;
   if (!candidate.has_room() || candidate.instance == instance ||
       !IsWorthMoving(PresentShare(own), NewcomersShare(*candidate.load))) {
@@ -143,6 +155,9 @@ bool Mover::MoveIfLessBusy(const Candidate& candidate, const NodeLoad& own) {
   }
   // Others may have gone there since, and a load balancer may give another node.
   return MoveTo(candidate.endpoint, [&](const Opened& opened) {
+    // Those that have are taken to have left this node, or sessions with slow frames would all go.
+    const double arrived = opened.load.busy_sessions - 1 - candidate.load->busy_sessions;
+    if (is_own_stale) own.busy_sessions -= std::max(arrived, 0.0);
     return opened.node.instance != instance &&
            IsWorthMoving(PresentShare(own), PresentShare(opened.load));
   });
@@ -178,26 +193,29 @@ void Mover::ChooseAgain(const NodeLoad& own) {
 }
 
 bool Mover::MoveTo(const Endpoint& endpoint, absl::FunctionRef<bool(const Opened&)> is_better) {
-  // A member that takes the sets may still have no room for the canvas, which comes later. The sum
-  // allows for a GPU's pages.
+  // A member that takes the sets may still have no room for the canvas, which comes later. The
+  // scene and the canvas each have up to four bytes a pixel, or eight, and a GPU rounds all up to
+  // pages.
   constexpr int64_t kPageBytes = 2 << 20;
   const SceneLayout scene = session_.layout();
-  int64_t needed = 2 * (kPageBytes + scene.shape.pixels() * std::max(scene.pixel_bytes, 4));
-  for (const auto& [id, set] : session_.sets()) {
-    needed += kPageBytes + set.sent_bytes() +
-              (set.request.recipe ? set.request.sampled_shape().bytes() : 0);
-  }
+  int64_t needed = SetBytes() + 2 * scene.shape.pixels() * std::max(scene.pixel_bytes, 4) +
+                   kPageBytes * (std::ssize(session_.sets()) + 2);
   needed = std::min(needed, session_.place()->opened.node.session_device_bytes);
-  const bool moved = session_.TryMove(endpoint, [&](const Opened& opened) {
-    return (!needs_canvas_ || opened.node.session_device_bytes >= needed) && is_better(opened);
-  });
+  const bool moved = session_.TryMove(
+      endpoint,
+      [&](const Opened& opened) {
+        return (!needs_canvas_ || opened.node.session_device_bytes >= needed) && is_better(opened);
+      },
+      /*parks_old_link=*/endpoint.is_local());
   if (moved) settled_ = router_.now();
   return moved;
 }
 
 int64_t Mover::SetBytes() const {
   int64_t bytes = 0;
-  for (const auto& [id, set] : session_.sets()) bytes += set.sent_bytes();
+  for (const auto& [id, set] : session_.sets()) {
+    bytes += set.sent_bytes() + (set.request.recipe ? set.request.sampled_shape().bytes() : 0);
+  }
   return bytes;
 }
 

@@ -12,8 +12,8 @@
 namespace reticle::client {
 
 // Moves a session when nothing has failed: to a node that is less busy, at its maximum age, and
-// between this process and the nodes. It looks at other nodes while the session's frames go on, so
-// one that is frozen costs them nothing.
+// between this process and the nodes. It usually looks at other nodes while the session's frames go
+// on, and then one that is frozen costs them nothing.
 class Mover {
  public:
   // All three must outlive it.
@@ -24,12 +24,11 @@ class Mover {
   // goes on to the next best, if that is now much better.
   void AfterOpening();
   void AfterAttaching() { has_new_sets_ = true; }
-  // The frame is not a part of a stack. The session may be moved now.
+  // Each of these two may move the session. The frame is not a part of a stack.
   void BeforeFrame(const Frame& frame);
-  // So may it before a stack.
   void BeforeStack();
-  // The caller has spent this long in the calls for such a frame.
-  void AfterFrame(Seconds taken);
+  // The caller has spent this long in the calls for a frame that the present member has answered.
+  void AfterFrame(Seconds taken) { trials_.Record(session_.is_local(), taken); }
 
   bool has_local() const { return has_local_; }
 
@@ -50,14 +49,16 @@ class Mover {
   void ContinueLook();
 
   // Each of these three returns whether the session has moved.
-  bool MoveIfLessBusy(const Candidate& candidate, const NodeLoad& own);
+  bool MoveIfLessBusy(const Candidate& candidate, NodeLoad own, bool is_own_stale);
   bool MoveToANode(const std::vector<Candidate>& ranked);
   bool MoveTo(const Endpoint& endpoint, absl::FunctionRef<bool(const Opened&)> is_better);
 
   void ChooseAgain(const NodeLoad& own);
   // Whether sets that are not yet loaded in this process had better go straight to a node.
   bool StartsOnANode(const Frame& frame) const;
-  void TryOtherSide();
+  void TryOtherSide(const Frame& frame);
+  Seconds GuessLocalTime(const Frame& frame) const;
+  // What the sets take on a member, at most.
   int64_t SetBytes() const;
 
   const Network& network_;
@@ -65,6 +66,7 @@ class Mover {
   Failover& session_;
 
   bool has_local_ = false;
+  double local_speed_ = 1;
   bool has_new_sets_ = false;
   bool needs_canvas_ = false;
   Clock::time_point settled_;  // When the session opened, or last chose to move.

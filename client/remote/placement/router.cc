@@ -17,6 +17,7 @@ using std::chrono::nanoseconds;
 constexpr nanoseconds kFirstPause = std::chrono::milliseconds(20);
 constexpr nanoseconds kLongestPause = std::chrono::seconds(1);
 constexpr nanoseconds kShortestPoll = std::chrono::microseconds(50);
+constexpr nanoseconds kLongestWaitForLoads = std::chrono::milliseconds(150);
 // A busy node may hold a request for longer than the whole budget, and then fail. The budget starts
 // again after that, but only so often, so that a request which is never answered still ends.
 constexpr int kMostExtensions = 3;
@@ -87,6 +88,11 @@ absl::Status Router::Refill() {
   return absl::OkStatus();
 }
 
+bool Router::HasJustFailed(const std::string& address) const {
+  const Clock::time_point time = now();
+  return failures_->AvoidedUntil(address, time) > time;
+}
+
 void Router::Shuffle(std::vector<Endpoint>& endpoints) {
   // Not std::shuffle, whose order for a seed differs from one C++ library to another.
   for (size_t left = endpoints.size(); left > 1; --left) {
@@ -95,9 +101,10 @@ void Router::Shuffle(std::vector<Endpoint>& endpoints) {
   }
 }
 
-LoadSurvey Router::StartSurvey(std::vector<Endpoint> endpoints, int most_asked) {
+LoadSurvey Router::StartSurvey(std::vector<Endpoint> endpoints, int most_asked,
+                               Clock::duration longest) {
   Shuffle(endpoints);
-  return {network_, *failures_, std::move(endpoints), most_asked, now()};
+  return {network_, *failures_, std::move(endpoints), most_asked, now(), longest};
 }
 
 std::vector<Candidate> Router::Rank(LoadSurvey survey) {
@@ -108,7 +115,7 @@ std::vector<Candidate> Router::Rank(LoadSurvey survey) {
 
 std::vector<Candidate> Router::SurveyAndRank(std::vector<Endpoint> endpoints, int most_asked) {
   const Clock::time_point started = now();
-  LoadSurvey survey = StartSurvey(std::move(endpoints), most_asked);
+  LoadSurvey survey = StartSurvey(std::move(endpoints), most_asked, kLongestWaitForLoads);
   while (!survey.Poll(now())) time_.sleep(kShortestPoll + (now() - started) / 8);
   return Rank(std::move(survey));
 }

@@ -62,10 +62,11 @@ class Router {
   Clock::time_point now() const { return time_.now(); }
   // How many members the target had when it was last looked up, or 0.
   int64_t pool_size() const { return pool_size_; }
+  bool HasJustFailed(const std::string& address) const;
   void Shuffle(std::vector<Endpoint>& endpoints);
   // Asks up to `most_asked` of the nodes, chosen at random. Poll the survey, and then give it to
   // Rank.
-  LoadSurvey StartSurvey(std::vector<Endpoint> endpoints, int most_asked = kNodesAsked);
+  LoadSurvey StartSurvey(std::vector<Endpoint> endpoints, int most_asked, Clock::duration longest);
   std::vector<Candidate> Rank(LoadSurvey survey);
   // Surveys the endpoints, waits for the replies, and ranks them.
   std::vector<Candidate> SurveyAndRank(std::vector<Endpoint> endpoints,

@@ -55,6 +55,7 @@ class ScriptedLink final : public client::Link {
     std::vector<std::string> features = SupportedFeatures();
     std::erase(features, script_.value("lacks", ""));
     has_place_ = true;
+    instance_ = process_->instance;
     ++world_.sessions[address_];
     return Opened{request.numerics_version != 0 ? request.numerics_version : newest,
                   {.limits = {.reticles_per_set = script_.value("reticles_per_set", 2),
@@ -144,6 +145,10 @@ class ScriptedLink final : public client::Link {
   }
 
   absl::StatusOr<Answer> NextAnswer() {
+    if (process_->instance != instance_) {  // It died under another link.
+      LosePlace();
+      return absl::UnavailableError("it has died");
+    }
     if (poison_) {
       ++world_.kills[*poison_];
       Die();
@@ -210,6 +215,7 @@ class ScriptedLink final : public client::Link {
   std::vector<uint8_t> scene_ = std::vector<uint8_t>(kScriptedScene.pixels());
   std::vector<std::byte> view_ = std::vector<std::byte>(scene_.size());  // The last frame's scene.
   Borrower* borrower_ = nullptr;
+  uint64_t instance_ = 0;
   bool has_place_ = false;
   std::deque<Answer> answers_;
   std::deque<uint64_t> held_;       // The true ids of those answers.

@@ -149,7 +149,7 @@ TEST_F(Overload, SampleLargerThanATurnRunsInPartsWithTheSameBits) {
 }
 
 TEST_F(Overload, ReadingAheadStopsAtHalfTheBudgetAndLeavesRoomForANewSession) {
-  options.host_bytes = 20 << 20;
+  options.host_bytes = 28 << 20;
   std::vector<std::unique_ptr<FakeClient>> clients;
   for (int i = 0; i < 4; ++i) clients.push_back(Ready(large_set_));
   const int64_t idle_bytes = HostBytes();

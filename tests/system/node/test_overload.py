@@ -14,21 +14,21 @@ HOST_USED = 'reticle_memory_used_bytes{memory="host"}'
 
 def test_deep_pipelines_past_the_hosts_budget_lose_nothing_and_keep_nobody_out(node):
     # Together they would send 384 MiB ahead, which is also more than gRPC's least quota.
-    server = node("--host-memory", "32MiB")
+    server = node("--host-memory", "60MiB")
     work = "--size 512 --reticles 2 --samples 16 --pipeline 32 --frames 32 --warm-up 0"
     crowd = start(f"load --json --target {server.address} --clients 12 {work}")
     used = []
 
     def is_reading_ahead():
         used.append(server.metric(HOST_USED))
-        return used[-1] > 15 << 20 or crowd.poll() is not None
+        return used[-1] > 29 << 20 or crowd.poll() is not None
 
     wait_until(is_reading_ahead)
     bystander = load(f"--target {server.address} --size 512 --reticles 1 --samples 1 --frames 2")
     wait_until(lambda: is_reading_ahead() and crowd.poll() is not None)
     for run in json.loads(finish(crowd)[0]), bystander:
         assert (run["errors"], run["moves"], run["mismatches"]) == (0, 0, 0)
-    assert 15 << 20 < max(used) < 20 << 20
+    assert 29 << 20 < max(used) < 35 << 20
     server.await_empty()
     assert server.metric('reticle_streams_ended_total{code="RESOURCE_EXHAUSTED"}') == 0
 

@@ -5,7 +5,7 @@ import os
 from . import _native
 from ._outage import OutageLog, OutageWatch
 from ._settings import Settings
-from .errors import LocalServerError, ReticleError
+from .errors import LocalServerError, ReticleError, StateError
 
 USE_SPAWN = 'start processes with multiprocessing.get_context("spawn")'
 _IMPORTING_PROCESS = os.getpid()
@@ -30,6 +30,8 @@ class NativeClient:
         if (client := self._remote or self._engines.get(os.getpid())) is not None:
             return client
         settings = self._settings
+        if settings.target:
+            raise StateError("the client is closed")
         try:
             engine = _native.start_engine(settings.backend, settings.device, settings.threads)
         except ReticleError as error:

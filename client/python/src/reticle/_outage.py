@@ -30,10 +30,12 @@ class OutageLog:
         self._refusals: set[str] = set()
 
     def refused(self, address: str, cause: str) -> None:
-        """Says once for each node that it will not have this client, which goes on without it."""
+        """Says once for each node that it has failed, since the client goes on without it."""
         if address not in self._refusals:
             self._refusals.add(address)
-            _logger.warning("Reticle is not using %s: %r", address, cause[:_MOST_CAUSE_CHARACTERS])
+            _logger.warning(
+                "Reticle is going on without %s: %r", address, cause[:_MOST_CAUSE_CHARACTERS]
+            )
 
     def warn(self, seconds: float, cause: str) -> bool:
         """Returns False if it is too soon after the last warning. The gaps grow with the outage."""
@@ -72,7 +74,7 @@ class OutageWatch:
     def failed(self, address: str, status: Status) -> None:
         """A node has failed, and the library is about to try again."""
         self._note_outage(f"{address}: {status[1]}", 0)
-        if self._log.has_local and status[0] in ("UNAUTHENTICATED", "INVALID_ARGUMENT"):
+        if self._log.has_local and status[0] != "ABORTED":
             self._log.refused(address, status[1])
         if self._on_retry:
             self._on_retry(address, retry_cause(status))

@@ -1,6 +1,7 @@
 """One stack on several real nodes. Every bit is that of a plain run."""
 
 import itertools
+import os
 import threading
 import time
 
@@ -71,7 +72,9 @@ def test_nodes_die_drain_and_join_in_mid_stack(start_server, job):
                 yield from job.frames_until(has_answered_more(server))
 
         job.check(session.process_stack(itertools.chain(job.frames, frames()), wheel))
+        sent = session.status.frame_bytes
         assert_same_bits(session.process(job.frames[0], wheel), job.expected[0])
+        assert session.status.frame_bytes > sent
 
 
 def test_a_stack_waits_for_a_pool_that_has_all_gone(start_server, job):
@@ -100,7 +103,6 @@ def test_a_frozen_node_does_not_hold_up_the_end(start_server, job):
         home.freeze()
         job.check(session.process_stack(np.tile(job.frames, (4, 1, 1)), wheel))
         assert home.address not in session.status.frames_on
-        home.thaw()
         assert_same_bits(session.process(job.frames[0], wheel), job.expected[0])
 
 
@@ -159,3 +161,55 @@ def test_memory_stays_flat(start_server):
     with reticle.Client(target_of(servers)) as client, peak_memory(160 << 20):
         radiances = client.apply(itertools.repeat(frame, 2000), np.ones((4, 256, 256), np.float32))
     assert (radiances == frame.size).all()
+
+
+def test_parts_are_cut_again_for_a_node_that_takes_smaller_ones(start_server, job):
+    roomy, small = start_server(threads=2), start_server("--max-message-bytes", "100KiB")
+    with reticle.Client(target_of([roomy, small])) as client:
+        session, wheel = job.open(client)
+        frames = job.frames_until(lambda: len(session.status.frames_on) == 2)
+        job.check(session.process_stack(frames, wheel))
+
+
+def test_a_helper_gives_its_place_to_a_newcomer(start_server, job):
+    home, other = start_server(threads=4), start_server("--max-sessions", 2)
+    with reticle.Client(target_of([home, other])) as client, reticle.Client(other.address) as crowd:
+        session, wheel = job.open(client)
+
+        def frames():
+            yield from job.frames_until(lambda: other.address in session.status.frames_on)
+            newcomer = crowd.open((1, 1))
+            yield from job.frames_until(lambda: crowd.survey()[other.address].session_count == 1)
+            newcomer.close()
+
+        job.check(session.process_stack(frames(), wheel))
+
+
+def test_large_frames_that_hardly_change_are_not_sent_whole(start_server, job):
+    servers = [start_server("--max-message-bytes", "6KiB") for _ in range(2)]
+    with reticle.Client(target_of(servers)) as client:
+        session, wheel = job.open(client)
+        radiances = session.process_stack(np.repeat(job.frames[:1], 1024, axis=0), wheel)
+        assert session.status.frame_bytes < 100 * job.frames[0].nbytes
+    assert_same_bits(radiances, np.repeat(job.expected[:1], 1024, axis=0))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_that_is_forked_in_mid_stack_finishes_it_too(start_server, job):
+    children = []
+
+    def fork_once(done, total):
+        if not children:
+            children.append(os.fork())
+
+    with reticle.Client(target_of([start_server() for _ in range(2)])) as client:
+        session, wheel = job.open(client)
+        is_right = False
+        try:
+            frames = itertools.chain(*[job.frames] * 8)
+            job.check(session.process_stack(frames, wheel, progress=fork_once))
+            is_right = True
+        finally:
+            if children == [0]:
+                os._exit(0 if is_right else 1)
+        assert os.waitpid(children[0], 0)[1] == 0

@@ -136,7 +136,7 @@ def test_a_node_that_refuses_the_token_is_named(start_server, heavy, tmp_path, c
         session = client.open((256, 256), np.float32)
         with caplog.at_level(logging.WARNING, "reticle"):
             assert_same_bits(session.process(scenes[0], session.attach(masks)), expected[0])
-    assert f"not using {server.address}" in caplog.text
+    assert f"going on without {server.address}" in caplog.text
 
 
 def test_a_bad_address_beside_local_is_an_error():
@@ -160,3 +160,23 @@ def test_a_forked_child_starts_a_local_member_of_its_own():
         child.kill()
         assert child.exitcode == 0
         compute()
+
+
+def test_a_name_that_fails_beside_local_is_reported(heavy):
+    (scenes, masks, expected), causes = heavy, []
+    target = "unix:/no/such/socket,local:"
+    with reticle.Client(target, threads=1, on_retry=lambda at, _: causes.append(at)) as client:
+        session = client.open((256, 256), np.float32)
+        assert_same_bits(session.process(scenes[0], session.attach(masks)), expected[0])
+    assert causes == ["unix:/no/such/socket"]
+
+
+def test_a_set_that_cannot_be_loaded_here_fails_only_its_own_frames():
+    masks = [np.ones((1, 1))]
+    failing = reticle.ReticleSet((1, 1), 1, lambda index: masks[index])
+    with reticle.Client("local:") as client, client.open((1, 1)) as session:
+        good, bad = session.attach([[2]]), session.attach(failing)
+        masks.clear()
+        with pytest.raises(reticle.LoaderError):
+            session.process([[3]], bad)
+        assert session.process([[3]], good) == [6]
