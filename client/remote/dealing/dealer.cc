@@ -13,13 +13,13 @@ namespace {
 constexpr size_t kMostMembers = 64;
 // Parts are kept until those before them have been answered, which bounds the client's memory.
 constexpr int64_t kPartsKeptPerMember = 4;
-constexpr int64_t kMostKeptBytes = 128 << 20;
+constexpr int64_t kMostKeptBytes = 256 << 20;
 constexpr int64_t kLeastPartsKept = 6;
 
 // Parts shrink as the stack runs out, so that the members end together. But a part needs enough
 // frames for a good matrix product, and enough work to hide its round trip.
 constexpr int64_t kPartsLeftPerMember = 6;
-constexpr int64_t kFramesForAGoodProduct = 32;
+constexpr int64_t kFramesForAGoodProduct = 48;
 constexpr int64_t kFramesForAnyProduct = 4;
 constexpr Seconds kLeastPartTime{1e-3};
 
@@ -32,6 +32,7 @@ constexpr std::chrono::microseconds kTimeBetweenLookupChecks{250};
 constexpr std::chrono::milliseconds kLongestWaitForLookup{3};
 // Letting go of a part breaks a link, so the session's own gets this long to finish sending it.
 constexpr std::chrono::milliseconds kPatienceWithHome{250};
+constexpr int64_t kFavourToHome = 10;
 
 }  // namespace
 
@@ -45,7 +46,10 @@ Dealer::Dealer(const Network& network, Router& router, Failover& session, Sessio
       table_(network, status, std::move(stack)),
       recruiter_(network, router),
       guessed_frame_time_(table_.stack.cost.TimeOn(*session.place())) {
-  expected_members_ = router.pool_size() > 0 ? router.pool_size() : 2;
+  // If the session's own node is crowded, the others are likely to be, and to give no help.
+  expected_members_ = IsCrowded(session.place()->opened.load) ? 1
+                      : router.pool_size() > 0                ? router.pool_size()
+                                                              : 2;
   frames_for_round_trip_ = static_cast<int64_t>(
       std::min(kLeastPartTime / table_.stack.cost.TimeWithNoWindowOn(*session.place()), 1e9));
   closing_.clear();
@@ -64,16 +68,16 @@ Member::Remains Dealer::Collect(Member& member) {
   status_.frame_bytes += remains.frame_bytes;
   status_.upload_bytes += remains.upload_bytes;
   if (!remains.link) return remains;
-  // The session keeps its own link, unless that may be to a frozen node and another has all the
-  // sets.
-  const bool is_sound = remains.failure.ok() && (remains.has_answered || remains.held.empty());
-  const bool has_sets = remains.link->sets.size() == session_.sets().size();
-  const int rank = member.role() == Member::Role::kHome ? (is_sound ? 5 : 3)
-                   : is_sound && remains.has_answered   ? (has_sets ? 4 : 2)
-                                                        : 1;
-  if (rank > kept_rank_) {
+  // The session goes on with its own link, unless another has all its sets and has done far more.
+  // Failing that, it goes on with the link that has done most.
+  const bool is_home = member.role() == Member::Role::kHome;
+  const bool has_sets = is_home || remains.link->sets.size() == session_.sets().size();
+  const bool is_sound = remains.failure.ok() && (remains.radiances > 0 || remains.held.empty());
+  const std::tuple merit(has_sets, is_sound,
+                         is_home ? kFavourToHome * (remains.radiances + 1) : remains.radiances);
+  if (!kept_ || merit > kept_merit_) {
     std::swap(kept_, remains.link);
-    kept_rank_ = rank;
+    kept_merit_ = merit;
   }
   try {
     if (remains.link) remains.link->link->Close();
@@ -109,14 +113,14 @@ Transport::PartLimits Dealer::PlanParts(int64_t frames_left) {
 }
 
 int64_t Dealer::PartFrames(int64_t frames_left) {
-  // Members that are expected count too, since the first parts are cut before any has joined.
-  const int64_t members = std::max<int64_t>(members_.size(), expected_members_);
+  // The first parts are cut before any member has joined.
+  const int64_t members = has_answered_ ? std::ssize(members_) : expected_members_;
   if (!has_started_) {
     least_part_frames_ = std::max(
         frames_for_round_trip_,
         std::clamp(frames_left / (4 * members), kFramesForAnyProduct, kFramesForAGoodProduct));
   }
-  if (members == 1) return table_.stack.part_frames;
+  if (members <= 1) return table_.stack.part_frames;
   return std::min(table_.stack.part_frames,
                   std::max(least_part_frames_, frames_left / (kPartsLeftPerMember * members)));
 }
@@ -147,6 +151,7 @@ Answer Dealer::Receive() {
         Answer answer = std::move(*part.answer);
         table_.parts.pop_front();
         ++table_.first_number;
+        has_answered_ = true;
         table_.deal.RemoveOldest();
         return answer;
       }

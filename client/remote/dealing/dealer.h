@@ -5,6 +5,7 @@
 #include <list>
 #include <memory>
 #include <optional>
+#include <tuple>
 #include <vector>
 
 #include "client/remote/dealing/member.h"
@@ -75,6 +76,7 @@ class Dealer {
   bool has_started_ = false;
   const int generation_ = ForkGuard::generation();
   bool has_awaited_an_upload_ = false;
+  bool has_answered_ = false;
   bool is_all_sent_ = false;
   int64_t expected_members_ = 0;
   int64_t frames_for_round_trip_ = 0;
@@ -82,7 +84,7 @@ class Dealer {
   Seconds guessed_frame_time_;  // On the session's own link.
   std::optional<OpenLink>
       kept_;  // The link that the session will go on with, once a member has left one.
-  int kept_rank_ = 0;
+  std::tuple<bool, bool, int64_t> kept_merit_;
   const Clock::time_point created_ = Clock::now();
   Clock::time_point next_recruiting_;
   Clock::time_point next_wait_call_ = Clock::now() + kTimeBetweenWaitCalls;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "client/remote/failures.h"
+#include "client/remote/placement/load_survey.h"
 #include "client/remote/stack_parts.h"
 #include "client/session/set_source.h"
 #include "client/session/stack_blocks.h"
@@ -20,8 +21,6 @@ namespace {
 
 using Stage = Member::State::Stage;
 
-// A node with more busy sessions than this is kept busy without a helper.
-constexpr double kMostOtherSessions = 2.5;
 // A round trip is taken for distance, and not for a busy host, only if it is at least this long.
 constexpr Seconds kDistantRoundTrip{4e-3};
 constexpr int kMostConnectionsToANode = 16;
@@ -90,7 +89,7 @@ Member::Remains Member::Join() {
   Remains remains{.failure = failure_,
                   .instance = presence_.instance,
                   .was_seated = seat_.has_value(),
-                  .has_answered = has_answered_,
+                  .radiances = radiances_,
                   .frame_bytes = borrower_.status.frame_bytes,
                   .upload_bytes = borrower_.status.upload_bytes};
   remains.held = std::move(held_);
@@ -187,13 +186,13 @@ bool Member::Introduce() {
   if (role_ != Role::kHome && !endpoint_.is_local()) {
     double others_rate = 0;
     for (const Presence* other : table_.present) others_rate += other->guessed_rate;
-    const bool is_crowded = load.busy_sessions - 1 > kMostOtherSessions;
     const bool needs_scenes = table_.stack.part_frames > 0 &&
                               MostPartFrames(link_->opened.node.limits, table_.stack.scene.bytes(),
                                              table_.stack.samples) == 0;
-    // A stack takes a place only if it leaves as many free as it then has.
+    // A stack takes a place only if it leaves as many free as it then has. A crowded node is
+    // busy enough without a helper, and gets one only if that would outdo all the members so far.
     if (load.free_places <= on_same_node || (role_ == Role::kHelper && on_same_node > 0) ||
-        (is_crowded && presence_.guessed_rate < 2 * others_rate) || needs_scenes) {
+        (IsCrowded(load) && !IsWorthMoving(others_rate, presence_.guessed_rate)) || needs_scenes) {
       return false;
     }
   }
@@ -358,7 +357,7 @@ absl::Status Member::ReceivePart(Deal::Seat seat) {
     held_.clear();
     return answer.status;
   }
-  has_answered_ = true;
+  radiances_ += sent.answer_size;
   sent_.pop_front();
   if (!sent.ends_part || !rows_.empty()) {
     rows_.insert(rows_.end(), answer.radiances.begin(), answer.radiances.end());
@@ -367,6 +366,7 @@ absl::Status Member::ReceivePart(Deal::Seat seat) {
   const MutexLock lock(table_.mutex);
   if (answer.advice) {
     link_->opened.load = answer.advice->load;
+    presence_.guessed_rate = 1 / table_.stack.cost.TimeOn(*link_).count();
     steps_down_ = answer.advice->load.free_places == 0 && MayStepDown();
   }
   if (!sent.ends_part) return absl::OkStatus();

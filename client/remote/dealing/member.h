@@ -76,7 +76,7 @@ class Member {
     uint64_t instance = 0;         // 0 if it never opened.
     std::vector<uint64_t> held;    // The ids of the frames that its node had not answered.
     bool was_seated = false;
-    bool has_answered = false;
+    int64_t radiances = 0;  // How many it answered.
     int64_t frame_bytes = 0;
     int64_t upload_bytes = 0;
   };
@@ -130,7 +130,7 @@ class Member {
   std::vector<uint64_t> held_;  // The ids of the parts that those belong to.
   std::vector<double> rows_;    // Of the oldest part, from the pieces that have been answered.
   std::optional<SceneCopy> scene_;
-  bool has_answered_ = false;
+  int64_t radiances_ = 0;
   bool steps_down_ = false;  // The stack or the node is better off without it.
   bool can_send_ = true;
   bool link_works_ = true;

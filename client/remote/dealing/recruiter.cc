@@ -9,11 +9,11 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr milliseconds kTimeBetweenLookups{2000};
-// A node that is down may soon be back. One that was of no use pays for each attempt, and is less
-// likely to have changed.
+// A node that is down may soon be back. One that was of no use is less likely to have changed, and
+// each attempt costs it a session.
 constexpr milliseconds kFirstPauseAfterFailure{250};
 constexpr milliseconds kLongestPauseAfterFailure{2000};
-constexpr milliseconds kFirstPauseIfOfNoUse{1000};
+constexpr milliseconds kFirstPauseIfOfNoUse{750};
 constexpr milliseconds kLongestPauseIfOfNoUse{30000};
 
 }  // namespace

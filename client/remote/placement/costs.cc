@@ -15,7 +15,7 @@ constexpr double kScanRate = 3e9;
 constexpr double kAngleRate = 3e8;
 // Bytes a second.
 constexpr double kMemoryRate = 1e10;
-constexpr double kConnectionRate = 1.5e9;
+constexpr double kConnectionRate = 3e9;
 constexpr double kUploadRate = 5e8;  // A set is also hashed and compacted.
 // A window is granted again only after some of it has been read, so it is never all in use.
 constexpr double kShareOfWindowInUse = 0.6;

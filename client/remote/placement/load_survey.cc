@@ -10,6 +10,7 @@ namespace reticle::client {
 namespace {
 
 constexpr double kLeastGain = 1.15;
+constexpr double kMostOtherSessions = 2.5;
 
 // After the first reply, the others get this long, or twice the time that it took.
 constexpr std::chrono::milliseconds kLeastPatience{50};
@@ -22,6 +23,8 @@ double NewcomersShare(const NodeLoad& load) { return load.speed / (load.busy_ses
 bool IsWorthMoving(double present_share, double new_share) {
   return new_share > kLeastGain * present_share;
 }
+
+bool IsCrowded(const NodeLoad& load) { return load.busy_sessions - 1 > kMostOtherSessions; }
 
 LoadSurvey::LoadSurvey(const Network& network, RecentFailures& failures,
                        std::vector<Endpoint> endpoints, int most_asked, Clock::time_point now,

@@ -16,6 +16,8 @@ double PresentShare(const NodeLoad& load);
 double NewcomersShare(const NodeLoad& load);
 // Whether the gain is worth a move. It must be well above none, or sessions would move to and fro.
 bool IsWorthMoving(double present_share, double new_share);
+// Whether a node, which counts the caller's session, has enough others to keep it busy.
+bool IsCrowded(const NodeLoad& load);
 
 // A member that a session might go to.
 struct Candidate {

@@ -32,7 +32,7 @@ void Mover::AfterOpening() {
   settled_ = last_look_ = router_.now();
   const std::vector<Candidate> rest = router_.rest_of_pass();
   for (auto next = rest.rbegin(); next != rest.rend() && session_.place() != nullptr; ++next) {
-    if (!MoveIfLessBusy(*next, session_.place()->opened.load, /*is_own_stale=*/false)) return;
+    MoveIfLessBusy(*next, session_.place()->opened.load, /*is_own_stale=*/false);
   }
 }
 

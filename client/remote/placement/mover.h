@@ -21,7 +21,7 @@ class Mover {
       : network_(network), router_(router), session_(session) {}
 
   // Sessions that open together see the same loads, and so may all have chosen one node. This one
-  // goes on to the next best, if that is now much better.
+  // goes on to any other that it asked, if that is now much better.
   void AfterOpening();
   void AfterAttaching() { has_new_sets_ = true; }
   // Each of these two may move the session. The frame is not a part of a stack.
