@@ -63,7 +63,7 @@ class ScriptedLink final : public client::Link {
                               .frames_in_flight = script_.value("frames_in_flight", 64)},
                    .features = features,
                    .instance = process_->instance,
-                   .session_device_bytes = script_.value("device_bytes", 1 << 30)},
+                   .session_device_bytes = 1 << 30},
                   script_.value("part_bytes", 0),
                   world_.LoadOf(address_)};
   }
