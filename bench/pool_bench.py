@@ -8,6 +8,7 @@ of the part `distant`.
 import itertools
 import math
 import os
+import random
 import socket
 import statistics
 import time
@@ -305,13 +306,16 @@ def crowd(bench: Bench) -> None:
             taken = seconds(lambda: list(threads.map(send, targets)))
             return clients * repeats * len(work.frames) / taken
 
-        pooled, spread = medians(
+        addresses, draws = [node.address for node in nodes], random.Random(1)
+        pooled, spread, shuffled = medians(
             partial(rate, [target_of(nodes)] * clients),
-            partial(rate, [node.address for node in nodes] * (clients // len(nodes))),
+            partial(rate, addresses * (clients // len(nodes))),
+            lambda: rate(draws.choices(addresses, k=clients)),
             rounds=bench.rounds,
         )
     name = "16 clients with stacks, each given 4 nodes, frames/s"
-    compare(name, pooled, "each given one", spread, at_least(0.95))
+    compare(name, pooled, "one each, evenly", spread, at_least(0.95))
+    compare(name, pooled, "one each, at random", shuffled, at_least(1))
 
 
 if __name__ == "__main__":

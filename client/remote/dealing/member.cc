@@ -341,7 +341,8 @@ Edits Member::FindEdits(const SceneView& view) {
       scene_->FindChanges(view, stack.rects_read, link_->opened.node.limits.rects_per_frame);
   scene_->Update(view.pixels, rects);
   // The node may have had some other scene.
-  return stack.scene.Borrow(view.pixels, is_first ? stack.rects_read : std::move(rects));
+  if (is_first) rects = stack.rects_read;
+  return stack.scene.Borrow(view.pixels, std::move(rects));
 }
 
 absl::Status Member::ReceivePart(Deal::Seat seat) {
