@@ -151,7 +151,7 @@ def local(bench: Bench) -> None:
     stacks = bench.stack(4000, 8), bench.stack(1024, 1024)
 
     def show(name: str, jobs: list[Job]) -> None:
-        both, remote, here = median_ms(*jobs, duration=0.15, rounds=bench.rounds)
+        both, remote, here = median_ms(*jobs, duration=0.03, rounds=4 * bench.rounds)
         better = "the node" if remote < here else "in place"
         compare(f"{name}, ms", both, better, min(remote, here), at_most(1.15))
 

@@ -40,7 +40,7 @@ absl::Status Failover::Open(const OpenRequest& request) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Attachment> Failover::Attach(const SessionSet& set) {
+absl::StatusOr<Attachment> Failover::Attach(SessionSet set) {
   const auto guard = OnThrow([&] { Disconnect(); });
   AwaitAll();
   Attachment attachment{set.request.set_id};
@@ -48,6 +48,7 @@ absl::StatusOr<Attachment> Failover::Attach(const SessionSet& set) {
   int64_t bytes = set.request.sampled_shape().bytes();
   for (const auto& [id, other] : sets_) bytes += other.request.sampled_shape().bytes();
   if (!is_local() || bytes > status_.node.session_device_bytes / 2) {
+    RETICLE_RETURN_IF_ERROR(set.MakePublic());
     RETICLE_RETURN_IF_ERROR(RunOnSomeNode([&]() -> absl::Status {
       RETICLE_ASSIGN_OR_RETURN(attachment, here_->link->Attach(set.request, set.pixels));
       if (attachment.status.ok()) here_->sets.insert(set.request.set_id);
@@ -104,7 +105,7 @@ absl::Status Failover::AttachSetsOf(const Frame& frame) {
   if (here_->sets.size() == sets_.size()) return absl::OkStatus();
   std::set<uint32_t> ids(frame.layers.set_ids.begin(), frame.layers.set_ids.end());
   if (frame.samples() != nullptr) ids.insert(frame.samples()->set_id);
-  for (const auto& [id, set] : sets_) {
+  for (auto& [id, set] : sets_) {
     if (ids.contains(id)) RETICLE_RETURN_IF_ERROR(here_->Attach(set));
   }
   return absl::OkStatus();
@@ -342,7 +343,7 @@ absl::Status Failover::Resume(OpenLink link) {
       RETICLE_RETURN_IF_ERROR(AttachSetsOf((*journal_)[i]));
     }
   } else {
-    for (const auto& [id, set] : sets_) RETICLE_RETURN_IF_ERROR(here.Attach(set));
+    for (auto& [id, set] : sets_) RETICLE_RETURN_IF_ERROR(here.Attach(set));
   }
   home_ = here.endpoint.address;
   using enum OpenLink::SceneState;
@@ -400,7 +401,7 @@ bool Failover::TryMove(const Endpoint& endpoint, absl::FunctionRef<bool(const Op
   absl::StatusOr<OpenLink> link = OpenLink::Open(network_, endpoint, opening_, status_);
   if (link.ok() && !suits(link->opened)) return false;
   absl::Status status = link.status();
-  for (const auto& [id, set] : sets_) {
+  for (auto& [id, set] : sets_) {
     if (status.ok()) status = link->Attach(set);
   }
   if (!status.ok()) {

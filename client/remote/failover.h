@@ -33,7 +33,7 @@ class Failover {
   // These calls are those of Transport. With a local member, a session opens there, and its sets
   // are loaded only when a frame needs them.
   absl::Status Open(const OpenRequest& request);
-  absl::StatusOr<Attachment> Attach(const SessionSet& set);
+  absl::StatusOr<Attachment> Attach(SessionSet set);
   void Release(uint32_t set_id);
   absl::Status Send(const Frame& frame, Transport::Wait wait);
   Transport::PartLimits PartLimitsFor(const SampleList& samples) const;
@@ -67,6 +67,7 @@ class Failover {
   bool has_frames_due() const { return !answers_.empty() || !journal_->empty(); }
   const OpenRequest& opening() const { return opening_; }
   const std::map<uint32_t, SessionSet>& sets() const { return sets_; }
+  SessionSet& set(uint32_t id) { return sets_.at(id); }
   SceneLayout layout() const { return {opening_.scene, PixelBytes(opening_.type)}; }
   LostNodes& lost_nodes() { return lost_nodes_; }
 

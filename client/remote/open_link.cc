@@ -1,10 +1,23 @@
 #include "client/remote/open_link.h"
 
 #include "client/remote/failures.h"
+#include "client/session/set_source.h"
 #include "core/model/features.h"
 #include "util/status_macros.h"
 
 namespace reticle::client {
+
+absl::Status SessionSet::MakePublic() {
+  if (!request.is_private) return absl::OkStatus();
+  SetSource source = pixels.source();
+  source.is_private = false;
+  source.lent = nullptr;
+  RETICLE_ASSIGN_OR_RETURN(pixels, HashSet(std::move(source), {}));
+  request.digest = pixels.digest();
+  request.is_private = false;
+  request.lent = nullptr;
+  return absl::OkStatus();
+}
 
 absl::StatusOr<OpenLink> OpenLink::Open(const Network& network, const Endpoint& endpoint,
                                         const OpenRequest& request, SessionStatus& status,
@@ -16,8 +29,9 @@ absl::StatusOr<OpenLink> OpenLink::Open(const Network& network, const Endpoint& 
   return OpenLink{std::move(link), endpoint, std::move(opened)};
 }
 
-absl::Status OpenLink::Attach(const SessionSet& set) {
+absl::Status OpenLink::Attach(SessionSet& set) {
   if (sets.contains(set.request.set_id)) return absl::OkStatus();
+  if (!endpoint.is_local()) RETICLE_RETURN_IF_ERROR(set.MakePublic());
   RETICLE_ASSIGN_OR_RETURN(const Attachment attachment, link->Attach(set.request, set.pixels));
   if (attachment.status.ok()) sets.insert(set.request.set_id);
   return attachment.status;

@@ -15,6 +15,10 @@ struct SessionSet {
   AttachRequest request;
   ReticleSet pixels;
 
+  // Gives a private set the digest that a node needs, by reading all of it. Until then only the
+  // local member can take it, which is quicker.
+  absl::Status MakePublic();
+
   // What has to be sent to a member that lacks it.
   int64_t sent_bytes() const { return pixels.encoded_bytes() * pixels.count(); }
 };
@@ -30,7 +34,7 @@ struct OpenLink {
                                        const std::function<void(Link&)>& prepare = {});
 
   // Does nothing if the member has the set. Its refusal is returned as the link's failures are.
-  absl::Status Attach(const SessionSet& set);
+  absl::Status Attach(SessionSet& set);
 
   std::unique_ptr<Link> link;
   Endpoint endpoint;

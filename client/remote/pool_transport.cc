@@ -12,7 +12,7 @@ namespace reticle::client {
 namespace {
 
 // A shorter stack stays where the session is.
-constexpr Seconds kLeastTimeToDeal{0.02};
+constexpr Seconds kLeastTimeToDeal{0.03};
 // A lone address gains only if it is distant, or if it turns out to have more nodes behind it.
 constexpr Seconds kLeastTimeToDealToOneAddress{0.1};
 constexpr std::chrono::seconds kTimeAlone{2};
@@ -120,16 +120,17 @@ Transport::PartLimits PoolTransport::PlanParts(const StackOutlook& stack) {
                             /*in_stack=*/true),
               router_.now()};
   }
+  if (!dealer_ && IsWorthDealing(stack, frames_left)) {
+    // The parts in flight are answered first.
+    if (session_.has_frames_due()) return {session_.PartLimitsFor(stack.samples).frames, 1};
+    StartDealing(stack, frames_left);
+    ForgetParentsDealer();
+  }
   // With nobody to share with, the local member is quicker on this thread, and in larger parts.
   if (dealer_ && dealer_->is_local_alone()) {
     if (dealer_->has_parts()) return {dealer_->PlanParts(frames_left).frames, 1};
     StopDealing();
     next_deal_ = router_.now() + kTimeAlone;
-  }
-  if (!dealer_ && IsWorthDealing(stack, frames_left)) {
-    // The parts in flight are answered first.
-    if (session_.has_frames_due()) return {session_.PartLimitsFor(stack.samples).frames, 1};
-    StartDealing(stack);
   }
   return dealer_ ? dealer_->PlanParts(frames_left) : session_.PartLimitsFor(stack.samples);
 }
@@ -144,22 +145,26 @@ bool PoolTransport::IsWorthDealing(const StackOutlook& stack, int64_t frames_lef
     time =
         std::max(time, Seconds(router_.now() - stack_->started) * frames_left / stack.frames_sent);
   }
+  const SessionSet& set = session_.sets().at(stack_->set_id);
+  // Hashing a set takes nearly as long as uploading it.
+  if (set.request.is_private && time < 2 * UploadTime(set.sent_bytes())) return false;
   const bool is_lone = router_.pool_size() == 1 && !mover_.has_local();
   return time >= (is_lone ? kLeastTimeToDealToOneAddress : kLeastTimeToDeal);
 }
 
-void PoolTransport::StartDealing(const StackOutlook& stack) {
-  // Samples that make no sense get their error from Failover.
+void PoolTransport::StartDealing(const StackOutlook& stack, int64_t frames_left) {
+  // Samples or a set that make no sense get their error from Failover.
   const absl::StatusOr<std::vector<Rect>> windows =
       session_.WindowsRead({.operation = stack.samples});
-  awaits_progress_ = !windows.ok();
-  if (!windows.ok()) return;
+  awaits_progress_ = !windows.ok() || !session_.set(stack_->set_id).MakePublic().ok();
+  if (awaits_progress_) return;
   const Opened& home = session_.place()->opened;
   DealtStack dealt{.opening = session_.opening(),
                    .scene = session_.layout(),
                    .set = session_.sets().at(stack_->set_id),
                    .samples = stack.samples,
                    .cost = stack_->cost,
+                   .own_cores = mover_.local_cores(),
                    .part_frames = NewPartFrames(home.node.limits, home.part_bytes,
                                                 session_.layout().bytes(), stack.samples),
                    .earlier_time = stack_times_.at(stack_->set_id),
@@ -170,6 +175,7 @@ void PoolTransport::StartDealing(const StackOutlook& stack) {
   }
   dealer_ =
       std::make_unique<Dealer>(*network_, router_, session_, status_, std::move(dealt), closing_);
+  dealer_->Start(frames_left);
 }
 
 }  // namespace reticle::client

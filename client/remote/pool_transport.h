@@ -51,7 +51,7 @@ class PoolTransport final : public Transport {
   void ForgetParentsDealer();
   void StopDealing();
   bool IsWorthDealing(const StackOutlook& stack, int64_t frames_left) const;
-  void StartDealing(const StackOutlook& stack);
+  void StartDealing(const StackOutlook& stack, int64_t frames_left);
 
   const std::shared_ptr<const Network> network_;
   Router router_;

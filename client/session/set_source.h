@@ -32,7 +32,7 @@ struct SetSource {
   ReadReticles read;               // It gives the reticles in the encoding in which they are sent.
   std::vector<float> values = {};  // The table of a compact set. Empty for float32.
 
-  // These two are as in AttachRequest, and only for a session in place.
+  // These two are as in AttachRequest, and only for a session in place or with a local member.
   bool is_private = false;
   const std::byte* lent = nullptr;
 

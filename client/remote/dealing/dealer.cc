@@ -29,7 +29,10 @@ constexpr Seconds kLeastTimeLeftToRecruit{0.01};
 constexpr Seconds kLeastTimeLeftToDialAgain{0.5};
 constexpr std::chrono::milliseconds kTimeBetweenRecruiting{20};
 constexpr std::chrono::microseconds kTimeBetweenLookupChecks{250};
-constexpr std::chrono::milliseconds kLongestWaitForLookup{3};
+// A part cannot be taken back at once from this process's cores, so they wait for a node to join,
+// for up to this share of the time that they would need alone.
+constexpr double kShareOfTimeToAwaitNodes = 0.1;
+constexpr Seconds kLongestWaitForNodes{0.02};
 // Letting go of a part breaks a link, so the session's own gets this long to finish sending it.
 constexpr std::chrono::milliseconds kPatienceWithHome{250};
 constexpr int64_t kFavourToHome = 10;
@@ -45,16 +48,41 @@ Dealer::Dealer(const Network& network, Router& router, Failover& session, Sessio
       closing_(closing),
       table_(network, status, std::move(stack)),
       recruiter_(network, router),
-      guessed_frame_time_(table_.stack.cost.TimeOn(*session.place())) {
-  // If the session's own node is crowded, the others are likely to be, and to give no help.
-  expected_members_ = IsCrowded(session.place()->opened.load) ? 1
-                      : router.pool_size() > 0                ? router.pool_size()
-                                                              : 2;
-  frames_for_round_trip_ = static_cast<int64_t>(
-      std::min(kLeastPartTime / table_.stack.cost.TimeWithNoWindowOn(*session.place()), 1e9));
+      guessed_frame_time_(table_.stack.cost.TimeOn(*session.place())),
+      is_home_crowded_(IsCrowded(session.place()->opened.load)),
+      least_part_frames_(static_cast<int64_t>(
+          std::min(kLeastPartTime / table_.stack.cost.TimeWithNoWindowOn(*session.place()), 1e9))) {
   closing_.clear();
   const Endpoint home = session.place()->endpoint;
   members_.emplace_back(table_, Member::Role::kHome, home, session.Lend());
+}
+
+void Dealer::Start(int64_t frames_left) {
+  Member& home = members_.front();
+  {
+    const MutexLock lock(table_.mutex);
+    table_.deal.Expect(frames_left, frames_left);
+  }
+  // If the session's own node is crowded, the others are likely to be, and to give no help.
+  expected_members_ = is_home_crowded_ ? 1 : router_.pool_size() > 0 ? router_.pool_size() : 2;
+  least_part_frames_ =
+      std::max(least_part_frames_, std::clamp(frames_left / (4 * expected_members_),
+                                              kFramesForAnyProduct, kFramesForAGoodProduct));
+  Recruit();
+  if (home.endpoint().is_local()) {
+    AwaitANode(std::min(kLongestWaitForNodes,
+                        kShareOfTimeToAwaitNodes * guessed_frame_time_ * frames_left));
+  }
+  if (!is_inherited() && !is_local_alone()) home.Start();
+}
+
+void Dealer::AwaitANode(Seconds longest) {
+  const auto until = Clock::now() + std::chrono::ceil<Clock::duration>(longest);
+  for (Tend(); !is_inherited() && !is_local_alone() && Clock::now() < until; Tend()) {
+    MutexLock lock(table_.mutex);
+    if (table_.deal.members() > 0) return;
+    if (!NeedsTending()) lock.WaitUntil(table_.for_caller, std::min(until, next_recruiting_));
+  }
 }
 
 Dealer::~Dealer() {
@@ -94,7 +122,7 @@ bool Dealer::has_parts() {
 }
 
 bool Dealer::is_local_alone() const {
-  return has_started_ && members_.size() == 1 && members_.front().endpoint().is_local() &&
+  return members_.size() == 1 && members_.front().endpoint().is_local() &&
          !recruiter_.is_looking_up();
 }
 
@@ -112,14 +140,9 @@ Transport::PartLimits Dealer::PlanParts(int64_t frames_left) {
   return {part_frames, static_cast<int>(parts)};
 }
 
-int64_t Dealer::PartFrames(int64_t frames_left) {
+int64_t Dealer::PartFrames(int64_t frames_left) const {
   // The first parts are cut before any member has joined.
   const int64_t members = has_answered_ ? std::ssize(members_) : expected_members_;
-  if (!has_started_) {
-    least_part_frames_ = std::max(
-        frames_for_round_trip_,
-        std::clamp(frames_left / (4 * members), kFramesForAnyProduct, kFramesForAGoodProduct));
-  }
   if (members <= 1) return table_.stack.part_frames;
   return std::min(table_.stack.part_frames,
                   std::max(least_part_frames_, frames_left / (kPartsLeftPerMember * members)));
@@ -206,12 +229,6 @@ void Dealer::Tend() {
   RemoveGone();
   if (is_inherited()) return;
   Recruit();
-  // The home member starts last, so that a local one knows of the nodes that are joining.
-  if (!has_started_ && (!members_.front().endpoint().is_local() || !recruiter_.is_looking_up() ||
-                        Clock::now() - created_ > kLongestWaitForLookup)) {
-    has_started_ = true;
-    members_.front().Start();
-  }
   RunErrands();
   if (!is_inherited()) CallOnWait();
 }

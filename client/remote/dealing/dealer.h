@@ -28,6 +28,9 @@ class Dealer {
   // none of the caller's functions.
   ~Dealer();
 
+  // This is the first call. It takes on the first members.
+  void Start(int64_t frames_left);
+
   // These three are like Transport's.
   Transport::PartLimits PlanParts(int64_t frames_left);
   void Send(const Frame& frame);
@@ -45,7 +48,9 @@ class Dealer {
   bool is_inherited() const { return generation_ != ForkGuard::generation(); }
 
  private:
-  int64_t PartFrames(int64_t frames_left);
+  int64_t PartFrames(int64_t frames_left) const;
+  // Waits a moment for a node to be seated, unless none is trying.
+  void AwaitANode(Seconds longest);
   // Does what the members need of the caller's thread, and takes on more of them.
   void Tend();
   void RunErrands();
@@ -73,15 +78,14 @@ class Dealer {
   Table table_;
   Recruiter recruiter_;
   std::list<Member> members_;
-  bool has_started_ = false;
   const int generation_ = ForkGuard::generation();
   bool has_awaited_an_upload_ = false;
   bool has_answered_ = false;
   bool is_all_sent_ = false;
   int64_t expected_members_ = 0;
-  int64_t frames_for_round_trip_ = 0;
-  int64_t least_part_frames_ = 1;
-  Seconds guessed_frame_time_;  // On the session's own link.
+  const Seconds guessed_frame_time_;  // On the session's own link.
+  const bool is_home_crowded_;
+  int64_t least_part_frames_;
   std::optional<OpenLink>
       kept_;  // The link that the session will go on with, once a member has left one.
   std::tuple<bool, bool, int64_t> kept_merit_;

@@ -30,10 +30,6 @@ constexpr double kSavingPerUpload = 2;
 constexpr std::chrono::milliseconds kTimeBetweenAsking{5};
 // A helper that has had nothing to do for this long gives its place back.
 constexpr std::chrono::seconds kLongestIdleTime{2};
-// A part cannot be taken back at once from this process's cores, so they wait for the nodes to
-// join, for up to this share of the time that they would need alone.
-constexpr double kShareOfTimeToAwaitNodes = 0.1;
-constexpr Seconds kLongestWaitForNodes{0.02};
 
 }  // namespace
 
@@ -60,15 +56,13 @@ void Member::Start() {
   wake_ = Descriptor(eventfd(0, EFD_CLOEXEC));
   borrower_.waiter.wake = wake_.get();
   const SignalsBlocked blocked;
-  // The lock keeps the thread from lowering nodes_joining before that has been raised.
-  const MutexLock lock(table_.mutex);
   try {
     if (wake_.valid()) thread_ = std::thread(&Member::Run, this);
   } catch (const std::system_error& error) {
     failure_ = absl::ResourceExhaustedError(error.what());
   }
+  const MutexLock lock(table_.mutex);
   if (!thread_.joinable()) state.stage = Stage::kGone;
-  if (thread_.joinable() && !endpoint_.is_local()) ++table_.nodes_joining;
 }
 
 void Member::Stop() {
@@ -122,7 +116,6 @@ void Member::Leave() {
     const MutexLock lock(table_.mutex);
     const bool has_died = IsBreak(failure_) || IsSilence(failure_);
     if (seat_) table_.deal.Leave(*seat_, has_died ? std::ssize(held_) : 0);
-    if (!seat_ && !endpoint_.is_local()) --table_.nodes_joining;
     std::erase(table_.present, &presence_);
     state.errand.reset();
     state.part_in_use.reset();
@@ -144,7 +137,6 @@ absl::Status Member::Serve() {
     const MutexLock lock(table_.mutex);
     if (!Introduce()) return absl::OkStatus();
   }
-  if (endpoint_.is_local()) AwaitNodes();
   if (is_stopped_) return absl::OkStatus();
   RETICLE_RETURN_IF_ERROR(AttachSet());
   if (!link_->sets.contains(table_.stack.set.request.set_id)) return absl::OkStatus();
@@ -169,8 +161,6 @@ Deal::Seat Member::TakeSeat() {
       seat_.emplace(table_.deal.Join(cost.TimeOn(*link_), 2 * round_trip, Clock::now()));
   state.stage = Stage::kSeated;
   state.awaited_until.reset();
-  if (!endpoint_.is_local()) --table_.nodes_joining;
-  table_.for_members.notify_all();
   table_.for_caller.notify_one();
   return seat;
 }
@@ -192,22 +182,14 @@ bool Member::Introduce() {
     // A stack takes a place only if it leaves as many free as it then has. A crowded node is
     // busy enough without a helper, and gets one only if that would outdo all the members so far.
     if (load.free_places <= on_same_node || (role_ == Role::kHelper && on_same_node > 0) ||
-        (IsCrowded(load) && !IsWorthMoving(others_rate, presence_.guessed_rate)) || needs_scenes) {
+        (IsCrowded(load) && !IsWorthMoving(others_rate, presence_.guessed_rate)) || needs_scenes ||
+        table_.stack.own_cores.AreThoseOf(link_->opened.node)) {
       return false;
     }
   }
   table_.present.push_back(&presence_);
   state.stage = Stage::kAttaching;
   return true;
-}
-
-void Member::AwaitNodes() {
-  MutexLock lock(table_.mutex);
-  const Seconds alone = table_.stack.cost.TimeOn(*link_) * table_.deal.frames_left();
-  const auto until = Clock::now() + std::chrono::ceil<Clock::duration>(std::min(
-                                        kLongestWaitForNodes, kShareOfTimeToAwaitNodes * alone));
-  while (!is_stopped_ && table_.nodes_joining > 0 && lock.WaitUntil(table_.for_members, until)) {
-  }
 }
 
 absl::Status Member::AttachSet() {
@@ -221,8 +203,8 @@ absl::Status Member::AttachSet() {
     pays = first > 0 || UploadPays();
     return pays ? ReadOnCallersThread(first, most, bytes) : absl::CancelledError();
   };
-  const absl::Status status =
-      link_->Attach({set.request, ReticleSet(std::move(source), set.pixels.digest())});
+  SessionSet by_errands{set.request, ReticleSet(std::move(source), set.pixels.digest())};
+  const absl::Status status = link_->Attach(by_errands);
   // A node that has asked for pixels takes no other request until it has them.
   link_works_ = status.ok() || endpoint_.is_local();
   return pays ? status : absl::OkStatus();

@@ -96,7 +96,6 @@ class Member {
   absl::Status Serve();
   // Returns false if the stack or the node is better off without this member.
   bool Introduce() ABSL_EXCLUSIVE_LOCKS_REQUIRED(table_.mutex);
-  void AwaitNodes();
   absl::Status AttachSet();
   Deal::Seat TakeSeat();
   bool UploadPays();

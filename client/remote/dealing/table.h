@@ -23,6 +23,7 @@ struct DealtStack {
   SessionSet set;
   SampleList samples;
   FrameCost cost;
+  LocalCores own_cores;
   int64_t part_frames = 0;  // The most in a part, as in Transport::PartLimits.
   // For frames that are too large for a part: what the samples read of each.
   std::vector<Rect> rects_read;
@@ -65,7 +66,6 @@ struct Table {
   std::deque<Part> parts ABSL_GUARDED_BY(mutex);
   int64_t first_number ABSL_GUARDED_BY(mutex) = 0;
   std::vector<const Presence*> present ABSL_GUARDED_BY(mutex);
-  int nodes_joining ABSL_GUARDED_BY(mutex) = 0;  // Those that have started and are not yet seated.
 };
 
 }  // namespace reticle::client

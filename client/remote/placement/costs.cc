@@ -5,6 +5,7 @@
 
 #include "client/remote/placement/load_survey.h"
 #include "core/planning/offsets.h"
+#include "util/host.h"
 
 namespace reticle::client {
 namespace {
@@ -52,6 +53,11 @@ Seconds FrameCost::TimeWithNoWindowOn(const OpenLink& link) const {
 
 Seconds FrameCost::TimeOn(const OpenLink& link) const {
   return std::max(TimeWithNoWindowOn(link), WindowTime(bytes, link.link->path()));
+}
+
+LocalCores::LocalCores(const Opened& local) : speed_(local.load.speed) {
+  static const int cores = HostCores();
+  if (local.node.backend == "cpu" && speed_ >= cores) host_ = local.node.name;
 }
 
 Seconds UploadTime(int64_t bytes, Link::Path path) {

@@ -4,6 +4,7 @@
 #define RETICLE_CLIENT_REMOTE_PLACEMENT_COSTS_H_
 
 #include <cstdint>
+#include <string>
 
 #include "client/remote/open_link.h"
 #include "core/model/scene_layout.h"
@@ -23,6 +24,23 @@ struct FrameCost {
 
   Seconds on_one_core{};
   int64_t bytes = 0;  // Its pixels, or its radiances if those are more.
+};
+
+// The processor cores that a pool's local member computes on.
+class LocalCores {
+ public:
+  LocalCores() = default;  // There is no such member.
+  explicit LocalCores(const Opened& local);
+
+  double speed() const { return speed_; }
+  // Whether a node has no cores but those, and so could only take them from the local member.
+  bool AreThoseOf(const NodeInfo& node) const {
+    return !host_.empty() && node.backend == "cpu" && node.name == host_;
+  }
+
+ private:
+  double speed_ = 1;
+  std::string host_;  // Empty unless the member has all of its host's cores.
 };
 
 // How long a member that lacks so many bytes of sets takes to get them.

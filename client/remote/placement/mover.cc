@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "client/remote/placement/costs.h"
-
 namespace reticle::client {
 namespace {
 
@@ -28,7 +26,7 @@ bool Anywhere(const Opened& /*opened*/) { return true; }
 
 void Mover::AfterOpening() {
   has_local_ = network_.HasLocal().value_or(false);
-  if (session_.is_local()) local_speed_ = session_.place()->opened.load.speed;
+  if (session_.is_local()) local_cores_ = LocalCores(session_.place()->opened);
   settled_ = last_look_ = router_.now();
   const std::vector<Candidate> rest = router_.rest_of_pass();
   for (auto next = rest.rbegin(); next != rest.rend() && session_.place() != nullptr; ++next) {
@@ -78,7 +76,7 @@ Seconds Mover::GuessLocalTime(const Frame& frame) const {
   if (samples == nullptr) return {};
   const SessionSet& set = session_.sets().at(samples->set_id);
   return FrameCost::Of(*samples, set, session_.layout(), /*in_stack=*/false).on_one_core /
-         local_speed_;
+         local_cores_.speed();
 }
 
 bool Mover::StartsOnANode(const Frame& frame) const {
@@ -164,8 +162,11 @@ bool Mover::MoveIfLessBusy(const Candidate& candidate, NodeLoad own, bool is_own
 }
 
 bool Mover::MoveToANode(const std::vector<Candidate>& ranked) {
+  const auto adds_speed = [&](const Opened& opened) {
+    return !local_cores_.AreThoseOf(opened.node);
+  };
   for (const Candidate& candidate : ranked) {
-    if (candidate.has_room() && MoveTo(candidate.endpoint, Anywhere)) return true;
+    if (candidate.has_room() && MoveTo(candidate.endpoint, adds_speed)) return true;
   }
   // The caller would otherwise never learn why its nodes are not used.
   for (const Candidate& candidate : ranked) {

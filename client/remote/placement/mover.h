@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "client/remote/failover.h"
+#include "client/remote/placement/costs.h"
 #include "client/remote/placement/local_trials.h"
 
 namespace reticle::client {
@@ -31,6 +32,7 @@ class Mover {
   void AfterFrame(Seconds taken) { trials_.Record(session_.is_local(), taken); }
 
   bool has_local() const { return has_local_; }
+  const LocalCores& local_cores() const { return local_cores_; }
 
  private:
   // A survey that goes on between frames.
@@ -66,7 +68,7 @@ class Mover {
   Failover& session_;
 
   bool has_local_ = false;
-  double local_speed_ = 1;
+  LocalCores local_cores_;
   bool has_new_sets_ = false;
   bool needs_canvas_ = false;
   Clock::time_point settled_;  // When the session opened, or last chose to move.

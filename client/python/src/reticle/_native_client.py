@@ -25,6 +25,11 @@ class NativeClient:
     def is_in_place(self) -> bool:
         return not self._settings.target
 
+    @property
+    def has_engine(self) -> bool:
+        """Whether this process computes, alone or as a member of the pool."""
+        return self.is_in_place or self._outages.has_local
+
     def get(self) -> "_native.Client":
         """Returns the C++ Client. An engine starts at its first use in each process."""
         if (client := self._remote or self._engines.get(os.getpid())) is not None:

@@ -24,7 +24,7 @@ class OutageLog:
     def __init__(self, pool: str, now: Callable[[], float] = time.monotonic) -> None:
         self.now = now
         self._pool = pool
-        self.has_local = "local:" in pool.lower().replace(",", " ").split()
+        self.has_local = any(member.strip().lower() == "local:" for member in pool.split(","))
         # There is no lock, which a fork or Ctrl-C could leave held. A race costs one more line.
         self._next_warning = -math.inf
         self._refusals: set[str] = set()

@@ -250,7 +250,8 @@ class Session:
             and self.status.node.backend == "cpu"
         )
         check = None if is_lent else self._set_check(masks.shape)
-        return self._sets.attach(ReticleSet._borrowing(masks, check, is_private=in_place))
+        is_private = self._native_client.has_engine
+        return self._sets.attach(ReticleSet._borrowing(masks, check, is_private=is_private))
 
     def _set_check(
         self, shape: tuple[int, ...], template: tuple[int, ...] = ()

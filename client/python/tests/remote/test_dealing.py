@@ -213,3 +213,17 @@ def test_a_child_that_is_forked_in_mid_stack_finishes_it_too(start_server, job):
             if children == [0]:
                 os._exit(0 if is_right else 1)
         assert os.waitpid(children[0], 0)[1] == 0
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, bool])
+def test_applys_masks_reach_a_node_from_the_local_member(start_server, job, dtype):
+    server, masks = start_server(), (job.masks > 0.5).astype(dtype)
+    expected = reticle.Client(backend="cpu").apply(job.frames, masks)
+    with reticle.Client(f"{server.address},local:", backend="cpu", threads=1) as client:
+        frames = job.frames_until(
+            lambda: any(s.frames for s in client.survey()[server.address].sessions)
+        )
+        radiances = client.apply(frames, masks)
+        assert_same_bits(radiances, np.tile(expected, (len(radiances) // len(expected), 1)))
+        with pytest.raises(reticle.InvalidArgumentError, match="finite"):
+            client.apply(np.tile(job.frames, (4, 1, 1)), np.full(masks.shape, np.nan, np.float32))

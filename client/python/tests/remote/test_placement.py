@@ -2,6 +2,7 @@
 
 import logging
 import multiprocessing
+import os
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -165,7 +166,9 @@ def test_a_forked_child_starts_a_local_member_of_its_own():
 def test_a_name_that_fails_beside_local_is_reported(heavy):
     (scenes, masks, expected), causes = heavy, []
     target = "unix:/no/such/socket,local:"
-    with reticle.Client(target, threads=1, on_retry=lambda at, _: causes.append(at)) as client:
+    with reticle.Client(
+        target, backend="cpu", threads=1, on_retry=lambda at, _: causes.append(at)
+    ) as client:
         session = client.open((256, 256), np.float32)
         assert_same_bits(session.process(scenes[0], session.attach(masks)), expected[0])
     assert causes == ["unix:/no/such/socket"]
@@ -180,3 +183,15 @@ def test_a_set_that_cannot_be_loaded_here_fails_only_its_own_frames():
         with pytest.raises(reticle.LoaderError):
             session.process([[3]], bad)
         assert session.process([[3]], good) == [6]
+
+
+def test_a_node_on_the_callers_own_cores_is_left_alone(start_server, heavy):
+    (scenes, masks, expected), server = heavy, start_server()
+    with reticle.Client(
+        f"{server.address},local:", backend="cpu", threads=os.cpu_count()
+    ) as client:
+        session = client.open((256, 256), np.float32)
+        wheel = session.attach(masks)
+        assert_same_bits(session.process(scenes[0], wheel.conical(range(80), 0, 0)), expected[0])
+        session.process_stack(np.tile(scenes, (40, 1, 1)), wheel)
+        assert list(session.status.frames_on) == [HERE]
