@@ -147,8 +147,9 @@ Deal::Seat Member::TakeSeat() {
   const FrameCost& cost = table_.stack.cost;
   // The round trip has now been timed at least twice, and once with no handshake.
   const Seconds round_trip = link_->link->path().round_trip;
-  if (role_ != Role::kExtra && round_trip >= kDistantRoundTrip) {
-    const MutexLock lock(table_.mutex);
+  if (const MutexLock lock(table_.mutex); round_trip < kDistantRoundTrip) {
+    table_.near_nodes.insert(presence_.instance);
+  } else if (role_ != Role::kExtra) {
     state.connections_wanted = static_cast<int>(std::min<double>(
         kMostConnectionsToANode, std::ceil(cost.TimeOn(*link_) / cost.TimeWithNoWindowOn(*link_))));
     state.has_news = true;
@@ -263,6 +264,11 @@ bool Member::TakeAndSendPart(Deal::Seat seat) {
   const Frame* frame = nullptr;
   {
     MutexLock lock(table_.mutex);
+    if (table_.near_nodes.contains(presence_.instance)) {
+      state.connections_wanted = 1;
+      steps_down_ = role_ == Role::kExtra && sent_.empty() && MayStepDown();
+      if (role_ == Role::kExtra && MayStepDown()) return false;
+    }
     const Clock::time_point idle_since = Clock::now();
     while (!is_stopped_ && !(state.part_in_use = table_.deal.Take(seat, Clock::now()))) {
       steps_down_ = MayStepDown() && Clock::now() - idle_since > kLongestIdleTime;

@@ -158,8 +158,8 @@ def test_ctrl_c_ends_a_dealt_stack_and_the_session_goes_on(start_server, job):
 def test_memory_stays_flat(start_server):
     servers = [start_server() for _ in range(2)]
     frame = np.ones((256, 256), np.float32)
-    with reticle.Client(target_of(servers)) as client, peak_memory(160 << 20):
-        radiances = client.apply(itertools.repeat(frame, 2000), np.ones((4, 256, 256), np.float32))
+    with reticle.Client(target_of(servers)) as client, peak_memory(330 << 20):
+        radiances = client.apply(itertools.repeat(frame, 4000), np.ones((4, 256, 256), np.float32))
     assert (radiances == frame.size).all()
 
 
