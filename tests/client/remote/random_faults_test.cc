@@ -94,6 +94,7 @@ json RandomScenario(Dice& dice, int seed, bool honest) {
     if (dice.OneIn(4)) scenario["local"]["refuse_set"] = "OUT_OF_RANGE";
   }
   scenario["deals"] = dice.OneIn(5);
+  if (dice.OneIn(4)) scenario["every_link"]["distant"] = true;
   scenario["links"] = json::array();
   for (int links = dice.Below(9); links > 0; --links) {
     scenario["links"].push_back(RandomLink(dice, honest));

@@ -89,7 +89,7 @@ TEST_F(Routing, NoBudgetStillTriesEachNode) {
 }
 
 TEST_F(Routing, SessionsThatChooseTogetherDoNotAllChooseOneNode) {
-  ScriptedWorld world({{"busy", {30, 32, 90}}});
+  ScriptedWorld world(nlohmann::json{{"busy", {30, 32, 90}}});
   const ScriptedNetwork network({}, world);
   std::map<std::string, int> first;
   for (int seed = 0; seed < 300; ++seed) ++first[Must(NewRouter(network, seed).Next()).address];

@@ -126,6 +126,10 @@ class ScriptedLink final : public client::Link {
   void WithdrawAll() override { withdrawn_ = answers_.size(); }
   void SetBorrower(Borrower* borrower) override { borrower_ = borrower; }
 
+  Path path() const override {
+    return script_.value("distant", false) ? Path{client::Seconds(0.04), 16} : Path{};
+  }
+
   void AwaitAnswer(absl::FunctionRef<bool()> stop) override {
     if (!answers_.empty()) Block(script_.value("answers_in_ms", 0.1), stop, false);
   }
