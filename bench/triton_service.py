@@ -161,6 +161,7 @@ def serve(*sets: Array) -> Iterator[Triton]:
     libraries = f"{sys.base_prefix}/lib", os.getenv("LD_LIBRARY_PATH")
     environment = os.environ | {
         "PYTHONHOME": sys.base_prefix,
+        "PATH": os.pathsep.join((f"{sys.base_prefix}/bin", os.defpath)),
         "LD_LIBRARY_PATH": os.pathsep.join(filter(None, libraries)),
     }
     with tempfile.TemporaryDirectory() as folder:

@@ -1,8 +1,8 @@
 reticle_library(client
-  SOURCES remote/credentials.cc remote/edits.cc remote/failover.cc remote/failures.cc
-          remote/grpc_link.cc remote/grpc_network.cc remote/journal.cc remote/local_link.cc
-          remote/lost_nodes.cc remote/open_link.cc remote/pool_transport.cc remote/remote_pool.cc
-          remote/scene_copy.cc remote/stack_parts.cc
+  SOURCES remote/credentials.cc remote/edits.cc remote/failover.cc remote/failover_links.cc
+          remote/failures.cc remote/grpc_link.cc remote/grpc_network.cc remote/journal.cc
+          remote/local_link.cc remote/lost_nodes.cc remote/open_link.cc remote/pool_transport.cc
+          remote/remote_pool.cc remote/scene_copy.cc remote/stack_parts.cc
           remote/dealing/deal.cc remote/dealing/dealer.cc remote/dealing/member.cc
           remote/dealing/recruiter.cc
           remote/http2/http2_call.cc remote/http2/keeper.cc remote/http2/outbox.cc

@@ -54,7 +54,7 @@ class Failover {
   bool ReturnToParked();
   void DropParked() { parked_.reset(); }
   // The latest advice from the present node, if it has not been taken.
-  std::optional<Advice> TakeAdvice() { return std::exchange(advice_, std::nullopt); }
+  std::optional<Advice> TakeAdvice();
 
   // Gives away the link, for a stack that is dealt. There must be one, and no frame may be due.
   OpenLink Lend();
@@ -63,6 +63,7 @@ class Failover {
 
   // The link that holds the session's place. It is null if the last has failed, or is lent.
   const OpenLink* place() const { return here_ ? &*here_ : spare_ ? &*spare_ : nullptr; }
+  bool has_local() const { return has_local_; }
   bool is_local() const { return place() != nullptr && place()->endpoint.is_local(); }
   bool has_frames_due() const { return !answers_.empty() || !journal_->empty(); }
   const OpenRequest& opening() const { return opening_; }
@@ -125,7 +126,7 @@ class Failover {
   std::optional<Journal> journal_;       // Made once a node has accepted the scene's shape.
   bool journal_missed_a_scene_ = false;  // The last frame went in place.
   std::deque<Answer> answers_;  // Not yet received by the caller. All are older than journal_'s.
-  std::optional<Advice> advice_;
+  bool has_local_ = false;
   LostNodes lost_nodes_;
   std::string home_;  // The address of the last node that had room for the whole session.
   Clock::time_point next_search_for_room_;

@@ -37,6 +37,12 @@ absl::Status OpenLink::Attach(SessionSet& set) {
   return attachment.status;
 }
 
+void OpenLink::NoteAdvice(const Answer& answer) {
+  if (!answer.advice) return;
+  opened.load = answer.advice->load;
+  advice = Advice{opened.load, answer.advice->has_expired || (advice && advice->has_expired)};
+}
+
 absl::Status CheckAnswer(const Answer& answer, uint64_t id, int64_t size) {
   if (answer.id == id && (!answer.status.ok() || std::ssize(answer.radiances) == size)) {
     return absl::OkStatus();

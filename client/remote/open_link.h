@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <set>
 
 #include "client/remote/network.h"
@@ -36,10 +37,14 @@ struct OpenLink {
   // Does nothing if the member has the set. Its refusal is returned as the link's failures are.
   absl::Status Attach(SessionSet& set);
 
+  // Keeps the answer's advice, if it has any, and the load that comes with that.
+  void NoteAdvice(const Answer& answer);
+
   std::unique_ptr<Link> link;
   Endpoint endpoint;
   Opened opened;
   std::set<uint32_t> sets = {};
+  std::optional<Advice> advice = {};  // The latest, until it is acted on.
   SceneState scene = SceneState::kDark;
   // Failover numbers each change of link, and this is the number of its last change to this one. It
   // is 0 for a link that the session has never used.

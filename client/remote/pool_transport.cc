@@ -52,7 +52,7 @@ absl::Status PoolTransport::Send(const Frame& frame, Wait wait, std::span<double
   if (dealer_ || has_lost_parts_) return absl::OkStatus();
   if (stack_) return session_.Send(frame, wait);
   mover_.BeforeFrame(frame);
-  if (!mover_.has_local()) return session_.Send(frame, wait);
+  if (!session_.has_local()) return session_.Send(frame, wait);
   const Clock::time_point started = router_.now();
   RETICLE_RETURN_IF_ERROR(session_.Send(frame, wait));
   const Seconds taken = router_.now() - started;
@@ -148,7 +148,7 @@ bool PoolTransport::IsWorthDealing(const StackOutlook& stack, int64_t frames_lef
   const SessionSet& set = session_.sets().at(stack_->set_id);
   // Hashing a set takes nearly as long as uploading it.
   if (set.request.is_private && time < 2 * UploadTime(set.sent_bytes())) return false;
-  const bool is_lone = router_.pool_size() == 1 && !mover_.has_local();
+  const bool is_lone = router_.pool_size() == 1 && !session_.has_local();
   return time >= (is_lone ? kLeastTimeToDealToOneAddress : kLeastTimeToDeal);
 }
 

@@ -13,11 +13,15 @@ namespace reticle::engine {
 
 // Decides when a large frame may become a job, whose tables and answer can take thousands of times
 // the memory of its message. Frames pass in the order of their arrival, while the host's budget has
-// room. However full that is, one is always through, so every frame gets its turn. Thread-safe.
+// room. However full that is, one is always through, so every frame gets its turn. Modest frames
+// have a queue of their own, so that none waits for the whole of a huge one. Thread-safe.
 class MemoryGate {
  public:
-  // Jobs may take this much in all whatever the budget says, so that the lanes stay busy.
+  // Each queue's jobs may take this much in all whatever the budget says, so that the lanes stay
+  // busy.
   static constexpr int64_t kAssuredBytes = 16 << 20;
+  static constexpr int64_t kAssuredModestBytes = 4 << 20;
+  static constexpr int64_t kModestJobBytes = 1 << 20;
 
   // One frame's place in the queue. Keep it until the frame has been computed.
   class Ticket {
@@ -48,13 +52,22 @@ class MemoryGate {
   int64_t waiting() const;
 
  private:
+  struct Queue {
+    const int64_t assured_bytes;
+    std::list<Ticket*> waiting = {};
+    int64_t passed_bytes = 0;
+  };
+
+  Queue& QueueOf(const Ticket& ticket) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return ticket.bytes_ <= kModestJobBytes ? modest_ : huge_;
+  }
   bool TryPass(Ticket& ticket) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Budget& host_memory_;
 
   mutable Mutex mutex_;
-  std::list<Ticket*> waiting_ ABSL_GUARDED_BY(mutex_);
-  int64_t passed_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  Queue modest_ ABSL_GUARDED_BY(mutex_) = {kAssuredModestBytes};
+  Queue huge_ ABSL_GUARDED_BY(mutex_) = {kAssuredBytes};
 };
 
 }  // namespace reticle::engine

@@ -24,7 +24,9 @@
 // sends heartbeats, and is waited for. In place (see embedded.h) there are no deadlines.
 //
 // Threads. A Client and a ReticleSet may be shared. A Session is for one thread at a time. A call
-// works on the caller's thread, and one more thread for the whole process keeps sessions alive.
+// works on the caller's thread, and one more thread for the whole process keeps sessions alive. A
+// stack on a pool has a thread for each member, but your functions, except a Stack::Reader, still
+// run on yours.
 //
 // Buffers. No call keeps a pointer to the caller's memory after it returns.
 #ifndef RETICLE_RETICLE_H_

@@ -37,7 +37,7 @@ struct SessionStatus {
   std::string address;
   NodeInfo node;
   uint32_t numerics_version = 0;
-  int64_t moves = 0;  // How often the session has been opened again.
+  int64_t moves = 0;  // How often the session has changed its member or its connection.
 
   // The sizes of the messages sent, over all nodes. In place, the pixels copied to the device.
   int64_t frame_bytes = 0;
@@ -63,7 +63,8 @@ class Session {
   Session& operator=(Session&& other) noexcept;
   ~Session();
 
-  // Uploads the set, unless the node already has it from any session of this tenant.
+  // Uploads the set, unless the node already has it from any session of this tenant. With
+  // `local:`, that may wait for the first frame that needs the set.
   absl::StatusOr<SetId> Attach(const ReticleSet& set);
   // Has the node make a set from `pattern`, a set of one, which is all that is uploaded.
   absl::StatusOr<SetId> Attach(const ReticleSet& pattern, const Recipe& recipe);

@@ -14,6 +14,8 @@ constexpr Seconds kLeastGainOfCopy{0.01};
 // this many times as long as that part should take.
 constexpr Seconds kLeastIdleTime{0.5};
 constexpr double kIdleTimePerPart = 10;
+// A member that has had a part for this many times as long as it should need may be frozen.
+constexpr double kMostLateness = 3;
 
 }  // namespace
 
@@ -48,6 +50,14 @@ void Deal::Leave(Seat seat, int64_t deaths) {
     }
   }
   members_.erase(seat);
+}
+
+bool Deal::TryResign(Seat seat, Time now) {
+  return members_.at(seat).has_resigned = std::ranges::any_of(members_, [&](const auto& entry) {
+           const Member& other = entry.second;
+           return entry.first != seat && !other.has_resigned &&
+                  other.FrameTime(now) <= kMostLateness * other.frame_time;
+         });
 }
 
 void Deal::AddPart(int64_t frames, int64_t deaths) {

@@ -32,6 +32,10 @@ class Deal {
   // The member's parts are free again. It died under the first `deaths` of them.
   void Leave(Seat seat, int64_t deaths);
 
+  // Returns whether the member may leave of its own accord, which it then must. It may if another
+  // is staying, and is not far behind with its parts.
+  bool TryResign(Seat seat, Time now);
+
   void AddPart(int64_t frames, int64_t deaths);
   // Forgets the oldest part, which has been answered.
   void RemoveOldest();
@@ -72,6 +76,7 @@ class Deal {
     Seconds lead;
     Time since;  // When it began its oldest part or, if it holds none, became idle.
     std::deque<Held> held = {};
+    bool has_resigned = false;
     double timed_frames = 0;  // Those that frame_time is the mean of. Older ones count for less.
   };
 

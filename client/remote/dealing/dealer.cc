@@ -37,6 +37,10 @@ constexpr Seconds kLongestWaitForNodes{0.02};
 constexpr std::chrono::milliseconds kPatienceWithHome{250};
 constexpr int64_t kFavourToHome = 10;
 
+bool IsHomeNode(const Member& member) {
+  return member.role() == Member::Role::kHome && !member.endpoint().is_local();
+}
+
 }  // namespace
 
 Dealer::Dealer(const Network& network, Router& router, Failover& session, SessionStatus& status,
@@ -86,9 +90,20 @@ void Dealer::AwaitANode(Seconds longest) {
 }
 
 Dealer::~Dealer() {
-  for (Member& member : members_) member.Stop();
+  StopAll();
   for (Member& member : members_) Collect(member);
   if (kept_) session_.TakeBack(*std::move(kept_));
+}
+
+void Dealer::StopAll() {
+  if (!members_.empty() && IsHomeNode(members_.front())) {
+    const auto until = Clock::now() + kPatienceWithHome;
+    MutexLock lock(table_.mutex);
+    table_.is_ending = true;
+    while (members_.front().state.part_in_use && lock.WaitUntil(table_.for_caller, until)) {
+    }
+  }
+  for (Member& member : members_) member.Stop();
 }
 
 Member::Remains Dealer::Collect(Member& member) {
@@ -193,10 +208,8 @@ bool Dealer::PrepareHandOver() {
     Member::State& state = member.state;
     // The caller may free the part's pixels as soon as it has the answer.
     if (state.part_in_use == table_.first_number) {
-      const bool is_home_node =
-          member.role() == Member::Role::kHome && !member.endpoint().is_local();
       if (!state.holding_up_since) state.holding_up_since = Clock::now();
-      if (!is_home_node || Clock::now() - *state.holding_up_since > kPatienceWithHome)
+      if (!IsHomeNode(member) || Clock::now() - *state.holding_up_since > kPatienceWithHome)
         member.AbandonPart();
       can = false;
     }
@@ -284,7 +297,7 @@ void Dealer::RemoveGone() {
 }
 
 void Dealer::StopAndSuspectAll() {
-  for (Member& member : members_) member.Stop();
+  StopAll();
   for (; !members_.empty(); members_.pop_front()) {
     Member::Remains remains = Collect(members_.front());
     if (members_.front().endpoint().is_local()) continue;

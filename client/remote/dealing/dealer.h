@@ -57,6 +57,7 @@ class Dealer {
   void RemoveGone();
   void Recruit();
   void AddMember(Member::Role role, const Endpoint& endpoint);
+  void StopAll();
   // Waits for a member that is gone or stopped, and takes its counts and its link.
   Member::Remains Collect(Member& member);
 

@@ -255,8 +255,9 @@ absl::Status Member::ComputeParts(Deal::Seat seat) {
   return absl::OkStatus();
 }
 
-bool Member::MayStepDown() const {
-  return role_ != Role::kHome && !endpoint_.is_local() && table_.deal.members() > 1;
+void Member::TryStepDown(Deal::Seat seat) {
+  steps_down_ =
+      role_ != Role::kHome && !endpoint_.is_local() && table_.deal.TryResign(seat, Clock::now());
 }
 
 bool Member::TakeAndSendPart(Deal::Seat seat) {
@@ -266,12 +267,14 @@ bool Member::TakeAndSendPart(Deal::Seat seat) {
     MutexLock lock(table_.mutex);
     if (table_.near_nodes.contains(presence_.instance)) {
       state.connections_wanted = 1;
-      steps_down_ = role_ == Role::kExtra && sent_.empty() && MayStepDown();
-      if (role_ == Role::kExtra && MayStepDown()) return false;
+      if (role_ == Role::kExtra && sent_.empty()) TryStepDown(seat);
+      if (role_ == Role::kExtra && (steps_down_ || !sent_.empty())) return false;
     }
     const Clock::time_point idle_since = Clock::now();
-    while (!is_stopped_ && !(state.part_in_use = table_.deal.Take(seat, Clock::now()))) {
-      steps_down_ = MayStepDown() && Clock::now() - idle_since > kLongestIdleTime;
+    while (!is_stopped_) {
+      if (!table_.is_ending) state.part_in_use = table_.deal.Take(seat, Clock::now());
+      if (state.part_in_use) break;
+      if (Clock::now() - idle_since > kLongestIdleTime) TryStepDown(seat);
       if (!sent_.empty() || steps_down_) break;
       lock.WaitUntil(table_.for_members, Clock::now() + kTimeBetweenAsking);
     }
@@ -354,9 +357,9 @@ absl::Status Member::ReceivePart(Deal::Seat seat) {
   }
   const MutexLock lock(table_.mutex);
   if (answer.advice) {
-    link_->opened.load = answer.advice->load;
+    link_->NoteAdvice(answer);
     presence_.guessed_rate = 1 / table_.stack.cost.TimeOn(*link_).count();
-    steps_down_ = answer.advice->load.free_places == 0 && MayStepDown();
+    if (answer.advice->load.free_places == 0) TryStepDown(seat);
   }
   if (!sent.ends_part) return absl::OkStatus();
   held_.erase(held_.begin());

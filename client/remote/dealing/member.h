@@ -102,7 +102,8 @@ class Member {
   absl::StatusOr<Bytes> ReadOnCallersThread(int32_t first, int32_t most,
                                             std::vector<std::byte>& bytes);
   absl::Status ComputeParts(Deal::Seat seat);
-  bool MayStepDown() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(table_.mutex);
+  // Has the member leave, if the stack can do without it.
+  void TryStepDown(Deal::Seat seat) ABSL_EXCLUSIVE_LOCKS_REQUIRED(table_.mutex);
   // Waits for a part, unless the member holds some. Returns false if there is none to send now.
   bool TakeAndSendPart(Deal::Seat seat);
   void SendPart(int64_t number, const Frame& frame);

@@ -66,6 +66,7 @@ struct Table {
   // for as long as Member::part_in_use names it.
   std::deque<Part> parts ABSL_GUARDED_BY(mutex);
   int64_t first_number ABSL_GUARDED_BY(mutex) = 0;
+  bool is_ending ABSL_GUARDED_BY(mutex) = false;  // No more parts are to be taken.
   // The instances to which some member has timed a short round trip. Any long one was a busy host.
   std::set<uint64_t> near_nodes ABSL_GUARDED_BY(mutex);
   std::vector<const Presence*> present ABSL_GUARDED_BY(mutex);

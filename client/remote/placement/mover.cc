@@ -25,7 +25,6 @@ bool Anywhere(const Opened& /*opened*/) { return true; }
 }  // namespace
 
 void Mover::AfterOpening() {
-  has_local_ = network_.HasLocal().value_or(false);
   if (session_.is_local()) local_cores_ = LocalCores(session_.place()->opened);
   settled_ = last_look_ = router_.now();
   const std::vector<Candidate> rest = router_.rest_of_pass();
@@ -43,7 +42,7 @@ void Mover::BeforeFrame(const Frame& frame) {
     MoveToANode(router_.SurveyAndRank(*std::move(endpoints)));
     return;
   }
-  if (!FollowAdvice() && has_local_) TryOtherSide(frame);
+  if (!FollowAdvice() && session_.has_local()) TryOtherSide(frame);
 }
 
 void Mover::BeforeStack() {
@@ -79,9 +78,10 @@ Seconds Mover::GuessLocalTime(const Frame& frame) const {
          local_cores_.speed();
 }
 
-bool Mover::StartsOnANode(const Frame& frame) const {
-  return session_.is_local() &&
-         (GuessLocalTime(frame) > kHeavyFrame || SetBytes() > kLargeSetBytes);
+bool Mover::StartsOnANode(const Frame& frame) {
+  if (!session_.is_local()) return false;
+  return SetBytes() > kLargeSetBytes ||
+         (GuessLocalTime(frame) > kHeavyFrame && !std::exchange(has_guessed_, true));
 }
 
 void Mover::TryOtherSide(const Frame& frame) {

@@ -31,7 +31,6 @@ class Mover {
   // The caller has spent this long in the calls for a frame that the present member has answered.
   void AfterFrame(Seconds taken) { trials_.Record(session_.is_local(), taken); }
 
-  bool has_local() const { return has_local_; }
   const LocalCores& local_cores() const { return local_cores_; }
 
  private:
@@ -57,7 +56,7 @@ class Mover {
 
   void ChooseAgain(const NodeLoad& own);
   // Whether sets that are not yet loaded in this process had better go straight to a node.
-  bool StartsOnANode(const Frame& frame) const;
+  bool StartsOnANode(const Frame& frame);
   void TryOtherSide(const Frame& frame);
   Seconds GuessLocalTime(const Frame& frame) const;
   // What the sets take on a member, at most.
@@ -67,7 +66,7 @@ class Mover {
   Router& router_;
   Failover& session_;
 
-  bool has_local_ = false;
+  bool has_guessed_ = false;  // A frame has looked heavy, and since then only timing has counted.
   LocalCores local_cores_;
   bool has_new_sets_ = false;
   bool needs_canvas_ = false;

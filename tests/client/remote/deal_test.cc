@@ -106,6 +106,18 @@ TEST(Dealing, PartIsNotDealtAgainAfterTwoDeaths) {
   EXPECT_EQ(PlayDeal(players, 2), kNever);
 }
 
+TEST(Dealing, LastMemberThatWorksMayNotResign) {
+  using namespace std::chrono_literals;
+  const Deal::Time start;
+  Deal deal;
+  const Deal::Seat frozen = deal.Join(1s, {}, start), a = deal.Join(1s, {}, start),
+                   b = deal.Join(1s, {}, start);
+  deal.AddPart(1, 0);
+  ASSERT_EQ(deal.Take(frozen, start), 0);
+  EXPECT_TRUE(deal.TryResign(a, start + 10s));
+  EXPECT_FALSE(deal.TryResign(b, start + 10s));
+}
+
 TEST(Dealing, RandomPoolsAnswerEveryPartOnceAndKeepUpWithTheirBestMember) {
   int finished = 0;
   for (int seed = 0; seed < 200; ++seed) {

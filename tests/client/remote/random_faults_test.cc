@@ -135,6 +135,11 @@ void PlayAtRandom(Dice& dice, bool honest, json& scenario, std::map<std::string,
   for (const auto& [id, kills] : world.kills) EXPECT_LE(kills, 3) << "frame " << id;
   const auto lost = std::count_if(scenario["calls"].begin(), scenario["calls"].end(),
                                   [](const json& made) { return made[1] == "DATA_LOSS"; });
+  // In a dealt stack a node may hold a part on one link, and die under another.
+  if (scenario["deals"]) {
+    EXPECT_TRUE(lost == 0 || world.deaths >= 3);
+    return;
+  }
   EXPECT_LE(lost, std::ranges::count_if(world.deaths_under,
                                         [](const auto& frame) { return frame.second >= 3; }));
 }

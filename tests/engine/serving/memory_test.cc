@@ -75,6 +75,16 @@ TEST_F(HostMemory, LargeFramesWaitAsTheyArrivedAndAllGetTheirAnswers) {
   for (; !crowd.empty(); crowd.pop_back()) ExpectLargeAnswer(*crowd.back());
 }
 
+TEST_F(HostMemory, ModestFrameDoesNotWaitForTheWholeOfAHugeOne) {
+  options.host_bytes = 4 * kMebibyte;
+  const auto modest = Start();
+  auto crowd = Crowd(4);
+  modest->SendSpin(1, nullptr, 20'000);
+  while (!modest->writing()) backend.LetOnePass();
+  EXPECT_FALSE(crowd.front()->writing());
+  backend.Open();
+}
+
 TEST_F(HostMemory, LargeFramesDoNotWaitWhileTheBudgetHasRoom) {
   auto crowd = Crowd(4);
   EXPECT_GE(Used(), 4 * kJobBytes);
@@ -213,7 +223,7 @@ TEST(MemoryGate, FramesPassInOrderAndOneOfAnySizePassesAlone) {
   MemoryGate gate(host);
   std::vector<int> woken;
   std::deque<MemoryGate::Ticket> tickets;
-  for (const int mebibytes : {10, 100, 1, 2}) {
+  for (const int mebibytes : {10, 100, 2, 3}) {
     tickets.emplace_back(gate, mebibytes * kMebibyte,
                          [&, mebibytes] { woken.push_back(mebibytes); });
   }
@@ -222,7 +232,7 @@ TEST(MemoryGate, FramesPassInOrderAndOneOfAnySizePassesAlone) {
   tickets.pop_front();
   EXPECT_THAT(woken, ElementsAre(100));
   tickets.pop_front();
-  EXPECT_THAT(woken, ElementsAre(100, 1, 2));
+  EXPECT_THAT(woken, ElementsAre(100, 2, 3));
   EXPECT_THAT(tickets, Each(testing::Property(&MemoryGate::Ticket::passed, true)));
 }
 

@@ -62,7 +62,7 @@ class SessionStatus:
     node: Node
     numerics_version: int
     moves: int
-    """How often the session has been opened again."""
+    """How often the session has changed its member or its connection."""
     frame_bytes: int
     """The size of the frames sent, over all nodes. In place, the pixels copied to a GPU."""
     upload_bytes: int
