@@ -76,7 +76,13 @@ classdef ReticleSession < handle
             facts = struct();
             for fact = reticle_session_mex('status', self.number)
                 path = strsplit(fact{1}, '.');
-                facts = setfield(facts, path{:}, fact{2});
+                if ~strcmp(path{1}, 'frames_on')
+                    facts = setfield(facts, path{:}, fact{2});
+                elseif isscalar(path)  % The count comes before the entries.
+                    facts.frames_on = struct('address', {}, 'frames', {});
+                else
+                    facts.frames_on(str2double(path{2}) + 1).(path{3}) = fact{2};
+                end
             end
         end
 

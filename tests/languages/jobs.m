@@ -76,6 +76,7 @@ function run_session(kind, show)
     show('missing', session.process(scene, masks));
     facts = session.status();
     assert(facts.moves == 0 && ischar(facts.node.backend));
+    assert(strcmp(facts.frames_on.address, facts.address) && facts.frames_on.frames > 0);
     delete(session);
 end
 
