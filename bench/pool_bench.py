@@ -151,7 +151,8 @@ def local(bench: Bench) -> None:
     stacks = bench.stack(4000, 8), bench.stack(1024, 1024)
 
     def show(name: str, jobs: list[Job]) -> None:
-        both, remote, here = median_ms(*jobs, duration=0.03, rounds=4 * bench.rounds)
+        # The node grows cold while this process computes, so each round first warms it.
+        _, both, remote, here = median_ms(jobs[1], *jobs, duration=0.03, rounds=4 * bench.rounds)
         better = "the node" if remote < here else "in place"
         compare(f"{name}, ms", both, better, min(remote, here), at_most(1.15))
 

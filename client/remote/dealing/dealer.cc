@@ -18,7 +18,7 @@ constexpr int64_t kLeastPartsKept = 6;
 
 // Parts shrink as the stack runs out, so that the members end together. But a part needs enough
 // frames for a good matrix product, and enough work to hide its round trip.
-constexpr int64_t kPartsLeftPerMember = 6;
+constexpr int64_t kPartsLeftPerMember = 2;
 constexpr int64_t kFramesForAGoodProduct = 48;
 constexpr int64_t kFramesForAnyProduct = 4;
 constexpr Seconds kLeastPartTime{1e-3};
