@@ -86,9 +86,12 @@ std::optional<int64_t> Deal::Take(Seat seat, Time now) {
   const auto free = std::ranges::find_if(parts_, [](const Part& part) {
     return !part.is_answered && part.holders == 0 && part.deaths < kMostNodesAtRisk;
   });
-  if (free != parts_.end() && WouldHoldUp(seat, *free, now)) return std::nullopt;
-  const std::optional<int64_t> number =
-      free != parts_.end() ? first_number_ + (free - parts_.begin()) : PartToCopy(seat, now);
+  // A late part is copied while there is still other work, so that nobody is idle meanwhile.
+  const Seconds other_work(
+      free != parts_.end() ? static_cast<double>(unanswered_frames_) / Rate(now) : 0);
+  std::optional<int64_t> number = PartToCopy(seat, other_work, now);
+  if (!number && free != parts_.end() && !WouldHoldUp(seat, *free, now))
+    number = first_number_ + (free - parts_.begin());
   if (!number) return std::nullopt;
   Part& part = parts_[*number - first_number_];
   member.held.push_back({*number, part.frames});
@@ -116,7 +119,7 @@ bool Deal::WouldHoldUp(Seat seat, const Part& part, Time now) const {
   return another_is_sooner && own_time.count() * others_rate > static_cast<double>(others_frames);
 }
 
-std::optional<int64_t> Deal::PartToCopy(Seat seat, Time now) {
+std::optional<int64_t> Deal::PartToCopy(Seat seat, Seconds least_wait, Time now) {
   std::optional<int64_t> oldest;
   const Member& member = members_.at(seat);
   for (const auto& [other_seat, other] : members_) {
@@ -126,7 +129,7 @@ std::optional<int64_t> Deal::PartToCopy(Seat seat, Time now) {
       if (part == nullptr || part->is_answered || part->holders + part->deaths >= kMostNodesAtRisk)
         continue;
       if (other.TimeToAnswer(i + 1, now) >
-          2 * member.TimeWith(held.frames, now) + kLeastGainOfCopy) {
+          std::max(least_wait, 2 * member.TimeWith(held.frames, now) + kLeastGainOfCopy)) {
         oldest = std::min(oldest.value_or(held.number), held.number);
       }
     }

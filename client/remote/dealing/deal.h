@@ -14,8 +14,9 @@ namespace reticle::client {
 // own in order. It has no threads and no clock, and knows parts only by their numbers, from 0 on.
 //
 // A member is given the oldest part that nobody has, unless the others would be done with all that
-// is left before it had answered. When no part is free, it is given a copy of one that it would
-// answer much sooner than its holder. So a slow or frozen member holds nothing up for long.
+// is left before it had answered. It is first given a copy of any part that it would answer much
+// sooner than its holder, if the members would otherwise have to wait for that. So a slow or frozen
+// member holds nothing up for long.
 class Deal {
  public:
   using Time = Clock::time_point;
@@ -83,7 +84,9 @@ class Deal {
   // Null if the part has been removed.
   Part* Find(int64_t number);
   bool WouldHoldUp(Seat seat, const Part& part, Time now) const;
-  std::optional<int64_t> PartToCopy(Seat seat, Time now);
+  // The oldest part that the member would answer much sooner than its holder, of those that would
+  // otherwise take `least_wait` or more.
+  std::optional<int64_t> PartToCopy(Seat seat, Seconds least_wait, Time now);
 
   std::deque<Part> parts_;
   int64_t first_number_ = 0;
