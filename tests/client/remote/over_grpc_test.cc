@@ -57,6 +57,9 @@ struct Doubler {
 };
 
 TEST(Fork, ChildUsesThePoolAndTheParentsSessionsGoOn) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "a child can inherit the lock of ASan's allocator from a server's thread";
+#endif
   const Service service = Must(StartServer({.backend = "cpu"}));
   Doubler parents(service.client);
   Must(parents.session.Submit(std::array{5.0F}, parents.samples));
