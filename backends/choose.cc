@@ -41,4 +41,6 @@ absl::StatusOr<ChosenBackend> ChooseBackend(const BackendOptions& options) {
                        reason};
 }
 
+const GpuMemory& MemoryOfGpus() { return gpu::CallersMemory(); }
+
 }  // namespace reticle

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/backend.h"
+#include "core/gpu_memory.h"
 
 namespace reticle {
 
@@ -25,6 +26,9 @@ struct ChosenBackend {
 
 // "auto" takes CUDA if it works, and the CPU otherwise.
 absl::StatusOr<ChosenBackend> ChooseBackend(const BackendOptions& options);
+
+// Reaches callers' arrays on this host's GPUs. It starts nothing until it is used.
+const GpuMemory& MemoryOfGpus();
 
 }  // namespace reticle
 

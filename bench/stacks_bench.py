@@ -1,4 +1,4 @@
-"""Stacks of frames computed in place, beside NumPy, SciPy and PyTorch. It needs the wheel.
+"""Stacks of frames computed in place, beside NumPy and SciPy. It needs the wheel.
 
 Each time runs from the user's call until the radiances are in an array on the host.
 """
@@ -6,7 +6,7 @@ Each time runs from the user's call until the radiances are in an array on the h
 from inputs import SIDE, Array, counts, flat, floats, patterns, rng  # isort: split
 
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -35,10 +35,38 @@ def detector() -> None:
         race(f"two cores: {name}", two, "one core", one, at_most(0.59))
 
 
+def types() -> None:
+    masks = floats(8)
+    for dtype, limit in ("int16", 0.6), ("uint32", 0.9), (">f4", 0.9), ("float16", None):
+        frames = (counts(2000) >> 1).astype(dtype)
+        peers = [in_blocks(frames, masks, *blocking) for blocking in BLOCKINGS]
+        with on_cores(1) as client:
+            name, ours = f"one core: 2,000 frames of {dtype}, 8 masks", attached(client, frames, masks)
+            race(name, ours, "NumPy", peers[fastest(peers)], at_most(limit) if limit else None)
+
+
+def integers() -> None:
+    masks = patterns(1024)
+    weights = flat(masks).astype(np.float32)
+    for dtype, limit in ("uint16", 0.75), ("uint8", 0.5):
+        frames = counts(256).astype(dtype)
+        rows = flat(frames).astype(np.float32)
+        peers: list[Job] = [partial(np.matmul, rows, weights.T), partial(transposed, weights, rows)]
+        with on_cores(1) as client:
+            name = f"one core: 256 frames of {dtype}, 1,024 masks of 0 and 1"
+            ours = attached(client, frames, masks)
+            race(name, ours, "sgemm", peers[fastest(peers)], at_most(limit))
+
+
+def transposed(weights: Array, rows: Array) -> Array:
+    radiances: Array = (weights @ rows.T).T
+    return radiances
+
+
 def product() -> None:
     frames, masks = floats(256), floats(1024)
     wide_frames, wide_masks = flat(frames).astype(np.float64), flat(masks).astype(np.float64)
-    peers: list[Job] = [lambda: wide_frames @ wide_masks.T, lambda: (wide_masks @ wide_frames.T).T]
+    peers: list[Job] = [lambda: wide_frames @ wide_masks.T, partial(transposed, wide_masks, wide_frames)]
     name, dgemm = "one core: 256 frames, 1,024 masks", peers[fastest(peers)]
     with on_cores(1) as client:
         race(name, attached(client, frames, masks), "dgemm", dgemm, at_most(1.3))
@@ -58,25 +86,6 @@ def discs() -> None:
         name, ours = "one core: 500 frames of 512², 8 discs", attached(client, frames, masks)
         race(name, ours, "scipy.sparse", lambda: np.array([matrix @ row for row in flat(frames)]))
         race(name, ours, "with a gather", lambda: (narrow @ flat(frames).take(used, axis=1).T).T)
-
-
-def beside_torch(name: str, frames: Array, masks: Array, greatest_ratio: float) -> None:
-    import torch
-
-    weights = torch.from_numpy(flat(masks).astype(np.float32)).cuda()
-
-    def peer() -> Any:
-        return (torch.from_numpy(flat(frames)).cuda().float() @ weights.T).cpu().numpy()
-
-    with reticle.Client(backend="cuda") as client:
-        ours = attached(client, frames, masks)
-        race(name, ours, "PyTorch", peer, at_most(greatest_ratio), calls=3)
-        race(f"{name}, apply", lambda: client.apply(frames, masks), "PyTorch", peer, calls=3)
-
-
-def gpu() -> None:
-    beside_torch("GPU: 4,000 frames, 8 masks", counts(4000), floats(8), 1)
-    beside_torch("GPU: 256 frames, 4,096 masks of 0 and 1", counts(256), patterns(4096), 1.5)
 
 
 def dead_pixels(backend: Literal["cpu", "cuda"], count: int, mask_count: int, side: int) -> None:
@@ -110,6 +119,8 @@ def dead_gpu() -> None:
         dead_pixels("cuda", *stack)
 
 
+PARTS = detector, types, product, integers, discs, dead_cpu, dead_gpu
+
 if __name__ == "__main__":
-    for part in command_line(__doc__, [detector, product, discs, gpu, dead_cpu, dead_gpu]).parts:
+    for part in command_line(__doc__, PARTS).parts:
         part()

@@ -1,7 +1,7 @@
 # util/ has no library of its own, so that a simulation links the same three archives as ever.
 reticle_library(core
   SOURCES model/features.cc model/geometry.cc model/limit_checks.cc model/set_hasher.cc
-          numerics/encoding.cc numerics/missing.cc
+          model/strides.cc numerics/encoding.cc numerics/integers.cc numerics/missing.cc
           planning/change_finder.cc planning/drawing_slicer.cc planning/layer_placement.cc
           planning/offsets.cc planning/placement.cc planning/products.cc planning/stale_cells.cc
           ../util/host.cc ../util/text.cc ../util/thread_pool.cc ../util/transpose.cc

@@ -14,8 +14,11 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "core/model/frame.h"
+#include "core/model/strides.h"
 #include "core/numerics/encoding.h"
+#include "core/numerics/integers.h"
 #include "core/numerics/layer.h"
+#include "core/numerics/missing.h"
 #include "core/numerics/resampling.h"
 #include "core/planning/placement.h"
 #include "reticle/geometry.h"
@@ -32,7 +35,7 @@ using DeviceMemory = std::shared_ptr<std::byte>;
 struct DeviceScene {
   std::byte* pixels = nullptr;
   Shape shape;
-  PixelType type = PixelType::kFloat32;
+  PixelType type = PixelType::kFloat32;  // One of kPixelTypes, except in a stack.
   // It applies to an edit's pixels, a stack's and a drawing's. A scan takes its scene as it is.
   Missing missing = Missing::kNan;
 };
@@ -45,6 +48,9 @@ struct DeviceSet {
   EvenSteps steps = {};           // If found, they give the same values as the table.
   // If given, a byte for each tile of each reticle. One that is not 0 marks a tile that is all 0.
   const uint8_t* zero_tiles = nullptr;
+  // Unless it is 0, every pixel is an integer that an int8 holds, and of no greater magnitude.
+  int32_t int8_bound = 0;
+  const std::byte* packed = nullptr;  // If given, the copy that Backend::Pack made.
 
   int64_t row_bytes() const { return RowBytes(encoding, shape.reticle.width); }
   const std::byte* reticle(int64_t index) const {
@@ -70,6 +76,8 @@ struct Edit {
   DeviceScene scene;
   std::span<const Rect> rects;
   const ByteRope* pixels = nullptr;
+  std::optional<PixelType> type = {};  // Any that the scene's holds. The default is that one.
+  GpuPixels on_gpu = {};               // In place of the others: the whole scene.
 };
 
 // Writes each strip of a canvas: the scene's pixels there, with the strip's layers drawn over them
@@ -101,7 +109,7 @@ struct SamplePart {
   Carry* carry = nullptr;
 };
 
-// Writes a radiance, in host memory, for each placement. Whatever lies outside the scene is dark.
+// Writes a radiance for each placement. Whatever lies outside the scene is dark.
 struct Scan {
   DeviceScene scene;
   DeviceSet set;
@@ -115,6 +123,12 @@ struct Scan {
   std::span<const KeptTiles> kept = {};  // One for each sample, or none. Never with a resampling.
   // Only with a resampling, and one sample or its neighbours, for a back end that splits_samples.
   std::optional<SamplePart> part = {};
+  bool writes_to_gpu = false;  // Whether the radiances are in a GPU's memory, and not the host's.
+
+  // Whether its sums may be taken in integers.
+  bool IsExact() const {
+    return resampling == nullptr && SumsAreExact(scene.type, set.int8_bound, set.shape.reticle);
+  }
 
   // `count` of the samples, from `first`.
   Scan Slice(size_t first, size_t count) const {
@@ -125,12 +139,13 @@ struct Scan {
             resampling,
             resampling != nullptr ? degrees.subspan(first, count) : degrees,
             kept.empty() ? kept : kept.subspan(first, count),
-            part};
+            part,
+            writes_to_gpu};
   }
 };
 
-// Frames in host memory, each under the same samples. Unless the back end shares the host's memory,
-// a frame has at most kMaxStackFrameBytes.
+// Frames, each under the same samples. On a GPU a frame has at most kMaxStackFrameBytes, unless it
+// CanBeScanned where it lies.
 struct StackScan {
   // The samples, and the first frame's radiances. The scene's `pixels` is ignored.
   Scan scan;
@@ -139,9 +154,15 @@ struct StackScan {
   int64_t frames = 0;
   int64_t pitch = 0;                         // From one frame's radiances to the next's.
   PixelOrder order = PixelOrder::kRowMajor;  // Column-major pixels are in one piece.
+  GpuPixels on_gpu = {};                     // In place of `pixels`.
 
   int64_t frame_bytes() const { return scan.scene.shape.pixels() * PixelBytes(scan.scene.type); }
 };
+
+// Whether the kernels that scan can read the caller's images where they lie.
+inline bool CanBeScanned(const GpuImages& images, Missing missing) {
+  return NeedsNoChange(missing, images.type) && HasPackedRows(images);
+}
 
 // All the edits, at most one for each scene; then all the drawings, at most one for each canvas;
 // and then all the scans. Stacks touch no scene.
@@ -182,7 +203,8 @@ struct BackendInfo {
   // Whether a Scan may have a part. A GPU needs the whole of a sample to be busy, and is done with
   // the largest in milliseconds.
   bool splits_samples = false;
-  std::string notice = {};  // What an operator should know of this device, if anything.
+  std::string notice = {};      // What an operator should know of this device, if anything.
+  std::optional<int> gpu = {};  // CUDA's number for the device, if it is a GPU.
 };
 
 // Thread-safe. It must outlive its lanes and its memory.
@@ -213,6 +235,14 @@ class Backend {
   // complete and visible to every lane when it returns.
   virtual absl::Status Render(const Resampling& resampling, int32_t count, int64_t first_row,
                               int64_t rows, float* set) = 0;
+
+  // The size of a copy of the stack's set that would spare such stacks from packing it, or 0 if
+  // none would be used.
+  virtual int64_t PackedBytes(const StackScan& /*stack*/) const { return 0; }
+  // Makes that copy. Like Write, it is complete and visible to every lane when it returns.
+  virtual absl::Status Pack(const DeviceSet& /*set*/, std::byte* /*copy*/) {
+    return absl::UnimplementedError("this back end packs no set");
+  }
 
   virtual absl::StatusOr<std::unique_ptr<Lane>> NewLane() = 0;
 };

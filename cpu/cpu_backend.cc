@@ -12,6 +12,7 @@
 #include "core/numerics/missing.h"
 #include "core/numerics/summation.h"
 #include "core/planning/products.h"
+#include "cpu/convert_pixels.h"
 #include "cpu/draw_strip.h"
 #include "cpu/product_runner.h"
 #include "cpu/product_sums.h"
@@ -46,13 +47,29 @@ constexpr int64_t kTaskCopyBytes = 256 << 10;
 constexpr int64_t kFewestProductFrames = kProductFrameStep / 2;
 // No piece of a stack has more frames than this, which bounds the lists of frames and of tasks.
 constexpr int64_t kMostStackFrames = 1 << 16;
+// Summing this many samples in integers saves more time than making a frame row-major takes.
+constexpr int64_t kSamplesToRepayRows = 16;
 // This many strips under one layer take about as long as waking a helper.
 constexpr int64_t kTaskStrips = 8;
 
-// Copies the next pixels of a scene, or of a stack of such scenes.
-void CopyPixels(RopeReader& reader, const DeviceScene& scene, std::byte* to, int64_t bytes) {
-  reader.CopyTo(to, bytes);
-  if (SkipsNans(scene.missing, scene.type)) ClearNans(std::span(to, bytes), scene.type);
+// Copies the next pixels, which are of `type`, into a scene, or into a stack of such scenes.
+void CopyPixels(RopeReader& reader, PixelType type, const DeviceScene& scene, std::byte* to,
+                int64_t count) {
+  const int64_t from_bytes = PixelBytes(type);
+  const int64_t to_bytes = PixelBytes(scene.type);
+  if (type == scene.type) {
+    reader.CopyTo(to, count * to_bytes);
+  } else {
+    // A pixel may straddle two of the rope's pieces, so they are joined first.
+    constexpr int64_t kJoinedPixels = 1024;
+    alignas(kLineBytes) std::byte joined[kJoinedPixels * sizeof(double)];
+    for (int64_t done = 0; done < count; done += kJoinedPixels) {
+      const int64_t pixels = std::min(kJoinedPixels, count - done);
+      reader.CopyTo(joined, pixels * from_bytes);
+      ConvertPixels({joined, type, pixels}, scene.type, to + done * to_bytes);
+    }
+  }
+  if (SkipsNans(scene.missing, type)) ClearNans(std::span(to, count * to_bytes), scene.type);
 }
 
 void Apply(const Edit& edit) {
@@ -62,13 +79,29 @@ void Apply(const Edit& edit) {
   for (const Rect& rect : edit.rects) {
     std::byte* corner = edit.scene.pixels + rect.top * pitch + rect.left * pixel_bytes;
     for (int32_t row = 0; row < rect.height; ++row) {
-      CopyPixels(reader, edit.scene, corner + row * pitch, rect.width * pixel_bytes);
+      CopyPixels(reader, edit.type.value_or(edit.scene.type), edit.scene, corner + row * pitch,
+                 rect.width);
     }
   }
 }
 
+// Memory for a copy of some frames, which only grows.
+class CopyRoom {
+ public:
+  std::byte* For(int64_t bytes) {
+    bytes_.resize(std::max<int64_t>(std::ssize(bytes_), bytes + kLineBytes));
+    return bytes_.data() + -reinterpret_cast<uintptr_t>(bytes_.data()) % kLineBytes;
+  }
+
+ private:
+  std::vector<std::byte> bytes_;
+};
+
 // Whether column-major frames are quicker to copy as rows than to read as they are.
 bool NeedsRows(const Scan& scan) {
+  // The kernel for columns knows only the held types, and has no integer arithmetic.
+  if (HeldType(scan.scene.type) != scan.scene.type) return true;
+  if (scan.IsExact() && std::ssize(scan.placements) >= kSamplesToRepayRows) return true;
   // Shorter reticles leave half the elements of the widest vectors empty.
   if (scan.set.shape.reticle.height <= 32) return true;
   // Each run of samples at one offset would arrange the frames again.
@@ -107,68 +140,73 @@ class CpuLane final : public Lane {
   }
 
   // Frames are read where they lie, unless they came in pieces, are not aligned, may have NaNs to
-  // skip, or are columns that no product will read.
+  // skip, or are columns or of a type that only a product could read.
   void RunStack(const StackScan& stack) {
-    const int64_t frame_bytes = stack.frame_bytes();
     const std::span<const Bytes> pieces = stack.pixels->pieces();
     const DeviceScene& scene = stack.scan.scene;
     const bool are_columns = stack.order == PixelOrder::kColumnMajor;
     const bool needs_rows = are_columns && NeedsRows(stack.scan);
-    const bool needs_no_copy =
-        pieces.size() == 1 && !needs_rows && !SkipsNans(scene.missing, scene.type) &&
-        reinterpret_cast<uintptr_t>(pieces[0].data()) % PixelBytes(scene.type) == 0;
+    const bool needs_copy =
+        pieces.size() != 1 || SkipsNans(scene.missing, scene.type) ||
+        reinterpret_cast<uintptr_t>(pieces[0].data()) % PixelBytes(scene.type) != 0;
     const int64_t at_once = std::clamp<int64_t>(
-        needs_no_copy ? stack.frames : kCopiedStackBytes / frame_bytes, 1, kMostStackFrames);
+        needs_copy || needs_rows ? kCopiedStackBytes / stack.frame_bytes() : stack.frames, 1,
+        kMostStackFrames);
     for (int64_t first = 0; first < stack.frames; first += at_once) {
-      const int64_t count = std::min(at_once, stack.frames - first);
-      const int64_t start = (stack.first_frame + first) * frame_bytes;
-      const bool to_rows = needs_rows || (are_columns && count < kFewestProductFrames);
-      const std::byte* pixels = to_rows ? CopyAsRows(pieces[0].data() + start, scene, count)
-                                : needs_no_copy
-                                    ? pieces[0].data() + start
-                                    : Copy(*stack.pixels, start, scene, count * frame_bytes);
-      frames_.resize(count);
-      for (int64_t i = 0; i < count; ++i) frames_[i] = pixels + i * frame_bytes;
+      frames_.resize(std::min(at_once, stack.frames - first));
+      const int64_t count = std::ssize(frames_);
+      const bool are_scans = count < kFewestProductFrames;
       Product product = Product::OfStack(stack, first, frames_);
-      if (!to_rows) product.order = stack.order;
+      DeviceScene& read = product.scan.scene;
+      if (are_scans || SkipsNans(scene.missing, scene.type)) read.type = HeldType(scene.type);
+
+      ByteRope rows;
+      const ByteRope* pixels = stack.pixels;
+      int64_t start = (stack.first_frame + first) * stack.frame_bytes();
+      if (needs_rows || (are_columns && are_scans)) {
+        rows = ByteRope({CopyAsRows(pieces[0].data() + std::exchange(start, 0), scene, count)});
+        pixels = &rows;
+      } else {
+        product.order = stack.order;
+      }
+      const std::byte* corner = needs_copy || read.type != scene.type
+                                    ? Copy(*pixels, start, scene.type, read, count)
+                                    : pixels->pieces()[0].data() + start;
+      const int64_t frame_bytes = scene.shape.pixels() * PixelBytes(read.type);
+      for (int64_t i = 0; i < count; ++i) frames_[i] = corner + i * frame_bytes;
       RunFrames(product);
     }
   }
 
-  std::byte* RoomForCopy(int64_t bytes) {
-    copy_.resize(std::max<int64_t>(std::ssize(copy_), bytes + kLineBytes));
-    return copy_.data() + -reinterpret_cast<uintptr_t>(copy_.data()) % kLineBytes;
-  }
-
-  const std::byte* Copy(const ByteRope& pixels, int64_t start, const DeviceScene& scene,
-                        int64_t bytes) {
-    std::byte* const copy = RoomForCopy(bytes);
+  const std::byte* Copy(const ByteRope& pixels, int64_t start, PixelType type,
+                        const DeviceScene& scene, int64_t frames) {
+    const int64_t count = frames * scene.shape.pixels();
+    const int64_t pixel_bytes = PixelBytes(scene.type);
+    std::byte* const copy = copy_.For(count * pixel_bytes);
     RopeReader reader(pixels);
     reader.Skip(start);
-    pool_.ForEachRange(bytes, kTaskCopyBytes, [&](int64_t first, int64_t end) {
+    pool_.ForEachRange(count, kTaskCopyBytes / pixel_bytes, [&](int64_t first, int64_t end) {
       RopeReader part = reader;
-      part.Skip(first);
-      CopyPixels(part, scene, copy + first, end - first);
+      part.Skip(first * PixelBytes(type));
+      CopyPixels(part, type, scene, copy + first * pixel_bytes, end - first);
     });
     return copy;
   }
 
-  const std::byte* CopyAsRows(const std::byte* columns, const DeviceScene& scene, int64_t frames) {
+  Bytes CopyAsRows(const std::byte* columns, const DeviceScene& scene, int64_t frames) {
     const int64_t height = scene.shape.height;
     const int64_t width = scene.shape.width;
     const int pixel_bytes = PixelBytes(scene.type);
     const int64_t frame_bytes = scene.shape.pixels() * pixel_bytes;
-    std::byte* const copy = RoomForCopy(frames * frame_bytes);
+    std::byte* const copy = rows_.For(frames * frame_bytes);
     const int64_t step = CeilDiv(kTaskCopyBytes, frame_bytes);
     pool_.ForEachRange(frames, step, [&](int64_t first, int64_t end) {
       for (int64_t i = first; i < end; ++i) {
-        const std::span to(copy + i * frame_bytes, frame_bytes);
         Transpose({columns + i * frame_bytes, width, height, height * pixel_bytes, pixel_bytes},
-                  to.data(), width * pixel_bytes);
-        if (SkipsNans(scene.missing, scene.type)) ClearNans(to, scene.type);
+                  copy + i * frame_bytes, width * pixel_bytes);
       }
     });
-    return copy;
+    return {copy, static_cast<size_t>(frames * frame_bytes)};
   }
 
   // A product has one offset, so the samples are cut wherever theirs changes.
@@ -198,7 +236,8 @@ class CpuLane final : public Lane {
   // These are kept between calls only to save allocations.
   std::vector<const std::byte*> frames_;
   std::vector<Product> runs_;
-  std::vector<std::byte> copy_;
+  CopyRoom rows_;
+  CopyRoom copy_;
 };
 
 class CpuBackend final : public Backend {

@@ -10,7 +10,16 @@
 #define RETICLE_UNBUILT_TARGETS 0
 #endif
 
-#define HWY_DISABLED_TARGETS \
-  (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON | HWY_EMU128 | HWY_SCALAR) | RETICLE_UNBUILT_TARGETS)
+// One kernel also has the target with AVX-512's dot products of bytes, where Highway builds it.
+#ifdef RETICLE_WANTS_BYTE_DOT_PRODUCTS
+#define RETICLE_BYTE_DOT_TARGETS HWY_AVX3_DL
+#else
+#define RETICLE_BYTE_DOT_TARGETS 0
+#endif
+
+#define HWY_DISABLED_TARGETS                                                             \
+  (~(RETICLE_BYTE_DOT_TARGETS | HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON | HWY_EMU128 | \
+     HWY_SCALAR) |                                                                       \
+   RETICLE_UNBUILT_TARGETS)
 
 #endif  // RETICLE_CPU_HIGHWAY_TARGETS_H_

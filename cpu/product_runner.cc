@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/numerics/summation.h"
+#include "cpu/integer_sums.h"
 #include "cpu/product_sums.h"
 #include "cpu/row_sums.h"
 #include "util/float_environment.h"
@@ -16,6 +17,10 @@ constexpr int64_t kFewestTaskFrames = 24;
 
 int64_t PairsIn(const Product& product) {
   return std::ssize(product.frames) * std::ssize(product.scan.placements);
+}
+
+bool InIntegers(const Product& product) {
+  return product.order == PixelOrder::kRowMajor && product.scan.IsExact();
 }
 
 // The size of the fewest equal parts of `count` that have at most `most`, in multiples of `step`.
@@ -51,8 +56,11 @@ void ProductRunner::Divide(const Product& product, int64_t task_work) {
   const int64_t pairs = CeilDiv(task_work * blocks, reticle.pixels());
   // A product is cut so that every thread has tasks, and each task's widened reticles stay in the
   // cache and fit the kernel's scratch memory.
-  const int64_t most_samples = std::min(
-      {TilesInCache(), int64_t{kProductSamples}, pairs / std::min(frames, kFewestTaskFrames)});
+  // The integer kernel's chunk of a reticle is half a widened tile.
+  const int64_t cached = InIntegers(product)
+                             ? std::min<int64_t>(2 * TilesInCache(), kIntegerSamples)
+                             : std::min<int64_t>(TilesInCache(), kProductSamples);
+  const int64_t most_samples = std::min(cached, pairs / std::min(frames, kFewestTaskFrames));
   const int64_t task_samples = EvenPart(samples, most_samples, kProductSampleStep);
   const int64_t wanted = CeilDiv(pairs, std::min(samples, task_samples)) + kProductFrameStep - 1;
   const int64_t task_frames =
@@ -74,6 +82,7 @@ void ProductRunner::Compute(const Task& task) {
     part.scan.radiances =
         std::span(sums_).subspan(task.first_sum + task.block * PairsIn(part), part.pitch);
   }
+  if (InIntegers(part)) return SumIntegerBlock(part, task.block);
   (part.order == PixelOrder::kRowMajor ? SumProductBlock : SumColumnBlock)(part, task.block);
 }
 

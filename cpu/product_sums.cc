@@ -250,12 +250,13 @@ class BlockProduct {
     const TileExtent extent(tile_);
     const int blocks = static_cast<int>(CeilDiv(open_, kBlockSamples));
     if (open_ == 0) return;
-    ListLines(sizeof(T));
+    const int64_t stored_bytes = PixelBytes(scan_.scene.type);
+    ListLines(stored_bytes);
     const int prefetches = blocks * kVectors * extent.steps() * kStepLines;
     const Placement at = scan_.placements[0];
     const int64_t corner =
         ((int64_t{at.top} + tile_.top) * scan_.scene.shape.width + at.left + tile_.left) *
-        int64_t{sizeof(T)};
+        stored_bytes;
     // Hiding stays on, since a pixel that is NaN in one frame is likely to be so in the rest.
     bool hides = false;
     for (int first = 0; first < frames_; first += kBlockFrames) {
@@ -271,8 +272,8 @@ class BlockProduct {
       if (!hides) {
         Multiply<T, kArithmeticFor<T>>(scenes, frames, ahead);
         const Lanes* const under_first = scratch_.waiting[kVectorLevels - 1][0].data();
-        hides = std::is_floating_point_v<T> &&
-                !std::all_of(under_first, under_first + frames, IsFinite);
+        hides =
+            IsFloat(scan_.scene.type) && !std::all_of(under_first, under_first + frames, IsFinite);
       }
       if (hides) Multiply<T, kArithmeticFor<T, true>>(scenes, frames, ahead);
       DealSums(first, frames);

@@ -25,7 +25,7 @@ using Vector = hn::Vec<Doubles>;
 inline constexpr int kLanes = static_cast<int>(hn::MaxLanes(Doubles()));
 // This many vectors hold a tile's accumulators.
 inline constexpr int kVectors = kAccumulators / kLanes;
-inline constexpr bool kHas32Registers = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON;
+inline constexpr bool kHas32Registers = HWY_TARGET <= HWY_AVX3 || HWY_TARGET == HWY_NEON;
 inline constexpr int kLineBytes = 64;
 
 struct alignas(kLineBytes) Accumulators {

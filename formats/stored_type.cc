@@ -7,6 +7,7 @@
 #include <limits>
 #include <optional>
 
+#include "core/numerics/pixels.h"
 #include "formats/errors.h"
 
 namespace reticle::formats {
@@ -27,13 +28,7 @@ T ValueOf(T stored) {
 
 uint8_t ValueOf(StoredBool stored) { return stored.byte != 0; }
 
-float ValueOf(Half stored) {
-  const int exponent = (stored.bits >> 10) & 31;
-  const auto fraction = static_cast<float>(stored.bits & 1023);
-  float magnitude = std::ldexp(exponent == 0 ? 2 * fraction : 1024 + fraction, exponent - 25);
-  if (exponent == 31) magnitude = fraction == 0 ? INFINITY : NAN;
-  return (stored.bits & 0x8000) != 0 ? -magnitude : magnitude;
-}
+float ValueOf(Half stored) { return reticle::ValueOf(Float16{stored.bits}); }
 
 template <typename T>
 auto Load(const std::byte* values, int64_t index) {
@@ -113,18 +108,16 @@ std::string TypeName(StoredType::Kind kind, int bits) {
   return absl::StrCat(kind == StoredType::kSigned ? "int" : "uint", bits);
 }
 
-PixelType SceneTypeFor(StoredType type) {
-  if (type.kind == StoredType::kFloat) {
-    return type.bytes <= 4 ? PixelType::kFloat32 : PixelType::kFloat64;
+PixelType OwnTypeFor(StoredType type) {
+  for (const PixelType own : kAllPixelTypes) {
+    if (StoredTypeOf(own) == type) return own;
   }
-  if (type.bytes > 2) return PixelType::kFloat64;
-  if (type.kind == StoredType::kSigned) return PixelType::kFloat32;
-  return type.bytes == 1 ? PixelType::kUint8 : PixelType::kUint16;
+  return type.kind == StoredType::kBool ? PixelType::kUint8 : PixelType::kFloat64;
 }
 
 StoredType StoredTypeOf(PixelType type) {
-  const int bytes = PixelBytes(type);
-  return {bytes <= 2 ? StoredType::kUnsigned : StoredType::kFloat, bytes};
+  const StoredType::Kind whole = IsSigned(type) ? StoredType::kSigned : StoredType::kUnsigned;
+  return {IsFloat(type) ? StoredType::kFloat : whole, PixelBytes(type)};
 }
 
 void SwapBytes(std::span<std::byte> values, int value_bytes) {

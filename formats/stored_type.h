@@ -32,8 +32,10 @@ bool IsSupported(StoredType type);
 std::string TypeName(StoredType::Kind kind, int bits);
 inline std::string TypeName(StoredType type) { return TypeName(type.kind, 8 * type.bytes); }
 
-// Returns the narrowest type that holds every value of `type`, or else float64.
-PixelType SceneTypeFor(StoredType type);
+// Returns the same type, if pixels may have it, and otherwise the nearest.
+PixelType OwnTypeFor(StoredType type);
+// Returns the narrowest of kPixelTypes that holds every value of `type`, or else float64.
+inline PixelType SceneTypeFor(StoredType type) { return HeldType(OwnTypeFor(type)); }
 StoredType StoredTypeOf(PixelType type);
 
 // Reverses the bytes of each value.
@@ -72,7 +74,7 @@ struct StoredFrame {
   Shape shape;
 };
 
-// Converts a frame to `type`. A value that `type` cannot hold exactly is an error naming the pixel.
+// Converts a frame to one of kPixelTypes. A value that it cannot hold is an error naming the pixel.
 absl::Status ConvertToScene(StoredFrame frame, PixelType type, std::span<std::byte> pixels);
 
 // Divides each value by `full_scale`, and rounds it to float32.

@@ -32,8 +32,8 @@ constexpr int32_t kMinKeptTiles = 64;
 
 class CudaBackend final : public Backend {
  public:
-  CudaBackend(std::shared_ptr<const CudaDevice> device, const cudaDeviceProp& properties,
-              const DeviceTraits& traits)
+  CudaBackend(std::shared_ptr<const CudaDevice> device, int ordinal,
+              const cudaDeviceProp& properties, const DeviceTraits& traits)
       : device_(std::move(device)),
         traits_(traits),
         info_{.name = "cuda",
@@ -42,10 +42,11 @@ class CudaBackend final : public Backend {
               .turn_work = properties.multiProcessorCount * kTurnWorkPerMultiprocessor,
               .batch_work =
                   properties.multiProcessorCount * kTurnWorkPerMultiprocessor * kTurnsPerBatch,
-              .stack_speedup = traits.has_products ? kTensorCoreSpeedup : kBundleSpeedup,
+              .stack_speedup = traits.has_float64_cores ? kTensorCoreSpeedup : kBundleSpeedup,
               .min_kept_tiles = kMinKeptTiles,
-              .notice = NoticeFor(traits)},
-        products_(device_, traits, copier_) {}
+              .notice = NoticeFor(traits),
+              .gpu = ordinal},
+        scratch_(device_) {}
 
   const BackendInfo& info() const override { return info_; }
 
@@ -99,33 +100,40 @@ class CudaBackend final : public Backend {
     });
   }
 
+  int64_t PackedBytes(const StackScan& stack) const override {
+    return PackedSetBytes(stack, traits_);
+  }
+
+  absl::Status Pack(const DeviceSet& set, std::byte* copy) override {
+    const ProductLaunch launch = PlanPacking(set, copy);
+    return RunAndWait([&](cudaStream_t stream) {
+      return LaunchProductPack(launch, 0, launch.tiles_at_once, stream);
+    });
+  }
+
   absl::StatusOr<std::unique_ptr<Lane>> NewLane() override {
-    return NewCudaLane(device_, traits_, products_, copier_);
+    return NewCudaLane(device_, traits_, scratch_, copier_);
   }
 
  private:
-  // Each call has a stream of its own, so it waits for no other. cudaStreamPerThread will not do:
-  // a forked child crashes as it exits, when the driver destroys the one that it inherited.
   absl::Status RunAndWait(absl::FunctionRef<cudaError_t(cudaStream_t)> enqueue) {
     const CudaDevice::Scope scope(*device_);
-    RETICLE_RETURN_IF_ERROR(scope.status());
-    RETICLE_ASSIGN_OR_RETURN(const OwnedStream stream, NewStream());
-    RETICLE_RETURN_IF_ERROR(Check(enqueue(stream.get())));
-    return Check(cudaStreamSynchronize(stream.get()));
+    return scope.status().ok() ? gpu::RunAndWait(enqueue) : scope.status();
   }
 
   const std::shared_ptr<const CudaDevice> device_;
   const DeviceTraits traits_;
   const BackendInfo info_;
   HostCopier copier_;
-  ProductRunner products_;
+  SharedScratch scratch_;
 };
 
 std::string VersionText(int version) {
   return absl::StrCat(version / 1000, ".", version % 1000 / 10);
 }
 
-absl::StatusOr<std::unique_ptr<Backend>> Open(int ordinal, Waiting waiting) {
+absl::StatusOr<std::unique_ptr<Backend>> Open(int ordinal, Waiting waiting,
+                                              std::optional<ProductKernel> only_kernel) {
   int driver = 0;
   RETICLE_RETURN_IF_ERROR(Check(cudaDriverGetVersion(&driver)));
   if (driver == 0) return absl::NotFoundError("no NVIDIA driver is installed");
@@ -148,14 +156,16 @@ absl::StatusOr<std::unique_ptr<Backend>> Open(int ordinal, Waiting waiting) {
   if (waiting == Waiting::kYield) {
     RETICLE_RETURN_IF_ERROR(Check(cudaSetDeviceFlags(cudaDeviceScheduleYield)));
   }
-  RETICLE_ASSIGN_OR_RETURN(const DeviceTraits traits, LoadKernels(properties));
-  return std::make_unique<CudaBackend>(device, properties, traits);
+  RETICLE_ASSIGN_OR_RETURN(DeviceTraits traits, LoadKernels(properties));
+  traits.only_kernel = only_kernel;
+  return std::make_unique<CudaBackend>(device, ordinal, properties, traits);
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Backend>> NewBackend(int device, Waiting waiting) {
-  absl::StatusOr<std::unique_ptr<Backend>> backend = Open(device, waiting);
+absl::StatusOr<std::unique_ptr<Backend>> NewBackend(int device, Waiting waiting,
+                                                    std::optional<ProductKernel> only_kernel) {
+  absl::StatusOr<std::unique_ptr<Backend>> backend = Open(device, waiting, only_kernel);
   if (!backend.ok()) return absl::FailedPreconditionError(backend.status().message());
   return backend;
 }

@@ -1,4 +1,5 @@
-// Retains, pushes and pops a primary context, through the CUDA driver's own functions.
+// Retains, pushes and pops a primary context, and asks about memory, through the CUDA driver's own
+// functions.
 #include "gpu/cuda_device.h"
 
 #include <cudaTypedefs.h>
@@ -66,6 +67,30 @@ CudaDevice::Scope::Scope(const CudaDevice& device)
 CudaDevice::Scope::~Scope() {
   CUcontext popped = nullptr;
   if (status_.ok()) device_.context_->pop(&popped);
+}
+
+absl::StatusOr<MemoryFacts> DescribeMemory(const std::byte* address) {
+  static const auto* const ask = [] {
+    PFN_cuPointerGetAttributes_v7000 function = nullptr;
+    const absl::Status found = Find("cuPointerGetAttributes", function);
+    using Found = absl::StatusOr<PFN_cuPointerGetAttributes_v7000>;
+    return found.ok() ? new Found(function) : new Found(found);
+  }();
+  RETICLE_RETURN_IF_ERROR(ask->status());
+  // Of memory that CUDA does not know, each is left 0.
+  unsigned type = 0;
+  int device = 0;
+  CUdeviceptr start = 0;
+  size_t size = 0;
+  CUpointer_attribute names[] = {
+      CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+      CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+  void* values[] = {&type, &device, &start, &size};
+  const auto at = reinterpret_cast<CUdeviceptr>(address);
+  RETICLE_RETURN_IF_ERROR(CheckDriver((**ask)(std::size(names), names, values, at)));
+  if (type == CU_MEMORYTYPE_DEVICE) return MemoryFacts{.gpu = device};
+  const bool is_pinned = type == CU_MEMORYTYPE_HOST && at >= start && at - start < size;
+  return MemoryFacts{.pinned_bytes = is_pinned ? static_cast<int64_t>(start + size - at) : 0};
 }
 
 }  // namespace reticle::gpu

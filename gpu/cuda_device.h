@@ -2,7 +2,10 @@
 #ifndef RETICLE_GPU_CUDA_DEVICE_H_
 #define RETICLE_GPU_CUDA_DEVICE_H_
 
+#include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "absl/status/statusor.h"
 
@@ -42,6 +45,16 @@ class CudaDevice {
 
   const std::unique_ptr<Context> context_;
 };
+
+// What CUDA knows of the memory at an address.
+struct MemoryFacts {
+  std::optional<int> gpu;  // The device that has it, if it is a device's or is managed.
+  // If it is the host's and pinned, the bytes from there to the end of its allocation.
+  int64_t pinned_bytes = 0;
+};
+
+// It needs no current device, and opens none.
+absl::StatusOr<MemoryFacts> DescribeMemory(const std::byte* address);
 
 }  // namespace reticle::gpu
 

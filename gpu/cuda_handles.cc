@@ -37,4 +37,17 @@ absl::StatusOr<OwnedStream> NewStream() {
   return OwnedStream(stream);
 }
 
+absl::StatusOr<OwnedEvent> NewEvent() {
+  cudaEvent_t event = nullptr;
+  RETICLE_RETURN_IF_ERROR(Check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming)));
+  return OwnedEvent(event);
+}
+
+absl::Status RunAndWait(absl::FunctionRef<cudaError_t(cudaStream_t)> enqueue) {
+  RETICLE_ASSIGN_OR_RETURN(const OwnedStream stream, NewStream());
+  absl::Status status = Check(enqueue(stream.get()));
+  status.Update(Check(cudaStreamSynchronize(stream.get())));
+  return status;
+}
+
 }  // namespace reticle::gpu

@@ -1,322 +1,207 @@
-// Takes a batch through a CUDA stream: it stages pixels and tables, launches kernels, and waits.
+// Takes a batch through a CUDA stream, and gives each part of it to the runner that suits it.
 #include "gpu/cuda_lane.h"
 
-#include <algorithm>
 #include <tuple>
 #include <vector>
 
-#include "core/numerics/missing.h"
 #include "core/planning/products.h"
 #include "gpu/cuda_handles.h"
-#include "gpu/draw_plan.h"
+#include "gpu/frame_feed.h"
 #include "gpu/kernels/kernels.h"
-#include "gpu/scan_plan.h"
-#include "gpu/staging.h"
+#include "gpu/scan_runner.h"
 #include "util/status_macros.h"
 
 namespace reticle::gpu {
 namespace {
 
-constexpr int64_t kMaxPixelBytes = 16 << 20;
-constexpr size_t kMaxPatches = 8192;
-constexpr int64_t kStagingBytes = kMaxPixelBytes +
-                                  kMaxPatches * (sizeof(Patch) + sizeof(PatchList)) +
-                                  2 * Staging::kAlignment + ScanPlan::kMaxTableBytes;
-
-static_assert(kMaxSide * sizeof(double) <= kMaxPixelBytes, "The staging memory must hold a row.");
-static_assert(kMaxStackFrameBytes <= kMaxPixelBytes, "The staging memory must hold a frame.");
-static_assert(DrawPlan::BytesFor(Drawing::kMostStrips, Drawing::kMostUses, Drawing::kMostUses) <=
-                  kMaxPixelBytes,
-              "The staging memory must hold a whole drawing.");
+static_assert(FrameFeed::kStagingBytes <= ScanRunner::kMaxPixelBytes);
+static_assert(FrameFeed::kMostFrames * sizeof(std::byte*) <= ScanPlan::kMaxTableBytes);
 static_assert(kMaxProductTableBytes <= ScanPlan::kMaxTableBytes);
-static_assert(kMaxPixelBytes <= ScanPlan::kMaxTileSums * sizeof(double),
-              "Column-major frames are transposed by way of the tile sums' memory.");
+static_assert(ProductRunner::kResultBytes <= ScanPlan::kMaxTileSums * sizeof(double),
+              "Products' radiances wait in the memory of scans' tile sums.");
 
-// These were measured on an H100, where a bundled sample takes 0.46 ps a pixel, and 40 ns to plan.
-constexpr ProductCosts kTensorCoreCosts{.per_reticle = 6,
-                                        .per_frame = 6,
-                                        .per_pair = 0.12,
-                                        .reticle_block = kPanel,
-                                        .frame_block = kPanel,
-                                        .start = 120e6,
-                                        .sample_start = 90e3};
-
-struct LaneScratch {
+// Everything of a lane's that needs the device to be current as it is destroyed.
+struct LaneParts {
   OwnedStream stream;
-  Staging staging;
   DeviceBytes tile_sums;
-  PinnedBytes radiances;  // The last kernel writes them to the host, which saves a copy.
+  PinnedBytes radiances;
+  std::optional<Staging> staging;
+  std::optional<ScanRunner> scans;
+  std::optional<ProductRunner> products;
+  std::optional<FrameFeed> feed;
 };
 
-// Gathers edits, drawings and scans until its scratch memory is full or the batch ends, and then
-// runs what it has gathered.
 class CudaLane final : public Lane {
  public:
   CudaLane(std::shared_ptr<const CudaDevice> device, const DeviceTraits& traits,
-           std::unique_ptr<LaneScratch> scratch, ProductRunner& products, HostCopier& copier)
+           std::unique_ptr<LaneParts> parts)
       : device_(std::move(device)),
-        scratch_(std::move(scratch)),
-        has_products_(traits.has_products),
-        products_(products),
-        copier_(copier),
-        plan_(traits, reinterpret_cast<double*>(scratch_->tile_sums.get())) {
-    patches_.reserve(kMaxPatches);
-    lists_.reserve(kMaxPatches);
-  }
+        finds_products_(traits.has_float64_cores),
+        parts_(std::move(parts)),
+        scans_(*parts_->scans),
+        products_(*parts_->products) {}
 
   ~CudaLane() override {
     const CudaDevice::Scope scope(*device_);
     // Without the context, as when the process is ending, there is nothing left to free.
-    if (scope.status().ok()) scratch_.reset();
-    std::ignore = scratch_.release();
+    if (scope.status().ok()) parts_.reset();
+    std::ignore = parts_.release();
   }
 
   absl::Status Run(const Batch& batch) override {
     const CudaDevice::Scope scope(*device_);
     RETICLE_RETURN_IF_ERROR(scope.status());
-    for (const Edit& edit : batch.edits) RETICLE_RETURN_IF_ERROR(AddEdit(edit));
-    for (const Drawing& drawing : batch.drawings) RETICLE_RETURN_IF_ERROR(AddDrawing(drawing));
-    if (has_products_) finder_.Divide(batch.scans);
-    for (const Scan& scan : has_products_ ? finder_.others() : batch.scans) {
-      RETICLE_RETURN_IF_ERROR(AddScan(scan));
+    absl::Status status = Queue(batch);
+    // Even after a failure, nothing may still be using the caller's memory.
+    if (std::exchange(is_running_, false) || !status.ok()) status.Update(products_.Finish());
+    if (status.ok()) finder_.Deliver();
+    return status;
+  }
+
+ private:
+  // Some of a stack's samples: a product at one offset, or else any that go as scans.
+  struct SampleRun {
+    int64_t first = 0;
+    int64_t count = 0;
+    std::optional<ProductKernel> kernel;
+  };
+
+  absl::Status Queue(const Batch& batch) {
+    for (const Edit& edit : batch.edits)
+      RETICLE_RETURN_IF_ERROR(edit.on_gpu ? Gather(edit) : scans_.AddEdit(edit));
+    for (const Drawing& drawing : batch.drawings)
+      RETICLE_RETURN_IF_ERROR(scans_.AddDrawing(drawing));
+    if (finds_products_) finder_.Divide(batch.scans);
+    for (const Scan& scan : finds_products_ ? finder_.others() : batch.scans) {
+      RETICLE_RETURN_IF_ERROR(scans_.AddScan(scan));
     }
-    RETICLE_RETURN_IF_ERROR(Flush());
-    for (const Product& product : finder_.products()) RETICLE_RETURN_IF_ERROR(RunProduct(product));
-    finder_.Deliver();
+    RETICLE_RETURN_IF_ERROR(scans_.Flush());
+    for (const Product& product : finder_.products()) {
+      RETICLE_ASSIGN_OR_RETURN(const std::optional<ProductKernel> kernel,
+                               products_.Choose(product.scan, std::ssize(product.frames)));
+      RETICLE_RETURN_IF_ERROR(Compute(product, kernel));
+    }
     for (const StackScan& stack : batch.stacks) RETICLE_RETURN_IF_ERROR(RunStack(stack));
     return absl::OkStatus();
   }
 
- private:
-  // A stack is cut into pieces that fit the staging memory, and each crosses the bus whole. A piece
-  // of tiny frames is also limited in number, which bounds the list of their addresses.
-  absl::Status RunStack(const StackScan& stack) {
-    const int64_t frame_bytes = stack.frame_bytes();
-    const int64_t at_once = std::min(kMaxPixelBytes / frame_bytes, ScanPlan::kMaxSamples);
-    RopeReader reader(*stack.pixels);
-    reader.Skip(stack.first_frame * frame_bytes);
-    for (int64_t first = 0; first < stack.frames; first += at_once) {
-      frames_.resize(std::min(at_once, stack.frames - first));
-      RETICLE_ASSIGN_OR_RETURN(
-          const std::byte* pixels,
-          scratch_->staging.AddPixels(reader, std::ssize(frames_) * frame_bytes, copier_));
-      for (size_t i = 0; i < frames_.size(); ++i) frames_[i] = pixels + i * frame_bytes;
-      RETICLE_RETURN_IF_ERROR(scratch_->staging.Send());
-      // The cast is safe, since these pixels are the lane's own copy.
-      RETICLE_RETURN_IF_ERROR(PrepareFrames(stack, const_cast<std::byte*>(pixels)));
-      stack_bytes_ = scratch_->staging.used();
-      const absl::Status status = RunFrames(Product::OfStack(stack, first, frames_));
-      scratch_->staging.Rewind(stack_bytes_ = 0);
-      RETICLE_RETURN_IF_ERROR(status);
-    }
-    return absl::OkStatus();
+  absl::Status Gather(const Edit& edit) {
+    const GpuImages& from = *edit.on_gpu.images;
+    GatherLaunch launch{.frame_count = 1,
+                        .shape = from.shape,
+                        .row_stride = from.strides.row,
+                        .column_stride = from.strides.column,
+                        .from_type = from.type,
+                        .to_type = edit.scene.type,
+                        .skips_nans = SkipsNans(edit.scene.missing, from.type),
+                        .to = edit.scene.pixels};
+    FindCorners(from.strides, edit.on_gpu.first, {&launch.frames.first, 1});
+    is_running_ = true;
+    return Check(LaunchGather(launch, parts_->stream.get()));
   }
 
-  // Makes the frames that have just been sent row-major, and clears any NaNs that are skipped.
-  absl::Status PrepareFrames(const StackScan& stack, std::byte* pixels) {
-    const DeviceScene& scene = stack.scan.scene;
-    const auto frames = static_cast<uint32_t>(frames_.size());
-    cudaStream_t stream = scratch_->stream.get();
-    if (stack.order == PixelOrder::kColumnMajor) {
-      std::byte* const spare = scratch_->tile_sums.get();  // No scan has been launched yet.
-      RETICLE_RETURN_IF_ERROR(Check(cudaMemcpyAsync(spare, pixels, frames * stack.frame_bytes(),
-                                                    cudaMemcpyDeviceToDevice, stream)));
-      RETICLE_RETURN_IF_ERROR(
-          Check(LaunchTranspose(spare, pixels, frames, scene.shape, scene.type, stream)));
+  absl::Status RunStack(const StackScan& stack) {
+    // A product widens any type as it loads it, but a scan reads only the held ones.
+    PixelType type = LittleEndian(stack.scan.scene.type);
+    RETICLE_RETURN_IF_ERROR(DivideSamples(stack.scan, FrameFeed::FramesAtOnce(stack, type)));
+    if (HeldType(type) != type &&
+        std::ranges::any_of(runs_, [](const SampleRun& run) { return !run.kernel; })) {
+      // Held as floats, integers may need another kernel.
+      Scan held = stack.scan;
+      held.scene.type = type = HeldType(type);
+      RETICLE_RETURN_IF_ERROR(DivideSamples(held, FrameFeed::FramesAtOnce(stack, type)));
     }
-    if (!SkipsNans(scene.missing, scene.type)) return absl::OkStatus();
-    return Check(LaunchClearNans(pixels, static_cast<uint32_t>(frames * scene.shape.pixels()),
-                                 scene.type, stream));
+    // The last stack's frames may still be where this one's will go.
+    RETICLE_RETURN_IF_ERROR(FinishProducts());
+    scans_.SetAside(FrameFeed::kStagingBytes);
+    const absl::Status status = parts_->feed->ForEachPiece(
+        stack, type, [&](int64_t first, std::span<const std::byte* const> frames) {
+          Product all = Product::OfStack(stack, first, frames);
+          all.scan.scene.type = type;
+          for (const auto& [sample, count, kernel] : runs_) {
+            RETICLE_RETURN_IF_ERROR(
+                Compute(all.Part(0, std::ssize(frames), sample, count), kernel));
+          }
+          return absl::OkStatus();
+        });
+    scans_.SetAside(0);
+    return status;
   }
 
   // A product has one offset, so the samples are cut wherever theirs changes. Runs that are too
-  // short to pay for a product go as scans.
-  absl::Status RunFrames(const Product& all) {
-    const std::span<const Placement> placements = all.scan.placements;
-    const int64_t frames = std::ssize(all.frames);
-    const auto part = [&](size_t first, size_t end) {
-      return all.Part(0, frames, first, end - first);
-    };
-    size_t done = 0;
-    for (size_t first = 0, end = 0; first < placements.size(); first = end) {
-      const auto count = static_cast<int32_t>(CountAtFirstOffset(placements.subspan(first)));
-      end = first + count;
-      if (all.scan.resampling != nullptr ||
-          !kTensorCoreCosts.Pays(frames, {all.scan.set.shape.reticle, count}, frames * count)) {
-        continue;
+  // short to pay for a product go together as scans.
+  absl::Status DivideSamples(const Scan& all, int64_t frames) {
+    runs_.clear();
+    for (int64_t first = 0, count = 0; first < std::ssize(all.placements); first += count) {
+      count = static_cast<int64_t>(CountAtFirstOffset(all.placements.subspan(first)));
+      RETICLE_ASSIGN_OR_RETURN(const std::optional<ProductKernel> kernel,
+                               products_.Choose(all.Slice(first, count), frames));
+      if (!kernel && !runs_.empty() && !runs_.back().kernel) {
+        runs_.back().count += count;
+      } else {
+        runs_.push_back({first, count, kernel});
       }
-      RETICLE_RETURN_IF_ERROR(AddScans(part(done, first)));
-      RETICLE_RETURN_IF_ERROR(RunProduct(part(first, end)));
-      done = end;
     }
-    RETICLE_RETURN_IF_ERROR(AddScans(part(done, placements.size())));
-    // Even with no scan to run, the copy of the frames must end before their memory is reused.
-    return plan_.empty() ? Check(cudaStreamSynchronize(scratch_->stream.get())) : Flush();
+    return absl::OkStatus();
   }
 
-  absl::Status RunProduct(const Product& product) {
-    RETICLE_ASSIGN_OR_RETURN(const bool ran,
-                             products_.Run(product, scratch_->staging, scratch_->stream.get()));
-    if (ran) return absl::OkStatus();
-    RETICLE_RETURN_IF_ERROR(AddScans(product));
-    return Flush();
-  }
-
-  absl::Status AddScans(const Product& product) {
-    if (product.scan.placements.empty()) return absl::OkStatus();
+  // Queues a product, or with no kernel runs its frames as scans, to their end.
+  absl::Status Compute(const Product& product, std::optional<ProductKernel> kernel) {
+    if (kernel) {
+      is_running_ = true;
+      return products_.Add(product, *kernel);
+    }
+    RETICLE_RETURN_IF_ERROR(FinishProducts());
     for (int64_t frame = 0; frame < std::ssize(product.frames); ++frame) {
-      RETICLE_RETURN_IF_ERROR(AddScan(product.ScanOf(frame)));
+      RETICLE_RETURN_IF_ERROR(scans_.AddScan(product.ScanOf(frame)));
     }
-    return absl::OkStatus();
+    return scans_.Flush();
   }
 
-  absl::Status AddEdit(const Edit& edit) {
-    const int32_t pixel_bytes = PixelBytes(edit.scene.type);
-    RopeReader reader(*edit.pixels);
-    for (Rect rest : edit.rects) {
-      const int64_t row_bytes = int64_t{rest.width} * pixel_bytes;
-      while (rest.height > 0) {
-        const auto rows = static_cast<int32_t>(std::min<int64_t>(
-            rest.height, (kMaxPixelBytes - scratch_->staging.used()) / row_bytes));
-        if (rows == 0 || patches_.size() == kMaxPatches) {
-          RETICLE_RETURN_IF_ERROR(Flush());
-          continue;
-        }
-        if (lists_.empty() || lists_.back().scene != edit.scene.pixels) {
-          lists_.push_back({edit.scene.pixels, edit.scene.shape.width, pixel_bytes,
-                            static_cast<uint32_t>(patches_.size()), 0,
-                            SkipsNans(edit.scene.missing, edit.scene.type)});
-          list_rows_ = 0;
-        }
-        RETICLE_ASSIGN_OR_RETURN(const std::byte* pixels,
-                                 scratch_->staging.AddPixels(reader, rows * row_bytes));
-        patches_.push_back({pixels, {rest.top, rest.left, rows, rest.width}});
-        ++lists_.back().patches;
-        list_rows_ += rows;
-        most_rows_ = std::max(most_rows_, list_rows_);
-        rest.top += rows;
-        rest.height -= rows;
-      }
-    }
-    return absl::OkStatus();
+  absl::Status FinishProducts() {
+    return std::exchange(is_running_, false) ? products_.Finish() : absl::OkStatus();
   }
-
-  absl::Status AddDrawing(const Drawing& drawing) {
-    if (drawing.strips.empty()) return absl::OkStatus();
-    const int64_t bytes = DrawPlan::BytesFor(std::ssize(drawing.strips), std::ssize(drawing.uses),
-                                             std::ssize(drawing.layers));
-    if (drawings_.full() || scratch_->staging.used() + bytes > kMaxPixelBytes) {
-      RETICLE_RETURN_IF_ERROR(Flush());
-    }
-    drawings_.Add(drawing, scratch_->staging);
-    return absl::OkStatus();
-  }
-
-  absl::Status AddScan(Scan rest) {
-    while (true) {
-      const int64_t taken = plan_.Add(rest);
-      rest = rest.Slice(taken, rest.placements.size() - taken);
-      if (rest.placements.empty()) return absl::OkStatus();
-      RETICLE_RETURN_IF_ERROR(Flush());
-    }
-  }
-
-  absl::Status Flush() {
-    if (plan_.empty() && lists_.empty() && drawings_.empty()) return absl::OkStatus();
-    const absl::Status launched = Launch();
-    // Even after a failure, nothing may still be using the caller's scenes.
-    const absl::Status finished = Check(cudaStreamSynchronize(scratch_->stream.get()));
-    const double* radiances = Radiances();
-    for (const Scan& scan : plan_.scans()) {
-      std::copy_n(radiances, scan.radiances.size(), scan.radiances.begin());
-      radiances += scan.radiances.size();
-    }
-    scratch_->staging.Rewind(stack_bytes_);
-    patches_.clear();
-    lists_.clear();
-    most_rows_ = 0;
-    drawings_.Clear();
-    plan_.Clear();
-    return launched.ok() ? finished : launched;
-  }
-
-  absl::Status Launch() {
-    Staging& staging = scratch_->staging;
-    cudaStream_t stream = scratch_->stream.get();
-    const PatchLaunch patches{staging.AddTable<PatchList>(lists_),
-                              static_cast<uint32_t>(lists_.size()),
-                              staging.AddTable<Patch>(patches_), most_rows_};
-    if (!plan_.empty()) plan_.Stage(staging);
-    RETICLE_RETURN_IF_ERROR(staging.Send());
-    if (!lists_.empty()) RETICLE_RETURN_IF_ERROR(Check(LaunchPatches(patches, stream)));
-    if (!drawings_.empty()) RETICLE_RETURN_IF_ERROR(Check(LaunchDraw(drawings_.launch(), stream)));
-    if (plan_.empty()) return absl::OkStatus();
-    return LaunchPlan(plan_, Radiances(), stream);
-  }
-
-  double* Radiances() const { return reinterpret_cast<double*>(scratch_->radiances.get()); }
 
   const std::shared_ptr<const CudaDevice> device_;
-  std::unique_ptr<LaneScratch> scratch_;
-  const bool has_products_;
+  const bool finds_products_;
+  std::unique_ptr<LaneParts> parts_;
+  ScanRunner& scans_;
   ProductRunner& products_;
-  HostCopier& copier_;
-  ProductFinder finder_{kTensorCoreCosts};
-
-  // A stack's present frames, which take the first stack_bytes_ of the staging memory.
-  std::vector<const std::byte*> frames_;
-  int64_t stack_bytes_ = 0;
-
-  // These hold what has been gathered for the next Flush.
-  std::vector<Patch> patches_;
-  std::vector<PatchList> lists_;
-  int32_t list_rows_ = 0;
-  int32_t most_rows_ = 0;
-  DrawPlan drawings_;
-  ScanPlan plan_;
+  ProductFinder finder_{kFloat64Costs};
+  bool is_running_ = false;  // Whether there may be work on the stream that nothing has waited for.
+  std::vector<SampleRun> runs_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(std::shared_ptr<const CudaDevice> device,
                                                   const DeviceTraits& traits,
-                                                  ProductRunner& products, HostCopier& copier) {
+                                                  SharedScratch& scratch, HostCopier& copier) {
   const CudaDevice::Scope scope(*device);
   RETICLE_RETURN_IF_ERROR(scope.status());
-  RETICLE_ASSIGN_OR_RETURN(OwnedStream stream, NewStream());
-  RETICLE_ASSIGN_OR_RETURN(Staging staging, Staging::Create(kStagingBytes, stream.get()));
-  RETICLE_ASSIGN_OR_RETURN(DeviceBytes tile_sums,
+  auto parts = std::make_unique<LaneParts>();
+  RETICLE_ASSIGN_OR_RETURN(parts->stream, NewStream());
+  cudaStream_t stream = parts->stream.get();
+  RETICLE_ASSIGN_OR_RETURN(parts->staging, Staging::Create(ScanRunner::kStagingBytes, stream));
+  Staging& staging = *parts->staging;
+  RETICLE_ASSIGN_OR_RETURN(parts->tile_sums,
                            AllocateOnDevice(ScanPlan::kMaxTileSums * sizeof(double)));
-  RETICLE_ASSIGN_OR_RETURN(PinnedBytes radiances,
+  RETICLE_ASSIGN_OR_RETURN(parts->radiances,
                            AllocatePinned(ScanPlan::kMaxSamples * sizeof(double)));
-  return std::make_unique<CudaLane>(
-      std::move(device), traits,
-      std::make_unique<LaneScratch>(LaneScratch{std::move(stream), std::move(staging),
-                                                std::move(tile_sums), std::move(radiances)}),
-      products, copier);
-}
-
-absl::Status LaunchPlan(const ScanPlan& plan, double* radiances, cudaStream_t stream) {
-  double* const tile_sums = plan.tile_sums();
-  if (const LoneLaunch* lone = plan.lone()) {
-    RETICLE_RETURN_IF_ERROR(Check(LaunchLoneScan(*lone, tile_sums, stream)));
-  }
-  for (const AngleLaunch& launch : plan.angle_launches()) {
-    RETICLE_RETURN_IF_ERROR(Check(launch.shared_floats > 0
-                                      ? LaunchSharedTemplateScan(launch, stream)
-                                      : LaunchAngleScan(launch, stream)));
-  }
-  for (const ScanLaunch& launch : plan.launches()) {
-    RETICLE_RETURN_IF_ERROR(Check(launch.squares ? LaunchSquareScan(launch, stream)
-                                                 : LaunchBundleScan(launch, stream)));
-  }
-  if (plan.stale().tile_count > 0)
-    RETICLE_RETURN_IF_ERROR(Check(LaunchStaleScan(plan.stale(), stream)));
-  return Check(LaunchFold(plan.fold(), tile_sums, radiances, stream));
+  std::byte* const tile_sums = parts->tile_sums.get();
+  parts->scans.emplace(traits, staging, reinterpret_cast<double*>(tile_sums),
+                       reinterpret_cast<double*>(parts->radiances.get()), stream);
+  RETICLE_ASSIGN_OR_RETURN(ProductRunner products,
+                           ProductRunner::Create(traits, scratch, staging, tile_sums, stream));
+  parts->products.emplace(std::move(products));
+  RETICLE_ASSIGN_OR_RETURN(FrameFeed feed, FrameFeed::Create(staging, copier, stream));
+  parts->feed.emplace(std::move(feed));
+  return std::make_unique<CudaLane>(std::move(device), traits, std::move(parts));
 }
 
 absl::StatusOr<DeviceTraits> LoadKernels(const cudaDeviceProp& properties) {
-  DeviceTraits traits{.cache_bytes = properties.l2CacheSize};
+  DeviceTraits traits{.cache_bytes = properties.l2CacheSize,
+                      .multiprocessors = properties.multiProcessorCount};
   int device = 0;
   RETICLE_RETURN_IF_ERROR(Check(cudaGetDevice(&device)));
   RETICLE_RETURN_IF_ERROR(Check(cudaDeviceGetAttribute(
@@ -325,11 +210,11 @@ absl::StatusOr<DeviceTraits> LoadKernels(const cudaDeviceProp& properties) {
   RETICLE_RETURN_IF_ERROR(Check(LoadSquareKernels()));
   RETICLE_RETURN_IF_ERROR(Check(LoadFoldKernel(traits)));
   RETICLE_RETURN_IF_ERROR(Check(LoadPatchKernels()));
-  RETICLE_RETURN_IF_ERROR(Check(LoadTransposeKernel()));
+  RETICLE_RETURN_IF_ERROR(Check(LoadGatherKernel()));
   RETICLE_RETURN_IF_ERROR(Check(LoadDrawKernel()));
   RETICLE_RETURN_IF_ERROR(Check(LoadTemplateKernels()));
   RETICLE_RETURN_IF_ERROR(Check(LoadSharedTemplateKernels(properties, traits)));
-  RETICLE_ASSIGN_OR_RETURN(traits.has_products, LoadProducts(properties, traits));
+  RETICLE_RETURN_IF_ERROR(LoadProducts(properties, traits));
   return traits;
 }
 

@@ -1,19 +1,21 @@
-// Checks a device's tensor cores, and runs products on them a part at a time.
+// Checks a device's tensor cores, and runs products a part at a time.
 #include "gpu/product_runner.h"
 
-#include <algorithm>
 #include <tuple>
+#include <utility>
 
-#include "gpu/cuda_handles.h"
 #include "gpu/kernels/kernels.h"
 #include "util/status_macros.h"
 
 namespace reticle::gpu {
 
-absl::StatusOr<bool> LoadProducts(const cudaDeviceProp& properties, const DeviceTraits& traits) {
+namespace {
+
+absl::StatusOr<bool> LoadFloat64Cores(const cudaDeviceProp& properties,
+                                      const DeviceTraits& traits) {
   // A card with slow float64 has the instruction too, but runs it no faster than its FMA units.
   if (properties.major < 8 || traits.has_slow_float64()) return false;
-  RETICLE_RETURN_IF_ERROR(Check(LoadProductKernels()));
+  RETICLE_RETURN_IF_ERROR(Check(LoadFloat64Kernels()));
 
   RETICLE_ASSIGN_OR_RETURN(const OwnedStream stream, NewStream());
   RETICLE_ASSIGN_OR_RETURN(const DeviceBytes counter, AllocateOnDevice(sizeof(unsigned)));
@@ -27,74 +29,120 @@ absl::StatusOr<bool> LoadProducts(const cudaDeviceProp& properties, const Device
   return wrong == 0;
 }
 
-struct ProductRunner::Memory {
-  DeviceBytes packed;
-  DeviceBytes tile_sums;
-  PinnedBytes radiances;  // The last kernel writes them to the host, which saves a copy.
-};
+}  // namespace
 
-ProductRunner::ProductRunner(std::shared_ptr<const CudaDevice> device, const DeviceTraits& traits,
-                             HostCopier& copier)
-    : device_(std::move(device)), traits_(traits), copier_(copier) {}
-
-ProductRunner::~ProductRunner() {
-  const CudaDevice::Scope scope(*device_);
-  // Without the context, as when the process is ending, there is nothing left to free.
-  if (scope.status().ok()) memory_.reset();
-  std::ignore = memory_.release();
-}
-
-absl::StatusOr<bool> ProductRunner::Run(const Product& product, Staging& staging,
-                                        cudaStream_t stream) {
-  const std::optional<PartSize> size = ChoosePartSize(product);
-  if (!traits_.has_products || !size) return false;
-  const MutexLock lock(mutex_);
-  const absl::Status allocated = Allocate();
-  if (absl::IsResourceExhausted(allocated)) return false;
-  RETICLE_RETURN_IF_ERROR(allocated);
-
-  const int64_t frames = std::ssize(product.frames);
-  const int64_t samples = std::ssize(product.scan.placements);
-  for (int64_t frame = 0; frame < frames; frame += size->frames) {
-    for (int64_t sample = 0; sample < samples; sample += size->samples) {
-      RETICLE_RETURN_IF_ERROR(
-          RunPart(product.Part(frame, size->frames, sample, size->samples), staging, stream));
-    }
-  }
-  return true;
-}
-
-absl::Status ProductRunner::Allocate() {
-  if (memory_ != nullptr) return absl::OkStatus();
-  auto memory = std::make_unique<Memory>();
-  RETICLE_ASSIGN_OR_RETURN(memory->packed, AllocateOnDevice(ProductScratch::kPackedBytes));
-  RETICLE_ASSIGN_OR_RETURN(memory->tile_sums,
-                           AllocateOnDevice(ProductScratch::kTileSums * sizeof(double)));
-  RETICLE_ASSIGN_OR_RETURN(memory->radiances,
-                           AllocatePinned(ProductScratch::kRadiances * sizeof(double)));
-  memory_ = std::move(memory);
+absl::Status LoadProducts(const cudaDeviceProp& properties, DeviceTraits& traits) {
+  RETICLE_RETURN_IF_ERROR(Check(LoadFewReticlesKernel()));
+  RETICLE_RETURN_IF_ERROR(Check(LoadIntegerKernels(traits)));
+  RETICLE_ASSIGN_OR_RETURN(traits.has_float64_cores, LoadFloat64Cores(properties, traits));
   return absl::OkStatus();
 }
 
-absl::Status ProductRunner::RunPart(const Product& part, Staging& staging, cudaStream_t stream) {
-  const ProductScratch scratch{memory_->packed.get(),
-                               reinterpret_cast<double*>(memory_->tile_sums.get()),
-                               reinterpret_cast<double*>(memory_->radiances.get())};
-  const int64_t staged = staging.used();
-  const ProductLaunch launch = StagePart(part, scratch, traits_, staging);
-  absl::Status status = staging.Send();
-  if (status.ok()) status = Check(LaunchProduct(launch, stream));
-  // Even after a failure, nothing may still be using the caller's scenes.
-  status.Update(Check(cudaStreamSynchronize(stream)));
-  staging.Rewind(staged);
-  const int64_t samples = launch.reticle_count;
-  const int64_t row_bytes = samples * int64_t{sizeof(double)};
-  copier_.Copy(launch.frame_count, row_bytes, [&](int64_t first, int64_t end) {
-    for (int64_t frame = first; frame < end; ++frame) {
-      std::copy_n(scratch.radiances + frame * samples, samples,
-                  part.scan.radiances.data() + frame * part.pitch);
+absl::Status LaunchProduct(const ProductLaunch& launch, const DeviceTraits& traits,
+                           cudaStream_t stream) {
+  if (launch.kernel == ProductKernel::kFloat64) return Check(LaunchFloat64Product(launch, stream));
+  return Check(launch.kernel == ProductKernel::kIntegers
+                   ? LaunchIntegerProduct(launch, traits, stream)
+                   : LaunchFewReticles(launch, traits, stream));
+}
+
+SharedScratch::~SharedScratch() {
+  const CudaDevice::Scope scope(*device_);
+  // Without the context, as when the process is ending, there is nothing left to free.
+  if (scope.status().ok()) {
+    memory_.reset();
+    last_part_.reset();
+  }
+  std::ignore = memory_.release();
+  std::ignore = last_part_.release();
+}
+
+absl::StatusOr<std::byte*> SharedScratch::Get() {
+  const MutexLock lock(mutex_);
+  if (memory_ != nullptr) return memory_.get();
+  RETICLE_ASSIGN_OR_RETURN(last_part_, NewEvent());
+  absl::StatusOr<DeviceBytes> memory = AllocateOnDevice(kProductScratchBytes);
+  if (absl::IsResourceExhausted(memory.status())) return nullptr;
+  RETICLE_ASSIGN_OR_RETURN(memory_, std::move(memory));
+  return memory_.get();
+}
+
+absl::Status SharedScratch::Launch(const ProductLaunch& launch, const DeviceTraits& traits,
+                                   cudaStream_t stream) {
+  const MutexLock lock(mutex_);
+  RETICLE_RETURN_IF_ERROR(Check(cudaStreamWaitEvent(stream, last_part_.get())));
+  absl::Status status = LaunchProduct(launch, traits, stream);
+  status.Update(Check(cudaEventRecord(last_part_.get(), stream)));
+  return status;
+}
+
+absl::StatusOr<ProductRunner> ProductRunner::Create(const DeviceTraits& traits,
+                                                    SharedScratch& scratch, Staging& staging,
+                                                    std::byte* results, cudaStream_t stream) {
+  ProductRunner runner(traits, scratch, staging, results, stream);
+  RETICLE_ASSIGN_OR_RETURN(runner.download_, NewStream());
+  RETICLE_ASSIGN_OR_RETURN(runner.computed_, NewEvent());
+  return runner;
+}
+
+absl::StatusOr<std::optional<ProductKernel>> ProductRunner::Choose(const Scan& scan,
+                                                                   int64_t frames) {
+  const std::optional<ProductKernel> kernel = ChooseKernel(scan, frames, traits_);
+  if (kernel && scratch_memory_ == nullptr) {
+    RETICLE_ASSIGN_OR_RETURN(scratch_memory_, scratch_.Get());
+  }
+  return scratch_memory_ != nullptr ? kernel : std::nullopt;
+}
+
+absl::Status ProductRunner::Add(const Product& product, ProductKernel kernel) {
+  const PartSize size = ChoosePartSize(product, kernel);
+  for (int64_t frame = 0; frame < std::ssize(product.frames); frame += size.frames) {
+    for (int64_t sample = 0; sample < std::ssize(product.scan.placements); sample += size.samples) {
+      RETICLE_RETURN_IF_ERROR(
+          AddPart(product.Part(frame, size.frames, sample, size.samples), kernel));
     }
-  });
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ProductRunner::AddPart(const Product& part, ProductKernel kernel) {
+  const int64_t staged = staging_.used();
+  ProductLaunch launch = StagePart(part, kernel, scratch_memory_, traits_, staging_);
+  if (!part.scan.writes_to_gpu) {
+    launch.radiances = reinterpret_cast<double*>(results_) + half_ * kMostPartRadiances;
+    launch.pitch = launch.reticle_count;
+    half_ ^= 1;
+  }
+  RETICLE_RETURN_IF_ERROR(staging_.Send());
+  RETICLE_RETURN_IF_ERROR(scratch_.Launch(launch, traits_, stream_));
+  RETICLE_RETURN_IF_ERROR(Deliver());
+  if (!part.scan.writes_to_gpu) {
+    RETICLE_RETURN_IF_ERROR(Check(cudaEventRecord(computed_.get(), stream_)));
+    undelivered_ = {launch.radiances,
+                    part.scan.radiances.data(),
+                    part.pitch,
+                    {launch.frame_count, launch.reticle_count}};
+  }
+  return staging_.RewindWhenRead(staged);
+}
+
+absl::Status ProductRunner::Deliver() {
+  if (!undelivered_) return absl::OkStatus();
+  const auto [from, to, pitch, size] = *std::exchange(undelivered_, std::nullopt);
+  const size_t row_bytes = size.samples * sizeof(double);
+  cudaStream_t stream = download_.get();
+  RETICLE_RETURN_IF_ERROR(Check(cudaEventSynchronize(computed_.get())));
+  RETICLE_RETURN_IF_ERROR(
+      Check(pitch == size.samples
+                ? cudaMemcpyAsync(to, from, size.frames * row_bytes, cudaMemcpyDeviceToHost, stream)
+                : cudaMemcpy2DAsync(to, pitch * sizeof(double), from, row_bytes, row_bytes,
+                                    size.frames, cudaMemcpyDeviceToHost, stream)));
+  return Check(cudaStreamSynchronize(stream));
+}
+
+absl::Status ProductRunner::Finish() {
+  absl::Status status = Check(cudaStreamSynchronize(stream_));
+  status.Update(Deliver());
   return status;
 }
 

@@ -95,7 +95,8 @@ int64_t ScanPlan::Add(const Scan& scan) {
   first_samples_.push_back(samples);
   for (int64_t i = 0; i < taken; ++i, tiles_ += tiles) {
     const double* kept = scan.kept.empty() ? nullptr : scan.kept[i].sums;
-    sums_.push_back({kept != nullptr ? kept : tile_sums_ + tiles_, tiles});
+    sums_.push_back({kept != nullptr ? kept : tile_sums_ + tiles_, tiles,
+                     scan.writes_to_gpu ? scan.radiances.data() + i : nullptr});
   }
   return taken;
 }
@@ -113,7 +114,7 @@ void ScanPlan::Stage(TableWriter& writer) {
   const bool follows_a_scan =
       !launches_.empty() || !angle_launches_.empty() || stale_.tile_count > 0;
   fold_ = {writer.AddTable<TileSums>(sums_), 0, static_cast<uint32_t>(sums_.size()),
-           device_.fold_starts_early && follows_a_scan};
+           device_.fold_starts_early && follows_a_scan, nullptr};
 }
 
 Window ScanPlan::WindowOf(uint32_t scan, size_t sample) const {
@@ -155,7 +156,7 @@ void ScanPlan::PlanLone() {
     lone_.placements[lone_.samples++] = {at.reticle, at.top, at.left};
   }
   fold_ = {nullptr, static_cast<uint32_t>(TileCount(lone_.reticle)), lone_.samples,
-           device_.fold_starts_early};
+           device_.fold_starts_early, scan.writes_to_gpu ? scan.radiances.data() : nullptr};
 }
 
 void ScanPlan::StageBundles(TableWriter& writer) {

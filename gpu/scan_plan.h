@@ -39,7 +39,8 @@ class ScanPlan {
 
   bool empty() const { return scans_.empty(); }
 
-  // The scans that were added, cut to the samples taken. Radiances come out in this order.
+  // The scans that were added, cut to the samples taken. Radiances come out in this order, with a
+  // gap for each that stays on the device.
   std::span<const Scan> scans() const { return scans_; }
 
   // Builds the tables and gives them to `writer`.

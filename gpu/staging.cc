@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/numerics/summation.h"
+#include "gpu/cuda_device.h"
 #include "gpu/streaming_copy.h"
 #include "util/status_macros.h"
 
@@ -12,6 +13,17 @@ namespace {
 
 // The bus carries a piece of this size while the host stages the next.
 constexpr int64_t kSendBytes = 384 << 10;
+// Fewer bytes than this are copied on the host sooner than by a transfer of their own.
+constexpr int64_t kLeastPinnedBytes = 128 << 10;
+
+// If the reader's next bytes are many and pinned, takes them and returns the first. Otherwise null.
+const std::byte* TakePinned(RopeReader& reader, int64_t bytes) {
+  if (bytes < kLeastPinnedBytes || std::ssize(reader.Peek()) < bytes) return nullptr;
+  const std::byte* first = reader.Peek().data();
+  if (DescribeMemory(first).value_or(MemoryFacts{}).pinned_bytes < bytes) return nullptr;
+  reader.Skip(bytes);
+  return first;
+}
 
 }  // namespace
 
@@ -23,6 +35,12 @@ absl::StatusOr<Staging> Staging::Create(int64_t capacity, cudaStream_t stream) {
 
 absl::StatusOr<const std::byte*> Staging::AddPixels(RopeReader& reader, int64_t bytes) {
   const int64_t start = Claim(bytes);
+  if (const std::byte* pinned = TakePinned(reader, bytes)) {
+    RETICLE_RETURN_IF_ERROR(SendUpTo(start));
+    RETICLE_RETURN_IF_ERROR(Copy(pinned, start, bytes, stream_));
+    sent_ = used_;
+    return device_.get() + start;
+  }
   for (int64_t at = start; at < start + bytes;) {
     const int64_t piece = std::min(kSendBytes, start + bytes - at);
     StreamingCopy(reader, host_.get() + at, piece);
@@ -32,17 +50,33 @@ absl::StatusOr<const std::byte*> Staging::AddPixels(RopeReader& reader, int64_t 
   return device_.get() + start;
 }
 
-absl::StatusOr<const std::byte*> Staging::AddPixels(RopeReader& reader, int64_t bytes,
-                                                    HostCopier& copier) {
-  if (bytes < HostCopier::kSharedBytes) return AddPixels(reader, bytes);
-  const int64_t start = Claim(bytes);
-  copier.Copy(bytes, 1, [&](int64_t first, int64_t end) {
-    RopeReader part = reader;
-    part.Skip(first);
-    StreamingCopy(part, host_.get() + start + first, end - first);
-  });
-  reader.Skip(bytes);
-  return device_.get() + start;
+absl::StatusOr<const std::byte*> Staging::PlacePixels(RopeReader& reader, int64_t place,
+                                                      int64_t bytes, HostCopier& copier,
+                                                      cudaStream_t stream) {
+  if (const std::byte* pinned = TakePinned(reader, bytes)) {
+    RETICLE_RETURN_IF_ERROR(Copy(pinned, place, bytes, stream));
+  } else if (bytes >= HostCopier::kSharedBytes) {
+    copier.Copy(bytes, [&](int64_t first, int64_t end) {
+      RopeReader part = reader;
+      part.Skip(first);
+      StreamingCopy(part, host_.get() + place + first, end - first);
+    });
+    reader.Skip(bytes);
+    RETICLE_RETURN_IF_ERROR(Copy(host_.get() + place, place, bytes, stream));
+  } else {
+    for (int64_t at = place; at < place + bytes; at += kSendBytes) {
+      const int64_t piece = std::min(kSendBytes, place + bytes - at);
+      StreamingCopy(reader, host_.get() + at, piece);
+      RETICLE_RETURN_IF_ERROR(Copy(host_.get() + at, at, piece, stream));
+    }
+  }
+  return device_.get() + place;
+}
+
+absl::Status Staging::RewindWhenRead(int64_t bytes) {
+  if (used_ == bytes) return absl::OkStatus();
+  Rewind(bytes);
+  return Check(cudaStreamSynchronize(stream_));
 }
 
 const std::byte* Staging::AddBytes(Bytes table) {
@@ -59,9 +93,12 @@ int64_t Staging::Claim(int64_t bytes) {
 
 absl::Status Staging::SendUpTo(int64_t end) {
   const int64_t start = std::exchange(sent_, end);
-  if (start == end) return absl::OkStatus();
-  return Check(cudaMemcpyAsync(device_.get() + start, host_.get() + start, end - start,
-                               cudaMemcpyHostToDevice, stream_));
+  return start == end ? absl::OkStatus() : Copy(host_.get() + start, start, end - start, stream_);
+}
+
+absl::Status Staging::Copy(const std::byte* from, int64_t place, int64_t bytes,
+                           cudaStream_t stream) {
+  return Check(cudaMemcpyAsync(device_.get() + place, from, bytes, cudaMemcpyHostToDevice, stream));
 }
 
 }  // namespace reticle::gpu

@@ -21,18 +21,23 @@ class Staging final : public TableWriter {
 
   int64_t used() const { return used_; }
 
-  // Returns where the pixels will be on the device, once the stream has run a Send.
+  // Returns where the pixels will be on the device, once the stream has run a Send. Many that are
+  // pinned already are not copied on the host, and so must last until then.
   absl::StatusOr<const std::byte*> AddPixels(RopeReader& reader, int64_t bytes);
 
-  // This form is for the frames of a stack, whose many megabytes `copier` shares among threads.
-  absl::StatusOr<const std::byte*> AddPixels(RopeReader& reader, int64_t bytes, HostCopier& copier);
+  // Queues such a copy on another stream, to a place in the part that Rewind has set aside.
+  // `copier` shares the host's work among threads.
+  absl::StatusOr<const std::byte*> PlacePixels(RopeReader& reader, int64_t place, int64_t bytes,
+                                               HostCopier& copier, cudaStream_t stream);
 
   // Queues a copy of all that has not been sent.
   absl::Status Send() { return SendUpTo(used_); }
 
-  // Drops all but the first `bytes`, which have been sent. The stream must have finished with the
-  // rest.
+  // Drops all but the first `bytes`, which are not sent again. The stream must have finished with
+  // the rest.
   void Rewind(int64_t bytes) { used_ = sent_ = bytes; }
+  // The same, but it waits for the stream if there is anything to drop.
+  absl::Status RewindWhenRead(int64_t bytes);
 
  private:
   Staging(PinnedBytes host, DeviceBytes device, cudaStream_t stream)
@@ -41,6 +46,7 @@ class Staging final : public TableWriter {
   const std::byte* AddBytes(Bytes table) override;
   int64_t Claim(int64_t bytes);
   absl::Status SendUpTo(int64_t end);
+  absl::Status Copy(const std::byte* from, int64_t place, int64_t bytes, cudaStream_t stream);
 
   PinnedBytes host_;
   DeviceBytes device_;

@@ -138,6 +138,11 @@ Operation ReadOperation(const v1::Frame& frame) {
   return EditOnly{};
 }
 
+absl::StatusOr<std::optional<PixelType>> ReadOwnType(v1::PixelType type) {
+  if (type == v1::PIXEL_TYPE_UNSPECIFIED) return std::nullopt;
+  return FromProto(type);
+}
+
 absl::StatusOr<Request> ReadFrame(const v1::Frame& frame, ByteRope pixels) {
   const int numbers = frame.rects_size();
   if (numbers % 4 != 0) {
@@ -145,6 +150,7 @@ absl::StatusOr<Request> ReadFrame(const v1::Frame& frame, ByteRope pixels) {
                                                    " numbers; each rectangle takes four"));
   }
   Edits edits{.pixels = std::move(pixels)};
+  RETICLE_ASSIGN_OR_RETURN(edits.type, ReadOwnType(frame.pixel_type()));
   edits.rects.reserve(numbers / 4);
   for (int i = 0; i < numbers; i += 4) {
     edits.rects.push_back(
@@ -154,14 +160,14 @@ absl::StatusOr<Request> ReadFrame(const v1::Frame& frame, ByteRope pixels) {
                frame.has_layers() ? ReadLayers(frame.layers()) : LayerList{}};
 }
 
-Request ReadStack(const v1::Stack& stack, ByteRope pixels) {
+absl::StatusOr<Request> ReadStack(const v1::Stack& stack, ByteRope pixels) {
   if (!stack.has_samples()) {
     return Frame{
         stack.id(), {}, RefusedOperation{absl::InvalidArgumentError("a stack needs samples")}};
   }
-  return Frame{stack.id(),
-               {},
-               SampledStack{{stack.frames(), std::move(pixels)}, ReadSamples(stack.samples())}};
+  StackPixels scenes{stack.frames(), std::move(pixels)};
+  RETICLE_ASSIGN_OR_RETURN(scenes.type, ReadOwnType(stack.pixel_type()));
+  return Frame{stack.id(), {}, SampledStack{std::move(scenes), ReadSamples(stack.samples())}};
 }
 
 Answer ReadAnswer(const v1::Answer& message) {
@@ -272,12 +278,14 @@ v1::ProcessSceneRequest ToProto(const Frame& frame) {
   if (const SampledStack* stack = frame.stack()) {
     request.mutable_stack()->set_id(frame.id);
     request.mutable_stack()->set_frames(stack->scenes.frames);
+    if (stack->scenes.type) request.mutable_stack()->set_pixel_type(ToProto(*stack->scenes.type));
     WriteSamples(stack->samples, request.mutable_stack()->mutable_samples());
     return request;
   }
   v1::Frame* out = request.mutable_frame();
   out->set_id(frame.id);
-  const std::vector<Rect>& rects = std::get<Edits>(frame.scene).rects;
+  const auto& [rects, pixels, type] = std::get<Edits>(frame.scene);
+  if (type && pixels.size() > 0) out->set_pixel_type(ToProto(*type));
   out->mutable_rects()->Reserve(static_cast<int>(4 * rects.size()));
   for (const Rect& rect : rects) {
     for (const int32_t n : {rect.top, rect.left, rect.height, rect.width}) out->add_rects(n);

@@ -57,18 +57,18 @@ void ToProto(Shape shape, v1::Shape* out) {
 
 Shape FromProto(const v1::Shape& shape) { return {shape.height(), shape.width()}; }
 
+// The protocol numbers the types in the same way, after its "unspecified".
 v1::PixelType ToProto(PixelType type) {
-  constexpr v1::PixelType kTypes[] = {v1::PIXEL_TYPE_UINT8, v1::PIXEL_TYPE_UINT16,
-                                      v1::PIXEL_TYPE_FLOAT32, v1::PIXEL_TYPE_FLOAT64};
-  return kTypes[static_cast<int>(type)];
+  static_assert(v1::PIXEL_TYPE_BIG_FLOAT16 == static_cast<int>(PixelType::kBigFloat16) + 1);
+  return static_cast<v1::PixelType>(static_cast<int>(type) + 1);
 }
 
 absl::StatusOr<PixelType> FromProto(v1::PixelType type) {
-  for (const PixelType known : kPixelTypes) {
+  for (const PixelType known : kAllPixelTypes) {
     if (ToProto(known) == type) return known;
   }
-  return absl::InvalidArgumentError(absl::StrCat("pixel_type is ", static_cast<int>(type),
-                                                 "; it must be uint8, uint16, float32 or float64"));
+  return absl::InvalidArgumentError(
+      absl::StrCat("pixel_type is ", static_cast<int>(type), ", which names no type of pixel"));
 }
 
 v1::Edge ToProto(Edge edge) { return edge == Edge::kZero ? v1::EDGE_ZERO : v1::EDGE_ERROR; }

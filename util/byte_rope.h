@@ -47,15 +47,20 @@ class RopeReader {
   void Read(int64_t size, const Consume& consume) {
     remaining_ -= size;
     while (size > 0) {
-      while (piece_.empty()) {
-        piece_ = rest_.front();
-        rest_ = rest_.subspan(1);
-      }
-      const int64_t taken = std::min<int64_t>(size, std::ssize(piece_));
+      const int64_t taken = std::min<int64_t>(size, std::ssize(Peek()));
       consume(piece_.first(taken));
       piece_ = piece_.subspan(taken);
       size -= taken;
     }
+  }
+
+  // The next bytes that are in one piece. There must be some.
+  Bytes Peek() {
+    while (piece_.empty()) {
+      piece_ = rest_.front();
+      rest_ = rest_.subspan(1);
+    }
+    return piece_;
   }
 
   void Skip(int64_t size) {

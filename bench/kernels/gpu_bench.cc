@@ -15,6 +15,7 @@
 #include "gpu/cuda_lane.h"
 #include "gpu/draw_plan.h"
 #include "gpu/kernels/kernels.h"
+#include "gpu/scan_runner.h"
 #include "gpu/staging.h"
 
 namespace reticle::bench {
@@ -75,25 +76,27 @@ class Bench {
     for (int i = 0; i < frames; ++i) scenes[i] = pool_.scenes.get() + sizeof(float) * pixels * i;
     std::vector<Placement> placements(reticles);
     for (int i = 0; i < reticles; ++i) placements[i].reticle = i;
-    const Product product{{{nullptr, shape}, {pool_.reticles.get(), {shape, reticles}}, placements},
-                          scenes};
-    const std::optional<gpu::PartSize> part = gpu::ChoosePartSize(product);
+    const Product product{{{nullptr, shape},
+                           {pool_.reticles.get(), {shape, reticles}},
+                           placements,
+                           {As<double>(results_), placements.size()}},
+                          scenes,
+                          reticles};
+    constexpr gpu::ProductKernel kKernel = gpu::ProductKernel::kFloat64;
+    const gpu::PartSize part = gpu::ChoosePartSize(product, kKernel);
     const gpu::DeviceTraits traits = Traits();
-    if (!traits.has_products || part->frames < frames || part->samples < reticles) {
+    if (!traits.has_float64_cores || part.frames < frames || part.samples < reticles) {
       return state.SkipWithError("the stack is not one launch on this device");
     }
-    const gpu::DeviceBytes packed =
-        Require(gpu::AllocateOnDevice(gpu::ProductScratch::kPackedBytes));
-    const gpu::DeviceBytes tile_sums =
-        Require(gpu::AllocateOnDevice(gpu::ProductScratch::kTileSums * sizeof(double)));
+    const gpu::DeviceBytes scratch = Require(gpu::AllocateOnDevice(gpu::kProductScratchBytes));
     gpu::Staging staging = Require(gpu::Staging::Create(gpu::kMaxProductTableBytes, stream_.get()));
-    const gpu::ProductLaunch launch = gpu::StagePart(
-        product, {packed.get(), As<double>(tile_sums), As<double>(results_)}, traits, staging);
+    const gpu::ProductLaunch launch =
+        gpu::StagePart(product, kKernel, scratch.get(), traits, staging);
     Require(staging.Send());
     const gpu::DeviceBytes wide_scenes = Widened(pool_.scenes.get(), shape.pixels() * frames);
     const gpu::DeviceBytes wide_reticles = Widened(pool_.reticles.get(), shape.pixels() * reticles);
     const auto ours = [&](int /*round*/) {
-      Require(Check(gpu::LaunchProduct(launch, stream_.get())));
+      Require(gpu::LaunchProduct(launch, traits, stream_.get()));
     };
     const auto peer = [&](int /*round*/) {
       constexpr double kScales[] = {1, 0};
@@ -338,7 +341,7 @@ class Bench {
   const gpu::DeviceBytes tile_sums_ =
       Require(gpu::AllocateOnDevice(gpu::ScanPlan::kMaxTileSums * sizeof(double)));
   const gpu::DeviceBytes results_ =
-      Require(gpu::AllocateOnDevice(gpu::ProductScratch::kRadiances * sizeof(double)));
+      Require(gpu::AllocateOnDevice(gpu::kMostPartRadiances * sizeof(double)));
   const gpu::DeviceBytes blas_workspace_ = Require(gpu::AllocateOnDevice(kBlasWorkspaceBytes));
   cublasHandle_t blas_ = nullptr;
 };

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "formats/stored_type.h"
 #include "util/status_macros.h"
 
 namespace reticle::cli {
@@ -20,8 +21,8 @@ class NanSearch {
 
   // Describes the first infinity that the sample sees, since --missing skip would not help with it,
   // or else the first NaN.
-  template <typename T>
-  absl::StatusOr<std::optional<std::string>> Describe(std::span<const T> pixels, const char* when) {
+  absl::StatusOr<std::optional<std::string>> Describe(std::span<const double> pixels,
+                                                      const char* when) {
     for (const bool is_nan : {false, true}) {
       std::vector<int64_t> suspects;
       for (int64_t i = 0; i < std::ssize(pixels); ++i) {
@@ -78,13 +79,15 @@ absl::StatusOr<std::string> FindCause(const ScheduledFrame& step, int64_t sample
   if (!scene.layers().empty()) {
     RETICLE_ASSIGN_OR_RETURN(drawn, session.Compose(scene));
   }
-  const auto in_scene = [&]<typename T>(T /*pixel*/) {
-    const auto* pixels = reinterpret_cast<const T*>(scene.bytes().data());
-    return search.Describe(std::span(pixels, scene.bytes().size() / sizeof(T)), "");
-  };
-  RETICLE_ASSIGN_OR_RETURN(std::optional<std::string> cause, WithPixelType(scene.type(), in_scene));
+  std::vector<double> given(scene.is_dark() ? 0 : scenes.shape().pixels());
+  if (!given.empty()) {
+    RETICLE_RETURN_IF_ERROR(formats::ConvertToScene(
+        {scene.bytes().data(), formats::StoredTypeOf(scene.type()), scenes.shape()},
+        PixelType::kFloat64, std::as_writable_bytes(std::span(given))));
+  }
+  RETICLE_ASSIGN_OR_RETURN(std::optional<std::string> cause, search.Describe(given, ""));
   if (!cause) {
-    RETICLE_ASSIGN_OR_RETURN(cause, search.Describe<double>(drawn, " once the layers are drawn"));
+    RETICLE_ASSIGN_OR_RETURN(cause, search.Describe(drawn, " once the layers are drawn"));
   }
   return cause.value_or(
       "its pixels are finite, but their sum overflows; --missing skip does not help with that");

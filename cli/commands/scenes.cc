@@ -65,11 +65,12 @@ absl::Status Scenes::AttachLayers(Connection& connection) {
 }
 
 absl::StatusOr<Scene> Scenes::ReadImage(int64_t frame) {
-  if (frame == frame_in_pixels_) return Scene(type(), pixels_).ChangedOnlyIn({});
-  pixels_.resize(shape().pixels() * PixelBytes(type()));
-  RETICLE_RETURN_IF_ERROR(images_->ReadScene(frame, pixels_));
+  const PixelType own = images_->info().own_type;
+  if (frame == frame_in_pixels_) return Scene(own, pixels_).ChangedOnlyIn({});
+  pixels_.resize(shape().pixels() * PixelBytes(own));
+  RETICLE_RETURN_IF_ERROR(images_->ReadAs(own, frame, pixels_));
   frame_in_pixels_ = frame;
-  return Scene(type(), pixels_);
+  return Scene(own, pixels_);
 }
 
 absl::StatusOr<Scene> Scenes::Read(int64_t frame) {

@@ -31,14 +31,14 @@ struct MappedFrames {
 // Maps as many frames from `first` as fit. The result has no mapping if reading would be faster.
 MappedFrames MapFrames(formats::ImageStack& images, int64_t first) {
   const formats::StackInfo& info = images.info();
-  const int64_t each = info.shape.pixels() * PixelBytes(info.scene_type);
+  const int64_t each = info.shape.pixels() * PixelBytes(info.own_type);
   static const int64_t usual = kMappedBytesPerCore * HostCores();
   const int64_t most =
       std::max(std::min(std::max(kGoodMappedFrames * each, usual), kMostMappedBytes), each);
   MappedFrames mapped;
   while (first + mapped.frames < info.frames) {
     const std::optional<formats::FileRegion> region = images.Locate(first + mapped.frames);
-    if (!region || region->offset % PixelBytes(info.scene_type) != 0) break;
+    if (!region || region->offset % PixelBytes(info.own_type) != 0) break;
     if (mapped.runs.empty()) mapped.whole = {region->file, region->offset, 0};
     const int64_t start = region->offset - mapped.whole.offset;
     const int64_t frames = std::min(region->size, most - start) / each;
@@ -87,7 +87,7 @@ class ImageRun {
     if (done_ == info_.frames) return absl::OkStatus();
     const auto read = [this, start = done_](int64_t first, int64_t /*count*/,
                                             std::span<std::byte> pixels) {
-      return unreadable_ = images_.ReadScene(start + first, pixels);
+      return unreadable_ = images_.ReadAs(info_.own_type, start + first, pixels);
     };
     return Process(Stack::Reader{info_.frames - done_, read});
   }
@@ -97,13 +97,13 @@ class ImageRun {
     const bool is_mapped = !std::holds_alternative<Stack::Reader>(source);
     absl::Status untaken;
     const auto take = [&](int64_t /*first*/, int64_t count, std::span<const double> rows) {
-      // Mapped frames bypass ReadScene, which would otherwise check that the files are unchanged.
+      // Mapped frames bypass ReadAs, which would otherwise check that the files are unchanged.
       if (is_mapped) untaken = formats::CheckUnchanged(info_.snapshots);
       if (untaken.ok()) untaken = take_(std::exchange(done_, done_ + count), count, rows);
       return untaken;
     };
     const absl::Status status =
-        session_.ProcessStack({info_.scene_type, std::move(source)}, samples_, take);
+        session_.ProcessStack({info_.own_type, std::move(source)}, samples_, take);
     return status == unreadable_ || status == untaken ? status : InFrame(done_, status);
   }
 

@@ -22,9 +22,13 @@ absl::StatusOr<Enum> FromConstant(int value, int first, std::initializer_list<co
 }
 
 inline absl::StatusOr<PixelType> ToPixelType(int type) {
+  const bool is_big_endian =
+      type >= RETICLE_BIG_ENDIAN + RETICLE_UINT8 && type <= RETICLE_BIG_ENDIAN + RETICLE_FLOAT16;
+  if (is_big_endian) return BigEndian(*ToPixelType(type - RETICLE_BIG_ENDIAN));
   return FromConstant<PixelType>(
       type, RETICLE_UINT8,
-      {"RETICLE_UINT8", "RETICLE_UINT16", "RETICLE_FLOAT32", "RETICLE_FLOAT64"});
+      {"RETICLE_UINT8", "RETICLE_UINT16", "RETICLE_FLOAT32", "RETICLE_FLOAT64", "RETICLE_INT8",
+       "RETICLE_INT16", "RETICLE_INT32", "RETICLE_UINT32", "RETICLE_FLOAT16"});
 }
 
 inline absl::StatusOr<PixelOrder> ToOrder(int order) {

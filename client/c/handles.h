@@ -80,6 +80,11 @@ inline absl::Status CheckRadiances(const double* radiances, size_t count, int64_
   });
 }
 
+// Checks the arguments of a stack whose frames lie one after another.
+absl::Status CheckPackedStack(const reticle_session& session, int64_t frames, const void* pixels,
+                              size_t bytes, const reticle_samples* samples, const double* radiances,
+                              size_t count);
+
 }  // namespace reticle::c
 
 #endif  // RETICLE_CLIENT_C_HANDLES_H_

@@ -1,8 +1,11 @@
 #include "client/c/image_format.h"
 
+#include <cmath>
 #include <cstring>
 
 #include "client/c/boundary.h"
+#include "core/model/limit_checks.h"
+#include "reticle/embedded.h"
 #include "util/transpose.h"
 
 namespace reticle::c {
@@ -12,6 +15,16 @@ absl::StatusOr<ImageFormat> ImageFormat::Of(Shape shape, int type, int order) {
   RETICLE_ASSIGN_OR_RETURN(format.type, ToPixelType(type));
   RETICLE_ASSIGN_OR_RETURN(format.order, ToOrder(order));
   return format;
+}
+
+absl::StatusOr<ImageFormat> ImageFormat::OfSet(int32_t count, Shape shape, int type, int order,
+                                               double full_scale) {
+  RETICLE_RETURN_IF_ERROR(CheckSetShape(shape, count, WidestLimits()));
+  if (!(full_scale > 0 && std::isfinite(full_scale))) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "full_scale is ", full_scale, ", but must be above 0; 1 takes the pixels as they are"));
+  }
+  return Of(shape, type, order);
 }
 
 absl::Status ImageFormat::Check(const void* pixels, size_t size, int64_t images) const {
@@ -48,12 +61,18 @@ void ImageFormat::FromRows(const void* from, void* to) const {
   ImageFormat{{shape.width, shape.height}, type, order}.ToRows(from, to);
 }
 
-Stack ImageFormat::AsStack(const void* pixels, int64_t frames) const {
-  if (!is_column_major()) {
-    return {type, std::span(static_cast<const std::byte*>(pixels), frames * bytes())};
-  }
+ImageStrides ImageFormat::Strides(const void* pixels, int64_t frames) const {
   const int64_t size = PixelBytes(type);
-  return {type, Stack::Strides{pixels, {{frames, bytes()}}, size, shape.height * size}};
+  if (is_column_major()) return {pixels, {{frames, bytes()}}, size, shape.height * size};
+  return {pixels, {{frames, bytes()}}, shape.width * size, size};
+}
+
+Stack ImageFormat::AsStack(const void* pixels, int64_t frames) const {
+  return {type, Strides(pixels, frames)};
+}
+
+GpuImages ImageFormat::OnGpu(const void* pixels, int64_t frames, void* stream) const {
+  return reticle::OnGpu(type, shape, Strides(pixels, frames), stream);
 }
 
 }  // namespace reticle::c

@@ -19,6 +19,9 @@ struct ImageFormat {
 
   // `type` and `order` are constants of <reticle/c.h>. The shape is not checked.
   static absl::StatusOr<ImageFormat> Of(Shape shape, int type, int order);
+  // The same for `count` reticles. It also checks their number, their shape and their full scale.
+  static absl::StatusOr<ImageFormat> OfSet(int32_t count, Shape shape, int type, int order,
+                                           double full_scale);
 
   int64_t bytes() const { return shape.pixels() * PixelBytes(type); }
   bool is_column_major() const { return order == PixelOrder::kColumnMajor; }
@@ -34,6 +37,11 @@ struct ImageFormat {
 
   // Describes `frames` such images as a stack, with no copy.
   Stack AsStack(const void* pixels, int64_t frames) const;
+  // The same for images in a GPU's memory.
+  GpuImages OnGpu(const void* pixels, int64_t frames, void* stream) const;
+
+ private:
+  ImageStrides Strides(const void* pixels, int64_t frames) const;
 };
 
 }  // namespace reticle::c

@@ -6,7 +6,8 @@
 namespace reticle::c {
 
 absl::StatusOr<Scene> SceneSource::Next(const absl::Status& others, const void* pixels,
-                                        size_t bytes, const reticle_scene_options* options) {
+                                        size_t bytes, const reticle_scene_options* options,
+                                        std::optional<void*> gpu_stream) {
   const bool follows_on = std::exchange(previous_was_passed_on_, false);
   RETICLE_RETURN_IF_ERROR(others);
   const reticle_scene_options defaults;
@@ -21,6 +22,10 @@ absl::StatusOr<Scene> SceneSource::Next(const absl::Status& others, const void* 
       return absl::InvalidArgumentError("the scene is dark, so pixels must be NULL, of 0 bytes");
     }
     transposed_.Forget();
+  } else if (gpu_stream) {
+    RETICLE_RETURN_IF_ERROR(format_.Check(pixels, bytes, 1));
+    transposed_.Forget();
+    scene = format_.OnGpu(pixels, 1, *gpu_stream);
   } else {
     RETICLE_RETURN_IF_ERROR(format_.Check(pixels, bytes, 1));
     std::span<const std::byte> rows(static_cast<const std::byte*>(pixels), bytes);

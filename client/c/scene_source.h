@@ -29,8 +29,10 @@ class SceneSource {
   // The scene must go to the session at once. It refers to the arguments, and lasts until the next.
   // `others` is the result of checking the call's other arguments: the caller's next rectangles are
   // relative to this scene even if the call is refused, so a refusal has to pass through here.
+  // With a stream, even a null one, the pixels are on a GPU.
   absl::StatusOr<Scene> Next(const absl::Status& others, const void* pixels, size_t bytes,
-                             const reticle_scene_options* options);
+                             const reticle_scene_options* options,
+                             std::optional<void*> gpu_stream = {});
 
  private:
   ImageFormat format_;

@@ -1,13 +1,13 @@
 // The C functions on reticle_set and its builder.
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 #include <functional>
 #include <memory>
 #include <vector>
 
 #include "client/c/handles.h"
+#include "core/numerics/pixels.h"
 #include "util/float_environment.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the header names it.
@@ -19,26 +19,17 @@ struct reticle_set_builder {
 namespace reticle::c {
 namespace {
 
-absl::StatusOr<ImageFormat> FormatOfSet(int32_t count, Shape shape, int type, int order,
-                                        double full_scale) {
-  RETICLE_RETURN_IF_ERROR(CheckSetShape(shape, count, WidestLimits()));
-  if (!(full_scale > 0 && std::isfinite(full_scale))) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "full_scale is ", full_scale, ", but must be above 0; 1 takes the pixels as they are"));
-  }
-  return ImageFormat::Of(shape, type, order);
-}
-
 // Turns one reticle of the caller's into row-major float32.
 void ToFloats(const ImageFormat& format, const void* pixels, double full_scale,
               std::span<float> out) {
   if (format.type == PixelType::kFloat32 && full_scale == 1)
     return format.ToRows(pixels, out.data());
-  WithPixelType(format.type, [&]<typename T>(T /*pixel*/) {
-    const auto rows = std::make_unique_for_overwrite<T[]>(out.size());
+  WithStoredType(format.type, [&]<typename T>(T /*pixel*/) {
+    const auto rows = std::make_unique_for_overwrite<BitsFor<T>[]>(out.size());
     format.ToRows(pixels, rows.get());
-    std::transform(rows.get(), rows.get() + out.size(), out.begin(),
-                   [&](T pixel) { return static_cast<float>(pixel / full_scale); });
+    std::transform(rows.get(), rows.get() + out.size(), out.begin(), [&](BitsFor<T> bits) {
+      return static_cast<float>(ValueOfBits<T>(bits, IsBigEndian(format.type)) / full_scale);
+    });
   });
 }
 
@@ -107,7 +98,7 @@ int reticle_set_create(int32_t count, int32_t height, int32_t width, int type, i
                        double full_scale, const void* pixels, size_t bytes, reticle_set** set) {
   return Create(set, [&]() -> absl::StatusOr<reticle_set> {
     RETICLE_ASSIGN_OR_RETURN(const ImageFormat format,
-                             FormatOfSet(count, {height, width}, type, order, full_scale));
+                             ImageFormat::OfSet(count, {height, width}, type, order, full_scale));
     RETICLE_RETURN_IF_ERROR(format.Check(pixels, bytes, count));
     return AsHandle(CopySet(format, count, full_scale, static_cast<const std::byte*>(pixels)));
   });
@@ -124,7 +115,7 @@ int reticle_set_create_from_loader(int32_t count, int32_t height, int32_t width,
   absl::Cleanup unless_shared = [&] { free(state); };
   return Create(set, [&]() -> absl::StatusOr<reticle_set> {
     RETICLE_ASSIGN_OR_RETURN(const ImageFormat format,
-                             FormatOfSet(count, {height, width}, type, order, full_scale));
+                             ImageFormat::OfSet(count, {height, width}, type, order, full_scale));
     RETICLE_REQUIRE(load);
     SetCheck check;
     if (for_session != nullptr) {

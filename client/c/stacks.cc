@@ -3,6 +3,8 @@
 #include <vector>
 
 #include "client/c/handles.h"
+#include "core/model/strides.h"
+#include "reticle/embedded.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the header names it.
 struct reticle_stack {
@@ -80,20 +82,26 @@ absl::StatusOr<Stack> ToStack(const reticle_stack::Reader& reader, const ImageFo
 }
 
 }  // namespace
+
+absl::Status CheckPackedStack(const reticle_session& session, int64_t frames, const void* pixels,
+                              size_t bytes, const reticle_samples* samples, const double* radiances,
+                              size_t count) {
+  RETICLE_REQUIRE(samples);
+  RETICLE_RETURN_IF_ERROR(CheckFrames(frames));
+  RETICLE_RETURN_IF_ERROR(session.scenes.format().Check(pixels, bytes, frames));
+  return CheckRadiances(radiances, count, frames, samples->samples.count);
+}
+
 }  // namespace reticle::c
 
 int reticle_session_process_stack(reticle_session* session, int64_t frames, const void* pixels,
                                   size_t bytes, const reticle_samples* samples, double* radiances,
                                   size_t count) {
   return reticle::c::CallSession(session, [&] {
-    RETICLE_REQUIRE(samples);
-    RETICLE_RETURN_IF_ERROR(reticle::c::CheckFrames(frames));
-    const reticle::c::ImageFormat& format = session->scenes.format();
-    RETICLE_RETURN_IF_ERROR(format.Check(pixels, bytes, frames));
     RETICLE_RETURN_IF_ERROR(
-        reticle::c::CheckRadiances(radiances, count, frames, samples->samples.count));
+        reticle::c::CheckPackedStack(*session, frames, pixels, bytes, samples, radiances, count));
     return session->session.ProcessStack(
-        format.AsStack(pixels, frames), samples->samples,
+        session->scenes.format().AsStack(pixels, frames), samples->samples,
         [&](int64_t /*first*/, int64_t /*frames*/, std::span<const double> rows) {
           radiances = std::ranges::copy(rows, radiances).out;
           return absl::OkStatus();
@@ -156,5 +164,24 @@ int reticle_session_stream_stack(reticle_session* session, const reticle_stack* 
           return reticle::c::CheckCallback(take(state, first, count, rows.data(), rows.size()),
                                            "take");
         });
+  });
+}
+
+int reticle_session_process_strided_on_gpu(reticle_session* session, const reticle_stack* stack,
+                                           const reticle_samples* samples, double* radiances,
+                                           size_t count, void* stream) {
+  return reticle::c::CallSession(session, [&] {
+    RETICLE_REQUIRE(stack);
+    RETICLE_REQUIRE(samples);
+    const auto* strided = std::get_if<reticle_stack::Strided>(&stack->source);
+    if (strided == nullptr) return absl::InvalidArgumentError("a reader's frames are on the host");
+    const reticle::c::ImageFormat& format = session->scenes.format();
+    RETICLE_RETURN_IF_ERROR(reticle::c::ToStack(*strided, format).status());
+    RETICLE_ASSIGN_OR_RETURN(const int64_t frames, reticle::CountFrames(strided->strides));
+    RETICLE_RETURN_IF_ERROR(
+        reticle::c::CheckRadiances(radiances, count, frames, samples->samples.count));
+    return session->session.ProcessStackOnGpu(
+        reticle::OnGpu(format.type, format.shape, strided->strides, stream), samples->samples,
+        {radiances, count});
   });
 }

@@ -17,7 +17,7 @@ constexpr int64_t kMostChangedPart = 4;
 
 TransposedScene::TransposedScene(ImageFormat format)
     : format_(format),
-      finder_({{format.shape.width, format.shape.height}, PixelBytes(format.type)},
+      finder_({{format.shape.width, format.shape.height}, format.type},
               {kComparedColumns, kTileRows}) {}
 
 const std::vector<Rect>* TransposedScene::Update(const std::byte* pixels,

@@ -49,18 +49,19 @@ class DirectTransport final : public Transport {
     return absl::OkStatus();
   }
 
-  absl::Status Send(const Frame& frame, Wait /*wait*/, std::span<double> radiances) override {
-    RETICLE_ASSIGN_OR_RETURN(Answer answer, session_->Process(frame, radiances.data()));
+  absl::Status Send(const Frame& frame, Wait /*wait*/, Destination radiances) override {
+    RETICLE_ASSIGN_OR_RETURN(Answer answer, session_->Process(frame, radiances));
     status_.frame_bytes = session_->copied_bytes();
     status_.frames_on[address_] += SceneCount(frame);
     answers_.push_back(std::move(answer));
     return absl::OkStatus();
   }
 
-  PartLimits PlanParts(const StackOutlook& /*stack*/) override {
-    return {.frames = session_->TakesStacks() ? INT32_MAX : 0};
+  PartLimits PlanParts(const StackOutlook& stack) override {
+    return {.frames = session_->TakesStacks(stack.layout.type, stack.on_gpu) ? INT32_MAX : 0};
   }
 
+  std::optional<int> gpu() const override { return session_->gpu(); }
   void BetweenParts() override { CheckInterrupt(); }
   bool TakesColumns() const override { return true; }
   bool CanReceive() override { return true; }

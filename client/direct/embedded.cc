@@ -77,6 +77,10 @@ class EngineOnDemand final : public client::LocalEngine {
 
 }  // namespace
 
+GpuImages OnGpu(PixelType type, Shape shape, ImageStrides strides, void* stream) {
+  return {type, shape, std::move(strides), stream, &MemoryOfGpus()};
+}
+
 absl::StatusOr<Client> StartEmbedded(const EmbeddedOptions& options) {
   RETICLE_ASSIGN_OR_RETURN(auto engine, StartEngine(options));
   return Client(client::NewDirectPool(std::move(engine), options.between_steps));

@@ -11,9 +11,8 @@ module reticle_constants
     reticle_failed_precondition = 9, reticle_out_of_range = 11, reticle_internal = 13, &
     reticle_unavailable = 14, reticle_data_loss = 15, reticle_unauthenticated = 16
   integer(c_int), parameter :: reticle_uint8 = 101, reticle_uint16 = 102, &
-    reticle_float32 = 103, reticle_float64 = 104
-  ! The library has no signed pixels, so the module gives it these as float32.
-  integer(c_int), parameter :: reticle_int8 = 105, reticle_int16 = 106
+    reticle_float32 = 103, reticle_float64 = 104, reticle_int8 = 105, reticle_int16 = 106, &
+    reticle_int32 = 107, reticle_uint32 = 108
   integer(c_int), parameter :: reticle_row_major = 111, reticle_column_major = 112
   integer(c_int), parameter :: reticle_edge_error = 121, reticle_edge_zero = 122
   integer(c_int), parameter :: reticle_missing_nan = 131, reticle_missing_skip = 132

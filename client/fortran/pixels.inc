@@ -6,7 +6,7 @@
 ! describe_section copies the arrays of any rank.
 
   use, intrinsic :: iso_c_binding, only: c_double, c_float, c_int, c_int8_t, c_int16_t, &
-    c_int64_t, c_loc, c_size_t
+    c_int32_t, c_int64_t, c_loc, c_size_t
   use reticle_c_binding, only: outcome
   use reticle_constants, only: PIXEL_TYPE
   use reticle_sampling, only: reticle_layer, reticle_samples, reticle_set
@@ -65,7 +65,7 @@ contains
   ! Gives the session a set: masks(row, column, reticle), each pixel over `full_scale`. With any of
   ! `count` (100), `height`, `width` or `interpolation`, `masks` is one picture, which the node
   ! turns and resizes: reticle k is at 360 (k - 1) / count degrees. With `unsigned`, an integer
-  ! of -1 is 255 or 65,535.
+  ! of -1 is the largest of its size.
   subroutine attach(session, masks, set, full_scale, count, height, width, interpolation, stat, &
       errmsg, unsigned)
     type(reticle_session), intent(inout) :: session

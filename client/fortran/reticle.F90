@@ -23,6 +23,12 @@ module reticle_pixels_int16
 #include "pixels.inc"
 end module reticle_pixels_int16
 
+module reticle_pixels_int32
+#define PIXEL integer(c_int32_t)
+#define PIXEL_TYPE reticle_uint32
+#include "pixels.inc"
+end module reticle_pixels_int32
+
 module reticle_pixels_real32
 #define PIXEL real(c_float)
 #define PIXEL_TYPE reticle_float32
@@ -44,6 +50,7 @@ module reticle
     reticle_uncollected, reticle_compose, reticle_status
   use reticle_pixels_int8
   use reticle_pixels_int16
+  use reticle_pixels_int32
   use reticle_pixels_real32
   use reticle_pixels_real64
   implicit none (type, external)

@@ -1,8 +1,7 @@
 ! Clients and sessions, and the routines on them that do not depend on the type of the pixels.
 
 module reticle_sessions
-  use, intrinsic :: iso_c_binding, only: c_associated, c_float, c_int8_t, c_int16_t, c_loc, &
-    c_null_ptr
+  use, intrinsic :: iso_c_binding, only: c_associated, c_int8_t, c_loc, c_null_ptr
   use reticle_c_binding
   use reticle_constants
   use reticle_sampling
@@ -25,7 +24,6 @@ module reticle_sessions
     type(c_ptr) :: handle = c_null_ptr, samples = c_null_ptr, options = c_null_ptr
     integer :: sides(2) = 0  ! The extents of the caller's arrays.
     integer(c_int) :: pixel_type = 0, order = 0  ! The type is unsigned, as in `images`.
-    logical :: is_signed = .false.
     ! `changes` are relative to the last scene, and so are ignored if this module refused that.
     logical :: previous_was_sent = .false.
   end type reticle_session
@@ -126,14 +124,15 @@ contains
     type(outcome) :: state
     type(c_ptr) :: options
     call close_session(session)
-    session%is_signed = pixel_type == reticle_int8 .or. pixel_type == reticle_int16
     session%pixel_type = pixel_type
     if (pixel_type == reticle_int8) session%pixel_type = reticle_uint8
     if (pixel_type == reticle_int16) session%pixel_type = reticle_uint16
+    if (pixel_type == reticle_int32) session%pixel_type = reticle_uint32
     session%order = reticle_column_major
     if (present(order)) session%order = order
     session%sides = in_order(session, [height, width])
     if (.not. c_associated(client%handle)) call state%refuse("the client is not connected")
+    if (pixel_type > reticle_uint32) call state%refuse("pixel_type is none of the module's types")
     call state%note(reticle_session_options_create(options))
     if (present(edge)) call state%note(reticle_session_options_set_edge(options, edge))
     if (present(missing)) call state%note(reticle_session_options_set_missing(options, missing))
@@ -142,8 +141,7 @@ contains
     call state%note(reticle_scene_options_create(session%options))
     if (state%code == 0) then
       call state%note(reticle_session_create(client%handle, int(height, c_int32_t), &
-        int(width, c_int32_t), merge(reticle_float32, pixel_type, session%is_signed), &
-        session%order, options, session%handle))
+        int(width, c_int32_t), pixel_type, session%order, options, session%handle))
     end if
     call reticle_session_options_destroy(options)
     if (state%code /= 0) call close_session(session)
@@ -194,8 +192,9 @@ contains
     type(reticle_session), intent(in) :: session
     type(images), intent(in) :: scenes
     type(outcome), intent(inout) :: state
-    character(*), parameter :: kinds(reticle_uint8:reticle_float64) = &
-      [character(14) :: "integer(int8)", "integer(int16)", "real(real32)", "real(real64)"]
+    character(*), parameter :: kinds(reticle_uint8:reticle_uint32) = [character(14) :: &
+      "integer(int8)", "integer(int16)", "real(real32)", "real(real64)", "", "", "", &
+      "integer(int32)"]
     call check_open(session, state)
     if (state%code /= 0 .or. scenes%pixel_type == 0) return
     call check_sides(session, "the scene", scenes%sides, state)
@@ -204,39 +203,18 @@ contains
       ", but the session was opened for " // trim(kinds(session%pixel_type)))
   end subroutine check_scenes
 
-  ! Converts `count` images of signed integers, after the first `skipped`, to float32 in `buffer`.
-  function widened(whole, skipped, count, buffer) result(part)
-    type(images), intent(in) :: whole
-    integer(c_int64_t), intent(in) :: skipped, count
-    real(c_float), allocatable, target, intent(inout) :: buffer(:)
-    type(images) :: part
+  ! The type of masks whose integers are signed. Bytes with no negative value count as unsigned,
+  ! since the library keeps those compact.
+  integer(c_int) function signed_type(masks)
+    type(images), intent(in) :: masks
     integer(c_int8_t), pointer :: bytes(:)
-    integer(c_int16_t), pointer :: words(:)
-    integer(c_int64_t) :: each
-    part = images(c_null_ptr, reticle_float32, 0, whole%sides, count)
-    if (whole%bytes == 0) return
-    each = product(int(whole%sides, c_int64_t))
-    if (whole%pixel_type == reticle_uint8) then
-      call c_f_pointer(whole%address, bytes, [each * whole%count])
-      buffer = real(bytes(each * skipped + 1:each * (skipped + count)), c_float)
-    else
-      call c_f_pointer(whole%address, words, [each * whole%count])
-      buffer = real(words(each * skipped + 1:each * (skipped + count)), c_float)
-    end if
-    part%address = c_loc(buffer)
-    part%bytes = int(each * count * (storage_size(buffer) / 8), c_size_t)
-  end function widened
-
-  ! Whether masks of signed integers must be widened. Only 8-bit masks are searched, since 16-bit
-  ! ones become float32 anyway.
-  logical function may_be_negative(array) result(has)
-    type(images), intent(in) :: array
-    integer(c_int8_t), pointer :: bytes(:)
-    has = array%pixel_type == reticle_uint16
-    if (array%pixel_type /= reticle_uint8 .or. array%bytes == 0) return
-    call c_f_pointer(array%address, bytes, [array%bytes])
-    has = any(bytes < 0)
-  end function may_be_negative
+    signed_type = masks%pixel_type
+    if (masks%pixel_type == reticle_uint16) signed_type = reticle_int16
+    if (masks%pixel_type == reticle_uint32) signed_type = reticle_int32
+    if (masks%pixel_type /= reticle_uint8 .or. masks%bytes == 0) return
+    call c_f_pointer(masks%address, bytes, [masks%bytes])
+    if (any(bytes < 0)) signed_type = reticle_int8
+  end function signed_type
 
   ! Any of `count`, `height`, `width` and `interpolation` makes `given` a template.
   subroutine attach_images(session, given, set, full_scale, count, height, width, interpolation, &
@@ -254,15 +232,13 @@ contains
     integer(c_int) :: method
     real(c_double) :: divisor
     type(images) :: masks
-    real(c_float), allocatable, target :: buffer(:)
     logical :: is_signed
     call check_open(session, state)
     if (state%code /= 0) return
     is_signed = .true.
     if (present(unsigned)) is_signed = .not. unsigned
-    if (is_signed) is_signed = may_be_negative(given)
     masks = given
-    if (is_signed) masks = widened(given, 0_c_int64_t, given%count, buffer)
+    if (is_signed) masks%pixel_type = signed_type(given)
     divisor = 1
     if (present(full_scale)) divisor = full_scale
     sides = int(in_order(session, masks%sides), c_int32_t)
@@ -299,9 +275,9 @@ contains
   end subroutine reticle_release
 
   ! Composes the frame if `composed` is present, processes it if `radiances` is, or else submits it.
-  subroutine run_frame(session, given, layers, changes, samples, radiances, composed, stat, errmsg)
+  subroutine run_frame(session, scene, layers, changes, samples, radiances, composed, stat, errmsg)
     type(reticle_session), intent(inout) :: session
-    type(images), intent(in) :: given
+    type(images), intent(in) :: scene
     type(reticle_layer), intent(in), optional :: layers(:)
     integer, intent(in), optional :: changes(:, :)
     type(reticle_samples), intent(in), optional :: samples
@@ -309,13 +285,7 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(outcome) :: state
-    type(images) :: scene
-    real(c_float), allocatable, target :: buffer(:)
-    call check_scenes(session, given, state)
-    scene = given
-    if (state%code == 0 .and. session%is_signed .and. given%pixel_type /= 0) then
-      scene = widened(given, 0_c_int64_t, 1_c_int64_t, buffer)
-    end if
+    call check_scenes(session, scene, state)
     if (present(composed)) call check_sides(session, "composed", shape(composed), state)
     if (present(samples)) call put_samples(samples, session%samples, state)
     call state%note(reticle_scene_options_clear(session%options))
@@ -423,13 +393,9 @@ contains
     type(reticle_samples), intent(in) :: samples
     real(c_double), intent(inout), target :: radiances(..)
     type(outcome), intent(inout) :: state
-    integer(c_int64_t), parameter :: widened_pixels = 8 * 1024**2
-    type(images) :: part
-    real(c_float), allocatable, target :: buffer(:)
     real(c_double), allocatable, target :: gathered(:)  ! Stands in for a section of radiances.
-    real(c_double), pointer, contiguous :: flat(:)
     type(c_ptr) :: address
-    integer(c_int64_t) :: done, step, total
+    integer(c_size_t) :: total
     logical :: fits
     call check_scenes(session, frames, state)
     call put_samples(samples, session%samples, state)
@@ -440,25 +406,16 @@ contains
         [count_samples(samples), extents])
     end if
     if (state%code /= 0) return
-    step = max(widened_pixels / product(int(frames%sides, c_int64_t)), 1_c_int64_t)
-    part = frames
     address = c_null_ptr
-    total = size(radiances, kind=c_int64_t)
+    total = size(radiances, kind=c_size_t)
     if (total > 0 .and. is_contiguous(radiances)) then
-      call c_f_pointer(c_loc(radiances), flat, [total])
-    else
+      address = c_loc(radiances)
+    else if (total > 0) then
       allocate (gathered(total))
-      flat => gathered
+      address = c_loc(gathered)
     end if
-    done = 0
-    do
-      if (session%is_signed) part = widened(frames, done, min(step, frames%count - done), buffer)
-      if (total > 0) address = c_loc(flat(done * count_samples(samples) + 1))
-      call state%note(reticle_session_process_stack(session%handle, part%count, part%address, &
-        part%bytes, session%samples, address, int(part%count * count_samples(samples), c_size_t)))
-      done = done + part%count
-      if (state%code /= 0 .or. done == frames%count) exit
-    end do
+    call state%note(reticle_session_process_stack(session%handle, frames%count, frames%address, &
+      frames%bytes, session%samples, address, total))
     if (state%code == 0 .and. allocated(gathered)) call scatter(gathered, radiances)
   end subroutine run_stack
 

@@ -2,7 +2,8 @@ classdef ReticleSession < handle
     % RETICLESESSION  One simulation's scene and masks, for a frame at a time.
     %
     %   S = RETICLESESSION([ROWS COLUMNS], NAME, VALUE, ...) takes the options of reticle_apply,
-    %   less dx and dy, and 'class': 'double' (the default), 'single', 'uint16' or 'uint8'.
+    %   less dx and dy, and 'class': 'double' (the default), 'single', or a class of integers
+    %   of up to 32 bits.
     %
     %   SET = S.attach(MASKS)               MASKS is row x column x mask; see also 'full_scale'.
     %   SET = S.attach(PICTURE, 'count', N) N turns of a picture; also 'size' and 'interpolation'.

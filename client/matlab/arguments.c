@@ -100,9 +100,12 @@ static const mxArray* as_full_and_real(const mxArray* value, const char* name) {
   return mxIsSparse(value) ? call("full", value) : value;
 }
 
+const mxArray* as_double(const mxArray* value) {
+  return mxIsDouble(value) ? value : call("double", value);
+}
+
 const double* read_numbers(const mxArray* value, const char* name) {
-  value = as_full_and_real(value, name);
-  return mxGetData(mxIsDouble(value) ? value : call("double", value));
+  return mxGetData(as_double(as_full_and_real(value, name)));
 }
 
 double read_number(const mxArray* value, const char* name) {
@@ -141,13 +144,17 @@ int read_choice(const mxArray* value, const char* name, const char* words, int f
 static int type_of(const mxArray* array) {
   if (mxIsLogical(array) || mxIsUint8(array)) return RETICLE_UINT8;
   if (mxIsUint16(array)) return RETICLE_UINT16;
+  if (mxIsInt8(array)) return RETICLE_INT8;
+  if (mxIsInt16(array)) return RETICLE_INT16;
+  if (mxIsInt32(array)) return RETICLE_INT32;
+  if (mxIsUint32(array)) return RETICLE_UINT32;
   if (mxIsSingle(array)) return RETICLE_FLOAT32;
   return mxIsDouble(array) ? RETICLE_FLOAT64 : 0;
 }
 
 Images read_images(const mxArray* value, const char* name) {
   value = as_full_and_real(value, name);
-  if (type_of(value) == 0) value = call("double", value);
+  if (type_of(value) == 0) value = as_double(value);
   const mwSize* sides = mxGetDimensions(value);
   Images images = {value,
                    mxGetData(value),

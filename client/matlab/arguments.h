@@ -62,5 +62,7 @@ typedef struct {
 } Images;
 
 Images read_images(const mxArray* value, const char* name);
+// Returns the array, or a copy of it as double, which MATLAB frees when the call ends.
+const mxArray* as_double(const mxArray* value);
 
 #endif  // RETICLE_CLIENT_MATLAB_ARGUMENTS_H_

@@ -19,7 +19,8 @@ typedef struct SessionEntry {
 static SessionEntry* sessions;
 static double sessions_made;
 
-static const char* const kClasses[] = {"uint8", "uint16", "single", "double"};
+static const char* const kClasses[] = {"uint8", "uint16", "single", "double",
+                                       "int8",  "int16",  "int32",  "uint32"};
 #define SAMPLE_OPTIONS " indices angles dx dy"
 
 static SessionEntry** find_session(const mxArray* value) {
@@ -48,7 +49,8 @@ static mxArray* open_session(int count, const mxArray* in[]) {
   read_size(in[0], &made.height, &made.width);
   const Pairs pairs = read_pairs(count - 1, in + 1, " class" SESSION_OPTIONS CLIENT_OPTIONS);
   const mxArray* type = value_of(pairs, "class");
-  if (type) made.type = read_choice(type, "class", " uint8 uint16 single double", RETICLE_UINT8);
+  const char* classes = " uint8 uint16 single double int8 int16 int32 uint32";
+  if (type) made.type = read_choice(type, "class", classes, RETICLE_UINT8);
   make_session(make_client(pairs), made.height, made.width, made.type, pairs);
   SessionEntry* session = malloc(sizeof(SessionEntry));
   if (session == NULL) refuse("there is no memory for a session");
@@ -173,7 +175,9 @@ static void add_layers(const mxArray* layers) {
 }
 
 static Images read_frames(const SessionEntry* session, const mxArray* value) {
-  const Images frames = read_images(value, "the scene");
+  Images frames = read_images(value, "the scene");
+  if (frames.type >= RETICLE_INT8 && session->type == RETICLE_FLOAT64)
+    frames = read_images(as_double(value), "the scene");
   if (frames.height != session->height || frames.width != session->width) {
     refuse("the scene is %d x %d, but the session was opened for %d x %d", frames.height,
            frames.width, session->height, session->width);

@@ -8,10 +8,11 @@ namespace {
 
 class Splitter {
  public:
-  Splitter(const ByteRope& pixels, int pixel_bytes, int64_t max_rects, int64_t max_bytes)
+  Splitter(const ByteRope& pixels, PixelType type, int64_t max_rects, int64_t max_bytes)
       : owner_(pixels.owner()),
         reader_(pixels),
-        pixel_bytes_(pixel_bytes),
+        type_(type),
+        pixel_bytes_(PixelBytes(type)),
         max_rects_(max_rects),
         max_bytes_(max_bytes) {}
 
@@ -58,12 +59,14 @@ class Splitter {
   }
 
   void EndPart() {
-    parts_.push_back({std::exchange(rects_, {}), ByteRope(std::exchange(pieces_, {}), owner_)});
+    parts_.push_back(
+        {std::exchange(rects_, {}), ByteRope(std::exchange(pieces_, {}), owner_), type_});
     used_ = 0;
   }
 
   const std::shared_ptr<const void>& owner_;
   RopeReader reader_;
+  const PixelType type_;
   const int pixel_bytes_;
   const int64_t max_rects_;
   const int64_t max_bytes_;
@@ -78,14 +81,14 @@ class Splitter {
 
 Edits Copy(SceneLayout layout, const std::byte* scene, std::vector<Rect> rects) {
   int64_t bytes = 0;
-  for (const Rect& rect : rects) bytes += rect.pixels() * layout.pixel_bytes;
+  for (const Rect& rect : rects) bytes += rect.pixels() * layout.pixel_bytes();
   const auto buffer = std::make_shared_for_overwrite<std::byte[]>(bytes);
   std::byte* next = buffer.get();
   layout.ForEachRun(rects, [&](int64_t offset, int64_t size) {
     std::memcpy(next, scene + offset, size);
     next += size;
   });
-  return {std::move(rects), ByteRope({Bytes(buffer.get(), bytes)}, buffer)};
+  return {std::move(rects), ByteRope({Bytes(buffer.get(), bytes)}, buffer), layout.type};
 }
 
 void Apply(SceneLayout layout, const Edits& edits, std::byte* scene) {
@@ -94,9 +97,8 @@ void Apply(SceneLayout layout, const Edits& edits, std::byte* scene) {
                     [&](int64_t offset, int64_t size) { reader.CopyTo(scene + offset, size); });
 }
 
-std::vector<Edits> Split(const Edits& edits, int pixel_bytes, int64_t max_rects,
-                         int64_t max_bytes) {
-  Splitter splitter(edits.pixels, pixel_bytes, max_rects, max_bytes);
+std::vector<Edits> Split(const Edits& edits, PixelType type, int64_t max_rects, int64_t max_bytes) {
+  Splitter splitter(edits.pixels, type, max_rects, max_bytes);
   for (const Rect& rect : edits.rects) splitter.Add(rect);
   return std::move(splitter).Finish();
 }

@@ -20,7 +20,7 @@ inline constexpr int64_t kRectWireBytes = 12;
 
 // Cuts edits, with no copy, into parts that each have at most `max_rects` rectangles and take at
 // most `max_bytes`, which must hold a rectangle of one pixel. There is always a part.
-std::vector<Edits> Split(const Edits& edits, int pixel_bytes, int64_t max_rects, int64_t max_bytes);
+std::vector<Edits> Split(const Edits& edits, PixelType type, int64_t max_rects, int64_t max_bytes);
 
 }  // namespace reticle::client
 

@@ -37,7 +37,7 @@ absl::Status Failover::Open(const OpenRequest& request) {
     if (absl::IsFailedPrecondition(status)) return status;
   }
   RETICLE_RETURN_IF_ERROR(RunOnSomeNode(absl::OkStatus));
-  journal_.emplace(layout());
+  journal_ = std::make_unique<Journal>(layout());
   return absl::OkStatus();
 }
 
@@ -78,6 +78,7 @@ void Failover::Release(uint32_t set_id) {
 }
 
 absl::Status Failover::Send(const Frame& frame, Transport::Wait wait) {
+  if (frame.stack() == nullptr) ChangeSceneType(frame.PixelTypeIn(opening_.type));
   ResumeSpare();
   if (is_local()) {
     absl::Status status = AttachSetsOf(frame);
@@ -94,12 +95,22 @@ absl::Status Failover::Send(const Frame& frame, Transport::Wait wait) {
   } else {
     SceneView view = std::get<SceneView>(frame.scene);
     if (std::exchange(journal_missed_a_scene_, false)) view.changed.reset();
+    has_sent_a_scene_ = true;
     journal_->AddScene(frame, view, windows, status_.node.limits.rects_per_frame);
   }
   // If it cannot go now, it goes when its answer is waited for.
   Transmit();
   journal_->KeepScene(wait);
   return absl::OkStatus();
+}
+
+void Failover::ChangeSceneType(PixelType type) {
+  if (type == journal_->layout().type) return;
+  const auto guard = OnThrow([&] { Disconnect(); });
+  AwaitAll();
+  auto journal = std::make_unique<Journal>(SceneLayout{opening_.scene, type});
+  if (has_sent_a_scene_) journal->ForgetScene();
+  journal_ = std::move(journal);
 }
 
 absl::Status Failover::AttachSetsOf(const Frame& frame) {
@@ -127,9 +138,10 @@ std::optional<absl::Status> Failover::SendInPlace(const Frame& frame) {
   return absl::OkStatus();
 }
 
-Transport::PartLimits Failover::PartLimitsFor(const SampleList& samples) const {
-  if (is_local() && layout().bytes() <= kMaxStackFrameBytes) return {INT32_MAX, 1};
-  const int64_t frames = NewPartFrames(status_.node.limits, part_bytes_, layout().bytes(), samples);
+Transport::PartLimits Failover::PartLimitsFor(const Transport::StackOutlook& stack) const {
+  const int64_t bytes = stack.layout.bytes();
+  if (is_local() && bytes <= kMaxStackFrameBytes) return {INT32_MAX, 1};
+  const int64_t frames = NewPartFrames(status_.node.limits, part_bytes_, bytes, stack.samples);
   // Send must not wait for room in mid-stack: the session could move, and the limits change.
   if (!HasRoom()) return {frames, 1};
   return {frames, frames == 0 ? kLoneFramesInFlight : kStackPartsInFlight};
@@ -196,9 +208,9 @@ bool Failover::HasRoom() const {
 
 bool Failover::IsTooLargeAPart(const Frame& frame) const {
   const SampledStack* stack = frame.stack();
-  return stack != nullptr && !is_local() &&
-         stack->scenes.frames >
-             MostPartFrames(status_.node.limits, layout().bytes(), stack->samples);
+  if (stack == nullptr || is_local()) return false;
+  const int64_t frame_bytes = stack->scenes.pixels.size() / stack->scenes.frames;
+  return stack->scenes.frames > MostPartFrames(status_.node.limits, frame_bytes, stack->samples);
 }
 
 void Failover::Transmit() {

@@ -36,7 +36,7 @@ class Failover {
   absl::StatusOr<Attachment> Attach(SessionSet set);
   void Release(uint32_t set_id);
   absl::Status Send(const Frame& frame, Transport::Wait wait);
-  Transport::PartLimits PartLimitsFor(const SampleList& samples) const;
+  Transport::PartLimits PartLimitsFor(const Transport::StackOutlook& stack) const;
   bool CanReceive();
   // A frame that no node would serve has the reason in its answer.
   Answer Receive();
@@ -69,13 +69,15 @@ class Failover {
   const OpenRequest& opening() const { return opening_; }
   const std::map<uint32_t, SessionSet>& sets() const { return sets_; }
   SessionSet& set(uint32_t id) { return sets_.at(id); }
-  SceneLayout layout() const { return {opening_.scene, PixelBytes(opening_.type)}; }
+  SceneLayout layout() const { return {opening_.scene, opening_.type}; }
   LostNodes& lost_nodes() { return lost_nodes_; }
 
  private:
   // Has the local member compute the frame from the caller's pixels, with no record of it. Returns
   // nullopt if the frame needs the journal, so that another member can be given it.
   std::optional<absl::Status> SendInPlace(const Frame& frame);
+  // Has the journal keep scenes of this type from now on.
+  void ChangeSceneType(PixelType type);
   // Gives the local member those of the frame's sets that it lacks.
   absl::Status AttachSetsOf(const Frame& frame);
   // Whether the node takes another frame before it has answered more.
@@ -123,8 +125,9 @@ class Failover {
 
   OpenRequest opening_;  // From the first node on, it names that node's numerics version.
   std::map<uint32_t, SessionSet> sets_;
-  std::optional<Journal> journal_;       // Made once a node has accepted the scene's shape.
+  std::unique_ptr<Journal> journal_;     // Made once a node has accepted the scene's shape.
   bool journal_missed_a_scene_ = false;  // The last frame went in place.
+  bool has_sent_a_scene_ = false;        // Through any journal.
   std::deque<Answer> answers_;  // Not yet received by the caller. All are older than journal_'s.
   bool has_local_ = false;
   LostNodes lost_nodes_;

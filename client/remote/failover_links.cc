@@ -21,7 +21,7 @@ absl::Status Failover::RunOnSomeNode(absl::FunctionRef<absl::Status()> step) {
       address = endpoint.address;
       status = Reopen(endpoint);
     }
-    const bool failed_to_move = !status.ok() && journal_.has_value();
+    const bool failed_to_move = !status.ok() && journal_ != nullptr;
     if (status.ok()) status = step();
     if (status.ok()) {
       spare_.reset();

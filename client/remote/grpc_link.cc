@@ -133,7 +133,7 @@ absl::Status GrpcLink::Send(const Frame& frame) {
     return SendWhole(frame);
   }
   // Frames of edits alone go first, and the samples travel with the last part.
-  std::vector<Edits> parts = Split(edits, PixelBytes(type_), limits_.rects_per_frame, room);
+  std::vector<Edits> parts = Split(edits, frame.PixelTypeIn(type_), limits_.rects_per_frame, room);
   if (!fits_with_operation(parts.back())) parts.emplace_back();
   for (Edits& part : std::span(parts).first(parts.size() - 1)) {
     RETICLE_RETURN_IF_ERROR(SendWhole({.scene = std::move(part)}));

@@ -26,6 +26,9 @@ class Journal {
   int64_t bytes() const { return bytes_; }
   const Frame& operator[](int64_t index) const { return entries_[index].frame; }
 
+  // Call it while the journal is empty, if the node's scene may not be dark.
+  void ForgetScene() { scene_.Forget(); }
+
   void AddStack(const Frame& frame);
   // Adds the edits that give a node the frame's scene, `view`, under these windows. They point into
   // the caller's scene, so that they can be sent with no copy, until KeepScene is called.

@@ -32,7 +32,7 @@ class LocalLink final : public Link {
   absl::StatusOr<Opened> Open(const OpenRequest& request) override {
     RETICLE_RETURN_IF_ERROR(transport_->Open(request));
     RETICLE_ASSIGN_OR_RETURN(const ServerInfo info, engine_->Info());
-    layout_ = {request.scene, PixelBytes(request.type)};
+    layout_ = {request.scene, request.type};
     return Opened{own_status_.numerics_version, own_status_.node, 0, info.load};
   }
 
@@ -58,10 +58,12 @@ class LocalLink final : public Link {
     const LastScene scene = edits != nullptr ? LastScene::kEdited : LastScene::kCallers;
     SceneView view;
     if (edits != nullptr) {
+      // After a change of type, the sender takes no part of the scene to be here.
+      layout_.type = edits->type.value_or(layout_.type);
       edited_.resize(layout_.bytes());
       Apply(layout_, *edits, edited_.data());
       if (!frame.has_result()) return absl::OkStatus();
-      view = {edited_.data(), edits->rects};
+      view = {edited_.data(), edits->rects, layout_.type};
     } else {
       view = std::get<SceneView>(frame.scene);
     }
@@ -120,7 +122,7 @@ class LocalLink final : public Link {
 
   SessionStatus own_status_;  // The transport's.
   std::unique_ptr<Transport> transport_;
-  SceneLayout layout_;
+  SceneLayout layout_;             // That of edited_.
   std::vector<std::byte> edited_;  // The scene of the frames that come as edits, if any have.
   LastScene last_scene_ = LastScene::kUnknown;
   std::deque<Answer> answers_;

@@ -11,11 +11,11 @@ absl::Status SessionSet::MakePublic() {
   if (!request.is_private) return absl::OkStatus();
   SetSource source = pixels.source();
   source.is_private = false;
-  source.lent = nullptr;
+  source.lent = {};
   RETICLE_ASSIGN_OR_RETURN(pixels, HashSet(std::move(source), {}));
   request.digest = pixels.digest();
   request.is_private = false;
-  request.lent = nullptr;
+  request.lent = {};
   return absl::OkStatus();
 }
 

@@ -46,7 +46,7 @@ absl::Status PoolTransport::Release(uint32_t set_id) {
   return absl::OkStatus();
 }
 
-absl::Status PoolTransport::Send(const Frame& frame, Wait wait, std::span<double> /*radiances*/) {
+absl::Status PoolTransport::Send(const Frame& frame, Wait wait, Destination /*radiances*/) {
   ForgetParentsDealer();
   if (dealer_) dealer_->Send(frame);
   if (dealer_ || has_lost_parts_) return absl::OkStatus();
@@ -116,13 +116,13 @@ Transport::PartLimits PoolTransport::PlanParts(const StackOutlook& stack) {
     mover_.BeforeStack();
     stack_times_.try_emplace(set_id);
     stack_ = {set_id,
-              FrameCost::Of(stack.samples, session_.sets().at(set_id), session_.layout(),
+              FrameCost::Of(stack.samples, session_.sets().at(set_id), stack.layout,
                             /*in_stack=*/true),
               router_.now()};
   }
   if (!dealer_ && IsWorthDealing(stack, frames_left)) {
     // The parts in flight are answered first.
-    if (session_.has_frames_due()) return {session_.PartLimitsFor(stack.samples).frames, 1};
+    if (session_.has_frames_due()) return {session_.PartLimitsFor(stack).frames, 1};
     StartDealing(stack, frames_left);
     ForgetParentsDealer();
   }
@@ -132,7 +132,7 @@ Transport::PartLimits PoolTransport::PlanParts(const StackOutlook& stack) {
     StopDealing();
     next_deal_ = router_.now() + kTimeAlone;
   }
-  return dealer_ ? dealer_->PlanParts(frames_left) : session_.PartLimitsFor(stack.samples);
+  return dealer_ ? dealer_->PlanParts(frames_left) : session_.PartLimitsFor(stack);
 }
 
 bool PoolTransport::IsWorthDealing(const StackOutlook& stack, int64_t frames_left) const {
@@ -160,13 +160,13 @@ void PoolTransport::StartDealing(const StackOutlook& stack, int64_t frames_left)
   if (awaits_progress_) return;
   const Opened& home = session_.place()->opened;
   DealtStack dealt{.opening = session_.opening(),
-                   .scene = session_.layout(),
+                   .scene = stack.layout,
                    .set = session_.sets().at(stack_->set_id),
                    .samples = stack.samples,
                    .cost = stack_->cost,
                    .own_cores = mover_.local_cores(),
                    .part_frames = NewPartFrames(home.node.limits, home.part_bytes,
-                                                session_.layout().bytes(), stack.samples),
+                                                stack.layout.bytes(), stack.samples),
                    .earlier_time = stack_times_.at(stack_->set_id),
                    .is_end_known = stack.is_end_known};
   if (dealt.part_frames == 0) {

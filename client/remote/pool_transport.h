@@ -27,7 +27,7 @@ class PoolTransport final : public Transport {
   absl::StatusOr<Attachment> Attach(const AttachRequest& request,
                                     const ReticleSet& pixels) override;
   absl::Status Release(uint32_t set_id) override;
-  absl::Status Send(const Frame& frame, Wait wait, std::span<double> radiances) override;
+  absl::Status Send(const Frame& frame, Wait wait, Destination radiances) override;
   PartLimits PlanParts(const StackOutlook& stack) override;
   bool TakesColumns() const override { return false; }
   bool CanReceive() override { return session_.CanReceive(); }

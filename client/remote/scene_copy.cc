@@ -63,13 +63,18 @@ void SceneCopy::SetPartial(std::span<const Rect> rects, bool partial) {
   }
 }
 
+void SceneCopy::Forget() {
+  std::ranges::fill(partial_, true);
+  stale_.Mark(std::nullopt);
+}
+
 void SceneCopy::UpdateFirstRows(const std::byte* scene, std::span<const Rect> rects) {
   SetPartial(rects, true);
   stale_.Mark(rects);
   for (const Rect& rect : rects) {
     for (int64_t row = rect.top; row < rect.top + rect.height; row += StaleCells::kSide) {
-      const int64_t at = row * layout_.pitch() + int64_t{rect.left} * layout_.pixel_bytes;
-      std::memcpy(pixels_.data() + at, scene + at, int64_t{rect.width} * layout_.pixel_bytes);
+      const int64_t at = row * layout_.pitch() + int64_t{rect.left} * layout_.pixel_bytes();
+      std::memcpy(pixels_.data() + at, scene + at, int64_t{rect.width} * layout_.pixel_bytes());
     }
   }
 }

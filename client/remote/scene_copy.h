@@ -30,6 +30,9 @@ class SceneCopy {
 
   void Update(const std::byte* scene, std::span<const Rect> rects);
 
+  // Takes the node's scene to be unknown, so that each cell is sent when it is next read.
+  void Forget();
+
   // Puts back what the last Update overwrote.
   void Undo(const Edits& overwritten);
 
@@ -52,7 +55,7 @@ class SceneCopy {
   const SceneLayout layout_;
   std::vector<std::byte> pixels_;
   StaleCells stale_;
-  // For each cell, whether only its first row is up to date. Such a cell is always stale.
+  // For each cell, whether no more than its first row is up to date. Such a cell is always stale.
   std::vector<uint8_t> partial_;
   int searches_with_all_changed_ = 0;  // In a row, up to 2.
 

@@ -72,6 +72,17 @@ absl::Status Session::ProcessStack(const Stack& frames, const Samples& samples,
   return state_->ProcessStack(frames, samples, take);
 }
 
+absl::Status Session::ProcessOnGpu(const Scene& scene, const Samples& samples,
+                                   std::span<double> radiances) {
+  return state_->ProcessOnGpu(scene, samples, radiances);
+}
+
+absl::Status Session::ProcessStackOnGpu(const GpuImages& frames, const Samples& samples,
+                                        std::span<double> radiances,
+                                        const std::function<absl::Status(int64_t)>& progress) {
+  return state_->ProcessStackOnGpu(frames, samples, radiances, progress);
+}
+
 absl::StatusOr<std::vector<double>> Session::Compose(const Scene& scene) {
   return state_->Compose(scene);
 }

@@ -101,15 +101,35 @@ absl::StatusOr<std::vector<double>> SessionState::Process(const Scene& scene,
   return AwaitNewest();
 }
 
+absl::Status SessionState::ProcessOnGpu(const Scene& scene, const Samples& samples,
+                                        std::span<double> radiances) {
+  const bool trust_changes = std::exchange(previous_scene_was_sent_, false);
+  if (!scene.on_gpu()) return absl::InvalidArgumentError("ProcessOnGpu needs a scene on a GPU");
+  RETICLE_ASSIGN_OR_RETURN(SampleList list, ListSamples(samples));
+  RETICLE_ASSIGN_OR_RETURN(const Reachable reached, Reach(scene));
+  RETICLE_RETURN_IF_ERROR(reached.given->CheckRoom(radiances, list.count()));
+  const Destination place =
+      reached.view.on_gpu ? Destination{radiances.data(), true} : Destination{};
+  RETICLE_RETURN_IF_ERROR(
+      Send(scene, reached.view, trust_changes, std::move(list), Transport::Wait::kNow, place));
+  RETICLE_ASSIGN_OR_RETURN(const std::vector<double> on_host, AwaitNewest());
+  return reached.given->Write(on_host, radiances.data());
+}
+
 absl::StatusOr<std::vector<double>> SessionState::Compose(const Scene& scene) {
   const Shape shape = options_.scene;
+  bool trust_changes = std::exchange(previous_scene_was_sent_, false);
+  RETICLE_ASSIGN_OR_RETURN(Reachable reached, Reach(scene));
   std::vector<double> pixels;
   for (ComposedRows rows; rows.first < shape.height; rows.first += rows.count) {
     const int64_t bytes = std::min<int64_t>(kComposedPartBytes, status_.node.limits.message_bytes);
     rows.count = static_cast<int32_t>(std::clamp<int64_t>(
         bytes / int64_t{sizeof(double)} / shape.width, 1, shape.height - rows.first));
-    RETICLE_RETURN_IF_ERROR(Send(rows.first == 0 ? scene : scene.ChangedOnlyIn({}),
-                                 Frame{.operation = rows}, Transport::Wait::kNow));
+    if (rows.first > 0) {
+      trust_changes = std::exchange(previous_scene_was_sent_, false);
+      reached.view.changed.emplace();
+    }
+    RETICLE_RETURN_IF_ERROR(Send(scene, reached.view, trust_changes, rows, Transport::Wait::kNow));
     RETICLE_ASSIGN_OR_RETURN(std::vector<double> part, AwaitNewest());
     if (rows.count == shape.height) return part;
     pixels.reserve(shape.pixels());
@@ -128,8 +148,8 @@ absl::StatusOr<std::vector<double>> SessionState::ProcessStack(const Stack& fram
                                                                const Samples& samples) {
   // More than any machine has memory for.
   constexpr int64_t kMostRadiances = int64_t{1} << 40;
-  RETICLE_ASSIGN_OR_RETURN(const SampleList list, ToSampleList(samples, status_.node.limits));
-  RETICLE_ASSIGN_OR_RETURN(const int64_t count, CheckStack(frames, list));
+  RETICLE_ASSIGN_OR_RETURN(const SampleList list, ListSamples(samples));
+  RETICLE_ASSIGN_OR_RETURN(const int64_t count, CheckStack(frames));
   if (list.count() > 0 && count > kMostRadiances / list.count()) {
     return absl::OutOfRangeError(absl::StrCat(
         "the radiances of ", count, " frames do not fit in memory; take them a block at a time"));
@@ -146,11 +166,45 @@ absl::StatusOr<std::vector<double>> SessionState::ProcessStack(const Stack& fram
 
 absl::Status SessionState::ProcessStack(const Stack& frames, const Samples& samples,
                                         const TakeRows& take) {
-  RETICLE_ASSIGN_OR_RETURN(SampleList list, ToSampleList(samples, status_.node.limits));
-  RETICLE_ASSIGN_OR_RETURN(const int64_t count, CheckStack(frames, list));
+  return RunStack(frames, samples, take);
+}
+
+absl::Status SessionState::ProcessStackOnGpu(const GpuImages& frames, const Samples& samples,
+                                             std::span<double> radiances,
+                                             const std::function<absl::Status(int64_t)>& progress) {
+  const auto take = [&](int64_t first, int64_t count, std::span<const double> /*rows*/) {
+    return progress ? progress(first + count) : absl::OkStatus();
+  };
+  return RunStack(frames, samples, take, radiances);
+}
+
+absl::Status SessionState::RunStack(const Stack& frames, const Samples& samples,
+                                    const TakeRows& take,
+                                    std::optional<std::span<double>> gpu_radiances) {
+  RETICLE_ASSIGN_OR_RETURN(SampleList list, ListSamples(samples));
+  RETICLE_ASSIGN_OR_RETURN(const int64_t count, CheckStack(frames));
+  const int64_t row = list.count();
+  if (const auto* images = std::get_if<GpuImages>(&frames.source())) {
+    RETICLE_ASSIGN_OR_RETURN(const GpuInput input, GpuInput::Of(*images, transport_->gpu()));
+    int64_t size = 0;
+    if (__builtin_mul_overflow(count, row, &size)) size = INT64_MAX;
+    if (gpu_radiances) RETICLE_RETURN_IF_ERROR(input.CheckRoom(*gpu_radiances, size));
+    if (!transport_->gpu()) {
+      const auto read = [&](int64_t first, int64_t /*count*/, std::span<std::byte> pixels) {
+        return input.Read(first, pixels);
+      };
+      const auto write = [&](int64_t first, int64_t done, std::span<const double> rows) {
+        if (gpu_radiances)
+          RETICLE_RETURN_IF_ERROR(input.Write(rows, gpu_radiances->data() + first * row));
+        return take(first, done, rows);
+      };
+      return RunStack(Stack(frames.type(), Stack::Reader{count, read}), samples, write);
+    }
+  }
   while (!unreceived_.empty()) ReceiveAhead();
-  StackBlocks blocks(frames, layout(), count, list.count(), transport_->TakesColumns());
-  StackRun run(*transport_, frames_made_, options_.scene, std::move(list));
+  StackBlocks blocks(frames, {options_.scene, frames.type()}, count, row,
+                     transport_->TakesColumns(), gpu_radiances.value_or(std::span<double>()));
+  StackRun run(*transport_, frames_made_, blocks.layout(), std::move(list));
   const absl::Cleanup afterwards = [&] {
     status_.timings = run.timings();
     if (run.changed_scene()) previous_scene_was_sent_ = false;
@@ -158,15 +212,22 @@ absl::Status SessionState::ProcessStack(const Stack& frames, const Samples& samp
   return run.Run(blocks, take);
 }
 
-absl::StatusOr<int64_t> SessionState::CheckStack(const Stack& frames,
-                                                 const SampleList& samples) const {
-  if (frames.type() != options_.type) {
+absl::StatusOr<SampleList> SessionState::ListSamples(const Samples& samples) const {
+  if (!sets_.contains(samples.set)) return NotAttached(samples.set);
+  return ToSampleList(samples, status_.node.limits);
+}
+
+absl::StatusOr<int64_t> SessionState::CheckStack(const Stack& frames) const {
+  if (const auto* images = std::get_if<GpuImages>(&frames.source())) {
+    RETICLE_RETURN_IF_ERROR(CheckImages(*images));
+    if (images->type != frames.type())
+      return absl::InvalidArgumentError("the stack and its images name two types");
+  } else if (!Holds(options_.type, frames.type())) {
     return absl::InvalidArgumentError(absl::StrCat("the frames are ", ToString(frames.type()),
                                                    ", but the session was opened for ",
                                                    ToString(options_.type)));
   }
-  if (!sets_.contains(SetId{samples.set_id})) return NotAttached(SetId{samples.set_id});
-  return CountFrames(frames, layout());
+  return CountFrames(frames, {options_.scene, frames.type()});
 }
 
 absl::Status SessionState::Submit(const Scene& scene, const Samples& samples) {
@@ -197,11 +258,22 @@ void SessionState::Withdraw(int64_t frames) {
                  answers_.end());
 }
 
+absl::Status SessionState::CheckImages(const GpuImages& images) const {
+  if (images.shape == options_.scene && Holds(options_.type, images.type)) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("the images on the GPU are ", ToString(images.shape), " of ",
+                   ToString(images.type), ", but the session was opened for ",
+                   ToString(options_.scene), " of ", ToString(options_.type)));
+}
+
 absl::Status SessionState::CheckScene(const Scene& scene) const {
+  RETICLE_RETURN_IF_ERROR(CheckLayerCount(std::ssize(scene.layers()), status_.node.limits));
   if (scene.is_dark()) return absl::OkStatus();
   const Shape shape = options_.scene;
-  if (scene.type() != options_.type ||
-      std::ssize(scene.bytes()) != shape.pixels() * PixelBytes(options_.type)) {
+  if (scene.on_gpu()) {
+    RETICLE_RETURN_IF_ERROR(CheckImages(*scene.on_gpu()));
+  } else if (!Holds(options_.type, scene.type()) ||
+             std::ssize(scene.bytes()) != shape.pixels() * PixelBytes(scene.type())) {
     return absl::InvalidArgumentError(
         absl::StrCat("the scene is ", scene.bytes().size() / PixelBytes(scene.type()),
                      " pixels of ", ToString(scene.type()), ", but the session was opened for ",
@@ -210,12 +282,31 @@ absl::Status SessionState::CheckScene(const Scene& scene) const {
   return CheckChanges(scene.changes().value_or(std::span<const Rect>()), shape);
 }
 
+absl::StatusOr<SessionState::Reachable> SessionState::Reach(const Scene& scene) {
+  RETICLE_RETURN_IF_ERROR(CheckScene(scene));
+  if (scene.is_dark()) return Reachable{{DarkPixels(), std::span<const Rect>(), previous_type_}};
+  Reachable reached{{scene.bytes().data(), scene.changes(), scene.type()}};
+  if (!scene.on_gpu()) return reached;
+  RETICLE_ASSIGN_OR_RETURN(reached.given, GpuInput::Of(*scene.on_gpu(), transport_->gpu()));
+  if (reached.given->frames() != 1) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a scene is one image, and not ", reached.given->frames()));
+  }
+  if (transport_->gpu()) {
+    reached.view.on_gpu = {&*scene.on_gpu()};
+    return reached;
+  }
+  copy_from_gpu_.resize(SceneLayout{options_.scene, scene.type()}.bytes());
+  RETICLE_RETURN_IF_ERROR(reached.given->Read(0, copy_from_gpu_));
+  reached.view.pixels = copy_from_gpu_.data();
+  return reached;
+}
+
 absl::Status SessionState::Send(const Scene& scene, const Samples& samples, Transport::Wait wait) {
-  const bool was_sent = std::exchange(previous_scene_was_sent_, false);
-  if (!sets_.contains(samples.set)) return NotAttached(samples.set);
-  RETICLE_ASSIGN_OR_RETURN(SampleList list, ToSampleList(samples, status_.node.limits));
-  previous_scene_was_sent_ = was_sent;
-  return Send(scene, Frame{.operation = std::move(list)}, wait);
+  const bool trust_changes = std::exchange(previous_scene_was_sent_, false);
+  RETICLE_ASSIGN_OR_RETURN(SampleList list, ListSamples(samples));
+  RETICLE_ASSIGN_OR_RETURN(const Reachable reached, Reach(scene));
+  return Send(scene, reached.view, trust_changes, std::move(list), wait);
 }
 
 const std::byte* SessionState::DarkPixels() {
@@ -224,19 +315,14 @@ const std::byte* SessionState::DarkPixels() {
   return static_cast<const std::byte*>(dark_.get());
 }
 
-absl::Status SessionState::Send(const Scene& scene, Frame frame, Transport::Wait wait) {
-  const bool trust_changes = std::exchange(previous_scene_was_sent_, false);
-  RETICLE_RETURN_IF_ERROR(CheckScene(scene));
-  RETICLE_RETURN_IF_ERROR(CheckLayerCount(std::ssize(scene.layers()), status_.node.limits));
-  frame.layers = ToLayerList(scene.layers());
-  SceneView& view =
-      frame.scene.emplace<SceneView>(SceneView{scene.bytes().data(), scene.changes()});
-  if (scene.is_dark()) view = {DarkPixels(), std::span<const Rect>()};
+absl::Status SessionState::Send(const Scene& scene, SceneView view, bool trust_changes,
+                                Operation operation, Transport::Wait wait, Destination radiances) {
   if (!trust_changes || (scene.is_dark() && !previous_scene_was_dark_)) view.changed.reset();
-  frame.id = ++frames_made_;
+  const Frame frame{++frames_made_, view, std::move(operation), ToLayerList(scene.layers())};
   const auto guard = OnThrow([&] { transport_->Withdraw(frame.id); });
-  RETICLE_RETURN_IF_ERROR(transport_->Send(frame, wait, {}));
+  RETICLE_RETURN_IF_ERROR(transport_->Send(frame, wait, radiances));
   unreceived_.push_back(frame.id);
+  previous_type_ = *view.type;
   previous_scene_was_dark_ = scene.is_dark();
   previous_scene_was_sent_ = true;
   return absl::OkStatus();

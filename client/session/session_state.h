@@ -8,6 +8,7 @@
 #include <set>
 #include <vector>
 
+#include "client/session/gpu_input.h"
 #include "client/session/pool.h"
 #include "client/session/transport.h"
 #include "core/model/scene_layout.h"
@@ -27,6 +28,11 @@ class SessionState {
   absl::StatusOr<std::vector<double>> Process(const Scene& scene, const Samples& samples);
   absl::StatusOr<std::vector<double>> ProcessStack(const Stack& frames, const Samples& samples);
   absl::Status ProcessStack(const Stack& frames, const Samples& samples, const TakeRows& take);
+  absl::Status ProcessOnGpu(const Scene& scene, const Samples& samples,
+                            std::span<double> radiances);
+  absl::Status ProcessStackOnGpu(const GpuImages& frames, const Samples& samples,
+                                 std::span<double> radiances,
+                                 const std::function<absl::Status(int64_t)>& progress);
   absl::StatusOr<std::vector<double>> Compose(const Scene& scene);
   absl::Status Submit(const Scene& scene, const Samples& samples);
   absl::StatusOr<std::vector<double>> Collect();
@@ -38,19 +44,33 @@ class SessionState {
   const SessionStatus& status() const { return status_; }
 
  private:
+  // A checked scene, where the transport can read it.
+  struct Reachable {
+    SceneView view;
+    std::optional<GpuInput> given = {};  // If the caller's is on a GPU.
+  };
+
   absl::Status CheckScene(const Scene& scene) const;
+  absl::Status CheckImages(const GpuImages& images) const;
+  absl::StatusOr<Reachable> Reach(const Scene& scene);
+  absl::StatusOr<SampleList> ListSamples(const Samples& samples) const;
   // Returns the number of frames.
-  absl::StatusOr<int64_t> CheckStack(const Stack& frames, const SampleList& samples) const;
+  absl::StatusOr<int64_t> CheckStack(const Stack& frames) const;
+  // `gpu_radiances` is given only for frames on a GPU. `take` must then not read its rows.
+  absl::Status RunStack(const Stack& frames, const Samples& samples, const TakeRows& take,
+                        std::optional<std::span<double>> gpu_radiances = {});
   absl::Status Send(const Scene& scene, const Samples& samples, Transport::Wait wait);
-  // Gives the frame its id, the scene and the layers, and sends it.
-  absl::Status Send(const Scene& scene, Frame frame, Transport::Wait wait);
+  // Gives the frame its id, the scene and the layers, and sends it. The caller has just taken
+  // `trust_changes` from previous_scene_was_sent_.
+  absl::Status Send(const Scene& scene, SceneView view, bool trust_changes, Operation operation,
+                    Transport::Wait wait, Destination radiances = {});
   // Waits for the answer to the frame that has just been sent.
   absl::StatusOr<std::vector<double>> AwaitNewest();
   const std::byte* DarkPixels();
   Answer Receive();
   // Keeps the next answer for Collect.
   void ReceiveAhead();
-  SceneLayout layout() const { return {options_.scene, PixelBytes(options_.type)}; }
+  SceneLayout layout() const { return {options_.scene, options_.type}; }
   absl::StatusOr<std::vector<double>> Deliver(Answer answer);
 
   const SessionOptions options_;
@@ -63,6 +83,8 @@ class SessionState {
   // never reached the transport.
   bool previous_scene_was_sent_ = false;
   bool previous_scene_was_dark_ = false;
+  PixelType previous_type_ = options_.type;  // A dark scene keeps it, since a change has a cost.
+  std::vector<std::byte> copy_from_gpu_;     // Of the latest scene, for a transport with no GPU.
   // From calloc, whose pages take no memory while they are only read.
   std::unique_ptr<void, void (*)(void*)> dark_{nullptr, std::free};
   std::deque<uint64_t> unreceived_;  // The ids of the frames that the transport owes an answer.

@@ -13,6 +13,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "core/model/messages.h"
 #include "core/planning/placement.h"
 #include "reticle/reticle_set.h"
 #include "util/byte_rope.h"
@@ -34,7 +35,7 @@ struct SetSource {
 
   // These two are as in AttachRequest, and only for a session in place or with a local member.
   bool is_private = false;
-  const std::byte* lent = nullptr;
+  LentPixels lent = {};
 
   int64_t reticle_bytes() const {
     return SetShape{shape.reticle, 1}.bytes(EncodingWith(values.size()));
@@ -54,6 +55,10 @@ absl::StatusOr<std::optional<TwoBytes>> FindTwoBytes(SetShape shape, const ReadR
 // Masks of bytes, each of which transmits `value_of` itself. With `two` they travel as bits.
 SetSource SourceOfBytes(SetShape shape, ReadReticles read, std::optional<TwoBytes> two,
                         absl::FunctionRef<float(uint8_t)> value_of);
+
+// A private set of masks on a GPU, which must not change while it is attached. Nullopt unless they
+// are finite, have no gaps, and are of float32 or bytes.
+absl::StatusOr<std::optional<SetSource>> LendFromGpu(GpuImages masks, bool are_bool);
 
 // The same set, from a copy of its pixels as they travel.
 absl::StatusOr<SetSource> CopyOf(const SetSource& source, const SetCheck& check);

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "core/model/strides.h"
+#include "core/numerics/pixels.h"
 #include "util/mutex.h"
 #include "util/status_macros.h"
 #include "util/transpose.h"
@@ -22,22 +24,13 @@ constexpr int64_t kMostBlockBytes = 32 << 20;
 // For frames that need no reading.
 constexpr int64_t kMostViewBytes = 256 << 20;
 constexpr int64_t kMostBlockRadiances = 2 << 20;
-
-int64_t FramesPerBlock(bool copied, int64_t frame_bytes, int64_t samples) {
-  const int64_t bytes =
-      copied ? std::clamp(kGoodBlockFrames * frame_bytes, kReadBlockBytes, kMostBlockBytes)
-             : kMostViewBytes;
-  return std::max<int64_t>(
-      1, std::min(bytes / frame_bytes, kMostBlockRadiances / std::max<int64_t>(samples, 1)));
-}
+// Radiances that stay on a GPU take the host's memory only if they lie between pixels.
+constexpr int64_t kMostGpuBlockRadiances = 16 << 20;
 
 template <typename T>
 void GatherFrame(const Stack::Strides& strides, int64_t frame, Shape shape, std::byte* to) {
-  const auto* corner = static_cast<const std::byte*>(strides.first_pixel);
-  for (auto axis = strides.frames.rbegin(); axis != strides.frames.rend(); ++axis) {
-    corner += frame % axis->length * axis->stride;
-    frame /= axis->length;
-  }
+  const std::byte* corner = nullptr;
+  FindCorners(strides, frame, {&corner, 1});
   if (strides.row == sizeof(T) && strides.column != sizeof(T)) {
     return Transpose({corner, shape.width, shape.height, strides.column, sizeof(T)}, to,
                      shape.width * sizeof(T));
@@ -54,21 +47,12 @@ void GatherFrame(const Stack::Strides& strides, int64_t frame, Shape shape, std:
   }
 }
 
-// Whether the axes, of which the last is the fastest, leave no gap between items of `bytes`.
-bool ArePacked(std::span<const Stack::Axis> axes, int64_t bytes) {
-  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-    if (axis->length > 1 && axis->stride != bytes) return false;
-    if (__builtin_mul_overflow(bytes, axis->length, &bytes)) return false;
-  }
-  return true;
-}
-
 }  // namespace
 
 absl::StatusOr<int64_t> CountFrames(const Stack& stack, SceneLayout layout) {
   if (const auto* bytes = std::get_if<Bytes>(&stack.source())) {
     if (std::ssize(*bytes) % layout.bytes() == 0) return std::ssize(*bytes) / layout.bytes();
-    return absl::InvalidArgumentError(absl::StrCat(bytes->size() / layout.pixel_bytes,
+    return absl::InvalidArgumentError(absl::StrCat(bytes->size() / layout.pixel_bytes(),
                                                    " pixels are not a whole number of ",
                                                    ToString(layout.shape), " frames"));
   }
@@ -80,17 +64,9 @@ absl::StatusOr<int64_t> CountFrames(const Stack& stack, SceneLayout layout) {
     if (*next != nullptr) return 0;
     return absl::InvalidArgumentError("a stack of blocks needs a function");
   }
-  const auto& strides = std::get<Stack::Strides>(stack.source());
-  int64_t frames = 1;
-  for (const Stack::Axis axis : strides.frames) {
-    if (axis.length < 0 || __builtin_mul_overflow(frames, axis.length, &frames)) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("a stack's axis cannot have the length ", axis.length));
-    }
-  }
-  if (frames > 0 && strides.first_pixel == nullptr)
-    return absl::InvalidArgumentError("the stack's pixels are null");
-  return frames;
+  const auto* on_gpu = std::get_if<GpuImages>(&stack.source());
+  return CountFrames(on_gpu != nullptr ? on_gpu->strides
+                                       : std::get<Stack::Strides>(stack.source()));
 }
 
 FrameBlock FrameBlock::TakeFront(int32_t frames) {
@@ -100,9 +76,13 @@ FrameBlock FrameBlock::TakeFront(int32_t frames) {
       const size_t each = all.size() / whole.stack.frames;
       return all.subspan(first * each, count * each);
     };
-    const ByteRope& pixels = whole.stack.pixels;
-    return FrameBlock{{count, ByteRope({of(pixels.pieces().front())}, pixels.owner()), stack.order},
-                      of(whole.radiances)};
+    FrameBlock taken{whole.stack, of(whole.radiances)};
+    StackPixels& scenes = taken.stack;
+    scenes.frames = count;
+    scenes.on_gpu.first += first;
+    if (!scenes.on_gpu)
+      scenes.pixels = ByteRope({of(scenes.pixels.pieces().front())}, scenes.pixels.owner());
+    return taken;
   };
   *this = part(frames, whole.stack.frames - frames);
   return part(0, frames);
@@ -128,13 +108,14 @@ struct StackBlocks::Buffers {
 };
 
 StackBlocks::StackBlocks(const Stack& stack, SceneLayout layout, int64_t frames, int64_t samples,
-                         bool as_columns)
+                         bool as_columns, std::span<double> gpu_radiances)
     : stack_(stack),
       layout_(layout),
       frames_(frames),
       samples_(samples),
+      gpu_radiances_(gpu_radiances),
       packed_(FindPacked(stack, layout, as_columns)),
-      block_frames_(std::min(frames, FramesPerBlock(!packed_, layout.bytes(), samples))),
+      block_frames_(std::min(frames, FramesPerBlock())),
       buffers_(std::make_shared<Buffers>()),
       done_(frames == 0 && !std::holds_alternative<Stack::NextBlock>(stack.source())) {}
 
@@ -148,14 +129,24 @@ std::optional<StackBlocks::Packed> StackBlocks::FindPacked(const Stack& stack, S
   const auto* pixels = static_cast<const std::byte*>(strides->first_pixel);
   const Stack::Axis rows{layout.shape.height, strides->row};
   const Stack::Axis columns{layout.shape.width, strides->column};
-  if (ArePacked(std::array{rows, columns}, layout.pixel_bytes)) {
+  if (ArePacked(std::array{rows, columns}, layout.pixel_bytes())) {
     return Packed{pixels, PixelOrder::kRowMajor};
   }
   if (as_columns && layout.bytes() <= kMaxStackFrameBytes &&
-      ArePacked(std::array{columns, rows}, layout.pixel_bytes)) {
+      ArePacked(std::array{columns, rows}, layout.pixel_bytes())) {
     return Packed{pixels, PixelOrder::kColumnMajor};
   }
   return std::nullopt;
+}
+
+int64_t StackBlocks::FramesPerBlock() const {
+  const int64_t frame_bytes = layout_.bytes();
+  const int64_t bytes =
+      packed_ ? kMostViewBytes
+              : std::clamp(kGoodBlockFrames * frame_bytes, kReadBlockBytes, kMostBlockBytes);
+  const int64_t radiances = gpu_radiances_.empty() ? kMostBlockRadiances : kMostGpuBlockRadiances;
+  return std::max<int64_t>(1, std::min(on_gpu() != nullptr ? INT32_MAX : bytes / frame_bytes,
+                                       radiances / std::max<int64_t>(samples_, 1)));
 }
 
 absl::StatusOr<FrameBlock> StackBlocks::AskCaller(const Stack::NextBlock& next) {
@@ -182,20 +173,24 @@ std::optional<int64_t> StackBlocks::frames_left() const {
 absl::StatusOr<FrameBlock> StackBlocks::Next() {
   if (const auto* next = std::get_if<Stack::NextBlock>(&stack_.source())) return AskCaller(*next);
   RETICLE_ASSIGN_OR_RETURN(StackPixels block, ahead_.valid() ? ahead_.get() : Read(next_));
+  const std::span<double> rows =
+      gpu_radiances_.empty() ? gpu_radiances_
+                             : gpu_radiances_.subspan(next_ * samples_, block.frames * samples_);
   next_ += block.frames;
   done_ = next_ == frames_;
-  if (!done() && !packed_) {
+  if (!done() && !packed_ && on_gpu() == nullptr) {
     // If no thread can be started, the block is read when it is asked for.
     ahead_ =
         std::async(std::launch::async | std::launch::deferred, &StackBlocks::Read, this, next_);
   }
-  return FrameBlock{std::move(block)};
+  return FrameBlock{std::move(block), rows};
 }
 
 absl::StatusOr<StackPixels> StackBlocks::Read(int64_t first) const {
   constexpr int64_t kLineBytes = 64;
   const auto count = static_cast<int32_t>(std::min(block_frames_, frames_ - first));
   const int64_t size = count * layout_.bytes();
+  if (on_gpu() != nullptr) return StackPixels{.frames = count, .on_gpu = {on_gpu(), first}};
   if (packed_) {
     const Bytes pixels(packed_->pixels + first * layout_.bytes(), size);
     return StackPixels{count, ByteRope({pixels}), packed_->order};
@@ -212,10 +207,10 @@ absl::StatusOr<StackPixels> StackBlocks::Read(int64_t first) const {
   if (const auto* reader = std::get_if<Stack::Reader>(&stack_.source())) {
     RETICLE_RETURN_IF_ERROR(reader->read(first, count, pixels));
   } else {
-    WithPixelType(stack_.type(), [&]<typename T>(T /*pixel*/) {
+    WithStoredType(stack_.type(), [&]<typename T>(T /*pixel*/) {
       for (int64_t i = 0; i < count; ++i) {
-        GatherFrame<T>(std::get<Stack::Strides>(stack_.source()), first + i, layout_.shape,
-                       &pixels[i * layout_.bytes()]);
+        GatherFrame<BitsFor<T>>(std::get<Stack::Strides>(stack_.source()), first + i, layout_.shape,
+                                &pixels[i * layout_.bytes()]);
       }
     });
   }

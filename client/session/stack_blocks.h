@@ -30,10 +30,13 @@ struct FrameBlock {
 class StackBlocks {
  public:
   // The stack, which has `frames` frames, must outlive it and its blocks. With `as_columns`, frames
-  // that are column-major may stay so.
+  // that are column-major may stay so. Frames on a GPU stay there, and so must be on the engine's;
+  // `gpu_radiances` is then empty, or room there for all their rows.
   StackBlocks(const Stack& stack, SceneLayout layout, int64_t frames, int64_t samples,
-              bool as_columns);
+              bool as_columns, std::span<double> gpu_radiances);
 
+  SceneLayout layout() const { return layout_; }
+  const GpuImages* on_gpu() const { return std::get_if<GpuImages>(&stack_.source()); }
   bool done() const { return done_; }
   // How many frames follow the blocks so far, if that is known.
   std::optional<int64_t> frames_left() const;
@@ -49,6 +52,7 @@ class StackBlocks {
   };
 
   static std::optional<Packed> FindPacked(const Stack& stack, SceneLayout layout, bool as_columns);
+  int64_t FramesPerBlock() const;
   absl::StatusOr<FrameBlock> AskCaller(const Stack::NextBlock& next);
   absl::StatusOr<StackPixels> Read(int64_t first) const;
 
@@ -56,6 +60,7 @@ class StackBlocks {
   const SceneLayout layout_;
   const int64_t frames_;
   const int64_t samples_;
+  const std::span<double> gpu_radiances_;
   const std::optional<Packed> packed_;
   const int64_t block_frames_;
   const std::shared_ptr<Buffers> buffers_;

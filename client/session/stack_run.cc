@@ -7,11 +7,13 @@
 
 namespace reticle::client {
 
-StackRun::StackRun(Transport& transport, uint64_t& frames_made, Shape scene, SampleList samples)
+StackRun::StackRun(Transport& transport, uint64_t& frames_made, SceneLayout scene,
+                   SampleList samples)
     : transport_(transport),
       frames_made_(frames_made),
       first_id_(frames_made + 1),
-      whole_scene_{0, 0, scene.height, scene.width},
+      whole_scene_{0, 0, scene.shape.height, scene.shape.width},
+      type_(scene.type),
       samples_(std::move(samples)) {}
 
 StackRun::~StackRun() { transport_.Withdraw(first_id_); }
@@ -37,7 +39,8 @@ absl::Status StackRun::Run(StackBlocks& blocks, const TakeRows& take) {
 
 Transport::StackOutlook StackRun::Outlook(const StackBlocks& blocks) const {
   const std::optional<int64_t> unread = blocks.frames_left();
-  Transport::StackOutlook stack{samples_, frames_done_, unread.value_or(0), unread.has_value()};
+  Transport::StackOutlook stack{samples_,     blocks.layout(),    blocks.on_gpu(),
+                                frames_done_, unread.value_or(0), unread.has_value()};
   for (const Part& part : in_flight_) stack.frames_sent += part.block.stack.frames;
   for (const Part& part : unsent_) stack.frames_left += part.block.stack.frames;
   return stack;
@@ -54,15 +57,19 @@ absl::Status StackRun::SendPart(int64_t most_frames) {
       static_cast<int32_t>(most_frames == 0 ? 1 : CeilDiv(left, CeilDiv(left, most_frames))));
   if (rest.stack.frames == 0) unsent_.pop_front();
 
+  part.stack.type = type_;
+  const GpuPixels on_gpu = part.stack.on_gpu;
   if (most_frames == 0) {
     // The frames of a stack seldom follow on from each other, so an engine is spared its search.
-    frame.scene = SceneView{part.stack.pixels.pieces().front().data(), std::span(&whole_scene_, 1)};
+    frame.scene = SceneView{on_gpu ? nullptr : part.stack.pixels.pieces().front().data(),
+                            std::span(&whole_scene_, 1), type_, on_gpu};
     frame.operation = samples_;
     changed_scene_ = true;
   } else {
     frame.operation = SampledStack{part.stack, samples_};
   }
-  RETICLE_RETURN_IF_ERROR(transport_.Send(frame, Transport::Wait::kLater, part.radiances));
+  const Destination rows{part.radiances.data(), on_gpu && !part.radiances.empty()};
+  RETICLE_RETURN_IF_ERROR(transport_.Send(frame, Transport::Wait::kLater, rows));
   in_flight_.push_back({frame.id, std::move(part)});
   return absl::OkStatus();
 }

@@ -15,7 +15,7 @@ class StackRun {
  public:
   // Every earlier frame's answer must have been received. Each part takes its id from the session's
   // counter, `frames_made`.
-  StackRun(Transport& transport, uint64_t& frames_made, Shape scene, SampleList samples);
+  StackRun(Transport& transport, uint64_t& frames_made, SceneLayout scene, SampleList samples);
   // Withdraws the parts in flight, which refer to the caller's pixels.
   ~StackRun();
 
@@ -42,6 +42,7 @@ class StackRun {
   uint64_t& frames_made_;
   const uint64_t first_id_;
   const Rect whole_scene_;
+  const PixelType type_;
   const SampleList samples_;
 
   std::deque<Part> unsent_;

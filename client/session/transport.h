@@ -2,11 +2,12 @@
 #define RETICLE_CLIENT_SESSION_TRANSPORT_H_
 
 #include <cstdint>
-#include <span>
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
 #include "core/model/messages.h"
+#include "core/model/scene_layout.h"
 #include "reticle/reticle_set.h"
 
 namespace reticle::client {
@@ -31,6 +32,8 @@ class Transport {
   // What is known of the stack that is being sent.
   struct StackOutlook {
     const SampleList& samples;
+    SceneLayout layout;                 // Of each of its frames.
+    const GpuImages* on_gpu = nullptr;  // If they are on gpu().
     int64_t frames_sent = 0;
     int64_t frames_left = 0;  // Those not yet sent, as far as they are known.
     bool is_end_known = true;
@@ -50,9 +53,12 @@ class Transport {
   // The frame must not be EditOnly, and must hold a stack or a SceneView. After an error it was not
   // taken, and gets no answer. The pixels of a stack's part, even one that goes as a SceneView,
   // must last until its answer has been received, or it is withdrawn. Ids never decrease among the
-  // frames that are due an answer. If `radiances` is not empty, the transport may write the result
-  // there, and the Answer then has none.
-  virtual absl::Status Send(const Frame& frame, Wait wait, std::span<double> radiances) = 0;
+  // frames that are due an answer. If `radiances` is given, the transport may write the result
+  // there, and the Answer then has none. On a GPU it must.
+  virtual absl::Status Send(const Frame& frame, Wait wait, Destination radiances) = 0;
+
+  // The GPU that it computes on, if it can take pixels and give radiances in that one's memory.
+  virtual std::optional<int> gpu() const { return std::nullopt; }
 
   // A stack calls this before each of its calls of Send and Receive, and ends with Withdraw. The
   // limits may change whenever the session moves, and a part that was sent before that may then be

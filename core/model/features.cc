@@ -8,8 +8,8 @@
 namespace reticle {
 
 std::vector<std::string> SupportedFeatures() {
-  return {"required-features", "stacks", "compact-sets", "heartbeats",  "skip-missing",
-          "subpixel-offsets",  "layers", "opaque-hides", "load-reports"};
+  return {"required-features", "stacks", "compact-sets", "heartbeats",   "skip-missing",
+          "subpixel-offsets",  "layers", "opaque-hides", "load-reports", "pixel-types"};
 }
 
 absl::Status CheckFeatures(std::span<const std::string> required,

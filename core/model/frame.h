@@ -11,6 +11,7 @@
 
 #include "absl/status/status.h"
 #include "reticle/geometry.h"
+#include "reticle/gpu_images.h"
 #include "reticle/layer_mode.h"
 #include "util/byte_rope.h"
 
@@ -83,14 +84,26 @@ struct ComposedRows {
 // later wins. With no rectangles, `pixels` is the whole scene, or is empty and changes nothing.
 struct Edits {
   std::vector<Rect> rects;
-  ByteRope pixels;  // The rows of each rectangle in turn.
+  ByteRope pixels;                     // The rows of each rectangle in turn.
+  std::optional<PixelType> type = {};  // Any that the session's holds. The default is that one.
 };
 
-// The caller's whole scene, where it lies. It has the session's shape and type.
+// The caller's images from `first` on, which have been found on the engine's own GPU, and waited
+// for. It is false if the pixels are on the host.
+struct GpuPixels {
+  const GpuImages* images = nullptr;
+  int64_t first = 0;
+
+  explicit operator bool() const { return images != nullptr; }
+};
+
+// The caller's whole scene, where it lies. It has the session's shape.
 struct SceneView {
   const std::byte* pixels = nullptr;
   // If given, the scene equals the previous frame's outside these rectangles, which are inside it.
   std::optional<std::span<const Rect>> changed;
+  std::optional<PixelType> type = {};  // As in Edits.
+  GpuPixels on_gpu = {};               // In place of `pixels`.
 };
 
 // How an image lies in memory: row after row, or column after column.
@@ -102,6 +115,8 @@ struct StackPixels {
   ByteRope pixels;
   // Frames are column-major only in place, in one piece, and up to kMaxStackFrameBytes each.
   PixelOrder order = PixelOrder::kRowMajor;
+  std::optional<PixelType> type = {};  // As in Edits.
+  GpuPixels on_gpu = {};               // In place of `pixels`.
 };
 
 // A larger frame never crosses a network or a bus in a stack: it goes as a frame of its own.
@@ -112,6 +127,12 @@ inline constexpr int64_t kMaxStackFrameBytes = 8 << 20;
 struct SampledStack {
   StackPixels scenes;
   SampleList samples;
+};
+
+// Where the caller in this process wants a result written, if not to the Answer.
+struct Destination {
+  double* numbers = nullptr;
+  bool is_on_gpu = false;  // That of the engine.
 };
 
 // Asks for nothing. This is how edits travel when they are too large for one message.
@@ -143,6 +164,13 @@ struct Frame {
   const SampledStack* stack() const { return std::get_if<SampledStack>(&operation); }
   const SampleList* samples() const {
     return stack() != nullptr ? &stack()->samples : std::get_if<SampleList>(&operation);
+  }
+
+  // The type of the pixels that it brings, in a session of the type `session`.
+  PixelType PixelTypeIn(PixelType session) const {
+    const auto type_of = [](const auto& pixels) { return pixels.type; };
+    return (stack() != nullptr ? stack()->scenes.type : std::visit(type_of, scene))
+        .value_or(session);
   }
 
   bool needs_canvas() const { return layers.count() > 0 || composed_rows() != nullptr; }

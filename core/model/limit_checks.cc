@@ -124,7 +124,16 @@ absl::Status CheckChanges(std::span<const Rect> rects, Shape scene) {
   return absl::OkStatus();
 }
 
-absl::Status CheckEdits(const Edits& edits, Shape scene, PixelType type, const Limits& limits) {
+absl::Status CheckHolds(PixelType session, PixelType pixels) {
+  if (Holds(session, pixels)) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("the pixels are ", ToString(pixels),
+                                                 ", but the session was opened for ",
+                                                 ToString(session), ", which cannot hold them"));
+}
+
+absl::Status CheckEdits(const Edits& edits, Shape scene, PixelType session, const Limits& limits) {
+  const PixelType type = edits.type.value_or(session);
+  RETICLE_RETURN_IF_ERROR(CheckHolds(session, type));
   RETICLE_RETURN_IF_ERROR(CheckLimit("rectangles in a frame", std::ssize(edits.rects),
                                      limits.rects_per_frame, "--max-rects-per-frame"));
   int64_t pixels = 0;
@@ -144,7 +153,7 @@ absl::Status CheckEdits(const Edits& edits, Shape scene, PixelType type, const L
                                                  " were sent"));
 }
 
-absl::Status CheckOperation(const Frame& frame, Shape scene, PixelType type) {
+absl::Status CheckOperation(const Frame& frame, Shape scene, PixelType session) {
   if (const auto* refused = std::get_if<RefusedOperation>(&frame.operation)) return refused->status;
   if (const ComposedRows* rows = frame.composed_rows(); rows && !Contains(scene, rows->In(scene))) {
     return absl::InvalidArgumentError(absl::StrCat("there are no ", rows->count, " rows from row ",
@@ -153,6 +162,9 @@ absl::Status CheckOperation(const Frame& frame, Shape scene, PixelType type) {
   }
   if (frame.stack() == nullptr) return absl::OkStatus();
   const StackPixels& stack = frame.stack()->scenes;
+  const PixelType type = frame.PixelTypeIn(session);
+  RETICLE_RETURN_IF_ERROR(CheckHolds(session, type));
+  if (stack.on_gpu) return absl::OkStatus();
   const int64_t frame_bytes = scene.pixels() * PixelBytes(type);
   if (stack.frames < 1 || stack.pixels.size() % frame_bytes != 0 ||
       stack.pixels.size() / frame_bytes != stack.frames) {

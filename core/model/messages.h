@@ -31,6 +31,16 @@ struct OpenRequest {
   bool takes_advice = false;
 };
 
+// A private set's pixels, which the caller keeps unchanged until it releases the set.
+struct LentPixels {
+  const std::byte* pixels = nullptr;
+  // On the host they are float32. The caller must still upload them, but the CPU back end then uses
+  // them where they are. On a GPU they are float32 or bytes, and have been checked. If that is the
+  // engine's own, they are not uploaded.
+  std::optional<int> gpu = {};
+  int32_t int8_bound = 0;  // Of those on a GPU: see DeviceSet.
+};
+
 struct AttachRequest {
   uint32_t set_id = 0;
   SetShape shape;
@@ -41,9 +51,7 @@ struct AttachRequest {
   // Only in place: the set needs no digest, no other session finds it, and it is freed when it is
   // released.
   bool is_private = false;
-  // A private set's float32 pixels, if the caller keeps them unchanged until it releases the set.
-  // The caller must still upload them, but the CPU back end then uses them where they are.
-  const std::byte* lent = nullptr;
+  LentPixels lent = {};
 
   Encoding encoding() const { return EncodingWith(values.size()); }
 

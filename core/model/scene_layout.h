@@ -16,22 +16,25 @@ namespace reticle {
 // How a scene lies in memory: row after row, with no padding.
 struct SceneLayout {
   Shape shape;
-  int pixel_bytes = 0;
+  PixelType type = PixelType::kFloat32;
 
-  int64_t pitch() const { return int64_t{shape.width} * pixel_bytes; }
-  int64_t bytes() const { return shape.pixels() * pixel_bytes; }
+  int pixel_bytes() const { return PixelBytes(type); }
+  int64_t pitch() const { return int64_t{shape.width} * pixel_bytes(); }
+  int64_t bytes() const { return shape.pixels() * pixel_bytes(); }
 
   // Calls `visit` with the offset and size of each contiguous run of the rectangles, in order.
   template <typename Visit>
   void ForEachRun(std::span<const Rect> rects, const Visit& visit) const {
+    const int64_t each = pixel_bytes();
+    const int64_t pitch = shape.width * each;
     for (const Rect& rect : rects) {
-      const int64_t corner = rect.top * pitch() + int64_t{rect.left} * pixel_bytes;
-      const int64_t row_bytes = int64_t{rect.width} * pixel_bytes;
-      if (row_bytes == pitch()) {
+      const int64_t corner = rect.top * pitch + rect.left * each;
+      const int64_t row_bytes = rect.width * each;
+      if (row_bytes == pitch) {
         visit(corner, rect.height * row_bytes);
         continue;
       }
-      for (int32_t row = 0; row < rect.height; ++row) visit(corner + row * pitch(), row_bytes);
+      for (int32_t row = 0; row < rect.height; ++row) visit(corner + row * pitch, row_bytes);
     }
   }
 
@@ -50,7 +53,7 @@ struct SceneLayout {
     pieces.reserve(runs);
     ForEachRun(rects,
                [&](int64_t offset, int64_t size) { pieces.emplace_back(scene + offset, size); });
-    return {std::move(rects), ByteRope(std::move(pieces), std::move(owner))};
+    return {std::move(rects), ByteRope(std::move(pieces), std::move(owner)), type};
   }
 };
 

@@ -25,7 +25,7 @@ inline constexpr int32_t kWidestLayerScale = 256;
 
 // The type of a composed scene.
 constexpr PixelType CanvasType(PixelType scene) {
-  return scene == PixelType::kFloat64 ? PixelType::kFloat64 : PixelType::kFloat32;
+  return HeldType(scene) == PixelType::kFloat64 ? PixelType::kFloat64 : PixelType::kFloat32;
 }
 
 // One checked layer, in its place on a scene. Its loops have no branch that depends on the pixel,

@@ -14,7 +14,12 @@ namespace reticle {
 
 // Whether pixels of this type have to be changed on their way in.
 constexpr bool SkipsNans(Missing missing, PixelType type) {
-  return missing == Missing::kSkip && (type == PixelType::kFloat32 || type == PixelType::kFloat64);
+  return missing == Missing::kSkip && IsFloat(type);
+}
+
+// Whether the kernels that scan can read such pixels as they are.
+constexpr bool NeedsNoChange(Missing missing, PixelType type) {
+  return HeldType(type) == type && !SkipsNans(missing, type);
 }
 
 // The bits of a float32 or a float64, or those of +0 if it is NaN.

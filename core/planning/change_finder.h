@@ -19,7 +19,7 @@ namespace reticle {
 class BandComparison {
  public:
   BandComparison(SceneLayout layout, int32_t cell_width)
-      : pitch_(layout.pitch()), cell_bytes_(int64_t{cell_width} * layout.pixel_bytes) {}
+      : pitch_(layout.pitch()), cell_bytes_(int64_t{cell_width} * layout.pixel_bytes()) {}
 
   // Begins a band of these cells, none of which is yet known to differ.
   void Start(StaleCells::Run cells);

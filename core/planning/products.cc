@@ -12,7 +12,8 @@ namespace {
 // A scan with kept sums or zero tiles has a shortcut of its own, which the costs do not allow for.
 bool MayJoinProduct(const Scan& scan) {
   return scan.resampling == nullptr && scan.kept.empty() && scan.set.zero_tiles == nullptr &&
-         !scan.placements.empty() && CountAtFirstOffset(scan.placements) == scan.placements.size();
+         !scan.writes_to_gpu && !scan.placements.empty() &&
+         CountAtFirstOffset(scan.placements) == scan.placements.size();
 }
 
 auto ProductKey(const Scan* scan) {
@@ -31,12 +32,16 @@ size_t CountAtFirstOffset(std::span<const Placement> placements) {
   return std::ranges::find_if(placements, elsewhere) - placements.begin();
 }
 
-bool ProductCosts::Pays(int64_t frames, SetShape reticles, int64_t samples) const {
+double ProductCosts::Time(int64_t frames, SetShape reticles) const {
   const auto rows = static_cast<double>(RoundUp(frames, frame_block));
   const auto columns = static_cast<double>(RoundUp(reticles.count, reticle_block));
   const double pixels = 1.0 * TileCount(reticles.reticle) * kTilePixels;
-  return per_frame * rows + per_reticle * columns + per_pair * rows * columns + start / pixels <
-         static_cast<double>(samples) * (1 + sample_start / pixels);
+  return per_frame * rows + per_reticle * columns + per_pair * rows * columns + start / pixels;
+}
+
+bool ProductCosts::Pays(int64_t frames, SetShape reticles, int64_t samples) const {
+  const double pixels = 1.0 * TileCount(reticles.reticle) * kTilePixels;
+  return Time(frames, reticles) < static_cast<double>(samples) * (1 + sample_start / pixels);
 }
 
 void ProductFinder::Divide(std::span<const Scan> scans) {

@@ -69,6 +69,7 @@ struct ProductCosts {
   double start = 0;
   double sample_start = 0;
 
+  double Time(int64_t frames, SetShape reticles) const;
   // Whether a product is quicker than scans of `samples` samples in all.
   bool Pays(int64_t frames, SetShape reticles, int64_t samples) const;
 };

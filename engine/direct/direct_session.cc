@@ -116,13 +116,14 @@ absl::StatusOr<Attachment> DirectSession::AwaitAttachment(absl::StatusOr<Outcome
   return attachment;
 }
 
-bool DirectSession::TakesStacks() const {
+bool DirectSession::TakesStacks(PixelType type, const GpuImages* on_gpu) const {
   const OpenRequest& opened = workspace_->opened();
   return resources_.backend().info().shares_host_memory ||
-         opened.scene.pixels() * PixelBytes(opened.type) <= kMaxStackFrameBytes;
+         opened.scene.pixels() * PixelBytes(type) <= kMaxStackFrameBytes ||
+         (on_gpu != nullptr && CanBeScanned(*on_gpu, opened.missing));
 }
 
-absl::StatusOr<Answer> DirectSession::Process(const Frame& frame, double* radiances) {
+absl::StatusOr<Answer> DirectSession::Process(const Frame& frame, Destination radiances) {
   const Time started = resources_.options().now();
   // If there is no room for a canvas, the job's answer says so.
   if (workspace_->NeedsCanvas(frame)) workspace_->ProvideCanvas().IgnoreError();

@@ -39,13 +39,15 @@ class DirectSession {
 
   // The frame must hold a SceneView, or a stack in one piece. Every error is returned, and none is
   // in the Answer. If `radiances` is given, they are written there and not to the Answer.
-  absl::StatusOr<Answer> Process(const Frame& frame, double* radiances = nullptr);
+  absl::StatusOr<Answer> Process(const Frame& frame, Destination radiances = {});
 
-  // False if the frames are too large to cross the bus in a stack, and must come one at a time.
-  bool TakesStacks() const;
+  // False if such frames are too large for a GPU to copy in a stack, and must come one at a time.
+  // `on_gpu` is null for frames on the host.
+  bool TakesStacks(PixelType type, const GpuImages* on_gpu) const;
+  std::optional<int> gpu() const { return resources_.backend().info().gpu; }
 
-  // How much of the scenes has been copied to the device. On the CPU nothing is, unless NaNs are
-  // skipped.
+  // How much of the scenes has been copied to the device. On the CPU that is only what a
+  // lone frame needs changed: see NeedsNoChange.
   int64_t copied_bytes() const { return copied_bytes_; }
   // How many tiles have not been summed because their sums were kept.
   int64_t kept_tiles() const { return kept_tiles_; }

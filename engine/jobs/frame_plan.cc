@@ -20,7 +20,7 @@ absl::StatusOr<Sampling> PlanSamples(const SampleList& samples, bool in_stack,
   Sampling sampling{.set_id = samples.set_id,
                     .set = attached->set,
                     .resampling = at_angles ? attached->resampling : std::nullopt,
-                    .decoded = attached->uploaded->decoded.get()};
+                    .copy = attached->uploaded->copy.get()};
   RETICLE_ASSIGN_OR_RETURN(sampling.placed, PlaceSamples(samples, sampling.set.shape, session.scene,
                                                          session.edge, resources.options().limits));
   if (at_angles) return sampling;
@@ -51,7 +51,9 @@ absl::StatusOr<FramePlan> FramePlan::Of(const Frame& frame, const OpenRequest& s
     RETICLE_ASSIGN_OR_RETURN(Sampling sampling,
                              PlanSamples(*samples, stack != nullptr, session, sets, resources));
     if (stack != nullptr) {
-      plan.operation.emplace<StackSlicer>(std::move(sampling), stack->scenes, sizes, backend);
+      const SceneLayout layout{session.scene, frame.PixelTypeIn(session.type)};
+      plan.operation.emplace<StackSlicer>(std::move(sampling), stack->scenes, layout, sizes,
+                                          backend);
     } else {
       plan.operation.emplace<FrameSlicer>(std::move(sampling), sizes, backend);
     }

@@ -25,19 +25,24 @@ absl::Status ReadRows(Backend& backend, DeviceScene canvas, int32_t first, std::
 }  // namespace
 
 Job::Job(Answer answer, FramePlan plan, SceneUpdate scene, CanvasUpdate canvas, KeptSums& kept_sums,
-         int64_t layer_count, double* result)
+         int64_t layer_count, Destination result)
     : answer_(std::move(answer)),
       plan_(std::move(plan)),
       scene_(std::move(scene)),
       canvas_(std::move(canvas)),
       kept_sums_(&kept_sums),
       layer_count_(layer_count) {
-  if (result == nullptr) answer_.radiances.resize(plan_.answer_size);
-  result_ = std::span(result != nullptr ? result : answer_.radiances.data(), plan_.answer_size);
   if (const Sampling* sampling = plan_.sampling(); sampling && !sampling->placed.blends.empty()) {
     const auto* stack = std::get_if<StackSlicer>(&plan_.operation);
     unblended_.resize((stack != nullptr ? stack->slice_frames() : 1) * sampling->sums());
   }
+  writes_to_gpu_ = result.is_on_gpu && unblended_.empty() && !plan_.composes();
+  if (result.is_on_gpu && !writes_to_gpu_) gpu_copy_ = std::exchange(result.numbers, nullptr);
+  if (result.numbers == nullptr) {
+    answer_.radiances.resize(plan_.answer_size);
+    result.numbers = answer_.radiances.data();
+  }
+  result_ = std::span(result.numbers, plan_.answer_size);
 }
 
 bool Job::Step(int64_t work, JobBatch& batch) {
@@ -45,7 +50,10 @@ bool Job::Step(int64_t work, JobBatch& batch) {
       batch.steps_.emplace_back(JobBatch::Step{this, !std::exchange(started_, true)});
   if (step.first) {
     const Edits& edits = scene_.edits;
-    if (!edits.rects.empty()) batch.edits_.push_back({scene_.scene, edits.rects, &edits.pixels});
+    if (!edits.rects.empty() || scene_.from_gpu) {
+      batch.edits_.push_back(
+          {scene_.scene, edits.rects, &edits.pixels, edits.type, scene_.from_gpu});
+    }
     batch.bytes_ += edits.pixels.size() + composed_bytes();
   }
   if (has_drawing_left()) {
@@ -59,13 +67,14 @@ bool Job::Step(int64_t work, JobBatch& batch) {
   if (frame != nullptr && !frame->done() && work > 0) {
     const Slice<Scan> slice = frame->Next(canvas_.pixels.value_or(scene_.scene), sums(), work);
     step.scan = batch.scans_.size();
-    batch.scans_.push_back(slice.scan);
+    batch.scans_.emplace_back(slice.scan).writes_to_gpu = writes_to_gpu_;
     batch.work_ += slice.work;
   }
   auto* stack = std::get_if<StackSlicer>(&plan_.operation);
   if (stack != nullptr && !stack->done()) {
     const Slice<StackScan> slice = stack->Next(scene_.scene, sums());
-    batch.stacks_.push_back(slice.scan);
+    step.stack = batch.stacks_.size();
+    batch.stacks_.emplace_back(slice.scan).scan.writes_to_gpu = writes_to_gpu_;
     batch.work_ += slice.work;
     batch.bytes_ += slice.scan.frames * slice.scan.frame_bytes();
   }
@@ -127,6 +136,13 @@ void Job::DropInputs() {
 }
 
 absl::Status Job::EndStep(bool last, Backend& backend) {
+  RETICLE_RETURN_IF_ERROR(FinishOnHost(last, backend));
+  if (!last || gpu_copy_ == nullptr) return absl::OkStatus();
+  const std::vector<double> result = std::exchange(answer_.radiances, {});
+  return backend.Write(reinterpret_cast<std::byte*>(gpu_copy_), std::as_bytes(std::span(result)));
+}
+
+absl::Status Job::FinishOnHost(bool last, Backend& backend) {
   if (const auto* stack = std::get_if<StackSlicer>(&plan_.operation)) {
     if (!unblended_.empty()) stack->BlendFinishedFrames(unblended_, result_);
     return absl::OkStatus();
@@ -153,15 +169,17 @@ absl::Status JobBatch::RunWithShortcuts(Lane& lane) {
   const absl::Cleanup end = [&] {
     for (const Step& step : steps_) step.job->kept_sums_->EndBatch(ran);
   };
-  std::vector<DeviceMemory> decoded_sets;  // Held, so that the store cannot take them back.
+  std::vector<DeviceMemory> set_copies;  // Held, so that the store cannot take them back.
   for (const Step& step : steps_) {
     Job& job = *step.job;
     if (step.first) job.kept_sums_->NoteChanges(job.scene_.changed, job.canvas_.changed);
-    if (!step.scan) continue;
-    Scan& scan = scans_[*step.scan];
+    if (!step.scan && !step.stack) continue;
     const Sampling& sampling = *job.plan_.sampling();
-    job.kept_tiles_ += job.kept_sums_->Plan(sampling.set_id, scan);
-    if (sampling.decoded != nullptr) decoded_sets.push_back(sampling.decoded->Use(scan));
+    if (step.scan) job.kept_tiles_ += job.kept_sums_->Plan(sampling.set_id, scans_[*step.scan]);
+    if (sampling.copy == nullptr || sampling.resampling) continue;
+    DeviceMemory copy = step.scan ? sampling.copy->Use(scans_[*step.scan])
+                                  : sampling.copy->Use(stacks_[*step.stack]);
+    if (copy != nullptr) set_copies.push_back(std::move(copy));
   }
   const absl::Status status = lane.Run({edits_, scans_, stacks_, drawings_});
   ran = status.ok();

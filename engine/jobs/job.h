@@ -25,8 +25,9 @@ class JobBatch;
 class Job {
  public:
   // The radiances go to `result`, which has room for them all, or if that is null to `answer`.
+  // Those that the host has to finish reach a GPU only after the last step.
   Job(Answer answer, FramePlan plan, SceneUpdate scene, CanvasUpdate canvas, KeptSums& kept_sums,
-      int64_t layer_count, double* result);
+      int64_t layer_count, Destination result);
 
   // Adds the next step to `batch`, and returns whether it is the last. A frame's step is about
   // `work` multiplications, or one slice of its drawing if that is more; a stack's is one slice.
@@ -63,6 +64,7 @@ class Job {
   // Makes what it can of the result after a step has run, and before the canvas is drawn on again.
   // May block.
   absl::Status EndStep(bool last, Backend& backend);
+  absl::Status FinishOnHost(bool last, Backend& backend);
 
   Answer answer_;
   FramePlan plan_;
@@ -72,6 +74,8 @@ class Job {
   int64_t layer_count_;
 
   std::span<double> result_;
+  bool writes_to_gpu_ = false;     // Whether result_ is in the GPU's memory.
+  double* gpu_copy_ = nullptr;     // If not, where it is to be copied there, if anywhere.
   std::vector<double> unblended_;  // The sums, if any sample lies between pixels.
   bool started_ = false;
   int64_t kept_tiles_ = 0;  // How many tiles were not summed because their sums were kept.
@@ -101,7 +105,8 @@ class JobBatch {
     bool first;
     bool last = false;
     bool draws = false;
-    std::optional<size_t> scan = {};  // Its place in scans_.
+    std::optional<size_t> scan = {};   // Its place in scans_.
+    std::optional<size_t> stack = {};  // Its place in stacks_.
   };
 
   absl::Status RunWithShortcuts(Lane& lane);

@@ -19,6 +19,8 @@ class SceneWatcher {
   // The copy counts against `host_memory`. If it does not fit there, nothing is searched.
   SceneWatcher(SceneLayout layout, Budget& host_memory);
 
+  PixelType type() const { return layout_.type; }
+
   // Call this for every frame. It returns the caller's rectangles, if there are any, and otherwise
   // those that it finds, which last until the next call. Nullopt means that any pixel may have
   // changed. It searches only if `worth_searching`.

@@ -21,14 +21,16 @@ struct SceneUpdate {
   // Where the scene differs from the previous frame's, or nullopt for anywhere. The rectangles are
   // those of `edits`, or else last until the session's next frame.
   std::optional<std::span<const Rect>> changed = {};
+  GpuPixels from_gpu = {};  // In place of edits: the whole scene.
 };
 
-// One session's scene, as the device sees it. If it has memory on the device, frames edit that.
-// Otherwise each frame must be a SceneView, which the device reads where it lies. For one thread at
-// a time. It runs ahead of the device: a cell counts as copied once an update holds it.
+// One session's scene, as the device sees it. The device reads a SceneView where it lies, if it
+// can, and any other frame edits a copy. For one thread at a time. It runs ahead of the device: a
+// cell counts as copied once an update holds it.
 class SessionScene {
  public:
-  // `memory` holds a dark scene, or is empty.
+  // `memory` holds a dark scene. It may be empty if the device is the host and every frame is a
+  // view; the first to need a copy then allocates one.
   SessionScene(const OpenRequest& session, Allocation memory, Resources& resources);
 
   int64_t footprint() const { return memory_.footprint(); }
@@ -43,19 +45,20 @@ class SessionScene {
 
  private:
   SceneUpdate FromView(const SceneView& view, const FramePlan& plan);
+  bool CanBeReadInPlace(const SceneView& view, PixelType type, const FramePlan& plan) const;
   // Whether finding the changes in a view is likely to save more than it costs.
   bool WorthSearching(const FramePlan& plan) const;
 
-  const Resources& resources_;
+  Resources& resources_;
   const Allocation memory_;
-  const DeviceScene scene_;
-  const SceneLayout layout_;
+  const PixelType sessions_type_;
+  DeviceScene scene_;
   bool edited_ = false;
 
   // These serve only views.
-  SceneWatcher watcher_;
-  std::optional<StaleCells> stale_;  // Of the device's memory, if there is any.
-  std::vector<double> aligned_;      // A copy of a view that is not aligned for its type.
+  std::optional<SceneWatcher> watcher_;  // For the type of the latest view.
+  std::optional<StaleCells> stale_;      // Of the copy, once a view has needed that.
+  std::vector<double> own_memory_;       // In place of memory_.
 };
 
 }  // namespace reticle::engine

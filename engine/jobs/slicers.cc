@@ -74,10 +74,11 @@ Slice<Scan> FrameSlicer::Next(DeviceScene scene, std::span<double> sums, int64_t
   return slice;
 }
 
-StackSlicer::StackSlicer(Sampling sampling, StackPixels scenes, SliceSizes sizes,
-                         const BackendInfo& backend)
+StackSlicer::StackSlicer(Sampling sampling, StackPixels scenes, SceneLayout layout,
+                         SliceSizes sizes, const BackendInfo& backend)
     : sampling_(std::move(sampling)),
       scenes_(std::move(scenes)),
+      layout_(layout),
       sample_parts_(sampling_, sizes.stack_work, backend) {
   const std::vector<Placement>& placements = sampling_.placed.placements;
   const int64_t frames = scenes_.frames;
@@ -97,8 +98,7 @@ StackSlicer::StackSlicer(Sampling sampling, StackPixels scenes, SliceSizes sizes
     wanted = std::min(wanted, kMostUnblendedBytes / (sums * int64_t{sizeof(double)}));
   }
   slice_frames_ =
-      EvenSize(frames, std::min(wanted, kMostSliceBytes / (scenes_.pixels.size() / frames)),
-               kProductFrameStep);
+      EvenSize(frames, std::min(wanted, kMostSliceBytes / layout.bytes()), kProductFrameStep);
   slice_sums_ = EvenSize(sums, pairs / slice_frames_, kProductSampleStep);
 }
 
@@ -127,9 +127,11 @@ Slice<StackScan> StackSlicer::Next(DeviceScene scene, std::span<double> sums) {
   const int64_t frames = std::min(slice_frames_, scenes_.frames - first_frame);
   const int64_t count = std::min(slice_sums_, pitch - first_sum);
   const int64_t first_row = sampling_.placed.blends.empty() ? first_frame : 0;
+  scene = {nullptr, layout_.shape, layout_.type, scene.missing};
   Scan row = sampling_.ScanOf(scene, sums.subspan(first_row * pitch, pitch));
   row.part = sample_parts_.Part(next_++ % sample_parts_.count());
-  return {{row.Slice(first_sum, count), &scenes_.pixels, first_frame, frames, pitch, scenes_.order},
+  return {{row.Slice(first_sum, count), &scenes_.pixels, first_frame, frames, pitch, scenes_.order,
+           scenes_.on_gpu},
           frames * count * sampling_.WorkPerSum() / speedup_ / sample_parts_.count()};
 }
 

@@ -9,7 +9,8 @@
 #include <span>
 
 #include "core/backend.h"
-#include "engine/sets/decoded_set.h"
+#include "core/model/scene_layout.h"
+#include "engine/sets/set_copy.h"
 
 namespace reticle::engine {
 
@@ -26,7 +27,7 @@ struct Sampling {
   DeviceSet set;
   PlacedSamples placed;
   std::optional<Resampling> resampling;  // Only for samples at angles.
-  DecodedSet* decoded = nullptr;         // The set's, if it has one.
+  SetCopy* copy = nullptr;               // The set's, if it has one.
   double zero_share = 0;  // The share of the set's tiles that are skipped for being all 0.
 
   // A sum is the radiance at one placement. A sample between pixels takes several.
@@ -81,13 +82,14 @@ class FrameSlicer {
 // A slice of a stack is some of its frames under some of its samples.
 class StackSlicer {
  public:
-  StackSlicer(Sampling sampling, StackPixels scenes, SliceSizes sizes, const BackendInfo& backend);
+  StackSlicer(Sampling sampling, StackPixels scenes, SceneLayout layout, SliceSizes sizes,
+              const BackendInfo& backend);
 
   const Sampling& sampling() const { return sampling_; }
   const StackPixels& scenes() const { return scenes_; }
   bool done() const;
-  // The scene's `pixels` is ignored. `sums` has room for the whole stack's, but if any sample lies
-  // between pixels, for only slice_frames(), whose room is used again.
+  // Of the scene, only `missing` counts. `sums` has room for the whole stack's, but if any sample
+  // lies between pixels, for only slice_frames(), whose room is used again.
   Slice<StackScan> Next(DeviceScene scene, std::span<double> sums);
   int64_t slice_frames() const { return slice_frames_; }
   // If any sample lies between pixels, call this after each slice has run. When that was the last
@@ -100,6 +102,7 @@ class StackSlicer {
 
   Sampling sampling_;
   StackPixels scenes_;
+  SceneLayout layout_;
   SampleParts sample_parts_;
   int64_t speedup_;  // How many of its multiplications take the time of one in a scan.
   int64_t slice_frames_;

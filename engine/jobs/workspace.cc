@@ -13,7 +13,7 @@ absl::StatusOr<std::unique_ptr<Workspace>> Workspace::Create(Resources& resource
                                                              std::function<void()> wake) {
   absl::StatusOr<Allocation> scene = Allocation();
   if (copies_scene) {
-    const int64_t bytes = request.scene.pixels() * PixelBytes(request.type);
+    const int64_t bytes = request.scene.pixels() * PixelBytes(HeldType(request.type));
     scene = resources.store().Allocate(tenant, bytes, "the scene");
     RETICLE_RETURN_IF_ERROR(resources.FailDeviceIfBroken(
         scene.ok() ? resources.backend().Zero(scene->memory().get(), bytes) : scene.status()));
@@ -97,7 +97,7 @@ int64_t Workspace::EstimateJobBytes(const Frame& frame) const {
   return bytes + sums * int64_t{sizeof(Placement)};
 }
 
-Job Workspace::Prepare(Frame frame, SliceSizes sizes, double* result) {
+Job Workspace::Prepare(Frame frame, SliceSizes sizes, Destination result) {
   absl::StatusOr<FramePlan> planned = FramePlan::Of(frame, opened_, sets_, resources_, sizes);
   Answer answer{.id = frame.id,
                 .status = planned.status(),

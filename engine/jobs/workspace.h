@@ -49,7 +49,7 @@ class Workspace {
 
   // A frame's edits must have passed CheckEdits. Anything else that is wrong with it is an error in
   // the job's answer. Jobs must run in the order in which they were prepared. `result` is for Job.
-  Job Prepare(Frame frame, SliceSizes sizes, double* result = nullptr);
+  Job Prepare(Frame frame, SliceSizes sizes, Destination result = {});
 
   // Keeps what the next job can use of one that has ended.
   void Recycle(Job& job);

@@ -77,6 +77,11 @@ absl::Status Watchdog::Render(const Resampling& resampling, int32_t count, int64
   return backend_.Render(resampling, count, first_row, rows, set);
 }
 
+absl::Status Watchdog::Pack(const DeviceSet& set, std::byte* copy) {
+  const Timer timer(*this, "packing a set");
+  return backend_.Pack(set, copy);
+}
+
 absl::StatusOr<std::unique_ptr<Lane>> Watchdog::NewLane() {
   RETICLE_ASSIGN_OR_RETURN(std::unique_ptr<Lane> lane, backend_.NewLane());
   return std::make_unique<WatchedLane>(*this, std::move(lane));

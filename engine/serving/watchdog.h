@@ -41,6 +41,8 @@ class Watchdog final : public Backend {
   absl::Status Read(const std::byte* source, std::span<std::byte> destination) override;
   absl::Status Render(const Resampling& resampling, int32_t count, int64_t first_row, int64_t rows,
                       float* set) override;
+  int64_t PackedBytes(const StackScan& stack) const override { return backend_.PackedBytes(stack); }
+  absl::Status Pack(const DeviceSet& set, std::byte* copy) override;
   absl::StatusOr<std::unique_ptr<Lane>> NewLane() override;
 
  private:

@@ -68,10 +68,12 @@ absl::StatusOr<Attacher::Step> Attacher::GetPixels() {
     upload_.reset();
     return Step::kDone;
   }
+  const LentPixels& lent = request_.lent;
+  if (lent.gpu && lent.gpu == resources_.backend().info().gpu) return BorrowFromGpu();
   const int64_t bytes = Upload::BytesFor(request_.shape, request_.values.size());
-  if (request_.is_private && request_.lent != nullptr &&
+  if (request_.is_private && lent.pixels != nullptr && !lent.gpu &&
       resources_.backend().info().shares_host_memory) {
-    memory_ = {DeviceMemory(const_cast<std::byte*>(request_.lent), [](std::byte* /*lent*/) {}),
+    memory_ = {DeviceMemory(const_cast<std::byte*>(lent.pixels), [](std::byte* /*lent*/) {}),
                nullptr};
   } else if (request_.is_private) {
     RETICLE_ASSIGN_OR_RETURN(memory_, Allocate(bytes));
@@ -82,6 +84,20 @@ absl::StatusOr<Attacher::Step> Attacher::GetPixels() {
   }
   upload_.emplace(resources_, tenant_, request_, std::move(claim_), std::move(memory_));
   return Step::kSendPixels;
+}
+
+absl::StatusOr<Attacher::Step> Attacher::BorrowFromGpu() {
+  StoredSet stored{.set = {.pixels = request_.lent.pixels,
+                           .shape = request_.shape,
+                           .encoding = request_.encoding(),
+                           .int8_bound = request_.lent.int8_bound}};
+  if (const Bytes table = std::as_bytes(std::span(request_.values)); !table.empty()) {
+    RETICLE_ASSIGN_OR_RETURN(stored.pixels, Allocate(std::ssize(table)));
+    RETICLE_RETURN_IF_ERROR(resources_.backend().Write(stored.pixels.memory().get(), table));
+    stored.set.values = reinterpret_cast<const float*>(stored.pixels.memory().get());
+  }
+  result_.uploaded = std::make_shared<const StoredSet>(std::move(stored));
+  return Step::kDone;
 }
 
 absl::StatusOr<Attacher::Step> Attacher::GetReticles(SetShape shape) {

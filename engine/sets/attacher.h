@@ -48,6 +48,8 @@ class Attacher {
 
  private:
   absl::StatusOr<Step> GetPixels();
+  // Takes the caller's pixels as they lie on the GPU. Only their table needs memory.
+  absl::StatusOr<Step> BorrowFromGpu();
   absl::StatusOr<Step> GetReticles(SetShape shape);
   // Fills `lease` if the store has the set, and claim_ and memory_ if it is ours to provide.
   absl::Status Find(const SetKey& key, int64_t bytes, ReticleStore::Lease& lease);

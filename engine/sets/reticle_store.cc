@@ -5,7 +5,7 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "engine/sets/decoded_set.h"
+#include "engine/sets/set_copy.h"
 #include "util/status_macros.h"
 #include "util/text.h"
 
@@ -161,7 +161,7 @@ ReticleStore::Lease ReticleStore::NewLease(Entries::iterator entry) {
 
 void ReticleStore::EndLease(Entries::iterator entry) {
   const int64_t most = options_.unused_set_bytes;
-  std::shared_ptr<DecodedSet> decoded;
+  std::shared_ptr<SetCopy> copy;
   bool has_excess = false;
   {
     const MutexLock lock(mutex_);
@@ -173,9 +173,9 @@ void ReticleStore::EndLease(Entries::iterator entry) {
     entry->second.place = unused_.insert(is_kept ? unused_.end() : unused_.begin(), unused);
     cached_bytes_ += unused.footprint;
     has_excess = FindExcess() != nullptr;
-    decoded = entry->second.stored.decoded;
+    copy = entry->second.stored.copy;
   }
-  if (decoded != nullptr) decoded->Drop();  // It takes the lock itself.
+  if (copy != nullptr) copy->Drop();  // It takes the lock itself.
   if (has_excess) TrimUnused();
 }
 

@@ -41,7 +41,7 @@ struct SetKey {
   }
 };
 
-class DecodedSet;
+class SetCopy;
 
 struct StoredSet {
   DeviceSet set;
@@ -52,7 +52,7 @@ struct StoredSet {
 
   Allocation pixels;
   Allocation zero_tiles = {};
-  std::shared_ptr<DecodedSet> decoded = {};  // Null unless DecodedSet::Suits.
+  std::shared_ptr<SetCopy> copy = {};  // Null unless SetCopy::Suits.
 
   int64_t footprint() const { return pixels.footprint() + zero_tiles.footprint(); }
 };

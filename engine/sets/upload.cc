@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "absl/strings/str_cat.h"
-#include "engine/sets/decoded_set.h"
+#include "engine/sets/set_copy.h"
 #include "util/float_environment.h"
 #include "util/status_macros.h"
 
@@ -84,16 +84,22 @@ absl::Status Upload::AddPiece(Bytes piece, int64_t offset) {
     bad_pixel_ = CheckFinite(floats, offset / unit_bytes(), request_.shape.reticle);
     if (!bad_pixel_.ok()) return absl::OkStatus();
     if (value_table_) value_table_->Add(floats);
+    int8_bound_.Add(floats);
     if (request_.shape.count == 1) {  // It may serve as a template.
       const StandardFloatEnvironment environment;
       const auto [least, greatest] = std::ranges::minmax(floats);
       stored_.least = std::min(stored_.least, least);
       stored_.greatest = std::max(stored_.greatest, greatest);
     }
+  } else if (request_.encoding() == Encoding::kBytes) {
+    int8_bound_.Add({reinterpret_cast<const uint8_t*>(piece.data()), piece.size()},
+                    request_.values);
+  } else {
+    int8_bound_.Add(request_.values);
   }
   if (hasher_) hasher_->Add(piece);
   if (zero_tiles_) zero_tiles_->Add(piece);
-  if (stored_.pixels.memory().get() == request_.lent) return absl::OkStatus();
+  if (stored_.pixels.memory().get() == request_.lent.pixels) return absl::OkStatus();
   return resources_.backend().Write(stored_.pixels.memory().get() + offset, piece);
 }
 
@@ -108,9 +114,11 @@ absl::StatusOr<ReticleStore::Lease> Upload::Finish() {
   stored_.set = {stored_.pixels.memory().get(), request_.shape, EncodingWith(values_.size())};
   RETICLE_RETURN_IF_ERROR(StoreTable());
   RETICLE_RETURN_IF_ERROR(StoreZeroTiles());
-  if (resources_.options().shortcuts &&
-      DecodedSet::Suits(stored_.set, resources_.backend().info())) {
-    stored_.decoded = std::make_shared<DecodedSet>(resources_.store(), tenant_);
+  if (resources_.options().shortcuts) {
+    stored_.set.int8_bound = int8_bound_.bound();
+    if (SetCopy::Suits(stored_.set, resources_.backend().info())) {
+      stored_.copy = std::make_shared<SetCopy>(resources_.backend(), resources_.store(), tenant_);
+    }
   }
   if (claim_ == nullptr) return std::make_shared<const StoredSet>(std::move(stored_));
   return claim_->Publish(std::move(stored_));

@@ -9,6 +9,7 @@
 
 #include "core/model/messages.h"
 #include "core/model/set_hasher.h"
+#include "core/numerics/integers.h"
 #include "engine/resources.h"
 #include "engine/sets/value_table.h"
 #include "engine/sets/zero_tiles.h"
@@ -17,7 +18,7 @@
 namespace reticle::engine {
 
 // One set on its way to the device. No session can see it until it is whole and checked. On the way
-// it looks for the set's shortcuts: few values, and tiles that are all 0.
+// it looks for the set's shortcuts: few values, small integers, and tiles that are all 0.
 class Upload {
  public:
   // What the set takes on the device, in the encoding that a table of this size has.
@@ -63,6 +64,7 @@ class Upload {
   ShortcutMemory zero_tiles_memory_;
   std::optional<ZeroTiles> zero_tiles_;
   std::optional<ValueTable> value_table_;
+  Int8Bound int8_bound_;
 
   bool checked_ = false;
   std::vector<float> values_;  // The table that the set will have on the device.

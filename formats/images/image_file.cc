@@ -64,6 +64,7 @@ class DecodedFile final : public ImageStack {
              .format = format.name,
              .stored_type = layout.type_name,
              .scene_type = SceneTypeFor(layout.type),
+             .own_type = OwnTypeFor(layout.type),
              .full_scale = name.max.value_or(layout.white.value_or(1)),
              .snapshots = SnapshotsOf(std::move(snapshot), layout, format)};
     if (info_.leading_axes.empty()) info_.leading_axes = {info_.frames};
@@ -77,14 +78,14 @@ class DecodedFile final : public ImageStack {
 
   const StackInfo& info() const override { return info_; }
 
-  absl::Status ReadScene(int64_t frame, std::span<std::byte> pixels) override {
-    const size_t each = info_.shape.pixels() * PixelBytes(info_.scene_type);
+  absl::Status ReadAs(PixelType type, int64_t frame, std::span<std::byte> pixels) override {
+    const size_t each = info_.shape.pixels() * PixelBytes(type);
     const int64_t count = std::max<size_t>(pixels.size() / each, 1);
     RETICLE_RETURN_IF_ERROR(CheckRequest(frame, count, pixels.size(), each));
     // If reading all the frames at once fails, reading them one by one finds the frame to blame.
-    if (IsStoredAsScene() && count > 1 && Decode(frame, pixels).ok()) return absl::OkStatus();
+    if (IsStoredAs(type) && count > 1 && Decode(frame, pixels).ok()) return absl::OkStatus();
     for (int64_t i = 0; i < count; ++i) {
-      RETICLE_RETURN_IF_ERROR(ReadOneScene(frame + i, pixels.subspan(i * each, each)));
+      RETICLE_RETURN_IF_ERROR(ReadOneScene(type, frame + i, pixels.subspan(i * each, each)));
     }
     return absl::OkStatus();
   }
@@ -99,7 +100,7 @@ class DecodedFile final : public ImageStack {
 
   std::optional<FileRegion> Locate(int64_t frame) override {
     const MutexLock lock(DecoderMutex());
-    return IsStoredAsScene() && !invert_ ? decoder_->Locate(frame) : std::nullopt;
+    return IsStoredAs(info_.own_type) && !invert_ ? decoder_->Locate(frame) : std::nullopt;
   }
 
   AssumedScale AssumedScaleOf(int64_t /*frame*/) const override {
@@ -120,7 +121,7 @@ class DecodedFile final : public ImageStack {
     return absl::OkStatus();
   }
 
-  bool IsStoredAsScene() const { return decoder_->layout().type == StoredTypeOf(info_.scene_type); }
+  bool IsStoredAs(PixelType type) const { return decoder_->layout().type == StoredTypeOf(type); }
 
   absl::Status CheckRequest(int64_t frame, int64_t count, size_t bytes, size_t each) const {
     if (frame < 0 || frame > info_.frames - count) {
@@ -135,10 +136,10 @@ class DecodedFile final : public ImageStack {
     return absl::OkStatus();
   }
 
-  absl::Status ReadOneScene(int64_t frame, std::span<std::byte> pixels) {
-    if (IsStoredAsScene()) return Decode(frame, pixels);
+  absl::Status ReadOneScene(PixelType type, int64_t frame, std::span<std::byte> pixels) {
+    if (IsStoredAs(type)) return Decode(frame, pixels);
     RETICLE_ASSIGN_OR_RETURN(const StoredFrame stored, ReadStored(frame));
-    return InFrame(frame, ConvertToScene(stored, info_.scene_type, pixels));
+    return InFrame(frame, ConvertToScene(stored, type, pixels));
   }
 
   absl::Status Decode(int64_t frame, std::span<std::byte> values) {

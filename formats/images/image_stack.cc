@@ -39,15 +39,15 @@ class FileSeries final : public ImageStack {
 
   const StackInfo& info() const override { return info_; }
 
-  absl::Status ReadScene(int64_t frame, std::span<std::byte> pixels) override {
-    const size_t each = info_.shape.pixels() * PixelBytes(info_.scene_type);
+  absl::Status ReadAs(PixelType type, int64_t frame, std::span<std::byte> pixels) override {
+    const size_t each = info_.shape.pixels() * PixelBytes(type);
     do {
       RETICLE_ASSIGN_OR_RETURN(const Member* member, OpenAt(frame));
-      const bool narrower = file_->info().scene_type != info_.scene_type;
+      const bool narrower = file_->info().scene_type != type && file_->info().own_type != type;
       const int64_t frames = narrower ? 1 : member->end - frame;
       const std::span part = pixels.first(std::min<size_t>(frames * each, pixels.size()));
       RETICLE_RETURN_IF_ERROR(narrower ? ReadWidened(frame - member->first, part)
-                                       : file_->ReadScene(frame - member->first, part));
+                                       : file_->ReadAs(type, frame - member->first, part));
       frame += frames;
       pixels = pixels.subspan(part.size());
     } while (!pixels.empty());
@@ -126,8 +126,9 @@ class FileSeries final : public ImageStack {
     }
     info_.leading_axes = {info_.frames};
     info_.first_axis_fastest = false;
-    // Each PixelType holds every value of the types before it.
+    // Each of kPixelTypes holds every value of the types before it.
     info_.scene_type = std::max(info_.scene_type, more.scene_type);
+    if (more.own_type != info_.own_type) info_.own_type = info_.scene_type;
     if (more.format != info_.format) info_.format = "mixed";
     if (more.stored_type != info_.stored_type) info_.stored_type = "mixed";
     if (more.full_scale != info_.full_scale) info_.full_scale = 0;
@@ -169,6 +170,7 @@ class FileSeries final : public ImageStack {
     }
     const StackInfo& now = file_->info();
     if (now.shape != info_.shape || now.scene_type > info_.scene_type ||
+        (info_.own_type != info_.scene_type && now.own_type != info_.own_type) ||
         now.frames < member.end - member.first) {
       return Invalid(member.name.typed, " has changed during the run");
     }

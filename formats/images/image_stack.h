@@ -32,8 +32,10 @@ struct StackInfo {
   Shape shape;
   std::string format;       // Such as "TIFF".
   std::string stored_type;  // Such as "int16".
-  // The narrowest type that holds every raw value exactly.
+  // The narrowest of kPixelTypes that holds every raw value exactly.
   PixelType scene_type = PixelType::kFloat64;
+  // The type that needs no conversion, if every frame has one. Otherwise it is scene_type.
+  PixelType own_type = PixelType::kFloat64;
   // In a mask, this raw value is a transmission of 1. It is 0 if the files disagree on the value.
   double full_scale = 1;
   std::optional<OtherAxes> other_axes;  // The usual alternative to axes=, if that is not given.
@@ -62,13 +64,17 @@ class ImageStack {
 
   // Reads values of info().scene_type into memory aligned for that type. `pixels` holds one frame,
   // or several from `frame` on.
-  virtual absl::Status ReadScene(int64_t frame, std::span<std::byte> pixels) = 0;
+  absl::Status ReadScene(int64_t frame, std::span<std::byte> pixels) {
+    return ReadAs(info().scene_type, frame, pixels);
+  }
+  // The same for either info().scene_type or info().own_type.
+  virtual absl::Status ReadAs(PixelType type, int64_t frame, std::span<std::byte> pixels) = 0;
 
   // Reads one frame's values as transmissions: each is divided by its file's full scale.
   virtual absl::Status ReadMask(int64_t frame, std::span<float> pixels) = 0;
 
   // Finds a frame, and any whole frames that follow it, in a file that stores them exactly as
-  // ReadScene would give them. Returns nullopt if no file does.
+  // they would be read in their own type. Returns nullopt if no file does.
   virtual std::optional<FileRegion> Locate(int64_t /*frame*/) { return std::nullopt; }
 
   // Returns the name of a frame's file, without its folder, if there are several files.

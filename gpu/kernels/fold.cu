@@ -32,9 +32,11 @@ __global__ void __launch_bounds__(kFoldWarps* kAccumulators)
     SumSamples(const FoldLaunch launch, const double* tile_sums, double* __restrict__ radiances) {
   const uint32_t sample = WarpIndex();
   if (sample >= launch.samples) return;
-  const auto [sums, end] = launch.table != nullptr
-                               ? launch.table[sample]
-                               : TileSums{tile_sums + sample * launch.tiles, launch.tiles};
+  const auto [sums, end, own_place] =
+      launch.table != nullptr
+          ? launch.table[sample]
+          : TileSums{tile_sums + sample * launch.tiles, launch.tiles,
+                     launch.radiances != nullptr ? launch.radiances + sample : nullptr};
   WaitForEarlierKernel();
 
   double own = 0;
@@ -44,7 +46,8 @@ __global__ void __launch_bounds__(kFoldWarps* kAccumulators)
   }
   // With one block, the other threads would add only zeros.
   const double sum = end <= kTilesPerBlock ? own : FoldWarp(own);
-  if (threadIdx.x == 0) radiances[sample] = WithCanonicalNan(sum);
+  if (threadIdx.x == 0)
+    *(own_place != nullptr ? own_place : radiances + sample) = WithCanonicalNan(sum);
 }
 
 // Adds up `count` numbers that are `stride` apart, by dealing them as docs/numerics.md defines.
@@ -56,11 +59,11 @@ __device__ double Deal(const double* numbers, int count, int64_t stride) {
     double loaded[kAccumulators];
 #pragma unroll
     for (int i = 0; i < kAccumulators; ++i) {
-      loaded[i] = __ldcg(numbers + min(first + i, count - 1) * stride);
+      loaded[i] = first + i < count ? __ldcg(numbers + (first + i) * stride) : 0.0;
     }
 #pragma unroll
     for (int i = 0; i < kAccumulators; ++i) {
-      accumulators[i] = __dadd_rn(accumulators[i], first + i < count ? loaded[i] : 0.0);
+      accumulators[i] = __dadd_rn(accumulators[i], loaded[i]);
     }
   }
 #pragma unroll
@@ -79,10 +82,11 @@ __global__ void __launch_bounds__(kProductFoldThreads, 4)
   const int radiance = blockIdx.x * kProductFoldThreads + threadIdx.x;
   WaitForEarlierKernel();
   if (radiance >= launch.frame_count * launch.reticle_count) return;
-  const int64_t pitch = launch.reticle_panels() * kPanel;
+  const int64_t pitch = launch.sum_columns();
   const int64_t plane = pitch * launch.frame_panels() * kPanel;
-  double* sums =
-      launch.tile_sums + radiance / launch.reticle_count * pitch + radiance % launch.reticle_count;
+  const int frame = radiance / launch.reticle_count;
+  const int sample = radiance % launch.reticle_count;
+  double* sums = TileSumOf(launch, 0, frame, sample);
   const int tiles = TileCount(launch.set.reticle);
   const int blocks = BlockCount(launch.set.reticle);
   double sum = 0;
@@ -95,7 +99,7 @@ __global__ void __launch_bounds__(kProductFoldThreads, 4)
                last ? kTilesPerBlock * plane : plane);
     if (blocks > 1) *first = sum;
   }
-  launch.radiances[radiance] = WithCanonicalNan(sum);
+  launch.radiances[frame * launch.pitch + sample] = WithCanonicalNan(sum);
 }
 
 }  // namespace
@@ -106,7 +110,7 @@ cudaError_t LoadFoldKernel(DeviceTraits& traits) {
   // If built for Hopper or later, SumSamples waits for the scan by itself. It can then be started
   // while the scan still runs, which hides its launch.
   traits.fold_starts_early = attributes.ptxVersion >= 90;
-  return error;
+  return error == cudaSuccess ? Preload(FoldProduct) : error;
 }
 
 cudaError_t LaunchFold(const FoldLaunch& launch, const double* tile_sums, double* radiances,
@@ -115,8 +119,6 @@ cudaError_t LaunchFold(const FoldLaunch& launch, const double* tile_sums, double
                           dim3(kAccumulators, kFoldWarps), 0, launch.starts_early};
   return LaunchKernel(SumSamples, shape, stream, launch, tile_sums, radiances);
 }
-
-cudaError_t LoadProductFoldKernel() { return Preload(FoldProduct); }
 
 cudaError_t LaunchProductFold(const ProductLaunch& launch, cudaStream_t stream) {
   const int64_t radiances = int64_t{launch.frame_count} * launch.reticle_count;

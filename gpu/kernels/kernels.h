@@ -10,22 +10,27 @@
 namespace reticle::gpu {
 
 // Each of these loads kernels on the current device, so that no frame waits for that, and fails if
-// they were built for no architecture that it can run. Two also fill in their part of `traits`.
+// they were built for no architecture that it can run. Some also fill in their part of `traits`.
 cudaError_t LoadScanKernels();
 cudaError_t LoadSquareKernels();
 cudaError_t LoadFoldKernel(DeviceTraits& traits);
 cudaError_t LoadPatchKernels();
-cudaError_t LoadTransposeKernel();
+cudaError_t LoadGatherKernel();
+cudaError_t LoadFewReticlesKernel();
+cudaError_t LoadIntegerKernels(DeviceTraits& traits);
 cudaError_t LoadDrawKernel();
 cudaError_t LoadTemplateKernels();
 cudaError_t LoadSharedTemplateKernels(const cudaDeviceProp& properties, DeviceTraits& traits);
 
 cudaError_t LaunchPatches(const PatchLaunch& launch, cudaStream_t stream);
-// Replaces each NaN with +0, in `count` pixels of float32 or float64.
-cudaError_t LaunchClearNans(std::byte* pixels, uint32_t count, PixelType type, cudaStream_t stream);
-// Writes column-major frames as row-major ones. The two arrays must not overlap.
-cudaError_t LaunchTranspose(const std::byte* columns, std::byte* rows, uint32_t frames, Shape shape,
-                            PixelType type, cudaStream_t stream);
+// The frames must not overlap their copy.
+cudaError_t LaunchGather(const GatherLaunch& launch, cudaStream_t stream);
+// Raises `worst` to the greatest magnitude among pixels of uint8, int8 or float32, or to one of
+// these two if there is such a pixel.
+inline constexpr int32_t kNoInt8 = 1 << 8;
+inline constexpr int32_t kNotFinite = 1 << 9;
+cudaError_t LaunchSurvey(const std::byte* pixels, int64_t count, PixelType type, int32_t* worst,
+                         cudaStream_t stream);
 cudaError_t LaunchDraw(const DrawLaunch& launch, cudaStream_t stream);
 cudaError_t LaunchRender(const RenderLaunch& launch, cudaStream_t stream);
 
@@ -48,10 +53,19 @@ cudaError_t LaunchFold(const FoldLaunch& launch, const double* tile_sums, double
                        cudaStream_t stream);
 
 // These are only for a device with float64 tensor cores. The check adds to `wrong` how many of some
-// thousands of their sums differ from those of FMAs; if any does, no product may be launched.
-cudaError_t LoadProductKernels();
+// thousands of their sums differ from those of FMAs; if any does, they may not be used.
+cudaError_t LoadFloat64Kernels();
 cudaError_t LaunchChainCheck(unsigned* wrong, cudaStream_t stream);
-cudaError_t LaunchProduct(const ProductLaunch& launch, cudaStream_t stream);
+// Packs `tiles` tiles from `first_tile`, of the frames and of any reticles that are not packed yet.
+cudaError_t LaunchProductPack(const ProductLaunch& launch, int first_tile, int tiles,
+                              cudaStream_t stream);
+
+// Each of these queues all the kernels of a part of a product, by one ProductKernel.
+cudaError_t LaunchFewReticles(const ProductLaunch& launch, const DeviceTraits& traits,
+                              cudaStream_t stream);
+cudaError_t LaunchFloat64Product(const ProductLaunch& launch, cudaStream_t stream);
+cudaError_t LaunchIntegerProduct(const ProductLaunch& launch, const DeviceTraits& traits,
+                                 cudaStream_t stream);
 
 }  // namespace reticle::gpu
 

@@ -1,4 +1,4 @@
-// Copies uploaded rectangles into their scenes, and clears the NaNs that a session skips.
+// Copies uploaded rectangles into their scenes, in the scenes' types and less any NaNs to skip.
 //
 // A scene pixel belongs to one thread, by its row and column alone, and each thread goes through
 // the patches in order. So where patches overlap the later wins, with no barrier.
@@ -10,6 +10,7 @@
 #include "core/numerics/summation.h"
 #include "gpu/kernels/kernels.h"
 #include "gpu/kernels/launch.cuh"
+#include "gpu/kernels/pixels.cuh"
 
 namespace reticle::gpu {
 namespace {
@@ -18,32 +19,27 @@ namespace {
 constexpr int kColumnOwners = 128;
 constexpr int kMaxRowOwners = 512;
 
-constexpr int kClearThreads = 256;
-
 // The first of `start`, `start` + 1, ... that belongs to `owner`, counted from `start`.
 __device__ int FirstOwned(int start, unsigned owner, unsigned owners) {
   return static_cast<int>((owner - start) & (owners - 1));
 }
 
-template <typename T>
-__device__ void Apply(const PatchList& list, const Patch* __restrict__ patches) {
+// Calls `copy` for each of this thread's pixels, with its patch's pixels, its place among those,
+// and its place in the scene.
+template <int kUnrolled, typename Copy>
+__device__ void ForEachPixel(const PatchList& list, const Patch* __restrict__ patches,
+                             const Copy& copy) {
   for (uint32_t i = 0; i < list.patches; ++i) {
     const Patch patch = patches[list.first_patch + i];
     const Rect rect = patch.rect;
     for (int row = FirstOwned(rect.top, blockIdx.y, gridDim.y); row < rect.height;
          row += static_cast<int>(gridDim.y)) {
-      const T* __restrict__ from =
-          reinterpret_cast<const T*>(patch.pixels) + int64_t{row} * rect.width;
-      T* __restrict__ to =
-          reinterpret_cast<T*>(list.scene) + int64_t{rect.top + row} * list.scene_width + rect.left;
-#pragma unroll 4
+      const int64_t from = int64_t{row} * rect.width;
+      const int64_t to = int64_t{rect.top + row} * list.scene_width + rect.left;
+#pragma unroll kUnrolled
       for (int column = FirstOwned(rect.left, threadIdx.x, kColumnOwners); column < rect.width;
            column += kColumnOwners) {
-        T pixel = __ldg(from + column);
-        if constexpr (sizeof(T) >= sizeof(float)) {
-          if (list.skips_nans) pixel = WithoutNan(pixel);
-        }
-        to[column] = pixel;
+        copy(patch.pixels, from + column, to + column);
       }
     }
   }
@@ -51,40 +47,29 @@ __device__ void Apply(const PatchList& list, const Patch* __restrict__ patches) 
 
 __global__ void __launch_bounds__(kColumnOwners) ApplyPatches(const PatchLaunch launch) {
   const PatchList list = launch.lists[blockIdx.x];
-  switch (list.pixel_bytes) {
-    case 1:
-      return Apply<uint8_t>(list, launch.patches);
-    case 2:
-      return Apply<uint16_t>(list, launch.patches);
-    case 4:
-      return Apply<uint32_t>(list, launch.patches);
-    default:
-      return Apply<uint64_t>(list, launch.patches);
+  if (list.patch_type != list.scene_type) {
+    return ForEachPixel<1>(
+        list, launch.patches, [&](const std::byte* pixels, int64_t from, int64_t to) {
+          const double value =
+              LoadAnyPixel(pixels + from * PixelBytes(list.patch_type), list.patch_type);
+          StoreAnyPixel(list.skips_nans && isnan(value) ? 0 : value, list.scene_type,
+                        list.scene + to * PixelBytes(list.scene_type));
+        });
   }
-}
-
-template <typename Bits>
-__device__ void ClearNan(Bits* pixel) {
-  if (const Bits bits = *pixel; WithoutNan(bits) != bits) *pixel = 0;
-}
-
-__global__ void __launch_bounds__(kClearThreads)
-    ClearNanPixels(std::byte* pixels, uint32_t count, PixelType type) {
-  const uint32_t i = blockIdx.x * kClearThreads + threadIdx.x;
-  if (i >= count) return;
-  type == PixelType::kFloat64 ? ClearNan(reinterpret_cast<uint64_t*>(pixels) + i)
-                              : ClearNan(reinterpret_cast<uint32_t*>(pixels) + i);
+  WithPixelType(list.scene_type, [&]<typename T>(T /*pixel*/) {
+    ForEachPixel<4>(list, launch.patches, [&](const std::byte* pixels, int64_t from, int64_t to) {
+      BitsFor<T> bits = __ldg(reinterpret_cast<const BitsFor<T>*>(pixels) + from);
+      if constexpr (kMayHide<T>) {
+        if (list.skips_nans) bits = WithoutNan(bits);
+      }
+      reinterpret_cast<BitsFor<T>*>(list.scene)[to] = bits;
+    });
+  });
 }
 
 }  // namespace
 
-cudaError_t LoadPatchKernels() { return Preload(ApplyPatches, ClearNanPixels); }
-
-cudaError_t LaunchClearNans(std::byte* pixels, uint32_t count, PixelType type,
-                            cudaStream_t stream) {
-  return LaunchKernel(ClearNanPixels, {dim3(CeilDiv(count, kClearThreads)), dim3(kClearThreads)},
-                      stream, pixels, count, type);
-}
+cudaError_t LoadPatchKernels() { return Preload(ApplyPatches); }
 
 cudaError_t LaunchPatches(const PatchLaunch& launch, cudaStream_t stream) {
   const unsigned row_owners =

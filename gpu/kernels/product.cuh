@@ -27,14 +27,12 @@ struct PackedTile {
   GroupPixels<T> at[kAccumulators][kTileRows][kAccumulators];  // By pass, row and thread.
 };
 
-// Frames of T are packed as this type, which holds them exactly.
-template <typename T>
-using PackedType = std::conditional_t<std::is_same_v<T, double>, double, float>;
+static_assert(sizeof(PackedTile<float>) == ProductLaunch::kPanelTileBytes);
 
 // A launch's packed memory holds all the reticles' tiles, and then all the frames'.
 __device__ inline PackedTile<float>* ReticleTile(const ProductLaunch& launch, int tile, int panel) {
-  return reinterpret_cast<PackedTile<float>*>(launch.packed) + tile * launch.reticle_panels() +
-         panel;
+  return reinterpret_cast<PackedTile<float>*>(launch.packed) +
+         tile * launch.reticle_panels_to_pack() + panel;
 }
 
 template <typename T>
@@ -50,7 +48,7 @@ __device__ inline uint8_t* NonfiniteRows(const ProductLaunch& launch, int tile, 
 
 __device__ inline double* TileSumOf(const ProductLaunch& launch, int tile, int frame, int sample) {
   const int64_t row = int64_t{tile} * launch.frame_panels() * kPanel + frame;
-  return launch.tile_sums + row * launch.reticle_panels() * kPanel + sample;
+  return launch.tile_sums + row * launch.sum_columns() + sample;
 }
 
 // Adds a row's four runs to two groups of frames under one group of reticles. Thread 4g + r has the
@@ -72,12 +70,8 @@ __device__ inline void MmaRow(double first_frames, double second_frames, double 
 
 cudaError_t LoadProductPackKernels();
 cudaError_t LoadProductRepairKernels();
-cudaError_t LoadProductFoldKernel();
 
-// These are the steps of LaunchProduct other than the multiplication. Packing takes `tiles` tiles
-// from `first_tile`. The repair is only for frames of float32 or float64.
-cudaError_t LaunchProductPack(const ProductLaunch& launch, int first_tile, int tiles,
-                              cudaStream_t stream);
+// The repair is only for frames of floats. The fold makes the radiances of the tile sums.
 cudaError_t LaunchProductRepair(const ProductLaunch& launch, cudaStream_t stream);
 cudaError_t LaunchProductFold(const ProductLaunch& launch, cudaStream_t stream);
 

@@ -41,7 +41,7 @@ __device__ void PrefetchPass(const PackedTile<T>& tile, int pass) {
   constexpr int kLine = 128;
 #pragma unroll
   for (int first = 0; first < kPassBytes; first += kAccumulators * kLine) {
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(lines + first + threadIdx.x * kLine));
+    PrefetchLine(lines + first + threadIdx.x * kLine);
   }
 }
 
@@ -114,8 +114,12 @@ __global__ void __launch_bounds__(kProductWarps* kAccumulators, 2)
                                        i % kGroups * kGroup);
   };
 
-  Operands<T> operands(*FrameTile<T>(launch, blockIdx.z, frame_panel),
-                       *ReticleTile(launch, blockIdx.z, reticle_panel));
+  const auto* packed_set = reinterpret_cast<const PackedTile<float>*>(launch.packed_set);
+  Operands<T> operands(
+      *FrameTile<T>(launch, blockIdx.z, frame_panel),
+      packed_set != nullptr
+          ? packed_set[(first_tile + blockIdx.z) * launch.set_panels + reticle_panel]
+          : *ReticleTile(launch, blockIdx.z, reticle_panel));
 #pragma unroll 1
   for (int pair = 0; pair < kAccumulators / 2; ++pair) {
     const PanelSums first = operands.Accumulate(2 * pair);
@@ -141,34 +145,32 @@ __global__ void __launch_bounds__(kProductWarps* kAccumulators, 2)
 
 }  // namespace
 
-cudaError_t LoadProductKernels() {
-  cudaError_t error = ForEachPixelType([]<typename T>(T /*pixel*/) {
-    return cudaFuncSetAttribute(MultiplyTiles<PackedType<T>>,
-                                cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(WaitingSums));
-  });
-  for (auto* load : {LoadProductPackKernels, LoadProductRepairKernels, LoadProductFoldKernel}) {
-    if (error == cudaSuccess) error = load();
+cudaError_t LoadFloat64Kernels() {
+  cudaError_t error = LoadProductPackKernels();
+  if (error == cudaSuccess) error = LoadProductRepairKernels();
+  for (auto* kernel : {MultiplyTiles<float>, MultiplyTiles<double>}) {
+    if (error != cudaSuccess) break;
+    error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                 sizeof(WaitingSums));
   }
   return error;
 }
 
-cudaError_t LaunchProduct(const ProductLaunch& launch, cudaStream_t stream) {
+cudaError_t LaunchFloat64Product(const ProductLaunch& launch, cudaStream_t stream) {
   const int tiles = TileCount(launch.set.reticle);
-  const cudaError_t summed = WithPixelType(launch.type, [&]<typename T>(T /*pixel*/) {
-    // The tiles go a few at a time, since the scratch memory holds only so many once packed.
-    for (int first = 0; first < tiles; first += launch.tiles_at_once) {
-      const int count = std::min(launch.tiles_at_once, tiles - first);
-      const LaunchShape shape{
-          dim3(launch.reticle_panels(), CeilDiv(launch.frame_panels(), kProductWarps), count),
-          dim3(kAccumulators, kProductWarps), sizeof(WaitingSums), launch.starts_early};
-      cudaError_t error = LaunchProductPack(launch, first, count, stream);
-      if (error == cudaSuccess)
-        error = LaunchKernel(MultiplyTiles<PackedType<T>>, shape, stream, launch, first);
-      if (error != cudaSuccess) return error;
-    }
-    return kMayHide<T> ? LaunchProductRepair(launch, stream) : cudaSuccess;
-  });
-  return summed == cudaSuccess ? LaunchProductFold(launch, stream) : summed;
+  auto* const multiply = launch.packs_float64() ? MultiplyTiles<double> : MultiplyTiles<float>;
+  cudaError_t error = cudaSuccess;
+  // The tiles go a few at a time, since the scratch memory holds only so many once packed.
+  for (int first = 0; first < tiles && error == cudaSuccess; first += launch.tiles_at_once) {
+    const int count = std::min(launch.tiles_at_once, tiles - first);
+    const LaunchShape shape{
+        dim3(launch.reticle_panels(), CeilDiv(launch.frame_panels(), kProductWarps), count),
+        dim3(kAccumulators, kProductWarps), sizeof(WaitingSums), launch.starts_early};
+    error = LaunchProductPack(launch, first, count, stream);
+    if (error == cudaSuccess) error = LaunchKernel(multiply, shape, stream, launch, first);
+  }
+  if (error == cudaSuccess && IsFloat(launch.type)) error = LaunchProductRepair(launch, stream);
+  return error == cudaSuccess ? LaunchProductFold(launch, stream) : error;
 }
 
 }  // namespace reticle::gpu

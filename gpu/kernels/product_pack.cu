@@ -50,48 +50,60 @@ __device__ void PackRow(PackedTile<T>& tile, int row, void* shared, const RowOfI
   }
 }
 
+// Packs one row of a tile of a panel of frames, whose pixels are of T.
+template <typename Packed, typename T>
+__device__ void PackFrames(const ProductLaunch& launch, Tile tile, int tile_index, void* shared) {
+  const int row = blockIdx.x;
+  const int panel = blockIdx.y;
+  const Shape scene = launch.scene_shape;
+  const int scene_row = launch.top + tile.top + row;
+  const bool visible = row < tile.rows && scene_row >= 0 && scene_row < scene.height;
+  const auto row_of = [&](int item) {
+    const int frame = panel * kPanel + item;
+    const auto* pixels =
+        reinterpret_cast<const T*>(launch.frames[min(frame, launch.frame_count - 1)]);
+    return visible && frame < launch.frame_count ? pixels + int64_t{scene_row} * scene.width
+                                                 : nullptr;
+  };
+  const auto place_of = [&](int column) {
+    const int scene_column = launch.left + tile.left + column;
+    return column < tile.columns && scene_column < scene.width ? scene_column : -1;
+  };
+  // A tensor core multiplies even by 0, so what is not finite is left to LaunchProductRepair.
+  bool has_nonfinite = false;
+  const auto if_finite = [&](BitsFor<T> bits) -> Packed {
+    const auto pixel = ValueOfBits<T>(bits, false);
+    if constexpr (kMayHide<T>) {
+      has_nonfinite |= !isfinite(pixel);
+      if (!isfinite(pixel)) return 0;
+    }
+    return pixel;
+  };
+  PackRow<BitsFor<T>>(*FrameTile<Packed>(launch, blockIdx.z, panel), row, shared, row_of, place_of,
+                      if_finite);
+  if constexpr (kMayHide<T>) {
+    has_nonfinite = __syncthreads_or(has_nonfinite) != 0;
+    if (threadIdx.x + threadIdx.y == 0)
+      NonfiniteRows(launch, tile_index, panel)[row] = has_nonfinite;
+  }
+}
+
 // The grid has a block for each row, panel and tile. Past an edge or a count, frames are packed as
-// 0, and reticles as some finite value.
-template <typename T>
+// 0, and reticles as some finite value. Frames are packed as `Packed`, which holds them exactly.
+template <typename Packed>
 __global__ void __launch_bounds__(kGroup* kAccumulators)
     PackTiles(const __grid_constant__ ProductLaunch launch, int first_tile) {
-  __shared__ GroupPixels<PackedType<T>> shared[kAccumulators][kAccumulators + 1];
+  __shared__ GroupPixels<Packed> shared[kAccumulators][kAccumulators + 1];
   const SetView& set = launch.set;
   const Tile tile(set.reticle, TilesAcross(set.reticle), first_tile + blockIdx.z);
   const int row = blockIdx.x;
   WaitForEarlierKernel();
-  if (const int panel = blockIdx.y; panel < launch.frame_panels()) {
-    const Shape scene = launch.scene_shape;
-    const int scene_row = launch.top + tile.top + row;
-    const bool visible = row < tile.rows && scene_row >= 0 && scene_row < scene.height;
-    const auto row_of = [&](int item) {
-      const int frame = panel * kPanel + item;
-      const auto* pixels =
-          reinterpret_cast<const T*>(launch.frames[min(frame, launch.frame_count - 1)]);
-      return visible && frame < launch.frame_count ? pixels + int64_t{scene_row} * scene.width
-                                                   : nullptr;
-    };
-    const auto place_of = [&](int column) {
-      const int scene_column = launch.left + tile.left + column;
-      return column < tile.columns && scene_column < scene.width ? scene_column : -1;
-    };
-    // A tensor core multiplies even by 0, so what is not finite is left to LaunchProductRepair.
-    bool has_nonfinite = false;
-    const auto if_finite = [&](T pixel) {
-      if constexpr (std::is_floating_point_v<T>) {
-        has_nonfinite |= !isfinite(pixel);
-        if (!isfinite(pixel)) return T{0};
-      }
-      return pixel;
-    };
-    PackRow<T>(*FrameTile<PackedType<T>>(launch, blockIdx.z, panel), row, shared, row_of, place_of,
-               if_finite);
-    if constexpr (std::is_floating_point_v<T>) {
-      has_nonfinite = __syncthreads_or(has_nonfinite) != 0;
-      if (threadIdx.x + threadIdx.y == 0)
-        NonfiniteRows(launch, first_tile + blockIdx.z, panel)[row] = has_nonfinite;
-    }
-    return;
+  if (static_cast<int>(blockIdx.y) < launch.frame_panels()) {
+    return WithStoredType(launch.type, [&]<typename T>(T /*pixel*/) {
+      constexpr bool kFitsFloat = sizeof(T) < sizeof(float) || std::is_same_v<T, float>;
+      if constexpr (kFitsFloat == std::is_same_v<Packed, float>)
+        PackFrames<Packed, T>(launch, tile, first_tile + blockIdx.z, shared);
+    });
   }
 
   const int panel = blockIdx.y - launch.frame_panels();
@@ -99,7 +111,7 @@ __global__ void __launch_bounds__(kGroup* kAccumulators)
   const auto row_of = [&](int item) {
     const int sample = panel * kPanel + item;
     const std::byte* codes =
-        RowOf(set, __ldg(launch.reticles + min(sample, launch.reticle_count - 1)), tile.top + row);
+        RowOf(set, launch.reticles[min(sample, launch.reticle_count - 1)], tile.top + row);
     return sample < launch.reticle_count && row < tile.rows ? codes : nullptr;
   };
   const auto place_of = [&](int column) { return column < tile.columns ? tile.left + column : -1; };
@@ -119,18 +131,16 @@ __global__ void __launch_bounds__(kGroup* kAccumulators)
 
 }  // namespace
 
-cudaError_t LoadProductPackKernels() {
-  return ForEachPixelType([]<typename T>(T /*pixel*/) { return Preload(PackTiles<T>); });
-}
+cudaError_t LoadProductPackKernels() { return Preload(PackTiles<float>, PackTiles<double>); }
 
 cudaError_t LaunchProductPack(const ProductLaunch& launch, int first_tile, int tiles,
                               cudaStream_t stream) {
-  // A product's first kernel cannot start early, since a copy comes before it.
-  const LaunchShape shape{dim3(kTileRows, launch.frame_panels() + launch.reticle_panels(), tiles),
-                          dim3(kAccumulators, kGroup), 0, first_tile > 0 && launch.starts_early};
-  return WithPixelType(launch.type, [&]<typename T>(T /*pixel*/) {
-    return LaunchKernel(PackTiles<T>, shape, stream, launch, first_tile);
-  });
+  // A product's first kernel cannot start early, since a copy may come before it.
+  const LaunchShape shape{
+      dim3(kTileRows, launch.frame_panels() + launch.reticle_panels_to_pack(), tiles),
+      dim3(kAccumulators, kGroup), 0, first_tile > 0 && launch.starts_early};
+  return LaunchKernel(launch.packs_float64() ? PackTiles<double> : PackTiles<float>, shape, stream,
+                      launch, first_tile);
 }
 
 }  // namespace reticle::gpu

@@ -38,9 +38,9 @@ __global__ void __launch_bounds__(kRepairWarps* kAccumulators, 2)
   };
 #pragma unroll 1
   for (int frame = threadIdx.y; frame < frames; frame += kRepairWarps) {
-    const ThreadPixels<T> scene = ReadScene<T>(window_of(frame), tile);
-    nans[frame][tile.thread] = BitsWhere(scene, [](T pixel) { return isnan(pixel); });
-    infinities[frame][tile.thread] = BitsWhere(scene, [](T pixel) { return isinf(pixel); });
+    const auto scene = ReadScene<T>(window_of(frame), tile);
+    nans[frame][tile.thread] = BitsWhere(scene, [](auto pixel) { return isnan(pixel); });
+    infinities[frame][tile.thread] = BitsWhere(scene, [](auto pixel) { return isinf(pixel); });
   }
   __syncthreads();
 
@@ -65,14 +65,18 @@ __global__ void __launch_bounds__(kRepairWarps* kAccumulators, 2)
 
 }  // namespace
 
-cudaError_t LoadProductRepairKernels() { return Preload(RepairTiles<float>, RepairTiles<double>); }
+cudaError_t LoadProductRepairKernels() {
+  return Preload(RepairTiles<Float16>, RepairTiles<float>, RepairTiles<double>);
+}
 
 cudaError_t LaunchProductRepair(const ProductLaunch& launch, cudaStream_t stream) {
   const LaunchShape shape{dim3(CeilDiv(launch.reticle_count, kRepairSamples), launch.frame_panels(),
                                TileCount(launch.set.reticle)),
                           dim3(kAccumulators, kRepairWarps), 0, launch.starts_early};
-  return LaunchKernel(launch.type == PixelType::kFloat64 ? RepairTiles<double> : RepairTiles<float>,
-                      shape, stream, launch);
+  auto* const repair = launch.type == PixelType::kFloat64   ? RepairTiles<double>
+                       : launch.type == PixelType::kFloat32 ? RepairTiles<float>
+                                                            : RepairTiles<Float16>;
+  return LaunchKernel(repair, shape, stream, launch);
 }
 
 }  // namespace reticle::gpu

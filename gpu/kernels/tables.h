@@ -4,11 +4,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "core/numerics/encoding.h"
 #include "core/numerics/layer.h"
 #include "core/numerics/resampling.h"
 #include "core/numerics/summation.h"
+#include "gpu/kernels/product_kernel.h"
 #include "reticle/geometry.h"
 #include "reticle/pixel_type.h"
 
@@ -20,7 +22,11 @@ struct DeviceTraits {
   int32_t shared_bytes = 0;        // The most shared memory for a copy of a template.
   bool fold_starts_early = false;  // The fold can be launched while the scan still runs.
   int float64_slowness = 0;        // The float32 rate over the float64 rate.
-  bool has_products = false;       // Float64 tensor cores add in the order of a chain of FMAs.
+  bool has_float64_cores = false;  // Its tensor cores add float64 in the order of a chain of FMAs.
+  int32_t multiprocessors = 1;
+  int32_t integer_shared_bytes = 0;  // What the int8 kernel needs, as built for this device.
+  // For tests: every product that this kernel can compute takes it, and the rest run as scans.
+  std::optional<ProductKernel> only_kernel = {};
 
   // Cards for graphics and inference have few float64 units.
   bool has_slow_float64() const { return float64_slowness > 4; }
@@ -151,6 +157,7 @@ struct RenderLaunch {
 struct alignas(16) TileSums {
   const double* sums;
   uint32_t tiles;
+  double* radiance;  // Null unless it stays on the device.
 };
 
 // With no table, the samples have `tiles` sums each, one after another in the lane's own memory.
@@ -159,32 +166,78 @@ struct FoldLaunch {
   uint32_t tiles;
   uint32_t samples;
   bool starts_early;  // As in DeviceTraits.
+  double* radiances;  // With no table, where they go if they stay on the device.
+};
+
+// A list whose items are evenly spaced needs no table, and so no copy to the device.
+template <typename T>
+struct ItemList {
+  const T* table;
+  T first;
+  int64_t step;
+
+  RETICLE_HOST_DEVICE T operator[](int32_t index) const {
+    return table != nullptr ? table[index] : static_cast<T>(first + index * step);
+  }
+};
+
+using FrameList = ItemList<const std::byte*>;  // Of each frame's top left pixel.
+
+// Copies frames to `to`, one after another and row after row.
+struct GatherLaunch {
+  FrameList frames;
+  int32_t frame_count;
+  Shape shape;
+  int64_t row_stride;  // In bytes.
+  int64_t column_stride;
+  PixelType from_type;
+  PixelType to_type;  // Little-endian.
+  bool skips_nans;
+  std::byte* to;
 };
 
 // A panel is this many of a product's frames, or of its reticles, which are packed together.
 inline constexpr int kPanel = 32;
+// ProductKernel::kFewReticles takes this many at a time.
+inline constexpr int kFewSamples = 8;
+// A block of ProductKernel::kIntegers takes this many bytes of a pixel, over some frames, by this
+// many reticles.
+inline constexpr int kIntegerRows = 128;
+inline constexpr int kIntegerColumns = 256;
+
+// The memory that all of a device's products take turns with.
+inline constexpr int64_t kProductScratchBytes = 228 << 20;
 
 // A part of a matrix product, and the scratch memory that its kernels pass their results through.
 struct ProductLaunch {
-  PixelType type;
+  ProductKernel kernel;
+  PixelType type;  // Little-endian.
   Shape scene_shape;
   int32_t top;
   int32_t left;
-  const std::byte* const* frames;
+  FrameList frames;
   int32_t frame_count;
   SetView set;
-  const int32_t* reticles;
+  ItemList<int32_t> reticles;
   int32_t reticle_count;
+  double* radiances;  // A row for each frame.
+  int64_t pitch;      // From one row to the next.
 
-  // `packed` has room for `tiles_at_once` tiles of every panel: see PackedTileBytes.
+  // The integer kernels have the whole scratch memory from here. For the float64 tensor cores it
+  // has room for `tiles_at_once` tiles of every panel: see PackedTileBytes.
   std::byte* packed;
   int32_t tiles_at_once;
+  // If given, the reticles are whole panels in a row of a set that is packed already. This is the
+  // first of them in its first tile, and each tile has `set_panels`.
+  const std::byte* packed_set;
+  int32_t set_panels;
   // For every tile of a reticle and each panel of frames, a byte for each row: whether any of its
   // pixels is not finite. Such pixels are packed as 0.
   uint8_t* nonfinite_rows;
-  double* tile_sums;  // For each tile, a row for each frame. Rows and columns fill whole panels.
-  double* radiances;  // A row for each frame, with no padding.
+  double* tile_sums;  // For each tile, a row of sum_columns() for each frame, in whole panels.
   bool starts_early;  // As fold_starts_early in DeviceTraits, for each of its kernels.
+
+  static constexpr int64_t kPanelTileBytes = int64_t{kPanel} * kTilePixels * sizeof(float);
 
   constexpr int32_t frame_panels() const {
     return static_cast<int32_t>(CeilDiv(frame_count, kPanel));
@@ -192,11 +245,19 @@ struct ProductLaunch {
   constexpr int32_t reticle_panels() const {
     return static_cast<int32_t>(CeilDiv(reticle_count, kPanel));
   }
-  // Reticles are packed as float32, and so are frames unless they are float64.
+  constexpr int32_t reticle_panels_to_pack() const {
+    return packed_set != nullptr ? 0 : reticle_panels();
+  }
+  constexpr int32_t sum_columns() const {
+    return kernel == ProductKernel::kFewReticles
+               ? static_cast<int32_t>(RoundUp(reticle_count, kFewSamples))
+               : reticle_panels() * kPanel;
+  }
+  // Reticles are packed as float32, and so are frames if that holds them.
+  constexpr bool packs_float64() const { return HeldType(type) == PixelType::kFloat64; }
   constexpr int64_t PackedTileBytes() const {
-    const int64_t frame_bytes = type == PixelType::kFloat64 ? sizeof(double) : sizeof(float);
-    return (frame_panels() * frame_bytes + reticle_panels() * int64_t{sizeof(float)}) * kPanel *
-           kTilePixels;
+    return (frame_panels() * (packs_float64() ? 2 : 1) + reticle_panels_to_pack()) *
+           kPanelTileBytes;
   }
 };
 
@@ -210,7 +271,8 @@ struct alignas(16) Patch {
 struct PatchList {
   std::byte* scene;
   int32_t scene_width;
-  int32_t pixel_bytes;
+  PixelType scene_type;
+  PixelType patch_type;
   uint32_t first_patch;
   uint32_t patches;
   bool skips_nans;

@@ -9,6 +9,7 @@
 
 #include "core/numerics/summation.h"
 #include "gpu/kernels/launch.cuh"
+#include "gpu/kernels/pixels.cuh"
 #include "gpu/kernels/tables.h"
 
 namespace reticle::gpu {
@@ -44,8 +45,9 @@ struct Bounds {
 
 // Reads one thread's pixels from `first`. Those outside `bounds` are not touched, and are 0.
 template <typename T, typename Load>
-__device__ ThreadPixels<T> Read(const T* first, int pitch, Bounds bounds, int thread, Load load) {
-  ThreadPixels<T> own;
+__device__ auto Read(const T* first, int pitch, Bounds bounds, int thread, Load load) {
+  using Value = decltype(load(first));
+  ThreadPixels<Value> own;
   if (bounds.top <= 0 && bounds.bottom >= kTileRows && bounds.left <= 0 &&
       bounds.right >= kTileColumns) {
 #pragma unroll
@@ -60,7 +62,7 @@ __device__ ThreadPixels<T> Read(const T* first, int pitch, Bounds bounds, int th
     const int run = i % kRunsPerRow * kAccumulators;
     const bool read = row >= bounds.top && row < bounds.bottom && run + thread >= bounds.left &&
                       run + thread < bounds.right;
-    own.pixels[i] = read ? load(first + row * pitch + run) : T{0};
+    own.pixels[i] = read ? load(first + row * pitch + run) : Value{0};
   }
   return own;
 }
@@ -116,7 +118,7 @@ __device__ inline ThreadPixels<float> ReadReticle(const SetView& set, int32_t re
 }
 
 template <typename T>
-__device__ ThreadPixels<T> ReadScene(const Window& window, Tile tile) {
+__device__ auto ReadScene(const Window& window, Tile tile) {
   const int top = window.top + tile.top;
   const int left = window.left + tile.left;
   const Shape scene = window.scene_shape;
@@ -124,7 +126,7 @@ __device__ ThreadPixels<T> ReadScene(const Window& window, Tile tile) {
                       min(tile.columns, scene.width - left)};
   return Read(
       reinterpret_cast<const T*>(window.scene) + int64_t{top} * scene.width + left + tile.thread,
-      scene.width, bounds, tile.thread, [](const T* pixel) { return __ldg(pixel); });
+      scene.width, bounds, tile.thread, [](const T* pixel) { return LoadPixel(pixel); });
 }
 
 // Converts finite floats exactly, denormals too. It spares the conversion unit, which has a quarter
@@ -164,10 +166,6 @@ __device__ double SumProducts(const ThreadPixels<double>& reticle, const ThreadP
   return sum;
 }
 
-// Whether a scene of T may have pixels that are not finite, and so any to hide.
-template <typename T>
-inline constexpr bool kMayHide = std::is_floating_point_v<T>;
-
 // Thread 0 gets the sum of all the threads.
 __device__ inline double FoldWarp(double value) {
 #pragma unroll
@@ -184,8 +182,13 @@ __device__ __noinline__ double SumTileHiding(SetView set, int32_t reticle, Windo
                                              uint32_t index) {
   const Tile tile(set.reticle, TilesAcross(set.reticle), index);
   const ThreadPixels<float> narrow = ReadReticle(set, reticle, tile);
-  const ThreadPixels<T> scene = ReadScene<T>(window, tile);
+  const auto scene = ReadScene<T>(window, tile);
   return FoldWarp(SumProducts<true>(Widen(narrow), scene));
+}
+
+// Brings the line into the L2 cache. The address need not be valid.
+__device__ inline void PrefetchLine(const std::byte* line) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(line));
 }
 
 // Lets the stream's next kernel be set up while this one runs, if that kernel `starts_early`.

@@ -5,7 +5,7 @@
 
 namespace reticle::test {
 
-RETICLE_INSTANTIATE(Contract, EveryBackend());
+RETICLE_INSTANTIATE(Contract, EveryKernel());
 
 void Contract::SetUp() {
   BackendTest::SetUp();

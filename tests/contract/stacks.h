@@ -2,6 +2,9 @@
 #ifndef RETICLE_TESTS_CONTRACT_STACKS_H_
 #define RETICLE_TESTS_CONTRACT_STACKS_H_
 
+#include <functional>
+
+#include "absl/strings/str_cat.h"
 #include "tests/contract/contract.h"
 
 namespace reticle::test {
@@ -46,6 +49,23 @@ inline std::vector<double> RunStack(Lane& lane, std::span<const HostScene> scene
   const StackScan stack{scan, &rope, 1, std::ssize(scenes), pitch, order};
   Must(lane.Run({.stacks = {&stack, 1}}));
   return rows;
+}
+
+// What RunStack should give, from what `row` gives for each scene.
+inline std::vector<uint64_t> Rows(std::span<const HostScene> scenes,
+                                  const std::function<std::vector<double>(const HostScene&)>& row) {
+  std::vector<double> rows;
+  for (const HostScene& scene : scenes) {
+    const std::vector<double> radiances = row(scene);
+    rows.insert(rows.end(), radiances.begin(), radiances.end());
+    rows.push_back(kUnwritten);
+  }
+  return Bits(rows);
+}
+
+inline std::vector<uint64_t> DefinedRows(std::span<const HostScene> scenes, const HostSet& set,
+                                         const std::vector<Placement>& at) {
+  return Rows(scenes, [&](const HostScene& scene) { return DefinedRadiances(scene, set, at); });
 }
 
 }  // namespace reticle::test

@@ -2,7 +2,6 @@
 // counts leave register blocks and panels part full, and are enough for a GPU's tensor cores.
 
 #include <deque>
-#include <functional>
 
 #include "core/planning/products.h"
 #include "tests/contract/stacks.h"
@@ -10,23 +9,6 @@
 
 namespace reticle::test {
 namespace {
-
-// What RunStack should give, from what `row` gives for each scene.
-std::vector<uint64_t> Rows(std::span<const HostScene> scenes,
-                           const std::function<std::vector<double>(const HostScene&)>& row) {
-  std::vector<double> rows;
-  for (const HostScene& scene : scenes) {
-    const std::vector<double> radiances = row(scene);
-    rows.insert(rows.end(), radiances.begin(), radiances.end());
-    rows.push_back(kUnwritten);
-  }
-  return Bits(rows);
-}
-
-std::vector<uint64_t> DefinedRows(std::span<const HostScene> scenes, const HostSet& set,
-                                  const std::vector<Placement>& at) {
-  return Rows(scenes, [&](const HostScene& scene) { return DefinedRadiances(scene, set, at); });
-}
 
 TEST_P(Contract, StackHasTheDefinedBitsInEveryType) {
   Random random(1);
@@ -105,6 +87,30 @@ TEST_P(Contract, StackMayBeLargerThanALanesOwnMemory) {
   std::vector<Placement> everywhere = RandomPlacements(random, 13, set.shape, {4, 4});
   EXPECT_EQ(Bits(RunStack(*lane_, many, {.set = Upload(set), .placements = everywhere})),
             DefinedRows(many, set, everywhere));
+}
+
+TEST_P(Contract, StackMayReadAPackedCopyOfItsSet) {
+  Random random(8);
+  const HostSet set = RandomSet(random, {{17, 140}, 150});
+  const DeviceSet uploaded = Upload(set);
+  std::vector<HostScene> scenes = RandomScenes(random, 130, set.shape.reticle, PixelType::kFloat32);
+  Spoil(random, scenes[5]);
+  std::vector<Placement> placements(150);
+  for (int32_t i = 0; i < 150; ++i) placements[i].reticle = i;
+  std::vector<double> row(150);
+  const Scan all{{nullptr, set.shape.reticle}, uploaded, placements, row};
+  const int64_t bytes = backend_->PackedBytes({.scan = all, .frames = 4000});
+  if (bytes == 0) GTEST_SKIP() << "this kernel reads no packed set";
+  DeviceSet packed = uploaded;
+  std::byte* const copy = Allocate(bytes);
+  Must(backend_->Pack(uploaded, copy));
+  packed.packed = copy;
+  // The last of these does not begin at a panel, and so is packed afresh.
+  for (const auto& [first, count] : {std::pair(0, 150), {64, 70}, {5, 100}}) {
+    const auto some = std::span(placements).subspan(first, count);
+    EXPECT_EQ(Bits(RunStack(*lane_, scenes, {.set = packed, .placements = some})),
+              Bits(RunStack(*lane_, scenes, {.set = uploaded, .placements = some})));
+  }
 }
 
 TEST_P(Contract, StackKeepsDenormalsAndTheSignOfZero) {

@@ -219,6 +219,7 @@ TEST_F(Plans, NeighboursShareAReadOfTheReticleOrATurningOfTheTemplate) {
 }
 
 TEST_F(Plans, EveryPartOfAProductFitsItsScratchMemory) {
+  const auto scratch = std::make_unique_for_overwrite<std::byte[]>(gpu::kProductScratchBytes);
   Random random(2);
   for (int trial = 0; trial < 300; ++trial) {
     const Shape reticle{random.Between(1, 1 << random.Between(1, 12)), random.Between(1, 4096)};
@@ -228,19 +229,38 @@ TEST_F(Plans, EveryPartOfAProductFitsItsScratchMemory) {
     const Product product{
         {{nullptr, reticle, PixelType::kFloat64}, {nullptr, {reticle, 1}}, placements, row},
         frames};
-    const gpu::PartSize size = gpu::ChoosePartSize(product).value();
-    HostTables tables;
-    const gpu::ProductLaunch launch =
-        gpu::StagePart(product.Part(0, size.frames, 0, size.samples), {}, kDevice, tables);
-    const int64_t pairs =
-        int64_t{launch.frame_panels()} * launch.reticle_panels() * gpu::kPanel * gpu::kPanel;
-    EXPECT_LE(pairs, gpu::ProductScratch::kRadiances);
-    EXPECT_LE(pairs * TileCount(reticle), gpu::ProductScratch::kTileSums);
-    EXPECT_GE(launch.tiles_at_once, 1);
-    EXPECT_LE(tables.bytes, gpu::kMaxProductTableBytes);
+    for (const auto kernel : {gpu::ProductKernel::kFewReticles, gpu::ProductKernel::kFloat64}) {
+      const gpu::PartSize size = gpu::ChoosePartSize(product, kernel);
+      HostTables tables;
+      const gpu::ProductLaunch launch = gpu::StagePart(
+          product.Part(0, size.frames, 0, size.samples), kernel, scratch.get(), kDevice, tables);
+      const int64_t pairs = int64_t{launch.frame_panels()} * gpu::kPanel * launch.sum_columns();
+      EXPECT_LE(pairs, gpu::kMostPartRadiances);
+      EXPECT_LE(pairs * TileCount(reticle), gpu::ProductScratch::kTileSums);
+      EXPECT_GE(launch.tiles_at_once, 1);
+      EXPECT_EQ(tables.bytes, 0);  // Both lists are evenly spaced.
+    }
   }
-  const Placement at;
-  EXPECT_EQ(gpu::ChoosePartSize({{{}, {nullptr, {{4097, 4096}, 1}}, {&at, 1}}}), std::nullopt);
+}
+
+TEST(Products, TakeTheKernelThatSuitsThem) {
+  using enum gpu::ProductKernel;
+  const auto kernel_for = [](int64_t frames, int32_t samples, int32_t int8_bound,
+                             int float64_slowness = 2, Shape shape = {128, 128}) {
+    const std::vector<Placement> placements(samples);
+    const DeviceSet set{.shape = {shape, 1}, .encoding = Encoding::kBits, .int8_bound = int8_bound};
+    return gpu::ChooseKernel(
+        {{nullptr, shape, PixelType::kUint16}, set, placements}, frames,
+        {.float64_slowness = float64_slowness, .has_float64_cores = float64_slowness == 2});
+  };
+  EXPECT_EQ(kernel_for(2, 8, 0), std::nullopt);
+  EXPECT_EQ(kernel_for(4000, 8, 0), kFewReticles);
+  EXPECT_EQ(kernel_for(4000, 8, 1), kFewReticles);
+  EXPECT_EQ(kernel_for(256, 4096, 0), kFloat64);
+  EXPECT_EQ(kernel_for(256, 4096, 1), kIntegers);
+  EXPECT_EQ(kernel_for(4000, 8, 1, 64), kIntegers);
+  EXPECT_EQ(kernel_for(256, 4096, 0, 64), kFewReticles);
+  EXPECT_EQ(kernel_for(256, 4096, 0, 2, {8200, 8192}), std::nullopt);
 }
 
 TEST_F(Plans, AnglesUseSharedMemoryOnlyWhereTheTemplateUnderAMacroTileFits) {

@@ -1,4 +1,4 @@
-"""PyTorch's own tensors as arguments. CONTRIBUTING.md has the command."""
+"""PyTorch's own tensors on the host, as arguments. CONTRIBUTING.md has the command."""
 
 import numpy as np
 import pytest
@@ -59,22 +59,3 @@ def test_host_tensors_give_the_bits_of_arrays(name):
 def test_a_tensor_with_no_dense_pixels_is_explained(tensor):
     with pytest.raises(reticle.ArgumentTypeError, match="pass a dense array"):
         reticle.apply(tensor, np.ones((2, 2)))
-
-
-def test_tensors_on_cuda_are_to_be_moved():
-    square, one = torch.ones(2, 2, device="cuda"), torch.zeros(1, device="cuda")
-    with reticle.Client() as client, client.open((2, 2)) as session:
-        wheel = session.attach(square.cpu())
-        for call in (
-            lambda: session.process(square, wheel),
-            lambda: session.process_stack([square, square], wheel),
-            lambda: session.map(square[None], wheel),
-            lambda: session.attach(square.clone().requires_grad_()),
-            lambda: wheel.conical(one.long()),
-            lambda: wheel.spin(dx=one),
-            lambda: session.compose(None, reticle.Layer(wheel, dx=one)),
-            lambda: client.apply(square.cpu(), square),
-        ):
-            with pytest.raises(reticle.ArgumentTypeError, match=r"not on a GPU; .*\.cpu\(\)"):
-                call()
-        assert session.process(square.cpu(), wheel) == [4]

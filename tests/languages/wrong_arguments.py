@@ -77,6 +77,7 @@ BY_NAME = {
     "bytes": "16",
     "size": "4",
     "state": "NULL",
+    "stream": "NULL",
     "name": '"moves"',
     "type": "RETICLE_FLOAT32",
     "order": "RETICLE_ROW_MAJOR",
@@ -116,7 +117,7 @@ def right_value(function, kind, name):
 
 
 def wrong_values(function, kind, name, right):
-    is_optional = name in ("state", "free_state", "for_session") or (
+    is_optional = name in ("state", "stream", "free_state", "for_session") or (
         name == "options" and kind.startswith("const")
     )
     if kind.endswith("*") or kind.startswith("reticle_"):
@@ -156,6 +157,11 @@ def sweep(header):
                     lines.append(f'FAILS({call}, {code}, "{words}");')
                 lines += ["REQUIRE(made == NULL);" if watched else "", "++refused;"]
         # After all those, the handles still work.
-        lines.append(f"OK({function}({', '.join(right)}));")
+        call = f"{function}({', '.join(right)})"
+        if function.endswith("_gpu"):  # The pixels are the host's, and there may be no GPU at all.
+            said = 'strstr(reticle_error_message(), "GPU") || strstr(reticle_error_message(), "CUDA")'
+            lines.append(f"REQUIRE({call} != RETICLE_OK && ({said}));")
+        else:
+            lines.append(f"OK({call});")
         lines += [f"{makes}_destroy(made);" if makes else "", "end();", "}"]
     return "\n".join([*lines, 'printf("%d\\n", refused);', "return 0;", "}", ""])

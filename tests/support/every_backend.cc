@@ -17,6 +17,21 @@ std::vector<BackendCase> EveryBackend() {
   return cases;
 }
 
+std::vector<BackendCase> EveryKernel() {
+  std::vector<BackendCase> cases = EveryBackend();
+  cases.push_back({"cuda_few_reticles", 0, gpu::ProductKernel::kFewReticles});
+  cases.push_back({"cuda_float64", 0, gpu::ProductKernel::kFloat64});
+  return cases;
+}
+
+std::vector<BackendCase> EveryIntegerKernel() {
+  std::vector<BackendCase> cases = EveryBackend();
+  cases.push_back({"cuda_integers", 0, gpu::ProductKernel::kIntegers});
+  if ((hwy::SupportedTargets() & HWY_AVX3_DL) != 0 && (HWY_TARGETS & HWY_AVX3) != 0)
+    cases.push_back({"AVX3_DL", HWY_AVX3_DL | HWY_AVX3});
+  return cases;
+}
+
 void ReportNoGpu(const std::string& reason) {
   const char* required = std::getenv("RETICLE_REQUIRE_GPU");
   if (required != nullptr && std::string(required) == "1") FAIL() << reason;
@@ -24,16 +39,16 @@ void ReportNoGpu(const std::string& reason) {
 }
 
 void BackendTest::SetUp() {
-  if (GetParam().highway_target == 0) {
-    auto backend = gpu::NewBackend(0);
+  if (GetParam().highway_targets == 0) {
+    auto backend = gpu::NewBackend(0, gpu::Waiting::kAsHostChose, GetParam().only_kernel);
     if (!backend.ok()) return ReportNoGpu(backend.status().ToString());
     backend_ = *std::move(backend);
     return;
   }
-  hwy::SetSupportedTargetsForTest(GetParam().highway_target);
+  hwy::SetSupportedTargetsForTest(GetParam().highway_targets);
   backend_ = cpu::NewBackend(3);
-  ASSERT_EQ(backend_->info().device,
-            std::string(hwy::TargetName(GetParam().highway_target)) + ", 3 threads");
+  const int64_t named = GetParam().highway_targets & ~HWY_AVX3_DL;
+  ASSERT_EQ(backend_->info().device, std::string(hwy::TargetName(named)) + ", 3 threads");
 }
 
 void BackendTest::TearDown() { hwy::SetSupportedTargetsForTest(0); }

@@ -8,22 +8,29 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <ostream>
 #include <string>
 #include <vector>
 
 #include "core/backend.h"
+#include "gpu/kernels/product_kernel.h"
 
 namespace reticle::test {
 
 struct BackendCase {
   std::string name;
-  int64_t highway_target = 0;  // 0 for CUDA.
+  int64_t highway_targets = 0;  // 0 for CUDA.
+  std::optional<gpu::ProductKernel> only_kernel = {};
 
   friend std::ostream& operator<<(std::ostream& out, const BackendCase& c) { return out << c.name; }
 };
 
 std::vector<BackendCase> EveryBackend();
+// Those, and CUDA with each float64 kernel for products, which small tests would not all reach.
+std::vector<BackendCase> EveryKernel();
+// Every back end, CUDA with its int8 kernel, and the CPU's dot products of bytes if it has them.
+std::vector<BackendCase> EveryIntegerKernel();
 
 // Skips or fails the test, from which the caller then returns.
 void ReportNoGpu(const std::string& reason);

@@ -2,6 +2,7 @@
 #ifndef RETICLE_TESTS_SUPPORT_IMAGES_H_
 #define RETICLE_TESTS_SUPPORT_IMAGES_H_
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -10,6 +11,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "core/numerics/pixels.h"
 #include "core/planning/placement.h"
 #include "reticle/pixel_type.h"
 #include "util/byte_rope.h"
@@ -49,6 +51,26 @@ class Random {
   std::mt19937_64 engine_;
 };
 
+// These two follow IEEE 754's definition of binary16, and share no code with the kernels.
+inline double ValueOfFloat16(int bits) {
+  const int exponent = bits >> 10 & 31;
+  const int fraction = bits & 1023;
+  double size = std::ldexp(exponent == 0 ? 2 * fraction : 1024 + fraction, exponent - 25);
+  if (exponent == 31) size = fraction == 0 ? INFINITY : NAN;
+  return bits >> 15 != 0 ? -size : size;
+}
+
+// The value must be one that float16 has.
+inline Float16 AsFloat16(double value) {
+  const double size = std::abs(value);
+  const int exponent = std::clamp(std::ilogb(size), -14, 15);
+  const int bits = std::isnan(size) ? 0x7E00
+                   : std::isinf(size)
+                       ? 0x7C00
+                       : (exponent + 14) * 1024 + static_cast<int>(std::ldexp(size, 10 - exponent));
+  return {static_cast<uint16_t>(bits | (std::signbit(value) ? 0x8000 : 0))};
+}
+
 // Every scene type converts to double exactly, so that is how a test holds any of them.
 struct HostScene {
   Shape shape;
@@ -60,26 +82,36 @@ struct HostScene {
 
   // The pixels of `rect` as they travel.
   std::vector<std::byte> Pack(Rect rect) const {
-    return WithPixelType(type, [&](auto zero) {
-      std::vector<decltype(zero)> pixels;
-      pixels.reserve(rect.pixels());
+    std::vector<std::byte> bytes(rect.pixels() * PixelBytes(type));
+    WithStoredType(type, [&]<typename T>(T /*pixel*/) {
+      auto* next = reinterpret_cast<T*>(bytes.data());
       for (int32_t row = rect.top; row < rect.top + rect.height; ++row) {
         for (int32_t column = rect.left; column < rect.left + rect.width; ++column) {
-          pixels.push_back(static_cast<decltype(zero)>(at(row, column)));
+          if constexpr (std::is_same_v<T, Float16>) {
+            *next++ = AsFloat16(at(row, column));
+          } else {
+            *next++ = static_cast<T>(at(row, column));
+          }
         }
       }
-      const Bytes bytes = std::as_bytes(std::span(pixels));
-      return std::vector<std::byte>(bytes.begin(), bytes.end());
     });
+    for (auto pixel = bytes.begin(); IsBigEndian(type) && pixel != bytes.end();
+         pixel += PixelBytes(type))
+      std::reverse(pixel, pixel + PixelBytes(type));
+    return bytes;
   }
 
   Rect whole() const { return {0, 0, shape.height, shape.width}; }
 
   void Scramble(Random& random, Rect rect) {
-    WithPixelType(type, [&](auto zero) {
+    WithStoredType(type, [&]<typename T>(T /*pixel*/) {
       for (int32_t row = rect.top; row < rect.top + rect.height; ++row) {
         for (int32_t column = rect.left; column < rect.left + rect.width; ++column) {
-          at(row, column) = random.Pixel<decltype(zero)>();
+          if constexpr (std::is_same_v<T, Float16>) {
+            at(row, column) = ValueOfFloat16(random.Pixel<uint16_t>() & 0xBFFF);  // Below 2.
+          } else {
+            at(row, column) = random.Pixel<T>();
+          }
         }
       }
     });

@@ -66,7 +66,7 @@ inline std::vector<uint8_t> ZeroTilesOf(const HostSet& set) {
 
 // Makes one pixel in `within` NaN, infinite or -0, if the scene's type has such values.
 inline void Spoil(Random& random, HostScene& scene, Rect within) {
-  if (scene.type != PixelType::kFloat32 && scene.type != PixelType::kFloat64) return;
+  if (!IsFloat(scene.type)) return;
   constexpr double kOdd[] = {NAN, INFINITY, -INFINITY, -0.0};
   const int32_t row = within.top + random.Between(0, within.height - 1);
   const int32_t column = within.left + random.Between(0, within.width - 1);

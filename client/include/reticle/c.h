@@ -66,7 +66,14 @@ enum reticle_type {
   RETICLE_UINT8 = 101,
   RETICLE_UINT16 = 102,
   RETICLE_FLOAT32 = 103,
-  RETICLE_FLOAT64 = 104
+  RETICLE_FLOAT64 = 104,
+  RETICLE_INT8 = 105,
+  RETICLE_INT16 = 106,
+  RETICLE_INT32 = 107,
+  RETICLE_UINT32 = 108,
+  RETICLE_FLOAT16 = 109,
+  // Add this to a type for pixels that have their most significant byte first.
+  RETICLE_BIG_ENDIAN = 1000
 };
 
 // How an image lies in memory.
@@ -400,6 +407,38 @@ typedef int (*reticle_take_rows)(void* state, int64_t first, int64_t frames,
 int reticle_session_stream_stack(reticle_session* session, const reticle_stack* stack,
                                  const reticle_samples* samples, reticle_take_rows take,
                                  void* state);
+
+// ---- Arrays on a GPU
+
+// In these functions, `pixels` and `radiances` are in one GPU's memory, and `stream` is the
+// cudaStream_t on which they were last used, or NULL for CUDA's legacy default stream. A call waits
+// for the work that is queued there. When it returns, the radiances are ready for any stream.
+//
+// An engine in this process reads the pixels where they lie. For a pool, or the CPU, they are
+// copied a block at a time. It is RETICLE_INVALID_ARGUMENT if they are the host's, on another GPU
+// than the engine's, or not aligned for their type.
+
+// Like reticle_set_create.
+int reticle_set_create_from_gpu(int32_t count, int32_t height, int32_t width, int type, int order,
+                                double full_scale, const void* pixels, size_t bytes, void* stream,
+                                reticle_set** set);
+
+// Like reticle_session_process. The scene cannot be dark.
+int reticle_session_process_on_gpu(reticle_session* session, const void* pixels, size_t bytes,
+                                   const reticle_scene_options* options,
+                                   const reticle_samples* samples, double* radiances, size_t count,
+                                   void* stream);
+
+// Like reticle_session_process_stack.
+int reticle_session_process_stack_on_gpu(reticle_session* session, int64_t frames,
+                                         const void* pixels, size_t bytes,
+                                         const reticle_samples* samples, double* radiances,
+                                         size_t count, void* stream);
+
+// The same for a stack of reticle_stack_create_strided, whose `memory` is the GPU's.
+int reticle_session_process_strided_on_gpu(reticle_session* session, const reticle_stack* stack,
+                                           const reticle_samples* samples, double* radiances,
+                                           size_t count, void* stream);
 
 // ---- Facts
 

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "reticle/geometry.h"
+#include "reticle/gpu_images.h"
 #include "reticle/layer_mode.h"
 #include "reticle/pixel_type.h"
 
@@ -46,6 +47,11 @@ class Scene {
 
   Scene(PixelType type, std::span<const std::byte> bytes) : type_(type), bytes_(bytes) {}
 
+  // One image on a GPU. The engine in this process reads it there, with no search for changes. For
+  // a pool, or the CPU, it is first copied to the host.
+  Scene(GpuImages image)  // NOLINT(google-explicit-constructor)
+      : type_(image.type), on_gpu_(std::move(image)) {}
+
   // All zeros, in the session's shape and type: something to draw layers over.
   static Scene Dark() {
     Scene scene(PixelType::kFloat32, {});
@@ -75,10 +81,12 @@ class Scene {
   const std::optional<std::span<const Rect>>& changes() const { return changes_; }
   std::span<const Layer> layers() const { return layers_; }
   bool is_dark() const { return dark_; }
+  const std::optional<GpuImages>& on_gpu() const { return on_gpu_; }
 
  private:
   PixelType type_;
   std::span<const std::byte> bytes_;
+  std::optional<GpuImages> on_gpu_;
   std::optional<std::span<const Rect>> changes_;
   std::span<const Layer> layers_;
   bool dark_ = false;

@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "reticle/digest.h"
 #include "reticle/geometry.h"
+#include "reticle/gpu_images.h"
 
 namespace reticle {
 
@@ -56,6 +57,10 @@ class ReticleSet {
   static absl::StatusOr<ReticleSet> FromByteLoader(Shape shape, int32_t count, ByteLoader loader,
                                                    double full_scale = 1,
                                                    const SetCheck& check = {});
+
+  // Copies masks of any type from a GPU. Each pixel transmits its value over `full_scale`, and
+  // those of uint8 are as compact as FromBytes makes them.
+  static absl::StatusOr<ReticleSet> FromGpu(const GpuImages& masks, double full_scale = 1);
 
   Shape shape() const;
   int32_t count() const;

@@ -2,8 +2,10 @@
 #define RETICLE_SESSION_H_
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -22,6 +24,7 @@ class SessionState;
 
 struct SessionOptions {
   Shape scene;
+  // Scenes and stacks may be of any type that this one Holds, and travel in their own.
   PixelType type = PixelType::kFloat32;
   Edge edge = Edge::kError;
   std::string label = {};  // Names the job to the pool's operators. At most 256 bytes of UTF-8.
@@ -93,8 +96,19 @@ class Session {
   // This form gives the rows to `take` as they come, so memory does not grow with the stack.
   absl::Status ProcessStack(const Stack& frames, const Samples& samples, const TakeRows& take);
 
+  // These two are Process and ProcessStack for pixels on a GPU, with `radiances` in that GPU's
+  // memory too. Those are complete on return, and so ready for any stream. Work that is queued on
+  // the pixels' stream may still be using either. `progress`, if given, is told the frames done so
+  // far, and its error ends the stack.
+  absl::Status ProcessOnGpu(const Scene& scene, const Samples& samples,
+                            std::span<double> radiances);
+  absl::Status ProcessStackOnGpu(const GpuImages& frames, const Samples& samples,
+                                 std::span<double> radiances,
+                                 const std::function<absl::Status(int64_t done)>& progress = {});
+
   // The scene with its layers drawn, row after row, just as samples would read it. The values are
-  // those of float32, unless the session is float64. For ChangedOnlyIn, it counts as a call.
+  // those of float32, unless the session's HeldType is float64. For ChangedOnlyIn, it counts as a
+  // call.
   absl::StatusOr<std::vector<double>> Compose(const Scene& scene);
 
   const SessionOptions& options() const;

@@ -12,26 +12,18 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "reticle/gpu_images.h"
 #include "reticle/pixel_type.h"
 
 namespace reticle {
 
-// Many scenes of a session's shape and type, for Session::ProcessStack. It is a view: what it
-// refers to must outlive the call.
+// Many scenes of a session's shape, for Session::ProcessStack. It is a view: what it refers to must
+// outlive the call.
 class Stack {
  public:
-  // Strides are in bytes, and may be negative or 0. In place, packed frames are read where they
-  // lie, whether they are row-major or column-major.
-  struct Axis {
-    int64_t length = 0;
-    int64_t stride = 0;
-  };
-  struct Strides {
-    const void* first_pixel = nullptr;
-    std::vector<Axis> frames;  // Such as scan rows and scan columns. The last varies fastest.
-    int64_t row = 0;
-    int64_t column = 0;
-  };
+  // In place, packed frames are read where they lie, whether they are row-major or column-major.
+  using Strides = ImageStrides;
+  using Axis = ImageStrides::Axis;
 
   // Fills `pixels` with `count` frames from `first`, row after row. It is called for each block in
   // order, on another thread, while the block before is being computed. Its error ends the stack.
@@ -54,13 +46,18 @@ class Stack {
   // is called on the caller's thread, while earlier blocks may be in flight.
   using NextBlock = std::function<absl::StatusOr<Block>()>;
 
-  using Source = std::variant<std::span<const std::byte>, Strides, Reader, NextBlock>;
+  using Source = std::variant<std::span<const std::byte>, Strides, Reader, NextBlock, GpuImages>;
 
   // From a vector, an array or a span that holds one frame after another.
   template <std::ranges::contiguous_range Pixels>
     requires Pixel<std::ranges::range_value_t<Pixels>>
   Stack(const Pixels& pixels)  // NOLINT(google-explicit-constructor)
       : Stack(kPixelTypeOf<std::ranges::range_value_t<Pixels>>, std::as_bytes(std::span(pixels))) {}
+
+  // The engine in this process reads frames on its GPU where they lie. For a pool, or the CPU, they
+  // are copied to the host a block at a time.
+  Stack(const GpuImages& frames)  // NOLINT(google-explicit-constructor)
+      : Stack(frames.type, frames) {}
 
   // A Reader serves a stack that is larger than memory.
   Stack(PixelType type, Source source) : type_(type), source_(std::move(source)) {}

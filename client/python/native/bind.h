@@ -19,8 +19,8 @@
 namespace reticle::python {
 
 // The module's functions, by the file that defines them. Each list ends with an empty entry.
-extern PyMethodDef client_functions[], frame_functions[], report_functions[], session_functions[],
-    set_functions[];
+extern PyMethodDef client_functions[], frame_functions[], gpu_functions[], report_functions[],
+    session_functions[], set_functions[];
 
 // The reference is borrowed for the length of the call.
 inline bool FromPython(PyObject* from, PyObject*& to) { return (to = from) != nullptr; }
@@ -44,6 +44,8 @@ bool FromPython(PyObject* from, std::vector<std::string>& to);
 bool FromPython(PyObject* from, Shape& to);
 // Takes the SampleList of _samples.py.
 bool FromPython(PyObject* from, Samples& to);
+// Takes the GpuImages of _native.pyi.
+bool FromPython(PyObject* from, GpuImages& to);
 
 // Copies an array of T. None stands for an empty one.
 template <typename T>

@@ -18,6 +18,7 @@ namespace reticle::python {
 struct Ticket {
   std::optional<absl::StatusOr<std::vector<double>>> answer;
   Timings timings;
+  int32_t home = 0;  // Where the radiances go: see Home in reticle/_inputs/gpu_arrays.py.
 };
 
 // This state is kept in C++ because, in Python, KeyboardInterrupt could arrive between a call and

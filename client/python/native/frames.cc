@@ -26,7 +26,7 @@ class SceneArguments {
       double set, index, dx, dy, angle, scale, gain, mode;
     };
     std::optional<std::span<const LayerRow>> rows;
-    if (!Unpack(from, to.pixels_, to.changed_, rows)) return false;
+    if (!Unpack(from, to.type_, to.pixels_, to.on_gpu_, to.home_, to.changed_, rows)) return false;
     if (!rows) return true;
     to.layers_.reserve(rows->size());
     for (const LayerRow& row : *rows) {
@@ -37,24 +37,53 @@ class SceneArguments {
     return true;
   }
 
-  Scene For(const Session& session) const {
-    const Scene scene = pixels_ ? Scene(session.options().type, *pixels_) : Scene::Dark();
+  int32_t home() const { return home_; }
+
+  Scene Get() const {
+    const Scene scene = on_gpu_   ? Scene(*on_gpu_)
+                        : pixels_ ? Scene(type_, *pixels_)
+                                  : Scene::Dark();
     return (changed_ ? scene.ChangedOnlyIn(*changed_) : scene).With(layers_);
   }
 
  private:
+  PixelType type_{};
   std::optional<std::span<std::byte>> pixels_;
+  std::optional<GpuImages> on_gpu_;
+  int32_t home_ = 0;
   std::optional<std::span<const Rect>> changed_;
   std::vector<Layer> layers_;
 };
+
+// Room for radiances in a GPU's memory: an address and a count.
+struct GpuRadiances {
+  friend bool FromPython(PyObject* from, GpuRadiances& to) {
+    uintptr_t address = 0;
+    size_t count = 0;
+    if (!Unpack(from, address, count)) return false;
+    to.numbers = {reinterpret_cast<double*>(address), count};  // NOLINT(performance-no-int-to-ptr)
+    return true;
+  }
+
+  std::span<double> numbers;
+};
+
+// Takes the reference to `array`, which may be null, and returns it or its copy on a GPU.
+PyObject* SendHome(PyObject* array, int32_t home) {
+  static PyObject* module = nullptr;
+  if (array == nullptr || home == 0) return array;
+  const Reference on_host(array);
+  return CallImported(module, "reticle._inputs.gpu_arrays", "send_home", "Oi", array, home);
+}
 
 // Submits a frame whose answer will go to `ticket`.
 absl::Status SubmitFor(const std::shared_ptr<Ticket>& ticket, BoundSession& bound, Session& session,
                        const SceneArguments& scene, const Samples& samples) {
   // The ticket goes in first, since running out of memory afterwards would leave a frame with none.
+  ticket->home = scene.home();
   bound.in_flight.push_back(ticket);
   absl::Cleanup undo = [&] { bound.in_flight.pop_back(); };
-  RETICLE_RETURN_IF_ERROR(session.Submit(scene.For(session), samples));
+  RETICLE_RETURN_IF_ERROR(session.Submit(scene.Get(), samples));
   std::move(undo).Cancel();
   return absl::OkStatus();
 }
@@ -82,18 +111,28 @@ PyObject* Process(const SessionHandle& handle, const SceneArguments& scene,
                   const Samples& samples) {
   std::vector<double> radiances;
   const auto process = [&](Session& session) {
-    RETICLE_ASSIGN_OR_RETURN(radiances, session.Process(scene.For(session), samples));
+    RETICLE_ASSIGN_OR_RETURN(radiances, session.Process(scene.Get(), samples));
     handle.bound().timings = session.status().timings;
     return absl::OkStatus();
   };
-  return handle.Run(process) ? NewArray(radiances) : nullptr;
+  return handle.Run(process) ? SendHome(NewArray(radiances), scene.home()) : nullptr;
+}
+
+PyObject* ProcessOnGpu(const SessionHandle& handle, const SceneArguments& scene,
+                       const Samples& samples, GpuRadiances radiances) {
+  const auto process = [&](Session& session) {
+    RETICLE_RETURN_IF_ERROR(session.ProcessOnGpu(scene.Get(), samples, radiances.numbers));
+    handle.bound().timings = session.status().timings;
+    return absl::OkStatus();
+  };
+  return handle.Run(process) ? Py_NewRef(Py_None) : nullptr;
 }
 
 PyObject* Compose(const SessionHandle& handle, const SceneArguments& scene, PyObject* array) {
   std::span<std::byte> result;
   if (!FromPython(array, result)) return nullptr;
   const auto compose = [&](Session& session) {
-    RETICLE_ASSIGN_OR_RETURN(const std::vector<double> drawn, session.Compose(scene.For(session)));
+    RETICLE_ASSIGN_OR_RETURN(const std::vector<double> drawn, session.Compose(scene.Get()));
     handle.bound().timings = session.status().timings;
     const StandardFloatEnvironment environment;  // Narrowing must keep denormals.
     if (result.size() == drawn.size() * sizeof(double)) {
@@ -103,11 +142,11 @@ PyObject* Compose(const SessionHandle& handle, const SceneArguments& scene, PyOb
     }
     return absl::OkStatus();
   };
-  return handle.Run(compose) ? Py_NewRef(array) : nullptr;
+  return handle.Run(compose) ? SendHome(Py_NewRef(array), scene.home()) : nullptr;
 }
 
-PyObject* ProcessStack(const SessionHandle& handle, const Samples& samples, PyObject* next_block,
-                       PyObject* take_rows) {
+PyObject* ProcessStack(const SessionHandle& handle, PixelType type, const Samples& samples,
+                       PyObject* next_block, PyObject* take_rows) {
   const Stack::NextBlock next = [&] {
     std::span<std::byte> pixels;
     std::span<double> rows;
@@ -129,7 +168,25 @@ PyObject* ProcessStack(const SessionHandle& handle, const Samples& samples, PyOb
     return absl::OkStatus();
   };
   const auto process = [&](Session& session) {
-    absl::Status status = session.ProcessStack(Stack(session.options().type, next), samples, take);
+    absl::Status status = session.ProcessStack(Stack(type, next), samples, take);
+    handle.bound().timings = session.status().timings;
+    return status;
+  };
+  return handle.Run(process) ? Py_NewRef(Py_None) : nullptr;
+}
+
+PyObject* ProcessStackOnGpu(const SessionHandle& handle, const GpuImages& frames,
+                            const Samples& samples, GpuRadiances radiances, PyObject* report) {
+  const auto progress = [&](int64_t done) {
+    NativeCall::WithGil([&] {
+      return handle.PublishProgress() &&
+             (report == Py_None ||
+              Succeeded(PyObject_CallFunction(report, "n", static_cast<Py_ssize_t>(done))));
+    });
+    return absl::OkStatus();
+  };
+  const auto process = [&](Session& session) {
+    absl::Status status = session.ProcessStackOnGpu(frames, samples, radiances.numbers, progress);
     handle.bound().timings = session.status().timings;
     return status;
   };
@@ -154,16 +211,18 @@ PyObject* Submit(const SessionHandle& handle, const SceneArguments& scene, const
 
 PyObject* Collect(const SessionHandle& handle) {
   std::vector<double> radiances;
+  int32_t home = 0;
   const auto collect = [&](Session& session) {
     auto& submitted = handle.bound().submitted;
     if (submitted.empty()) {
       return absl::FailedPreconditionError("no frame is waiting to be collected");
     }
     absl::Status status = AwaitAnswer(*submitted.front(), handle.bound(), session, radiances);
+    home = submitted.front()->home;
     submitted.pop_front();
     return status;
   };
-  return handle.Run(collect) ? NewArray(radiances) : nullptr;
+  return handle.Run(collect) ? SendHome(NewArray(radiances), home) : nullptr;
 }
 
 PyObject* Start(const SessionHandle& handle, const SceneArguments& scene, const Samples& samples) {
@@ -187,14 +246,21 @@ PyObject* Finish(const SessionHandle& handle, const std::shared_ptr<Ticket>& tic
   const auto finish = [&](Session& session) {
     return AwaitAnswer(*ticket, handle.bound(), session, radiances);
   };
-  return handle.Run(finish) ? NewArray(radiances) : nullptr;
+  return handle.Run(finish) ? SendHome(NewArray(radiances), ticket->home) : nullptr;
 }
 
 }  // namespace
 
-PyMethodDef frame_functions[] = {
-    Bind<Process>("process"),  Bind<Compose>("compose"), Bind<ProcessStack>("process_stack"),
-    Bind<Submit>("submit"),    Bind<Collect>("collect"), Bind<Start>("start"),
-    Bind<IsReady>("is_ready"), Bind<Finish>("finish"),   {}};
+PyMethodDef frame_functions[] = {Bind<Process>("process"),
+                                 Bind<Compose>("compose"),
+                                 Bind<ProcessStack>("process_stack"),
+                                 Bind<Submit>("submit"),
+                                 Bind<Collect>("collect"),
+                                 Bind<Start>("start"),
+                                 Bind<IsReady>("is_ready"),
+                                 Bind<Finish>("finish"),
+                                 Bind<ProcessOnGpu>("process_on_gpu"),
+                                 Bind<ProcessStackOnGpu>("process_stack_on_gpu"),
+                                 {}};
 
 }  // namespace reticle::python

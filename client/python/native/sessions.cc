@@ -82,18 +82,16 @@ void SessionHandle::Publish() const {
 
 namespace {
 
-PyObject* Open(const std::shared_ptr<Client>& client, PyObject* watch, Shape scene,
-               const std::string& type, bool zero_edge, bool skip_missing, const std::string& label,
+PyObject* Open(const std::shared_ptr<Client>& client, PyObject* watch, Shape scene, PixelType type,
+               bool zero_edge, bool skip_missing, const std::string& label,
                uint32_t numerics_version, const std::vector<std::string>& required_features) {
-  SessionOptions options{.scene = scene,
-                         .edge = zero_edge ? Edge::kZero : Edge::kError,
-                         .label = label,
-                         .numerics_version = numerics_version,
-                         .required_features = required_features,
-                         .missing = skip_missing ? Missing::kSkip : Missing::kNan};
-  for (const PixelType known : kPixelTypes) {
-    if (type == ToString(known)) options.type = known;
-  }
+  const SessionOptions options{.scene = scene,
+                               .type = type,
+                               .edge = zero_edge ? Edge::kZero : Edge::kError,
+                               .label = label,
+                               .numerics_version = numerics_version,
+                               .required_features = required_features,
+                               .missing = skip_missing ? Missing::kSkip : Missing::kNan};
   const auto bound = std::make_shared<BoundSession>();
   NativeCall call(watch);
   const absl::Status status = call.Run([&] {

@@ -92,10 +92,20 @@ PyObject* NewSet(Shape reticle, int32_t count, const SetPixels& pixels, const st
     }
     source.is_private = keeping == "private";
     if (!source.is_private && !is_hashed) return client::HashSet(std::move(source), check);
-    if (source.is_private && source.values.empty()) source.lent = pixels.array.data();
+    if (source.is_private && source.values.empty()) source.lent.pixels = pixels.array.data();
     RETICLE_RETURN_IF_ERROR(check({reticle, count, source.reticle_bytes() * count}));
     return ReticleSet(std::move(source), digest);
   }));
+}
+
+PyObject* LendSet(const GpuImages& masks, bool are_bool) {
+  std::optional<SetSource> source;
+  const absl::Status status = NativeCall().Run([&] {
+    RETICLE_ASSIGN_OR_RETURN(source, client::LendFromGpu(masks, are_bool));
+    return absl::OkStatus();
+  });
+  if (!status.ok() || !source) return NoneOrRaise(status);
+  return ToCapsule(std::make_shared<ReticleSet>(*std::move(source), Digest()));
 }
 
 PyObject* DescribeSet(const std::shared_ptr<ReticleSet>& set) {
@@ -134,6 +144,7 @@ PyObject* CheckSet(const std::shared_ptr<SetCheck>& fits, Shape reticle, int32_t
 }  // namespace
 
 PyMethodDef set_functions[] = {Bind<NewSet>("new_set"),
+                               Bind<LendSet>("lend_set"),
                                Bind<DescribeSet>("describe_set"),
                                Bind<DigestAsFloats>("digest_as_floats"),
                                Bind<ReadSet>("read_set"),

@@ -199,7 +199,7 @@ bool Mover::MoveTo(const Endpoint& endpoint, absl::FunctionRef<bool(const Opened
   // pages.
   constexpr int64_t kPageBytes = 2 << 20;
   const SceneLayout scene = session_.layout();
-  int64_t needed = SetBytes() + 2 * scene.shape.pixels() * std::max(scene.pixel_bytes, 4) +
+  int64_t needed = SetBytes() + 2 * scene.shape.pixels() * PixelBytes(CanvasType(scene.type)) +
                    kPageBytes * (std::ssize(session_.sets()) + 2);
   needed = std::min(needed, session_.place()->opened.node.session_device_bytes);
   const bool moved = session_.TryMove(

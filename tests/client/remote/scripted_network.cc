@@ -94,7 +94,7 @@ class ScriptedLink final : public client::Link {
     if (const auto* view = std::get_if<SceneView>(&frame.scene); view && address_ == kLocal) {
       std::copy_n(view->pixels, scene_.size(), view_.data());
     } else {
-      client::Apply({kScriptedScene, 1}, std::get<Edits>(frame.scene), scene);
+      client::Apply({kScriptedScene, PixelType::kUint8}, std::get<Edits>(frame.scene), scene);
       std::copy_n(scene, scene_.size(), view_.data());
     }
     if (!frame.has_result()) return absl::OkStatus();

@@ -33,7 +33,7 @@ class Sync : public testing::Test {
   static constexpr Rect kWhole{0, 0, 70, 100};
   std::vector<float> scene_ = std::vector<float>(7000);
   bool anywhere_ = false;
-  SceneCopy copy_{{{70, 100}, sizeof(float)}};
+  SceneCopy copy_{{{70, 100}, PixelType::kFloat32}};
 };
 
 TEST_F(Sync, SendsTheCellsThatDifferAsBytes) {
@@ -88,7 +88,7 @@ TEST(SyncProperty, ServerAlwaysHasWhatTheWindowsRead) {
   for (int trial = 0; trial < 100; ++trial) {
     HostScene scene =
         FlatScene({random.Between(1, 90), random.Between(1, 150)}, kPixelTypes[trial % 4], 0);
-    const SceneLayout layout{scene.shape, PixelBytes(scene.type)};
+    const SceneLayout layout{scene.shape, scene.type};
     SceneCopy copy(layout);
     std::vector<std::byte> server(layout.bytes());
     for (int frame = 0; frame < 12; ++frame) {
@@ -109,8 +109,8 @@ TEST(SyncProperty, ServerAlwaysHasWhatTheWindowsRead) {
                                              : std::optional<std::span<const Rect>>(changes)};
       const std::vector<Rect> rects = copy.FindChanges(view, windows, max_rects);
       copy.Update(bytes.data(), rects);
-      for (const Edits& part : client::Split(layout.Borrow(copy.pixels(), rects),
-                                             layout.pixel_bytes, max_rects, max_bytes)) {
+      for (const Edits& part :
+           client::Split(layout.Borrow(copy.pixels(), rects), layout.type, max_rects, max_bytes)) {
         ASSERT_LE(std::ssize(part.rects), max_rects);
         ASSERT_LE(part.pixels.size() + std::ssize(part.rects) * client::kRectWireBytes, max_bytes);
         client::Apply(layout, part, server.data());

@@ -38,8 +38,7 @@ class SurveyedPool final : public client::Pool {
       return absl::UnimplementedError("");
     }
     absl::Status Release(uint32_t /*set_id*/) override { return absl::UnimplementedError(""); }
-    absl::Status Send(const Frame& /*frame*/, Wait /*wait*/,
-                      std::span<double> /*radiances*/) override {
+    absl::Status Send(const Frame& /*frame*/, Wait /*wait*/, Destination /*radiances*/) override {
       return absl::UnimplementedError("");
     }
     PartLimits PlanParts(const StackOutlook& /*stack*/) override { return {}; }

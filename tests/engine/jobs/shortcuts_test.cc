@@ -142,7 +142,7 @@ TEST(ZeroTiles, AreFoundHoweverThePixelsAreCut) {
 TEST(SceneWatcher, ComparesAStillSceneAndSeldomOneThatAllChanges) {
   Random random(1);
   engine::Budget budget({.capacity = 1 << 20});
-  engine::SceneWatcher watcher({{64, 256}, 1}, budget);
+  engine::SceneWatcher watcher({{64, 256}, PixelType::kUint8}, budget);
   std::vector<uint8_t> scene;
   const auto changes = [&] {
     const auto found = watcher.Changes({reinterpret_cast<const std::byte*>(scene.data())}, true);

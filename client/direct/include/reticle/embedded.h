@@ -35,6 +35,18 @@ absl::StatusOr<Client> StartEmbedded(const EmbeddedOptions& options = {});
 absl::StatusOr<Client> ConnectOrEmbed(const ClientOptions& options = {},
                                       const EmbeddedOptions& embedded = {});
 
+// Describes images in a GPU's memory, for any client's sessions and for ReticleSet::FromGpu.
+// `stream` is the cudaStream_t on which they are made. Nothing is checked until they are used.
+GpuImages OnGpu(PixelType type, Shape shape, ImageStrides strides, void* stream = nullptr);
+
+// The same for `count` images that lie one after another, each row after row.
+template <Pixel T>
+GpuImages OnGpu(const T* pixels, Shape shape, int64_t count = 1, void* stream = nullptr) {
+  constexpr int64_t kBytes = sizeof(T);
+  return OnGpu(kPixelTypeOf<T>, shape,
+               {pixels, {{count, shape.pixels() * kBytes}}, shape.width * kBytes, kBytes}, stream);
+}
+
 }  // namespace reticle
 
 #endif  // RETICLE_EMBEDDED_H_

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._client import Client
 from ._inputs.arguments import integer
+from ._inputs.dlpack import cuda_device
 from ._recipe import Recipe
 from ._sets import ReticleSet
 from ._settings import check_target
@@ -35,6 +36,7 @@ def apply(
         frames: (..., height, width), with any strides. A memmap, an h5py dataset or a Zarr array is
             read a block at a time, and so may be larger than memory. A list of frames or an
             iterator is read in blocks too. An iterator's first frame's type must hold the rest.
+            An array of PyTorch, CuPy or JAX on a GPU is computed there, and gives such an array.
         masks: (..., height, width), a ReticleSet or a Recipe. They are centred on the frames, and
             may be smaller.
         dx: Pixels to the right, whole or not: one value for all the masks, or one for each.
@@ -51,11 +53,12 @@ def apply(
     check_target(target)
     target = target or os.getenv("RETICLE_TARGET", "")
     environment = tuple(os.getenv(f"RETICLE_{name}") for name in _VARIABLES if target)
-    client = _client(target, integer(threads, "threads", least=0), environment)
+    threads = integer(threads, "threads", least=0)
+    client = _client(target, threads, cuda_device(frames) or 0, environment)
     return client.apply(frames, masks, dx=dx, dy=dy, edge=edge, missing=missing, progress=progress)
 
 
 @functools.lru_cache(maxsize=16)
-def _client(target: str, threads: int, _environment: tuple[str | None, ...]) -> Client:
+def _client(target: str, threads: int, device: int, _environment: tuple[str | None, ...]) -> Client:
     """Keeps clients, since an engine is slow to start, and a client remembers failed nodes."""
-    return Client(target, threads=threads)
+    return Client(target, threads=threads, device=device)

@@ -27,8 +27,10 @@ from ._inputs.arrays import (
     read_pixels,
     shape_of,
 )
+from ._inputs.gpu_arrays import empty_at, home_of
 from ._inputs.kinds import check_choice, text, wrong_kind
 from ._inputs.named_axes import aligned, axis_names, check_not_crossed
+from ._inputs.pixel_types import TYPE_NUMBERS
 from ._native_client import NativeClient
 from ._node import ServerInfo
 from ._recipe import Recipe
@@ -143,8 +145,9 @@ class Client:
         """Opens a session for scenes of (height, width).
 
         Args:
-            dtype: Scenes travel as the narrowest of uint8, uint16, float32 and float64 that holds
-                this type. They may be of any type that NumPy casts to that one safely. As in NumPy,
+            dtype: The session's type is the narrowest of uint8, uint16, float32 and float64 that
+                holds this one. Scenes may be of any type that NumPy casts to that safely. Those of
+                floats, or of integers of up to 32 bits, are read and sent as they are. As in NumPy,
                 None is float64.
             edge: Whether a window that leaves the scene is an error, or sees darkness there.
             missing: Whether a NaN in a scene makes a radiance NaN, or counts as 0. A NaN under a
@@ -159,7 +162,7 @@ class Client:
         version = integer(numerics_version, "numerics_version", least=0)
         options = edge == "zero", missing == "skip", label, version, _features(required_features)
         watch = self._native_client.new_watch()
-        opened = _native.open(self._native_client.get(), watch, shape, dtype.name, *options)
+        opened = _native.open(self._native_client.get(), watch, shape, TYPE_NUMBERS[dtype], *options)
         session = Session(self._native_client, (opened, watch), shape, dtype, label)
         self._sessions.append(weakref.ref(session, self._sessions.remove))
         return session
@@ -209,15 +212,15 @@ class Client:
             if 0 in layout:
                 return np.empty((sum(1 for _ in stack.frames), *layout))
         elif 0 in layout or is_exhausted:
-            return np.empty((*stack.shape[:-2], *layout))
+            nothing: NDArray[np.float64] = empty_at(home_of(stack), (*stack.shape[:-2], *layout))
+            return nothing
 
         def run(dtype: np.dtype[Any]) -> NDArray[np.float64]:
             with self.open(example.shape[-2:], dtype, edge=edge, missing=missing) as session:
                 _check_mask_count(math.prod(layout), session)
                 offsets = _for_each_mask(dx, "dx", layout), _for_each_mask(dy, "dy", layout)
                 samples = session._attach_borrowed(reticles).spin(0, None, *offsets)
-                rows = session._process_stack(stack, samples, progress)
-            return rows.reshape((*rows.shape[:-1], *layout))
+                return session._process_stack(stack, samples, progress, layout)
 
         dtype = example.dtype
         while True:

@@ -10,6 +10,7 @@ from typing import Any, Literal, NewType, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ._inputs.gpu_arrays import Description, Home
 from ._node import ServerInfo, SessionStatus
 from ._outage import OutageWatch
 from ._samples import SampleList
@@ -23,9 +24,28 @@ Ticket = NewType("Ticket", object)
 SessionHandle: TypeAlias = tuple[Session, OutageWatch]
 _Shape: TypeAlias = tuple[int, int]
 _Rows: TypeAlias = NDArray[np.float64]
-_Scene: TypeAlias = tuple[NDArray[Any] | None, NDArray[np.int32] | None, NDArray[np.float64] | None]
-"""The pixels, or None for darkness; the changed rectangles; and the table of `list_layers`."""
+GpuImages: TypeAlias = tuple[int, int, tuple[int, ...], tuple[int, ...], int]
+"""A type's number, an address, the lengths and strides of two axes or more, and a stream."""
+Scene: TypeAlias = tuple[
+    int,
+    NDArray[Any] | None,
+    GpuImages | None,
+    Home,
+    NDArray[np.int32] | None,
+    NDArray[np.float64] | None,
+]
+"""A type's number and pixels on the host, or pixels on a GPU, or neither for darkness; where the
+result goes; the changed rectangles; and the table of `list_layers`."""
+_GpuRadiances: TypeAlias = tuple[int, int]
+"""An address and a count."""
 
+def describe_capsule(capsule: object, /) -> Description:
+    """Reads what `__dlpack__` gave for the legacy default stream. The capsule stays unused."""
+
+def describe_by_exchange(api: object, array: object, /) -> Description | None:
+    """Asks the array's `__dlpack_c_exchange_api__`. None unless it answers, and of a GPU."""
+
+def read_from_gpu(images: GpuImages, into: NDArray[Any], /) -> None: ...
 def connect(
     texts: tuple[bytes, ...],
     insecure: bool,
@@ -67,6 +87,9 @@ def new_set(
         check: Refuses, before it is all read, a set that no node could take.
     """
 
+def lend_set(masks: GpuImages, are_bool: bool, /) -> ReticleSet | None:
+    """Makes a private set that is read where it lies, if its type, strides and values allow."""
+
 def describe_set(reticles: ReticleSet, /) -> tuple[bytes, NDArray[np.float64], int]:
     """Returns the set's digest, its table of values, and the size of one encoded reticle."""
 
@@ -80,7 +103,7 @@ def open(
     client: Client,
     watch: OutageWatch,
     shape: _Shape,
-    dtype: str,
+    type_number: int,
     zero_edge: bool,
     skip_missing: bool,
     label: str,
@@ -110,19 +133,23 @@ def attach(
 def release(
     session: SessionHandle, set_id: int, attached: object, all_attached: set[Any], /
 ) -> None: ...
-def process(session: SessionHandle, scene: _Scene, samples: SampleList, /) -> _Rows: ...
-def submit(session: SessionHandle, scene: _Scene, samples: SampleList, /) -> None: ...
+def process(session: SessionHandle, scene: Scene, samples: SampleList, /) -> _Rows: ...
+def process_on_gpu(
+    session: SessionHandle, scene: Scene, samples: SampleList, radiances: _GpuRadiances, /
+) -> None: ...
+def submit(session: SessionHandle, scene: Scene, samples: SampleList, /) -> None: ...
 def collect(session: SessionHandle, /) -> _Rows: ...
-def start(session: SessionHandle, scene: _Scene, samples: SampleList, /) -> Ticket:
+def start(session: SessionHandle, scene: Scene, samples: SampleList, /) -> Ticket:
     """Submits a frame whose answer goes only to the ticket. Dropping that discards the answer."""
 
 def is_ready(session: SessionHandle, ticket: Ticket, /) -> bool: ...
 def finish(session: SessionHandle, ticket: Ticket, /) -> _Rows: ...
 def compose(
-    session: SessionHandle, scene: _Scene, into: NDArray[Any], /
+    session: SessionHandle, scene: Scene, into: NDArray[Any], /
 ) -> NDArray[np.floating[Any]]: ...
 def process_stack(
     session: SessionHandle,
+    type_number: int,
     samples: SampleList,
     next_block: Callable[[], tuple[NDArray[Any], NDArray[Any], int | None] | None],
     take_rows: Callable[[int], None],
@@ -132,3 +159,13 @@ def process_stack(
 
     The caller must keep a block until `take_rows` has counted all its frames.
     """
+
+def process_stack_on_gpu(
+    session: SessionHandle,
+    frames: GpuImages,
+    samples: SampleList,
+    radiances: _GpuRadiances,
+    report: Callable[[int], object] | None,
+    /,
+) -> None:
+    """`report` is told how many frames are done, after each block."""

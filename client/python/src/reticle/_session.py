@@ -11,9 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native, _set_pixels, _stacks
 from ._attachments import Attachments, Sampled
-from ._inputs.arguments import Shape, check_limit, rectangles, scene_array
+from ._inputs.arguments import Shape, check_limit, rectangles, scene_array, scene_on_gpu
 from ._inputs.arrays import Sliceable
+from ._inputs.dlpack import new_result
+from ._inputs.gpu_arrays import GpuArray
 from ._inputs.named_axes import axis_names, check_not_crossed
+from ._inputs.pixel_types import TYPE_NUMBERS
 from ._layers import Layers, list_layers
 from ._native_client import USE_SPAWN, NativeClient
 from ._node import SessionStatus
@@ -131,6 +134,9 @@ class Session:
 
         `layers` are drawn in order over the scene, for this frame alone; `changed` says nothing of
         them. A scene of None is dark, and costs nothing.
+
+        For a scene of PyTorch, CuPy or JAX on a GPU, the result is that library's array, on the
+        same device. That holds for every call that takes scenes.
         """
         return self._send(_native.process, scene, samples, changed, layers)
 
@@ -242,6 +248,9 @@ class Session:
         if isinstance(masks, ReticleSet | Recipe):
             return self.attach(masks)
         in_place = self._native_client.is_in_place
+        has_gpu = in_place and type(masks) is GpuArray and self.status.node.backend == "cuda"
+        if has_gpu and (lent := ReticleSet._lent_by_gpu(masks)) is not None:
+            return self._sets.attach(lent)
         # The CPU reads such masks where they lie, so they take none of the engine's memory.
         is_lent = (
             in_place
@@ -274,7 +283,8 @@ class Session:
         try:
             if scene is not None:
                 self._check_axes(scene, samples)
-                scene = scene_array(scene, self._shape, self._dtype, f"scene {number}")
+                checked = self._shape, self._dtype, f"scene {number}"
+                scene = scene_on_gpu(scene, *checked) or scene_array(scene, *checked)
             return self._send(_native.start, scene, samples, None, layers)
         finally:
             # The caller cannot know which scene was read last, and so what has changed since.
@@ -290,28 +300,43 @@ class Session:
     ) -> _T:
         trust_changes, self._previous_scene_was_sent = self._previous_scene_was_sent, False
         self._check_open()
-        wanted = (
-            np.empty(self._shape, np.promote_types(self._dtype, np.float32))
-            if samples is _COMPOSED
-            else self._sets.checked_samples(samples)._list
-        )
+        wanted: Any
+        if samples is _COMPOSED:
+            wanted = np.empty(self._shape, np.promote_types(self._dtype, np.float32))
+        else:
+            checked = self._sets.checked_samples(samples)
+            wanted, count = checked._list, checked.count
         table = None
         if layers is not None:
             table = list_layers(layers, self._sets.sets, _native.frame_limits(self._handle)[1])
         rects = None if changed is None else rectangles(changed, self._shape)
-        if scene is not None:
-            if type(scene) is not np.ndarray and samples is not _COMPOSED:
+        view = images = pixels = None
+        number = home = 0
+        if scene is not None and type(scene) is not np.ndarray:
+            if (view := scene_on_gpu(scene, self._shape, self._dtype)) is not None:
+                images, home = view.images, view.home
+            elif samples is not _COMPOSED:
                 self._check_axes(scene, samples)
-            scene = np.ascontiguousarray(scene_array(scene, self._shape, self._dtype))
-        result = send(self._handle, (scene, rects if trust_changes else None, table), wanted)
+        if scene is not None and images is None:
+            pixels = np.ascontiguousarray(scene_array(scene, self._shape, self._dtype))
+            number = TYPE_NUMBERS[pixels.dtype]
+        given = number, pixels, images, home, rects if trust_changes else None, table
+        if home and images is not None and send is _native.process:
+            result, _kept, room = new_result(home, (count,))
+            _native.process_on_gpu(self._handle, given, wanted, room)
+        else:
+            result = send(self._handle, given, wanted)
         self._previous_scene_was_sent = True
         return result
 
     def _process_stack(
-        self, frames: Sliceable | Iterated, sampled: Sampled, progress: Progress
+        self, frames: Sliceable | Iterated, sampled: Sampled, progress: Progress,
+        layout: tuple[int, ...] | None = None,
     ) -> NDArray[np.float64]:
+        """`layout` gives the result's last axes, in place of one for the samples."""
         samples = self._sets.checked_samples(sampled)
-        return _stacks.compute(self._handle, frames, self._shape, self._dtype, samples, progress)
+        request = _stacks.Request(self._shape, self._dtype, samples, (samples.count,) if layout is None else layout)
+        return _stacks.compute(self._handle, frames, request, progress)
 
     def _check_axes(self, scenes: object, sampled: Sampled) -> None:
         if names := axis_names(scenes):

@@ -144,6 +144,15 @@ class ReticleSet(SetBase):
         return self
 
     @classmethod
+    def _lent_by_gpu(cls, array: Any) -> "ReticleSet | None":
+        """Refers to a GpuArray in the same way, if an engine on its GPU can read it as it lies."""
+        self = cls._shaped_like(array, None)
+        if not array.images or (native := _native.lend_set(array.images, array.dtype == bool)) is None:
+            return None
+        self._built = _Built(native, array, *_native.describe_set(native))
+        return self
+
+    @classmethod
     def _shaped_like(cls, array: Sliceable, check: _Check) -> "ReticleSet":
         """Returns a set with the array's shape and type, but no pixels yet."""
         self = cls.__new__(cls)

@@ -1,6 +1,5 @@
 """Cuts a stack of frames into blocks for the C++ library, and gathers their radiances."""
 
-import itertools
 import math
 import sys
 import time
@@ -17,6 +16,7 @@ from . import _native
 from ._inputs.arguments import Shape, not_for_session, scene_array
 from ._inputs.arrays import (
     Sliceable,
+    WiderTypeError,
     as_images,
     as_type,
     block_indices,
@@ -24,7 +24,10 @@ from ._inputs.arrays import (
     describe,
     read_pixels,
 )
+from ._inputs.dlpack import new_result
+from ._inputs.gpu_arrays import GpuArray, home_of, send_home
 from ._inputs.kinds import check_optional
+from ._inputs.pixel_types import TYPE_NUMBERS, own_type
 from ._inputs.units import check_same_unit, unit_of
 from ._samples import Samples
 from .errors import ArgumentTypeError
@@ -46,7 +49,7 @@ _SECONDS_BETWEEN_REPORTS = 0.25
 
 class Block(NamedTuple):
     pixels: NDArray[Any]
-    """The frames: (count, height, width), contiguous, and of the session's type."""
+    """The frames: (count, height, width), contiguous, and of their stack's `dtype`."""
     rows: NDArray[np.float64]
     """Where the library writes the radiances: (count, samples), contiguous."""
     place: NDArray[np.float64]
@@ -86,22 +89,21 @@ def check_progress(progress: Progress) -> None:
         check_optional(progress, "progress", Callable, wanted)
 
 
-class _Request(NamedTuple):
-    """The session's shape and type, and the samples for each frame."""
+class Request(NamedTuple):
+    """The session's shape and type, the samples for each frame, and their axes in the result."""
 
     shape: Shape
     dtype: np.dtype[Any]
     samples: Samples
+    layout: tuple[int, ...]
 
 
 class _ArrayStack:
     """Cuts an array into blocks. Fill in the rows of each block, and pass it to `finish`."""
 
-    def __init__(self, frames: Sliceable, request: _Request) -> None:
-        shape, self._dtype, samples = request
-        given = tuple(frames.shape[-2:])
-        if given != shape or not np.can_cast(frames.dtype, request.dtype):
-            raise not_for_session(f"the frames are {describe(frames)}", given, shape, request.dtype)
+    def __init__(self, frames: Sliceable, dtype: np.dtype[Any], request: Request, is_watched: bool) -> None:
+        shape, _, samples, _ = request
+        self.dtype = dtype
         self.total = math.prod(frames.shape[:-2])
         self._radiances = np.empty((*frames.shape[:-2], samples.count))
 
@@ -115,9 +117,11 @@ class _ArrayStack:
         if isinstance(frames, np.ndarray) and contiguous:
             self._frames = frames.reshape(self.total, *shape)
             self._result = self._radiances.reshape(self.total, samples.count)
-        self._no_copy = contiguous and type(frames) is np.ndarray and frames.dtype == request.dtype
-        frame_bytes = math.prod(shape) * request.dtype.itemsize
-        wanted = _frames_in_a_block(frame_bytes, samples.products, self._no_copy)
+        self._no_copy = contiguous and type(frames) is np.ndarray and frames.dtype == dtype
+        frame_bytes = math.prod(shape) * dtype.itemsize
+        # The library overlaps the parts of a block, so it is cut short only to report progress.
+        work = samples.products if is_watched or not self._no_copy else 0
+        wanted = _frames_in_a_block(frame_bytes, work, self._no_copy)
         self._block_shape = _block_shape(self._frames, wanted, _MOST_BYTES // frame_bytes)
 
     def blocks(self) -> Generator[Block, None, None]:
@@ -148,7 +152,7 @@ class _ArrayStack:
     def _read(self, index: tuple[slice, ...]) -> Block:
         part = self._frames[index]
         pixels = part if self._no_copy else read_pixels(part, "the frames")
-        pixels = as_type(pixels, self._dtype, "the frames").reshape(-1, *self._frames.shape[-2:])
+        pixels = as_type(pixels, self.dtype, "the frames").reshape(-1, *self._frames.shape[-2:])
         if isinstance(part, np.memmap):
             pixels.reshape(-1).view(np.uint8)[::_PAGE_BYTES].max()  # Reads each page from disk.
         place = self._result[index]
@@ -159,28 +163,48 @@ class _ArrayStack:
 
 
 class _IteratorStack:
-    """Does as _ArrayStack for frames of unknown number, which it reads on the calling thread."""
+    """Does as _ArrayStack for frames of unknown number, which it reads on the calling thread.
 
-    def __init__(self, frames: Iterator[Any], request: _Request) -> None:
-        self._frames = enumerate(frames)
-        self._shape, self._dtype, samples = request
-        frame_bytes = math.prod(request.shape) * request.dtype.itemsize
-        self._step = max(1, _frames_in_a_block(frame_bytes, samples.products, False))
-        self._samples = samples.count
+    Its `dtype` is that of the next frame. Its blocks end at a frame that this does not hold, and
+    the rest then have the session's type.
+    """
+
+    def __init__(self, frames: Iterator[Any], request: Request) -> None:
+        shape, self._widest, self._samples, _ = request
+        self._shape = shape
+        self._frames = (
+            scene_array(frame, shape, request.dtype, f"frame {number}")
+            for number, frame in enumerate(frames)
+        )
+        self._next = next(self._frames, None)
+        self.dtype = self._widest if self._next is None else self._next.dtype
         self.total = 0  # The number of frames is unknown.
-        self._rows = [np.empty((0, samples.count))]
+        self._rows = [np.empty((0, self._samples.count))]
+
+    def widen(self) -> bool:
+        """Call it after the blocks. Returns whether frames are left, for `blocks` to give."""
+        self.dtype = self._widest
+        return self._next is not None
 
     def blocks(self) -> Generator[Block, None, None]:
+        frame_bytes = math.prod(self._shape) * self.dtype.itemsize
+        step = max(1, _frames_in_a_block(frame_bytes, self._samples.products, False))
         while True:
-            pixels, count = np.empty((self._step, *self._shape), self._dtype), 0
+            pixels, count = np.empty((step, *self._shape), self.dtype), 0
             # Each frame is copied before the next is asked for, which may reuse its buffer.
-            for number, frame in itertools.islice(self._frames, self._step):
-                pixels[count] = scene_array(frame, self._shape, self._dtype, f"frame {number}")
+            while count < step and (frame := self._take()) is not None:
+                pixels[count] = frame
                 count += 1
             if not count:
                 return
-            pixels, rows = pixels[:count], np.empty((count, self._samples))
+            pixels, rows = pixels[:count], np.empty((count, self._samples.count))
             yield Block(pixels, rows, rows)
+
+    def _take(self) -> NDArray[Any] | None:
+        frame = next(self._frames, None) if self._next is None else self._next
+        fits = frame is None or frame.dtype == self.dtype or np.can_cast(frame.dtype, self.dtype)
+        self._next = None if fits else frame
+        return frame if fits else None
 
     def finish(self, block: Block) -> None:
         self._rows.append(block.rows)
@@ -192,22 +216,59 @@ class _IteratorStack:
 def compute(
     session: "_native.SessionHandle",
     frames: Sliceable | Iterated,
-    shape: Shape,
-    dtype: np.dtype[Any],
-    samples: Samples,
+    request: Request,
     progress: Progress,
 ) -> NDArray[np.float64]:
-    """Returns the radiances of all the frames, for a session of that shape and type."""
-    request = _Request(shape, dtype, samples)
-    report = _show_progress() if progress is True else progress
-    stack = (
-        _IteratorStack(frames.frames, request)
-        if isinstance(frames, Iterated)
-        else _ArrayStack(frames, request)
-    )
+    """Returns the radiances of all the frames, where the frames are."""
+    report = _show_progress() if progress is True else progress or None
+    if isinstance(frames, Iterated):
+        iterated = _IteratorStack(frames.frames, request)
+        done = _run_blocks(session, iterated, request.samples, report)
+        if iterated.widen():
+            done = _run_blocks(session, iterated, request.samples, report, done)
+        if report and done:
+            report(done, done)
+        return iterated.result().reshape(done, *request.layout)
+
+    given = tuple(frames.shape[-2:])
+    if given != request.shape or not np.can_cast(frames.dtype, request.dtype):
+        subject = f"the frames are {describe(frames)}"
+        raise not_for_session(subject, given, request.shape, request.dtype)
+    shape = *frames.shape[:-2], *request.layout
+    result: NDArray[np.float64]
+    if type(frames) is GpuArray and frames.home and (images := frames.images) is not None:
+        result, _kept, room = new_result(frames.home, shape)
+        total = math.prod(frames.shape[:-2])
+        tell = (lambda done: report(done, total)) if report else None
+        _native.process_stack_on_gpu(session, images, request.samples._list, room, tell)
+        return result
+
+    def run(dtype: np.dtype[Any]) -> NDArray[np.float64]:
+        stack = _ArrayStack(frames, dtype, request, report is not None)
+        _run_blocks(session, stack, request.samples, report)
+        return stack.result().reshape(shape)
+
+    try:
+        result = run(own_type(frames.dtype, request.dtype))
+    except WiderTypeError as error:  # The array's declared type does not hold its values.
+        if not np.can_cast(error.dtype, request.dtype):
+            raise
+        result = run(request.dtype)
+    result = send_home(result, home_of(frames))
+    return result
+
+
+def _run_blocks(
+    session: "_native.SessionHandle",
+    stack: _ArrayStack | _IteratorStack,
+    samples: Samples,
+    report: Callable[[int, int], object] | None,
+    earlier: int = 0,
+) -> int:
+    """Computes a stack's blocks, and returns how many frames are then done."""
     in_flight: deque[Block] = deque()  # The library refers to these blocks' memory.
     # Counts of the frames that the library has, of its rows, and of those in finished blocks.
-    given = received = finished = 0
+    given = received = finished = earlier
 
     def next_block() -> tuple[NDArray[Any], NDArray[np.float64], int | None] | None:
         """Returns a block's pixels and rows, and how many frames follow it, if that is known."""
@@ -229,10 +290,8 @@ def compute(
                 report(finished, stack.total)
 
     with closing(stack.blocks()) as blocks:
-        _native.process_stack(session, samples._list, next_block, count_rows)
-    if report and finished and not stack.total:
-        report(finished, finished)
-    return stack.result()
+        _native.process_stack(session, TYPE_NUMBERS[stack.dtype], samples._list, next_block, count_rows)
+    return finished
 
 
 def _frames_in_a_block(frame_bytes: int, multiplications: int, no_copy: bool) -> int:

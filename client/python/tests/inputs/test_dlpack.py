@@ -17,7 +17,8 @@ class Bare:
         self._array, self._device = np.asarray(array), device
 
     def __dlpack__(self, **options):
-        assert self._device in (CPU, PINNED)
+        if self._device not in (CPU, PINNED):
+            raise BufferError("cannot export")
         return self._array.__dlpack__(**options)
 
     def __dlpack_device__(self):
@@ -122,9 +123,20 @@ def test_host_arrays_are_taken_wherever_numpys_are(shared_client, session, wrap)
 
 
 @pytest.mark.parametrize(("kind", "device"), [(Bare, ROCM), (Tensor, CUDA), (Indexed, CUDA)])
-def test_arrays_on_a_gpu_are_to_be_moved(shared_client, session, kind, device):
+def test_arrays_that_a_gpu_will_not_share_are_to_be_moved(shared_client, session, kind, device):
     for call in uses(shared_client, session, lambda array: kind(array, device)):
-        with pytest.raises(reticle.ArgumentTypeError, match=r"not on a GPU; move it .*\.cpu\(\)"):
+        with pytest.raises(reticle.ArgumentTypeError, match=r"CUDA device; move it .*\.cpu\(\)"):
+            call()
+
+
+def test_host_memory_that_is_said_to_be_a_gpus_is_refused(shared_client, session):
+    class Lying(Indexed):
+        def __dlpack__(self, *, stream=None):
+            assert stream == 1
+            return self._array.__dlpack__()
+
+    for call in uses(shared_client, session, lambda array: Lying(array, CUDA)):
+        with pytest.raises(reticle.ReticleError, match=r"said to be on a GPU|no GPU's|without CUDA"):
             call()
 
 

@@ -19,14 +19,16 @@ from .arrays import (
     refuse_masked,
     shape_of,
 )
+from .dlpack import on_gpu
+from .gpu_arrays import GpuArray
 from .kinds import kind_of, wrong_kind
+from .pixel_types import HELD_TYPES, own_type
 
 File = str | os.PathLike[str]
 Shape = tuple[int, int]
 
 MAX_SIDE = 65536
 _INT32_MIN, _INT32_MAX = -(2**31), 2**31 - 1
-_PIXEL_TYPES = [np.dtype(code) for code in ("u1", "<u2", "<f4", "<f8")]
 
 
 def integer(
@@ -94,9 +96,9 @@ def image_shape(shape: Sequence[int], what: str) -> Shape:
 
 
 def pixel_type(dtype: DTypeLike | None) -> np.dtype[Any]:
-    """Returns the narrowest of the protocol's types that holds `dtype`."""
+    """Returns the narrowest of a session's types that holds `dtype`."""
     named = _numpy_type(dtype)
-    for candidate in _PIXEL_TYPES:
+    for candidate in HELD_TYPES:
         if np.can_cast(named, candidate):
             return candidate
     raise ArgumentTypeError(f"a scene cannot be {named}; float64 is the widest type")
@@ -121,15 +123,25 @@ def _numpy_type(dtype: Any) -> np.dtype[Any]:
 def scene_array(
     scene: ArrayLike, shape: Shape, dtype: np.dtype[Any], what: str = "the scene"
 ) -> NDArray[Any]:
-    """Returns the scene as `dtype`, with any strides. It may be the caller's own memory."""
+    """Returns the scene in a type that `dtype` holds. It may be the caller's own memory."""
     if type(scene) is np.ndarray and scene.dtype == dtype and scene.shape == shape:
         return scene
     array = as_sliceable(scene, what)
     if array.shape == shape:
         array = pixels = read_pixels(array, what)
         if np.can_cast(pixels.dtype, dtype):
-            return as_type(pixels, dtype, what)
+            return as_type(pixels, own_type(pixels.dtype, dtype), what)
     raise not_for_session(f"{what} is {describe(array)}", tuple(array.shape), shape, dtype)
+
+
+def scene_on_gpu(
+    scene: ArrayLike, shape: Shape, dtype: np.dtype[Any], what: str = "the scene"
+) -> GpuArray | None:
+    """Returns a view of the scene, checked as by `scene_array`, if it is on a GPU."""
+    view = scene if type(scene) is GpuArray else on_gpu(scene)
+    if view is None or (view.shape == shape and (view.dtype == dtype or np.can_cast(view.dtype, dtype))):
+        return view
+    raise not_for_session(f"{what} is {describe(view)}", view.shape, shape, dtype)
 
 
 def not_for_session(

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import ArgumentTypeError, InvalidArgumentError
-from .dlpack import from_tensor, is_shareable, is_tensor
+from .dlpack import from_tensor, is_shareable, is_tensor, on_gpu
 from .foreign import Pages, computed, has_pages, refuse_aperture, unwrapped
 from .kinds import kind_of
 from .units import as_pixels, check_same_unit, in_unit, unit_of
@@ -66,7 +66,7 @@ def as_sliceable(values: Any, what: str) -> Sliceable:
     if type(values) is not np.ndarray:
         if isinstance(values, _SEQUENCES):
             return Listed(values, what)
-        values = unwrapped(values)
+        values = on_gpu(values) or unwrapped(values)
         can_slice = (
             isinstance(getattr(values, "dtype", None), np.dtype)
             and hasattr(values, "shape")

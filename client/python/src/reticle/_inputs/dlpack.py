@@ -1,14 +1,21 @@
 """Reads other libraries' arrays, such as PyTorch's tensors, through DLPack with no copy."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _native
 from ..errors import ArgumentTypeError
+from .gpu_arrays import GpuArray, Home, empty_at
 
 # DLPack's numbers for ordinary memory, and for memory that CUDA or ROCm has pinned.
 _HOST_DEVICES = frozenset([1, 3, 11])
+# Those for a CUDA device's memory, and for memory that CUDA manages.
+_CUDA_DEVICES = frozenset([2, 13])
+# In `__dlpack__`, this names CUDA's legacy default stream.
+_LEGACY_STREAM = 1
 # What libraries raise when they cannot export an array. They do not agree on one type.
 _REFUSALS = (BufferError, RuntimeError, TypeError, ValueError)
 
@@ -26,8 +33,54 @@ def is_shareable(values: Any) -> bool:
         return False
 
 
+def cuda_device(values: Any) -> int | None:
+    """Returns the number of the CUDA device that has the array, if one has."""
+    try:
+        kind, number = values.__dlpack_device__() if is_tensor(values) else (0, 0)
+    except (AttributeError, *_REFUSALS):
+        return None
+    return int(number) if kind in _CUDA_DEVICES else None
+
+
+def on_gpu(values: Any) -> GpuArray | None:
+    """Returns a view of an array that is on a CUDA device, and that its library will share.
+
+    The view's stream has, or waits for, all the work that the library has queued for the array.
+    """
+    kind = type(values)
+    owner = description = None
+    # This way takes a twentieth of the time of `__dlpack__`, which one frame would notice.
+    if (api := getattr(kind, "__dlpack_c_exchange_api__", None)) is not None:
+        owner = _exportable(values) if hasattr(kind, "is_neg") and values.is_neg() else values
+        description = _native.describe_by_exchange(api, owner)
+    if description is None:
+        if cuda_device(values) is None:
+            return None
+        try:
+            owner = _exportable(values).__dlpack__(stream=_LEGACY_STREAM)
+            description = _native.describe_capsule(owner)
+        except _REFUSALS:
+            return None
+    if GpuArray.has_type(description):
+        return GpuArray(description, kind, owner)
+    # The types that NumPy lacks, such as bfloat16, are floats that float32 holds exactly.
+    if str(values.dtype).count("complex") or not (hasattr(kind, "float") or hasattr(kind, "astype")):
+        return None
+    return on_gpu(values.float() if hasattr(kind, "float") else values.astype("float32"))
+
+
+def new_result(home: Home, shape: tuple[int, ...]) -> tuple[Any, GpuArray, tuple[int, int]]:
+    """Returns a new array on a GPU; a view, to keep until it is filled; its address and size."""
+    result = empty_at(home, shape)
+    view = on_gpu(result)
+    assert view is not None
+    return result, view, (view.address, math.prod(shape))
+
+
 def from_tensor(tensor: Any, what: str) -> NDArray[Any]:
-    """Returns a view of the tensor's memory, or else its library's copy for NumPy."""
+    """Returns a view of the tensor's memory, or else a copy on the host."""
+    if (view := on_gpu(tensor)) is not None:
+        return np.asarray(view)
     is_on_host = True
     try:
         if is_on_host := _is_on_host(tensor):
@@ -35,7 +88,7 @@ def from_tensor(tensor: Any, what: str) -> NDArray[Any]:
         reason = ""
     except _REFUSALS as error:
         reason = str(error)
-    # Some libraries give NumPy a copy of what they cannot share, as JAX does from a GPU.
+    # Some libraries give NumPy a copy of what they cannot share, as JAX does from several GPUs.
     try:
         if hasattr(tensor, "__array__"):
             return np.asarray(tensor)
@@ -43,8 +96,8 @@ def from_tensor(tensor: Any, what: str) -> NDArray[Any]:
         pass
     if not is_on_host:
         raise ArgumentTypeError(
-            f"{what} must be in host memory, not on a GPU; move it first, "
-            "with .cpu() in PyTorch or .get() in CuPy"
+            f"{what} must be a dense array, in host memory or on a CUDA device; move it to the "
+            "host first, as with .cpu() in PyTorch"
         )
     raise ArgumentTypeError(
         f"{what} cannot be read through DLPack ({reason}); "

@@ -1,0 +1,184 @@
+// The kernel for a product with few reticles, which reads each frame once, where it lies.
+//
+// A block keeps one tile of eight reticles in shared memory, as float64. Each of its warps passes
+// groups of frames under them, a row at a time, and each thread has one accumulator for every pair
+// of a frame and a reticle. The frames' type matters only as a row is loaded.
+
+#include <algorithm>
+
+#include "gpu/kernels/product.cuh"
+
+namespace reticle::gpu {
+namespace {
+
+// These constants are tuning, and change no result.
+#ifndef FEW_FRAMES
+#define FEW_FRAMES 8
+#define FEW_WARPS 4
+#define FEW_PREFETCH 1
+#endif
+constexpr int kWarpFrames = FEW_FRAMES;
+constexpr int kFewWarps = FEW_WARPS;
+constexpr int kFewBlocks = 2;  // For each multiprocessor.
+
+constexpr int kPairs = kWarpFrames * kFewSamples;
+using SharedReticles = double2[kThreadPixels][kFewSamples / 2][kAccumulators];
+
+// A thread's pixels of one row of a tile, in each frame of a group.
+struct RowPixels {
+  double at[kRunsPerRow][kWarpFrames];
+};
+
+// Fills the block's reticles, and returns whether any of their pixels is not 0.
+__device__ bool ShareReticles(const ProductLaunch& launch, Tile tile, SharedReticles& shared) {
+  bool is_open = false;
+#pragma unroll 1
+  for (int i = threadIdx.y; i < kFewSamples; i += kFewWarps) {
+    const int sample =
+        min(static_cast<int>(blockIdx.z) * kFewSamples + i, launch.reticle_count - 1);
+    const ThreadPixels<float> own = ReadReticle(launch.set, launch.reticles[sample], tile);
+#pragma unroll
+    for (int pixel = 0; pixel < kThreadPixels; ++pixel) {
+      (&shared[pixel][i / 2][tile.thread].x)[i % 2] = own.pixels[pixel];
+      is_open |= own.pixels[pixel] != 0;
+    }
+  }
+  return __syncthreads_or(is_open) != 0;
+}
+
+// Loads the pixels `at` that far into each frame. Those of a run that is not `visible` are 0.
+// Returns whether any is not finite.
+template <typename T>
+__device__ bool LoadRow(const std::byte* const (&frames)[kWarpFrames], int64_t at,
+                        const bool (&visible)[kRunsPerRow], RowPixels& row) {
+  using Value = decltype(LoadPixel(static_cast<const T*>(nullptr)));
+  Value values[kRunsPerRow][kWarpFrames];
+#pragma unroll
+  for (int i = 0; i < kRunsPerRow * kWarpFrames; ++i) {
+    const int run = i / kWarpFrames;
+    const T* pixel = reinterpret_cast<const T*>(frames[i % kWarpFrames]) + at + run * kAccumulators;
+    values[run][i % kWarpFrames] = visible[run] ? LoadPixel(pixel) : Value{0};
+  }
+  bool has_nonfinite = false;
+#pragma unroll
+  for (int i = 0; i < kRunsPerRow * kWarpFrames; ++i) {
+    const Value value = values[i / kWarpFrames][i % kWarpFrames];
+    if constexpr (kMayHide<T>) has_nonfinite |= !isfinite(value);
+    row.at[i / kWarpFrames][i % kWarpFrames] = value;
+  }
+  return has_nonfinite;
+}
+
+template <bool kHides>
+__device__ void AddRow(const RowPixels& row, const SharedReticles& shared, int row_number,
+                       double (&sums)[kPairs]) {
+#pragma unroll
+  for (int i = 0; i < kRunsPerRow * kFewSamples / 2; ++i) {
+    const int run = i / (kFewSamples / 2);
+    const int pair = i % (kFewSamples / 2);
+    const double2 reticles = shared[row_number * kRunsPerRow + run][pair][threadIdx.x];
+#pragma unroll
+    for (int frame = 0; frame < kWarpFrames; ++frame) {
+      double* two = &sums[frame * kFewSamples + 2 * pair];
+      two[0] = AddProduct<kHides>(reticles.x, row.at[run][frame], two[0]);
+      two[1] = AddProduct<kHides>(reticles.y, row.at[run][frame], two[1]);
+    }
+  }
+}
+
+// Folds every pair's accumulators at once. At each step a thread keeps half of its sums, and gives
+// the rest to the thread that it would have been added to. So the first kPairs / 32 of its own end
+// as those of the pairs from that many times its number.
+template <int kDistance = kAccumulators / 2>
+__device__ void FoldPairs(double (&sums)[kPairs]) {
+  constexpr int kKept = kPairs * kDistance / kAccumulators;
+  const bool is_upper = (threadIdx.x & kDistance) != 0;
+#pragma unroll
+  for (int i = 0; i < kKept; ++i) {
+    const double given = is_upper ? sums[i] : sums[i + kKept];
+    sums[i] = __dadd_rn(is_upper ? sums[i + kKept] : sums[i],
+                        __shfl_xor_sync(kWholeWarp, given, kDistance));
+  }
+  if constexpr (kDistance > 1) FoldPairs<kDistance / 2>(sums);
+}
+
+// The grid has a block for each tile, share of the frames, and eight reticles.
+__global__ void __launch_bounds__(kFewWarps* kAccumulators, kFewBlocks)
+    SumFewReticles(const __grid_constant__ ProductLaunch launch) {
+  extern __shared__ double2 memory[];
+  auto& shared = reinterpret_cast<SharedReticles&>(memory);
+  const Tile tile(launch.set.reticle, TilesAcross(launch.set.reticle), blockIdx.x);
+  const bool is_open = ShareReticles(launch, tile, shared);
+
+  // What lies outside the scene would add only zeros, and so would reticles that are all 0.
+  const Shape scene = launch.scene_shape;
+  const int top = launch.top + tile.top;
+  const int left = launch.left + tile.left;
+  const int end_row = is_open ? min(min(tile.rows, kTileRows), scene.height - top) : 0;
+  bool visible[kRunsPerRow];
+#pragma unroll
+  for (int run = 0; run < kRunsPerRow; ++run) {
+    const int column = run * kAccumulators + tile.thread;
+    visible[run] = column < tile.columns && left + column >= 0 && left + column < scene.width;
+  }
+  const auto frame_at = [&](int frame) {
+    return launch.frames[min(frame, launch.frame_count - 1)];
+  };
+
+  const int step = gridDim.y * kFewWarps * kWarpFrames;
+#pragma unroll 1
+  for (int first = (blockIdx.y * kFewWarps + threadIdx.y) * kWarpFrames; first < launch.frame_count;
+       first += step) {
+    const std::byte* frames[kWarpFrames];
+#pragma unroll
+    for (int i = 0; i < kWarpFrames; ++i) frames[i] = frame_at(first + i);
+    // Each thread prefetches a part of a row of the warp's next group.
+    constexpr int kParts = kAccumulators / kWarpFrames;
+    const std::byte* later = frame_at(first + step + tile.thread / kParts);
+    const int to_part = tile.thread % kParts * (kTileColumns / kParts) - tile.thread;
+
+    double sums[kPairs] = {};
+#pragma unroll 1
+    for (int row = max(0, -top); row < end_row; ++row) {
+      const int64_t at = int64_t{top + row} * scene.width + left + tile.thread;
+      RowPixels pixels;
+      const bool hides = WithStoredType(launch.type, [&]<typename T>(T /*pixel*/) {
+        if (FEW_PREFETCH) PrefetchLine(later + (at + to_part) * int64_t{sizeof(T)});
+        const bool has_nonfinite = LoadRow<T>(frames, at, visible, pixels);
+        return kMayHide<T> && __any_sync(kWholeWarp, has_nonfinite) != 0;
+      });
+      hides ? AddRow<true>(pixels, shared, row, sums) : AddRow<false>(pixels, shared, row, sums);
+    }
+    FoldPairs(sums);
+#pragma unroll
+    for (int i = 0; i < kPairs / kAccumulators; ++i) {
+      const int pair = tile.thread * (kPairs / kAccumulators) + i;
+      *TileSumOf(launch, blockIdx.x, first + pair / kFewSamples,
+                 blockIdx.z * kFewSamples + pair % kFewSamples) = sums[i];
+    }
+  }
+}
+
+}  // namespace
+
+cudaError_t LoadFewReticlesKernel() {
+  return cudaFuncSetAttribute(SumFewReticles, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                              sizeof(SharedReticles));
+}
+
+cudaError_t LaunchFewReticles(const ProductLaunch& launch, const DeviceTraits& traits,
+                              cudaStream_t stream) {
+  const int64_t tiles = TileCount(launch.set.reticle);
+  const int64_t groups = CeilDiv(launch.reticle_count, kFewSamples);
+  // A block pays once for its reticles, so the frames are shared only as far as fills the device.
+  const int64_t places = int64_t{traits.multiprocessors} * kFewBlocks;
+  const int64_t rounds = tiles * groups * 8 <= places ? 1 : 4;
+  const int64_t shares = std::clamp<int64_t>(rounds * places / (tiles * groups), 1,
+                                             CeilDiv(launch.frame_count, kFewWarps * kWarpFrames));
+  const LaunchShape shape{dim3(tiles, shares, groups), dim3(kAccumulators, kFewWarps),
+                          sizeof(SharedReticles)};
+  const cudaError_t error = LaunchKernel(SumFewReticles, shape, stream, launch);
+  return error == cudaSuccess ? LaunchProductFold(launch, stream) : error;
+}
+
+}  // namespace reticle::gpu
