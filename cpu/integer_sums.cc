@@ -135,6 +135,10 @@ HWY_NOINLINE void MultiplyLines(const Chunk<Digit, kBlockRows>& rows,
         hn::Vec<Sums>& sum = sums[i / kGroup][i % kGroup];
         sum =
             AddDots(rows.lines[line][i / kGroup] + at, reticles.lines[line][i % kGroup] + at, sum);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4
+        // Or else GCC keeps each sum under two types, and runs out of registers.
+        asm("" : "+v"(sum.raw));
+#endif
       }
     }
   } while (++line < end);

@@ -21,12 +21,19 @@
 // Headers of vector code must follow foreach_target.h.
 #include "cpu/decoders-inl.h"
 #include "cpu/product_blocks-inl.h"
+#include "cpu/stored_pixels-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reticle::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr int kVectorLevels = std::bit_width(unsigned{kVectors});
+
+// Memory is fastest read in long runs. So if the samples are few, a block of frames passes under
+// several tiles in turn: as many as have this many widened reticles in all.
+constexpr int kTogetherPlaces = 32;
+constexpr int kMostTogether = 8;
+static_assert(kTogetherPlaces <= kProductSamples && kProductSamples <= UINT8_MAX);
 
 // Each thread's working memory.
 struct RowScratch {
@@ -52,6 +59,7 @@ struct FramesPass {
   int number;
   TileExtent extent;
   const TileView* frames;  // A tile of each frame, all with one pitch.
+  int first_block;         // The tile's first among the widened reticles.
 };
 
 // The micro-kernel multiplies kFrames frames by kSamples reticles, and folds in the sums that were
@@ -60,7 +68,7 @@ template <typename T, int kSamples, int kFrames, Arithmetic kHow>
 HWY_NOINLINE void MultiplyBlock(RowScratch& scratch, const FramesPass& of, int block,
                                 Prefetcher& prefetcher) {
   const Doubles d;
-  const auto [pass, extent, frames] = of;
+  const auto [pass, extent, frames, first_block] = of;
   Prefetcher ahead = prefetcher;
   Vector sums[kSamples * kFrames];
 #pragma GCC unroll 24
@@ -71,7 +79,7 @@ HWY_NOINLINE void MultiplyBlock(RowScratch& scratch, const FramesPass& of, int b
     corners[frame] = reinterpret_cast<const T*>(frames[frame].corner);
   const int64_t to_next_row =
       frames[0].pitch / int64_t{sizeof(T)} - int64_t{extent.runs} * kAccumulators;
-  const auto* reticles = scratch.reticles[pass][block];
+  const auto* reticles = scratch.reticles[pass][first_block + block];
   auto* wide = scratch.frames;
   int64_t pixel = FirstSlotOf(pass);
   for (int steps = extent.steps(), runs = extent.runs; steps > 0; --steps, ++reticles, ++wide) {
@@ -117,14 +125,17 @@ HWY_NOINLINE void MultiplyBlock(RowScratch& scratch, const FramesPass& of, int b
   }
 }
 
-// The smallest micro-kernel that holds the counts. What it computes past them is never read.
+// The smallest micro-kernel that holds the counts. What it computes past them is never read. The
+// types that no scene is held in are many, and so have only the largest.
 template <typename T, Arithmetic kHow>
 auto KernelFor(int samples, int frames) {
   constexpr int kFew = kBlockFrames / 2;
-  if (samples == 1) return &MultiplyBlock<T, 1, kBlockFrames, kHow>;
-  if (samples == 2 && frames > kFew) return &MultiplyBlock<T, 2, kBlockFrames, kHow>;
-  return frames <= kFew ? &MultiplyBlock<T, kBlockSamples, kFew, kHow>
-                        : &MultiplyBlock<T, kBlockSamples, kBlockFrames, kHow>;
+  if constexpr (!kIsStored<T>) {
+    if (samples == 1) return &MultiplyBlock<T, 1, kBlockFrames, kHow>;
+    if (samples == 2 && frames > kFew) return &MultiplyBlock<T, 2, kBlockFrames, kHow>;
+    if (frames <= kFew) return &MultiplyBlock<T, kBlockSamples, kFew, kHow>;
+  }
+  return &MultiplyBlock<T, kBlockSamples, kBlockFrames, kHow>;
 }
 
 // The last steps of the fold, which are within a vector.
@@ -140,7 +151,7 @@ HWY_INLINE double FoldLanes(D /*d*/, hn::Vec<D> sums) {
   }
 }
 
-// Sums one block of tiles of a product, a tile at a time.
+// Sums one block of tiles of a product, a few tiles at a time.
 class BlockProduct {
  public:
   BlockProduct(const Product& product, RowScratch& scratch)
@@ -157,11 +168,20 @@ class BlockProduct {
     const int accumulators = std::min(tiles, kAccumulators);
     const size_t size = static_cast<size_t>(frames_) * samples_;
     scratch_.dealt.assign(accumulators * size, 0);
-    for (int32_t i = 0; i < tiles; ++i) {
-      dealt_ = &scratch_.dealt[i % kAccumulators * size];
-      tile_ = TileRect(scan_.set.shape.reticle, first + i);
-      WidenReticles(first + i);
-      WithPixelType(scan_.scene.type, [&]<typename T>(T /*pixel*/) { AddTile<T>(); });
+    const int places = static_cast<int>(RoundUp(samples_, kBlockSamples));
+    const int together = std::clamp(kTogetherPlaces / places, 1, kMostTogether);
+    for (int32_t done = 0; done < tiles;) {
+      int count = 0;
+      for (; done < tiles && count < together; ++done) {
+        Tile& tile = tiles_[count];
+        tile.rect = TileRect(scan_.set.shape.reticle, first + done);
+        tile.dealt = &scratch_.dealt[done % kAccumulators * size];
+        tile.first_place = count * places;
+        tile.hides = false;
+        WidenReticles(first + done, tile);
+        if (tile.open > 0) ++count;
+      }
+      WithLoadedType(scan_.scene.type, [&]<typename T>(T /*pixel*/) { AddTiles<T>(count); });
     }
     // The accumulators that got no tile would add only zeros.
     double* sums = scratch_.dealt.data();
@@ -176,43 +196,55 @@ class BlockProduct {
   }
 
  private:
-  // Lists in order_ first the open_ samples whose tile is not all 0, and widens their tiles.
-  void WidenReticles(int32_t tile) {
-    open_ = 0;
+  // A tile of the reticles, once it is widened.
+  struct Tile {
+    Rect rect;
+    double* dealt;                   // The accumulator that it is dealt to.
+    int first_place;                 // Among the widened reticles.
+    uint8_t order[kProductSamples];  // The samples, with those whose tile is all 0 last.
+    int open;                        // How many samples' tiles are not all 0.
+    // This stays on, since a pixel that is NaN in one frame is likely to be so in the rest.
+    bool hides;
+  };
+
+  // Fills in the tile's `order` and `open`, and widens the open samples' tiles.
+  void WidenReticles(int32_t number, Tile& tile) {
+    tile.open = 0;
     for (int i = 0, zeros = samples_; i < samples_; ++i) {
       const uint8_t* zero_tiles = scan_.resampling != nullptr
                                       ? nullptr
                                       : scan_.set.zero_tiles_of(scan_.placements[i].reticle);
-      order_[zero_tiles != nullptr && zero_tiles[tile] != 0 ? --zeros : open_++] = i;
+      tile.order[zero_tiles != nullptr && zero_tiles[number] != 0 ? --zeros : tile.open++] = i;
     }
     if (scan_.resampling == nullptr) {
-      reader_.WithDecoder([&](const auto& decoder) HWY_ATTR { WidenStored(decoder); });
+      reader_.WithDecoder([&](const auto& decoder) HWY_ATTR { WidenStored(decoder, tile); });
       return;
     }
     for (int i = 0; i < samples_; ++i) {
       float pixels[kTilePixels];
-      ResampleRect(*scan_.resampling, scan_.degrees[i], tile_, pixels);
-      const Rect whole{0, 0, tile_.height, tile_.width};
+      ResampleRect(*scan_.resampling, scan_.degrees[i], tile.rect, pixels);
+      const Rect whole{0, 0, tile.rect.height, tile.rect.width};
       WidenReticle(PlainPixels<float>(),
-                   ViewOf(pixels, {whole.height, whole.width}, whole, scratch_.copies[0]), i);
+                   ViewOf(pixels, {whole.height, whole.width}, whole, scratch_.copies[0]),
+                   TileExtent(whole), tile.first_place + i);
     }
   }
 
   template <typename Decoder>
-  void WidenStored(const Decoder& decoder) {
+  void WidenStored(const Decoder& decoder, const Tile& tile) {
     const DeviceSet& set = scan_.set;
     const auto reticle = [&](int i) {
-      return scan_.placements[order_[std::min(i, open_ - 1)]].reticle;
+      return scan_.placements[tile.order[std::min(i, tile.open - 1)]].reticle;
     };
-    for (int i = 0; i < open_; ++i) {
-      PrefetchTile(set, CornerOf(set, reticle(i + 1), tile_), tile_);
-      WidenReticle(decoder, reader_.View(reticle(i), tile_, scratch_.copies[0]), i);
+    for (int i = 0; i < tile.open; ++i) {
+      PrefetchTile(set, CornerOf(set, reticle(i + 1), tile.rect), tile.rect);
+      WidenReticle(decoder, reader_.View(reticle(i), tile.rect, scratch_.copies[0]),
+                   TileExtent(tile.rect), tile.first_place + i);
     }
   }
 
   template <typename Decoder>
-  void WidenReticle(const Decoder& decoder, TileView tile, int place) {
-    const TileExtent extent(tile_);
+  void WidenReticle(const Decoder& decoder, TileView tile, TileExtent extent, int place) {
     for (int row = 0, step = 0; row < extent.rows; ++row) {
       for (int run = 0; run < extent.runs; ++run, ++step) {
 #pragma GCC unroll 8
@@ -227,77 +259,87 @@ class BlockProduct {
 
   // Fills scratch_.lines. Prefetching them helps only frames that are evenly spaced, as a stack's
   // are and those of different sessions are not.
-  void ListLines(int64_t pixel_bytes) {
-    if (std::exchange(listed_, {tile_.height, tile_.width}) == Shape{tile_.height, tile_.width})
-      return;
+  void ListLines(Shape tile, int64_t pixel_bytes) {
+    if (std::exchange(listed_, tile) == tile) return;
     const int64_t pitch = scan_.scene.shape.width * pixel_bytes;
-    const int64_t row_bytes = tile_.width * pixel_bytes;
+    const int64_t row_bytes = tile.width * pixel_bytes;
     lines_ = 0;
     for (int64_t frame = 0; frame < kBlockFrames; ++frame) {
-      for (int64_t row = 0; row < tile_.height; ++row) {
+      for (int64_t row = 0; row < tile.height; ++row) {
         const int64_t start = (frame * scan_.scene.shape.height + row) * pitch;
         for (int64_t at = 0; at < row_bytes; at += kLineBytes)
           scratch_.lines[lines_++] = start + at;
         // A row seldom begins where a cache line does, and so may end in one more.
-        if (pitch > row_bytes || row + 1 == tile_.height)
+        if (pitch > row_bytes || row + 1 == tile.height)
           scratch_.lines[lines_++] = start + row_bytes - 1;
       }
     }
   }
 
+  // Passes all the frames under the first `count` of tiles_.
   template <typename T>
-  void AddTile() {
-    const TileExtent extent(tile_);
-    const int blocks = static_cast<int>(CeilDiv(open_, kBlockSamples));
-    if (open_ == 0) return;
-    const int64_t stored_bytes = PixelBytes(scan_.scene.type);
-    ListLines(stored_bytes);
-    const int prefetches = blocks * kVectors * extent.steps() * kStepLines;
+  void AddTiles(int count) {
+    if (count == 0) return;
+    ListLines({tiles_[0].rect.height, tiles_[0].rect.width}, sizeof(T));
     const Placement at = scan_.placements[0];
-    const int64_t corner =
-        ((int64_t{at.top} + tile_.top) * scan_.scene.shape.width + at.left + tile_.left) *
-        stored_bytes;
-    // Hiding stays on, since a pixel that is NaN in one frame is likely to be so in the rest.
-    bool hides = false;
     for (int first = 0; first < frames_; first += kBlockFrames) {
-      const int frames = std::min(kBlockFrames, frames_ - first);
-      TileView scenes[kBlockFrames];
-      for (int i = 0; i < frames; ++i) {
-        scenes[i] = ViewUnder(SceneOf(first + i), scan_.placements[0], tile_, scratch_.copies[i]);
+      for (int i = 0; i < count; ++i) {
+        const bool is_last = i + 1 == count;
+        const Rect next = tiles_[is_last ? 0 : i + 1].rect;
+        const int64_t corner =
+            (int64_t{at.top} + next.top) * scan_.scene.shape.width + at.left + next.left;
+        const std::byte* frame =
+            product_.frames[is_last ? std::min(first + kBlockFrames, frames_ - 1) : first];
+        AddTile<T>(tiles_[i], first, reinterpret_cast<uintptr_t>(frame) + corner * sizeof(T));
       }
-      const std::byte* next = product_.frames[std::min(first + kBlockFrames, frames_ - 1)];
-      const Prefetcher ahead(reinterpret_cast<uintptr_t>(next) + corner, scratch_.lines, lines_,
-                             prefetches);
-      std::fill(scenes + frames, scenes + kBlockFrames, scenes[0]);
-      if (!hides) {
-        Multiply<T, kArithmeticFor<T>>(scenes, frames, ahead);
-        const Lanes* const under_first = scratch_.waiting[kVectorLevels - 1][0].data();
-        hides =
-            IsFloat(scan_.scene.type) && !std::all_of(under_first, under_first + frames, IsFinite);
-      }
-      if (hides) Multiply<T, kArithmeticFor<T, true>>(scenes, frames, ahead);
-      DealSums(first, frames);
     }
+  }
+
+  // Takes one block of frames. `next` is the corner of the pixels that will be taken after these.
+  template <typename T>
+  void AddTile(Tile& tile, int first, uintptr_t next) {
+    const int frames = std::min(kBlockFrames, frames_ - first);
+    const int blocks = static_cast<int>(CeilDiv(tile.open, kBlockSamples));
+    const Prefetcher ahead(next, scratch_.lines, lines_,
+                           blocks * kVectors * TileExtent(tile.rect).steps() * kStepLines);
+    TileView scenes[kBlockFrames];
+    const std::byte* const* pixels = &product_.frames[first];
+    for (int i = 0; i < frames; ++i) {
+      // If one frame's tile is read where it lies, so are all.
+      scenes[i] = i > 0 && scenes[0].corner != scratch_.copies[0].bytes
+                      ? TileView{pixels[i] + (scenes[0].corner - pixels[0]), scenes[0].pitch}
+                      : ViewUnder(SceneOf(first + i), scan_.placements[0], tile.rect,
+                                  scratch_.copies[i], scan_.scene.type);
+    }
+    std::fill(scenes + frames, scenes + kBlockFrames, scenes[0]);
+    if (!tile.hides) {
+      Multiply<T, kArithmeticFor<T>>(tile, scenes, frames, ahead);
+      const Lanes* const under_first = scratch_.waiting[kVectorLevels - 1][0].data();
+      tile.hides = kArithmeticFor<T, true>.hides &&
+                   !std::all_of(under_first, under_first + frames, IsFinite);
+    }
+    if (tile.hides) Multiply<T, kArithmeticFor<T, true>>(tile, scenes, frames, ahead);
+    DealSums(tile, first, frames);
   }
 
   // Multiplies one block of frames by every reticle whose tile is not all 0.
   template <typename T, Arithmetic kHow>
-  void Multiply(const TileView* scenes, int frames, Prefetcher ahead) {
-    const TileExtent extent(tile_);
-    for (int pass = 0; pass < kVectors; ++pass) {
-      for (int block = 0, samples = open_; samples > 0; ++block, samples -= kBlockSamples) {
+  void Multiply(const Tile& tile, const TileView* scenes, int frames, Prefetcher ahead) {
+    FramesPass pass{0, TileExtent(tile.rect), scenes, tile.first_place / kBlockSamples};
+    for (; pass.number < kVectors; ++pass.number) {
+      for (int block = 0, samples = tile.open; samples > 0; ++block, samples -= kBlockSamples) {
         const auto multiply = block == 0 ? KernelFor<T, kHow>(samples, frames)
                                          : KernelFor<Widened, kHow>(samples, frames);
-        multiply(scratch_, {pass, extent, scenes}, block, ahead);
+        multiply(scratch_, pass, block, ahead);
       }
     }
   }
 
-  void DealSums(int first_frame, int frames) {
-    for (int place = 0; place < open_; ++place) {
+  void DealSums(const Tile& tile, int first_frame, int frames) {
+    for (int place = 0; place < tile.open; ++place) {
       const Lanes* sums = &scratch_.waiting[kVectorLevels - 1][place / kBlockSamples]
                                            [place % kBlockSamples * kBlockFrames];
-      double* to = dealt_ + first_frame * samples_ + order_[place];
+      double* to = tile.dealt + first_frame * samples_ + tile.order[place];
       for (int i = 0; i < frames; ++i, to += samples_)
         *to += FoldLanes(Doubles(), hn::Load(Doubles(), sums[i].at));
     }
@@ -314,12 +356,8 @@ class BlockProduct {
   const int frames_;
   const int samples_;
 
-  // These describe the tile that is being summed.
-  Rect tile_;
-  double* dealt_ = nullptr;     // The accumulator that the tile is dealt to.
-  int order_[kProductSamples];  // The samples, with those whose tile is all 0 last.
-  int open_ = 0;                // How many samples' tiles are not all 0.
-  Shape listed_;                // The shape of tile that scratch_.lines was filled for.
+  Tile tiles_[kMostTogether];
+  Shape listed_;  // The shape of tile that scratch_.lines was filled for.
   int lines_ = 0;
 };
 

@@ -123,6 +123,10 @@ class SampleGroup {
       // The processor's own prefetcher does not follow a window from one row to the next.
       const uintptr_t scene_ahead =
           scene_width_ > reticle_width_ ? kSceneAheadRows * scene_width_ * sizeof(T) : 0;
+      if (count == kTileColumns && kFitsRegisters && rows_ == nullptr) {
+        AddRowsTogether(rows, scene, scene_ahead, tile);
+        continue;
+      }
       if (count == kTileColumns) {
         AddRuns<kTileColumns / kAccumulators>(rows, 0, scene, scene_ahead, tile);
         continue;
@@ -180,6 +184,39 @@ class SampleGroup {
  private:
   static constexpr uintptr_t kAheadBytes = kReticleAheadBytes<kCount, kCache>;
   static constexpr Arithmetic kHow = kArithmeticFor<T>;
+
+  static constexpr bool kFitsRegisters = kHas32Registers && kCount > 1 && kCount* kVectors <= 16;
+
+  // Adds a whole row of a tile, in all the reticles at once. Memory is faster read so than in turn.
+  HWY_INLINE void AddRowsTogether(const float* const* rows, const T* scene, uintptr_t scene_ahead,
+                                  TileAccumulators& tile) const {
+    const Doubles d;
+    Vector sums[kCount * kVectors];
+#pragma GCC unroll 16
+    for (int i = 0; i < kCount * kVectors; ++i)
+      sums[i] = hn::Load(d, tile[i / kVectors].sums + i % kVectors * kLanes);
+#pragma GCC unroll 1
+    for (int run = 0; run < kTileColumns; run += kAccumulators) {
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) {
+        const int at = run + v * kLanes;
+        if (v * kLanes * sizeof(T) % kLineBytes == 0 && scene_ahead != 0)
+          Prefetch<Cache::kFirst>(scene + at, scene_ahead);
+        const Vector wide = Widen(scene + at);
+#pragma GCC unroll 4
+        for (int i = 0; i < kCount; ++i) {
+          // AMD's cores follow these reticles best by themselves.
+          if (v * kLanes * sizeof(float) % kLineBytes == 0 && kCache == Cache::kFirst)
+            Prefetch<kCache>(rows[i] + at, kAheadBytes);
+          Vector& sum = sums[i * kVectors + v];
+          sum = AddProducts<kHow>(Widen(rows[i] + at), wide, sum);
+        }
+      }
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < kCount * kVectors; ++i)
+      hn::Store(sums[i], d, tile[i / kVectors].sums + i % kVectors * kLanes);
+  }
 
   // Adds kRuns runs of 32 pixels. `pixel` is where they begin in each row. The prefetches are
   // spread among the loads: all at once would fill the processor's queue of cache misses, and

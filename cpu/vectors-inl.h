@@ -33,21 +33,27 @@ struct alignas(kLineBytes) Accumulators {
 };
 
 template <typename T>
-HWY_INLINE Vector Widen(const T* pixels) {
+HWY_INLINE Vector WidenLoaded(hn::Vec<hn::Rebind<T, Doubles>> narrow) {
   const Doubles d;
-  const auto narrow = hn::LoadU(hn::Rebind<T, Doubles>(), pixels);
   if constexpr (std::is_same_v<T, double>) {
     return narrow;
-  } else if constexpr (std::is_same_v<T, float>) {
+  } else if constexpr (sizeof(T) == sizeof(float)) {
     return hn::PromoteTo(d, narrow);
 #if HWY_TARGET == HWY_AVX3
   } else if constexpr (std::is_same_v<T, uint16_t>) {
     // Converting by way of 64-bit integers takes one operation fewer.
     return {_mm512_cvtepi64_pd(_mm512_maskz_cvtepu16_epi64(0xFF, narrow.raw))};
+  } else if constexpr (std::is_same_v<T, int16_t>) {
+    return {_mm512_cvtepi64_pd(_mm512_maskz_cvtepi16_epi64(0xFF, narrow.raw))};
 #endif
   } else {
     return hn::PromoteTo(d, hn::PromoteTo(hn::Rebind<int32_t, Doubles>(), narrow));
   }
+}
+
+template <typename T>
+HWY_INLINE Vector Widen(const T* pixels) {
+  return WidenLoaded<T>(hn::LoadU(hn::Rebind<T, Doubles>(), pixels));
 }
 
 // How a kernel adds a product.
