@@ -191,8 +191,9 @@ absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(std::shared_ptr<const CudaDevi
   std::byte* const tile_sums = parts->tile_sums.get();
   parts->scans.emplace(traits, staging, reinterpret_cast<double*>(tile_sums),
                        reinterpret_cast<double*>(parts->radiances.get()), stream);
-  RETICLE_ASSIGN_OR_RETURN(ProductRunner products,
-                           ProductRunner::Create(traits, scratch, staging, tile_sums, stream));
+  RETICLE_ASSIGN_OR_RETURN(
+      ProductRunner products,
+      ProductRunner::Create(traits, scratch, staging, copier, tile_sums, stream));
   parts->products.emplace(std::move(products));
   RETICLE_ASSIGN_OR_RETURN(FrameFeed feed, FrameFeed::Create(staging, copier, stream));
   parts->feed.emplace(std::move(feed));

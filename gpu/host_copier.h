@@ -1,4 +1,4 @@
-// Shares large copies into pinned memory among a few threads, since one core moves a
+// Shares large copies to and from pinned memory among a few threads, since one core moves a
 // fraction of what the bus does. The threads start with the first such copy. Thread-safe.
 #ifndef RETICLE_GPU_HOST_COPIER_H_
 #define RETICLE_GPU_HOST_COPIER_H_

@@ -1,6 +1,7 @@
 // Checks a device's tensor cores, and runs products a part at a time.
 #include "gpu/product_runner.h"
 
+#include <cstring>
 #include <tuple>
 #include <utility>
 
@@ -78,8 +79,10 @@ absl::Status SharedScratch::Launch(const ProductLaunch& launch, const DeviceTrai
 
 absl::StatusOr<ProductRunner> ProductRunner::Create(const DeviceTraits& traits,
                                                     SharedScratch& scratch, Staging& staging,
-                                                    std::byte* results, cudaStream_t stream) {
-  ProductRunner runner(traits, scratch, staging, results, stream);
+                                                    HostCopier& copier, std::byte* results,
+                                                    cudaStream_t stream) {
+  ProductRunner runner(traits, scratch, staging, copier, results, stream);
+  RETICLE_ASSIGN_OR_RETURN(runner.downloaded_, AllocatePinned(kResultBytes / 2));
   RETICLE_ASSIGN_OR_RETURN(runner.download_, NewStream());
   RETICLE_ASSIGN_OR_RETURN(runner.computed_, NewEvent());
   return runner;
@@ -128,16 +131,21 @@ absl::Status ProductRunner::AddPart(const Product& part, ProductKernel kernel) {
 
 absl::Status ProductRunner::Deliver() {
   if (!undelivered_) return absl::OkStatus();
-  const auto [from, to, pitch, size] = *std::exchange(undelivered_, std::nullopt);
-  const size_t row_bytes = size.samples * sizeof(double);
+  const Undelivered part = *std::exchange(undelivered_, std::nullopt);
+  const int64_t row_bytes = part.size.samples * int64_t{sizeof(double)};
+  const int64_t bytes = part.size.frames * row_bytes;
   cudaStream_t stream = download_.get();
-  RETICLE_RETURN_IF_ERROR(Check(cudaEventSynchronize(computed_.get())));
+  RETICLE_RETURN_IF_ERROR(Check(cudaStreamWaitEvent(stream, computed_.get())));
   RETICLE_RETURN_IF_ERROR(
-      Check(pitch == size.samples
-                ? cudaMemcpyAsync(to, from, size.frames * row_bytes, cudaMemcpyDeviceToHost, stream)
-                : cudaMemcpy2DAsync(to, pitch * sizeof(double), from, row_bytes, row_bytes,
-                                    size.frames, cudaMemcpyDeviceToHost, stream)));
-  return Check(cudaStreamSynchronize(stream));
+      Check(cudaMemcpyAsync(downloaded_.get(), part.from, bytes, cudaMemcpyDeviceToHost, stream)));
+  RETICLE_RETURN_IF_ERROR(Check(cudaStreamSynchronize(stream)));
+  // The caller's array is often new, and most of this time is then its page faults.
+  const auto copy_rows = [&](int64_t first, int64_t end) {
+    for (int64_t row = CeilDiv(first, row_bytes); row < CeilDiv(end, row_bytes); ++row)
+      std::memcpy(part.to + row * part.pitch, downloaded_.get() + row * row_bytes, row_bytes);
+  };
+  bytes >= HostCopier::kSharedBytes ? copier_.Copy(bytes, copy_rows) : copy_rows(0, bytes);
+  return absl::OkStatus();
 }
 
 absl::Status ProductRunner::Finish() {

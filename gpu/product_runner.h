@@ -54,8 +54,8 @@ class ProductRunner {
   // All the arguments must outlive it. `staging` has room for kMaxProductTableBytes, and is left as
   // it was. Between a Finish and the next Add, `results` may serve for something else.
   static absl::StatusOr<ProductRunner> Create(const DeviceTraits& traits, SharedScratch& scratch,
-                                              Staging& staging, std::byte* results,
-                                              cudaStream_t stream);
+                                              Staging& staging, HostCopier& copier,
+                                              std::byte* results, cudaStream_t stream);
 
   // As ChooseKernel, but also nullopt if the device has no room for the scratch memory.
   absl::StatusOr<std::optional<ProductKernel>> Choose(const Scan& scan, int64_t frames);
@@ -76,8 +76,13 @@ class ProductRunner {
   };
 
   ProductRunner(const DeviceTraits& traits, SharedScratch& scratch, Staging& staging,
-                std::byte* results, cudaStream_t stream)
-      : traits_(traits), scratch_(scratch), staging_(staging), results_(results), stream_(stream) {}
+                HostCopier& copier, std::byte* results, cudaStream_t stream)
+      : traits_(traits),
+        scratch_(scratch),
+        staging_(staging),
+        copier_(copier),
+        results_(results),
+        stream_(stream) {}
 
   absl::Status AddPart(const Product& part, ProductKernel kernel);
   absl::Status Deliver();
@@ -85,12 +90,14 @@ class ProductRunner {
   const DeviceTraits& traits_;
   SharedScratch& scratch_;
   Staging& staging_;
+  HostCopier& copier_;
   std::byte* results_;
   cudaStream_t stream_;
 
   std::byte* scratch_memory_ = nullptr;
   OwnedStream download_;
-  OwnedEvent computed_;  // It follows the undelivered part.
+  PinnedBytes downloaded_;  // One part's radiances.
+  OwnedEvent computed_;     // It follows the undelivered part.
   std::optional<Undelivered> undelivered_;
   int half_ = 0;  // Of results_, for the next part.
 };

@@ -91,6 +91,7 @@ absl::StatusOr<PlacedSamples> PlaceSamples(const SampleList& samples, SetShape s
   placed.placements.reserve(count);
   placed.degrees.reserve(angles != nullptr ? count : 0);
   int32_t next = range != nullptr ? range->first : 0;
+  Placement last;
   for (int64_t i = 0; i < count; ++i) {
     const int32_t index = range != nullptr ? next : indices != nullptr ? indices->values[i] : 0;
     if (angles != nullptr && !std::isfinite(angles->degrees[i])) {
@@ -107,8 +108,7 @@ absl::StatusOr<PlacedSamples> PlaceSamples(const SampleList& samples, SetShape s
     const bool same_offset = i > 0 && (samples.dx.empty() || samples.dx[i] == samples.dx[i - 1]) &&
                              (samples.dy.empty() || samples.dy[i] == samples.dy[i - 1]);
     if (same_offset && placed.blends.empty() && angles == nullptr) {
-      placed.placements.push_back(placed.placements.back());
-      placed.placements.back().reticle = index;
+      placed.placements.push_back({index, last.top, last.left});
       continue;
     }
 
@@ -132,6 +132,7 @@ absl::StatusOr<PlacedSamples> PlaceSamples(const SampleList& samples, SetShape s
       placed.blends.reserve(count);
     }
     AddNeighbours(at, blend, set.reticle, scene, placed);
+    last = placed.placements.back();
     if (angles != nullptr) placed.degrees.resize(placed.placements.size(), angles->degrees[i]);
   }
   return placed;

@@ -51,21 +51,31 @@ __device__ inline double* TileSumOf(const ProductLaunch& launch, int tile, int f
   return launch.tile_sums + row * launch.sum_columns() + sample;
 }
 
-// Adds a row's four runs to two groups of frames under one group of reticles. Thread 4g + r has the
+// One thread's pixels of a group in two rows, the upper first.
+using TwoRows = double2;
+
+// Adds two rows' runs to two groups of frames under one group of reticles. Thread 4g + r has the
 // sums of frame g under reticles 2r and 2r + 1.
-__device__ inline void MmaRow(double first_frames, double second_frames, double reticles,
-                              double2& first, double2& second) {
+__device__ inline void MmaRows(TwoRows first_frames, TwoRows second_frames, TwoRows reticles,
+                               double2& first, double2& second) {
 #if __CUDA_ARCH__ >= 900
-  asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
-      "{%0,%1,%2,%3};"
-      : "+d"(first.x), "+d"(first.y), "+d"(second.x), "+d"(second.y)
-      : "d"(first_frames), "d"(second_frames), "d"(reticles));
-#elif __CUDA_ARCH__ >= 800
-  asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%4}, {%6}, {%0,%1};"
-      "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%2,%3}, {%5}, {%6}, {%2,%3};"
-      : "+d"(first.x), "+d"(first.y), "+d"(second.x), "+d"(second.y)
-      : "d"(first_frames), "d"(second_frames), "d"(reticles));
+#define RETICLE_MMA                                                                          \
+  "mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, " \
+  "{%0,%1,%2,%3};"
+#else
+#define RETICLE_MMA                                                               \
+  "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%4}, {%8}, {%0,%1};" \
+  "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%2,%3}, {%5}, {%8}, {%2,%3};" \
+  "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%6}, {%9}, {%0,%1};" \
+  "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%2,%3}, {%7}, {%9}, {%2,%3};"
 #endif
+#if __CUDA_ARCH__ >= 800
+  asm(RETICLE_MMA
+      : "+d"(first.x), "+d"(first.y), "+d"(second.x), "+d"(second.y)
+      : "d"(first_frames.x), "d"(second_frames.x), "d"(first_frames.y), "d"(second_frames.y),
+        "d"(reticles.x), "d"(reticles.y));
+#endif
+#undef RETICLE_MMA
 }
 
 cudaError_t LoadProductPackKernels();

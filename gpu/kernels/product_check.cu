@@ -23,8 +23,11 @@ __global__ void CountWrongChains(unsigned* wrong) {
   const int run = threadIdx.x % kRunsPerRow;
   double2 sums[2] = {};
 #pragma unroll 1
-  for (int step = run; step < kThreadPixels; step += kRunsPerRow) {
-    MmaRow(frame(item, step), frame(kGroup + item, step), reticle(item, step), sums[0], sums[1]);
+  for (int step = run; step < kThreadPixels; step += 2 * kRunsPerRow) {
+    const auto of = [&](const auto& operand, int number) {
+      return TwoRows{operand(number, step), operand(number, step + kRunsPerRow)};
+    };
+    MmaRows(of(frame, item), of(frame, kGroup + item), of(reticle, item), sums[0], sums[1]);
   }
 #pragma unroll 1
   for (int i = 0; i < 4; ++i) {

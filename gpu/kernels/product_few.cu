@@ -12,13 +12,8 @@ namespace reticle::gpu {
 namespace {
 
 // These constants are tuning, and change no result.
-#ifndef FEW_FRAMES
-#define FEW_FRAMES 8
-#define FEW_WARPS 4
-#define FEW_PREFETCH 1
-#endif
-constexpr int kWarpFrames = FEW_FRAMES;
-constexpr int kFewWarps = FEW_WARPS;
+constexpr int kWarpFrames = 8;
+constexpr int kFewWarps = 4;
 constexpr int kFewBlocks = 2;  // For each multiprocessor.
 
 constexpr int kPairs = kWarpFrames * kFewSamples;
@@ -143,7 +138,7 @@ __global__ void __launch_bounds__(kFewWarps* kAccumulators, kFewBlocks)
       const int64_t at = int64_t{top + row} * scene.width + left + tile.thread;
       RowPixels pixels;
       const bool hides = WithStoredType(launch.type, [&]<typename T>(T /*pixel*/) {
-        if (FEW_PREFETCH) PrefetchLine(later + (at + to_part) * int64_t{sizeof(T)});
+        PrefetchLine(later + (at + to_part) * int64_t{sizeof(T)});
         const bool has_nonfinite = LoadRow<T>(frames, at, visible, pixels);
         return kMayHide<T> && __any_sync(kWholeWarp, has_nonfinite) != 0;
       });

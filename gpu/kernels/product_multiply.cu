@@ -24,7 +24,8 @@ __device__ void Add(double2& sum, double2 other) {
 // A thread block multiplies this many panels of frames by one panel of reticles, which its warps
 // share in the L1 cache.
 constexpr int kProductWarps = 4;
-// Operands are brought into the L2 cache some passes ahead, and into registers some rows ahead.
+// Reticles are brought into the L2 cache some passes ahead, where the frames mostly are already.
+// Both are brought into registers some rows ahead.
 constexpr int kPassesAhead = 2;
 template <typename T>
 constexpr int kRowsAhead = sizeof(T) == sizeof(double) ? 4 : 8;
@@ -34,15 +35,11 @@ constexpr int kRowsAhead = sizeof(T) == sizeof(double) ? 4 : 8;
 constexpr int kWaitingLevels = 3;
 using WaitingSums = double2[kProductWarps][kWaitingLevels][kGroups * kGroups][kAccumulators];
 
-template <typename T>
-__device__ void PrefetchPass(const PackedTile<T>& tile, int pass) {
-  const auto* lines = reinterpret_cast<const std::byte*>(tile.at[pass % kAccumulators]);
-  constexpr int kPassBytes = sizeof(tile.at[0]);
-  constexpr int kLine = 128;
-#pragma unroll
-  for (int first = 0; first < kPassBytes; first += kAccumulators * kLine) {
-    PrefetchLine(lines + first + threadIdx.x * kLine);
-  }
+__device__ void PrefetchPass(const PackedTile<float>& tile, int pass) {
+  constexpr int kLineBytes = 128;
+  static_assert(sizeof(tile.at[0]) == kAccumulators * kLineBytes);
+  PrefetchLine(reinterpret_cast<const std::byte*>(tile.at[pass % kAccumulators]) +
+               threadIdx.x * kLineBytes);
 }
 
 // Reads one tile of a panel of frames and of a panel of reticles, for one warp.
@@ -57,25 +54,30 @@ class Operands {
 
   // Returns the sums of one accumulator. The passes must be asked for in order.
   __device__ __forceinline__ PanelSums Accumulate(int pass) {
-    PrefetchPass(frames_, pass + kPassesAhead);
     PrefetchPass(reticles_, pass + kPassesAhead);
     PanelSums sums = {};
 #pragma unroll
-    for (int row = 0; row < kTileRows; ++row) {
-      double frames[kGroups];
-      double reticles[kGroups];
+    for (int top = 0; top < kTileRows; top += 2) {
+      TwoRows frames[kGroups];
+      TwoRows reticles[kGroups];
 #pragma unroll
-      for (int group = 0; group < kGroups; ++group) {
-        frames[group] = next_frames_[row % kFetchedRows].of_group[group];
-        reticles[group] = next_reticles_[row % kFetchedRows].of_group[group];
+      for (int row = top; row < top + 2; ++row) {
+#pragma unroll
+        for (int group = 0; group < kGroups; ++group) {
+          const auto in_row = [&](TwoRows& rows) -> double& {
+            return row == top ? rows.x : rows.y;
+          };
+          in_row(frames[group]) = next_frames_[row % kFetchedRows].of_group[group];
+          in_row(reticles[group]) = next_reticles_[row % kFetchedRows].of_group[group];
+        }
+        Fetch(pass + (row + kFetchedRows) / kTileRows, (row + kFetchedRows) % kTileRows);
       }
-      Fetch(pass + (row + kFetchedRows) / kTileRows, (row + kFetchedRows) % kTileRows);
 #pragma unroll
       for (int i = 0; i < kGroups * kGroups / 2; ++i) {
         const int frame = i % 2 * 2;
         const int reticle = i / 2;
-        MmaRow(frames[frame], frames[frame + 1], reticles[reticle],
-               sums.at[frame * kGroups + reticle], sums.at[(frame + 1) * kGroups + reticle]);
+        MmaRows(frames[frame], frames[frame + 1], reticles[reticle],
+                sums.at[frame * kGroups + reticle], sums.at[(frame + 1) * kGroups + reticle]);
       }
     }
     return sums;

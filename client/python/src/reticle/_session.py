@@ -322,7 +322,7 @@ class Session:
             number = TYPE_NUMBERS[pixels.dtype]
         given = number, pixels, images, home, rects if trust_changes else None, table
         if home and images is not None and send is _native.process:
-            result, _kept, room = new_result(home, (count,))
+            result, room = new_result(home, (count,))
             _native.process_on_gpu(self._handle, given, wanted, room)
         else:
             result = send(self._handle, given, wanted)

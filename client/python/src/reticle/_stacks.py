@@ -237,7 +237,7 @@ def compute(
     shape = *frames.shape[:-2], *request.layout
     result: NDArray[np.float64]
     if type(frames) is GpuArray and frames.home and (images := frames.images) is not None:
-        result, _kept, room = new_result(frames.home, shape)
+        result, room = new_result(frames.home, shape)
         total = math.prod(frames.shape[:-2])
         tell = (lambda done: report(done, total)) if report else None
         _native.process_stack_on_gpu(session, images, request.samples._list, room, tell)

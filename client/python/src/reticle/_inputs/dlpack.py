@@ -69,12 +69,17 @@ def on_gpu(values: Any) -> GpuArray | None:
     return on_gpu(values.float() if hasattr(kind, "float") else values.astype("float32"))
 
 
-def new_result(home: Home, shape: tuple[int, ...]) -> tuple[Any, GpuArray, tuple[int, int]]:
-    """Returns a new array on a GPU; a view, to keep until it is filled; its address and size."""
+def new_result(home: Home, shape: tuple[int, ...]) -> tuple[Any, tuple[int, int]]:
+    """Returns a new array on a GPU, and its address and size.
+
+    It may be written once the stream of the pixels, which are from the same library, is done.
+    """
     result = empty_at(home, shape)
+    if hasattr(result, "data_ptr"):  # PyTorch's, whose current stream is that one.
+        return result, (result.data_ptr(), math.prod(shape))
     view = on_gpu(result)
     assert view is not None
-    return result, view, (view.address, math.prod(shape))
+    return result, (view.address, math.prod(shape))
 
 
 def from_tensor(tensor: Any, what: str) -> NDArray[Any]:

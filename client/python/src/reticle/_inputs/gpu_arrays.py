@@ -36,7 +36,8 @@ class GpuArray:
         """`kind` is the array's class, and `owner` keeps its memory. Strides are in bytes."""
         code, self.address, self.shape, self.strides, self.stream, self.device = description
         self.dtype = _DTYPES[code]
-        self.home = _library_of(kind) and _library_of(kind) + len(_LIBRARIES) * self.device
+        library = _library_of(kind)
+        self.home = library and library + len(_LIBRARIES) * self.device
         self.owner = owner
 
     @staticmethod
@@ -82,17 +83,18 @@ class _Library(NamedTuple):
 
 
 def _torch_empty(shape: tuple[int, ...], device: int) -> Any:
-    torch = sys.modules["torch"]
-    return torch.empty(shape, dtype=torch.float64, device=_torch_device(device))
+    return _torch_nothing(device).new_empty(shape)
 
 
 def _torch_copy(array: NDArray[Any], device: int) -> Any:
-    return sys.modules["torch"].from_numpy(array).to(_torch_device(device))
+    return sys.modules["torch"].from_numpy(array).to(_torch_nothing(device).device)
 
 
 @functools.cache
-def _torch_device(device: int) -> Any:
-    return sys.modules["torch"].device("cuda", device)
+def _torch_nothing(device: int) -> Any:
+    """An empty tensor, which makes others sooner than `torch.empty` can parse its arguments."""
+    torch = sys.modules["torch"]
+    return torch.empty(0, dtype=torch.float64, device=torch.device("cuda", device))
 
 
 def _in_cupy(function: str, argument: Any, device: int) -> Any:
