@@ -8,7 +8,7 @@ PRESET ?= release
 WITH := toolchain/with $(TOOLCHAIN)
 BUILD := $(if $(filter release,$(PRESET)),build,build/$(PRESET))
 
-.PHONY: build configure test test-cpp test-python test-languages test-bundle wheel demo \
+.PHONY: build configure test test-cpp test-python test-languages test-bundle test-arm wheel demo \
   bundle bundle-checks docs lint format fuzz check-deploy check-released clean
 
 build: configure
@@ -35,6 +35,10 @@ test-languages: build
 
 test-bundle: bundle-checks
 	$(WITH) tests/deploy/bundle.sh $(BUILD)
+
+# The contract suite on an emulated aarch64. CI does not run it.
+test-arm:
+	$(MAKE) test-cpp TOOLCHAIN=arm PRESET=arm
 
 wheel:
 	$(WITH) scripts/wheel

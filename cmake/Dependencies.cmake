@@ -27,6 +27,13 @@ list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
 find_package(Threads REQUIRED)
 reticle_find(OpenSSL libssl-dev openssl)
 reticle_find(absl libabsl-dev libabseil CONFIG)
+if(NOT RETICLE_CLIENT_ONLY)
+  reticle_find(hwy libhwy-dev libhwy CONFIG)
+endif()
+if(RETICLE_CONTRACT_ONLY)
+  return()
+endif()
+
 reticle_find(nghttp2 libnghttp2-dev libnghttp2 MODULE)
 # Debian's Protocol Buffers has no package file, and CMake's own module does not know that newer
 # releases link Abseil.
@@ -38,9 +45,6 @@ if(NOT TARGET protobuf::protoc)
   message(FATAL_ERROR "Reticle needs protoc. Install Debian's package protobuf-compiler.")
 endif()
 
-if(NOT RETICLE_CLIENT_ONLY)
-  reticle_find(hwy libhwy-dev libhwy CONFIG)
-endif()
 if(NOT RETICLE_CLIENT_ONLY AND NOT RETICLE_PYTHON_ENGINE)
   reticle_find(gRPC "libgrpc++-dev and protobuf-compiler-grpc" libgrpc CONFIG)
   reticle_find(jemalloc libjemalloc-dev jemalloc MODULE)

@@ -21,11 +21,14 @@ endfunction()
 reticle_test(contract_test
   SOURCES contract/allocation_test.cc contract/angles_test.cc contract/batches_test.cc
           contract/columns_test.cc contract/contract.cc contract/geometry_test.cc
-          contract/integers_test.cc
-          contract/layers_test.cc contract/missing_test.cc contract/neighbours_test.cc
-          contract/numbers_test.cc contract/opaque_test.cc contract/resampling_reference.cc
-          contract/resampling_test.cc contract/shortcuts_test.cc contract/stacks_test.cc
-          contract/templates.cc contract/types_test.cc)
+          contract/integers_test.cc contract/layers_test.cc contract/missing_test.cc
+          contract/neighbours_test.cc contract/numbers_test.cc contract/opaque_test.cc
+          contract/resampling_reference.cc contract/resampling_test.cc contract/shortcuts_test.cc
+          contract/stacks_test.cc contract/templates.cc contract/types_test.cc)
+if(RETICLE_CONTRACT_ONLY)
+  return()
+endif()
+target_sources(contract_test PRIVATE contract/real_mask_test.cc)
 target_link_libraries(contract_test PRIVATE reticle::formats)
 add_subdirectory(formats)
 
@@ -61,9 +64,9 @@ reticle_test(client_test
           client/remote/scenario_player.cc client/remote/scripted_network.cc
           client/remote/sync_test.cc
           client/session/exceptions_test.cc client/session/gpu_images_test.cc
-          client/session/layers_test.cc
-          client/session/offsets_test.cc client/session/session_test.cc
-          client/session/set_check_test.cc client/session/stack_test.cc client/session/types_test.cc
+          client/session/layers_test.cc client/session/offsets_test.cc
+          client/session/session_test.cc client/session/set_check_test.cc
+          client/session/stack_test.cc client/session/types_test.cc
   LINK reticle::embedded nlohmann_json::nlohmann_json)
 target_include_directories(client_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 # ThreadSanitizer cannot see into a packaged gRPC, and takes its hand-offs for races.
