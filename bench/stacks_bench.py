@@ -41,7 +41,10 @@ def types() -> None:
         frames = (counts(2000) >> 1).astype(dtype)
         peers = [in_blocks(frames, masks, *blocking) for blocking in BLOCKINGS]
         with on_cores(1) as client:
-            name, ours = f"one core: 2,000 frames of {dtype}, 8 masks", attached(client, frames, masks)
+            name, ours = (
+                f"one core: 2,000 frames of {dtype}, 8 masks",
+                attached(client, frames, masks),
+            )
             race(name, ours, "NumPy", peers[fastest(peers)], at_most(limit) if limit else None)
 
 
@@ -66,7 +69,10 @@ def transposed(weights: Array, rows: Array) -> Array:
 def product() -> None:
     frames, masks = floats(256), floats(1024)
     wide_frames, wide_masks = flat(frames).astype(np.float64), flat(masks).astype(np.float64)
-    peers: list[Job] = [lambda: wide_frames @ wide_masks.T, partial(transposed, wide_masks, wide_frames)]
+    peers: list[Job] = [
+        lambda: wide_frames @ wide_masks.T,
+        partial(transposed, wide_masks, wide_frames),
+    ]
     name, dgemm = "one core: 256 frames, 1,024 masks", peers[fastest(peers)]
     with on_cores(1) as client:
         race(name, attached(client, frames, masks), "dgemm", dgemm, at_most(1.3))

@@ -35,7 +35,7 @@ using DeviceMemory = std::shared_ptr<std::byte>;
 struct DeviceScene {
   std::byte* pixels = nullptr;
   Shape shape;
-  PixelType type = PixelType::kFloat32;  // One of kPixelTypes, except in a stack.
+  PixelType type = PixelType::kFloat32;  // One of kPixelTypes, except in a stack or a product.
   // It applies to an edit's pixels, a stack's and a drawing's. A scan takes its scene as it is.
   Missing missing = Missing::kNan;
 };

@@ -28,30 +28,27 @@ HWY_INLINE void ConvertRun(const std::byte* HWY_RESTRICT from, std::byte* HWY_RE
 }
 
 template <typename From, typename To, bool kBigEndian>
-void ConvertRows(const PixelRows& rows, std::byte* to, int64_t to_pitch) {
-  const std::byte* from = rows.corner;
-  const int64_t width = rows.width;
-  const int64_t pitch = rows.pitch;
-  for (int64_t left = rows.height; left > 0; --left, from += pitch, to += to_pitch) {
-    int64_t done = 0;
-    for (; done + kAccumulators <= width; done += kAccumulators) {
-      ConvertRun<From, To, kBigEndian, kAccumulators>(from + done * sizeof(From),
-                                                      to + done * sizeof(To));
-    }
-    for (; done < width; ++done) {
-      ConvertRun<From, To, kBigEndian, 1>(from + done * sizeof(From), to + done * sizeof(To));
-      asm("");  // Keeps the compiler from vectorising these few too.
-    }
+void ConvertAll(const std::byte* from, int64_t count, std::byte* to) {
+  int64_t done = 0;
+  for (; done + kAccumulators <= count; done += kAccumulators) {
+    ConvertRun<From, To, kBigEndian, kAccumulators>(from + done * sizeof(From),
+                                                    to + done * sizeof(To));
+  }
+  for (; done < count; ++done) {
+    ConvertRun<From, To, kBigEndian, 1>(from + done * sizeof(From), to + done * sizeof(To));
+    asm("");  // Keeps the compiler from vectorising these few too.
   }
 }
 
-void ConvertPixelsHere(const PixelRows& from, PixelType type, std::byte* to, int64_t to_pitch) {
-  WithStoredType(from.type, [&]<typename From>(From /*pixel*/) {
-    WithPixelType(type, [&]<typename To>(To /*pixel*/) {
-      if constexpr (sizeof(To) > sizeof(From) || std::is_same_v<To, From>) {
+void ConvertPixelsHere(const std::byte* from, PixelType from_type, int64_t count, std::byte* to,
+                       PixelType to_type) {
+  WithStoredType(from_type, [&]<typename From>(From /*pixel*/) {
+    WithPixelType(to_type, [&]<typename To>(To /*pixel*/) {
+      constexpr bool kKeepsSign = std::is_floating_point_v<To> || std::is_unsigned_v<From>;
+      if constexpr ((sizeof(To) > sizeof(From) && kKeepsSign) || std::is_same_v<To, From>) {
         constexpr bool kHasOrder = sizeof(From) > 1;
-        IsBigEndian(from.type) ? ConvertRows<From, To, kHasOrder>(from, to, to_pitch)
-                               : ConvertRows<From, To, false>(from, to, to_pitch);
+        IsBigEndian(from_type) ? ConvertAll<From, To, kHasOrder>(from, count, to)
+                               : ConvertAll<From, To, false>(from, count, to);
       }
     });
   });
@@ -66,11 +63,9 @@ namespace reticle::cpu {
 
 HWY_EXPORT(ConvertPixelsHere);
 
-void ConvertPixels(const PixelRows& from, PixelType type, std::byte* to, int64_t to_pitch) {
-  if (from.type != type) return HWY_DYNAMIC_DISPATCH(ConvertPixelsHere)(from, type, to, to_pitch);
-  for (int64_t row = 0; row < from.height; ++row) {
-    std::memcpy(to + row * to_pitch, from.corner + row * from.pitch, from.width * PixelBytes(type));
-  }
+void ConvertPixels(const std::byte* from, PixelType from_type, int64_t count, std::byte* to,
+                   PixelType to_type) {
+  HWY_DYNAMIC_DISPATCH(ConvertPixelsHere)(from, from_type, count, to, to_type);
 }
 
 }  // namespace reticle::cpu

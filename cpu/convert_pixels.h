@@ -9,17 +9,9 @@
 
 namespace reticle::cpu {
 
-// Rows of pixels, at any alignment.
-struct PixelRows {
-  const std::byte* corner;
-  PixelType type;
-  int64_t width;
-  int64_t height = 1;
-  int64_t pitch = 0;  // In bytes.
-};
-
-// `type` is that of the pixels, or one of kPixelTypes that holds it.
-void ConvertPixels(const PixelRows& from, PixelType type, std::byte* to, int64_t to_pitch = 0);
+// Converts `count` pixels, at any alignment, to one of kPixelTypes that holds their type.
+void ConvertPixels(const std::byte* from, PixelType from_type, int64_t count, std::byte* to,
+                   PixelType to_type);
 
 }  // namespace reticle::cpu
 

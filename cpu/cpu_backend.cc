@@ -66,7 +66,7 @@ void CopyPixels(RopeReader& reader, PixelType type, const DeviceScene& scene, st
     for (int64_t done = 0; done < count; done += kJoinedPixels) {
       const int64_t pixels = std::min(kJoinedPixels, count - done);
       reader.CopyTo(joined, pixels * from_bytes);
-      ConvertPixels({joined, type, pixels}, scene.type, to + done * to_bytes);
+      ConvertPixels(joined, type, pixels, to + done * to_bytes, scene.type);
     }
   }
   if (SkipsNans(scene.missing, type)) ClearNans(std::span(to, count * to_bytes), scene.type);
@@ -169,26 +169,49 @@ class CpuLane final : public Lane {
       } else {
         product.order = stack.order;
       }
-      const std::byte* corner = needs_copy || read.type != scene.type
-                                    ? Copy(*pixels, start, scene.type, read, count)
-                                    : pixels->pieces()[0].data() + start;
-      const int64_t frame_bytes = scene.shape.pixels() * PixelBytes(read.type);
+      const std::byte* corner = pixels->pieces()[0].data();
+      if (needs_copy || read.type != scene.type) {
+        const int64_t top = product.order == PixelOrder::kRowMajor ? CropRows(product.scan) : 0;
+        RopeReader reader(*pixels);
+        reader.Skip(start + top * scene.shape.width * PixelBytes(scene.type));
+        corner = Copy(reader, scene, read, count);
+      } else {
+        corner += start;
+      }
+      const int64_t frame_bytes = read.shape.pixels() * PixelBytes(read.type);
       for (int64_t i = 0; i < count; ++i) frames_[i] = corner + i * frame_bytes;
       RunFrames(product);
     }
   }
 
-  const std::byte* Copy(const ByteRope& pixels, int64_t start, PixelType type,
-                        const DeviceScene& scene, int64_t frames) {
-    const int64_t count = frames * scene.shape.pixels();
-    const int64_t pixel_bytes = PixelBytes(scene.type);
-    std::byte* const copy = copy_.For(count * pixel_bytes);
-    RopeReader reader(pixels);
-    reader.Skip(start);
-    pool_.ForEachRange(count, kTaskCopyBytes / pixel_bytes, [&](int64_t first, int64_t end) {
+  // Makes the scan one of only those rows of its scene that it reads, and returns the first.
+  int32_t CropRows(Scan& scan) {
+    if (scan.placements.empty()) return 0;
+    int32_t& height = scan.scene.shape.height;
+    const auto [highest, lowest] = std::ranges::minmax(scan.placements, {}, &Placement::top);
+    const int32_t top = std::clamp(highest.top, 0, height - 1);
+    height = std::clamp(lowest.top + scan.set.shape.reticle.height, top + 1, height) - top;
+    cropped_.assign(scan.placements.begin(), scan.placements.end());
+    for (Placement& at : cropped_) at.top -= top;
+    scan.placements = cropped_;
+    return top;
+  }
+
+  // Copies frames like `to`, which are each the first rows of one like `from`.
+  const std::byte* Copy(const RopeReader& reader, const DeviceScene& from, const DeviceScene& to,
+                        int64_t frames) {
+    const int64_t each = to.shape.pixels();
+    const int64_t from_bytes = PixelBytes(from.type);
+    const int64_t to_bytes = PixelBytes(to.type);
+    std::byte* const copy = copy_.For(frames * each * to_bytes);
+    pool_.ForEachRange(frames * each, kTaskCopyBytes / to_bytes, [&](int64_t first, int64_t end) {
       RopeReader part = reader;
-      part.Skip(first * PixelBytes(type));
-      CopyPixels(part, type, scene, copy + first * pixel_bytes, end - first);
+      for (int64_t count = 0, passed = 0; first < end; first += count) {
+        const int64_t place = first / each * from.shape.pixels() + first % each;
+        count = std::min(end - first, each - first % each);
+        part.Skip((place - std::exchange(passed, place + count)) * from_bytes);
+        CopyPixels(part, from.type, to, copy + first * to_bytes, count);
+      }
     });
     return copy;
   }
@@ -235,6 +258,7 @@ class CpuLane final : public Lane {
 
   // These are kept between calls only to save allocations.
   std::vector<const std::byte*> frames_;
+  std::vector<Placement> cropped_;
   std::vector<Product> runs_;
   CopyRoom rows_;
   CopyRoom copy_;

@@ -306,10 +306,10 @@ class BlockProduct {
     const std::byte* const* pixels = &product_.frames[first];
     for (int i = 0; i < frames; ++i) {
       // If one frame's tile is read where it lies, so are all.
-      scenes[i] = i > 0 && scenes[0].corner != scratch_.copies[0].bytes
-                      ? TileView{pixels[i] + (scenes[0].corner - pixels[0]), scenes[0].pitch}
-                      : ViewUnder(SceneOf(first + i), scan_.placements[0], tile.rect,
-                                  scratch_.copies[i], scan_.scene.type);
+      scenes[i] =
+          i > 0 && scenes[0].corner != scratch_.copies[0].bytes
+              ? TileView{pixels[i] + (scenes[0].corner - pixels[0]), scenes[0].pitch}
+              : ViewUnder(SceneOf(first + i), scan_.placements[0], tile.rect, scratch_.copies[i]);
     }
     std::fill(scenes + frames, scenes + kBlockFrames, scenes[0]);
     if (!tile.hides) {

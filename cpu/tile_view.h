@@ -4,7 +4,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 
 #include "core/backend.h"
 #include "core/numerics/summation.h"
@@ -36,9 +35,8 @@ struct alignas(64) TileCopy {
 };
 
 // The part of a scene under a tile of a reticle placed `at`. The view is 0 outside the scene, and
-// past the tile's edge. It has the scene's HeldType, or else `type`, which is then the scene's own.
-TileView ViewUnder(const DeviceScene& scene, Placement at, Rect tile, TileCopy& copy,
-                   std::optional<PixelType> type = {});
+// past the tile's edge.
+TileView ViewUnder(const DeviceScene& scene, Placement at, Rect tile, TileCopy& copy);
 
 // A tile of a reticle of floats. The view is 0 past the tile's edge.
 TileView ViewOf(const float* reticle, Shape shape, Rect tile, TileCopy& copy);

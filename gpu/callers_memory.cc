@@ -41,7 +41,7 @@ class CudaCallersMemory final : public GpuMemory {
 
   absl::Status Read(int gpu, const GpuImages& images, int64_t first,
                     std::span<std::byte> to) const override {
-    // This bounds the memory that is taken on the GPU, and the list of frames.
+    // These bound the list of frames, and the GPU's memory for gathering any but a larger image.
     constexpr int64_t kPieceBytes = 16 << 20;
     constexpr int64_t kPieceFrames = 1 << 16;
     const int64_t each = images.shape.pixels() * PixelBytes(images.type);
@@ -128,8 +128,8 @@ class CudaCallersMemory final : public GpuMemory {
                                 .from_type = type,
                                 .to_type = type,
                                 .to = table + table_bytes};
-      RETICLE_RETURN_IF_ERROR(Check(
-          cudaMemcpyAsync(table, frames.data(), table_bytes, cudaMemcpyHostToDevice, stream)));
+      RETICLE_RETURN_IF_ERROR(Check(cudaMemcpyAsync(table, std::as_bytes(frames).data(),
+                                                    table_bytes, cudaMemcpyHostToDevice, stream)));
       RETICLE_RETURN_IF_ERROR(Check(LaunchGather(launch, stream)));
       return Check(
           cudaMemcpyAsync(to.data(), launch.to, to.size(), cudaMemcpyDeviceToHost, stream));

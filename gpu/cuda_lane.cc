@@ -4,6 +4,7 @@
 #include <tuple>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "core/planning/products.h"
 #include "gpu/cuda_handles.h"
 #include "gpu/frame_feed.h"
@@ -51,11 +52,12 @@ class CudaLane final : public Lane {
   absl::Status Run(const Batch& batch) override {
     const CudaDevice::Scope scope(*device_);
     RETICLE_RETURN_IF_ERROR(scope.status());
-    absl::Status status = Queue(batch);
-    // Even after a failure, nothing may still be using the caller's memory.
-    if (std::exchange(is_running_, false) || !status.ok()) status.Update(products_.Finish());
-    if (status.ok()) finder_.Deliver();
-    return status;
+    absl::Cleanup unless_finished = [&] { Abandon(); };
+    RETICLE_RETURN_IF_ERROR(Queue(batch));
+    RETICLE_RETURN_IF_ERROR(FinishProducts());
+    std::move(unless_finished).Cancel();
+    finder_.Deliver();
+    return absl::OkStatus();
   }
 
  private:
@@ -65,6 +67,16 @@ class CudaLane final : public Lane {
     int64_t count = 0;
     std::optional<ProductKernel> kernel;
   };
+
+  // After an error or an exception, nothing may still use the caller's memory, or reach the next
+  // batch.
+  void Abandon() {
+    parts_->feed->Abandon();
+    products_.Abandon();
+    scans_.SetAside(0);
+    scans_.Clear();
+    is_running_ = false;
+  }
 
   absl::Status Queue(const Batch& batch) {
     for (const Edit& edit : batch.edits)

@@ -40,12 +40,7 @@ int64_t FrameFeed::FramesAtOnce(const StackScan& stack, PixelType type) {
 }
 
 absl::Status FrameFeed::ForEachPiece(const StackScan& stack, PixelType type, Compute compute) {
-  if (!stack.on_gpu) {
-    absl::Status status = FromHost(stack, type, compute);
-    // Even after a failure, nothing may still be reading the caller's frames.
-    if (!status.ok()) status.Update(Check(cudaStreamSynchronize(upload_.get())));
-    return status;
-  }
+  if (!stack.on_gpu) return FromHost(stack, type, compute);
   const int64_t at_once = FramesAtOnce(stack, type);
   for (int64_t first = 0; first < stack.frames; first += at_once) {
     frames_.resize(std::min(at_once, stack.frames - first));

@@ -37,6 +37,9 @@ class FrameFeed {
   using Compute = absl::FunctionRef<absl::Status(int64_t, std::span<const std::byte* const>)>;
   absl::Status ForEachPiece(const StackScan& stack, PixelType type, Compute compute);
 
+  // After a failure, waits until nothing is reading the caller's frames.
+  void Abandon() { cudaStreamSynchronize(upload_.get()); }
+
  private:
   struct Half {
     OwnedEvent filled;

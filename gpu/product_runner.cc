@@ -82,7 +82,6 @@ absl::StatusOr<ProductRunner> ProductRunner::Create(const DeviceTraits& traits,
                                                     HostCopier& copier, std::byte* results,
                                                     cudaStream_t stream) {
   ProductRunner runner(traits, scratch, staging, copier, results, stream);
-  RETICLE_ASSIGN_OR_RETURN(runner.downloaded_, AllocatePinned(kResultBytes / 2));
   RETICLE_ASSIGN_OR_RETURN(runner.download_, NewStream());
   RETICLE_ASSIGN_OR_RETURN(runner.computed_, NewEvent());
   return runner;
@@ -91,9 +90,13 @@ absl::StatusOr<ProductRunner> ProductRunner::Create(const DeviceTraits& traits,
 absl::StatusOr<std::optional<ProductKernel>> ProductRunner::Choose(const Scan& scan,
                                                                    int64_t frames) {
   const std::optional<ProductKernel> kernel = ChooseKernel(scan, frames, traits_);
-  if (kernel && scratch_memory_ == nullptr) {
-    RETICLE_ASSIGN_OR_RETURN(scratch_memory_, scratch_.Get());
+  if (!kernel || scratch_memory_ != nullptr) return kernel;
+  if (downloaded_ == nullptr) {
+    absl::StatusOr<PinnedBytes> pinned = AllocatePinned(kResultBytes / 2);
+    if (absl::IsResourceExhausted(pinned.status())) return std::nullopt;
+    RETICLE_ASSIGN_OR_RETURN(downloaded_, std::move(pinned));
   }
+  RETICLE_ASSIGN_OR_RETURN(scratch_memory_, scratch_.Get());
   return scratch_memory_ != nullptr ? kernel : std::nullopt;
 }
 
@@ -149,9 +152,13 @@ absl::Status ProductRunner::Deliver() {
 }
 
 absl::Status ProductRunner::Finish() {
-  absl::Status status = Check(cudaStreamSynchronize(stream_));
-  status.Update(Deliver());
-  return status;
+  RETICLE_RETURN_IF_ERROR(Check(cudaStreamSynchronize(stream_)));
+  return Deliver();
+}
+
+void ProductRunner::Abandon() {
+  cudaStreamSynchronize(stream_);
+  undelivered_.reset();
 }
 
 }  // namespace reticle::gpu

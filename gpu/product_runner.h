@@ -57,14 +57,16 @@ class ProductRunner {
                                               Staging& staging, HostCopier& copier,
                                               std::byte* results, cudaStream_t stream);
 
-  // As ChooseKernel, but also nullopt if the device has no room for the scratch memory.
+  // As ChooseKernel, but also nullopt if there is no room for products' memory, which it allocates.
   absl::StatusOr<std::optional<ProductKernel>> Choose(const Scan& scan, int64_t frames);
 
   // Queues a product, with a kernel that Choose gave for its samples.
   absl::Status Add(const Product& product, ProductKernel kernel);
 
-  // Waits for all that is on the stream, and for the last radiances. Call it even after an error.
+  // Waits for all that is on the stream, and for the last radiances.
   absl::Status Finish();
+  // The same after a failure, but it drops those radiances.
+  void Abandon();
 
  private:
   // A part whose radiances have yet to reach the host.

@@ -103,13 +103,17 @@ absl::Status ScanRunner::Flush() {
     if (!scan.writes_to_gpu) std::copy_n(radiances, scan.radiances.size(), scan.radiances.begin());
     radiances += scan.radiances.size();
   }
+  Clear();
+  return launched.ok() ? finished : launched;
+}
+
+void ScanRunner::Clear() {
   staging_.Rewind(set_aside_);
   patches_.clear();
   lists_.clear();
   most_rows_ = 0;
   drawings_.Clear();
   plan_.Clear();
-  return launched.ok() ? finished : launched;
 }
 
 absl::Status ScanRunner::Launch() {

@@ -38,6 +38,8 @@ class ScanRunner {
   absl::Status AddDrawing(const Drawing& drawing);
   absl::Status AddScan(Scan scan);
   absl::Status Flush();
+  // Drops what has been added. The stream must have finished with any of it.
+  void Clear();
 
   // Leaves so much of the staging memory to a stack's frames. Nothing may be gathered as yet.
   void SetAside(int64_t bytes) { staging_.Rewind(set_aside_ = bytes); }

@@ -140,7 +140,10 @@ std::optional<absl::Status> Failover::SendInPlace(const Frame& frame) {
 
 Transport::PartLimits Failover::PartLimitsFor(const Transport::StackOutlook& stack) const {
   const int64_t bytes = stack.layout.bytes();
-  if (is_local() && bytes <= kMaxStackFrameBytes) return {INT32_MAX, 1};
+  // The local member's answer is copied to its place, so this bounds that second copy.
+  constexpr int64_t kMostLocalRadiances = 2 << 20;
+  if (is_local() && bytes <= kMaxStackFrameBytes)
+    return {CeilDiv(kMostLocalRadiances, std::max<int64_t>(stack.samples.count(), 1)), 1};
   const int64_t frames = NewPartFrames(status_.node.limits, part_bytes_, bytes, stack.samples);
   // Send must not wait for room in mid-stack: the session could move, and the limits change.
   if (!HasRoom()) return {frames, 1};

@@ -1,5 +1,6 @@
 // Sets whose masks are on a GPU.
 
+#include <cmath>
 #include <cstring>
 
 #include "client/session/gpu_input.h"
@@ -23,6 +24,8 @@ absl::StatusOr<client::GpuInput> CheckMasks(const GpuImages& masks) {
 }  // namespace
 
 absl::StatusOr<ReticleSet> ReticleSet::FromGpu(const GpuImages& masks, double full_scale) {
+  if (!(full_scale > 0 && std::isfinite(full_scale)))
+    return absl::InvalidArgumentError("the full scale must be finite, and above 0");
   RETICLE_ASSIGN_OR_RETURN(const client::GpuInput input, CheckMasks(masks));
   const int64_t pixels = masks.shape.pixels();
   if (masks.type == PixelType::kUint8) {

@@ -97,7 +97,8 @@ SetCheck FitsPool(const Client& client, const Session& session) {
   const SessionOptions& options = session.options();
   // A CPU in this process reads the scene where it lies.
   const bool holds_scene = status.address != kEmbeddedAddress || status.node.backend != "cpu";
-  const int64_t scene_bytes = holds_scene ? options.scene.pixels() * PixelBytes(options.type) : 0;
+  const int64_t scene_bytes =
+      holds_scene ? options.scene.pixels() * PixelBytes(HeldType(options.type)) : 0;
   // Copies of the check share one survey.
   return [fit = std::make_shared<PoolFit>(client, status.node, scene_bytes)](const SetSize& set) {
     return (*fit)(set);

@@ -58,7 +58,7 @@ SetSource SourceOfBytes(SetShape shape, ReadReticles read, std::optional<TwoByte
 
 // A private set of masks on a GPU, which must not change while it is attached. Nullopt unless they
 // are finite, have no gaps, and are of float32 or bytes.
-absl::StatusOr<std::optional<SetSource>> LendFromGpu(GpuImages masks, bool are_bool);
+absl::StatusOr<std::optional<SetSource>> LendFromGpu(GpuImages images, bool are_bool);
 
 // The same set, from a copy of its pixels as they travel.
 absl::StatusOr<SetSource> CopyOf(const SetSource& source, const SetCheck& check);

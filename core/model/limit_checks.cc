@@ -25,6 +25,13 @@ absl::Status CheckSides(absl::string_view what, Shape shape, const Limits& limit
                     std::max(shape.height, shape.width), limits.side, "--max-side");
 }
 
+absl::Status CheckHolds(PixelType session, PixelType pixels) {
+  if (Holds(session, pixels)) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("the pixels are ", ToString(pixels),
+                                                 ", but the session was opened for ",
+                                                 ToString(session), ", which cannot hold them"));
+}
+
 }  // namespace
 
 absl::Status CheckLimit(absl::string_view what, int64_t value, int64_t limit,
@@ -122,13 +129,6 @@ absl::Status CheckChanges(std::span<const Rect> rects, Shape scene) {
                                                    " scene"));
   }
   return absl::OkStatus();
-}
-
-absl::Status CheckHolds(PixelType session, PixelType pixels) {
-  if (Holds(session, pixels)) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat("the pixels are ", ToString(pixels),
-                                                 ", but the session was opened for ",
-                                                 ToString(session), ", which cannot hold them"));
 }
 
 absl::Status CheckEdits(const Edits& edits, Shape scene, PixelType session, const Limits& limits) {

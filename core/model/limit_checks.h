@@ -34,8 +34,6 @@ absl::Status CheckChanges(std::span<const Rect> rects, Shape scene);
 absl::Status CheckEdits(const Edits& edits, Shape scene, PixelType session, const Limits& limits);
 // Whether a frame's composed rows lie in such a scene, and whether its stack is of such scenes.
 absl::Status CheckOperation(const Frame& frame, Shape scene, PixelType session);
-// Whether a session of the one type takes pixels of the other.
-absl::Status CheckHolds(PixelType session, PixelType pixels);
 // For a list that is empty, or has a value for each of `count` items, such as "samples".
 absl::Status CheckOneEach(absl::string_view name, size_t values, int64_t count,
                           absl::string_view items);

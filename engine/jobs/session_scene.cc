@@ -14,6 +14,8 @@ SceneUpdate SessionScene::Update(FrameScene scene, const FramePlan& plan) {
   SceneUpdate update{scene_};
   if (Edits* edits = std::get_if<Edits>(&scene)) {
     update.edits = std::move(*edits);
+    // A back end would take them to be of the held type.
+    update.edits.type = update.edits.type.value_or(sessions_type_);
     update.changed = update.edits.rects;
   } else {
     update = FromView(std::get<SceneView>(scene), plan);

@@ -69,7 +69,11 @@ absl::StatusOr<Attacher::Step> Attacher::GetPixels() {
     return Step::kDone;
   }
   const LentPixels& lent = request_.lent;
-  if (lent.gpu && lent.gpu == resources_.backend().info().gpu) return BorrowFromGpu();
+  if (const std::optional<int> own = resources_.backend().info().gpu; own && lent.gpu) {
+    if (own == lent.gpu) return BorrowFromGpu();
+    return absl::InvalidArgumentError(absl::StrCat("the masks are on CUDA device ", *lent.gpu,
+                                                   ", but the engine computes on device ", *own));
+  }
   const int64_t bytes = Upload::BytesFor(request_.shape, request_.values.size());
   if (request_.is_private && lent.pixels != nullptr && !lent.gpu &&
       resources_.backend().info().shares_host_memory) {

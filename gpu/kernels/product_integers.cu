@@ -167,7 +167,7 @@ __global__ void __launch_bounds__(kPackWarps* kAccumulators)
 #endif
 __device__ void MmaBytes(bool is_signed, uint4 rows, uint32_t first, uint32_t second,
                          int32_t (&sums)[4]) {
-  if (is_signed) {
+  if (is_signed) {  // NOLINT(bugprone-branch-clone): the instructions differ.
     RETICLE_MMA("s8");
   } else {
     RETICLE_MMA("u8");

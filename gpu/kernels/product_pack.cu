@@ -71,16 +71,17 @@ __device__ void PackFrames(const ProductLaunch& launch, Tile tile, int tile_inde
   };
   // A tensor core multiplies even by 0, so what is not finite is left to LaunchProductRepair.
   bool has_nonfinite = false;
-  const auto if_finite = [&](BitsFor<T> bits) -> Packed {
-    const auto pixel = ValueOfBits<T>(bits, false);
+  using Code = std::conditional_t<std::is_same_v<T, Float16>, uint16_t, T>;
+  const auto if_finite = [&](Code code) -> Packed {
+    const auto pixel = ValueOf(std::bit_cast<T>(code));
     if constexpr (kMayHide<T>) {
       has_nonfinite |= !isfinite(pixel);
       if (!isfinite(pixel)) return 0;
     }
     return pixel;
   };
-  PackRow<BitsFor<T>>(*FrameTile<Packed>(launch, blockIdx.z, panel), row, shared, row_of, place_of,
-                      if_finite);
+  PackRow<Code>(*FrameTile<Packed>(launch, blockIdx.z, panel), row, shared, row_of, place_of,
+                if_finite);
   if constexpr (kMayHide<T>) {
     has_nonfinite = __syncthreads_or(has_nonfinite) != 0;
     if (threadIdx.x + threadIdx.y == 0)

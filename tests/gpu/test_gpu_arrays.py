@@ -191,7 +191,9 @@ def spin_in_torch(array):
 
 
 def spin_in_cupy(array):
-    source = 'extern "C" __global__ void spin() { auto t = clock64(); while (clock64() - t < 2e8); }'
+    source = (
+        'extern "C" __global__ void spin() { auto t = clock64(); while (clock64() - t < 2e8); }'
+    )
     cupy.RawKernel(source, "spin")((1,), (1,), ())
 
 

@@ -83,7 +83,13 @@ end
 function convert_other_arrays()
     frames = cat(3, [1 -2 3; 4 5 -6], [0 1 0; 2 0 0]);
     mask = [1 1 0; 0 0 1];
-    assert(isequal(reticle_apply(int16(frames), logical(mask)), [-7; 1]));
+    for name = {'int8', 'int16', 'int32', 'int64'}
+        assert(isequal(reticle_apply(cast(frames, name{1}), logical(mask)), [-7; 1]));
+    end
+    assert(isequal(reticle_apply(uint32([4294967295 2]), int8([1 -1])), 4294967293));
+    session = ReticleSession([2 3], 'class', 'int16');
+    assert(isequal(session.process(int16(frames(:, :, 1)), session.attach(mask)), -7));
+    delete(session);
     assert(isequal(reticle_apply(sparse(frames(:, :, 1)), sparse(mask)), -7));
     assert(isequal(size(reticle_apply(zeros(2, 3, 0), mask)), [0 1]));
 end

@@ -1,10 +1,10 @@
 ! Checks sections that `associate` has named, and signed integers, against the compiler's own sums.
 program sections
-  use, intrinsic :: iso_fortran_env, only: int8, int16, real64
+  use, intrinsic :: iso_fortran_env, only: int8, int16, int32, real64
   use reticle, only: reticle_attach, reticle_client, reticle_close, reticle_collect, &
     reticle_compose, reticle_connect, reticle_float64, reticle_int8, reticle_int16, &
-    reticle_layer, reticle_open, reticle_process, reticle_process_stack, reticle_session, &
-    reticle_set, reticle_spin, reticle_submit
+    reticle_int32, reticle_layer, reticle_open, reticle_process, reticle_process_stack, &
+    reticle_session, reticle_set, reticle_spin, reticle_submit, reticle_uint32
   implicit none (type, external)
   type(reticle_client) :: client
   type(reticle_session) :: session
@@ -51,6 +51,7 @@ contains
   subroutine run_signed
     integer(int8), parameter :: bytes(1, 2) = reshape([-1_int8, 3_int8], [1, 2])
     integer(int16), parameter :: words(1, 2) = reshape([-300_int16, 2_int16], [1, 2])
+    integer(int32), parameter :: counts(1, 2) = reshape([-1, 16777217], [1, 2])
     integer(int16), allocatable :: frames(:, :, :)
     real(real64) :: one(1), rows(1, 9)
     integer :: i
@@ -62,7 +63,16 @@ contains
     call reticle_process(session, bytes, reticle_spin(set), one)
     call expect("unsigned", one, [-65230.0_real64])
 
-    ! The stack is widened in two blocks.
+    ! No float32 holds these counts.
+    call reticle_open(session, client, 1, 2, reticle_int32)
+    call reticle_attach(session, bytes, set)
+    call reticle_process(session, counts, reticle_spin(set), one)
+    call expect("int32", one, [50331652.0_real64])
+    call reticle_open(session, client, 1, 2, reticle_uint32)
+    call reticle_attach(session, bytes, set)
+    call reticle_process(session, counts, reticle_spin(set), one)
+    call expect("uint32", one, [50331652.0_real64 - 2.0_real64**32])
+
     call reticle_open(session, client, 1001, 1000, reticle_int16)
     call reticle_attach(session, words, set)
     allocate (frames(1001, 1000, 9), source=0_int16)

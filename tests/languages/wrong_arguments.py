@@ -159,7 +159,9 @@ def sweep(header):
         # After all those, the handles still work.
         call = f"{function}({', '.join(right)})"
         if function.endswith("_gpu"):  # The pixels are the host's, and there may be no GPU at all.
-            said = 'strstr(reticle_error_message(), "GPU") || strstr(reticle_error_message(), "CUDA")'
+            said = (
+                'strstr(reticle_error_message(), "GPU") || strstr(reticle_error_message(), "CUDA")'
+            )
             lines.append(f"REQUIRE({call} != RETICLE_OK && ({said}));")
         else:
             lines.append(f"OK({call});")

@@ -24,7 +24,8 @@ class SessionState;
 
 struct SessionOptions {
   Shape scene;
-  // Scenes and stacks may be of any type that this one Holds, and travel in their own.
+  // Scenes and stacks may be of any type that this one Holds, and travel in their own. A scene of
+  // another type than the last is sent whole.
   PixelType type = PixelType::kFloat32;
   Edge edge = Edge::kError;
   std::string label = {};  // Names the job to the pool's operators. At most 256 bytes of UTF-8.

@@ -53,11 +53,34 @@ def test_each_type_crosses_the_wire_at_its_own_width(remote_client, rng, dtype):
             assert 0 < session.status.frame_bytes - before - sent.nbytes < 100
 
 
+def test_scenes_of_alternating_types_are_not_sent_again(remote_client):
+    scenes = [np.ones((64, 64), dtype) for dtype in ("u2", "f4")]
+    with remote_client.open((64, 64), np.float32) as session:
+        wheel = session.attach(np.ones((64, 64)))
+        sent = []
+        for scene in scenes * 3:
+            assert session.process(scene, wheel) == [4096]
+            sent.append(session.status.frame_bytes)
+    assert sent[-1] - sent[1] < 200
+
+
 @pytest.mark.parametrize("dtype", ["i2", ">u4", "f2"])
 def test_a_stack_is_read_where_it_lies(dtype):
     frames = np.ones((64, 256, 256), dtype)
     with peak_memory(frames[0].nbytes):
         assert reticle.apply(frames, np.ones((2, 2))).tolist() == [4] * 64
+
+
+@pytest.mark.parametrize("count", [1, 2, 7])
+@pytest.mark.parametrize("dy", [-40, -31, 0, 29, 33])
+def test_only_the_rows_under_the_masks_count(rng, count, dy):
+    frames, masks = rng.integers(-99, 99, (count, 64, 50), "i1"), rng.random((2, 5, 7))
+    offsets = {"dy": [dy, dy + 2], "edge": "zero"}
+    expected = reticle.apply(frames.astype("f4"), masks, **offsets)
+    assert_same_bits(reticle.apply(frames, masks, **offsets), expected)
+    assert_same_bits(
+        reticle.apply(frames.astype(">f4"), masks, missing="skip", **offsets), expected
+    )
 
 
 def test_a_session_of_int16_takes_what_float32_holds(shared_client):
@@ -77,12 +100,12 @@ def test_a_scene_keeps_its_type_through_a_move(start_server, rng):
     first, second = start_server(), start_server()
     scenes = [extreme_frames(rng, dtype, 40, 40) for dtype in (">i2", "u4", "u4")]
     masks = rng.random((2, 40, 40))
-    with reticle.Client(f"{first.address},{second.address}") as client:
-        with client.open((40, 40)) as session:
-            wheel = session.attach(masks)
-            for scene in scenes:
-                session.submit(scene, wheel)
-            (first if session.status.address == first.address else second).kill()
-            rows = [session.collect() for _ in scenes]
-            rows.append(session.process(scenes[2], wheel, changed=[]))
+    target = f"{first.address},{second.address}"
+    with reticle.Client(target) as client, client.open((40, 40)) as session:
+        wheel = session.attach(masks)
+        for scene in scenes:
+            session.submit(scene, wheel)
+        (first if session.status.address == first.address else second).kill()
+        rows = [session.collect() for _ in scenes]
+        rows.append(session.process(scenes[2], wheel, changed=[]))
     assert_same_bits(rows, reticle.apply([*scenes, scenes[2]], masks))

@@ -63,7 +63,7 @@ TEST_F(LayeredFrames, ImageAtAReleasedOnesAddressIsDrawnAfresh) {
     image = value;
     const Bytes lent = std::as_bytes(std::span(&image, 1));
     Must(session->Attach(
-        {.set_id = 1, .shape = {{1, 1}, 1}, .is_private = true, .lent = lent.data()}));
+        {.set_id = 1, .shape = {{1, 1}, 1}, .is_private = true, .lent = {lent.data()}}));
     Must(Must(session->Upload(ByteRope({lent}))).status);
     const SceneView unchanged{reinterpret_cast<const std::byte*>(&dark), std::span<const Rect>()};
     EXPECT_THAT(Must(session->Process({1, unchanged, SampleList{1, Range{0, 1}}, {{1}}})).radiances,

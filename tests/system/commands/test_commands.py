@@ -39,6 +39,22 @@ def test_thermal_frame_is_exact_here_and_on_a_server(node):
     np.testing.assert_allclose(radiances(here), exact, rtol=1e-14, atol=0)
 
 
+@pytest.mark.parametrize("dtype", ["i1", "i2", ">i2", "i4", "u4", ">u4", "f2"])
+def test_every_type_is_exact_here_and_on_a_server(images, node, rng, dtype):
+    masks, limits = images[1], np.iinfo("i1" if dtype == "f2" else dtype)
+    scenes = rng.integers(limits.min, limits.max, (7, 9, 11), endpoint=True).astype(dtype)
+    np.save("scenes.npy", scenes)
+    expected = np.array([reference(scene, masks, np.arange(5)) for scene in scenes])
+    for target in "", f" --target {node().address}":
+        reticle(f"{RUN}--output all.npy{target}")
+        np.testing.assert_array_equal(np.load("all.npy"), expected)
+        # With other samples for each frame, the frames go one by one.
+        reticle(f"{RUN}--per-frame 1 --output each.npy{target}")
+        np.testing.assert_array_equal(
+            np.load("each.npy")[:, 0], expected[range(7), np.arange(7) % 5]
+        )
+
+
 def test_spin_goes_on_from_frame_to_frame_and_file_to_file(images):
     scenes, masks = images
     np.save("last.npy", scenes[0] + 0.5)

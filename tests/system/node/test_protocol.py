@@ -96,6 +96,24 @@ def test_stacks_compact_sets_and_the_work_that_shortcuts_save(node, rng):
         assert server.metric(name) == value, name
 
 
+def test_pixels_that_name_no_type_have_their_sessions(node):
+    codes = {"INT8": "i1", "INT16": "i2", "INT32": "i4", "UINT32": "u4", "FLOAT16": "f2"}
+    codes |= {"UINT16": "u2", "FLOAT32": "f4", "FLOAT64": "f8"}
+    codes |= {f"BIG_{name}": f">{code}" for name, code in codes.items() if name != "INT8"}
+    spin = {"samples": {"set_id": 1, "range": {"count": 1}}}
+    masks = np.ones((1, 64, 64), np.float32)
+    with connect(node().address) as channel:
+        for name, code in codes.items():
+            stream, pixels = Stream(channel), np.full((64, 64), 3, code).tobytes()
+            stream.open(64, 64, pixel_type=f"PIXEL_TYPE_{name}")
+            if stream.offer(masks):
+                stream.ask(chunk={}, pixels=masks.tobytes())
+            assert stream.ask(frame=spin, pixels=pixels).answer.radiances == [3 * 4096], name
+            rows = stream.ask(stack={"frames": 1, **spin}, pixels=pixels).answer.rows
+            assert np.frombuffer(rows) == [3 * 4096], name
+            stream.end()
+
+
 def test_one_past_each_limit_is_refused_under_a_cap_on_memory(node):
     server = node("--device-memory", "64MiB", "--max-sessions", "1")
     if not SANITIZED:  # A sanitizer's own mappings are far larger.

@@ -162,7 +162,9 @@ class Client:
         version = integer(numerics_version, "numerics_version", least=0)
         options = edge == "zero", missing == "skip", label, version, _features(required_features)
         watch = self._native_client.new_watch()
-        opened = _native.open(self._native_client.get(), watch, shape, TYPE_NUMBERS[dtype], *options)
+        opened = _native.open(
+            self._native_client.get(), watch, shape, TYPE_NUMBERS[dtype], *options
+        )
         session = Session(self._native_client, (opened, watch), shape, dtype, label)
         self._sessions.append(weakref.ref(session, self._sessions.remove))
         return session

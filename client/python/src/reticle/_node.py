@@ -64,7 +64,7 @@ class SessionStatus:
     moves: int
     """How often the session has changed its member or its connection."""
     frame_bytes: int
-    """The size of the frames sent, over all nodes. In place, the pixels copied to a GPU."""
+    """The size of the frames sent, over all nodes. In place, the pixels that were copied."""
     upload_bytes: int
     timings: Timings
     """The timings of the radiances last returned."""

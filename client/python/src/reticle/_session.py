@@ -62,6 +62,9 @@ class Session:
         # `changed` is relative to the caller's previous scene, and so must be ignored if that
         # scene may not have reached the library.
         self._previous_scene_was_sent = False
+        # After a change of type, the library sends a whole scene. So scenes go in their own type
+        # only while all have the same, and from then on in the session's.
+        self._sent_dtype: np.dtype[Any] | None = None
         self._closed = False
         self._is_inherited = False
         _all_sessions.add(self)
@@ -136,7 +139,7 @@ class Session:
         them. A scene of None is dark, and costs nothing.
 
         For a scene of PyTorch, CuPy or JAX on a GPU, the result is that library's array, on the
-        same device. That holds for every call that takes scenes.
+        same device. So it is for the other calls, unless a stack is a list or an iterator.
         """
         return self._send(_native.process, scene, samples, changed, layers)
 
@@ -318,9 +321,14 @@ class Session:
             elif samples is not _COMPOSED:
                 self._check_axes(scene, samples)
         if scene is not None and images is None:
-            pixels = np.ascontiguousarray(scene_array(scene, self._shape, self._dtype))
+            pixels = scene_array(scene, self._shape, self._dtype)
+            if pixels.dtype is not self._sent_dtype:
+                is_mixed = self._sent_dtype is not None and self._sent_dtype != pixels.dtype
+                self._sent_dtype = self._dtype if is_mixed else pixels.dtype
+            pixels = np.ascontiguousarray(pixels, self._sent_dtype)
             number = TYPE_NUMBERS[pixels.dtype]
         given = number, pixels, images, home, rects if trust_changes else None, table
+        result: _T
         if home and images is not None and send is _native.process:
             result, room = new_result(home, (count,))
             _native.process_on_gpu(self._handle, given, wanted, room)
@@ -330,13 +338,18 @@ class Session:
         return result
 
     def _process_stack(
-        self, frames: Sliceable | Iterated, sampled: Sampled, progress: Progress,
+        self,
+        frames: Sliceable | Iterated,
+        sampled: Sampled,
+        progress: Progress,
         layout: tuple[int, ...] | None = None,
     ) -> NDArray[np.float64]:
         """`layout` gives the result's last axes, in place of one for the samples."""
         samples = self._sets.checked_samples(sampled)
-        request = _stacks.Request(self._shape, self._dtype, samples, (samples.count,) if layout is None else layout)
-        return _stacks.compute(self._handle, frames, request, progress)
+        layout = (samples.count,) if layout is None else layout
+        request = _stacks.Request(self._shape, self._dtype, samples, layout)
+        radiances: NDArray[np.float64] = _stacks.compute(self._handle, frames, request, progress)
+        return radiances
 
     def _check_axes(self, scenes: object, sampled: Sampled) -> None:
         if names := axis_names(scenes):

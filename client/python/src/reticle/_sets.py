@@ -147,7 +147,10 @@ class ReticleSet(SetBase):
     def _lent_by_gpu(cls, array: Any) -> "ReticleSet | None":
         """Refers to a GpuArray in the same way, if an engine on its GPU can read it as it lies."""
         self = cls._shaped_like(array, None)
-        if not array.images or (native := _native.lend_set(array.images, array.dtype == bool)) is None:
+        if (
+            not array.images
+            or (native := _native.lend_set(array.images, array.dtype == bool)) is None
+        ):
             return None
         self._built = _Built(native, array, *_native.describe_set(native))
         return self

@@ -101,7 +101,9 @@ class Request(NamedTuple):
 class _ArrayStack:
     """Cuts an array into blocks. Fill in the rows of each block, and pass it to `finish`."""
 
-    def __init__(self, frames: Sliceable, dtype: np.dtype[Any], request: Request, is_watched: bool) -> None:
+    def __init__(
+        self, frames: Sliceable, dtype: np.dtype[Any], request: Request, is_watched: bool
+    ) -> None:
         shape, _, samples, _ = request
         self.dtype = dtype
         self.total = math.prod(frames.shape[:-2])
@@ -218,8 +220,8 @@ def compute(
     frames: Sliceable | Iterated,
     request: Request,
     progress: Progress,
-) -> NDArray[np.float64]:
-    """Returns the radiances of all the frames, where the frames are."""
+) -> Any:
+    """Returns the radiances of all the frames, in an array of float64 that is where they are."""
     report = _show_progress() if progress is True else progress or None
     if isinstance(frames, Iterated):
         iterated = _IteratorStack(frames.frames, request)
@@ -235,7 +237,6 @@ def compute(
         subject = f"the frames are {describe(frames)}"
         raise not_for_session(subject, given, request.shape, request.dtype)
     shape = *frames.shape[:-2], *request.layout
-    result: NDArray[np.float64]
     if type(frames) is GpuArray and frames.home and (images := frames.images) is not None:
         result, room = new_result(frames.home, shape)
         total = math.prod(frames.shape[:-2])
@@ -254,8 +255,7 @@ def compute(
         if not np.can_cast(error.dtype, request.dtype):
             raise
         result = run(request.dtype)
-    result = send_home(result, home_of(frames))
-    return result
+    return send_home(result, home_of(frames))
 
 
 def _run_blocks(
@@ -290,7 +290,9 @@ def _run_blocks(
                 report(finished, stack.total)
 
     with closing(stack.blocks()) as blocks:
-        _native.process_stack(session, TYPE_NUMBERS[stack.dtype], samples._list, next_block, count_rows)
+        _native.process_stack(
+            session, TYPE_NUMBERS[stack.dtype], samples._list, next_block, count_rows
+        )
     return finished
 
 

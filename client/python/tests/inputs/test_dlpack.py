@@ -136,7 +136,9 @@ def test_host_memory_that_is_said_to_be_a_gpus_is_refused(shared_client, session
             return self._array.__dlpack__()
 
     for call in uses(shared_client, session, lambda array: Lying(array, CUDA)):
-        with pytest.raises(reticle.ReticleError, match=r"said to be on a GPU|no GPU's|without CUDA"):
+        with pytest.raises(
+            reticle.ReticleError, match=r"said to be on a GPU|no GPU's|without CUDA"
+        ):
             call()
 
 

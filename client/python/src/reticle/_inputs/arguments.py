@@ -139,7 +139,9 @@ def scene_on_gpu(
 ) -> GpuArray | None:
     """Returns a view of the scene, checked as by `scene_array`, if it is on a GPU."""
     view = scene if type(scene) is GpuArray else on_gpu(scene)
-    if view is None or (view.shape == shape and (view.dtype == dtype or np.can_cast(view.dtype, dtype))):
+    if view is None or (
+        view.shape == shape and (view.dtype == dtype or np.can_cast(view.dtype, dtype))
+    ):
         return view
     raise not_for_session(f"{what} is {describe(view)}", view.shape, shape, dtype)
 

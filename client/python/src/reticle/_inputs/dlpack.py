@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .. import _native
 from ..errors import ArgumentTypeError
-from .gpu_arrays import GpuArray, Home, empty_at
+from .gpu_arrays import GpuArray, Home, empty_at, using_device
 
 # DLPack's numbers for ordinary memory, and for memory that CUDA or ROCm has pinned.
 _HOST_DEVICES = frozenset([1, 3, 11])
@@ -54,17 +54,18 @@ def on_gpu(values: Any) -> GpuArray | None:
         owner = _exportable(values) if hasattr(kind, "is_neg") and values.is_neg() else values
         description = _native.describe_by_exchange(api, owner)
     if description is None:
-        if cuda_device(values) is None:
+        if (device := cuda_device(values)) is None:
             return None
         try:
-            owner = _exportable(values).__dlpack__(stream=_LEGACY_STREAM)
+            with using_device(kind, device):
+                owner = _exportable(values).__dlpack__(stream=_LEGACY_STREAM)
             description = _native.describe_capsule(owner)
         except _REFUSALS:
             return None
     if GpuArray.has_type(description):
         return GpuArray(description, kind, owner)
     # The types that NumPy lacks, such as bfloat16, are floats that float32 holds exactly.
-    if str(values.dtype).count("complex") or not (hasattr(kind, "float") or hasattr(kind, "astype")):
+    if "complex" in str(values.dtype) or not (hasattr(kind, "float") or hasattr(kind, "astype")):
         return None
     return on_gpu(values.float() if hasattr(kind, "float") else values.astype("float32"))
 

@@ -3,6 +3,7 @@
 import functools
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -80,6 +81,8 @@ class _Library(NamedTuple):
     empty: Callable[[tuple[int, ...], int], Any]
     """Takes a shape, for float64."""
     copy: Callable[[NDArray[Any], int], Any]
+    using: Callable[[int], AbstractContextManager[Any]] = nullcontext
+    """Makes a device the current one, if the library has such a thing."""
 
 
 def _torch_empty(shape: tuple[int, ...], device: int) -> Any:
@@ -97,15 +100,24 @@ def _torch_nothing(device: int) -> Any:
     return torch.empty(0, dtype=torch.float64, device=torch.device("cuda", device))
 
 
+def _torch_using(device: int) -> Any:
+    return sys.modules["torch"].cuda.device(device)
+
+
+def _cupy_using(device: int) -> Any:
+    return sys.modules["cupy"].cuda.Device(device)
+
+
 def _in_cupy(function: str, argument: Any, device: int) -> Any:
-    cupy = sys.modules["cupy"]
-    with cupy.cuda.Device(device):
-        return getattr(cupy, function)(argument)
+    with _cupy_using(device):
+        return getattr(sys.modules["cupy"], function)(argument)
 
 
 def _in_jax(function: str, argument: Any, device: int) -> Any:
     jax = sys.modules["jax"]
-    place = next(each for each in jax.local_devices(backend="gpu") if each.local_hardware_id == device)
+    place = next(
+        each for each in jax.local_devices(backend="gpu") if each.local_hardware_id == device
+    )
     # Without this, JAX would round the radiances to float32. It moved in JAX 0.8.
     with (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True):
         return getattr(jax.numpy, function)(argument, device=place)
@@ -113,9 +125,18 @@ def _in_jax(function: str, argument: Any, device: int) -> Any:
 
 _LIBRARIES = (
     _Library(("numpy",), lambda shape, _: np.empty(shape), lambda array, _: array),
-    _Library(("torch",), _torch_empty, _torch_copy),
-    _Library(("cupy",), functools.partial(_in_cupy, "empty"), functools.partial(_in_cupy, "asarray")),
-    _Library(("jax", "jaxlib"), functools.partial(_in_jax, "zeros"), functools.partial(_in_jax, "asarray")),
+    _Library(("torch",), _torch_empty, _torch_copy, _torch_using),
+    _Library(
+        ("cupy",),
+        functools.partial(_in_cupy, "empty"),
+        functools.partial(_in_cupy, "asarray"),
+        _cupy_using,
+    ),
+    _Library(
+        ("jax", "jaxlib"),
+        functools.partial(_in_jax, "zeros"),
+        functools.partial(_in_jax, "asarray"),
+    ),
 )
 
 
@@ -125,6 +146,11 @@ def _library_of(kind: type) -> int:
     packages = {base.__module__.partition(".")[0] for base in kind.__mro__}
     known = (i for i, library in enumerate(_LIBRARIES) if packages.intersection(library.packages))
     return next(known, 0)
+
+
+def using_device(kind: type, device: int) -> AbstractContextManager[Any]:
+    """A library exports an array after the work on its current device's stream, and no other's."""
+    return _LIBRARIES[_library_of(kind)].using(device)
 
 
 def home_of(values: object) -> Home:
