@@ -191,7 +191,22 @@ def from_host() -> None:
                     compare(f"{name}, ms", our_ms, "the bus alone", bus_ms, at_most(targets[i]))
 
 
+def masks_from_host() -> None:
+    """`apply` packs and uploads its masks in every call, while the peer keeps its own."""
+    frames, masks = counts(256), patterns(4096)
+    weights, rows = on_card(flat(masks)).float().T, flat(frames)
+    peers: dict[str, list[Job]] = {
+        "PyTorch, float32": [lambda: (on_card(rows).float() @ weights).cpu()]
+    }
+    name = "from pageable memory: 256 frames, 4,096 masks"
+    with reticle.Client(backend="cuda") as client:
+        race_on_card(name, attached(client, frames, masks), peers, None)
+        race_on_card(f"{name}, apply", lambda: client.apply(frames, masks), peers, None)
+
+
+PARTS = [few_masks, many_masks, one_frame, from_host, masks_from_host]
+
 if __name__ == "__main__":
     torch.backends.cuda.matmul.allow_tf32 = False
-    for part in command_line(__doc__, [few_masks, many_masks, one_frame, from_host]).parts:
+    for part in command_line(__doc__, PARTS).parts:
         part()
