@@ -10,8 +10,6 @@
 
 namespace reticle {
 
-class GpuMemory;
-
 // Where each pixel of some images is. Strides are in bytes, and may be negative or 0.
 struct ImageStrides {
   struct Axis {
@@ -31,9 +29,9 @@ struct ImageStrides {
 struct GpuImages {
   PixelType type = PixelType::kFloat32;
   Shape shape;
-  ImageStrides strides;               // Each pixel must be aligned for its type.
-  void* stream = nullptr;             // A cudaStream_t. Null is CUDA's legacy default stream.
-  const GpuMemory* memory = nullptr;  // How the library reaches them.
+  ImageStrides strides;                     // Each pixel must be aligned for its type.
+  void* stream = nullptr;                   // A cudaStream_t. Null is CUDA's legacy default stream.
+  const class GpuMemory* memory = nullptr;  // How the library reaches them. OnGpu sets it.
 };
 
 }  // namespace reticle
