@@ -1,6 +1,9 @@
 """PyTorch's, CuPy's and JAX's arrays on the card give the CPU's bits, in that library's arrays."""
 
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
@@ -11,7 +14,7 @@ import pytest
 import torch
 
 import reticle
-from support import Server, assert_same_bits
+from support import BIN, Server, assert_same_bits
 
 TYPES = "?", "u1", "i1", "u2", "i2", "u4", "i4", "i8", "f2", "f4", "f8"
 
@@ -243,3 +246,10 @@ def test_a_large_stack_reports_progress_and_keeps_its_bits(cuda, cpu):
         for on_host in frames, torch.from_numpy(frames).pin_memory():
             assert_same_bits(session.process_stack(on_host, wheel), expected)
     assert calls == [(4096, 9000), (8192, 9000), (9000, 9000)] * 3
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_the_c_library(order, monkeypatch):
+    monkeypatch.delenv("RETICLE_TARGET", raising=False)
+    program, library = Path(__file__).with_name("c_on_gpu.py"), BIN.parent / "lib/libreticle.so.1"
+    subprocess.run([sys.executable, program, library, order], check=True)
