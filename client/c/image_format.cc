@@ -1,9 +1,9 @@
 #include "client/c/image_format.h"
 
-#include <cmath>
 #include <cstring>
 
 #include "client/c/boundary.h"
+#include "client/session/set_source.h"
 #include "core/model/limit_checks.h"
 #include "reticle/embedded.h"
 #include "util/transpose.h"
@@ -20,10 +20,7 @@ absl::StatusOr<ImageFormat> ImageFormat::Of(Shape shape, int type, int order) {
 absl::StatusOr<ImageFormat> ImageFormat::OfSet(int32_t count, Shape shape, int type, int order,
                                                double full_scale) {
   RETICLE_RETURN_IF_ERROR(CheckSetShape(shape, count, WidestLimits()));
-  if (!(full_scale > 0 && std::isfinite(full_scale))) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "full_scale is ", full_scale, ", but must be above 0; 1 takes the pixels as they are"));
-  }
+  RETICLE_RETURN_IF_ERROR(client::CheckFullScale(full_scale));
   return Of(shape, type, order);
 }
 

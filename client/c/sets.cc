@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "client/c/handles.h"
-#include "core/numerics/pixels.h"
+#include "client/session/set_source.h"
 #include "util/float_environment.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the header names it.
@@ -24,13 +24,9 @@ void ToFloats(const ImageFormat& format, const void* pixels, double full_scale,
               std::span<float> out) {
   if (format.type == PixelType::kFloat32 && full_scale == 1)
     return format.ToRows(pixels, out.data());
-  WithStoredType(format.type, [&]<typename T>(T /*pixel*/) {
-    const auto rows = std::make_unique_for_overwrite<BitsFor<T>[]>(out.size());
-    format.ToRows(pixels, rows.get());
-    std::transform(rows.get(), rows.get() + out.size(), out.begin(), [&](BitsFor<T> bits) {
-      return static_cast<float>(ValueOfBits<T>(bits, IsBigEndian(format.type)) / full_scale);
-    });
-  });
+  const auto rows = std::make_unique_for_overwrite<std::byte[]>(format.bytes());
+  format.ToRows(pixels, rows.get());
+  client::ScaleMasks(format.type, rows.get(), full_scale, out);
 }
 
 absl::StatusOr<ReticleSet> CopySet(const ImageFormat& format, int32_t count, double full_scale,

@@ -1,14 +1,11 @@
 // Sets whose masks are on a GPU.
 
-#include <cmath>
-#include <cstring>
+#include <algorithm>
 
 #include "client/session/gpu_input.h"
 #include "client/session/set_source.h"
 #include "core/model/limit_checks.h"
 #include "core/model/strides.h"
-#include "core/numerics/pixels.h"
-#include "util/float_environment.h"
 #include "util/status_macros.h"
 
 namespace reticle {
@@ -24,8 +21,7 @@ absl::StatusOr<client::GpuInput> CheckMasks(const GpuImages& masks) {
 }  // namespace
 
 absl::StatusOr<ReticleSet> ReticleSet::FromGpu(const GpuImages& masks, double full_scale) {
-  if (!(full_scale > 0 && std::isfinite(full_scale)))
-    return absl::InvalidArgumentError("the full scale must be finite, and above 0");
+  RETICLE_RETURN_IF_ERROR(client::CheckFullScale(full_scale));
   RETICLE_ASSIGN_OR_RETURN(const client::GpuInput input, CheckMasks(masks));
   const int64_t pixels = masks.shape.pixels();
   if (masks.type == PixelType::kUint8) {
@@ -35,18 +31,14 @@ absl::StatusOr<ReticleSet> ReticleSet::FromGpu(const GpuImages& masks, double fu
   }
   std::vector<float> floats(input.frames() * pixels);
   const int64_t step = CeilDiv(client::kChunkBytes, pixels);
-  RETICLE_RETURN_IF_ERROR(WithStoredType(masks.type, [&]<typename T>(T /*pixel*/) {
-    const StandardFloatEnvironment environment;
-    std::vector<BitsFor<T>> block;
-    for (int64_t first = 0; first < input.frames(); first += step) {
-      block.resize(std::min(step, input.frames() - first) * pixels);
-      RETICLE_RETURN_IF_ERROR(input.Read(first, std::as_writable_bytes(std::span(block))));
-      std::ranges::transform(block, &floats[first * pixels], [&](BitsFor<T> bits) {
-        return static_cast<float>(ValueOfBits<T>(bits, IsBigEndian(masks.type)) / full_scale);
-      });
-    }
-    return absl::OkStatus();
-  }));
+  std::vector<std::byte> block;
+  for (int64_t first = 0; first < input.frames(); first += step) {
+    const int64_t count = std::min(step, input.frames() - first) * pixels;
+    block.resize(count * PixelBytes(masks.type));
+    RETICLE_RETURN_IF_ERROR(input.Read(first, block));
+    client::ScaleMasks(masks.type, block.data(), full_scale,
+                       std::span(floats).subspan(first * pixels, count));
+  }
   return FromPixels(masks.shape, std::move(floats));
 }
 

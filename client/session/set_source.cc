@@ -1,10 +1,13 @@
 #include "client/session/set_source.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
 #include "core/model/set_hasher.h"
+#include "core/numerics/pixels.h"
+#include "util/float_environment.h"
 #include "util/status_macros.h"
 
 namespace reticle::client {
@@ -118,6 +121,23 @@ SetSource SourceOfBytes(SetShape shape, ReadReticles read, std::optional<TwoByte
     return bits;
   };
   return {shape, read_bits, {value_of((*two)[0]), value_of((*two)[1])}};
+}
+
+absl::Status CheckFullScale(double full_scale) {
+  if (full_scale > 0 && std::isfinite(full_scale)) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("full_scale is ", full_scale,
+                   ", but must be above 0, and finite; 1 takes the pixels as they are"));
+}
+
+void ScaleMasks(PixelType type, const std::byte* pixels, double full_scale, std::span<float> out) {
+  const StandardFloatEnvironment environment;
+  WithStoredType(type, [&]<typename T>(T /*pixel*/) {
+    const auto* stored = reinterpret_cast<const BitsFor<T>*>(pixels);
+    std::transform(stored, stored + out.size(), out.begin(), [&](BitsFor<T> bits) {
+      return static_cast<float>(ValueOfBits<T>(bits, IsBigEndian(type)) / full_scale);
+    });
+  });
 }
 
 absl::StatusOr<SetSource> CopyOf(const SetSource& source, const SetCheck& check) {

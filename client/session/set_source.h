@@ -9,6 +9,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -55,6 +56,12 @@ absl::StatusOr<std::optional<TwoBytes>> FindTwoBytes(SetShape shape, const ReadR
 // Masks of bytes, each of which transmits `value_of` itself. With `two` they travel as bits.
 SetSource SourceOfBytes(SetShape shape, ReadReticles read, std::optional<TwoBytes> two,
                         absl::FunctionRef<float(uint8_t)> value_of);
+
+// Whether masks' pixels can be divided by this.
+absl::Status CheckFullScale(double full_scale);
+
+// Writes each of the masks' pixels, which are aligned for their type, over `full_scale`.
+void ScaleMasks(PixelType type, const std::byte* pixels, double full_scale, std::span<float> out);
 
 // A private set of masks on a GPU, which must not change while it is attached. Nullopt unless they
 // are finite, have no gaps, and are of float32 or bytes.
