@@ -163,14 +163,15 @@ class CpuLane final : public Lane {
       ByteRope rows;
       const ByteRope* pixels = stack.pixels;
       int64_t start = (stack.first_frame + first) * stack.frame_bytes();
-      if (needs_rows || (are_columns && are_scans)) {
+      const bool to_rows = needs_rows || (are_columns && are_scans);
+      if (to_rows) {
         rows = ByteRope({CopyAsRows(pieces[0].data() + std::exchange(start, 0), scene, count)});
         pixels = &rows;
       } else {
         product.order = stack.order;
       }
       const std::byte* corner = pixels->pieces()[0].data();
-      if (needs_copy || read.type != scene.type) {
+      if ((needs_copy && !to_rows) || read.type != scene.type) {
         const int64_t top = product.order == PixelOrder::kRowMajor ? CropRows(product.scan) : 0;
         RopeReader reader(*pixels);
         reader.Skip(start + top * scene.shape.width * PixelBytes(scene.type));
@@ -216,6 +217,7 @@ class CpuLane final : public Lane {
     return copy;
   }
 
+  // Also clears the NaNs to skip, unless the pixels have yet to be converted, which does that.
   Bytes CopyAsRows(const std::byte* columns, const DeviceScene& scene, int64_t frames) {
     const int64_t height = scene.shape.height;
     const int64_t width = scene.shape.width;
@@ -223,10 +225,13 @@ class CpuLane final : public Lane {
     const int64_t frame_bytes = scene.shape.pixels() * pixel_bytes;
     std::byte* const copy = rows_.For(frames * frame_bytes);
     const int64_t step = CeilDiv(kTaskCopyBytes, frame_bytes);
+    const bool clears = SkipsNans(scene.missing, scene.type) && HeldType(scene.type) == scene.type;
     pool_.ForEachRange(frames, step, [&](int64_t first, int64_t end) {
       for (int64_t i = first; i < end; ++i) {
+        const std::span to(copy + i * frame_bytes, frame_bytes);
         Transpose({columns + i * frame_bytes, width, height, height * pixel_bytes, pixel_bytes},
-                  copy + i * frame_bytes, width * pixel_bytes);
+                  to.data(), width * pixel_bytes);
+        if (clears) ClearNans(to, scene.type);
       }
     });
     return {copy, static_cast<size_t>(frames * frame_bytes)};

@@ -25,6 +25,7 @@ TEST_P(Contract, StacksOfEveryTypeHaveTheDefinedBits) {
 
       scan.scene.missing = Missing::kSkip;
       const std::vector<uint64_t> skipping = Bits(RunStack(*lane_, scenes, scan));
+      EXPECT_EQ(Bits(RunStack(*lane_, scenes, scan, SIZE_MAX, PixelOrder::kColumnMajor)), skipping);
       for (HostScene& scene : scenes)
         std::ranges::replace_if(scene.values, [](double pixel) { return std::isnan(pixel); }, 0);
       EXPECT_EQ(skipping, DefinedRows(scenes, set, placements));
