@@ -3,6 +3,8 @@
 
 #include <cstring>
 
+#include "absl/strings/str_cat.h"
+#include "client/session/gpu_input.h"
 #include "core/gpu_memory.h"
 #include "core/model/strides.h"
 #include "gpu/cuda_backend.h"
@@ -236,6 +238,17 @@ TEST(SetsFromAGpu, HaveTheDigestsOfThoseFromTheHost) {
   EXPECT_EQ(Must(ReticleSet::FromGpu(columns, 2)).digest(),
             Must(ReticleSet::FromPixels({2, 2}, std::vector<float>{0.5, 1.5, -1, 2})).digest());
   EXPECT_TRUE(Fails(ReticleSet::FromGpu(columns, 0), kInvalid, "finite"));
+}
+
+TEST(ArraysOnAGpu, AreRefusedByAnEngineOnAnother) {
+  SomeGpu gpu;
+  const std::byte pixel{};
+  const GpuImages image =
+      gpu.Describe(PixelType::kUint8, {1, 1}, {gpu.Copy({&pixel, 1}), {}, 1, 1});
+  const int own = Must(client::GpuInput::Of(image)).gpu();
+  Must(client::GpuInput::Of(image, own));
+  EXPECT_TRUE(Fails(client::GpuInput::Of(image, own + 1), kInvalid,
+                    absl::StrCat("device ", own, ", but the engine computes on device ", own + 1)));
 }
 
 TEST_P(Sessions, WrongArraysOnAGpuAreRefusedByName) {
