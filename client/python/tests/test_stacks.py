@@ -186,11 +186,13 @@ def test_files_are_read_in_blocks(client, rng, tmp_path, kind):
     assert reports == [(count, 350) for count in done]
 
 
-def test_memory_does_not_grow_with_the_stack_and_reading_is_on_another_thread(client):
-    frames = Lazy(2500)  # 160 MiB.
-    with peak_memory(60 << 20):
+def test_memory_does_not_grow_with_the_stack_and_reading_is_on_another_thread(client, request):
+    # On a busy host, even a stack for one near node may be dealt, and so keep 256 MiB of parts.
+    kept_parts = 256 << 20 if request.node.callspec.id == "remote" else 0
+    frames = Lazy(16000)  # 1,000 MiB.
+    with peak_memory(kept_parts + (60 << 20)):
         radiances = client.apply(frames, np.ones((1, 2)))
-    assert_same_bits(radiances, np.arange(2500) % 251 * 2)
+    assert_same_bits(radiances, np.arange(16000) % 251 * 2)
     assert threading.get_ident() not in frames.threads
 
 

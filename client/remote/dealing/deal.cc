@@ -76,6 +76,12 @@ void Deal::Expect(int64_t frames_to_come, int64_t most_frames) {
   most_frames_ = most_frames;
 }
 
+int64_t Deal::PartsWithin(int64_t most_frames, int64_t part_frames) const {
+  int64_t room = most_frames;
+  for (const Part& part : parts_) room -= part.frames;
+  return std::ssize(parts_) + room / part_frames;
+}
+
 std::optional<int64_t> Deal::Take(Seat seat, Time now) {
   Member& member = members_.at(seat);
   const size_t holds = member.held.size();

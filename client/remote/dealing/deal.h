@@ -42,6 +42,9 @@ class Deal {
   void RemoveOldest();
   // How many frames are yet to be added, and the most that the parts can hold at one time.
   void Expect(int64_t frames_to_come, int64_t most_frames);
+  // How many parts would hold at most `most_frames`: the present ones, whatever their sizes, and
+  // then new ones of `part_frames` each.
+  int64_t PartsWithin(int64_t most_frames, int64_t part_frames) const;
 
   // Returns the number of a part for the member to send now, if there is one.
   std::optional<int64_t> Take(Seat seat, Time now);

@@ -145,14 +145,15 @@ Transport::PartLimits Dealer::PlanParts(int64_t frames_left) {
   const DealtStack& stack = table_.stack;
   const int64_t part_frames = PartFrames(frames_left);
   const int64_t frames = std::max<int64_t>(part_frames, 1);
-  const int64_t members = std::ssize(members_);
-  const int64_t parts = std::max(
-      kLeastPartsKept,
-      std::min(kPartsKeptPerMember * (members + 1), kMostKeptBytes / (frames * stack.cost.bytes)));
+  const int64_t most_parts = kPartsKeptPerMember * (std::ssize(members_) + 1);
+  const int64_t most_frames = std::max(
+      kLeastPartsKept * frames, std::min(most_parts * frames, kMostKeptBytes / stack.cost.bytes));
   is_all_sent_ = frames_left == 0;
   const MutexLock lock(table_.mutex);
-  table_.deal.Expect(frames_left, parts * frames);
-  return {part_frames, static_cast<int>(parts)};
+  table_.deal.Expect(frames_left, most_frames);
+  // Parts shrink as members join and as the stack runs out, so those that are kept may be larger.
+  const int64_t parts = table_.deal.PartsWithin(kMostKeptBytes / stack.cost.bytes, frames);
+  return {part_frames, static_cast<int>(std::clamp(parts, kLeastPartsKept, most_parts))};
 }
 
 int64_t Dealer::PartFrames(int64_t frames_left) const {

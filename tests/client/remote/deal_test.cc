@@ -106,6 +106,16 @@ TEST(Dealing, PartIsNotDealtAgainAfterTwoDeaths) {
   EXPECT_EQ(PlayDeal(players, 2), kNever);
 }
 
+TEST(Dealing, LargePartsThatAreKeptLeaveLessRoomForSmallOnes) {
+  Deal deal;
+  EXPECT_EQ(deal.PartsWithin(100, 30), 3);
+  for (int i = 0; i < 3; ++i) deal.AddPart(30, 0);
+  EXPECT_EQ(deal.PartsWithin(100, 30), 3);
+  EXPECT_EQ(deal.PartsWithin(100, 4), 3 + 2);
+  deal.RemoveOldest();
+  EXPECT_EQ(deal.PartsWithin(100, 4), 2 + 10);
+}
+
 TEST(Dealing, LastMemberThatWorksMayNotResign) {
   using namespace std::chrono_literals;
   const Deal::Time start;

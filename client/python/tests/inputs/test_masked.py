@@ -107,7 +107,7 @@ def test_only_a_masked_reticle_pixel_may_be_other_than_finite():
 
 
 @pytest.mark.parametrize("form", [lambda frames: frames, list, iter])
-def test_a_large_stack_is_never_filled_whole(remote_client, monkeypatch, form):
+def test_a_large_stack_is_never_filled_whole(monkeypatch, form):
     monkeypatch.setattr("reticle._stacks._MOST_READ_BYTES", 512 << 10)
     data = np.zeros((2, 200, 256, 256), np.uint8)  # 25 MiB.
     data[:, ::100, 127, 127:129] = 5
@@ -115,8 +115,8 @@ def test_a_large_stack_is_never_filled_whole(remote_client, monkeypatch, form):
     bad_pixels[127, 127] = True
     frames = np.ma.masked_array(data, np.broadcast_to(bad_pixels, data.shape))
     given = form((*frames[0], *frames[1])) if form is iter else form(frames)
-    with peak_memory(12 << 20):
-        assert remote_client.apply(given, np.ones((1, 2))).sum() == 20
+    with peak_memory(4 << 20):  # In place, since a dealt stack may keep more parts than this has.
+        assert reticle.apply(given, np.ones((1, 2))).sum() == 20
 
 
 SOME = np.ma.masked_array([0, 1], [False, True])
