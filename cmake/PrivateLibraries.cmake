@@ -1,8 +1,8 @@
 # reticle_private_libraries(TARGET FOLDER) is for a shared library that other programs load.
 #
 # The system's libraries are those that any host program has too. The release toolchain's are not,
-# so with it TARGET takes private copies of them, in FOLDER beside itself: see scripts/isolate. The
-# target's property RETICLE_PRIVATE is then the path of that folder.
+# so with it TARGET takes private copies of them, in FOLDER beside itself: see scripts/isolate. Each
+# target needs a different FOLDER. Its property RETICLE_PRIVATE is then that folder's path.
 function(reticle_private_libraries target folder)
   if(NOT DEFINED ENV{RETICLE_CONDA_TOOLCHAIN})
     return()

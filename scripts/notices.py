@@ -79,7 +79,7 @@ def copied_in(build: Path, made: list[Path], shipped: Iterable[Path]) -> dict[st
     copies = {}
     for file in shipped:
         # auditwheel puts a hash in the name of each copy, and scripts/isolate puts a prefix.
-        name = re.sub(r"-[0-9a-f]{8}(?=\.)|(?<=^lib)reticle-", "", file.name)
+        name = re.sub(r"-[0-9a-f]{8}(?=\.)|(?<=^lib)_?reticle-", "", file.name)
         if name not in (target.name for target in made):
             if name not in originals:
                 sys.exit(f"{file} has no notice: nothing in {build} makes it or loads it.")

@@ -1,7 +1,4 @@
-"""python c_on_gpu.py LIBRARY C|F: calls the C library's functions for a GPU with CuPy's pointers.
-
-It is a program of its own, since one process cannot load both that library and the wheel.
-"""
+"""python c_on_gpu.py LIBRARY C|F: calls the C library's GPU functions with CuPy's pointers."""
 
 import ctypes
 import sys

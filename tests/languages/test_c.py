@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 
 import pytest
 
@@ -73,3 +74,13 @@ def test_the_example_builds_with_cmake(installed, chopper, tmp_path):
 @pytest.mark.skipif(SANITIZED or not shutil.which("julia"), reason="It needs Julia, and no ASan")
 def test_the_julia_example(installed, chopper, place):
     assert run("julia", EXAMPLES / "chopper.jl", installed.library, **place).splitlines() == chopper
+
+
+@pytest.mark.skipif(SANITIZED, reason="Python cannot load a library that needs ASan")
+@pytest.mark.parametrize("scope", ["RTLD_LOCAL", "RTLD_GLOBAL"])
+@pytest.mark.parametrize("first", ["library", "wheel"])
+def test_one_process_uses_both_the_library_and_the_wheel(installed, place, first, scope):
+    if "libreticle-" not in run("objdump", "-p", installed.library):
+        pytest.skip("Built on the system's libraries, the two share one Protocol Buffers")
+    program = HERE / "beside_the_wheel.py"
+    assert run(sys.executable, program, installed.library, first, scope, **place) == "6.0 6.0\n"

@@ -105,7 +105,7 @@ def test_a_program_of_the_build_counts_only_if_it_is_shipped(build, stage):
     assert b"cli11" in (stage / NOTICES).read_bytes()
 
 
-@pytest.mark.parametrize("name", ["libz-0123abcd.so.1", "libreticle-z.so.1"])
+@pytest.mark.parametrize("name", ["libz-0123abcd.so.1", "libreticle-z.so.1", "lib_reticle-z.so.1"])
 def test_a_wheel_gets_the_notice_of_a_renamed_library(build, stage, name):
     with zipfile.ZipFile("small.whl", "w") as wheel:
         wheel.write(stage / "libz.so.1", f"small.libs/{name}")

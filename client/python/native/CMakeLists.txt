@@ -9,10 +9,10 @@ target_link_options(_native PRIVATE LINKER:--strip-all
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # With the system's libraries it goes on using them, unless `make wheel` copies them in.
 set_target_properties(_native PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-reticle_private_libraries(_native _libraries)
+reticle_private_libraries(_native _reticle)
 
 install(TARGETS _native LIBRARY DESTINATION reticle)
 get_target_property(private _native RETICLE_PRIVATE)
 if(private)
-  install(DIRECTORY ${private} DESTINATION reticle FILES_MATCHING PATTERN libreticle-*)
+  install(DIRECTORY ${private} DESTINATION reticle FILES_MATCHING PATTERN lib_reticle-*)
 endif()
