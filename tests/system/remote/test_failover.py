@@ -34,13 +34,18 @@ def expected(rng):
 
 
 def run_through(flags, *troubles, words=RUN):
-    """The run cannot get ahead of its reader, so each trouble strikes with frames in flight."""
+    """The run cannot get ahead of its reader, so each trouble strikes with frames in flight.
+
+    A trouble that returns False could not strike yet, and is tried again further on.
+    """
     process = start(words + flags)
     try:
         lines = []
         for trouble in troubles:
             lines += [process.stdout.readline() for _ in range(10000)]
-            trouble()
+            while trouble() is False:
+                lines += [process.stdout.readline() for _ in range(1000)]
+                assert lines[-1], "the run ended before its trouble"
         output = "".join(lines) + process.stdout.read()
         return output, finish(process)[1]
     finally:
@@ -65,10 +70,17 @@ def test_kill(node, expected):
 
 @pytest.mark.usefixtures("expected")
 def test_kill_under_a_stack(node):
-    # The parts in flight are then too few frames to last from one kill to the next.
+    # The parts in flight are then too few frames to last to the stack's end.
     nodes = [node("--max-message-bytes", size) for size in ("32KiB", "20KiB", "12KiB")]
-    kills = [lambda: all_busy(nodes)[0].kill()] * 2
-    assert run_through(f"--target {target_of(nodes)}", *kills, words=STACK)[0] == reticle(STACK)
+
+    def kill():
+        # After one kill, the client needs no other node until it has used the answers that it has.
+        victims = all_busy(nodes)
+        if victims:
+            victims[0].kill()
+        return bool(victims)
+
+    assert run_through(f"--target {target_of(nodes)}", kill, kill, words=STACK)[0] == reticle(STACK)
 
 
 def test_sigstop(node, expected):
