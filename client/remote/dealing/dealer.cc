@@ -145,15 +145,16 @@ Transport::PartLimits Dealer::PlanParts(int64_t frames_left) {
   const DealtStack& stack = table_.stack;
   const int64_t part_frames = PartFrames(frames_left);
   const int64_t frames = std::max<int64_t>(part_frames, 1);
-  const int64_t most_parts = kPartsKeptPerMember * (std::ssize(members_) + 1);
-  const int64_t most_frames = std::max(
-      kLeastPartsKept * frames, std::min(most_parts * frames, kMostKeptBytes / stack.cost.bytes));
+  const int64_t most_frames = kMostKeptBytes / stack.cost.bytes;
+  const auto bounded = [&](int64_t parts) {
+    const int64_t useful = kPartsKeptPerMember * (std::ssize(members_) + 1);
+    return std::max(kLeastPartsKept, std::min(useful, parts));
+  };
   is_all_sent_ = frames_left == 0;
   const MutexLock lock(table_.mutex);
-  table_.deal.Expect(frames_left, most_frames);
+  table_.deal.Expect(frames_left, bounded(most_frames / frames) * frames);
   // Parts shrink as members join and as the stack runs out, so those that are kept may be larger.
-  const int64_t parts = table_.deal.PartsWithin(kMostKeptBytes / stack.cost.bytes, frames);
-  return {part_frames, static_cast<int>(std::clamp(parts, kLeastPartsKept, most_parts))};
+  return {part_frames, static_cast<int>(bounded(table_.deal.PartsWithin(most_frames, frames)))};
 }
 
 int64_t Dealer::PartFrames(int64_t frames_left) const {
