@@ -141,7 +141,8 @@ def test_growing_from_one_node_to_three(node):
     flags = "--max-session-age", "0.3"
     node(*flags, address="unix:a")
     work = "--size 16 --scan conical --update point --rectangles --pipeline 4 --verify 1000000"
-    process = start(f"load --json --target unix:a,unix:b,unix:c --clients 9 --duration 4 {work}")
+    # The run must outlast the 5 s for which clients avoid a newcomer whose first reply is late.
+    process = start(f"load --json --target unix:a,unix:b,unix:c --clients 9 --duration 12 {work}")
     newcomers = [node(*flags, address=address) for address in ("unix:b", "unix:c")]
     figures = json.loads(finish(process)[0])
     assert figures["moves"] > 9
