@@ -185,7 +185,8 @@ def from_host() -> None:
             for i, (kind, frames) in enumerate({"pinned": pinned, "pageable": pageable}.items()):
                 name = f"from {kind} memory: {count:,} frames, {len(masks):,} masks"
                 ours = attached(client, frames.numpy(), masks)
-                race_on_card(name, ours, {"PyTorch, float32": [partial(peer, frames)]}, None)
+                target = at_most(1) if targets and kind == "pageable" else None
+                race_on_card(name, ours, {"PyTorch, float32": [partial(peer, frames)]}, target)
                 if targets:
                     our_ms, bus_ms = median_ms(ours, bus, duration=0.03)
                     compare(f"{name}, ms", our_ms, "the bus alone", bus_ms, at_most(targets[i]))
@@ -200,7 +201,7 @@ def masks_from_host() -> None:
     }
     name = "from pageable memory: 256 frames, 4,096 masks"
     with reticle.Client(backend="cuda") as client:
-        race_on_card(name, attached(client, frames, masks), peers, None)
+        race_on_card(name, attached(client, frames, masks), peers, at_most(1.5))
         race_on_card(f"{name}, apply", lambda: client.apply(frames, masks), peers, None)
 
 

@@ -115,7 +115,8 @@ def test_a_large_stack_is_never_filled_whole(monkeypatch, form):
     bad_pixels[127, 127] = True
     frames = np.ma.masked_array(data, np.broadcast_to(bad_pixels, data.shape))
     given = form((*frames[0], *frames[1])) if form is iter else form(frames)
-    with peak_memory(4 << 20):  # In place, since a dealt stack may keep more parts than this has.
+    # This runs in place, since a pool may keep all of so short a stack in flight.
+    with peak_memory(4 << 20):
         assert reticle.apply(given, np.ones((1, 2))).sum() == 20
 
 
