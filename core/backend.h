@@ -20,6 +20,7 @@
 #include "core/numerics/layer.h"
 #include "core/numerics/missing.h"
 #include "core/numerics/resampling.h"
+#include "core/planning/frame_offsets.h"
 #include "core/planning/placement.h"
 #include "reticle/geometry.h"
 #include "reticle/pixel_type.h"
@@ -40,6 +41,15 @@ struct DeviceScene {
   Missing missing = Missing::kNan;
 };
 
+// A set's pixels that are not 0.
+struct SparseView {
+  const SparseEntry* entries = nullptr;
+  const SparseTile* tiles = nullptr;
+  const SparseIndex* index = nullptr;  // On the host.
+
+  explicit operator bool() const { return index != nullptr; }
+};
+
 struct DeviceSet {
   const void* pixels = nullptr;
   SetShape shape;
@@ -51,7 +61,10 @@ struct DeviceSet {
   // Unless it is 0, every pixel is an integer that an int8 holds, and of no greater magnitude.
   int32_t int8_bound = 0;
   const std::byte* packed = nullptr;  // If given, the copy that Backend::Pack made.
+  // If given, scans and stacks read this, and not `pixels`. They then keep no sums.
+  SparseView sparse = {};
 
+  SetOutline outline() const { return {shape, sparse.index, encoding == Encoding::kSparse}; }
   int64_t row_bytes() const { return RowBytes(encoding, shape.reticle.width); }
   const std::byte* reticle(int64_t index) const {
     return static_cast<const std::byte*>(pixels) + index * shape.reticle.height * row_bytes();
@@ -149,14 +162,25 @@ struct Scan {
 struct StackScan {
   // The samples, and the first frame's radiances. The scene's `pixels` is ignored.
   Scan scan;
-  const ByteRope* pixels = nullptr;  // Whole frames, one after another.
+  const ByteRope* pixels = nullptr;  // Frames, one after another.
   int64_t first_frame = 0;           // Among those.
   int64_t frames = 0;
   int64_t pitch = 0;                         // From one frame's radiances to the next's.
   PixelOrder order = PixelOrder::kRowMajor;  // Column-major pixels are in one piece.
   GpuPixels on_gpu = {};                     // In place of `pixels`.
+  // If given, there is a row of radiances for each of these, and not for each frame. They are in
+  // the order of their frames, which count as `first_frame` does. Every frame has one or more.
+  std::span<const FrameView> views = {};
+  // If given, only these parts of a frame are read. With `is_partial`, `pixels` has no others.
+  // Without, it is row-major and in one piece.
+  std::span<const PixelRun> runs = {};
+  bool is_partial = false;
 
   int64_t frame_bytes() const { return scan.scene.shape.pixels() * PixelBytes(scan.scene.type); }
+  // What a frame takes in `pixels`.
+  int64_t sent_frame_bytes() const {
+    return is_partial ? PixelsIn(runs) * PixelBytes(scan.scene.type) : frame_bytes();
+  }
 };
 
 // Whether the kernels that scan can read the caller's images where they lie.

@@ -18,6 +18,7 @@
 #include "cpu/product_sums.h"
 #include "cpu/row_sums.h"
 #include "cpu/scan_runner.h"
+#include "cpu/sparse_runner.h"
 #include "cpu/templates.h"
 #include "util/thread_pool.h"
 #include "util/transpose.h"
@@ -98,7 +99,9 @@ class CopyRoom {
 };
 
 // Whether column-major frames are quicker to copy as rows than to read as they are.
-bool NeedsRows(const Scan& scan) {
+bool NeedsRows(const StackScan& stack) {
+  const Scan& scan = stack.scan;
+  if (scan.set.sparse || !stack.views.empty()) return true;
   // The kernel for columns knows only the held types, and has no integer arithmetic.
   if (HeldType(scan.scene.type) != scan.scene.type) return true;
   if (scan.IsExact() && std::ssize(scan.placements) >= kSamplesToRepayRows) return true;
@@ -112,7 +115,8 @@ bool NeedsRows(const Scan& scan) {
 
 class CpuLane final : public Lane {
  public:
-  explicit CpuLane(ThreadPool& pool) : pool_(pool), angles_(pool), scans_(pool), products_(pool) {}
+  explicit CpuLane(ThreadPool& pool)
+      : pool_(pool), angles_(pool), scans_(pool), products_(pool), sparse_(pool) {}
 
   absl::Status Run(const Batch& batch) override {
     pool_.ForEach(std::ssize(batch.edits), [&](int64_t i) { Apply(batch.edits[i]); });
@@ -135,54 +139,83 @@ class CpuLane final : public Lane {
   void RunScans(std::span<const Scan> scans) {
     for (const Scan& scan : scans) {
       if (scan.resampling != nullptr) angles_.Run(scan);
+      if (scan.set.sparse) sparse_.Run(scan);
     }
     scans_.Run(scans);
   }
 
-  // Frames are read where they lie, unless they came in pieces, are not aligned, may have NaNs to
-  // skip, or are columns or of a type that only a product could read.
+  // Frames are read where they lie, unless they came in pieces or in parts, are not aligned, may
+  // have NaNs to skip, or are columns or of a type that only a product could read. The sparse
+  // kernel reads any type, and skips NaNs by itself.
   void RunStack(const StackScan& stack) {
     const std::span<const Bytes> pieces = stack.pixels->pieces();
     const DeviceScene& scene = stack.scan.scene;
+    const bool is_dense = !stack.scan.set.sparse;
     const bool are_columns = stack.order == PixelOrder::kColumnMajor;
-    const bool needs_rows = are_columns && NeedsRows(stack.scan);
+    const bool needs_rows = are_columns && NeedsRows(stack);
     const bool needs_copy =
-        pieces.size() != 1 || SkipsNans(scene.missing, scene.type) ||
+        pieces.size() != 1 || stack.is_partial ||
+        (is_dense && SkipsNans(scene.missing, scene.type)) ||
         reinterpret_cast<uintptr_t>(pieces[0].data()) % PixelBytes(scene.type) != 0;
     const int64_t at_once = std::clamp<int64_t>(
         needs_copy || needs_rows ? kCopiedStackBytes / stack.frame_bytes() : stack.frames, 1,
         kMostStackFrames);
     for (int64_t first = 0; first < stack.frames; first += at_once) {
-      frames_.resize(std::min(at_once, stack.frames - first));
-      const int64_t count = std::ssize(frames_);
-      const bool are_scans = count < kFewestProductFrames;
-      Product product = Product::OfStack(stack, first, frames_);
-      DeviceScene& read = product.scan.scene;
-      if (are_scans || SkipsNans(scene.missing, scene.type)) read.type = HeldType(scene.type);
+      const int64_t count = std::min(at_once, stack.frames - first);
+      const bool are_scans = is_dense && count < kFewestProductFrames;
+      StackScan piece = stack;
+      DeviceScene& read = piece.scan.scene;
+      if (are_scans || (needs_copy && SkipsNans(scene.missing, scene.type)))
+        read.type = HeldType(scene.type);
 
       ByteRope rows;
-      const ByteRope* pixels = stack.pixels;
-      int64_t start = (stack.first_frame + first) * stack.frame_bytes();
+      int64_t start = (stack.first_frame + first) * stack.sent_frame_bytes();
       const bool to_rows = needs_rows || (are_columns && are_scans);
       if (to_rows) {
         rows = ByteRope({CopyAsRows(pieces[0].data() + std::exchange(start, 0), scene, count)});
-        pixels = &rows;
-      } else {
-        product.order = stack.order;
+        piece.pixels = &rows;
+        piece.order = PixelOrder::kRowMajor;
       }
-      const std::byte* corner = pixels->pieces()[0].data();
-      if ((needs_copy && !to_rows) || read.type != scene.type) {
-        const int64_t top = product.order == PixelOrder::kRowMajor ? CropRows(product.scan) : 0;
-        RopeReader reader(*pixels);
-        reader.Skip(start + top * scene.shape.width * PixelBytes(scene.type));
+      const std::byte* corner = piece.pixels->pieces()[0].data();
+      RopeReader reader(*piece.pixels);
+      reader.Skip(start);
+      if (stack.is_partial) {
+        corner = CopyRuns(reader, stack, read, count);
+      } else if ((needs_copy && !to_rows) || read.type != scene.type) {
+        const bool crops = piece.order == PixelOrder::kRowMajor && stack.views.empty();
+        const int64_t top = crops ? CropRows(piece.scan) : 0;
+        reader.Skip(top * scene.shape.width * PixelBytes(scene.type));
         corner = Copy(reader, scene, read, count);
       } else {
         corner += start;
       }
-      const int64_t frame_bytes = read.shape.pixels() * PixelBytes(read.type);
-      for (int64_t i = 0; i < count; ++i) frames_[i] = corner + i * frame_bytes;
+      frames_.resize(count);
+      for (int64_t i = 0; i < count; ++i) frames_[i] = corner + i * piece.frame_bytes();
+      Product product = stack_products_.Of(piece, first, frames_);
+      product.order = piece.order;
       RunFrames(product);
     }
+  }
+
+  // Makes whole frames like `to` of the stack's next partial ones.
+  const std::byte* CopyRuns(const RopeReader& reader, const StackScan& stack, const DeviceScene& to,
+                            int64_t frames) {
+    const int64_t to_bytes = PixelBytes(to.type);
+    const int64_t frame_bytes = to.shape.pixels() * to_bytes;
+    const int64_t sent_bytes = stack.sent_frame_bytes();
+    std::byte* const copy = copy_.For(frames * frame_bytes);
+    pool_.ForEachRange(
+        frames, CeilDiv(kTaskCopyBytes, frame_bytes), [&](int64_t first, int64_t end) {
+          RopeReader part = reader;
+          part.Skip(first * sent_bytes);
+          for (std::byte* frame = copy + first * frame_bytes; first < end;
+               ++first, frame += frame_bytes) {
+            std::memset(frame, 0, frame_bytes);
+            for (const PixelRun& run : stack.runs)
+              CopyPixels(part, stack.scan.scene.type, to, frame + run.first * to_bytes, run.count);
+          }
+        });
+    return copy;
   }
 
   // Makes the scan one of only those rows of its scene that it reads, and returns the first.
@@ -240,9 +273,10 @@ class CpuLane final : public Lane {
   // A product has one offset, so the samples are cut wherever theirs changes.
   void RunFrames(const Product& all) {
     const int64_t frames = std::ssize(all.frames);
+    if (all.scan.set.sparse) return sparse_.Run(all);
     if (frames < kFewestProductFrames) {
       for (int64_t frame = 0; frame < frames; ++frame) {
-        const Scan scan = all.ScanOf(frame);
+        const Scan scan = stack_products_.ScanOf(all, frame);
         RunScans({&scan, 1});
       }
       return;
@@ -259,6 +293,8 @@ class CpuLane final : public Lane {
   AngleScanner angles_;
   ScanRunner scans_;
   ProductRunner products_;
+  SparseRunner sparse_;
+  StackProducts stack_products_;
   ProductFinder finder_{kProductCosts};
 
   // These are kept between calls only to save allocations.

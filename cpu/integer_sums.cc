@@ -311,7 +311,7 @@ class IntegerProduct {
     for (const int32_t index : tiles()) {
       const Rect tile = TileRect(scan_.set.shape.reticle, index);
       const TileExtent extent(tile);
-      const TileView view = ViewUnder(scene, scan_.placements[0], tile, scratch_.copy);
+      const TileView view = ViewUnder(scene, product_.PlacementOn(frame), tile, scratch_.copy);
       for (int row = 0; row < extent.rows; ++row) {
         for (int step = 0; step < extent.runs; ++step, pixel += kAccumulators) {
           const std::byte* run = view.row(row) + step * kRunBytes;

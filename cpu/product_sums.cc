@@ -281,16 +281,16 @@ class BlockProduct {
   void AddTiles(int count) {
     if (count == 0) return;
     ListLines({tiles_[0].rect.height, tiles_[0].rect.width}, sizeof(T));
-    const Placement at = scan_.placements[0];
     for (int first = 0; first < frames_; first += kBlockFrames) {
       for (int i = 0; i < count; ++i) {
         const bool is_last = i + 1 == count;
         const Rect next = tiles_[is_last ? 0 : i + 1].rect;
+        const int frame = is_last ? std::min(first + kBlockFrames, frames_ - 1) : first;
+        const Placement at = product_.PlacementOn(frame);
         const int64_t corner =
             (int64_t{at.top} + next.top) * scan_.scene.shape.width + at.left + next.left;
-        const std::byte* frame =
-            product_.frames[is_last ? std::min(first + kBlockFrames, frames_ - 1) : first];
-        AddTile<T>(tiles_[i], first, reinterpret_cast<uintptr_t>(frame) + corner * sizeof(T));
+        AddTile<T>(tiles_[i], first,
+                   reinterpret_cast<uintptr_t>(product_.frames[frame]) + corner * sizeof(T));
       }
     }
   }
@@ -303,14 +303,7 @@ class BlockProduct {
     const Prefetcher ahead(next, scratch_.lines, lines_,
                            blocks * kVectors * TileExtent(tile.rect).steps() * kStepLines);
     TileView scenes[kBlockFrames];
-    const std::byte* const* pixels = &product_.frames[first];
-    for (int i = 0; i < frames; ++i) {
-      // If one frame's tile is read where it lies, so are all.
-      scenes[i] =
-          i > 0 && scenes[0].corner != scratch_.copies[0].bytes
-              ? TileView{pixels[i] + (scenes[0].corner - pixels[0]), scenes[0].pitch}
-              : ViewUnder(SceneOf(first + i), scan_.placements[0], tile.rect, scratch_.copies[i]);
-    }
+    ViewFramesUnder(product_, first, tile.rect, std::span(scenes, frames), scratch_.copies);
     std::fill(scenes + frames, scenes + kBlockFrames, scenes[0]);
     if (!tile.hides) {
       Multiply<T, kArithmeticFor<T>>(tile, scenes, frames, ahead);
@@ -343,10 +336,6 @@ class BlockProduct {
       for (int i = 0; i < frames; ++i, to += samples_)
         *to += FoldLanes(Doubles(), hn::Load(Doubles(), sums[i].at));
     }
-  }
-
-  DeviceScene SceneOf(int frame) const {
-    return {const_cast<std::byte*>(product_.frames[frame]), scan_.scene.shape, scan_.scene.type};
   }
 
   const Product& product_;

@@ -109,7 +109,7 @@ void ScanRunner::Divide(std::span<const Scan> scans) {
   int64_t all_blocks = 0;
   int64_t all_work = 0;
   for (const Scan& scan : scans) {
-    if (scan.resampling != nullptr) continue;
+    if (scan.resampling != nullptr || scan.set.sparse) continue;
     all_blocks += std::ssize(scan.placements) * BlockCount(scan.set.shape.reticle);
     for (size_t i = 0; i < scan.placements.size(); ++i) all_work += WorkOf(scan, i);
   }
@@ -121,7 +121,7 @@ void ScanRunner::Divide(std::span<const Scan> scans) {
   int64_t first_sum = 0;
   int64_t first_tile_sum = 0;
   for (const Scan& scan : scans) {
-    if (scan.resampling != nullptr) continue;
+    if (scan.resampling != nullptr || scan.set.sparse) continue;
     const Shape reticle = scan.set.shape.reticle;
     const int32_t blocks = BlockCount(reticle);
     for (int64_t first = 0, samples = 0; first < std::ssize(scan.placements); first += samples) {

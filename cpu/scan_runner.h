@@ -16,7 +16,7 @@ class ScanRunner {
  public:
   explicit ScanRunner(ThreadPool& pool) : pool_(pool) {}
 
-  // Scans at exact angles are skipped: AngleScanner runs those.
+  // Scans at exact angles, or of sparse sets, are skipped: other runners take those.
   void Run(std::span<const Scan> scans);
 
  private:

@@ -4,9 +4,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "core/backend.h"
 #include "core/numerics/summation.h"
+#include "core/planning/products.h"
 
 namespace reticle::cpu {
 
@@ -37,6 +39,10 @@ struct alignas(64) TileCopy {
 // The part of a scene under a tile of a reticle placed `at`. The view is 0 outside the scene, and
 // past the tile's edge.
 TileView ViewUnder(const DeviceScene& scene, Placement at, Rect tile, TileCopy& copy);
+
+// The same for some of a product's frames, from `first`. All the views have one pitch.
+void ViewFramesUnder(const Product& product, int64_t first, Rect tile, std::span<TileView> views,
+                     TileCopy* copies);
 
 // A tile of a reticle of floats. The view is 0 past the tile's edge.
 TileView ViewOf(const float* reticle, Shape shape, Rect tile, TileCopy& copy);

@@ -7,5 +7,5 @@ reticle_library(engine
           serving/read_ahead.cc serving/scheduler.cc serving/served_session.cc
           serving/serving_engine.cc serving/watchdog.cc serving/worker_pool.cc
           sets/attacher.cc sets/set_copy.cc sets/reticle_store.cc sets/session_sets.cc
-          sets/upload.cc sets/value_table.cc sets/zero_tiles.cc
+          sets/sparse_upload.cc sets/upload.cc sets/value_table.cc sets/zero_tiles.cc
   PUBLIC reticle::core absl::flat_hash_map)

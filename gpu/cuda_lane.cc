@@ -10,6 +10,7 @@
 #include "gpu/frame_feed.h"
 #include "gpu/kernels/kernels.h"
 #include "gpu/scan_runner.h"
+#include "gpu/sparse_runner.h"
 #include "util/status_macros.h"
 
 namespace reticle::gpu {
@@ -17,6 +18,7 @@ namespace {
 
 static_assert(FrameFeed::kStagingBytes <= ScanRunner::kMaxPixelBytes);
 static_assert(FrameFeed::kMostFrames * sizeof(std::byte*) <= ScanPlan::kMaxTableBytes);
+static_assert(kMaxStackRuns * sizeof(ScatterLaunch::Run) <= ScanPlan::kMaxTableBytes);
 static_assert(kMaxProductTableBytes <= ScanPlan::kMaxTableBytes);
 static_assert(ProductRunner::kResultBytes <= ScanPlan::kMaxTileSums * sizeof(double),
               "Products' radiances wait in the memory of scans' tile sums.");
@@ -29,6 +31,7 @@ struct LaneParts {
   std::optional<Staging> staging;
   std::optional<ScanRunner> scans;
   std::optional<ProductRunner> products;
+  std::optional<SparseRunner> sparse;
   std::optional<FrameFeed> feed;
 };
 
@@ -85,9 +88,13 @@ class CudaLane final : public Lane {
       RETICLE_RETURN_IF_ERROR(scans_.AddDrawing(drawing));
     if (finds_products_) finder_.Divide(batch.scans);
     for (const Scan& scan : finds_products_ ? finder_.others() : batch.scans) {
-      RETICLE_RETURN_IF_ERROR(scans_.AddScan(scan));
+      if (!scan.set.sparse) RETICLE_RETURN_IF_ERROR(scans_.AddScan(scan));
     }
     RETICLE_RETURN_IF_ERROR(scans_.Flush());
+    for (const Scan& scan : batch.scans) {
+      const std::byte* const frame = scan.scene.pixels;
+      if (scan.set.sparse) RETICLE_RETURN_IF_ERROR(parts_->sparse->Run({scan, {&frame, 1}}));
+    }
     for (const Product& product : finder_.products()) {
       RETICLE_ASSIGN_OR_RETURN(const std::optional<ProductKernel> kernel,
                                products_.Choose(product.scan, std::ssize(product.frames)));
@@ -115,7 +122,9 @@ class CudaLane final : public Lane {
   absl::Status RunStack(const StackScan& stack) {
     // A product widens any type as it loads it, but a scan reads only the held ones.
     PixelType type = LittleEndian(stack.scan.scene.type);
-    RETICLE_RETURN_IF_ERROR(DivideSamples(stack.scan, FrameFeed::FramesAtOnce(stack, type)));
+    runs_.clear();
+    if (!stack.scan.set.sparse)
+      RETICLE_RETURN_IF_ERROR(DivideSamples(stack.scan, FrameFeed::FramesAtOnce(stack, type)));
     if (HeldType(type) != type &&
         std::ranges::any_of(runs_, [](const SampleRun& run) { return !run.kernel; })) {
       // Held as floats, integers may need another kernel.
@@ -128,11 +137,12 @@ class CudaLane final : public Lane {
     scans_.SetAside(FrameFeed::kStagingBytes);
     const absl::Status status = parts_->feed->ForEachPiece(
         stack, type, [&](int64_t first, std::span<const std::byte* const> frames) {
-          Product all = Product::OfStack(stack, first, frames);
+          Product all = stack_products_.Of(stack, first, frames);
           all.scan.scene.type = type;
+          if (all.scan.set.sparse) return parts_->sparse->Run(all);
           for (const auto& [sample, count, kernel] : runs_) {
             RETICLE_RETURN_IF_ERROR(
-                Compute(all.Part(0, std::ssize(frames), sample, count), kernel));
+                Compute(all.Part(0, std::ssize(all.frames), sample, count), kernel));
           }
           return absl::OkStatus();
         });
@@ -165,7 +175,21 @@ class CudaLane final : public Lane {
     }
     RETICLE_RETURN_IF_ERROR(FinishProducts());
     for (int64_t frame = 0; frame < std::ssize(product.frames); ++frame) {
-      RETICLE_RETURN_IF_ERROR(scans_.AddScan(product.ScanOf(frame)));
+      if (product.shifts.empty()) {
+        RETICLE_RETURN_IF_ERROR(scans_.AddScan(product.ScanOf(frame)));
+        continue;
+      }
+      // A scan's placements must last until it is flushed.
+      Scan scan = stack_products_.ScanOf(product, frame);
+      if (shifted_.size() + scan.placements.size() > shifted_.capacity()) {
+        RETICLE_RETURN_IF_ERROR(scans_.Flush());
+        shifted_.clear();
+        shifted_.reserve(std::max<size_t>(scan.placements.size(), ScanPlan::kMaxSamples));
+      }
+      scan.placements = {
+          shifted_.insert(shifted_.end(), scan.placements.begin(), scan.placements.end()),
+          scan.placements.size()};
+      RETICLE_RETURN_IF_ERROR(scans_.AddScan(scan));
     }
     return scans_.Flush();
   }
@@ -182,6 +206,8 @@ class CudaLane final : public Lane {
   ProductFinder finder_{kFloat64Costs};
   bool is_running_ = false;  // Whether there may be work on the stream that nothing has waited for.
   std::vector<SampleRun> runs_;
+  StackProducts stack_products_;
+  std::vector<Placement> shifted_;
 };
 
 }  // namespace
@@ -203,6 +229,7 @@ absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(std::shared_ptr<const CudaDevi
   std::byte* const tile_sums = parts->tile_sums.get();
   parts->scans.emplace(traits, staging, reinterpret_cast<double*>(tile_sums),
                        reinterpret_cast<double*>(parts->radiances.get()), stream);
+  parts->sparse.emplace(tile_sums, reinterpret_cast<double*>(parts->radiances.get()), stream);
   RETICLE_ASSIGN_OR_RETURN(
       ProductRunner products,
       ProductRunner::Create(traits, scratch, staging, copier, tile_sums, stream));
@@ -223,7 +250,8 @@ absl::StatusOr<DeviceTraits> LoadKernels(const cudaDeviceProp& properties) {
   RETICLE_RETURN_IF_ERROR(Check(LoadSquareKernels()));
   RETICLE_RETURN_IF_ERROR(Check(LoadFoldKernel(traits)));
   RETICLE_RETURN_IF_ERROR(Check(LoadPatchKernels()));
-  RETICLE_RETURN_IF_ERROR(Check(LoadGatherKernel()));
+  RETICLE_RETURN_IF_ERROR(Check(LoadGatherKernels()));
+  RETICLE_RETURN_IF_ERROR(Check(LoadSparseKernels()));
   RETICLE_RETURN_IF_ERROR(Check(LoadDrawKernel()));
   RETICLE_RETURN_IF_ERROR(Check(LoadTemplateKernels()));
   RETICLE_RETURN_IF_ERROR(Check(LoadSharedTemplateKernels(properties, traits)));

@@ -13,9 +13,15 @@ constexpr int64_t kGatheredBytes = kMaxStackFrameBytes * sizeof(float);
 
 bool NeedsGathering(const StackScan& stack, PixelType type) {
   const DeviceScene& scene = stack.scan.scene;
-  return type != scene.type || SkipsNans(scene.missing, type) ||
+  return !stack.runs.empty() || type != scene.type || SkipsNans(scene.missing, type) ||
          (stack.on_gpu ? !HasPackedRows(*stack.on_gpu.images)
                        : stack.order == PixelOrder::kColumnMajor);
+}
+
+// What a frame on the host takes in the staging memory.
+int64_t StagedBytes(const StackScan& stack) {
+  if (stack.runs.empty()) return stack.frame_bytes();
+  return PixelsIn(stack.runs) * PixelBytes(stack.scan.scene.type);
 }
 
 }  // namespace
@@ -34,7 +40,7 @@ absl::StatusOr<FrameFeed> FrameFeed::Create(Staging& staging, HostCopier& copier
 
 int64_t FrameFeed::FramesAtOnce(const StackScan& stack, PixelType type) {
   int64_t most = std::min(stack.frames, kMostFrames);
-  if (!stack.on_gpu) most = std::min(most, kMaxStackFrameBytes / stack.frame_bytes());
+  if (!stack.on_gpu) most = std::min(most, kMaxStackFrameBytes / StagedBytes(stack));
   if (!NeedsGathering(stack, type)) return most;
   return std::min(most, kGatheredBytes / (stack.scan.scene.shape.pixels() * PixelBytes(type)));
 }
@@ -52,20 +58,29 @@ absl::Status FrameFeed::ForEachPiece(const StackScan& stack, PixelType type, Com
 }
 
 absl::Status FrameFeed::FromHost(const StackScan& stack, PixelType type, Compute compute) {
-  const int64_t frame_bytes = stack.frame_bytes();
+  const int64_t frame_bytes = StagedBytes(stack);
   const int64_t at_once = FramesAtOnce(stack, type);
   const int64_t pieces = CeilDiv(stack.frames, at_once);
   const auto frames_in = [&](int64_t piece) {
     return std::min(at_once, stack.frames - piece * at_once);
   };
   RopeReader reader(*stack.pixels);
-  reader.Skip(stack.first_frame * frame_bytes);
+  reader.Skip(stack.first_frame * stack.sent_frame_bytes());
   const auto upload = [&](int64_t piece) {
     Half& half = halves_[piece % 2];
     if (piece >= 2) RETICLE_RETURN_IF_ERROR(Check(cudaEventSynchronize(half.read.get())));
-    RETICLE_ASSIGN_OR_RETURN(
-        half.pixels, staging_.PlacePixels(reader, piece % 2 * kMaxStackFrameBytes,
-                                          frames_in(piece) * frame_bytes, copier_, upload_.get()));
+    const int64_t place = piece % 2 * kMaxStackFrameBytes;
+    if (stack.runs.empty() || stack.is_partial) {
+      RETICLE_ASSIGN_OR_RETURN(
+          half.pixels, staging_.PlacePixels(reader, place, frames_in(piece) * frame_bytes, copier_,
+                                            upload_.get()));
+    } else {
+      const SceneLayout frame{stack.scan.scene.shape, stack.scan.scene.type};
+      const Bytes whole = reader.Peek().first(frames_in(piece) * frame.bytes());
+      reader.Skip(std::ssize(whole));
+      RETICLE_ASSIGN_OR_RETURN(
+          half.pixels, staging_.PlaceRuns(whole, frame, stack.runs, place, copier_, upload_.get()));
+    }
     return Check(cudaEventRecord(half.filled.get(), upload_.get()));
   };
 
@@ -86,9 +101,40 @@ absl::Status FrameFeed::FromHost(const StackScan& stack, PixelType type, Compute
 absl::Status FrameFeed::Pass(const StackScan& stack, PixelType type, int64_t first,
                              Compute compute) {
   if (!NeedsGathering(stack, type)) return compute(first, frames_);
+  const int64_t staged = staging_.used();
+  RETICLE_RETURN_IF_ERROR(stack.runs.empty() ? Gather(stack, type) : Scatter(stack, type));
+  RETICLE_RETURN_IF_ERROR(staging_.RewindWhenRead(staged));
+  const int64_t frame_bytes = stack.scan.scene.shape.pixels() * PixelBytes(type);
+  for (size_t i = 0; i < frames_.size(); ++i) frames_[i] = gathered_.get() + i * frame_bytes;
+  return compute(first, frames_);
+}
+
+absl::Status FrameFeed::Scatter(const StackScan& stack, PixelType type) {
+  const DeviceScene& scene = stack.scan.scene;
+  std::vector<ScatterLaunch::Run> runs;
+  runs.reserve(stack.runs.size());
+  int32_t pixels = 0;
+  for (const PixelRun run : stack.runs)
+    runs.push_back({run.first, std::exchange(pixels, pixels + run.count)});
+  const ScatterLaunch launch{.parts = frames_[0],
+                             .frame_count = static_cast<int32_t>(frames_.size()),
+                             .part_pixels = pixels,
+                             .frame_pixels = static_cast<int32_t>(scene.shape.pixels()),
+                             .runs = staging_.AddTable<ScatterLaunch::Run>(runs),
+                             .run_count = static_cast<int32_t>(runs.size()),
+                             .from_type = scene.type,
+                             .to_type = type,
+                             .skips_nans = SkipsNans(scene.missing, scene.type),
+                             .to = gathered_.get()};
+  RETICLE_RETURN_IF_ERROR(staging_.Send());
+  RETICLE_RETURN_IF_ERROR(Check(cudaMemsetAsync(
+      launch.to, 0, frames_.size() * scene.shape.pixels() * PixelBytes(type), stream_)));
+  return Check(LaunchScatter(launch, stream_));
+}
+
+absl::Status FrameFeed::Gather(const StackScan& stack, PixelType type) {
   const DeviceScene& scene = stack.scan.scene;
   const int64_t pixel_bytes = PixelBytes(scene.type);
-  const int64_t staged = staging_.used();
   GatherLaunch launch{.frames = staging_.AddList<const std::byte*>(frames_),
                       .frame_count = static_cast<int32_t>(frames_.size()),
                       .shape = scene.shape,
@@ -106,11 +152,7 @@ absl::Status FrameFeed::Pass(const StackScan& stack, PixelType type, int64_t fir
     launch.column_stride = scene.shape.height * pixel_bytes;
   }
   RETICLE_RETURN_IF_ERROR(staging_.Send());
-  RETICLE_RETURN_IF_ERROR(Check(LaunchGather(launch, stream_)));
-  RETICLE_RETURN_IF_ERROR(staging_.RewindWhenRead(staged));
-  const int64_t frame_bytes = scene.shape.pixels() * PixelBytes(type);
-  for (size_t i = 0; i < frames_.size(); ++i) frames_[i] = gathered_.get() + i * frame_bytes;
-  return compute(first, frames_);
+  return Check(LaunchGather(launch, stream_));
 }
 
 }  // namespace reticle::gpu

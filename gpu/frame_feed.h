@@ -53,6 +53,9 @@ class FrameFeed {
   absl::Status FromHost(const StackScan& stack, PixelType type, Compute compute);
   // Gathers frames_ if need be, and computes them.
   absl::Status Pass(const StackScan& stack, PixelType type, int64_t first, Compute compute);
+  // Each queues a copy of frames_ to gathered_, of whole frames or of partial ones.
+  absl::Status Gather(const StackScan& stack, PixelType type);
+  absl::Status Scatter(const StackScan& stack, PixelType type);
 
   Staging& staging_;
   HostCopier& copier_;

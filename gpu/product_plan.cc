@@ -113,6 +113,7 @@ ProductLaunch StagePart(const Product& part, ProductKernel kernel, std::byte* sc
       .top = scan.placements[0].top,
       .left = scan.placements[0].left,
       .frames = writer.AddList(part.frames),
+      .shifts = part.shifts.empty() ? nullptr : writer.AddTable(part.shifts),
       .frame_count = static_cast<int32_t>(part.frames.size()),
       .set = ViewOf(scan.set),
       .reticles = writer.AddList<int32_t>(reticles),

@@ -29,7 +29,8 @@ struct PartSize {
 };
 inline constexpr PartSize kLargestPart{8192, 8192};
 inline constexpr int64_t kMaxProductTableBytes =
-    kLargestPart.frames * sizeof(std::byte*) + kLargestPart.samples * sizeof(int32_t);
+    kLargestPart.frames * (sizeof(std::byte*) + sizeof(Shift)) +
+    kLargestPart.samples * sizeof(int32_t);
 
 // These were measured on an H100, where a bundled sample takes 0.46 ps a pixel, and 40 ns to plan.
 inline constexpr ProductCosts kFloat64Costs{.per_reticle = 6,

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/numerics/summation.h"
+#include "core/planning/partial_frames.h"
 #include "gpu/cuda_device.h"
 #include "gpu/streaming_copy.h"
 #include "util/status_macros.h"
@@ -70,6 +71,20 @@ absl::StatusOr<const std::byte*> Staging::PlacePixels(RopeReader& reader, int64_
       RETICLE_RETURN_IF_ERROR(Copy(host_.get() + at, at, piece, stream));
     }
   }
+  return device_.get() + place;
+}
+
+absl::StatusOr<const std::byte*> Staging::PlaceRuns(Bytes frames, SceneLayout frame,
+                                                    std::span<const PixelRun> runs, int64_t place,
+                                                    HostCopier& copier, cudaStream_t stream) {
+  const int64_t each = PixelsIn(runs) * frame.pixel_bytes();
+  copier.Copy(std::ssize(frames), [&](int64_t first, int64_t end) {
+    for (int64_t i = CeilDiv(first, frame.bytes()); i < CeilDiv(end, frame.bytes()); ++i)
+      PackRuns(&frames[i * frame.bytes()], runs, frame.pixel_bytes(),
+               host_.get() + place + i * each);
+  });
+  RETICLE_RETURN_IF_ERROR(
+      Copy(host_.get() + place, place, std::ssize(frames) / frame.bytes() * each, stream));
   return device_.get() + place;
 }
 

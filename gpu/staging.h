@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
+#include "core/model/scene_layout.h"
 #include "gpu/cuda_handles.h"
 #include "gpu/host_copier.h"
 #include "gpu/table_writer.h"
@@ -29,6 +30,11 @@ class Staging final : public TableWriter {
   // `copier` shares the host's work among threads.
   absl::StatusOr<const std::byte*> PlacePixels(RopeReader& reader, int64_t place, int64_t bytes,
                                                HostCopier& copier, cudaStream_t stream);
+
+  // The same for only these runs of each of the whole `frames`.
+  absl::StatusOr<const std::byte*> PlaceRuns(Bytes frames, SceneLayout frame,
+                                             std::span<const PixelRun> runs, int64_t place,
+                                             HostCopier& copier, cudaStream_t stream);
 
   // Queues a copy of all that has not been sent.
   absl::Status Send() { return SendUpTo(used_); }

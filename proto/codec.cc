@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "core/model/limit_checks.h"
 #include "core/planning/offsets.h"
 #include "proto/convert.h"
 #include "util/status_macros.h"
@@ -122,6 +123,7 @@ absl::StatusOr<Request> ReadAttach(const v1::Attach& attach) {
     std::ranges::copy(reticles.digest(), request.digest.emplace().bytes.begin());
   }
   request.values = ToVector(reticles.values());
+  if (reticles.has_sparse()) request.nonzero_pixels = reticles.sparse().nonzero_pixels();
   if (attach.has_recipe()) {
     RETICLE_ASSIGN_OR_RETURN(request.recipe, FromProto(attach.recipe()));
   }
@@ -160,12 +162,55 @@ absl::StatusOr<Request> ReadFrame(const v1::Frame& frame, ByteRope pixels) {
                frame.has_layers() ? ReadLayers(frame.layers()) : LayerList{}};
 }
 
-absl::StatusOr<Request> ReadStack(const v1::Stack& stack, ByteRope pixels) {
-  if (!stack.has_samples()) {
-    return Frame{
-        stack.id(), {}, RefusedOperation{absl::InvalidArgumentError("a stack needs samples")}};
+// All but the pixels.
+void WriteScenes(const StackPixels& scenes, v1::Stack* out) {
+  out->set_frames(scenes.frames);
+  if (scenes.type) out->set_pixel_type(ToProto(*scenes.type));
+  for (const SubpixelOffset offset : scenes.offsets) {
+    out->add_frame_dx(offset.dx);
+    out->add_frame_dy(offset.dy);
   }
+  int32_t end = 0;
+  for (const PixelRun run : scenes.runs) {
+    out->add_runs(run.first - std::exchange(end, run.first + run.count));
+    out->add_runs(run.count);
+  }
+}
+
+// Fills in the offsets and the runs.
+absl::Status ReadLists(const v1::Stack& stack, StackPixels& scenes) {
+  RETICLE_RETURN_IF_ERROR(
+      CheckOneEach("frame_dx", stack.frame_dx_size(), stack.frames(), "frames"));
+  RETICLE_RETURN_IF_ERROR(
+      CheckOneEach("frame_dy", stack.frame_dy_size(), stack.frames(), "frames"));
+  if (const int count = std::max(stack.frame_dx_size(), stack.frame_dy_size()); count > 0) {
+    const auto offsets = std::make_shared<std::vector<SubpixelOffset>>(count);
+    for (int i = 0; i < stack.frame_dx_size(); ++i) (*offsets)[i].dx = stack.frame_dx(i);
+    for (int i = 0; i < stack.frame_dy_size(); ++i) (*offsets)[i].dy = stack.frame_dy(i);
+    scenes.offsets = *offsets;
+    scenes.offsets_owner = offsets;
+  }
+  int64_t end = 0;
+  scenes.runs.reserve(stack.runs_size() / 2);
+  for (int i = 0; i + 1 < stack.runs_size(); i += 2) {
+    const int64_t first = end + stack.runs(i);
+    end = first + stack.runs(i + 1);
+    if (end > INT32_MAX) {
+      return absl::InvalidArgumentError(absl::StrCat("run ", i / 2, " leaves the scene"));
+    }
+    scenes.runs.push_back({static_cast<int32_t>(first), static_cast<int32_t>(end - first)});
+  }
+  if (stack.runs_size() % 2 == 0) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("runs has ", stack.runs_size(), " numbers; each run takes two"));
+}
+
+absl::StatusOr<Request> ReadStack(const v1::Stack& stack, ByteRope pixels) {
   StackPixels scenes{stack.frames(), std::move(pixels)};
+  const absl::Status bad = stack.has_samples()
+                               ? ReadLists(stack, scenes)
+                               : absl::InvalidArgumentError("a stack needs samples");
+  if (!bad.ok()) return Frame{stack.id(), {}, RefusedOperation{bad}};
   RETICLE_ASSIGN_OR_RETURN(scenes.type, ReadOwnType(stack.pixel_type()));
   return Frame{stack.id(), {}, SampledStack{std::move(scenes), ReadSamples(stack.samples())}};
 }
@@ -255,6 +300,7 @@ v1::ProcessSceneRequest ToProto(const AttachRequest& attach) {
   reticles->set_count(attach.shape.count);
   ToProto(attach.shape.reticle, reticles->mutable_shape());
   Fill(reticles->mutable_values(), attach.values);
+  if (attach.nonzero_pixels) reticles->mutable_sparse()->set_nonzero_pixels(*attach.nonzero_pixels);
   if (attach.digest) {
     reticles->set_digest(std::string(attach.digest->bytes.begin(), attach.digest->bytes.end()));
   }
@@ -277,8 +323,7 @@ v1::ProcessSceneRequest ToProto(const Frame& frame) {
   v1::ProcessSceneRequest request;
   if (const SampledStack* stack = frame.stack()) {
     request.mutable_stack()->set_id(frame.id);
-    request.mutable_stack()->set_frames(stack->scenes.frames);
-    if (stack->scenes.type) request.mutable_stack()->set_pixel_type(ToProto(*stack->scenes.type));
+    WriteScenes(stack->scenes, request.mutable_stack());
     WriteSamples(stack->samples, request.mutable_stack()->mutable_samples());
     return request;
   }

@@ -24,7 +24,8 @@ reticle_test(contract_test
           contract/integers_test.cc contract/layers_test.cc contract/missing_test.cc
           contract/neighbours_test.cc contract/numbers_test.cc contract/opaque_test.cc
           contract/resampling_reference.cc contract/resampling_test.cc contract/shortcuts_test.cc
-          contract/stacks_test.cc contract/templates.cc contract/types_test.cc)
+          contract/sparse_test.cc contract/stacks_test.cc contract/templates.cc
+          contract/types_test.cc contract/views_test.cc)
 if(RETICLE_CONTRACT_ONLY)
   return()
 endif()
@@ -66,7 +67,7 @@ reticle_test(client_test
           client/session/exceptions_test.cc client/session/gpu_images_test.cc
           client/session/layers_test.cc client/session/offsets_test.cc
           client/session/session_test.cc client/session/set_check_test.cc
-          client/session/stack_test.cc client/session/types_test.cc
+          client/session/sparse_test.cc client/session/stack_test.cc client/session/types_test.cc
   LINK reticle::embedded nlohmann_json::nlohmann_json)
 target_include_directories(client_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 # ThreadSanitizer cannot see into a packaged gRPC, and takes its hand-offs for races.

@@ -46,8 +46,8 @@ absl::StatusOr<Attachment> Failover::Attach(SessionSet set) {
   AwaitAll();
   Attachment attachment{set.request.set_id};
   // The local member is not yet given the set, unless there is some doubt that it has room.
-  int64_t bytes = set.request.sampled_shape().bytes();
-  for (const auto& [id, other] : sets_) bytes += other.request.sampled_shape().bytes();
+  int64_t bytes = set.held_bytes();
+  for (const auto& [id, other] : sets_) bytes += other.held_bytes();
   if (!is_local() || bytes > status_.node.session_device_bytes / 2) {
     RETICLE_RETURN_IF_ERROR(set.MakePublic());
     RETICLE_RETURN_IF_ERROR(RunOnSomeNode([&]() -> absl::Status {
@@ -185,19 +185,22 @@ absl::StatusOr<std::vector<Rect>> Failover::WindowsRead(const Frame& frame) cons
   const auto find_set = [&](uint32_t id) -> std::optional<DeviceSet> {
     const auto found = sets_.find(id);
     if (found == sets_.end()) return std::nullopt;
-    return DeviceSet{.shape = found->second.request.sampled_shape()};
+    const AttachRequest& set = found->second.request;
+    return DeviceSet{.shape = set.sampled_shape(), .encoding = set.encoding()};
   };
   const Limits& limits = status_.node.limits;
   RETICLE_RETURN_IF_ERROR(CheckLayers(frame.layers, find_set, limits));
   std::vector<Rect> windows;
   if (const ComposedRows* rows = frame.composed_rows()) windows.push_back(rows->In(opening_.scene));
   if (const SampleList* samples = frame.samples()) {
-    const AttachRequest& set = sets_.at(samples->set_id).request;
-    if (!samples->degrees().empty() && !set.recipe) return AnglesNeedARecipe();
-    RETICLE_ASSIGN_OR_RETURN(
-        const PlacedSamples placed,
-        PlaceSamples(*samples, set.sampled_shape(), opening_.scene, opening_.edge, limits));
-    windows = WindowsOf(placed.placements, set.sampled_shape().reticle);
+    const SessionSet& set = sets_.at(samples->set_id);
+    if (!samples->degrees().empty() && !set.request.recipe) return AnglesNeedARecipe();
+    // Where frames have offsets, the session has checked that the samples stay inside them.
+    const bool has_offsets = frame.stack() != nullptr && !frame.stack()->scenes.offsets.empty();
+    RETICLE_ASSIGN_OR_RETURN(const PlacedSamples placed,
+                             PlaceSamples(*samples, set.outline(), opening_.scene,
+                                          has_offsets ? Edge::kZero : opening_.edge, limits));
+    if (frame.stack() == nullptr) windows = WindowsOf(placed.placements, set.outline());
   }
   RETICLE_RETURN_IF_ERROR(network_.CheckFitsMessage(frame, limits));
   return windows;

@@ -42,7 +42,8 @@ class Failover {
   Answer Receive();
   void Withdraw(uint64_t first_id);
 
-  // Checks the samples and layers, and lists the parts of the scene that the frame reads.
+  // Checks the samples and layers, and lists the parts of the scene that the frame reads. A stack
+  // reads none.
   absl::StatusOr<std::vector<Rect>> WindowsRead(const Frame& frame) const;
 
   // Opens the session at the endpoint, and moves it there if that member `suits` it and takes its

@@ -91,7 +91,8 @@ absl::StatusOr<Opened> GrpcLink::Open(const OpenRequest& request) {
   }
   chunk_bytes_ = std::min(kChunkBytes, limits_.message_bytes - kEnvelopeBytes);
   if (opened.part_bytes > 0) {
-    chunk_bytes_ = std::min(chunk_bytes_, std::max<int64_t>(opened.part_bytes, sizeof(float)));
+    chunk_bytes_ =
+        std::min(chunk_bytes_, std::max<int64_t>(opened.part_bytes, sizeof(SparseRecord)));
   }
   scene_ = request.scene;
   type_ = request.type;
@@ -99,6 +100,13 @@ absl::StatusOr<Opened> GrpcLink::Open(const OpenRequest& request) {
 }
 
 absl::StatusOr<Attachment> GrpcLink::Attach(const AttachRequest& request,
+                                            const ReticleSet& pixels) {
+  RETICLE_ASSIGN_OR_RETURN(Attachment attachment, Upload(request, pixels));
+  if (attachment.status.ok()) packer_.Attach(request, pixels);
+  return attachment;
+}
+
+absl::StatusOr<Attachment> GrpcLink::Upload(const AttachRequest& request,
                                             const ReticleSet& pixels) {
   RETICLE_ASSIGN_OR_RETURN(Attachment attachment,
                            std::exchange(early_attach_, nullptr) != nullptr
@@ -118,10 +126,15 @@ absl::StatusOr<Attachment> GrpcLink::Attach(const AttachRequest& request,
 }
 
 absl::Status GrpcLink::Release(uint32_t set_id) {
+  packer_.Release(set_id);
   return Ask<Released>(ToProto(ReleaseRequest{set_id}), timeout_).status();
 }
 
 absl::Status GrpcLink::Send(const Frame& frame) {
+  if (const SampledStack* stack = frame.stack()) {
+    std::optional<SampledStack> partial = packer_.Pack(*stack, {scene_, frame.PixelTypeIn(type_)});
+    if (partial) return SendWhole({.id = frame.id, .operation = *std::move(partial)});
+  }
   const Edits& edits = std::get<Edits>(frame.scene);
   if (edits.rects.empty()) return SendWhole(frame);
   const int64_t room = limits_.message_bytes - kEnvelopeBytes;

@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 
+#include "client/remote/frame_packer.h"
 #include "client/remote/http2/stream.h"
 #include "client/remote/link.h"
 #include "reticle/session.h"
@@ -46,6 +47,8 @@ class GrpcLink final : public Link {
   // Returns the bytes sent: none if the stream has ended.
   int64_t SendMessage(const v1::ProcessSceneRequest& request, const ByteRope& pixels,
                       Stream::Timeout timeout);
+  // Attaches the set, and sends its pixels if the node lacks them.
+  absl::StatusOr<Attachment> Upload(const AttachRequest& request, const ReticleSet& pixels);
   // For a frame that fits one message.
   absl::Status SendWhole(const Frame& frame);
   // Each sends a request that has no pixels. Ask also receives its reply.
@@ -75,6 +78,7 @@ class GrpcLink final : public Link {
   // For each frame that the node has yet to answer, oldest first, whether its answer is wanted. It
   // is not if the frame has only edits, or was withdrawn.
   std::deque<bool> wanted_;
+  FramePacker packer_;
   std::string head_;  // Kept between messages only to save allocations.
 };
 

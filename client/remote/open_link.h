@@ -8,6 +8,7 @@
 #include <set>
 
 #include "client/remote/network.h"
+#include "client/session/set_source.h"
 
 namespace reticle::client {
 
@@ -21,7 +22,15 @@ struct SessionSet {
   absl::Status MakePublic();
 
   // What has to be sent to a member that lacks it.
-  int64_t sent_bytes() const { return pixels.encoded_bytes() * pixels.count(); }
+  int64_t sent_bytes() const { return request.sent_bytes(); }
+  // Of the set that frames sample.
+  SetOutline outline() const {
+    return request.recipe ? request.sampled_shape() : pixels.source().outline();
+  }
+  // About what it takes on a device.
+  int64_t held_bytes() const {
+    return request.nonzero_pixels ? sent_bytes() : request.sampled_shape().bytes();
+  }
 };
 
 // A link whose member has opened the session, and what that member has been given so far.

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "client/remote/stack_parts.h"
-#include "core/planning/stale_cells.h"
 #include "util/status_macros.h"
 
 namespace reticle::client {
@@ -154,9 +153,10 @@ bool PoolTransport::IsWorthDealing(const StackOutlook& stack, int64_t frames_lef
 
 void PoolTransport::StartDealing(const StackOutlook& stack, int64_t frames_left) {
   // Samples or a set that make no sense get their error from Failover.
-  const absl::StatusOr<std::vector<Rect>> windows =
-      session_.WindowsRead({.operation = stack.samples});
-  awaits_progress_ = !windows.ok() || !session_.set(stack_->set_id).MakePublic().ok();
+  const SubpixelOffset any_offset;  // The frames may have offsets that bring the samples inside.
+  const SampledStack part{{.offsets = {&any_offset, 1}}, stack.samples};
+  awaits_progress_ = !session_.WindowsRead({.operation = part}).ok() ||
+                     !session_.set(stack_->set_id).MakePublic().ok();
   if (awaits_progress_) return;
   const Opened& home = session_.place()->opened;
   DealtStack dealt{.opening = session_.opening(),
@@ -169,10 +169,6 @@ void PoolTransport::StartDealing(const StackOutlook& stack, int64_t frames_left)
                                                 stack.layout.bytes(), stack.samples),
                    .earlier_time = stack_times_.at(stack_->set_id),
                    .is_end_known = stack.is_end_known};
-  if (dealt.part_frames == 0) {
-    StaleCells cells(dealt.scene.shape);
-    dealt.rects_read = cells.ToRects(cells.Take(*windows).runs);
-  }
   dealer_ =
       std::make_unique<Dealer>(*network_, router_, session_, status_, std::move(dealt), closing_);
   dealer_->Start(frames_left);

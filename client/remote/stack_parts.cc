@@ -30,10 +30,13 @@ int64_t MostPartFrames(const Limits& limits, int64_t frame_bytes, const SampleLi
   const int64_t row_bytes = RowBytes(samples);
   const int64_t message_bytes = limits.message_bytes;
   const int64_t pixel_bytes =
-      std::min(std::clamp(kGoodPartFrames * frame_bytes, kStackPartBytes, kMaxStackFrameBytes),
-               message_bytes - StackEnvelopeBytes(samples));
+      std::clamp(kGoodPartFrames * frame_bytes, kStackPartBytes, kMaxStackFrameBytes);
+  // There is room for each frame to have an offset.
+  const int64_t in_message = (message_bytes - StackEnvelopeBytes(samples)) /
+                             (frame_bytes + int64_t{sizeof(SubpixelOffset)});
   const int64_t answer_bytes = std::min(std::max(kStackPartBytes, row_bytes), message_bytes);
-  return std::max<int64_t>(0, std::min(pixel_bytes / frame_bytes, answer_bytes / row_bytes));
+  return std::max<int64_t>(0, std::min({pixel_bytes / frame_bytes, in_message,
+                                        answer_bytes / row_bytes, kMaxOffsetFrames}));
 }
 
 int64_t NewPartFrames(const Limits& limits, int64_t part_bytes, int64_t frame_bytes,

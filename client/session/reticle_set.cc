@@ -1,6 +1,8 @@
 #include "reticle/reticle_set.h"
 
 #include <algorithm>
+#include <bit>
+#include <cstring>
 
 #include "absl/strings/str_cat.h"
 #include "client/session/set_source.h"
@@ -100,6 +102,14 @@ const std::vector<float>& ReticleSet::values() const { return source_->values; }
 int64_t ReticleSet::encoded_bytes() const { return source_->reticle_bytes(); }
 
 absl::Status ReticleSet::Encode(int32_t index, std::span<std::byte> bytes) const {
+  if (const auto& records = source_->records) {
+    std::ranges::fill(bytes.first(encoded_bytes()), std::byte{0});
+    for (const SparseRecord* next = &records->all[records->starts[index]];
+         std::bit_cast<uint64_t>(*next) != 0; ++next) {
+      std::memcpy(&bytes[size_t{next->index} * sizeof(float)], &next->value, sizeof(float));
+    }
+    return absl::OkStatus();
+  }
   std::vector<std::byte> scratch;
   RETICLE_ASSIGN_OR_RETURN(const Bytes reticle, source_->read(index, 1, scratch));
   std::ranges::copy(reticle, bytes.begin());

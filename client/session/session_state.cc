@@ -12,6 +12,7 @@
 #include "client/session/set_source.h"
 #include "client/session/stack_run.h"
 #include "core/model/limit_checks.h"
+#include "core/planning/frame_offsets.h"
 #include "util/status_macros.h"
 
 namespace reticle::client {
@@ -28,7 +29,7 @@ absl::Status NotAttached(SetId set) {
 
 // No two of a process's sets have one id until 2^31 have been attached, so a session can tell
 // another's from its own. Fortran has no unsigned integer for more.
-uint32_t NewSetId(const std::set<SetId>& in_use) {
+uint32_t NewSetId(const auto& in_use) {
   static std::atomic<uint32_t> made = 0;
   while (true) {
     const uint32_t id = ++made & INT32_MAX;
@@ -68,24 +69,32 @@ absl::Status SessionState::Open() {
 }
 
 absl::StatusOr<SetId> SessionState::Attach(const ReticleSet& pixels, std::optional<Recipe> recipe) {
-  if (recipe && pixels.count() == 1 && !pixels.values().empty()) {
+  const SetSource& source = pixels.source();
+  if (source.clipped && options_.edge == Edge::kError) {
+    return absl::InvalidArgumentError(absl::StrCat("the patch of reticle ", *source.clipped,
+                                                   " leaves the shape, ", ToString(pixels.shape()),
+                                                   "; it is cut off there only if edge = zero"));
+  }
+  if (recipe && pixels.count() == 1 && (!pixels.values().empty() || pixels.is_sparse())) {
+    RETICLE_RETURN_IF_ERROR(CheckSetShape(pixels.shape(), 1, status_.node.limits));
     RETICLE_ASSIGN_OR_RETURN(const ReticleSet pattern, AsFloats(pixels));
     return Attach(pattern, recipe);
   }
   if (recipe && recipe->shape == Shape{}) recipe->shape = pixels.shape();
-  const SetSource& source = pixels.source();
   const AttachRequest request{NewSetId(sets_),
                               source.shape,
                               source.is_private ? std::nullopt : std::optional(pixels.digest()),
                               recipe,
                               source.values,
                               source.is_private,
-                              source.lent};
+                              source.lent,
+                              source.nonzero_pixels()};
   // Refused here, so that the session does not move in search of a node that would take it.
   RETICLE_RETURN_IF_ERROR(CheckAttach(request, std::ssize(sets_), status_.node.limits));
   RETICLE_ASSIGN_OR_RETURN(const Attachment attachment, transport_->Attach(request, pixels));
   RETICLE_RETURN_IF_ERROR(attachment.status);
-  return *sets_.insert(SetId{request.set_id}).first;
+  const Attached attached{recipe ? request.sampled_shape() : source.outline(), source.index};
+  return sets_.emplace(SetId{request.set_id}, attached).first->first;
 }
 
 absl::Status SessionState::Release(SetId set) {
@@ -169,9 +178,11 @@ absl::Status SessionState::ProcessStack(const Stack& frames, const Samples& samp
   return RunStack(frames, samples, take);
 }
 
-absl::Status SessionState::ProcessStackOnGpu(const GpuImages& frames, const Samples& samples,
+absl::Status SessionState::ProcessStackOnGpu(const Stack& frames, const Samples& samples,
                                              std::span<double> radiances,
                                              const std::function<absl::Status(int64_t)>& progress) {
+  if (!std::holds_alternative<GpuImages>(frames.source()))
+    return absl::InvalidArgumentError("ProcessStackOnGpu needs frames on a GPU");
   const auto take = [&](int64_t first, int64_t count, std::span<const double> /*rows*/) {
     return progress ? progress(first + count) : absl::OkStatus();
   };
@@ -198,13 +209,24 @@ absl::Status SessionState::RunStack(const Stack& frames, const Samples& samples,
           RETICLE_RETURN_IF_ERROR(input.Write(rows, gpu_radiances->data() + first * row));
         return take(first, done, rows);
       };
-      return RunStack(Stack(frames.type(), Stack::Reader{count, read}), samples, write);
+      return RunStack(Stack(frames.type(), Stack::Reader{count, read}).At(frames.offsets()),
+                      samples, write);
     }
   }
+  // An engine knows only a part of the stack, and so could not give a bad frame's number.
+  const auto check = [&](std::span<const SubpixelOffset> offsets, int64_t first) -> absl::Status {
+    if (offsets.empty()) return absl::OkStatus();
+    RETICLE_ASSIGN_OR_RETURN(const FrameOffsets placed,
+                             FrameOffsets::For(list, sets_.at(samples.set).outline, options_.scene,
+                                               options_.edge, status_.node.limits));
+    return placed.Check(offsets, first);
+  };
+  RETICLE_RETURN_IF_ERROR(check(frames.offsets(), 0));
   while (!unreceived_.empty()) ReceiveAhead();
   StackBlocks blocks(frames, {options_.scene, frames.type()}, count, row,
-                     transport_->TakesColumns(), gpu_radiances.value_or(std::span<double>()));
-  StackRun run(*transport_, frames_made_, blocks.layout(), std::move(list));
+                     transport_->TakesColumns(), gpu_radiances.value_or(std::span<double>()),
+                     check);
+  StackRun run(*transport_, frames_made_, blocks.layout(), list);
   const absl::Cleanup afterwards = [&] {
     status_.timings = run.timings();
     if (run.changed_scene()) previous_scene_was_sent_ = false;
@@ -227,7 +249,13 @@ absl::StatusOr<int64_t> SessionState::CheckStack(const Stack& frames) const {
                                                    ", but the session was opened for ",
                                                    ToString(options_.type)));
   }
-  return CountFrames(frames, {options_.scene, frames.type()});
+  RETICLE_ASSIGN_OR_RETURN(const int64_t count,
+                           CountFrames(frames, {options_.scene, frames.type()}));
+  if (std::holds_alternative<Stack::NextBlock>(frames.source()) && !frames.offsets().empty())
+    return absl::InvalidArgumentError("a stack of blocks has its frames' offsets in those");
+  RETICLE_RETURN_IF_ERROR(
+      CheckOneEach("a frame's offset", frames.offsets().size(), count, "frames"));
+  return count;
 }
 
 absl::Status SessionState::Submit(const Scene& scene, const Samples& samples) {

@@ -4,14 +4,15 @@
 #include <cstdint>
 #include <cstdlib>
 #include <deque>
+#include <map>
 #include <memory>
-#include <set>
 #include <vector>
 
 #include "client/session/gpu_input.h"
 #include "client/session/pool.h"
 #include "client/session/transport.h"
 #include "core/model/scene_layout.h"
+#include "core/model/sparse_index.h"
 
 namespace reticle::client {
 
@@ -30,7 +31,7 @@ class SessionState {
   absl::Status ProcessStack(const Stack& frames, const Samples& samples, const TakeRows& take);
   absl::Status ProcessOnGpu(const Scene& scene, const Samples& samples,
                             std::span<double> radiances);
-  absl::Status ProcessStackOnGpu(const GpuImages& frames, const Samples& samples,
+  absl::Status ProcessStackOnGpu(const Stack& frames, const Samples& samples,
                                  std::span<double> radiances,
                                  const std::function<absl::Status(int64_t)>& progress);
   absl::StatusOr<std::vector<double>> Compose(const Scene& scene);
@@ -44,6 +45,11 @@ class SessionState {
   const SessionStatus& status() const { return status_; }
 
  private:
+  struct Attached {
+    SetOutline outline;
+    std::shared_ptr<const SparseIndex> index;  // The outline's.
+  };
+
   // A checked scene, where the transport can read it.
   struct Reachable {
     SceneView view;
@@ -77,7 +83,7 @@ class SessionState {
   SessionStatus status_;
   const std::unique_ptr<Transport> transport_;
 
-  std::set<SetId> sets_;
+  std::map<SetId, Attached> sets_;
   uint64_t frames_made_ = 0;
   // The caller's rectangles are relative to its previous scene, and so say nothing if that scene
   // never reached the transport.

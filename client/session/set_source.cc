@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/model/set_hasher.h"
+#include "core/model/sparse_builder.h"
 #include "core/numerics/pixels.h"
 #include "util/float_environment.h"
 #include "util/status_macros.h"
@@ -22,6 +23,14 @@ class BlockReader {
         count_(count),
         reticle_bytes_(reticle_bytes),
         step_(static_cast<int32_t>(std::clamp<int64_t>(block_bytes / reticle_bytes, 1, count))) {}
+
+  // Reads a set as it is sent.
+  static BlockReader Of(const SetSource& source, int64_t block_bytes = kChunkBytes) {
+    if (!source.records)
+      return {source.read, source.shape.count, source.reticle_bytes(), block_bytes};
+    return {source.read, static_cast<int32_t>(source.records->all.size()), sizeof(SparseRecord),
+            block_bytes};
+  }
 
   bool done() const { return next_ == count_; }
   int32_t next() const { return next_; }
@@ -159,22 +168,29 @@ absl::StatusOr<ReticleSet> HashSet(SetSource source, const SetCheck& check) {
   const SetShape shape = source.shape;
   const int64_t each = source.reticle_bytes();
   SetHasher hasher(shape, source.values);
-  for (BlockReader blocks(source.read, shape.count, each); !blocks.done();) {
+  const std::optional<int64_t> nonzero_pixels = source.nonzero_pixels();
+  std::optional builder =
+      nonzero_pixels ? SparseBuilder(shape, *nonzero_pixels) : SparseBuilder(shape, source.values);
+  for (BlockReader blocks = BlockReader::Of(source); !blocks.done();) {
     RETICLE_RETURN_IF_ERROR(Ask(check, shape, each * shape.count));
     const int64_t first_pixel = blocks.next() * shape.reticle.pixels();
     RETICLE_ASSIGN_OR_RETURN(const Bytes block, blocks.Read());
-    if (source.values.empty()) {
+    if (source.values.empty() && !nonzero_pixels) {
       const std::span pixels(reinterpret_cast<const float*>(block.data()),
                              block.size() / sizeof(float));
       RETICLE_RETURN_IF_ERROR(CheckFinite(pixels, first_pixel, shape.reticle));
     }
     hasher.Add(block);
+    const absl::Status added = builder ? builder->Add(block) : absl::OkStatus();
+    if (nonzero_pixels) RETICLE_RETURN_IF_ERROR(added);
+    if (!added.ok()) builder.reset();
   }
+  if (builder) source.index = std::make_shared<const SparseIndex>(std::move(builder->index()));
   return ReticleSet(std::move(source), hasher.Finish());
 }
 
 absl::StatusOr<ReticleSet> AsFloats(const ReticleSet& set, const SetCheck& check) {
-  if (set.values().empty()) return set;
+  if (set.values().empty() && !set.is_sparse()) return set;
   const auto load = [set](int32_t index, std::span<float> pixels) {
     return AsLoaderError(index, set.Load(index, pixels));
   };
@@ -183,10 +199,9 @@ absl::StatusOr<ReticleSet> AsFloats(const ReticleSet& set, const SetCheck& check
 
 absl::Status ForEachChunk(const SetSource& source, int64_t most_bytes,
                           absl::FunctionRef<bool(const ByteRope&)> send) {
-  const size_t chunk_bytes = most_bytes / sizeof(float) * sizeof(float);
+  const size_t chunk_bytes = most_bytes / sizeof(SparseRecord) * sizeof(SparseRecord);
   std::vector<std::byte> gathered;  // Blocks that are too short to be a chunk each.
-  for (BlockReader blocks(source.read, source.shape.count, source.reticle_bytes(), most_bytes);
-       !blocks.done();) {
+  for (BlockReader blocks = BlockReader::Of(source, most_bytes); !blocks.done();) {
     const int32_t first = blocks.next();
     const absl::StatusOr<Bytes> block = blocks.Read();
     RETICLE_RETURN_IF_ERROR(AsLoaderError(first, block.status()));

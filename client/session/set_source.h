@@ -15,6 +15,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/model/messages.h"
+#include "core/model/sparse_index.h"
 #include "core/planning/placement.h"
 #include "reticle/reticle_set.h"
 #include "util/byte_rope.h"
@@ -29,6 +30,12 @@ inline constexpr int64_t kChunkBytes = 1 << 20;
 using ReadReticles = std::function<absl::StatusOr<Bytes>(int32_t first, int32_t most,
                                                          std::vector<std::byte>& scratch)>;
 
+// A sparse set as it is sent.
+struct SparseRecords {
+  std::vector<SparseRecord> all;
+  std::vector<int64_t> starts;  // Of each reticle.
+};
+
 struct SetSource {
   SetShape shape;
   ReadReticles read;               // It gives the reticles in the encoding in which they are sent.
@@ -38,6 +45,17 @@ struct SetSource {
   bool is_private = false;
   LentPixels lent = {};
 
+  // Only a sparse set has these. Its `read` then gives records, in place of reticles.
+  std::shared_ptr<const SparseRecords> records = {};
+  std::optional<int32_t> clipped = {};  // The first reticle whose patch lost pixels at the edge.
+  // HashSet makes this for a sparse set, and for a dense one that is mostly 0.
+  std::shared_ptr<const SparseIndex> index = {};
+
+  SetOutline outline() const { return {shape, index.get(), records != nullptr}; }
+  std::optional<int64_t> nonzero_pixels() const {
+    return records ? std::optional(std::ssize(records->all) - shape.count) : std::nullopt;
+  }
+  // Of a dense set.
   int64_t reticle_bytes() const {
     return SetShape{shape.reticle, 1}.bytes(EncodingWith(values.size()));
   }
@@ -73,7 +91,7 @@ absl::StatusOr<SetSource> CopyOf(const SetSource& source, const SetCheck& check)
 // Reads the whole set, to check that it is finite and to hash it.
 absl::StatusOr<ReticleSet> HashSet(SetSource source, const SetCheck& check);
 
-// The same reticles as float32 pixels.
+// The same reticles as dense float32 pixels.
 absl::StatusOr<ReticleSet> AsFloats(const ReticleSet& set, const SetCheck& check = {});
 
 // Passes a set's pixels to `send`, in order, at most `most_bytes` at a time, until that returns

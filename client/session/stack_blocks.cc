@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "core/model/limit_checks.h"
 #include "core/model/strides.h"
 #include "core/numerics/pixels.h"
 #include "util/mutex.h"
@@ -80,6 +81,7 @@ FrameBlock FrameBlock::TakeFront(int32_t frames) {
     StackPixels& scenes = taken.stack;
     scenes.frames = count;
     scenes.on_gpu.first += first;
+    scenes.offsets = of(scenes.offsets);
     if (!scenes.on_gpu)
       scenes.pixels = ByteRope({of(scenes.pixels.pieces().front())}, scenes.pixels.owner());
     return taken;
@@ -108,12 +110,14 @@ struct StackBlocks::Buffers {
 };
 
 StackBlocks::StackBlocks(const Stack& stack, SceneLayout layout, int64_t frames, int64_t samples,
-                         bool as_columns, std::span<double> gpu_radiances)
+                         bool as_columns, std::span<double> gpu_radiances,
+                         CheckOffsets check_offsets)
     : stack_(stack),
       layout_(layout),
       frames_(frames),
       samples_(samples),
       gpu_radiances_(gpu_radiances),
+      check_offsets_(check_offsets),
       packed_(FindPacked(stack, layout, as_columns)),
       block_frames_(std::min(frames, FramesPerBlock())),
       buffers_(std::make_shared<Buffers>()),
@@ -157,9 +161,14 @@ absl::StatusOr<FrameBlock> StackBlocks::AskCaller(const Stack::NextBlock& next) 
     return absl::InvalidArgumentError(
         "a stack's block must be whole frames, with room for exactly their radiances");
   }
+  RETICLE_RETURN_IF_ERROR(CheckOneEach("a frame's offset", block.offsets.size(), frames, "frames"));
+  RETICLE_RETURN_IF_ERROR(check_offsets_(block.offsets, std::exchange(next_, next_ + frames)));
   done_ = frames == 0;
   callers_frames_left_ = block.frames_after;
-  return FrameBlock{{static_cast<int32_t>(frames), ByteRope({block.pixels})}, block.radiances};
+  return FrameBlock{{.frames = static_cast<int32_t>(frames),
+                     .pixels = ByteRope({block.pixels}),
+                     .offsets = block.offsets},
+                    block.radiances};
 }
 
 std::optional<int64_t> StackBlocks::frames_left() const {
@@ -176,6 +185,7 @@ absl::StatusOr<FrameBlock> StackBlocks::Next() {
   const std::span<double> rows =
       gpu_radiances_.empty() ? gpu_radiances_
                              : gpu_radiances_.subspan(next_ * samples_, block.frames * samples_);
+  if (!stack_.offsets().empty()) block.offsets = stack_.offsets().subspan(next_, block.frames);
   next_ += block.frames;
   done_ = next_ == frames_;
   if (!done() && !packed_ && on_gpu() == nullptr) {

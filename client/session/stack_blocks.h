@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/model/scene_layout.h"
 #include "reticle/stack.h"
@@ -29,11 +30,14 @@ struct FrameBlock {
 // any others, the next block is read on another thread while the caller works on this one.
 class StackBlocks {
  public:
+  // Checks the offsets of a caller's block, whose first frame has this number.
+  using CheckOffsets = absl::FunctionRef<absl::Status(std::span<const SubpixelOffset>, int64_t)>;
+
   // The stack, which has `frames` frames, must outlive it and its blocks. With `as_columns`, frames
   // that are column-major may stay so. Frames on a GPU stay there, and so must be on the engine's;
   // `gpu_radiances` is then empty, or room there for all their rows.
   StackBlocks(const Stack& stack, SceneLayout layout, int64_t frames, int64_t samples,
-              bool as_columns, std::span<double> gpu_radiances);
+              bool as_columns, std::span<double> gpu_radiances, CheckOffsets check_offsets);
 
   SceneLayout layout() const { return layout_; }
   const GpuImages* on_gpu() const { return std::get_if<GpuImages>(&stack_.source()); }
@@ -61,6 +65,7 @@ class StackBlocks {
   const int64_t frames_;
   const int64_t samples_;
   const std::span<double> gpu_radiances_;
+  const CheckOffsets check_offsets_;
   const std::optional<Packed> packed_;
   const int64_t block_frames_;
   const std::shared_ptr<Buffers> buffers_;

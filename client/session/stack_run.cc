@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/numerics/summation.h"
+#include "core/planning/frame_offsets.h"
 #include "util/status_macros.h"
 
 namespace reticle::client {
@@ -63,7 +64,8 @@ absl::Status StackRun::SendPart(int64_t most_frames) {
     // The frames of a stack seldom follow on from each other, so an engine is spared its search.
     frame.scene = SceneView{on_gpu ? nullptr : part.stack.pixels.pieces().front().data(),
                             std::span(&whole_scene_, 1), type_, on_gpu};
-    frame.operation = samples_;
+    const std::span<const SubpixelOffset> offsets = part.stack.offsets;
+    frame.operation = offsets.empty() ? samples_ : WithFrameOffset(samples_, offsets[0]);
     changed_scene_ = true;
   } else {
     frame.operation = SampledStack{part.stack, samples_};

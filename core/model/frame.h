@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <variant>
@@ -109,7 +110,17 @@ struct SceneView {
 // How an image lies in memory: row after row, or column after column.
 enum class PixelOrder { kRowMajor, kColumnMajor };
 
-// Whole scenes, one after another.
+// Consecutive pixels of a scene, in reading order.
+struct PixelRun {
+  int32_t first = 0;
+  int32_t count = 0;
+};
+
+// A message has at most so many runs, and so many frames with offsets.
+inline constexpr int64_t kMaxStackRuns = 1 << 16;
+inline constexpr int64_t kMaxOffsetFrames = 1 << 14;
+
+// Scenes, one after another.
 struct StackPixels {
   int32_t frames = 0;
   ByteRope pixels;
@@ -117,7 +128,23 @@ struct StackPixels {
   PixelOrder order = PixelOrder::kRowMajor;
   std::optional<PixelType> type = {};  // As in Edits.
   GpuPixels on_gpu = {};               // In place of `pixels`.
+  // Each frame's own offset, if they have any. With no owner, they last as long as the pixels.
+  std::span<const SubpixelOffset> offsets = {};
+  std::shared_ptr<const void> offsets_owner = {};
+  // If there are any, `pixels` has only these parts of each frame, and the rest of it is 0.
+  std::vector<PixelRun> runs = {};
 };
+
+inline int64_t PixelsIn(std::span<const PixelRun> runs) {
+  int64_t pixels = 0;
+  for (const PixelRun& run : runs) pixels += run.count;
+  return pixels;
+}
+
+// The memory that its lists take.
+inline int64_t ListBytes(const StackPixels& stack) {
+  return static_cast<int64_t>(stack.offsets.size_bytes() + stack.runs.size() * sizeof(PixelRun));
+}
 
 // A larger frame never crosses a network or a bus in a stack: it goes as a frame of its own.
 inline constexpr int64_t kMaxStackFrameBytes = 8 << 20;

@@ -16,13 +16,37 @@ constexpr int64_t kMaxShrink = 64;
 // bounds how long one holds a lane.
 constexpr int64_t kMaxAreaPoints = 1 << 28;
 
+// No flag goes past the widest limits, so an error about those names none.
+absl::string_view FlagIn(const Limits& limits, absl::string_view flag) {
+  return limits == WidestLimits() ? "" : flag;
+}
+
 absl::Status CheckSides(absl::string_view what, Shape shape, const Limits& limits) {
   if (shape.height < 1 || shape.width < 1) {
     return absl::InvalidArgumentError(
         absl::StrCat("a ", what, " of ", ToString(shape), " has no pixels"));
   }
   return CheckLimit(absl::StrCat("pixels along a side of the ", what),
-                    std::max(shape.height, shape.width), limits.side, "--max-side");
+                    std::max(shape.height, shape.width), limits.side, FlagIn(limits, "--max-side"));
+}
+
+absl::Status CheckReticles(SetShape set, const Limits& limits) {
+  if (set.count < 1) {
+    return absl::InvalidArgumentError(absl::StrCat("a set of ", set.count, " reticles is empty"));
+  }
+  RETICLE_RETURN_IF_ERROR(CheckSides("reticle", set.reticle, limits));
+  return CheckLimit("reticles in a set", set.count, limits.reticles_per_set,
+                    FlagIn(limits, "--max-reticles-per-set"));
+}
+
+absl::Status CheckRuns(std::span<const PixelRun> runs, Shape scene) {
+  RETICLE_RETURN_IF_ERROR(CheckLimit("runs in a stack", std::ssize(runs), kMaxStackRuns, ""));
+  for (size_t i = 0; i < runs.size(); ++i) {
+    if (runs[i].count > 0 && int64_t{runs[i].first} + runs[i].count <= scene.pixels()) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat("run ", i, " is empty or leaves the ", ToString(scene), " scene"));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status CheckHolds(PixelType session, PixelType pixels) {
@@ -38,7 +62,8 @@ absl::Status CheckLimit(absl::string_view what, int64_t value, int64_t limit,
                         absl::string_view flag) {
   if (value <= limit) return absl::OkStatus();
   return absl::OutOfRangeError(
-      absl::StrCat(value, " ", what, " exceed the limit of ", limit, " (reticled ", flag, ")"));
+      absl::StrCat(value, " ", what, " exceed the limit of ", limit,
+                   flag.empty() ? "" : absl::StrCat(" (reticled ", flag, ")")));
 }
 
 absl::Status CheckSceneShape(Shape shape, const Limits& limits) {
@@ -47,13 +72,21 @@ absl::Status CheckSceneShape(Shape shape, const Limits& limits) {
 }
 
 absl::Status CheckSetShape(Shape shape, int32_t count, const Limits& limits) {
-  if (count < 1) {
-    return absl::InvalidArgumentError(absl::StrCat("a set of ", count, " reticles is empty"));
+  RETICLE_RETURN_IF_ERROR(CheckReticles({shape, count}, limits));
+  return CheckLimit("pixels in a reticle", shape.pixels(), limits.reticle_pixels,
+                    "--max-reticle-pixels");
+}
+
+absl::Status CheckSparseSet(SetShape set, int64_t nonzero_pixels, const Limits& limits) {
+  RETICLE_RETURN_IF_ERROR(CheckReticles(set, limits));
+  RETICLE_RETURN_IF_ERROR(CheckLimit("pixels in a sparse reticle", set.reticle.pixels(),
+                                     limits.scene_pixels, "--max-scene-pixels"));
+  if (nonzero_pixels < 0 || nonzero_pixels > set.pixels()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "a set of ", set.pixels(), " pixels cannot have ", nonzero_pixels, " that are not 0"));
   }
-  RETICLE_RETURN_IF_ERROR(CheckSides("reticle", shape, limits));
-  RETICLE_RETURN_IF_ERROR(CheckLimit("pixels in a reticle", shape.pixels(), limits.reticle_pixels,
-                                     "--max-reticle-pixels"));
-  return CheckLimit("reticles in a set", count, limits.reticles_per_set, "--max-reticles-per-set");
+  return CheckLimit("pixels that are not 0 in a set", nonzero_pixels,
+                    kMostSparseRecords - set.count, "");
 }
 
 absl::Status CheckRecipe(SetShape pattern, const Recipe& recipe, const Limits& limits) {
@@ -82,8 +115,12 @@ absl::Status CheckAttach(const AttachRequest& request, int64_t sets_attached,
                          const Limits& limits) {
   RETICLE_RETURN_IF_ERROR(CheckLimit("sets in a session", sets_attached + 1,
                                      limits.sets_per_session, "--max-sets-per-session"));
-  RETICLE_RETURN_IF_ERROR(request.recipe
-                              ? CheckRecipe(request.shape, *request.recipe, limits)
+  if (request.nonzero_pixels && (request.recipe || !request.values.empty())) {
+    return absl::InvalidArgumentError("a sparse set is no template, and has no table of values");
+  }
+  RETICLE_RETURN_IF_ERROR(request.recipe ? CheckRecipe(request.shape, *request.recipe, limits)
+                          : request.nonzero_pixels
+                              ? CheckSparseSet(request.shape, *request.nonzero_pixels, limits)
                               : CheckSetShape(request.shape.reticle, request.shape.count, limits));
   RETICLE_RETURN_IF_ERROR(CheckValues(request.values));
   if (request.recipe && !request.values.empty()) {
@@ -164,8 +201,12 @@ absl::Status CheckOperation(const Frame& frame, Shape scene, PixelType session) 
   const StackPixels& stack = frame.stack()->scenes;
   const PixelType type = frame.PixelTypeIn(session);
   RETICLE_RETURN_IF_ERROR(CheckHolds(session, type));
+  RETICLE_RETURN_IF_ERROR(
+      CheckOneEach("a frame's offset", stack.offsets.size(), stack.frames, "frames"));
   if (stack.on_gpu) return absl::OkStatus();
-  const int64_t frame_bytes = scene.pixels() * PixelBytes(type);
+  RETICLE_RETURN_IF_ERROR(CheckRuns(stack.runs, scene));
+  const int64_t frame_bytes =
+      (stack.runs.empty() ? scene.pixels() : PixelsIn(stack.runs)) * PixelBytes(type);
   if (stack.frames < 1 || stack.pixels.size() % frame_bytes != 0 ||
       stack.pixels.size() / frame_bytes != stack.frames) {
     return absl::InvalidArgumentError(

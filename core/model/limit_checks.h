@@ -1,5 +1,5 @@
 // The refusals that client and server both make. Nonsense is INVALID_ARGUMENT; what is well formed
-// but past a limit is OUT_OF_RANGE, and names the server's flag.
+// but past a limit is OUT_OF_RANGE, and names the server's flag, if one can raise it.
 #ifndef RETICLE_CORE_MODEL_LIMIT_CHECKS_H_
 #define RETICLE_CORE_MODEL_LIMIT_CHECKS_H_
 
@@ -20,6 +20,7 @@ absl::Status CheckLimit(absl::string_view what, int64_t value, int64_t limit,
 
 absl::Status CheckSceneShape(Shape shape, const Limits& limits);
 absl::Status CheckSetShape(Shape shape, int32_t count, const Limits& limits);
+absl::Status CheckSparseSet(SetShape set, int64_t nonzero_pixels, const Limits& limits);
 absl::Status CheckRecipe(SetShape pattern, const Recipe& recipe, const Limits& limits);
 // For a session that already has `sets_attached` sets.
 absl::Status CheckAttach(const AttachRequest& request, int64_t sets_attached, const Limits& limits);

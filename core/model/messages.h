@@ -13,6 +13,7 @@
 #include "absl/status/status.h"
 #include "core/model/frame.h"
 #include "core/model/set_shape.h"
+#include "core/model/sparse_index.h"
 #include "reticle/digest.h"
 #include "reticle/interpolation.h"
 #include "reticle/node.h"
@@ -52,8 +53,16 @@ struct AttachRequest {
   // released.
   bool is_private = false;
   LentPixels lent = {};
+  std::optional<int64_t> nonzero_pixels = {};  // Only of a sparse set.
 
-  Encoding encoding() const { return EncodingWith(values.size()); }
+  Encoding encoding() const {
+    return nonzero_pixels ? Encoding::kSparse : EncodingWith(values.size());
+  }
+  // The size of all its chunks together.
+  int64_t sent_bytes() const {
+    return nonzero_pixels ? (*nonzero_pixels + shape.count) * int64_t{sizeof(SparseRecord)}
+                          : shape.bytes(encoding());
+  }
 
   // The set that frames will sample.
   SetShape sampled_shape() const { return recipe ? SetShape{recipe->shape, recipe->count} : shape; }

@@ -17,6 +17,7 @@ enum class Encoding : uint8_t {
   kFloats,  // A float32 for each pixel.
   kBytes,   // A byte for each pixel, and 256 values.
   kBits,    // A bit for each pixel, the lowest first, and 2 values. Rows are padded to 32 bits.
+  kSparse,  // Only the pixels that are not 0, and so no rows: see core/model/sparse_index.h.
 };
 
 inline constexpr size_t kByteValues = 256;

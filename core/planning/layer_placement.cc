@@ -38,6 +38,9 @@ absl::Status CheckLayer(const ListedLayer& layer, FindSet find_set, const Limits
   if (!set) {
     return absl::InvalidArgumentError(absl::StrCat("set ", layer.set_id, " is not attached"));
   }
+  if (set->encoding == Encoding::kSparse) {
+    return absl::InvalidArgumentError("a sparse set cannot be drawn; attach the image as an array");
+  }
   if (const int32_t count = set->shape.count; layer.index < 0 || layer.index >= count) {
     return absl::InvalidArgumentError(
         absl::StrCat("there is no image ", layer.index, "; the set has ",
@@ -107,13 +110,6 @@ PlacedLayer PlaceLayer(const ListedLayer& layer, const DeviceSet& set, Shape sce
           .gain = layer.gain,
           .points = points,
           .half_step = half_step};
-}
-
-Rect BoxAround(Rect a, Rect b) {
-  const int32_t top = std::min(a.top, b.top);
-  const int32_t left = std::min(a.left, b.left);
-  return {top, left, std::max(a.top + a.height, b.top + b.height) - top,
-          std::max(a.left + a.width, b.left + b.width) - left};
 }
 
 }  // namespace

@@ -12,18 +12,26 @@ namespace {
 
 double Between(double t, double a, double b) { return (1 - t) * a + t * b; }
 
-double BlendOne(const Blend& blend, const double* whole) {
-  const auto along_row = [&](int64_t neighbour) {
-    const double* left = whole + blend.first + neighbour * blend.stride;
-    return blend.s == 0 ? *left : Between(blend.s, *left, left[blend.stride]);
+}  // namespace
+
+double BlendAt(double s, double t, const double* whole, int64_t across, int64_t up) {
+  const auto along_row = [&](const double* left) {
+    return s == 0 ? *left : Between(s, *left, left[across]);
   };
   const double radiance =
-      blend.t == 0 ? along_row(0) : Between(blend.t, along_row(0), along_row(blend.across()));
+      t == 0 ? along_row(whole) : Between(t, along_row(whole), along_row(whole + up));
   // Adding +0 mends a -0 from products that underflowed.
   return WithCanonicalNan(radiance + 0.0);
 }
 
-}  // namespace
+std::pair<int32_t, double> SplitOffset(double offset) {
+  constexpr double kFarOutside = 1 << 23;
+  const double near = std::clamp(offset, -kFarOutside, kFarOutside);
+  if (const auto whole = static_cast<int32_t>(near); whole == near) return {whole, 0};
+  const double rounded = RoundOffset(near);
+  const double whole = std::floor(rounded);
+  return {static_cast<int32_t>(whole), rounded - whole};
+}
 
 double RoundOffset(double offset) {
   // From 2^20 up, every float64 is a multiple of 2^-32. Below that, each step here is exact.
@@ -50,7 +58,10 @@ void BlendNeighbours(std::span<const Blend> blends, std::span<const double> whol
   double* next = radiances.data();
   for (size_t frame = 0; frame < frames; ++frame) {
     const double* row = &whole[whole.size() / frames * frame];
-    for (const Blend& blend : blends) *next++ = BlendOne(blend, row);
+    for (const Blend& blend : blends) {
+      *next++ = BlendAt(blend.s, blend.t, row + blend.first, blend.stride,
+                        int64_t{blend.across()} * blend.stride);
+    }
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <span>
+#include <utility>
 
 #include "core/model/frame.h"
 
@@ -15,6 +16,10 @@ inline constexpr int kMostNeighbours = 4;
 
 // Rounds to the nearest multiple of 2^-32, with ties to even, whatever the thread's rounding mode.
 double RoundOffset(double offset);
+
+// The whole pixels of a finite offset once it is rounded, and the fraction. An offset that is far
+// outside any scene is brought nearer, so that sums of coordinates are safe.
+std::pair<int32_t, double> SplitOffset(double offset);
 
 // Whether every offset, once rounded, is an int32. Such offsets take fewer bytes to send.
 bool AreWhole(std::span<const double> offsets);
@@ -34,6 +39,10 @@ struct Blend {
   int down() const { return t == 0 ? 1 : 2; }
   int neighbours() const { return across() * down(); }
 };
+
+// Blends one sample's neighbours, of which the first is at `whole`. The next in x is `across` from
+// it, and the next in y is `up`. The thread must be in the standard floating-point environment.
+double BlendAt(double s, double t, const double* whole, int64_t across, int64_t up);
 
 // Blends the radiances at `whole` offsets into `radiances`. Each has a row for every frame.
 void BlendNeighbours(std::span<const Blend> blends, std::span<const double> whole,

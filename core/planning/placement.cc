@@ -13,39 +13,33 @@
 namespace reticle {
 namespace {
 
-// The offsets along one axis that keep a reticle inside the scene.
+// The positions along one axis that keep a part of a reticle inside the scene.
 struct Travel {
   int32_t centred;  // The reticle's first row or column at offset 0.
-  int32_t slack;    // Negative if the reticle is the larger.
+  int32_t least;
+  int32_t most;  // Below `least` if the part is the larger.
 
-  Travel(int32_t scene, int32_t reticle)
-      : centred(CentredAt(scene, reticle)), slack(scene - reticle) {}
-
-  bool Inside(int32_t first, int32_t last) const { return first >= 0 && last <= slack; }
+  Travel(int32_t scene, int32_t reticle, int32_t first, int32_t length)
+      : centred(CentredAt(scene, reticle)), least(-first), most(scene - first - length) {}
 };
 
-// The whole pixels of a finite offset, and the fraction.
-std::pair<int32_t, double> SplitOffset(double offset) {
-  constexpr double kFarOutside = 4 * kMaxSide;
-  const double near = std::clamp(offset, -kFarOutside, kFarOutside);
-  if (const auto whole = static_cast<int32_t>(near); whole == near) return {whole, 0};
-  const double rounded = RoundOffset(near);
-  const double whole = std::floor(rounded);
-  return {static_cast<int32_t>(whole), rounded - whole};
-}
-
-absl::Status LeavesScene(int64_t sample, SubpixelOffset offset, Shape reticle, Shape scene) {
-  const Travel rows(scene.height, reticle.height);
-  const Travel columns(scene.width, reticle.width);
+absl::Status LeavesScene(int64_t sample, SubpixelOffset offset, const SetOutline& set,
+                         int32_t index, Shape scene) {
+  const Shape reticle = set.shape.reticle;
+  const Rect box = set.BoxOf(index);
+  const Travel rows(scene.height, reticle.height, box.top, box.height);
+  const Travel columns(scene.width, reticle.width, box.left, box.width);
   const std::string room =
-      rows.slack < 0 || columns.slack < 0
+      rows.most < rows.least || columns.most < columns.least
           ? "it does not fit at any offset"
-          : absl::StrCat("dx may be ", -columns.centred, " to ", columns.slack - columns.centred,
-                         " and dy ", rows.centred - rows.slack, " to ", rows.centred);
+          : absl::StrCat("dx may be ", columns.least - columns.centred, " to ",
+                         columns.most - columns.centred, " and dy ", rows.centred - rows.most,
+                         " to ", rows.centred - rows.least);
+  const std::string what = set.is_sparse ? absl::StrCat("the open part of reticle ", index)
+                                         : absl::StrCat("the ", ToString(reticle), " reticle");
   return absl::InvalidArgumentError(absl::StrFormat(
-      "sample %d: at dx = %.15g, dy = %.15g the %s reticle leaves the %s scene; %s, unless edge = "
-      "zero",
-      sample, offset.dx, offset.dy, ToString(reticle), ToString(scene), room));
+      "sample %d: at dx = %.15g, dy = %.15g %s leaves the %s scene; %s, unless edge = zero", sample,
+      offset.dx, offset.dy, what, ToString(scene), room));
 }
 
 absl::Status NotFinite(int64_t sample, const char* name, double value) {
@@ -72,8 +66,9 @@ void AddNeighbours(Placement at, Blend blend, Shape reticle, Shape scene, Placed
 
 }  // namespace
 
-absl::StatusOr<PlacedSamples> PlaceSamples(const SampleList& samples, SetShape set, Shape scene,
-                                           Edge edge, const Limits& limits) {
+absl::StatusOr<PlacedSamples> PlaceSamples(const SampleList& samples, const SetOutline& outline,
+                                           Shape scene, Edge edge, const Limits& limits) {
+  const SetShape set = outline.shape;
   if (std::holds_alternative<std::monostate>(samples.masks)) {
     return absl::InvalidArgumentError("the samples have no range, indices or angles");
   }
@@ -85,8 +80,8 @@ absl::StatusOr<PlacedSamples> PlaceSamples(const SampleList& samples, SetShape s
   RETICLE_RETURN_IF_ERROR(CheckOneEach("dx", samples.dx.size(), count, "samples"));
   RETICLE_RETURN_IF_ERROR(CheckOneEach("dy", samples.dy.size(), count, "samples"));
 
-  const Travel rows(scene.height, set.reticle.height);
-  const Travel columns(scene.width, set.reticle.width);
+  // Each reticle of a sparse set has a box of its own to keep inside the scene.
+  const bool checks_each = edge == Edge::kError && outline.is_sparse;
   PlacedSamples placed;
   placed.placements.reserve(count);
   placed.degrees.reserve(angles != nullptr ? count : 0);
@@ -107,7 +102,7 @@ absl::StatusOr<PlacedSamples> PlaceSamples(const SampleList& samples, SetShape s
     // Samples often share an offset, as in a spin scan. If it is whole, it is placed only once.
     const bool same_offset = i > 0 && (samples.dx.empty() || samples.dx[i] == samples.dx[i - 1]) &&
                              (samples.dy.empty() || samples.dy[i] == samples.dy[i - 1]);
-    if (same_offset && placed.blends.empty() && angles == nullptr) {
+    if (same_offset && placed.blends.empty() && angles == nullptr && !checks_each) {
       placed.placements.push_back({index, last.top, last.left});
       continue;
     }
@@ -118,11 +113,14 @@ absl::StatusOr<PlacedSamples> PlaceSamples(const SampleList& samples, SetShape s
     if (!std::isfinite(offset.dy)) return NotFinite(i, "dy", offset.dy);
     const auto [x, s] = SplitOffset(offset.dx);
     const auto [y, t] = SplitOffset(offset.dy);
-    const Placement at{index, rows.centred - y, columns.centred + x};
+    const Placement at{index, CentredAt(scene.height, set.reticle.height) - y,
+                       CentredAt(scene.width, set.reticle.width) + x};
     const Blend blend{.s = s, .t = t};
-    if (edge == Edge::kError && !(rows.Inside(at.top + 1 - blend.down(), at.top) &&
-                                  columns.Inside(at.left, at.left + blend.across() - 1))) {
-      return LeavesScene(i, offset, set.reticle, scene);
+    const Rect box = outline.BoxOf(index);
+    if (edge == Edge::kError && box.pixels() > 0 &&
+        !Contains(scene,
+                  Swept(box, {at.top + 1 - blend.down(), at.left, blend.down(), blend.across()}))) {
+      return LeavesScene(i, offset, outline, index, scene);
     }
     if (blend.neighbours() > 1 && placed.blends.empty()) {
       // The lists get all the room that they can need, since growing could leave them twice that.
@@ -164,11 +162,32 @@ size_t CountAtFirstAngle(std::span<const double> degrees) {
   return count;
 }
 
-std::vector<Rect> WindowsOf(std::span<const Placement> placements, Shape reticle) {
+std::vector<Rect> WindowsOf(std::span<const Placement> placements, const SetOutline& set,
+                            int64_t window_cost) {
+  // Past this many, each reticle gets one window, which bounds the list by the placements.
+  constexpr size_t kMostTileWindows = 1 << 16;
+  const Shape reticle = set.shape.reticle;
   std::vector<Rect> windows;
   for (const Placement& at : placements) {
-    const Rect window{at.top, at.left, reticle.height, reticle.width};
-    if (windows.empty() || windows.back() != window) windows.push_back(window);
+    const auto add = [&](Rect part) {
+      const Rect window{at.top + part.top, at.left + part.left, part.height, part.width};
+      if (part.pixels() > 0 && (windows.empty() || windows.back() != window))
+        windows.push_back(window);
+    };
+    if (set.index == nullptr) {
+      add({0, 0, reticle.height, reticle.width});
+      continue;
+    }
+    const SparseReticle& open = set.index->reticles[at.reticle];
+    if (open.box.pixels() <= open.tile_pixels + open.tiles * window_cost ||
+        windows.size() + open.tiles > kMostTileWindows) {
+      add(open.box);
+      continue;
+    }
+    for (const SparseTile& tile : set.index->TilesOf(at.reticle)) {
+      const Rect whole = TileRect(reticle, tile.tile);
+      add({whole.top + tile.top, whole.left + tile.left, tile.height, tile.width});
+    }
   }
   return windows;
 }

@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "core/model/frame.h"
 #include "core/model/set_shape.h"
+#include "core/model/sparse_index.h"
 #include "core/planning/offsets.h"
 #include "reticle/geometry.h"
 #include "reticle/limits.h"
@@ -23,6 +24,18 @@ struct Placement {
 
   friend bool operator==(Placement, Placement) = default;
 };
+
+// Moves every placement, for one frame of a stack.
+struct Shift {
+  int32_t down = 0;
+  int32_t right = 0;
+};
+
+// The pixels that a rectangle covers as it is moved down and right by each point of `moves`.
+constexpr Rect Swept(Rect rect, Rect moves) {
+  return {rect.top + moves.top, rect.left + moves.left, rect.height + moves.height - 1,
+          rect.width + moves.width - 1};
+}
 
 // The first row or column of an image that is centred on a scene. The shift rounds down, where a
 // division would round towards zero.
@@ -40,8 +53,8 @@ struct PlacedSamples {
 // Checks and places every sample; an error names the first bad one. With Edge::kZero a window may
 // leave the scene, and one far outside is moved to just outside, so sums of coordinates are safe.
 // A sample's neighbours stand together, and so can share a read of the reticle.
-absl::StatusOr<PlacedSamples> PlaceSamples(const SampleList& samples, SetShape set, Shape scene,
-                                           Edge edge, const Limits& limits);
+absl::StatusOr<PlacedSamples> PlaceSamples(const SampleList& samples, const SetOutline& set,
+                                           Shape scene, Edge edge, const Limits& limits);
 
 // Reorders the neighbours for a stack: a run of samples at one offset becomes a run, and so a
 // product, for each neighbour. The samples must not be at angles.
@@ -60,8 +73,10 @@ constexpr bool StartsWithSquare(std::span<const Placement> at) {
 size_t CountAtFirstAngle(std::span<const double> degrees);
 
 // The parts of the scene that the placements read, without consecutive repeats. They may reach
-// outside the scene.
-std::vector<Rect> WindowsOf(std::span<const Placement> placements, Shape reticle);
+// outside the scene. If the set has an index, they leave out most of what is under a 0, wherever
+// one more window saves `window_cost` pixels.
+std::vector<Rect> WindowsOf(std::span<const Placement> placements, const SetOutline& set,
+                            int64_t window_cost = kTilePixels);
 
 }  // namespace reticle
 

@@ -9,10 +9,11 @@
 namespace reticle {
 namespace {
 
-// A scan with kept sums or zero tiles has a shortcut of its own, which the costs do not allow for.
+// A scan with kept sums, zero tiles or a sparse set has a shortcut of its own, which the costs do
+// not allow for.
 bool MayJoinProduct(const Scan& scan) {
   return scan.resampling == nullptr && scan.kept.empty() && scan.set.zero_tiles == nullptr &&
-         !scan.writes_to_gpu && !scan.placements.empty() &&
+         !scan.set.sparse && !scan.writes_to_gpu && !scan.placements.empty() &&
          CountAtFirstOffset(scan.placements) == scan.placements.size();
 }
 
@@ -30,6 +31,43 @@ size_t CountAtFirstOffset(std::span<const Placement> placements) {
     return at.top != placements[0].top || at.left != placements[0].left;
   };
   return std::ranges::find_if(placements, elsewhere) - placements.begin();
+}
+
+Product StackProducts::Of(const StackScan& stack, int64_t first,
+                          std::span<const std::byte* const> frames) {
+  Product all{stack.scan, frames, stack.pitch};
+  int64_t row = first;
+  if (!stack.views.empty()) {
+    first += stack.first_frame;
+    auto view = std::ranges::lower_bound(stack.views, first, {}, &FrameView::frame);
+    row = view - stack.views.begin();
+    frames_.clear();
+    shifts_.clear();
+    for (; view != stack.views.end() && view->frame < first + std::ssize(frames); ++view) {
+      frames_.push_back(frames[view->frame - first]);
+      shifts_.push_back(view->shift);
+    }
+    all.frames = frames_;
+    all.shifts = shifts_;
+  }
+  all.scan.radiances = {stack.scan.radiances.data() + row * stack.pitch,
+                        stack.scan.radiances.size()};
+  return all;
+}
+
+Scan StackProducts::ScanOf(const Product& product, int64_t frame) {
+  Scan scan = product.ScanOf(frame);
+  if (product.shifts.empty()) return scan;
+  const Shape reticle = scan.set.shape.reticle;
+  const Shift shift = product.shifts[frame];
+  shifted_.clear();
+  for (const Placement& at : scan.placements) {
+    shifted_.push_back({at.reticle,
+                        std::clamp(at.top + shift.down, -reticle.height, scan.scene.shape.height),
+                        std::clamp(at.left + shift.right, -reticle.width, scan.scene.shape.width)});
+  }
+  scan.placements = shifted_;
+  return scan;
 }
 
 double ProductCosts::Time(int64_t frames, SetShape reticles) const {

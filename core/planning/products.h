@@ -26,15 +26,13 @@ struct Product {
   int64_t pitch = 0;                         // From one frame's radiances to the next's.
   // Only the CPU's product kernel reads column-major frames. ScanOf does not describe them.
   PixelOrder order = PixelOrder::kRowMajor;
+  std::span<const Shift> shifts = {};  // If given, one for each frame. ScanOf leaves them out.
 
-  // Takes a stack's frames from `first`, which have been put at `frames`. The samples may still be
-  // at several offsets, so a back end must cut the result by CountAtFirstOffset.
-  static Product OfStack(const StackScan& stack, int64_t first,
-                         std::span<const std::byte* const> frames) {
-    Product all{stack.scan, frames, stack.pitch};
-    all.scan.radiances = {stack.scan.radiances.data() + first * stack.pitch,
-                          stack.scan.radiances.size()};
-    return all;
+  // Where the samples lie on one of the frames.
+  Placement PlacementOn(int64_t frame) const {
+    const Placement at = scan.placements[0];
+    if (shifts.empty()) return at;
+    return {at.reticle, at.top + shifts[frame].down, at.left + shifts[frame].right};
   }
 
   // The same work for one of the frames, as a scan.
@@ -47,10 +45,30 @@ struct Product {
 
   // Up to `frame_count` frames from `frame`, under up to `sample_count` samples from `sample`.
   Product Part(int64_t frame, int64_t frame_count, int64_t sample, int64_t sample_count) const {
+    frame_count = std::min(frame_count, std::ssize(frames) - frame);
     return {
         ScanOf(frame).Slice(sample, std::min(sample_count, std::ssize(scan.placements) - sample)),
-        frames.subspan(frame, std::min(frame_count, std::ssize(frames) - frame)), pitch, order};
+        frames.subspan(frame, frame_count), pitch, order,
+        shifts.empty() ? shifts : shifts.subspan(frame, frame_count)};
   }
+};
+
+// Makes products of a stack's frames, and scans of a product's. A result lasts until the next call
+// of the same function.
+class StackProducts {
+ public:
+  // Takes a stack's frames from `first`, which have been put at `frames`. Each of their views is a
+  // frame of the product. The samples may still be at several offsets, so a back end must cut the
+  // result by CountAtFirstOffset.
+  Product Of(const StackScan& stack, int64_t first, std::span<const std::byte* const> frames);
+
+  // As Product::ScanOf, but with the frame's shift.
+  Scan ScanOf(const Product& product, int64_t frame);
+
+ private:
+  std::vector<const std::byte*> frames_;
+  std::vector<Shift> shifts_;
+  std::vector<Placement> shifted_;
 };
 
 // How many placements, from the first, have the first one's offset.

@@ -1,14 +1,53 @@
 #include "engine/jobs/frame_plan.h"
 
+#include <algorithm>
 #include "absl/strings/str_cat.h"
 #include "core/model/limit_checks.h"
 #include "core/planning/layer_placement.h"
+#include "core/planning/partial_frames.h"
 #include "util/status_macros.h"
 
 namespace reticle::engine {
 namespace {
 
-absl::StatusOr<Sampling> PlanSamples(const SampleList& samples, bool in_stack,
+// A smaller stack is on a GPU sooner than the parts that it reads could be found.
+constexpr int64_t kLeastPartialStackBytes = 4 << 20;
+
+// Has the samples take the sparse kernel, if they must or if that is quicker. A lone frame of a
+// dense set never does, since it may have kept sums.
+void ChooseKernel(Sampling& sampling, const SampledStack* stack, const BackendInfo& backend) {
+  SparseView& sparse = sampling.set.sparse;
+  if (!sparse || sampling.sums() == 0) return;
+  // An entry and a tile take about as long as so many multiplications of a scan.
+  constexpr int64_t kEntryWork = 4;
+  constexpr int64_t kTileWork = 32;
+  int64_t tiles = 0;
+  int64_t work = 0;
+  int64_t most_work = 0;
+  for (const Placement& at : sampling.placed.placements) {
+    const SparseReticle& open = sparse.index->reticles[at.reticle];
+    const int64_t own = open.entries * kEntryWork + (open.tiles + 1) * kTileWork;
+    tiles += open.tiles;
+    work += own;
+    most_work = std::max(most_work, own);
+  }
+  const int64_t each = TileCount(sampling.set.shape.reticle);
+  const int64_t all_tiles = each * sampling.sums();
+  const int64_t dense_tiles = sampling.zero_share > 0 ? tiles : all_tiles;
+  // A product gains only as far as its reticles share the frames' tiles.
+  const int64_t speedup = std::clamp<int64_t>(dense_tiles / each, 1, backend.stack_speedup);
+  if (sampling.set.encoding != Encoding::kSparse &&
+      (stack == nullptr || work >= dense_tiles * kTilePixels / speedup)) {
+    sparse = {};
+    return;
+  }
+  // Slices have equal numbers of samples, so one of the largest reticles must not be far too long.
+  sampling.sparse_work = std::max(work / sampling.sums(), most_work / 16);
+  sampling.zero_share = 1 - static_cast<double>(tiles) / static_cast<double>(all_tiles);
+  sampling.copy = nullptr;
+}
+
+absl::StatusOr<Sampling> PlanSamples(const SampleList& samples, const SampledStack* stack,
                                      const OpenRequest& session, const SessionSets& sets,
                                      const Resources& resources) {
   const AttachedSet* attached = sets.Find(samples.set_id);
@@ -21,14 +60,35 @@ absl::StatusOr<Sampling> PlanSamples(const SampleList& samples, bool in_stack,
                     .set = attached->set,
                     .resampling = at_angles ? attached->resampling : std::nullopt,
                     .copy = attached->uploaded->copy.get()};
-  RETICLE_ASSIGN_OR_RETURN(sampling.placed, PlaceSamples(samples, sampling.set.shape, session.scene,
-                                                         session.edge, resources.options().limits));
+  const SetOutline set = attached->set.outline();
+  const Limits& limits = resources.options().limits;
+  if (stack != nullptr && !stack->scenes.offsets.empty()) {
+    RETICLE_ASSIGN_OR_RETURN(FrameOffsets offsets,
+                             FrameOffsets::For(samples, set, session.scene, session.edge, limits));
+    RETICLE_RETURN_IF_ERROR(offsets.Check(stack->scenes.offsets, 0));
+    sampling.placed = offsets.placed();
+    sampling.views = offsets.ViewsOf(stack->scenes.offsets);
+    sampling.frame_offsets = std::make_unique<FrameOffsets>(std::move(offsets));
+  } else {
+    RETICLE_ASSIGN_OR_RETURN(sampling.placed,
+                             PlaceSamples(samples, set, session.scene, session.edge, limits));
+  }
+  const BackendInfo& backend = resources.backend().info();
+  if (stack != nullptr && !backend.shares_host_memory) {
+    const StackPixels& scenes = stack->scenes;
+    if (scenes.runs.empty() && scenes.order == PixelOrder::kRowMajor &&
+        scenes.pixels.pieces().size() == 1 && scenes.pixels.size() >= kLeastPartialStackBytes) {
+      sampling.runs_read =
+          RunsWorthSending(StackWindows(sampling.placed.placements, set, sampling.views),
+                           {session.scene, scenes.type.value_or(session.type)});
+    }
+  }
   if (at_angles) return sampling;
-  if (in_stack) GroupByOffset(sampling.placed);
-  if (sampling.set.zero_tiles != nullptr &&
-      (!in_stack || resources.backend().info().stacks_skip_zero_tiles)) {
+  if (stack != nullptr) GroupByOffset(sampling.placed);
+  if (sampling.set.zero_tiles != nullptr && (stack == nullptr || backend.stacks_skip_zero_tiles)) {
     sampling.zero_share = attached->uploaded->zero_share;
   }
+  ChooseKernel(sampling, stack, backend);
   return sampling;
 }
 
@@ -49,7 +109,7 @@ absl::StatusOr<FramePlan> FramePlan::Of(const Frame& frame, const OpenRequest& s
     const SampledStack* stack = frame.stack();
     const BackendInfo& backend = resources.backend().info();
     RETICLE_ASSIGN_OR_RETURN(Sampling sampling,
-                             PlanSamples(*samples, stack != nullptr, session, sets, resources));
+                             PlanSamples(*samples, stack, session, sets, resources));
     if (stack != nullptr) {
       const SceneLayout layout{session.scene, frame.PixelTypeIn(session.type)};
       plan.operation.emplace<StackSlicer>(std::move(sampling), stack->scenes, layout, sizes,
@@ -71,7 +131,7 @@ const Sampling* FramePlan::sampling() const {
 
 std::vector<Rect> FramePlan::Windows(Shape scene) const {
   if (composes()) return {std::get<ComposedRows>(operation).In(scene)};
-  return WindowsOf(sampling()->placed.placements, sampling()->set.shape.reticle);
+  return WindowsOf(sampling()->placed.placements, sampling()->set.outline());
 }
 
 }  // namespace reticle::engine

@@ -32,9 +32,11 @@ Job::Job(Answer answer, FramePlan plan, SceneUpdate scene, CanvasUpdate canvas, 
       canvas_(std::move(canvas)),
       kept_sums_(&kept_sums),
       layer_count_(layer_count) {
-  if (const Sampling* sampling = plan_.sampling(); sampling && !sampling->placed.blends.empty()) {
-    const auto* stack = std::get_if<StackSlicer>(&plan_.operation);
-    unblended_.resize((stack != nullptr ? stack->slice_frames() : 1) * sampling->sums());
+  if (const auto* stack = std::get_if<StackSlicer>(&plan_.operation)) {
+    unblended_.resize(stack->unblended_sums());
+  } else if (const Sampling* sampling = plan_.sampling();
+             sampling && !sampling->placed.blends.empty()) {
+    unblended_.resize(sampling->sums());
   }
   writes_to_gpu_ = result.is_on_gpu && unblended_.empty() && !plan_.composes();
   if (result.is_on_gpu && !writes_to_gpu_) gpu_copy_ = std::exchange(result.numbers, nullptr);
@@ -86,7 +88,7 @@ bool Job::FitsIn(int64_t work) const {
   if (canvas_.drawing) work -= canvas_.drawing->work();
   if (work < 0 || (canvas_.drawing && !canvas_.drawing->is_last())) return false;
   const Sampling* sampling = plan_.sampling();
-  return sampling == nullptr || frames() * sampling->sums() <= work / sampling->WorkPerSum();
+  return sampling == nullptr || rows() * sampling->sums() <= work / sampling->WorkPerSum();
 }
 
 bool Job::must_start_turn() const {
@@ -99,9 +101,14 @@ int64_t Job::frames() const {
   return stack != nullptr ? stack->scenes().frames : 1;
 }
 
+int64_t Job::rows() const {
+  const auto* stack = std::get_if<StackSlicer>(&plan_.operation);
+  return stack != nullptr ? stack->rows() : 1;
+}
+
 int64_t Job::pixel_bytes() const {
   const auto* stack = std::get_if<StackSlicer>(&plan_.operation);
-  return (stack != nullptr ? stack->scenes().pixels : scene_.edits.pixels).size();
+  return stack != nullptr ? stack->sent_bytes() : scene_.edits.pixels.size();
 }
 
 int64_t Job::table_bytes() const {
@@ -109,9 +116,13 @@ int64_t Job::table_bytes() const {
   if (canvas_.drawing) bytes += canvas_.drawing->bytes();
   if (const Sampling* sampling = plan_.sampling()) {
     const PlacedSamples& placed = sampling->placed;
-    bytes += CapacityBytes(placed.placements, placed.degrees, placed.blends);
+    bytes += CapacityBytes(placed.placements, placed.degrees, placed.blends, sampling->views,
+                           sampling->runs_read);
+    if (sampling->frame_offsets != nullptr) bytes += sampling->frame_offsets->bytes();
     if (sampling->resampling) bytes += SampleParts::MostBytes(sampling->set.shape.reticle);
   }
+  if (const auto* stack = std::get_if<StackSlicer>(&plan_.operation))
+    bytes += ListBytes(stack->scenes());
   return bytes;
 }
 
@@ -121,7 +132,7 @@ WorkDone Job::work_done() const {
   if (sampling == nullptr || sampling->sums() == 0) return work;
   const Shape reticle = sampling->set.shape.reticle;
   work.samples = std::ssize(result_);
-  work.sums = work.frames * sampling->sums();
+  work.sums = rows() * sampling->sums();
   work.reticle_pixels = reticle.pixels();
   const auto tiles = static_cast<double>(TileCount(reticle) * work.sums);
   work.kept_share = static_cast<double>(kept_tiles_) / tiles;
@@ -175,6 +186,7 @@ absl::Status JobBatch::RunWithShortcuts(Lane& lane) {
     if (step.first) job.kept_sums_->NoteChanges(job.scene_.changed, job.canvas_.changed);
     if (!step.scan && !step.stack) continue;
     const Sampling& sampling = *job.plan_.sampling();
+    if (sampling.set.sparse) continue;
     if (step.scan) job.kept_tiles_ += job.kept_sums_->Plan(sampling.set_id, scans_[*step.scan]);
     if (sampling.copy == nullptr || sampling.resampling) continue;
     DeviceMemory copy = step.scan ? sampling.copy->Use(scans_[*step.scan])

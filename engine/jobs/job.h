@@ -59,6 +59,7 @@ class Job {
  private:
   friend class JobBatch;
 
+  int64_t rows() const;  // Of sums.
   bool has_drawing_left() const { return canvas_.drawing && !canvas_.drawing->done(); }
   std::span<double> sums() { return unblended_.empty() ? result_ : std::span(unblended_); }
   // Makes what it can of the result after a step has run, and before the canvas is drawn on again.

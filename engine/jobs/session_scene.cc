@@ -76,7 +76,7 @@ bool SessionScene::WorthSearching(const FramePlan& plan) const {
   if (!resources_.options().shortcuts) return false;
   if (!plan.layers.empty()) return true;  // A search saves drawing them again.
   const Sampling* sampling = plan.sampling();
-  if (sampling == nullptr) return false;
+  if (sampling == nullptr || sampling->set.sparse) return false;
   const Shape reticle = sampling->set.shape.reticle;
   const bool saves_copying = scene_.pixels != nullptr;
   const bool saves_sums =

@@ -13,6 +13,10 @@ constexpr int64_t kMostSliceBytes = 256 << 20;
 // This bounds the sums of neighbours that a stack holds until it blends them.
 constexpr int64_t kMostUnblendedBytes = 32 << 20;
 
+// The sparse kernels are quickest with so many frames at a time, which gain this much by it.
+constexpr int64_t kSparseFrameStep = 32;
+constexpr int64_t kSparseSpeedup = 4;
+
 // The size of the fewest equal pieces of `count` that have at most about `most`. Where there is
 // room it is a multiple of `step`.
 int64_t EvenSize(int64_t count, int64_t most, int64_t step) {
@@ -23,6 +27,7 @@ int64_t EvenSize(int64_t count, int64_t most, int64_t step) {
 }  // namespace
 
 int64_t Sampling::WorkPerSum() const {
+  if (set.sparse) return sparse_work;
   // A tile counts as full, since a partial one takes about as long.
   const int64_t pixels = int64_t{TileCount(set.shape.reticle)} * kTilePixels;
   if (!resampling) return pixels;
@@ -87,19 +92,38 @@ StackSlicer::StackSlicer(Sampling sampling, StackPixels scenes, SceneLayout layo
       !sampling_.resampling && CountAtFirstOffset(placements) == placements.size();
   // A product gains by using each pixel again, so by no more than its frames or its samples.
   speedup_ = is_product ? std::min({backend.stack_speedup, frames, sums}) : 1;
+  if (sampling_.set.sparse) speedup_ = std::min(kSparseSpeedup, frames);
+  const int64_t frame_rows = CeilDiv(rows(), frames);
+  const bool blends = !sampling_.placed.blends.empty() || frame_rows > 1;
   // A slice is this many pairs of a frame and a placement.
   const int64_t pairs =
       sample_parts_.count() > 1
           ? 1
-          : std::max<int64_t>(1, sizes.stack_work * speedup_ / sampling_.WorkPerSum());
+          : std::max<int64_t>(1, sizes.stack_work * speedup_ / sampling_.WorkPerSum() / frame_rows);
   // Each slice reads its frames and its reticles afresh, which costs least if it is near to square.
   int64_t wanted = std::max(static_cast<int64_t>(std::sqrt(2 * pairs)), pairs / sums);
-  if (!sampling_.placed.blends.empty()) {
-    wanted = std::min(wanted, kMostUnblendedBytes / (sums * int64_t{sizeof(double)}));
+  const int64_t step = sampling_.set.sparse ? kSparseFrameStep : kProductFrameStep;
+  if (sampling_.set.sparse) wanted = std::max(wanted, std::min(pairs, step));
+  if (blends) {
+    wanted = std::min(wanted, kMostUnblendedBytes / (frame_rows * sums * int64_t{sizeof(double)}));
   }
-  slice_frames_ =
-      EvenSize(frames, std::min(wanted, kMostSliceBytes / layout.bytes()), kProductFrameStep);
+  slice_frames_ = EvenSize(frames, std::min(wanted, kMostSliceBytes / layout.bytes()), step);
   slice_sums_ = EvenSize(sums, pairs / slice_frames_, kProductSampleStep);
+  for (int64_t first = 0; blends && first < frames; first += slice_frames_) {
+    unblended_rows_ = std::max(
+        unblended_rows_, FirstRowOf(std::min(frames, first + slice_frames_)) - FirstRowOf(first));
+  }
+}
+
+int64_t StackSlicer::FirstRowOf(int64_t frame) const {
+  const std::vector<FrameView>& views = sampling_.views;
+  if (views.empty()) return frame;
+  return std::ranges::lower_bound(views, frame, {}, &FrameView::frame) - views.begin();
+}
+
+int64_t StackSlicer::sent_bytes() const {
+  if (sampling_.runs_read.empty()) return scenes_.pixels.size();
+  return scenes_.frames * PixelsIn(sampling_.runs_read) * layout_.pixel_bytes();
 }
 
 int64_t StackSlicer::SlicesOfSameFrames() const {
@@ -116,6 +140,10 @@ void StackSlicer::BlendFinishedFrames(std::span<const double> sums,
   const int64_t first = (next_ / SlicesOfSameFrames() - 1) * slice_frames_;
   const int64_t frames = std::min(slice_frames_, scenes_.frames - first);
   const int64_t samples = sampling_.placed.samples();
+  if (sampling_.frame_offsets != nullptr) {
+    return sampling_.frame_offsets->Blend(scenes_.offsets.subspan(first, frames), sums.data(),
+                                          &radiances[first * samples]);
+  }
   BlendNeighbours(sampling_.placed.blends, sums.first(frames * sampling_.sums()),
                   radiances.subspan(first * samples, frames * samples));
 }
@@ -126,13 +154,18 @@ Slice<StackScan> StackSlicer::Next(DeviceScene scene, std::span<double> sums) {
   const int64_t first_sum = next_ % SlicesOfSameFrames() / sample_parts_.count() * slice_sums_;
   const int64_t frames = std::min(slice_frames_, scenes_.frames - first_frame);
   const int64_t count = std::min(slice_sums_, pitch - first_sum);
-  const int64_t first_row = sampling_.placed.blends.empty() ? first_frame : 0;
+  const int64_t first_row = FirstRowOf(first_frame);
+  const int64_t rows = FirstRowOf(first_frame + frames) - first_row;
   scene = {nullptr, layout_.shape, layout_.type, scene.missing};
-  Scan row = sampling_.ScanOf(scene, sums.subspan(first_row * pitch, pitch));
+  Scan row =
+      sampling_.ScanOf(scene, sums.subspan(unblended_rows_ > 0 ? 0 : first_row * pitch, pitch));
   row.part = sample_parts_.Part(next_++ % sample_parts_.count());
+  const std::span<const FrameView> views = sampling_.views;
+  const bool is_partial = !scenes_.runs.empty();
   return {{row.Slice(first_sum, count), &scenes_.pixels, first_frame, frames, pitch, scenes_.order,
-           scenes_.on_gpu},
-          frames * count * sampling_.WorkPerSum() / speedup_ / sample_parts_.count()};
+           scenes_.on_gpu, views.empty() ? views : views.subspan(first_row, rows),
+           is_partial ? scenes_.runs : sampling_.runs_read, is_partial},
+          rows * count * sampling_.WorkPerSum() / speedup_ / sample_parts_.count()};
 }
 
 }  // namespace reticle::engine

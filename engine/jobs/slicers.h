@@ -5,6 +5,7 @@
 #define RETICLE_ENGINE_JOBS_SLICERS_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 
@@ -28,7 +29,12 @@ struct Sampling {
   PlacedSamples placed;
   std::optional<Resampling> resampling;  // Only for samples at angles.
   SetCopy* copy = nullptr;               // The set's, if it has one.
-  double zero_share = 0;  // The share of the set's tiles that are skipped for being all 0.
+  double zero_share = 0;    // The share of the set's tiles that are skipped for being all 0.
+  int64_t sparse_work = 1;  // For each sum, if the set's sparse form is read.
+  // These two are only for a stack whose frames have offsets of their own.
+  std::unique_ptr<FrameOffsets> frame_offsets = {};
+  std::vector<FrameView> views = {};
+  std::vector<PixelRun> runs_read = {};  // If only some parts of whole frames should go to a GPU.
 
   // A sum is the radiance at one placement. A sample between pixels takes several.
   int64_t sums() const { return std::ssize(placed.placements); }
@@ -88,17 +94,23 @@ class StackSlicer {
   const Sampling& sampling() const { return sampling_; }
   const StackPixels& scenes() const { return scenes_; }
   bool done() const;
-  // Of the scene, only `missing` counts. `sums` has room for the whole stack's, but if any sample
-  // lies between pixels, for only slice_frames(), whose room is used again.
+  // The rows of sums in all: one for each frame, or for each view.
+  int64_t rows() const { return FirstRowOf(scenes_.frames); }
+  // The room for sums that blending needs, or 0 if the sums are the radiances.
+  int64_t unblended_sums() const { return unblended_rows_ * sampling_.sums(); }
+  // What the device has to be given of the frames.
+  int64_t sent_bytes() const;
+  // Of the scene, only `missing` counts. `sums` is the whole stack's radiances, or else that room,
+  // which is used again.
   Slice<StackScan> Next(DeviceScene scene, std::span<double> sums);
-  int64_t slice_frames() const { return slice_frames_; }
-  // If any sample lies between pixels, call this after each slice has run. When that was the last
+  // If it blends, call this after each slice has run. When that was the last
   // slice of its frames, this writes their rows of the whole stack's `radiances`.
   void BlendFinishedFrames(std::span<const double> sums, std::span<double> radiances) const;
 
  private:
   // How many slices, one after another, have the same frames.
   int64_t SlicesOfSameFrames() const;
+  int64_t FirstRowOf(int64_t frame) const;
 
   Sampling sampling_;
   StackPixels scenes_;
@@ -107,6 +119,7 @@ class StackSlicer {
   int64_t speedup_;  // How many of its multiplications take the time of one in a scan.
   int64_t slice_frames_;
   int64_t slice_sums_;
+  int64_t unblended_rows_ = 0;
   int64_t next_ = 0;
 };
 

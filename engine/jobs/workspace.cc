@@ -86,7 +86,12 @@ int64_t Workspace::EstimateJobBytes(const Frame& frame) const {
 
   const int64_t count = std::clamp<int64_t>(samples->count(), 0, limits.samples_per_frame);
   int64_t sums = count;
-  if (!samples->dx.empty() || !samples->dy.empty()) {  // They may lie between pixels.
+  if (const SampledStack* stack = frame.stack(); stack && !stack->scenes.offsets.empty()) {
+    // FrameOffsets has its own lists of the samples, which take less than this for each.
+    constexpr int64_t kSampleBytes = 128;
+    bytes += count * kSampleBytes + kMostViews * (answer_bytes + std::ssize(stack->scenes.offsets) *
+                                                                     int64_t{sizeof(FrameView)});
+  } else if (!samples->dx.empty() || !samples->dy.empty()) {  // They may lie between pixels.
     sums *= kMostNeighbours;
     bytes += count * int64_t{sizeof(Blend)} + answer_bytes * kMostNeighbours;
   }

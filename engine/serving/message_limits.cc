@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/model/limit_checks.h"
+#include "core/model/scene_layout.h"
 #include "util/capacity_bytes.h"
 #include "util/status_macros.h"
 
@@ -43,7 +44,7 @@ int64_t ListBytes(const Frame& frame) {
     if (const auto* angles = std::get_if<Angles>(&samples->masks))
       bytes += CapacityBytes(angles->degrees);
   }
-  return bytes;
+  return bytes + (frame.stack() != nullptr ? ListBytes(frame.stack()->scenes) : 0);
 }
 
 int64_t DetachFromMessage(Frame& frame, int64_t message_bytes) {
@@ -63,12 +64,19 @@ absl::Status CheckFitsMessages(const Frame& frame, const OpenRequest& session,
   if (stack == nullptr && frame.composed_rows() == nullptr) return absl::OkStatus();
   RETICLE_RETURN_IF_ERROR(CheckOperation(frame, session.scene, session.type));
   if (stack != nullptr) {
-    const int64_t frame_bytes = stack->scenes.pixels.size() / stack->scenes.frames;
+    const int64_t frame_bytes = SceneLayout{session.scene, frame.PixelTypeIn(session.type)}.bytes();
     if (frame_bytes > kMaxStackFrameBytes) {
       return absl::OutOfRangeError(absl::StrCat(frame_bytes,
                                                 " bytes in a frame of a stack exceed the limit of ",
                                                 kMaxStackFrameBytes, "; send such frames alone"));
     }
+    // Partial frames are made whole, so they may not be more work than whole ones.
+    RETICLE_RETURN_IF_ERROR(
+        CheckLimit("bytes in the whole frames of a stack",
+                   stack->scenes.runs.empty() ? 0 : frame_bytes * stack->scenes.frames,
+                   limits.message_bytes, "--max-message-bytes"));
+    RETICLE_RETURN_IF_ERROR(CheckLimit("frames with offsets in a stack",
+                                       std::ssize(stack->scenes.offsets), kMaxOffsetFrames, ""));
     RETICLE_RETURN_IF_ERROR(CheckSampleCount(stack->samples.count(), limits));
   }
   return CheckLimit(stack != nullptr ? "bytes of radiances for a stack" : "bytes of composed rows",

@@ -23,6 +23,8 @@ absl::StatusOr<Attacher::Step> Attacher::Continue() {
   const StoredSet& pixels = *result_.uploaded;
   if (!request_.recipe) {
     result_.set = pixels.set;
+    RETICLE_ASSIGN_OR_RETURN(result_.index, ReadIndex(resources_, tenant_, pixels));
+    if (result_.index != nullptr) result_.set.sparse.index = &result_.index->index;
     return Step::kDone;
   }
   const Recipe& recipe = *request_.recipe;
@@ -74,7 +76,9 @@ absl::StatusOr<Attacher::Step> Attacher::GetPixels() {
     return absl::InvalidArgumentError(absl::StrCat("the masks are on CUDA device ", *lent.gpu,
                                                    ", but the engine computes on device ", *own));
   }
-  const int64_t bytes = Upload::BytesFor(request_.shape, request_.values.size());
+  const int64_t bytes = request_.nonzero_pixels
+                            ? SparseUpload::EntryBytes(*request_.nonzero_pixels)
+                            : Upload::BytesFor(request_.shape, request_.values.size());
   if (request_.is_private && lent.pixels != nullptr && !lent.gpu &&
       resources_.backend().info().shares_host_memory) {
     memory_ = {DeviceMemory(const_cast<std::byte*>(lent.pixels), [](std::byte* /*lent*/) {}),
@@ -86,7 +90,9 @@ absl::StatusOr<Attacher::Step> Attacher::GetPixels() {
     RETICLE_RETURN_IF_ERROR(Find(key, bytes, result_.uploaded));
     if (claim_ == nullptr) return result_.uploaded != nullptr ? Step::kDone : Step::kAgain;
   }
-  upload_.emplace(resources_, tenant_, request_, std::move(claim_), std::move(memory_));
+  RETICLE_ASSIGN_OR_RETURN(SparseUpload sparse, SparseUpload::For(resources_, tenant_, request_));
+  upload_.emplace(resources_, tenant_, request_, std::move(claim_), std::move(memory_),
+                  std::move(sparse));
   return Step::kSendPixels;
 }
 

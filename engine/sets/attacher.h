@@ -17,8 +17,9 @@ namespace reticle::engine {
 struct AttachedSet {
   DeviceSet set;  // With no pixels, if a recipe stores none.
   std::optional<Resampling> resampling;
-  ReticleStore::Lease uploaded;  // The reticles, or the template.
-  ReticleStore::Lease made;      // The reticles that were made from the template, if any.
+  ReticleStore::Lease uploaded;      // The reticles, or the template.
+  ReticleStore::Lease made;          // The reticles that were made from the template, if any.
+  std::unique_ptr<HeldIndex> index;  // If the set has one.
 };
 
 // One checked Attach under way: it finds the pixels or has them uploaded, and then, for a recipe,

@@ -260,6 +260,7 @@ void ReticleStore::Evict(const std::string& tenant, Budget::Shortfall missing,
     StoredSet evicted = Remove(*key);
     dropped.push_back(std::move(evicted.pixels));
     dropped.push_back(std::move(evicted.zero_tiles));
+    dropped.push_back(std::move(evicted.sparse));
   }
 }
 

@@ -53,8 +53,13 @@ struct StoredSet {
   Allocation pixels;
   Allocation zero_tiles = {};
   std::shared_ptr<SetCopy> copy = {};  // Null unless SetCopy::Suits.
+  // The tiles and the reticles of its SparseIndex, if it has one, and then a dense set's entries.
+  Allocation sparse = {};
+  int64_t sparse_tiles = 0;
 
-  int64_t footprint() const { return pixels.footprint() + zero_tiles.footprint(); }
+  int64_t footprint() const {
+    return pixels.footprint() + zero_tiles.footprint() + sparse.footprint();
+  }
 };
 
 // The device's memory, and the sets that sessions share in it. A set that none is using stays

@@ -14,6 +14,7 @@ constexpr int64_t kMostPackedBytes = 512 << 20;
 }  // namespace
 
 bool SetCopy::Suits(const DeviceSet& set, const BackendInfo& backend) {
+  if (set.encoding == Encoding::kSparse) return false;
   if (!backend.shares_host_memory) return set.encoding == Encoding::kFloats;
   return set.encoding != Encoding::kFloats && set.shape.bytes() <= kCachedSetBytes;
 }

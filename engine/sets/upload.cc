@@ -34,7 +34,8 @@ int64_t Upload::BytesFor(SetShape shape, size_t values) {
 }
 
 Upload::Upload(Resources& resources, std::string tenant, const AttachRequest& request,
-               std::unique_ptr<ReticleStore::Claim> claim, Allocation destination)
+               std::unique_ptr<ReticleStore::Claim> claim, Allocation destination,
+               SparseUpload sparse)
     : resources_(resources),
       tenant_(std::move(tenant)),
       request_(request),
@@ -42,9 +43,10 @@ Upload::Upload(Resources& resources, std::string tenant, const AttachRequest& re
       stored_{.least = std::numeric_limits<float>::max(),
               .greatest = std::numeric_limits<float>::lowest(),
               .pixels = std::move(destination)},
+      sparse_(std::move(sparse)),
       values_(request.values) {
   if (!request.is_private) hasher_.emplace(request.shape, request.values);
-  if (!resources.options().shortcuts) return;
+  if (!resources.options().shortcuts || request.nonzero_pixels) return;
   const int64_t tiles = int64_t{TileCount(request.shape.reticle)} * request.shape.count;
   if (zero_tiles_memory_.ResizeIfLarge(resources, tiles)) {  // The search takes a byte for each.
     zero_tiles_.emplace(request.shape, request.values);
@@ -98,6 +100,8 @@ absl::Status Upload::AddPiece(Bytes piece, int64_t offset) {
     int8_bound_.Add(request_.values);
   }
   if (hasher_) hasher_->Add(piece);
+  bad_pixel_ = sparse_.Add(piece);
+  if (request_.nonzero_pixels) return absl::OkStatus();
   if (zero_tiles_) zero_tiles_->Add(piece);
   if (stored_.pixels.memory().get() == request_.lent.pixels) return absl::OkStatus();
   return resources_.backend().Write(stored_.pixels.memory().get() + offset, piece);
@@ -111,11 +115,13 @@ absl::StatusOr<ReticleStore::Lease> Upload::Finish() {
   if (compact_.memory() != nullptr) RETICLE_RETURN_IF_ERROR(Compact());
   if (compact_.memory() != nullptr) return nullptr;
 
-  stored_.set = {stored_.pixels.memory().get(), request_.shape, EncodingWith(values_.size())};
+  stored_.set = {stored_.pixels.memory().get(), request_.shape,
+                 request_.nonzero_pixels ? Encoding::kSparse : EncodingWith(values_.size())};
+  RETICLE_RETURN_IF_ERROR(sparse_.Store(tenant_, stored_));
   RETICLE_RETURN_IF_ERROR(StoreTable());
   RETICLE_RETURN_IF_ERROR(StoreZeroTiles());
   if (resources_.options().shortcuts) {
-    stored_.set.int8_bound = int8_bound_.bound();
+    stored_.set.int8_bound = request_.nonzero_pixels ? sparse_.int8_bound() : int8_bound_.bound();
     if (SetCopy::Suits(stored_.set, resources_.backend().info())) {
       stored_.copy = std::make_shared<SetCopy>(resources_.backend(), resources_.store(), tenant_);
     }

@@ -11,6 +11,7 @@
 #include "core/model/set_hasher.h"
 #include "core/numerics/integers.h"
 #include "engine/resources.h"
+#include "engine/sets/sparse_upload.h"
 #include "engine/sets/value_table.h"
 #include "engine/sets/zero_tiles.h"
 #include "engine/shortcut_memory.h"
@@ -18,7 +19,7 @@
 namespace reticle::engine {
 
 // One set on its way to the device. No session can see it until it is whole and checked. On the way
-// it looks for the set's shortcuts: few values, small integers, and tiles that are all 0.
+// it looks for the set's shortcuts: few values, small integers, and pixels or tiles that are 0.
 class Upload {
  public:
   // What the set takes on the device, in the encoding that a table of this size has.
@@ -26,11 +27,15 @@ class Upload {
 
   // A private set has no claim. The request must outlive the upload.
   Upload(Resources& resources, std::string tenant, const AttachRequest& request,
-         std::unique_ptr<ReticleStore::Claim> claim, Allocation destination);
+         std::unique_ptr<ReticleStore::Claim> claim, Allocation destination, SparseUpload sparse);
 
-  int64_t missing_bytes() const { return request_.shape.bytes(request_.encoding()) - received_; }
+  int64_t missing_bytes() const { return request_.sent_bytes() - received_; }
   // A chunk's size must be a multiple of this.
-  int64_t unit_bytes() const { return request_.values.empty() ? sizeof(float) : 1; }
+  int64_t unit_bytes() const {
+    return request_.nonzero_pixels   ? sizeof(SparseRecord)
+           : request_.values.empty() ? sizeof(float)
+                                     : 1;
+  }
 
   // Takes the next pixels, at most missing_bytes(). After a bad pixel the rest are only counted,
   // and Finish reports it. An error from this call means that the device has failed.
@@ -65,6 +70,7 @@ class Upload {
   std::optional<ZeroTiles> zero_tiles_;
   std::optional<ValueTable> value_table_;
   Int8Bound int8_bound_;
+  SparseUpload sparse_;
 
   bool checked_ = false;
   std::vector<float> values_;  // The table that the set will have on the device.

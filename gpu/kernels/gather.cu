@@ -1,6 +1,5 @@
-// The kernel that copies frames which the others cannot read as they are. It deals with strides,
-// byte order, types and skipped NaNs. A block moves 32 x 32 pixels through shared memory, so that
-// its reads and its writes are both coalesced, even from columns.
+// The kernels that copy frames which the others cannot read as they are. They deal with strides,
+// byte order, types, skipped NaNs and partial frames.
 
 #include "core/numerics/summation.h"
 #include "gpu/kernels/kernels.h"
@@ -13,6 +12,8 @@ namespace {
 constexpr int kBlockSide = 32;
 constexpr int kGatherWarps = 8;
 
+// A block moves 32 x 32 pixels through shared memory, so that its reads and its writes are both
+// coalesced, even from columns.
 __global__ void __launch_bounds__(kBlockSide* kGatherWarps)
     GatherFrames(const __grid_constant__ GatherLaunch launch) {
   __shared__ double block[kBlockSide][kBlockSide + 1];
@@ -45,9 +46,40 @@ __global__ void __launch_bounds__(kBlockSide* kGatherWarps)
   }
 }
 
+constexpr int kScatterThreads = 256;
+constexpr int kScatterFrames = 4;
+
+// A thread finds the place of one of a part's pixels, and moves that pixel of a few frames.
+__global__ void __launch_bounds__(kScatterThreads)
+    ScatterRuns(const __grid_constant__ ScatterLaunch launch) {
+  const int pixel = static_cast<int>(blockIdx.x * kScatterThreads + threadIdx.x);
+  if (pixel >= launch.part_pixels) return;
+  int run = 0;
+  for (int end = launch.run_count; end - run > 1;) {
+    const int middle = (run + end) / 2;
+    (launch.runs[middle].in_part <= pixel ? run : end) = middle;
+  }
+  const int place = launch.runs[run].in_frame + pixel - launch.runs[run].in_part;
+  const int64_t first = int64_t{blockIdx.y} * kScatterFrames;
+  for (int64_t frame = first; frame < first + kScatterFrames && frame < launch.frame_count;
+       ++frame) {
+    const double value = LoadAnyPixel(
+        launch.parts + (frame * launch.part_pixels + pixel) * PixelBytes(launch.from_type),
+        launch.from_type);
+    StoreAnyPixel(launch.skips_nans && isnan(value) ? 0 : value, launch.to_type,
+                  launch.to + (frame * launch.frame_pixels + place) * PixelBytes(launch.to_type));
+  }
+}
+
 }  // namespace
 
-cudaError_t LoadGatherKernel() { return Preload(GatherFrames); }
+cudaError_t LoadGatherKernels() { return Preload(GatherFrames, ScatterRuns); }
+
+cudaError_t LaunchScatter(const ScatterLaunch& launch, cudaStream_t stream) {
+  const dim3 grid(CeilDiv(launch.part_pixels, kScatterThreads),
+                  CeilDiv(launch.frame_count, kScatterFrames));
+  return LaunchKernel(ScatterRuns, {grid, dim3(kScatterThreads)}, stream, launch);
+}
 
 cudaError_t LaunchGather(const GatherLaunch& launch, cudaStream_t stream) {
   const int64_t blocks =

@@ -15,7 +15,8 @@ cudaError_t LoadScanKernels();
 cudaError_t LoadSquareKernels();
 cudaError_t LoadFoldKernel(DeviceTraits& traits);
 cudaError_t LoadPatchKernels();
-cudaError_t LoadGatherKernel();
+cudaError_t LoadGatherKernels();
+cudaError_t LoadSparseKernels();
 cudaError_t LoadFewReticlesKernel();
 cudaError_t LoadIntegerKernels(DeviceTraits& traits);
 cudaError_t LoadDrawKernel();
@@ -25,6 +26,7 @@ cudaError_t LoadSharedTemplateKernels(const cudaDeviceProp& properties, DeviceTr
 cudaError_t LaunchPatches(const PatchLaunch& launch, cudaStream_t stream);
 // The frames must not overlap their copy.
 cudaError_t LaunchGather(const GatherLaunch& launch, cudaStream_t stream);
+cudaError_t LaunchScatter(const ScatterLaunch& launch, cudaStream_t stream);
 // Raises `worst` to the greatest magnitude among pixels of uint8, int8 or float32, or to one of
 // these two if there is such a pixel.
 inline constexpr int32_t kNoInt8 = 1 << 8;
@@ -51,6 +53,9 @@ cudaError_t LaunchStaleScan(const StaleLaunch& launch, cudaStream_t stream);
 // Adds each sample's tile sums into its radiance. Queue it after the scans.
 cudaError_t LaunchFold(const FoldLaunch& launch, const double* tile_sums, double* radiances,
                        cudaStream_t stream);
+
+// Queues both the kernel that sums a sparse set's tiles and the one that adds up their sums.
+cudaError_t LaunchSparse(const SparseLaunch& launch, cudaStream_t stream);
 
 // These are only for a device with float64 tensor cores. The check adds to `wrong` how many of some
 // thousands of their sums differ from those of FMAs; if any does, they may not be used.

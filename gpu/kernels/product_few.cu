@@ -41,18 +41,35 @@ __device__ bool ShareReticles(const ProductLaunch& launch, Tile tile, SharedReti
   return __syncthreads_or(is_open) != 0;
 }
 
-// Loads the pixels `at` that far into each frame. Those of a run that is not `visible` are 0.
-// Returns whether any is not finite.
-template <typename T>
+// A bit for each of a thread's pixels of a tile, which is set if the pixel is in the scene.
+__device__ uint32_t VisiblePixels(Tile tile, Shape scene, Shift corner) {
+  uint32_t runs = 0;
+#pragma unroll
+  for (int run = 0; run < kRunsPerRow; ++run) {
+    const int column = run * kAccumulators + tile.thread;
+    const int at = corner.right + tile.left + column;
+    runs |= column < tile.columns && at >= 0 && at < scene.width ? 1U << run : 0;
+  }
+  // The bits of the rows that come before this one.
+  const auto before = [](int row) {
+    return static_cast<uint32_t>((uint64_t{1} << kRunsPerRow * max(0, min(row, kTileRows))) - 1);
+  };
+  const int top = corner.down + tile.top;
+  return runs * 0x11111111 & before(min(tile.rows, scene.height - top)) & ~before(-top);
+}
+
+// Loads the pixels `at` that far into each frame. Those for which `is_visible(frame, run)` is false
+// are 0. Returns whether any is not finite.
+template <typename T, typename IsVisible>
 __device__ bool LoadRow(const std::byte* const (&frames)[kWarpFrames], int64_t at,
-                        const bool (&visible)[kRunsPerRow], RowPixels& row) {
+                        const IsVisible& is_visible, RowPixels& row) {
   using Value = decltype(LoadPixel(static_cast<const T*>(nullptr)));
   Value values[kRunsPerRow][kWarpFrames];
 #pragma unroll
   for (int i = 0; i < kRunsPerRow * kWarpFrames; ++i) {
     const int run = i / kWarpFrames;
     const T* pixel = reinterpret_cast<const T*>(frames[i % kWarpFrames]) + at + run * kAccumulators;
-    values[run][i % kWarpFrames] = visible[run] ? LoadPixel(pixel) : Value{0};
+    values[run][i % kWarpFrames] = is_visible(i % kWarpFrames, run) ? LoadPixel(pixel) : Value{0};
   }
   bool has_nonfinite = false;
 #pragma unroll
@@ -97,7 +114,9 @@ __device__ void FoldPairs(double (&sums)[kPairs]) {
   if constexpr (kDistance > 1) FoldPairs<kDistance / 2>(sums);
 }
 
-// The grid has a block for each tile, share of the frames, and eight reticles.
+// The grid has a block for each tile, share of the frames, and eight reticles. Frames with shifts
+// each have edges of their own, which takes more registers.
+template <bool kHasShifts>
 __global__ void __launch_bounds__(kFewWarps* kAccumulators, kFewBlocks)
     SumFewReticles(const __grid_constant__ ProductLaunch launch) {
   extern __shared__ double2 memory[];
@@ -109,7 +128,9 @@ __global__ void __launch_bounds__(kFewWarps* kAccumulators, kFewBlocks)
   const Shape scene = launch.scene_shape;
   const int top = launch.top + tile.top;
   const int left = launch.left + tile.left;
-  const int end_row = is_open ? min(min(tile.rows, kTileRows), scene.height - top) : 0;
+  const int first_row = kHasShifts ? 0 : max(0, -top);
+  const int end_row =
+      is_open ? min(min(tile.rows, kTileRows), kHasShifts ? kTileRows : scene.height - top) : 0;
   bool visible[kRunsPerRow];
 #pragma unroll
   for (int run = 0; run < kRunsPerRow; ++run) {
@@ -117,7 +138,11 @@ __global__ void __launch_bounds__(kFewWarps* kAccumulators, kFewBlocks)
     visible[run] = column < tile.columns && left + column >= 0 && left + column < scene.width;
   }
   const auto frame_at = [&](int frame) {
-    return launch.frames[min(frame, launch.frame_count - 1)];
+    frame = min(frame, launch.frame_count - 1);
+    if constexpr (!kHasShifts) return launch.frames[frame];
+    const Shift shift = launch.shifts[frame];
+    return launch.frames[frame] +
+           (int64_t{shift.down} * scene.width + shift.right) * PixelBytes(launch.type);
   };
 
   const int step = gridDim.y * kFewWarps * kWarpFrames;
@@ -125,8 +150,15 @@ __global__ void __launch_bounds__(kFewWarps* kAccumulators, kFewBlocks)
   for (int first = (blockIdx.y * kFewWarps + threadIdx.y) * kWarpFrames; first < launch.frame_count;
        first += step) {
     const std::byte* frames[kWarpFrames];
+    uint32_t visible_on[kWarpFrames] = {};
 #pragma unroll
-    for (int i = 0; i < kWarpFrames; ++i) frames[i] = frame_at(first + i);
+    for (int i = 0; i < kWarpFrames; ++i) {
+      frames[i] = frame_at(first + i);
+      if constexpr (kHasShifts) {
+        visible_on[i] =
+            VisiblePixels(tile, scene, launch.CornerOn(min(first + i, launch.frame_count - 1)));
+      }
+    }
     // Each thread prefetches a part of a row of the warp's next group.
     constexpr int kParts = kAccumulators / kWarpFrames;
     const std::byte* later = frame_at(first + step + tile.thread / kParts);
@@ -134,12 +166,16 @@ __global__ void __launch_bounds__(kFewWarps* kAccumulators, kFewBlocks)
 
     double sums[kPairs] = {};
 #pragma unroll 1
-    for (int row = max(0, -top); row < end_row; ++row) {
+    for (int row = first_row; row < end_row; ++row) {
       const int64_t at = int64_t{top + row} * scene.width + left + tile.thread;
+      const auto is_visible = [&](int frame, int run) {
+        return kHasShifts ? (visible_on[frame] >> row * kRunsPerRow & 1U << run) != 0
+                          : visible[run];
+      };
       RowPixels pixels;
       const bool hides = WithStoredType(launch.type, [&]<typename T>(T /*pixel*/) {
         PrefetchLine(later + (at + to_part) * int64_t{sizeof(T)});
-        const bool has_nonfinite = LoadRow<T>(frames, at, visible, pixels);
+        const bool has_nonfinite = LoadRow<T>(frames, at, is_visible, pixels);
         return kMayHide<T> && __any_sync(kWholeWarp, has_nonfinite) != 0;
       });
       hides ? AddRow<true>(pixels, shared, row, sums) : AddRow<false>(pixels, shared, row, sums);
@@ -157,8 +193,12 @@ __global__ void __launch_bounds__(kFewWarps* kAccumulators, kFewBlocks)
 }  // namespace
 
 cudaError_t LoadFewReticlesKernel() {
-  return cudaFuncSetAttribute(SumFewReticles, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                              sizeof(SharedReticles));
+  const auto load = [](void (*kernel)(ProductLaunch)) {
+    return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                sizeof(SharedReticles));
+  };
+  const cudaError_t error = load(SumFewReticles<false>);
+  return error == cudaSuccess ? load(SumFewReticles<true>) : error;
 }
 
 cudaError_t LaunchFewReticles(const ProductLaunch& launch, const DeviceTraits& traits,
@@ -172,7 +212,8 @@ cudaError_t LaunchFewReticles(const ProductLaunch& launch, const DeviceTraits& t
                                              CeilDiv(launch.frame_count, kFewWarps * kWarpFrames));
   const LaunchShape shape{dim3(tiles, shares, groups), dim3(kAccumulators, kFewWarps),
                           sizeof(SharedReticles)};
-  const cudaError_t error = LaunchKernel(SumFewReticles, shape, stream, launch);
+  auto* const kernel = launch.shifts != nullptr ? SumFewReticles<true> : SumFewReticles<false>;
+  const cudaError_t error = LaunchKernel(kernel, shape, stream, launch);
   return error == cudaSuccess ? LaunchProductFold(launch, stream) : error;
 }
 

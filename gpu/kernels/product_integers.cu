@@ -69,16 +69,18 @@ __device__ void PackFrames(const ProductLaunch& launch, const Steps& steps, int 
   const Shape reticle = launch.set.reticle;
   const Shape scene = launch.scene_shape;
   const StepPlace place(reticle, steps.first + step);
-  const int row = launch.top + place.row;
-  const bool has_row = place.row < reticle.height && row >= 0 && row < scene.height;
   uint32_t pixels[4][4];  // By register and byte.
 #pragma unroll
   for (int i = 0; i < 16; ++i) {
-    const int frame = group * kFragmentItems + threadIdx.x / 4 + i / 4 % 2 * 8;
+    const int frame =
+        min(group * kFragmentItems + static_cast<int>(threadIdx.x) / 4 + i / 4 % 2 * 8,
+            launch.frame_count - 1);
+    const Shift corner = launch.CornerOn(frame);
+    const int row = corner.down + place.row;
+    const bool has_row = place.row < reticle.height && row >= 0 && row < scene.height;
     const int column = place.ColumnOf(i / 8, i % 4);
-    const int at = launch.left + column;
-    const auto* from =
-        reinterpret_cast<const T*>(launch.frames[min(frame, launch.frame_count - 1)]);
+    const int at = corner.right + column;
+    const auto* from = reinterpret_cast<const T*>(launch.frames[frame]);
     const bool visible = has_row && column < reticle.width && at >= 0 && at < scene.width;
     pixels[i / 4][i % 4] = visible ? __ldg(from + int64_t{row} * scene.width + at) : 0;
   }

@@ -12,7 +12,7 @@ namespace {
 __device__ int AccumulatorOf(int pass) { return static_cast<int>(__brev(pass) >> 27); }
 
 // The whole block packs one row of a tile. `row_of(item)` gives that row of a frame or a reticle,
-// as an array of Code, or null. `place_of(column)` gives a pixel's place in it, or a negative
+// as an array of Code, or null. `place_of(item, column)` gives a pixel's place in it, or a negative
 // number. Where there is no pixel the code is 0. `decode` turns a code into this thread's pixel.
 // The row is transposed in shared memory, so that the reads and the writes are both coalesced.
 template <typename Code, typename T, typename RowOfItem, typename PlaceOf, typename Decode>
@@ -27,7 +27,8 @@ __device__ void PackRow(PackedTile<T>& tile, int row, void* shared, const RowOfI
   Code codes[kRunsPerRow][kGroups];
 #pragma unroll
   for (int i = 0; i < kGroups * kRunsPerRow; ++i) {
-    const int place = place_of(i % kRunsPerRow * kAccumulators + threadIdx.x);
+    const int place = place_of(i / kRunsPerRow * kGroup + threadIdx.y,
+                               i % kRunsPerRow * kAccumulators + threadIdx.x);
     const Code* from = rows[i / kRunsPerRow];
     codes[i % kRunsPerRow][i / kRunsPerRow] =
         from != nullptr && place >= 0 ? __ldcs(from + place) : Code{0};
@@ -56,17 +57,18 @@ __device__ void PackFrames(const ProductLaunch& launch, Tile tile, int tile_inde
   const int row = blockIdx.x;
   const int panel = blockIdx.y;
   const Shape scene = launch.scene_shape;
-  const int scene_row = launch.top + tile.top + row;
-  const bool visible = row < tile.rows && scene_row >= 0 && scene_row < scene.height;
-  const auto row_of = [&](int item) {
-    const int frame = panel * kPanel + item;
-    const auto* pixels =
-        reinterpret_cast<const T*>(launch.frames[min(frame, launch.frame_count - 1)]);
-    return visible && frame < launch.frame_count ? pixels + int64_t{scene_row} * scene.width
-                                                 : nullptr;
+  const auto frame_of = [&](int item) {
+    return min(panel * kPanel + item, launch.frame_count - 1);
   };
-  const auto place_of = [&](int column) {
-    const int scene_column = launch.left + tile.left + column;
+  const auto row_of = [&](int item) {
+    const int scene_row = launch.CornerOn(frame_of(item)).down + tile.top + row;
+    const bool visible = row < tile.rows && scene_row >= 0 && scene_row < scene.height &&
+                         panel * kPanel + item < launch.frame_count;
+    const auto* pixels = reinterpret_cast<const T*>(launch.frames[frame_of(item)]);
+    return visible ? pixels + int64_t{scene_row} * scene.width : nullptr;
+  };
+  const auto place_of = [&](int item, int column) {
+    const int scene_column = launch.CornerOn(frame_of(item)).right + tile.left + column;
     return column < tile.columns && scene_column < scene.width ? scene_column : -1;
   };
   // A tensor core multiplies even by 0, so what is not finite is left to LaunchProductRepair.
@@ -115,7 +117,9 @@ __global__ void __launch_bounds__(kGroup* kAccumulators)
         RowOf(set, launch.reticles[min(sample, launch.reticle_count - 1)], tile.top + row);
     return sample < launch.reticle_count && row < tile.rows ? codes : nullptr;
   };
-  const auto place_of = [&](int column) { return column < tile.columns ? tile.left + column : -1; };
+  const auto place_of = [&](int /*item*/, int column) {
+    return column < tile.columns ? tile.left + column : -1;
+  };
   if (set.encoding == Encoding::kFloats) {
     PackRow<float>(packed, row, shared, row_of, place_of, [](float pixel) { return pixel; });
   } else if (set.encoding == Encoding::kBytes) {
@@ -125,7 +129,8 @@ __global__ void __launch_bounds__(kGroup* kAccumulators)
     const float clear = __ldg(set.values);
     const float marked = __ldg(set.values + 1);
     PackRow<uint32_t>(
-        packed, row, shared, row_of, [&](int column) { return place_of(column) >> 5; },
+        packed, row, shared, row_of,
+        [&](int item, int column) { return place_of(item, column) >> 5; },
         [&](uint32_t word) { return (word >> threadIdx.x & 1) != 0 ? marked : clear; });
   }
 }

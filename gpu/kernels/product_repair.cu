@@ -34,7 +34,9 @@ __global__ void __launch_bounds__(kRepairWarps* kAccumulators, 2)
   const int first_frame = blockIdx.y * kPanel;
   const int frames = min(kPanel, launch.frame_count - first_frame);
   const auto window_of = [&](int frame) {
-    return Window{launch.frames[first_frame + frame], launch.scene_shape, launch.top, launch.left};
+    const Shift corner = launch.CornerOn(first_frame + frame);
+    return Window{launch.frames[first_frame + frame], launch.scene_shape, corner.down,
+                  corner.right};
   };
 #pragma unroll 1
   for (int frame = threadIdx.y; frame < frames; frame += kRepairWarps) {

@@ -10,6 +10,7 @@
 #include "core/numerics/layer.h"
 #include "core/numerics/resampling.h"
 #include "core/numerics/summation.h"
+#include "core/planning/sparse_plan.h"
 #include "gpu/kernels/product_kernel.h"
 #include "reticle/geometry.h"
 #include "reticle/pixel_type.h"
@@ -196,6 +197,46 @@ struct GatherLaunch {
   std::byte* to;
 };
 
+// Writes partial frames into whole ones at `to`, which are 0 already.
+struct ScatterLaunch {
+  struct Run {
+    int32_t in_frame;
+    int32_t in_part;
+  };
+
+  const std::byte* parts;  // One frame's after another.
+  int32_t frame_count;
+  int32_t part_pixels;
+  int32_t frame_pixels;
+  const Run* runs;
+  int32_t run_count;
+  PixelType from_type;
+  PixelType to_type;  // Little-endian.
+  bool skips_nans;
+  std::byte* to;
+};
+
+// A SparsePlan, for some of a product's frames.
+struct SparseLaunch {
+  PixelType type;  // Little-endian.
+  Shape scene_shape;
+  FrameList frames;
+  const Shift* shifts;  // One for each frame, or null.
+  int32_t first_frame;  // Among those.
+  int32_t frame_count;
+  const SparseEntry* entries;
+  const SparseTile* tiles;
+  const TileWindow* windows;
+  uint32_t window_count;
+  const TileUse* uses;
+  const SampleTiles* samples;
+  uint32_t sample_count;
+  bool shares_windows;  // Whether a window is read often enough to repay a copy in shared memory.
+  double* tile_sums;    // A row for each use, of a sum for each frame.
+  double* radiances;    // A row for each frame.
+  int64_t pitch;
+};
+
 // A panel is this many of a product's frames, or of its reticles, which are packed together.
 inline constexpr int kPanel = 32;
 // ProductKernel::kFewReticles takes this many at a time.
@@ -216,6 +257,7 @@ struct ProductLaunch {
   int32_t top;
   int32_t left;
   FrameList frames;
+  const Shift* shifts;  // One for each frame, or null.
   int32_t frame_count;
   SetView set;
   ItemList<int32_t> reticles;
@@ -239,6 +281,11 @@ struct ProductLaunch {
 
   static constexpr int64_t kPanelTileBytes = int64_t{kPanel} * kTilePixels * sizeof(float);
 
+  // Where the reticles lie on a frame.
+  RETICLE_HOST_DEVICE Shift CornerOn(int32_t frame) const {
+    if (shifts == nullptr) return {top, left};
+    return {top + shifts[frame].down, left + shifts[frame].right};
+  }
   constexpr int32_t frame_panels() const {
     return static_cast<int32_t>(CeilDiv(frame_count, kPanel));
   }

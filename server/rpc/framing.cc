@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "core/model/frame.h"
 #include "core/model/limit_checks.h"
 #include "proto/codec.h"
 #include "util/status_macros.h"
@@ -114,9 +115,9 @@ absl::StatusOr<ByteRope> DecodeRequest(const ByteRope& message, v1::ProcessScene
   std::string rest;
   // Parsed fields can take about thirty times their size on the wire, so the part of a message that
   // is not pixels is limited to what the largest frame needs.
-  const int64_t most = int64_t{24} * limits.samples_per_frame +
-                       int64_t{40} * limits.rects_per_frame +
-                       int64_t{56} * limits.layers_per_frame + 4096;
+  const int64_t most =
+      int64_t{24} * limits.samples_per_frame + int64_t{40} * limits.rects_per_frame +
+      int64_t{56} * limits.layers_per_frame + 16 * kMaxOffsetFrames + 8 * kMaxStackRuns + 4096;
   std::optional<std::vector<Bytes>> pieces = SplitOffPixels(message, most, rest);
   RETICLE_RETURN_IF_ERROR(CheckLimit("or more bytes of a message apart from its pixels",
                                      pieces ? std::ssize(rest) : message.size(), most,

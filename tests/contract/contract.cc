@@ -1,5 +1,6 @@
 // The fixture's uploads and runs, on whichever back end is under test.
 #include "tests/contract/contract.h"
+#include "core/model/sparse_builder.h"
 
 #include <set>
 
@@ -45,6 +46,18 @@ DeviceSet Contract::Upload(const HostSet& set, Encoding encoding, bool with_zero
   }
   uploaded.pixels = Copy(codes);
   uploaded.values = Copy(values);
+  return uploaded;
+}
+
+DeviceSet Contract::UploadSparse(const HostSet& set) {
+  const std::vector<SparseRecord> records = RecordsOf(set);
+  SparseBuilder builder(set.shape, std::ssize(records) - set.shape.count);
+  Must(builder.Add(std::as_bytes(std::span(records))));
+  const SparseIndex& index = indexes_.emplace_back(builder.index());
+  const std::vector<SparseEntry> entries(builder.entries().begin(), builder.entries().end());
+  DeviceSet uploaded{
+      .shape = set.shape, .encoding = Encoding::kSparse, .sparse = {.index = &index}};
+  if (!entries.empty()) uploaded.sparse = {Copy(entries), Copy(index.tiles), &index};
   return uploaded;
 }
 

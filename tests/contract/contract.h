@@ -2,6 +2,7 @@
 #ifndef RETICLE_TESTS_CONTRACT_CONTRACT_H_
 #define RETICLE_TESTS_CONTRACT_CONTRACT_H_
 
+#include <deque>
 #include <memory>
 #include <span>
 #include <vector>
@@ -33,6 +34,7 @@ class Contract : public BackendTest {
   DeviceSet Upload(const HostSet& set);
   // The set must have few enough values for the encoding.
   DeviceSet Upload(const HostSet& set, Encoding encoding, bool with_zero_tiles);
+  DeviceSet UploadSparse(const HostSet& set);
 
   std::vector<double> Run(DeviceScene scene, DeviceSet set, std::span<const Placement> placements);
   std::vector<double> Run(const HostScene& scene, const HostSet& set,
@@ -43,6 +45,7 @@ class Contract : public BackendTest {
                    const std::vector<Placement>& placements, double tolerance = 1e-13);
 
   std::vector<DeviceMemory> memory_;
+  std::deque<SparseIndex> indexes_;
   std::unique_ptr<Lane> lane_;
 };
 

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <vector>
 
+#include "core/model/sparse_index.h"
 #include "tests/support/images.h"
 
 namespace reticle::test {
@@ -50,6 +51,35 @@ inline HostSet SparseSet(Random& random, SetShape shape, Encoding encoding) {
     }
   }
   return set;
+}
+
+// Each reticle has a few boxes, with some or all of their pixels open. Some reticles have none.
+inline HostSet MostlyZeroSet(Random& random, SetShape shape, bool of_integers = false) {
+  HostSet set = FlatSet(shape, 0);
+  for (int32_t index = 0; index < shape.count; ++index) {
+    for (int boxes = random.Between(0, 3); boxes > 0; --boxes) {
+      const Rect box = RandomRect(random, shape.reticle);
+      const int64_t wanted = random.OneIn(4) ? 2000 : random.Between(1, 100);
+      for (int64_t i = 0; i < std::min(wanted, 3 * box.pixels()); ++i) {
+        const int64_t row = box.top + random.Between(0, box.height - 1);
+        set.reticle(
+            index)[row * shape.reticle.width + box.left + random.Between(0, box.width - 1)] =
+            of_integers ? static_cast<float>(random.Between(-128, 127)) : random.Pixel<float>();
+      }
+    }
+  }
+  return set;
+}
+
+// The set as it is sent sparse.
+inline std::vector<SparseRecord> RecordsOf(const HostSet& set) {
+  std::vector<SparseRecord> records;
+  const int64_t each = set.shape.reticle.pixels();
+  for (int64_t i = 0; i < set.shape.pixels(); ++i) {
+    if (set.pixels[i] != 0) records.push_back({static_cast<uint32_t>(i % each), set.pixels[i]});
+    if ((i + 1) % each == 0) records.emplace_back();
+  }
+  return records;
 }
 
 // As DeviceSet::zero_tiles.

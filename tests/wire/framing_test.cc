@@ -69,7 +69,7 @@ TEST(Framing, FloodOfFieldsIsRefusedUnparsed) {
   Message request;
   for (const std::string& field : {"\x72\x00"s, "\x63\x64"s}) {
     std::string flood;
-    while (flood.size() < 2 << 20) flood += field;
+    while (flood.size() < 3 << 20) flood += field;
     EXPECT_TRUE(
         Fails(DecodeRequest(ByteRope({BytesOf(flood)}), request), kPastLimit, "apart from"));
   }
@@ -119,6 +119,9 @@ TEST(Codec, RequestsComeBackAsTheyWere) {
         "frame { samples { range { count: 2 } dx: [3, 4] subpixel_dy: [0.5, 1] } }",
         "frame { compose { first: 1 count: 2 } layers { set_ids: [1, 2] indices: [3, 4] dx: 5 "
         "dy: 6 angles: 7 scales: 8 gains: 9 modes: [MODE_OCCLUDE, MODE_ADD] } }",
+        "attach { reticles { count: 1 shape { height: 1 width: 2 } sparse { nonzero_pixels: 0 } } "
+        "}",
+        "stack { frames: 2 samples {} frame_dx: [1, 0.5] frame_dy: [0, -2] runs: [0, 3, 9, 1] }",
         "frame { samples {} }"}) {
     const Message message = Parse(text);
     const Message again =
@@ -153,6 +156,56 @@ TEST(Codec, AnOperationThatCannotBeOneIsRefusedAndItsEditsAreKept) {
 TEST(Codec, RectanglesAreWhole) {
   EXPECT_TRUE(Fails(FromProto(Parse("frame { id: 2 rects: [0, 0, 1] }"), {}), kInvalid,
                     "frame 2: rects has 3 numbers; each rectangle takes four"));
+}
+
+TEST(Codec, ListsOfAStackThatMakeNoSenseFailOnlyThatStack) {
+  for (const auto& [lists, cause] : {std::pair("frame_dy: 1", "1 values of frame_dy for 2 frames"),
+                                     {"runs: [1, 2, 3]", "each run takes two"},
+                                     {"runs: [1, 2, 4294967295, 2]", "run 1 leaves the scene"}}) {
+    const Message message = Parse("stack { frames: 2 samples {} "s + lists + " }");
+    const Frame frame = std::get<Frame>(Must(FromProto(message, {})));
+    EXPECT_TRUE(Fails(std::get<RefusedOperation>(frame.operation).status, kInvalid, cause));
+  }
+}
+
+TEST(Session, SurvivesArbitrarySparseSetsOffsetsAndRuns) {
+  const std::vector<SparseRecord> records = {{0, 1}, {129, -2}, {1400, 0.5}, {}, {}, {7, 3}, {}};
+  const std::string sound(reinterpret_cast<const char*>(records.data()), 8 * records.size());
+  std::vector<Message> script = {
+      Parse("open { scene_shape { height: 9 width: 160 } pixel_type: PIXEL_TYPE_UINT8 edge: "
+            "EDGE_ZERO }"),
+      Parse("attach { reticles { count: 3 shape { height: 9 width: 160 } sparse { nonzero_pixels: "
+            "4 } } }"),
+      Parse("chunk {}"),
+      Parse(
+          "frame { rects: [0, 0, 1, 2] samples { range { count: 3 } subpixel_dx: [0.5, 1, -9] } } "
+          "pixels: 'xy'"),
+      Parse("stack { frames: 2 samples { indices { values: [2, 0] } dy: [1, 0] } frame_dx: [0.25, "
+            "-3] runs: [0, 2, 127, 1] } pixels: 'abcdef'"),
+      Parse("frame { samples { range { count: 1 } } layers { set_ids: 0 } }")};
+  Random random(3);
+  const auto play = [&](int odds) {
+    // The digest is that of the damaged records, so that a set which still makes sense is used.
+    std::string pixels = sound;
+    if (odds > 0) pixels[random.Between(0, 55)] = static_cast<char>(random.Between(0, 255));
+    SetHasher hasher({{9, 160}, 3});
+    hasher.Add(BytesOf(pixels));
+    const Digest digest = hasher.Finish();
+    script[1].mutable_attach()->mutable_reticles()->set_digest(
+        std::string(digest.bytes.begin(), digest.bytes.end()));
+    script[2].set_pixels(pixels);
+    std::string input;
+    for (const Message& step : script) {
+      std::string message = step.SerializeAsString();
+      if (odds > 0 && random.OneIn(odds)) Damage(random, message);
+      input += static_cast<char>(message.size()) + message;
+    }
+    return FuzzSession(BytesOf(input));
+  };
+  ASSERT_EQ(play(0), 2);
+  int answered = 0;
+  for (int trial = 0; trial < 3000; ++trial) answered += play(5);
+  EXPECT_GT(answered, 300);
 }
 
 TEST(Session, SurvivesArbitraryMessages) {
@@ -206,7 +259,7 @@ TEST(Session, SurvivesArbitraryMessages) {
     }
     return FuzzSession(BytesOf(input));
   };
-  ASSERT_EQ(play(0), 5);
+  ASSERT_EQ(play(0), 7);
   int answered = 0;
   for (int trial = 0; trial < 3000; ++trial) answered += play(6);
   EXPECT_GT(answered, 1000);

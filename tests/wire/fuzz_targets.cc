@@ -50,7 +50,8 @@ class Player final : public engine::ClientConnection {
   void Read() override { Raise(reading_); }
   void End(const absl::Status& /*status*/) override { Raise(ended_); }
   void Write(const Reply& reply) override {
-    answered_ += ToProto(reply).answer().radiances_size() > 0 ? 1 : 0;
+    const v1::Answer answer = ToProto(reply).answer();
+    answered_ += answer.radiances_size() > 0 || !answer.rows().empty() ? 1 : 0;
     Raise(writing_);
   }
 

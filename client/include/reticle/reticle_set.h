@@ -31,6 +31,22 @@ struct SetSize {
 // it returns an error, the set is not made. FitsPool, in set_check.h, is such a check.
 using SetCheck = std::function<absl::Status(const SetSize& size)>;
 
+// One pixel of a sparse set.
+struct SparsePixel {
+  int32_t reticle = 0;
+  int32_t row = 0;
+  int32_t column = 0;
+  double value = 0;
+
+  friend bool operator==(const SparsePixel&, const SparsePixel&) = default;
+};
+
+// A small image, and its place in a reticle that is otherwise 0.
+struct Patch {
+  Rect place;
+  std::span<const double> pixels;  // Row after row.
+};
+
 // Reticles of one shape, with finite float32 pixels. Immutable, and cheap to copy. A session keeps
 // the sets that it has attached, so that it can give them to another node.
 class ReticleSet {
@@ -62,6 +78,22 @@ class ReticleSet {
   // those of uint8 are as compact as FromBytes makes them.
   static absl::StatusOr<ReticleSet> FromGpu(const GpuImages& masks, double full_scale = 1);
 
+  // A sparse set is hashed, sent and held at the size of its pixels that are not 0, and has the
+  // bits of the same masks dense. It may be as large as a scene. Only those pixels must stay inside
+  // the scene under Edge::kError. It cannot be drawn as a layer.
+  //
+  // The pixels may come in any order. Those at one place are added, in order, and then rounded.
+  static absl::StatusOr<ReticleSet> FromSparse(Shape shape, int32_t count,
+                                               std::span<const SparsePixel> pixels);
+
+  // A sparse set with a reticle for each patch. Whatever lies outside `shape` is cut off. If that
+  // is not all 0, only a session with Edge::kZero attaches the set.
+  static absl::StatusOr<ReticleSet> FromPatches(Shape shape, std::span<const Patch> patches);
+
+  bool is_sparse() const;
+  // Of a sparse set, the pixels that are not 0, in reading order.
+  std::vector<SparsePixel> NonzeroPixels() const;
+
   Shape shape() const;
   int32_t count() const;
   const Digest& digest() const { return digest_; }
@@ -69,8 +101,9 @@ class ReticleSet {
   // `index` is below count(), and `pixels` is as large as a reticle.
   absl::Status Load(int32_t index, std::span<float> pixels) const;
 
-  // The set as it travels, which reticle.proto describes: its table of values, which is empty for
-  // float32 pixels, and one reticle's encoded_bytes(), into memory aligned for a float.
+  // A dense set as it travels, which reticle.proto describes: its table of values, which is empty
+  // for float32 pixels, and one reticle's encoded_bytes(), into memory aligned for a float. A
+  // sparse set gives float32 pixels.
   const std::vector<float>& values() const;
   int64_t encoded_bytes() const;
   absl::Status Encode(int32_t index, std::span<std::byte> bytes) const;

@@ -103,7 +103,7 @@ class Session {
   // far, and its error ends the stack.
   absl::Status ProcessOnGpu(const Scene& scene, const Samples& samples,
                             std::span<double> radiances);
-  absl::Status ProcessStackOnGpu(const GpuImages& frames, const Samples& samples,
+  absl::Status ProcessStackOnGpu(const Stack& frames, const Samples& samples,
                                  std::span<double> radiances,
                                  const std::function<absl::Status(int64_t done)>& progress = {});
 

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "reticle/geometry.h"
 #include "reticle/gpu_images.h"
 #include "reticle/pixel_type.h"
 
@@ -41,6 +42,7 @@ class Stack {
     std::span<double> radiances;
     // How many frames follow the block, if that is known. A pool deals the stack better for it.
     std::optional<int64_t> frames_after = {};
+    std::span<const SubpixelOffset> offsets = {};  // One for each frame, or none: see At.
   };
   // Gives the next block, or an empty one at the end, and so serves a stack of unknown length. It
   // is called on the caller's thread, while earlier blocks may be in flight.
@@ -62,12 +64,23 @@ class Stack {
   // A Reader serves a stack that is larger than memory.
   Stack(PixelType type, Source source) : type_(type), source_(std::move(source)) {}
 
+  // The same frames, each with an offset of its own, which is added to every sample's. A row then
+  // has the bits of that frame sent alone with those sums. There is one for each frame, or none,
+  // and they are not copied. A stack of Blocks has its offsets in those.
+  Stack At(std::span<const SubpixelOffset> offsets) const {
+    Stack stack = *this;
+    stack.offsets_ = offsets;
+    return stack;
+  }
+
   PixelType type() const { return type_; }
+  std::span<const SubpixelOffset> offsets() const { return offsets_; }
   const Source& source() const { return source_; }
 
  private:
   PixelType type_;
   Source source_;
+  std::span<const SubpixelOffset> offsets_;
 };
 
 // Takes the radiances of `count` frames from `first`, a row for each. It gets every frame in order,

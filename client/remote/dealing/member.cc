@@ -13,6 +13,8 @@
 #include "client/remote/stack_parts.h"
 #include "client/session/set_source.h"
 #include "client/session/stack_blocks.h"
+#include "core/model/limit_checks.h"
+#include "core/planning/placement.h"
 #include "util/signals_blocked.h"
 #include "util/status_macros.h"
 
@@ -300,7 +302,7 @@ void Member::SendPart(int64_t number, const Frame& frame) {
   if (endpoint_.is_local()) {
     SendPiece(number, frame, /*ends_part=*/true);
   } else if (stack == nullptr) {
-    SendPiece(number, {frame.id, FindEdits(std::get<SceneView>(frame.scene)), frame.operation},
+    SendPiece(number, {frame.id, FindEdits(frame), frame.operation},
               /*ends_part=*/true);
   } else {
     const Opened& node = link_->opened;
@@ -324,15 +326,18 @@ void Member::SendPiece(int64_t number, const Frame& frame, bool ends_part) {
   sent_.push_back({number, frame.AnswerSize(table_.stack.scene.shape), ends_part});
 }
 
-Edits Member::FindEdits(const SceneView& view) {
+Edits Member::FindEdits(const Frame& frame) {
   const DealtStack& stack = table_.stack;
-  const bool is_first = !scene_;
-  if (is_first) scene_.emplace(stack.scene);
-  std::vector<Rect> rects =
-      scene_->FindChanges(view, stack.rects_read, link_->opened.node.limits.rects_per_frame);
+  const auto& view = std::get<SceneView>(frame.scene);
+  if (!scene_) scene_.emplace(stack.scene).Forget();  // The node may have had some other scene.
+  // The samples were checked as the deal began. The node says if they leave the scene.
+  const SetOutline set = stack.set.outline();
+  const PlacedSamples placed =
+      PlaceSamples(*frame.samples(), set, stack.scene.shape, Edge::kZero, WidestLimits())
+          .value_or(PlacedSamples{});
+  std::vector<Rect> rects = scene_->FindChanges(view, WindowsOf(placed.placements, set),
+                                                link_->opened.node.limits.rects_per_frame);
   scene_->Update(view.pixels, rects);
-  // The node may have had some other scene.
-  if (is_first) rects = stack.rects_read;
   return stack.scene.Borrow(view.pixels, std::move(rects));
 }
 

@@ -109,7 +109,7 @@ class Member {
   void SendPart(int64_t number, const Frame& frame);
   void SendPiece(int64_t number, const Frame& frame, bool ends_part);
   // What the node needs of a frame that is too large for a part.
-  Edits FindEdits(const SceneView& view);
+  Edits FindEdits(const Frame& frame);
   absl::Status ReceivePart(Deal::Seat seat);
   void Leave();
 

@@ -26,8 +26,6 @@ struct DealtStack {
   FrameCost cost;
   LocalCores own_cores;
   int64_t part_frames = 0;  // The most in a part, as in Transport::PartLimits.
-  // For frames that are too large for a part: what the samples read of each.
-  std::vector<Rect> rects_read;
   // How long the session's earlier stacks under this set have taken, since the last upload that was
   // awaited.
   Seconds earlier_time{};

@@ -39,9 +39,14 @@ FrameCost FrameCost::Of(const SampleList& samples, const SessionSet& set, SceneL
   const double rate = !samples.degrees().empty() ? kAngleRate
                       : is_product               ? kProductRate
                                                  : kScanRate;
-  const double work = static_cast<double>(count) *
-                      (HasWholeOffsets(samples) ? 1 : kMostNeighbours) *
-                      static_cast<double>(set.request.sampled_shape().reticle.pixels());
+  // A pixel of a sparse set takes about as long as so many of a dense one.
+  constexpr double kSparsePixelWork = 4;
+  const SetShape shape = set.request.sampled_shape();
+  const std::optional<int64_t> nonzero = set.request.nonzero_pixels;
+  const double pixels = nonzero ? kSparsePixelWork * static_cast<double>(*nonzero + 1) / shape.count
+                                : static_cast<double>(shape.reticle.pixels());
+  const double work =
+      static_cast<double>(count) * (HasWholeOffsets(samples) ? 1 : kMostNeighbours) * pixels;
   return {Seconds(work / rate), std::max(scene.bytes(), count * int64_t{sizeof(double)})};
 }
 

@@ -64,6 +64,15 @@ constexpr Rect Intersection(Rect a, Rect b) {
   return top < bottom && left < right ? Rect{top, left, bottom - top, right - left} : Rect{};
 }
 
+// The least rectangle that has the pixels of both. Either may have none.
+constexpr Rect BoxAround(Rect a, Rect b) {
+  if (a.pixels() == 0 || b.pixels() == 0) return a.pixels() == 0 ? b : a;
+  const int32_t top = std::min(a.top, b.top);
+  const int32_t left = std::min(a.left, b.left);
+  return {top, left, std::max(a.top + a.height, b.top + b.height) - top,
+          std::max(a.left + a.width, b.left + b.width) - left};
+}
+
 std::string ToString(Shape shape);  // "512 x 640": height first.
 std::string ToString(Rect rect);
 

@@ -10,8 +10,8 @@ inline constexpr int32_t kMaxSide = 65536;
 
 // What one server accepts. The values here are its defaults.
 struct Limits {
-  int64_t scene_pixels = int64_t{64} << 20;
-  int64_t reticle_pixels = int64_t{16} << 20;
+  int64_t scene_pixels = int64_t{256} << 20;
+  int64_t reticle_pixels = int64_t{16} << 20;  // A sparse set's limit is that of a scene.
   int32_t side = kMaxSide;
   int32_t reticles_per_set = 65536;
   int32_t sets_per_session = 64;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/model/set_hasher.h"
 #include "tests/engine/harness.h"
 
 namespace reticle::test {
@@ -47,6 +48,36 @@ TEST_F(Sets, OneUploadServesAllWhoAskAtOnce) {
     EXPECT_TRUE(reply.status.ok() && !reply.send_pixels);
   }
   EXPECT_EQ(backend.allocated_bytes, set_.shape.bytes() + 201 * sizeof(float));
+}
+
+TEST_F(Sets, SparseSetIsCheckedAsItArrivesAndHeldAtItsOwnSize) {
+  constexpr SetShape kShape{{16384, 16384}, 2};
+  const auto client = Connect();
+  client->Open({1, 1});
+  const auto attach = [&](const std::vector<SparseRecord>& records) {
+    const Bytes bytes = std::as_bytes(std::span(records));
+    SetHasher hasher(kShape);
+    hasher.Add(bytes);
+    client->Send(AttachRequest{.set_id = 1,
+                               .shape = kShape,
+                               .digest = hasher.Finish(),
+                               .nonzero_pixels = std::ssize(records) - kShape.count});
+    const auto reply = client->Receive<Attachment>();
+    if (!reply.send_pixels) return reply.status;
+    client->Send(ChunkRequest{Own(bytes)});
+    return client->Receive<Attachment>().status;
+  };
+  EXPECT_TRUE(Fails(attach({{}}), kInvalid, "cannot have -1 that are not 0"));
+  EXPECT_TRUE(
+      Fails(attach({{}, {1 << 28, 1}, {}}), kInvalid, "reticle 1: pixel 268435456 is outside"));
+  EXPECT_TRUE(Fails(attach({{5, NAN}, {}, {}}), kInvalid, "reticle 0, row 0, column 5 is nan"));
+  EXPECT_TRUE(Fails(attach({{5, 0}, {}, {}}), kInvalid, "finite and not 0"));
+  EXPECT_TRUE(Fails(attach({{5, 1}, {5, 1}, {}, {}}), kInvalid, "out of reading order"));
+  EXPECT_TRUE(Fails(attach({{}, {}, {5, 1}}), kInvalid, "reticle 2 is past the end"));
+  EXPECT_TRUE(Fails(attach({{}, {4, 1}, {5, 1}}), kInvalid, "takes the set past its 1 pixels"));
+  EXPECT_EQ(backend.allocated_bytes, sizeof(float));
+  Must(attach({{0, 1}, {}, {(1 << 28) - 1, 2}, {}}));
+  EXPECT_LT(backend.allocated_bytes, 200);
 }
 
 TEST_F(Sets, WaiterTakesOverWhenTheUploaderDies) {

@@ -1,0 +1,147 @@
+#include "core/planning/frame_offsets.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "core/model/limit_checks.h"
+#include "core/planning/offsets.h"
+#include "util/capacity_bytes.h"
+#include "util/float_environment.h"
+#include "util/status_macros.h"
+
+namespace reticle {
+namespace {
+
+// No frame's offset brings a sample that is further out than this back into a scene.
+double WithinReach(double offset) {
+  return std::clamp(offset, -4 * kMaxFrameOffset, 4 * kMaxFrameOffset);
+}
+
+absl::Status CheckFrameOffset(const char* name, double offset) {
+  if (std::abs(offset) <= kMaxFrameOffset) return absl::OkStatus();
+  const std::string value = absl::StrCat("its ", name, " is ", offset);
+  if (!std::isfinite(offset)) return absl::InvalidArgumentError(value);
+  return absl::InvalidArgumentError(absl::StrCat(value, "; a frame's offset may be at most ",
+                                                 static_cast<int64_t>(kMaxFrameOffset), " pixels"));
+}
+
+}  // namespace
+
+SampleList WithFrameOffset(SampleList samples, SubpixelOffset offset) {
+  const StandardFloatEnvironment environment;
+  for (const auto& [list, more] : {std::pair(&samples.dx, offset.dx), {&samples.dy, offset.dy}}) {
+    list->resize(samples.count());
+    for (double& own : *list) own += more;
+  }
+  return samples;
+}
+
+absl::StatusOr<FrameOffsets> FrameOffsets::For(const SampleList& samples, const SetOutline& set,
+                                               Shape scene, Edge edge, const Limits& limits) {
+  RETICLE_RETURN_IF_ERROR(PlaceSamples(samples, set, scene, Edge::kZero, limits).status());
+  FrameOffsets made(set, scene, edge);
+  RETICLE_ASSIGN_OR_RETURN(made.placed_,
+                           PlaceSamples({.masks = samples.masks}, set, scene, Edge::kZero, limits));
+  made.samples_ = WithFrameOffset(samples, {});
+  const auto add = [](double offset, std::vector<Along>& list) {
+    const Along along{WithinReach(offset), SplitOffset(WithinReach(offset)).first};
+    if (list.empty() || list.back() != along) list.push_back(along);
+    return along.whole;
+  };
+  for (size_t i = 0; i < made.placed_.placements.size(); ++i) {
+    Placement& at = made.placed_.placements[i];
+    at.left += add(made.samples_.dx[i], made.xs_);
+    at.top -= add(made.samples_.dy[i], made.ys_);
+    made.reach_ = BoxAround(made.reach_, Swept(set.BoxOf(at.reticle), {at.top, at.left, 1, 1}));
+  }
+  return made;
+}
+
+Rect FrameOffsets::ShiftsOf(SubpixelOffset offset) const {
+  const auto range_of = [](std::span<const Along> samples, double more) {
+    if (samples.empty()) return std::pair(0, 0);
+    std::pair range(INT32_MAX, INT32_MIN);
+    for (const Along& along : samples) {
+      const auto [whole, fraction] = SplitOffset(along.offset + more);
+      range = {std::min(range.first, whole - along.whole),
+               std::max(range.second, whole - along.whole + (fraction == 0 ? 0 : 1))};
+    }
+    return range;
+  };
+  const auto [left, right] = range_of(xs_, offset.dx);
+  const auto [lowest, highest] = range_of(ys_, offset.dy);
+  return {-highest, left, highest - lowest + 1, right - left + 1};
+}
+
+absl::Status FrameOffsets::Check(std::span<const SubpixelOffset> offsets,
+                                 int64_t first_frame) const {
+  const StandardFloatEnvironment environment;
+  const auto check = [&](SubpixelOffset offset) -> absl::Status {
+    RETICLE_RETURN_IF_ERROR(CheckFrameOffset("dx", offset.dx));
+    RETICLE_RETURN_IF_ERROR(CheckFrameOffset("dy", offset.dy));
+    if (edge_ == Edge::kZero || reach_.pixels() == 0 ||
+        Contains(scene_, Swept(reach_, ShiftsOf(offset)))) {
+      return absl::OkStatus();
+    }
+    // Not every sample reads every view, so only placing them all can tell.
+    return PlaceSamples(WithFrameOffset(samples_, offset), set_, scene_, edge_, WidestLimits())
+        .status();
+  };
+  for (int64_t i = 0; i < std::ssize(offsets); ++i) {
+    if (const absl::Status bad = check(offsets[i]); !bad.ok()) {
+      return {bad.code(), absl::StrCat("frame ", first_frame + i, ": ", bad.message())};
+    }
+  }
+  return absl::OkStatus();
+}
+
+std::vector<FrameView> FrameOffsets::ViewsOf(std::span<const SubpixelOffset> offsets) const {
+  const StandardFloatEnvironment environment;
+  std::vector<FrameView> views;
+  views.reserve(offsets.size());
+  for (int32_t frame = 0; frame < std::ssize(offsets); ++frame) {
+    const Rect shifts = ShiftsOf(offsets[frame]);
+    for (int32_t i = 0; i < shifts.pixels(); ++i)
+      views.push_back({frame, {shifts.top + i / shifts.width, shifts.left + i % shifts.width}});
+  }
+  return views;
+}
+
+void FrameOffsets::Blend(std::span<const SubpixelOffset> offsets, const double* sums,
+                         double* radiances) const {
+  const StandardFloatEnvironment environment;
+  const int64_t count = std::ssize(placed_.placements);
+  const std::vector<double>& dx = samples_.dx;
+  const std::vector<double>& dy = samples_.dy;
+  const int32_t top = CentredAt(scene_.height, set_.shape.reticle.height);
+  const int32_t left = CentredAt(scene_.width, set_.shape.reticle.width);
+  for (const SubpixelOffset offset : offsets) {
+    const Rect shifts = ShiftsOf(offset);
+    std::pair<int32_t, double> x, y;
+    for (int64_t i = 0; i < count; ++i) {
+      if (i == 0 || dx[i] != dx[i - 1]) x = SplitOffset(WithinReach(dx[i]) + offset.dx);
+      if (i == 0 || dy[i] != dy[i - 1]) y = SplitOffset(WithinReach(dy[i]) + offset.dy);
+      const Placement& at = placed_.placements[i];
+      const int64_t view = int64_t{top - y.first - at.top - shifts.top} * shifts.width +
+                           (left + x.first - at.left - shifts.left);
+      *radiances++ =
+          BlendAt(x.second, y.second, sums + view * count + i, count, -shifts.width * count);
+    }
+    sums += shifts.pixels() * count;
+  }
+}
+
+int64_t FrameOffsets::bytes() const {
+  return CapacityBytes(samples_.dx, samples_.dy, placed_.placements, placed_.degrees, xs_, ys_) +
+         samples_.count() * int64_t{sizeof(double)};
+}
+
+Rect ShiftsIn(std::span<const FrameView> views) {
+  Rect shifts;
+  for (const FrameView& view : views)
+    shifts = BoxAround(shifts, {view.shift.down, view.shift.right, 1, 1});
+  return shifts;
+}
+
+}  // namespace reticle
