@@ -27,8 +27,8 @@ void AddLimits(CLI::App& app, engine::Options& options) {
   const auto add = [&]<typename T>(const char* name, T Limits::* limit, const char* help) {
     AddCount(app, name, options.limits.*limit, 1, widest.*limit, help);
   };
-  add("--max-scene-pixels", &Limits::scene_pixels, "Pixels in a scene");
-  add("--max-reticle-pixels", &Limits::reticle_pixels, "Pixels in a reticle");
+  add("--max-scene-pixels", &Limits::scene_pixels, "Pixels in a scene, or in a sparse reticle");
+  add("--max-reticle-pixels", &Limits::reticle_pixels, "Pixels in a dense reticle or a template");
   add("--max-side", &Limits::side, "Height or width of any image");
   add("--max-reticles-per-set", &Limits::reticles_per_set, "Reticles in a set");
   add("--max-sets-per-session", &Limits::sets_per_session, "Sets that a session has attached");

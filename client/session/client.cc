@@ -3,8 +3,10 @@
 #include "reticle/client.h"
 
 #include <cstdlib>
+#include <type_traits>
 
 #include "absl/strings/numbers.h"
+#include "client/session/server_flags.h"
 #include "client/session/session_state.h"
 #include "util/status_macros.h"
 
@@ -14,6 +16,17 @@ namespace {
 void FillIn(std::string& value, const char* variable) {
   const char* set = std::getenv(variable);
   if (value.empty() && set != nullptr) value = set;
+}
+
+// A session that runs in this process has no server, so its errors name no server's flag.
+template <typename Result>
+Result ForCaller(const client::SessionState& state, Result result) {
+  if (result.ok() || state.status().address != kEmbeddedAddress) return result;
+  if constexpr (std::is_same_v<Result, absl::Status>) {
+    return WithoutServerFlags(result);
+  } else {
+    return WithoutServerFlags(result.status());
+  }
 }
 
 }  // namespace
@@ -37,7 +50,7 @@ ClientOptions ClientOptions::WithEnvironment() const {
 
 absl::StatusOr<Session> Client::Open(const SessionOptions& options) const {
   auto state = std::make_unique<client::SessionState>(*pool_, options);
-  RETICLE_RETURN_IF_ERROR(state->Open());
+  RETICLE_RETURN_IF_ERROR(ForCaller(*state, state->Open()));
   return Session(std::move(state));
 }
 
@@ -49,49 +62,51 @@ Session& Session::operator=(Session&& other) noexcept = default;
 Session::~Session() = default;
 
 absl::StatusOr<SetId> Session::Attach(const ReticleSet& set) {
-  return state_->Attach(set, std::nullopt);
+  return ForCaller(*state_, state_->Attach(set, std::nullopt));
 }
 
 absl::StatusOr<SetId> Session::Attach(const ReticleSet& pattern, const Recipe& recipe) {
-  return state_->Attach(pattern, recipe);
+  return ForCaller(*state_, state_->Attach(pattern, recipe));
 }
 
-absl::Status Session::Release(SetId set) { return state_->Release(set); }
+absl::Status Session::Release(SetId set) { return ForCaller(*state_, state_->Release(set)); }
 
 absl::StatusOr<std::vector<double>> Session::Process(const Scene& scene, const Samples& samples) {
-  return state_->Process(scene, samples);
+  return ForCaller(*state_, state_->Process(scene, samples));
 }
 
 absl::StatusOr<std::vector<double>> Session::ProcessStack(const Stack& frames,
                                                           const Samples& samples) {
-  return state_->ProcessStack(frames, samples);
+  return ForCaller(*state_, state_->ProcessStack(frames, samples));
 }
 
 absl::Status Session::ProcessStack(const Stack& frames, const Samples& samples,
                                    const TakeRows& take) {
-  return state_->ProcessStack(frames, samples, take);
+  return ForCaller(*state_, state_->ProcessStack(frames, samples, take));
 }
 
 absl::Status Session::ProcessOnGpu(const Scene& scene, const Samples& samples,
                                    std::span<double> radiances) {
-  return state_->ProcessOnGpu(scene, samples, radiances);
+  return ForCaller(*state_, state_->ProcessOnGpu(scene, samples, radiances));
 }
 
-absl::Status Session::ProcessStackOnGpu(const GpuImages& frames, const Samples& samples,
+absl::Status Session::ProcessStackOnGpu(const Stack& frames, const Samples& samples,
                                         std::span<double> radiances,
                                         const std::function<absl::Status(int64_t)>& progress) {
-  return state_->ProcessStackOnGpu(frames, samples, radiances, progress);
+  return ForCaller(*state_, state_->ProcessStackOnGpu(frames, samples, radiances, progress));
 }
 
 absl::StatusOr<std::vector<double>> Session::Compose(const Scene& scene) {
-  return state_->Compose(scene);
+  return ForCaller(*state_, state_->Compose(scene));
 }
 
 absl::Status Session::Submit(const Scene& scene, const Samples& samples) {
-  return state_->Submit(scene, samples);
+  return ForCaller(*state_, state_->Submit(scene, samples));
 }
 
-absl::StatusOr<std::vector<double>> Session::Collect() { return state_->Collect(); }
+absl::StatusOr<std::vector<double>> Session::Collect() {
+  return ForCaller(*state_, state_->Collect());
+}
 bool Session::CanCollect() { return state_->CanCollect(); }
 void Session::Withdraw(int64_t frames) { state_->Withdraw(frames); }
 const SessionOptions& Session::options() const { return state_->options(); }

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "client/session/server_flags.h"
 #include "core/model/limit_checks.h"
 #include "util/in_background.h"
 #include "util/status_macros.h"
@@ -95,13 +96,15 @@ class PoolFit {
 SetCheck FitsPool(const Client& client, const Session& session) {
   const SessionStatus& status = session.status();
   const SessionOptions& options = session.options();
+  const bool in_place = status.address == kEmbeddedAddress;
   // A CPU in this process reads the scene where it lies.
-  const bool holds_scene = status.address != kEmbeddedAddress || status.node.backend != "cpu";
+  const bool holds_scene = !in_place || status.node.backend != "cpu";
   const int64_t scene_bytes =
       holds_scene ? options.scene.pixels() * PixelBytes(HeldType(options.type)) : 0;
   // Copies of the check share one survey.
-  return [fit = std::make_shared<PoolFit>(client, status.node, scene_bytes)](const SetSize& set) {
-    return (*fit)(set);
+  return [fit = std::make_shared<PoolFit>(client, status.node, scene_bytes),
+          in_place](const SetSize& set) {
+    return in_place ? WithoutServerFlags((*fit)(set)) : (*fit)(set);
   };
 }
 

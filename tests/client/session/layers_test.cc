@@ -89,8 +89,8 @@ TEST_P(Sessions, BadLayersAreNamedAndLoseNothing) {
       "layer 1: set " + std::to_string(static_cast<uint32_t>(released)) + " is not attached"));
   EXPECT_TRUE(Fails(submit({{one, 1}}), kInvalid, "layer 0: there is no image 1"));
   EXPECT_TRUE(Fails(submit({{.set = one, .dx = NAN}}), kInvalid, "layer 0: dx is nan"));
-  EXPECT_TRUE(Fails(submit({{.set = one, .scale = 65}}), kPastLimit, "--max-layer-scale"));
-  EXPECT_TRUE(Fails(submit({{one}, {one}, {one}}), kPastLimit, "--max-layers-per-frame"));
+  EXPECT_TRUE(Fails(submit({{.set = one, .scale = 65}}), kPastLimit, "a scale of 65"));
+  EXPECT_TRUE(Fails(submit({{one}, {one}, {one}}), kPastLimit, "3 layers in a frame"));
   const Layer bad{one, 7};
   EXPECT_TRUE(Fails(session.Compose(Scene::Dark().With({&bad, 1})), kInvalid, "no image 7"));
   EXPECT_EQ(session.uncollected(), 1);

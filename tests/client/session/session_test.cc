@@ -7,6 +7,7 @@
 #include <future>
 
 #include "examples/reticle_processor.h"
+#include "reticle/set_check.h"
 
 namespace reticle::test {
 namespace {
@@ -68,7 +69,7 @@ TEST_P(Sessions, OnesPastTheDefaultLimit) {
   const Shape shape{4097, 4097};
   const ReticleSet ones =
       Must(ReticleSet::FromPixels(shape, std::vector<float>(shape.pixels(), 1)));
-  EXPECT_TRUE(Fails(Open({.scene = {1, 1}}).Attach(ones), kPastLimit, "--max-reticle-pixels"));
+  EXPECT_TRUE(Fails(Open({.scene = {1, 1}}).Attach(ones), kPastLimit, "pixels in a reticle"));
   Session session = Open({.scene = shape, .type = PixelType::kUint8}, {.reticle_pixels = 1 << 25});
   EXPECT_THAT(Must(session.Process(std::vector<uint8_t>(shape.pixels(), 1),
                                    Samples::Spin(Must(session.Attach(ones)), 0, 1))),
@@ -280,13 +281,31 @@ TEST_P(Sessions, FeaturesAreListedAndMayBeRequired) {
                     absl::StatusCode::kUnavailable, "no numerics version 2"));
 }
 
+TEST_P(Sessions, OnlyAnErrorOfANodeNamesItsFlag) {
+  if (HasLocalMember()) GTEST_SKIP();
+  const Client client = Start({.scene_pixels = 16, .reticles_per_set = 2, .samples_per_frame = 2});
+  Session session = Must(client.Open({.scene = {4, 4}}));
+  const Samples samples = Samples::Spin(Attach(session, Numbered({4, 4}, 1)), 0, 3);
+  const ReticleSet three = Must(ReticleSet::FromPixels({1, 1}, {1, 2, 3}));
+  for (const absl::Status& status :
+       {client.Open({.scene = {5, 4}}).status(), session.Attach(three).status(),
+        FitsPool(client, session)({.shape = {1, 1}, .count = 3}),
+        session.Process(kQuadrants, samples).status(),
+        session.ProcessStack(kQuadrants, samples).status()}) {
+    EXPECT_TRUE(Fails(status, kPastLimit, "exceed the limit"));
+    EXPECT_EQ(absl::StrContains(status.message(), "(reticled --max-"),
+              session.status().address != kEmbeddedAddress)
+        << status;
+  }
+}
+
 TEST_P(Sessions, FullNodeIsUnavailableAndASurveyListsItsSessions) {
   if (HasLocalMember()) GTEST_SKIP();
   const Client client = Start({.sessions = 1});
   Session session = Must(client.Open({.scene = {4, 4}, .label = "the only one"}));
   Must(session.Process(kQuadrants, Samples::Spin(Attach(session, Numbered({4, 4}, 1)), 0, 1)));
   EXPECT_TRUE(
-      Fails(client.Open({.scene = {1, 1}}), absl::StatusCode::kUnavailable, "--max-sessions"));
+      Fails(client.Open({.scene = {1, 1}}), absl::StatusCode::kUnavailable, "0 of 1 free"));
 
   const std::vector<Client::Report> reports = Must(client.Survey());
   ASSERT_EQ(reports.size(), 1);

@@ -149,7 +149,7 @@ TEST_P(Sessions, BadStacksAreNamed) {
   EXPECT_TRUE(
       Fails(session.ProcessStack(two, Samples::Spin(id, 1, 1)), kInvalid, "there is no reticle 1"));
   EXPECT_TRUE(Fails(session.ProcessStack(two, Samples::Spin(id, 0, 65537)), kPastLimit,
-                    "--max-samples-per-frame"));
+                    "samples in a frame"));
   EXPECT_TRUE(Fails(session.ProcessStack(strided(2, -1), spin), kInvalid, "the length -1"));
   EXPECT_TRUE(Fails(session.ProcessStack(strided(1 << 30, 1 << 30), spin), kPastLimit,
                     "a block at a time"));
