@@ -65,6 +65,9 @@ absl::Status CheckArray(const char* name, const void* array, size_t size, const 
                         std::initializer_list<int64_t> factors,
                         absl::FunctionRef<std::string()> need);
 
+// The bound for a list that only memory limits. No count of its bytes overflows.
+inline constexpr int64_t kLongestList = int64_t{1} << 40;
+
 // Checks that a list has at most `most` elements, and reads none of them.
 absl::Status CheckList(const char* name, const void* list, size_t size, int64_t most);
 

@@ -36,6 +36,7 @@ struct reticle_set {
 
 struct reticle_samples {
   reticle::Samples samples;  // `count` is set for indices and angles too.
+  std::vector<reticle::SubpixelOffset> frame_offsets = {};
 };
 
 struct reticle_session {
@@ -78,6 +79,20 @@ inline absl::Status CheckRadiances(const double* radiances, size_t count, int64_
     return absl::StrCat(frames == 1 ? "" : absl::StrCat(frames, " frames of "), samples,
                         " samples");
   });
+}
+
+// Checks the argument `samples` of a call for a single frame.
+inline absl::Status CheckSamplesOfFrame(const reticle_samples* samples) {
+  RETICLE_REQUIRE(samples);
+  if (samples->frame_offsets.empty()) return absl::OkStatus();
+  return absl::InvalidArgumentError("the samples have frame offsets, which are only for stacks");
+}
+
+// The same, for a call that also has the argument `radiances`.
+inline absl::Status CheckSamplesOfFrame(const reticle_samples* samples, const double* radiances,
+                                        size_t count) {
+  RETICLE_RETURN_IF_ERROR(CheckSamplesOfFrame(samples));
+  return CheckRadiances(radiances, count, 1, samples->samples.count);
 }
 
 // Checks the arguments of a stack whose frames lie one after another.

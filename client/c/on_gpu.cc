@@ -21,10 +21,7 @@ int reticle_session_process_on_gpu(reticle_session* session, const void* pixels,
                                    const reticle_samples* samples, double* radiances, size_t count,
                                    void* stream) {
   return reticle::c::CallSession(session, [&] {
-    const absl::Status other_arguments =
-        samples == nullptr
-            ? reticle::c::NullArgument("samples")
-            : reticle::c::CheckRadiances(radiances, count, 1, samples->samples.count);
+    const absl::Status other_arguments = reticle::c::CheckSamplesOfFrame(samples, radiances, count);
     RETICLE_ASSIGN_OR_RETURN(const reticle::Scene scene,
                              session->scenes.Next(other_arguments, pixels, bytes, options, stream));
     return session->session.ProcessOnGpu(scene, samples->samples, {radiances, count});
@@ -38,8 +35,8 @@ int reticle_session_process_stack_on_gpu(reticle_session* session, int64_t frame
   return reticle::c::CallSession(session, [&] {
     RETICLE_RETURN_IF_ERROR(
         reticle::c::CheckPackedStack(*session, frames, pixels, bytes, samples, radiances, count));
-    return session->session.ProcessStackOnGpu(
-        session->scenes.format().OnGpu(pixels, frames, stream), samples->samples,
-        {radiances, count});
+    const reticle::Stack stack = session->scenes.format().OnGpu(pixels, frames, stream);
+    return session->session.ProcessStackOnGpu(stack.At(samples->frame_offsets), samples->samples,
+                                              {radiances, count});
   });
 }

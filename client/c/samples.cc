@@ -1,6 +1,7 @@
 // The C functions on reticle_samples.
 
 #include "client/c/handles.h"
+#include "client/session/server_flags.h"
 
 namespace reticle::c {
 namespace {
@@ -13,7 +14,7 @@ int SetList(reticle_samples* samples, uint32_t set_id, std::vector<T> Samples::*
     RETICLE_RETURN_IF_ERROR(CheckList(name, list, count, WidestLimits().samples_per_frame));
     Samples listed = Samples::Spin(SetId{set_id}, 0, static_cast<int32_t>(count));
     (listed.*member).assign(list, list + count);
-    handle.samples = std::move(listed);
+    handle = {std::move(listed)};
     return absl::OkStatus();
   });
 }
@@ -31,8 +32,8 @@ void reticle_samples_destroy(reticle_samples* samples) { delete samples; }
 int reticle_samples_set_spin(reticle_samples* samples, uint32_t set_id, int32_t first,
                              int32_t count) {
   return Modify(samples, [&](reticle_samples& handle) {
-    RETICLE_RETURN_IF_ERROR(CheckSampleCount(count, WidestLimits()));
-    handle.samples = Samples::Spin(SetId{set_id}, first, count);
+    RETICLE_RETURN_IF_ERROR(WithoutServerFlags(CheckSampleCount(count, WidestLimits())));
+    handle = {Samples::Spin(SetId{set_id}, first, count)};
     return absl::OkStatus();
   });
 }
@@ -60,6 +61,17 @@ int reticle_samples_set_offsets(reticle_samples* samples, const double* dx, cons
     RETICLE_REQUIRE(dy);
     handle.samples.subpixel_offsets.resize(count);
     for (size_t i = 0; i < count; ++i) handle.samples.subpixel_offsets[i] = {dx[i], dy[i]};
+    return absl::OkStatus();
+  });
+}
+
+int reticle_samples_set_frame_offsets(reticle_samples* samples, const double* dx, const double* dy,
+                                      size_t frames) {
+  return Modify(samples, [&](reticle_samples& handle) {
+    RETICLE_RETURN_IF_ERROR(CheckList("dx", dx, frames, kLongestList));
+    RETICLE_RETURN_IF_ERROR(CheckList("dy", dy, frames, kLongestList));
+    handle.frame_offsets.resize(frames);
+    for (size_t i = 0; i < frames; ++i) handle.frame_offsets[i] = {dx[i], dy[i]};
     return absl::OkStatus();
   });
 }

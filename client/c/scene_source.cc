@@ -1,6 +1,7 @@
 #include "client/c/scene_source.h"
 
 #include "client/c/boundary.h"
+#include "client/session/server_flags.h"
 #include "core/model/limit_checks.h"
 
 namespace reticle::c {
@@ -73,8 +74,8 @@ int reticle_scene_options_add_layer(reticle_scene_options* options, uint32_t set
   return Modify(options, [&](reticle_scene_options& all) {
     reticle::Layer layer{reticle::SetId{set_id}, index, dx, dy, degrees, scale, gain};
     RETICLE_ASSIGN_OR_RETURN(layer.mode, reticle::c::ToLayerMode(mode));
-    RETICLE_RETURN_IF_ERROR(
-        reticle::CheckLayerCount(std::ssize(all.layers) + 1, reticle::WidestLimits()));
+    RETICLE_RETURN_IF_ERROR(reticle::WithoutServerFlags(
+        reticle::CheckLayerCount(std::ssize(all.layers) + 1, reticle::WidestLimits())));
     all.layers.push_back(layer);
     return absl::OkStatus();
   });

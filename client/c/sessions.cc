@@ -123,9 +123,7 @@ int reticle_session_process(reticle_session* session, const void* pixels, size_t
                             const reticle_scene_options* options, const reticle_samples* samples,
                             double* radiances, size_t count) {
   return CallSession(session, [&] {
-    const absl::Status other_arguments =
-        samples == nullptr ? NullArgument("samples")
-                           : CheckRadiances(radiances, count, 1, samples->samples.count);
+    const absl::Status other_arguments = CheckSamplesOfFrame(samples, radiances, count);
     RETICLE_ASSIGN_OR_RETURN(const Scene scene,
                              session->scenes.Next(other_arguments, pixels, bytes, options));
     return CopyOut(session->session.Process(scene, samples->samples), radiances);
@@ -138,8 +136,7 @@ int reticle_session_submit(reticle_session* session, const void* pixels, size_t 
     // The frame is recorded first, so that running out of memory cannot lose one that was sent.
     session->due.push_back(samples != nullptr ? samples->samples.count : 0);
     absl::Cleanup unless_sent = [&] { session->due.pop_back(); };
-    const absl::Status other_arguments =
-        samples == nullptr ? NullArgument("samples") : absl::OkStatus();
+    const absl::Status other_arguments = CheckSamplesOfFrame(samples);
     RETICLE_ASSIGN_OR_RETURN(const Scene scene,
                              session->scenes.Next(other_arguments, pixels, bytes, options));
     RETICLE_RETURN_IF_ERROR(session->session.Submit(scene, samples->samples));

@@ -81,6 +81,45 @@ absl::StatusOr<ReticleSet> LoadSet(const CallbackLoader& loader, int32_t count, 
   return ReticleSet::FromLoader(loader.format.shape, count, load_floats, check);
 }
 
+// Returns the patches' places, with no pixels yet. `rectangles` has four numbers for each.
+absl::StatusOr<std::vector<Patch>> PlacePatches(std::span<const int32_t> rectangles) {
+  std::vector<Patch> patches;
+  for (size_t at = 0; at < rectangles.size(); at += 4) {
+    const Rect place = {rectangles[at], rectangles[at + 1], rectangles[at + 2], rectangles[at + 3]};
+    if (std::min(place.height, place.width) < 0 || std::max(place.height, place.width) > kMaxSide) {
+      return absl::InvalidArgumentError(absl::StrCat("patch ", patches.size(), " is ", place.height,
+                                                     " x ", place.width,
+                                                     "; a side may be from 0 to ", kMaxSide));
+    }
+    patches.push_back({place, {}});
+  }
+  return patches;
+}
+
+// `format` is that of the set. The patches' pixels follow one another in its type and order.
+absl::StatusOr<ReticleSet> CopyPatches(const ImageFormat& format, std::vector<Patch> patches,
+                                       double full_scale, const void* pixels, size_t bytes) {
+  int64_t total = 0;
+  for (const Patch& patch : patches) total += patch.place.pixels();
+  const int size = PixelBytes(format.type);
+  RETICLE_RETURN_IF_ERROR(CheckArray("pixels", pixels, bytes, "bytes", {total, size}, [&] {
+    return absl::StrCat("patches of ", total, " pixels of ", ToString(format.type), " in all");
+  }));
+  std::vector<double> values(total);
+  std::vector<float> floats;
+  int64_t done = 0;
+  for (Patch& patch : patches) {
+    floats.resize(patch.place.pixels());
+    if (floats.empty()) continue;
+    ToFloats({{patch.place.height, patch.place.width}, format.type, format.order},
+             static_cast<const std::byte*>(pixels) + done * size, full_scale, floats);
+    std::ranges::copy(floats, values.begin() + done);
+    patch.pixels = std::span(values).subspan(done, floats.size());
+    done += std::ssize(floats);
+  }
+  return ReticleSet::FromPatches(format.shape, patches);
+}
+
 absl::StatusOr<reticle_set> AsHandle(absl::StatusOr<ReticleSet> set) {
   RETICLE_RETURN_IF_ERROR(set.status());
   return reticle_set{*std::move(set)};
@@ -122,6 +161,34 @@ int reticle_set_create_from_loader(int32_t count, int32_t height, int32_t width,
     }
     std::move(unless_shared).Cancel();
     return AsHandle(LoadSet({load, {state, free}, format}, count, full_scale, check));
+  });
+}
+
+int reticle_set_create_sparse(int32_t count, int32_t height, int32_t width, const int32_t* reticles,
+                              const int32_t* rows, const int32_t* columns, const double* values,
+                              size_t size, reticle_set** set) {
+  return Create(set, [&]() -> absl::StatusOr<reticle_set> {
+    RETICLE_RETURN_IF_ERROR(CheckList("reticles", reticles, size, kLongestList));
+    RETICLE_RETURN_IF_ERROR(CheckList("rows", rows, size, kLongestList));
+    RETICLE_RETURN_IF_ERROR(CheckList("columns", columns, size, kLongestList));
+    RETICLE_RETURN_IF_ERROR(CheckList("values", values, size, kLongestList));
+    std::vector<SparsePixel> pixels(size);
+    for (size_t i = 0; i < size; ++i) pixels[i] = {reticles[i], rows[i], columns[i], values[i]};
+    return AsHandle(ReticleSet::FromSparse({height, width}, count, pixels));
+  });
+}
+
+int reticle_set_create_from_patches(int32_t count, int32_t height, int32_t width, int type,
+                                    int order, double full_scale, const int32_t* rectangles,
+                                    size_t size, const void* pixels, size_t bytes,
+                                    reticle_set** set) {
+  return Create(set, [&]() -> absl::StatusOr<reticle_set> {
+    RETICLE_ASSIGN_OR_RETURN(const ImageFormat format,
+                             ImageFormat::OfSet(count, {height, width}, type, order, full_scale));
+    RETICLE_RETURN_IF_ERROR(CheckArray("rectangles", rectangles, size, "elements", {count, 4},
+                                       [&] { return absl::StrCat(count, " patches"); }));
+    RETICLE_ASSIGN_OR_RETURN(std::vector<Patch> patches, PlacePatches({rectangles, size}));
+    return AsHandle(CopyPatches(format, std::move(patches), full_scale, pixels, bytes));
   });
 }
 

@@ -101,8 +101,8 @@ int reticle_session_process_stack(reticle_session* session, int64_t frames, cons
     RETICLE_RETURN_IF_ERROR(
         reticle::c::CheckPackedStack(*session, frames, pixels, bytes, samples, radiances, count));
     return session->session.ProcessStack(
-        session->scenes.format().AsStack(pixels, frames), samples->samples,
-        [&](int64_t /*first*/, int64_t /*frames*/, std::span<const double> rows) {
+        session->scenes.format().AsStack(pixels, frames).At(samples->frame_offsets),
+        samples->samples, [&](int64_t /*first*/, int64_t /*frames*/, std::span<const double> rows) {
           radiances = std::ranges::copy(rows, radiances).out;
           return absl::OkStatus();
         });
@@ -160,7 +160,8 @@ int reticle_session_stream_stack(reticle_session* session, const reticle_stack* 
     };
     RETICLE_ASSIGN_OR_RETURN(const reticle::Stack frames, std::visit(convert, stack->source));
     return session->session.ProcessStack(
-        frames, samples->samples, [&](int64_t first, int64_t count, std::span<const double> rows) {
+        frames.At(samples->frame_offsets), samples->samples,
+        [&](int64_t first, int64_t count, std::span<const double> rows) {
           return reticle::c::CheckCallback(take(state, first, count, rows.data(), rows.size()),
                                            "take");
         });
@@ -180,8 +181,9 @@ int reticle_session_process_strided_on_gpu(reticle_session* session, const retic
     RETICLE_ASSIGN_OR_RETURN(const int64_t frames, reticle::CountFrames(strided->strides));
     RETICLE_RETURN_IF_ERROR(
         reticle::c::CheckRadiances(radiances, count, frames, samples->samples.count));
-    return session->session.ProcessStackOnGpu(
-        reticle::OnGpu(format.type, format.shape, strided->strides, stream), samples->samples,
-        {radiances, count});
+    const reticle::Stack on_gpu =
+        reticle::OnGpu(format.type, format.shape, strided->strides, stream);
+    return session->session.ProcessStackOnGpu(on_gpu.At(samples->frame_offsets), samples->samples,
+                                              {radiances, count});
   });
 }

@@ -49,6 +49,10 @@ def test_as_a_guest(guest, case, place):
     assert run(guest, case, **place) == "passed\n"
 
 
+def test_sparse_sets_and_frame_offsets_have_the_bits_of_the_plain_way(installed, place):
+    assert run(installed.compile_c(HERE / "sparse.c"), **place) == "passed\n"
+
+
 def test_a_pool_that_is_not_there(guest, tmp_path):
     assert run(guest, "no pool", cwd=tmp_path) == "passed\n"
 

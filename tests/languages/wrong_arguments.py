@@ -19,7 +19,7 @@ static reticle_info* info;
 static uint32_t id;
 static float pixels[4];
 static double doubles[4];
-static int32_t integers[4];
+static int32_t integers[4], whole[] = {0, 0, 2, 2};
 static int64_t lengths[] = {2, 2}, strides[] = {8, 4};
 static size_t sizes[1];
 static char digest[32];
@@ -89,10 +89,12 @@ BY_NAME = {
 BY_FUNCTION = {
     ("reticle_set_digest", "bytes"): "32",
     ("reticle_client_options_set_limit", "name"): '"sets_per_session"',
+    ("reticle_set_create_from_patches", "rectangles"): "whole",
 }
 # Any number of elements will do for these, so a wrong one is one that no memory holds.
 LISTS = ("reticle_samples_set_indices", "reticle_samples_set_angles")
-LISTS += ("reticle_stack_create_strided",)
+LISTS += ("reticle_stack_create_strided", "reticle_set_create_sparse")
+LISTS += ("reticle_samples_set_frame_offsets",)
 
 
 def prototypes(header):

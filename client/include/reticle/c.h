@@ -229,6 +229,25 @@ int reticle_set_create_from_loader(int32_t count, int32_t height, int32_t width,
                                    reticle_free_state free_state, void* state,
                                    reticle_session* for_session, reticle_set** set);
 
+// Makes a sparse set, which is hashed, sent and held at the size of its pixels that are not 0, and
+// has the bits of the same masks dense. It may be as large as a scene. Under RETICLE_EDGE_ERROR
+// only those pixels must stay inside the scene. It cannot be drawn as a layer.
+//
+// Each of the four lists has `size` elements, one for each pixel, in any sequence. Values at one
+// place are added, and then rounded to float32.
+int reticle_set_create_sparse(int32_t count, int32_t height, int32_t width, const int32_t* reticles,
+                              const int32_t* rows, const int32_t* columns, const double* values,
+                              size_t size, reticle_set** set);
+
+// Makes a sparse set of `count` reticles, each of which is 0 but for one patch. A patch's rectangle
+// is four numbers: top, left, height and width. The patches follow one another in `pixels`, each an
+// image of its own shape, and are read as in reticle_set_create. Whatever lies outside the reticle
+// is cut off. If that is not all 0, only a session with RETICLE_EDGE_ZERO attaches the set.
+int reticle_set_create_from_patches(int32_t count, int32_t height, int32_t width, int type,
+                                    int order, double full_scale, const int32_t* rectangles,
+                                    size_t size, const void* pixels, size_t bytes,
+                                    reticle_set** set);
+
 void reticle_set_destroy(reticle_set* set);
 
 // The number of reticles, and their shape.
@@ -324,6 +343,13 @@ int reticle_samples_set_angles(reticle_samples* samples, uint32_t set_id, const 
 // for each mask, or one for them all.
 int reticle_samples_set_offsets(reticle_samples* samples, const double* dx, const double* dy,
                                 size_t count);
+
+// Gives each frame of a stack an offset of its own, which is added to every mask's. A frame's
+// radiances then have the bits of that frame sent alone with those sums. Such samples serve only
+// stacks of `frames` frames, on the host or on a GPU, until that is set to 0 or the masks are
+// replaced.
+int reticle_samples_set_frame_offsets(reticle_samples* samples, const double* dx, const double* dy,
+                                      size_t frames);
 
 // ---- Frames
 
