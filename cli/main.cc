@@ -9,6 +9,7 @@
 #include "cli/fatal_errors.h"
 #include "cli/flags.h"
 #include "cli/standard_output.h"
+#include "client/session/server_flags.h"
 #include "core/model/limit_checks.h"
 #include "util/process.h"
 #include "util/status_macros.h"
@@ -142,14 +143,17 @@ void AddPlotFlags(CLI::App& app, RunOptions& options) {
 Action AddRunFlags(CLI::App& app) {
   const auto options = std::make_shared<RunOptions>();
   AddSceneFlags(app, options->scenes);
-  CLI::Option* reticles =
-      app.add_option("--reticles", options->reticles, "Images, stacks or folders, as one set")
-          ->type_name("FILE");
+  CLI::Option* reticles = app.add_option("--reticles", options->reticles,
+                                         "Images, stacks, folders or sparse matrices, as one set")
+                              ->type_name("FILE");
   AddTemplateFlags(app, options->template_file, options->recipe)->excludes(reticles);
   CLI::Option* samples = app.add_option("--samples", options->samples,
-                                        "A table with the columns frame, reticle or angle, dx, dy; "
-                                        "offsets may lie between pixels")
+                                        "A table with the columns frame, reticle or angle, dx, dy, "
+                                        "id; offsets may lie between pixels")
                              ->type_name("FILE.csv");
+  app.add_option("--frame-offsets", options->frame_offsets,
+                 "A table with the columns frame, dx, dy, which moves all of each frame's samples")
+      ->type_name("FILE.csv");
   const auto per_frame = [options](const std::string& text) {
     if (text == "all") return;
     options->per_frame =
@@ -175,7 +179,7 @@ Action AddRunFlags(CLI::App& app) {
     if (options->output.empty() && options->plot.empty()) {
       return absl::InvalidArgumentError("give --output or --plot");
     }
-    return Run(*options);
+    return AsSeenFrom(options->service, Run(*options));
   };
 }
 
@@ -187,7 +191,7 @@ Action AddComposeFlags(CLI::App& app) {
   AddServiceFlags(app, options->service);
   return [options] {
     RETICLE_RETURN_IF_ERROR(CheckSceneFlags(options->scenes));
-    return Compose(*options);
+    return AsSeenFrom(options->service, Compose(*options));
   };
 }
 
@@ -198,7 +202,9 @@ Action AddInfoFlags(CLI::App& app) {
       app.add_option("file", *file, "An image, a stack or a folder")->type_name("");
   AddServiceFlags(app, *service);
   named->excludes("--target");
-  return [=] { return file->empty() ? DescribeService(*service) : DescribeFile(*file); };
+  return [=] {
+    return file->empty() ? DescribeService(*service) : WithoutServerFlags(DescribeFile(*file));
+  };
 }
 
 Action AddRotateFlags(CLI::App& app) {
@@ -206,7 +212,8 @@ Action AddRotateFlags(CLI::App& app) {
   AddTemplateFlags(app, options->template_file, options->recipe)->required();
   AddStackOutputFlag(app, options->output);
   return [options] {
-    return WriteRotations(options->template_file, options->recipe, options->output);
+    return WithoutServerFlags(
+        WriteRotations(options->template_file, options->recipe, options->output));
   };
 }
 
@@ -216,7 +223,8 @@ int Main(int argc, char** argv) {
   app.footer(
       "Images are named FILE[:NAME][:KEY=VALUE]..., where NAME is one of a file's arrays. Keys:\n"
       "channel=N|alpha|all, axes=yxf, max=N, invert=yes, raw=yes; for text labels=yes and\n"
-      "header=yes; and for raw files shape=HxW, type=uint16, skip=BYTES, order=big.\n\n"
+      "header=yes; for sparse matrices shape=HxW and pixels=by-row|by-column; and for raw files\n"
+      "shape=HxW, type=uint16, skip=BYTES, order=big.\n\n"
       "Exit codes: 0 done, 1 failed, 2 bad input, 75 try again, 77 bad credentials.");
   app.require_subcommand(1);
   std::map<const CLI::App*, Action> actions;

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "client/session/server_flags.h"
 #include "util/mutex.h"
 
 namespace reticle::cli {
@@ -21,9 +22,15 @@ absl::StatusOr<Client> Connect(const ServiceOptions& options) {
                                                       const absl::Status& cause) {
     const MutexLock lock(told->mutex);
     if (absl::IsAborted(cause) || !told->failures.emplace(address, cause.code()).second) return;
-    std::cerr << absl::StrCat("reticle: trying again after ", address, ": ", cause.message(), "\n");
+    const absl::Status shown = address == kEmbeddedAddress ? WithoutServerFlags(cause) : cause;
+    std::cerr << absl::StrCat("reticle: trying again after ", address, ": ", shown.message(), "\n");
   };
   return ConnectOrEmbed(client, options.embedded);
+}
+
+absl::Status AsSeenFrom(const ServiceOptions& options, const absl::Status& status) {
+  const std::string target = options.client.WithEnvironment().target;
+  return target.empty() || target == "local:" ? WithoutServerFlags(status) : status;
 }
 
 std::string DescribeLocation(const SessionStatus& status) {

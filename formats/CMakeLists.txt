@@ -51,6 +51,8 @@ reticle_library(formats
     images/hdf5/conventions.cc images/hdf5/dataset.cc images/hdf5/dectris.cc images/hdf5/handle.cc
     images/hdf5/hdf5.cc images/hdf5/sources.cc images/hdf5/unwritten.cc
     images/matlab/mat.cc images/matlab/mat73.cc images/matlab/sparse.cc images/matlab/validation.cc
+    images/sparse/image_axes.cc images/sparse/number_list.cc images/sparse/scipy.cc
+    images/sparse/sparse_array.cc
     images/text/labels.cc images/text/matrix.cc images/text/text.cc
     images/tiff/description.cc images/tiff/ome.cc images/tiff/page.cc images/tiff/tiff.cc
     images/tiff/xml.cc

@@ -40,6 +40,9 @@ absl::StatusOr<T> Within(absl::string_view place, absl::StatusOr<T> result) {
 // This hint ends any error about what a file says of its values, such as their scale.
 inline constexpr char kRawHint[] = "; for the stored numbers, add :raw=yes to the name";
 
+// This hint ends the error for a sparse matrix that can be read only if its images' shape is given.
+inline constexpr char kFlatImagesHint[] = "; if each row is an image, add :shape=HxW to the name";
+
 // Quotes text from a file, shortened and escaped so that it is safe for a terminal.
 inline std::string Excerpt(absl::string_view text) {
   constexpr size_t kLongestExcerpt = 40;

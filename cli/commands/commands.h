@@ -19,6 +19,7 @@ struct RunOptions {
   std::string template_file;
   Recipe recipe;
   std::string samples;
+  std::string frame_offsets;
   std::optional<int32_t> per_frame;  // If unset, each frame uses the whole set.
   Edge edge = Edge::kError;
   std::string label = "reticle run";

@@ -43,6 +43,7 @@ struct Summary {
   double greatest = -least;
   long double sum = 0;
   int64_t not_finite = 0;
+  int64_t stored = 0;  // The pixels of a sparse array that are not 0.
 
   void Add(double pixel) {
     if (!std::isfinite(pixel)) {
@@ -55,8 +56,21 @@ struct Summary {
   }
 };
 
+absl::StatusOr<Summary> SummarizeSparse(formats::ImageStack& stack) {
+  Summary summary;
+  const auto add = [&](int64_t /*frame*/, int64_t /*pixel*/, double value) {
+    summary.Add(value);
+    ++summary.stored;
+  };
+  RETICLE_RETURN_IF_ERROR(stack.ReadNonzero(/*as_masks=*/false, add));
+  if (summary.stored < stack.info().frames * stack.info().shape.pixels()) summary.Add(0);
+  return summary;
+}
+
 absl::StatusOr<Summary> Summarize(formats::ImageStack& stack) {
   const formats::StackInfo& info = stack.info();
+  if (info.is_sparse) return SummarizeSparse(stack);
+  RETICLE_RETURN_IF_ERROR(CheckSceneShape(info.shape, Limits{}));
   return WithPixelType(info.scene_type, [&]<typename T>(T /*pixel*/) -> absl::StatusOr<Summary> {
     ProgressBar progress;
     Summary summary;
@@ -145,16 +159,20 @@ absl::Status DescribeFile(const std::string& name) {
     ListEntries(parsed.path, contents.entries);
     if (contents.needs_name) return absl::OkStatus();
   }
-  RETICLE_ASSIGN_OR_RETURN(const auto stack,
-                           formats::OpenImageStack(name, OpenOptionsFor(formats::ImageRole::kAny)));
+  auto opened = formats::OpenImageStack(name, OpenOptionsFor(formats::ImageRole::kAny));
+  if (absl::EndsWith(opened.status().message(), formats::kFlatImagesHint)) {
+    Line("shape", "unknown", formats::kFlatImagesHint);
+    return absl::OkStatus();
+  }
+  RETICLE_ASSIGN_OR_RETURN(const auto stack, std::move(opened));
   const formats::StackInfo& info = stack->info();
   if (contents.entries.empty()) Line("format", info.format);
   Line("frames", info.frames,
        info.leading_axes.size() > 1 ? ", as " + absl::StrJoin(info.leading_axes, " x ") : "");
   Line("shape", ToString(info.shape));
   Line("type", info.stored_type, ", as a scene ", ToString(info.scene_type));
-  RETICLE_RETURN_IF_ERROR(CheckSceneShape(info.shape, Limits{}));
   RETICLE_ASSIGN_OR_RETURN(const Summary summary, Summarize(*stack));
+  if (info.is_sparse) Line("not 0", Counted(summary.stored, "pixel"));
   if (summary.least <= summary.greatest) {
     Line("range", Digits(summary.least), " to ", Digits(summary.greatest));
   }

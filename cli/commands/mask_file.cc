@@ -10,12 +10,43 @@
 namespace reticle::cli {
 
 absl::StatusOr<MaskFile> MaskFile::Open(std::span<const std::string> names,
-                                        formats::FileOrder order) {
-  const formats::OpenOptions options = OpenOptionsFor(formats::ImageRole::kMask, order);
+                                        const formats::OpenOptions& options) {
   MaskFile file;
   file.name_ = NameOfAll(names);
   RETICLE_ASSIGN_OR_RETURN(file.stack_, formats::OpenImageStack(names, options));
   return file;
+}
+
+absl::StatusOr<MaskFile> MaskFile::OpenSet(std::span<const std::string> names,
+                                           formats::FileOrder order, Shape scene) {
+  formats::OpenOptions options = OpenOptionsFor(formats::ImageRole::kMask, order);
+  options.scene = scene;
+  RETICLE_ASSIGN_OR_RETURN(MaskFile file, Open(names, options));
+  if (file.stack_->info().is_sparse) RETICLE_RETURN_IF_ERROR(file.ReadSparseSet());
+  return file;
+}
+
+absl::StatusOr<MaskFile> MaskFile::OpenTemplate(const std::string& name) {
+  return Open({&name, 1}, OpenOptionsFor(formats::ImageRole::kMask));
+}
+
+absl::Status MaskFile::ReadSparseSet() {
+  const SetShape set = shape();
+  RETICLE_RETURN_IF_ERROR(formats::Within(name_, CheckSparseSet(set, 0, WidestLimits())));
+  std::vector<SparsePixel> pixels;
+  const auto take = [&, width = set.reticle.width](int64_t mask, int64_t pixel, double value) {
+    pixels.push_back({static_cast<int32_t>(mask), static_cast<int32_t>(pixel / width),
+                      static_cast<int32_t>(pixel % width), value});
+  };
+  RETICLE_RETURN_IF_ERROR(stack_->ReadNonzero(/*as_masks=*/true, take));
+  RETICLE_ASSIGN_OR_RETURN(
+      sparse_, formats::Within(name_, ReticleSet::FromSparse(set.reticle, set.count, pixels)));
+  boxes_.reticles.resize(set.count);
+  for (const SparsePixel& pixel : pixels) {
+    Rect& box = boxes_.reticles[pixel.reticle].box;
+    if (static_cast<float>(pixel.value) != 0) box = BoxAround(box, {pixel.row, pixel.column, 1, 1});
+  }
+  return absl::OkStatus();
 }
 
 SetShape MaskFile::shape() const {
@@ -23,8 +54,13 @@ SetShape MaskFile::shape() const {
   return {info.shape, static_cast<int32_t>(std::min<int64_t>(info.frames, INT32_MAX))};
 }
 
+SetOutline MaskFile::outline() const {
+  return sparse_ ? SetOutline(shape(), &boxes_, /*is_sparse=*/true) : SetOutline(shape());
+}
+
 absl::Status MaskFile::CheckAsSet(const Limits& limits) const {
-  return formats::Within(name_, CheckSetShape(shape().reticle, shape().count, limits));
+  return formats::Within(name_, sparse_ ? CheckSparseSet(shape(), 0, limits)
+                                        : CheckSetShape(shape().reticle, shape().count, limits));
 }
 
 absl::Status MaskFile::CheckAsTemplate(const Recipe& recipe, const Limits& limits) const {
@@ -34,6 +70,7 @@ absl::Status MaskFile::CheckAsTemplate(const Recipe& recipe, const Limits& limit
 
 absl::StatusOr<ReticleSet> MaskFile::ToSet(
     const SetCheck& check, const std::function<void(int32_t index)>& on_read) const {
+  if (sparse_) return *sparse_;
   RETICLE_RETURN_IF_ERROR(formats::InferFullScale(*stack_, name_));
   const auto unreadable = std::make_shared<std::atomic<bool>>(false);
   const auto read = [stack = stack_, on_read, unreadable]<typename T>(int32_t index,

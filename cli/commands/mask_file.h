@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -17,26 +18,36 @@ namespace reticle::cli {
 
 class MaskFile {
  public:
-  static absl::StatusOr<MaskFile> Open(std::span<const std::string> names,
-                                       formats::FileOrder order = formats::FileOrder::kUnspecified);
+  // Sparse files give a sparse set, whose pixels are read at once.
+  static absl::StatusOr<MaskFile> OpenSet(std::span<const std::string> names,
+                                          formats::FileOrder order, Shape scene);
+  static absl::StatusOr<MaskFile> OpenTemplate(const std::string& name);
 
   const std::string& name() const { return name_; }
   const formats::ImageStack& images() const { return *stack_; }
   SetShape shape() const;
+  // The file must outlive the outline, and stay where it is.
+  SetOutline outline() const;
 
   // Both checks use only the files' headers, and read no pixels.
   absl::Status CheckAsSet(const Limits& limits) const;
   absl::Status CheckAsTemplate(const Recipe& recipe, const Limits& limits) const;
 
-  // Returns a set that reads the files whenever it needs pixels, and calls `on_read` for each mask.
+  // A dense set reads the files whenever it needs pixels, and calls `on_read` for each mask.
   absl::StatusOr<ReticleSet> ToSet(const SetCheck& check = {},
                                    const std::function<void(int32_t index)>& on_read = {}) const;
 
  private:
   MaskFile() = default;
 
+  static absl::StatusOr<MaskFile> Open(std::span<const std::string> names,
+                                       const formats::OpenOptions& options);
+  absl::Status ReadSparseSet();
+
   std::string name_;
   std::shared_ptr<formats::ImageStack> stack_;
+  std::optional<ReticleSet> sparse_;
+  SparseIndex boxes_;  // It has only the box of each sparse reticle.
 };
 
 }  // namespace reticle::cli

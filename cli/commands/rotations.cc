@@ -28,7 +28,7 @@ void Render(const Resampling& resampling, double degrees, std::span<double> reti
 
 absl::Status WriteRotations(const std::string& template_file, Recipe recipe,
                             const std::string& output) {
-  RETICLE_ASSIGN_OR_RETURN(const MaskFile file, MaskFile::Open({&template_file, 1}));
+  RETICLE_ASSIGN_OR_RETURN(const MaskFile file, MaskFile::OpenTemplate(template_file));
   RETICLE_RETURN_IF_ERROR(formats::CheckIsNoInput(output, file.images().info().files()));
   if (recipe.shape == Shape{}) recipe.shape = file.shape().reticle;
   RETICLE_RETURN_IF_ERROR(file.CheckAsTemplate(recipe, Limits{}));

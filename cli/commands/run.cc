@@ -63,7 +63,7 @@ class Results {
 // frames of another shape, which may even fit.
 absl::Status CheckAxes(const RunOptions& options, const RunBounds& bounds, const MaskFile& masks) {
   const Shape scene = bounds.scenes.shape();
-  const Shape reticle = bounds.set.reticle;
+  const Shape reticle = bounds.set.shape.reticle;
   if (scene == reticle) return absl::OkStatus();
   const auto fits = [](Shape inner, Shape outer) {
     return inner.height <= outer.height && inner.width <= outer.width;
@@ -97,10 +97,10 @@ absl::Status CheckAxes(const RunOptions& options, const RunBounds& bounds, const
   return absl::OkStatus();
 }
 
-absl::StatusOr<Schedule> MakeSchedule(const RunOptions& options, const RunBounds& bounds,
-                                      Connection& connection) {
+absl::StatusOr<Schedule> ScheduleSamples(const RunOptions& options, const RunBounds& bounds,
+                                         Connection& connection) {
   if (options.samples.empty()) {
-    return SpinSchedule(bounds, options.per_frame.value_or(bounds.set.count));
+    return SpinSchedule(bounds, options.per_frame.value_or(bounds.set.shape.count));
   }
   // If a frame has more rows than nodes take by default, the actual node's limit is fetched.
   const auto check = [&](int64_t rows) {
@@ -113,11 +113,18 @@ absl::StatusOr<Schedule> MakeSchedule(const RunOptions& options, const RunBounds
   return schedule;
 }
 
-absl::Status RunStack(const Schedule& schedule, Scenes& scenes, Session& session, SetId set,
-                      bool in_place, Results& results) {
+absl::StatusOr<Schedule> MakeSchedule(const RunOptions& options, RunBounds bounds,
+                                      Connection& connection) {
+  if (options.frame_offsets.empty()) return ScheduleSamples(options, bounds, connection);
+  // A frame's offset may bring a sample back inside, so the session is left to check the edge.
+  bounds.edge = Edge::kZero;
+  RETICLE_ASSIGN_OR_RETURN(Schedule schedule, ScheduleSamples(options, bounds, connection));
+  return WithFrameOffsets(std::move(schedule), bounds.scenes, options.frame_offsets);
+}
+
+absl::Status RunStacks(const Schedule& schedule, Scenes& scenes, Session& session, SetId set,
+                       bool in_place, Results& results) {
   ProgressBar progress;
-  Samples samples = schedule.step(0).samples;
-  samples.set = set;
   const auto write = [&](int64_t first, int64_t count, std::span<const double> rows) {
     const size_t each = rows.size() / count;
     for (int64_t i = 0; i < count; ++i) {
@@ -126,7 +133,11 @@ absl::Status RunStack(const Schedule& schedule, Scenes& scenes, Session& session
     progress.Show(results.steps(), schedule.steps);
     return absl::OkStatus();
   };
-  return ProcessImages(*scenes.images(), session, samples, in_place, write);
+  for (FrameStack stack : schedule.stacks) {
+    stack.samples.set = set;
+    RETICLE_RETURN_IF_ERROR(ProcessImages(*scenes.images(), session, stack, in_place, write));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status RunFrames(const Schedule& schedule, Scenes& scenes, Session& session, SetId set,
@@ -159,15 +170,15 @@ absl::Status Run(const RunOptions& options) {
   const bool from_template = !options.template_file.empty();
   RETICLE_ASSIGN_OR_RETURN(
       const MaskFile masks,
-      MaskFile::Open(from_template ? std::vector{options.template_file} : options.reticles,
-                     options.scenes.order));
-  RunBounds bounds{scenes, masks.shape(), options.edge};
+      from_template ? MaskFile::OpenTemplate(options.template_file)
+                    : MaskFile::OpenSet(options.reticles, options.scenes.order, scenes.shape()));
+  RunBounds bounds{scenes, masks.outline(), options.edge};
   std::optional<Recipe> recipe;
   if (from_template) {
     recipe = options.recipe;
-    if (recipe->shape == Shape{}) recipe->shape = bounds.set.reticle;
+    if (recipe->shape == Shape{}) recipe->shape = masks.shape().reticle;
     RETICLE_RETURN_IF_ERROR(masks.CheckAsTemplate(*recipe, WidestLimits()));
-    bounds.set = {recipe->shape, recipe->count};
+    bounds.set = SetShape{recipe->shape, recipe->count};
   }
   RETICLE_RETURN_IF_ERROR(CheckAxes(options, bounds, masks));
   SessionOptions session_options = scenes.session_options();
@@ -201,9 +212,9 @@ absl::Status Run(const RunOptions& options) {
                                              masks.shape().count, "reticles", recipe));
   Session& session = connection.session();
   Results results(writers);
-  const bool as_stack = schedule.is_stack && schedule.steps > 1 && !scenes.has_layers();
+  const bool as_stack = !schedule.stacks.empty() && schedule.steps > 1 && !scenes.has_layers();
   const bool in_place = options.service.client.WithEnvironment().target.empty();
-  RETICLE_RETURN_IF_ERROR(as_stack ? RunStack(schedule, scenes, session, set, in_place, results)
+  RETICLE_RETURN_IF_ERROR(as_stack ? RunStacks(schedule, scenes, session, set, in_place, results)
                                    : RunFrames(schedule, scenes, session, set, results));
   RETICLE_RETURN_IF_ERROR(scenes.CheckUnchanged());
   RETICLE_RETURN_IF_ERROR(formats::CheckUnchanged(masks.images().info().snapshots));

@@ -31,15 +31,29 @@ std::string ReticleLabel(int32_t index, const RunOptions& options, const MaskFil
   return file.empty() ? number : absl::StrCat(number, ": ", file);
 }
 
+// Whether a sample of a stack has an id, and the same one in every frame.
+bool HasOneId(const Schedule& schedule, int32_t sample) {
+  if (!schedule.ids || schedule.ids(0)[sample].empty()) return false;
+  const std::string& id = schedule.ids(0)[sample];
+  for (int64_t frame = 1; frame < schedule.steps; ++frame) {
+    if (schedule.ids(frame)[sample] != id) return false;
+  }
+  return true;
+}
+
 // Returns a label for each sample if several frames share a few samples, and otherwise none.
 std::vector<std::string> SampleLabels(const RunOptions& options, const RunBounds& bounds,
                                       const MaskFile& masks, const Schedule& schedule) {
   const int64_t count = schedule.signal.front().samples;
-  if (!schedule.is_stack || schedule.steps < 2 || count > formats::kMostPlotPanels) return {};
-  const Samples samples = schedule.step(0).samples;
+  if (schedule.stacks.empty() || schedule.steps < 2 || count > formats::kMostPlotPanels) return {};
+  const Samples& samples = schedule.stacks.front().samples;
   std::vector<std::string> labels;
   for (int32_t i = 0; i < count; ++i) {
-    const int32_t index = samples.indices.empty() ? i % bounds.set.count : samples.indices[i];
+    if (HasOneId(schedule, i)) {
+      labels.push_back(schedule.ids(0)[i]);
+      continue;
+    }
+    const int32_t index = samples.indices.empty() ? i % bounds.set.shape.count : samples.indices[i];
     labels.push_back(schedule.at_angles ? absl::StrCat(samples.degrees[i], "\u00B0")
                                         : ReticleLabel(index, options, masks));
     if (samples.subpixel_offsets.empty() || samples.subpixel_offsets[i] == SubpixelOffset{})
@@ -58,6 +72,7 @@ absl::StatusOr<Writers> OpenWriters(const RunOptions& options, const RunBounds& 
   const std::vector<std::string> mask_files = masks.images().info().files();
   inputs.insert(inputs.end(), mask_files.begin(), mask_files.end());
   inputs.push_back(options.samples);
+  inputs.push_back(options.frame_offsets);
   RETICLE_RETURN_IF_ERROR(formats::CheckIsNoInput(options.output, inputs));
   RETICLE_RETURN_IF_ERROR(formats::CheckIsNoInput(options.plot, inputs));
   if (std::error_code ignored; std::filesystem::equivalent(options.output, options.plot, ignored)) {
@@ -70,7 +85,7 @@ absl::StatusOr<Writers> OpenWriters(const RunOptions& options, const RunBounds& 
   if (!options.output.empty()) {
     RETICLE_ASSIGN_OR_RETURN(
         writers.emplace_back(),
-        formats::OpenSignalFile(options.output, leading_axes, first_axis_fastest));
+        formats::OpenSignalFile(options.output, leading_axes, first_axis_fastest, schedule.ids));
   }
   if (!options.plot.empty()) {
     const SceneOptions& scenes = options.scenes;

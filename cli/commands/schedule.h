@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "cli/commands/frame_stacks.h"
 #include "cli/commands/scenes.h"
 #include "core/planning/placement.h"
 #include "formats/output/signal_writer.h"
@@ -25,14 +26,17 @@ struct Schedule {
   int64_t steps = 0;
   std::function<ScheduledFrame(int64_t)> step;
   bool at_angles = false;
-  bool is_stack = false;  // Whether step i is frame i, and all have the same samples.
   std::vector<formats::FrameRun> signal;  // The shape of the signal that the steps will give.
+  // The same work as stacks, if step i is frame i and all have the same masks. It may be empty.
+  std::vector<FrameStack> stacks = {};
+  bool is_uniform = false;       // Whether that is one stack, whose very samples every step has.
+  formats::IdsOfFrame ids = {};  // It is null unless a table gives ids.
 };
 
 // The scenes, the set and the edge rule that a schedule's samples must fit.
 struct RunBounds {
   const Scenes& scenes;
-  SetShape set;
+  SetOutline set;
   Edge edge = Edge::kError;
 };
 
@@ -42,6 +46,10 @@ Schedule SpinSchedule(const RunBounds& bounds, int32_t per_frame);
 // Reads the frames that a table of samples asks for. A bad row is an error that names its line.
 absl::StatusOr<Schedule> ReadSchedule(const RunBounds& bounds, const std::string& path,
                                       const formats::CheckRowCount& check);
+
+// Adds to the samples of each frame the offset that a table gives for it.
+absl::StatusOr<Schedule> WithFrameOffsets(Schedule schedule, const Scenes& scenes,
+                                          const std::string& path);
 
 }  // namespace reticle::cli
 

@@ -97,7 +97,7 @@ Action AddLoadFlags(CLI::App& app) {
     }
     if (options->capacity && app.count("--clients") == 0) options->clients = {1024};
     if (options->capacity && options->pace.rate == 0) options->pace.rate = 250;
-    return load::Run(*options);
+    return AsSeenFrom(options->service, load::Run(*options));
   };
 }
 

@@ -131,9 +131,7 @@ absl::Status CheckKeys(const Format& format, const ImageName& name) {
     return Invalid(format.name, " files have no named arrays, so ", Excerpt(name.array),
                    " picks nothing");
   }
-  if (name.shape && &format != &kRaw && &format != &kText) {
-    return Invalid("shape= is for raw files and text, and this is ", format.name);
-  }
+  if (format.open_container == nullptr) RETICLE_RETURN_IF_ERROR(CheckKeysOfDense(format, name));
   if ((name.labels || name.header) && &format != &kText) {
     return Invalid(name.labels ? "labels" : "header", "= is for text, and this is ", format.name);
   }
@@ -158,6 +156,14 @@ absl::Status CheckUnpackedStart(InputFile start, const ImageName& name) {
 }
 
 }  // namespace
+
+absl::Status CheckKeysOfDense(const Format& format, const ImageName& name) {
+  if (name.shape && format.open != OpenRaw && format.open != OpenTextMatrix) {
+    return Invalid("shape= is for raw files and text, or a sparse matrix, and this is ",
+                   format.name);
+  }
+  return name.pixels ? Invalid("pixels= is for sparse matrices") : absl::OkStatus();
+}
 
 DecoderOr OpenDecoder(InputFile file, const Format& format, const ImageRequest& request) {
   if (format.open != nullptr) return format.open(std::move(file), request);

@@ -36,6 +36,10 @@ struct IdentifiedFile {
 // Opens a file and finds its format. A NAME or a key that the format has no use for is refused.
 absl::StatusOr<IdentifiedFile> Identify(const ImageName& name);
 
+// Refuses the keys that only a sparse array has a use for. Identify cannot tell that of a
+// container.
+absl::Status CheckKeysOfDense(const Format& format, const ImageName& name);
+
 // Whether the file begins as one of the formats does. Archives and files named as raw do not count.
 bool HasImageSignature(const std::filesystem::path& path);
 

@@ -22,7 +22,8 @@ Mutex& DecoderMutex() {
 
 std::optional<OtherAxes> OtherAxesOf(const Format& format, const ImageName& name,
                                      const StackInfo& info) {
-  if (format.other_axes == nullptr || !name.axes.empty() || info.frames == 1) return std::nullopt;
+  if (format.other_axes == nullptr || !name.axes.empty() || name.shape || info.frames == 1)
+    return std::nullopt;
   const std::string axes = format.other_axes;
   std::vector<int64_t> leading = info.leading_axes;
   if (info.first_axis_fastest) std::ranges::reverse(leading);
@@ -66,6 +67,7 @@ class DecodedFile final : public ImageStack {
              .scene_type = SceneTypeFor(layout.type),
              .own_type = OwnTypeFor(layout.type),
              .full_scale = name.max.value_or(layout.white.value_or(1)),
+             .is_sparse = layout.is_sparse,
              .snapshots = SnapshotsOf(std::move(snapshot), layout, format)};
     if (info_.leading_axes.empty()) info_.leading_axes = {info_.frames};
     info_.other_axes = OtherAxesOf(format, name, info_);
@@ -96,6 +98,17 @@ class DecodedFile final : public ImageStack {
     RETICLE_ASSIGN_OR_RETURN(const StoredFrame stored, ReadStored(frame));
     ConvertToMask(stored, info_.full_scale, pixels);
     return absl::OkStatus();
+  }
+
+  absl::Status ReadNonzero(bool as_masks, TakeNonzero take) override {
+    const MutexLock lock(DecoderMutex());
+    const double full_scale = as_masks ? info_.full_scale : 1;
+    const absl::Status status =
+        decoder_->ReadNonzero([&](int64_t frame, int64_t pixel, double value) {
+          take(frame, pixel, value / full_scale);
+        });
+    RETICLE_RETURN_IF_ERROR(CheckUnchanged(info_.snapshots));
+    return Within(name_, status);
   }
 
   std::optional<FileRegion> Locate(int64_t frame) override {
@@ -167,7 +180,10 @@ class DecodedFile final : public ImageStack {
 
   absl::Status InFrame(int64_t frame, const absl::Status& status) const {
     if (status.ok()) return status;
-    return Within(info_.frames == 1 ? name_ : absl::StrCat(name_, ": frame ", frame), status);
+    // A sparse array is read whole, and its errors name the image.
+    return Within(
+        info_.frames == 1 || info_.is_sparse ? name_ : absl::StrCat(name_, ": frame ", frame),
+        status);
   }
 
   const std::string name_;
@@ -198,13 +214,15 @@ absl::StatusOr<std::unique_ptr<ImageStack>> OpenAndDecode(const ImageName& name,
       .name = name,
       .is_mask = options.role == ImageRole::kMask,
       .warn = [warnings = options.warnings, file = name.typed](
-                  WarningKind kind, const std::string& text) { warnings->Add(kind, file, text); }};
+                  WarningKind kind, const std::string& text) { warnings->Add(kind, file, text); },
+      .scene = options.scene};
   const MutexLock lock(DecoderMutex());
   FileSnapshot snapshot(name.path);
   RETICLE_ASSIGN_OR_RETURN(IdentifiedFile found, Identify(name));
   RETICLE_ASSIGN_OR_RETURN(auto decoder, OpenDecoder(std::move(found.file), found.format, request));
   RETICLE_ASSIGN_OR_RETURN(decoder, Rearrange(std::move(decoder), found.format, request));
   const Layout& layout = decoder->layout();
+  if (!layout.is_sparse) RETICLE_RETURN_IF_ERROR(CheckKeysOfDense(found.format, name));
   if (name.invert.value_or(false) && (!layout.white || layout.type.kind != StoredType::kUnsigned)) {
     return Invalid("invert= is for unsigned integers in PNG, TIFF, BMP, JPEG or PGM");
   }

@@ -40,6 +40,11 @@ bool ParseFrameShape(const std::string& value, ImageName& name) {
          std::max(shape.height, shape.width) <= kMaxSide;
 }
 
+bool ParseFlatOrder(const std::string& value, ImageName& name) {
+  name.pixels = value == "by-row" ? FlatOrder::kByRow : FlatOrder::kByColumn;
+  return value == "by-row" || value == "by-column";
+}
+
 bool ParseRawType(const std::string& value, ImageName& name) {
   for (const auto kind : {StoredType::kUnsigned, StoredType::kSigned, StoredType::kFloat}) {
     for (const int bytes : {1, 2, 4, 8}) {
@@ -79,6 +84,7 @@ constexpr NameKey kNameKeys[] = {
     {"channel", ParseChannel, "a number from 0, alpha or all"},
     {"axes", ParseAxes, "y, x, f for frames and c for channels in the array's order, as in yxf"},
     {"shape", ParseFrameShape, "HEIGHTxWIDTH, each from 1 to 65536"},
+    {"pixels", ParseFlatOrder, "by-row or by-column"},
     {"type", ParseRawType, "bool, uint8 to uint64, int8 to int64, or float16 to float64"},
     {"skip", ParseSkip, "a number of bytes"},
     {"order", ParseOrder, "little or big"},

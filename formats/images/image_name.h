@@ -21,6 +21,9 @@ struct ChannelChoice {
   int64_t index = 0;  // Used only with kOne.
 };
 
+// The order of the pixels of an image that has been flattened.
+enum class FlatOrder { kByRow, kByColumn };
+
 struct ImageName {
   std::string typed;  // The whole name as the user typed it, for messages.
   std::filesystem::path path;
@@ -30,6 +33,7 @@ struct ImageName {
   std::optional<ChannelChoice> channel;
   std::string axes;  // One y, one x, at most one c, and any number of f.
   std::optional<Shape> shape;
+  std::optional<FlatOrder> pixels;
   std::optional<StoredType> type;
   std::optional<int64_t> skip;
   std::optional<bool> big_endian;

@@ -59,6 +59,17 @@ class FileSeries final : public ImageStack {
     return file_->ReadMask(frame - member->first, pixels);
   }
 
+  absl::Status ReadNonzero(bool as_masks, TakeNonzero take) override {
+    for (const Member& member : members_) {
+      RETICLE_RETURN_IF_ERROR(OpenAt(member.first).status());
+      RETICLE_RETURN_IF_ERROR(
+          file_->ReadNonzero(as_masks, [&](int64_t frame, int64_t pixel, double value) {
+            take(member.first + frame, pixel, value);
+          }));
+    }
+    return absl::OkStatus();
+  }
+
   std::string FileOfFrame(int64_t frame) const override {
     return members_[MemberWith(frame)].name.path.filename();
   }
@@ -129,6 +140,7 @@ class FileSeries final : public ImageStack {
     // Each of kPixelTypes holds every value of the types before it.
     info_.scene_type = std::max(info_.scene_type, more.scene_type);
     if (more.own_type != info_.own_type) info_.own_type = info_.scene_type;
+    info_.is_sparse = info_.is_sparse && more.is_sparse;
     if (more.format != info_.format) info_.format = "mixed";
     if (more.stored_type != info_.stored_type) info_.stored_type = "mixed";
     if (more.full_scale != info_.full_scale) info_.full_scale = 0;

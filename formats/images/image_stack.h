@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "formats/input_file.h"
 #include "formats/warnings.h"
@@ -38,6 +39,7 @@ struct StackInfo {
   PixelType own_type = PixelType::kFloat64;
   // In a mask, this raw value is a transmission of 1. It is 0 if the files disagree on the value.
   double full_scale = 1;
+  bool is_sparse = false;               // Whether every file stores only the pixels that are not 0.
   std::optional<OtherAxes> other_axes;  // The usual alternative to axes=, if that is not given.
   std::vector<FileSnapshot> snapshots;  // One for each file that is read.
 
@@ -73,6 +75,11 @@ class ImageStack {
   // Reads one frame's values as transmissions: each is divided by its file's full scale.
   virtual absl::Status ReadMask(int64_t frame, std::span<float> pixels) = 0;
 
+  // For a stack that is sparse, gives the pixels that are not 0, in reading order. `pixel` counts
+  // within the frame. With `as_masks`, each value is divided by its file's full scale.
+  using TakeNonzero = absl::FunctionRef<void(int64_t frame, int64_t pixel, double value)>;
+  virtual absl::Status ReadNonzero(bool as_masks, TakeNonzero take) = 0;
+
   // Finds a frame, and any whole frames that follow it, in a file that stores them exactly as
   // they would be read in their own type. Returns nullopt if no file does.
   virtual std::optional<FileRegion> Locate(int64_t /*frame*/) { return std::nullopt; }
@@ -94,6 +101,8 @@ struct OpenOptions {
   ImageRole role = ImageRole::kAny;
   std::shared_ptr<Warnings> warnings = std::make_shared<Warnings>([](const auto& /*dropped*/) {});
   FileOrder order = FileOrder::kUnspecified;
+  // A sparse matrix with a column for each pixel of this shape has such an image in each row.
+  std::optional<Shape> scene = {};
 };
 
 // Opens the frames of one or more names, each a file or a folder as in image_name.h. The format is

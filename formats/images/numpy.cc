@@ -10,6 +10,7 @@
 #include "formats/errors.h"
 #include "formats/images/decoding/array.h"
 #include "formats/images/decoding/container.h"
+#include "formats/images/sparse/scipy.h"
 #include "formats/images/unsupported.h"
 #include "formats/npy_header.h"
 #include "util/status_macros.h"
@@ -85,20 +86,38 @@ class ZipMember {
   std::vector<std::byte> skipped_;
 };
 
-// Refuses Zarr, and sparse arrays, whose coordinates would pass for an image.
-absl::Status CheckIsPlainArchive(zip_t* archive) {
+bool IsSparseArchive(zip_t* archive) {
   const auto has = [&](const char* name) { return zip_name_locate(archive, name, 0) >= 0; };
-  if (has("data.npy") && has("shape.npy") &&
-      (has("format.npy") || has("coords.npy") || has("indptr.npy"))) {
-    return has("fill_value.npy")
-               ? UnsupportedFormatError("a sparse array", "sparse.load_npz and .todense()")
-               : UnsupportedFormatError("a sparse matrix", "scipy.sparse.load_npz and .toarray()");
-  }
+  return has("data.npy") && has("shape.npy") &&
+         (has("format.npy") || has("coords.npy") || has("indptr.npy"));
+}
+
+absl::Status CheckIsNotZarr(zip_t* archive) {
   for (zip_int64_t i = 0; i < zip_get_num_entries(archive, 0); ++i) {
     const absl::string_view name = absl::NullSafeStringView(zip_get_name(archive, i, 0));
     if (IsZarrMetadata(name.substr(name.rfind('/') + 1))) return ZarrError();
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<NpyHeader> HeaderOf(ZipMember& member) {
+  return ReadNpyHeader(std::bind_front(&ZipMember::Read, &member), member.size());
+}
+
+absl::StatusOr<NpzMember> OpenMember(const std::shared_ptr<zip_t>& archive, int64_t file_size,
+                                     const std::string& name) {
+  zip_stat_t facts;
+  if (zip_stat(archive.get(), (name + ".npy").c_str(), 0, &facts) != 0) {
+    return absl::NotFoundError(name);
+  }
+  const auto member = std::make_shared<ZipMember>(archive, facts);
+  RETICLE_ASSIGN_OR_RETURN(const NpyHeader header, HeaderOf(*member));
+  const auto read = [member, start = header.data_offset](int64_t at, std::span<std::byte> bytes) {
+    return member->Read(start + at, bytes);
+  };
+  const int64_t packed = std::min<uint64_t>(facts.comp_size, file_size);
+  const int64_t most = packed * (member->is_stored() ? 1 : kBestDeflateRatio);
+  return NpzMember{header, read, std::min(member->size(), most) - header.data_offset};
 }
 
 class NpzArchive final : public Container {
@@ -126,29 +145,16 @@ class NpzArchive final : public Container {
   }
 
   DecoderOr Open(const std::string& name, const ImageRequest& request) override {
-    zip_stat_t facts;
-    if (zip_stat(archive_.get(), (name + ".npy").c_str(), 0, &facts) != 0) {
-      return absl::NotFoundError(name);
-    }
-    const auto member = std::make_shared<ZipMember>(archive_, facts);
-    RETICLE_ASSIGN_OR_RETURN(const NpyHeader header, HeaderOf(*member));
+    RETICLE_ASSIGN_OR_RETURN(const NpzMember member, OpenMember(archive_, file_size_, name));
+    const NpyHeader& header = member.header;
     RETICLE_RETURN_IF_ERROR(header.type_error);
-    Array array = FlatArray(header.StoredSides(), header.type, header.big_endian,
-                            [member, start = header.data_offset](int64_t at, auto bytes) {
-                              return member->Read(start + at, bytes);
-                            });
+    Array array = FlatArray(header.StoredSides(), header.type, header.big_endian, member.read);
     if (header.fortran_order) array.SetColumnMajor();
-    const int64_t packed = std::min<uint64_t>(facts.comp_size, file_size_);
-    const int64_t most = packed * (member->is_stored() ? 1 : kBestDeflateRatio);
-    array.max_bytes = std::min(member->size(), most) - header.data_offset;
+    array.max_bytes = member.max_bytes;
     return DecodeArray(std::move(array), request);
   }
 
  private:
-  static absl::StatusOr<NpyHeader> HeaderOf(ZipMember& member) {
-    return ReadNpyHeader(std::bind_front(&ZipMember::Read, &member), member.size());
-  }
-
   const std::shared_ptr<zip_t> archive_;
   const int64_t file_size_;
 };
@@ -178,7 +184,10 @@ ContainerOr OpenNpz(InputFile&& file) {
   }
   descriptor.Release();
   std::shared_ptr<zip_t> owned(archive, zip_discard);
-  RETICLE_RETURN_IF_ERROR(CheckIsPlainArchive(archive));
+  RETICLE_RETURN_IF_ERROR(CheckIsNotZarr(archive));
+  if (IsSparseArchive(archive)) {
+    return OpenSparseNpz(std::bind_front(OpenMember, std::move(owned), file.size()));
+  }
   return std::make_unique<NpzArchive>(std::move(owned), file.size());
 }
 

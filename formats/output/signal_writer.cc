@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_replace.h"
 #include "formats/errors.h"
 #include "formats/npy_header.h"
 #include "formats/output_file.h"
@@ -23,9 +24,21 @@ int64_t SignalBytes(std::span<const FrameRun> signal, int each) {
   return static_cast<int64_t>(std::min(bytes, 0x1p62L));
 }
 
+// Returns a cell that holds the text. An apostrophe keeps a spreadsheet from taking it as a
+// formula.
+std::string CsvTextCell(const std::string& text) {
+  const bool is_number = text.find_first_not_of("0123456789.", 1) == std::string::npos;
+  const bool is_formula =
+      text.find_first_of("=@") == 0 || (text.find_first_of("+-") == 0 && !is_number);
+  std::string cell = is_formula ? "'" + text : text;
+  if (cell.find_first_of(",;\"") == std::string::npos) return cell;
+  return absl::StrCat("\"", absl::StrReplaceAll(cell, {{"\"", "\"\""}}), "\"");
+}
+
 class CsvSignal final : public SignalWriter {
  public:
-  using SignalWriter::SignalWriter;
+  CsvSignal(OutputFile file, IdsOfFrame ids)
+      : SignalWriter(std::move(file)), ids_(std::move(ids)) {}
 
   absl::Status Expect(std::span<const FrameRun> signal) override {
     constexpr absl::string_view kShortestRow = "0,0,0\n";
@@ -34,17 +47,21 @@ class CsvSignal final : public SignalWriter {
 
   absl::Status Add(int64_t frame, std::span<const double> radiances) override {
     rows_.clear();
+    const std::span<const std::string> ids = ids_ ? ids_(frame) : std::span<const std::string>();
     for (size_t sample = 0; sample < radiances.size(); ++sample) {
       std::array<char, 32> digits;
       const char* end = std::to_chars(digits.begin(), digits.end(), radiances[sample]).ptr;
       absl::StrAppend(&rows_, frame, ",", sample, ",",
-                      absl::string_view(digits.data(), end - digits.data()), "\n");
+                      absl::string_view(digits.data(), end - digits.data()));
+      if (ids_) absl::StrAppend(&rows_, ",", CsvTextCell(ids[sample]));
+      rows_ += '\n';
     }
     // A frame is one Append, so that a failed run leaves whole frames on standard output.
     return file().Append(rows_);
   }
 
  private:
+  const IdsOfFrame ids_;
   std::string rows_;
 };
 
@@ -125,7 +142,8 @@ absl::Status SignalWriter::CommitTogether(std::span<const std::unique_ptr<Signal
 
 absl::StatusOr<std::unique_ptr<SignalWriter>> OpenSignalFile(const std::filesystem::path& path,
                                                              std::vector<int64_t> leading_axes,
-                                                             bool first_axis_fastest) {
+                                                             bool first_axis_fastest,
+                                                             IdsOfFrame ids) {
   const std::string suffix = SuffixOf(path);
   if (path != "-" && suffix != ".csv" && suffix != ".npy") {
     return Invalid(path.string(),
@@ -138,8 +156,8 @@ absl::StatusOr<std::unique_ptr<SignalWriter>> OpenSignalFile(const std::filesyst
     return std::make_unique<NpySignal>(std::move(file), std::move(leading_axes),
                                        first_axis_fastest);
   }
-  RETICLE_RETURN_IF_ERROR(file.Append("frame,sample,radiance\n"));
-  return std::make_unique<CsvSignal>(std::move(file));
+  RETICLE_RETURN_IF_ERROR(file.Append(absl::StrCat("frame,sample,radiance", ids ? ",id\n" : "\n")));
+  return std::make_unique<CsvSignal>(std::move(file), std::move(ids));
 }
 
 }  // namespace reticle::formats

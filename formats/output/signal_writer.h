@@ -4,8 +4,10 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -21,6 +23,9 @@ struct FrameRun {
   int64_t frames = 0;
   int64_t samples = 0;
 };
+
+// Returns the names that the user has given to a frame's samples, one for each.
+using IdsOfFrame = std::function<std::span<const std::string>(int64_t frame)>;
 
 // Takes a signal of any length in constant memory. A file appears, or replaces an older one, only
 // when it is committed.
@@ -51,10 +56,12 @@ class SignalWriter {
 
 // Opens a .csv or .npy file, or CSV on standard output if the path is "-". An .npy file refuses a
 // frame that skips a number or differs in length. Its frames lie along `leading_axes`, if any are
-// given, and it must then get them all. A closed pipe is an error if SIGPIPE is ignored.
+// given, and it must then get them all. Only CSV has a column for `ids`. A closed pipe is an error
+// if SIGPIPE is ignored.
 absl::StatusOr<std::unique_ptr<SignalWriter>> OpenSignalFile(const std::filesystem::path& path,
                                                              std::vector<int64_t> leading_axes = {},
-                                                             bool first_axis_fastest = false);
+                                                             bool first_axis_fastest = false,
+                                                             IdsOfFrame ids = {});
 
 // Opens an .svg file, in which the signal is plotted.
 absl::StatusOr<std::unique_ptr<SignalWriter>> OpenSignalPlot(const std::filesystem::path& path,

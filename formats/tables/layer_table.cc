@@ -16,8 +16,8 @@
 namespace reticle::formats {
 namespace {
 
-constexpr const char* kLayerColumns[] = {"frame", "image", "index", "dx",  "dy",
-                                         "angle", "scale", "gain",  "mode"};
+constexpr const char* kLayerColumns[] = {"frame", "image", "index", "dx",   "dy",
+                                         "angle", "scale", "gain",  "mode", "id"};
 
 std::optional<LayerMode> ModeNamed(absl::string_view name) {
   if (absl::EqualsIgnoreCase(name, "add")) return LayerMode::kAdd;
@@ -52,12 +52,12 @@ bool Exists(const std::filesystem::path& name) {
 
 class LayerTableBuilder final : public TableVisitor {
   // The enumerators index kLayerColumns.
-  enum LayerColumn { kFrame, kImage, kIndex, kDx, kDy, kAngle, kScale, kGain, kMode };
+  enum LayerColumn { kFrame, kImage, kIndex, kDx, kDy, kAngle, kScale, kGain, kMode, kId };
 
  public:
   static constexpr TableKind kKind = {
       kLayerColumns, "the columns are frame, image, index, dx, dy, angle, scale, gain and mode",
-      kImage};
+      kImage, kId};
 
   explicit LayerTableBuilder(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
@@ -66,7 +66,8 @@ class LayerTableBuilder final : public TableVisitor {
     for (size_t i = 0; i < header.names().size(); ++i) {
       const absl::string_view name = header.names()[i];
       if (!header.IsForRemarks(i) || AnnouncesRemarks(name)) continue;
-      for (int column = 0; column < std::ssize(kLayerColumns); ++column) {
+      // An id changes no result, so a misspelt one does no harm.
+      for (int column = 0; column < kId; ++column) {
         if (!header.Has(column) &&
             IsOneEditFrom(absl::AsciiStrToLower(name), kLayerColumns[column])) {
           return Misspelt(name, kLayerColumns[column]);

@@ -43,7 +43,7 @@ bool IsFirstRow(const TableKind& kind, const TableHeader& line,
            !IsBetterHeader(line, best);
   }
   const absl::string_view text = line.lines().line();
-  return HoldsOnlyNumbers(text) || (best && best->IsRowOfNumbersAndRemarks(text));
+  return HoldsOnlyNumbers(text) || (best && best->IsRowOfNumbersAndText(text));
 }
 
 }  // namespace
@@ -81,11 +81,15 @@ bool TableHeader::IsForRemarks(size_t position) const {
          columns_[position] == kNoColumn;
 }
 
-bool TableHeader::IsRowOfNumbersAndRemarks(absl::string_view line) const {
+bool TableHeader::HoldsText(size_t position) const {
+  return IsForRemarks(position) || ColumnAt(position) == kind_->text_column;
+}
+
+bool TableHeader::IsRowOfNumbersAndText(absl::string_view line) const {
   const std::vector<absl::string_view> cells = SplitCells(line, delimiter_);
   std::vector<absl::string_view> others;
   for (size_t i = 0; i < cells.size(); ++i) {
-    if (!IsForRemarks(i) && !cells[i].empty()) others.push_back(cells[i]);
+    if (!HoldsText(i) && !cells[i].empty()) others.push_back(cells[i]);
   }
   return IsRowOfNumbers(others);
 }

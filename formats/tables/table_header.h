@@ -20,6 +20,7 @@ struct TableKind {
   const char* hint = "";                 // Lists the columns, for a message.
   // The column in which every row names a file, if there is one. Otherwise rows are numbers.
   std::optional<int> file_column = {};
+  std::optional<int> text_column = {};  // A column that may hold anything, such as a name.
 };
 
 // A line that is read as a header. A position is an index into the line's cells.
@@ -43,7 +44,8 @@ class TableHeader {
 
   // A column with an unknown name holds remarks, unless spaces delimit the cells.
   bool IsForRemarks(size_t position) const;
-  bool IsRowOfNumbersAndRemarks(absl::string_view line) const;
+  bool HoldsText(size_t position) const;  // Whether it is for remarks, or is the text column.
+  bool IsRowOfNumbersAndText(absl::string_view line) const;
   // Whether the line names the file column, and is not a sentence that merely contains its name.
   bool CanHeadFiles() const;
 

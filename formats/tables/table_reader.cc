@@ -20,12 +20,13 @@ absl::StatusOr<bool> IsComment(const TableKind& kind, const TableHeader& header,
                                const TableVisitor& visitor) {
   if (!lines.is_comment()) return false;
   if (header.ColumnAt(0) == kind.file_column) return !visitor.NamesFile(row.cells()[0]);
-  if (!header.IsForRemarks(0)) return true;
+  if (!header.HoldsText(0)) return true;
   const bool could_be_row = kind.file_column ? visitor.NamesFile(row.Cell(*kind.file_column))
-                                             : header.IsRowOfNumbersAndRemarks(lines.line());
+                                             : header.IsRowOfNumbersAndText(lines.line());
   if (!could_be_row) return true;
-  return InvalidLine(lines.number(), "# may begin a comment or a remark: ",
-                     "delete the line, or put the remark in quotes");
+  const char* text = header.IsForRemarks(0) ? "a remark" : "an id";
+  return InvalidLine(lines.number(), "# may begin a comment or ", text,
+                     ": delete the line, or put its first cell in quotes");
 }
 
 absl::Status VisitTable(const std::filesystem::path& path, const TableKind& kind,
@@ -55,8 +56,10 @@ absl::Status VisitTable(const std::filesystem::path& path, const TableKind& kind
     const TableRow row(kind, *header, lines, numbers);
     RETICLE_ASSIGN_OR_RETURN(const bool is_comment, IsComment(kind, *header, lines, row, visitor));
     if (is_comment) continue;
-    // Cells that an open quote hides would pass for empty, which only a table of files allows.
-    if (kind.file_column && LeavesQuoteOpen(lines.line(), header->delimiter())) {
+    // Cells that an open quote hides would pass for empty, which only a table of files allows, and
+    // an id would take the rest of the line.
+    const bool has_text = kind.file_column || (kind.text_column && header->Has(*kind.text_column));
+    if (has_text && LeavesQuoteOpen(lines.line(), header->delimiter())) {
       return InvalidLine(lines.number(), "a quote is not closed: a cell cannot hold a line break");
     }
     RETICLE_RETURN_IF_ERROR(row.CheckOtherCells());

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include <stdexcept>
 
@@ -89,6 +90,29 @@ std::string Npy(const std::string& type, const std::string& shape, const std::st
   return absl::StrCat("\x93NUMPY",
                       LittleEndian<uint16_t>({1, static_cast<uint16_t>(dictionary.size())}),
                       dictionary, data);
+}
+
+std::string Npz(const Members& members) {
+  std::string files;
+  std::string directory;
+  for (const auto& [array, bytes] : members) {
+    const std::string name = array + ".npy";
+    const auto size = static_cast<uint32_t>(bytes.size());
+    const auto sum =
+        static_cast<uint32_t>(crc32(0, reinterpret_cast<const Bytef*>(bytes.data()), size));
+    const std::string facts = LittleEndian<uint16_t>({20, 0, 0, 0, 33}) +
+                              LittleEndian<uint32_t>({sum, size, size}) +
+                              LittleEndian<uint16_t>({static_cast<uint16_t>(name.size()), 0});
+    absl::StrAppend(&directory, "PK\1\2", LittleEndian<uint16_t>({20}), facts,
+                    std::string(10, '\0'),
+                    LittleEndian<uint32_t>({static_cast<uint32_t>(files.size())}), name);
+    absl::StrAppend(&files, "PK\3\4", facts, name, bytes);
+  }
+  const auto count = static_cast<uint16_t>(members.size());
+  return absl::StrCat(files, directory, "PK\5\6", LittleEndian<uint16_t>({0, 0, count, count}),
+                      LittleEndian<uint32_t>({static_cast<uint32_t>(directory.size()),
+                                              static_cast<uint32_t>(files.size())}),
+                      std::string(2, '\0'));
 }
 
 std::string FitsUnit(int bitpix, const std::vector<int64_t>& axes, const std::string& data,

@@ -32,6 +32,10 @@ std::string BigEndian(const std::vector<T>& values) {
 std::string Npy(const std::string& type, const std::string& shape, const std::string& data,
                 bool fortran = false);
 
+// Makes an uncompressed .npz file of each name and its .npy bytes.
+using Members = std::vector<std::pair<std::string, std::string>>;
+std::string Npz(const Members& members);
+
 // Makes one header and its data. `axes` start with the width.
 using Cards = std::vector<std::pair<std::string, std::string>>;
 std::string FitsUnit(int bitpix, const std::vector<int64_t>& axes, const std::string& data,

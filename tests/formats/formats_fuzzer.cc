@@ -12,6 +12,7 @@
 #include <initializer_list>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/match.h"
@@ -47,6 +48,16 @@ void ReadAsImage(const std::string& path, const std::string& keys) {
              Contains({kMaxSide, kMaxSide}, {0, 0, info.shape.height, info.shape.width}),
          "an image has pixels, and sides within the limit");
   Insist(info.frames == CappedProduct(info.leading_axes), "the leading axes hold the frames");
+  if (info.is_sparse) {
+    std::pair<int64_t, int64_t> last = {0, -1};
+    const auto check = [&](int64_t frame, int64_t pixel, double value) {
+      Insist(std::pair(frame, pixel) > last && frame < info.frames && pixel >= 0 &&
+                 pixel < info.shape.pixels() && value != 0,
+             "a sparse array's pixels are inside it, in order, and not 0");
+      last = {frame, pixel};
+    };
+    Succeeded((*stack)->ReadNonzero(/*as_masks=*/false, check), path);
+  }
   if (info.shape.pixels() > kMostPixels / std::min<int64_t>(info.frames, 16)) return;
   std::vector<std::byte> scene(info.shape.pixels() * PixelBytes(info.scene_type));
   std::vector<float> mask(info.shape.pixels());
@@ -71,8 +82,10 @@ bool AreFinite(std::initializer_list<double> values) {
 }
 
 void ReadAsSamples(const std::string& path) {
-  const auto table = ReadSampleTable(path);
+  Succeeded(ReadOffsetTable(path).status(), path);
+  const auto table = ReadSampleTable(path, {}, /*has_one_reticle=*/true);
   if (!Succeeded(table.status(), path)) return;
+  Insist(table->ids.empty() || table->ids.size() == table->rows.size(), "each row has an id");
   Insist(!table->rows.empty(), "a table has rows");
   for (const SampleRow& row : table->rows) {
     Insist(row.line > 1 && row.frame >= 0 && row.reticle >= 0 &&

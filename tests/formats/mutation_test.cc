@@ -40,6 +40,7 @@ std::vector<Seed> SeedsWithKeys() {
       {":s.a", MatFile(MatArray(2, {1, 1}, "s", fields + image))},
       {":c{1}", MatFile(MatArray(1, {1, 1}, "c", image))},
       {":m", MatFile(MatArray(5, {2, 2}, "m", sparse))},
+      {":m:shape=2x2", MatFile(MatArray(5, {4, 2}, "m", sparse))},
   };
 }
 
@@ -54,6 +55,7 @@ std::vector<std::string> Seeds() {
       "\uFEFFTitle;;\r\nA;B;C\r\n1,5;\"2\";-3e2\r\n;;\r\n4;nan;6\r\n",
       "# note\nframe,angle,dx,dy\n0,22.5,-1,2\n1,45,3.0,4\n",
       "reticle\tdx\n1\t2,0\n",
+      "id,dx,dy\n17,1.5,2\n# note\n18,3,4\n",
       "frame,image,dx,scale,mode,note\n0,\"a, b.png\",1.5,2,occlude,x\n,c\\d.npy,,,,\n",
       "Title\nimage;index;gain;what\n#1.png;2;0,5;dim\n# note\nb.tif\n",
       Png({.shape = {4, 6}, .rows = pixels, .interlaced = true}),
@@ -64,6 +66,37 @@ std::vector<std::string> Seeds() {
       ",0,1\n0,1.5,2\n1,3,4\n",
       "File:,a\nFrame 1,1,2\n,3,4\nFrame 2,5,6\n,7,8\n",
       FitsUnit(16, {3, 2, 2}, pixels, {{"BSCALE", "0.5"}, {"BLANK", "7"}}),
+  };
+}
+
+// Each is a 4 x 6 matrix, or an array of that many pixels.
+std::vector<Members> SparseArchives() {
+  const auto numbers = [](const std::string& shape, const std::vector<int16_t>& values,
+                          bool fortran = false) {
+    return Npy("<i2", shape, LittleEndian(values), fortran);
+  };
+  const auto archive = [&](const char* format, Members members,
+                           const std::vector<int16_t>& sides = {4, 6}) {
+    members.emplace_back("format", Npy("|S3", "", format));
+    members.emplace_back("shape", numbers(absl::StrCat(sides.size(), ","), sides));
+    return members;
+  };
+  const std::pair<std::string, std::string> data = {"data", numbers("3,", {7, 8, 9})};
+  const std::pair<std::string, std::string> indices = {"indices", numbers("3,", {3, 1, 1})};
+  return {
+      archive("csr", {data, indices, {"indptr", numbers("5,", {0, 1, 1, 3, 3})}}),
+      archive("csc", {data, indices, {"indptr", numbers("7,", {0, 0, 1, 1, 2, 3, 3})}}),
+      archive("coo", {data, {"row", indices.second}, {"col", numbers("3,", {5, 0, 0})}}),
+      archive("coo",
+              {data,
+               {"coords", numbers("3, 3", {0, 1, 2, 1, 0, 5, 1, 1, 0}, true)},
+               {"fill_value", numbers("", {0})}},
+              {2, 2, 6}),
+      archive("bsr", {{"data", numbers("1, 2, 3", {1, 2, 3, 4, 5, 6})},
+                      {"indices", numbers("1,", {1})},
+                      {"indptr", numbers("3,", {0, 0, 1})}}),
+      archive("dia",
+              {{"data", numbers("2, 3", {1, 2, 3, 4, 5, 6})}, {"offsets", numbers("2,", {-2, 1})}}),
   };
 }
 
@@ -106,6 +139,7 @@ TEST_F(MutationTest, DamagedFilesAreReadOrRefused) {
     Must(SceneValues(*Must(formats::OpenImageStack(Write(bytes).string() + keys)), 0));
     seeds.push_back(absl::StrCat(keys, "\n", bytes));
   }
+  for (const Members& members : SparseArchives()) seeds.push_back(Npz(members));
   seeds.emplace_back(
       "ENVI\nx = {a,\nb}\nsamples=3\nlines=2\nbands=4\ndata type=12\ninterleave=bil\n"
       "data gain values={1,2,\n3,4}\ndata ignore value=7\n");
@@ -119,6 +153,27 @@ TEST_F(MutationTest, DamagedFilesAreReadOrRefused) {
     for (int round = 0; round < 1000; ++round) {
       std::string bytes = seed;
       for (int i = 0; i <= round % 3; ++i) Mutate(bytes, random);
+      LLVMFuzzerTestOneInput(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
+    }
+  }
+}
+
+// A zip archive's checksums would stop most damage, so here it is done before they are computed.
+TEST_F(MutationTest, SparseArchivesWithDamagedArraysAreReadOrRefused) {
+  std::mt19937 random(1);
+  for (const Members& seed : SparseArchives()) {
+    ASSERT_THAT(Must(Scene(Npz(seed))), testing::Contains(testing::Gt(0)));
+    for (int round = 0; round < 1000; ++round) {
+      Members members = seed;
+      for (int i = 0; i <= round % 2; ++i) {
+        std::string& array = members[random() % members.size()].second;
+        if (random() % 2 == 0 || array.size() < 8) {
+          Mutate(array, random);
+        } else {
+          array[array.size() - 1 - random() % 6] = static_cast<char>(random() % 9 - 1);
+        }
+      }
+      const std::string bytes = (round % 3 == 0 ? ":shape=2x3\n" : "") + Npz(members);
       LLVMFuzzerTestOneInput(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
     }
   }

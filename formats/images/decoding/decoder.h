@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "formats/images/image_name.h"
 #include "formats/input_file.h"
@@ -31,6 +32,7 @@ struct Layout {
   std::vector<int64_t> leading_axes;     // May be empty if the frames lie along one axis.
   bool first_axis_fastest = false;       // See StackInfo.
   std::vector<std::string> other_files;  // The files that are read besides the one named.
+  bool is_sparse = false;                // Whether the decoder has ReadNonzero.
 
   int64_t frame_bytes() const { return shape.pixels() * type.bytes; }
 };
@@ -50,6 +52,12 @@ class Decoder {
 
   // Reads as many successive frames as `values` holds.
   virtual absl::Status ReadFrames(int64_t first, std::span<std::byte> values);
+
+  // Gives every stored value that is not 0, in reading order. `pixel` counts within the frame.
+  using TakeNonzero = absl::FunctionRef<void(int64_t frame, int64_t pixel, double value)>;
+  virtual absl::Status ReadNonzero(TakeNonzero /*take*/) {
+    return absl::InternalError("the array is not sparse");
+  }
 
   // Implements ImageStack::Locate, for the values that Read gives.
   virtual std::optional<FileRegion> Locate(int64_t /*frame*/) { return std::nullopt; }
@@ -80,6 +88,7 @@ struct ImageRequest {
   ImageName name;
   bool is_mask = false;
   Warn warn;
+  std::optional<Shape> scene = {};  // See OpenOptions.
 };
 
 // Each of these functions refuses a header that promises more than the file can hold.

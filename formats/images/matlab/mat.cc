@@ -65,21 +65,33 @@ absl::Status LoadVariable(const OpenedMat& file, const MatVariable& found) {
   return read && found.variable->data != nullptr ? absl::OkStatus() : UnreadableVariable();
 }
 
-absl::StatusOr<SparseEntries> LoadSparse(const OpenedMat& file, const MatVariable& found) {
+// Views numbers that matio has read. They must outlive the list.
+NumberList ListInMemory(const char* name, const void* numbers, int64_t count, StoredType type) {
+  const auto read = [numbers, type](int64_t first, std::span<double> piece) {
+    const StoredFrame row = {static_cast<const std::byte*>(numbers) + first * type.bytes,
+                             type,
+                             {1, static_cast<int32_t>(piece.size())}};
+    return ConvertToScene(row, PixelType::kFloat64, std::as_writable_bytes(piece));
+  };
+  return {name, numbers != nullptr ? count : 0, read};
+}
+
+absl::StatusOr<SparseColumns> LoadSparse(const OpenedMat& file, const MatVariable& found) {
   RETICLE_RETURN_IF_ERROR(LoadVariable(file, found));
   const auto& sparse = *static_cast<const mat_sparse_t*>(found.variable->data);
-  SparseEntries entries;
-  if (sparse.jc != nullptr) entries.starts.assign(sparse.jc, sparse.jc + sparse.njc);
-  if (sparse.ir != nullptr) entries.rows.assign(sparse.ir, sparse.ir + sparse.nir);
+  constexpr StoredType kIndex = {StoredType::kUnsigned, sizeof(*sparse.jc)};
   const auto* stored = std::ranges::find(kMatTypes, found.variable->data_type, &MatType::in_file);
-  if (stored == std::end(kMatTypes) || sparse.data == nullptr) return entries;
-  entries.values.resize(std::min<uint32_t>(sparse.ndata, INT32_MAX));
-  const StoredFrame values = {static_cast<const std::byte*>(sparse.data),
-                              stored->type,
-                              {1, static_cast<int32_t>(entries.values.size())}};
-  RETICLE_RETURN_IF_ERROR(ConvertToScene(values, PixelType::kFloat64,
-                                         std::as_writable_bytes(std::span(entries.values))));
-  return entries;
+  const bool is_numeric = stored != std::end(kMatTypes);
+  return SparseColumns{ListInMemory("jc", sparse.jc, sparse.njc, kIndex),
+                       ListInMemory("ir", sparse.ir, sparse.nir, kIndex),
+                       ListInMemory("data", is_numeric ? sparse.data : nullptr, sparse.ndata,
+                                    is_numeric ? stored->type : StoredType{})};
+}
+
+// MATLAB and Octave put a comma after "MAT-file" in the header, and scipy.io.savemat does not.
+bool IsFromScipy(const InputFile& file) {
+  constexpr absl::string_view kStart = "MATLAB 5.0 MAT-file Platform:";
+  return file.ReadUpTo(0, kStart.size()).value_or("") == kStart;
 }
 
 absl::Status ReadFromWhole(const OpenedMat& file, const MatVariable& found, int64_t offset,
@@ -108,8 +120,8 @@ std::optional<StoredType> TypeOfVariable(const matvar_t& variable) {
 }
 
 // The variable must be numeric. None of its values is read until the array is read.
-absl::StatusOr<Array> ArrayOfVariable(const std::shared_ptr<OpenedMat>& file,
-                                      const MatVariable& found) {
+DecoderOr DecodeVariable(const std::shared_ptr<OpenedMat>& file, const MatVariable& found,
+                         const ImageRequest& request) {
   const matvar_t& variable = *found.variable;
   if (variable.isComplex != 0) return ComplexError();
   const Sides shown = SidesOfVariable(variable);
@@ -118,8 +130,10 @@ absl::StatusOr<Array> ArrayOfVariable(const std::shared_ptr<OpenedMat>& file,
   const StoredType type = *TypeOfVariable(variable);
   if (variable.class_type == MAT_C_SPARSE) {
     if (shown.size() != 2) return UnreadableVariable();
-    return SparseArray(shown[0], shown[1], type.kind == StoredType::kBool,
-                       [file, found] { return LoadSparse(*file, found); });
+    SparseArray array = MatlabSparseArray(shown[0], shown[1], type.kind == StoredType::kBool,
+                                          [file, found] { return LoadSparse(*file, found); });
+    if (IsFromScipy(file->input)) array.usual_order.reset();
+    return DecodeSparseArray(std::move(array), request);
   }
   // A compressed or huge variable is read whole. matio would decompress it from its start for each
   // part, and keeps a part's offset in an int.
@@ -131,7 +145,8 @@ absl::StatusOr<Array> ArrayOfVariable(const std::shared_ptr<OpenedMat>& file,
                                             static_cast<int>(bytes.size() / type.bytes));
     return error == 0 ? absl::OkStatus() : UnreadableVariable();
   };
-  return FlatArray({shown.rbegin(), shown.rend()}, type, /*big_endian=*/false, read);
+  return DecodeMatlabArray(
+      FlatArray({shown.rbegin(), shown.rend()}, type, /*big_endian=*/false, read), request);
 }
 
 ArrayEntry DescribeVariable(std::string name, const matvar_t& variable) {
@@ -159,8 +174,7 @@ class MatFile final : public Container {
     const size_t index = std::ranges::find(entries_, name, &ArrayEntry::name) - entries_.begin();
     if (index == entries_.size()) return absl::NotFoundError(name);
     if (!TypeOfVariable(*found_[index].variable)) return Invalid("its values are not numbers");
-    RETICLE_ASSIGN_OR_RETURN(Array array, ArrayOfVariable(file_, found_[index]));
-    return DecodeMatlabArray(std::move(array), request);
+    return DecodeVariable(file_, found_[index], request);
   }
 
  private:

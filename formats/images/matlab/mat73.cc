@@ -51,18 +51,34 @@ bool HoldsReferences(const Hdf5Handle& object) {
   return H5Tequal(Hdf5Handle(H5Dget_type(object.get())).get(), H5T_STD_REF_OBJ) > 0;
 }
 
+// Opens a row or a column of at most `most` numbers. A dataset that is missing has none.
+absl::StatusOr<NumberList> OpenList(hid_t group, const char* name, int64_t most) {
+  const Hdf5Handle dataset = OpenObject(group, name);
+  if (!dataset.valid()) return NumberList(name, 0, nullptr);
+  const int64_t count = ValuesIn(dataset.get());
+  const Sides sides = SidesOfSpace(SpaceOf(dataset.get()).get());
+  const size_t axis = std::ranges::find(sides, count) - sides.begin();
+  if (count < 0 || count > most || axis == sides.size()) return UnreadableVariable();
+  return NumberList(name, count, [dataset, sides, axis](int64_t first, std::span<double> numbers) {
+    Box box = {Sides(sides.size(), 0), sides};
+    box.start[axis] = first;
+    box.count[axis] = std::ssize(numbers);
+    const Hdf5Handle part = SelectBox(SpaceOf(dataset.get()).get(), box);
+    const herr_t result = H5Dread(dataset.get(), H5T_NATIVE_DOUBLE, SpaceOfBox(box).get(),
+                                  part.get(), H5P_DEFAULT, numbers.data());
+    return result < 0 ? Hdf5Error() : absl::OkStatus();
+  });
+}
+
 // A sparse matrix is a group, with its number of rows in an attribute.
-absl::StatusOr<SparseEntries> ReadSparseGroup(hid_t group, int64_t rows, int64_t columns) {
+absl::StatusOr<SparseColumns> OpenSparseGroup(hid_t group, int64_t file_size) {
   SilenceHdf5();
-  SparseEntries entries;
-  const int64_t most = (rows + 1) * (columns + 1);
-  RETICLE_ASSIGN_OR_RETURN(entries.starts,
-                           ReadAllOf<uint64_t>(OpenObject(group, "jc"), H5T_NATIVE_UINT64, most));
-  RETICLE_ASSIGN_OR_RETURN(entries.rows,
-                           ReadAllOf<uint64_t>(OpenObject(group, "ir"), H5T_NATIVE_UINT64, most));
-  RETICLE_ASSIGN_OR_RETURN(entries.values,
-                           ReadAllOf<double>(OpenObject(group, "data"), H5T_NATIVE_DOUBLE, most));
-  return entries;
+  // HDF5 gives zeros for what was never written, so a small file could claim any number of entries.
+  const int64_t most = CappedProduct(file_size, kBestDeflateRatio);
+  RETICLE_ASSIGN_OR_RETURN(NumberList starts, OpenList(group, "jc", most));
+  RETICLE_ASSIGN_OR_RETURN(NumberList rows, OpenList(group, "ir", most));
+  RETICLE_ASSIGN_OR_RETURN(NumberList values, OpenList(group, "data", most));
+  return SparseColumns{std::move(starts), std::move(rows), std::move(values)};
 }
 
 // Describes an object that is neither a struct nor a cell array.
@@ -105,19 +121,19 @@ class Mat73File final : public Container {
     if (entry->type == "not numbers") return Invalid("its values are not numbers");
     if (entry->type.ends_with("complex")) return ComplexError();
     if (CappedProduct(entry->sides) == 0) return Invalid("the array is empty");
-    RETICLE_ASSIGN_OR_RETURN(Array array, ArrayAt(addresses_[entry - entries_.begin()], *entry));
+    Hdf5Handle object(H5Oopen_by_addr(file_.get(), addresses_[entry - entries_.begin()]));
+    if (entry->type.starts_with("sparse")) {
+      const auto open = [object, size = size_] { return OpenSparseGroup(object.get(), size); };
+      return DecodeSparseArray(
+          MatlabSparseArray(entry->sides[0], entry->sides[1], entry->type.ends_with("bool"), open),
+          request);
+    }
+    RETICLE_ASSIGN_OR_RETURN(Array array, DenseArray(std::move(object), *entry));
     return DecodeMatlabArray(std::move(array), request);
   }
 
  private:
-  absl::StatusOr<Array> ArrayAt(haddr_t address, const ArrayEntry& entry) const {
-    Hdf5Handle object(H5Oopen_by_addr(file_.get(), address));
-    if (entry.type.starts_with("sparse")) {
-      const int64_t rows = entry.sides[0];
-      const int64_t columns = entry.sides[1];
-      return SparseArray(rows, columns, entry.type.ends_with("bool"),
-                         [=] { return ReadSparseGroup(object.get(), rows, columns); });
-    }
+  absl::StatusOr<Array> DenseArray(Hdf5Handle object, const ArrayEntry& entry) const {
     const std::string path = Hdf5String(std::bind_front(H5Iget_name, object.get()));
     object = Hdf5Handle();  // OpenDataset can size the chunk cache only if the dataset is closed.
     // Regions that MATLAB left unwritten mean zeros, which is what HDF5 gives for them.

@@ -1,52 +1,32 @@
 #include "formats/images/matlab/sparse.h"
 
 #include <algorithm>
-#include <cstring>
+#include <array>
 #include <utility>
 
 #include "formats/errors.h"
 #include "util/status_macros.h"
 
 namespace reticle::formats {
-namespace {
 
-absl::StatusOr<std::vector<std::byte>> WithZeros(const SparseEntries& entries, size_t rows,
-                                                 size_t columns, StoredType type) {
-  if (entries.starts.size() != columns + 1 || !std::ranges::is_sorted(entries.starts) ||
-      entries.starts.back() > std::min(entries.rows.size(), entries.values.size())) {
-    return UnreadableVariable();
-  }
-  std::vector<std::byte> dense(rows * columns * type.bytes);
-  for (size_t column = 0; column < columns; ++column) {
-    for (size_t i = entries.starts[column]; i < entries.starts[column + 1]; ++i) {
-      if (entries.rows[i] >= rows) return UnreadableVariable();
-      std::byte* place = &dense[(column * rows + entries.rows[i]) * type.bytes];
-      if (type.kind == StoredType::kBool) {
-        *place = static_cast<std::byte>(entries.values[i] != 0);
-      } else {
-        std::memcpy(place, &entries.values[i], sizeof(double));
-      }
-    }
-  }
-  return dense;
-}
-
-}  // namespace
-
-Array SparseArray(int64_t rows, int64_t columns, bool is_logical,
-                  std::function<absl::StatusOr<SparseEntries>()> load) {
-  const StoredType type =
-      is_logical ? StoredType{StoredType::kBool, 1} : StoredType{StoredType::kFloat, 8};
-  auto read = [=, load = std::move(load), dense = std::vector<std::byte>()](
-                  int64_t offset, std::span<std::byte> bytes) mutable {
-    if (dense.empty()) {
-      RETICLE_ASSIGN_OR_RETURN(const SparseEntries entries, load());
-      RETICLE_ASSIGN_OR_RETURN(dense, WithZeros(entries, rows, columns, type));
-    }
-    std::memcpy(bytes.data(), &dense[offset], bytes.size());
-    return absl::OkStatus();
+SparseArray MatlabSparseArray(int64_t rows, int64_t columns, bool is_logical,
+                              std::function<absl::StatusOr<SparseColumns>()> open) {
+  auto visit = [columns, open = std::move(open)](EntryVisitor& visitor) {
+    RETICLE_ASSIGN_OR_RETURN(SparseColumns lists, open());
+    const auto take = [&](int64_t column, int64_t entry) {
+      RETICLE_ASSIGN_OR_RETURN(const int64_t row, lists.rows.Index(entry));
+      RETICLE_ASSIGN_OR_RETURN(const double value, lists.values.Value(entry));
+      return visitor.Take(std::array{row, column}, value);
+    };
+    const int64_t entries = std::min(lists.rows.size(), lists.values.size());
+    const auto name = [&](int64_t column) { return visitor.Name(/*axis=*/1, column); };
+    return ForEachInLines(lists.starts, columns, entries, name, take);
   };
-  return FlatArray({columns, rows}, type, /*big_endian=*/false, std::move(read));
+  return {.sides = {rows, columns},
+          .is_bool = is_logical,
+          .type_name = is_logical ? "bool" : "float64",
+          .usual_order = FlatOrder::kByColumn,
+          .visit = std::move(visit)};
 }
 
 absl::Status UnreadableVariable() {

@@ -135,6 +135,7 @@ class MatWalker {
 
   struct Claims {
     int kind = MAT_C_EMPTY;
+    bool is_logical = false;
     int64_t count = 0;
     int64_t name_bytes = 0;  // The length of each field's name.
     int64_t fields = 0;
@@ -174,13 +175,22 @@ class MatWalker {
   }
 
   absl::Status CheckElement(int64_t index, const Element& element, Claims& claims) const {
-    if (index == kFlags) claims.kind = static_cast<int>(WordAt(element.start, 0) & 0xFF);
+    if (index == kFlags) {
+      claims.kind = static_cast<int>(WordAt(element.start, 0) & 0xFF);
+      claims.is_logical = (WordAt(element.start, 0) & MAT_F_LOGICAL) != 0;
+    }
     if (index == kSides && claims.kind != MAT_C_OPAQUE) {
       if (element.start.size() < 8) return MatDamaged("an array's shape is wrong");
       std::vector<int64_t> sides;
       for (size_t at = 0; at < element.start.size(); at += 4)
         sides.push_back(WordAt(element.start, at));
       claims.count = CappedProduct(sides);
+    }
+    // Octave gives a sparse logical matrix the class of a dense one, so its row indices would pass
+    // for its values.
+    if (index == kFirstValues && claims.kind == MAT_C_UINT8 && claims.is_logical &&
+        element.type == MAT_T_INT32) {
+      return Invalid("Octave does not save a sparse logical matrix properly: save double() of it");
     }
     if (index == kFirstValues && (claims.HasValues() || claims.kind == MAT_C_CHAR)) {
       // MATLAB gives some short strings no bytes at all.

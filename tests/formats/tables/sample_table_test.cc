@@ -76,6 +76,27 @@ TEST_F(SampleTableTest, RemarkThatNamesAColumnIsNoHeader) {
                           FieldsAre(3, 0, 5, SubpixelOffset{}, 0)));
 }
 
+TEST_F(SampleTableTest, IdsAreAnyTextAndOneReticleNeedsNoColumn) {
+  for (const char* text : {
+           "id,dx\n\"M 3, \"\"a\"\" b\",1\n1779546757669063552,2\n\"#007\",3\n",
+           "Stars by id\nDX;ID\n1;\"M 3, \"\"a\"\" b\"\n2;1779546757669063552\n3;#007\n",
+           "# id dx\n\"M 3, \"\"a\"\" b\" 1\n# faint ones\n1779546757669063552 2\n\"#007\" 3\n",
+       }) {
+    SCOPED_TRACE(text);
+    const auto table = Must(formats::ReadSampleTable(Write(text), {}, /*has_one_reticle=*/true));
+    EXPECT_THAT(table.ids, ElementsAre("M 3, \"a\" b", "1779546757669063552", "#007"));
+    EXPECT_THAT(table.rows.back(), FieldsAre(testing::_, 0, 0, SubpixelOffset{3, 0}, 0));
+  }
+}
+
+TEST_F(SampleTableTest, OffsetsWithNoFrameColumnAreThoseOfSuccessiveFrames) {
+  EXPECT_THAT(Must(formats::ReadOffsetTable(Write("dy,dx\n1,2\n3,4.5\n"))),
+              ElementsAre(FieldsAre(2, 0, 0, SubpixelOffset{2, 1}, 0),
+                          FieldsAre(3, 1, 0, SubpixelOffset{4.5, 3}, 0)));
+  EXPECT_TRUE(Fails(formats::ReadOffsetTable(Write("reticle,dx\n1,2\n")), kInvalid,
+                    "the column \"reticle\" is unknown"));
+}
+
 TEST_F(SampleTableTest, NamesTheLineAndTheCause) {
   const std::pair<const char*, const char*> cases[] = {
       {"", "input: the file is empty"},
@@ -84,6 +105,9 @@ TEST_F(SampleTableTest, NamesTheLineAndTheCause) {
       {"reticle,dxx\n0,1\n", "line 1: the column \"dxx\" is unknown"},
       {"reticle note\n0 first\n", "line 1: the column \"note\" is unknown"},
       {"note,reticle\n#1,0\nb,1\n", "line 2: # may begin a comment or a remark"},
+      {"id,reticle\n#1,0\nb,1\n", "line 2: # may begin a comment or an id"},
+      {"reticle,id\n0,\"a\nb\"\n", "line 2: a quote is not closed"},
+      {"reticle,id\n0,a\x1B\n", "control character"},
       {"reticle,dx,DX\n0,1,1\n", "comes twice"},
       {"reticle,angle\n0,1\n", "not both"},
       {"frame,dx\n0,1\n", "either a reticle or an angle"},

@@ -130,7 +130,8 @@ def test_a_set_that_cannot_fit_is_refused_unread(node, remote):
     sparse("masks.npy", (65536, 2048, 2048))  # 1 TiB.
     place = f"--target {node('--device-memory', '512MiB').address}" if remote else ""
     errors = finish(limited(SMALL_MEMORY, f"{RUN} --output out.csv {place}"), 2)[1]
-    assert re.search("masks.npy: the set and the scene need at least .*--device-memory", errors)
+    assert re.search("masks.npy: the set and the scene need at least .* device memory", errors)
+    assert ("reticled --device-memory" in errors) == remote
     assert not remote or re.search("can have is 512(.0)? MiB", errors)
 
 
@@ -151,20 +152,49 @@ def test_a_set_that_fits_one_node_as_bits_is_served(node):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        ("load --backend cpu --size 2048 --reticles 65536", "--device-memory"),
+        ("load --backend cpu --size 2048 --reticles 65536", "of the device memory"),
         ("rotate --template huge.npy --output out.npy", "one image, not 65536"),
-        ("run --scene scenes.npy --reticles many.npy --output -", "--max-reticles-per-set"),
+        ("run --scene scenes.npy --reticles many.npy --output -", "65537 reticles in a set"),
         ("run --scene scenes.npy --reticles large.npy --per-frame 16000000 --output -",
-         "--max-samples-per-frame"),
+         "16000000 samples in a frame"),
         ("run --scene scenes.npy --template template.npy --count 65537 --per-frame 1 --output -",
-         "--max-reticles-per-set"),
+         "65537 reticles in a set"),
     ],
 )  # fmt: skip
 def test_what_a_header_shows_to_be_too_much_is_refused_unread(words, cause):
     sparse("huge.npy", (65536, 2048, 2048))
     sparse("many.npy", (65537, 512, 512))
     sparse("large.npy", (8, 4, 4))[0] = np.nan
-    fails(words, 2, cause)
+    assert "reticled" not in fails(words, 2, cause)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "run --scene scenes.npy --reticles many.npy --output -",
+        "run --scene huge.npy --reticles masks.npy --output -",
+        "compose --scene-size 9 --layers layers.csv --output out.npy",
+    ],
+)
+def test_only_an_error_about_a_node_names_its_flag(node, words):
+    sparse("many.npy", (65537, 2, 5), np.uint8)
+    sparse("huge.npy", (16385, 16384), np.uint8)
+    Path("layers.csv").write_text("image,scale\ntemplate.npy,100\n")
+    there = fails(f"{words} --target {node().address}", 2, " (reticled --max-")
+    for place in "", "--target local:":
+        here = fails(f"{words} {place}", 2, "the limit of")
+        assert "reticled" not in here
+        assert re.search("the limit of .*", here)[0] in there
+
+
+@pytest.mark.large
+def test_a_frame_of_a_large_ccd_is_within_the_default_limit():
+    frame = sparse("frame.npy", (10560, 10560), np.uint16)
+    frame[5278:5282, 5277:5283], frame[-1, -1] = 1000, 7
+    frame.flush()
+    found = radiances(reticle("run --scene frame.npy --reticles masks.npy --output -"))
+    np.testing.assert_allclose(found, 1000 * np.load("masks.npy").sum((1, 2)), 1e-6)
+    assert re.search(r"sum +24007\n", reticle("info frame.npy"))
 
 
 @pytest.mark.large

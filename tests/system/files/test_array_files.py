@@ -304,11 +304,13 @@ def test_the_image_that_a_fits_file_is_for(scan):
 
 
 def test_gzipped_image_past_the_limit_is_refused_from_its_start(rng):
-    header = fits.Header({"SIMPLE": True, "BITPIX": 8, "NAXIS": 2, "NAXIS1": 9000, "NAXIS2": 9000})
-    start = header.tostring().encode() + rng.bytes(1 << 17) + bytes(9 << 20)
+    header = fits.Header(
+        {"SIMPLE": True, "BITPIX": 8, "NAXIS": 2, "NAXIS1": 17000, "NAXIS2": 17000}
+    )
+    start = header.tostring().encode() + rng.bytes(1 << 19) + bytes(9 << 20)
     Path("a.fits.gz").write_bytes(gzip.compress(start, 1)[:-20])
-    refused("a.fits.gz", "9000 x 9000 exceeds the limit")
-    Path("a.fits.gz").write_bytes(gzip.compress(start[:9000])[:-20])
+    refused("a.fits.gz", "17000 x 17000 exceeds the limit")
+    Path("a.fits.gz").write_bytes(gzip.compress(start[:17000])[:-20])
     refused("a.fits.gz", "truncated")
 
 

@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-import numpy as np
 import pytest
-import scipy.sparse
 
 from pixels import refused
 
@@ -29,13 +27,7 @@ def test_a_format_that_is_not_read_is_named(name, start, says, rng):
     assert "reticle.apply" in refused(name, says)
 
 
-def test_zarr_and_sparse_archives_are_named(rng):
-    image = rng.integers(0, 4096, (5, 7), np.uint16)
+def test_zarr_is_named():
     Path("a.zarr").mkdir()
     Path("a.zarr/.zarray").write_text("{}")
     refused("a.zarr", "Zarr")
-    for kind in "csr", "coo", "dia", "bsr":
-        scipy.sparse.save_npz("a.npz", scipy.sparse.coo_array(image).asformat(kind))
-        assert "reticle.apply" in refused("a.npz", "scipy.sparse")
-    np.savez("a.npz", data=np.ones(4), shape=[5, 7], coords=np.ones((2, 4), int), fill_value=0)
-    refused("a.npz", "with sparse.load_npz")
