@@ -150,6 +150,31 @@ def test_every_call_that_takes_a_scene(library, client, cpu):
     assert_same_bits(results(client, library.put, library.get), results(cpu, np.array, np.array))
 
 
+@pytest.mark.parametrize("dtype", ["u2", "i8", "f4"])
+def test_sparse_masks_and_the_frames_own_offsets(library, client, cpu, dtype):
+    rng, frames = np.random.default_rng(2), pixels(dtype, 4, 25, 40, 300)
+    top, left = rng.integers(4, (28, 280), (60, 2)).T
+    drift = rng.uniform(-4, 4, (2, 4, 25))
+    for patches in pixels("f4", 60, 8, 16), pixels("?", 60, 8, 16):
+        sparse = reticle.ReticleSet.from_patches(library.put(patches), top, left, (40, 300))
+        dense = np.asarray(sparse)
+        for dx, dy in 0 * drift, drift.round(), drift:
+            expected = cpu.apply(frames, dense, frame_dx=dx, frame_dy=dy, edge="zero")
+            for masks, edge in (sparse, "error"), (dense, "zero"):
+                offsets = {"frame_dx": library.put(dx), "frame_dy": dy}
+                found = client.apply(library.put(frames), masks, edge=edge, **offsets)
+                assert_same_bits(library.get(found), expected)
+    drift[0, 2, 7] = 300
+    with pytest.raises(reticle.InvalidArgumentError, match=r"^frame 57: "):
+        client.apply(library.put(frames), sparse, frame_dx=drift[0])
+
+
+def test_one_mask_at_many_places(library, cuda, cpu):
+    frames, mask, dx = pixels("u2", 50, 30, 40), pixels("f4", 5, 5), np.linspace(-9, 9, 7)
+    found = cuda.apply(library.put(frames), library.put(mask), dx=library.put(dx), dy=[[0], [3]])
+    assert_same_bits(library.get(found), cpu.apply(frames, mask, dx=dx, dy=[[0], [3]]))
+
+
 VIEWS = {
     "every other frame": lambda array: array[::2, 1::3],
     "cropped": lambda array: array[1:, :, 3:-4, 5:],

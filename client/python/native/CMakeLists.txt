@@ -2,7 +2,7 @@ reticle_find(Python python3-dev python 3.10 COMPONENTS Interpreter Development.S
 
 Python_add_library(_native MODULE USE_SABI 3.10 WITH_SOABI
                    clients.cc describe.cc frames.cc gpu_arrays.cc module.cc native_call.cc python.cc
-                   sessions.cc sets.cc)
+                   recipes.cc sessions.cc sets.cc sparse_sets.cc)
 target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(_native PRIVATE reticle::embedded)
 target_link_options(_native PRIVATE LINKER:--strip-all

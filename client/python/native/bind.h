@@ -19,8 +19,8 @@
 namespace reticle::python {
 
 // The module's functions, by the file that defines them. Each list ends with an empty entry.
-extern PyMethodDef client_functions[], frame_functions[], gpu_functions[], report_functions[],
-    session_functions[], set_functions[];
+extern PyMethodDef client_functions[], frame_functions[], gpu_functions[], recipe_functions[],
+    report_functions[], session_functions[], set_functions[], sparse_set_functions[];
 
 // The reference is borrowed for the length of the call.
 inline bool FromPython(PyObject* from, PyObject*& to) { return (to = from) != nullptr; }

@@ -68,6 +68,15 @@ struct GpuRadiances {
   std::span<double> numbers;
 };
 
+// An array with a dx and a dy for each frame, or None for no offsets.
+struct FrameOffsets {
+  friend bool FromPython(PyObject* from, FrameOffsets& to) {
+    return from == Py_None || FromPython(from, to.each);
+  }
+
+  std::span<const SubpixelOffset> each;
+};
+
 // Takes the reference to `array`, which may be null, and returns it or its copy on a GPU.
 PyObject* SendHome(PyObject* array, int32_t home) {
   static PyObject* module = nullptr;
@@ -151,14 +160,13 @@ PyObject* ProcessStack(const SessionHandle& handle, PixelType type, const Sample
     std::span<std::byte> pixels;
     std::span<double> rows;
     std::optional<int64_t> frames_after;
+    FrameOffsets offsets;
     NativeCall::WithGil([&] {
       const Reference block(PyObject_CallNoArgs(next_block));
-      return block != nullptr && (block.get() == Py_None ||
-                                  (FromPython(PyTuple_GetItem(block.get(), 0), pixels) &&
-                                   FromPython(PyTuple_GetItem(block.get(), 1), rows) &&
-                                   FromPython(PyTuple_GetItem(block.get(), 2), frames_after)));
+      return block != nullptr &&
+             (block.get() == Py_None || Unpack(block.get(), pixels, rows, frames_after, offsets));
     });
-    return Stack::Block{pixels, rows, frames_after};
+    return Stack::Block{pixels, rows, frames_after, offsets.each};
   };
   const TakeRows take = [&](int64_t /*first*/, int64_t count, std::span<const double> /*rows*/) {
     NativeCall::WithGil([&] {
@@ -176,7 +184,8 @@ PyObject* ProcessStack(const SessionHandle& handle, PixelType type, const Sample
 }
 
 PyObject* ProcessStackOnGpu(const SessionHandle& handle, const GpuImages& frames,
-                            const Samples& samples, GpuRadiances radiances, PyObject* report) {
+                            FrameOffsets offsets, const Samples& samples, GpuRadiances radiances,
+                            PyObject* report) {
   const auto progress = [&](int64_t done) {
     NativeCall::WithGil([&] {
       return handle.PublishProgress() &&
@@ -186,7 +195,8 @@ PyObject* ProcessStackOnGpu(const SessionHandle& handle, const GpuImages& frames
     return absl::OkStatus();
   };
   const auto process = [&](Session& session) {
-    absl::Status status = session.ProcessStackOnGpu(frames, samples, radiances.numbers, progress);
+    absl::Status status = session.ProcessStackOnGpu(Stack(frames).At(offsets.each), samples,
+                                                    radiances.numbers, progress);
     handle.bound().timings = session.status().timings;
     return status;
   };

@@ -26,8 +26,9 @@ bool FromPython(PyObject* from, Samples& to) {
 namespace {
 
 int AddFunctions(PyObject* module) {
-  for (PyMethodDef* list : {client_functions, frame_functions, gpu_functions, report_functions,
-                            session_functions, set_functions}) {
+  for (PyMethodDef* list :
+       {client_functions, frame_functions, gpu_functions, recipe_functions, report_functions,
+        session_functions, set_functions, sparse_set_functions}) {
     if (PyModule_AddFunctions(module, list) != 0) return -1;
   }
   return 0;

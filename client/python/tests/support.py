@@ -133,6 +133,11 @@ def serving(session, servers):
     return next(server for server in servers if server.address == session.status.address)
 
 
+def naming(flag, session):
+    """A pattern for a limit's message, which names the flag only if a server could take it."""
+    return flag if flag and session.status.address != "this process" else r"^(?!.*(reticled|--))"
+
+
 def whole_numbers(rng, shape, dtype=np.float32):
     """Small enough that every order of summation gives the same sum."""
     return rng.integers(0, 100, shape).astype(dtype)

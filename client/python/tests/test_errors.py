@@ -62,7 +62,7 @@ def test_bad_input(client, call, message):
         ({"edge": "wrap"}, InvalidArgumentError, "not 'wrap'"),
         ({"missing": "drop"}, InvalidArgumentError, "not 'drop'"),
         ({"shape": (1, 65537)}, LimitError, "65536 a side"),
-        ({"shape": (65536, 65536)}, LimitError, "--max-scene-pixels"),
+        ({"shape": (65536, 65536)}, LimitError, "pixels in a scene exceed the limit of 268435456"),
         ({"label": "x" * 257}, LimitError, "label"),
     ],
 )

@@ -49,6 +49,13 @@ def session(shared_client):
         yield session
 
 
+def as_worded_for(session, message):
+    """An error in place names no server's flag."""
+    return (
+        message.partition(" (reticled")[0] if session.status.address == "this process" else message
+    )
+
+
 def refusal(session, dots, layers):
     """The error, which every call must give alike and then leave the session usable."""
     errors = []
@@ -70,7 +77,7 @@ def test_bad_fields(session, fields, message):
     kind = LimitError if "limit" in message else InvalidArgumentError
     if any(fields is wrong for wrong, _ in WRONG_KINDS):
         kind = ArgumentTypeError
-    assert refusal(session, dots, layers) == (kind, message)
+    assert refusal(session, dots, layers) == (kind, as_worded_for(session, message))
 
 
 def test_bad_sets_and_lists(shared_client, session):
@@ -102,10 +109,12 @@ def test_too_many_are_refused_before_any_is_copied(session):
         (Layer(dots, dx=np.zeros((4000, 1)), dy=np.zeros(4000)), 4000**2),
         (Layer(dots, gain=range(10**30)), 10**30),
     ]:
-        limit = "exceed the limit of 4096 (reticled --max-layers-per-frame)"
+        limit = "exceed the limit of 4096"
+        if count == 4097:  # The other counts are past what the flag allows.
+            limit += " (reticled --max-layers-per-frame)"
         with peak_memory(200_000):
             found = refusal(session, dots, layers)
-        assert found == (LimitError, f"{count} layers in a frame {limit}")
+        assert found == (LimitError, as_worded_for(session, f"{count} layers in a frame {limit}"))
 
 
 def test_the_limits_are_the_nodes(start_server):

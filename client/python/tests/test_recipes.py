@@ -54,3 +54,22 @@ def test_bad_recipes_and_angles_are_named(client):
         with pytest.raises(reticle.InvalidArgumentError, match="sample 1"):
             session.process([[1]], wheel.at_angles([0, np.nan]))
         assert session.process([[3]], wheel.at_angles(0)) == [3]
+
+
+@pytest.mark.parametrize("interpolation", INTERPOLATIONS)
+def test_numpy_gets_the_engines_reticles(shared_client, rng, interpolation):
+    recipe = reticle.Recipe(rng.standard_normal((41, 50)), 7, (13, 21), interpolation)
+    reticles = np.asarray(recipe)
+    assert reticles.dtype == np.float32
+    each_pixel = np.eye(13 * 21).reshape(13, 21, 13, 21)
+    assert_same_bits(shared_client.apply(each_pixel, recipe), np.moveaxis(reticles, 0, -1) + 0.0)
+
+
+def test_numpy_gets_any_sets_reticles(rng):
+    masks = rng.random((3, 4, 5)) < 0.5
+    assert np.array_equal(np.asarray(reticle.ReticleSet.from_array(masks)), masks)
+    assert np.array(reticle.Recipe(masks[0], 0), np.float64).shape == (0, 4, 5)
+    with pytest.raises(ValueError, match="without a copy"):
+        np.asarray(reticle.Recipe(masks[0]), copy=False)
+    with pytest.raises(reticle.LimitError, match="shrinks by more than"):
+        np.asarray(reticle.Recipe(np.ones((65, 65)), 1, (1, 1)))

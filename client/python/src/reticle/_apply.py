@@ -13,6 +13,7 @@ from ._inputs.dlpack import cuda_device
 from ._recipe import Recipe
 from ._sets import ReticleSet
 from ._settings import check_target
+from ._sparse_masks import Masks
 from ._stacks import Frames, Progress
 
 _VARIABLES = "TOKEN", "TOKEN_FILE", "CA", "CERT", "KEY", "INSECURE"
@@ -20,10 +21,12 @@ _VARIABLES = "TOKEN", "TOKEN_FILE", "CA", "CERT", "KEY", "INSECURE"
 
 def apply(
     frames: Frames,
-    masks: ReticleSet | Recipe | ArrayLike,
+    masks: ReticleSet | Recipe | Masks,
     *,
     dx: ArrayLike | None = None,
     dy: ArrayLike | None = None,
+    frame_dx: ArrayLike | None = 0,
+    frame_dy: ArrayLike | None = 0,
     edge: Literal["error", "zero"] = "error",
     missing: Literal["nan", "skip"] = "nan",
     target: str | None = None,
@@ -38,11 +41,17 @@ def apply(
             iterator is read in blocks too. An iterator's first frame's type must hold the rest.
             An array of PyTorch, CuPy or JAX on a GPU is computed there, and gives such an array.
         masks: (..., height, width), a ReticleSet or a Recipe. They are centred on the frames, and
-            may be smaller.
-        dx: Pixels to the right, whole or not: one value for all the masks, or one for each.
-            None is 0.
+            may be smaller. The array may be sparse, from SciPy or pydata's `sparse`. A sparse
+            matrix is one mask if it has the frames' shape, or a row for each mask if it has a
+            column for each pixel. Aperture masks of photutils, one or a list, lie at their boxes.
+        dx: Pixels to the right, whole or not. It broadcasts with the masks' leading axes, so one
+            mask may have many places, and the result then has an axis for them. None is 0.
         dy: Pixels upwards, given in the same way.
-        edge: Whether a mask that leaves the frames is an error, or sees darkness there.
+        frame_dx: Each frame's own offset, which is added to every dx: an array of
+            frames.shape[:-2], or one value for all.
+        frame_dy: The same for dy.
+        edge: Whether a mask that leaves the frames is an error, or sees darkness there. Of a sparse
+            mask, only the pixels that are not 0 count.
         missing: Whether a NaN in a frame makes its radiances NaN, or counts as 0. A NaN under a
             0 of the mask never counts. The masked pixels of a masked array always count as 0.
         target: As for a Client. With none here or in RETICLE_TARGET, this process computes.
@@ -55,7 +64,17 @@ def apply(
     environment = tuple(os.getenv(f"RETICLE_{name}") for name in _VARIABLES if target)
     threads = integer(threads, "threads", least=0)
     client = _client(target, threads, cuda_device(frames) or 0, environment)
-    return client.apply(frames, masks, dx=dx, dy=dy, edge=edge, missing=missing, progress=progress)
+    return client.apply(
+        frames,
+        masks,
+        dx=dx,
+        dy=dy,
+        frame_dx=frame_dx,
+        frame_dy=frame_dy,
+        edge=edge,
+        missing=missing,
+        progress=progress,
+    )
 
 
 @functools.lru_cache(maxsize=16)

@@ -5,8 +5,8 @@ import weakref
 from collections.abc import Iterator
 
 from . import _native
-from ._inputs.arguments import check_sample_count
 from ._inputs.kinds import wrong_kind
+from ._limits import check_sample_count
 from ._recipe import Recipe
 from ._samples import AttachedSet, Samples
 from ._sets import ReticleSet
@@ -54,7 +54,7 @@ class Attachments:
     def checked_samples(self, sampled: Sampled) -> Samples:
         samples = sampled if isinstance(sampled, Samples) else self._all_of(sampled)
         if samples._exceeded_limit:
-            check_sample_count(samples.count, samples._exceeded_limit)
+            check_sample_count(self._handle, samples.count, samples._exceeded_limit)
         if samples.set not in self.sets:
             self._check_attached(samples.set)
         return samples

@@ -10,36 +10,25 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _native
-from ._inputs.arguments import (
-    File,
-    check_limit,
-    check_sample_count,
-    image_shape,
-    integer,
-    pixel_type,
-)
-from ._inputs.arrays import (
-    Sliceable,
-    WiderTypeError,
-    as_images,
-    as_sliceable,
-    read_numbers,
-    read_pixels,
-    shape_of,
-)
+from ._inputs.arguments import File, image_shape, integer, pixel_type
+from ._inputs.arrays import Sliceable, WiderTypeError, as_images, as_sliceable, read_pixels
+from ._inputs.foreign import sparse_library
 from ._inputs.gpu_arrays import empty_at, home_of
 from ._inputs.kinds import check_choice, text, wrong_kind
 from ._inputs.named_axes import aligned, axis_names, check_not_crossed
 from ._inputs.pixel_types import TYPE_NUMBERS
+from ._limits import check_limit, check_sample_count
 from ._native_client import NativeClient
 from ._node import ServerInfo
+from ._offsets import broadcast_layout, broadcast_samples, check_frame_count, read_frame_offsets
 from ._recipe import Recipe
 from ._session import Session
 from ._sets import ReticleSet
 from ._settings import Backend, Settings
-from ._stacks import Frames, Iterated, Progress, as_frames, check_progress
+from ._sparse_masks import Masks, SparseMasks, as_sparse
+from ._stacks import Frames, Iterated, Progress, as_frames, check_progress, leading_axes
 from ._status import node_error
-from .errors import ArgumentTypeError, InvalidArgumentError, NodeError, ReticleError, StateError
+from .errors import ArgumentTypeError, NodeError, ReticleError, StateError
 
 
 class Client:
@@ -172,10 +161,12 @@ class Client:
     def apply(
         self,
         frames: Frames,
-        masks: ReticleSet | Recipe | ArrayLike,
+        masks: ReticleSet | Recipe | Masks,
         *,
         dx: ArrayLike | None = None,
         dy: ArrayLike | None = None,
+        frame_dx: ArrayLike | None = 0,
+        frame_dy: ArrayLike | None = 0,
         edge: Literal["error", "zero"] = "error",
         missing: Literal["nan", "skip"] = "nan",
         progress: Progress = False,
@@ -185,6 +176,7 @@ class Client:
         check_progress(progress)
         frames, masks = _align_axes(frames, masks)
         stack = as_frames(frames)
+        offsets = read_frame_offsets(frame_dx, frame_dy, leading_axes(stack))
         is_exhausted = False
         if not isinstance(stack, Iterated):
             example = stack
@@ -197,32 +189,39 @@ class Client:
             stack = Iterated(itertools.chain(peeked, stack.frames))
         else:
             example = stack = np.empty((0, 1, 1))
+            check_frame_count(offsets, 0, is_all=True)
             is_exhausted = True
 
-        reticles: ReticleSet | Recipe | Sliceable
-        layout: tuple[int, ...]
+        reticles: ReticleSet | Recipe | Sliceable | SparseMasks
+        mask_axes: tuple[int, ...]
         if isinstance(masks, ReticleSet | Recipe):
-            reticles, layout = masks, (masks.count,)
+            reticles, mask_axes = masks, (masks.count,)
         else:
-            reticles = as_images(masks, "the masks")
+            frame = int(example.shape[-2]), int(example.shape[-1])
+            if is_exhausted and sparse_library(masks):  # With no frame to tell, rows are masks.
+                frame = math.prod(np.shape(masks)[-1:]), 1
+            reticles = as_sparse(masks, frame) or as_images(masks, "the masks")
             if len(reticles.shape) < 2:
                 raise ArgumentTypeError(f"masks are (..., height, width), not {reticles.shape}")
-            layout = tuple(reticles.shape[:-2])
+            mask_axes = tuple(reticles.shape[:-2])
             if dx is None and dy is None and example is stack:
                 _check_not_flattened(tuple(example.shape), tuple(reticles.shape))
+        layout = broadcast_layout(mask_axes, dx, dy)
         if isinstance(stack, Iterated):
             if 0 in layout:
-                return np.empty((sum(1 for _ in stack.frames), *layout))
+                count = sum(1 for _ in stack.frames)
+                check_frame_count(offsets, count, is_all=True)
+                return np.empty((count, *layout))
         elif 0 in layout or is_exhausted:
             nothing: NDArray[np.float64] = empty_at(home_of(stack), (*stack.shape[:-2], *layout))
             return nothing
 
         def run(dtype: np.dtype[Any]) -> NDArray[np.float64]:
             with self.open(example.shape[-2:], dtype, edge=edge, missing=missing) as session:
-                _check_mask_count(math.prod(layout), session)
-                offsets = _for_each_mask(dx, "dx", layout), _for_each_mask(dy, "dy", layout)
-                samples = session._attach_borrowed(reticles).spin(0, None, *offsets)
-                return session._process_stack(stack, samples, progress, layout)
+                _check_counts(math.prod(mask_axes), math.prod(layout), session)
+                attached = session._attach_borrowed(reticles)
+                samples = broadcast_samples(attached, mask_axes, layout, dx, dy)
+                return session._process_stack(stack, samples, offsets, progress, layout)
 
         dtype = example.dtype
         while True:
@@ -287,24 +286,9 @@ def _features(given: Iterable[str]) -> tuple[str, ...]:
     return names
 
 
-def _check_mask_count(count: int, session: Session) -> None:
-    """Refuses more masks than a frame may have samples, before they are read or uploaded."""
-    if count > _native.frame_limits(session._handle)[0]:
-        limits = session.status.node.limits
-        check_limit("reticles in a set", count, limits.reticles_per_set, "--max-reticles-per-set")
-        check_sample_count(count, limits.samples_per_frame)
-
-
-def _for_each_mask(
-    offsets: ArrayLike | None, what: str, layout: tuple[int, ...]
-) -> NDArray[Any] | None:
-    """Broadcasts offsets to the masks' leading axes, and flattens them. None stands for 0."""
-    if offsets is None or (type(offsets) is int and offsets == 0):
-        return None
-    shape = shape_of(offsets, what)
-    pairs = zip(reversed(shape), reversed(layout), strict=False)
-    if len(shape) > len(layout) or any(have not in (1, want) for have, want in pairs):
-        raise InvalidArgumentError(
-            f"{what} has the shape {shape}, which does not broadcast to the masks' {layout}"
-        )
-    return np.broadcast_to(read_numbers(offsets, what, "pixel"), layout).reshape(-1)
+def _check_counts(masks: int, samples: int, session: Session) -> None:
+    """Refuses more samples than a frame may have, before the masks are read or uploaded."""
+    if samples > _native.frame_limits(handle := session._handle)[0]:
+        limits, flag = session.status.node.limits, "--max-reticles-per-set"
+        check_limit(handle, "reticles in a set", masks, limits.reticles_per_set, flag)
+        check_sample_count(handle, samples, limits.samples_per_frame)

@@ -14,9 +14,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._inputs.arguments import check_limit
+from . import _native
 from ._inputs.arrays import read_numbers, shape_of
 from ._inputs.kinds import wrong_kind
+from ._limits import check_limit
 from ._samples import AttachedSet
 from .errors import ArgumentTypeError, InvalidArgumentError
 
@@ -72,9 +73,9 @@ _Shape = tuple[int, ...]
 
 
 def list_layers(
-    layers: Layers, sets: Collection[AttachedSet], most: int
+    layers: Layers, sets: Collection[AttachedSet], session: "_native.SessionHandle"
 ) -> NDArray[np.float64] | None:
-    """Returns the layers' table, or None if there are none. More than `most` are refused unread."""
+    """Returns the layers' table, or None if there are none. Too many are refused unread."""
     if isinstance(layers, Layer):
         layers = [layers]
     elif not isinstance(layers, Sequence):
@@ -82,7 +83,8 @@ def list_layers(
     shapes, count = _measure(layers)
     if not count:
         return None
-    check_limit("layers in a frame", count, most, "--max-layers-per-frame")
+    most = _native.frame_limits(session)[1]
+    check_limit(session, "layers in a frame", count, most, "--max-layers-per-frame")
     try:
         table = _tabulate(layers, shapes, count, sets)
     except OverflowError:  # An int is too large for float64. Read as arrays, it gets named.

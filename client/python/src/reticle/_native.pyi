@@ -38,6 +38,8 @@ Scene: TypeAlias = tuple[
 result goes; the changed rectangles; and the table of `list_layers`."""
 _GpuRadiances: TypeAlias = tuple[int, int]
 """An address and a count."""
+Block: TypeAlias = tuple[NDArray[Any], _Rows, int | None, NDArray[np.float64] | None]
+"""Frames; room for their rows; how many frames follow, if known; and each one's dx and dy."""
 
 def describe_capsule(capsule: object, /) -> Description:
     """Reads what `__dlpack__` gave for the legacy default stream. The capsule stays unused."""
@@ -89,6 +91,36 @@ def new_set(
 
 def lend_set(masks: GpuImages, are_bool: bool, /) -> ReticleSet | None:
     """Makes a private set that is read where it lies, if its type, strides and values allow."""
+
+def new_sparse_set(
+    shape: _Shape,
+    count: int,
+    places: NDArray[np.int64],
+    values: NDArray[np.float64],
+    clipped: int | None,
+    /,
+) -> ReticleSet:
+    """`places` are flat indices into (count, height, width). For `clipped`, see `first_clipped`."""
+
+def new_patch_set(
+    shape: _Shape,
+    boxes: NDArray[np.int32],
+    starts: NDArray[np.int64],
+    pixels: NDArray[np.float64],
+    /,
+) -> ReticleSet:
+    """Each patch has a box of top, left, height and width, and a start in `pixels`."""
+
+def first_clipped(reticles: ReticleSet, /) -> int | None:
+    """Returns the first reticle of a sparse set whose patch lost some light over the edge."""
+
+def read_sparse_set(reticles: ReticleSet, /) -> tuple[bytes, NDArray[np.float64]]:
+    """Returns the places, as the bytes of int64, and the values of the pixels that are not 0."""
+
+def make_reticles(
+    template: ReticleSet, recipe: tuple[_Shape, int, int], into: NDArray[np.float32], /
+) -> None:
+    """The recipe is as for `attach`."""
 
 def describe_set(reticles: ReticleSet, /) -> tuple[bytes, NDArray[np.float64], int]:
     """Returns the set's digest, its table of values, and the size of one encoded reticle."""
@@ -151,11 +183,11 @@ def process_stack(
     session: SessionHandle,
     type_number: int,
     samples: SampleList,
-    next_block: Callable[[], tuple[NDArray[Any], NDArray[Any], int | None] | None],
+    next_block: Callable[[], Block | None],
     take_rows: Callable[[int], None],
     /,
 ) -> None:
-    """Fills in the rows of each block, a tuple that begins with its pixels and its rows.
+    """Fills in the rows of each block.
 
     The caller must keep a block until `take_rows` has counted all its frames.
     """
@@ -163,6 +195,7 @@ def process_stack(
 def process_stack_on_gpu(
     session: SessionHandle,
     frames: GpuImages,
+    offsets: NDArray[np.float64] | None,
     samples: SampleList,
     radiances: _GpuRadiances,
     report: Callable[[int], object] | None,

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Generator, Iterator, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -101,7 +101,8 @@ def _is_for_all(layers: object) -> bool:
 
 
 def _iterate(items: Any, what: str, wanted: str, scenes: object = None) -> Iterator[Any]:
-    is_iterable = isinstance(items, Iterable) or hasattr(type(items), "__getitem__")
+    # A class may have `__getitem__`, and forbid loops with an `__iter__` of None.
+    is_iterable = getattr(type(items), "__iter__", getattr(type(items), "__getitem__", None))
     if not is_iterable or isinstance(items, str | bytes) or getattr(items, "shape", None) == ():
         raise wrong_kind(what, wanted, items)
     if isinstance(scenes, Sized) and isinstance(items, Sized) and len(items) != len(scenes):

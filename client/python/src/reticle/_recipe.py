@@ -4,14 +4,17 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal, get_args
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._inputs.arguments import Shape, image_shape, integer
 from ._inputs.arrays import as_images
+from ._inputs.foreign import sparse_library
 from ._inputs.kinds import check_choice
 from ._inputs.named_axes import Names, axis_names
 from ._sets import ReticleSet, SetBase
+from ._sparse_masks import Shaped, SparseMasks, as_sparse
 
 Interpolation = Literal["nearest", "bilinear", "bicubic", "area"]
 
@@ -21,23 +24,28 @@ class Recipe(SetBase):
 
     Reticle k is at 360 * k / count degrees, counter-clockwise as displayed, and samples may also
     give any angle. With a count of 0 none is stored. `shape`, the size of each reticle that is
-    made, defaults to the template's. `len` gives the count. A Recipe keeps a copy of the template,
-    and can be pickled.
+    made, defaults to the template's. `len` gives the count, and `np.asarray` the reticles, with the
+    engine's bits. A Recipe keeps a copy of the template, and can be pickled. The template may be a
+    sparse array, but the engine makes it dense.
     """
 
     def __init__(
         self,
-        template: ArrayLike,
+        template: ArrayLike | Shaped,
         count: int = 100,
         shape: Sequence[int] | None = None,
         interpolation: Interpolation = "area",
     ) -> None:
         check_choice(interpolation, "interpolation", get_args(Interpolation))
-        pixels = as_images(template, "the template")
+        sparse = as_sparse(template, None) if sparse_library(template) else None
+        pixels = sparse or as_images(template, "the template")
         whole = image_shape(pixels.shape, "template")
         self._count = integer(count, "the count of reticles", least=0)
         self._shape = whole if shape is None else image_shape(shape, "reticle")
-        self._template = ReticleSet._copying(pixels, None, axis_names(template))
+        if isinstance(pixels, SparseMasks):
+            self._template = ReticleSet._sparse(pixels)
+        else:
+            self._template = ReticleSet._copying(pixels, None, axis_names(template))
         self._interpolation = interpolation
 
     def __bool__(self) -> bool:
@@ -60,6 +68,9 @@ class Recipe(SetBase):
     @property
     def _axis_names(self) -> Names:
         return self._template._axis_names
+
+    def _read_into(self, reticles: NDArray[np.float32]) -> None:
+        _native.make_reticles(self._template._prepare(None).native, self._fields(), reticles)
 
     def _summary(self) -> str:
         height, width = self._template.shape

@@ -4,23 +4,23 @@ Only what no node could take is refused here. Whether a reticle exists, and whet
 window stays in the scene, is for the engine to say.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ._inputs.arguments import Shape, integer, integer_array
 from ._inputs.arrays import read_numbers, shape_of
+from ._inputs.kinds import NotAnArray
 from ._recipe import Recipe, resampling_multiplications
 from ._sets import ReticleSet
 from .errors import ArgumentTypeError, InvalidArgumentError, LimitError
 
 _T = TypeVar("_T")
 
-_MOST_SAMPLES = 1 << 24
+_MOST_SAMPLES = 1 << 24  # No server's flag can raise this.
 # A sample between pixels is a blend of up to this many at whole offsets.
 _MOST_NEIGHBOURS = 4
 # This many samples cost little to convert, so the node's limit is not looked up for them.
@@ -61,11 +61,12 @@ class _SessionBound:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AttachedSet(_SessionBound):
+class AttachedSet(_SessionBound, NotAnArray):
     """One of a session's sets, made by `Session.attach`.
 
     Where samples are wanted, the set stands for `spin()`, which is all of its reticles. `len` gives
-    their count, and `source` the ReticleSet or Recipe that it was first attached from.
+    their count, and `source` the ReticleSet or Recipe that it was first attached from. An index,
+    a slice or a list chooses samples as it would from an array: `wheel[3]`, `wheel[2:9]`.
 
     In each method, `dx` and `dy` are in pixels: a value for each sample, or one for all. (0, 0)
     centres the reticle on the scene; +dx moves it right and +dy up. Between pixels, the radiance is
@@ -77,8 +78,38 @@ class AttachedSet(_SessionBound):
     # Gives the most samples that a frame may have on the session's node.
     _sample_limit: Callable[[], int]
 
+    # Without this and `__array__`, Python and NumPy would take a set for a list of its samples.
+    __iter__ = None
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        wrapped = np.empty((), object)
+        wrapped.fill(self)
+        return wrapped
+
     def __len__(self) -> int:
         return self.source.count
+
+    def __getitem__(self, index: slice | ArrayLike) -> "Samples":
+        count = self.source.count
+        if isinstance(index, slice):
+            try:
+                chosen = range(count)[index]
+            except (TypeError, ValueError) as error:
+                raise ArgumentTypeError(f"the set cannot be sliced so: {error}") from None
+            if chosen.step == 1 and chosen:
+                return self.spin(chosen.start, len(chosen))
+            return self.conical(np.arange(chosen.start, chosen.stop, chosen.step))
+        if isinstance(index, tuple):
+            raise ArgumentTypeError("a set has one axis; for several reticles, pass a list")
+        _length(index, "indices")
+        indices = read_numbers(index, "indices")
+        if indices.dtype.kind == "b" and indices.shape == (count,):
+            return self.conical(np.flatnonzero(indices))
+        indices = integer_array(indices, "indices")
+        if (outside := (indices < -count) | (indices >= count)).any():
+            wrong = indices.flat[outside.argmax()]
+            raise _NoSuchReticleError(f"there is no reticle {wrong} in a set of {count}")
+        return self.conical(np.where(indices < 0, indices + count, indices))
 
     def __repr__(self) -> str:
         return f"<reticle.AttachedSet {self.id}: {self.source._summary()}>"
@@ -107,8 +138,9 @@ class AttachedSet(_SessionBound):
     def conical(
         self, indices: ArrayLike, dx: ArrayLike | None = None, dy: ArrayLike | None = None
     ) -> "Samples":
-        """Samples any reticles of the set, with repeats allowed."""
-        return Samples(self, _length(indices, "indices"), dx, dy, indices=indices)
+        """Samples any reticles of the set, with repeats allowed. One index serves many offsets."""
+        count = _places(_length(indices, "indices"), dx, dy)
+        return Samples(self, count, dx, dy, indices=indices)
 
     def at_angles(
         self, degrees: ArrayLike, dx: ArrayLike | None = None, dy: ArrayLike | None = None
@@ -116,7 +148,8 @@ class AttachedSet(_SessionBound):
         """Samples a Recipe's template at exact angles, counter-clockwise as displayed."""
         if not isinstance(self.source, Recipe):
             raise ArgumentTypeError("only a set attached by a Recipe can be sampled at angles")
-        return Samples(self, _length(degrees, "degrees", "degree"), dx, dy, degrees=degrees)
+        count = _places(_length(degrees, "degrees", "degree"), dx, dy)
+        return Samples(self, count, dx, dy, degrees=degrees)
 
 
 class Samples(_SessionBound):
@@ -143,17 +176,16 @@ class Samples(_SessionBound):
         self._exceeded_limit: int | None = None
         if count > _FEW_SAMPLES:
             if count > _MOST_SAMPLES:
-                raise LimitError(
-                    f"{count} samples exceed every server's limit, {_MOST_SAMPLES} "
-                    "(the most for reticled --max-samples-per-frame)"
-                )
+                raise LimitError(f"{count} samples in a frame exceed the limit of {_MOST_SAMPLES}")
             if count > (limit := attached._sample_limit()):
                 self._exceeded_limit = limit
                 dx = dy = indices = degrees = None
         if indices is not None:
-            indices = integer_array(indices, "indices").astype(np.int32).reshape(-1)
+            indices = _for_each(integer_array(indices, "indices").astype(np.int32), count)
         if degrees is not None:
-            degrees = read_numbers(degrees, "degrees", "degree").astype(np.float64).reshape(-1)
+            degrees = _for_each(
+                read_numbers(degrees, "degrees", "degree").astype(np.float64), count
+            )
         offsets = None if dx is None and dy is None else _offsets(dx, dy, count)
         self._list = SampleList(attached.id, first, count, indices, degrees, offsets)
 
@@ -179,7 +211,7 @@ class Samples(_SessionBound):
         count = self.count if are_whole else _MOST_NEIGHBOURS * self.count
         if self._list.degrees is not None and isinstance(source, Recipe):
             return count * resampling_multiplications(source)
-        return count * math.prod(source.shape)
+        return count * source._products()
 
 
 def _length(values: ArrayLike, what: str, unit: str = "") -> int:
@@ -189,6 +221,19 @@ def _length(values: ArrayLike, what: str, unit: str = "") -> int:
     if len(shape) > 1:
         raise InvalidArgumentError(f"{what} must have one dimension, not the shape {shape}")
     return shape[0] if shape else 1
+
+
+def _places(masks: int, dx: ArrayLike | None, dy: ArrayLike | None) -> int:
+    """Returns how many samples there are: one for each mask, or a lone mask at each offset."""
+    if masks == 1:
+        for what, values in ("dx", dx), ("dy", dy):
+            if values is not None and len(shape := shape_of(values, what)) == 1:
+                return shape[0]
+    return masks
+
+
+def _for_each(values: NDArray[Any], count: int) -> NDArray[Any]:
+    return values.reshape(-1) if values.size == count else values.repeat(count)
 
 
 def _offsets(dx: ArrayLike | None, dy: ArrayLike | None, count: int) -> NDArray[np.float64] | None:
@@ -209,3 +254,7 @@ def _offsets(dx: ArrayLike | None, dy: ArrayLike | None, count: int) -> NDArray[
             raise InvalidArgumentError(f"sample {at}: {what} is {array.flat[at]}")
         offsets[:, axis] = array
     return offsets if np.count_nonzero(offsets) else None
+
+
+class _NoSuchReticleError(InvalidArgumentError, IndexError):
+    """An index is outside its set. Programs may catch this as either of its bases."""

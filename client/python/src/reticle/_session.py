@@ -11,20 +11,23 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native, _set_pixels, _stacks
 from ._attachments import Attachments, Sampled
-from ._inputs.arguments import Shape, check_limit, rectangles, scene_array, scene_on_gpu
+from ._inputs.arguments import Shape, rectangles, scene_array, scene_on_gpu
 from ._inputs.arrays import Sliceable
 from ._inputs.dlpack import new_result
 from ._inputs.gpu_arrays import GpuArray
 from ._inputs.named_axes import axis_names, check_not_crossed
 from ._inputs.pixel_types import TYPE_NUMBERS
 from ._layers import Layers, list_layers
+from ._limits import check_limit
 from ._native_client import USE_SPAWN, NativeClient
 from ._node import SessionStatus
+from ._offsets import read_frame_offsets
 from ._pipeline import frame_arguments, pipeline
 from ._recipe import Recipe
 from ._samples import AttachedSet
 from ._sets import ReticleSet, as_reticles, is_small
-from ._stacks import Frames, Iterated, Progress, as_frames, check_progress
+from ._sparse_masks import Masks, SparseMasks
+from ._stacks import Frames, Iterated, Progress, as_frames, check_progress, leading_axes
 from .errors import StateError
 
 _T = TypeVar("_T")
@@ -93,20 +96,26 @@ class Session:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def attach(self, reticles: ReticleSet | Recipe | ArrayLike) -> AttachedSet:
+    def attach(self, reticles: ReticleSet | Recipe | Masks) -> AttachedSet:
         """Uploads the set, unless the node already has it from any session of this tenant.
 
         If the session already has the same pixels, or an equal Recipe, that set is returned again,
         and stays until each attach has had its `release`. A large set that no node of the pool
         could take is refused before it is read.
+
+        Sparse arrays and photutils's aperture masks are taken as by `reticle.apply`, for frames of
+        the session's shape.
         """
         self._check_open()
+        if isinstance(reticles, ReticleSet) and reticles._entries is not None:
+            return self._sets.attach(reticles)  # It is sparse, and so has been read already.
         if isinstance(reticles, ReticleSet | Recipe):
             shape = reticles.count, *reticles.shape
             template = reticles.template.shape if isinstance(reticles, Recipe) else ()
             reticles._prepare(self._set_check(shape, template))
+        elif isinstance(array := as_reticles(reticles, self._shape), SparseMasks):
+            reticles = ReticleSet._sparse(array)
         else:
-            array = as_reticles(reticles)
             check = self._set_check(array.shape)
             reticles = ReticleSet._copying(array, check, axis_names(reticles))
             reticles._prepare(check)
@@ -144,7 +153,13 @@ class Session:
         return self._send(_native.process, scene, samples, changed, layers)
 
     def process_stack(
-        self, frames: Frames, samples: Sampled, *, progress: Progress = False
+        self,
+        frames: Frames,
+        samples: Sampled,
+        *,
+        frame_dx: ArrayLike | None = 0,
+        frame_dy: ArrayLike | None = 0,
+        progress: Progress = False,
     ) -> NDArray[np.float64]:
         """Processes many frames under the same samples, many times as fast as one by one.
 
@@ -156,6 +171,9 @@ class Session:
             frames: (..., height, width), with any strides. A memmap, an h5py dataset or a Zarr
                 array is read in blocks, on another thread, and so may be larger than memory. It
                 may also be a list of frames, or an iterator, which must not call the session.
+            frame_dx: Pixels to the right, whole or not, that are added to every sample's dx: an
+                array of `frames.shape[:-2]`, with a value for each frame, or one for all.
+            frame_dy: Pixels upwards, given in the same way.
             progress: True shows a line on standard error. A function is given the frames done and
                 the frames in all, after each block; for an iterator the second is 0 until the end.
                 It must not call the session.
@@ -163,7 +181,9 @@ class Session:
         self._check_open()
         check_progress(progress)
         self._check_axes(frames, samples)
-        return self._process_stack(as_frames(frames), samples, progress)
+        stack = as_frames(frames)
+        offsets = read_frame_offsets(frame_dx, frame_dy, leading_axes(stack))
+        return self._process_stack(stack, samples, offsets, progress)
 
     def map(
         self,
@@ -243,13 +263,15 @@ class Session:
         if not self._is_inherited:
             _native.close(self._handle)
 
-    def _attach_borrowed(self, masks: ReticleSet | Recipe | Sliceable) -> AttachedSet:
+    def _attach_borrowed(self, masks: ReticleSet | Recipe | Sliceable | SparseMasks) -> AttachedSet:
         """Attaches `apply`'s masks, of any axes, without the snapshot that `attach` takes.
 
         So they must not change until the session closes.
         """
         if isinstance(masks, ReticleSet | Recipe):
             return self.attach(masks)
+        if isinstance(masks, SparseMasks):
+            return self._sets.attach(ReticleSet._sparse(masks))
         in_place = self._native_client.is_in_place
         has_gpu = in_place and type(masks) is GpuArray and self.status.node.backend == "cuda"
         if has_gpu and (lent := ReticleSet._lent_by_gpu(masks)) is not None:
@@ -279,7 +301,7 @@ class Session:
         if not self._sets.may_hold(kind, tuple(shape[-2:]), math.prod(shape[:-2])):
             most = self.status.node.limits.sets_per_session
             sets = len(self._sets.sets) + 1
-            check_limit("sets in a session", sets, most, "--max-sets-per-session")
+            check_limit(self._handle, "sets in a session", sets, most, "--max-sets-per-session")
         return _native.new_set_check(self._handle, self._native_client.get())
 
     def _start(self, number: int, scene: Any, samples: Any, layers: Any) -> "_native.Ticket":
@@ -311,7 +333,7 @@ class Session:
             wanted, count = checked._list, checked.count
         table = None
         if layers is not None:
-            table = list_layers(layers, self._sets.sets, _native.frame_limits(self._handle)[1])
+            table = list_layers(layers, self._sets.sets, self._handle)
         rects = None if changed is None else rectangles(changed, self._shape)
         view = images = pixels = None
         number = home = 0
@@ -341,13 +363,14 @@ class Session:
         self,
         frames: Sliceable | Iterated,
         sampled: Sampled,
+        offsets: NDArray[np.float64] | None,
         progress: Progress,
         layout: tuple[int, ...] | None = None,
     ) -> NDArray[np.float64]:
         """`layout` gives the result's last axes, in place of one for the samples."""
         samples = self._sets.checked_samples(sampled)
         layout = (samples.count,) if layout is None else layout
-        request = _stacks.Request(self._shape, self._dtype, samples, layout)
+        request = _stacks.Request(self._shape, self._dtype, samples, layout, offsets)
         radiances: NDArray[np.float64] = _stacks.compute(self._handle, frames, request, progress)
         return radiances
 

@@ -1,4 +1,4 @@
-"""`ReticleSet`: reticles that are given pixel by pixel, from an array or a loader."""
+"""`ReticleSet`: reticles that are given pixel by pixel, from arrays, patches or a loader."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -6,18 +6,18 @@ from functools import partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _native, _set_pixels
 from ._codes import Table
-from ._inputs.arguments import Shape, byte_size, image_shape, integer
+from ._inputs.arguments import Shape, byte_size, image_shape, reticle_count
 from ._inputs.arrays import Listed, Sliceable, as_images, without_repeats
-from ._inputs.kinds import kind_of
+from ._inputs.kinds import NotAnArray, kind_of
 from ._inputs.named_axes import Names, axis_names
 from ._set_pixels import FLOAT32, Loader, Pixels, mask_type
-from .errors import ArgumentTypeError, LimitError, LoaderError
+from ._sparse_masks import Masks, SparseMasks, as_patches, as_sparse
+from .errors import ArgumentTypeError, InvalidArgumentError, LimitError, LoaderError
 
-_MOST_RETICLES = 1 << 24
 _SMALL_PIXELS = 1 << 20
 _SMALL_COUNT = 1 << 12
 # A loader of a larger set than this is not run until some node is known to have room for the set.
@@ -40,7 +40,7 @@ class _Built(NamedTuple):
     reticle_bytes: int
 
 
-class SetBase:
+class SetBase(NotAnArray):
     """What a ReticleSet and a Recipe have in common."""
 
     _shape: Shape
@@ -48,6 +48,14 @@ class SetBase:
 
     def __len__(self) -> int:
         return self._count
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        """Returns the reticles as the engine has them: (count, height, width) of float32."""
+        if copy is False:
+            raise InvalidArgumentError("a set's reticles cannot be given without a copy")
+        reticles = np.empty((self._count, *self._shape), np.float32)
+        self._read_into(reticles)
+        return np.asarray(reticles, dtype)
 
     @property
     def shape(self) -> Shape:
@@ -59,6 +67,13 @@ class SetBase:
         """How many reticles the set stores."""
         return self._count
 
+    def _read_into(self, reticles: NDArray[np.float32]) -> None:
+        raise NotImplementedError
+
+    def _products(self) -> int:
+        """About how many multiplications a sample of one stored reticle takes."""
+        return math.prod(self._shape)
+
     def _summary(self) -> str:
         height, width = self._shape
         return f"{self._count} reticle{'' if self._count == 1 else 's'} of {height} x {width}"
@@ -69,7 +84,10 @@ class ReticleSet(SetBase):
 
     Sessions may share it. Masks of bool, uint8 or int8 are hashed, sent and held as bytes, or as
     bits where that will do. The masked pixels of a NumPy masked array count as 0. `len` gives the
-    count of reticles.
+    count of reticles, and `np.asarray` all their pixels.
+
+    A set of patches, sparse arrays or aperture masks is sparse: it is hashed, sent, held and
+    pickled at the size of its pixels that are not 0, and has the bits of the same masks dense.
 
     A pickle holds the pixels, or else the loader, which must then be picklable itself.
     """
@@ -82,6 +100,7 @@ class ReticleSet(SetBase):
     _axis_names: Names = ()  # The names in the array that the set was made from.
     _built: _Built | None = None
     _float_digest: bytes | None = None
+    _entries: int | None = None  # How many pixels a sparse set was made from. None if it is dense.
 
     def __init__(
         self, shape: Sequence[int], count: int, loader: Callable[[int], ArrayLike]
@@ -94,7 +113,7 @@ class ReticleSet(SetBase):
         so that a set which no node could take is refused unread.
         """
         self._shape = image_shape(shape, "reticle")
-        self._count = _reticle_count(count)
+        self._count = reticle_count(count)
         if not callable(loader):
             raise _NotCallableError(
                 f"loader must be a function of a reticle's index, not {kind_of(loader)}; "
@@ -109,9 +128,50 @@ class ReticleSet(SetBase):
             self._read_loader(loader, None, [first])
 
     @classmethod
-    def from_array(cls, reticles: ArrayLike) -> "ReticleSet":
-        """Copies an array of (count, height, width), or one reticle of (height, width)."""
-        return cls._copying(as_reticles(reticles), None, axis_names(reticles))
+    def from_array(cls, reticles: Masks, shape: Sequence[int] | None = None) -> "ReticleSet":
+        """Copies an array of (count, height, width), or one reticle of (height, width).
+
+        The array may be sparse, from SciPy or pydata's `sparse`.
+
+        Args:
+            shape: The (height, width) of each reticle. With it, `reticles` may also be a sparse
+                matrix with a row for each reticle and a column for each pixel, or photutils's
+                aperture masks, one or a list, which lie at their own boxes.
+        """
+        wanted = None if shape is None else image_shape(shape, "reticle")
+        array = as_reticles(reticles, wanted)
+        if wanted not in (None, tuple(array.shape[-2:])):
+            raise InvalidArgumentError(f"reticles of {array.shape} do not have the shape {wanted}")
+        if isinstance(array, SparseMasks):
+            return cls._sparse(array)
+        return cls._copying(array, None, axis_names(reticles))
+
+    @classmethod
+    def from_patches(
+        cls,
+        patches: ArrayLike | Sequence[ArrayLike],
+        top: ArrayLike,
+        left: ArrayLike,
+        shape: Sequence[int],
+    ) -> "ReticleSet":
+        """Makes a sparse set of reticles of `shape`, each of which is 0 but for one small image.
+
+        What lies outside `shape` is cut off. If that is not all 0, the set needs edge="zero".
+
+        Args:
+            patches: A list of images of any shapes, an array of them, or one image for all places.
+            top: The row of each patch's first pixel, or one for all.
+            left: Its column, given in the same way.
+        """
+        return cls._sparse(as_patches(patches, top, left, image_shape(shape, "reticle")))
+
+    @classmethod
+    def _sparse(cls, masks: SparseMasks) -> "ReticleSet":
+        self = cls.__new__(cls)
+        self._shape = image_shape(masks.shape[-2:], "reticle")
+        self._count = reticle_count(math.prod(masks.shape[:-2]))
+        self._keep_sparse(*masks.build())
+        return self
 
     @classmethod
     def _copying(cls, array: Sliceable, check: _Check, names: Names) -> "ReticleSet":
@@ -160,7 +220,7 @@ class ReticleSet(SetBase):
         """Returns a set with the array's shape and type, but no pixels yet."""
         self = cls.__new__(cls)
         self._shape = image_shape(array.shape[-2:], "reticle")
-        self._count = _reticle_count(math.prod(array.shape[:-2]))
+        self._count = reticle_count(math.prod(array.shape[:-2]))
         if check and type(array) is Listed:  # Check first, since `dtype` reads a whole list.
             _native.check_set(check, self._shape, self._count, True)
         self._dtype = mask_type(array.dtype)
@@ -172,9 +232,13 @@ class ReticleSet(SetBase):
     def __getstate__(self) -> dict[str, Any]:
         """Users store pickles, so every later release must open them: see test_pickling.py."""
         state = {**vars(self), "_array": None}
-        for name in "_built", "_dtype", "_float_digest":
+        for name in "_built", "_dtype", "_float_digest", "_entries":
             state.pop(name, None)
         built = self._built
+        if built and self._entries is not None:
+            places, values = _native.read_sparse_set(built.native)
+            pixels = np.frombuffer(places, np.int64), values.astype(FLOAT32)
+            return {**state, "_sparse_pixels": (*pixels, _native.first_clipped(built.native))}
         if self._array is not None:  # NumPy would pickle every repeat.
             return {**state, "_array": without_repeats(self._array)}
         if built:
@@ -190,11 +254,18 @@ class ReticleSet(SetBase):
         state = dict(state)
         array, encoded = state.pop("_array", None), state.pop("_encoded", None)
         table, digest = state.pop("_table", None), state.pop("_encoded_digest", None)
+        sparse = state.pop("_sparse_pixels", None)
         for name in "digest", "_loader_is_unread":  # Stored pickles may have these.
             state.pop(name, None)
         vars(self).update(state)
         self._dtype = table.levels.dtype if table else FLOAT32
-        if array is not None:
+        if sparse is not None:
+            places, clipped = sparse[0].astype(np.int64), sparse[2]
+            native = _native.new_sparse_set(
+                self._shape, self._count, places, sparse[1].astype(np.float64), clipped
+            )
+            self._keep_sparse(native, len(places))
+        elif array is not None:
             self._array = np.broadcast_to(array, (self._count, *self._shape))
             self._dtype = mask_type(array.dtype)
         elif encoded is not None:
@@ -206,7 +277,7 @@ class ReticleSet(SetBase):
 
     @property
     def digest(self) -> bytes:
-        """The SHA-256 by which servers know these reticles as float32."""
+        """The SHA-256 by which servers know these reticles as float32, or as a sparse set."""
         if self._float_digest is None:
             self._float_digest = _native.digest_as_floats(self._prepare(None).native)
         return self._float_digest
@@ -219,7 +290,15 @@ class ReticleSet(SetBase):
             _native.read_set(native, first, True, block)
             yield block
 
+    def _read_into(self, reticles: NDArray[np.float32]) -> None:
+        _native.read_set(self._prepare(None).native, 0, True, reticles)
+
+    def _products(self) -> int:
+        return super()._products() if self._entries is None else self._entries // self._count + 1
+
     def _summary(self) -> str:
+        if self._entries is not None:
+            return f"{super()._summary()}, sparse"
         are_bits = len(self._built.values) == 2 if self._built else self._dtype.kind == "b"
         form = "bits" if are_bits else "float32" if self._dtype == FLOAT32 else "bytes"
         origin = "" if self._loader is None else ", from a loader"
@@ -228,6 +307,11 @@ class ReticleSet(SetBase):
     def _equals(self, other: Any) -> bool:
         """Whether `other`, a ReticleSet that is attached, has the same pixels."""
         ours, theirs = self._prepare(None), other._prepare(None)
+        # A sparse set is not a dense one's equal, since their rules for edges and layers differ.
+        if self._entries is not None or other._entries is not None:
+            return ours.digest == theirs.digest and (
+                _native.first_clipped(ours.native) == _native.first_clipped(theirs.native)
+            )
         if ours.digest == theirs.digest:
             return True
         # Equal pixels may be encoded in two ways. Hashing a compact set as float32 is slow, so the
@@ -248,6 +332,11 @@ class ReticleSet(SetBase):
             return self._read_loader(self._loader, check, [])
         assert self._array is not None
         return self._build(_set_pixels.of_stack(self._array), self._dtype.name, "refer", check)
+
+    def _keep_sparse(self, native: "_native.ReticleSet", entries: int) -> None:
+        self._built = _Built(native, None, *_native.describe_set(native))
+        self._float_digest = self._built.digest
+        self._entries = entries
 
     def _read_array(self, array: Sliceable, ownership: _Ownership, check: _Check) -> None:
         self._read(partial(_set_pixels.of_array, array), ownership, check)
@@ -288,8 +377,9 @@ class ReticleSet(SetBase):
         return first
 
 
-def as_reticles(reticles: ArrayLike) -> Sliceable:
-    array = as_images(reticles, "the reticles")
+def as_reticles(reticles: Masks, frame: Shape | None) -> Sliceable | SparseMasks:
+    """`frame` is as for `as_sparse`."""
+    array = as_sparse(reticles, frame) or as_images(reticles, "the reticles")
     if len(array.shape) not in (2, 3):
         raise ArgumentTypeError(
             f"reticles are (count, height, width) or (height, width), not {array.shape}"
@@ -300,15 +390,6 @@ def as_reticles(reticles: ArrayLike) -> Sliceable:
 def is_small(shape: Sequence[int]) -> bool:
     """Whether reading reticles of (..., height, width) costs little more than asking a node."""
     return math.prod(shape) <= _SMALL_PIXELS and math.prod(shape[:-2]) <= _SMALL_COUNT
-
-
-def _reticle_count(count: int) -> int:
-    if isinstance(count, int) and count > _MOST_RETICLES:
-        raise LimitError(
-            f"{count} reticles in a set exceed every server's limit, {_MOST_RETICLES} "
-            "(the most for reticled --max-reticles-per-set)"
-        )
-    return integer(count, "the count of reticles", least=1)
 
 
 class _NotCallableError(ArgumentTypeError, LoaderError):

@@ -1,6 +1,7 @@
 """Cuts a stack of frames into blocks for the C++ library, and gathers their radiances."""
 
 import math
+import re
 import sys
 import time
 from collections import deque
@@ -29,8 +30,9 @@ from ._inputs.gpu_arrays import GpuArray, home_of, send_home
 from ._inputs.kinds import check_optional
 from ._inputs.pixel_types import TYPE_NUMBERS, own_type
 from ._inputs.units import check_same_unit, unit_of
+from ._offsets import check_frame_count, for_all_frames
 from ._samples import Samples
-from .errors import ArgumentTypeError
+from .errors import ArgumentTypeError, InvalidArgumentError, LimitError
 
 Frames = ArrayLike | Sliceable | Iterator[ArrayLike]
 Progress = bool | Callable[[int, int], object]
@@ -54,6 +56,8 @@ class Block(NamedTuple):
     """Where the library writes the radiances: (count, samples), contiguous."""
     place: NDArray[np.float64]
     """The part of the result that `rows` belong in, which may be the same memory."""
+    offsets: NDArray[np.float64] | None
+    """The frames' own dx and dy: (count, 2), contiguous."""
 
 
 class Iterated(NamedTuple):
@@ -71,6 +75,10 @@ def as_frames(frames: Frames) -> Sliceable | Iterated:
     if len(array.shape) < 2:
         raise ArgumentTypeError(f"frames are (..., height, width), not {array.shape}")
     return array
+
+
+def leading_axes(frames: Sliceable | Iterated) -> tuple[int, ...] | None:
+    return None if isinstance(frames, Iterated) else tuple(frames.shape[:-2])
 
 
 def _each_frame(frames: Iterator[Any]) -> Iterator[Any]:
@@ -96,6 +104,8 @@ class Request(NamedTuple):
     dtype: np.dtype[Any]
     samples: Samples
     layout: tuple[int, ...]
+    offsets: NDArray[np.float64] | None
+    """The frames' own, as `read_frame_offsets` gives them."""
 
 
 class _ArrayStack:
@@ -104,7 +114,7 @@ class _ArrayStack:
     def __init__(
         self, frames: Sliceable, dtype: np.dtype[Any], request: Request, is_watched: bool
     ) -> None:
-        shape, _, samples, _ = request
+        shape, samples = request.shape, request.samples
         self.dtype = dtype
         self.total = math.prod(frames.shape[:-2])
         self._radiances = np.empty((*frames.shape[:-2], samples.count))
@@ -119,6 +129,9 @@ class _ArrayStack:
         if isinstance(frames, np.ndarray) and contiguous:
             self._frames = frames.reshape(self.total, *shape)
             self._result = self._radiances.reshape(self.total, samples.count)
+        self._offsets = for_all_frames(request.offsets, tuple(frames.shape[:-2]))
+        if self._offsets is not None:
+            self._offsets = self._offsets.reshape(*self._result.shape[:-1], 2)
         self._no_copy = contiguous and type(frames) is np.ndarray and frames.dtype == dtype
         frame_bytes = math.prod(shape) * dtype.itemsize
         # The library overlaps the parts of a block, so it is cut short only to report progress.
@@ -148,6 +161,15 @@ class _ArrayStack:
     def result(self) -> NDArray[np.float64]:
         return self._radiances
 
+    def frame_number(self, given: int) -> int:
+        """Returns the flat index of the frame that came after `given` others in the blocks."""
+        numbers = np.arange(self.total).reshape(self._result.shape[:-1])
+        for index in self._indices():
+            if given < (block := numbers[index]).size:
+                return int(block.flat[given])
+            given -= block.size
+        return given
+
     def _indices(self) -> Iterator[tuple[slice, ...]]:
         return block_indices(self._frames, self._block_shape)
 
@@ -159,9 +181,10 @@ class _ArrayStack:
             pixels.reshape(-1).view(np.uint8)[::_PAGE_BYTES].max()  # Reads each page from disk.
         place = self._result[index]
         shape = len(pixels), place.shape[-1]
-        return Block(
-            pixels, place.reshape(shape) if place.flags.c_contiguous else np.empty(shape), place
-        )
+        rows = place.reshape(shape) if place.flags.c_contiguous else np.empty(shape)
+        if self._offsets is None:
+            return Block(pixels, rows, place, None)
+        return Block(pixels, rows, place, np.ascontiguousarray(self._offsets[index]).reshape(-1, 2))
 
 
 class _IteratorStack:
@@ -172,7 +195,7 @@ class _IteratorStack:
     """
 
     def __init__(self, frames: Iterator[Any], request: Request) -> None:
-        shape, self._widest, self._samples, _ = request
+        shape, self._widest, self._samples, _, self._offsets = request
         self._shape = shape
         self._frames = (
             scene_array(frame, shape, request.dtype, f"frame {number}")
@@ -181,6 +204,7 @@ class _IteratorStack:
         self._next = next(self._frames, None)
         self.dtype = self._widest if self._next is None else self._next.dtype
         self.total = 0  # The number of frames is unknown.
+        self._taken = 0  # How many frames have gone into blocks.
         self._rows = [np.empty((0, self._samples.count))]
 
     def widen(self) -> bool:
@@ -200,7 +224,14 @@ class _IteratorStack:
             if not count:
                 return
             pixels, rows = pixels[:count], np.empty((count, self._samples.count))
-            yield Block(pixels, rows, rows)
+            first, self._taken = self._taken, self._taken + count
+            check_frame_count(offsets := self._offsets, self._taken, is_all=False)
+            if offsets is not None and offsets.ndim > 1:
+                offsets = offsets[first : self._taken]
+            yield Block(pixels, rows, rows, for_all_frames(offsets, (count,)))
+
+    def frame_number(self, given: int) -> int:
+        return given
 
     def _take(self) -> NDArray[Any] | None:
         frame = next(self._frames, None) if self._next is None else self._next
@@ -228,6 +259,7 @@ def compute(
         done = _run_blocks(session, iterated, request.samples, report)
         if iterated.widen():
             done = _run_blocks(session, iterated, request.samples, report, done)
+        check_frame_count(request.offsets, done, is_all=True)
         if report and done:
             report(done, done)
         return iterated.result().reshape(done, *request.layout)
@@ -241,7 +273,8 @@ def compute(
         result, room = new_result(frames.home, shape)
         total = math.prod(frames.shape[:-2])
         tell = (lambda done: report(done, total)) if report else None
-        _native.process_stack_on_gpu(session, images, request.samples._list, room, tell)
+        offsets = for_all_frames(request.offsets, frames.shape[:-2])
+        _native.process_stack_on_gpu(session, images, offsets, request.samples._list, room, tell)
         return result
 
     def run(dtype: np.dtype[Any]) -> NDArray[np.float64]:
@@ -270,14 +303,13 @@ def _run_blocks(
     # Counts of the frames that the library has, of its rows, and of those in finished blocks.
     given = received = finished = earlier
 
-    def next_block() -> tuple[NDArray[Any], NDArray[np.float64], int | None] | None:
-        """Returns a block's pixels and rows, and how many frames follow it, if that is known."""
+    def next_block() -> "_native.Block | None":
         nonlocal given
         if (block := next(blocks, None)) is None:
             return None
         in_flight.append(block)
         given += len(block.rows)
-        return block.pixels, block.rows, stack.total - given if stack.total else None
+        return block.pixels, block.rows, stack.total - given if stack.total else None, block.offsets
 
     def count_rows(count: int) -> None:
         """The library has already written these rows of radiances to their block."""
@@ -290,9 +322,15 @@ def _run_blocks(
                 report(finished, stack.total)
 
     with closing(stack.blocks()) as blocks:
-        _native.process_stack(
-            session, TYPE_NUMBERS[stack.dtype], samples._list, next_block, count_rows
-        )
+        try:
+            _native.process_stack(
+                session, TYPE_NUMBERS[stack.dtype], samples._list, next_block, count_rows
+            )
+        except (InvalidArgumentError, LimitError) as error:
+            # The library counts frames in the order that this call gave them to it.
+            if named := re.fullmatch(r"frame (\d+)(: .*)", str(error), re.DOTALL):
+                error.args = (f"frame {stack.frame_number(earlier + int(named[1]))}{named[2]}",)
+            raise
     return finished
 
 

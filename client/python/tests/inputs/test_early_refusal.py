@@ -3,12 +3,14 @@
 import numpy as np
 import numpy.ma  # Now, and not while memory is being measured.
 import pytest
+from scipy.sparse import eye_array
 
 import reticle
 from reticle import InvalidArgumentError, LimitError
 from support import (
     Server,
     assert_same_bits,
+    naming,
     peak_memory,
     target_of,
     whole_numbers,
@@ -65,14 +67,14 @@ def loaded(count, shape=SIDES, dtype=np.float64):
         (lambda: np.broadcast_to(1, (65537, *SIDES)), "--max-reticles-per-set"),
         (lambda: [ones(*SIDES)] * 65537, "--max-reticles-per-set"),
         (lambda: [[[1] * 512] * 512] * 65537, "--max-reticles-per-set"),
-        (lambda: ones(2**32, 1, 1), "--max-reticles-per-set"),
+        (lambda: ones(2**32, 1, 1), None),
         (lambda: reticle.ReticleSet.from_array(ones(65537, *SIDES)), "--max-reticles-per-set"),
         (lambda: loaded(65537, (1, 1)), "--max-reticles-per-set"),
-        (lambda: loaded(2**25, (1, 1)), "--max-reticles-per-set"),
+        (lambda: loaded(2**25, (1, 1)), None),
         (lambda: ones(60000, 60000), "--max-reticle-pixels"),
         (lambda: loaded(1, (60000, 60000)), "--max-reticle-pixels"),
         (lambda: [range(60000)] * 60000, "--max-reticle-pixels"),
-        (lambda: ones(70000, 70000), "--max-side"),
+        (lambda: ones(70000, 70000), None),
         (lambda: ones(65536, 4096, 4096), "--device-memory"),
         (lambda: Watched(ones(65536, 4096, 4096)), "--device-memory"),
         (lambda: loaded(65536, (4096, 4096)), "--device-memory"),
@@ -81,7 +83,7 @@ def loaded(count, shape=SIDES, dtype=np.float64):
 def test_a_set_past_a_limit_is_not_read(client, make, flag):
     with client.open((1, 1)) as session:
         for call in session.attach, lambda masks: client.apply([[1]], masks, dx=1):
-            with peak_memory(LITTLE), pytest.raises(LimitError, match=flag):
+            with peak_memory(LITTLE), pytest.raises(LimitError, match=naming(flag, session)):
                 call(make())
         assert session.process([[2]], session.attach([[3]]).spin()) == [6]
         assert session.status.moves == 0
@@ -91,7 +93,8 @@ def test_a_set_past_a_limit_is_not_read(client, make, flag):
     ("make", "flag"),
     [
         (lambda: reticle.Recipe(ones(60000, 60000), 1, (1000, 1000)), "--max-reticle-pixels"),
-        (lambda: reticle.Recipe(Watched(ones(70000, 70000))), "--max-side"),
+        (lambda: reticle.Recipe(eye_array(60000), 1, (1000, 1000)), "--max-reticle-pixels"),
+        (lambda: reticle.Recipe(Watched(ones(70000, 70000))), None),
         (lambda: reticle.Recipe(ones(4096, 4096), 1, (5000, 5000)), "--max-reticle-pixels"),
         (lambda: reticle.Recipe(ones(4096, 4096), 65537), "--max-reticles-per-set"),
         (lambda: reticle.Recipe(ones(4096, 4096), 65536), "--device-memory"),
@@ -99,7 +102,7 @@ def test_a_set_past_a_limit_is_not_read(client, make, flag):
 )
 def test_nor_is_a_template(client, make, flag):
     with client.open((1, 1)) as session, peak_memory(LITTLE):
-        with pytest.raises(LimitError, match=flag):
+        with pytest.raises(LimitError, match=naming(flag, session)):
             session.attach(make())
         assert session.status.upload_bytes == 0
 
@@ -215,8 +218,9 @@ def test_an_address_that_cannot_be_resolved_may_be_a_large_node(small_server, tm
 def test_too_many_samples_are_not_read(client, make, count):
     with client.open((1, 1)) as session:
         wheel = session.attach(reticle.Recipe([[1]], 2))
+        flag = naming("--max-samples-per-frame" if count < MANY else None, session)
         for call, scene in (session.submit, [[1]]), (session.process_stack, ones(10**6, 1, 1)):
-            with peak_memory(LITTLE), pytest.raises(LimitError, match="--max-samples-per-frame"):
+            with peak_memory(LITTLE), pytest.raises(LimitError, match=flag):
                 call(scene, make(wheel, count))
         assert session.uncollected == 0
 
@@ -234,11 +238,11 @@ def test_a_node_may_allow_more_samples_or_fewer(start_server):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda c, s, w: w.conical([0], range(MANY)), "dx has the shape"),
-        (lambda c, s, w: w.conical([0], range(10**30)), "dx has the shape"),
+        (lambda c, s, w: w.conical([0, 0], range(MANY)), "dx has the shape"),
+        (lambda c, s, w: w.conical([0, 0], range(10**30)), "dx has the shape"),
         (lambda c, s, w: w.spin(dy=ones(MANY)), "dy has the shape"),
         (lambda c, s, w: w.conical([range(MANY)]), "one dimension"),
-        (lambda c, s, w: c.apply([[1]], [[1]], dx=range(MANY)), "does not broadcast"),
+        (lambda c, s, w: c.apply([[1]], [[[1]]] * 2, dx=range(MANY)), "does not broadcast"),
         (lambda c, s, w: s.process([[1]], w.spin(), changed=range(MANY)), "a list of"),
         (lambda c, s, w: s.process([range(6000)] * 6000, w.spin()), "opened for"),
         (lambda c, s, w: s.process(Watched(ones(MANY, 9, 9)), w.spin()), "opened for"),

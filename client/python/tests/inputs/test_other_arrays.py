@@ -164,18 +164,6 @@ def test_units_are_converted_or_refused(frames, masks):
                 call()
 
 
-def test_an_aperture_is_not_taken_from_its_box(frames):
-    class ApertureMask:
-        bbox, shape, to_image = (0, 2, 0, 2), (2, 2), None
-
-        def __array__(self, dtype=None, copy=None):
-            return np.ones((2, 2))
-
-    for masks in ApertureMask(), [ApertureMask()]:
-        with pytest.raises(ArgumentTypeError, match=r"to_image\(frame.shape\)"):
-            reticle.apply(frames, masks)
-
-
 def test_flattened_frames_and_masks_are_refused(frames, masks):
     rows, flat = frames.reshape(6, 16), masks.reshape(2, 16)
     with pytest.raises(ArgumentTypeError, match="look flattened"):

@@ -104,15 +104,16 @@ def test_no_argument_of_any_kind_gets_an_error_from_deep_inside(impatient_client
     wheel = session.attach(Recipe(SCENE, 1))
     frame = {"scene": SCENE, "samples": wheel, "changed": None, "layers": None}
     rules = {"edge": "zero", "missing": "nan"}
-    offsets = {"dx": 0, "dy": 0}
+    offsets, drift = {"dx": 0, "dy": 0}, {"frame_dx": 0, "frame_dy": 0}
     good_arguments = {
         client.open: {"shape": (2, 3), "dtype": float, "label": "", "numerics_version": 0}
         | {"required_features": (), **rules},
-        client.apply: {"frames": SCENE, "masks": SCENE, "progress": False, **offsets, **rules},
+        client.apply: {"frames": SCENE, "masks": SCENE, "progress": False, **offsets, **rules}
+        | drift,
         session.attach: {"reticles": SCENE},
         session.process: frame,
         session.submit: frame,
-        session.process_stack: {"frames": SCENE, "samples": wheel, "progress": False},
+        session.process_stack: {"frames": SCENE, "samples": wheel, "progress": False, **drift},
         lambda **given: list(session.map(**given)): {"scenes": [SCENE], "samples": wheel}
         | {"layers": None},
         lambda **given: session.process(SCENE, wheel, layers=Layer(**given)): {"set": wheel}
@@ -121,7 +122,8 @@ def test_no_argument_of_any_kind_gets_an_error_from_deep_inside(impatient_client
         wheel.conical: {"indices": [0], **offsets},
         wheel.at_angles: {"degrees": [0], **offsets},
         ReticleSet: {"shape": (2, 3), "count": 1, "loader": lambda index: SCENE},
-        ReticleSet.from_array: {"reticles": SCENE},
+        ReticleSet.from_array: {"reticles": SCENE, "shape": None},
+        ReticleSet.from_patches: {"patches": SCENE, "top": 0, "left": 0, "shape": (2, 3)},
         Recipe: {"template": SCENE, "count": 1, "shape": None, "interpolation": "area"},
         Client: dict.fromkeys(["target", "token", "token_file", "ca", "certificate", "key"])
         | {"on_retry": None, "timeout": 1, "retry_budget": 1, "keepalive": 1}
@@ -143,7 +145,8 @@ def test_no_argument_of_any_kind_gets_an_error_from_deep_inside(impatient_client
                 except reticle.ReticleError as raised:
                     error = raised
                 is_iterable_wanted = name in ("required_features", "scenes", "samples", "layers")
-                if any(value is each for each in never[: 5 if name in offsets else None]):
+                is_broadcast = name in (*offsets, *drift, "top", "left")
+                if any(value is each for each in never[: 5 if is_broadcast else None]):
                     is_refused = isinstance(error, TypeError)
                     assert is_refused or (is_iterable_wanted and np.iterable(value)), (name, value)
 

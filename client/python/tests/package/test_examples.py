@@ -47,6 +47,14 @@ def test_the_cloud_dims_the_stars_most_when_it_is_over_them():
     assert means[6] < 25
 
 
+def test_the_light_curves_find_the_transit():
+    assert output_of(ROOT / "examples/light_curves.py").splitlines() == [
+        "star 42 dims by 2.9%",
+        "-" * 18 + "_" * 12 + "-" * 18,
+        "photutils agrees to 1e-6: True",
+    ]
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
 def test_the_manuals_first_program(page):
     program = re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)[1]

@@ -27,7 +27,9 @@ from .pixel_types import HELD_TYPES, own_type
 File = str | os.PathLike[str]
 Shape = tuple[int, int]
 
+# No server's flags can raise these two limits.
 MAX_SIDE = 65536
+_MOST_RETICLES = 1 << 24
 _INT32_MIN, _INT32_MAX = -(2**31), 2**31 - 1
 
 
@@ -46,14 +48,10 @@ def integer(
     return number
 
 
-def check_limit(what: str, value: int, limit: int, flag: str) -> None:
-    """Raises LimitError past the limit, in the words that a node would use."""
-    if value > limit:
-        raise LimitError(f"{value} {what} exceed the limit of {limit} (reticled {flag})")
-
-
-def check_sample_count(count: int, limit: int) -> None:
-    check_limit("samples in a frame", count, limit, "--max-samples-per-frame")
+def reticle_count(count: int) -> int:
+    if isinstance(count, int) and count > _MOST_RETICLES:
+        raise LimitError(f"{count} reticles in a set exceed the limit of {_MOST_RETICLES}")
+    return integer(count, "the count of reticles", least=1)
 
 
 def byte_size(size: int) -> str:
@@ -88,10 +86,7 @@ def image_shape(shape: Sequence[int], what: str) -> Shape:
     if min(height, width) < 1:
         raise InvalidArgumentError(f"a {what} of {height} x {width} has no pixels")
     if max(height, width) > MAX_SIDE:
-        raise LimitError(
-            f"a {what} of {height} x {width} exceeds the limit of {MAX_SIDE} a side "
-            "(the most for reticled --max-side)"
-        )
+        raise LimitError(f"a {what} of {height} x {width} exceeds the limit of {MAX_SIDE} a side")
     return height, width
 
 

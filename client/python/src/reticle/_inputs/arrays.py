@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 from ..errors import ArgumentTypeError, InvalidArgumentError
 from .dlpack import from_tensor, is_shareable, is_tensor, on_gpu
-from .foreign import Pages, computed, has_pages, refuse_aperture, unwrapped
-from .kinds import kind_of
+from .foreign import Pages, computed, has_pages, refuse_aperture, refuse_sparse, unwrapped
+from .kinds import NotAnArray, kind_of
 from .units import as_pixels, check_same_unit, in_unit, unit_of
 
 _SEQUENCES = (list, tuple, range, deque)
 # Values of these types have no mask or unit, so a list of them can go straight to NumPy.
 _PLAIN_TYPES = frozenset([bool, int, float, np.ndarray, *np.sctypeDict.values()])
-_MOST_DIMENSIONS = 64
+MOST_DIMENSIONS = 64
 _MOST_CHUNK_PIXELS = 32 << 20
 
 
@@ -45,16 +45,15 @@ def shape_of(values: Any, what: str = "an array") -> tuple[int, ...]:
     if type(values) is np.ndarray:
         return tuple(values.shape)
     shape: tuple[int, ...] = ()
-    while isinstance(values, _SEQUENCES) and len(shape) < _MOST_DIMENSIONS:
+    while isinstance(values, _SEQUENCES) and len(shape) < MOST_DIMENSIONS:
         if not values:
             return (*shape, 0)
         # `len` overflows on a very long range.
         shape += (values.index(values[-1]) + 1 if type(values) is range else len(values),)
         values = values[0]
-    if isinstance(values, (int, float, list, tuple)):
+    if isinstance(values, (int, float, list, tuple, NotAnArray)):
         return shape
     values = unwrapped(values)
-    # A ReticleSet has a shape too, but is not an array.
     is_array = hasattr(values, "__getitem__") or hasattr(values, "__array__")
     if not (is_array and hasattr(values, "shape")) or isinstance(values, type):
         values = from_tensor(values, what) if is_tensor(values) else np.asarray(values)
@@ -66,6 +65,7 @@ def as_sliceable(values: Any, what: str) -> Sliceable:
     if type(values) is not np.ndarray:
         if isinstance(values, _SEQUENCES):
             return Listed(values, what)
+        refuse_sparse(values, what)
         values = on_gpu(values) or unwrapped(values)
         can_slice = (
             isinstance(getattr(values, "dtype", None), np.dtype)
@@ -74,7 +74,7 @@ def as_sliceable(values: Any, what: str) -> Sliceable:
         )
         if not can_slice or isinstance(values, np.matrix) or is_shareable(values):
             return read_pixels(values, what)
-    _check_real(values.dtype, what)
+    check_real(values.dtype, what)
     array: Sliceable = values
     return array
 
@@ -283,6 +283,9 @@ def _stripped(values: Any, what: str, plain: _MakePlain) -> Any:
         if _PLAIN_TYPES.issuperset(map(type, values)):
             return values
         return [_stripped(item, what, plain) for item in values]
+    if isinstance(values, NotAnArray):
+        raise _not_real(what, kind_of(values))
+    refuse_sparse(values, what)
     return from_tensor(values, what) if is_tensor(values) else plain(computed(values), what)
 
 
@@ -292,11 +295,11 @@ def _plain_pixels(values: Any, what: str) -> Any:
     # Testing for MaskedArray by `isinstance` would make every program import numpy.ma.
     if not hasattr(array, "filled"):
         return array
-    _check_real(array.dtype, what)
+    check_real(array.dtype, what)
     return array.filled(0)
 
 
-def _check_real(dtype: np.dtype[Any], what: str) -> None:
+def check_real(dtype: np.dtype[Any], what: str) -> None:
     if dtype.kind not in "buif":
         raise _not_real(what, dtype)
 
@@ -305,5 +308,7 @@ def _not_real(what: str, found: object) -> ArgumentTypeError:
     advice = {
         "AttachedSet": "a set's pixels are its .source",
         "Samples": "samples go after the scene",
+        "Recipe": "its pixels are np.asarray(recipe)",
+        "ReticleSet": "its pixels are np.asarray(reticles)",
     }.get(str(found), "pass an array, or a list, of bool, integers or floats")
     return ArgumentTypeError(f"{what} must hold real numbers, not {found}; {advice}")

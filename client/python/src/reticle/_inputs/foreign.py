@@ -3,6 +3,7 @@
 They are known by their attributes, so that none of those libraries is imported.
 """
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -30,8 +31,38 @@ def computed(values: Any) -> Any:
     return values.compute() if is_dask(values) else values
 
 
+def sparse_library(values: object) -> str:
+    """Returns "scipy" or "sparse" for a sparse array of that library, and otherwise ""."""
+    kind: type = type(values)
+    return _sparse_library(kind)
+
+
+@functools.lru_cache(maxsize=64)
+def _sparse_library(kind: type) -> str:
+    for base in kind.__mro__:
+        if base.__module__.startswith("scipy.sparse.") and hasattr(base, "tocoo"):
+            return "scipy"
+        if base.__module__.startswith("sparse.") and base.__name__ == "SparseArray":
+            return "sparse"
+    return ""
+
+
+def refuse_sparse(values: object, what: str) -> None:
+    if sparse_library(values):
+        raise ArgumentTypeError(
+            f"{what} must be dense; pass .todense(). Only a whole set of masks may be sparse"
+        )
+
+
+def is_aperture_mask(values: object) -> bool:
+    """Whether `values` is photutils's ApertureMask, which has pixels and a box for them."""
+    return hasattr(type(values), "to_image") and hasattr(values, "bbox")
+
+
 def refuse_aperture(values: object, what: str) -> None:
-    if hasattr(values, "bbox") and hasattr(values, "to_image"):
+    if hasattr(type(values), "to_mask") and hasattr(type(values), "bbox"):
+        raise ArgumentTypeError(f"{what} cannot be an aperture; pass its .to_mask() as the masks")
+    if is_aperture_mask(values):
         raise ArgumentTypeError(
             f"{what} cannot be an aperture's mask, which lies at its own box and would be centred; "
             "pass mask.to_image(frame.shape)"

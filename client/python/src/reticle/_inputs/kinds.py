@@ -5,6 +5,10 @@ from typing import Any
 from ..errors import ArgumentTypeError, InvalidArgumentError
 
 
+class NotAnArray:
+    """A base for sets. They have a shape and `__array__`, but no argument takes one for pixels."""
+
+
 def kind_of(value: object) -> str:
     """Names the value's type for a message. The value, which could be a token, is never shown."""
     return "None" if value is None else type(value).__name__
