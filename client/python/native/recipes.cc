@@ -7,6 +7,7 @@
 #include "client/python/native/native_call.h"
 #include "core/model/limit_checks.h"
 #include "core/numerics/resampling.h"
+#include "reticle/reticle_set.h"
 #include "util/float_environment.h"
 #include "util/status_macros.h"
 
