@@ -6,7 +6,6 @@ GPU and PyTorch. Masks are made beforehand, for Reticle and for its peers.
 
 from inputs import SIDE, Array, counts, flat, floats, patterns, rng  # isort: split
 
-import resource
 from functools import partial
 from typing import Any
 
@@ -113,6 +112,12 @@ def drifts(count: int) -> dict[str, Array]:
     return {"whole": between.round(), "between pixels": between}
 
 
+def race_drifts(name: str, plain: Any, frames: int) -> None:
+    for (kind, (dx, dy)), limit in zip(drifts(frames).items(), (1.3, 4), strict=True):
+        ours, still = median_ms(partial(plain, frame_dx=dx, frame_dy=dy), plain)
+        compare(f"{name}, {kind}, ms", ours, "with no offsets", still, at_most(limit))
+
+
 def drift() -> None:
     stacks = {
         "8 masks": (counts(4000), floats(8)),
@@ -125,10 +130,7 @@ def drift() -> None:
             client.open(frames.shape[1:], frames.dtype, edge="zero") as session,
         ):
             plain = partial(session.process_stack, frames, session.attach(masks))
-            for (kind, (dx, dy)), limit in zip(drifts(len(frames)).items(), (1.3, 4), strict=True):
-                ours, still = median_ms(partial(plain, frame_dx=dx, frame_dy=dy), plain)
-                title = f"one core: {len(frames):,} frames, {name}, {kind}, ms"
-                compare(title, ours, "with no offsets", still, at_most(limit))
+            race_drifts(f"one core: {len(frames):,} frames, {name}", plain, len(frames))
 
 
 def libertem() -> None:
@@ -159,16 +161,13 @@ def scaling() -> None:
         with one_core() as client, client.open(frames.shape[1:], frames.dtype) as session:
             return median_ms(partial(session.process_stack, frames, session.attach(matrix)))[0]
 
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    with one_core() as client, client.open((4096, 4096), "uint16") as session:
-        for count in 2000, 20_000:
+    for count in 2000, 20_000:
+        with one_core() as client, client.open((4096, 4096), "uint16") as session:
             session.attach(disc_masks(count, 4096, 5))
             (info,) = client.survey().values()
             assert isinstance(info, reticle.ServerInfo)
-            held = info.device_memory.used
-            report(f"held with {count:,} more apertures in 4096², MiB", held / 2**20)
-    grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
-    report("the growth of the process's peak, MiB", grown / 2**10)
+            held = info.device_memory.used_bytes
+            report(f"held with {count:,} apertures in 4096², MiB", held / 2**20)
     base = stack_ms(64, 500)
     compare("ten times the apertures, ms", stack_ms(64, 5000), "500", base, at_most(10))
     compare("ten times the frames, ms", stack_ms(640, 500), "64", base, at_most(10))
@@ -198,6 +197,13 @@ def on_card() -> None:
             ours, peer = median_ms(job, peers[fastest(peers)], calls=20)
             name = f"on the card: 1,024 {dtype} of 256², 128 rings, ms"
             compare(name, ours, "PyTorch, sparse", peer, at_most(0.7))
+
+    frames = torch.from_numpy(counts(4000)).cuda()
+    for masks in floats(8), floats(256):
+        with reticle.Client(backend="cuda") as client:
+            session = client.open((SIDE, SIDE), "uint16", edge="zero")
+            plain = partial(session.process_stack, frames, session.attach(masks))
+            race_drifts(f"on the card: 4,000 frames, {len(masks)} masks", plain, len(frames))
 
 
 PARTS = scaling, rings, discs, apertures, to_a_node, drift, libertem, on_card

@@ -119,7 +119,7 @@ struct SamplePart {
 
   int32_t first_row = 0;
   int32_t end_row = 0;
-  Carry* carry = nullptr;
+  Carry* carry = nullptr;  // In a stack with views, the first of one for each view of the frame.
 };
 
 // Writes a radiance for each placement. Whatever lies outside the scene is dark.

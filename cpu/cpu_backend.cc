@@ -274,9 +274,10 @@ class CpuLane final : public Lane {
   void RunFrames(const Product& all) {
     const int64_t frames = std::ssize(all.frames);
     if (all.scan.set.sparse) return sparse_.Run(all);
-    if (frames < kFewestProductFrames) {
+    if (frames < kFewestProductFrames || all.scan.part) {
       for (int64_t frame = 0; frame < frames; ++frame) {
-        const Scan scan = stack_products_.ScanOf(all, frame);
+        Scan scan = stack_products_.ScanOf(all, frame);
+        if (scan.part) scan.part->carry += frame;
         RunScans({&scan, 1});
       }
       return;

@@ -146,12 +146,14 @@ HWY_NOINLINE void MultiplyLines(const Chunk<Digit, kBlockRows>& rows,
   for (int row = 0; row < kBlockRows; ++row) SumLanes(sums[row], totals[row]);
 }
 
+// A pixel counts as 0 unless its element of `kept` is all ones.
 template <typename T, bool kBigEndian>
-HWY_INLINE void CutRun(const std::byte* HWY_RESTRICT pixels, int place,
-                       Digit* HWY_RESTRICT digits) {
+HWY_INLINE void CutRun(const std::byte* HWY_RESTRICT pixels, const BitsFor<T>* HWY_RESTRICT kept,
+                       int place, Digit* HWY_RESTRICT digits) {
   for (int i = 0; i < kAccumulators; ++i) {
     BitsFor<T> bits;
     std::memcpy(&bits, pixels + i * sizeof(T), sizeof(T));
+    bits &= kept[i];
     digits[i] = DigitsOf<T>::Of(kBigEndian ? SwapBytes(bits) : bits, place);
   }
 }
@@ -302,24 +304,30 @@ class IntegerProduct {
   void CutFrame(int frame, int item, int ahead) {
     constexpr int kDigits = DigitsOf<T>::kCount;
     constexpr int kRunBytes = kAccumulators * sizeof(T);
-    const std::byte* pixels = product_.frames[frame];
-    const DeviceScene scene{const_cast<std::byte*>(pixels), scan_.scene.shape, scan_.scene.type};
-    const uintptr_t to_later =
-        reinterpret_cast<uintptr_t>(product_.frames[std::min(frame + ahead, frames_ - 1)]) -
-        reinterpret_cast<uintptr_t>(pixels);
+    const Placement at = product_.PlacementOn(frame);
+    const std::byte* later = product_.frames[std::min(frame + ahead, frames_ - 1)];
+    const int64_t width = scan_.scene.shape.width;
     int pixel = 0;
     for (const int32_t index : tiles()) {
       const Rect tile = TileRect(scan_.set.shape.reticle, index);
       const TileExtent extent(tile);
-      const TileView view = ViewUnder(scene, product_.PlacementOn(frame), tile, scratch_.copy);
+      const int64_t corner = (at.top + tile.top) * width + at.left + tile.left;
+      ClippedView view;
+      ViewFramesUnder(product_, frame, tile, {&view, 1}, &scratch_.copy);
+      BitsFor<T> kept[kTileColumns];
+      const auto first = static_cast<BitsFor<T>>(view.first);
+      const auto end = static_cast<BitsFor<T>>(view.end);
+      for (BitsFor<T> i = 0; i < kTileColumns; ++i)
+        kept[i] = i >= first && i < end ? ~BitsFor<T>{0} : 0;
       for (int row = 0; row < extent.rows; ++row) {
         for (int step = 0; step < extent.runs; ++step, pixel += kAccumulators) {
           const std::byte* run = view.row(row) + step * kRunBytes;
-          Prefetch<Cache::kSecond>(run, to_later, kRunBytes);
+          Prefetch<Cache::kSecond>(later, (corner + row * width) * sizeof(T) + step * kRunBytes,
+                                   kRunBytes);
 #pragma GCC unroll 4
           for (int place = 0; place < kDigits; ++place) {
             const int to = item * kDigits + place;
-            CutRun<T, kBigEndian>(run, place,
+            CutRun<T, kBigEndian>(run, kept + step * kAccumulators, place,
                                   scratch_.rows[to / kBlockRows].At(to % kBlockRows, pixel));
           }
         }

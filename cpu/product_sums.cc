@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -58,8 +59,8 @@ constexpr size_t FirstSlotOf(int pass) {
 struct FramesPass {
   int number;
   TileExtent extent;
-  const TileView* frames;  // A tile of each frame, all with one pitch.
-  int first_block;         // The tile's first among the widened reticles.
+  const ClippedView* frames;  // A tile of each frame, all with one pitch.
+  int first_block;            // The tile's first among the widened reticles.
 };
 
 // The micro-kernel multiplies kFrames frames by kSamples reticles, and folds in the sums that were
@@ -122,6 +123,25 @@ HWY_NOINLINE void MultiplyBlock(RowScratch& scratch, const FramesPass& of, int b
   for (int i = 0; i < kSamples * kFrames; ++i) {
     hn::Store(sums[i], d,
               scratch.waiting[levels][block][i / kFrames * kBlockFrames + i % kFrames].at);
+  }
+}
+
+// Widens frames that have columns to clear, in place of the first block of reticles.
+template <typename T>
+HWY_NOINLINE void WidenClipped(RowScratch& scratch, const FramesPass& of) {
+  const auto [pass, extent, frames, first_block] = of;
+  const int64_t pitch = frames[0].pitch / int64_t{sizeof(T)};
+  for (int frame = 0; frame < kBlockFrames; ++frame) {
+    for (int run = 0; run < extent.runs; ++run) {
+      const int column = run * kAccumulators + static_cast<int>(FirstSlotOf(pass));
+      const auto kept = LanesBetween(column, frames[frame].first, frames[frame].end);
+      const T* pixel = reinterpret_cast<const T*>(frames[frame].corner) + column;
+#pragma GCC unroll 4
+      for (int row = 0; row < extent.rows; ++row) {
+        hn::Store(hn::IfThenElseZero(kept, Widen(pixel + row * pitch)), Doubles(),
+                  scratch.frames[row * extent.runs + run][frame].at);
+      }
+    }
   }
 }
 
@@ -302,7 +322,7 @@ class BlockProduct {
     const int blocks = static_cast<int>(CeilDiv(tile.open, kBlockSamples));
     const Prefetcher ahead(next, scratch_.lines, lines_,
                            blocks * kVectors * TileExtent(tile.rect).steps() * kStepLines);
-    TileView scenes[kBlockFrames];
+    ClippedView scenes[kBlockFrames];
     ViewFramesUnder(product_, first, tile.rect, std::span(scenes, frames), scratch_.copies);
     std::fill(scenes + frames, scenes + kBlockFrames, scenes[0]);
     if (!tile.hides) {
@@ -317,12 +337,15 @@ class BlockProduct {
 
   // Multiplies one block of frames by every reticle whose tile is not all 0.
   template <typename T, Arithmetic kHow>
-  void Multiply(const Tile& tile, const TileView* scenes, int frames, Prefetcher ahead) {
+  void Multiply(const Tile& tile, const ClippedView* scenes, int frames, Prefetcher ahead) {
     FramesPass pass{0, TileExtent(tile.rect), scenes, tile.first_place / kBlockSamples};
+    const bool is_clipped =
+        std::any_of(scenes, scenes + frames, std::mem_fn(&ClippedView::is_clipped));
     for (; pass.number < kVectors; ++pass.number) {
+      if (is_clipped) WidenClipped<T>(scratch_, pass);
       for (int block = 0, samples = tile.open; samples > 0; ++block, samples -= kBlockSamples) {
-        const auto multiply = block == 0 ? KernelFor<T, kHow>(samples, frames)
-                                         : KernelFor<Widened, kHow>(samples, frames);
+        const auto multiply = block == 0 && !is_clipped ? KernelFor<T, kHow>(samples, frames)
+                                                        : KernelFor<Widened, kHow>(samples, frames);
         multiply(scratch_, pass, block, ahead);
       }
     }

@@ -4,6 +4,7 @@
 #include "cpu/sparse_sums.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <memory>
 
@@ -43,24 +44,35 @@ struct SparseScratch {
 
 // The parts of a window that its tiles read.
 struct OpenParts {
-  uint16_t pieces[kTileRows] = {};  // For each row, a bit for each piece.
-  Rect box;                         // Around those, in whole runs of 32.
+  std::array<uint16_t, kTileRows> pieces{};  // For each row, a bit for each piece.
+  Rect box;                                  // Around those.
 };
 
 OpenParts FindOpenParts(const SparseIndex& index, std::span<const TileUse> uses) {
-  OpenParts open;
+  static_assert(kTileRows * kTileColumns / kPiecePixels == 128);
+  constexpr int kRowBits = kTileColumns / kPiecePixels;
+  // For each count of rows, the first piece of each of them.
+  static constexpr auto kFirstPieces = [] {
+    std::array<__uint128_t, kTileRows + 1> bits{};
+    for (int row = 0; row < kTileRows; ++row) bits[row + 1] = bits[row] << kRowBits | 1;
+    return bits;
+  }();
+  __uint128_t all = 0;
+  unsigned rows = 0;
+  unsigned in_any_row = 0;
   for (const TileUse use : uses) {
     const SparseTile& tile = index.tiles[use.tile];
     const unsigned pieces =
         (2U << (tile.left + tile.width - 1) / kPiecePixels) - (1U << tile.left / kPiecePixels);
-    for (int row = 0; row < kTileRows; ++row)
-      open.pieces[row] |= row >= tile.top && row < tile.top + tile.height ? pieces : 0;
-    open.box = BoxAround(open.box, {tile.top, tile.left, tile.height, tile.width});
+    all |= (kFirstPieces[tile.top + tile.height] ^ kFirstPieces[tile.top]) * pieces;
+    rows |= ((1U << tile.height) - 1) << tile.top;
+    in_any_row |= pieces;
   }
-  const auto right = static_cast<int32_t>(RoundUp(open.box.left + open.box.width, kAccumulators));
-  open.box.left = open.box.left / kAccumulators * kAccumulators;
-  open.box.width = right - open.box.left;
-  return open;
+  const int top = std::countr_zero(rows);
+  const int left = std::countr_zero(in_any_row) * kPiecePixels;
+  return {std::bit_cast<std::array<uint16_t, kTileRows>>(all),
+          {top, left, static_cast<int>(std::bit_width(rows)) - top,
+           static_cast<int>(std::bit_width(in_any_row)) * kPiecePixels - left}};
 }
 
 HWY_INLINE void Transpose([[maybe_unused]] Vector (&square)[kLanes]) {
@@ -82,7 +94,7 @@ HWY_INLINE void Transpose([[maybe_unused]] Vector (&square)[kLanes]) {
 // One vector of frames under a window.
 struct FramesUnder {
   const OpenParts& open;
-  TileView views[kLanes];  // Of the open box.
+  ClippedView views[kLanes];  // Of the open box.
   bool skips_nans;
   double* first;   // Where the vector for the window's first pixel goes.
   int64_t stride;  // From one pixel's to the next's.
@@ -97,6 +109,8 @@ HWY_NOINLINE void WidenPieces(const FramesUnder& of) {
   for (int i = 0; i < kLanes; ++i) corners[i] = reinterpret_cast<const T*>(of.views[i].corner);
   const int64_t pitch = of.views[0].pitch / int64_t{sizeof(T)};
   const int64_t stride = of.stride;
+  const int first_whole = std::ranges::max(of.views, {}, &ClippedView::first).first;
+  const int end_whole = std::ranges::min(of.views, {}, &ClippedView::end).end;
   const bool skips_nans = kArithmeticFor<T, true>.hides && of.skips_nans;
   for (int row = box.top; row < box.top + box.height; ++row) {
     double* const to_row = of.first + row * kTileColumns * stride;
@@ -108,6 +122,13 @@ HWY_NOINLINE void WidenPieces(const FramesUnder& of) {
         for (int i = 0; i < kLanes; ++i) {
           square[i] = Widen(corners[i] + ((row - box.top) * pitch + column - box.left));
           if (skips_nans) square[i] = hn::IfThenElseZero(hn::Eq(square[i], square[i]), square[i]);
+        }
+        if (const int at = column - box.left; at < first_whole || at + kLanes > end_whole) {
+#pragma GCC unroll 8
+          for (int i = 0; i < kLanes; ++i) {
+            square[i] =
+                hn::IfThenElseZero(LanesBetween(at, of.views[i].first, of.views[i].end), square[i]);
+          }
         }
         Transpose(square);
 #pragma GCC unroll 8
@@ -141,7 +162,8 @@ class SumStack {
   int depth_ = 0;
 };
 
-// SumEntries, for a group of frames. Sums that are exact take one accumulator, and so no branch.
+// Sums some tiles for a group of frames. Sums that are exact take one accumulator, and so no
+// branch.
 template <int kCount, bool kIsExact, Arithmetic kHow>
 HWY_NOINLINE void SumUses(const SparseView& set, std::span<const TileUse> uses,
                           const Numbers<kCount>* pixels, Numbers<kCount>* tile_sums) {
@@ -211,7 +233,7 @@ class SparseGroup {
   }
   OpenParts OpenPartsOf(size_t window) const { return FindOpenParts(*set_.index, UsesOf(window)); }
 
-  void ViewFrames(int first, const TileWindow& window, Rect box, TileView (&views)[kLanes]) {
+  void ViewFrames(int first, const TileWindow& window, Rect box, ClippedView (&views)[kLanes]) {
     const int count = std::min(kLanes, frames_ - first);
     const Placement at = product_.scan.placements[0];
     ViewFramesUnder(

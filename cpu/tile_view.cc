@@ -7,10 +7,6 @@
 namespace reticle::cpu {
 namespace {
 
-bool CanBeReadInPlace(Shape image, Rect rect) {
-  return rect.width % kAccumulators == 0 && Contains(image, rect);
-}
-
 TileView PaddedCopy(const std::byte* image, Shape shape, int64_t pixel_bytes, Rect rect,
                     TileCopy& copy) {
   const int64_t pitch = shape.width * pixel_bytes;
@@ -28,31 +24,41 @@ TileView PaddedCopy(const std::byte* image, Shape shape, int64_t pixel_bytes, Re
 
 // `rect` may reach outside the image.
 TileView View(const std::byte* image, Shape shape, int64_t pixel_bytes, Rect rect, TileCopy& copy) {
-  if (!CanBeReadInPlace(shape, rect)) return PaddedCopy(image, shape, pixel_bytes, rect, copy);
+  if (rect.width % kAccumulators != 0 || !Contains(shape, rect))
+    return PaddedCopy(image, shape, pixel_bytes, rect, copy);
   const int64_t pitch = shape.width * pixel_bytes;
   return {image + rect.top * pitch + rect.left * pixel_bytes, pitch};
 }
 
 }  // namespace
 
-void ViewFramesUnder(const Product& product, int64_t first, Rect tile, std::span<TileView> views,
+void ViewFramesUnder(const Product& product, int64_t first, Rect tile, std::span<ClippedView> views,
                      TileCopy* copies) {
   const Shape shape = product.scan.scene.shape;
   const int64_t pixel_bytes = PixelBytes(product.scan.scene.type);
-  const int64_t pitch = shape.width * pixel_bytes;
+  const int64_t width = shape.width;
+  const int64_t columns = RoundUp(tile.width, kAccumulators);
   const auto rect_on = [&](int64_t i) {
     const Placement at = product.PlacementOn(first + i);
     return Rect{at.top + tile.top, at.left + tile.left, tile.height, tile.width};
   };
-  bool in_place = CanBeReadInPlace(shape, rect_on(0));
-  for (int64_t i = 1; i < std::ssize(views) && in_place && !product.shifts.empty(); ++i)
-    in_place = Contains(shape, rect_on(i));
-  for (int64_t i = 0; i < std::ssize(views); ++i) {
-    const std::byte* frame = product.frames[first + i];
+  const auto view_in_place = [&](int64_t i) {
     const Rect rect = rect_on(i);
-    views[i] = in_place ? TileView{frame + rect.top * pitch + rect.left * pixel_bytes, pitch}
-                        : PaddedCopy(frame, shape, pixel_bytes, rect, copies[i]);
-  }
+    const int64_t corner = rect.top * width + rect.left;
+    if (rect.top < 0 || rect.top + rect.height > shape.height || corner < 0 ||
+        corner + (rect.height - 1) * width + columns > shape.pixels()) {
+      return false;
+    }
+    const int32_t end = std::clamp(shape.width - rect.left, 0, rect.width);
+    views[i] = {{product.frames[first + i] + corner * pixel_bytes, width * pixel_bytes},
+                std::clamp(-rect.left, 0, kTileColumns),
+                end < columns ? end : kTileColumns};
+    return true;
+  };
+  int64_t in_place = 0;
+  while (in_place < std::ssize(views) && view_in_place(in_place)) ++in_place;
+  for (int64_t i = 0; in_place < std::ssize(views) && i < std::ssize(views); ++i)
+    views[i] = {PaddedCopy(product.frames[first + i], shape, pixel_bytes, rect_on(i), copies[i])};
 }
 
 TileView ViewUnder(const DeviceScene& scene, Placement at, Rect tile, TileCopy& copy) {

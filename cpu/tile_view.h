@@ -40,8 +40,18 @@ struct alignas(64) TileCopy {
 // past the tile's edge.
 TileView ViewUnder(const DeviceScene& scene, Placement at, Rect tile, TileCopy& copy);
 
-// The same for some of a product's frames, from `first`. All the views have one pitch.
-void ViewFramesUnder(const Product& product, int64_t first, Rect tile, std::span<TileView> views,
+// A view whose reader must take the pixels as 0 outside the columns from `first` up to `end`. Past
+// the side of a frame are the pixels of its next row or its last, so a tile needs no copy there.
+struct ClippedView : TileView {
+  int32_t first = 0;
+  int32_t end = kTileColumns;
+
+  bool is_clipped() const { return first > 0 || end < kTileColumns; }
+};
+
+// Views some of a product's frames, from `first`, under a tile. All the views have one pitch.
+// `copies` has room for each.
+void ViewFramesUnder(const Product& product, int64_t first, Rect tile, std::span<ClippedView> views,
                      TileCopy* copies);
 
 // A tile of a reticle of floats. The view is 0 past the tile's edge.

@@ -7,6 +7,7 @@
 #define RETICLE_CPU_VECTORS_INL_H_
 #endif
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <type_traits>
@@ -54,6 +55,13 @@ HWY_INLINE Vector WidenLoaded(hn::Vec<hn::Rebind<T, Doubles>> narrow) {
 template <typename T>
 HWY_INLINE Vector Widen(const T* pixels) {
   return WidenLoaded<T>(hn::LoadU(hn::Rebind<T, Doubles>(), pixels));
+}
+
+// Which lanes of the vector that begins at `column` are in the columns from `first` up to `end`.
+HWY_INLINE hn::Mask<Doubles> LanesBetween(int column, int first, int end) {
+  const Doubles d;
+  return hn::AndNot(hn::FirstN(d, std::clamp(first - column, 0, kLanes)),
+                    hn::FirstN(d, std::clamp(end - column, 0, kLanes)));
 }
 
 // How a kernel adds a product.

@@ -14,6 +14,9 @@
 namespace reticle::client {
 namespace {
 
+// A dense set does without an index that is larger, since its pixels may not be in memory at all.
+constexpr int64_t kMostIndexBytes = 8 << 20;
+
 // Reads a set in order, about `block_bytes` at a time.
 class BlockReader {
  public:
@@ -167,10 +170,11 @@ absl::StatusOr<SetSource> CopyOf(const SetSource& source, const SetCheck& check)
 absl::StatusOr<ReticleSet> HashSet(SetSource source, const SetCheck& check) {
   const SetShape shape = source.shape;
   const int64_t each = source.reticle_bytes();
-  SetHasher hasher(shape, source.values);
+  SetHasher hasher(shape, source.values, source.records != nullptr);
   const std::optional<int64_t> nonzero_pixels = source.nonzero_pixels();
   std::optional builder =
       nonzero_pixels ? SparseBuilder(shape, *nonzero_pixels) : SparseBuilder(shape, source.values);
+  builder->OnlyOutline();
   for (BlockReader blocks = BlockReader::Of(source); !blocks.done();) {
     RETICLE_RETURN_IF_ERROR(Ask(check, shape, each * shape.count));
     const int64_t first_pixel = blocks.next() * shape.reticle.pixels();
@@ -183,7 +187,8 @@ absl::StatusOr<ReticleSet> HashSet(SetSource source, const SetCheck& check) {
     hasher.Add(block);
     const absl::Status added = builder ? builder->Add(block) : absl::OkStatus();
     if (nonzero_pixels) RETICLE_RETURN_IF_ERROR(added);
-    if (!added.ok()) builder.reset();
+    if (builder && !nonzero_pixels && (!added.ok() || builder->bytes() > kMostIndexBytes))
+      builder.reset();
   }
   if (builder) source.index = std::make_shared<const SparseIndex>(std::move(builder->index()));
   return ReticleSet(std::move(source), hasher.Finish());

@@ -42,9 +42,10 @@ absl::Status CheckFinite(std::span<const float> pixels, int64_t first, Shape ret
       within % reticle.width, " is ", pixels[good], " as a float32; reticles must be finite"));
 }
 
-SetHasher::SetHasher(SetShape shape, std::span<const float> values)
+SetHasher::SetHasher(SetShape shape, std::span<const float> values, bool is_sparse)
     : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
-  const int32_t header[] = {shape.count, shape.reticle.height, shape.reticle.width};
+  const int32_t header[] = {is_sparse ? -shape.count : shape.count, shape.reticle.height,
+                            shape.reticle.width};
   const ForkGuard guard;  // Only this call takes locks.
   EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr);
   Add(std::as_bytes(std::span(header)));

@@ -22,7 +22,7 @@ absl::Status CheckFinite(std::span<const float> pixels, int64_t first, Shape ret
 class SetHasher {
  public:
   // `values` is the table of a compact set.
-  explicit SetHasher(SetShape shape, std::span<const float> values = {});
+  explicit SetHasher(SetShape shape, std::span<const float> values = {}, bool is_sparse = false);
 
   // Takes the next pixels, in the set's encoding.
   void Add(Bytes pixels);

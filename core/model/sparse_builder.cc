@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -70,6 +71,21 @@ class Postfix {
   uint32_t waiting_ = 0;  // A bit for the height of each addition that lacks its right side.
 };
 
+// A radix sort of a band's pixels by their places, less the lowest bits. `room` is for its own use.
+void SortBand(std::vector<uint64_t>& band, int skipped_bits, std::vector<uint64_t>& room) {
+  if (band.size() < 2) return;
+  uint64_t differences = 0;
+  for (const uint64_t pixel : band) differences |= pixel ^ band[0];
+  room.resize(band.size());
+  for (int shift = 32 + skipped_bits; differences >> shift != 0; shift += kAccumulatorBits) {
+    std::array<uint32_t, kAccumulators> next{};
+    for (const uint64_t pixel : band) ++next[pixel >> shift & kLastAccumulator];
+    std::exclusive_scan(next.begin(), next.end(), next.begin(), 0U);
+    for (const uint64_t pixel : band) room[next[pixel >> shift & kLastAccumulator]++] = pixel;
+    band.swap(room);
+  }
+}
+
 // Bits are compared, since the host program may take denormals for 0.
 bool IsZeroBits(float value) { return std::bit_cast<uint32_t>(value) << 1 == 0; }
 
@@ -79,7 +95,6 @@ absl::Status NotMostlyZero() { return absl::CancelledError(); }
 
 SparseBuilder::SparseBuilder(SetShape shape, int64_t nonzero_pixels)
     : shape_(shape), encoding_(Encoding::kSparse), most_entries_(nonzero_pixels) {
-  entries_.reserve(nonzero_pixels);
   index_.reticles.reserve(shape.count);
 }
 
@@ -92,10 +107,10 @@ SparseBuilder::SparseBuilder(SetShape shape, std::span<const float> values)
 int64_t SparseBuilder::MostBytes(SetShape shape, int64_t nonzero_pixels) {
   const int64_t tiles = std::min(nonzero_pixels, int64_t{TileCount(shape.reticle)} * shape.count);
   const int64_t band = std::min(nonzero_pixels, int64_t{kTileRows} * shape.reticle.width);
-  // The two lists that grow may have room for twice as much.
+  // The lists that grow may have room for twice as much.
   return static_cast<int64_t>(nonzero_pixels * sizeof(SparseEntry) +
                               shape.count * sizeof(SparseReticle) +
-                              2 * (tiles * sizeof(SparseTile) + band * sizeof(uint64_t)));
+                              2 * (tiles * sizeof(SparseTile) + 2 * band * sizeof(uint64_t)));
 }
 
 absl::Status SparseBuilder::Add(Bytes next) {
@@ -103,6 +118,7 @@ absl::Status SparseBuilder::Add(Bytes next) {
 }
 
 absl::Status SparseBuilder::AddRecords(Bytes next) {
+  if (!only_outlines_) entries_.reserve(most_entries_);
   const auto width = static_cast<uint32_t>(shape_.reticle.width);
   const auto bad = [&](const auto&... what) {
     return absl::InvalidArgumentError(absl::StrCat("reticle ", index_.reticles.size(), what...));
@@ -211,7 +227,8 @@ void SparseBuilder::AddPixel(int32_t row, int32_t column, float value) {
 }
 
 void SparseBuilder::EndBand() {
-  std::ranges::sort(band_);
+  // Each accumulator's pixels are in order already.
+  SortBand(band_, only_outlines_ ? kTileBits : kAccumulatorBits, sorted_);
   for (auto first = band_.begin(); first != band_.end();) {
     const auto end = std::find_if(first, band_.end(), [&](uint64_t pixel) {
       return (pixel ^ *first) >> 32 >> kTileBits != 0;
@@ -233,15 +250,15 @@ void SparseBuilder::AddTile(std::span<const uint64_t> pixels) {
     const uint32_t place = place_of(i);
     const auto pixel = static_cast<uint16_t>((place & kLastAccumulator) * kAccumulators +
                                              kFoldOrder[place / kAccumulators]);
-    const int height =
-        i + 1 < pixels.size() ? DealtHeight(place, place_of(i + 1), kTileBits) : Postfix::kEnd;
-    entries_.push_back(
-        {std::bit_cast<float>(static_cast<uint32_t>(pixels[i])), pixel,
-         static_cast<uint16_t>(height == 0 ? 0 : 1 + postfix.AdditionsBefore(height))});
     top = std::min(top, pixel / kTileColumns);
     left = std::min(left, pixel % kTileColumns);
     bottom = std::max(bottom, pixel / kTileColumns + 1);
     right = std::max(right, pixel % kTileColumns + 1);
+    if (only_outlines_) continue;
+    const int height =
+        i + 1 < pixels.size() ? DealtHeight(place, place_of(i + 1), kTileBits) : Postfix::kEnd;
+    const auto end = static_cast<uint16_t>(height == 0 ? 0 : 1 + postfix.AdditionsBefore(height));
+    entries_.push_back({std::bit_cast<float>(static_cast<uint32_t>(pixels[i])), pixel, end});
   }
   const Rect box{band_top_ + top, across * kTileColumns + left, bottom - top, right - left};
   index_.tiles.push_back({band_top_ / kTileRows * TilesAcross(shape_.reticle) + across, first_entry,
@@ -262,9 +279,9 @@ absl::Status SparseBuilder::EndReticle() {
         kTileRows, " x ", kTileColumns, ", which exceed the limit of ", kMostSparseTiles));
   }
   const std::span<SparseTile> tiles = std::span(index_.tiles).subspan(reticle_.first_tile);
-  std::ranges::sort(tiles, {}, PlaceOfTile);
+  if (!only_outlines_) std::ranges::sort(tiles, {}, PlaceOfTile);
   Postfix postfix;
-  for (size_t i = 0; i < tiles.size(); ++i) {
+  for (size_t i = 0; i < tiles.size() && !only_outlines_; ++i) {
     tiles[i].additions = postfix.AdditionsBefore(
         i + 1 < tiles.size() ? HeightBetweenTiles(PlaceOfTile(tiles[i]), PlaceOfTile(tiles[i + 1]))
                              : Postfix::kEnd);

@@ -23,6 +23,10 @@ class SparseBuilder {
   // The most memory that the builder of such a sparse set takes.
   static int64_t MostBytes(SetShape shape, int64_t nonzero_pixels);
 
+  // Has it find only where the pixels are, which is all that a client needs. It then has no
+  // entries, and the index's tiles are in reading order.
+  void OnlyOutline() { only_outlines_ = true; }
+
   // Takes the next whole records of a sparse set, or the next whole, finite pixels of a dense one.
   // After an error it must not be used again. For a dense set, that means only that it is not
   // mostly 0.
@@ -31,7 +35,7 @@ class SparseBuilder {
   // These two are complete once all the bytes have been added.
   SparseIndex& index() { return index_; }
   std::span<const SparseEntry> entries() const { return entries_; }
-  int64_t bytes() const { return index_.bytes() + CapacityBytes(entries_, band_); }
+  int64_t bytes() const { return index_.bytes() + CapacityBytes(entries_, band_, sorted_); }
 
  private:
   absl::Status AddRecords(Bytes next);
@@ -48,6 +52,7 @@ class SparseBuilder {
   const Encoding encoding_;
   const std::vector<float> values_;
   const int64_t most_entries_;
+  bool only_outlines_ = false;
 
   SparseIndex index_;
   std::vector<SparseEntry> entries_;
@@ -58,8 +63,9 @@ class SparseBuilder {
   SparseReticle reticle_;
   int64_t last_index_ = -1;
   int32_t band_top_ = 0;
-  std::vector<uint64_t>
-      band_;  // For each pixel, its place in the order of summation, and its bits.
+  // For each pixel, its place in the order of summation, and its bits.
+  std::vector<uint64_t> band_;
+  std::vector<uint64_t> sorted_;  // Room to sort those.
 };
 
 }  // namespace reticle

@@ -7,11 +7,7 @@
 #ifndef RETICLE_CORE_NUMERICS_SPARSE_H_
 #define RETICLE_CORE_NUMERICS_SPARSE_H_
 
-#include <cmath>
 #include <cstdint>
-
-#include "core/numerics/host_device.h"
-#include "core/numerics/summation.h"
 
 namespace reticle {
 
@@ -35,23 +31,6 @@ struct alignas(16) SparseTile {
 // The most sums that wait on the stack, within a tile and among a reticle's tiles.
 inline constexpr int kEntryStackDepth = 6;
 inline constexpr int kTileStackDepth = 13;
-
-// A tile's sum. `read(pixel)` gives the scene's value under an entry.
-template <typename Read>
-RETICLE_HOST_DEVICE double SumEntries(const SparseEntry* entries, int count, const Read& read) {
-  double stack[kEntryStackDepth];
-  int depth = 0;
-  double sum = 0;
-  for (int i = 0; i < count; ++i) {
-    const SparseEntry entry = entries[i];
-    sum = std::fma(static_cast<double>(entry.value), static_cast<double>(read(entry.pixel)), sum);
-    if (entry.end == 0) continue;
-    for (int left = entry.end; left > 1; --left) sum += stack[--depth];
-    stack[depth++] = sum;
-    sum = 0;
-  }
-  return stack[0];
-}
 
 }  // namespace reticle
 

@@ -118,15 +118,16 @@ void FrameOffsets::Blend(std::span<const SubpixelOffset> offsets, const double* 
   const int32_t left = CentredAt(scene_.width, set_.shape.reticle.width);
   for (const SubpixelOffset offset : offsets) {
     const Rect shifts = ShiftsOf(offset);
-    std::pair<int32_t, double> x, y;
-    for (int64_t i = 0; i < count; ++i) {
-      if (i == 0 || dx[i] != dx[i - 1]) x = SplitOffset(WithinReach(dx[i]) + offset.dx);
-      if (i == 0 || dy[i] != dy[i - 1]) y = SplitOffset(WithinReach(dy[i]) + offset.dy);
+    // Consecutive samples at one offset have the same weights, and read the same views.
+    for (int64_t i = 0; i < count;) {
+      const auto [x, s] = SplitOffset(WithinReach(dx[i]) + offset.dx);
+      const auto [y, t] = SplitOffset(WithinReach(dy[i]) + offset.dy);
       const Placement& at = placed_.placements[i];
-      const int64_t view = int64_t{top - y.first - at.top - shifts.top} * shifts.width +
-                           (left + x.first - at.left - shifts.left);
-      *radiances++ =
-          BlendAt(x.second, y.second, sums + view * count + i, count, -shifts.width * count);
+      const int64_t view = int64_t{top - y - at.top - shifts.top} * shifts.width +
+                           (left + x - at.left - shifts.left);
+      do {
+        *radiances++ = BlendAt(s, t, sums + view * count + i, count, -shifts.width * count);
+      } while (++i < count && dx[i] == dx[i - 1] && dy[i] == dy[i - 1]);
     }
     sums += shifts.pixels() * count;
   }

@@ -2,7 +2,7 @@
 //
 // The samples are placed once, at the whole parts of their offsets. A back end then sees each frame
 // as one or more views, which move all those placements by whole pixels. A frame whose sums of
-// offsets are whole has one view, and so the stack is still a product. Any other has up to nine,
+// offsets are whole has one view, and so the stack is still a product. Any other has more,
 // usually four, from which each sample's neighbours are blended.
 #ifndef RETICLE_CORE_PLANNING_FRAME_OFFSETS_H_
 #define RETICLE_CORE_PLANNING_FRAME_OFFSETS_H_
@@ -19,7 +19,7 @@
 namespace reticle {
 
 inline constexpr double kMaxFrameOffset = 1 << 20;
-inline constexpr int kMostViews = 9;
+inline constexpr int kMostViews = 16;
 
 struct FrameView {
   int32_t frame = 0;

@@ -5,6 +5,7 @@
 #include "core/model/limit_checks.h"
 #include "core/planning/layer_placement.h"
 #include "core/planning/partial_frames.h"
+#include "core/planning/products.h"
 #include "util/status_macros.h"
 
 namespace reticle::engine {
@@ -15,36 +16,49 @@ constexpr int64_t kLeastPartialStackBytes = 4 << 20;
 
 // Has the samples take the sparse kernel, if they must or if that is quicker. A lone frame of a
 // dense set never does, since it may have kept sums.
-void ChooseKernel(Sampling& sampling, const SampledStack* stack, const BackendInfo& backend) {
+void ChooseKernel(Sampling& sampling, const StoredSet& stored, bool in_stack,
+                  const BackendInfo& backend) {
   SparseView& sparse = sampling.set.sparse;
   if (!sparse || sampling.sums() == 0) return;
-  // An entry and a tile take about as long as so many multiplications of a scan.
+  // An entry and a tile take about as long as so many multiplications of a scan. So does each pixel
+  // of a tile's box, unless another sample at that offset reads it too.
   constexpr int64_t kEntryWork = 4;
   constexpr int64_t kTileWork = 32;
+  const Shape reticle = sampling.set.shape.reticle;
   int64_t tiles = 0;
   int64_t work = 0;
+  int64_t read = 0;
   int64_t most_work = 0;
-  for (const Placement& at : sampling.placed.placements) {
-    const SparseReticle& open = sparse.index->reticles[at.reticle];
-    const int64_t own = open.entries * kEntryWork + (open.tiles + 1) * kTileWork;
-    tiles += open.tiles;
-    work += own;
-    most_work = std::max(most_work, own);
+  for (std::span<const Placement> rest = sampling.placed.placements; !rest.empty();) {
+    const size_t count = CountAtFirstOffset(rest);
+    int64_t boxes = 0;
+    for (const Placement& at : rest.first(count)) {
+      const SparseReticle& open = sparse.index->reticles[at.reticle];
+      const int64_t own = open.entries * kEntryWork + (open.tiles + 1) * kTileWork;
+      tiles += open.tiles;
+      work += own;
+      boxes += open.tile_pixels;
+      most_work = std::max(most_work, own + open.tile_pixels * kEntryWork);
+    }
+    read += std::min(boxes, reticle.pixels());
+    rest = rest.subspan(count);
   }
-  const int64_t each = TileCount(sampling.set.shape.reticle);
-  const int64_t all_tiles = each * sampling.sums();
-  const int64_t dense_tiles = sampling.zero_share > 0 ? tiles : all_tiles;
-  // A product gains only as far as its reticles share the frames' tiles.
-  const int64_t speedup = std::clamp<int64_t>(dense_tiles / each, 1, backend.stack_speedup);
-  if (sampling.set.encoding != Encoding::kSparse &&
-      (stack == nullptr || work >= dense_tiles * kTilePixels / speedup)) {
-    sparse = {};
-    return;
+  const int64_t all_tiles = TileCount(reticle) * sampling.sums();
+  if (sampling.set.encoding != Encoding::kSparse) {
+    const int64_t dense_tiles = sampling.zero_share > 0 ? tiles : all_tiles;
+    // A product gains only as far as its reticles share the frames' tiles.
+    const int64_t speedup =
+        std::clamp<int64_t>(dense_tiles / TileCount(reticle), 1, backend.stack_speedup);
+    if (!in_stack || work >= dense_tiles * kTilePixels / speedup ||
+        stored.sparse_spare->Hold() == nullptr) {
+      sparse = {};
+      return;
+    }
+    sampling.sparse_spare = stored.sparse_spare.get();
   }
   // Slices have equal numbers of samples, so one of the largest reticles must not be far too long.
-  sampling.sparse_work = std::max(work / sampling.sums(), most_work / 16);
+  sampling.sparse_work = std::max((work + read * kEntryWork) / sampling.sums(), most_work / 16);
   sampling.zero_share = 1 - static_cast<double>(tiles) / static_cast<double>(all_tiles);
-  sampling.copy = nullptr;
 }
 
 absl::StatusOr<Sampling> PlanSamples(const SampleList& samples, const SampledStack* stack,
@@ -88,7 +102,7 @@ absl::StatusOr<Sampling> PlanSamples(const SampleList& samples, const SampledSta
   if (sampling.set.zero_tiles != nullptr && (stack == nullptr || backend.stacks_skip_zero_tiles)) {
     sampling.zero_share = attached->uploaded->zero_share;
   }
-  ChooseKernel(sampling, stack, backend);
+  ChooseKernel(sampling, *attached->uploaded, stack != nullptr, backend);
   return sampling;
 }
 

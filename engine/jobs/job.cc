@@ -119,7 +119,9 @@ int64_t Job::table_bytes() const {
     bytes += CapacityBytes(placed.placements, placed.degrees, placed.blends, sampling->views,
                            sampling->runs_read);
     if (sampling->frame_offsets != nullptr) bytes += sampling->frame_offsets->bytes();
-    if (sampling->resampling) bytes += SampleParts::MostBytes(sampling->set.shape.reticle);
+    if (sampling->resampling) {
+      bytes += SampleParts::MostBytes(sampling->set.shape.reticle) * CeilDiv(rows(), frames());
+    }
   }
   if (const auto* stack = std::get_if<StackSlicer>(&plan_.operation))
     bytes += ListBytes(stack->scenes());
@@ -186,6 +188,10 @@ absl::Status JobBatch::RunWithShortcuts(Lane& lane) {
     if (step.first) job.kept_sums_->NoteChanges(job.scene_.changed, job.canvas_.changed);
     if (!step.scan && !step.stack) continue;
     const Sampling& sampling = *job.plan_.sampling();
+    if (sampling.sparse_spare != nullptr) {
+      set_copies.push_back(sampling.sparse_spare->Hold());
+      if (set_copies.back() == nullptr) stacks_[*step.stack].scan.set.sparse = {};
+    }
     if (sampling.set.sparse) continue;
     if (step.scan) job.kept_tiles_ += job.kept_sums_->Plan(sampling.set_id, scans_[*step.scan]);
     if (sampling.copy == nullptr || sampling.resampling) continue;

@@ -48,7 +48,7 @@ class KeptSums {
   // The sums of one set.
   struct Table {
     ShortcutMemory index;  // For `slot_of` and `entries`.
-    std::unique_ptr<ReticleStore::Spare> memory;
+    std::unique_ptr<SpareMemory> memory;
     DeviceMemory held;                               // While a batch uses it.
     absl::flat_hash_map<uint64_t, int32_t> slot_of;  // By reticle and offset.
     std::vector<Entry> entries;                      // For each slot of `memory`.

@@ -45,6 +45,7 @@ SampleParts::SampleParts(const Sampling& sampling, int64_t work, const BackendIn
   if (!sampling.resampling || !backend.splits_samples) return;
   const int64_t whole = sampling.set.shape.reticle.pixels() * CostPerPixel(*sampling.resampling);
   count_ = std::min(CeilDiv(whole, work), rows_);
+  if (count_ > 1) carries_.resize(sampling.views.empty() ? 1 : kMostViews);
 }
 
 int64_t SampleParts::MostBytes(Shape reticle) {
@@ -55,7 +56,7 @@ int64_t SampleParts::MostBytes(Shape reticle) {
 std::optional<SamplePart> SampleParts::Part(int64_t index) {
   if (count_ == 1) return std::nullopt;
   return SamplePart{static_cast<int32_t>(rows_ * index / count_),
-                    static_cast<int32_t>(rows_ * (index + 1) / count_), &carry_};
+                    static_cast<int32_t>(rows_ * (index + 1) / count_), carries_.data()};
 }
 
 FrameSlicer::FrameSlicer(Sampling sampling, SliceSizes sizes, const BackendInfo& backend)

@@ -29,7 +29,9 @@ struct Sampling {
   PlacedSamples placed;
   std::optional<Resampling> resampling;  // Only for samples at angles.
   SetCopy* copy = nullptr;               // The set's, if it has one.
-  double zero_share = 0;    // The share of the set's tiles that are skipped for being all 0.
+  double zero_share = 0;  // The share of the set's tiles that are skipped for being all 0.
+  // If a dense set's sparse form is read, the memory that has it.
+  const SpareMemory* sparse_spare = nullptr;
   int64_t sparse_work = 1;  // For each sum, if the set's sparse form is read.
   // These two are only for a stack whose frames have offsets of their own.
   std::unique_ptr<FrameOffsets> frame_offsets = {};
@@ -48,7 +50,7 @@ class SampleParts {
  public:
   SampleParts(const Sampling& sampling, int64_t work, const BackendInfo& backend);
 
-  // The most host memory that the parts of a sample leave for one another.
+  // The most host memory that the parts of a sample leave for one another, on each view.
   static int64_t MostBytes(Shape reticle);
 
   int64_t count() const { return count_; }
@@ -58,7 +60,7 @@ class SampleParts {
  private:
   int64_t rows_;
   int64_t count_ = 1;
-  SamplePart::Carry carry_;
+  std::vector<SamplePart::Carry> carries_;
 };
 
 template <typename AnyScan>

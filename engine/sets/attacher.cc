@@ -90,7 +90,8 @@ absl::StatusOr<Attacher::Step> Attacher::GetPixels() {
     RETICLE_RETURN_IF_ERROR(Find(key, bytes, result_.uploaded));
     if (claim_ == nullptr) return result_.uploaded != nullptr ? Step::kDone : Step::kAgain;
   }
-  RETICLE_ASSIGN_OR_RETURN(SparseUpload sparse, SparseUpload::For(resources_, tenant_, request_));
+  RETICLE_ASSIGN_OR_RETURN(SparseUpload sparse,
+                           SparseUpload::For(resources_, tenant_, request_, session_bytes_));
   upload_.emplace(resources_, tenant_, request_, std::move(claim_), std::move(memory_),
                   std::move(sparse));
   return Step::kSendPixels;

@@ -49,18 +49,18 @@ ReticleStore::Lease ReticleStore::Claim::Publish(StoredSet set) {
   return lease;
 }
 
-ReticleStore::Spare::Spare(ReticleStore& store, std::string tenant, Allocation allocation)
+SpareMemory::SpareMemory(ReticleStore& store, std::string tenant, Allocation allocation)
     : store_(store), tenant_(std::move(tenant)), allocation_(std::move(allocation)) {
   const MutexLock lock(store_.mutex_);
   store_.spares_.insert(this);
 }
 
-ReticleStore::Spare::~Spare() {
+SpareMemory::~SpareMemory() {
   const MutexLock lock(store_.mutex_);
   store_.spares_.erase(this);
 }
 
-DeviceMemory ReticleStore::Spare::Hold() const {
+DeviceMemory SpareMemory::Hold() const {
   const MutexLock lock(store_.mutex_);
   return allocation_.memory();
 }
@@ -100,14 +100,14 @@ absl::StatusOr<Budget::Reservation> ReticleStore::MakeRoom(const std::string& te
                                                            int64_t footprint,
                                                            absl::string_view purpose) {
   const MutexLock turn(room_mutex_);
-  std::vector<Allocation> dropped;
+  Dropped dropped;
   {
     const MutexLock lock(mutex_);
     Evict(tenant, DropSpares(tenant, budget_.Missing(tenant, footprint), dropped), dropped);
-    if (dropped.empty()) return budget_.Reserve(tenant, footprint, purpose);
+    if (dropped.memory.empty()) return budget_.Reserve(tenant, footprint, purpose);
     making_room_ = true;
   }
-  for (Allocation& allocation : dropped) allocation.FreeAndWait();
+  for (Allocation& allocation : dropped.memory) allocation.FreeAndWait();
   const MutexLock lock(mutex_);
   making_room_ = false;
   return budget_.Reserve(tenant, footprint, purpose);
@@ -115,17 +115,16 @@ absl::StatusOr<Budget::Reservation> ReticleStore::MakeRoom(const std::string& te
 
 void ReticleStore::FreeAllUnused() {
   const MutexLock turn(room_mutex_);
-  std::vector<Allocation> dropped;
+  Dropped dropped;
   {
     const MutexLock lock(mutex_);
     DropSpares("", {.by_anyone = budget_.capacity()}, dropped);
     Evict("", {.by_anyone = cached_bytes_}, dropped);
   }
-  for (Allocation& allocation : dropped) allocation.FreeAndWait();
+  for (Allocation& allocation : dropped.memory) allocation.FreeAndWait();
 }
 
-std::unique_ptr<ReticleStore::Spare> ReticleStore::AllocateSpare(const std::string& tenant,
-                                                                 int64_t bytes) {
+std::unique_ptr<SpareMemory> ReticleStore::AllocateSpare(const std::string& tenant, int64_t bytes) {
   Budget::Reservation reservation;
   {
     const MutexLock lock(mutex_);
@@ -134,8 +133,8 @@ std::unique_ptr<ReticleStore::Spare> ReticleStore::AllocateSpare(const std::stri
   if (reservation == nullptr) return nullptr;
   absl::StatusOr<DeviceMemory> memory = backend_.Allocate(bytes);
   if (!memory.ok()) return nullptr;
-  return std::make_unique<Spare>(*this, tenant,
-                                 Allocation(*std::move(memory), std::move(reservation)));
+  return std::make_unique<SpareMemory>(*this, tenant,
+                                       Allocation(*std::move(memory), std::move(reservation)));
 }
 
 void ReticleStore::Tick() {
@@ -145,7 +144,12 @@ void ReticleStore::Tick() {
 
 ReticleStore::Stats ReticleStore::stats() const {
   const MutexLock lock(mutex_);
-  return {std::ssize(entries_), leases_, cached_bytes_};
+  Stats stats{std::ssize(entries_), leases_, cached_bytes_};
+  for (const Unused& unused : unused_) {
+    const SpareMemory* spare = entries_.at(*unused.key).stored.sparse_spare.get();
+    if (spare != nullptr) stats.cached_bytes += spare->allocation_.footprint();
+  }
+  return stats;
 }
 
 ReticleStore::Lease ReticleStore::NewLease(Entries::iterator entry) {
@@ -225,10 +229,10 @@ void ReticleStore::EndClaims(const std::function<bool(const SetKey&, const Claim
 }
 
 Budget::Shortfall ReticleStore::DropSpares(const std::string& tenant, Budget::Shortfall missing,
-                                           std::vector<Allocation>& dropped) {
+                                           Dropped& dropped) {
   for (auto next = spares_.begin();
        next != spares_.end() && (missing.by_anyone > 0 || missing.by_tenant > 0);) {
-    Spare& spare = **next;
+    SpareMemory& spare = **next;
     const bool own = spare.tenant_ == tenant;
     if (!own && missing.by_anyone <= 0) {
       ++next;
@@ -236,14 +240,13 @@ Budget::Shortfall ReticleStore::DropSpares(const std::string& tenant, Budget::Sh
     }
     missing.by_anyone -= spare.allocation_.footprint();
     missing.by_tenant -= own ? spare.allocation_.footprint() : 0;
-    dropped.push_back(std::exchange(spare.allocation_, {}));
+    dropped.memory.push_back(std::exchange(spare.allocation_, {}));
     next = spares_.erase(next);
   }
   return missing;
 }
 
-void ReticleStore::Evict(const std::string& tenant, Budget::Shortfall missing,
-                         std::vector<Allocation>& dropped) {
+void ReticleStore::Evict(const std::string& tenant, Budget::Shortfall missing, Dropped& dropped) {
   std::set<const SetKey*> victims;
   for (auto set = unused_.begin(); set != unused_.end() && missing.by_tenant > 0; ++set) {
     if (set->key->tenant != tenant) continue;
@@ -258,9 +261,10 @@ void ReticleStore::Evict(const std::string& tenant, Budget::Shortfall missing,
 
   for (const SetKey* key : victims) {
     StoredSet evicted = Remove(*key);
-    dropped.push_back(std::move(evicted.pixels));
-    dropped.push_back(std::move(evicted.zero_tiles));
-    dropped.push_back(std::move(evicted.sparse));
+    dropped.memory.push_back(std::move(evicted.pixels));
+    dropped.memory.push_back(std::move(evicted.zero_tiles));
+    dropped.memory.push_back(std::move(evicted.sparse));
+    dropped.sets.push_back(std::move(evicted));
   }
 }
 

@@ -42,6 +42,27 @@ struct SetKey {
 };
 
 class SetCopy;
+class ReticleStore;
+
+// Memory that the store takes back, before any set's, when it needs room.
+class SpareMemory {
+ public:
+  SpareMemory(ReticleStore& store, std::string tenant, Allocation allocation);
+  ~SpareMemory();
+  SpareMemory(const SpareMemory&) = delete;
+  SpareMemory& operator=(const SpareMemory&) = delete;
+
+  // The memory, or null if it has been taken back. While the result lives the memory is not
+  // freed, so keep it no longer than a batch.
+  DeviceMemory Hold() const;
+
+ private:
+  friend class ReticleStore;
+
+  ReticleStore& store_;
+  const std::string tenant_;
+  Allocation allocation_;  // Guarded by the store's mutex.
+};
 
 struct StoredSet {
   DeviceSet set;
@@ -53,8 +74,10 @@ struct StoredSet {
   Allocation pixels;
   Allocation zero_tiles = {};
   std::shared_ptr<SetCopy> copy = {};  // Null unless SetCopy::Suits.
-  // The tiles and the reticles of its SparseIndex, if it has one, and then a dense set's entries.
+  // The tiles and the reticles of its SparseIndex, if it has one. A dense set has them in spare
+  // memory, with its entries after them.
   Allocation sparse = {};
+  std::shared_ptr<SpareMemory> sparse_spare = {};
   int64_t sparse_tiles = 0;
 
   int64_t footprint() const {
@@ -101,26 +124,6 @@ class ReticleStore {
 
   struct Wait {};
 
-  // Memory that the store takes back, before any set's, when it needs room.
-  class Spare {
-   public:
-    Spare(ReticleStore& store, std::string tenant, Allocation allocation);
-    ~Spare();
-    Spare(const Spare&) = delete;
-    Spare& operator=(const Spare&) = delete;
-
-    // The memory, or null if it has been taken back. While the result lives the memory is not
-    // freed, so keep it no longer than a batch.
-    DeviceMemory Hold() const;
-
-   private:
-    friend class ReticleStore;
-
-    ReticleStore& store_;
-    const std::string tenant_;
-    Allocation allocation_;  // Guarded by the store's mutex.
-  };
-
   struct Stats {
     int64_t sets = 0;
     int64_t leases = 0;
@@ -142,7 +145,7 @@ class ReticleStore {
                                       absl::string_view purpose);
 
   // Returns null unless the memory is free without evicting anything.
-  std::unique_ptr<Spare> AllocateSpare(const std::string& tenant, int64_t bytes);
+  std::unique_ptr<SpareMemory> AllocateSpare(const std::string& tenant, int64_t bytes);
 
   // Ends the claims that were not renewed in time.
   void Tick();
@@ -151,6 +154,13 @@ class ReticleStore {
   const Budget& budget() const { return budget_; }
 
  private:
+  friend class SpareMemory;
+
+  // What is to be freed without the lock.
+  struct Dropped {
+    std::vector<Allocation> memory;
+    std::vector<StoredSet> sets;  // What remains of those that were evicted.
+  };
   struct Unused {
     const SetKey* key;
     int64_t footprint;
@@ -184,12 +194,11 @@ class ReticleStore {
                                                absl::string_view purpose);
   // Frees all the spare memory, and every set that none is using.
   void FreeAllUnused();
-  // Both add to `dropped`, which the caller frees without the lock. The first returns what is
+  // Both add to `dropped`. The first returns what is
   // still missing.
   Budget::Shortfall DropSpares(const std::string& tenant, Budget::Shortfall missing,
-                               std::vector<Allocation>& dropped)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void Evict(const std::string& tenant, Budget::Shortfall missing, std::vector<Allocation>& dropped)
+                               Dropped& dropped) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Evict(const std::string& tenant, Budget::Shortfall missing, Dropped& dropped)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Backend& backend_;
@@ -201,9 +210,9 @@ class ReticleStore {
   Mutex room_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
   mutable Mutex mutex_;
   bool making_room_ ABSL_GUARDED_BY(mutex_) = false;
+  std::set<SpareMemory*> spares_ ABSL_GUARDED_BY(mutex_);  // Those that have their memory.
   Entries entries_ ABSL_GUARDED_BY(mutex_);
   std::list<Unused> unused_ ABSL_GUARDED_BY(mutex_);  // The longest unused first.
-  std::set<Spare*> spares_ ABSL_GUARDED_BY(mutex_);   // Those that have their memory.
   std::map<SetKey, Claimed> claims_ ABSL_GUARDED_BY(mutex_);
   uint64_t claims_made_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t leases_ ABSL_GUARDED_BY(mutex_) = 0;

@@ -44,7 +44,7 @@ class SetCopy {
   const std::string tenant_;
 
   Mutex mutex_;
-  std::unique_ptr<ReticleStore::Spare> copy_ ABSL_GUARDED_BY(mutex_);
+  std::unique_ptr<SpareMemory> copy_ ABSL_GUARDED_BY(mutex_);
   int uses_without_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 

@@ -12,6 +12,11 @@ absl::Status WriteAny(Backend& backend, std::byte* to, Bytes bytes) {
   return bytes.empty() ? absl::OkStatus() : backend.Write(to, bytes);
 }
 
+// Null if the set has none, or its spare memory has been taken back.
+DeviceMemory HoldIndex(const StoredSet& stored) {
+  return stored.sparse_spare != nullptr ? stored.sparse_spare->Hold() : stored.sparse.memory();
+}
+
 }  // namespace
 
 int64_t SparseUpload::EntryBytes(int64_t entries) {
@@ -19,8 +24,9 @@ int64_t SparseUpload::EntryBytes(int64_t entries) {
 }
 
 absl::StatusOr<SparseUpload> SparseUpload::For(Resources& resources, const std::string& tenant,
-                                               const AttachRequest& request) {
-  SparseUpload upload(resources, /*is_shortcut=*/!request.nonzero_pixels);
+                                               const AttachRequest& request,
+                                               int64_t session_bytes) {
+  SparseUpload upload(resources, /*is_shortcut=*/!request.nonzero_pixels, session_bytes);
   if (const std::optional<int64_t> pixels = request.nonzero_pixels) {
     RETICLE_ASSIGN_OR_RETURN(
         upload.memory_, resources.host_memory().Reserve(
@@ -60,12 +66,19 @@ absl::Status SparseUpload::Store(const std::string& tenant, StoredSet& stored) {
   const Bytes reticles = std::as_bytes(std::span(builder_->index().reticles));
   const Bytes entries = std::as_bytes(builder_->entries());
   const int64_t index_bytes = std::ssize(tiles) + std::ssize(reticles);
-  absl::StatusOr<Allocation> memory = resources_.store().Allocate(
-      tenant, index_bytes + (is_shortcut_ ? std::ssize(entries) : 0), "the set");
-  if (is_shortcut_ && !memory.ok() && !absl::IsInternal(memory.status())) return absl::OkStatus();
-  RETICLE_ASSIGN_OR_RETURN(stored.sparse, std::move(memory));
+  if (is_shortcut_) {
+    stored.sparse_spare =
+        resources_.store().AllocateSpare(tenant, index_bytes + std::ssize(entries));
+  } else {
+    RETICLE_RETURN_IF_ERROR(
+        resources_.CheckRoomBeside(session_bytes_ + stored.footprint(), index_bytes, "the set"));
+    RETICLE_ASSIGN_OR_RETURN(stored.sparse,
+                             resources_.store().Allocate(tenant, index_bytes, "the set"));
+  }
+  const DeviceMemory memory = HoldIndex(stored);
+  if (memory == nullptr) return absl::OkStatus();
 
-  std::byte* const index = stored.sparse.memory().get();
+  std::byte* const index = memory.get();
   std::byte* const first_entry = is_shortcut_ ? index + index_bytes : stored.pixels.memory().get();
   RETICLE_RETURN_IF_ERROR(WriteAny(resources_.backend(), index, tiles));
   RETICLE_RETURN_IF_ERROR(WriteAny(resources_.backend(), index + tiles.size(), reticles));
@@ -79,7 +92,8 @@ absl::Status SparseUpload::Store(const std::string& tenant, StoredSet& stored) {
 absl::StatusOr<std::unique_ptr<HeldIndex>> ReadIndex(Resources& resources,
                                                      const std::string& tenant,
                                                      const StoredSet& stored) {
-  const std::byte* const index = stored.sparse.memory().get();
+  const DeviceMemory memory = HoldIndex(stored);
+  const std::byte* const index = memory.get();
   if (index == nullptr) return nullptr;
   const int64_t tile_bytes = stored.sparse_tiles * int64_t{sizeof(SparseTile)};
   const int64_t bytes = tile_bytes + stored.set.shape.count * int64_t{sizeof(SparseReticle)};

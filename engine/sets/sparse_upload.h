@@ -20,9 +20,10 @@ class SparseUpload {
   // What a sparse set's entries take on the device. They are its StoredSet::pixels.
   static int64_t EntryBytes(int64_t entries);
 
-  // It fails only for a sparse set, if the host has no room to arrange it.
+  // It fails only for a sparse set, if the host has no room to arrange it. `session_bytes` is as
+  // for Attacher.
   static absl::StatusOr<SparseUpload> For(Resources& resources, const std::string& tenant,
-                                          const AttachRequest& request);
+                                          const AttachRequest& request, int64_t session_bytes);
 
   // Takes the set's next bytes. An error names what is wrong with a sparse set.
   absl::Status Add(Bytes next);
@@ -34,11 +35,12 @@ class SparseUpload {
   int32_t int8_bound() const;
 
  private:
-  SparseUpload(Resources& resources, bool is_shortcut)
-      : resources_(resources), is_shortcut_(is_shortcut) {}
+  SparseUpload(Resources& resources, bool is_shortcut, int64_t session_bytes)
+      : resources_(resources), is_shortcut_(is_shortcut), session_bytes_(session_bytes) {}
 
   Resources& resources_;
   const bool is_shortcut_;
+  const int64_t session_bytes_;
   Budget::Reservation memory_;
   ShortcutMemory shortcut_memory_;
   std::optional<SparseBuilder> builder_;

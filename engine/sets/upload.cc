@@ -45,7 +45,8 @@ Upload::Upload(Resources& resources, std::string tenant, const AttachRequest& re
               .pixels = std::move(destination)},
       sparse_(std::move(sparse)),
       values_(request.values) {
-  if (!request.is_private) hasher_.emplace(request.shape, request.values);
+  if (!request.is_private)
+    hasher_.emplace(request.shape, request.values, request.nonzero_pixels.has_value());
   if (!resources.options().shortcuts || request.nonzero_pixels) return;
   const int64_t tiles = int64_t{TileCount(request.shape.reticle)} * request.shape.count;
   if (zero_tiles_memory_.ResizeIfLarge(resources, tiles)) {  // The search takes a byte for each.

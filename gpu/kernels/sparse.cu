@@ -46,6 +46,41 @@ struct FrameUnder {
   int top, left;
 };
 
+// A tile's sum. The stack moves as a whole at each push and pop, which keeps it in registers.
+template <typename T, typename Under>
+__device__ double SumEntries(const SparseEntry* entries, int count, const Under& under) {
+  double stack[kEntryStackDepth - 1] = {};
+  double sum = 0;
+  // Several entries are loaded before any is waited for.
+  constexpr int kAtOnce = 4;
+  for (int first = 0;; first += kAtOnce) {
+    SparseEntry loaded[kAtOnce];
+    double pixels[kAtOnce];
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i) {
+      loaded[i] = std::bit_cast<SparseEntry>(
+          __ldg(reinterpret_cast<const uint64_t*>(entries + min(first + i, count - 1))));
+      pixels[i] = ValueOfBits<T>(under[loaded[i].pixel], false);
+    }
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i) {
+      sum = __fma_rn(loaded[i].value, pixels[i], sum);
+#pragma unroll 1
+      for (int left = loaded[i].end; left > 1; --left) {
+        sum = __dadd_rn(stack[0], sum);
+#pragma unroll
+        for (int k = 1; k < kEntryStackDepth - 1; ++k) stack[k - 1] = stack[k];
+      }
+      if (first + i + 1 == count) return sum;
+      if (loaded[i].end == 0) continue;
+#pragma unroll
+      for (int k = kEntryStackDepth - 2; k > 0; --k) stack[k] = stack[k - 1];
+      stack[0] = sum;
+      sum = 0;
+    }
+  }
+}
+
 // Sums some of a window's tiles on one frame, whose pixels' bits are `under` it.
 template <typename T, typename Under>
 __device__ void SumUses(const SparseLaunch& launch, TileWindow window, int frame, int first,
@@ -54,8 +89,7 @@ __device__ void SumUses(const SparseLaunch& launch, TileWindow window, int frame
     const TileUse use = launch.uses[window.first_use + i];
     const SparseTile tile = launch.tiles[use.tile];
     launch.tile_sums[int64_t{use.sum} * launch.frame_count + frame] =
-        SumEntries(launch.entries + tile.first_entry, tile.entries,
-                   [&](int pixel) { return ValueOfBits<T>(under[pixel], false); });
+        SumEntries<T>(launch.entries + tile.first_entry, tile.entries, under);
   }
 }
 

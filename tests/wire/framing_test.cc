@@ -188,7 +188,7 @@ TEST(Session, SurvivesArbitrarySparseSetsOffsetsAndRuns) {
     // The digest is that of the damaged records, so that a set which still makes sense is used.
     std::string pixels = sound;
     if (odds > 0) pixels[random.Between(0, 55)] = static_cast<char>(random.Between(0, 255));
-    SetHasher hasher({{9, 160}, 3});
+    SetHasher hasher({{9, 160}, 3}, {}, /*is_sparse=*/true);
     hasher.Add(BytesOf(pixels));
     const Digest digest = hasher.Finish();
     script[1].mutable_attach()->mutable_reticles()->set_digest(

@@ -192,6 +192,10 @@ TEST(SparseSets, BadPixelsNameTheirReticle) {
   const ReticleSet set = Must(make({{1, 1, 1, 4}, {0, 0, 0, 1}, {0, 0, 0, -1}, {0, 1, 0, 1e-60}}));
   EXPECT_THAT(set.NonzeroPixels(), testing::ElementsAre(SparsePixel{1, 1, 1, 4}));
   EXPECT_EQ(set.digest(), Must(make({{1, 1, 1, 4}})).digest());
+  // These two are sent as the same bytes.
+  EXPECT_NE(
+      Must(ReticleSet::FromSparse({2, 2}, 1, std::vector<SparsePixel>{{0, 0, 0, 3}})).digest(),
+      Must(ReticleSet::FromPixels({2, 2}, std::vector<float>{0, 3, 0, 0})).digest());
 
   const std::vector<double> values = {1, NAN};
   const auto patch = [&](Rect place) {

@@ -119,7 +119,7 @@ TEST_F(Frames, BadOpensAreRefusedBeforeAnythingIsAllocated) {
       {{{1, 65537}}, kPastLimit, "--max-side"},
       {{{INT32_MAX, INT32_MAX}}, kPastLimit, "--max-side"},
       {{{65536, 65536}}, kPastLimit, "4294967296 pixels in a scene"},
-      {{{8193, 8192}}, kPastLimit, "--max-scene-pixels"},
+      {{{16385, 16384}}, kPastLimit, "--max-scene-pixels"},
       {{.scene = {1, 1}, .label = std::string(257, 'x')}, kPastLimit, "label"},
       {{.scene = {1, 1}, .numerics_version = 2}, absl::StatusCode::kUnavailable, "version 2"},
       {{.scene = {1, 1}, .required_features = {"required-features", "time\ntravel"}},

@@ -56,7 +56,7 @@ TEST_F(Sets, SparseSetIsCheckedAsItArrivesAndHeldAtItsOwnSize) {
   client->Open({1, 1});
   const auto attach = [&](const std::vector<SparseRecord>& records) {
     const Bytes bytes = std::as_bytes(std::span(records));
-    SetHasher hasher(kShape);
+    SetHasher hasher(kShape, {}, /*is_sparse=*/true);
     hasher.Add(bytes);
     client->Send(AttachRequest{.set_id = 1,
                                .shape = kShape,
@@ -78,6 +78,45 @@ TEST_F(Sets, SparseSetIsCheckedAsItArrivesAndHeldAtItsOwnSize) {
   EXPECT_EQ(backend.allocated_bytes, sizeof(float));
   Must(attach({{0, 1}, {}, {(1 << 28) - 1, 2}, {}}));
   EXPECT_LT(backend.allocated_bytes, 200);
+}
+
+TEST_F(Sets, SparseSetWhoseIndexCouldNeverFitIsPastALimit) {
+  options.device_bytes = 2500;
+  std::vector<SparseRecord> records(101, {0, 1});
+  for (uint32_t i = 0; i < 100; ++i) records[i].index = 8 * i;  // Each has a tile of its own.
+  records.back() = {};
+  SetHasher hasher({{800, 1}, 1}, {}, /*is_sparse=*/true);
+  hasher.Add(std::as_bytes(std::span(records)));
+  const auto client = Connect();
+  client->Open({10, 10});
+  client->Send(
+      AttachRequest{.shape = {{800, 1}, 1}, .digest = hasher.Finish(), .nonzero_pixels = 100});
+  ASSERT_TRUE(client->Receive<Attachment>().send_pixels);
+  client->Send(ChunkRequest{Own(std::as_bytes(std::span(records)))});
+  EXPECT_TRUE(Fails(client->Receive<Attachment>().status, kPastLimit, "beside"));
+}
+
+TEST_F(Sets, SparseFormOfADenseSetGivesWayToOtherSets) {
+  HostSet few = FlatSet({{64, 128}, 1}, 0);
+  for (int i = 0; i < 100; ++i) few.pixels[i * 80] = random_.Pixel<float>();
+  const HostSet other = RandomSet(random_, few.shape);
+  const HostScene scene = RandomScene(random_, few.shape.reticle, PixelType::kFloat32);
+  const int64_t each = few.shape.bytes();
+  options.device_bytes = 3 * each;
+  auto client = Ready(few);
+  const auto stack = [&] {
+    const ByteRope pixels = Own(scene.Pack(scene.whole()));
+    client->Send(Frame{.operation = SampledStack{{1, pixels}, {1, Range{0, 1}}}});
+    return Bits(client->Receive<Answer>().radiances);
+  };
+  EXPECT_GT(backend.allocated_bytes, 2 * each + 800);
+  EXPECT_EQ(stack(), SpinBits(scene, few, 1));
+  Must(client->Attach(2, other));
+  EXPECT_EQ(stack(), SpinBits(scene, few, 1));
+  client.reset();
+  ASSERT_TRUE(Settles());
+  // Evicting the set also ends what is left of its spare memory.
+  Ready(RandomSet(random_, {{64, 128}, 2}));
 }
 
 TEST_F(Sets, WaiterTakesOverWhenTheUploaderDies) {
