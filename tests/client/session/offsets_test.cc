@@ -65,6 +65,12 @@ TEST_P(Sessions, LongSamplesAtAnglesKeepTheirNeighboursThroughTheParts) {
   const std::vector<uint64_t> expected = Bits(Blended(session, scene, samples));
   EXPECT_EQ(Bits(Must(session.Process(scene, samples))), expected);
   EXPECT_EQ(Bits(Must(session.ProcessStack(scene, samples))), expected);
+  // Each view of a frame has parts of its own.
+  for (const SubpixelOffset drift : {SubpixelOffset{0.5, 0}, {0.25, -0.5}}) {
+    const Samples still = Samples::AtAngles(set, {10});
+    EXPECT_EQ(Bits(Must(session.ProcessStack(Stack(scene).At({&drift, 1}), still))),
+              Bits(Blended(session, scene, still.At({drift}))));
+  }
 }
 
 TEST_P(Sessions, LongStackBetweenPixelsHasEveryRow) {

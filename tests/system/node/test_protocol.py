@@ -120,7 +120,7 @@ def test_one_past_each_limit_is_refused_under_a_cap_on_memory(node):
         resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (768 << 20, 768 << 20))
     with connect(server.address) as channel:
         for height, width, cause in [
-            (8192, 8193, "--max-scene-pixels"),
+            (16384, 16385, "--max-scene-pixels"),
             (65537, 1, "--max-side"),
             (2**31 - 1, 2**31 - 1, "--max-side"),
             (4097, 4096, "--device-memory"),
