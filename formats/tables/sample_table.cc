@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "formats/errors.h"
 #include "formats/tables/table_reader.h"
@@ -69,6 +70,10 @@ class SampleTableBuilder final : public TableVisitor {
     // The output repeats the id, and such a character could steer a terminal.
     if (std::ranges::any_of(cells.Cell(kId), absl::ascii_iscntrl)) {
       return cells.Refuse(kId, "holds a tab or another control character");
+    }
+    // A spreadsheet's row of totals would otherwise pass for a sample.
+    if (absl::EqualsIgnoreCase(cells.Cell(kId), "total")) {
+      return cells.Refuse(kId, "may mark a row of totals: delete the line, or give it another id");
     }
     table_.ids.push_back(absl::StrReplaceAll(cells.Cell(kId), {{"\"\"", "\""}}));
     return absl::OkStatus();

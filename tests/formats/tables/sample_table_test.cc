@@ -108,6 +108,7 @@ TEST_F(SampleTableTest, NamesTheLineAndTheCause) {
       {"id,reticle\n#1,0\nb,1\n", "line 2: # may begin a comment or an id"},
       {"reticle,id\n0,\"a\nb\"\n", "line 2: a quote is not closed"},
       {"reticle,id\n0,a\x1B\n", "control character"},
+      {"id,reticle\na,1\nTotal,1\n", "line 3: id: \"Total\" may mark a row of totals"},
       {"reticle,dx,DX\n0,1,1\n", "comes twice"},
       {"reticle,angle\n0,1\n", "not both"},
       {"frame,dx\n0,1\n", "either a reticle or an angle"},
