@@ -29,7 +29,7 @@ void WriteOffsets(const std::vector<double>& offsets,
                   google::protobuf::RepeatedField<double>* subpixel) {
   if (!AreWhole(offsets)) return Fill(subpixel, offsets);
   whole->Reserve(static_cast<int>(offsets.size()));
-  for (const double offset : offsets) whole->Add(static_cast<int32_t>(RoundOffset(offset)));
+  for (const double offset : offsets) whole->Add(static_cast<int32_t>(offset));
 }
 
 // A sender that fills in both gets the error for a list that is too long.

@@ -45,8 +45,8 @@ double RoundOffset(double offset) {
 
 bool AreWhole(std::span<const double> offsets) {
   return std::ranges::all_of(offsets, [](double offset) {
-    const double rounded = RoundOffset(offset);
-    return rounded == std::trunc(rounded) && rounded >= INT32_MIN && rounded <= INT32_MAX;
+    // It is not rounded first, since a frame's own offset may be added before the rounding.
+    return offset == std::trunc(offset) && offset >= INT32_MIN && offset <= INT32_MAX;
   });
 }
 

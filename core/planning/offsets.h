@@ -21,7 +21,7 @@ double RoundOffset(double offset);
 // outside any scene is brought nearer, so that sums of coordinates are safe.
 std::pair<int32_t, double> SplitOffset(double offset);
 
-// Whether every offset, once rounded, is an int32. Such offsets take fewer bytes to send.
+// Whether every offset is exactly an int32. Such offsets take fewer bytes to send.
 bool AreWhole(std::span<const double> offsets);
 inline bool HasWholeOffsets(const SampleList& samples) {
   return AreWhole(samples.dx) && AreWhole(samples.dy);

@@ -4,6 +4,7 @@ import astropy.units as u
 import h5py
 import numpy as np
 import pytest
+import xarray
 
 import reticle
 from reticle import InvalidArgumentError
@@ -134,3 +135,16 @@ def test_offsets_of_the_wrong_shape_or_kind(frames, offsets, message):
     frames = iter(np.ones((frames, 1, 1))) if isinstance(frames, int) else frames
     with pytest.raises(InvalidArgumentError, match=message):
         reticle.apply(frames, [[1]], edge="zero", **offsets)
+
+
+def test_offsets_are_matched_by_the_names_of_their_axes(rng):
+    frames = xarray.DataArray(rng.random((3, 3, *SHAPE)), dims=("down", "across", "y", "x"))
+    masks = xarray.DataArray(rng.random((2, 2, 5, 5)), dims=("ring", "side", "y", "x"))
+    drift = xarray.DataArray(rng.uniform(-2, 2, (3, 3)), dims=("down", "across"))
+    dy = xarray.DataArray(rng.uniform(-2, 2, (2, 2)), dims=("ring", "side"))
+    expected = reticle.apply(frames, masks, dy=dy.values, frame_dx=drift.values)
+    assert_same_bits(reticle.apply(frames, masks, dy=dy.T, frame_dx=drift.T), expected)
+    with reticle.Client() as client, client.open(SHAPE, float) as session:
+        samples = session.attach(masks.values[0]).spin(dy=dy.values[0])
+        rows = session.process_stack(frames, samples, frame_dx=drift.T)
+    assert_same_bits(rows, expected[:, :, 0])

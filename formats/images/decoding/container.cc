@@ -48,6 +48,10 @@ absl::StatusOr<std::string> DefaultArray(const Container& container,
                                          std::span<const ArrayEntry> entries) {
   std::vector<ArrayEntry> images;
   std::ranges::copy_if(entries, std::back_inserter(images), &ArrayEntry::is_image);
+  if (images.empty()) {  // A sparse vector may be one flattened mask.
+    std::ranges::copy_if(entries, std::back_inserter(images),
+                         [](const ArrayEntry& entry) { return entry.type.starts_with("sparse"); });
+  }
   if (images.empty()) {
     return Invalid("the file has no image of two or more axes; it holds ", ListOfEntries(entries));
   }

@@ -43,6 +43,17 @@ absl::StatusOr<ImageAxes> FindImageAxes(const SparseArray& array, const ImageReq
     return FlattenedAxes(array, name, *wanted, *axis);
   }
 
+  if (const Sides& sides = array.sides; request.scene && !name.shape && !has_roles &&
+                                        sides.size() == 2 &&
+                                        ((sides[0] < wanted->height && sides[1] > wanted->width) ||
+                                         (sides[0] > wanted->height && sides[1] < wanted->width)) &&
+                                        CheckedShape(sides[0], sides[1]).ok()) {
+    return Invalid("a matrix of ", absl::StrJoin(sides, " x "),
+                   " has no column for each of the scenes' ", wanted->pixels(),
+                   " pixels: add :shape=HxW to the name for flattened masks of ",
+                   "another shape, or :axes=yx if it is one mask");
+  }
+
   RETICLE_ASSIGN_OR_RETURN(AxisRoles roles, AssignAxes({.sides = array.sides}, request));
   const absl::StatusOr<Shape> shape =
       CheckedShape(array.sides[roles.row], array.sides[roles.column]);

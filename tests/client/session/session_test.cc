@@ -304,8 +304,7 @@ TEST_P(Sessions, FullNodeIsUnavailableAndASurveyListsItsSessions) {
   const Client client = Start({.sessions = 1});
   Session session = Must(client.Open({.scene = {4, 4}, .label = "the only one"}));
   Must(session.Process(kQuadrants, Samples::Spin(Attach(session, Numbered({4, 4}, 1)), 0, 1)));
-  EXPECT_TRUE(
-      Fails(client.Open({.scene = {1, 1}}), absl::StatusCode::kUnavailable, "0 of 1 free"));
+  EXPECT_TRUE(Fails(client.Open({.scene = {1, 1}}), absl::StatusCode::kUnavailable, "0 of 1 free"));
 
   const std::vector<Client::Report> reports = Must(client.Survey());
   ASSERT_EQ(reports.size(), 1);

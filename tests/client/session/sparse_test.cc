@@ -75,6 +75,8 @@ TEST_P(Sessions, SparseAndDenseSetsHaveTheSameBitsWithAndWithoutFrameOffsets) {
     std::vector<SubpixelOffset> at(8, RandomOffset(random, trial % 3));
     at[6] = RandomOffset(random, trial % 3);
     at[7] = trial == 4 ? SubpixelOffset{1e300, -4e6} : RandomOffset(random, trial % 3);
+    // This offset is whole once it is rounded, but may tip the rounding of a sum.
+    if (trial == 7) at.assign(8, {1e-10, 3 - 1e-10});
     std::vector<SubpixelOffset> drift(count);
     for (SubpixelOffset& offset : drift) offset = RandomOffset(random, trial / 3 % 3);
 

@@ -149,6 +149,16 @@ def test_a_mat_file_from_scipy_must_say_its_order(masks):
     reads("a.mat:pixels=by-row", masks / 8, "reticles")
 
 
+def test_one_flattened_mask_of_matlab(masks):
+    save_mat("7", masks[0].reshape(-1, 1, order="F") / 8)
+    reads("a.mat", masks[0] / 8, "reticles")
+
+
+def test_flattened_masks_for_other_scenes_are_not_taken_for_one_mask(masks):
+    save_npz(masks.reshape(4, -1)[:, :40])
+    fails(RUN + "a.npz --edge zero", 2, "has no column for each of the scenes' 48 pixels")
+
+
 def test_octaves_sparse_logical_is_named(masks):
     save_mat("6", np.ones((6, 8), bool))
     with open("a.mat", "r+b") as file:

@@ -13,6 +13,7 @@ RATE = 300_000
 TIMEOUT = 2
 # Each of these takes twice the timeout to pass, as one message.
 SHAPE = 400, 375
+OPEN = np.ones(SHAPE, bool)  # Under a smaller mask, only a part of each frame would be sent.
 
 both_kinds = pytest.mark.parametrize("buffers", [False, True], ids=["plain", "buffering"])
 
@@ -29,7 +30,7 @@ def connect(address):
 def test_a_stack_goes_up(node, rng, buffers):
     frames = whole_numbers(rng, (2, *SHAPE))
     with relay(node().address, rate=RATE, buffers=buffers) as address, connect(address) as client:
-        assert_same_bits(client.apply(frames, [[2]]), frames[:, 199, 187] * 2)
+        assert_same_bits(client.apply(frames, OPEN), frames.sum((1, 2), float))
 
 
 def test_a_set_goes_up(node, rng):
@@ -54,8 +55,9 @@ def test_clients_that_share_a_link_all_finish(node, rng):
         connect(address) as client,
         ThreadPoolExecutor(6) as threads,
     ):
-        rows = list(threads.map(lambda gain: client.apply(frames, [[gain]]), range(6)))
-    assert_same_bits(rows, np.outer(range(6), frames[:, 199, 187]))
+        masks = [np.full(SHAPE, gain, np.uint8) for gain in range(1, 7)]
+        rows = list(threads.map(lambda mask: client.apply(frames, mask), masks))
+    assert_same_bits(rows, np.outer(range(1, 7), frames.sum((1, 2), float)))
 
 
 @both_kinds
@@ -67,5 +69,5 @@ def test_a_link_that_stops_in_mid_message_is_left(node, rng, buffers):
             address, timeout=TIMEOUT, on_retry=lambda *told: causes.append(told)
         ) as pool,
     ):
-        assert_same_bits(pool.apply(frames, [[2]]), frames[:, 199, 187] * 2)
+        assert_same_bits(pool.apply(frames, OPEN), frames.sum((1, 2), float))
     assert [str(cause) for _, cause in causes] == [f"silent for {TIMEOUT} s"]

@@ -4,6 +4,7 @@ import itertools
 import math
 import weakref
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -15,12 +16,18 @@ from ._inputs.arrays import Sliceable, WiderTypeError, as_images, as_sliceable, 
 from ._inputs.foreign import sparse_library
 from ._inputs.gpu_arrays import empty_at, home_of
 from ._inputs.kinds import check_choice, text, wrong_kind
-from ._inputs.named_axes import aligned, axis_names, check_not_crossed
+from ._inputs.named_axes import aligned, along_leading_axes, axis_names, check_not_crossed
 from ._inputs.pixel_types import TYPE_NUMBERS
 from ._limits import check_limit, check_sample_count
 from ._native_client import NativeClient
 from ._node import ServerInfo
-from ._offsets import broadcast_layout, broadcast_samples, check_frame_count, read_frame_offsets
+from ._offsets import (
+    broadcast_layout,
+    broadcast_samples,
+    check_frame_count,
+    greatest_offset,
+    read_frame_offsets,
+)
 from ._recipe import Recipe
 from ._session import Session
 from ._sets import ReticleSet
@@ -176,6 +183,8 @@ class Client:
         check_progress(progress)
         frames, masks = _align_axes(frames, masks)
         stack = as_frames(frames)
+        dx, dy = (along_leading_axes(each, masks) for each in (dx, dy))
+        frame_dx, frame_dy = (along_leading_axes(each, frames) for each in (frame_dx, frame_dy))
         offsets = read_frame_offsets(frame_dx, frame_dy, leading_axes(stack))
         is_exhausted = False
         if not isinstance(stack, Iterated):
@@ -200,7 +209,8 @@ class Client:
             frame = int(example.shape[-2]), int(example.shape[-1])
             if is_exhausted and sparse_library(masks):  # With no frame to tell, rows are masks.
                 frame = math.prod(np.shape(masks)[-1:]), 1
-            reticles = as_sparse(masks, frame) or as_images(masks, "the masks")
+            reach = partial(greatest_offset, dx, dy, offsets) if edge == "zero" else None
+            reticles = as_sparse(masks, frame, reach) or as_images(masks, "the masks")
             if len(reticles.shape) < 2:
                 raise ArgumentTypeError(f"masks are (..., height, width), not {reticles.shape}")
             mask_axes = tuple(reticles.shape[:-2])

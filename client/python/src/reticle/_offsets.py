@@ -55,6 +55,15 @@ def for_all_frames(
     return np.ascontiguousarray(np.broadcast_to(offsets, (*leading, 2)))
 
 
+def greatest_offset(
+    dx: ArrayLike | None, dy: ArrayLike | None, of_frames: NDArray[np.float64] | None
+) -> float:
+    """No sample is moved further than this along either axis."""
+    own = (read_numbers(values, what, "pixel") for what, values in _given(dx=dx, dy=dy).items())
+    most = max((float(np.abs(each.astype(float)).max(initial=0)) for each in own), default=0)
+    return most if of_frames is None else most + float(np.abs(of_frames).max(initial=0))
+
+
 def check_frame_count(offsets: NDArray[np.float64] | None, frames: int, *, is_all: bool) -> None:
     """Checks an iterator's frames against their offsets. It may have more, unless `is_all`."""
     if offsets is None or offsets.ndim == 1:

@@ -124,6 +124,13 @@ class AttachedSet(_SessionBound, NotAnArray):
         """How many reticles there are."""
         return self.source.count
 
+    def _check_can_move(self) -> None:
+        if isinstance(self.source, ReticleSet) and self.source._cut_aperture is not None:
+            raise InvalidArgumentError(
+                f"aperture {self.source._cut_aperture} was cut off at the frame's edge, so an "
+                "offset would lose light; leave it out, or give the masks to apply with the offsets"
+            )
+
     def spin(
         self,
         first: int = 0,
@@ -187,6 +194,8 @@ class Samples(_SessionBound):
                 read_numbers(degrees, "degrees", "degree").astype(np.float64), count
             )
         offsets = None if dx is None and dy is None else _offsets(dx, dy, count)
+        if offsets is not None:
+            attached._check_can_move()
         self._list = SampleList(attached.id, first, count, indices, degrees, offsets)
 
     def __len__(self) -> int:

@@ -15,7 +15,7 @@ from ._inputs.arguments import Shape, rectangles, scene_array, scene_on_gpu
 from ._inputs.arrays import Sliceable
 from ._inputs.dlpack import new_result
 from ._inputs.gpu_arrays import GpuArray
-from ._inputs.named_axes import axis_names, check_not_crossed
+from ._inputs.named_axes import along_leading_axes, axis_names, check_not_crossed
 from ._inputs.pixel_types import TYPE_NUMBERS
 from ._layers import Layers, list_layers
 from ._limits import check_limit
@@ -182,6 +182,7 @@ class Session:
         check_progress(progress)
         self._check_axes(frames, samples)
         stack = as_frames(frames)
+        frame_dx, frame_dy = (along_leading_axes(each, frames) for each in (frame_dx, frame_dy))
         offsets = read_frame_offsets(frame_dx, frame_dy, leading_axes(stack))
         return self._process_stack(stack, samples, offsets, progress)
 
@@ -369,6 +370,8 @@ class Session:
     ) -> NDArray[np.float64]:
         """`layout` gives the result's last axes, in place of one for the samples."""
         samples = self._sets.checked_samples(sampled)
+        if offsets is not None and offsets.any():
+            samples.set._check_can_move()
         layout = (samples.count,) if layout is None else layout
         request = _stacks.Request(self._shape, self._dtype, samples, layout, offsets)
         radiances: NDArray[np.float64] = _stacks.compute(self._handle, frames, request, progress)

@@ -101,6 +101,7 @@ class ReticleSet(SetBase):
     _built: _Built | None = None
     _float_digest: bytes | None = None
     _entries: int | None = None  # How many pixels a sparse set was made from. None if it is dense.
+    _cut_aperture: int | None = None  # The first that lost a part at the frame's edge.
 
     def __init__(
         self, shape: Sequence[int], count: int, loader: Callable[[int], ArrayLike]
@@ -170,7 +171,10 @@ class ReticleSet(SetBase):
         self = cls.__new__(cls)
         self._shape = image_shape(masks.shape[-2:], "reticle")
         self._count = reticle_count(math.prod(masks.shape[:-2]))
-        self._keep_sparse(*masks.build())
+        native, entries = masks.build()
+        self._keep_sparse(native, entries)
+        if masks.is_cut_by_frame:
+            self._cut_aperture = _native.first_clipped(native)
         return self
 
     @classmethod

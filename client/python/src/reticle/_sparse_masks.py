@@ -35,12 +35,17 @@ class SparseMasks(NamedTuple):
     """The (..., height, width) that they would have if they were dense."""
     build: Callable[[], tuple["_native.ReticleSet", int]]
     """Returns the C++ set, and how many pixels it was made from."""
+    is_cut_by_frame: bool = False
+    """Whether they are apertures, whose parts outside the frame are lost though they may move."""
 
 
-def as_sparse(masks: Any, frame: Shape | None) -> SparseMasks | None:
+def as_sparse(
+    masks: Any, frame: Shape | None, reach: Callable[[], float] | None = None
+) -> SparseMasks | None:
     """Takes sparse arrays or photutils's masks, alone or in lists. Anything else gives None.
 
     `frame` is the shape that places an aperture, and folds a row of a matrix into a mask.
+    Apertures keep what hangs over the frame's edge by up to `reach()`, the greatest offset.
     """
     first = masks
     lengths: list[int] = []
@@ -51,7 +56,11 @@ def as_sparse(masks: Any, frame: Shape | None) -> SparseMasks | None:
         if frame is None:
             raise ArgumentTypeError("aperture masks lie in a frame; pass its shape too")
         apertures = _items(masks, lengths, is_aperture_mask, "an aperture's mask")
-        return SparseMasks((*lengths, *frame), partial(_of_apertures, apertures, frame))
+        moved = reach() if reach else 0
+        margin = math.ceil(min(_overhang(apertures, frame), moved)) if moved else 0
+        shape = frame[0] + 2 * margin, frame[1] + 2 * margin
+        build = partial(_of_apertures, apertures, shape, margin)
+        return SparseMasks((*lengths, *shape), build, is_cut_by_frame=not moved)
     if not sparse_library(first):
         return None
     own = tuple(map(int, first.shape))
@@ -64,8 +73,12 @@ def as_sparse(masks: Any, frame: Shape | None) -> SparseMasks | None:
     if frame is not None and own[-1:] == (math.prod(frame),) and len(own) < 3 and own != frame:
         layout, shape = own[:-1], frame
     # A SciPy matrix of another shape is more likely to be rows for other frames than a small mask.
+    # So is any that is longer than the frames one way, and shorter the other.
     elif len(own) < 2 or (
-        len(own) == 2 and frame not in (None, own) and sparse_library(first) == "scipy"
+        len(own) == 2
+        and frame is not None
+        and own != frame
+        and (sparse_library(first) == "scipy" or (own[0] - frame[0]) * (own[1] - frame[1]) < 0)
     ):
         raise _not_masks(own, frame)
     else:
@@ -139,8 +152,17 @@ def _of_arrays(
     return _native.new_sparse_set(shape, len(arrays) * each, places, values, None), len(places)
 
 
-def _of_apertures(masks: Sequence[Any], shape: Shape) -> tuple["_native.ReticleSet", int]:
-    top, left = [mask.bbox.iymin for mask in masks], [mask.bbox.ixmin for mask in masks]
+def _overhang(masks: Sequence[Any], frame: Shape) -> int:
+    """How far the apertures' boxes reach outside the frame."""
+    boxes = (mask.bbox for mask in masks)
+    return max(max(0, -b.iymin, -b.ixmin, b.iymax - frame[0], b.ixmax - frame[1]) for b in boxes)
+
+
+def _of_apertures(
+    masks: Sequence[Any], shape: Shape, margin: int
+) -> tuple["_native.ReticleSet", int]:
+    top = [mask.bbox.iymin + margin for mask in masks]
+    left = [mask.bbox.ixmin + margin for mask in masks]
     return _of_patches([mask.data for mask in masks], top, left, len(masks), shape)
 
 

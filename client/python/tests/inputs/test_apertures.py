@@ -79,3 +79,19 @@ def test_a_mask_is_never_taken_from_its_box(frames, places):
             call()
     with pytest.raises(InvalidArgumentError, match="must all have 12 items"):
         reticle.apply(frames, [masks, masks[1:]])
+
+
+def test_apertures_that_drift_in_over_the_edge_lose_no_light(client, frames):
+    places, drift = np.array([(1.2, 30), (-5, 69), (80, 40), (-9000, 3)]), np.arange(6) * 2
+    masks = CircularAperture(places, 4).to_mask()
+    curves = client.apply(frames, masks, frame_dx=drift, frame_dy=drift, edge="zero")
+    for frame, shift, row in zip(frames, drift, curves, strict=True):
+        expected = photometry(frame, CircularAperture(np.add(places, (shift, -shift)), 4))
+        np.testing.assert_allclose(row, np.nan_to_num(expected), rtol=1e-6)
+    with client.open(SHAPE, frames.dtype, edge="zero") as session:
+        stars = session.attach(masks)
+        np.testing.assert_allclose(session.process(frames[0], stars), curves[0], rtol=1e-13)
+        with pytest.raises(InvalidArgumentError, match="aperture 0 was cut off"):
+            session.process_stack(frames, stars, frame_dx=drift)
+        with pytest.raises(InvalidArgumentError, match="aperture 0 was cut off"):
+            stars.spin(dx=1)

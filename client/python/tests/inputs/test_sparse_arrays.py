@@ -176,3 +176,9 @@ def test_a_dark_frame_and_a_gain_map_fold_into_the_masks(rng, frames, masks):
     for weights in masks * gain, scipy.sparse.csr_array(masks.reshape(4, -1)) * gain.ravel():
         found = reticle.apply(frames, weights) - reticle.apply(dark, weights)
         np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(5, 100), (144, 5)])
+def test_flattened_masks_for_other_frames_are_not_taken_for_one_mask(shape):
+    with pytest.raises(reticle.ArgumentTypeError, match="is neither one mask"):
+        reticle.apply(np.ones((3, 12, 12)), sparse.COO(np.ones(shape)), edge="zero")

@@ -51,6 +51,18 @@ def aligned(frames: Any, masks: Any) -> tuple[Any, Any]:
     return frames, masks
 
 
+def along_leading_axes(offsets: Any, images: Any) -> Any:
+    """Transposes offsets whose axes have the names of the images' leading ones, to their order."""
+    if offsets is None or type(offsets) is int:
+        return offsets
+    own, leading = axis_names(offsets), axis_names(images)[:-2]
+    if own == leading or None in own or set(own) != set(leading):
+        return offsets
+    if not hasattr(offsets, "dims"):
+        raise ArgumentTypeError(f"the offsets have the axes {own}; transpose them to {leading}")
+    return offsets.transpose(*leading)
+
+
 def _at_the_same_labels(masks: Any, frames: Any, names: list[str]) -> Any:
     """Reorders the masks to the frames' coordinates, since latitudes often run the other way."""
     for name in names:
