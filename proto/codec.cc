@@ -23,10 +23,12 @@ void Fill(google::protobuf::RepeatedField<T>* field, const std::vector<T>& value
   field->Add(values.begin(), values.end());
 }
 
-// Whole offsets have a field of their own, in which they take fewer bytes.
-void WriteOffsets(const std::vector<double>& offsets,
+// Whole offsets have a field of their own, in which they take fewer bytes. Those that round to
+// whole ones count too, unless a frame's own offset is to be added first.
+void WriteOffsets(std::vector<double> offsets, bool may_round,
                   google::protobuf::RepeatedField<int32_t>* whole,
                   google::protobuf::RepeatedField<double>* subpixel) {
+  if (may_round) std::ranges::transform(offsets, offsets.begin(), RoundOffset);
   if (!AreWhole(offsets)) return Fill(subpixel, offsets);
   whole->Reserve(static_cast<int>(offsets.size()));
   for (const double offset : offsets) whole->Add(static_cast<int32_t>(offset));
@@ -40,7 +42,9 @@ std::vector<double> ReadOffsets(const google::protobuf::RepeatedField<int32_t>& 
   return offsets;
 }
 
-void WriteSamples(const SampleList& samples, v1::Samples* out) {
+void WriteSamples(const Frame& frame, v1::Samples* out) {
+  const SampleList& samples = *frame.samples();
+  const bool may_round = frame.stack() == nullptr || frame.stack()->scenes.offsets.empty();
   out->set_set_id(samples.set_id);
   if (const auto* range = std::get_if<Range>(&samples.masks)) {
     out->mutable_range()->set_first(range->first);
@@ -50,8 +54,8 @@ void WriteSamples(const SampleList& samples, v1::Samples* out) {
   } else if (const auto* angles = std::get_if<Angles>(&samples.masks)) {
     Fill(out->mutable_angles()->mutable_degrees(), angles->degrees);
   }
-  WriteOffsets(samples.dx, out->mutable_dx(), out->mutable_subpixel_dx());
-  WriteOffsets(samples.dy, out->mutable_dy(), out->mutable_subpixel_dy());
+  WriteOffsets(samples.dx, may_round, out->mutable_dx(), out->mutable_subpixel_dx());
+  WriteOffsets(samples.dy, may_round, out->mutable_dy(), out->mutable_subpixel_dy());
 }
 
 SampleList ReadSamples(const v1::Samples& samples) {
@@ -92,7 +96,7 @@ LayerList ReadLayers(const v1::Layers& layers) {
 
 // All but the id and the edits.
 void WriteOperation(const Frame& frame, v1::Frame* out) {
-  if (const SampleList* samples = frame.samples()) WriteSamples(*samples, out->mutable_samples());
+  if (frame.samples() != nullptr) WriteSamples(frame, out->mutable_samples());
   if (frame.layers.count() > 0) WriteLayers(frame.layers, out->mutable_layers());
   if (const ComposedRows* rows = frame.composed_rows()) {
     out->mutable_compose()->set_first(rows->first);
@@ -324,7 +328,7 @@ v1::ProcessSceneRequest ToProto(const Frame& frame) {
   if (const SampledStack* stack = frame.stack()) {
     request.mutable_stack()->set_id(frame.id);
     WriteScenes(stack->scenes, request.mutable_stack());
-    WriteSamples(stack->samples, request.mutable_stack()->mutable_samples());
+    WriteSamples(frame, request.mutable_stack()->mutable_samples());
     return request;
   }
   v1::Frame* out = request.mutable_frame();
