@@ -192,7 +192,7 @@ def on_card() -> None:
         peers = [waited(partial(by_torch, copies)) for copies in (False, True)]
         dtype = "float32" if weighted else "uint16"
         with reticle.Client(backend="cuda") as client, client.open((256, 256), dtype) as session:
-            job = partial(session.process_stack, frames, session.attach(matrix))
+            job: Job = partial(session.process_stack, frames, session.attach(matrix))
             torch.testing.assert_close(job().float(), peers[0](), rtol=1e-3, atol=0)
             ours, peer = median_ms(job, peers[fastest(peers)], calls=20)
             name = f"on the card: 1,024 {dtype} of 256², 128 rings, ms"

@@ -127,7 +127,8 @@ void FrameOffsets::Blend(std::span<const SubpixelOffset> offsets, const double* 
                            (left + x - at.left - shifts.left);
       do {
         *radiances++ = BlendAt(s, t, sums + view * count + i, count, -shifts.width * count);
-      } while (++i < count && dx[i] == dx[i - 1] && dy[i] == dy[i - 1]);
+        ++i;
+      } while (i < count && dx[i] == dx[i - 1] && dy[i] == dy[i - 1]);
     }
     sums += shifts.pixels() * count;
   }

@@ -11,6 +11,7 @@
 #include "core/model/set_shape.h"
 #include "core/model/sparse_index.h"
 #include "core/planning/offsets.h"
+#include "core/planning/shift.h"
 #include "reticle/geometry.h"
 #include "reticle/limits.h"
 
@@ -23,12 +24,6 @@ struct Placement {
   int32_t left = 0;
 
   friend bool operator==(Placement, Placement) = default;
-};
-
-// Moves every placement, for one frame of a stack.
-struct Shift {
-  int32_t down = 0;
-  int32_t right = 0;
 };
 
 // The pixels that a rectangle covers as it is moved down and right by each point of `moves`.
@@ -53,7 +48,7 @@ struct PlacedSamples {
 // Checks and places every sample; an error names the first bad one. With Edge::kZero a window may
 // leave the scene, and one far outside is moved to just outside, so sums of coordinates are safe.
 // A sample's neighbours stand together, and so can share a read of the reticle.
-absl::StatusOr<PlacedSamples> PlaceSamples(const SampleList& samples, const SetOutline& set,
+absl::StatusOr<PlacedSamples> PlaceSamples(const SampleList& samples, const SetOutline& outline,
                                            Shape scene, Edge edge, const Limits& limits);
 
 // Reorders the neighbours for a stack: a run of samples at one offset becomes a run, and so a

@@ -9,29 +9,9 @@
 
 #include "core/model/sparse_index.h"
 #include "core/planning/placement.h"
+#include "core/planning/sparse_tables.h"
 
 namespace reticle {
-
-// One tile of one sample.
-struct alignas(8) TileUse {
-  uint32_t tile;  // Its place in the set's list.
-  uint32_t sum;   // The place of its sum. Those of a sample are consecutive.
-};
-
-// A part of the scene that is as large as a tile, and the tiles that lie exactly over it.
-struct alignas(16) TileWindow {
-  static constexpr uint32_t kMostUses = 256;
-
-  int32_t top;
-  int32_t left;
-  uint32_t first_use;
-  uint32_t uses;
-};
-
-struct SampleTiles {
-  TileUse first;
-  uint32_t count;
-};
 
 struct SparsePlan {
   std::vector<TileWindow> windows;

@@ -12,7 +12,8 @@ RUN = "run --scene scenes.npy --reticles masks.npy --output "
 
 
 def test_closing_line_says_where_a_stack_ran(node, rng):
-    np.save("scenes.npy", rng.integers(0, 256, (2000, 64, 64), np.uint8))
+    # The stack must outlast the nodes' uploads, even on a busy host.
+    np.save("scenes.npy", rng.integers(0, 256, (10_000, 64, 64), np.uint8))
     np.save("masks.npy", rng.random((500, 64, 64), np.float32))
     nodes = [node("--threads", 1) for _ in range(2)]
     reticle(RUN + "plain.npy")
@@ -21,7 +22,7 @@ def test_closing_line_says_where_a_stack_ran(node, rng):
     places = dict(re.findall(r"[io]n (this process|\S+) \((\d+) frames\)", errors))
     assert len(places) > 1
     assert set(places) <= {"this process", *(one.address for one in nodes)}
-    assert sum(map(int, places.values())) == 2000
+    assert sum(map(int, places.values())) == 10_000
 
 
 def test_load_says_where_its_frames_ran(node):
