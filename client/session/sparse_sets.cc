@@ -92,7 +92,8 @@ absl::StatusOr<ReticleSet> ReticleSet::FromSparse(Shape shape, int32_t count,
   for (int32_t reticle = 0; reticle < count; ++reticle) {
     while (next != pixels.end() && next->reticle == reticle) {
       SparsePixel sum = *next;
-      for (++next; next != pixels.end() && PlaceOf(*next) == PlaceOf(sum); ++next) sum.value += next->value;
+      for (++next; next != pixels.end() && PlaceOf(*next) == PlaceOf(sum); ++next)
+        sum.value += next->value;
       RETICLE_RETURN_IF_ERROR(writer.Add(sum.row, sum.column, sum.value));
     }
     writer.EndReticle();
