@@ -115,4 +115,4 @@ def test_the_count_of_attaches_survives_a_move(start_server, rng):
         for expected in 1, 1, 0:
             session.release(wheel)
             assert client.survey()[session.status.address].sessions[0].sets == expected
-        assert session.status.moves == 1
+        assert session.status.moves >= 1

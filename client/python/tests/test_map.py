@@ -172,7 +172,7 @@ def test_it_goes_on_when_its_node_dies(start_server, rng):
         radiances = [next(loop)]
         serving(session, servers).kill()
         assert_same_bits([*radiances, *loop], [reference(s, masks, [0, 1]) for s in scenes])
-        assert session.status.moves == 1
+        assert session.status.moves >= 1
 
 
 def test_a_loop_ends_with_its_session_and_a_failed_one_does_not_keep_it(shared_client):

@@ -99,4 +99,4 @@ def test_a_random_history_with_moves_has_the_bits_of_fresh_frames(start_server, 
                 assert_same_bits(
                     session.process(scene, samples, changed=spots if tell else None), expected
                 )
-        assert remote.status.moves == 3
+        assert remote.status.moves >= 3

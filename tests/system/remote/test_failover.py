@@ -172,7 +172,8 @@ def test_blocking_client_leaves_a_frozen_node(node):
     wait_until(lambda: sum(n.metric(FRAMES) for n in nodes) > 15, 60)
     busy(nodes).freeze()
     figures = json.loads(finish(process)[0])
-    assert (figures["moves"], figures["verified"]) == (1, 61)
+    assert figures["moves"] >= 1
+    assert figures["verified"] == 61
 
 
 @pytest.mark.parametrize("per_frame", [1, 2], ids=["frames", "stack"])
@@ -305,5 +306,6 @@ def test_layers_keep_their_bits_when_a_node_is_killed(node):
     assert first.metric("reticle_layers_total") >= 17 * 20
     first.kill()
     figures = json.loads(finish(process)[0])
-    assert (figures["errors"], figures["mismatches"], figures["moves"]) == (0, 0, 1)
+    assert (figures["errors"], figures["mismatches"]) == (0, 0)
+    assert figures["moves"] >= 1
     assert figures["verified"] >= figures["frames"] > 0

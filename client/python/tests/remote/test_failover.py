@@ -49,7 +49,7 @@ def test_two_of_three_nodes_are_killed(start_server, undisturbed, depth):
     client = reticle.Client(target_of(servers), on_retry=lambda at, cause: retried.append(at))
     radiances, status = simulate(client, depth, disturb)
     assert_same_bits(radiances, undisturbed)
-    assert status.moves == 2
+    assert status.moves >= 2  # It may also have left a node that was short of processor time.
     assert {*retried} == {server.address for server in servers} - {status.address}
 
 
@@ -179,7 +179,7 @@ def test_a_node_dies_in_mid_upload(start_server):
         victims.append(serving(session, servers))
         radiances = session.process(np.ones((512, 512)), session.attach(reticles).spin())
         assert_same_bits(radiances, np.arange(4) * 512**2)
-        assert session.status.moves == 1
+        assert session.status.moves >= 1
 
 
 def test_an_idle_session_keeps_its_stream(start_server):

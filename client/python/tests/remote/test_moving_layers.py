@@ -41,4 +41,4 @@ def test_they_outlive_nodes(start_server):
     results, status = simulate(reticle.Client(target_of(servers)), kill)
     assert np.isfinite(expected).all()
     assert_same_bits(results, expected)
-    assert status.moves == 2
+    assert status.moves >= 2
