@@ -160,6 +160,9 @@ struct Scan {
 // Frames, each under the same samples. On a GPU a frame has at most kMaxStackFrameBytes, unless it
 // CanBeScanned where it lies.
 struct StackScan {
+  // The most samples in a stack that blends.
+  static constexpr int64_t kMostBlendedSamples = 1 << 15;
+
   // The samples, and the first frame's radiances. The scene's `pixels` is ignored.
   Scan scan;
   const ByteRope* pixels = nullptr;  // Frames, one after another.
@@ -168,14 +171,22 @@ struct StackScan {
   int64_t pitch = 0;                         // From one frame's radiances to the next's.
   PixelOrder order = PixelOrder::kRowMajor;  // Column-major pixels are in one piece.
   GpuPixels on_gpu = {};                     // In place of `pixels`.
-  // If given, there is a row of radiances for each of these, and not for each frame. They are in
-  // the order of their frames, which count as `first_frame` does. Every frame has one or more.
-  std::span<const FrameView> views = {};
+  // These are for frames with offsets of their own. There are views for each of the `frames`. If
+  // any frame has several, the samples' own offsets are needed to blend them.
+  std::span<const FrameViews> views = {};
+  int32_t most_views = 1;  // No frame has more. It is at most kMostViews.
+  std::span<const SubpixelOffset> sample_offsets = {};
   // If given, only these parts of a frame are read. With `is_partial`, `pixels` has no others.
   // Without, it is row-major and in one piece.
   std::span<const PixelRun> runs = {};
   bool is_partial = false;
 
+  double* RadiancesOf(int64_t frame) const { return scan.radiances.data() + frame * pitch; }
+  bool blends() const { return most_views > 1; }
+  // How many frames may be computed at once, by a lane that has room for so many sums of views.
+  int64_t FramesToBlend(int64_t room) const {
+    return blends() ? room / most_views / std::ssize(scan.placements) : frames;
+  }
   int64_t frame_bytes() const { return scan.scene.shape.pixels() * PixelBytes(scan.scene.type); }
   // What a frame takes in `pixels`.
   int64_t sent_frame_bytes() const {

@@ -48,6 +48,9 @@ constexpr int64_t kTaskCopyBytes = 256 << 10;
 constexpr int64_t kFewestProductFrames = kProductFrameStep / 2;
 // No piece of a stack has more frames than this, which bounds the lists of frames and of tasks.
 constexpr int64_t kMostStackFrames = 1 << 16;
+// This bounds the sums of views that wait to be blended.
+constexpr int64_t kMostViewSums = 1 << 20;
+static_assert(kMostViewSums >= kMostViews * StackScan::kMostBlendedSamples);
 // Summing this many samples in integers saves more time than making a frame row-major takes.
 constexpr int64_t kSamplesToRepayRows = 16;
 // This many strips under one layer take about as long as waking a helper.
@@ -159,7 +162,12 @@ class CpuLane final : public Lane {
         reinterpret_cast<uintptr_t>(pieces[0].data()) % PixelBytes(scene.type) != 0;
     const int64_t at_once = std::clamp<int64_t>(
         needs_copy || needs_rows ? kCopiedStackBytes / stack.frame_bytes() : stack.frames, 1,
-        kMostStackFrames);
+        std::min(kMostStackFrames, stack.FramesToBlend(kMostViewSums)));
+    if (stack.blends()) {
+      const size_t sums =
+          std::min(at_once, stack.frames) * stack.most_views * stack.scan.placements.size();
+      view_sums_.resize(std::max(view_sums_.size(), sums));
+    }
     for (int64_t first = 0; first < stack.frames; first += at_once) {
       const int64_t count = std::min(at_once, stack.frames - first);
       const bool are_scans = is_dense && count < kFewestProductFrames;
@@ -191,9 +199,13 @@ class CpuLane final : public Lane {
       }
       frames_.resize(count);
       for (int64_t i = 0; i < count; ++i) frames_[i] = corner + i * piece.frame_bytes();
-      Product product = stack_products_.Of(piece, first, frames_);
+      Product product = stack_products_.Of(piece, first, frames_, view_sums_.data());
       product.order = piece.order;
       RunFrames(product);
+      if (stack.blends()) {
+        BlendViews(stack.views.subspan(first, count), stack.sample_offsets, view_sums_.data(),
+                   stack.RadiancesOf(first), stack.pitch);
+      }
     }
   }
 
@@ -296,6 +308,7 @@ class CpuLane final : public Lane {
   ProductRunner products_;
   SparseRunner sparse_;
   StackProducts stack_products_;
+  std::vector<double> view_sums_;
   ProductFinder finder_{kProductCosts};
 
   // These are kept between calls only to save allocations.

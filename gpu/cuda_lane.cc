@@ -11,6 +11,7 @@
 #include "gpu/kernels/kernels.h"
 #include "gpu/scan_runner.h"
 #include "gpu/sparse_runner.h"
+#include "gpu/view_blender.h"
 #include "util/status_macros.h"
 
 namespace reticle::gpu {
@@ -19,6 +20,11 @@ namespace {
 static_assert(FrameFeed::kStagingBytes <= ScanRunner::kMaxPixelBytes);
 static_assert(FrameFeed::kMostFrames * sizeof(std::byte*) <= ScanPlan::kMaxTableBytes);
 static_assert(kMaxStackRuns * sizeof(ScatterLaunch::Run) <= ScanPlan::kMaxTableBytes);
+static_assert(FrameFeed::kMostFrames * sizeof(FrameViews) +
+                  StackScan::kMostBlendedSamples * sizeof(SubpixelOffset) <=
+              ScanPlan::kMaxTableBytes);
+static_assert(ViewBlender::kMostSums <= ScanPlan::kMaxTileSums,
+              "Blended radiances pass through the memory of scans' tile sums.");
 static_assert(kMaxProductTableBytes <= ScanPlan::kMaxTableBytes);
 static_assert(ProductRunner::kResultBytes <= ScanPlan::kMaxTileSums * sizeof(double),
               "Products' radiances wait in the memory of scans' tile sums.");
@@ -33,6 +39,7 @@ struct LaneParts {
   std::optional<ProductRunner> products;
   std::optional<SparseRunner> sparse;
   std::optional<FrameFeed> feed;
+  std::optional<ViewBlender> blender;
 };
 
 class CudaLane final : public Lane {
@@ -123,31 +130,37 @@ class CudaLane final : public Lane {
     // A product widens any type as it loads it, but a scan reads only the held ones.
     PixelType type = LittleEndian(stack.scan.scene.type);
     runs_.clear();
-    if (!stack.scan.set.sparse)
-      RETICLE_RETURN_IF_ERROR(DivideSamples(stack.scan, FrameFeed::FramesAtOnce(stack, type)));
+    const auto rows = [&] { return FrameFeed::FramesAtOnce(stack, type) * stack.most_views; };
+    if (!stack.scan.set.sparse) RETICLE_RETURN_IF_ERROR(DivideSamples(stack.scan, rows()));
     if (HeldType(type) != type &&
         std::ranges::any_of(runs_, [](const SampleRun& run) { return !run.kernel; })) {
       // Held as floats, integers may need another kernel.
       Scan held = stack.scan;
       held.scene.type = type = HeldType(type);
-      RETICLE_RETURN_IF_ERROR(DivideSamples(held, FrameFeed::FramesAtOnce(stack, type)));
+      RETICLE_RETURN_IF_ERROR(DivideSamples(held, rows()));
     }
     // The last stack's frames may still be where this one's will go.
     RETICLE_RETURN_IF_ERROR(FinishProducts());
     scans_.SetAside(FrameFeed::kStagingBytes);
     const absl::Status status = parts_->feed->ForEachPiece(
         stack, type, [&](int64_t first, std::span<const std::byte* const> frames) {
-          Product all = stack_products_.Of(stack, first, frames);
-          all.scan.scene.type = type;
-          if (all.scan.set.sparse) return parts_->sparse->Run(all);
-          for (const auto& [sample, count, kernel] : runs_) {
-            RETICLE_RETURN_IF_ERROR(
-                Compute(all.Part(0, std::ssize(all.frames), sample, count), kernel));
-          }
-          return absl::OkStatus();
+          return RunPiece(stack, type, first, frames);
         });
     scans_.SetAside(0);
     return status;
+  }
+
+  // Takes a piece as FrameFeed::Compute does. The samples of a dense set have been divided.
+  absl::Status RunPiece(const StackScan& stack, PixelType type, int64_t first,
+                        std::span<const std::byte* const> frames) {
+    Product all = stack_products_.Of(stack, first, frames, parts_->blender->sums());
+    all.scan.scene.type = type;
+    all.scan.writes_to_gpu |= stack.blends();
+    if (all.scan.set.sparse) RETICLE_RETURN_IF_ERROR(parts_->sparse->Run(all));
+    for (const auto& [sample, count, kernel] : runs_)
+      RETICLE_RETURN_IF_ERROR(Compute(all.Part(0, std::ssize(all.frames), sample, count), kernel));
+    if (!stack.blends()) return absl::OkStatus();
+    return parts_->blender->Run(stack, first, std::ssize(frames));
   }
 
   // A product has one offset, so the samples are cut wherever theirs changes. Runs that are too
@@ -236,6 +249,7 @@ absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(std::shared_ptr<const CudaDevi
   parts->products.emplace(std::move(products));
   RETICLE_ASSIGN_OR_RETURN(FrameFeed feed, FrameFeed::Create(staging, copier, stream));
   parts->feed.emplace(std::move(feed));
+  RETICLE_ASSIGN_OR_RETURN(parts->blender, ViewBlender::Create(staging, tile_sums, stream));
   return std::make_unique<CudaLane>(std::move(device), traits, std::move(parts));
 }
 
@@ -252,6 +266,7 @@ absl::StatusOr<DeviceTraits> LoadKernels(const cudaDeviceProp& properties) {
   RETICLE_RETURN_IF_ERROR(Check(LoadPatchKernels()));
   RETICLE_RETURN_IF_ERROR(Check(LoadGatherKernels()));
   RETICLE_RETURN_IF_ERROR(Check(LoadSparseKernels()));
+  RETICLE_RETURN_IF_ERROR(Check(LoadBlendKernel()));
   RETICLE_RETURN_IF_ERROR(Check(LoadDrawKernel()));
   RETICLE_RETURN_IF_ERROR(Check(LoadTemplateKernels()));
   RETICLE_RETURN_IF_ERROR(Check(LoadSharedTemplateKernels(properties, traits)));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "gpu/kernels/kernels.h"
+#include "gpu/view_blender.h"
 #include "util/status_macros.h"
 
 namespace reticle::gpu {
@@ -39,7 +40,7 @@ absl::StatusOr<FrameFeed> FrameFeed::Create(Staging& staging, HostCopier& copier
 }
 
 int64_t FrameFeed::FramesAtOnce(const StackScan& stack, PixelType type) {
-  int64_t most = std::min(stack.frames, kMostFrames);
+  int64_t most = std::min({stack.frames, kMostFrames, stack.FramesToBlend(ViewBlender::kMostSums)});
   if (!stack.on_gpu) most = std::min(most, kMaxStackFrameBytes / StagedBytes(stack));
   if (!NeedsGathering(stack, type)) return most;
   return std::min(most, kGatheredBytes / (stack.scan.scene.shape.pixels() * PixelBytes(type)));

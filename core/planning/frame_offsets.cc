@@ -5,8 +5,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/model/limit_checks.h"
-#include "core/planning/offsets.h"
-#include "util/capacity_bytes.h"
 #include "util/float_environment.h"
 #include "util/status_macros.h"
 
@@ -45,7 +43,7 @@ absl::StatusOr<FrameOffsets> FrameOffsets::For(const SampleList& samples, const 
                            PlaceSamples({.masks = samples.masks}, set, scene, Edge::kZero, limits));
   made.samples_ = WithFrameOffset(samples, {});
   const auto add = [](double offset, std::vector<Along>& list) {
-    const Along along{WithinReach(offset), SplitOffset(WithinReach(offset)).first};
+    const Along along{WithinReach(offset), SplitOffset(WithinReach(offset)).whole};
     if (list.empty() || list.back() != along) list.push_back(along);
     return along.whole;
   };
@@ -96,54 +94,36 @@ absl::Status FrameOffsets::Check(std::span<const SubpixelOffset> offsets,
   return absl::OkStatus();
 }
 
-std::vector<FrameView> FrameOffsets::ViewsOf(std::span<const SubpixelOffset> offsets) const {
+std::vector<FrameViews> FrameOffsets::ViewsOf(std::span<const SubpixelOffset> offsets) const {
   const StandardFloatEnvironment environment;
-  std::vector<FrameView> views;
-  views.reserve(offsets.size());
-  for (int32_t frame = 0; frame < std::ssize(offsets); ++frame) {
-    const Rect shifts = ShiftsOf(offsets[frame]);
-    for (int32_t i = 0; i < shifts.pixels(); ++i)
-      views.push_back({frame, {shifts.top + i / shifts.width, shifts.left + i % shifts.width}});
-  }
-  return views;
+  std::vector<FrameViews> frames;
+  frames.reserve(offsets.size());
+  int64_t views = 0;
+  for (const SubpixelOffset offset : offsets)
+    views = frames.emplace_back(FrameViews{offset, ShiftsOf(offset), views}).end();
+  return frames;
 }
 
-void FrameOffsets::Blend(std::span<const SubpixelOffset> offsets, const double* sums,
-                         double* radiances) const {
+std::vector<SubpixelOffset> FrameOffsets::SampleOffsets() const {
+  std::vector<SubpixelOffset> offsets(samples_.count());
+  for (size_t i = 0; i < offsets.size(); ++i)
+    offsets[i] = {WithinReach(samples_.dx[i]), WithinReach(samples_.dy[i])};
+  return offsets;
+}
+
+void BlendViews(std::span<const FrameViews> frames, std::span<const SubpixelOffset> samples,
+                const double* sums, double* radiances, int64_t pitch) {
   const StandardFloatEnvironment environment;
-  const int64_t count = std::ssize(placed_.placements);
-  const std::vector<double>& dx = samples_.dx;
-  const std::vector<double>& dy = samples_.dy;
-  const int32_t top = CentredAt(scene_.height, set_.shape.reticle.height);
-  const int32_t left = CentredAt(scene_.width, set_.shape.reticle.width);
-  for (const SubpixelOffset offset : offsets) {
-    const Rect shifts = ShiftsOf(offset);
-    // Consecutive samples at one offset have the same weights, and read the same views.
+  const int64_t count = std::ssize(samples);
+  for (int64_t frame = 0; frame < std::ssize(frames); ++frame) {
+    const double* const own = sums + (frames[frame].first - frames[0].first) * count;
     for (int64_t i = 0; i < count;) {
-      const auto [x, s] = SplitOffset(WithinReach(dx[i]) + offset.dx);
-      const auto [y, t] = SplitOffset(WithinReach(dy[i]) + offset.dy);
-      const Placement& at = placed_.placements[i];
-      const int64_t view = int64_t{top - y - at.top - shifts.top} * shifts.width +
-                           (left + x - at.left - shifts.left);
+      const ViewBlend blend(samples[i], frames[frame], count);
       do {
-        *radiances++ = BlendAt(s, t, sums + view * count + i, count, -shifts.width * count);
-        ++i;
-      } while (i < count && dx[i] == dx[i - 1] && dy[i] == dy[i - 1]);
+        radiances[frame * pitch + i] = blend(own + i);
+      } while (++i < count && samples[i] == samples[i - 1]);
     }
-    sums += shifts.pixels() * count;
   }
-}
-
-int64_t FrameOffsets::bytes() const {
-  return CapacityBytes(samples_.dx, samples_.dy, placed_.placements, placed_.degrees, xs_, ys_) +
-         samples_.count() * int64_t{sizeof(double)};
-}
-
-Rect ShiftsIn(std::span<const FrameView> views) {
-  Rect shifts;
-  for (const FrameView& view : views)
-    shifts = BoxAround(shifts, {view.shift.down, view.shift.right, 1, 1});
-  return shifts;
 }
 
 }  // namespace reticle

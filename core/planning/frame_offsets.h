@@ -3,7 +3,7 @@
 // The samples are placed once, at the whole parts of their offsets. A back end then sees each frame
 // as one or more views, which move all those placements by whole pixels. A frame whose sums of
 // offsets are whole has one view, and so the stack is still a product. Any other has more,
-// usually four, from which each sample's neighbours are blended.
+// usually four, from which the back end blends each sample's neighbours.
 #ifndef RETICLE_CORE_PLANNING_FRAME_OFFSETS_H_
 #define RETICLE_CORE_PLANNING_FRAME_OFFSETS_H_
 
@@ -13,6 +13,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/model/frame.h"
+#include "core/numerics/blending.h"
 #include "core/planning/placement.h"
 #include "reticle/limits.h"
 
@@ -20,11 +21,6 @@ namespace reticle {
 
 inline constexpr double kMaxFrameOffset = 1 << 20;
 inline constexpr int kMostViews = 16;
-
-struct FrameView {
-  int32_t frame = 0;
-  Shift shift;
-};
 
 // The samples with a frame's offset added to their own, as that frame would be sent alone.
 SampleList WithFrameOffset(SampleList samples, SubpixelOffset offset);
@@ -42,20 +38,15 @@ class FrameOffsets {
   // only offsets that have passed.
   absl::Status Check(std::span<const SubpixelOffset> offsets, int64_t first_frame) const;
 
-  // The frames' views, in order.
-  std::vector<FrameView> ViewsOf(std::span<const SubpixelOffset> offsets) const;
+  std::vector<FrameViews> ViewsOf(std::span<const SubpixelOffset> offsets) const;
 
-  // Blends a row of `sums` for each of those views into a row of `radiances` for each frame.
-  void Blend(std::span<const SubpixelOffset> offsets, const double* sums, double* radiances) const;
-
-  // The host memory that it holds.
-  int64_t bytes() const;
+  // The samples' own offsets, as a ViewBlend takes them.
+  std::vector<SubpixelOffset> SampleOffsets() const;
 
  private:
   FrameOffsets(const SetOutline& set, Shape scene, Edge edge)
       : set_(set), scene_(scene), edge_(edge) {}
 
-  // The shifts of a frame's views: down by each row of the rectangle, and right by each column.
   Rect ShiftsOf(SubpixelOffset offset) const;
 
   SetOutline set_;
@@ -77,8 +68,10 @@ class FrameOffsets {
   std::vector<Along> ys_;
 };
 
-// The least rectangle that has every view's shift.
-Rect ShiftsIn(std::span<const FrameView> views);
+// Blends the sums of the frames' views, which have a row for each, into a row of `radiances` for
+// each frame. Those are `pitch` apart.
+void BlendViews(std::span<const FrameViews> frames, std::span<const SubpixelOffset> samples,
+                const double* sums, double* radiances, int64_t pitch);
 
 }  // namespace reticle
 

@@ -1,25 +1,17 @@
 // Offsets between pixels. A sample at one is a blend of its neighbours, the samples at the whole
-// offsets around it, and those are all that a back end sees. docs/numerics.md defines it to the
-// bit.
+// offsets around it, and those are all that a back end sees.
 #ifndef RETICLE_CORE_PLANNING_OFFSETS_H_
 #define RETICLE_CORE_PLANNING_OFFSETS_H_
 
 #include <cstdint>
 #include <span>
-#include <utility>
 
 #include "core/model/frame.h"
+#include "core/numerics/blending.h"
 
 namespace reticle {
 
 inline constexpr int kMostNeighbours = 4;
-
-// Rounds to the nearest multiple of 2^-32, with ties to even, whatever the thread's rounding mode.
-double RoundOffset(double offset);
-
-// The whole pixels of a finite offset once it is rounded, and the fraction. An offset that is far
-// outside any scene is brought nearer, so that sums of coordinates are safe.
-std::pair<int32_t, double> SplitOffset(double offset);
 
 // Whether every offset is exactly an int32. Such offsets take fewer bytes to send.
 bool AreWhole(std::span<const double> offsets);
@@ -39,10 +31,6 @@ struct Blend {
   int down() const { return t == 0 ? 1 : 2; }
   int neighbours() const { return across() * down(); }
 };
-
-// Blends one sample's neighbours, of which the first is at `whole`. The next in x is `across` from
-// it, and the next in y is `up`. The thread must be in the standard floating-point environment.
-double BlendAt(double s, double t, const double* whole, int64_t across, int64_t up);
 
 // Blends the radiances at `whole` offsets into `radiances`. Each has a row for every frame.
 void BlendNeighbours(std::span<const Blend> blends, std::span<const double> whole,

@@ -43,10 +43,11 @@ class PixelBits {
 }  // namespace
 
 std::vector<Rect> StackWindows(std::span<const Placement> placements, const SetOutline& set,
-                               std::span<const FrameView> views) {
+                               std::span<const FrameViews> frames) {
   std::vector<Rect> windows = WindowsOf(placements, set, /*window_cost=*/0);
-  if (views.empty()) return windows;
-  const Rect shifts = ShiftsIn(views);
+  if (frames.empty()) return windows;
+  Rect shifts;
+  for (const FrameViews& frame : frames) shifts = BoxAround(shifts, frame.shifts);
   for (Rect& window : windows) window = Swept(window, shifts);
   return windows;
 }

@@ -12,9 +12,9 @@
 
 namespace reticle {
 
-// The parts of its frames that a stack reads, under these placements and any views of theirs.
+// The parts of its frames that a stack reads, under these placements and any `frames`' views.
 std::vector<Rect> StackWindows(std::span<const Placement> placements, const SetOutline& set,
-                               std::span<const FrameView> views);
+                               std::span<const FrameViews> frames);
 
 // Runs, in order, that have every pixel of the scene under the windows. There are none if sending
 // whole frames is about as quick. A frame has at most kMaxStackFrameBytes.

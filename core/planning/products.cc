@@ -34,24 +34,25 @@ size_t CountAtFirstOffset(std::span<const Placement> placements) {
 }
 
 Product StackProducts::Of(const StackScan& stack, int64_t first,
-                          std::span<const std::byte* const> frames) {
-  Product all{stack.scan, frames, stack.pitch};
-  int64_t row = first;
-  if (!stack.views.empty()) {
-    first += stack.first_frame;
-    auto view = std::ranges::lower_bound(stack.views, first, {}, &FrameView::frame);
-    row = view - stack.views.begin();
-    frames_.clear();
-    shifts_.clear();
-    for (; view != stack.views.end() && view->frame < first + std::ssize(frames); ++view) {
-      frames_.push_back(frames[view->frame - first]);
-      shifts_.push_back(view->shift);
-    }
-    all.frames = frames_;
-    all.shifts = shifts_;
-  }
-  all.scan.radiances = {stack.scan.radiances.data() + row * stack.pitch,
+                          std::span<const std::byte* const> frames, double* view_sums) {
+  Product all{stack.scan, frames, stack.blends() ? std::ssize(stack.scan.placements) : stack.pitch};
+  all.scan.radiances = {stack.blends() ? view_sums : stack.RadiancesOf(first),
                         stack.scan.radiances.size()};
+  if (stack.views.empty()) return all;
+  const std::span<const FrameViews> views = stack.views.subspan(first, frames.size());
+  frames_.resize(views.back().end() - views.front().first);
+  shifts_.resize(frames_.size());
+  for (size_t frame = 0, row = 0; frame < frames.size(); ++frame) {
+    const auto [top, left, height, width] = views[frame].shifts;
+    for (int32_t down = top; down < top + height; ++down) {
+      for (int32_t right = left; right < left + width; ++right, ++row) {
+        frames_[row] = frames[frame];
+        shifts_[row] = {down, right};
+      }
+    }
+  }
+  all.frames = frames_;
+  all.shifts = shifts_;
   return all;
 }
 

@@ -58,9 +58,11 @@ struct Product {
 class StackProducts {
  public:
   // Takes a stack's frames from `first`, which have been put at `frames`. Each of their views is a
-  // frame of the product. The samples may still be at several offsets, so a back end must cut the
-  // result by CountAtFirstOffset.
-  Product Of(const StackScan& stack, int64_t first, std::span<const std::byte* const> frames);
+  // frame of the product. If the stack blends, the product's rows go to `view_sums`, one after
+  // another. The samples may still be at several offsets, so a back end must cut the result by
+  // CountAtFirstOffset.
+  Product Of(const StackScan& stack, int64_t first, std::span<const std::byte* const> frames,
+             double* view_sums);
 
   // As Product::ScanOf, but with the frame's shift.
   Scan ScanOf(const Product& product, int64_t frame);

@@ -77,12 +77,16 @@ absl::StatusOr<Sampling> PlanSamples(const SampleList& samples, const SampledSta
   const SetOutline set = attached->set.outline();
   const Limits& limits = resources.options().limits;
   if (stack != nullptr && !stack->scenes.offsets.empty()) {
-    RETICLE_ASSIGN_OR_RETURN(FrameOffsets offsets,
+    RETICLE_ASSIGN_OR_RETURN(const FrameOffsets offsets,
                              FrameOffsets::For(samples, set, session.scene, session.edge, limits));
     RETICLE_RETURN_IF_ERROR(offsets.Check(stack->scenes.offsets, 0));
     sampling.placed = offsets.placed();
     sampling.views = offsets.ViewsOf(stack->scenes.offsets);
-    sampling.frame_offsets = std::make_unique<FrameOffsets>(std::move(offsets));
+    for (const FrameViews& frame : sampling.views) {
+      sampling.most_views =
+          std::max(sampling.most_views, static_cast<int32_t>(frame.shifts.pixels()));
+    }
+    if (sampling.most_views > 1) sampling.sample_offsets = offsets.SampleOffsets();
   } else {
     RETICLE_ASSIGN_OR_RETURN(sampling.placed,
                              PlaceSamples(samples, set, session.scene, session.edge, limits));

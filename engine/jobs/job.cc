@@ -117,11 +117,9 @@ int64_t Job::table_bytes() const {
   if (const Sampling* sampling = plan_.sampling()) {
     const PlacedSamples& placed = sampling->placed;
     bytes += CapacityBytes(placed.placements, placed.degrees, placed.blends, sampling->views,
-                           sampling->runs_read);
-    if (sampling->frame_offsets != nullptr) bytes += sampling->frame_offsets->bytes();
-    if (sampling->resampling) {
-      bytes += SampleParts::MostBytes(sampling->set.shape.reticle) * CeilDiv(rows(), frames());
-    }
+                           sampling->sample_offsets, sampling->runs_read);
+    if (sampling->resampling)
+      bytes += SampleParts::MostBytes(sampling->set.shape.reticle) * sampling->most_views;
   }
   if (const auto* stack = std::get_if<StackSlicer>(&plan_.operation))
     bytes += ListBytes(stack->scenes());

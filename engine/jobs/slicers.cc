@@ -45,7 +45,7 @@ SampleParts::SampleParts(const Sampling& sampling, int64_t work, const BackendIn
   if (!sampling.resampling || !backend.splits_samples) return;
   const int64_t whole = sampling.set.shape.reticle.pixels() * CostPerPixel(*sampling.resampling);
   count_ = std::min(CeilDiv(whole, work), rows_);
-  if (count_ > 1) carries_.resize(sampling.views.empty() ? 1 : kMostViews);
+  if (count_ > 1) carries_.resize(sampling.most_views);
 }
 
 int64_t SampleParts::MostBytes(Shape reticle) {
@@ -95,7 +95,6 @@ StackSlicer::StackSlicer(Sampling sampling, StackPixels scenes, SceneLayout layo
   speedup_ = is_product ? std::min({backend.stack_speedup, frames, sums}) : 1;
   if (sampling_.set.sparse) speedup_ = std::min(kSparseSpeedup, frames);
   const int64_t frame_rows = CeilDiv(rows(), frames);
-  const bool blends = !sampling_.placed.blends.empty() || frame_rows > 1;
   // A slice is this many pairs of a frame and a placement.
   const int64_t pairs =
       sample_parts_.count() > 1
@@ -105,21 +104,16 @@ StackSlicer::StackSlicer(Sampling sampling, StackPixels scenes, SceneLayout layo
   int64_t wanted = std::max(static_cast<int64_t>(std::sqrt(2 * pairs)), pairs / sums);
   const int64_t step = sampling_.set.sparse ? kSparseFrameStep : kProductFrameStep;
   if (sampling_.set.sparse) wanted = std::max(wanted, std::min(pairs, step));
-  if (blends) {
-    wanted = std::min(wanted, kMostUnblendedBytes / (frame_rows * sums * int64_t{sizeof(double)}));
-  }
+  if (!sampling_.placed.blends.empty())
+    wanted = std::min(wanted, kMostUnblendedBytes / (sums * int64_t{sizeof(double)}));
   slice_frames_ = EvenSize(frames, std::min(wanted, kMostSliceBytes / layout.bytes()), step);
-  slice_sums_ = EvenSize(sums, pairs / slice_frames_, kProductSampleStep);
-  for (int64_t first = 0; blends && first < frames; first += slice_frames_) {
-    unblended_rows_ = std::max(
-        unblended_rows_, FirstRowOf(std::min(frames, first + slice_frames_)) - FirstRowOf(first));
-  }
+  const int64_t most_sums = sampling_.most_views > 1 ? StackScan::kMostBlendedSamples : sums;
+  slice_sums_ = EvenSize(sums, std::min(most_sums, pairs / slice_frames_), kProductSampleStep);
 }
 
-int64_t StackSlicer::FirstRowOf(int64_t frame) const {
-  const std::vector<FrameView>& views = sampling_.views;
-  if (views.empty()) return frame;
-  return std::ranges::lower_bound(views, frame, {}, &FrameView::frame) - views.begin();
+int64_t StackSlicer::RowsOf(int64_t first_frame, int64_t frames) const {
+  const std::vector<FrameViews>& views = sampling_.views;
+  return views.empty() ? frames : views[first_frame + frames - 1].end() - views[first_frame].first;
 }
 
 int64_t StackSlicer::sent_bytes() const {
@@ -141,10 +135,6 @@ void StackSlicer::BlendFinishedFrames(std::span<const double> sums,
   const int64_t first = (next_ / SlicesOfSameFrames() - 1) * slice_frames_;
   const int64_t frames = std::min(slice_frames_, scenes_.frames - first);
   const int64_t samples = sampling_.placed.samples();
-  if (sampling_.frame_offsets != nullptr) {
-    return sampling_.frame_offsets->Blend(scenes_.offsets.subspan(first, frames), sums.data(),
-                                          &radiances[first * samples]);
-  }
   BlendNeighbours(sampling_.placed.blends, sums.first(frames * sampling_.sums()),
                   radiances.subspan(first * samples, frames * samples));
 }
@@ -155,18 +145,27 @@ Slice<StackScan> StackSlicer::Next(DeviceScene scene, std::span<double> sums) {
   const int64_t first_sum = next_ % SlicesOfSameFrames() / sample_parts_.count() * slice_sums_;
   const int64_t frames = std::min(slice_frames_, scenes_.frames - first_frame);
   const int64_t count = std::min(slice_sums_, pitch - first_sum);
-  const int64_t first_row = FirstRowOf(first_frame);
-  const int64_t rows = FirstRowOf(first_frame + frames) - first_row;
   scene = {nullptr, layout_.shape, layout_.type, scene.missing};
   Scan row =
-      sampling_.ScanOf(scene, sums.subspan(unblended_rows_ > 0 ? 0 : first_row * pitch, pitch));
+      sampling_.ScanOf(scene, sums.subspan(unblended_sums() > 0 ? 0 : first_frame * pitch, pitch));
   row.part = sample_parts_.Part(next_++ % sample_parts_.count());
-  const std::span<const FrameView> views = sampling_.views;
   const bool is_partial = !scenes_.runs.empty();
-  return {{row.Slice(first_sum, count), &scenes_.pixels, first_frame, frames, pitch, scenes_.order,
-           scenes_.on_gpu, views.empty() ? views : views.subspan(first_row, rows),
-           is_partial ? scenes_.runs : sampling_.runs_read, is_partial},
-          rows * count * sampling_.WorkPerSum() / speedup_ / sample_parts_.count()};
+  StackScan slice{.scan = row.Slice(first_sum, count),
+                  .pixels = &scenes_.pixels,
+                  .first_frame = first_frame,
+                  .frames = frames,
+                  .pitch = pitch,
+                  .order = scenes_.order,
+                  .on_gpu = scenes_.on_gpu,
+                  .most_views = sampling_.most_views,
+                  .runs = is_partial ? scenes_.runs : sampling_.runs_read,
+                  .is_partial = is_partial};
+  if (!sampling_.views.empty())
+    slice.views = std::span(sampling_.views).subspan(first_frame, frames);
+  if (slice.blends())
+    slice.sample_offsets = std::span(sampling_.sample_offsets).subspan(first_sum, count);
+  const int64_t work = RowsOf(first_frame, frames) * count * sampling_.WorkPerSum();
+  return {slice, work / speedup_ / sample_parts_.count()};
 }
 
 }  // namespace reticle::engine

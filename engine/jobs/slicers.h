@@ -5,7 +5,6 @@
 #define RETICLE_ENGINE_JOBS_SLICERS_H_
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <span>
 
@@ -33,9 +32,10 @@ struct Sampling {
   // If a dense set's sparse form is read, the memory that has it.
   const SpareMemory* sparse_spare = nullptr;
   int64_t sparse_work = 1;  // For each sum, if the set's sparse form is read.
-  // These two are only for a stack whose frames have offsets of their own.
-  std::unique_ptr<FrameOffsets> frame_offsets = {};
-  std::vector<FrameView> views = {};
+  // These three are as in StackScan, for the whole stack.
+  std::vector<FrameViews> views = {};
+  int32_t most_views = 1;
+  std::vector<SubpixelOffset> sample_offsets = {};
   std::vector<PixelRun> runs_read = {};  // If only some parts of whole frames should go to a GPU.
 
   // A sum is the radiance at one placement. A sample between pixels takes several.
@@ -97,22 +97,24 @@ class StackSlicer {
   const StackPixels& scenes() const { return scenes_; }
   bool done() const;
   // The rows of sums in all: one for each frame, or for each view.
-  int64_t rows() const { return FirstRowOf(scenes_.frames); }
-  // The room for sums that blending needs, or 0 if the sums are the radiances.
-  int64_t unblended_sums() const { return unblended_rows_ * sampling_.sums(); }
+  int64_t rows() const { return RowsOf(0, scenes_.frames); }
+  // The room that the host needs to blend samples' neighbours, or 0 if it has none to blend.
+  int64_t unblended_sums() const {
+    return sampling_.placed.blends.empty() ? 0 : slice_frames_ * sampling_.sums();
+  }
   // What the device has to be given of the frames.
   int64_t sent_bytes() const;
   // Of the scene, only `missing` counts. `sums` is the whole stack's radiances, or else that room,
   // which is used again.
   Slice<StackScan> Next(DeviceScene scene, std::span<double> sums);
-  // If it blends, call this after each slice has run. When that was the last
-  // slice of its frames, this writes their rows of the whole stack's `radiances`.
+  // If it has that room, call this after each slice has run. When that was the last slice of its
+  // frames, this writes their rows of the whole stack's `radiances`.
   void BlendFinishedFrames(std::span<const double> sums, std::span<double> radiances) const;
 
  private:
   // How many slices, one after another, have the same frames.
   int64_t SlicesOfSameFrames() const;
-  int64_t FirstRowOf(int64_t frame) const;
+  int64_t RowsOf(int64_t first_frame, int64_t frames) const;
 
   Sampling sampling_;
   StackPixels scenes_;
@@ -121,7 +123,6 @@ class StackSlicer {
   int64_t speedup_;  // How many of its multiplications take the time of one in a scan.
   int64_t slice_frames_;
   int64_t slice_sums_;
-  int64_t unblended_rows_ = 0;
   int64_t next_ = 0;
 };
 

@@ -86,18 +86,19 @@ int64_t Workspace::EstimateJobBytes(const Frame& frame) const {
 
   const int64_t count = std::clamp<int64_t>(samples->count(), 0, limits.samples_per_frame);
   int64_t sums = count;
+  int64_t views = 1;
   if (const SampledStack* stack = frame.stack(); stack && !stack->scenes.offsets.empty()) {
-    // FrameOffsets has its own lists of the samples, which take less than this for each.
-    constexpr int64_t kSampleBytes = 128;
-    bytes += count * kSampleBytes + kMostViews * (answer_bytes + std::ssize(stack->scenes.offsets) *
-                                                                     int64_t{sizeof(FrameView)});
+    views = kMostViews;
+    bytes += count * int64_t{sizeof(SubpixelOffset)} +
+             std::ssize(stack->scenes.offsets) * int64_t{sizeof(FrameViews)};
   } else if (!samples->dx.empty() || !samples->dy.empty()) {  // They may lie between pixels.
     sums *= kMostNeighbours;
     bytes += count * int64_t{sizeof(Blend)} + answer_bytes * kMostNeighbours;
   }
   const AttachedSet* recipe = samples->degrees().empty() ? nullptr : sets_.Find(samples->set_id);
   if (recipe != nullptr) {
-    bytes += sums * int64_t{sizeof(double)} + SampleParts::MostBytes(recipe->set.shape.reticle);
+    bytes +=
+        sums * int64_t{sizeof(double)} + views * SampleParts::MostBytes(recipe->set.shape.reticle);
   }
   return bytes + sums * int64_t{sizeof(Placement)};
 }

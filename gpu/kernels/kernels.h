@@ -17,6 +17,7 @@ cudaError_t LoadFoldKernel(DeviceTraits& traits);
 cudaError_t LoadPatchKernels();
 cudaError_t LoadGatherKernels();
 cudaError_t LoadSparseKernels();
+cudaError_t LoadBlendKernel();
 cudaError_t LoadFewReticlesKernel();
 cudaError_t LoadIntegerKernels(DeviceTraits& traits);
 cudaError_t LoadDrawKernel();
@@ -56,6 +57,8 @@ cudaError_t LaunchFold(const FoldLaunch& launch, const double* tile_sums, double
 
 // Queues both the kernel that sums a sparse set's tiles and the one that adds up their sums.
 cudaError_t LaunchSparse(const SparseLaunch& launch, cudaStream_t stream);
+
+cudaError_t LaunchBlend(const BlendLaunch& launch, cudaStream_t stream);
 
 // These are only for a device with float64 tensor cores. The check adds to `wrong` how many of some
 // thousands of their sums differ from those of FMAs; if any does, they may not be used.

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "core/numerics/blending.h"
 #include "core/numerics/encoding.h"
 #include "core/numerics/layer.h"
 #include "core/numerics/resampling.h"
@@ -236,6 +237,17 @@ struct SparseLaunch {
   bool shares_windows;  // Whether a window is read often enough to repay a copy in shared memory.
   double* tile_sums;    // A row for each use, of a sum for each frame.
   double* radiances;    // A row for each frame.
+  int64_t pitch;
+};
+
+// Blends the sums of some frames' views.
+struct BlendLaunch {
+  const FrameViews* frames;
+  int32_t frame_count;
+  const SubpixelOffset* samples;
+  int32_t sample_count;
+  const double* sums;  // A row for each view.
+  double* radiances;   // A row for each frame.
   int64_t pitch;
 };
 

@@ -1,4 +1,5 @@
 // Stacks whose frames have views, or come in parts.
+#include "core/model/limit_checks.h"
 #include "core/planning/partial_frames.h"
 #include "tests/contract/contract.h"
 #include "tests/contract/stacks.h"
@@ -7,7 +8,8 @@
 namespace reticle::test {
 namespace {
 
-// Runs `stack` on all but the first of the scenes. With `is_partial`, it brings only its runs.
+// Runs `stack` on all but the first of the scenes. With `is_partial`, it brings only its runs. Its
+// rows have a gap between them, which must not be written.
 std::vector<uint64_t> RunFromSecond(Lane& lane, std::span<const HostScene> scenes,
                                     StackScan stack) {
   const int bytes = PixelBytes(scenes[0].type);
@@ -25,16 +27,34 @@ std::vector<uint64_t> RunFromSecond(Lane& lane, std::span<const HostScene> scene
   stack.pixels = &rope;
   stack.first_frame = 1;
   stack.frames = std::ssize(scenes) - 1;
-  stack.pitch = std::ssize(stack.scan.placements);
-  std::vector<double> rows(
-      (stack.views.empty() ? stack.frames : std::ssize(stack.views)) * stack.pitch, kUnwritten);
+  const int64_t samples = std::ssize(stack.scan.placements);
+  stack.pitch = samples + 1;
+  std::vector<double> rows(stack.frames * stack.pitch, kUnwritten);
   stack.scan.scene = {nullptr, scenes[0].shape, scenes[0].type, stack.scan.scene.missing};
-  stack.scan.radiances = std::span(rows).first(stack.pitch);
+  stack.scan.radiances = std::span(rows).first(samples);
   Must(lane.Run({.stacks = {&stack, 1}}));
-  return Bits(rows);
+  std::vector<uint64_t> bits = Bits(rows);
+  EXPECT_EQ(std::erase(bits, std::bit_cast<uint64_t>(kUnwritten)), stack.frames);
+  return bits;
 }
 
-TEST_P(Contract, EachViewOfAFrameMovesEveryPlacement) {
+// The radiance of a reticle as large as the scene, at an offset that needs no rounding.
+double DefinedBlend(const HostScene& scene, const HostSet& set, int32_t reticle,
+                    SubpixelOffset offset) {
+  const auto x = static_cast<int32_t>(std::floor(offset.dx));
+  const auto y = static_cast<int32_t>(std::floor(offset.dy));
+  const std::vector<Placement> square{
+      {reticle, -y, x}, {reticle, -y, x + 1}, {reticle, -y - 1, x}, {reticle, -y - 1, x + 1}};
+  const std::vector<double> at = DefinedRadiances(scene, set, square);
+  const auto between = [](double t, double a, double b) {
+    return t == 0 ? a : (1 - t) * a + t * b;
+  };
+  const double s = offset.dx - x;
+  return WithCanonicalNan(
+      between(offset.dy - y, between(s, at[0], at[1]), between(s, at[2], at[3])) + 0.0);
+}
+
+TEST_P(Contract, AFramesViewMovesEveryPlacement) {
   Random random(1);
   for (int trial = 0; trial < 32; ++trial) {
     const Shape shape{random.Between(10, 24), random.Between(60, 170)};
@@ -48,19 +68,16 @@ TEST_P(Contract, EachViewOfAFrameMovesEveryPlacement) {
     const int32_t far = trial % 4 == 0 ? 1 << 20 : 0;
     std::vector<Placement> at = AllAt(random, 9, 4, 2 - far, 5 + far);
     at.push_back({3, -far, far - 4});
-    std::vector<FrameView> views;
+    std::vector<FrameViews> views;
     std::vector<double> expected;
     for (int32_t frame = 1; frame < std::ssize(scenes); ++frame) {
-      for (int count = random.Between(1, 3); count > 0; --count) {
-        const int32_t most = random.OneIn(8) ? 200 : 2;
-        const Shift shift{far + random.Between(-most, most), random.Between(-most, most) - far};
-        views.push_back({frame, shift});
-        std::vector<Placement> moved = at;
-        for (Placement& one : moved)
-          one = {one.reticle, one.top + shift.down, one.left + shift.right};
-        std::ranges::copy(DefinedRadiances(scenes[frame], set, moved),
-                          std::back_inserter(expected));
-      }
+      const int32_t most = random.OneIn(8) ? 200 : 2;
+      const Shift shift{far + random.Between(-most, most), random.Between(-most, most) - far};
+      views.push_back({.shifts = {shift.down, shift.right, 1, 1}, .first = frame});
+      std::vector<Placement> moved = at;
+      for (Placement& one : moved)
+        one = {one.reticle, one.top + shift.down, one.left + shift.right};
+      std::ranges::copy(DefinedRadiances(scenes[frame], set, moved), std::back_inserter(expected));
     }
     for (DeviceSet on_device : {Upload(set), UploadSparse(set)}) {
       on_device.int8_bound = trial % 2 == 0 ? 128 : 0;
@@ -68,6 +85,58 @@ TEST_P(Contract, EachViewOfAFrameMovesEveryPlacement) {
                               {.scan = {.set = on_device, .placements = at}, .views = views}),
                 Bits(expected))
           << trial;
+    }
+  }
+}
+
+TEST_P(Contract, ViewsAreBlendedIntoARowForEachFrame) {
+  Random random(3);
+  const auto quarters = [&] { return random.Between(-12, 12) / 4.0; };
+  for (int trial = 0; trial < 9; ++trial) {
+    // The last has more sums than a lane has room for. Its samples repeat, to keep the test quick.
+    const bool is_long = trial == 8;
+    const Shape shape = is_long ? Shape{3, 5} : Shape{random.Between(6, 20), 50 * (1 + trial % 3)};
+    const HostSet set = MostlyZeroSet(random, {shape, 4}, trial % 2 == 0);
+    std::vector<HostScene> scenes =
+        RandomScenes(random, trial == 0 ? 2 : 20, shape, kAllPixelTypes[trial * 2 % 16]);
+    Spoil(random, scenes.back());
+    constexpr int kDistinct = 12;
+    const int64_t count = is_long ? StackScan::kMostBlendedSamples : kDistinct;
+    std::vector<SubpixelOffset> own(kDistinct, {quarters(), quarters()});
+    for (int i = 9; i < kDistinct && trial % 4 != 1; ++i) own[i] = {quarters(), quarters()};
+    SampleList samples;
+    Indices reticles;
+    const auto distinct = [&](int64_t sample) {
+      return static_cast<int32_t>(sample * kDistinct / count);
+    };
+    for (int64_t i = 0; i < count; ++i) {
+      reticles.values.push_back(distinct(i) % 4);
+      samples.dx.push_back(own[distinct(i)].dx);
+      samples.dy.push_back(own[distinct(i)].dy);
+    }
+    samples.masks = reticles;
+
+    std::vector<SubpixelOffset> drift;
+    std::vector<double> expected;
+    for (size_t frame = 1; frame < scenes.size(); ++frame) {
+      const auto [dx, dy] = drift.emplace_back(SubpixelOffset{quarters(), quarters()});
+      std::vector<double> row(kDistinct);
+      for (int i = 0; i < kDistinct; ++i)
+        row[i] = DefinedBlend(scenes[frame], set, i % 4, {own[i].dx + dx, own[i].dy + dy});
+      for (int64_t i = 0; i < count; ++i) expected.push_back(row[distinct(i)]);
+    }
+
+    const FrameOffsets offsets =
+        Must(FrameOffsets::For(samples, set.shape, shape, Edge::kZero, WidestLimits()));
+    const std::vector<FrameViews> views = offsets.ViewsOf(drift);
+    const std::vector<SubpixelOffset> sample_offsets = offsets.SampleOffsets();
+    for (DeviceSet on_device : {Upload(set), UploadSparse(set)}) {
+      on_device.int8_bound = trial % 2 == 0 ? 128 : 0;
+      const StackScan stack{.scan = {.set = on_device, .placements = offsets.placed().placements},
+                            .views = views,
+                            .most_views = kMostViews,
+                            .sample_offsets = sample_offsets};
+      ASSERT_EQ(RunFromSecond(*lane_, scenes, stack), Bits(expected)) << trial;
     }
   }
 }
