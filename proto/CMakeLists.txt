@@ -4,8 +4,10 @@ add_custom_command(
   COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=. reticle/v1/reticle.proto
   DEPENDS reticle/v1/reticle.proto)
 
+# These are compiled as one file, in which the private overloads of convert.cc would hide the public
+# ones from any source after it.
 reticle_library(proto
-  SOURCES ${generated}.pb.cc address.cc codec.cc convert.cc
+  SOURCES ${generated}.pb.cc address.cc reply_codec.cc request_codec.cc convert.cc
   PUBLIC reticle::core protobuf::libprotobuf)
 target_include_directories(reticle_proto SYSTEM
                            PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)

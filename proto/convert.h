@@ -2,12 +2,24 @@
 #ifndef RETICLE_PROTO_CONVERT_H_
 #define RETICLE_PROTO_CONVERT_H_
 
+#include <vector>
+
 #include "absl/status/statusor.h"
 #include "reticle/interpolation.h"
 #include "reticle/node.h"
 #include "reticle/v1/reticle.pb.h"
 
 namespace reticle {
+
+template <typename T>
+std::vector<T> ToVector(const google::protobuf::RepeatedField<T>& field) {
+  return {field.begin(), field.end()};
+}
+
+template <typename T>
+void FillField(google::protobuf::RepeatedField<T>* field, const std::vector<T>& values) {
+  field->Add(values.begin(), values.end());
+}
 
 void ToProto(Shape shape, v1::Shape* out);
 Shape FromProto(const v1::Shape& shape);

@@ -1,5 +1,4 @@
-#include "proto/codec.h"
-
+// The half of codec.h that is for requests.
 #include <google/protobuf/io/coded_stream.h>
 
 #include <algorithm>
@@ -7,21 +6,12 @@
 #include "absl/strings/str_cat.h"
 #include "core/model/limit_checks.h"
 #include "core/planning/offsets.h"
+#include "proto/codec.h"
 #include "proto/convert.h"
 #include "util/status_macros.h"
 
 namespace reticle {
 namespace {
-
-template <typename T>
-std::vector<T> ToVector(const google::protobuf::RepeatedField<T>& field) {
-  return {field.begin(), field.end()};
-}
-
-template <typename T>
-void Fill(google::protobuf::RepeatedField<T>* field, const std::vector<T>& values) {
-  field->Add(values.begin(), values.end());
-}
 
 // Whole offsets have a field of their own, in which they take fewer bytes. Those that round to
 // whole ones count too, unless a frame's own offset is to be added first.
@@ -29,7 +19,7 @@ void WriteOffsets(std::vector<double> offsets, bool may_round,
                   google::protobuf::RepeatedField<int32_t>* whole,
                   google::protobuf::RepeatedField<double>* subpixel) {
   if (may_round) std::ranges::transform(offsets, offsets.begin(), RoundOffset);
-  if (!AreWhole(offsets)) return Fill(subpixel, offsets);
+  if (!AreWhole(offsets)) return FillField(subpixel, offsets);
   whole->Reserve(static_cast<int>(offsets.size()));
   for (const double offset : offsets) whole->Add(static_cast<int32_t>(offset));
 }
@@ -50,9 +40,9 @@ void WriteSamples(const Frame& frame, v1::Samples* out) {
     out->mutable_range()->set_first(range->first);
     out->mutable_range()->set_count(range->count);
   } else if (const auto* indices = std::get_if<Indices>(&samples.masks)) {
-    Fill(out->mutable_indices()->mutable_values(), indices->values);
+    FillField(out->mutable_indices()->mutable_values(), indices->values);
   } else if (const auto* angles = std::get_if<Angles>(&samples.masks)) {
-    Fill(out->mutable_angles()->mutable_degrees(), angles->degrees);
+    FillField(out->mutable_angles()->mutable_degrees(), angles->degrees);
   }
   WriteOffsets(samples.dx, may_round, out->mutable_dx(), out->mutable_subpixel_dx());
   WriteOffsets(samples.dy, may_round, out->mutable_dy(), out->mutable_subpixel_dy());
@@ -73,13 +63,13 @@ SampleList ReadSamples(const v1::Samples& samples) {
 static_assert(v1::Layers::MODE_OCCLUDE == static_cast<int>(LayerMode::kOcclude) + 1);
 
 void WriteLayers(const LayerList& layers, v1::Layers* out) {
-  Fill(out->mutable_set_ids(), layers.set_ids);
-  Fill(out->mutable_indices(), layers.indices);
-  Fill(out->mutable_dx(), layers.dx);
-  Fill(out->mutable_dy(), layers.dy);
-  Fill(out->mutable_angles(), layers.angles);
-  Fill(out->mutable_scales(), layers.scales);
-  Fill(out->mutable_gains(), layers.gains);
+  FillField(out->mutable_set_ids(), layers.set_ids);
+  FillField(out->mutable_indices(), layers.indices);
+  FillField(out->mutable_dx(), layers.dx);
+  FillField(out->mutable_dy(), layers.dy);
+  FillField(out->mutable_angles(), layers.angles);
+  FillField(out->mutable_scales(), layers.scales);
+  FillField(out->mutable_gains(), layers.gains);
   for (const LayerMode mode : layers.modes) out->mutable_modes()->Add(static_cast<int>(mode) + 1);
 }
 
@@ -219,63 +209,6 @@ absl::StatusOr<Request> ReadStack(const v1::Stack& stack, ByteRope pixels) {
   return Frame{stack.id(), {}, SampledStack{std::move(scenes), ReadSamples(stack.samples())}};
 }
 
-Answer ReadAnswer(const v1::Answer& message) {
-  Answer answer{message.id(), FromProto(message.error()), ToVector(message.radiances()),
-                FromProto(message.timings()), !message.rows().empty()};
-  if (answer.in_rows) {
-    answer.radiances.resize(message.rows().size() / sizeof(double));
-    std::copy_n(message.rows().data(), answer.radiances.size() * sizeof(double),
-                reinterpret_cast<char*>(answer.radiances.data()));
-  }
-  if (message.has_advice()) {
-    answer.advice = Advice{FromProto(message.advice().load()), message.advice().has_expired()};
-  }
-  return answer;
-}
-
-struct ResponseWriter {
-  v1::ProcessSceneResponse& response;
-
-  void operator()(const Opened& opened) const {
-    response.mutable_opened()->set_numerics_version(opened.numerics_version);
-    ToProto(opened.node, response.mutable_opened()->mutable_node());
-    response.mutable_opened()->set_part_bytes(opened.part_bytes);
-    ToProto(opened.load, response.mutable_opened()->mutable_load());
-  }
-
-  void operator()(const Heartbeat& /*heartbeat*/) const { response.mutable_heartbeat(); }
-
-  void operator()(const Attachment& attachment) const {
-    v1::Attachment* out = response.mutable_attachment();
-    out->set_set_id(attachment.set_id);
-    out->set_state(!attachment.status.ok()  ? v1::Attachment::STATE_FAILED
-                   : attachment.send_pixels ? v1::Attachment::STATE_SEND_PIXELS
-                                            : v1::Attachment::STATE_READY);
-    if (!attachment.status.ok()) ToProto(attachment.status, out->mutable_error());
-  }
-
-  void operator()(const Released& released) const {
-    response.mutable_released()->set_set_id(released.set_id);
-  }
-
-  void operator()(const Answer& answer) const {
-    v1::Answer* out = response.mutable_answer();
-    out->set_id(answer.id);
-    if (answer.in_rows) {
-      out->mutable_rows()->assign(reinterpret_cast<const char*>(answer.radiances.data()),
-                                  answer.radiances.size() * sizeof(double));
-    } else {
-      Fill(out->mutable_radiances(), answer.radiances);
-    }
-    ToProto(answer.timings, out->mutable_timings());
-    if (!answer.status.ok()) ToProto(answer.status, out->mutable_error());
-    if (answer.advice) {
-      ToProto(answer.advice->load, out->mutable_advice()->mutable_load());
-      out->mutable_advice()->set_has_expired(answer.advice->has_expired);
-    }
-  }
-};
-
 }  // namespace
 
 v1::ProcessSceneRequest ToProto(const OpenRequest& open) {
@@ -303,7 +236,7 @@ v1::ProcessSceneRequest ToProto(const AttachRequest& attach) {
       attach.recipe ? out->mutable_recipe()->mutable_pattern() : out->mutable_reticles();
   reticles->set_count(attach.shape.count);
   ToProto(attach.shape.reticle, reticles->mutable_shape());
-  Fill(reticles->mutable_values(), attach.values);
+  FillField(reticles->mutable_values(), attach.values);
   if (attach.nonzero_pixels) reticles->mutable_sparse()->set_nonzero_pixels(*attach.nonzero_pixels);
   if (attach.digest) {
     reticles->set_digest(std::string(attach.digest->bytes.begin(), attach.digest->bytes.end()));
@@ -364,32 +297,6 @@ absl::StatusOr<Request> FromProto(const v1::ProcessSceneRequest& request, ByteRo
   if (request.has_attach()) return ReadAttach(request.attach());
   if (request.has_release()) return ReleaseRequest{request.release().set_id()};
   return absl::InvalidArgumentError("the request is empty, or of a kind that this node lacks");
-}
-
-v1::ProcessSceneResponse ToProto(const Reply& reply) {
-  v1::ProcessSceneResponse out;
-  std::visit(ResponseWriter{out}, reply);
-  return out;
-}
-
-absl::StatusOr<Reply> FromProto(const v1::ProcessSceneResponse& response) {
-  if (response.has_answer()) return ReadAnswer(response.answer());
-  if (response.has_opened()) {
-    return Opened{response.opened().numerics_version(), FromProto(response.opened().node()),
-                  response.opened().part_bytes(), FromProto(response.opened().load())};
-  }
-  if (response.has_attachment()) {
-    const v1::Attachment& attachment = response.attachment();
-    Attachment read{attachment.set_id(), FromProto(attachment.error()),
-                    attachment.state() == v1::Attachment::STATE_SEND_PIXELS};
-    if (read.send_pixels || !read.status.ok() ||
-        attachment.state() == v1::Attachment::STATE_READY) {
-      return read;
-    }
-  }
-  if (response.has_released()) return Released{response.released().set_id()};
-  if (response.has_heartbeat()) return Heartbeat{};
-  return absl::InternalError("the node's reply is empty, or of an unknown kind");
 }
 
 int64_t MostOperationBytes(const Frame& frame) {
