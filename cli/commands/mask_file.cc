@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "cli/commands/messages.h"
+#include "client/session/set_source.h"
 #include "core/model/limit_checks.h"
 #include "util/status_macros.h"
 
@@ -41,11 +42,6 @@ absl::Status MaskFile::ReadSparseSet() {
   RETICLE_RETURN_IF_ERROR(stack_->ReadNonzero(/*as_masks=*/true, take));
   RETICLE_ASSIGN_OR_RETURN(
       sparse_, formats::Within(name_, ReticleSet::FromSparse(set.reticle, set.count, pixels)));
-  boxes_.reticles.resize(set.count);
-  for (const SparsePixel& pixel : pixels) {
-    Rect& box = boxes_.reticles[pixel.reticle].box;
-    if (static_cast<float>(pixel.value) != 0) box = BoxAround(box, {pixel.row, pixel.column, 1, 1});
-  }
   return absl::OkStatus();
 }
 
@@ -55,7 +51,7 @@ SetShape MaskFile::shape() const {
 }
 
 SetOutline MaskFile::outline() const {
-  return sparse_ ? SetOutline(shape(), &boxes_, /*is_sparse=*/true) : SetOutline(shape());
+  return sparse_ ? sparse_->source().outline() : SetOutline(shape());
 }
 
 absl::Status MaskFile::CheckAsSet(const Limits& limits) const {

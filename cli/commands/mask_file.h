@@ -26,7 +26,7 @@ class MaskFile {
   const std::string& name() const { return name_; }
   const formats::ImageStack& images() const { return *stack_; }
   SetShape shape() const;
-  // The file must outlive the outline, and stay where it is.
+  // The file must outlive the outline.
   SetOutline outline() const;
 
   // Both checks use only the files' headers, and read no pixels.
@@ -47,7 +47,6 @@ class MaskFile {
   std::string name_;
   std::shared_ptr<formats::ImageStack> stack_;
   std::optional<ReticleSet> sparse_;
-  SparseIndex boxes_;  // It has only the box of each sparse reticle.
 };
 
 }  // namespace reticle::cli

@@ -1,6 +1,5 @@
 #include "client/remote/frame_packer.h"
 
-#include "client/session/set_source.h"
 #include "core/model/limit_checks.h"
 #include "core/planning/partial_frames.h"
 #include "util/status_macros.h"
@@ -8,17 +7,14 @@
 namespace reticle::client {
 
 void FramePacker::Attach(const AttachRequest& request, const ReticleSet& pixels) {
-  const SetSource& source = pixels.source();
-  sets_.insert_or_assign(
-      request.set_id,
-      Set{request.recipe ? request.sampled_shape() : source.outline(), source.index});
+  sets_.insert_or_assign(request.set_id, pixels.source().SampledOutline(request));
 }
 
 absl::StatusOr<std::vector<Rect>> FramePacker::WindowsRead(const SampledStack& stack,
                                                            Shape scene) const {
   const auto found = sets_.find(stack.samples.set_id);
   if (found == sets_.end()) return absl::NotFoundError("the set is not attached");
-  const SetOutline& set = found->second.outline;
+  const SetOutline& set = found->second;
   const std::span<const SubpixelOffset> offsets = stack.scenes.offsets;
   if (offsets.empty()) {
     RETICLE_ASSIGN_OR_RETURN(const PlacedSamples placed,

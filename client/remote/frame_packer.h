@@ -2,10 +2,10 @@
 #define RETICLE_CLIENT_REMOTE_FRAME_PACKER_H_
 
 #include <map>
-#include <memory>
 #include <optional>
 #include <vector>
 
+#include "client/session/set_source.h"
 #include "core/model/messages.h"
 #include "core/model/scene_layout.h"
 #include "reticle/reticle_set.h"
@@ -24,14 +24,9 @@ class FramePacker {
   std::optional<SampledStack> Pack(const SampledStack& stack, SceneLayout frame);
 
  private:
-  struct Set {
-    SetOutline outline;
-    std::shared_ptr<const SparseIndex> index;  // The outline's.
-  };
-
   absl::StatusOr<std::vector<Rect>> WindowsRead(const SampledStack& stack, Shape scene) const;
 
-  std::map<uint32_t, Set> sets_;
+  std::map<uint32_t, SharedOutline> sets_;
   // The last stack's, which the next part is likely to share.
   std::vector<Rect> windows_;
   int pixel_bytes_ = 0;

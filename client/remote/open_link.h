@@ -24,9 +24,7 @@ struct SessionSet {
   // What has to be sent to a member that lacks it.
   int64_t sent_bytes() const { return request.sent_bytes(); }
   // Of the set that frames sample.
-  SetOutline outline() const {
-    return request.recipe ? request.sampled_shape() : pixels.source().outline();
-  }
+  SharedOutline outline() const { return pixels.source().SampledOutline(request); }
   // About what it takes on a device.
   int64_t held_bytes() const {
     return request.nonzero_pixels ? sent_bytes() : request.sampled_shape().bytes();

@@ -9,7 +9,6 @@
 #include "absl/strings/str_cat.h"
 #include "client/session/on_throw.h"
 #include "client/session/sample_list.h"
-#include "client/session/set_source.h"
 #include "client/session/stack_run.h"
 #include "core/model/limit_checks.h"
 #include "core/planning/frame_offsets.h"
@@ -93,8 +92,7 @@ absl::StatusOr<SetId> SessionState::Attach(const ReticleSet& pixels, std::option
   RETICLE_RETURN_IF_ERROR(CheckAttach(request, std::ssize(sets_), status_.node.limits));
   RETICLE_ASSIGN_OR_RETURN(const Attachment attachment, transport_->Attach(request, pixels));
   RETICLE_RETURN_IF_ERROR(attachment.status);
-  const Attached attached{recipe ? request.sampled_shape() : source.outline(), source.index};
-  return sets_.emplace(SetId{request.set_id}, attached).first->first;
+  return sets_.emplace(SetId{request.set_id}, source.SampledOutline(request)).first->first;
 }
 
 absl::Status SessionState::Release(SetId set) {
@@ -217,7 +215,7 @@ absl::Status SessionState::RunStack(const Stack& frames, const Samples& samples,
   const auto check = [&](std::span<const SubpixelOffset> offsets, int64_t first) -> absl::Status {
     if (offsets.empty()) return absl::OkStatus();
     RETICLE_ASSIGN_OR_RETURN(const FrameOffsets placed,
-                             FrameOffsets::For(list, sets_.at(samples.set).outline, options_.scene,
+                             FrameOffsets::For(list, sets_.at(samples.set), options_.scene,
                                                options_.edge, status_.node.limits));
     return placed.Check(offsets, first);
   };

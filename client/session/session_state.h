@@ -10,9 +10,9 @@
 
 #include "client/session/gpu_input.h"
 #include "client/session/pool.h"
+#include "client/session/set_source.h"
 #include "client/session/transport.h"
 #include "core/model/scene_layout.h"
-#include "core/model/sparse_index.h"
 
 namespace reticle::client {
 
@@ -45,11 +45,6 @@ class SessionState {
   const SessionStatus& status() const { return status_; }
 
  private:
-  struct Attached {
-    SetOutline outline;
-    std::shared_ptr<const SparseIndex> index;  // The outline's.
-  };
-
   // A checked scene, where the transport can read it.
   struct Reachable {
     SceneView view;
@@ -83,7 +78,7 @@ class SessionState {
   SessionStatus status_;
   const std::unique_ptr<Transport> transport_;
 
-  std::map<SetId, Attached> sets_;
+  std::map<SetId, SharedOutline> sets_;
   uint64_t frames_made_ = 0;
   // The caller's rectangles are relative to its previous scene, and so say nothing if that scene
   // never reached the transport.

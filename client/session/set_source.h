@@ -36,6 +36,11 @@ struct SparseRecords {
   std::vector<int64_t> starts;  // Of each reticle.
 };
 
+// An outline that keeps its index alive, without the set's pixels.
+struct SharedOutline : SetOutline {
+  std::shared_ptr<const SparseIndex> owner = {};
+};
+
 struct SetSource {
   SetShape shape;
   ReadReticles read;               // It gives the reticles in the encoding in which they are sent.
@@ -52,6 +57,11 @@ struct SetSource {
   std::shared_ptr<const SparseIndex> index = {};
 
   SetOutline outline() const { return {shape, index.get(), records != nullptr}; }
+  // Of the set that frames sample, once these pixels have been attached by `request`.
+  SharedOutline SampledOutline(const AttachRequest& request) const {
+    return request.recipe ? SharedOutline{request.sampled_shape()}
+                          : SharedOutline{outline(), index};
+  }
   std::optional<int64_t> nonzero_pixels() const {
     return records ? std::optional(std::ssize(records->all) - shape.count) : std::nullopt;
   }
