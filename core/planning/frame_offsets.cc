@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "core/model/limit_checks.h"
@@ -75,18 +76,20 @@ Rect FrameOffsets::ShiftsOf(SubpixelOffset offset) const {
 absl::Status FrameOffsets::Check(std::span<const SubpixelOffset> offsets,
                                  int64_t first_frame) const {
   const StandardFloatEnvironment environment;
+  const bool may_leave = edge_ == Edge::kError && reach_.pixels() > 0;
   const auto check = [&](SubpixelOffset offset) -> absl::Status {
     RETICLE_RETURN_IF_ERROR(CheckFrameOffset("dx", offset.dx));
     RETICLE_RETURN_IF_ERROR(CheckFrameOffset("dy", offset.dy));
-    if (edge_ == Edge::kZero || reach_.pixels() == 0 ||
-        Contains(scene_, Swept(reach_, ShiftsOf(offset)))) {
-      return absl::OkStatus();
-    }
     // Not every sample reads every view, so only placing them all can tell.
     return PlaceSamples(WithFrameOffset(samples_, offset), set_, scene_, edge_, WidestLimits())
         .status();
   };
   for (int64_t i = 0; i < std::ssize(offsets); ++i) {
+    const auto [dx, dy] = offsets[i];
+    if (std::abs(dx) <= kMaxFrameOffset && std::abs(dy) <= kMaxFrameOffset &&
+        (!may_leave || Contains(scene_, Swept(reach_, ShiftsOf(offsets[i]))))) {
+      continue;
+    }
     if (const absl::Status bad = check(offsets[i]); !bad.ok()) {
       return {bad.code(), absl::StrCat("frame ", first_frame + i, ": ", bad.message())};
     }
@@ -96,11 +99,12 @@ absl::Status FrameOffsets::Check(std::span<const SubpixelOffset> offsets,
 
 std::vector<FrameViews> FrameOffsets::ViewsOf(std::span<const SubpixelOffset> offsets) const {
   const StandardFloatEnvironment environment;
-  std::vector<FrameViews> frames;
-  frames.reserve(offsets.size());
+  std::vector<FrameViews> frames(offsets.size());
   int64_t views = 0;
-  for (const SubpixelOffset offset : offsets)
-    views = frames.emplace_back(FrameViews{offset, ShiftsOf(offset), views}).end();
+  for (size_t i = 0; i < offsets.size(); ++i) {
+    const Rect shifts = ShiftsOf(offsets[i]);
+    frames[i] = {offsets[i], shifts, std::exchange(views, views + shifts.pixels())};
+  }
   return frames;
 }
 
