@@ -7,6 +7,7 @@ GPU and PyTorch. Masks are made beforehand, for Reticle and for its peers.
 from inputs import SIDE, Array, counts, flat, floats, patterns, rng  # isort: split
 
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -198,12 +199,13 @@ def on_card() -> None:
             name = f"on the card: 1,024 {dtype} of 256², 128 rings, ms"
             compare(name, ours, "PyTorch, sparse", peer, at_most(0.7))
 
-    frames = torch.from_numpy(counts(4000)).cuda()
-    for masks in floats(8), floats(256):
+    on_host = counts(4000)
+    places = {"on the card": torch.from_numpy(on_host).cuda(), "from the host": on_host}
+    for (place, stack), count in product(places.items(), (8, 256)):
         with reticle.Client(backend="cuda") as client:
             session = client.open((SIDE, SIDE), "uint16", edge="zero")
-            plain = partial(session.process_stack, frames, session.attach(masks))
-            race_drifts(f"on the card: 4,000 frames, {len(masks)} masks", plain, len(frames))
+            plain = partial(session.process_stack, stack, session.attach(floats(count)))
+            race_drifts(f"{place}: 4,000 frames, {count} masks", plain, len(stack))
 
 
 PARTS = scaling, rings, discs, apertures, to_a_node, drift, libertem, on_card

@@ -85,8 +85,12 @@ absl::Status FrameFeed::FromHost(const StackScan& stack, PixelType type, Compute
     return Check(cudaEventRecord(half.filled.get(), upload_.get()));
   };
 
+  // The host waits for each piece that has tables to send, so the next must be on its way by then.
+  // Any other piece is queued first, to be computed while the host stages the next.
+  const bool sends_ahead = !stack.views.empty() || !stack.runs.empty() || stack.scan.set.sparse;
   RETICLE_RETURN_IF_ERROR(upload(0));
   for (int64_t piece = 0; piece < pieces; ++piece) {
+    if (sends_ahead && piece + 1 < pieces) RETICLE_RETURN_IF_ERROR(upload(piece + 1));
     const Half& half = halves_[piece % 2];
     frames_.resize(frames_in(piece));
     for (size_t i = 0; i < frames_.size(); ++i) frames_[i] = half.pixels + i * frame_bytes;
@@ -94,7 +98,7 @@ absl::Status FrameFeed::FromHost(const StackScan& stack, PixelType type, Compute
     RETICLE_RETURN_IF_ERROR(Pass(stack, type, piece * at_once, compute));
     if (piece + 2 < pieces)
       RETICLE_RETURN_IF_ERROR(Check(cudaEventRecord(half.read.get(), stream_)));
-    if (piece + 1 < pieces) RETICLE_RETURN_IF_ERROR(upload(piece + 1));
+    if (!sends_ahead && piece + 1 < pieces) RETICLE_RETURN_IF_ERROR(upload(piece + 1));
   }
   return absl::OkStatus();
 }
