@@ -125,7 +125,8 @@ void BlendViews(std::span<const FrameViews> frames, std::span<const SubpixelOffs
       const ViewBlend blend(samples[i], frames[frame], count);
       do {
         radiances[frame * pitch + i] = blend(own + i);
-      } while (++i < count && samples[i] == samples[i - 1]);
+        ++i;
+      } while (i < count && samples[i] == samples[i - 1]);
     }
   }
 }

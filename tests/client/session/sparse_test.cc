@@ -117,6 +117,19 @@ TEST_P(Sessions, FrameOffsetsServeExactAnglesAndLongStacks) {
   }
 }
 
+TEST_P(Sessions, FrameOffsetsServeMoreSamplesThanABackEndBlendsAtOnce) {
+  Random random(4);
+  Session session = Open({.scene = {3, 4}, .edge = Edge::kZero});
+  std::vector<SubpixelOffset> at(40'000, {0.25, 0});
+  std::fill_n(at.rbegin(), 100, SubpixelOffset{-1, 0.5});
+  const Samples samples =
+      Samples::Spin(Attach(session, RandomSet(random, {{3, 4}, 7})), 0, 40'000).At(at);
+  const std::vector<float> frames = random.Pixels<float>(24);
+  const std::vector<SubpixelOffset> drift{{0.5, -0.25}, {0.75, 1}};
+  EXPECT_EQ(Bits(Must(session.ProcessStack(Stack(frames).At(drift), samples))),
+            OneByOne(session, frames, samples, drift));
+}
+
 TEST_P(Sessions, StacksSendOnlyThePartsThatMasksRead) {
   Random random(3);
   // The second is too large for a stack's message.

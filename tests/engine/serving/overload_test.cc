@@ -146,6 +146,20 @@ TEST_F(Overload, SampleLargerThanATurnRunsInPartsWithTheSameBits) {
   rows.resize(8);
   EXPECT_EQ(Bits(client->Receive<Answer>().radiances), rows);
   EXPECT_EQ(backend.batches().size() - before, 8 * 6 * kTileRows);
+
+  // Each view of a frame that lies between pixels has parts of its own.
+  const auto drifting = Connect();
+  drifting->Open(scene.shape, scene.type, Edge::kZero);
+  Must(drifting->Attach(1, pattern, Recipe{scene.shape, 4, Interpolation::kArea}));
+  drifting->SendSpin(1, &scene, 4);
+  drifting->Receive<Answer>();
+  const std::vector<SubpixelOffset> offsets{{0.25, -1.5}, {2, 1}};
+  drifting->Send(Frame{2, Edits{}, WithFrameOffset({1, Range{0, 4}}, offsets[0])});
+  rows = Bits(drifting->Receive<Answer>().radiances);
+  rows.resize(8);
+  drifting->Send(
+      Frame{3, {}, SampledStack{{.frames = 2, .pixels = Own(twice), .offsets = offsets}, angles}});
+  EXPECT_EQ(Bits(drifting->Receive<Answer>().radiances), rows);
 }
 
 TEST_F(Overload, ReadingAheadStopsAtHalfTheBudgetAndLeavesRoomForANewSession) {
