@@ -191,7 +191,8 @@ absl::Status SparseBuilder::AddDense(Bytes next) {
 }
 
 absl::Status SparseBuilder::AddDenseUnit(const std::byte* unit, int64_t offset) {
-  const auto [height, width] = shape_.reticle;
+  const int32_t height = shape_.reticle.height;
+  const int32_t width = shape_.reticle.width;
   const int64_t row_bytes = RowBytes(encoding_, width);
   const int64_t set_row = offset / row_bytes;
   while (set_row >= (std::ssize(index_.reticles) + 1) * height)

@@ -53,9 +53,9 @@ std::vector<Rect> StackWindows(std::span<const Placement> placements, const SetO
 }
 
 std::vector<PixelRun> RunsWorthSending(std::span<const Rect> windows, SceneLayout scene) {
-  const auto [height, width] = scene.shape;
   const int64_t pixels = scene.shape.pixels();
-  const auto inside = [&](Rect window) { return Intersection(window, {0, 0, height, width}); };
+  const Rect whole = {0, 0, scene.shape.height, scene.shape.width};
+  const auto inside = [&](Rect window) { return Intersection(window, whole); };
   int64_t rows = 0;
   for (const Rect& window : windows) {
     rows += inside(window).height;
@@ -65,7 +65,7 @@ std::vector<PixelRun> RunsWorthSending(std::span<const Rect> windows, SceneLayou
   for (const Rect& window : windows) {
     const Rect rect = inside(window);
     for (int64_t row = rect.top; row < rect.top + rect.height; ++row)
-      read.Set(row * width + rect.left, row * width + rect.left + rect.width);
+      read.Set(row * whole.width + rect.left, row * whole.width + rect.left + rect.width);
   }
   if (rows == 0) read.Set(0, 1);  // No runs would mean whole frames.
 
