@@ -80,6 +80,7 @@ fuzz:
 	toolchain/with distro cmake --build --preset fuzz
 	mkdir -p $(addprefix build/fuzz/corpus/,Framing Replies Session Formats)
 	RETICLE_FUZZ_SEEDS=build/fuzz/corpus/Formats build/fuzz/bin/formats_test --gtest_filter='Mutation*'
+	RETICLE_FUZZ_SEEDS=build/fuzz/corpus/Session build/fuzz/bin/wire_test --gtest_filter='Session.Survives*'
 	for target in Framing Replies Session Formats; do \
 	  build/fuzz/bin/Fuzz$$target -max_total_time=60 -artifact_prefix=build/fuzz/ \
 	    build/fuzz/corpus/$$target || exit; done

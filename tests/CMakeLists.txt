@@ -48,7 +48,7 @@ if(RETICLE_HAVE_CUDA)
 endif()
 
 reticle_library(fuzz_targets SOURCES wire/fuzz_replies.cc wire/fuzz_targets.cc
-                PUBLIC reticle::client reticle::rpc PRIVATE reticle::cpu)
+                PUBLIC reticle::client reticle::rpc PRIVATE reticle::cpu OpenSSL::Crypto)
 reticle_test(wire_test
   SOURCES wire/framing_test.cc wire/process_test.cc wire/replies_test.cc wire/settings_test.cc
   LINK reticle::fuzz_targets reticle::server OpenSSL::SSL)

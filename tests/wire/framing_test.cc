@@ -2,6 +2,10 @@
 
 #include <google/protobuf/text_format.h>
 
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+
 #include "core/model/set_hasher.h"
 #include "proto/codec.h"
 #include "server/rpc/framing.h"
@@ -21,6 +25,13 @@ Message Parse(const std::string& text) {
   Message request;
   EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &request)) << text;
   return request;
+}
+
+// `make fuzz` names a folder in which to leave a test's undamaged session, for libFuzzer to start
+// from.
+void SaveSeed(const char* name, const std::string& input) {
+  if (const char* corpus = std::getenv("RETICLE_FUZZ_SEEDS"))
+    std::ofstream(std::filesystem::path(corpus) / name) << input;
 }
 
 void Damage(Random& random, std::string& bytes) {
@@ -200,6 +211,7 @@ TEST(Session, SurvivesArbitrarySparseSetsOffsetsAndRuns) {
       if (odds > 0 && random.OneIn(odds)) Damage(random, message);
       input += static_cast<char>(message.size()) + message;
     }
+    if (odds == 0) SaveSeed("sparse", input);
     return FuzzSession(BytesOf(input));
   };
   ASSERT_EQ(play(0), 2);
@@ -257,6 +269,7 @@ TEST(Session, SurvivesArbitraryMessages) {
       if (odds > 0 && random.OneIn(odds)) Damage(random, message);
       input += static_cast<char>(message.size()) + message;
     }
+    if (odds == 0) SaveSeed("dense", input);
     return FuzzSession(BytesOf(input));
   };
   ASSERT_EQ(play(0), 7);

@@ -1,5 +1,7 @@
 #include "tests/wire/fuzz_targets.h"
 
+#include <openssl/crypto.h>
+
 #include <condition_variable>
 #include <mutex>
 
@@ -101,6 +103,9 @@ bool FuzzFraming(Bytes input) {
 }
 
 int FuzzSession(Bytes input) {
+  // OpenSSL frees a thread's state only if the thread ends before OpenSSL's exit handler runs. So
+  // that handler is registered before the node's destructor.
+  OPENSSL_init_crypto(OPENSSL_INIT_ADD_ALL_DIGESTS, nullptr);
   static const Node node;
   const int answered = Player().Play(**node.engine->NewSession({}), input);
   Insist(node.engine->AwaitNoSessions(std::chrono::steady_clock::now() + std::chrono::minutes(1)),
