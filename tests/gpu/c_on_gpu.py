@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-INT16, FLOAT32 = 106, 103
+INT16, FLOAT32, EDGE_ZERO = 106, 103, 122
 ORDER, AXES = {"C": (111, (0, 1, 2)), "F": (112, (0, 2, 1))}[sys.argv[2]]
 library = ctypes.CDLL(sys.argv[1])
 library.reticle_error_message.restype = ctypes.c_char_p
@@ -40,10 +40,21 @@ frames = rng.integers(-999, 999, (20, 9, 40), "i2")
 masks = rng.integers(0, 256, (3, 9, 40)).astype("f4") / 256
 expected = np.tensordot(frames.astype("f8"), masks, ((1, 2), (1, 2)))  # Nothing is rounded.
 
+# Each frame's offset is whole rows upwards, and whole or half columns to the right.
+dx, dy = rng.integers(-4, 5, 20) / 2, rng.integers(-2, 3, 20)
+padded = np.pad(frames.astype("f8"), ((0, 0), (2, 2), (2, 2)))
+moved = [
+    [frame[2 - y :, 2 + int(side(x)) :][:9, :40] for side in (np.floor, np.ceil)]
+    for frame, x, y in zip(padded, dx, dy, strict=True)
+]
+drifted = np.tensordot(np.mean(moved, axis=1), masks, ((1, 2), (1, 2)))
+
 with cupy.cuda.Stream(non_blocking=True) as side:
     stream = c_void_p(side.ptr)
     on_card, lent = (cupy.asarray(each.transpose(AXES).copy()) for each in (frames, masks))
-    session = create("session_create", create("client_create", None), 9, 40, INT16, ORDER, None)
+    client, options = create("client_create", None), create("session_options_create")
+    call("session_options_set_edge", options, EDGE_ZERO)
+    session = create("session_create", client, 9, 40, INT16, ORDER, options)
     samples, wheel = create("samples_create"), c_uint32()
     described = 3, 9, 40, FLOAT32, ORDER, c_double(1), *memory(lent), stream
     call("session_attach", session, create("set_create_from_gpu", *described), byref(wheel))
@@ -61,3 +72,7 @@ with cupy.cuda.Stream(non_blocking=True) as side:
     on_host = c_void_p(frames.ctypes.data), c_size_t(frames.nbytes)
     with pytest.raises(AssertionError, match="is that the host's pointer"):
         radiances("process_stack", (20, 3), c_int64(20), *on_host)
+
+    offsets = ((c_double * 20)(*each) for each in (dx, dy))
+    call("samples_set_frame_offsets", samples, *offsets, c_size_t(20))
+    assert_array_equal(radiances("process_stack", (20, 3), c_int64(20), *memory(on_card)), drifted)
