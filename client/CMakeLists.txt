@@ -11,6 +11,7 @@ reticle_library(client
           remote/http2/spinner.cc remote/http2/stream.cc remote/http2/tls.cc
           remote/placement/costs.cc remote/placement/load_survey.cc remote/placement/local_trials.cc
           remote/placement/mover.cc remote/placement/recent_failures.cc remote/placement/router.cc
+          session/adjoint_run.cc session/session_adjoint.cc
           session/client.cc session/gpu_input.cc session/gpu_sets.cc session/host_reticles.cc
           session/reticle_set.cc session/sample_list.cc session/session_state.cc
           session/set_check.cc session/set_source.cc session/sparse_sets.cc

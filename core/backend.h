@@ -22,6 +22,7 @@
 #include "core/numerics/resampling.h"
 #include "core/planning/frame_offsets.h"
 #include "core/planning/placement.h"
+#include "core/planning/terms.h"
 #include "reticle/geometry.h"
 #include "reticle/pixel_type.h"
 #include "util/byte_rope.h"
@@ -194,18 +195,48 @@ struct StackScan {
   }
 };
 
+// Some terms of an adjoint, in one region of the image of each row of weights.
+struct BackProjection {
+  static constexpr int64_t kMostTerms = 1 << 14;
+  static constexpr int64_t kMostRows = 1 << 14;
+  // The most pixels in all the rows' regions, and the most rows times terms.
+  static constexpr int64_t kMostNumbers = 1 << 20;
+
+  DeviceSet set;
+  // As in a Scan. The degrees are for each of the weights' samples.
+  const Resampling* resampling = nullptr;
+  std::span<const double> degrees = {};
+  std::span<const Term> terms = {};  // The first begins a chain.
+  Weights weights = {};
+  Rect region = {};
+  double* images = nullptr;  // The first row's pixels of the region, row after row.
+  int64_t pitch = 0;         // From one row's pixels to the next's.
+  bool adds = false;  // Whether they have the sums of earlier chains. If not, they start at 0.
+  bool writes_to_gpu = false;
+
+  // A dense set counts as sparse if its sparse form is read.
+  SetOutline outline() const {
+    return {set.shape, set.sparse.index, static_cast<bool>(set.sparse)};
+  }
+  // For weights on the host, and a thread in the standard floating-point environment.
+  double WeightOf(int64_t row, int32_t term) const {
+    return weights.numbers[row * weights.per_row() + terms[term].sample] * terms[term].share;
+  }
+};
+
 // Whether the kernels that scan can read the caller's images where they lie.
 inline bool CanBeScanned(const GpuImages& images, Missing missing) {
   return NeedsNoChange(missing, images.type) && HasPackedRows(images);
 }
 
 // All the edits, at most one for each scene; then all the drawings, at most one for each canvas;
-// and then all the scans. Stacks touch no scene.
+// and then all the scans. Stacks and back projections touch no scene.
 struct Batch {
   std::span<const Edit> edits;
   std::span<const Scan> scans;
   std::span<const StackScan> stacks = {};
   std::span<const Drawing> drawings = {};
+  std::span<const BackProjection> back_projections = {};
 };
 
 // A queue into the device, with its own scratch memory, for one thread at a time. Lanes run side

@@ -38,6 +38,9 @@ class GpuMemory {
   // Copies from the host.
   virtual absl::Status Write(int gpu, Bytes from, std::byte* to) const = 0;
 
+  // Whether every pixel of one image is finite.
+  virtual absl::StatusOr<bool> AreFinite(int gpu, const GpuImages& image) const = 0;
+
   // The pixels are of uint8, int8 or float32, with no gaps.
   virtual absl::StatusOr<MaskSurvey> Survey(int gpu, Bytes pixels, PixelType type) const = 0;
 };

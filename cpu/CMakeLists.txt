@@ -1,11 +1,13 @@
 reticle_library(cpu
-  SOURCES byte_lookup.cc column_sums.cc convert_pixels.cc cpu_backend.cc draw_strip.cc
+  SOURCES adjoint_runner.cc adjoint_sums.cc
+          byte_lookup.cc column_sums.cc convert_pixels.cc cpu_backend.cc draw_strip.cc
           integer_sums.cc product_runner.cc product_sums.cc resample_rect.cc row_sums.cc
           scan_runner.cc sparse_runner.cc sparse_sums.cc templates.cc tile_sums.cc tile_view.cc
   PUBLIC reticle::core
   PRIVATE hwy::hwy)
 # Highway includes each of these again for every instruction set.
-set_source_files_properties(column_sums.cc convert_pixels.cc draw_strip.cc integer_sums.cc
+set_source_files_properties(adjoint_sums.cc
+                            column_sums.cc convert_pixels.cc draw_strip.cc integer_sums.cc
                             product_sums.cc resample_rect.cc row_sums.cc sparse_sums.cc tile_sums.cc
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # These let the compiler vectorise their plain loops, and change no value.

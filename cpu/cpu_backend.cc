@@ -12,6 +12,7 @@
 #include "core/numerics/missing.h"
 #include "core/numerics/summation.h"
 #include "core/planning/products.h"
+#include "cpu/adjoint_runner.h"
 #include "cpu/convert_pixels.h"
 #include "cpu/draw_strip.h"
 #include "cpu/product_runner.h"
@@ -119,7 +120,7 @@ bool NeedsRows(const StackScan& stack) {
 class CpuLane final : public Lane {
  public:
   explicit CpuLane(ThreadPool& pool)
-      : pool_(pool), angles_(pool), scans_(pool), products_(pool), sparse_(pool) {}
+      : pool_(pool), angles_(pool), scans_(pool), products_(pool), sparse_(pool), adjoints_(pool) {}
 
   absl::Status Run(const Batch& batch) override {
     pool_.ForEach(std::ssize(batch.edits), [&](int64_t i) { Apply(batch.edits[i]); });
@@ -129,6 +130,7 @@ class CpuLane final : public Lane {
     products_.Run(finder_.products());
     finder_.Deliver();
     for (const StackScan& stack : batch.stacks) RunStack(stack);
+    for (const BackProjection& projection : batch.back_projections) adjoints_.Run(projection);
     return absl::OkStatus();
   }
 
@@ -307,6 +309,7 @@ class CpuLane final : public Lane {
   ScanRunner scans_;
   ProductRunner products_;
   SparseRunner sparse_;
+  AdjointRunner adjoints_;
   StackProducts stack_products_;
   std::vector<double> view_sums_;
   ProductFinder finder_{kProductCosts};

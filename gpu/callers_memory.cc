@@ -65,6 +65,30 @@ class CudaCallersMemory final : public GpuMemory {
     });
   }
 
+  absl::StatusOr<bool> AreFinite(int gpu, const GpuImages& image) const override {
+    if (!IsFloat(image.type)) return true;
+    bool are_finite = false;
+    RETICLE_RETURN_IF_ERROR(On(gpu, [&]() -> absl::Status {
+      // Pinning memory takes far longer than the check, so one call leaves its word for the next.
+      PinnedBytes word(spare_words_[gpu].exchange(nullptr));
+      if (word == nullptr) {
+        RETICLE_ASSIGN_OR_RETURN(word, AllocatePinned(sizeof(int32_t)));
+      }
+      auto* const found = new (word.get()) int32_t(0);
+      const ImageStrides& strides = image.strides;
+      auto* const stream = static_cast<cudaStream_t>(image.stream);
+      RETICLE_RETURN_IF_ERROR(
+          Check(LaunchFiniteCheck({static_cast<const std::byte*>(strides.first_pixel), strides.row,
+                                   strides.column, image.type},
+                                  image.shape, found, stream)));
+      RETICLE_RETURN_IF_ERROR(Check(cudaStreamSynchronize(stream)));
+      are_finite = *found == 0;
+      word.reset(spare_words_[gpu].exchange(word.release()));
+      return absl::OkStatus();
+    }));
+    return are_finite;
+  }
+
   absl::StatusOr<MaskSurvey> Survey(int gpu, Bytes pixels, PixelType type) const override {
     int32_t worst = 0;
     RETICLE_RETURN_IF_ERROR(On(gpu, [&] {
@@ -137,6 +161,7 @@ class CudaCallersMemory final : public GpuMemory {
   }
 
   mutable std::atomic<const std::shared_ptr<const CudaDevice>*> devices_[kMostGpus] = {};
+  mutable std::atomic<std::byte*> spare_words_[kMostGpus] = {};
 };
 
 }  // namespace

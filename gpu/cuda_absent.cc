@@ -20,6 +20,9 @@ class NoGpuMemory final : public GpuMemory {
   absl::Status Write(int /*gpu*/, Bytes /*from*/, std::byte* /*to*/) const override {
     return NoCuda();
   }
+  absl::StatusOr<bool> AreFinite(int /*gpu*/, const GpuImages& /*image*/) const override {
+    return NoCuda();
+  }
   absl::StatusOr<MaskSurvey> Survey(int /*gpu*/, Bytes /*pixels*/,
                                     PixelType /*type*/) const override {
     return NoCuda();

@@ -6,6 +6,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "core/planning/products.h"
+#include "gpu/adjoint_runner.h"
 #include "gpu/cuda_handles.h"
 #include "gpu/frame_feed.h"
 #include "gpu/kernels/kernels.h"
@@ -29,6 +30,9 @@ static_assert(kMaxProductTableBytes <= ScanPlan::kMaxTableBytes);
 static_assert(ProductRunner::kResultBytes <= ScanPlan::kMaxTileSums * sizeof(double),
               "Products' radiances wait in the memory of scans' tile sums.");
 
+static_assert(AdjointRunner::kScratchNumbers <= ScanPlan::kMaxTileSums);
+static_assert(AdjointRunner::kStagingBytes <= ScanRunner::kStagingBytes);
+
 // Everything of a lane's that needs the device to be current as it is destroyed.
 struct LaneParts {
   OwnedStream stream;
@@ -38,6 +42,7 @@ struct LaneParts {
   std::optional<ScanRunner> scans;
   std::optional<ProductRunner> products;
   std::optional<SparseRunner> sparse;
+  std::optional<AdjointRunner> adjoints;
   std::optional<FrameFeed> feed;
   std::optional<ViewBlender> blender;
 };
@@ -108,6 +113,10 @@ class CudaLane final : public Lane {
       RETICLE_RETURN_IF_ERROR(Compute(product, kernel));
     }
     for (const StackScan& stack : batch.stacks) RETICLE_RETURN_IF_ERROR(RunStack(stack));
+    for (const BackProjection& projection : batch.back_projections) {
+      RETICLE_RETURN_IF_ERROR(FinishProducts());
+      RETICLE_RETURN_IF_ERROR(parts_->adjoints->Run(projection));
+    }
     return absl::OkStatus();
   }
 
@@ -243,6 +252,7 @@ absl::StatusOr<std::unique_ptr<Lane>> NewCudaLane(std::shared_ptr<const CudaDevi
   parts->scans.emplace(traits, staging, reinterpret_cast<double*>(tile_sums),
                        reinterpret_cast<double*>(parts->radiances.get()), stream);
   parts->sparse.emplace(tile_sums, reinterpret_cast<double*>(parts->radiances.get()), stream);
+  parts->adjoints.emplace(traits, staging, reinterpret_cast<double*>(tile_sums), stream);
   RETICLE_ASSIGN_OR_RETURN(
       ProductRunner products,
       ProductRunner::Create(traits, scratch, staging, copier, tile_sums, stream));
@@ -267,6 +277,7 @@ absl::StatusOr<DeviceTraits> LoadKernels(const cudaDeviceProp& properties) {
   RETICLE_RETURN_IF_ERROR(Check(LoadGatherKernels()));
   RETICLE_RETURN_IF_ERROR(Check(LoadSparseKernels()));
   RETICLE_RETURN_IF_ERROR(Check(LoadBlendKernel()));
+  RETICLE_RETURN_IF_ERROR(Check(LoadAdjointKernels()));
   RETICLE_RETURN_IF_ERROR(Check(LoadDrawKernel()));
   RETICLE_RETURN_IF_ERROR(Check(LoadTemplateKernels()));
   RETICLE_RETURN_IF_ERROR(Check(LoadSharedTemplateKernels(properties, traits)));

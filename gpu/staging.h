@@ -36,6 +36,18 @@ class Staging final : public TableWriter {
                                              std::span<const PixelRun> runs, int64_t place,
                                              HostCopier& copier, cudaStream_t stream);
 
+  // Room for a table that the caller fills before the next Send.
+  template <typename T>
+  struct Room {
+    T* on_host;
+    const T* on_device;
+  };
+  template <typename T>
+  Room<T> AddRoom(int64_t count) {
+    const int64_t start = Claim(count * int64_t{sizeof(T)});
+    return {reinterpret_cast<T*>(host_.get() + start), reinterpret_cast<T*>(device_.get() + start)};
+  }
+
   // Queues a copy of all that has not been sent.
   absl::Status Send() { return SendUpTo(used_); }
 

@@ -18,7 +18,7 @@ inline constexpr char kGetServerInfoMethod[] = "/reticle.v1.ReticleService/GetSe
 // The first byte of a request's field `pixels`: its number, and 2 for a field that has a length.
 inline constexpr uint8_t kPixelsTag = v1::ProcessSceneRequest::kPixelsFieldNumber << 3 | 2;
 
-// The pixels of a Chunk or a Frame are left out. A Frame's scene must be Edits.
+// The pixels of a Chunk or a Frame are left out, as are weights. A Frame's scene must be Edits.
 v1::ProcessSceneRequest ToProto(const OpenRequest& open);
 v1::ProcessSceneRequest ToProto(const AttachRequest& attach);
 v1::ProcessSceneRequest ToProto(const ChunkRequest& chunk);

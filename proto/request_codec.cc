@@ -209,6 +209,26 @@ absl::StatusOr<Request> ReadStack(const v1::Stack& stack, ByteRope pixels) {
   return Frame{stack.id(), {}, SampledStack{std::move(scenes), ReadSamples(stack.samples())}};
 }
 
+Operation ReadAdjoint(const v1::Adjoint& adjoint, const ByteRope& pixels) {
+  // The shape is bounded here, so that the size of the answer cannot overflow.
+  const Shape shape = FromProto(adjoint.shape());
+  absl::Status bad = CheckSceneShape(shape, WidestLimits());
+  if (!bad.ok())
+    bad = absl::InvalidArgumentError(
+        absl::StrCat("an adjoint cannot have a region of ", ToString(shape)));
+  if (!adjoint.has_samples()) bad = absl::InvalidArgumentError("an adjoint needs samples");
+  if (pixels.size() % sizeof(double) != 0) {
+    bad = absl::InvalidArgumentError(
+        absl::StrCat(pixels.size(), " bytes are not a whole number of float64 weights"));
+  }
+  if (!bad.ok()) return RefusedOperation{bad};
+  const auto weights = std::make_shared<std::vector<double>>(pixels.size() / sizeof(double));
+  RopeReader(pixels).CopyTo(reinterpret_cast<std::byte*>(weights->data()), pixels.size());
+  return AdjointPart{ReadSamples(adjoint.samples()),
+                     {adjoint.rows(), *weights, weights},
+                     {adjoint.top(), adjoint.left(), shape.height, shape.width}};
+}
+
 }  // namespace
 
 v1::ProcessSceneRequest ToProto(const OpenRequest& open) {
@@ -264,6 +284,16 @@ v1::ProcessSceneRequest ToProto(const Frame& frame) {
     WriteSamples(frame, request.mutable_stack()->mutable_samples());
     return request;
   }
+  if (const AdjointPart* adjoint = frame.adjoint()) {
+    v1::Adjoint* out = request.mutable_adjoint();
+    out->set_id(frame.id);
+    out->set_rows(static_cast<int32_t>(adjoint->weights.rows));
+    WriteSamples(frame, out->mutable_samples());
+    out->set_top(adjoint->region.top);
+    out->set_left(adjoint->region.left);
+    ToProto(Shape{adjoint->region.height, adjoint->region.width}, out->mutable_shape());
+    return request;
+  }
   v1::Frame* out = request.mutable_frame();
   out->set_id(frame.id);
   const auto& [rects, pixels, type] = std::get<Edits>(frame.scene);
@@ -290,9 +320,11 @@ void EncodeUpToPixels(const v1::ProcessSceneRequest& request, int64_t pixel_byte
 absl::StatusOr<Request> FromProto(const v1::ProcessSceneRequest& request, ByteRope pixels) {
   if (request.has_frame()) return ReadFrame(request.frame(), std::move(pixels));
   if (request.has_stack()) return ReadStack(request.stack(), std::move(pixels));
+  if (request.has_adjoint())
+    return Frame{request.adjoint().id(), {}, ReadAdjoint(request.adjoint(), pixels)};
   if (request.has_chunk()) return ChunkRequest{std::move(pixels)};
   if (pixels.size() > 0)
-    return absl::InvalidArgumentError("only a Chunk, a Frame or a Stack has pixels");
+    return absl::InvalidArgumentError("only a Chunk, a Frame, a Stack or an Adjoint has pixels");
   if (request.has_open()) return ReadOpen(request.open());
   if (request.has_attach()) return ReadAttach(request.attach());
   if (request.has_release()) return ReleaseRequest{request.release().set_id()};

@@ -19,7 +19,8 @@ function(reticle_test name)
 endfunction()
 
 reticle_test(contract_test
-  SOURCES contract/allocation_test.cc contract/angles_test.cc contract/batches_test.cc
+  SOURCES contract/adjoint_test.cc
+          contract/allocation_test.cc contract/angles_test.cc contract/batches_test.cc
           contract/columns_test.cc contract/contract.cc contract/geometry_test.cc
           contract/integers_test.cc contract/layers_test.cc contract/missing_test.cc
           contract/neighbours_test.cc contract/numbers_test.cc contract/opaque_test.cc
@@ -35,7 +36,8 @@ add_subdirectory(formats)
 
 reticle_test(engine_test
   SOURCES engine/harness.cc engine/direct/direct_test.cc engine/jobs/history_test.cc
-          engine/jobs/layers_test.cc engine/jobs/shortcuts_test.cc engine/serving/frames_test.cc
+          engine/jobs/layers_test.cc engine/jobs/shortcuts_test.cc
+          engine/serving/adjoint_test.cc engine/serving/frames_test.cc
           engine/serving/lifetime_test.cc engine/serving/load_test.cc
           engine/serving/memory_test.cc
           engine/serving/overload_test.cc engine/sets/sets_test.cc util/thread_pool_test.cc
@@ -64,6 +66,7 @@ reticle_test(client_test
           client/remote/random_faults_test.cc client/remote/router_test.cc
           client/remote/scenario_player.cc client/remote/scripted_network.cc
           client/remote/sync_test.cc
+          client/session/adjoint_test.cc
           client/session/exceptions_test.cc client/session/gpu_images_test.cc
           client/session/layers_test.cc client/session/offsets_test.cc
           client/session/session_test.cc client/session/set_check_test.cc

@@ -52,7 +52,7 @@ class DirectTransport final : public Transport {
   absl::Status Send(const Frame& frame, Wait /*wait*/, Destination radiances) override {
     RETICLE_ASSIGN_OR_RETURN(Answer answer, session_->Process(frame, radiances));
     status_.frame_bytes = session_->copied_bytes();
-    status_.frames_on[address_] += SceneCount(frame);
+    status_.frames_on[address_] += frame.scene_count();
     answers_.push_back(std::move(answer));
     return absl::OkStatus();
   }

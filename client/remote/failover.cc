@@ -19,6 +19,8 @@ namespace {
 
 constexpr int kStackPartsInFlight = 6;
 constexpr int kLoneFramesInFlight = 32;
+// The local member's answer is copied to its place, so this bounds that second copy.
+constexpr int64_t kMostLocalNumbers = 2 << 20;
 // If every member is too small for a frame, later frames do not look again for this long.
 constexpr std::chrono::seconds kTimeBetweenSearchesForRoom{10};
 
@@ -78,7 +80,7 @@ void Failover::Release(uint32_t set_id) {
 }
 
 absl::Status Failover::Send(const Frame& frame, Transport::Wait wait) {
-  if (frame.stack() == nullptr) ChangeSceneType(frame.PixelTypeIn(opening_.type));
+  if (frame.has_scene()) ChangeSceneType(frame.PixelTypeIn(opening_.type));
   ResumeSpare();
   if (is_local()) {
     absl::Status status = AttachSetsOf(frame);
@@ -90,8 +92,8 @@ absl::Status Failover::Send(const Frame& frame, Transport::Wait wait) {
   RETICLE_ASSIGN_OR_RETURN(const std::vector<Rect> windows, WindowsRead(frame));
   while (!HasRoom()) AwaitOldest();
   if (spare_) spare_->scene = OpenLink::SceneState::kUnknown;
-  if (frame.stack() != nullptr) {
-    journal_->AddStack(frame);
+  if (!frame.has_scene()) {
+    journal_->AddPart(frame);
   } else {
     SceneView view = std::get<SceneView>(frame.scene);
     if (std::exchange(journal_missed_a_scene_, false)) view.changed.reset();
@@ -127,27 +129,31 @@ std::optional<absl::Status> Failover::SendInPlace(const Frame& frame) {
   // A frame that nodes have died under takes the path that counts those deaths.
   if (!is_local() || !journal_->empty() || lost_nodes_.CountUnder(frame.id) > 0)
     return std::nullopt;
-  journal_missed_a_scene_ = journal_missed_a_scene_ || frame.stack() == nullptr;
+  journal_missed_a_scene_ = journal_missed_a_scene_ || frame.has_scene();
   here_->link->Send(frame).IgnoreError();
   absl::StatusOr<Answer> answer = here_->link->Receive();
   if (!answer.ok()) DropAndReport(answer.status());
   if (!answer.ok() || absl::IsOutOfRange(answer->status)) return std::nullopt;
   RETICLE_RETURN_IF_ERROR(answer->status);
-  status_.frames_on[status_.address] += SceneCount(frame);
+  status_.frames_on[status_.address] += frame.scene_count();
   answers_.push_back(*std::move(answer));
   return absl::OkStatus();
 }
 
 Transport::PartLimits Failover::PartLimitsFor(const Transport::StackOutlook& stack) const {
   const int64_t bytes = stack.layout.bytes();
-  // The local member's answer is copied to its place, so this bounds that second copy.
-  constexpr int64_t kMostLocalRadiances = 2 << 20;
   if (is_local() && bytes <= kMaxStackFrameBytes)
-    return {CeilDiv(kMostLocalRadiances, std::max<int64_t>(stack.samples.count(), 1)), 1};
+    return {CeilDiv(kMostLocalNumbers, std::max<int64_t>(stack.samples.count(), 1)), 1};
   const int64_t frames = NewPartFrames(status_.node.limits, part_bytes_, bytes, stack.samples);
   // Send must not wait for room in mid-stack: the session could move, and the limits change.
   if (!HasRoom()) return {frames, 1};
   return {frames, frames == 0 ? kLoneFramesInFlight : kStackPartsInFlight};
+}
+
+Transport::AdjointLimits Failover::AdjointLimitsFor(const SampleList& samples) const {
+  if (is_local()) return {kMostLocalNumbers, 1};
+  return {NewPartNumbers(status_.node.limits, part_bytes_, samples),
+          HasRoom() ? kStackPartsInFlight : 1};
 }
 
 bool Failover::CanReceive() {
@@ -174,7 +180,7 @@ bool Failover::WithdrawFromLink(uint64_t first_id) {
   if (journal[0].id < first_id) return false;
   // The journal's scene would keep edits that the node never had.
   for (int64_t i = sent_; i < journal.size(); ++i) {
-    if (journal[i].stack() == nullptr) return false;
+    if (journal[i].has_scene()) return false;
   }
   here_->link->WithdrawAll();
   sent_ = 0;
@@ -200,9 +206,10 @@ absl::StatusOr<std::vector<Rect>> Failover::WindowsRead(const Frame& frame) cons
     RETICLE_ASSIGN_OR_RETURN(const PlacedSamples placed,
                              PlaceSamples(*samples, set.outline(), opening_.scene,
                                           has_offsets ? Edge::kZero : opening_.edge, limits));
-    if (frame.stack() == nullptr) windows = WindowsOf(placed.placements, set.outline());
+    if (frame.has_scene()) windows = WindowsOf(placed.placements, set.outline());
   }
   RETICLE_RETURN_IF_ERROR(network_.CheckFitsMessage(frame, limits));
+  if (frame.adjoint() != nullptr) RETICLE_RETURN_IF_ERROR(CheckRowFits(*frame.samples(), limits));
   return windows;
 }
 
@@ -213,8 +220,9 @@ bool Failover::HasRoom() const {
 }
 
 bool Failover::IsTooLargeAPart(const Frame& frame) const {
+  if (frame.has_scene() || is_local()) return false;
+  if (frame.adjoint() != nullptr) return !FitsMessages(*frame.adjoint(), status_.node.limits);
   const SampledStack* stack = frame.stack();
-  if (stack == nullptr || is_local()) return false;
   const int64_t frame_bytes = stack->scenes.pixels.size() / stack->scenes.frames;
   return stack->scenes.frames > MostPartFrames(status_.node.limits, frame_bytes, stack->samples);
 }
@@ -250,7 +258,7 @@ void Failover::AwaitOldest() {
       return answer.status;
     }
     here_->NoteAdvice(answer);
-    if (answer.status.ok()) status_.frames_on[status_.address] += SceneCount(due);
+    if (answer.status.ok()) status_.frames_on[status_.address] += due.scene_count();
     AnswerOldest(std::move(answer));
     Transmit();
     return absl::OkStatus();

@@ -37,13 +37,14 @@ class Failover {
   void Release(uint32_t set_id);
   absl::Status Send(const Frame& frame, Transport::Wait wait);
   Transport::PartLimits PartLimitsFor(const Transport::StackOutlook& stack) const;
+  Transport::AdjointLimits AdjointLimitsFor(const SampleList& samples) const;
   bool CanReceive();
   // A frame that no node would serve has the reason in its answer.
   Answer Receive();
   void Withdraw(uint64_t first_id);
 
   // Checks the samples and layers, and lists the parts of the scene that the frame reads. A stack
-  // reads none.
+  // or an adjoint reads none.
   absl::StatusOr<std::vector<Rect>> WindowsRead(const Frame& frame) const;
 
   // Opens the session at the endpoint, and moves it there if that member `suits` it and takes its
@@ -83,7 +84,7 @@ class Failover {
   absl::Status AttachSetsOf(const Frame& frame);
   // Whether the node takes another frame before it has answered more.
   bool HasRoom() const;
-  // Whether the frame is a part of a stack, and larger than the present node takes.
+  // Whether the frame is a part of a stack or an adjoint, and larger than the present node takes.
   bool IsTooLargeAPart(const Frame& frame) const;
   // Gives the link, if there is one, the frames that may go now.
   void Transmit();

@@ -155,9 +155,11 @@ absl::Status GrpcLink::Send(const Frame& frame) {
 }
 
 absl::Status GrpcLink::SendWhole(const Frame& frame) {
-  const SampledStack* stack = frame.stack();
-  const ByteRope& pixels =
-      stack != nullptr ? stack->scenes.pixels : std::get<Edits>(frame.scene).pixels;
+  const ByteRope weights =
+      frame.adjoint() != nullptr ? ByteRope({frame.adjoint()->weights.bytes()}) : ByteRope();
+  const ByteRope& pixels = frame.has_scene()          ? std::get<Edits>(frame.scene).pixels
+                           : frame.stack() != nullptr ? frame.stack()->scenes.pixels
+                                                      : weights;
   wanted_.push_back(frame.has_result());
   stream_->Expect(kOtherReplyBytes + frame.AnswerSize(scene_) * int64_t{sizeof(double)});
   const int64_t sent = SendMessage(ToProto(frame), pixels, timeout_);

@@ -16,8 +16,11 @@ constexpr int64_t kLeastUncopiedBytes = 128 << 10;
 
 void Journal::Add(Entry entry) { bytes_ += entries_.emplace_back(std::move(entry)).bytes; }
 
-void Journal::AddStack(const Frame& frame) {
-  Add({frame, frame.stack()->scenes.pixels.size(), {}});
+void Journal::AddPart(const Frame& frame) {
+  Add({frame,
+       frame.stack() != nullptr ? frame.stack()->scenes.pixels.size()
+                                : std::ssize(frame.adjoint()->weights.bytes()),
+       {}});
 }
 
 void Journal::AddScene(const Frame& frame, const SceneView& view, std::span<const Rect> windows,
@@ -74,7 +77,7 @@ std::optional<Edits> Journal::Replay(bool is_dark, int64_t max_rects) {
   // read from the scene just before they are undone.
   for (int64_t i = size() - 1; i > 0; --i) {
     Entry& entry = entries_[i];
-    if (entry.frame.stack() != nullptr) continue;
+    if (!entry.frame.has_scene()) continue;
     entry.frame.scene = Copy(layout(), scene.get(), entry.undo.rects);
     Apply(layout(), entry.undo, scene.get());
   }
@@ -82,7 +85,7 @@ std::optional<Edits> Journal::Replay(bool is_dark, int64_t max_rects) {
   std::vector<Rect> rects = {{0, 0, layout().shape.height, layout().shape.width}};
   if (is_dark) rects = SceneCopy(layout()).FindChanges({scene.get()}, rects, max_rects);
   Edits first = layout().Borrow(scene.get(), std::move(rects), scene);
-  if (empty() || entries_.front().frame.stack() != nullptr) return first;
+  if (empty() || !entries_.front().frame.has_scene()) return first;
   entries_.front().frame.scene = std::move(first);
   return std::nullopt;
 }

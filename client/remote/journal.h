@@ -29,7 +29,8 @@ class Journal {
   // Call it while the journal is empty, if the node's scene may not be dark.
   void ForgetScene() { scene_.Forget(); }
 
-  void AddStack(const Frame& frame);
+  // For a part of a stack, or of an adjoint.
+  void AddPart(const Frame& frame);
   // Adds the edits that give a node the frame's scene, `view`, under these windows. They point into
   // the caller's scene, so that they can be sent with no copy, until KeepScene is called.
   void AddScene(const Frame& frame, const SceneView& view, std::span<const Rect> windows,

@@ -39,9 +39,9 @@ class Link {
                                             const ReticleSet& pixels) = 0;
   virtual absl::Status Release(uint32_t set_id) = 0;
 
-  // Takes a frame of Edits, or a stack that fits a message, and has let go of its pixels when it
+  // Takes a frame of Edits, or a part that fits a message, and has let go of its pixels when it
   // returns. Receive skips the node's answer to an EditOnly frame. If this fails, Receive says why.
-  // A link to this process also takes a SceneView, and a stack of any size.
+  // A link to this process also takes a SceneView, and a part of any size.
   virtual absl::Status Send(const Frame& frame) = 0;
 
   // Waits for the answer to the oldest frame that is due one.

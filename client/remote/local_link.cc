@@ -51,7 +51,7 @@ class LocalLink final : public Link {
 
   absl::Status Send(const Frame& frame) override {
     RETICLE_RETURN_IF_ERROR(CheckUsable());
-    if (frame.stack() != nullptr) return Compute(frame);
+    if (!frame.has_scene()) return Compute(frame);
     const Edits* edits = std::get_if<Edits>(&frame.scene);
     // A list of changes is of use only if the engine's last frame was of the same scene.
     const LastScene last = std::exchange(last_scene_, LastScene::kUnknown);

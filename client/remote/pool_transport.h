@@ -29,6 +29,9 @@ class PoolTransport final : public Transport {
   absl::Status Release(uint32_t set_id) override;
   absl::Status Send(const Frame& frame, Wait wait, Destination radiances) override;
   PartLimits PlanParts(const StackOutlook& stack) override;
+  AdjointLimits PlanAdjoint(const SampleList& samples) override {
+    return session_.AdjointLimitsFor(samples);
+  }
   bool TakesColumns() const override { return false; }
   bool CanReceive() override { return session_.CanReceive(); }
   Answer Receive() override;

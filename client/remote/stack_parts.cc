@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/model/limit_checks.h"
 #include "core/planning/offsets.h"
 
 namespace reticle::client {
@@ -12,7 +13,7 @@ namespace {
 constexpr int64_t kStackPartBytes = 4 << 20;
 constexpr int64_t kGoodPartFrames = 32;
 
-// At most what a stack's message takes besides its pixels.
+// At most what a part's message takes besides its pixels or weights.
 int64_t StackEnvelopeBytes(const SampleList& samples) {
   const int64_t listed = std::holds_alternative<Range>(samples.masks) ? 0 : samples.count();
   const int64_t offset_bytes = HasWholeOffsets(samples) ? 5 : 8;
@@ -45,6 +46,25 @@ int64_t NewPartFrames(const Limits& limits, int64_t part_bytes, int64_t frame_by
   if (part_bytes <= 0) return most;
   const int64_t asked = part_bytes / std::max(frame_bytes, RowBytes(samples));
   return std::min(most, std::max<int64_t>(asked, 1));
+}
+
+int64_t NewPartNumbers(const Limits& limits, int64_t part_bytes, const SampleList& samples) {
+  const int64_t bytes = std::min({kStackPartBytes, part_bytes > 0 ? part_bytes : INT64_MAX,
+                                  limits.message_bytes - StackEnvelopeBytes(samples)});
+  return std::max<int64_t>(bytes / int64_t{sizeof(double)}, 1);
+}
+
+bool FitsMessages(const AdjointPart& adjoint, const Limits& limits) {
+  const int64_t rows = adjoint.weights.rows;
+  return StackEnvelopeBytes(adjoint.samples) + rows * RowBytes(adjoint.samples) <=
+             limits.message_bytes &&
+         rows * adjoint.region.pixels() * int64_t{sizeof(double)} <= limits.message_bytes;
+}
+
+absl::Status CheckRowFits(const SampleList& samples, const Limits& limits) {
+  return CheckLimit("bytes of samples and weights in a message",
+                    StackEnvelopeBytes(samples) + RowBytes(samples), limits.message_bytes,
+                    "--max-message-bytes");
 }
 
 }  // namespace reticle::client

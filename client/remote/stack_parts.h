@@ -1,9 +1,10 @@
-// How many frames of a stack travel in one message.
+// How much of a stack, or of an adjoint, travels in one message.
 #ifndef RETICLE_CLIENT_REMOTE_STACK_PARTS_H_
 #define RETICLE_CLIENT_REMOTE_STACK_PARTS_H_
 
 #include <cstdint>
 
+#include "absl/status/status.h"
 #include "core/model/frame.h"
 #include "reticle/limits.h"
 
@@ -16,6 +17,13 @@ int64_t MostPartFrames(const Limits& limits, int64_t frame_bytes, const SampleLi
 // The same for a part that is yet to be cut, which also keeps to the node's Opened::part_bytes.
 int64_t NewPartFrames(const Limits& limits, int64_t part_bytes, int64_t frame_bytes,
                       const SampleList& samples);
+
+// Transport::AdjointLimits::numbers, for such a node.
+int64_t NewPartNumbers(const Limits& limits, int64_t part_bytes, const SampleList& samples);
+// Whether the part fits one of the node's messages, and its answer another.
+bool FitsMessages(const AdjointPart& adjoint, const Limits& limits);
+// OUT_OF_RANGE if not even one row of weights fits.
+absl::Status CheckRowFits(const SampleList& samples, const Limits& limits);
 
 }  // namespace reticle::client
 

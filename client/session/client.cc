@@ -96,6 +96,21 @@ absl::Status Session::ProcessStackOnGpu(const Stack& frames, const Samples& samp
   return ForCaller(*state_, state_->ProcessStackOnGpu(frames, samples, radiances, progress));
 }
 
+absl::StatusOr<std::vector<double>> Session::Adjoint(std::span<const double> weights,
+                                                     const Samples& samples) {
+  return ForCaller(*state_, state_->Adjoint(weights, samples));
+}
+
+absl::Status Session::Adjoint(std::span<const double> weights, const Samples& samples,
+                              std::span<double> images) {
+  return ForCaller(*state_, state_->Adjoint(weights, samples, images));
+}
+
+absl::Status Session::AdjointOnGpu(const GpuImages& weights, const Samples& samples,
+                                   std::span<double> images) {
+  return ForCaller(*state_, state_->AdjointOnGpu(weights, samples, images));
+}
+
 absl::StatusOr<std::vector<double>> Session::Compose(const Scene& scene) {
   return ForCaller(*state_, state_->Compose(scene));
 }

@@ -15,16 +15,18 @@ namespace reticle::client {
 // ended. They must outlive it.
 class GpuInput {
  public:
-  // It is an error if the engine has a GPU, and the images are on another.
-  static absl::StatusOr<GpuInput> Of(const GpuImages& images, std::optional<int> engines_gpu = {});
+  // It is an error if the engine has a GPU, and the images are on another. Errors call them `name`.
+  static absl::StatusOr<GpuInput> Of(const GpuImages& images, std::optional<int> engines_gpu = {},
+                                     const char* name = "pixels");
 
   int64_t frames() const { return frames_; }
   // These two are only for one frame or more.
   int gpu() const { return gpu_; }
   Bytes extent() const { return extent_; }
 
-  // Checks that there is room for exactly `count` radiances, on the same GPU.
-  absl::Status CheckRoom(std::span<double> radiances, int64_t count) const;
+  // Checks that there is room for exactly `count` numbers of a result, on the same GPU.
+  absl::Status CheckRoom(std::span<double> result, int64_t count,
+                         const char* name = "radiances") const;
 
   // As in GpuMemory.
   absl::Status Read(int64_t first, std::span<std::byte> to) const {
@@ -36,10 +38,12 @@ class GpuInput {
   }
 
  private:
-  GpuInput(const GpuImages& images, int64_t frames) : images_(&images), frames_(frames) {}
+  GpuInput(const GpuImages& images, int64_t frames, const char* name)
+      : images_(&images), frames_(frames), name_(name) {}
 
   const GpuImages* images_;
   int64_t frames_;
+  const char* name_;
   int gpu_ = 0;
   Bytes extent_;
 };

@@ -34,6 +34,12 @@ class SessionState {
   absl::Status ProcessStackOnGpu(const Stack& frames, const Samples& samples,
                                  std::span<double> radiances,
                                  const std::function<absl::Status(int64_t)>& progress);
+  absl::StatusOr<std::vector<double>> Adjoint(std::span<const double> weights,
+                                              const Samples& samples);
+  absl::Status Adjoint(std::span<const double> weights, const Samples& samples,
+                       std::span<double> images);
+  absl::Status AdjointOnGpu(const GpuImages& weights, const Samples& samples,
+                            std::span<double> images);
   absl::StatusOr<std::vector<double>> Compose(const Scene& scene);
   absl::Status Submit(const Scene& scene, const Samples& samples);
   absl::StatusOr<std::vector<double>> Collect();
@@ -60,6 +66,8 @@ class SessionState {
   // `gpu_radiances` is given only for frames on a GPU. `take` must then not read its rows.
   absl::Status RunStack(const Stack& frames, const Samples& samples, const TakeRows& take,
                         std::optional<std::span<double>> gpu_radiances = {});
+  // The weights have been checked, and `images` has room for their rows.
+  absl::Status RunAdjoint(SampleList samples, const Weights& weights, Destination images);
   absl::Status Send(const Scene& scene, const Samples& samples, Transport::Wait wait);
   // Gives the frame its id, the scene and the layers, and sends it. The caller has just taken
   // `trust_changes` from previous_scene_was_sent_.

@@ -29,6 +29,12 @@ class Transport {
     int in_flight = 1;   // The most parts that may be due an answer.
   };
 
+  // So is an adjoint.
+  struct AdjointLimits {
+    int64_t numbers = INT64_MAX;  // The most pixels in a part, and weights in one of several rows.
+    int in_flight = 1;
+  };
+
   // What is known of the stack that is being sent.
   struct StackOutlook {
     const SampleList& samples;
@@ -50,11 +56,11 @@ class Transport {
                                             const ReticleSet& pixels) = 0;
   virtual absl::Status Release(uint32_t set_id) = 0;
 
-  // The frame must not be EditOnly, and must hold a stack or a SceneView. After an error it was not
-  // taken, and gets no answer. The pixels of a stack's part, even one that goes as a SceneView,
-  // must last until its answer has been received, or it is withdrawn. Ids never decrease among the
-  // frames that are due an answer. If `radiances` is given, the transport may write the result
-  // there, and the Answer then has none. On a GPU it must.
+  // The frame must not be EditOnly, and must hold a stack, an adjoint or a SceneView. After an
+  // error it was not taken, and gets no answer. An adjoint's weights, and the pixels of a stack's
+  // part, even one that goes as a SceneView, must last until its answer has been received, or it is
+  // withdrawn. Ids never decrease among the frames that are due an answer. If `radiances` is given,
+  // the transport may write the result there, and the Answer then has none. On a GPU it must.
   virtual absl::Status Send(const Frame& frame, Wait wait, Destination radiances) = 0;
 
   // The GPU that it computes on, if it can take pixels and give radiances in that one's memory.
@@ -65,7 +71,10 @@ class Transport {
   // answered with SendAgainError.
   virtual PartLimits PlanParts(const StackOutlook& stack) = 0;
 
-  // A stack calls this between two parts, so that a transport which never waits can be interrupted.
+  // An adjoint calls this in the same way.
+  virtual AdjointLimits PlanAdjoint(const SampleList& /*samples*/) { return {}; }
+
+  // Either calls this between two parts, so that a transport which never waits can be interrupted.
   virtual void BetweenParts() {}
 
   // Whether a stack may be column-major, if its frames have up to kMaxStackFrameBytes.
@@ -82,17 +91,12 @@ class Transport {
   virtual void Withdraw(uint64_t first_id) = 0;
 };
 
-// Tells the sender of a stack to withdraw its parts, and to cut and send them again. No node's
-// error is equal to it.
+// Tells the sender of a stack or an adjoint to withdraw its parts, and to cut and send them again.
+// No node's error is equal to it.
 inline absl::Status SendAgainError() {
   absl::Status status = absl::OutOfRangeError("the part must be cut again for another node");
   status.SetPayload("reticle/send-again", absl::Cord());
   return status;
-}
-
-// How many frames it counts for in SessionStatus::frames_on.
-inline int64_t SceneCount(const Frame& frame) {
-  return frame.stack() != nullptr ? frame.stack()->scenes.frames : 1;
 }
 
 }  // namespace reticle::client

@@ -8,9 +8,9 @@
 namespace reticle {
 
 std::vector<std::string> SupportedFeatures() {
-  return {"required-features", "stacks",        "compact-sets",  "heartbeats",   "skip-missing",
-          "subpixel-offsets",  "layers",        "opaque-hides",  "load-reports", "pixel-types",
-          "sparse-sets",       "frame-offsets", "partial-frames"};
+  return {"required-features", "stacks",        "compact-sets",   "heartbeats",   "skip-missing",
+          "subpixel-offsets",  "layers",        "opaque-hides",   "load-reports", "pixel-types",
+          "sparse-sets",       "frame-offsets", "partial-frames", "adjoint"};
 }
 
 absl::Status CheckFeatures(std::span<const std::string> required,

@@ -156,6 +156,33 @@ struct SampledStack {
   SampleList samples;
 };
 
+// Rows of weights, each with one for every sample of an adjoint.
+struct Weights {
+  int64_t rows = 0;
+  // One row after another. With no owner, they last until the answer has been received.
+  std::span<const double> numbers = {};
+  std::shared_ptr<const void> owner = {};
+  // In place of `numbers`: one image of them, which are finite. Its `first` counts rows.
+  GpuPixels on_gpu = {};
+
+  Bytes bytes() const { return std::as_bytes(numbers); }
+  int64_t per_row() const { return std::ssize(numbers) / rows; }
+  Weights Rows(int64_t first, int64_t count) const {
+    return {count,
+            numbers.subspan(first * per_row(), count * per_row()),
+            owner,
+            {on_gpu.images, on_gpu.first + first}};
+  }
+};
+
+// Asks for a region of the adjoint's image for each row of weights, and is answered with one after
+// another. The scene that the receiver holds is not read.
+struct AdjointPart {
+  SampleList samples;
+  Weights weights;
+  Rect region;
+};
+
 // Where the caller in this process wants a result written, if not to the Answer.
 struct Destination {
   double* numbers = nullptr;
@@ -172,24 +199,27 @@ struct RefusedOperation {
 };
 
 // What a frame asks to have computed. A SampleList asks for those samples of the frame's scene.
-using Operation = std::variant<EditOnly, SampleList, ComposedRows, SampledStack, RefusedOperation>;
+using Operation =
+    std::variant<EditOnly, SampleList, ComposedRows, SampledStack, AdjointPart, RefusedOperation>;
 
 // A caller gives a view. A view never crosses a network or waits for the scheduler: it becomes
 // edits first.
 using FrameScene = std::variant<Edits, SceneView>;
 
 // One request for work, which gets one answer. A part of a stack is one Frame, though it holds many
-// scenes. Such a Frame has no edits and no layers.
+// scenes. Such a Frame has no edits and no layers, and neither has a part of an adjoint.
 struct Frame {
   uint64_t id = 0;  // The answer repeats it.
   FrameScene scene;
   Operation operation;
   LayerList layers = {};  // Drawn over the scene for this frame alone.
 
-  // These three are null unless the operation is of that kind. A stack has samples too.
+  // These are null unless the operation is of that kind. A stack and an adjoint have samples too.
   const ComposedRows* composed_rows() const { return std::get_if<ComposedRows>(&operation); }
   const SampledStack* stack() const { return std::get_if<SampledStack>(&operation); }
+  const AdjointPart* adjoint() const { return std::get_if<AdjointPart>(&operation); }
   const SampleList* samples() const {
+    if (adjoint() != nullptr) return &adjoint()->samples;
     return stack() != nullptr ? &stack()->samples : std::get_if<SampleList>(&operation);
   }
 
@@ -200,12 +230,21 @@ struct Frame {
         .value_or(session);
   }
 
+  // Whether it is one of the frames that build the session's scene.
+  bool has_scene() const { return stack() == nullptr && adjoint() == nullptr; }
+  // How many scenes it stands for in the counts that users see. An adjoint's image is one, in the
+  // part that has its first pixel.
+  int64_t scene_count() const {
+    if (adjoint() == nullptr) return stack() != nullptr ? stack()->scenes.frames : 1;
+    return adjoint()->region.top == 0 && adjoint()->region.left == 0 ? adjoint()->weights.rows : 0;
+  }
   bool needs_canvas() const { return layers.count() > 0 || composed_rows() != nullptr; }
   bool has_result() const { return !std::holds_alternative<EditOnly>(operation); }
 
   // How many numbers its answer has.
   int64_t AnswerSize(Shape shape) const {
     if (composed_rows() != nullptr) return composed_rows()->In(shape).pixels();
+    if (adjoint() != nullptr) return adjoint()->weights.rows * adjoint()->region.pixels();
     if (samples() == nullptr) return 0;
     return samples()->count() * (stack() != nullptr ? stack()->scenes.frames : 1);
   }

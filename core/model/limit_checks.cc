@@ -1,11 +1,13 @@
 #include "core/model/limit_checks.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "core/numerics/layer.h"
 #include "core/numerics/resampling.h"
+#include "util/host.h"
 #include "util/status_macros.h"
 
 namespace reticle {
@@ -54,6 +56,19 @@ absl::Status CheckHolds(PixelType session, PixelType pixels) {
   return absl::InvalidArgumentError(absl::StrCat("the pixels are ", ToString(pixels),
                                                  ", but the session was opened for ",
                                                  ToString(session), ", which cannot hold them"));
+}
+
+absl::Status CheckAdjoint(const AdjointPart& adjoint, Shape scene) {
+  if (!Contains(scene, adjoint.region)) return CheckChanges({&adjoint.region, 1}, scene);
+  const Weights& weights = adjoint.weights;
+  const int64_t samples = adjoint.samples.count();
+  if (weights.on_gpu) return absl::OkStatus();
+  if (weights.rows < 1 || std::ssize(weights.numbers) != weights.rows * samples) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("an adjoint of ", weights.rows, " rows came with ", weights.numbers.size(),
+                     " weights; it needs at least one row, and each takes ", samples));
+  }
+  return CheckWeightsAreFinite(weights.numbers, samples, 0);
 }
 
 }  // namespace
@@ -197,6 +212,7 @@ absl::Status CheckOperation(const Frame& frame, Shape scene, PixelType session) 
                                                    rows->first, " in the ", ToString(scene),
                                                    " scene"));
   }
+  if (frame.adjoint() != nullptr) return CheckAdjoint(*frame.adjoint(), scene);
   if (frame.stack() == nullptr) return absl::OkStatus();
   const StackPixels& stack = frame.stack()->scenes;
   const PixelType type = frame.PixelTypeIn(session);
@@ -214,6 +230,29 @@ absl::Status CheckOperation(const Frame& frame, Shape scene, PixelType session) 
                      " bytes; it needs at least one frame, and each takes ", frame_bytes));
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckWeightsAreFinite(std::span<const double> weights, int64_t samples,
+                                   int64_t first_row) {
+  // Adding 1 to an exponent of all ones carries into the sign. A loop with no exit is vectorised.
+  constexpr uint64_t kExponent = 0x7FF0000000000000;
+  uint64_t carries = 0;
+  for (const double weight : weights)
+    carries |= (std::bit_cast<uint64_t>(weight) & kExponent) + (uint64_t{1} << 52);
+  if (carries >> 63 == 0) return absl::OkStatus();
+  const auto is_finite = [](double weight) { return std::isfinite(weight); };
+  const int64_t bad = std::ranges::find_if_not(weights, is_finite) - weights.begin();
+  return absl::InvalidArgumentError(absl::StrCat("row ", first_row + bad / samples,
+                                                 ": the weight of sample ", bad % samples, " is ",
+                                                 weights[bad], "; weights must be finite"));
+}
+
+absl::Status CheckAdjointSize(int64_t rows, Shape scene) {
+  static const int64_t host_bytes = HostMemoryBytes();
+  if (rows <= host_bytes / int64_t{sizeof(double)} / scene.pixels()) return absl::OkStatus();
+  return absl::OutOfRangeError(absl::StrCat(
+      "the adjoint's ", rows, " images of ", ToString(scene), " do not fit in this host's ",
+      host_bytes, " bytes of memory; give fewer rows of weights at a time"));
 }
 
 absl::Status CheckOneEach(absl::string_view name, size_t values, int64_t count,

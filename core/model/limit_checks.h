@@ -33,8 +33,14 @@ absl::Status CheckLayerCount(int64_t layers, const Limits& limits);
 absl::Status CheckChanges(std::span<const Rect> rects, Shape scene);
 // Whether the edits lie in such a scene, and have the pixels for their rectangles.
 absl::Status CheckEdits(const Edits& edits, Shape scene, PixelType session, const Limits& limits);
-// Whether a frame's composed rows lie in such a scene, and whether its stack is of such scenes.
+// Whether a frame's composed rows or its adjoint's region lie in such a scene, whether its stack is
+// of such scenes, and whether it has the right count of finite weights.
 absl::Status CheckOperation(const Frame& frame, Shape scene, PixelType session);
+// For rows of a weight for each of `samples`, of which the first has that number.
+absl::Status CheckWeightsAreFinite(std::span<const double> weights, int64_t samples,
+                                   int64_t first_row);
+// OUT_OF_RANGE if an adjoint's images would not fit in this host's memory.
+absl::Status CheckAdjointSize(int64_t rows, Shape scene);
 // For a list that is empty, or has a value for each of `count` items, such as "samples".
 absl::Status CheckOneEach(absl::string_view name, size_t values, int64_t count,
                           absl::string_view items);

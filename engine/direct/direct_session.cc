@@ -136,8 +136,7 @@ absl::StatusOr<Answer> DirectSession::Process(const Frame& frame, Destination ra
   RETICLE_RETURN_IF_ERROR(AsFinal(answer.status));
 
   answer.timings = {.device = resources_.options().now() - started, .batch_frames = 1};
-  const bool was_not_copied =
-      frame.stack() != nullptr && resources_.backend().info().shares_host_memory;
+  const bool was_not_copied = !frame.has_scene() && resources_.backend().info().shares_host_memory;
   if (!was_not_copied && job.result_bytes() > 0) copied_bytes_ += job.pixel_bytes();
   kept_tiles_ += job.kept_tiles();
   const MutexLock lock(mutex_);

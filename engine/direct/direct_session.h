@@ -37,8 +37,9 @@ class DirectSession {
   absl::StatusOr<Attachment> Upload(const ByteRope& pixels);
   void Release(uint32_t set_id);
 
-  // The frame must hold a SceneView, or a stack in one piece. Every error is returned, and none is
-  // in the Answer. If `radiances` is given, they are written there and not to the Answer.
+  // The frame must hold a SceneView, an adjoint, or a stack in one piece. Every error is returned,
+  // and none is in the Answer. If `radiances` is given, they are written there and not to the
+  // Answer.
   absl::StatusOr<Answer> Process(const Frame& frame, Destination radiances = {});
 
   // False if such frames are too large for a GPU to copy in a stack, and must come one at a time.

@@ -16,7 +16,7 @@ constexpr int64_t kLeastPartialStackBytes = 4 << 20;
 
 // Has the samples take the sparse kernel, if they must or if that is quicker. A lone frame of a
 // dense set never does, since it may have kept sums.
-void ChooseKernel(Sampling& sampling, const StoredSet& stored, bool in_stack,
+void ChooseKernel(Sampling& sampling, const StoredSet& stored, bool keeps_no_sums,
                   const BackendInfo& backend) {
   SparseView& sparse = sampling.set.sparse;
   if (!sparse || sampling.sums() == 0) return;
@@ -49,7 +49,7 @@ void ChooseKernel(Sampling& sampling, const StoredSet& stored, bool in_stack,
     // A product gains only as far as its reticles share the frames' tiles.
     const int64_t speedup =
         std::clamp<int64_t>(dense_tiles / TileCount(reticle), 1, backend.stack_speedup);
-    if (!in_stack || work >= dense_tiles * kTilePixels / speedup ||
+    if (!keeps_no_sums || work >= dense_tiles * kTilePixels / speedup ||
         stored.sparse_spare->Hold() == nullptr) {
       sparse = {};
       return;
@@ -61,9 +61,10 @@ void ChooseKernel(Sampling& sampling, const StoredSet& stored, bool in_stack,
   sampling.zero_share = 1 - static_cast<double>(tiles) / static_cast<double>(all_tiles);
 }
 
-absl::StatusOr<Sampling> PlanSamples(const SampleList& samples, const SampledStack* stack,
-                                     const OpenRequest& session, const SessionSets& sets,
-                                     const Resources& resources) {
+absl::StatusOr<Sampling> PlanSamples(const Frame& frame, const OpenRequest& session,
+                                     const SessionSets& sets, const Resources& resources) {
+  const SampleList& samples = *frame.samples();
+  const SampledStack* stack = frame.stack();
   const AttachedSet* attached = sets.Find(samples.set_id);
   if (attached == nullptr) {
     return absl::InvalidArgumentError(absl::StrCat("set ", samples.set_id, " is not attached"));
@@ -103,10 +104,11 @@ absl::StatusOr<Sampling> PlanSamples(const SampleList& samples, const SampledSta
   }
   if (at_angles) return sampling;
   if (stack != nullptr) GroupByOffset(sampling.placed);
-  if (sampling.set.zero_tiles != nullptr && (stack == nullptr || backend.stacks_skip_zero_tiles)) {
+  if (sampling.set.zero_tiles != nullptr &&
+      (frame.has_scene() || (stack != nullptr && backend.stacks_skip_zero_tiles))) {
     sampling.zero_share = attached->uploaded->zero_share;
   }
-  ChooseKernel(sampling, *attached->uploaded, stack != nullptr, backend);
+  ChooseKernel(sampling, *attached->uploaded, !frame.has_scene(), backend);
   return sampling;
 }
 
@@ -123,27 +125,30 @@ absl::StatusOr<FramePlan> FramePlan::Of(const Frame& frame, const OpenRequest& s
   RETICLE_RETURN_IF_ERROR(CheckLayers(frame.layers, find_set, resources.options().limits));
   FramePlan plan;
   if (const ComposedRows* rows = frame.composed_rows()) plan.operation = *rows;
-  if (const SampleList* samples = frame.samples()) {
+  if (frame.samples() != nullptr) {
     const SampledStack* stack = frame.stack();
     const BackendInfo& backend = resources.backend().info();
-    RETICLE_ASSIGN_OR_RETURN(Sampling sampling,
-                             PlanSamples(*samples, stack, session, sets, resources));
+    RETICLE_ASSIGN_OR_RETURN(Sampling sampling, PlanSamples(frame, session, sets, resources));
     if (stack != nullptr) {
       const SceneLayout layout{session.scene, frame.PixelTypeIn(session.type)};
       plan.operation.emplace<StackSlicer>(std::move(sampling), stack->scenes, layout, sizes,
                                           backend);
+    } else if (const AdjointPart* adjoint = frame.adjoint()) {
+      plan.operation.emplace<AdjointSlicer>(std::move(sampling), *adjoint, sizes, backend);
     } else {
       plan.operation.emplace<FrameSlicer>(std::move(sampling), sizes, backend);
     }
   }
   plan.layers = PlaceLayers(frame.layers, find_set, session.scene);
   plan.answer_size = frame.AnswerSize(session.scene);
+  plan.scene_count = frame.scene_count();
   return plan;
 }
 
 const Sampling* FramePlan::sampling() const {
   if (const auto* frame = std::get_if<FrameSlicer>(&operation)) return &frame->sampling();
   if (const auto* stack = std::get_if<StackSlicer>(&operation)) return &stack->sampling();
+  if (const auto* adjoint = std::get_if<AdjointSlicer>(&operation)) return &adjoint->sampling();
   return nullptr;
 }
 

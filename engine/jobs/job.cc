@@ -35,7 +35,7 @@ Job::Job(Answer answer, FramePlan plan, SceneUpdate scene, CanvasUpdate canvas, 
   if (const auto* stack = std::get_if<StackSlicer>(&plan_.operation)) {
     unblended_.resize(stack->unblended_sums());
   } else if (const Sampling* sampling = plan_.sampling();
-             sampling && !sampling->placed.blends.empty()) {
+             sampling && !sampling->placed.blends.empty() && adjoint() == nullptr) {
     unblended_.resize(sampling->sums());
   }
   writes_to_gpu_ = result.is_on_gpu && unblended_.empty() && !plan_.composes();
@@ -56,7 +56,7 @@ bool Job::Step(int64_t work, JobBatch& batch) {
       batch.edits_.push_back(
           {scene_.scene, edits.rects, &edits.pixels, edits.type, scene_.from_gpu});
     }
-    batch.bytes_ += edits.pixels.size() + composed_bytes();
+    batch.bytes_ += edits.pixels.size() + (plan_.composes() ? result_bytes() : 0);
   }
   if (has_drawing_left()) {
     step.draws = true;
@@ -64,6 +64,15 @@ bool Job::Step(int64_t work, JobBatch& batch) {
     batch.work_ += canvas_.drawing->work();
     work -= canvas_.drawing->work();
     if (!canvas_.drawing->is_last()) return false;
+  }
+  if (auto* adjoint = std::get_if<AdjointSlicer>(&plan_.operation)) {
+    const Slice<BackProjection> slice = adjoint->Next(result_);
+    step.back_projection = batch.back_projections_.size();
+    batch.back_projections_.emplace_back(slice.scan).writes_to_gpu = writes_to_gpu_;
+    batch.work_ += slice.work;
+    batch.bytes_ += slice.scan.weights.rows * int64_t{sizeof(double)} *
+                    (slice.scan.region.pixels() + std::ssize(slice.scan.terms));
+    return step.last = adjoint->done();
   }
   auto* frame = std::get_if<FrameSlicer>(&plan_.operation);
   if (frame != nullptr && !frame->done() && work > 0) {
@@ -85,6 +94,7 @@ bool Job::Step(int64_t work, JobBatch& batch) {
 }
 
 bool Job::FitsIn(int64_t work) const {
+  if (adjoint() != nullptr) return adjoint()->MostWork() <= work;
   if (canvas_.drawing) work -= canvas_.drawing->work();
   if (work < 0 || (canvas_.drawing && !canvas_.drawing->is_last())) return false;
   const Sampling* sampling = plan_.sampling();
@@ -96,17 +106,14 @@ bool Job::must_start_turn() const {
          plan_.composes();
 }
 
-int64_t Job::frames() const {
-  const auto* stack = std::get_if<StackSlicer>(&plan_.operation);
-  return stack != nullptr ? stack->scenes().frames : 1;
-}
-
 int64_t Job::rows() const {
+  if (adjoint() != nullptr) return adjoint()->rows();
   const auto* stack = std::get_if<StackSlicer>(&plan_.operation);
   return stack != nullptr ? stack->rows() : 1;
 }
 
 int64_t Job::pixel_bytes() const {
+  if (adjoint() != nullptr) return adjoint()->weight_bytes();
   const auto* stack = std::get_if<StackSlicer>(&plan_.operation);
   return stack != nullptr ? stack->sent_bytes() : scene_.edits.pixels.size();
 }
@@ -123,7 +130,7 @@ int64_t Job::table_bytes() const {
   }
   if (const auto* stack = std::get_if<StackSlicer>(&plan_.operation))
     bytes += ListBytes(stack->scenes());
-  return bytes;
+  return bytes + (adjoint() != nullptr ? adjoint()->table_bytes() : 0);
 }
 
 WorkDone Job::work_done() const {
@@ -131,9 +138,10 @@ WorkDone Job::work_done() const {
   const Sampling* sampling = plan_.sampling();
   if (sampling == nullptr || sampling->sums() == 0) return work;
   const Shape reticle = sampling->set.shape.reticle;
-  work.samples = std::ssize(result_);
+  work.samples = frames() * sampling->placed.samples();
   work.sums = rows() * sampling->sums();
-  work.reticle_pixels = reticle.pixels();
+  work.reticle_pixels =
+      std::min(reticle.pixels(), adjoint() != nullptr ? adjoint()->region().pixels() : INT64_MAX);
   const auto tiles = static_cast<double>(TileCount(reticle) * work.sums);
   work.kept_share = static_cast<double>(kept_tiles_) / tiles;
   // A tile that is both kept and 0 is saved only once. The two are taken to be independent.
@@ -184,20 +192,22 @@ absl::Status JobBatch::RunWithShortcuts(Lane& lane) {
   for (const Step& step : steps_) {
     Job& job = *step.job;
     if (step.first) job.kept_sums_->NoteChanges(job.scene_.changed, job.canvas_.changed);
-    if (!step.scan && !step.stack) continue;
+    if (!step.scan && !step.stack && !step.back_projection) continue;
     const Sampling& sampling = *job.plan_.sampling();
     if (sampling.sparse_spare != nullptr) {
       set_copies.push_back(sampling.sparse_spare->Hold());
-      if (set_copies.back() == nullptr) stacks_[*step.stack].scan.set.sparse = {};
+      DeviceSet& set =
+          step.stack ? stacks_[*step.stack].scan.set : back_projections_[*step.back_projection].set;
+      if (set_copies.back() == nullptr) set.sparse = {};
     }
-    if (sampling.set.sparse) continue;
+    if (sampling.set.sparse || step.back_projection) continue;
     if (step.scan) job.kept_tiles_ += job.kept_sums_->Plan(sampling.set_id, scans_[*step.scan]);
     if (sampling.copy == nullptr || sampling.resampling) continue;
     DeviceMemory copy = step.scan ? sampling.copy->Use(scans_[*step.scan])
                                   : sampling.copy->Use(stacks_[*step.stack]);
     if (copy != nullptr) set_copies.push_back(std::move(copy));
   }
-  const absl::Status status = lane.Run({edits_, scans_, stacks_, drawings_});
+  const absl::Status status = lane.Run({edits_, scans_, stacks_, drawings_, back_projections_});
   ran = status.ok();
   return status;
 }
@@ -208,6 +218,7 @@ void JobBatch::Clear() {
   drawings_.clear();
   scans_.clear();
   stacks_.clear();
+  back_projections_.clear();
   work_ = bytes_ = 0;
 }
 

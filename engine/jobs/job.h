@@ -19,9 +19,9 @@ namespace reticle::engine {
 
 class JobBatch;
 
-// One frame or stack, ready to run. It runs in steps of bounded work, each in a JobBatch, and has
-// its answer once the batch with its last step has run. A frame that was refused is a job too,
-// since its edits must still be applied. The session's Workspace must outlive it.
+// One frame, stack or adjoint, ready to run. It runs in steps of bounded work, each in a JobBatch,
+// and has its answer once the batch with its last step has run. A frame that was refused is a job
+// too, since its edits must still be applied. The session's Workspace must outlive it.
 class Job {
  public:
   // The radiances go to `result`, which has room for them all, or if that is null to `answer`.
@@ -30,8 +30,8 @@ class Job {
       int64_t layer_count, Destination result);
 
   // Adds the next step to `batch`, and returns whether it is the last. A frame's step is about
-  // `work` multiplications, or one slice of its drawing if that is more; a stack's is one slice.
-  // The job must not move until the batch has run.
+  // `work` multiplications, or one slice of its drawing if that is more; a stack's or an
+  // adjoint's is one slice. The job must not move until the batch has run.
   bool Step(int64_t work, JobBatch& batch);
 
   // Whether a job that has yet to start is one step of no more than `work`.
@@ -40,15 +40,17 @@ class Job {
   // and drawings all precede its scans, and a canvas is read back only after the batch.
   bool must_start_turn() const;
 
-  // The pixels that it brings, and those of a composed scene that it takes back.
+  // The pixels or weights that it brings, and the pixels of images that it takes back.
   int64_t pixel_bytes() const;
-  int64_t composed_bytes() const { return plan_.composes() ? result_bytes() : 0; }
+  int64_t image_bytes() const {
+    return plan_.composes() || adjoint() != nullptr ? result_bytes() : 0;
+  }
   int64_t result_bytes() const { return static_cast<int64_t>(result_.size_bytes()); }
   // The host memory that it holds besides its pixels and its result.
   int64_t table_bytes() const;
 
   Answer& answer() { return answer_; }
-  int64_t frames() const;
+  int64_t frames() const { return plan_.scene_count; }
   WorkDone work_done() const;  // For the metrics.
   int64_t kept_tiles() const { return kept_tiles_; }
 
@@ -59,6 +61,7 @@ class Job {
  private:
   friend class JobBatch;
 
+  const AdjointSlicer* adjoint() const { return std::get_if<AdjointSlicer>(&plan_.operation); }
   int64_t rows() const;  // Of sums.
   bool has_drawing_left() const { return canvas_.drawing && !canvas_.drawing->done(); }
   std::span<double> sums() { return unblended_.empty() ? result_ : std::span(unblended_); }
@@ -87,7 +90,7 @@ class Job {
 class JobBatch {
  public:
   int size() const { return static_cast<int>(steps_.size()); }
-  bool has_stacks() const { return !stacks_.empty(); }
+  bool has_stacks() const { return !stacks_.empty() || !back_projections_.empty(); }
   int64_t work() const { return work_; }
   // How much the lane will copy to and from the device.
   int64_t bytes() const { return bytes_; }
@@ -108,6 +111,7 @@ class JobBatch {
     bool draws = false;
     std::optional<size_t> scan = {};   // Its place in scans_.
     std::optional<size_t> stack = {};  // Its place in stacks_.
+    std::optional<size_t> back_projection = {};
   };
 
   absl::Status RunWithShortcuts(Lane& lane);
@@ -117,6 +121,7 @@ class JobBatch {
   std::vector<Drawing> drawings_;
   std::vector<Scan> scans_;
   std::vector<StackScan> stacks_;
+  std::vector<BackProjection> back_projections_;
   int64_t work_ = 0;
   int64_t bytes_ = 0;
 };

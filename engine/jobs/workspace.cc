@@ -87,14 +87,16 @@ int64_t Workspace::EstimateJobBytes(const Frame& frame) const {
   const int64_t count = std::clamp<int64_t>(samples->count(), 0, limits.samples_per_frame);
   int64_t sums = count;
   int64_t views = 1;
+  const bool is_adjoint = frame.adjoint() != nullptr;
   if (const SampledStack* stack = frame.stack(); stack && !stack->scenes.offsets.empty()) {
     views = kMostViews;
     bytes += count * int64_t{sizeof(SubpixelOffset)} +
              std::ssize(stack->scenes.offsets) * int64_t{sizeof(FrameViews)};
   } else if (!samples->dx.empty() || !samples->dy.empty()) {  // They may lie between pixels.
     sums *= kMostNeighbours;
-    bytes += count * int64_t{sizeof(Blend)} + answer_bytes * kMostNeighbours;
+    bytes += count * int64_t{sizeof(Blend)} + (is_adjoint ? 0 : answer_bytes * kMostNeighbours);
   }
+  if (is_adjoint) bytes += sums * int64_t{sizeof(Term)} + count * int64_t{sizeof(double)};
   const AttachedSet* recipe = samples->degrees().empty() ? nullptr : sets_.Find(samples->set_id);
   if (recipe != nullptr) {
     bytes +=
@@ -107,7 +109,7 @@ Job Workspace::Prepare(Frame frame, SliceSizes sizes, Destination result) {
   absl::StatusOr<FramePlan> planned = FramePlan::Of(frame, opened_, sets_, resources_, sizes);
   Answer answer{.id = frame.id,
                 .status = planned.status(),
-                .in_rows = frame.stack() != nullptr || frame.composed_rows() != nullptr};
+                .in_rows = !frame.has_scene() || frame.composed_rows() != nullptr};
   if (frame.needs_canvas()) answer.status.Update(no_canvas_);
   const bool ok = answer.status.ok();
   FramePlan plan = ok ? *std::move(planned) : FramePlan{};

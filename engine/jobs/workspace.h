@@ -55,7 +55,7 @@ class Workspace {
   void Recycle(Job& job);
 
   // Call this if a job is dropped before its end, since what it was to copy, draw and sum already
-  // counts as done. The next frame must be a SceneView, or a stack.
+  // counts as done. The next frame must be a SceneView, or have no scene.
   void Invalidate();
 
  private:

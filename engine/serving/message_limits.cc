@@ -49,6 +49,8 @@ int64_t ListBytes(const Frame& frame) {
 
 int64_t DetachFromMessage(Frame& frame, int64_t message_bytes) {
   constexpr int64_t kLongListBytes = 32 << 10;
+  // The codec has copied an adjoint's weights.
+  if (frame.adjoint() != nullptr) return std::ssize(frame.adjoint()->weights.bytes());
   auto* stack = std::get_if<SampledStack>(&frame.operation);
   ByteRope& pixels = stack != nullptr ? stack->scenes.pixels : std::get<Edits>(frame.scene).pixels;
   if (message_bytes - pixels.size() < kLongListBytes) return message_bytes;
@@ -61,7 +63,7 @@ int64_t DetachFromMessage(Frame& frame, int64_t message_bytes) {
 absl::Status CheckFitsMessages(const Frame& frame, const OpenRequest& session,
                                const Limits& limits) {
   const SampledStack* stack = frame.stack();
-  if (stack == nullptr && frame.composed_rows() == nullptr) return absl::OkStatus();
+  if (frame.has_scene() && frame.composed_rows() == nullptr) return absl::OkStatus();
   RETICLE_RETURN_IF_ERROR(CheckOperation(frame, session.scene, session.type));
   if (stack != nullptr) {
     const int64_t frame_bytes = SceneLayout{session.scene, frame.PixelTypeIn(session.type)}.bytes();
@@ -79,9 +81,12 @@ absl::Status CheckFitsMessages(const Frame& frame, const OpenRequest& session,
                                        std::ssize(stack->scenes.offsets), kMaxOffsetFrames, ""));
     RETICLE_RETURN_IF_ERROR(CheckSampleCount(stack->samples.count(), limits));
   }
-  return CheckLimit(stack != nullptr ? "bytes of radiances for a stack" : "bytes of composed rows",
-                    frame.AnswerSize(session.scene) * int64_t{sizeof(double)}, limits.message_bytes,
-                    "--max-message-bytes");
+  return CheckLimit(
+      stack != nullptr             ? "bytes of radiances for a stack"
+      : frame.adjoint() != nullptr ? "bytes of images for an adjoint"
+                                   : "bytes of composed rows",
+      std::min(frame.AnswerSize(session.scene), INT64_MAX / 8) * int64_t{sizeof(double)},
+      limits.message_bytes, "--max-message-bytes");
 }
 
 }  // namespace reticle::engine

@@ -111,7 +111,7 @@ LoadMeter::LaneTimes Scheduler::lane_times() {
 void Scheduler::Enqueue(std::shared_ptr<Queue> queue) {
   const Job& job = queue->jobs.front().job;
   const bool small = queue->jobs.size() == 1 && job.FitsIn(turn_work_ / kSmallFramesPerTurn) &&
-                     job.pixel_bytes() + job.composed_bytes() <= kSmallFrameBytes;
+                     job.pixel_bytes() + job.image_bytes() <= kSmallFrameBytes;
   (small ? small_ : large_).push_back(std::move(queue));
 }
 

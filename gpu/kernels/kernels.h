@@ -5,6 +5,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include "gpu/kernels/adjoint_tables.h"
 #include "gpu/kernels/tables.h"
 
 namespace reticle::gpu {
@@ -18,6 +19,7 @@ cudaError_t LoadPatchKernels();
 cudaError_t LoadGatherKernels();
 cudaError_t LoadSparseKernels();
 cudaError_t LoadBlendKernel();
+cudaError_t LoadAdjointKernels();
 cudaError_t LoadFewReticlesKernel();
 cudaError_t LoadIntegerKernels(DeviceTraits& traits);
 cudaError_t LoadDrawKernel();
@@ -34,6 +36,10 @@ inline constexpr int32_t kNoInt8 = 1 << 8;
 inline constexpr int32_t kNotFinite = 1 << 9;
 cudaError_t LaunchSurvey(const std::byte* pixels, int64_t count, PixelType type, int32_t* worst,
                          cudaStream_t stream);
+// Sets `found` if any of the numbers is not finite.
+cudaError_t LaunchFiniteCheck(const StridedMatrix& numbers, Shape shape, int32_t* found,
+                              cudaStream_t stream);
+
 cudaError_t LaunchDraw(const DrawLaunch& launch, cudaStream_t stream);
 cudaError_t LaunchRender(const RenderLaunch& launch, cudaStream_t stream);
 
@@ -60,10 +66,18 @@ cudaError_t LaunchSparse(const SparseLaunch& launch, cudaStream_t stream);
 
 cudaError_t LaunchBlend(const BlendLaunch& launch, cudaStream_t stream);
 
+cudaError_t LaunchWeighing(const WeighLaunch& launch, cudaStream_t stream);
+// With more than one row of weights, their pitch is a multiple of 4.
+cudaError_t LaunchAdjoint(const AdjointLaunch& launch, cudaStream_t stream);
+
 // These are only for a device with float64 tensor cores. The check adds to `wrong` how many of some
 // thousands of their sums differ from those of FMAs; if any does, they may not be used.
 cudaError_t LoadFloat64Kernels();
+cudaError_t LoadAdjointProductKernels();
 cudaError_t LaunchChainCheck(unsigned* wrong, cudaStream_t stream);
+// This gives LaunchAdjoint's sums for a dense, stored set. The weights' pitch is a multiple of
+// kWarpRows.
+cudaError_t LaunchAdjointProduct(const AdjointLaunch& launch, cudaStream_t stream);
 // Packs `tiles` tiles from `first_tile`, of the frames and of any reticles that are not packed yet.
 cudaError_t LaunchProductPack(const ProductLaunch& launch, int first_tile, int tiles,
                               cudaStream_t stream);

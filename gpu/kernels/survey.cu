@@ -1,4 +1,4 @@
-// The kernel that checks masks which are to be used where they lie.
+// The kernels that check masks and weights which are to be used where they lie.
 
 #include <algorithm>
 
@@ -38,7 +38,25 @@ cudaError_t Launch(const std::byte* pixels, int64_t count, int32_t* worst, cudaS
                       reinterpret_cast<const T*>(pixels), count, worst);
 }
 
+__global__ void __launch_bounds__(kSurveyThreads)
+    FindNotFinite(const StridedMatrix numbers, Shape shape, int32_t* found) {
+  const int64_t column = int64_t{blockIdx.x} * kSurveyThreads + threadIdx.x;
+  if (column >= shape.width) return;
+  for (int64_t row = blockIdx.y; row < shape.height; row += gridDim.y) {
+    const std::byte* number =
+        numbers.corner + row * numbers.row_stride + column * numbers.column_stride;
+    if (!isfinite(LoadAnyPixel(number, numbers.type))) *found = 1;
+  }
+}
+
 }  // namespace
+
+cudaError_t LaunchFiniteCheck(const StridedMatrix& numbers, Shape shape, int32_t* found,
+                              cudaStream_t stream) {
+  const dim3 grid(CeilDiv(shape.width, kSurveyThreads),
+                  std::min(shape.height, int32_t{kMostSurveyBlocks}));
+  return LaunchKernel(FindNotFinite, {grid, dim3(kSurveyThreads)}, stream, numbers, shape, found);
+}
 
 cudaError_t LaunchSurvey(const std::byte* pixels, int64_t count, PixelType type, int32_t* worst,
                          cudaStream_t stream) {

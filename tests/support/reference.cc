@@ -87,7 +87,108 @@ class ExactSum {
   std::array<Wide, 164> digits_{};
 };
 
+struct HostTerm {
+  size_t sample;
+  double share;
+  Placement at;
+};
+
+std::vector<HostTerm> DefinedTerms(std::span<const HostSample> samples, Shape reticle,
+                                   Shape scene) {
+  std::array<std::vector<HostTerm>, 4> by_rank;
+  for (size_t k = 0; k < samples.size(); ++k) {
+    const auto [index, dx, dy] = samples[k];
+    const double s = dx - std::floor(dx);
+    const double t = dy - std::floor(dy);
+    int rank = 0;
+    for (const auto& [right, up] : {std::pair(0, 0), {1, 0}, {0, 1}, {1, 1}}) {
+      const double share = (right == 0 ? 1 - s : s) * (up == 0 ? 1 - t : t);
+      const double top = std::floor((scene.height - reticle.height) / 2.0) - (std::floor(dy) + up);
+      const double left = std::floor((scene.width - reticle.width) / 2.0) + std::floor(dx) + right;
+      if (share == 0) continue;
+      by_rank[rank++].push_back(
+          {k, share, {index, static_cast<int32_t>(top), static_cast<int32_t>(left)}});
+    }
+  }
+  std::vector<HostTerm> terms;
+  for (const std::vector<HostTerm>& some : by_rank)
+    terms.insert(terms.end(), some.begin(), some.end());
+  return terms;
+}
+
+// Calls `visit` with each pixel of the scene that is under the reticle, and the reticle's there.
+template <typename Visit>
+void ForEachPixelUnder(const HostSet& set, Placement at, Shape scene, const Visit& visit) {
+  const auto [height, width] = set.shape.reticle;
+  for (int row = std::max(0, -at.top); row < std::min(height, scene.height - at.top); ++row) {
+    for (int column = std::max(0, -at.left); column < std::min(width, scene.width - at.left);
+         ++column)
+      visit(int64_t{at.top + row} * scene.width + at.left + column,
+            set.at(at.reticle, row, column));
+  }
+}
+
 }  // namespace
+
+std::vector<HostSample> RandomHostSamples(Random& random, int count, SetShape set, Shape scene) {
+  const bool are_whole = !random.OneIn(3);
+  const bool are_alike = random.OneIn(2);
+  const bool are_near = random.OneIn(2);
+  const auto offset = [&](int32_t sides) {
+    const int32_t reach = are_near ? random.Between(0, 1) : sides / 2 + 2;
+    const double fraction = are_whole || random.OneIn(3) ? 0 : random.Pixel<uint32_t>() * 0x1p-32;
+    return random.Between(-reach, reach) + fraction;
+  };
+  std::vector<HostSample> samples(count);
+  for (int i = 0; i < count; ++i) {
+    samples[i] = are_alike && i > 0 ? samples[0]
+                                    : HostSample{0, offset(scene.width + set.reticle.width),
+                                                 offset(scene.height + set.reticle.height)};
+    samples[i].reticle = random.Between(0, set.count - 1);
+  }
+  return samples;
+}
+
+std::vector<double> DefinedAdjoint(std::span<const double> weights, const HostSet& set,
+                                   std::span<const HostSample> samples, Shape scene) {
+  const std::vector<HostTerm> terms = DefinedTerms(samples, set.shape.reticle, scene);
+  std::vector<double> images;
+  for (; !weights.empty(); weights = weights.subspan(samples.size())) {
+    std::vector<double> image(scene.pixels());
+    for (size_t first = 0; first < terms.size(); first += 256) {
+      std::vector<double> sums(scene.pixels());
+      for (size_t k = first; k < std::min(first + 256, terms.size()); ++k) {
+        const double weight = weights[terms[k].sample] * terms[k].share;
+        ForEachPixelUnder(set, terms[k].at, scene, [&](int64_t pixel, double mask) {
+          sums[pixel] = std::fma(weight, mask, sums[pixel]);
+        });
+      }
+      for (size_t i = 0; i < image.size(); ++i) image[i] += sums[i];
+    }
+    for (const double pixel : image)
+      images.push_back(std::isnan(pixel) ? std::bit_cast<double>(uint64_t{0x7FF8} << 48) : pixel);
+  }
+  return images;
+}
+
+double RelativeError(const HostScene& image, std::span<const double> weights, const HostSet& set,
+                     std::span<const HostSample> samples) {
+  std::vector<ExactSum> errors(image.values.size());
+  std::vector<long double> magnitudes(image.values.size());
+  for (const HostTerm& term : DefinedTerms(samples, set.shape.reticle, image.shape)) {
+    ForEachPixelUnder(set, term.at, image.shape, [&](int64_t pixel, float mask) {
+      errors[pixel].AddProduct(mask, weights[term.sample]);
+      magnitudes[pixel] += std::abs(static_cast<long double>(mask) * weights[term.sample]);
+    });
+  }
+  double worst = 0;
+  for (size_t i = 0; i < errors.size(); ++i) {
+    errors[i].AddProduct(-1, image.values[i]);
+    const long double error = std::abs(errors[i].Value());
+    if (error != 0) worst = std::max(worst, static_cast<double>(error / magnitudes[i]));
+  }
+  return worst;
+}
 
 std::vector<double> DefinedRadiances(const HostScene& scene, const HostSet& set,
                                      std::span<const Placement> placements) {

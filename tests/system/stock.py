@@ -28,7 +28,7 @@ health_pb, health_services = generate(ROOT / "server/health/grpc/health/v1/healt
 
 FEATURES = ["required-features", "stacks", "compact-sets", "heartbeats", "skip-missing"]
 FEATURES += ["subpixel-offsets", "layers", "opaque-hides", "load-reports", "pixel-types"]
-FEATURES += ["sparse-sets", "frame-offsets", "partial-frames"]
+FEATURES += ["sparse-sets", "frame-offsets", "partial-frames", "adjoint"]
 LIMITS = {field.name: 1 << 24 for field in pb.Limits.DESCRIPTOR.fields} | {"side": 65536}
 NODE = {"limits": LIMITS, "features": FEATURES}
 """What a make-believe node says of itself."""

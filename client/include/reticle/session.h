@@ -107,6 +107,21 @@ class Session {
                                  std::span<double> radiances,
                                  const std::function<absl::Status(int64_t done)>& progress = {});
 
+  // The transpose of Process: the sum of each sample's reticle, times its weight, laid where the
+  // sample reads. `weights` is any number of rows, each with a finite weight for every sample. Each
+  // row gives an image of the scene's shape, with the bits that it would have alone. The session's
+  // scene, and any frames not yet collected, stay as they were.
+  absl::StatusOr<std::vector<double>> Adjoint(std::span<const double> weights,
+                                              const Samples& samples);
+  // This form writes to `images`, which has room for exactly one image for each row, and does not
+  // overlap the weights. Bad input leaves them as they were.
+  absl::Status Adjoint(std::span<const double> weights, const Samples& samples,
+                       std::span<double> images);
+  // The same, with both in one GPU's memory. The weights are one image, of any type and strides,
+  // with a column for each sample. The images are complete on return, as in ProcessOnGpu.
+  absl::Status AdjointOnGpu(const GpuImages& weights, const Samples& samples,
+                            std::span<double> images);
+
   // The scene with its layers drawn, row after row, just as samples would read it. The values are
   // those of float32, unless the session's HeldType is float64. For ChangedOnlyIn, it counts as a
   // call.

@@ -169,7 +169,7 @@ void Dealer::Send(const Frame& frame) {
   {
     const MutexLock lock(table_.mutex);
     table_.parts.push_back({frame});
-    table_.deal.AddPart(SceneCount(frame), session_.lost_nodes().CountUnder(frame.id));
+    table_.deal.AddPart(frame.scene_count(), session_.lost_nodes().CountUnder(frame.id));
   }
   table_.for_members.notify_all();
   Tend();
@@ -187,7 +187,7 @@ Answer Dealer::Receive() {
       }
       if (PrepareHandOver()) {
         Table::Part& part = table_.parts.front();
-        status_.frames_on[part.answered_by] += SceneCount(part.frame);
+        status_.frames_on[part.answered_by] += part.frame.scene_count();
         Answer answer = std::move(*part.answer);
         table_.parts.pop_front();
         ++table_.first_number;

@@ -74,7 +74,8 @@ Seconds Mover::GuessLocalTime(const Frame& frame) const {
   const SampleList* samples = frame.samples();
   if (samples == nullptr) return {};
   const SessionSet& set = session_.sets().at(samples->set_id);
-  return FrameCost::Of(*samples, set, session_.layout(), /*in_stack=*/false).on_one_core /
+  const int64_t rows = frame.adjoint() != nullptr ? frame.adjoint()->weights.rows : 1;
+  return rows * FrameCost::Of(*samples, set, session_.layout(), /*in_stack=*/rows > 1).on_one_core /
          local_cores_.speed();
 }
 

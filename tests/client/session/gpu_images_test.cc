@@ -70,6 +70,10 @@ class SomeGpu final : public GpuMemory {
     std::ranges::copy(from, to);
     return absl::OkStatus();
   }
+  // The library then looks for itself.
+  absl::StatusOr<bool> AreFinite(int /*gpu*/, const GpuImages& /*image*/) const override {
+    return false;
+  }
   absl::StatusOr<MaskSurvey> Survey(int /*gpu*/, Bytes /*pixels*/,
                                     PixelType /*type*/) const override {
     return absl::UnimplementedError("only Python lends masks");
@@ -282,6 +286,45 @@ TEST_P(Sessions, WrongArraysOnAGpuAreRefusedByName) {
       kInvalid, "one image, and not 3"));
   Must(run(right, one));
   EXPECT_EQ(gpu.BitsOf(room), Bits(std::vector<double>{10, -1}));
+}
+
+TEST_P(Sessions, AdjointOnAGpuHasTheBitsOfThatOnTheHost) {
+  Random random(9);
+  SomeGpu gpu;
+  constexpr Shape kScene{13, 50};
+  Session session = Open({kScene, PixelType::kUint8, Edge::kZero});
+  const SetId set = Attach(session, RandomSet(random, {{9, 40}, 4}));
+  for (int trial = 0; trial < 16; ++trial) {
+    constexpr PixelType kTypes[] = {PixelType::kFloat64, PixelType::kFloat32, PixelType::kFloat16,
+                                    PixelType::kInt32};
+    const int32_t rows = trial % 3 == 0 ? 1 : random.Between(2, 40);
+    HostScene weights = RandomScene(random, {rows, random.Between(1, 300)}, kTypes[trial % 4]);
+    const Samples samples = RandomSamples(random, set, weights.shape.width);
+    // The GPU has them column by column.
+    const auto on_gpu = [&] {
+      std::vector<std::byte> columns;
+      for (int32_t column = 0; column < weights.shape.width; ++column)
+        std::ranges::copy(weights.Pack({0, column, rows, 1}), std::back_inserter(columns));
+      const int64_t bytes = PixelBytes(weights.type);
+      return gpu.Describe(weights.type, weights.shape,
+                          {gpu.Copy(columns), {}, bytes, rows * bytes});
+    };
+    const std::span<double> images = gpu.Room(rows * kScene.pixels());
+    Must(session.AdjointOnGpu(on_gpu(), samples, images));
+    const std::vector<uint64_t> expected = Bits(Must(session.Adjoint(weights.values, samples)));
+    ASSERT_EQ(gpu.BitsOf(images), expected) << trial;
+
+    EXPECT_TRUE(Fails(session.AdjointOnGpu(on_gpu(), Samples::Spin(set, 0, 301), images), kInvalid,
+                      "for 301 samples"));
+    EXPECT_TRUE(
+        Fails(session.AdjointOnGpu(on_gpu(), samples, images.subspan(1)), kInvalid, "room"));
+    if (!IsFloat(weights.type)) continue;
+    weights.values.back() = INFINITY;
+    EXPECT_TRUE(Fails(session.AdjointOnGpu(on_gpu(), samples, images), kInvalid,
+                      absl::StrCat("row ", rows - 1, ": the weight of sample ",
+                                   weights.shape.width - 1, " is inf")));
+    EXPECT_EQ(gpu.BitsOf(images), expected);
+  }
 }
 
 }  // namespace
