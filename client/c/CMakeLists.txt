@@ -1,6 +1,7 @@
 # libreticle.so, which is the target reticle::c.
-add_library(reticle_c SHARED boundary.cc clients.cc image_format.cc info.cc on_gpu.cc samples.cc
-                             scene_source.cc sessions.cc sets.cc stacks.cc transposed_scene.cc)
+add_library(reticle_c SHARED adjoint.cc boundary.cc clients.cc image_format.cc info.cc on_gpu.cc
+                             samples.cc scene_source.cc sessions.cc sets.cc stacks.cc
+                             transposed_scene.cc)
 add_library(reticle::c ALIAS reticle_c)
 target_include_directories(reticle_c PRIVATE ${PROJECT_SOURCE_DIR}
                            PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/client/include>)

@@ -1,4 +1,4 @@
-// The C functions for pixels in a GPU's memory. The one that takes a reticle_stack is in stacks.cc.
+// The C functions for pixels in a GPU's memory. stacks.cc and adjoint.cc each have one more.
 
 #include "client/c/handles.h"
 

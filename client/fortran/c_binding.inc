@@ -244,6 +244,16 @@ module reticle_c_binding
       integer(c_size_t), value, intent(in) :: bytes, count
     end function reticle_session_process_stack
 
+    integer(c_int) function reticle_session_adjoint(session, rows, weights, count, samples, &
+        images, pixels) bind(c)
+      import
+      implicit none (type, external)
+      type(c_ptr), value, intent(in) :: session, samples, images
+      integer(c_int64_t), value, intent(in) :: rows
+      real(c_double), intent(in) :: weights(*)
+      integer(c_size_t), value, intent(in) :: count, pixels
+    end function reticle_session_adjoint
+
     integer(c_int) function reticle_info_text(info, name, text) bind(c)
       import
       implicit none (type, external)

@@ -6,6 +6,7 @@
 ! `allocate`: without `stat`, an error stops the program with its message.
 
 #include "c_binding.inc"
+#include "real_arrays.inc"
 #include "samples.inc"
 #include "sessions.inc"
 
@@ -47,7 +48,7 @@ module reticle
     reticle_spin, reticle_indices, reticle_angles, reticle_at
   use reticle_sessions, only: reticle_client, reticle_session, reticle_connect, reticle_open, &
     reticle_close, reticle_release, reticle_process, reticle_submit, reticle_collect, &
-    reticle_uncollected, reticle_compose, reticle_status
+    reticle_uncollected, reticle_compose, reticle_adjoint, reticle_status
   use reticle_pixels_int8
   use reticle_pixels_int16
   use reticle_pixels_int32

@@ -1,15 +1,16 @@
 ! Clients and sessions, and the routines on them that do not depend on the type of the pixels.
 
 module reticle_sessions
-  use, intrinsic :: iso_c_binding, only: c_associated, c_int8_t, c_loc, c_null_ptr
+  use, intrinsic :: iso_c_binding, only: c_associated, c_int8_t, c_null_ptr
   use reticle_c_binding
   use reticle_constants
+  use reticle_real_arrays
   use reticle_sampling
   implicit none (type, external)
   private
   public :: reticle_client, reticle_session, reticle_connect, reticle_open, reticle_close
   public :: reticle_release, reticle_process, reticle_submit, reticle_collect
-  public :: reticle_uncollected, reticle_compose, reticle_status
+  public :: reticle_uncollected, reticle_compose, reticle_adjoint, reticle_status
   public :: images, attach_images, check_extents, run_frame, run_stack
 
   ! A pool of nodes, or an engine in this process. Copies share a handle: close only one.
@@ -393,38 +394,46 @@ contains
     type(reticle_samples), intent(in) :: samples
     real(c_double), intent(inout), target :: radiances(..)
     type(outcome), intent(inout) :: state
-    real(c_double), allocatable, target :: gathered(:)  ! Stands in for a section of radiances.
+    real(c_double), allocatable, target :: buffer(:)
     type(c_ptr) :: address
-    integer(c_size_t) :: total
-    logical :: fits
     call check_scenes(session, frames, state)
     call put_samples(samples, session%samples, state)
-    fits = rank(radiances) == size(extents) + 1
-    if (fits) fits = all(shape(radiances) == [count_samples(samples), extents])
-    if (.not. fits) then
-      call state%refuse("'radiances must have the extents ', *(i0, :, ', ')", &
-        [count_samples(samples), extents])
-    end if
+    call check_shape("radiances", shape(radiances), [count_samples(samples), extents], state)
     if (state%code /= 0) return
-    address = c_null_ptr
-    total = size(radiances, kind=c_size_t)
-    if (total > 0 .and. is_contiguous(radiances)) then
-      address = c_loc(radiances)
-    else if (total > 0) then
-      allocate (gathered(total))
-      address = c_loc(gathered)
-    end if
+    address = room_for(radiances, buffer)
     call state%note(reticle_session_process_stack(session%handle, frames%count, frames%address, &
-      frames%bytes, session%samples, address, total))
-    if (state%code == 0 .and. allocated(gathered)) call scatter(gathered, radiances)
+      frames%bytes, session%samples, address, size(radiances, kind=c_size_t)))
+    if (state%code == 0 .and. allocated(buffer)) call scatter(buffer, radiances)
   end subroutine run_stack
 
-  subroutine scatter(flat, array)
-    real(c_double), intent(in) :: flat(:)
-    real(c_double), intent(inout) :: array(..)
-#define STATEMENT array = reshape(flat, shape(array))
-#include "each_rank.inc"
-  end subroutine scatter
+  ! The transpose of reticle_process: the sum of each sample's reticle, times its weight.
+  ! weights(sample) gives images(row, column), and any further axes of the two are the same.
+  subroutine reticle_adjoint(session, weights, samples, images, stat, errmsg)
+    type(reticle_session), intent(inout) :: session
+    real(c_double), intent(in) :: weights(..)
+    type(reticle_samples), intent(in) :: samples
+    real(c_double), intent(inout), target :: images(..)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(outcome) :: state
+    real(c_double), allocatable, target :: buffer(:)
+    type(c_ptr) :: address
+    integer :: extents(rank(weights))
+    extents = shape(weights)
+    call check_open(session, state)
+    call check_extents([extents, shape(images)], state)
+    call put_samples(samples, session%samples, state)
+    call check_shape("weights", extents, [count_samples(samples), extents(2:)], state)
+    call check_shape("images", shape(images), [session%sides, extents(2:)], state)
+    if (state%code == 0) then
+      address = room_for(images, buffer)
+      call state%note(reticle_session_adjoint(session%handle, &
+        product(int(extents(2:), c_int64_t)), flattened(weights), size(weights, kind=c_size_t), &
+        session%samples, address, size(images, kind=c_size_t)))
+    end if
+    if (state%code == 0 .and. allocated(buffer)) call scatter(buffer, images)
+    call state%report(stat, errmsg)
+  end subroutine reticle_adjoint
 
   ! Gives a fact about the session, such as "address", "moves" or "node.backend".
   subroutine reticle_status(session, name, text, stat, errmsg)

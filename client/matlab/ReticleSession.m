@@ -10,6 +10,7 @@ classdef ReticleSession < handle
     %   R = S.process(SCENE, SET, ...)      A row of radiances.
     %   S.submit(SCENE, SET, ...)           Sends a frame, whose row R = S.collect() gives later.
     %   R = S.process_stack(FRAMES, SET, ...)   R(frame, sample), many times as fast.
+    %   IMAGES = S.adjoint(WEIGHTS, SET, ...)   The transpose: an image for each row of WEIGHTS.
     %   PIXELS = S.compose(SCENE, LAYERS)   The scene with the layers drawn.
     %   S.release(SET), S.uncollected(), S.status(), delete(S)
     %
@@ -17,7 +18,7 @@ classdef ReticleSession < handle
     %   in degrees. 'dx' and 'dy' move the masks. 'layers' is a struct array with the field set, and
     %   any of index, dx, dy, angle, scale, gain and mode; SCENE may then be [], for darkness.
     %
-    %   See also reticle_apply.
+    %   See also reticle_apply, reticle_adjoint.
 
     % The number means nothing in another process, so it is not saved. It is not private, since
     % after `clear functions` Octave would deny these methods access to it.
@@ -67,6 +68,10 @@ classdef ReticleSession < handle
 
         function radiances = process_stack(self, varargin)
             radiances = reticle_session_mex('process_stack', self.number, varargin{:});
+        end
+
+        function images = adjoint(self, varargin)
+            images = reticle_session_mex('adjoint', self.number, varargin{:});
         end
 
         function pixels = compose(self, varargin)

@@ -8,9 +8,14 @@
 static reticle_client* kept_client;
 static pid_t kept_by;  // A forked child needs a client of its own.
 
-void forget_client(void) {
+static void forget_client(void) {
   reticle_client_destroy(kept_client);
   kept_client = NULL;
+}
+
+void free_all(void) {
+  free_held();
+  forget_client();
 }
 
 // Returns whether any option was given.
@@ -100,6 +105,15 @@ void place_samples(Pairs pairs) {
                                     count));
 }
 
+void sample_all(Images masks, Pairs pairs) {
+  const int32_t count = make_set(masks, 1);
+  uint32_t set_id = 0;
+  check(reticle_session_attach(held.session, held.set, &set_id));
+  check(reticle_samples_create(&held.samples));
+  check(reticle_samples_set_spin(held.samples, set_id, 0, count));
+  place_samples(pairs);
+}
+
 // MATLAB's array of results, which is frames x samples in column-major order.
 typedef struct {
   double* values;
@@ -140,4 +154,48 @@ mxArray* run_stack(reticle_session* session, Images frames, const mwSize* sample
   Radiances out = {mxGetData(result), frames.count};
   check(reticle_session_stream_stack(session, held.stack, held.samples, take_rows, &out));
   return result;
+}
+
+// Returns how many of the weights' axes, from the first, are those of the frames.
+static mwSize count_frame_axes(const mxArray* weights, size_t samples, const mwSize* sample_axes,
+                               mwSize sample_axis_count) {
+  const mwSize* axes = mxGetDimensions(weights);
+  const mwSize rank = mxGetNumberOfDimensions(weights);
+  if (samples == 1) return rank;  // MATLAB drops a last axis of length 1.
+  if (rank >= sample_axis_count && memcmp(axes + rank - sample_axis_count, sample_axes,
+                                          sample_axis_count * sizeof(mwSize)) == 0) {
+    return rank - sample_axis_count;
+  }
+  if ((size_t)axes[rank - 1] == samples) return rank - 1;
+  const int is_transposed = rank == 2 && (size_t)axes[0] == samples;
+  if (is_transposed && axes[1] == 1) return 0;
+  refuse("weights has %zu values along its last axis, but there are %zu samples%s",
+         (size_t)axes[rank - 1], samples,
+         is_transposed ? "; if each column is a frame, pass its transpose" : "");
+}
+
+Weights read_weights(const mxArray* value, const mwSize* sample_axes, mwSize sample_axis_count) {
+  const double* given = read_numbers(value, "weights");
+  size_t samples = 1;
+  for (mwSize axis = 0; axis < sample_axis_count; ++axis) samples *= (size_t)sample_axes[axis];
+  const mwSize* axes = mxGetDimensions(value);
+  const mwSize leading = count_frame_axes(value, samples, sample_axes, sample_axis_count);
+  size_t rows = 1;
+  for (mwSize axis = 0; axis < leading; ++axis) rows *= (size_t)axes[axis];
+  const size_t count = mxGetNumberOfElements(value);
+  double* values = mxCalloc(count + 1, sizeof(double));
+  for (size_t i = 0; i < count; ++i) values[i % rows * samples + i / rows] = given[i];
+  return (Weights){values, count, rows, axes, leading};
+}
+
+mxArray* run_adjoint(reticle_session* session, int32_t height, int32_t width, Weights weights) {
+  mwSize* axes = mxCalloc(2 + weights.frame_axis_count, sizeof(mwSize));
+  axes[0] = (mwSize)height;
+  axes[1] = (mwSize)width;
+  memcpy(axes + 2, weights.frame_axes, weights.frame_axis_count * sizeof(mwSize));
+  mxArray* images =
+      mxCreateNumericArray(2 + weights.frame_axis_count, axes, mxDOUBLE_CLASS, mxREAL);
+  check(reticle_session_adjoint(session, (int64_t)weights.rows, weights.values, weights.count,
+                                held.samples, mxGetData(images), mxGetNumberOfElements(images)));
+  return images;
 }

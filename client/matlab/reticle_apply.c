@@ -2,26 +2,16 @@
 
 #include "calls.h"
 
-static void unload(void) {
-  free_held();
-  forget_client();
-}
-
 void mexFunction(int nlhs, mxArray* plhs[], int nrhs, const mxArray* prhs[]) {
   free_held();  // In case MATLAB itself ended the last call, for want of memory.
-  mexAtExit(unload);
+  mexAtExit(free_all);
   if (nrhs < 2 || nlhs > 1) refuse("the call is radiances = reticle_apply(frames, masks, ...)");
   const Images frames = read_images(prhs[0], "frames");
   const Images masks = read_images(prhs[1], "masks");
   const Pairs pairs = read_pairs(nrhs - 2, prhs + 2, " dx dy" SESSION_OPTIONS CLIENT_OPTIONS);
 
   make_session(make_client(pairs), frames.height, frames.width, frames.type, pairs);
-  const int32_t count = make_set(masks, 1);
-  uint32_t set_id = 0;
-  check(reticle_session_attach(held.session, held.set, &set_id));
-  check(reticle_samples_create(&held.samples));
-  check(reticle_samples_set_spin(held.samples, set_id, 0, count));
-  place_samples(pairs);
+  sample_all(masks, pairs);
   plhs[0] = run_stack(held.session, frames, mxGetDimensions(masks.array) + 2,
                       mxGetNumberOfDimensions(masks.array) - 2);
   free_held();

@@ -16,7 +16,7 @@
 %     in_place       If true, it computes in this process whatever the target.
 %     backend, device, threads   In place: 'auto', 'cuda' or 'cpu'; which GPU; how many threads.
 %
-%   See also ReticleSession, reticle_build.
+%   See also reticle_adjoint, ReticleSession, reticle_build.
 
 function radiances = reticle_apply(varargin) %#ok<STOUT>
     % The MEX file takes this one's place once it is built.

@@ -21,12 +21,12 @@ function reticle_build(folder)
     afterwards = onCleanup(@() leave(scratch, before));
     write('reticle/c.h', fileread(fullfile(here, '@matlab_to_includedir@', 'reticle', 'c.h')));
     shared = {'arguments.c', 'calls.c'};
-    names = {'reticle_apply', 'reticle_session_mex'};
+    names = {'reticle_adjoint', 'reticle_apply', 'reticle_session_mex'};
     for file = [shared, {'arguments.h', 'calls.h'}, strcat(names, '.c')]
         write(file{1}, fileread(fullfile(here, file{1})));
     end
     library = regexprep(fullfile(here, '@matlab_to_libdir@'), '([\\"])', '\\$1');
-    % Both MEX files contain the shared functions, and -Bsymbolic makes each use its own copy.
+    % Each MEX file contains the shared functions, and -Bsymbolic makes it use its own copy.
     write('linking', sprintf('-Bsymbolic -rpath "%s" -L "%s"', library, library));
     linking = '-Wl,@linking';
     if ~exist('OCTAVE_VERSION', 'builtin')

@@ -39,9 +39,8 @@ static void free_session(SessionEntry** link) {
 }
 
 static void unload(void) {
-  free_held();
   while (sessions != NULL) free_session(&sessions);
-  forget_client();
+  free_all();
 }
 
 static mxArray* open_session(int count, const mxArray* in[]) {
@@ -243,6 +242,13 @@ static mxArray* process_stack(const SessionEntry* session, int count, const mxAr
   return run_stack(session->handle, frames, &samples, 1);
 }
 
+static mxArray* adjoint(const SessionEntry* session, int count, const mxArray* in[]) {
+  const Pairs pairs = read_pairs(count - 2, in + 2, SAMPLE_OPTIONS);
+  const mwSize samples = (mwSize)make_samples(read_set(in[1]), pairs);
+  return run_adjoint(session->handle, session->height, session->width,
+                     read_weights(in[0], &samples, 1));
+}
+
 static mxArray* compose(const SessionEntry* session, const mxArray* in[]) {
   const Images scene = read_scene(session, in[0], in[1]);
   mxArray* pixels = mxCreateDoubleMatrix(session->height, session->width, mxREAL);
@@ -280,6 +286,7 @@ static mxArray* run(const char* command, int count, const mxArray* in[]) {
   if (count >= 2 && strcmp(command, "process") == 0) return run_frame(session, true, count, in);
   if (count >= 2 && strcmp(command, "submit") == 0) return run_frame(session, false, count, in);
   if (count >= 2 && strcmp(command, "process_stack") == 0) return process_stack(session, count, in);
+  if (count >= 2 && strcmp(command, "adjoint") == 0) return adjoint(session, count, in);
   if (count == 2 && strcmp(command, "compose") == 0) return compose(session, in);
   if (count >= 1 && strcmp(command, "attach") == 0) return attach(session, count, in);
   if (strcmp(command, "collect") == 0) return collect(session);

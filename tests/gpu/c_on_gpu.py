@@ -35,6 +35,15 @@ def radiances(name, shape, *pixels):
     return result.get()
 
 
+def adjoint(weights):
+    """The images of rows of weights, which are made on the card by work that is still queued."""
+    on_card = cupy.asarray(weights / 2) * 2
+    images = cupy.full([(len(weights), 9, 40)[axis] for axis in AXES], np.nan)
+    given = c_int64(len(weights)), *memory(on_card, "size"), samples, *memory(images, "size")
+    call("session_adjoint_on_gpu", session, *given, stream)
+    return images.get().transpose(AXES)
+
+
 rng = np.random.default_rng(1)
 frames = rng.integers(-999, 999, (20, 9, 40), "i2")
 masks = rng.integers(0, 256, (3, 9, 40)).astype("f4") / 256
@@ -72,6 +81,14 @@ with cupy.cuda.Stream(non_blocking=True) as side:
     on_host = c_void_p(frames.ctypes.data), c_size_t(frames.nbytes)
     with pytest.raises(AssertionError, match="is that the host's pointer"):
         radiances("process_stack", (20, 3), c_int64(20), *on_host)
+
+    # So many column-major images are put in order in more than one block.
+    weights = rng.integers(-999, 999, (3000, 3)).astype("f8")
+    for rows in weights[:1], weights:
+        assert_array_equal(adjoint(rows), np.tensordot(rows, masks.astype("f8"), 1))
+    weights[7, 2] = np.inf
+    with pytest.raises(AssertionError, match="finite"):
+        adjoint(weights)
 
     offsets = ((c_double * 20)(*each) for each in (dx, dy))
     call("samples_set_frame_offsets", samples, *offsets, c_size_t(20))

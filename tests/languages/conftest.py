@@ -27,7 +27,7 @@ def installed(tmp_path_factory):
 def reference():
     """The lines that the C++ library's program prints."""
     lines = set(run(BIN / "languages_reference").splitlines())
-    assert len(lines) == 4 * 14
+    assert len(lines) == 4 * 16
     return lines
 
 

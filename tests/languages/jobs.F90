@@ -2,12 +2,13 @@
 program jobs
   use, intrinsic :: ieee_arithmetic, only: ieee_quiet_nan, ieee_value
   use, intrinsic :: iso_fortran_env, only: int8, int16, int64, real32, real64
-  use reticle, only: reticle_angles, reticle_at, reticle_attach, reticle_bilinear, reticle_client, &
-    reticle_close, reticle_collect, reticle_compose, reticle_connect, reticle_edge_zero, &
-    reticle_float32, reticle_float64, reticle_indices, reticle_invalid_argument, reticle_layer, &
-    reticle_missing_skip, reticle_occlude, reticle_open, reticle_process, reticle_process_stack, &
-    reticle_release, reticle_row_major, reticle_samples, reticle_session, reticle_set, &
-    reticle_spin, reticle_status, reticle_submit, reticle_uint8, reticle_uint16, reticle_uncollected
+  use reticle, only: reticle_adjoint, reticle_angles, reticle_at, reticle_attach, &
+    reticle_bilinear, reticle_client, reticle_close, reticle_collect, reticle_compose, &
+    reticle_connect, reticle_edge_zero, reticle_float32, reticle_float64, reticle_indices, &
+    reticle_invalid_argument, reticle_layer, reticle_missing_skip, reticle_occlude, reticle_open, &
+    reticle_process, reticle_process_stack, reticle_release, reticle_row_major, reticle_samples, &
+    reticle_session, reticle_set, reticle_spin, reticle_status, reticle_submit, reticle_uint8, &
+    reticle_uint16, reticle_uncollected
   implicit none (type, external)
   integer, parameter :: height = 70, width = 150
   character(*), parameter :: names(reticle_uint8:reticle_float64) = &
@@ -31,6 +32,7 @@ program jobs
     full_scale=255.0_real64, unsigned=.true.)
   call run_frames
   call run_stacks
+  call run_adjoints
   call run_template
   call run_layers
   call run_changes
@@ -59,12 +61,31 @@ contains
     print "(a, 1x, a, *(1x, z16.16))", trim(names(PIXEL_TYPE)), name, transfer(values, [0_int64])
   end subroutine show
 
+  pure function sevenths(count)
+    integer, intent(in) :: count
+    real(real64) :: sevenths(count)
+    integer :: i
+    sevenths = [(real(mod(i * 5, 13) - 6, real64), i=0, count - 1)] / 7
+  end function sevenths
+
+  ! Shows every 97th pixel of pixels(column, row, image).
+  subroutine show_some(name, pixels)
+    character(*), intent(in) :: name
+    real(real64), intent(in) :: pixels(:)
+    call show(name, pixels(::97))
+  end subroutine show_some
+
   subroutine run_row_major
+    real(real64), allocatable :: sums(:, :, :)
+    allocate (sums(width, height, 4))
     call reticle_open(session, client, height, width, PIXEL_TYPE, order=reticle_row_major)
     call reticle_attach(session, &
       reshape(images(reticle_float64, 66, 140, 20, 5), [140, 66, 5], order=[2, 1, 3]), masks)
     call reticle_process(session, transpose(scene), reticle_spin(masks, 4, 7), radiances(:7))
     call show("spin", radiances(:7))
+    call reticle_adjoint(session, reshape(sevenths(20), [5, 4]), &
+      reticle_at(reticle_spin(masks), 2.0_real64, -1.0_real64), sums)
+    call show_some("adjoints", [sums])
   end subroutine run_row_major
 
   subroutine run_frames
@@ -99,6 +120,36 @@ contains
     call reticle_process_stack(session, reshape(frames, [height, width, 3, 3]), samples, scan)
     call show("stack", [scan])
   end subroutine run_stacks
+
+  subroutine run_adjoints
+    real(real64), allocatable :: sums(:, :, :), scan(:, :, :, :)
+    real(real64) :: weights(6, 4)
+    type(reticle_samples) :: samples
+    integer :: i, j
+    allocate (sums(height, width, 4), scan(height, width, 2, 2))
+    call reticle_adjoint(session, sevenths(3), reticle_at(reticle_indices(masks, [5, 1, 3]), &
+      [real(real64) :: 1, -2.5_real64, 30], [real(real64) :: 0, 1.25_real64, -3]), sums(:, :, 1))
+    call show_some("adjoint", [transpose(sums(:, :, 1))])
+    samples = reticle_at(reticle_spin(masks), 2.0_real64, -1.0_real64)
+    weights(:5, :) = reshape(sevenths(20), [5, 4])
+    call reticle_adjoint(session, weights(:5, :), samples, sums(:, :, 4:1:-1))
+    call show_some("adjoints", [(transpose(sums(:, :, i)), i=4, 1, -1)])
+    call reticle_adjoint(session, reshape(sevenths(20), [5, 2, 2]), samples, scan)
+    call show_some("adjoints", [((transpose(scan(:, :, i, j)), i=1, 2), j=1, 2)])
+
+    call reticle_adjoint(session, weights, samples, sums, stat, errmsg)
+    call expect("weights must have the extents 5, 4")
+    call reticle_adjoint(session, 1.0_real64, samples, sums, stat, errmsg)
+    call expect("weights must have the extents 5")
+    call reticle_adjoint(session, sevenths(5), samples, sums, stat, errmsg)
+    call expect("images must have the extents 70, 150")
+    sums = reshape(sums, [width, height, 4])
+    call reticle_adjoint(session, weights(:5, :), samples, sums, stat, errmsg)
+    call expect("images must have the extents 70, 150, 4")
+    weights(2, 1) = ieee_value(weights(2, 1), ieee_quiet_nan)
+    call reticle_adjoint(session, weights(:5, 1), samples, scan(:, :, 1, 1), stat, errmsg)
+    call expect("finite")
+  end subroutine run_adjoints
 
   subroutine run_template
     type(reticle_set) :: wheel

@@ -160,6 +160,25 @@ static void run_stacks(uint32_t masks) {
   stream(stack);
 }
 
+static void adjoint(const char* name, int rows, int each) {
+  double weights[4 * kMasks], some[4 * kPixels / 97 + 1];
+  const size_t count = (size_t)rows * each, size = (size_t)rows * kPixels;
+  for (int i = 0; i < rows * each; ++i) weights[i] = (i * 5 % 13 - 6) / 7.0;
+  OK(reticle_session_adjoint(session, rows, weights, count, samples, room, size));
+
+  // A call that is refused, or that has no rows, leaves the images as they were.
+  weights[count - 1] = INFINITY;
+  FAILS(reticle_session_adjoint(session, rows, weights, count, samples, room, size),
+        RETICLE_INVALID_ARGUMENT, "finite");
+  OK(reticle_session_adjoint(session, 0, NULL, 0, samples, NULL, 0));
+  size_t taken = 0;
+  for (int i = 0; i < rows * kPixels; i += 97) {
+    const int pixel = i % kPixels;
+    some[taken++] = room[i - pixel + place_of(kHeight, kWidth, pixel / kWidth, pixel % kWidth)];
+  }
+  print(name, some, taken);
+}
+
 static void run_pipeline(uint32_t masks) {
   static const char* const names[] = {"first", "second", "third"};
   OK(reticle_samples_set_spin(samples, masks, 0, kMasks));
@@ -231,7 +250,9 @@ static void run_jobs(const reticle_client* client) {
   OK(reticle_samples_set_indices(samples, masks, indices, 3));
   OK(reticle_samples_set_offsets(samples, dx, dy, 3));
   process("offsets", NULL, 3);
+  adjoint("adjoint", 1, 3);
   run_stacks(masks);
+  adjoint("adjoints", 4, kMasks);  // Its samples are those of the stacks.
   run_pipeline(masks);
   const uint32_t bytes = attach(make_set(RETICLE_UINT8, kMaskHeight, kMaskWidth, 30, 2, 255));
   OK(reticle_samples_set_spin(samples, bytes, 0, 2));

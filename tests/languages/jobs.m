@@ -8,6 +8,7 @@ function jobs
         run_session(classes{i}, show);
     end
     convert_other_arrays();
+    take_weights_of_any_shape();
     make_mistakes();
 end
 
@@ -27,6 +28,16 @@ function pixels = images(kind, height, width, first, count)
     pixels = cast(pixels, kind);
 end
 
+function weights = sevenths(frames, samples)
+    weights = reshape(mod((0:frames * samples - 1) * 5, 13) - 6, samples, frames)' / 7;
+end
+
+function some = some_of(pixels)
+    % Every 97th pixel, in reading order.
+    pixels = permute(pixels(:, :, :), [2 1 3]);
+    some = pixels(1:97:end);
+end
+
 function run_apply(kind, show)
     frames = images(kind, 70, 150, 0, 9);
     masks = images('double', 66, 140, 20, 5);
@@ -37,6 +48,14 @@ function run_apply(kind, show)
     assert(isequal(scan, reshape(radiances, 3, 3, 5)));
     offsets = {'dx', [1 -2.5 30], 'dy', [0 1.25 -3], 'edge', 'zero'};
     show('offsets', reticle_apply(frames(:, :, 1), masks(:, :, [5 1 3]), offsets{:}));
+
+    image = reticle_adjoint(sevenths(1, 3), masks(:, :, [5 1 3]), 'size', [70 150], offsets{:});
+    assert(isequal(size(image), [70 150]));
+    show('adjoint', some_of(image));
+    weights = reshape(sevenths(4, 5), 2, 2, 5);
+    sums = reticle_adjoint(weights, masks, 'size', [70 150], 'dx', 2, 'dy', -1);
+    assert(isequal(size(sums), [70 150 2 2]));
+    show('adjoints', some_of(sums));
 end
 
 function run_session(kind, show)
@@ -46,6 +65,9 @@ function run_session(kind, show)
     masks = session.attach(images('single', 66, 140, 20, 5));
     show('spin', session.process(scene, masks, 'indices', [4 5 1:5]));
     show('stack', session.process_stack(frames, masks, 'dx', 2, 'dy', -1)');
+    show('adjoints', some_of(session.adjoint(sevenths(4, 5), masks, 'dx', 2, 'dy', -1)));
+    moved = {'indices', [5 1 3], 'dx', [1 -2.5 30], 'dy', [0 1.25 -3]};
+    show('adjoint', some_of(session.adjoint(sevenths(1, 3)', masks, moved{:})));
     for frame = 2:4
         session.submit(frames(:, :, frame), masks);
     end
@@ -94,6 +116,17 @@ function convert_other_arrays()
     assert(isequal(size(reticle_apply(zeros(2, 3, 0), mask)), [0 1]));
 end
 
+function take_weights_of_any_shape()
+    masks = reshape(mod((1:48).^2, 11), 2, 4, 3, 2);
+    weights = reshape(1:30, 5, 3, 2);
+    wanted = reshape(reshape(masks, 8, 6) * weights(:, :)', 2, 4, 5);
+    assert(isequal(reticle_adjoint(weights, masks), wanted));
+    assert(isequal(reticle_adjoint(int8(weights(:, :)), masks), wanted));
+    assert(isequal(reticle_adjoint(squeeze(weights(2, :, :)), masks), wanted(:, :, 2)));
+    assert(isequal(reticle_adjoint([2; 3], [1 4]), cat(3, [2 8], [3 12])));
+    assert(isequal(size(reticle_adjoint(zeros(0, 6), masks)), [2 4 0]));
+end
+
 function fails(call, code, words)
     try
         call();
@@ -114,6 +147,11 @@ function make_mistakes()
     wrong(@() reticle_apply(1, 1, 'edge'), 'has no value');
     wrong(@() reticle_apply(ones(2), ones(3)), '3 x 3');
     wrong(@() reticle_apply(1, NaN), 'finite');
+    wrong(@() reticle_adjoint(1), 'reticle_adjoint(weights, masks');
+    wrong(@() reticle_adjoint([1 2], ones(2, 2, 3)), '2 values along its last axis, but there');
+    wrong(@() reticle_adjoint(ones(3, 2), ones(2, 2, 3)), 'pass its transpose');
+    wrong(@() reticle_adjoint(NaN, 1), 'finite');
+    wrong(@() reticle_adjoint(1, ones(3), 'size', 2), '3 x 3');
     no_pool = {'target', 'unix:nobody', 'retry_budget', 0};
     fails(@() reticle_apply(1, 1, no_pool{:}), 'UNAVAILABLE', 'nobody');
 
@@ -123,6 +161,7 @@ function make_mistakes()
     wrong(@() session.process(ones(2, 3, 'single'), masks), 'pass double(scene)');
     wrong(@() session.process(ones(2, 3), masks, 'indices', 0), 'counted from 1');
     wrong(@() session.process(ones(2, 3), ones(2, 3)), 'what attach returned');
+    wrong(@() session.adjoint(1:8, masks), 'there are 4 samples');
     fails(@() session.collect(), 'FAILED_PRECONDITION', 'collect');
     other = ReticleSession([2 3]);
     wrong(@() other.process(ones(2, 3), masks), 'another session');

@@ -44,6 +44,16 @@ std::vector<T> Images(Shape shape, int first, int count = 1) {
   return pixels;
 }
 
+// Returns every 97th pixel of the adjoint, in reading order. Its weights are sevenths too.
+std::vector<double> SomeOfAdjoint(Session& session, int count, const Samples& samples) {
+  std::vector<double> weights(count);
+  for (int i = 0; i < count; ++i) weights[i] = (i * 5 % 13 - 6) / 7.0;
+  const std::vector<double> images = Must(session.Adjoint(weights, samples));
+  std::vector<double> some;
+  for (size_t i = 0; i < images.size(); i += 97) some.push_back(images[i]);
+  return some;
+}
+
 template <typename T>
 void RunJobs(const Client& client) {
   const auto print = [](const char* name, const std::vector<double>& values) {
@@ -59,9 +69,10 @@ void RunJobs(const Client& client) {
   std::vector<T> scene = Images<T>(kScene, 0);
 
   print("spin", Must(session.Process(scene, Samples::Spin(masks, 3, 7))));
-  print("offsets",
-        Must(session.Process(
-            scene, Samples::Conical(masks, {4, 0, 2}).At({{1, 0}, {-2.5, 1.25}, {30, -3}}))));
+  const Samples moved = Samples::Conical(masks, {4, 0, 2}).At({{1, 0}, {-2.5, 1.25}, {30, -3}});
+  print("offsets", Must(session.Process(scene, moved)));
+  print("adjoint", SomeOfAdjoint(session, 3, moved));
+  print("adjoints", SomeOfAdjoint(session, 4 * kMaskCount, all.At(2, -1)));
   print("stack", Must(session.ProcessStack(Images<T>(kScene, 0, kFrames), all.At(2, -1))));
   for (int frame = 1; frame <= 3; ++frame) Must(session.Submit(Images<T>(kScene, frame), all));
   for (const char* name : {"first", "second", "third"}) print(name, Must(session.Collect()));

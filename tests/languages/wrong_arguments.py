@@ -18,7 +18,7 @@ static reticle_stack* stack;
 static reticle_info* info;
 static uint32_t id;
 static float pixels[4];
-static double doubles[4];
+static double doubles[4], weights[1];
 static int32_t integers[4], whole[] = {0, 0, 2, 2};
 static int64_t lengths[] = {2, 2}, strides[] = {8, 4};
 static size_t sizes[1];
@@ -68,7 +68,7 @@ BY_TYPE = {
     "reticle_take_rows": "take_rows",
 }
 BY_NAME = {
-    **dict.fromkeys(["count", "frames", "threads", "value", "insecure"], "1"),
+    **dict.fromkeys(["count", "frames", "rows", "threads", "value", "insecure"], "1"),
     **dict.fromkeys(["index", "first", "offset", "device", "version"], "0"),
     **dict.fromkeys(["height", "width", "axes"], "2"),
     **dict.fromkeys(["pixels", "memory"], "pixels"),
@@ -90,6 +90,8 @@ BY_FUNCTION = {
     ("reticle_set_digest", "bytes"): "32",
     ("reticle_client_options_set_limit", "name"): '"sets_per_session"',
     ("reticle_set_create_from_patches", "rectangles"): "whole",
+    ("reticle_session_adjoint", "weights"): "weights",
+    ("reticle_session_adjoint_on_gpu", "weights"): "weights",
 }
 # Any number of elements will do for these, so a wrong one is one that no memory holds.
 LISTS = ("reticle_samples_set_indices", "reticle_samples_set_angles")
@@ -128,7 +130,7 @@ def wrong_values(function, kind, name, right):
         return ["SIZE_MAX"] + ([] if function in LISTS or name == "index" else [f"{right} + 1"])
     if kind == "int":
         return ["0", "RETICLE_NEAREST" if name != "interpolation" else "RETICLE_UINT8"]
-    return ["-1"] if name in ("count", "height", "width", "frames", "threads") else []
+    return ["-1"] if name in ("count", "height", "width", "frames", "rows", "threads") else []
 
 
 def sweep(header):

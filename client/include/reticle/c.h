@@ -434,6 +434,19 @@ int reticle_session_stream_stack(reticle_session* session, const reticle_stack* 
                                  const reticle_samples* samples, reticle_take_rows take,
                                  void* state);
 
+// ---- The adjoint
+
+// The transpose of reticle_session_process: the sum of each sample's reticle, times its weight,
+// laid where the sample reads. Each of the `rows` rows has a finite weight for every sample, and
+// gives an image of the session's shape and order, with the bits that it would have alone. In
+// either order, row r's weight for sample s is at r * samples + s, as a stack's radiances are.
+//
+// `images` must not overlap `weights`, and bad input leaves it as it was. The samples cannot have
+// frame offsets. The session's scene, and any frames not yet collected, stay as they were.
+int reticle_session_adjoint(reticle_session* session, int64_t rows, const double* weights,
+                            size_t count, const reticle_samples* samples, double* images,
+                            size_t size);
+
 // ---- Arrays on a GPU
 
 // In these functions, `pixels` and `radiances` are in one GPU's memory, and `stream` is the
@@ -465,6 +478,13 @@ int reticle_session_process_stack_on_gpu(reticle_session* session, int64_t frame
 int reticle_session_process_strided_on_gpu(reticle_session* session, const reticle_stack* stack,
                                            const reticle_samples* samples, double* radiances,
                                            size_t count, void* stream);
+
+// Like reticle_session_adjoint, with `weights` and `images` in the place of pixels and radiances.
+// There must be at least one sample. Column-major images are put in that order by way of the host,
+// so row-major ones come sooner.
+int reticle_session_adjoint_on_gpu(reticle_session* session, int64_t rows, const double* weights,
+                                   size_t count, const reticle_samples* samples, double* images,
+                                   size_t size, void* stream);
 
 // ---- Facts
 
