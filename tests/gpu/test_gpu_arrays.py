@@ -113,7 +113,7 @@ def test_masks_of_every_type(library, cuda, cpu, dtype):
 def test_masks_on_the_card_are_read_where_they_lie(cuda):
     masks = torch.ones(64, 256, 256, device="cuda")
     with cuda.open((256, 256)) as session:
-        session._attach_borrowed(reticle._inputs.dlpack.on_gpu(masks))
+        session._sets.attach_borrowed(reticle._inputs.dlpack.on_gpu(masks))
         assert session.status.upload_bytes == 0
     masks[7, 8, 9] = torch.inf
     with pytest.raises(reticle.InvalidArgumentError, match="reticle 7, row 8, column 9 is inf"):
@@ -214,6 +214,87 @@ def test_forms_that_only_pytorch_has(cuda, cpu):
             cuda.apply(wrong, masks)
 
 
+@pytest.mark.parametrize("dtype", TYPES)
+def test_weights_of_every_type(library, client, cpu, dtype):
+    weights = pixels(dtype, 2, 5, 3, 100)
+    places = {"dx": np.linspace(-9, 9, 100), "dy": 1, "edge": "zero"}
+    for masks in pixels("f4", 3, 1, 18, 133), pixels("?", 3, 100, 18, 133):
+        for some in weights, weights[0, 0]:
+            found = client.adjoint(library.put(some), masks, (20, 140), **places)
+            assert_same_bits(library.get(found), cpu.adjoint(some, masks, (20, 140), **places))
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "i1", "f4", "f8"])
+def test_the_adjoint_of_masks_on_the_card(library, cuda, cpu, dtype):
+    weights, masks = pixels("f8", 3, 300), pixels(dtype, 300, 20, 40)
+    expected, on_card = cpu.adjoint(weights, masks), library.put(masks)
+    assert_same_bits(library.get(reticle.adjoint(library.put(weights), on_card)), expected)
+    assert_same_bits(cuda.adjoint(weights, on_card), expected)
+    assert_same_bits(reticle.Operator(on_card).adjoint(weights), expected)
+
+
+WEIGHT_VIEWS = {
+    "one row": lambda array: array[1, 2, :12],
+    "one column": lambda array: array[1, :, 2],
+    "cropped": lambda array: array[1, 2:5, 3:27:2],
+    "transposed": lambda array: array[1].T,
+    "rows that no one stride reaches": lambda array: array[::2, 1:4, :12],
+    "no rows": lambda array: array[0, :0, :12],
+    "reversed": lambda array: array[0, ::-1, 11::-1],
+}
+
+
+@pytest.mark.parametrize("view", WEIGHT_VIEWS)
+@pytest.mark.parametrize("name", ["torch", "cupy"])
+def test_weights_of_any_strides(client, cpu, name, view):
+    if (name, view) == ("torch", "reversed"):
+        pytest.skip("PyTorch has no negative strides")
+    library, weights, recipe = Library(name), pixels("f4", 4, 12, 30), reticle.Recipe(np.eye(9), 0)
+
+    def images(client, weights):
+        with client.open((11, 13), np.uint8) as session:
+            samples = session.attach(recipe).at_angles(np.arange(12) * 7.0, dx=0.5)
+            return session.adjoint(WEIGHT_VIEWS[view](weights), samples)
+
+    assert_same_bits(library.get(images(client, library.put(weights))), images(cpu, weights))
+
+
+def test_bad_weights_on_the_card_are_refused_by_name(library, client):
+    holed = np.ones((4, 3))
+    holed[2, 1] = np.nan
+    with client.open((2, 2)) as session:
+        wheel = session.attach(np.ones((3, 2, 2)))
+        for weights, words in (
+            (holed, "row 2: the weight of sample 1 is nan"),
+            (np.float16([1, np.inf, 1]), "row 0: the weight of sample 1 is inf"),
+            (np.ones((3, 4)), r"shape \(3, 4\), for 3 samples"),
+            (np.ones(3, np.complex64), "real numbers"),
+        ):
+            with pytest.raises(reticle.InvalidArgumentError, match=words):
+                session.adjoint(library.put(weights), wheel)
+        nothing = session.adjoint(library.put(np.ones((5, 0))), wheel.spin(0, 0))
+        assert_same_bits(library.get(nothing), np.zeros((5, 2, 2)))
+
+
+def test_an_operators_products_stay_on_the_card(library, client, cpu):
+    def results(client, put, get):
+        x, y = pixels("f8", 8 * 9, 4), pixels("f8", 5 * 2, 4)
+        masks, dx = pixels("f4", 5, 1, 6, 7), [0, 0.5]
+        with reticle.Operator(masks, (8, 9), dx=dx, client=client) as operator:
+            found = [
+                *(operator @ put(each) for each in (x, x[:, 0].copy(), x[:, :1].copy())),
+                *(operator.T @ put(each) for each in (y, y[:, 0].copy(), y[:, :1].copy())),
+                (2 * operator.T @ operator - operator.T @ operator / 4) @ put(x),
+                *(operator.forward(put(pixels("f8", *axes, 8, 9))) for axes in ((), (3,))),
+                *(operator.adjoint(put(pixels("f8", *axes, 5, 2))) for axes in ((), (3,))),
+            ]
+            return [get(each) for each in found]
+
+    on_card, on_host = results(client, library.put, library.get), results(cpu, np.array, np.array)
+    for found, expected in zip(on_card, on_host, strict=True):
+        assert_same_bits(found, expected)
+
+
 def spin_in_torch(array):
     torch.cuda._sleep(200_000_000)
 
@@ -243,6 +324,21 @@ def test_work_on_a_side_stream_is_waited_for(client, name, as_stack):
                 call = session.process_stack if as_stack else session.process
                 doubled = 2 * call(frames if as_stack else frames[39], wheel)
                 assert (library.get(doubled) == 2 * value * 64 * 64).all()
+
+
+@pytest.mark.parametrize("name", ["torch", "older torch", "cupy"])
+def test_weights_from_a_side_stream_are_waited_for(client, name):
+    library, in_cupy = Library(name), name == "cupy"
+    stream = cupy.cuda.Stream(non_blocking=True) if in_cupy else torch.cuda.Stream()
+    weights = library.put(np.zeros((2, 3)))
+    with client.open((64, 64)) as session:
+        wheel = session.attach(np.ones((3, 64, 64)))
+        for value in 1, 2:  # The first round loads the kernels, which waits for the device.
+            torch.cuda.synchronize()
+            with stream if in_cupy else torch.cuda.stream(stream):
+                (spin_in_cupy if in_cupy else spin_in_torch)(weights)
+                weights += 1
+                assert (library.get(2 * session.adjoint(weights, wheel)) == 6 * value).all()
 
 
 def test_work_that_jax_has_queued_is_waited_for(cuda):

@@ -1,4 +1,4 @@
-// The functions of reticle._native that send frames and stacks, and collect their radiances.
+// The functions of reticle._native that send frames, stacks and adjoints, and collect the answers.
 
 #include <algorithm>
 #include <optional>
@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "client/python/native/bound_session.h"
 #include "client/python/native/native_call.h"
+#include "core/model/limit_checks.h"
 #include "util/float_environment.h"
 #include "util/status_macros.h"
 
@@ -55,9 +56,9 @@ class SceneArguments {
   std::vector<Layer> layers_;
 };
 
-// Room for radiances in a GPU's memory: an address and a count.
-struct GpuRadiances {
-  friend bool FromPython(PyObject* from, GpuRadiances& to) {
+// Room for radiances or images in a GPU's memory: an address and a count.
+struct GpuResult {
+  friend bool FromPython(PyObject* from, GpuResult& to) {
     uintptr_t address = 0;
     size_t count = 0;
     if (!Unpack(from, address, count)) return false;
@@ -128,7 +129,7 @@ PyObject* Process(const SessionHandle& handle, const SceneArguments& scene,
 }
 
 PyObject* ProcessOnGpu(const SessionHandle& handle, const SceneArguments& scene,
-                       const Samples& samples, GpuRadiances radiances) {
+                       const Samples& samples, GpuResult radiances) {
   const auto process = [&](Session& session) {
     RETICLE_RETURN_IF_ERROR(session.ProcessOnGpu(scene.Get(), samples, radiances.numbers));
     handle.bound().timings = session.status().timings;
@@ -184,7 +185,7 @@ PyObject* ProcessStack(const SessionHandle& handle, PixelType type, const Sample
 }
 
 PyObject* ProcessStackOnGpu(const SessionHandle& handle, const GpuImages& frames,
-                            FrameOffsets offsets, const Samples& samples, GpuRadiances radiances,
+                            FrameOffsets offsets, const Samples& samples, GpuResult radiances,
                             PyObject* report) {
   const auto progress = [&](int64_t done) {
     NativeCall::WithGil([&] {
@@ -201,6 +202,30 @@ PyObject* ProcessStackOnGpu(const SessionHandle& handle, const GpuImages& frames
     return status;
   };
   return handle.Run(process) ? Py_NewRef(Py_None) : nullptr;
+}
+
+PyObject* CheckRoomForAdjoint(int64_t rows, Shape scene) {
+  return NoneOrRaise(CheckAdjointSize(rows, scene));
+}
+
+PyObject* Adjoint(const SessionHandle& handle, std::span<const double> weights,
+                  const Samples& samples, std::span<double> images) {
+  const auto adjoint = [&](Session& session) {
+    absl::Status status = session.Adjoint(weights, samples, images);
+    handle.bound().timings = session.status().timings;
+    return status;
+  };
+  return handle.Run(adjoint) ? Py_NewRef(Py_None) : nullptr;
+}
+
+PyObject* AdjointOnGpu(const SessionHandle& handle, const GpuImages& weights,
+                       const Samples& samples, GpuResult images) {
+  const auto adjoint = [&](Session& session) {
+    absl::Status status = session.AdjointOnGpu(weights, samples, images.numbers);
+    handle.bound().timings = session.status().timings;
+    return status;
+  };
+  return handle.Run(adjoint) ? Py_NewRef(Py_None) : nullptr;
 }
 
 PyObject* Submit(const SessionHandle& handle, const SceneArguments& scene, const Samples& samples) {
@@ -271,6 +296,9 @@ PyMethodDef frame_functions[] = {Bind<Process>("process"),
                                  Bind<Finish>("finish"),
                                  Bind<ProcessOnGpu>("process_on_gpu"),
                                  Bind<ProcessStackOnGpu>("process_stack_on_gpu"),
+                                 Bind<CheckRoomForAdjoint>("check_room_for_adjoint"),
+                                 Bind<Adjoint>("adjoint"),
+                                 Bind<AdjointOnGpu>("adjoint_on_gpu"),
                                  {}};
 
 }  // namespace reticle::python

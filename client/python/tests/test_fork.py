@@ -192,3 +192,31 @@ use()
 in_child(use)
 """
     assert run(program) == ["False", "True", "status 0"]
+
+
+def test_an_operator_opens_its_own_session_even_if_another_thread_was_using_it(target):
+    program = """
+import numpy, threading
+operator = reticle.Operator([[[1, 2]]], client=client)
+reading, forked = threading.Event(), threading.Event()
+
+class Slow:
+    shape = (1,)
+    def __array__(self, *arguments, **options):
+        reading.set()
+        forked.wait()
+        return numpy.ones(1)
+
+def use():
+    print(operator.rmatvec([3]), operator.matvec([1, 1]))
+    operator.close()
+
+thread = threading.Thread(target=operator.adjoint, args=[Slow()])
+thread.start()
+reading.wait()
+in_child(use)
+forked.set()
+thread.join()
+use()
+"""
+    assert run(program, *target) == ["[3. 6.] [3.]", "status 0", "[3. 6.] [3.]"]

@@ -8,13 +8,20 @@ or, in a closed loop:
         wheel = session.attach(masks)
         radiances = session.process(scene, wheel.spin(first, 40))
 
+To recover a scene from its radiances, `adjoint` is the transpose of `apply`, an `Operator` gives
+both to a solver, and `reticle.torch` gives them to PyTorch.
+
 Failures of nodes are not errors. The library moves the session, with its sets, its scene and its
 unanswered frames, to another node, and the radiances are the same to the bit.
 """
 
-from ._apply import apply
+import importlib
+from typing import TYPE_CHECKING
+
+from ._apply import adjoint, apply
 from ._client import Client
 from ._layers import Layer
+from ._linear import LinearMap
 from ._node import (
     Limits,
     MemoryUse,
@@ -25,6 +32,7 @@ from ._node import (
     SessionStatus,
     Timings,
 )
+from ._operator import Operator
 from ._recipe import Recipe
 from ._samples import AttachedSet, Samples
 from ._session import Session
@@ -55,12 +63,14 @@ __all__ = [
     "Layer",
     "LimitError",
     "Limits",
+    "LinearMap",
     "LoaderError",
     "LocalServerError",
     "MemoryUse",
     "Node",
     "NodeError",
     "NodeLoad",
+    "Operator",
     "Recipe",
     "ReticleError",
     "ReticleSet",
@@ -73,5 +83,14 @@ __all__ = [
     "Timings",
     "UnavailableError",
     "__version__",
+    "adjoint",
     "apply",
 ]
+
+if not TYPE_CHECKING:  # A type checker would take this to mean that every name exists.
+
+    def __getattr__(name: str) -> object:
+        """Imports `reticle.torch`, and so PyTorch, only when it is asked for."""
+        if name != "torch":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return importlib.import_module(".torch", __name__)

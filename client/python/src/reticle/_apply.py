@@ -1,7 +1,8 @@
-"""`reticle.apply`, which runs a whole job in one call, with a client that it makes or reuses."""
+"""`apply` and `adjoint`, which each run a whole job in one call, with a client that is kept."""
 
 import functools
 import os
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -59,11 +60,7 @@ def apply(
         progress: True shows a line on standard error. A function is given the frames done and the
             frames in all, after each block; for an iterator the second is 0 until the end.
     """
-    check_target(target)
-    target = target or os.getenv("RETICLE_TARGET", "")
-    environment = tuple(os.getenv(f"RETICLE_{name}") for name in _VARIABLES if target)
-    threads = integer(threads, "threads", least=0)
-    client = _client(target, threads, cuda_device(frames) or 0, environment)
+    client = default_client(target, threads, cuda_device(frames) or 0)
     return client.apply(
         frames,
         masks,
@@ -75,6 +72,48 @@ def apply(
         missing=missing,
         progress=progress,
     )
+
+
+def adjoint(
+    weights: ArrayLike,
+    masks: ReticleSet | Recipe | Masks,
+    shape: Sequence[int] | None = None,
+    *,
+    dx: ArrayLike | None = 0,
+    dy: ArrayLike | None = 0,
+    edge: Literal["error", "zero"] = "error",
+    target: str | None = None,
+    threads: int = 0,
+) -> NDArray[np.float64]:
+    """The transpose of `apply`: the sum of the masks, each times its weight, at their places.
+
+    The result is (..., height, width) of float64. For many calls with the same masks, as a solver
+    makes, use an `Operator`.
+
+    Args:
+        weights: (..., *masks.shape[:-2]), which is the shape that `apply` gives. They may be of any
+            real type, and must be finite. A masked weight counts as 0. An array of PyTorch, CuPy or
+            JAX on a GPU is computed there, and gives such an array.
+        masks: As for `apply`.
+        shape: The (height, width) of each image, on which the masks are centred. The default is the
+            masks'. Aperture masks need it, and so does a sparse matrix with a row for each mask.
+        dx: Pixels to the right, whole or not. It broadcasts with the masks' leading axes, and the
+            weights then have its axes too.
+        dy: Pixels upwards, given in the same way.
+        edge: Whether a mask that leaves the image is an error, or loses what hangs out.
+        target: As for a Client. With none here or in RETICLE_TARGET, this process computes.
+        threads: As for a Client.
+    """
+    client = default_client(target, threads, cuda_device(weights) or 0)
+    return client.adjoint(weights, masks, shape, dx=dx, dy=dy, edge=edge)
+
+
+def default_client(target: str | None, threads: int, device: int) -> Client:
+    """Returns the client for a caller who gave none. It is shared, and must not be closed."""
+    check_target(target)
+    target = target or os.getenv("RETICLE_TARGET", "")
+    environment = tuple(os.getenv(f"RETICLE_{name}") for name in _VARIABLES if target)
+    return _client(target, integer(threads, "threads", least=0), device, environment)
 
 
 @functools.lru_cache(maxsize=16)

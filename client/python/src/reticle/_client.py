@@ -1,24 +1,31 @@
-"""`Client`, which opens sessions, surveys a pool, and runs `apply`."""
+"""`Client`, which opens sessions, surveys a pool, and runs `apply` and `adjoint`."""
 
 import itertools
 import math
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _native
+from ._adjoints import check_weights, compute_adjoint
 from ._inputs.arguments import File, image_shape, integer, pixel_type
-from ._inputs.arrays import Sliceable, WiderTypeError, as_images, as_sliceable, read_pixels
+from ._inputs.arrays import WiderTypeError, as_sliceable, read_pixels, shape_of
 from ._inputs.foreign import sparse_library
 from ._inputs.gpu_arrays import empty_at, home_of
 from ._inputs.kinds import check_choice, text, wrong_kind
-from ._inputs.named_axes import aligned, along_leading_axes, axis_names, check_not_crossed
+from ._inputs.named_axes import (
+    aligned,
+    aligned_weights,
+    along_leading_axes,
+    axis_names,
+    check_not_crossed,
+)
 from ._inputs.pixel_types import TYPE_NUMBERS
-from ._limits import check_limit, check_sample_count
+from ._masks import place_masks, read_masks
 from ._native_client import NativeClient
 from ._node import ServerInfo
 from ._offsets import (
@@ -32,7 +39,7 @@ from ._recipe import Recipe
 from ._session import Session
 from ._sets import ReticleSet
 from ._settings import Backend, Settings
-from ._sparse_masks import Masks, SparseMasks, as_sparse
+from ._sparse_masks import Masks
 from ._stacks import Frames, Iterated, Progress, as_frames, check_progress, leading_axes
 from ._status import node_error
 from .errors import ArgumentTypeError, NodeError, ReticleError, StateError
@@ -201,21 +208,14 @@ class Client:
             check_frame_count(offsets, 0, is_all=True)
             is_exhausted = True
 
-        reticles: ReticleSet | Recipe | Sliceable | SparseMasks
-        mask_axes: tuple[int, ...]
-        if isinstance(masks, ReticleSet | Recipe):
-            reticles, mask_axes = masks, (masks.count,)
-        else:
-            frame = int(example.shape[-2]), int(example.shape[-1])
-            if is_exhausted and sparse_library(masks):  # With no frame to tell, rows are masks.
-                frame = math.prod(np.shape(masks)[-1:]), 1
-            reach = partial(greatest_offset, dx, dy, offsets) if edge == "zero" else None
-            reticles = as_sparse(masks, frame, reach) or as_images(masks, "the masks")
-            if len(reticles.shape) < 2:
-                raise ArgumentTypeError(f"masks are (..., height, width), not {reticles.shape}")
-            mask_axes = tuple(reticles.shape[:-2])
-            if dx is None and dy is None and example is stack:
-                _check_not_flattened(tuple(example.shape), tuple(reticles.shape))
+        frame = int(example.shape[-2]), int(example.shape[-1])
+        if is_exhausted and sparse_library(masks):  # With no frame to tell, rows are masks.
+            frame = math.prod(np.shape(cast(Any, masks))[-1:]), 1
+        reach = partial(greatest_offset, dx, dy, offsets) if edge == "zero" else None
+        reticles, mask_axes = read_masks(masks, frame, reach)
+        is_plain = dx is None and dy is None and example is stack
+        if is_plain and not mask_axes:
+            _check_not_flattened(tuple(example.shape), tuple(reticles.shape))
         layout = broadcast_layout(mask_axes, dx, dy)
         if isinstance(stack, Iterated):
             if 0 in layout:
@@ -228,8 +228,8 @@ class Client:
 
         def run(dtype: np.dtype[Any]) -> NDArray[np.float64]:
             with self.open(example.shape[-2:], dtype, edge=edge, missing=missing) as session:
-                _check_counts(math.prod(mask_axes), math.prod(layout), session)
-                attached = session._attach_borrowed(reticles)
+                session._sets.check_counts(math.prod(mask_axes), math.prod(layout))
+                attached = session._sets.attach_borrowed(reticles)
                 samples = broadcast_samples(attached, mask_axes, layout, dx, dy)
                 return session._process_stack(stack, samples, offsets, progress, layout)
 
@@ -239,6 +239,29 @@ class Client:
                 return run(dtype)
             except WiderTypeError as error:  # Start again. This usually comes at the first block.
                 dtype = error.dtype
+
+    def adjoint(
+        self,
+        weights: ArrayLike,
+        masks: ReticleSet | Recipe | Masks,
+        shape: Sequence[int] | None = None,
+        *,
+        dx: ArrayLike | None = 0,
+        dy: ArrayLike | None = 0,
+        edge: Literal["error", "zero"] = "error",
+    ) -> NDArray[np.float64]:
+        """Runs `reticle.adjoint` with this client's target, credentials and back end."""
+        reticles, placed = place_masks(masks, shape, dx, dy, None, edge)
+        weights = aligned_weights(weights, placed.names[:-2], masks)
+        if shape_of(weights, "the weights")[-1:] == reticles.shape[:1]:
+            placed.check_not_flattened(reticles, shape)
+        check_weights(weights, placed.layout, placed.scene)
+        if 0 in placed.mask_axes:  # A set cannot be empty, so this one stands in, with no samples.
+            reticles = np.zeros((1, 1))
+        with self.open(placed.scene, np.uint8, edge=edge) as session:
+            session._sets.check_counts(math.prod(placed.mask_axes), math.prod(placed.layout))
+            samples = placed.samples(session._sets.attach_borrowed(reticles))
+            return compute_adjoint(session._handle, placed.scene, weights, samples, placed.layout)
 
     def survey(self) -> dict[str, ServerInfo | ReticleError]:
         """Asks every address once, with no retry, and gives what each said or why it did not."""
@@ -294,11 +317,3 @@ def _features(given: Iterable[str]) -> tuple[str, ...]:
         if not isinstance(name, str):
             raise wrong_kind("required_features", "a list of names, each a str", name)
     return names
-
-
-def _check_counts(masks: int, samples: int, session: Session) -> None:
-    """Refuses more samples than a frame may have, before the masks are read or uploaded."""
-    if samples > _native.frame_limits(handle := session._handle)[0]:
-        limits, flag = session.status.node.limits, "--max-reticles-per-set"
-        check_limit(handle, "reticles in a set", masks, limits.reticles_per_set, flag)
-        check_sample_count(handle, samples, limits.samples_per_frame)

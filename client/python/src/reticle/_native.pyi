@@ -36,7 +36,7 @@ Scene: TypeAlias = tuple[
 ]
 """A type's number and pixels on the host, or pixels on a GPU, or neither for darkness; where the
 result goes; the changed rectangles; and the table of `list_layers`."""
-_GpuRadiances: TypeAlias = tuple[int, int]
+_GpuResult: TypeAlias = tuple[int, int]
 """An address and a count."""
 Block: TypeAlias = tuple[NDArray[Any], _Rows, int | None, NDArray[np.float64] | None]
 """Frames; room for their rows; how many frames follow, if known; and each one's dx and dy."""
@@ -167,7 +167,7 @@ def release(
 ) -> None: ...
 def process(session: SessionHandle, scene: Scene, samples: SampleList, /) -> _Rows: ...
 def process_on_gpu(
-    session: SessionHandle, scene: Scene, samples: SampleList, radiances: _GpuRadiances, /
+    session: SessionHandle, scene: Scene, samples: SampleList, radiances: _GpuResult, /
 ) -> None: ...
 def submit(session: SessionHandle, scene: Scene, samples: SampleList, /) -> None: ...
 def collect(session: SessionHandle, /) -> _Rows: ...
@@ -197,8 +197,21 @@ def process_stack_on_gpu(
     frames: GpuImages,
     offsets: NDArray[np.float64] | None,
     samples: SampleList,
-    radiances: _GpuRadiances,
+    radiances: _GpuResult,
     report: Callable[[int], object] | None,
     /,
 ) -> None:
     """`report` is told how many frames are done, after each block."""
+
+def check_room_for_adjoint(rows: int, scene: _Shape, /) -> None:
+    """Raises LimitError if so many images are more than this host's memory."""
+
+def adjoint(
+    session: SessionHandle, weights: _Rows, samples: SampleList, images: NDArray[np.float64], /
+) -> None:
+    """Fills in an image for each row of weights. Both arrays must be aligned."""
+
+def adjoint_on_gpu(
+    session: SessionHandle, weights: GpuImages, samples: SampleList, images: _GpuResult, /
+) -> None:
+    """The weights have two axes: a row for each image, and a column for each sample."""

@@ -94,13 +94,26 @@ def broadcast_layout(masks: _Axes, dx: ArrayLike | None, dy: ArrayLike | None) -
 
 
 def broadcast_samples(
-    attached: AttachedSet, masks: _Axes, layout: _Axes, dx: ArrayLike | None, dy: ArrayLike | None
+    attached: AttachedSet,
+    masks: _Axes,
+    layout: _Axes,
+    dx: ArrayLike | None,
+    dy: ArrayLike | None,
+    degrees: ArrayLike | None = None,
 ) -> Samples:
-    """Returns a sample for each element of `layout`, of a set with the leading axes `masks`."""
+    """Returns a sample for each element of `layout`, of a set with the leading axes `masks`.
+
+    With `degrees`, which then have those axes, the masks are a Recipe's template at those angles.
+    """
+    if 0 in layout:
+        return attached.spin(0, 0) if degrees is None else attached.at_angles([])
     offsets = {
         what: np.broadcast_to(read_numbers(values, what, "pixel"), layout).reshape(-1)
         for what, values in _given(dx=dx, dy=dy).items()
     }
+    if degrees is not None:
+        angles = np.broadcast_to(read_numbers(degrees, "degrees", "degree"), layout)
+        return attached.at_angles(angles.reshape(-1), **offsets)
     if math.prod(layout) == attached.count:
         return attached.spin(0, None, **offsets)
     indices = np.broadcast_to(np.arange(attached.count).reshape(masks), layout)

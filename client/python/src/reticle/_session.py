@@ -1,6 +1,5 @@
 """`Session`, which checks and converts a caller's arguments, and passes them to the C++ one."""
 
-import math
 import os
 import weakref
 from collections.abc import Callable, Generator, Iterable
@@ -9,24 +8,23 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _native, _set_pixels, _stacks
+from . import _native, _stacks
+from ._adjoints import compute_adjoint
 from ._attachments import Attachments, Sampled
 from ._inputs.arguments import Shape, rectangles, scene_array, scene_on_gpu
 from ._inputs.arrays import Sliceable
 from ._inputs.dlpack import new_result
-from ._inputs.gpu_arrays import GpuArray
-from ._inputs.named_axes import along_leading_axes, axis_names, check_not_crossed
+from ._inputs.named_axes import aligned_weights, along_leading_axes, axis_names, check_not_crossed
 from ._inputs.pixel_types import TYPE_NUMBERS
 from ._layers import Layers, list_layers
-from ._limits import check_limit
 from ._native_client import USE_SPAWN, NativeClient
 from ._node import SessionStatus
 from ._offsets import read_frame_offsets
 from ._pipeline import frame_arguments, pipeline
 from ._recipe import Recipe
 from ._samples import AttachedSet
-from ._sets import ReticleSet, as_reticles, is_small
-from ._sparse_masks import Masks, SparseMasks
+from ._sets import ReticleSet
+from ._sparse_masks import Masks
 from ._stacks import Frames, Iterated, Progress, as_frames, check_progress, leading_axes
 from .errors import StateError
 
@@ -56,12 +54,11 @@ class Session:
         dtype: np.dtype[Any],
         label: str,
     ) -> None:
-        self._native_client = native_client
         self._handle = handle
         self._shape = shape
         self._dtype = dtype
         self._label = label
-        self._sets = Attachments(handle)
+        self._sets = Attachments(native_client, handle, shape)
         # `changed` is relative to the caller's previous scene, and so must be ignored if that
         # scene may not have reached the library.
         self._previous_scene_was_sent = False
@@ -107,18 +104,6 @@ class Session:
         the session's shape.
         """
         self._check_open()
-        if isinstance(reticles, ReticleSet) and reticles._entries is not None:
-            return self._sets.attach(reticles)  # It is sparse, and so has been read already.
-        if isinstance(reticles, ReticleSet | Recipe):
-            shape = reticles.count, *reticles.shape
-            template = reticles.template.shape if isinstance(reticles, Recipe) else ()
-            reticles._prepare(self._set_check(shape, template))
-        elif isinstance(array := as_reticles(reticles, self._shape), SparseMasks):
-            reticles = ReticleSet._sparse(array)
-        else:
-            check = self._set_check(array.shape)
-            reticles = ReticleSet._copying(array, check, axis_names(reticles))
-            reticles._prepare(check)
         return self._sets.attach(reticles)
 
     def release(self, attached: AttachedSet) -> None:
@@ -185,6 +170,23 @@ class Session:
         frame_dx, frame_dy = (along_leading_axes(each, frames) for each in (frame_dx, frame_dy))
         offsets = read_frame_offsets(frame_dx, frame_dy, leading_axes(stack))
         return self._process_stack(stack, samples, offsets, progress)
+
+    def adjoint(self, weights: ArrayLike, samples: Sampled) -> NDArray[np.float64]:
+        """The transpose of `process`: the sum of the samples' reticles, each times its weight.
+
+        Each reticle is laid where its sample reads, and what hangs over the edge is dropped. The
+        session's scene, and any frames not yet collected, stay as they were.
+
+        Args:
+            weights: (..., samples), of any real type, and finite. A masked weight counts as 0. Each
+                row gives a float64 image of the scene's shape, with the bits that it would have
+                alone. An array of PyTorch, CuPy or JAX on a GPU gives such an array.
+        """
+        self._check_open()
+        checked = self._sets.checked_samples(samples)
+        if names := checked.set.source._axis_names:
+            weights = aligned_weights(weights, names[:-2])
+        return compute_adjoint(self._handle, self._shape, weights, checked, (checked.count,))
 
     def map(
         self,
@@ -263,47 +265,6 @@ class Session:
         self._closed = True
         if not self._is_inherited:
             _native.close(self._handle)
-
-    def _attach_borrowed(self, masks: ReticleSet | Recipe | Sliceable | SparseMasks) -> AttachedSet:
-        """Attaches `apply`'s masks, of any axes, without the snapshot that `attach` takes.
-
-        So they must not change until the session closes.
-        """
-        if isinstance(masks, ReticleSet | Recipe):
-            return self.attach(masks)
-        if isinstance(masks, SparseMasks):
-            return self._sets.attach(ReticleSet._sparse(masks))
-        in_place = self._native_client.is_in_place
-        has_gpu = in_place and type(masks) is GpuArray and self.status.node.backend == "cuda"
-        if has_gpu and (lent := ReticleSet._lent_by_gpu(masks)) is not None:
-            return self._sets.attach(lent)
-        # The CPU reads such masks where they lie, so they take none of the engine's memory.
-        is_lent = (
-            in_place
-            and _set_pixels.needs_no_copy(masks)
-            and masks.dtype == np.float32
-            and self.status.node.backend == "cpu"
-        )
-        check = None if is_lent else self._set_check(masks.shape)
-        is_private = self._native_client.has_engine
-        return self._sets.attach(ReticleSet._borrowing(masks, check, is_private=is_private))
-
-    def _set_check(
-        self, shape: tuple[int, ...], template: tuple[int, ...] = ()
-    ) -> "_native.SetCheck | None":
-        """Returns a check that some node could take a set of (..., height, width).
-
-        `template` is the shape of a Recipe's. A small set is left for the node to check, and gets
-        None.
-        """
-        if is_small(shape) and is_small(template):
-            return None
-        kind = Recipe if template else ReticleSet
-        if not self._sets.may_hold(kind, tuple(shape[-2:]), math.prod(shape[:-2])):
-            most = self.status.node.limits.sets_per_session
-            sets = len(self._sets.sets) + 1
-            check_limit(self._handle, "sets in a session", sets, most, "--max-sets-per-session")
-        return _native.new_set_check(self._handle, self._native_client.get())
 
     def _start(self, number: int, scene: Any, samples: Any, layers: Any) -> "_native.Ticket":
         try:

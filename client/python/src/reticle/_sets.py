@@ -182,7 +182,8 @@ class ReticleSet(SetBase):
         self = cls._shaped_like(array, check)
         if names:
             self._axis_names = names
-        distinct = array if is_small(array.shape) else without_repeats(array)
+        copies_all = is_small(array.shape) or len(array.shape) > 3
+        distinct = array if copies_all else without_repeats(array)
         try:
             if distinct.shape == array.shape:
                 self._read_array(array, "copy", check)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from .. import _native
 from ..errors import ArgumentTypeError
 from .gpu_arrays import GpuArray, Home, empty_at, using_device
+from .gradients import warn_of_lost_gradient
 
 # DLPack's numbers for ordinary memory, and for memory that CUDA or ROCm has pinned.
 _HOST_DEVICES = frozenset([1, 3, 11])
@@ -47,6 +48,8 @@ def on_gpu(values: Any) -> GpuArray | None:
 
     The view's stream has, or waits for, all the work that the library has queued for the array.
     """
+    if getattr(values, "requires_grad", False):  # Every tensor comes here, even from the host.
+        warn_of_lost_gradient(values)
     kind = type(values)
     owner = description = None
     # This way takes a twentieth of the time of `__dlpack__`, which one frame would notice.

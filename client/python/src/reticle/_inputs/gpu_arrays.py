@@ -83,6 +83,8 @@ class _Library(NamedTuple):
     copy: Callable[[NDArray[Any], int], Any]
     using: Callable[[int], AbstractContextManager[Any]] = nullcontext
     """Makes a device the current one, if the library has such a thing."""
+    in_float64: Callable[[], AbstractContextManager[Any]] = nullcontext
+    """Keeps the library from narrowing float64."""
 
 
 def _torch_empty(shape: tuple[int, ...], device: int) -> Any:
@@ -118,9 +120,14 @@ def _in_jax(function: str, argument: Any, device: int) -> Any:
     place = next(
         each for each in jax.local_devices(backend="gpu") if each.local_hardware_id == device
     )
-    # Without this, JAX would round the radiances to float32. It moved in JAX 0.8.
-    with (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True):
+    with _jax_in_float64():
         return getattr(jax.numpy, function)(argument, device=place)
+
+
+def _jax_in_float64() -> Any:
+    """Without this, JAX would round float64 to float32. It moved in JAX 0.8."""
+    jax = sys.modules["jax"]
+    return (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True)
 
 
 _LIBRARIES = (
@@ -136,6 +143,7 @@ _LIBRARIES = (
         ("jax", "jaxlib"),
         functools.partial(_in_jax, "zeros"),
         functools.partial(_in_jax, "asarray"),
+        in_float64=_jax_in_float64,
     ),
 )
 
@@ -151,6 +159,26 @@ def _library_of(kind: type) -> int:
 def using_device(kind: type, device: int) -> AbstractContextManager[Any]:
     """A library exports an array after the work on its current device's stream, and no other's."""
     return _LIBRARIES[_library_of(kind)].using(device)
+
+
+def in_float64(array: object) -> AbstractContextManager[Any]:
+    """Within it, the array's own library keeps float64 through any operation."""
+    kind: type = type(array)
+    return _LIBRARIES[_library_of(kind)].in_float64()
+
+
+def reshaped(array: Any, shape: tuple[int, ...]) -> NDArray[Any]:
+    """Reshapes an array of any of those libraries where it lies, with a copy only if it must."""
+    with in_float64(array):
+        result: NDArray[Any] = array.reshape(shape)
+    return result
+
+
+def transposed(array: Any) -> NDArray[Any]:
+    """Transposes a matrix in the same way. A vector is unchanged."""
+    with in_float64(array):
+        result: NDArray[Any] = array.T if array.ndim > 1 else array
+    return result
 
 
 def home_of(values: object) -> Home:

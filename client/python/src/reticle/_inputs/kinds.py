@@ -1,5 +1,6 @@
 """Checks that an argument is of the right kind, with a message that says what to pass."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from ..errors import ArgumentTypeError, InvalidArgumentError
@@ -12,6 +13,15 @@ class NotAnArray:
 def kind_of(value: object) -> str:
     """Names the value's type for a message. The value, which could be a token, is never shown."""
     return "None" if value is None else type(value).__name__
+
+
+def leaves(values: object, depth: int = 64) -> Iterator[Any]:
+    """Yields the value, or the items of lists up to `depth` deep. Lists of numbers are skipped."""
+    if not isinstance(values, list | tuple):
+        yield values
+    elif depth and not {int, float}.issuperset(map(type, values)):
+        for item in values:
+            yield from leaves(item, depth - 1)
 
 
 def wrong_kind(what: str, wanted: str, value: object, advice: str = "") -> ArgumentTypeError:

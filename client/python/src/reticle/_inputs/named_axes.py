@@ -1,4 +1,4 @@
-"""Matches frames to masks by the names of their axes, which xarray and netCDF4 give them."""
+"""Matches frames and weights to masks by their axes' names, which xarray and netCDF4 give."""
 
 import re
 from typing import Any
@@ -61,6 +61,26 @@ def along_leading_axes(offsets: Any, images: Any) -> Any:
     if not hasattr(offsets, "dims"):
         raise ArgumentTypeError(f"the offsets have the axes {own}; transpose them to {leading}")
     return offsets.transpose(*leading)
+
+
+def aligned_weights(weights: Any, leading: Names, masks: Any = None) -> Any:
+    """Moves the weights' axes that have the names of the masks' leading ones last, in that order.
+
+    Given the masks, it also puts the weights in the order of their coordinates.
+    """
+    own = axis_names(weights) if leading else ()
+    shared = [name for name in leading if name is not None and name in own]
+    if not shared:
+        return weights
+    if len(shared) == len(leading) and hasattr(weights, "dims"):
+        weights = weights.transpose(..., *shared)
+        if hasattr(masks, "dims") and weights.shape[-len(shared) :] == masks.shape[:-2]:
+            weights = _at_the_same_labels(weights, masks, shared)
+    elif any(own[::-1].index(name) != leading[::-1].index(name) for name in shared):
+        raise ArgumentTypeError(
+            f"the weights have the axes {own}; transpose them to end in the masks' {leading}"
+        )
+    return weights
 
 
 def _at_the_same_labels(masks: Any, frames: Any, names: list[str]) -> Any:

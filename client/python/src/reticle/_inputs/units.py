@@ -1,5 +1,6 @@
 """Converts values that carry a unit, as astropy's and Pint's do. NumPy would drop the unit."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,12 @@ def check_same_unit(first: Any, other: Any, what: str) -> None:
     """Refuses two different units, since the items' numbers would go into one result."""
     if first is not None and other is not None and first != other:
         raise ArgumentTypeError(f"{what} mix the units {first} and {other}; convert them to one")
+
+
+def check_one_unit(items: Iterable[Any], what: str) -> None:
+    units = [unit for unit in map(unit_of, items) if unit is not None]
+    for unit in units:
+        check_same_unit(units[0], unit, what)
 
 
 def _magnitude(values: Any) -> Any:
