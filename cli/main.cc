@@ -68,6 +68,13 @@ CLI::Option* AddTemplateFlags(CLI::App& app, std::string& template_file, Recipe&
   return file;
 }
 
+void AddOrderFlag(CLI::App& app, formats::FileOrder& order) {
+  AddChoice<formats::FileOrder>(
+      app, "--order", order,
+      {{"numeric", formats::FileOrder::kNumeric}, {"given", formats::FileOrder::kGiven}},
+      "Of several files: frame2 before frame10, or as they are given");
+}
+
 // Returns the option --layers.
 CLI::Option* AddSceneFlags(CLI::App& app, SceneOptions& options) {
   CLI::Option* files =
@@ -85,10 +92,7 @@ CLI::Option* AddSceneFlags(CLI::App& app, SceneOptions& options) {
   AddChoice<Missing>(app, "--missing", options.missing,
                      {{"nan", Missing::kNan}, {"skip", Missing::kSkip}},
                      "Whether a scene's pixel that is NaN stays so, or counts as 0");
-  AddChoice<formats::FileOrder>(
-      app, "--order", options.order,
-      {{"numeric", formats::FileOrder::kNumeric}, {"given", formats::FileOrder::kGiven}},
-      "Of several files: frame2 before frame10, or as they are given");
+  AddOrderFlag(app, options.order);
   return layers;
 }
 
@@ -140,23 +144,21 @@ void AddPlotFlags(CLI::App& app, RunOptions& options) {
       ->needs(plot);
 }
 
-Action AddRunFlags(CLI::App& app) {
-  const auto options = std::make_shared<RunOptions>();
-  AddSceneFlags(app, options->scenes);
-  CLI::Option* reticles = app.add_option("--reticles", options->reticles,
+void AddSampleFlags(CLI::App& app, SampleOptions& options) {
+  CLI::Option* reticles = app.add_option("--reticles", options.reticles,
                                          "Images, stacks, folders or sparse matrices, as one set")
                               ->type_name("FILE");
-  AddTemplateFlags(app, options->template_file, options->recipe)->excludes(reticles);
-  CLI::Option* samples = app.add_option("--samples", options->samples,
+  AddTemplateFlags(app, options.template_file, options.recipe)->excludes(reticles);
+  CLI::Option* samples = app.add_option("--samples", options.samples,
                                         "A table with the columns frame, reticle or angle, dx, dy, "
                                         "id; offsets may lie between pixels")
                              ->type_name("FILE.csv");
-  app.add_option("--frame-offsets", options->frame_offsets,
+  app.add_option("--frame-offsets", options.frame_offsets,
                  "A table with the columns frame, dx, dy, which moves all of each frame's samples")
       ->type_name("FILE.csv");
-  const auto per_frame = [options](const std::string& text) {
+  const auto per_frame = [&options](const std::string& text) {
     if (text == "all") return;
-    options->per_frame =
+    options.per_frame =
         ParseCount<int32_t>("--per-frame", text, 1, WidestLimits().samples_per_frame);
   };
   app.add_option_function<std::string>("--per-frame", per_frame,
@@ -164,8 +166,19 @@ Action AddRunFlags(CLI::App& app) {
       ->type_name("N|all")
       ->default_str("all")
       ->excludes(samples);
-  AddChoice<Edge>(app, "--edge", options->edge, {{"error", Edge::kError}, {"zero", Edge::kZero}},
+  AddChoice<Edge>(app, "--edge", options.edge, {{"error", Edge::kError}, {"zero", Edge::kZero}},
                   "What a reticle sees past the edge of the scene");
+}
+
+absl::Status CheckSampleFlags(const SampleOptions& options) {
+  if (!options.reticles.empty() || !options.template_file.empty()) return absl::OkStatus();
+  return absl::InvalidArgumentError("give --reticles or --template");
+}
+
+Action AddRunFlags(CLI::App& app) {
+  const auto options = std::make_shared<RunOptions>();
+  AddSceneFlags(app, options->scenes);
+  AddSampleFlags(app, options->sampling);
   app.add_option("--output", options->output, ".csv, .npy, or - for CSV on standard output")
       ->type_name("FILE");
   AddPlotFlags(app, *options);
@@ -173,13 +186,33 @@ Action AddRunFlags(CLI::App& app) {
   AddServiceFlags(app, options->service);
   return [options] {
     RETICLE_RETURN_IF_ERROR(CheckSceneFlags(options->scenes));
-    if (options->reticles.empty() && options->template_file.empty()) {
-      return absl::InvalidArgumentError("give --reticles or --template");
-    }
+    RETICLE_RETURN_IF_ERROR(CheckSampleFlags(options->sampling));
     if (options->output.empty() && options->plot.empty()) {
       return absl::InvalidArgumentError("give --output or --plot");
     }
     return AsSeenFrom(options->service, Run(*options));
+  };
+}
+
+Action AddAdjointFlags(CLI::App& app) {
+  const auto options = std::make_shared<AdjointOptions>();
+  app.add_option("--signal", options->signal,
+                 "What `reticle run` wrote, or any weights: a list, or a row for each image")
+      ->type_name("FILE")
+      ->required();
+  AddChoice<FastestAxis>(
+      app, "--fastest-axis", options->fastest_axis,
+      {{"first", FastestAxis::kFirst}, {"last", FastestAxis::kLast}},
+      "How the frames of a scan's signal are counted: first for MATLAB's scenes");
+  AddSampleFlags(app, options->sampling);
+  AddOrderFlag(app, options->order);
+  AddSize(app, options->scene_size, "The images' size, if not the reticles'", "--scene-size");
+  AddStackOutputFlag(app, options->output);
+  app.add_option("--label", options->label, "Names the job on the server");
+  AddServiceFlags(app, options->service);
+  return [options] {
+    RETICLE_RETURN_IF_ERROR(CheckSampleFlags(options->sampling));
+    return AsSeenFrom(options->service, Adjoint(*options));
   };
 }
 
@@ -209,11 +242,11 @@ Action AddInfoFlags(CLI::App& app) {
 
 Action AddRotateFlags(CLI::App& app) {
   const auto options = std::make_shared<RunOptions>();
-  AddTemplateFlags(app, options->template_file, options->recipe)->required();
+  AddTemplateFlags(app, options->sampling.template_file, options->sampling.recipe)->required();
   AddStackOutputFlag(app, options->output);
   return [options] {
     return WithoutServerFlags(
-        WriteRotations(options->template_file, options->recipe, options->output));
+        WriteRotations(options->sampling.template_file, options->sampling.recipe, options->output));
   };
 }
 
@@ -233,6 +266,7 @@ int Main(int argc, char** argv) {
     actions[command] = add_flags(*command);
   };
   add("run", "Compute the signal of scenes behind reticles", AddRunFlags);
+  add("adjoint", "Turn a signal back into images: the transpose of run", AddAdjointFlags);
   add("compose", "Write scenes with their layers drawn", AddComposeFlags);
   add("load", "Measure a service under simulated clients", AddLoadFlags);
   add("info", "Describe a file, or every node of a service", AddInfoFlags);

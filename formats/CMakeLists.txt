@@ -59,7 +59,8 @@ reticle_library(formats
     output/contact_sheet.cc output/png_encoder.cc output/signal_writer.cc output/stack_writer.cc
     plot/axis.cc plot/envelope.cc plot/image_figure.cc plot/signal_plot.cc plot/svg.cc
     plot/trace_figures.cc plot/trace_panel.cc
-    tables/layer_table.cc tables/sample_table.cc tables/table_header.cc tables/table_reader.cc
+    tables/layer_table.cc tables/sample_table.cc tables/signal_table.cc tables/table_header.cc
+    tables/table_reader.cc
   PUBLIC reticle::core
   PRIVATE absl::str_format EXPAT::EXPAT ${HDF5_LIBRARY} JPEG::JPEG ${MATIO_LIBRARY}
           PkgConfig::CFITSIO PkgConfig::LIBZIP PNG::PNG TIFF::TIFF ZLIB::ZLIB)

@@ -2,11 +2,10 @@
 #ifndef RETICLE_CLI_COMMANDS_COMMANDS_H_
 #define RETICLE_CLI_COMMANDS_COMMANDS_H_
 
-#include <cstdint>
 #include <optional>
 #include <string>
-#include <vector>
 
+#include "cli/commands/sampler.h"
 #include "cli/commands/scenes.h"
 #include "cli/service.h"
 #include "formats/plot/plot_plan.h"
@@ -15,13 +14,7 @@ namespace reticle::cli {
 
 struct RunOptions {
   SceneOptions scenes;
-  std::vector<std::string> reticles;  // Either `reticles` or `template_file` is given.
-  std::string template_file;
-  Recipe recipe;
-  std::string samples;
-  std::string frame_offsets;
-  std::optional<int32_t> per_frame;  // If unset, each frame uses the whole set.
-  Edge edge = Edge::kError;
+  SampleOptions sampling;
   std::string label = "reticle run";
   std::string output;
   std::string plot;
@@ -31,6 +24,23 @@ struct RunOptions {
 };
 
 absl::Status Run(const RunOptions& options);
+
+// Which of the axes that a signal's frames lie along varies fastest as they are counted.
+enum class FastestAxis { kUnspecified, kFirst, kLast };
+
+struct AdjointOptions {
+  std::string signal;
+  FastestAxis fastest_axis = FastestAxis::kUnspecified;
+  SampleOptions sampling;
+  formats::FileOrder order = formats::FileOrder::kUnspecified;
+  Shape scene_size;  // If it is not given, the images have the reticles' size.
+  std::string label = "reticle adjoint";
+  std::string output;
+  ServiceOptions service;
+};
+
+// Writes an image for each frame of a signal: the transpose of Run.
+absl::Status Adjoint(const AdjointOptions& options);
 
 struct ComposeOptions {
   SceneOptions scenes;

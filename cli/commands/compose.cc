@@ -1,8 +1,7 @@
 // Implements `reticle compose`, which writes scenes with their layers drawn.
 #include <chrono>
-#include <iostream>
 
-#include "absl/strings/str_format.h"
+#include "absl/strings/str_cat.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/messages.h"
 #include "cli/progress_bar.h"
@@ -43,14 +42,9 @@ absl::Status Compose(const ComposeOptions& options) {
   RETICLE_RETURN_IF_ERROR(scenes.CheckUnchanged());
   RETICLE_RETURN_IF_ERROR(writer.Commit());
 
-  if (const std::optional<formats::GreyScale> scale = writer.grey_scale()) {
-    std::cerr << absl::StrFormat("reticle: black is %.8g and white is %.8g, in every frame\n",
-                                 scale->black, scale->white);
-  }
-  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - started;
-  std::cerr << absl::StrFormat("reticle: %s of %s, %.2f s, %s\n", Counted(scenes.frames(), "frame"),
-                               ToString(scenes.shape()), taken.count(),
-                               DescribeLocation(session.status()));
+  ShowGreyScale(writer.grey_scale());
+  ShowDone(absl::StrCat(Counted(scenes.frames(), "frame"), " of ", ToString(scenes.shape())),
+           started, session);
   return absl::OkStatus();
 }
 

@@ -54,12 +54,12 @@ std::optional<SubpixelOffset> FindFrameOffset(Offsets base, Offsets wanted) {
   return SubpixelOffset{*dx, *dy};
 }
 
+}  // namespace
+
 bool HaveSameMasks(const Samples& a, const Samples& b) {
   return std::tie(a.first, a.count, a.indices, a.degrees) ==
          std::tie(b.first, b.count, b.indices, b.degrees);
 }
-
-}  // namespace
 
 bool CanBeFrameOffset(SubpixelOffset offset) {
   return std::max(std::abs(offset.dx), std::abs(offset.dy)) <= kMaxFrameOffset;

@@ -23,6 +23,9 @@ struct FrameStack {
 // short to pay. Any offsets are in subpixel_offsets, one for each sample.
 std::vector<FrameStack> FindStacks(int64_t frames, absl::FunctionRef<Samples(int64_t)> samples_of);
 
+// Whether the two lists have the same masks in the same order, at whatever offsets.
+bool HaveSameMasks(const Samples& a, const Samples& b);
+
 // Whether the library takes the offset as a frame's own.
 bool CanBeFrameOffset(SubpixelOffset offset);
 

@@ -19,7 +19,7 @@ absl::StatusOr<MaskFile> MaskFile::Open(std::span<const std::string> names,
 }
 
 absl::StatusOr<MaskFile> MaskFile::OpenSet(std::span<const std::string> names,
-                                           formats::FileOrder order, Shape scene) {
+                                           formats::FileOrder order, std::optional<Shape> scene) {
   formats::OpenOptions options = OpenOptionsFor(formats::ImageRole::kMask, order);
   options.scene = scene;
   RETICLE_ASSIGN_OR_RETURN(MaskFile file, Open(names, options));

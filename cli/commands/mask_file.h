@@ -20,7 +20,7 @@ class MaskFile {
  public:
   // Sparse files give a sparse set, whose pixels are read at once.
   static absl::StatusOr<MaskFile> OpenSet(std::span<const std::string> names,
-                                          formats::FileOrder order, Shape scene);
+                                          formats::FileOrder order, std::optional<Shape> scene);
   static absl::StatusOr<MaskFile> OpenTemplate(const std::string& name);
 
   const std::string& name() const { return name_; }

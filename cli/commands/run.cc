@@ -3,14 +3,10 @@
 #include <chrono>
 #include <cmath>
 #include <deque>
-#include <iostream>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/connection.h"
-#include "cli/commands/mask_file.h"
 #include "cli/commands/messages.h"
 #include "cli/commands/nan_warning.h"
 #include "cli/commands/run_outputs.h"
@@ -18,7 +14,6 @@
 #include "cli/commands/schedule.h"
 #include "cli/commands/stack_of_scenes.h"
 #include "cli/progress_bar.h"
-#include "core/model/limit_checks.h"
 #include "util/status_macros.h"
 
 namespace reticle::cli {
@@ -58,69 +53,6 @@ class Results {
   int64_t samples_ = 0;
   std::optional<SampleInRun> first_nan_;
 };
-
-// Refuses files whose shapes suggest that their frames are on the last axis. Such a stack reads as
-// frames of another shape, which may even fit.
-absl::Status CheckAxes(const RunOptions& options, const RunBounds& bounds, const MaskFile& masks) {
-  const Shape scene = bounds.scenes.shape();
-  const Shape reticle = bounds.set.shape.reticle;
-  if (scene == reticle) return absl::OkStatus();
-  const auto fits = [](Shape inner, Shape outer) {
-    return inner.height <= outer.height && inner.width <= outer.width;
-  };
-  const bool is_refused = bounds.edge == Edge::kError && !fits(reticle, scene);
-  const formats::ImageStack* images = bounds.scenes.images();
-  using Axes = std::optional<formats::OtherAxes>;
-  const Axes of_scene = images != nullptr ? images->info().other_axes : std::nullopt;
-  const Axes of_masks = masks.images().info().other_axes;
-  // Readings that make the shapes equal are tried first, as are those that change only one file.
-  for (const bool must_equal : {true, false}) {
-    for (const auto& [scenes_as, masks_as] :
-         {std::pair(of_scene, Axes()), {Axes(), of_masks}, {of_scene, of_masks}}) {
-      const Shape outer = scenes_as ? scenes_as->shape : scene;
-      const Shape inner = masks_as ? masks_as->shape : reticle;
-      if (must_equal ? inner != outer : !is_refused || !fits(inner, outer)) continue;
-      std::vector<std::string> hints;
-      if (scenes_as) {
-        hints.push_back(
-            absl::StrCat(":axes=", scenes_as->axes, " after ", NameOfAll(options.scenes.files)));
-      }
-      if (masks_as)
-        hints.push_back(absl::StrCat(":axes=", masks_as->axes, " after ", masks.name()));
-      return formats::Invalid("the scenes are read as ", ToString(scene), " and the reticles as ",
-                              ToString(reticle), "; with ", absl::StrJoin(hints, " and "),
-                              " they would be ", ToString(outer), " and ", ToString(inner),
-                              ". If they are read rightly, say so with :axes=",
-                              (scenes_as ? scenes_as : masks_as)->axes == "yxf" ? "fyx" : "yxf");
-    }
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Schedule> ScheduleSamples(const RunOptions& options, const RunBounds& bounds,
-                                         Connection& connection) {
-  if (options.samples.empty()) {
-    return SpinSchedule(bounds, options.per_frame.value_or(bounds.set.shape.count));
-  }
-  // If a frame has more rows than nodes take by default, the actual node's limit is fetched.
-  const auto check = [&](int64_t rows) {
-    if (rows <= Limits{}.samples_per_frame) return absl::OkStatus();
-    RETICLE_RETURN_IF_ERROR(connection.Open());
-    return CheckSampleCount(rows, connection.limits());
-  };
-  absl::StatusOr<Schedule> schedule = ReadSchedule(bounds, options.samples, check);
-  RETICLE_RETURN_IF_ERROR(connection.failure());  // A failure to connect is not the table's fault.
-  return schedule;
-}
-
-absl::StatusOr<Schedule> MakeSchedule(const RunOptions& options, RunBounds bounds,
-                                      Connection& connection) {
-  if (options.frame_offsets.empty()) return ScheduleSamples(options, bounds, connection);
-  // A frame's offset may bring a sample back inside, so the session is left to check the edge.
-  bounds.edge = Edge::kZero;
-  RETICLE_ASSIGN_OR_RETURN(Schedule schedule, ScheduleSamples(options, bounds, connection));
-  return WithFrameOffsets(std::move(schedule), bounds.scenes, options.frame_offsets);
-}
 
 absl::Status RunStacks(const Schedule& schedule, Scenes& scenes, Session& session, SetId set,
                        bool in_place, Results& results) {
@@ -167,49 +99,32 @@ absl::Status RunFrames(const Schedule& schedule, Scenes& scenes, Session& sessio
 absl::Status Run(const RunOptions& options) {
   const auto started = std::chrono::steady_clock::now();
   RETICLE_ASSIGN_OR_RETURN(Scenes scenes, Scenes::Open(options.scenes));
-  const bool from_template = !options.template_file.empty();
-  RETICLE_ASSIGN_OR_RETURN(
-      const MaskFile masks,
-      from_template ? MaskFile::OpenTemplate(options.template_file)
-                    : MaskFile::OpenSet(options.reticles, options.scenes.order, scenes.shape()));
-  RunBounds bounds{scenes, masks.outline(), options.edge};
-  std::optional<Recipe> recipe;
-  if (from_template) {
-    recipe = options.recipe;
-    if (recipe->shape == Shape{}) recipe->shape = masks.shape().reticle;
-    RETICLE_RETURN_IF_ERROR(masks.CheckAsTemplate(*recipe, WidestLimits()));
-    bounds.set = SetShape{recipe->shape, recipe->count};
-  }
-  RETICLE_RETURN_IF_ERROR(CheckAxes(options, bounds, masks));
+  const SampleOptions& sampling = options.sampling;
+  RETICLE_ASSIGN_OR_RETURN(Sampler sampler,
+                           Sampler::Open(sampling, options.scenes.order, scenes.shape()));
+  RETICLE_RETURN_IF_ERROR(sampler.CheckAxes(scenes, options.scenes.files));
   SessionOptions session_options = scenes.session_options();
-  session_options.edge = options.edge;
+  session_options.edge = sampling.edge;
   session_options.label = options.label;
   Connection connection(options.service, std::move(session_options));
-  RETICLE_ASSIGN_OR_RETURN(const Schedule schedule, MakeSchedule(options, bounds, connection));
-  if (schedule.at_angles && !from_template) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(options.samples, " gives angles, which need --template"));
+  RETICLE_ASSIGN_OR_RETURN(Schedule schedule, sampler.ScheduleSamples(scenes, connection));
+  if (!sampling.frame_offsets.empty()) {
+    RETICLE_ASSIGN_OR_RETURN(schedule, WithFrameOffsets(std::move(schedule), scenes,
+                                                        sampling.frame_offsets, scenes.frames()));
   }
-  if (schedule.at_angles) recipe->count = 0;
-  RETICLE_ASSIGN_OR_RETURN(const Writers writers, OpenWriters(options, bounds, masks, schedule));
+  RETICLE_ASSIGN_OR_RETURN(const Writers writers, OpenWriters(options, scenes, sampler, schedule));
 
   // All that the headers show to be too large is refused before any reticle is read.
   RETICLE_RETURN_IF_ERROR(connection.Open());
   const Limits& limits = connection.limits();
-  RETICLE_RETURN_IF_ERROR(recipe ? masks.CheckAsTemplate(*recipe, limits)
-                                 : masks.CheckAsSet(limits));
-  for (const formats::FrameRun& frames : schedule.signal) {
-    RETICLE_RETURN_IF_ERROR(InFrame(frames.first, CheckSampleCount(frames.samples, limits)));
-  }
+  RETICLE_RETURN_IF_ERROR(sampler.Check(schedule, limits));
   RETICLE_RETURN_IF_ERROR(scenes.CheckLayers(limits, /*other_sets=*/1));
   for (const auto& writer : writers) {
     RETICLE_RETURN_IF_ERROR(scenes.ExplainLength(writer->Expect(schedule.signal)));
   }
 
   RETICLE_RETURN_IF_ERROR(scenes.AttachLayers(connection));
-  RETICLE_ASSIGN_OR_RETURN(const SetId set,
-                           connection.Attach(std::bind_front(&MaskFile::ToSet, &masks),
-                                             masks.shape().count, "reticles", recipe));
+  RETICLE_ASSIGN_OR_RETURN(const SetId set, sampler.Attach(connection));
   Session& session = connection.session();
   Results results(writers);
   const bool as_stack = !schedule.stacks.empty() && schedule.steps > 1 && !scenes.has_layers();
@@ -217,7 +132,7 @@ absl::Status Run(const RunOptions& options) {
   RETICLE_RETURN_IF_ERROR(as_stack ? RunStacks(schedule, scenes, session, set, in_place, results)
                                    : RunFrames(schedule, scenes, session, set, results));
   RETICLE_RETURN_IF_ERROR(scenes.CheckUnchanged());
-  RETICLE_RETURN_IF_ERROR(formats::CheckUnchanged(masks.images().info().snapshots));
+  RETICLE_RETURN_IF_ERROR(sampler.CheckUnchanged());
   RETICLE_RETURN_IF_ERROR(formats::SignalWriter::CommitTogether(writers));
 
   if (const auto& nan = results.first_nan(); nan && options.scenes.missing == Missing::kNan) {
@@ -225,10 +140,9 @@ absl::Status Run(const RunOptions& options) {
     step.samples.set = set;
     ShowWarning(ExplainNan(step, nan->sample, scenes, session));
   }
-  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - started;
-  std::cerr << absl::StrFormat(
-      "reticle: %s in %s, %.2f s, %s\n", Counted(results.samples(), "sample"),
-      Counted(schedule.steps, "frame"), taken.count(), DescribeLocation(session.status()));
+  ShowDone(
+      absl::StrCat(Counted(results.samples(), "sample"), " in ", Counted(schedule.steps, "frame")),
+      started, session);
   return absl::OkStatus();
 }
 

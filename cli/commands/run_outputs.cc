@@ -22,7 +22,7 @@ std::vector<int64_t> LeadingAxes(const Scenes& scenes, const Schedule& schedule)
   return images->info().leading_axes;
 }
 
-std::string ReticleLabel(int32_t index, const RunOptions& options, const MaskFile& masks) {
+std::string ReticleLabel(int32_t index, const SampleOptions& options, const MaskFile& masks) {
   const std::string number = absl::StrCat("reticle ", index);
   if (!options.template_file.empty()) {
     return absl::StrCat(number, ": ", AngleOf(index, options.recipe.count), "\u00B0");
@@ -42,8 +42,8 @@ bool HasOneId(const Schedule& schedule, int32_t sample) {
 }
 
 // Returns a label for each sample if several frames share a few samples, and otherwise none.
-std::vector<std::string> SampleLabels(const RunOptions& options, const RunBounds& bounds,
-                                      const MaskFile& masks, const Schedule& schedule) {
+std::vector<std::string> SampleLabels(const SampleOptions& options, const Sampler& sampler,
+                                      const Schedule& schedule) {
   const int64_t count = schedule.signal.front().samples;
   if (schedule.stacks.empty() || schedule.steps < 2 || count > formats::kMostPlotPanels) return {};
   const Samples& samples = schedule.stacks.front().samples;
@@ -53,9 +53,10 @@ std::vector<std::string> SampleLabels(const RunOptions& options, const RunBounds
       labels.push_back(schedule.ids(0)[i]);
       continue;
     }
-    const int32_t index = samples.indices.empty() ? i % bounds.set.shape.count : samples.indices[i];
+    const int32_t index =
+        samples.indices.empty() ? i % sampler.outline().shape.count : samples.indices[i];
     labels.push_back(schedule.at_angles ? absl::StrCat(samples.degrees[i], "\u00B0")
-                                        : ReticleLabel(index, options, masks));
+                                        : ReticleLabel(index, options, sampler.masks()));
     if (samples.subpixel_offsets.empty() || samples.subpixel_offsets[i] == SubpixelOffset{})
       continue;
     absl::StrAppend(&labels.back(), " at ", samples.subpixel_offsets[i].dx, ", ",
@@ -66,21 +67,18 @@ std::vector<std::string> SampleLabels(const RunOptions& options, const RunBounds
 
 }  // namespace
 
-absl::StatusOr<Writers> OpenWriters(const RunOptions& options, const RunBounds& bounds,
-                                    const MaskFile& masks, const Schedule& schedule) {
-  std::vector<std::string> inputs = bounds.scenes.inputs();
-  const std::vector<std::string> mask_files = masks.images().info().files();
-  inputs.insert(inputs.end(), mask_files.begin(), mask_files.end());
-  inputs.push_back(options.samples);
-  inputs.push_back(options.frame_offsets);
+absl::StatusOr<Writers> OpenWriters(const RunOptions& options, const Scenes& scenes,
+                                    const Sampler& sampler, const Schedule& schedule) {
+  std::vector<std::string> inputs = sampler.inputs();
+  inputs.insert(inputs.end(), scenes.inputs().begin(), scenes.inputs().end());
   RETICLE_RETURN_IF_ERROR(formats::CheckIsNoInput(options.output, inputs));
   RETICLE_RETURN_IF_ERROR(formats::CheckIsNoInput(options.plot, inputs));
   if (std::error_code ignored; std::filesystem::equivalent(options.output, options.plot, ignored)) {
     return absl::InvalidArgumentError("--output and --plot are the same file");
   }
-  const std::vector<int64_t> leading_axes = LeadingAxes(bounds.scenes, schedule);
+  const std::vector<int64_t> leading_axes = LeadingAxes(scenes, schedule);
   const bool first_axis_fastest =
-      !leading_axes.empty() && bounds.scenes.images()->info().first_axis_fastest;
+      !leading_axes.empty() && scenes.images()->info().first_axis_fastest;
   Writers writers;
   if (!options.output.empty()) {
     RETICLE_ASSIGN_OR_RETURN(
@@ -88,10 +86,10 @@ absl::StatusOr<Writers> OpenWriters(const RunOptions& options, const RunBounds& 
         formats::OpenSignalFile(options.output, leading_axes, first_axis_fastest, schedule.ids));
   }
   if (!options.plot.empty()) {
-    const SceneOptions& scenes = options.scenes;
+    const SceneOptions& named = options.scenes;
     const formats::PlotPlan plan = {
-        .scenes = scenes.files.empty() ? scenes.layers : NameOfAll(scenes.files),
-        .labels = SampleLabels(options, bounds, masks, schedule),
+        .scenes = named.files.empty() ? named.layers : NameOfAll(named.files),
+        .labels = SampleLabels(options.sampling, sampler, schedule),
         .leading_axes = leading_axes,
         .first_axis_fastest = first_axis_fastest,
         .range = options.plot_range,

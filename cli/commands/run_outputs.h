@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "cli/commands/commands.h"
-#include "cli/commands/mask_file.h"
+#include "cli/commands/sampler.h"
 #include "cli/commands/schedule.h"
 #include "formats/output/signal_writer.h"
 
@@ -16,8 +16,8 @@ namespace reticle::cli {
 using Writers = std::vector<std::unique_ptr<formats::SignalWriter>>;
 
 // An output that is also one of the inputs is refused.
-absl::StatusOr<Writers> OpenWriters(const RunOptions& options, const RunBounds& bounds,
-                                    const MaskFile& masks, const Schedule& schedule);
+absl::StatusOr<Writers> OpenWriters(const RunOptions& options, const Scenes& scenes,
+                                    const Sampler& sampler, const Schedule& schedule);
 
 }  // namespace reticle::cli
 

@@ -56,11 +56,7 @@ formats::IdsOfFrame IdsIn(const std::shared_ptr<const SampleTable>& table) {
 std::vector<formats::FrameRun> SignalOf(std::span<const std::span<const SampleRow>> frames) {
   std::vector<formats::FrameRun> runs;
   for (const std::span<const SampleRow> rows : frames) {
-    if (runs.empty() || runs.back().first + runs.back().frames != rows.front().frame ||
-        runs.back().samples != std::ssize(rows)) {
-      runs.push_back({rows.front().frame, 0, std::ssize(rows)});
-    }
-    ++runs.back().frames;
+    AddFrame(runs, rows.front().frame, std::ssize(rows));
   }
   return runs;
 }
@@ -72,12 +68,11 @@ std::vector<FrameStack> StacksOf(const Schedule& schedule, const Scenes& scenes)
 
 // Returns the offset of each of the schedule's steps.
 absl::StatusOr<std::vector<SubpixelOffset>> ReadFrameOffsets(const Schedule& schedule,
-                                                             const Scenes& scenes,
-                                                             const std::string& path) {
+                                                             const std::string& path,
+                                                             int64_t frames) {
   RETICLE_ASSIGN_OR_RETURN(std::vector<SampleRow> rows, formats::ReadOffsetTable(path));
   std::ranges::stable_sort(rows, {}, &SampleRow::frame);
-  const int64_t frames =
-      std::max(scenes.frames(), schedule.signal.back().first + schedule.signal.back().frames);
+  frames = std::max(frames, schedule.signal.back().first + schedule.signal.back().frames);
   for (size_t i = 0; i < rows.size(); ++i) {
     const auto refuse = [&](const auto&... parts) {
       return AtLine(path, rows[i].line, formats::Invalid(parts...));
@@ -129,7 +124,8 @@ absl::StatusOr<Schedule> ReadSchedule(const RunBounds& bounds, const std::string
     return AtLine(path, row.line,
                   formats::Invalid(absl::StripPrefix(status.message(), "sample 0: ")));
   }
-  Schedule schedule = {.at_angles = table->has_angles, .ids = IdsIn(table)};
+  Schedule schedule = {
+      .at_angles = table->has_angles, .names_frames = table->has_frames, .ids = IdsIn(table)};
   if (!table->has_frames) {
     const Samples samples = ToSamples(table->rows, table->has_angles);
     schedule.steps = bounds.scenes.frames();
@@ -156,10 +152,33 @@ absl::StatusOr<Schedule> ReadSchedule(const RunBounds& bounds, const std::string
   return schedule;
 }
 
+Schedule ForFrames(Schedule schedule, std::vector<formats::FrameRun> frames) {
+  std::vector<int64_t> ends;  // The number of steps up to the end of each run.
+  int64_t steps = 0;
+  for (const formats::FrameRun& run : frames) ends.push_back(steps += run.frames);
+  auto step = [of_frame = std::move(schedule.step), frames, ends](int64_t index) {
+    const size_t run = std::ranges::upper_bound(ends, index) - ends.begin();
+    return of_frame(frames[run].first + frames[run].frames - (ends[run] - index));
+  };
+  return {.steps = steps,
+          .step = std::move(step),
+          .at_angles = schedule.at_angles,
+          .signal = std::move(frames),
+          .is_uniform = schedule.is_uniform};
+}
+
+void AddFrame(std::vector<formats::FrameRun>& runs, int64_t frame, int64_t samples) {
+  if (runs.empty() || runs.back().first + runs.back().frames != frame ||
+      runs.back().samples != samples) {
+    runs.push_back({frame, 0, samples});
+  }
+  ++runs.back().frames;
+}
+
 absl::StatusOr<Schedule> WithFrameOffsets(Schedule schedule, const Scenes& scenes,
-                                          const std::string& path) {
+                                          const std::string& path, int64_t frames) {
   RETICLE_ASSIGN_OR_RETURN(std::vector<SubpixelOffset> offsets,
-                           ReadFrameOffsets(schedule, scenes, path));
+                           ReadFrameOffsets(schedule, path, frames));
   schedule.step = [plain = std::move(schedule.step), offsets](int64_t step) {
     ScheduledFrame frame = plain(step);
     std::vector<SubpixelOffset>& own = frame.samples.subpixel_offsets;
@@ -168,7 +187,7 @@ absl::StatusOr<Schedule> WithFrameOffsets(Schedule schedule, const Scenes& scene
     return frame;
   };
   // Stacks that were found in a table reproduce its offsets only once those are rounded.
-  if (schedule.is_uniform) {
+  if (schedule.is_uniform && !schedule.stacks.empty()) {
     schedule.stacks.front().offsets = std::move(offsets);
   } else {
     schedule.stacks = StacksOf(schedule, scenes);

@@ -1,4 +1,4 @@
-// Decides which frames `reticle run` computes, and which samples each frame has.
+// Decides which frames a command computes, and which samples each frame has.
 #ifndef RETICLE_CLI_COMMANDS_SCHEDULE_H_
 #define RETICLE_CLI_COMMANDS_SCHEDULE_H_
 
@@ -26,10 +26,11 @@ struct Schedule {
   int64_t steps = 0;
   std::function<ScheduledFrame(int64_t)> step;
   bool at_angles = false;
+  bool names_frames = false;              // Whether a table says which frames there are.
   std::vector<formats::FrameRun> signal;  // The shape of the signal that the steps will give.
   // The same work as stacks, if step i is frame i and all have the same masks. It may be empty.
   std::vector<FrameStack> stacks = {};
-  bool is_uniform = false;       // Whether that is one stack, whose very samples every step has.
+  bool is_uniform = false;       // Whether every step has the same samples, and so one stack.
   formats::IdsOfFrame ids = {};  // It is null unless a table gives ids.
 };
 
@@ -47,9 +48,16 @@ Schedule SpinSchedule(const RunBounds& bounds, int32_t per_frame);
 absl::StatusOr<Schedule> ReadSchedule(const RunBounds& bounds, const std::string& path,
                                       const formats::CheckRowCount& check);
 
-// Adds to the samples of each frame the offset that a table gives for it.
+// Gives other frames to a schedule that does not name its own. The result has no stacks or ids.
+Schedule ForFrames(Schedule schedule, std::vector<formats::FrameRun> frames);
+
+// Adds a frame, which is later than all of theirs, to the runs.
+void AddFrame(std::vector<formats::FrameRun>& runs, int64_t frame, int64_t samples);
+
+// Adds to the samples of each frame the offset that a table gives for it. The table may name a
+// frame past the schedule's last only if it is less than `frames`.
 absl::StatusOr<Schedule> WithFrameOffsets(Schedule schedule, const Scenes& scenes,
-                                          const std::string& path);
+                                          const std::string& path, int64_t frames);
 
 }  // namespace reticle::cli
 

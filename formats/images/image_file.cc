@@ -195,8 +195,16 @@ class DecodedFile final : public ImageStack {
   size_t checks_ = 0;
 };
 
-// Applies channel= and axes=, where the format's own decoder has not.
+// Applies channel= and axes=, or cuts a signal into rows, where the format's own decoder has not.
 DecoderOr Rearrange(std::unique_ptr<Decoder> decoder, const Format& format, ImageRequest request) {
+  if (request.is_signal) {
+    const bool is_sparse = decoder->layout().is_sparse;
+    const bool has_rows =
+        format.applies == Format::kChannelAndAxes || format.open == OpenTextMatrix;
+    if (has_rows && !is_sparse) return decoder;
+    if (is_sparse) request.name.axes.clear();
+    return DecodeArray(ArrayOfFrames(std::move(decoder)), request);
+  }
   if (format.applies == Format::kChannel) request.name.channel.reset();
   if (format.applies == Format::kChannelAndAxes ||
       (request.name.axes.empty() && !request.name.channel)) {
@@ -213,6 +221,7 @@ absl::StatusOr<std::unique_ptr<ImageStack>> OpenAndDecode(const ImageName& name,
   const ImageRequest request = {
       .name = name,
       .is_mask = options.role == ImageRole::kMask,
+      .is_signal = options.role == ImageRole::kSignal,
       .warn = [warnings = options.warnings, file = name.typed](
                   WarningKind kind, const std::string& text) { warnings->Add(kind, file, text); },
       .scene = options.scene};

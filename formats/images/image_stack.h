@@ -92,7 +92,8 @@ class ImageStack {
   virtual void SetFullScaleToOne() = 0;
 };
 
-enum class ImageRole { kAny, kScene, kMask };
+// Each image of a signal is one row of weights, from an array with any number of axes.
+enum class ImageRole { kAny, kScene, kMask, kSignal };
 
 // The order of several names. If unspecified, an order such as frame10, frame2 is refused.
 enum class FileOrder { kUnspecified, kNumeric, kGiven };

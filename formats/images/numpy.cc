@@ -138,7 +138,7 @@ class NpzArchive final : public Container {
       RETICLE_ASSIGN_OR_RETURN(const NpyHeader header, Within(Printable(name), HeaderOf(member)));
       ArrayEntry& entry =
           entries.emplace_back(NumericEntry(std::string(name), header.shape, header.type_name));
-      entry.is_image = entry.is_image && header.is_numeric;
+      if (!header.is_numeric) entry.is_image = entry.is_list = false;
     }
     if (!entries.empty()) return entries;
     return Invalid("this zip archive has no NumPy arrays: unzip it, or save a spreadsheet as CSV");

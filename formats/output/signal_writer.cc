@@ -90,11 +90,7 @@ class NpySignal final : public SignalWriter {
     RETICLE_RETURN_IF_ERROR(Extend(rows_, {frame, 1, std::ssize(radiances)}));
     const std::span row = std::as_bytes(radiances);
     if (is_in_order_) return file().Append(row);
-    int64_t place = 0;
-    for (const int64_t length : leading_axes_) {
-      place = place * length + frame % length;
-      frame /= length;
-    }
+    const int64_t place = WithAxesReversed(frame, leading_axes_);
     return file().WriteAt(header_bytes_ + place * std::ssize(row), row);
   }
 
@@ -125,6 +121,15 @@ class NpySignal final : public SignalWriter {
 };
 
 }  // namespace
+
+int64_t WithAxesReversed(int64_t index, std::span<const int64_t> axes) {
+  int64_t reversed = 0;
+  for (const int64_t length : axes) {
+    reversed = reversed * length + index % length;
+    index /= length;
+  }
+  return reversed;
+}
 
 absl::Status SignalWriter::Commit() {
   RETICLE_RETURN_IF_ERROR(Finish());

@@ -24,6 +24,9 @@ struct FrameRun {
   int64_t samples = 0;
 };
 
+// Converts an index that counts with the first axis fastest to one that has the last fastest.
+int64_t WithAxesReversed(int64_t index, std::span<const int64_t> axes);
+
 // Returns the names that the user has given to a frame's samples, one for each.
 using IdsOfFrame = std::function<std::span<const std::string>(int64_t frame)>;
 

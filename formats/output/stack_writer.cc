@@ -131,8 +131,10 @@ absl::StatusOr<std::unique_ptr<StackWriter>> OpenStackFile(const std::filesystem
   if (suffix == ".png") return std::make_unique<SheetFile>(std::move(file), plan);
   RETICLE_RETURN_IF_ERROR(file.Reserve(PlannedBytes(plan)));
   if (suffix != ".npy") return std::make_unique<TiffStackFile>(std::move(file), plan);
-  RETICLE_RETURN_IF_ERROR(file.Append(
-      NpyFloatHeader(ValueBytes(plan), {plan.count, plan.shape.height, plan.shape.width})));
+  std::vector<int64_t> shape = plan.leading_axes;
+  if (shape.empty()) shape = {plan.count};
+  shape.insert(shape.end(), {plan.shape.height, plan.shape.width});
+  RETICLE_RETURN_IF_ERROR(file.Append(NpyFloatHeader(ValueBytes(plan), shape)));
   return std::make_unique<StackWriter>(std::move(file), plan);
 }
 

@@ -23,12 +23,14 @@ struct StackPlan {
   Shape shape;
   int64_t count = 0;
   bool is_float64 = false;  // If false, the values are rounded to float32.
+  // In .npy, the axes that the images lie along, the last fastest. Empty means one, of `count`.
+  std::vector<int64_t> leading_axes = {};
 };
 
 // A file appears, or replaces an older one, only at Commit.
 class StackWriter {
  public:
-  StackWriter(OutputFile file, const StackPlan& plan) : file_(std::move(file)), plan_(plan) {}
+  StackWriter(OutputFile file, StackPlan plan) : file_(std::move(file)), plan_(std::move(plan)) {}
   virtual ~StackWriter() = default;
 
   // Both refuse images that differ from the plan in size or number.

@@ -21,6 +21,8 @@ struct TableKind {
   // The column in which every row names a file, if there is one. Otherwise rows are numbers.
   std::optional<int> file_column = {};
   std::optional<int> text_column = {};  // A column that may hold anything, such as a name.
+  // Whether a first column with no name is passed over. pandas and R write the rows' labels there.
+  bool may_have_row_labels = false;
 };
 
 // A line that is read as a header. A position is an index into the line's cells.

@@ -29,47 +29,6 @@ absl::StatusOr<bool> IsComment(const TableKind& kind, const TableHeader& header,
                      ": delete the line, or put its first cell in quotes");
 }
 
-absl::Status VisitTable(const std::filesystem::path& path, const TableKind& kind,
-                        TableVisitor& visitor) {
-  RETICLE_ASSIGN_OR_RETURN(TextFile file, TextFile::Open(path));
-  std::string head;  // `header` holds views into this text.
-  std::optional<TableHeader> header;
-  while (!header) {
-    RETICLE_ASSIGN_OR_RETURN(const std::string more,
-                             file.ReadLines(std::max(kTablePieceBytes, head.size())));
-    head += more;
-    RETICLE_ASSIGN_OR_RETURN(header, FindHeader(kind, head, file.ended()));
-  }
-  RETICLE_RETURN_IF_ERROR(header->Check());
-  RETICLE_RETURN_IF_ERROR(visitor.TakeHeader(*header));
-
-  NumberReader numbers(header->delimiter());
-  bool any = false;
-  std::string piece;
-  for (LineReader lines = header->lines();;) {
-    if (!lines.Next()) {
-      if (file.ended()) break;
-      RETICLE_ASSIGN_OR_RETURN(piece, file.ReadLines(kTablePieceBytes));
-      lines = LineReader(piece, lines.number());
-      continue;
-    }
-    const TableRow row(kind, *header, lines, numbers);
-    RETICLE_ASSIGN_OR_RETURN(const bool is_comment, IsComment(kind, *header, lines, row, visitor));
-    if (is_comment) continue;
-    // Cells that an open quote hides would pass for empty, which only a table of files allows, and
-    // an id would take the rest of the line.
-    const bool has_text = kind.file_column || (kind.text_column && header->Has(*kind.text_column));
-    if (has_text && LeavesQuoteOpen(lines.line(), header->delimiter())) {
-      return InvalidLine(lines.number(), "a quote is not closed: a cell cannot hold a line break");
-    }
-    RETICLE_RETURN_IF_ERROR(row.CheckOtherCells());
-    RETICLE_RETURN_IF_ERROR(visitor.TakeRow(row));
-    any = true;
-  }
-  RETICLE_RETURN_IF_ERROR(numbers.Finish());
-  return any ? absl::OkStatus() : InvalidLine(header->line(), "no rows follow the header");
-}
-
 }  // namespace
 
 TableRow::TableRow(const TableKind& kind, const TableHeader& header, const LineReader& lines,
@@ -109,6 +68,7 @@ absl::Status TableRow::Refuse(int column, absl::string_view fault) const {
 absl::Status TableRow::CheckOtherCells() const {
   for (size_t i = 0; i < cells_.size(); ++i) {
     if (header_.ColumnAt(i) != TableHeader::kNoColumn || cells_[i].empty()) continue;
+    if (i == 0 && kind_.may_have_row_labels && header_.names()[0].empty()) continue;
     if (!header_.IsForRemarks(i)) {
       return InvalidLine(line_, Excerpt(cells_[i]), " is in column ", i + 1,
                          ", which has no name in the header on line ", header_.line());
@@ -116,6 +76,47 @@ absl::Status TableRow::CheckOtherCells() const {
     if (ParseNumber(cells_[i])) return header_.UnknownColumn(i);
   }
   return absl::OkStatus();
+}
+
+absl::Status VisitTable(const std::filesystem::path& path, const TableKind& kind,
+                        TableVisitor& visitor) {
+  RETICLE_ASSIGN_OR_RETURN(TextFile file, TextFile::Open(path));
+  std::string head;  // `header` holds views into this text.
+  std::optional<TableHeader> header;
+  while (!header) {
+    RETICLE_ASSIGN_OR_RETURN(const std::string more,
+                             file.ReadLines(std::max(kTablePieceBytes, head.size())));
+    head += more;
+    RETICLE_ASSIGN_OR_RETURN(header, FindHeader(kind, head, file.ended()));
+  }
+  RETICLE_RETURN_IF_ERROR(header->Check());
+  RETICLE_RETURN_IF_ERROR(visitor.TakeHeader(*header));
+
+  NumberReader numbers(header->delimiter());
+  bool any = false;
+  std::string piece;
+  for (LineReader lines = header->lines();;) {
+    if (!lines.Next()) {
+      if (file.ended()) break;
+      RETICLE_ASSIGN_OR_RETURN(piece, file.ReadLines(kTablePieceBytes));
+      lines = LineReader(piece, lines.number());
+      continue;
+    }
+    const TableRow row(kind, *header, lines, numbers);
+    RETICLE_ASSIGN_OR_RETURN(const bool is_comment, IsComment(kind, *header, lines, row, visitor));
+    if (is_comment) continue;
+    // Cells that an open quote hides would pass for empty, which only a table of files allows, and
+    // an id would take the rest of the line.
+    const bool has_text = kind.file_column || (kind.text_column && header->Has(*kind.text_column));
+    if (has_text && LeavesQuoteOpen(lines.line(), header->delimiter())) {
+      return InvalidLine(lines.number(), "a quote is not closed: a cell cannot hold a line break");
+    }
+    RETICLE_RETURN_IF_ERROR(row.CheckOtherCells());
+    RETICLE_RETURN_IF_ERROR(visitor.TakeRow(row));
+    any = true;
+  }
+  RETICLE_RETURN_IF_ERROR(numbers.Finish());
+  return any ? absl::OkStatus() : InvalidLine(header->line(), "no rows follow the header");
 }
 
 absl::Status ReadTable(const std::filesystem::path& path, const TableKind& kind,

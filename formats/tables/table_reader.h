@@ -62,6 +62,9 @@ class TableVisitor {
 // A table with no rows is an error. Errors name the file.
 absl::Status ReadTable(const std::filesystem::path& path, const TableKind& kind,
                        TableVisitor& visitor);
+// The same, but it is left to the caller to name the file.
+absl::Status VisitTable(const std::filesystem::path& path, const TableKind& kind,
+                        TableVisitor& visitor);
 
 }  // namespace reticle::formats
 

@@ -20,6 +20,7 @@
 #include "formats/images/image_stack.h"
 #include "formats/tables/layer_table.h"
 #include "formats/tables/sample_table.h"
+#include "formats/tables/signal_table.h"
 #include "reticle/limits.h"
 #include "tests/support/insist.h"
 #include "util/descriptor.h"
@@ -106,6 +107,26 @@ void ReadAsLayers(const std::string& path) {
   }
 }
 
+void ReadAsSignal(const std::string& path, const std::string& keys) {
+  const auto check = [](const SignalFrame& frame) {
+    Insist(!frame.weights.empty() && frame.line > 1 && AreFinite({frame.weights.back()}),
+           "a frame of a signal is in range");
+    return absl::OkStatus();
+  };
+  if (IsSignalTable(path).value_or(false)) {
+    ReadSignalTable(path, /*has_one_sample=*/false, check).IgnoreError();
+  }
+  const auto rows = OpenImageStack(path + keys, {.role = ImageRole::kSignal});
+  if (!Succeeded(rows.status(), path)) return;
+  const StackInfo& info = (*rows)->info();
+  Insist(info.shape.height == 1, "an image of a signal is one row");
+  if (info.shape.width > kMostPixels / info.frames) return;
+  std::vector<double> weights(info.shape.width);
+  Succeeded((*rows)->ReadAs(PixelType::kFloat64, info.frames - 1,
+                            std::as_writable_bytes(std::span(weights))),
+            path);
+}
+
 }  // namespace
 }  // namespace reticle::formats
 
@@ -119,7 +140,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
                         "input is saved");
   const std::string path = "/proc/self/fd/" + std::to_string(file.get());
   // HDF5 files are skipped, since they would fuzz only the HDF5 library.
-  if (!absl::StrContains(bytes, "\x89HDF")) formats::ReadAsImage(path, keys);
+  if (!absl::StrContains(bytes, "\x89HDF")) {
+    formats::ReadAsImage(path, keys);
+    formats::ReadAsSignal(path, keys);
+  }
   if (absl::StartsWith(bytes, "ENVI")) formats::ReadAsEnvi(bytes, keys);
   formats::ReadAsSamples(path);
   formats::ReadAsLayers(path);

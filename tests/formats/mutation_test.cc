@@ -3,6 +3,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "formats/tables/layer_table.h"
+#include "formats/tables/signal_table.h"
 #include "tests/formats/file_builders.h"
 #include "tests/formats/file_test.h"
 
@@ -54,6 +55,7 @@ std::vector<std::string> Seeds() {
       "P5 4 3 65535\n" + pixels + "P5 4 3 65535\n" + pixels,
       "\uFEFFTitle;;\r\nA;B;C\r\n1,5;\"2\";-3e2\r\n;;\r\n4;nan;6\r\n",
       "# note\nframe,angle,dx,dy\n0,22.5,-1,2\n1,45,3.0,4\n",
+      "frame,sample,radiance,id\n0,0,1.5,a\n0,1,-2,\"b, c\"\n2,0,3e5,a\n",
       "reticle\tdx\n1\t2,0\n",
       "id,dx,dy\n17,1.5,2\n# note\n18,3,4\n",
       "frame,image,dx,scale,mode,note\n0,\"a, b.png\",1.5,2,occlude,x\n,c\\d.npy,,,,\n",
@@ -133,7 +135,9 @@ using MutationTest = FileTest;
 TEST_F(MutationTest, DamagedFilesAreReadOrRefused) {
   std::vector<std::string> seeds = Seeds();
   for (const std::string& seed : seeds) {
-    ASSERT_TRUE(Scene(seed).ok() || formats::ReadLayerTable(Write(seed)).ok()) << seed;
+    ASSERT_TRUE(Scene(seed).ok() || formats::ReadLayerTable(Write(seed)).ok() ||
+                formats::IsSignalTable(Write(seed)).value_or(false))
+        << seed;
   }
   for (const auto& [keys, bytes] : SeedsWithKeys()) {
     Must(SceneValues(*Must(formats::OpenImageStack(Write(bytes).string() + keys)), 0));

@@ -188,6 +188,12 @@ class ArrayDecoder final : public Decoder {
   int64_t block_end_ = 0;
 };
 
+// A frame may have more samples than an image may have columns.
+absl::StatusOr<Shape> CheckedRow(int64_t weights) {
+  if (weights < 1 || weights > INT32_MAX) return Invalid("its rows have ", weights, " weights");
+  return Shape{1, static_cast<int32_t>(weights)};
+}
+
 }  // namespace
 
 int64_t MostBlockBytes() {
@@ -196,7 +202,8 @@ int64_t MostBlockBytes() {
 }
 
 DecoderOr DecodeArray(Array array, const ImageRequest& request, int64_t most_block_bytes) {
-  RETICLE_ASSIGN_OR_RETURN(AxisRoles roles, AssignAxes(array, request));
+  RETICLE_ASSIGN_OR_RETURN(AxisRoles roles, request.is_signal ? AssignSignalAxes(array, request)
+                                                              : AssignAxes(array, request));
   Layout layout = array.values;
   layout.leading_axes.clear();
   for (const int axis : roles.frames) layout.leading_axes.push_back(array.sides[axis]);
@@ -205,8 +212,10 @@ DecoderOr DecodeArray(Array array, const ImageRequest& request, int64_t most_blo
   if (!array.keeps_single_axes) std::erase(layout.leading_axes, 1);
   layout.frames = CappedProduct(layout.leading_axes);
   if (layout.frames == 0) return Invalid("the array has no frames");
-  RETICLE_ASSIGN_OR_RETURN(layout.shape,
-                           CheckedShape(array.sides[roles.row], array.sides[roles.column]));
+  const int64_t width = array.sides[roles.column];
+  RETICLE_ASSIGN_OR_RETURN(layout.shape, request.is_signal
+                                             ? CheckedRow(width)
+                                             : CheckedShape(array.sides[roles.row], width));
   const int64_t bytes = CappedProduct(array.sides, layout.type.bytes);
   if (bytes > array.max_bytes || bytes == INT64_MAX) {
     return Invalid("the file is truncated or damaged: its header promises ", bytes,

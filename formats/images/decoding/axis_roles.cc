@@ -68,6 +68,19 @@ absl::Status ChooseChannel(const std::optional<ChannelChoice>& choice, int64_t c
   return absl::OkStatus();
 }
 
+// Gives the array an axis of length 1, which is stored before `axis`.
+void InsertSingleAxis(Array& array, int axis) {
+  array.sides.insert(array.sides.begin() + axis, 1);
+  if (!array.chunk.empty()) array.chunk.insert(array.chunk.begin() + axis, 1);
+  array.axis_order.clear();
+  array.locate = nullptr;
+  array.read = [read = std::move(array.read), axis](Box box, std::span<std::byte> values) {
+    box.start.erase(box.start.begin() + axis);
+    box.count.erase(box.count.begin() + axis);
+    return read(box, values);
+  };
+}
+
 }  // namespace
 
 absl::StatusOr<AxisRoles> AssignAxes(const Array& array, const ImageRequest& request) {
@@ -106,6 +119,23 @@ absl::StatusOr<AxisRoles> AssignAxes(const Array& array, const ImageRequest& req
   }
   // MATLAB's frames are numbered in stored order, which its users see as the first axis fastest.
   if (array.convention == Array::kMatlab) std::ranges::sort(roles.frames);
+  return roles;
+}
+
+absl::StatusOr<AxisRoles> AssignSignalAxes(Array& array, const ImageRequest& request) {
+  if (array.sides.empty()) return Invalid("the array has no axes: save the number in a list");
+  if (array.sides.size() == 1) InsertSingleAxis(array, 0);
+  const std::string letters = request.name.axes.empty() ? "fyx" : request.name.axes;
+  RETICLE_ASSIGN_OR_RETURN(AxisRoles roles, AssignAxes(array, {.name = {.axes = letters}}));
+  roles.frames.push_back(roles.row);
+  const auto place = [&](int axis) {  // Where the format's users see an axis, from the slowest.
+    if (array.axis_order.empty() || array.convention == Array::kMatlab) return int64_t{axis};
+    return int64_t{std::ranges::find(array.axis_order, axis) - array.axis_order.begin()};
+  };
+  std::ranges::sort(roles.frames, {}, place);
+  InsertSingleAxis(array, roles.column);
+  for (int& axis : roles.frames) axis += axis > roles.column ? 1 : 0;
+  roles.row = roles.column++;
   return roles;
 }
 

@@ -23,6 +23,10 @@ struct AxisRoles {
 // Assigns the roles by axes= and channel= where they are given, and else by the array's convention.
 absl::StatusOr<AxisRoles> AssignAxes(const Array& array, const ImageRequest& request);
 
+// Assigns the roles of a signal, whose samples lie along the last axis, or the x of axes=. All the
+// others are frames. The array gains an axis of length 1 for the row, and a list gains two.
+absl::StatusOr<AxisRoles> AssignSignalAxes(Array& array, const ImageRequest& request);
+
 }  // namespace reticle::formats
 
 #endif  // RETICLE_FORMATS_IMAGES_DECODING_AXIS_ROLES_H_

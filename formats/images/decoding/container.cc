@@ -39,21 +39,24 @@ absl::Status NoSuchArray(Container& container, const std::string& name) {
 }  // namespace
 
 ArrayEntry NumericEntry(std::string name, std::vector<int64_t> sides, std::string type) {
-  const bool is_image = std::ranges::count(sides, 0) == 0 &&
-                        std::ranges::count_if(sides, [](int64_t side) { return side > 1; }) >= 2;
-  return {std::move(name), std::move(sides), std::move(type), is_image};
+  const int64_t long_axes =
+      std::ranges::count(sides, 0) > 0 ? 0 : std::ssize(sides) - std::ranges::count(sides, 1);
+  return {std::move(name), std::move(sides), std::move(type), long_axes >= 2, long_axes >= 1};
 }
 
 absl::StatusOr<std::string> DefaultArray(const Container& container,
-                                         std::span<const ArrayEntry> entries) {
+                                         std::span<const ArrayEntry> entries, bool is_signal) {
   std::vector<ArrayEntry> images;
-  std::ranges::copy_if(entries, std::back_inserter(images), &ArrayEntry::is_image);
+  std::ranges::copy_if(entries, std::back_inserter(images), [&](const ArrayEntry& entry) {
+    return entry.is_image || (is_signal && entry.is_list);
+  });
   if (images.empty()) {  // A sparse vector may be one flattened mask.
     std::ranges::copy_if(entries, std::back_inserter(images),
                          [](const ArrayEntry& entry) { return entry.type.starts_with("sparse"); });
   }
   if (images.empty()) {
-    return Invalid("the file has no image of two or more axes; it holds ", ListOfEntries(entries));
+    return Invalid("the file has no ", is_signal ? "list of numbers" : "image of two or more axes",
+                   "; it holds ", ListOfEntries(entries));
   }
   if (images.size() == 1) return images.front().name;
   if (std::optional<std::string> main = container.MainImage()) return *std::move(main);
@@ -65,7 +68,7 @@ DecoderOr OpenArray(Container& container, const ImageRequest& request) {
   std::string name = request.name.array;
   if (name.empty()) {
     RETICLE_ASSIGN_OR_RETURN(const std::vector<ArrayEntry> entries, container.List());
-    RETICLE_ASSIGN_OR_RETURN(name, DefaultArray(container, entries));
+    RETICLE_ASSIGN_OR_RETURN(name, DefaultArray(container, entries, request.is_signal));
   }
   DecoderOr decoder = container.Open(name, request);
   if (absl::IsNotFound(decoder.status())) return NoSuchArray(container, name);

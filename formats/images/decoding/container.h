@@ -19,6 +19,7 @@ struct ArrayEntry {
   std::vector<int64_t> sides;  // In the order that the format's users see them.
   std::string type;
   bool is_image = false;  // Whether the array is a candidate when the user gives no NAME.
+  bool is_list = false;   // Whether it is a candidate as a signal: it has at least two numbers.
 };
 
 // Describes an array of numbers, which counts as an image if two of its axes are longer than 1.
@@ -47,7 +48,8 @@ ContainerOr OpenNpz(InputFile&& file);
 
 // Returns the name of the array to use when none is given, or an error that lists the choices.
 absl::StatusOr<std::string> DefaultArray(const Container& container,
-                                         std::span<const ArrayEntry> entries);
+                                         std::span<const ArrayEntry> entries,
+                                         bool is_signal = false);
 
 // Opens the array that the request names, or else the default one.
 DecoderOr OpenArray(Container& container, const ImageRequest& request);

@@ -87,6 +87,7 @@ using Warn = std::function<void(WarningKind, const std::string&)>;
 struct ImageRequest {
   ImageName name;
   bool is_mask = false;
+  bool is_signal = false;  // See ImageRole.
   Warn warn;
   std::optional<Shape> scene = {};  // See OpenOptions.
 };

@@ -119,7 +119,8 @@ absl::StatusOr<FitsUnit> DescribeUnit(fitsfile* fits, int type) {
   RETICLE_RETURN_IF_ERROR(FitsStatus(code));
   unit.entry = {.sides = {axes.rbegin(), axes.rend()},
                 .type = "no data",
-                .is_image = count >= 2 && std::ranges::min(axes) > 0};
+                .is_image = count >= 2 && std::ranges::min(axes) > 0,
+                .is_list = count >= 1 && std::ranges::min(axes) > 0};
   if (count > 0) unit.entry.type = FitsTypeName(fits).value_or("damaged");
   return unit;
 }
@@ -157,7 +158,10 @@ class FitsUnits final : public Container {
     if (number >= units_.size())
       return listing_error_.ok() ? absl::NotFoundError(name) : listing_error_;
     const ArrayEntry& found = units_[number].entry;
-    if (!found.is_image) return Invalid("that is no image of two or more axes: ", Describe(found));
+    if (!(request.is_signal ? found.is_list : found.is_image)) {
+      return Invalid("that is no image", request.is_signal ? "" : " of two or more axes", ": ",
+                     Describe(found));
+    }
     int code = 0;
     fits_movabs_hdu(file_->fits.get(), static_cast<int>(number + 1), nullptr, &code);
     RETICLE_RETURN_IF_ERROR(FitsStatus(code));

@@ -180,7 +180,7 @@ bool IsInNexusGroup(hid_t file, const std::string& path, const char* nx_class) {
 absl::StatusOr<Array> ApplyConventions(hid_t file, const std::string& path, Dataset dataset,
                                        const ImageRequest& request) {
   Array& stored = dataset.stored;
-  if (request.name.is_raw() || stored.sides.size() < 2) return std::move(stored);
+  if (request.name.is_raw() || stored.sides.empty()) return std::move(stored);
   Calibration calibration;
   if (dataset.find_unwritten)
     calibration.absent_places.push_back(std::move(dataset.find_unwritten));
@@ -191,7 +191,8 @@ absl::StatusOr<Array> ApplyConventions(hid_t file, const std::string& path, Data
     if (stored.values.type == StoredType{StoredType::kUnsigned, 4}) {
       calibration.absent_values.each.push_back(UINT32_MAX);
     }
-    if (path == kEntryData || absl::StartsWith(path, absl::StrCat(kEntryData, "/data"))) {
+    if (stored.sides.size() >= 2 &&
+        (path == kEntryData || absl::StartsWith(path, absl::StrCat(kEntryData, "/data")))) {
       RETICLE_ASSIGN_OR_RETURN(FindAbsent masked, ReadPixelMask(file, stored.sides));
       if (masked) calibration.absent_places.push_back(std::move(masked));
     }

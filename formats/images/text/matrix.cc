@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "formats/errors.h"
-#include "formats/text_cells.h"
 #include "util/status_macros.h"
 
 namespace reticle::formats {
@@ -22,10 +22,10 @@ struct Grid {
   int64_t columns = 0;  // The number of columns, with the empty ones on both sides.
 };
 
-std::optional<Grid> FindGrid(absl::string_view text) {
+std::optional<Grid> FindGrid(absl::string_view text, std::span<const char> delimiters) {
   for (LineReader lines(text); lines.Next();) {
     std::optional<Grid> best;
-    for (const char delimiter : kDelimiters) {
+    for (const char delimiter : delimiters) {
       const Cells cells = SplitCells(lines.line(), delimiter);
       if (!IsRowOfNumbers(cells)) continue;
       const int64_t margin = std::ranges::find_if(cells, IsNumber) - cells.begin();
@@ -102,7 +102,7 @@ absl::Status ExplainNoRows(absl::string_view text) {
   for (LineReader lines(text); lines.Next();) last = lines;
   if (!last) return Invalid("the file is empty");
   return InvalidLine(last->number(), Excerpt(last->line()),
-                     " is not a row of numbers, and nor is any line above it: a text image has "
+                     " is not a row of numbers, and nor is any line above it: a matrix has "
                      "no units or thousands separators, and row labels need :labels=yes after the "
                      "file's name");
 }
@@ -114,8 +114,27 @@ bool CountsFrom(int64_t first, std::span<const absl::string_view> cells) {
                              [&](absl::string_view cell) { return cell == absl::StrCat(first++); });
 }
 
-absl::StatusOr<TextMatrix> ReadPlainMatrix(absl::string_view text) {
-  const std::optional<Grid> grid = FindGrid(text);
+bool IsColumnWithDecimalCommas(absl::string_view text) {
+  bool has_comma = false;
+  bool is_decimal = false;
+  for (LineReader lines(text); lines.Next();) {
+    const absl::string_view line = absl::StripAsciiWhitespace(lines.line());
+    if (lines.is_comment()) continue;
+    if (!IsNumber(line)) {
+      if (IsRowOfNumbers(SplitCells(line, ','))) return false;
+      continue;
+    }
+    const size_t comma = line.find(',');
+    has_comma = has_comma || comma != absl::string_view::npos;
+    is_decimal = is_decimal || comma == absl::string_view::npos || absl::StartsWith(line, "-0,") ||
+                 (line[comma + 1] == '0' && comma + 2 < line.size());
+  }
+  return has_comma && is_decimal;
+}
+
+absl::StatusOr<TextMatrix> ReadPlainMatrix(absl::string_view text,
+                                           std::span<const char> delimiters) {
+  const std::optional<Grid> grid = FindGrid(text, delimiters);
   if (!grid) return ExplainNoRows(text);
 
   NumberReader numbers(grid->delimiter);

@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "formats/text_cells.h"
 
 namespace reticle::formats {
 
@@ -22,7 +23,12 @@ struct TextMatrix {
 };
 
 // Reads rows of numbers with no labels, under any titles and names of columns.
-absl::StatusOr<TextMatrix> ReadPlainMatrix(absl::string_view text);
+absl::StatusOr<TextMatrix> ReadPlainMatrix(absl::string_view text,
+                                           std::span<const char> delimiters = kDelimiters);
+
+// Whether the text is one column of numbers whose commas cannot be delimiters: some line is like
+// 1,05 or -0,5, or has a number with no comma while another has one.
+bool IsColumnWithDecimalCommas(absl::string_view text);
 
 // Reads numbers with labels in the first column: one for each row, as pandas and R write them, or
 // one for each frame, as thermal cameras do. Returns nullopt if no labels are found. Unless

@@ -2,11 +2,13 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <memory>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "formats/errors.h"
+#include "formats/images/decoding/array.h"
 #include "formats/images/decoding/decoder.h"
 #include "formats/images/image_name.h"
 #include "formats/images/text/matrix.h"
@@ -92,25 +94,28 @@ absl::Status RemoveHeader(TextMatrix& matrix) {
 
 // Numeric column names or row labels would pass for pixels. So a first row or column that goes in
 // even steps, where most others do not, is refused unless header= or labels= says what it is.
-absl::Status CheckHasNoAxes(const TextMatrix& matrix, const ImageName& name) {
+absl::Status CheckHasNoAxes(const TextMatrix& matrix, const ImageRequest& request) {
+  const ImageName& name = request.name;
+  const char* values = request.is_signal ? "weights" : "pixels";
   const int64_t height = std::ssize(matrix.lines);
   const NumberLines rows{matrix.values, height, matrix.width, matrix.width, 1};
   const NumberLines columns{matrix.values, matrix.width, height, 1, matrix.width};
-  if (!name.header && !matrix.begins_as_pixels && rows.BeginWithAxis()) {
+  if (!name.header && !matrix.begins_as_pixels &&
+      (rows.BeginWithAxis() || (request.is_signal && rows.IsCount(0)))) {
     return InvalidLine(matrix.lines[0],
                        "the first row goes in even steps, unlike the rest, and may ",
                        "be the columns' names: ",
                        matrix.has_names ? "delete the line" : "add :header=yes to the file's name",
-                       " if so, or add :header=no if it is pixels");
+                       " if so, or add :header=no if it is ", values);
   }
   if (name.labels) return absl::OkStatus();
   if (columns.BeginWithAxis() || columns.IsCount(0)) {
     return Invalid("the first column goes in even steps, unlike the rest, and may be row labels: ",
-                   "add :labels=yes to the name if so, or :labels=no if it is pixels");
+                   "add :labels=yes to the name if so, or :labels=no if it is ", values);
   }
   if (!columns.IsCount(matrix.width - 1)) return absl::OkStatus();
   return Invalid("the last column counts the rows: delete it, or add :labels=no to the name if it ",
-                 "is pixels");
+                 "is ", values);
 }
 
 // Returns the rows in each block, if blank lines or comments cut the matrix into equal ones.
@@ -135,6 +140,8 @@ absl::StatusOr<TextMatrix> ReadMatrix(absl::string_view text, const ImageRequest
     return ReadLabelledMatrix(text, /*labels_declared=*/true)
         .value_or(Invalid("no line is a label and then numbers, as labels=yes needs"));
   }
+  // An image is seldom one column, but a signal often is.
+  if (request.is_signal && IsColumnWithDecimalCommas(text)) return ReadPlainMatrix(text, {{'\t'}});
   absl::StatusOr<TextMatrix> plain = ReadPlainMatrix(text);
   if (labels || plain.ok()) return plain;
   return ReadLabelledMatrix(text, /*labels_declared=*/false).value_or(plain.status());
@@ -158,13 +165,39 @@ absl::StatusOr<Shape> FrameShapeOf(const TextMatrix& matrix, std::optional<Shape
   return CheckedShape(rows / matrix.frames, matrix.width);
 }
 
+DecoderOr DecodeSignalText(TextMatrix matrix, const ImageRequest& request) {
+  const auto bad =
+      std::ranges::find_if_not(matrix.values, [](double one) { return std::isfinite(one); });
+  if (const int64_t at = bad - matrix.values.begin(); bad != matrix.values.end()) {
+    return InvalidLine(matrix.lines[at / matrix.width],
+                       matrix.width > 1
+                           ? absl::StrCat("weight ", at % matrix.width + 1, " of ", matrix.width)
+                           : "the weight",
+                       " is ", *bad, ", not a finite number");
+  }
+  int64_t width = matrix.width;
+  if (request.name.shape) {
+    RETICLE_ASSIGN_OR_RETURN(const Shape frame, FrameShapeOf(matrix, request.name.shape));
+    width = frame.pixels();
+  }
+  const auto all = std::make_shared<const std::vector<double>>(std::move(matrix.values));
+  const auto read = [all](int64_t offset, std::span<std::byte> bytes) {
+    std::memcpy(bytes.data(), std::as_bytes(std::span(*all)).data() + offset, bytes.size());
+    return absl::OkStatus();
+  };
+  return DecodeArray(FlatArray({std::ssize(*all) / width, width}, {StoredType::kFloat, 8},
+                               /*big_endian=*/false, read),
+                     request);
+}
+
 }  // namespace
 
 DecoderOr OpenTextMatrix(InputFile&& file, const ImageRequest& request) {
   RETICLE_ASSIGN_OR_RETURN(const std::string text, ReadText(file.path()));
   RETICLE_ASSIGN_OR_RETURN(TextMatrix matrix, ReadMatrix(text, request));
   if (request.name.header.value_or(false)) RETICLE_RETURN_IF_ERROR(RemoveHeader(matrix));
-  RETICLE_RETURN_IF_ERROR(CheckHasNoAxes(matrix, request.name));
+  RETICLE_RETURN_IF_ERROR(CheckHasNoAxes(matrix, request));
+  if (request.is_signal) return DecodeSignalText(std::move(matrix), request);
   RETICLE_ASSIGN_OR_RETURN(const Shape shape, FrameShapeOf(matrix, request.name.shape));
   const Layout layout = {.frames = std::ssize(matrix.values) / shape.pixels(),
                          .shape = shape,
