@@ -8,8 +8,8 @@ PRESET ?= release
 WITH := toolchain/with $(TOOLCHAIN)
 BUILD := $(if $(filter release,$(PRESET)),build,build/$(PRESET))
 
-.PHONY: build configure test test-cpp test-python test-languages test-bundle test-arm wheel demo \
-  bundle bundle-checks docs lint format fuzz check-deploy check-released clean
+.PHONY: build configure test test-cpp test-python test-languages test-torch test-bundle test-arm \
+  wheel demo bundle bundle-checks docs lint format fuzz check-deploy check-released clean
 
 build: configure
 	$(WITH) cmake --build --preset $(PRESET)
@@ -32,6 +32,11 @@ build/python:
 # Each test file builds its programs once, so all its tests go to one worker.
 test-languages: build
 	$(WITH) scripts/test-python $(BUILD)/bin tests/languages --dist loadfile
+
+# The half of PyTorch's tests that needs no GPU. Inductor is left out, since it compiles for long.
+test-torch: build/python
+	RETICLE_TARGET= PYTHONPATH=build/python toolchain/with torch pytest tests/gpu/test_measure.py \
+	  tests/gpu/test_pytorch.py -k 'not cuda and not inductor'
 
 test-bundle: bundle-checks
 	$(WITH) tests/deploy/bundle.sh $(BUILD)

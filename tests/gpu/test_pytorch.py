@@ -8,6 +8,8 @@ import reticle
 from reticle._inputs.arrays import as_sliceable
 from support import assert_same_bits
 
+pytestmark = pytest.mark.filterwarnings("ignore:a tensor requires a gradient")
+
 HOST_FORMS = {
     "plain": lambda tensor: tensor,
     "transposed": lambda tensor: tensor.mT.contiguous().mT,
