@@ -1,5 +1,6 @@
 """The installed wheel on a host with a GPU and PyTorch. CONTRIBUTING.md has the command."""
 
+import runpy
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 import reticle
-from support import SHARED, Server, assert_same_bits, ctrl_c_while_in, target_of
+from support import ROOT, SHARED, Server, assert_same_bits, ctrl_c_while_in, target_of
 
 TOTAL = """
 def total(client):
@@ -95,6 +96,18 @@ def test_layers_offsets_and_missing_pixels_have_the_bits_of_the_cpu(tmp_path, dt
     server = CudaServer(tmp_path / "log")
     try:
         assert_same_bits(results(target=server.address), expected)
+    finally:
+        server.kill()
+
+
+def test_the_single_pixel_cameras_image_has_the_bits_of_the_cpu(tmp_path):
+    example = runpy.run_path(ROOT / "examples/single_pixel.py")
+    scene, server = example["draw_scene"](), CudaServer(tmp_path / "log")
+    try:
+        expected = example["photograph"](scene, reticle.Client(backend="cpu"))
+        assert np.linalg.norm(expected - scene) < 0.02 * np.linalg.norm(scene)
+        for client in reticle.Client(backend="cuda"), reticle.Client(server.address):
+            assert_same_bits(example["photograph"](scene, client), expected)
     finally:
         server.kill()
 

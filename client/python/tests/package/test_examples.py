@@ -1,12 +1,14 @@
 """The examples, and the first program in the manual, run as written."""
 
 import re
+import runpy
 import subprocess
 import sys
 
 import pytest
 
-from support import ROOT
+import reticle
+from support import ROOT, assert_same_bits, serving, target_of
 
 
 def output_of(*arguments):
@@ -23,9 +25,29 @@ def test_the_source_blinks_only_while_it_is_behind_the_wheel():
     assert all("." + "#" * 10 + "." in line for line in lines[1:-1])
 
 
-def test_hadamard_masks_give_the_scene_back_exactly():
-    output = output_of(ROOT / "examples/hadamard.py")
-    assert output == "4096 masks; the largest error in a pixel is 0.0\n"
+def test_the_single_pixel_camera_finds_the_house_and_the_moon():
+    lines = output_of(ROOT / "examples/single_pixel.py").splitlines()
+    assert lines[0] == "1024 patterns for 4096 pixels; the image is off by 2%"
+    assert lines[7] == "." * 43 + "@" * 15 + "." * 6
+    assert lines[21] == "." * 10 + "#####:::::::#####@@@@@@@@####" + "." * 25
+
+
+def test_its_image_has_the_same_bits_through_a_pool_that_loses_a_node(start_server, monkeypatch):
+    example = runpy.run_path(ROOT / "examples/single_pixel.py")
+    scene, servers, served_by = example["draw_scene"](), [start_server(), start_server()], []
+    expected = example["photograph"](scene, reticle.Client(backend="cpu"))
+    adjoint = reticle.Operator.adjoint
+
+    def disturbed(operator, weights):
+        served_by.append(serving(operator, servers))
+        if len(served_by) == 60:
+            served_by[-1].kill()
+        return adjoint(operator, weights)
+
+    monkeypatch.setattr(reticle.Operator, "adjoint", disturbed)
+    with reticle.Client(target_of(servers)) as client:
+        assert_same_bits(example["photograph"](scene, client), expected)
+    assert served_by[60] is not served_by[59]
 
 
 def test_each_virtual_image_shows_its_own_part_of_the_specimen():

@@ -39,12 +39,13 @@ def test_it_alone_runs_the_example_in_a_new_environment(tmp_path, server):
     subprocess.run(install, check=True, env=environment)
     # What it has mapped shows that it takes no library from the toolchain that built it.
     program = (
-        "import runpy, sys; runpy.run_path(sys.argv[1]); print(open('/proc/self/maps').read())"
+        "import runpy, sys; runpy.run_path(sys.argv[1], run_name='__main__');"
+        "print(open('/proc/self/maps').read())"
     )
     for variables in {}, {"RETICLE_TARGET": server.address}:
-        command = [python, "-c", program, ROOT / "examples/hadamard.py"]
+        command = [python, "-c", program, ROOT / "examples/single_pixel.py"]
         output = subprocess.check_output(command, text=True, env=variables, cwd=tmp_path)
-        assert output.startswith("4096 masks; the largest error in a pixel is 0.0\n")
+        assert output.startswith("1024 patterns for 4096 pixels; the image is off by 2%\n")
         ours = [line for line in output.splitlines() if "absl_" in line or "nghttp2" in line]
         assert ours
         assert all(str(tmp_path) in line for line in ours)
