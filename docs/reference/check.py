@@ -92,22 +92,36 @@ def documented(node: ast.AST, name: str) -> Iterator[tuple[str, str]]:
                 yield f"{name}.{own}", ""
 
 
-def missing_from_python(folder: Path) -> Iterator[str]:
-    page = (folder / "python/reticle.html").read_text()
+def missing_from_page(path: Path, module: str, entries: list[tuple[str, str]]) -> Iterator[str]:
+    """Each entry is a name and its docstring."""
+    page = path.read_text()
     text = text_of(page)
-    if letters(reticle.__doc__ or "") not in text:
-        yield "the package's docstring"
+    for name, docstring in entries:
+        if docstring == "@private":  # pdoc leaves these out.
+            continue
+        if name and f'id="{name}"' not in page:
+            yield f"{module}.{name}"
+        # pdoc rewords the heading "Args:".
+        lines = docstring.replace("Args:", "").splitlines()
+        yield from (f"{module}.{name}: {line}" for line in lines if letters(line) not in text)
+
+
+def missing_from_python(folder: Path) -> Iterator[str]:
+    entries = [("", reticle.__doc__ or "")]
     for public in reticle.__all__:
-        value = getattr(reticle, public)
-        entries = [(public, "")]
-        if callable(value):
-            entries = list(documented(ast.parse(inspect.getsource(value)).body[0], public))
-        for name, docstring in entries:
-            if f'id="{name}"' not in page:
-                yield f"reticle.{name}"
-            # pdoc rewords the heading "Args:".
-            lines = docstring.replace("Args:", "").splitlines()
-            yield from (f"reticle.{name}: {line}" for line in lines if letters(line) not in text)
+        if callable(value := getattr(reticle, public)):
+            entries += documented(ast.parse(inspect.getsource(value)).body[0], public)
+        else:
+            entries.append((public, ""))
+    yield from missing_from_page(folder / "python/reticle.html", "reticle", entries)
+
+    # This module is read and not imported, which would need PyTorch.
+    tree = ast.parse(Path(reticle.__file__).with_name("torch.py").read_text())
+    entries = [("", ast.get_docstring(tree) or "")]
+    for node in tree.body:
+        if isinstance(node, ast.ClassDef | ast.FunctionDef) and node.name[0] != "_":
+            entries += documented(node, node.name)
+    yield from missing_from_page(folder / "python/reticle/torch.html", "reticle.torch", entries)
 
 
 if __name__ == "__main__":
