@@ -1,5 +1,5 @@
-// A vector's lanes are pixels of an image, each with a chain of its own. One row of weights streams
-// through the reticles, a few at a time. For more, a chain's reticles are widened into a panel, and
+// A vector's lanes are pixels of an image, each with a chain of its own. A few rows of weights each
+// stream through the reticles. For more, a chain's reticles are widened into a panel, and
 // multiplied as a matrix. A sparse set's entries are added one by one.
 #include "cpu/adjoint_sums.h"
 
@@ -31,6 +31,14 @@ double* PixelOf(const BackProjection& projection, int64_t row, Rect block) {
   return projection.images + row * projection.pitch + PixelsBefore(block, projection.region);
 }
 
+// The part of the scene that a use may change.
+HWY_INLINE Rect BoxOf(const BackProjection& projection, const TermUse& use) {
+  const DeviceSet& set = projection.set;
+  if (!set.sparse) return {use.top, use.left, set.shape.reticle.height, set.shape.reticle.width};
+  const SparseTile& tile = set.sparse.tiles[use.source];
+  return {use.top + tile.top, use.left + tile.left, tile.height, tile.width};
+}
+
 // Adds a chain's sums over a padded block to one row's image.
 HWY_NOINLINE void AddToImage(const double* sums, const BackProjection& projection, int64_t row,
                              Rect block) {
@@ -57,10 +65,12 @@ class OneRowKernel {
 
   void Add(std::span<const TermUse> chain, const AdjointTask& task) {
     ForEachBlock(task.rect, kBlockPixels, [&](Rect block) HWY_ATTR {
-      std::fill_n(sums_, block.height * PaddedWidth(block), 0.0);
-      for (size_t first = 0; first < chain.size(); first += kTogether)
-        AddFirst(chain.subspan(first), task.first_row, block);
-      AddToImage(sums_, projection_, task.first_row, block);
+      for (int64_t row = task.first_row; row < task.first_row + task.rows; ++row) {
+        std::fill_n(sums_, block.height * PaddedWidth(block), 0.0);
+        for (size_t first = 0; first < chain.size(); first += kTogether)
+          AddFirst(chain.subspan(first), row, block);
+        AddToImage(sums_, projection_, row, block);
+      }
     });
   }
 
@@ -84,7 +94,7 @@ class OneRowKernel {
         reader_.Announce(uses[i], block);
     }
     if (all_in_place && reader_.has_bits())
-      return AddViews(BitPixels(projection_.set.values), views, weights, block, 0);
+      return AddViews(reader_.bits(), views, weights, block, 0);
     for (size_t i = 0; i < kTogether; ++i) {
       if (views[i].corner != nullptr && !reader_.has_bits()) continue;
       views[i] = i < uses.size() ? reader_.Copy(uses[i], block, copies_[i]) : views[0];
@@ -96,14 +106,14 @@ class OneRowKernel {
   }
 
   template <typename Decoder>
-  HWY_NOINLINE void AddViews(const Decoder decoder, const TileView (&views)[kTogether],
+  HWY_NOINLINE void AddViews(const Decoder& decoder, const TileView (&views)[kTogether],
                              const double (&weights)[kTogether], Rect block, uintptr_t ahead) {
     const Doubles d;
     Vector factors[kTogether];
     const std::byte* rows[kTogether];
     bool is_one_run = true;
     const auto bytes_of = [](size_t columns) {
-      return columns * Decoder::kRunBytes / kAccumulators;
+      return columns / 8 * (Decoder::kRunBytes * 8 / kAccumulators);
     };
     size_t width = PaddedWidth(block);
     for (size_t i = 0; i < kTogether; ++i) {
@@ -112,15 +122,21 @@ class OneRowKernel {
     }
     if (is_one_run) width *= block.height;
     double* sums = sums_;
+    // A step's sums are stored only after all its loads, so that a byte of bits is read just once.
     const auto add_step = [&](size_t first) HWY_ATTR {
-#pragma GCC unroll 4
-      for (size_t x = first; x < first + kBlockColumnStep; x += kLanes) {
-        Vector sum = hn::Load(d, sums + x);
+      constexpr size_t kStepVectors = kBlockColumnStep / kLanes;
+      Vector step[kStepVectors];
 #pragma GCC unroll 8
-        for (size_t i = 0; i < kTogether; ++i)
-          sum = AddProducts<kFused>(decoder.At(rows[i], x), factors[i], sum);
-        hn::Store(sum, d, sums + x);
+      for (size_t v = 0; v < kStepVectors; ++v) {
+        step[v] = hn::Load(d, sums + first + v * kLanes);
+#pragma GCC unroll 8
+        for (size_t i = 0; i < kTogether; ++i) {
+          step[v] = AddProducts<kFused>(decoder.At(rows[i] + bytes_of(first), v * kLanes),
+                                        factors[i], step[v]);
+        }
       }
+#pragma GCC unroll 8
+      for (size_t v = 0; v < kStepVectors; ++v) hn::Store(step[v], d, sums + first + v * kLanes);
     };
     for (int32_t y = 0; y < (is_one_run ? 1 : block.height); ++y, sums += width) {
       for (size_t i = 0; i < kTogether; ++i) rows[i] = views[i].row(y);
@@ -187,7 +203,7 @@ class ManyRowsKernel {
       if (k + kUsesAhead < chain.size()) reader_.Announce(chain[k + kUsesAhead], block);
       const TileView view = reader_.InPlace(chain[k], block);
       if (view.corner != nullptr && reader_.has_bits()) {
-        PackView(*bits_, view, k, block);
+        PackView(reader_.bits(), view, k, block);
       } else {
         PackView(PlainPixels<float>(),
                  view.corner != nullptr ? view : reader_.Copy(chain[k], block, copy_), k, block);
@@ -237,8 +253,6 @@ class ManyRowsKernel {
 
   const BackProjection& projection_;
   TermReader reader_;
-  const std::optional<BitPixels> bits_ =
-      reader_.has_bits() ? std::optional(BitPixels(projection_.set.values)) : std::nullopt;
   // The one term more keeps the strips in different sets of the cache.
   alignas(kLineBytes) double panel_[kBlockPixels / kStripPixels][kChainTerms + 1][kStripPixels];
   alignas(kLineBytes) GroupWeights weights_[CeilDiv(AdjointTask::kMostRows, kGroupRows)];
@@ -246,71 +260,56 @@ class ManyRowsKernel {
   alignas(kLineBytes) float copy_[kBlockPixels];
 };
 
-// A pixel has a sum for each of kRows rows of weights, side by side.
-template <int kRows>
 class SparseKernel {
  public:
-  explicit SparseKernel(const BackProjection& projection) : projection_(projection) {}
+  explicit SparseKernel(const BackProjection& projection)
+      : projection_(projection), set_(projection.set.sparse) {}
 
   void Add(std::span<const TermUse> chain, const AdjointTask& task) {
-    for (int32_t first = 0; first < task.rows; first += kRows) {
-      const int32_t rows = std::min(kRows, task.rows - first);
-      const int32_t count = AddEntries(chain, task.rect, task.first_row + first, rows);
-      for (int32_t row = 0; row < rows; ++row) {
-        double* const corner = PixelOf(projection_, task.first_row + first + row, task.rect);
-        for (const uint32_t place : std::span(touched_).first(count)) {
-          double& pixel =
-              corner[place / kTileColumns * projection_.region.width + place % kTileColumns];
-          pixel = AddChain(pixel, sums_[place][row]);
-        }
+    const Rect reach = task.rect;
+    const int64_t width = PaddedWidth(reach);
+    for (int64_t row = task.first_row; row < task.first_row + task.rows; ++row) {
+      std::fill_n(sums_, reach.height * width, 0.0);
+      for (const TermUse& use : chain) {
+        const Rect box = BoxOf(projection_, use);
+        Intersection(box, reach) == box ? AddEntries<false>(use, row, reach)
+                                        : AddEntries<true>(use, row, reach);
       }
-      for (const uint32_t place : std::span(touched_).first(count)) {
-        std::ranges::fill(sums_[place], 0.0);
-        is_touched_[place] = false;
-      }
+      AddToImage(sums_, projection_, row, reach);
+    }
+  }
+
+  // Has the memory fetch the first entries of the next chain, which lie anywhere in the set.
+  void Announce(std::span<const TermUse> chain) const {
+    constexpr size_t kMostUses = 4;
+    for (const TermUse& use : chain.first(std::min(chain.size(), kMostUses))) {
+      const SparseTile& tile = set_.tiles[use.source];
+      Prefetch<Cache::kSecond>(set_.entries + tile.first_entry, 0,
+                               tile.entries * sizeof(SparseEntry));
     }
   }
 
  private:
-  // Returns how many pixels it has touched.
-  int32_t AddEntries(std::span<const TermUse> chain, Rect bin, int64_t first_row, int32_t rows) {
-    const hn::CappedTag<double, kRows> d;
-    const SparseView& set = projection_.set.sparse;
-    int32_t count = 0;
-    for (const TermUse& use : chain) {
-      double weights[kRows] = {};
-      for (int32_t row = 0; row < rows; ++row)
-        weights[row] = projection_.WeightOf(first_row + row, use.term);
-      const SparseTile tile = set.tiles[use.source];
-      for (const SparseEntry entry : std::span(set.entries + tile.first_entry, tile.entries)) {
-        const uint32_t y = use.top - bin.top + entry.pixel / kTileColumns;
-        const uint32_t x = use.left - bin.left + entry.pixel % kTileColumns;
-        if (y >= static_cast<uint32_t>(bin.height) || x >= static_cast<uint32_t>(bin.width))
-          continue;
-        const uint32_t place = y * kTileColumns + x;
-        touched_[count] = static_cast<uint16_t>(place);
-        count += std::exchange(is_touched_[place], true) ? 0 : 1;
-        double* const sums = sums_[place];
-        if constexpr (kRows == 1 || !HWY_NATIVE_FMA) {
-          for (int row = 0; row < kRows; ++row)
-            sums[row] = std::fma(double{entry.value}, weights[row], sums[row]);
-        } else {
-          for (size_t row = 0; row < kRows; row += hn::MaxLanes(d)) {
-            hn::Store(hn::MulAdd(hn::Set(d, entry.value), hn::LoadU(d, weights + row),
-                                 hn::Load(d, sums + row)),
-                      d, sums + row);
-          }
-        }
-      }
+  // With kClips, some of the entries may be outside `reach`.
+  template <bool kClips>
+  HWY_INLINE void AddEntries(const TermUse& use, int64_t row, Rect reach) {
+    const double weight = projection_.WeightOf(row, use.term);
+    const auto width = static_cast<uint32_t>(PaddedWidth(reach));
+    const uint32_t top = use.top - reach.top;
+    const uint32_t left = use.left - reach.left;
+    const SparseTile& tile = set_.tiles[use.source];
+    for (const SparseEntry& entry : std::span(set_.entries + tile.first_entry, tile.entries)) {
+      const uint32_t y = top + entry.pixel / uint32_t{kTileColumns};
+      const uint32_t x = left + entry.pixel % uint32_t{kTileColumns};
+      if (kClips && (y >= static_cast<uint32_t>(reach.height) || x >= width)) continue;
+      double& sum = sums_[y * width + x];
+      sum = std::fma(double{entry.value}, weight, sum);
     }
-    return count;
   }
 
   const BackProjection& projection_;
-  // These two are all 0 between chains.
-  alignas(kLineBytes) double sums_[kTilePixels][kRows] = {};
-  bool is_touched_[kTilePixels] = {};
-  uint16_t touched_[kTilePixels + 1];
+  const SparseView set_;
+  alignas(kLineBytes) double sums_[kTilePixels];
 };
 
 template <typename Kernel>
@@ -319,17 +318,27 @@ void AddWith(const BackProjection& projection, const BinPlan& plan,
   // It is too large for the stack of a caller's thread.
   const auto kernel = std::make_unique<Kernel>(projection);
   for (const AdjointTask& task : tasks) {
-    for (uint32_t chain = 0; chain < task.bin->chains; ++chain)
-      kernel->Add(plan.UsesOf(*task.bin, chain), task);
+    for (uint32_t chain = 0; chain < task.bin->chains; ++chain) {
+      // The task is narrowed to what the chain reaches. Terms at one offset then cover all of it.
+      const std::span<const TermUse> uses = plan.UsesOf(*task.bin, chain);
+      if constexpr (std::is_same_v<Kernel, SparseKernel>) {
+        if (chain + 1 < task.bin->chains) kernel->Announce(plan.UsesOf(*task.bin, chain + 1));
+      }
+      Rect reach;
+      for (const TermUse& use : uses) reach = BoxAround(reach, BoxOf(projection, use));
+      reach = Intersection(reach, task.rect);
+      if (reach.pixels() > 0) kernel->Add(uses, {task.bin, reach, task.first_row, task.rows});
+    }
   }
 }
 
 void AddTermsHere(const BackProjection& projection, const BinPlan& plan,
                   std::span<const AdjointTask> tasks) {
-  const bool is_one_row = projection.weights.rows == 1;
-  const auto add = projection.set.sparse
-                       ? (is_one_row ? AddWith<SparseKernel<1>> : AddWith<SparseKernel<8>>)
-                       : (is_one_row ? AddWith<OneRowKernel> : AddWith<ManyRowsKernel>);
+  // A panel takes as long to make as about three rows do one by one, unless a template is turned.
+  const int64_t fewest_for_panel = projection.resampling != nullptr ? 2 : 4;
+  const auto add = projection.set.sparse                        ? AddWith<SparseKernel>
+                   : projection.weights.rows < fewest_for_panel ? AddWith<OneRowKernel>
+                                                                : AddWith<ManyRowsKernel>;
   add(projection, plan, tasks);
 }
 

@@ -22,8 +22,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace reticle::cpu::HWY_NAMESPACE {
 
-// PlainPixels and BitPixels are decoders: At(row, column) widens a vector of pixels. The column is
-// a multiple of the vector's length.
+// PlainPixels, BitPixels and BitTable are decoders: At(row, column) widens a vector of pixels. The
+// column is a multiple of the vector's length.
 template <typename T>
 struct PlainPixels {
   static constexpr int kRunBytes = kAccumulators * sizeof(T);
@@ -68,6 +68,27 @@ struct BitPixels {
   alignas(kLineBytes) double vectors[1 << kLanes][kLanes];
 };
 #endif
+
+// Each byte of bits is the place of its eight pixels in a table. It is quicker than BitPixels, but
+// takes about as long to make as a tile does to sum.
+struct BitTable {
+  static constexpr int kRunBytes = kAccumulators / 8;
+
+  explicit BitTable(const float* values) {
+    double fours[16][4];
+    for (int i = 0; i < 16 * 4; ++i) fours[i / 4][i % 4] = values[i / 4 >> i % 4 & 1];
+    for (int bits = 0; bits < 256; ++bits) {
+      std::memcpy(eights[bits], fours[bits % 16], sizeof(fours[0]));
+      std::memcpy(eights[bits] + 4, fours[bits / 16], sizeof(fours[0]));
+    }
+  }
+
+  HWY_INLINE Vector At(const std::byte* row, size_t column) const {
+    return hn::Load(Doubles(), eights[static_cast<size_t>(row[column / 8])] + column % 8);
+  }
+
+  alignas(kLineBytes) double eights[256][8];
+};
 
 // Gives the kernels a set's pixels. Bytes become floats first, a tile or a row at a time.
 class ReticleReader {

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 #include <vector>
 
 #include "cpu/adjoint_sums.h"
@@ -31,12 +32,14 @@ class TermReader {
         set_(projection.set),
         rows_(set_),
         pitch_(set_.row_bytes()),
-        set_bytes_(set_.shape.bytes(set_.encoding)) {}
+        set_bytes_(set_.shape.bytes(set_.encoding)) {
+    if (projection.resampling == nullptr && set_.encoding == Encoding::kBits)
+      bits_.emplace(set_.values);
+  }
 
   // Whether views in place are of bits, and not of floats.
-  bool has_bits() const {
-    return projection_.resampling == nullptr && set_.encoding == Encoding::kBits;
-  }
+  bool has_bits() const { return bits_.has_value(); }
+  const BitTable& bits() const { return *bits_; }  // NOLINT(bugprone-unchecked-optional-access)
 
   // A view into the set itself. Its corner is null unless the term covers the block, and its pixels
   // need no decoding there.
@@ -121,6 +124,7 @@ class TermReader {
   const ReticleReader rows_;
   const int64_t pitch_;
   const int64_t set_bytes_;
+  std::optional<BitTable> bits_;
   std::vector<float> turned_;
 };
 

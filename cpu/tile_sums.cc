@@ -56,6 +56,9 @@ HWY_NOINLINE void SumJobs(const Decoder& decoder, const WideTile& scene, TileExt
     Vector sums[kCount * kWide];
 #pragma GCC unroll 16
     for (Vector& sum : sums) sum = hn::Zero(d);
+    // Split like this, the compiler can see which vectors share a byte of bits.
+    const size_t first_bit = kWide * kLanes % 8 == 0 ? 0 : first % 8;
+    const int64_t first_byte = first / 8 * (Decoder::kRunBytes * 8 / kAccumulators);
     const Accumulators* pixels = scene.runs;
     for (int row = 0; row < extent.rows; ++row) {
       for (int run = 0; run < extent.runs; ++run, ++pixels) {
@@ -67,10 +70,11 @@ HWY_NOINLINE void SumJobs(const Decoder& decoder, const WideTile& scene, TileExt
           }
 #pragma GCC unroll 16
           for (int i = 0; i < kWide; ++i) {
-            const size_t slot = first + i * kLanes;
+            const size_t slot = i * kLanes;
             Vector& sum = sums[job * kWide + i];
-            sum = AddProducts<kHow>(decoder.At(jobs[job].corner + offset, slot),
-                                    hn::Load(d, pixels->sums + slot), sum);
+            sum = AddProducts<kHow>(
+                decoder.At(jobs[job].corner + offset + first_byte, first_bit + slot),
+                hn::Load(d, pixels->sums + first + slot), sum);
           }
         }
       }
@@ -120,6 +124,11 @@ void SumListed(const Scan& scan, std::span<const int32_t> tiles, std::span<doubl
   const ReticleReader reader(set);
   TileCopy copy;
   WideTile wide;
+  constexpr size_t kTilesToRepayTable = 32;
+  std::optional<BitTable> table;
+  if (!kHides && set.encoding == Encoding::kBits &&
+      tiles.size() * sums.size() >= kTilesToRepayTable)
+    table.emplace(set.values);
   for (const int32_t index : tiles) {
     const Rect tile = TileRect(set.shape.reticle, index);
     const std::byte* first_corner = CornerOf(set, 0, tile);
@@ -136,10 +145,14 @@ void SumListed(const Scan& scan, std::span<const int32_t> tiles, std::span<doubl
     }
     if (count == 0) continue;
     WidenScene<T>(ViewUnder(scan.scene, scan.placements[0], tile, copy), TileExtent(tile), wide);
-    reader.WithDecoder([&](const auto& decoder) HWY_ATTR {
+    const auto sum_all = [&](const auto& decoder) HWY_ATTR {
       SumAll<kArithmeticFor<T, kHides>>(decoder, set, reader, wide, tile,
                                         std::span(jobs).first(count));
-    });
+    };
+    if constexpr (!kHides) {
+      if (table) sum_all(*table);
+    }
+    if (!table) reader.WithDecoder(sum_all);
   }
 }
 

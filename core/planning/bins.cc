@@ -28,6 +28,14 @@ Rect ReachOf(std::span<const Term> terms, const SetOutline& set, Rect region) {
   return reach;
 }
 
+// Extends a rectangle up and left to a corner of the tiles of a reticle placed `at`. With a grid
+// from there, each tile of such a reticle is in one bin.
+Rect FromTileCorner(Rect rect, Placement at) {
+  const int32_t up = (rect.top - at.top) & (kTileRows - 1);
+  const int32_t left = (rect.left - at.left) & (kTileColumns - 1);
+  return {rect.top - up, rect.left - left, rect.height + up, rect.width + left};
+}
+
 // Calls `visit` with each use that reaches `box`, and the part of that which it reaches, until it
 // returns false.
 template <typename Visit>
@@ -70,8 +78,9 @@ bool BinPlanner::Fill(const BackProjection& projection, Range terms, Rect region
   plan_.bins.clear();
   plan_.starts.assign(1, 0);
   const SetOutline set = projection.outline();
-  const Rect box = ReachOf(projection.terms.subspan(terms.first, terms.count), set, region);
-  if (box.pixels() == 0) return true;
+  const Rect reach = ReachOf(projection.terms.subspan(terms.first, terms.count), set, region);
+  if (reach.pixels() == 0) return true;
+  const Rect box = set.is_sparse ? FromTileCorner(reach, projection.terms[terms.first].at) : reach;
   const Shape reticle = set.shape.reticle;
   const Shape bin = plan_.largest =
       set.is_sparse ? Shape{std::min(kTileRows, box.height), std::min(kTileColumns, box.width)}
@@ -110,17 +119,17 @@ bool BinPlanner::Fill(const BackProjection& projection, Range terms, Rect region
     });
     return uses <= BinPlan::kMostUses;
   };
-  if (!ForEachUse(projection, terms, box, count)) return false;
+  if (!ForEachUse(projection, terms, reach, count)) return false;
   std::partial_sum(places_.begin(), places_.end(), places_.begin());
   plan_.uses.resize(uses);
-  ForEachUse(projection, terms, box, [&](TermUse use, Rect part) {
+  ForEachUse(projection, terms, reach, [&](TermUse use, Rect part) {
     for_each_square(part, [&](int32_t square) { plan_.uses[places_[square]++] = use; });
     return true;
   });
   for (int32_t square = 0; square < squares; ++square) {
     const Rect rect{box.top + square / across * bin.height, box.left + square % across * bin.width,
                     bin.height, bin.width};
-    ListChains(Intersection(rect, box), plan_.starts.back(), places_[square]);
+    ListChains(Intersection(rect, reach), plan_.starts.back(), places_[square]);
   }
   return true;
 }

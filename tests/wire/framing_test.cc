@@ -133,6 +133,8 @@ TEST(Codec, RequestsComeBackAsTheyWere) {
         "attach { reticles { count: 1 shape { height: 1 width: 2 } sparse { nonzero_pixels: 0 } } "
         "}",
         "stack { frames: 2 samples {} frame_dx: [1, 0.5] frame_dy: [0, -2] runs: [0, 3, 9, 1] }",
+        "adjoint { id: 4 rows: 2 samples { range { count: 2 } } top: 1 left: 3 "
+        "shape { height: 5 width: 6 } }",
         "frame { samples {} }"}) {
     const Message message = Parse(text);
     const Message again =
@@ -175,6 +177,18 @@ TEST(Codec, ListsOfAStackThatMakeNoSenseFailOnlyThatStack) {
                                      {"runs: [1, 2, 4294967295, 2]", "run 1 leaves the scene"}}) {
     const Message message = Parse("stack { frames: 2 samples {} "s + lists + " }");
     const Frame frame = std::get<Frame>(Must(FromProto(message, {})));
+    EXPECT_TRUE(Fails(std::get<RefusedOperation>(frame.operation).status, kInvalid, cause));
+  }
+}
+
+TEST(Codec, AdjointThatMakesNoSenseFailsAlone) {
+  const std::byte bytes[7] = {};
+  for (const auto& [fields, size, cause] :
+       {std::tuple("shape { height: 1 width: 1 }", 0, "needs samples"),
+        {"samples {} shape { height: 1 width: 1 }", 7, "7 bytes are not a whole number"},
+        {"samples {} shape { height: 1 width: 2147483647 }", 0, "cannot have a region"}}) {
+    const Message message = Parse("adjoint { rows: 1 "s + fields + " }");
+    const Frame frame = std::get<Frame>(Must(FromProto(message, ByteRope({Bytes(bytes, size)}))));
     EXPECT_TRUE(Fails(std::get<RefusedOperation>(frame.operation).status, kInvalid, cause));
   }
 }
@@ -247,6 +261,8 @@ TEST(Session, SurvivesArbitraryMessages) {
           "frame { samples { set_id: 1 range { count: 2 } subpixel_dx: [0.5, -0.25] } "
           "layers { set_ids: [1, 1] indices: [1, 0] dx: [0.3, 9] angles: [0, 33] scales: [1, 0.4] "
           "modes: [MODE_ADD, MODE_OCCLUDE] } }"),
+      Parse("adjoint { rows: 2 samples { set_id: 1 range { count: 1 } subpixel_dx: 0.5 } top: 1 "
+            "shape { height: 2 width: 4 } } pixels: 'abcdefghijklmnop'"),
       Parse("frame { compose { first: 1 count: 2 } layers { set_ids: 1 dy: 1.5 gains: -2 } }")};
   script[1].mutable_attach()->mutable_recipe()->mutable_pattern()->set_digest(
       std::string(digest.bytes.begin(), digest.bytes.end()));
@@ -272,7 +288,7 @@ TEST(Session, SurvivesArbitraryMessages) {
     if (odds == 0) SaveSeed("dense", input);
     return FuzzSession(BytesOf(input));
   };
-  ASSERT_EQ(play(0), 7);
+  ASSERT_EQ(play(0), 8);
   int answered = 0;
   for (int trial = 0; trial < 3000; ++trial) answered += play(6);
   EXPECT_GT(answered, 1000);

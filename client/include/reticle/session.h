@@ -49,7 +49,8 @@ struct SessionStatus {
 
   Timings timings;  // The times of the frame whose radiances were last returned.
 
-  // Where the work ran: how many frames each address has answered, those of stacks included.
+  // Where the work ran: how many frames each address has answered, those of stacks included. An
+  // adjoint's image counts as one.
   std::map<std::string, int64_t> frames_on = {};
 };
 
@@ -57,9 +58,9 @@ struct SessionStatus {
 // Destroying it frees them, and forgets any frames not yet collected.
 //
 // An exception from your own function (on_retry, on_wait, a loader, a stack's reader or `take`), or
-// std::bad_alloc, passes to the caller and leaves the session usable. Process, Submit, Compose and
-// ProcessStack then withdraw their frames, and have let go of your pixels; Collect leaves its frame
-// to be collected; and Attach and Release leave the sets as they were.
+// std::bad_alloc, passes to the caller and leaves the session usable. Process, Submit, Compose,
+// Adjoint and ProcessStack then withdraw their frames, and have let go of your pixels; Collect
+// leaves its frame to be collected; and Attach and Release leave the sets as they were.
 class Session {
  public:
   explicit Session(std::unique_ptr<client::SessionState> state);

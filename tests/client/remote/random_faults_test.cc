@@ -109,9 +109,10 @@ std::string RandomCall(Dice& dice, const ScenarioPlayer& player) {
   if (player.sets() > 1 && dice.OneIn(3)) return "release";
   if (player.uncollected() > 0 && dice.OneIn(4)) return "collect";
   if (dice.OneIn(12)) return "wait";
-  std::string name = player.world().scenario["deals"] && dice.OneIn(2)
-                         ? dice.Pick({"stack", "long_stack"})
-                         : dice.Pick({"submit", "submit", "submit", "process", "process", "stack"});
+  std::string name =
+      player.world().scenario["deals"] && dice.OneIn(2)
+          ? dice.Pick({"stack", "long_stack"})
+          : dice.Pick({"submit", "submit", "submit", "process", "process", "stack", "adjoint"});
   return dice.OneIn(12) ? name + "!" : name;
 }
 

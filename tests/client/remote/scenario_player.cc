@@ -95,6 +95,14 @@ absl::Status ScenarioPlayer::Run(const std::string& name, bool poisonous) {
   }
   if (name == "stack") return RunStack(10, poisonous);
   if (name == "long_stack") return RunStack(40, poisonous);
+  if (name == "adjoint") {
+    const std::vector<double> weights = {1000, 2000, 3000, poisonous ? -1.0 : 4000};
+    std::vector<double> images;
+    for (const double weight : weights) {
+      for (int x = 0; x < kScriptedScene.width; ++x) images.push_back(weight + x);
+    }
+    return CheckSums(session.Adjoint(weights, Samples::Spin(sets_.back(), 0, 1)), images);
+  }
 
   const int32_t last = kScriptedScene.width - 1;
   const Rect changed[] = {{0, ++frames_ * 23 % last, 1, 1}, {0, last, 1, 1}};

@@ -177,7 +177,21 @@ class ScriptedLink final : public client::Link {
                  world_.seconds + world_.scenario.value("restart_seconds", 0)};
   }
 
+  // Each pixel is its row's weight plus its own column. A weight below 0 is poison.
+  std::vector<double> Images(uint64_t id, const AdjointPart& adjoint) {
+    std::vector<double> pixels;
+    for (const double weight : adjoint.weights.numbers) {
+      for (int x = 0; x < adjoint.region.width; ++x)
+        pixels.push_back(weight + adjoint.region.left + x);
+      if (weight < 0 && !poison_ && address_ != kLocal) poison_ = id;
+    }
+    if (address_ != kLocal && 8 * std::ssize(pixels) > script_.value("message_bytes", 1 << 20))
+      throw std::logic_error("the node does not take this adjoint");
+    return pixels;
+  }
+
   std::vector<double> Sums(const Frame& frame) {
+    if (frame.adjoint() != nullptr) return Images(frame.id, *frame.adjoint());
     Bytes pixels = view_;
     if (const SampledStack* stack = frame.stack()) {
       if (address_ != kLocal &&

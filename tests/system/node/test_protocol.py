@@ -96,6 +96,20 @@ def test_stacks_compact_sets_and_the_work_that_shortcuts_save(node, rng):
         assert server.metric(name) == value, name
 
 
+def test_adjoint_gives_a_region_of_each_image(node, rng):
+    masks, weights = whole_numbers(rng, (2, 4, 6)), whole_numbers(rng, (3, 2)).astype("<f8")
+    images = np.tensordot(weights, masks, 1)
+    with connect(node().address) as channel:
+        stream = Stream(channel)
+        assert "adjoint" in stream.open(4, 6).node.features
+        stream.attach(masks)
+        region = {"top": 1, "left": 2, "shape": {"height": 3, "width": 4}}
+        request = {"id": 7, "rows": 3, "samples": {"set_id": 1, "range": {"count": 2}}, **region}
+        answer = stream.ask(adjoint=request, pixels=weights.tobytes()).answer
+        assert (answer.id, answer.rows) == (7, images[:, 1:, 2:].tobytes())
+        stream.end()
+
+
 def test_pixels_that_name_no_type_have_their_sessions(node):
     codes = {"INT8": "i1", "INT16": "i2", "INT32": "i4", "UINT32": "u4", "FLOAT16": "f2"}
     codes |= {"UINT16": "u2", "FLOAT32": "f4", "FLOAT64": "f8"}
