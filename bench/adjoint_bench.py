@@ -45,7 +45,9 @@ def one_row() -> None:
         with one_core() as client:
             ours = back_projection(client, weights, masks)
             peer = quickest_product(weights, masks, np.float32)
-            race(f"one core: one row, masks of {kind}", ours, "NumPy, float32", peer, at_most(limit))
+            race(
+                f"one core: one row, masks of {kind}", ours, "NumPy, float32", peer, at_most(limit)
+            )
 
 
 def many_rows() -> None:
@@ -54,7 +56,9 @@ def many_rows() -> None:
         with one_core() as client:
             ours = back_projection(client, weights, masks)
             peer = quickest_product(weights, masks, np.float64)
-            race(f"one core: 64 rows, masks of {kind}", ours, "dgemm", peer, at_most(1.3), rtol=1e-12)
+            race(
+                f"one core: 64 rows, masks of {kind}", ours, "dgemm", peer, at_most(1.3), rtol=1e-12
+            )
 
 
 def solver() -> None:
@@ -135,7 +139,9 @@ def on_card() -> None:
             with reticle.Client(backend="cuda") as client:
                 ours = back_projection(client, weights, masks)
                 torch.testing.assert_close(ours().flatten(-2), peers[0](), rtol=1e-12, atol=0)
-                peer = peers[fastest([partial(median_ms, job, calls=20, rounds=1) for job in peers])]
+                peer = peers[
+                    fastest([partial(median_ms, job, calls=20, rounds=1) for job in peers])
+                ]
                 our_ms, peer_ms = median_ms(ours, peer, calls=50)
                 name = f"on the card: {name}, masks of {kind}, ms"
                 compare(name, our_ms, "PyTorch, float64", peer_ms, at_most(limit))

@@ -1,7 +1,7 @@
 # The plans and the copy are plain C++, so they are built and tested everywhere.
 set(plain draw_plan.cc product_plan.cc scan_plan.cc streaming_copy.cc)
 if(RETICLE_HAVE_CUDA)
-  set(kernels adjoint.cu adjoint_multiply.cu
+  set(kernels adjoint.cu adjoint_product.cu
               blend.cu draw.cu fold.cu gather.cu patch.cu product_check.cu product_few.cu
               product_integers.cu product_multiply.cu product_pack.cu product_repair.cu scan.cu
               sparse.cu square.cu survey.cu template.cu template_shared.cu)

@@ -17,8 +17,9 @@ namespace reticle::gpu {
 class AdjointRunner {
  public:
   // For the images, and for the terms' weights with their padding.
-  static constexpr int64_t kScratchNumbers =
-      2 * BackProjection::kMostNumbers + kWarpRows * BackProjection::kMostTerms;
+  static constexpr int64_t kScratchNumbers = 2 * BackProjection::kMostNumbers +
+                                             kProductRowStep * BackProjection::kMostTerms +
+                                             kProductTermStep * BackProjection::kMostRows;
   // For the weights, the terms' tables and a plan. A plan has at most a bin and a chain for a use.
   static constexpr int64_t kStagingBytes =
       BackProjection::kMostNumbers * sizeof(double) +
@@ -34,8 +35,11 @@ class AdjointRunner {
   absl::Status Run(const BackProjection& projection);
 
  private:
-  // Stages what is needed to weigh the terms.
-  WeighLaunch StageWeights(const BackProjection& projection);
+  // Each of these queues the kernels for some of the chains, which are all that `chains` has.
+  absl::Status AddProduct(const BackProjection& chains, const ImageRegions& images);
+  absl::Status AddByBins(const BackProjection& chains, const ImageRegions& images);
+
+  SampleWeights StageWeights(const BackProjection& projection);
   const Resampler* StageResamplers(const BackProjection& projection);
   // Queues copies between the host's images and those in the scratch memory.
   absl::Status CopyImages(const BackProjection& projection, cudaMemcpyKind kind);
@@ -45,6 +49,7 @@ class AdjointRunner {
   double* const scratch_;
   cudaStream_t stream_;
   BinPlanner planner_;
+  std::vector<int32_t> reticles_;  // Kept between calls only to save allocations.
 };
 
 }  // namespace reticle::gpu

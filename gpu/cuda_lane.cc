@@ -282,6 +282,7 @@ absl::StatusOr<DeviceTraits> LoadKernels(const cudaDeviceProp& properties) {
   RETICLE_RETURN_IF_ERROR(Check(LoadTemplateKernels()));
   RETICLE_RETURN_IF_ERROR(Check(LoadSharedTemplateKernels(properties, traits)));
   RETICLE_RETURN_IF_ERROR(LoadProducts(properties, traits));
+  RETICLE_RETURN_IF_ERROR(Check(LoadAdjointProductKernels(traits)));
   return traits;
 }
 

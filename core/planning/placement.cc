@@ -132,6 +132,15 @@ absl::StatusOr<PlacedSamples> PlaceSamples(const SampleList& samples, const SetO
     AddNeighbours(at, blend, set.reticle, scene, placed);
     last = placed.placements.back();
     if (angles != nullptr) placed.degrees.resize(placed.placements.size(), angles->degrees[i]);
+    // The rest of a centred spin scan cannot be wrong.
+    if (range != nullptr && samples.dx.empty() && samples.dy.empty() && !checks_each) {
+      placed.placements.resize(count);
+      for (Placement& later : std::span(placed.placements).subspan(1)) {
+        later = {next, last.top, last.left};
+        next = next + 1 == set.count ? 0 : next + 1;
+      }
+      break;
+    }
   }
   return placed;
 }

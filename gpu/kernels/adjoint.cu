@@ -1,5 +1,5 @@
-// The adjoint's kernels that use FMAs. A block has some pixels of a bin. Its warps take a chain
-// each, and then the chains' sums are added in order.
+// The adjoint's kernels for terms at any offsets. A block has some pixels of a bin. Its warps take
+// a chain each, and then the chains' sums are added in order.
 #include "gpu/kernels/adjoint.cuh"
 
 namespace reticle::gpu {
@@ -10,32 +10,50 @@ constexpr int kWeighThreads = 256;
 constexpr int kChainWarps = 16;
 constexpr int kOwnPixels = 4;
 constexpr int kBlockPixels = kOwnPixels * kAccumulators;
-constexpr int kSharedRows = 4;  // With more than one row, so many share each read of a reticle.
 constexpr int kSparseWarps = 4;
 
-__global__ void __launch_bounds__(kWeighThreads)
-    WeighTerms(const __grid_constant__ WeighLaunch launch) {
-  const uint32_t place = blockIdx.x * kWeighThreads + threadIdx.x;
-  const ImageRegions& images = launch.images;
-  const auto pixels = static_cast<uint32_t>(images.region.pixels());
-  if (launch.clears && place / pixels < images.count)
-    images.first[place / pixels * images.pitch + place % pixels] = 0;
+__global__ void __launch_bounds__(kWeighThreads) ClearImages(const ImageRegions images) {
+  const uint32_t pixel = blockIdx.x * kWeighThreads + threadIdx.x;
+  if (pixel < images.region.pixels()) images.first[blockIdx.y * images.pitch + pixel] = 0;
+}
 
-  const uint32_t term = place / launch.weights.pitch;
-  const uint32_t row = place % launch.weights.pitch;
-  if (term >= launch.terms) return;
-  const TermShare from =
-      launch.shares != nullptr ? launch.shares[term] : TermShare{1, static_cast<int32_t>(term)};
-  const StridedMatrix& samples = launch.samples;
-  const std::byte* weight =
-      samples.corner + row * samples.row_stride + from.sample * samples.column_stride;
-  launch.weights.first[place] =
-      row < images.count ? __dmul_rn(LoadAnyPixel(weight, samples.type), from.share) : 0;
+__global__ void __launch_bounds__(kWeighThreads)
+    WeighTerms(const SampleWeights from, int rows, const TermWeights to) {
+  const auto place = static_cast<int>(blockIdx.x * kWeighThreads + threadIdx.x);
+  if (place / to.pitch >= from.terms) return;
+  to.first[place] =
+      place % to.pitch < rows ? WeightOf(from, place % to.pitch, place / to.pitch) : 0;
+}
+
+__device__ inline TermUse LoadUse(const TermUse* use) {
+  const int4 words = __ldg(reinterpret_cast<const int4*>(use));
+  return {words.x, words.y, static_cast<uint32_t>(words.z), words.w};
+}
+
+// The pixel of a stored reticle that lies over the scene's, or 0 if none does.
+template <Encoding kEncoding>
+__device__ float PixelOver(const SetView& set, const TermUse& use, ScenePixel at) {
+  const uint32_t y = at.row - use.top;
+  const uint32_t x = at.column - use.left;
+  const bool inside = y < set.reticle.height && x < set.reticle.width;
+  const auto pitch = static_cast<uint32_t>(RowBytes(kEncoding, set.reticle.width));
+  const std::byte* reticle = set.pixels + use.source * (uint64_t{pitch} * set.reticle.height);
+  const std::byte* row = reticle + uint64_t{y} * pitch;
+  if constexpr (kEncoding == Encoding::kFloats) {
+    return inside ? __ldg(reinterpret_cast<const float*>(row) + x) : 0;
+  } else if constexpr (kEncoding == Encoding::kBytes) {
+    return inside ? __ldg(set.values + __ldg(reinterpret_cast<const uint8_t*>(row) + x)) : 0;
+  } else {
+    const uint32_t word = inside ? __ldg(reinterpret_cast<const uint32_t*>(row) + x / 32) : 0;
+    const float clear = __ldg(set.values);
+    const float marked = __ldg(set.values + 1);
+    return !inside ? 0 : (word >> x % 32 & 1) != 0 ? marked : clear;
+  }
 }
 
 template <Encoding kEncoding>
 struct StoredTerms {
-  static constexpr int kInFlight = 8;
+  static constexpr int kInFlight = 4;
 
   __device__ static float Pixel(const AdjointLaunch& launch, const TermUse& use, ScenePixel at) {
     return PixelOver<kEncoding>(launch.set, use, at);
@@ -198,7 +216,7 @@ auto StoredKernelFor(Encoding encoding, bool is_one_row) {
 }  // namespace
 
 cudaError_t LoadAdjointKernels() {
-  cudaError_t error = Preload(WeighTerms, AddSparseChains);
+  cudaError_t error = Preload(ClearImages, WeighTerms, AddSparseChains);
   for (const bool is_one_row : {false, true}) {
     if (error != cudaSuccess) break;
     error = Preload(DenseKernelFor<TurnedTerms>(is_one_row),
@@ -209,16 +227,18 @@ cudaError_t LoadAdjointKernels() {
   return error;
 }
 
-cudaError_t LaunchWeighing(const WeighLaunch& launch, cudaStream_t stream) {
-  const int64_t threads =
-      std::max(int64_t{launch.terms} * launch.weights.pitch,
-               launch.clears ? launch.images.count * launch.images.region.pixels() : 1);
-  return LaunchKernel(WeighTerms, {dim3(CeilDiv(threads, kWeighThreads)), dim3(kWeighThreads)},
-                      stream, launch);
+cudaError_t LaunchClear(const ImageRegions& images, cudaStream_t stream) {
+  const dim3 grid(CeilDiv(images.region.pixels(), kWeighThreads), images.count);
+  return LaunchKernel(ClearImages, {grid, dim3(kWeighThreads)}, stream, images);
+}
+
+cudaError_t LaunchWeighing(const SampleWeights& from, int32_t rows, const TermWeights& to,
+                           cudaStream_t stream) {
+  const dim3 grid(CeilDiv(int64_t{from.terms} * to.pitch, kWeighThreads));
+  return LaunchKernel(WeighTerms, {grid, dim3(kWeighThreads)}, stream, from, rows, to);
 }
 
 cudaError_t LaunchAdjoint(const AdjointLaunch& launch, cudaStream_t stream) {
-  static_assert(kWarpRows % kSharedRows == 0);
   const int rows = launch.images.count;
   if (launch.entries != nullptr) {
     return LaunchKernel(AddSparseChains,

@@ -1,4 +1,4 @@
-// What the adjoint's kernels share: a thread's pixels of a bin, and reading a term over them.
+// What the adjoint's kernels share: finding a pixel in the images, and a term's weight.
 #ifndef RETICLE_GPU_KERNELS_ADJOINT_CUH_
 #define RETICLE_GPU_KERNELS_ADJOINT_CUH_
 
@@ -30,30 +30,20 @@ struct ScenePixel {
   }
 };
 
-__device__ inline TermUse LoadUse(const TermUse* use) {
-  const int4 words = __ldg(reinterpret_cast<const int4*>(use));
-  return {words.x, words.y, static_cast<uint32_t>(words.z), words.w};
+// It is not inlined, since it knows every type.
+__device__ __noinline__ inline double LoadAnyWeight(const std::byte* weight, PixelType type) {
+  return LoadAnyPixel(weight, type);
 }
 
-// The pixel of a stored reticle that lies over the scene's, or 0 if none does.
-template <Encoding kEncoding>
-__device__ float PixelOver(const SetView& set, const TermUse& use, ScenePixel at) {
-  const uint32_t y = at.row - use.top;
-  const uint32_t x = at.column - use.left;
-  const bool inside = y < set.reticle.height && x < set.reticle.width;
-  const auto pitch = static_cast<uint32_t>(RowBytes(kEncoding, set.reticle.width));
-  const std::byte* reticle = set.pixels + use.source * (uint64_t{pitch} * set.reticle.height);
-  const std::byte* row = reticle + uint64_t{y} * pitch;
-  if constexpr (kEncoding == Encoding::kFloats) {
-    return inside ? __ldg(reinterpret_cast<const float*>(row) + x) : 0;
-  } else if constexpr (kEncoding == Encoding::kBytes) {
-    return inside ? __ldg(set.values + __ldg(reinterpret_cast<const uint8_t*>(row) + x)) : 0;
-  } else {
-    const uint32_t word = inside ? __ldg(reinterpret_cast<const uint32_t*>(row) + x / 32) : 0;
-    const float clear = __ldg(set.values);
-    const float marked = __ldg(set.values + 1);
-    return !inside ? 0 : (word >> x % 32 & 1) != 0 ? marked : clear;
-  }
+__device__ inline double WeightOf(const SampleWeights& weights, int row, int term) {
+  const TermShare from = weights.shares != nullptr ? weights.shares[term] : TermShare{1, term};
+  const StridedMatrix& samples = weights.samples;
+  const std::byte* weight =
+      samples.corner + row * samples.row_stride + from.sample * samples.column_stride;
+  const double value = samples.type == PixelType::kFloat64
+                           ? __ldg(reinterpret_cast<const double*>(weight))
+                           : LoadAnyWeight(weight, samples.type);
+  return __dmul_rn(value, from.share);
 }
 
 // Calls `visit` with a std::integral_constant of a dense set's encoding.

@@ -29,23 +29,38 @@ struct TermShare {
   int32_t sample;
 };
 
-// A warp of the tensor cores' kernel has so many rows of weights.
-inline constexpr int kWarpRows = 32;
+// The weights of some terms, as they come from the samples'.
+struct SampleWeights {
+  StridedMatrix samples;    // A row for each image.
+  const TermShare* shares;  // If null, term k has the weight in column k.
+  int32_t terms;
+};
+
+// If there is more than one row of weights, so many share each read of a reticle.
+inline constexpr int kSharedRows = 4;
 
 // Each term's weights lie together, a row after another, and are followed by zeros up to `pitch`.
+// That is 1, or a multiple of kSharedRows.
 struct TermWeights {
   double* first;
   int32_t pitch;
 };
 
-// Makes the terms' weights from the samples', and clears the images if asked.
-struct WeighLaunch {
-  StridedMatrix samples;    // A row for each image.
-  const TermShare* shares;  // If null, term k has the weight in column k.
-  int32_t terms;
-  TermWeights weights;
+// For the tensor cores, the rows of weights and the terms are padded to multiples of these.
+inline constexpr int kProductRowStep = 64;
+inline constexpr int kProductTermStep = 32;
+
+// Adds whole chains of a dense set's terms, which are all at one offset, to the images.
+struct AdjointProduct {
+  SetView set;
+  ItemList<int32_t> reticles;
+  int32_t top;  // The offset, as in a Placement.
+  int32_t left;
+  Rect part;  // The pixels of a reticle that are over the region. There are some.
+  SampleWeights weights;
+  double* packed;  // Room for the weights, with that padding.
   ImageRegions images;
-  bool clears;
+  bool adds;  // If not, it overwrites the pixels under the part.
 };
 
 // Adds the chains of a BinPlan to the images.

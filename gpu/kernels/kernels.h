@@ -20,6 +20,7 @@ cudaError_t LoadGatherKernels();
 cudaError_t LoadSparseKernels();
 cudaError_t LoadBlendKernel();
 cudaError_t LoadAdjointKernels();
+cudaError_t LoadAdjointProductKernels(const DeviceTraits& traits);  // After the products' kernels.
 cudaError_t LoadFewReticlesKernel();
 cudaError_t LoadIntegerKernels(DeviceTraits& traits);
 cudaError_t LoadDrawKernel();
@@ -66,18 +67,17 @@ cudaError_t LaunchSparse(const SparseLaunch& launch, cudaStream_t stream);
 
 cudaError_t LaunchBlend(const BlendLaunch& launch, cudaStream_t stream);
 
-cudaError_t LaunchWeighing(const WeighLaunch& launch, cudaStream_t stream);
-// With more than one row of weights, their pitch is a multiple of 4.
+cudaError_t LaunchClear(const ImageRegions& images, cudaStream_t stream);
+cudaError_t LaunchWeighing(const SampleWeights& from, int32_t rows, const TermWeights& to,
+                           cudaStream_t stream);
 cudaError_t LaunchAdjoint(const AdjointLaunch& launch, cudaStream_t stream);
+// With more than one row of weights, this needs the float64 tensor cores.
+cudaError_t LaunchAdjointProduct(const AdjointProduct& launch, cudaStream_t stream);
 
 // These are only for a device with float64 tensor cores. The check adds to `wrong` how many of some
 // thousands of their sums differ from those of FMAs; if any does, they may not be used.
 cudaError_t LoadFloat64Kernels();
-cudaError_t LoadAdjointProductKernels();
 cudaError_t LaunchChainCheck(unsigned* wrong, cudaStream_t stream);
-// This gives LaunchAdjoint's sums for a dense, stored set. The weights' pitch is a multiple of
-// kWarpRows.
-cudaError_t LaunchAdjointProduct(const AdjointLaunch& launch, cudaStream_t stream);
 // Packs `tiles` tiles from `first_tile`, of the frames and of any reticles that are not packed yet.
 cudaError_t LaunchProductPack(const ProductLaunch& launch, int first_tile, int tiles,
                               cudaStream_t stream);

@@ -150,7 +150,6 @@ __global__ void __launch_bounds__(kProductWarps* kAccumulators, 2)
 cudaError_t LoadFloat64Kernels() {
   cudaError_t error = LoadProductPackKernels();
   if (error == cudaSuccess) error = LoadProductRepairKernels();
-  if (error == cudaSuccess) error = LoadAdjointProductKernels();
   for (auto* kernel : {MultiplyTiles<float>, MultiplyTiles<double>}) {
     if (error != cudaSuccess) break;
     error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,

@@ -75,7 +75,8 @@ TEST_P(Contract, AdjointOfCentredSamplesHasTheDefinedBitsOverManyBlocksAndChains
     for (const auto& [shape, count, rows] : {std::tuple(Shape{40, 128}, 259, 1),
                                              {{2, 2200}, 6, 1},
                                              {{3, 328}, 260, 10},
-                                             {{2, 24}, 17 * kChainTerms + 3, 3}}) {
+                                             {{2, 24}, 17 * kChainTerms + 3, 3},
+                                             {{3, 23}, 17 * kChainTerms + 3, 1}}) {
       const std::vector<float> values = RandomValues(random, encoding);
       HostSet set = FlatSet({shape, 7}, 0);
       for (float& pixel : set.pixels)
@@ -87,6 +88,20 @@ TEST_P(Contract, AdjointOfCentredSamplesHasTheDefinedBitsOverManyBlocksAndChains
                 Bits(DefinedAdjoint(weights, set, samples, shape)))
           << ToString(shape);
     }
+  }
+}
+
+TEST_P(Contract, AdjointOfLongRunsAtOneOffsetHasTheDefinedBits) {
+  Random random(6);
+  const HostSet set = RandomSet(random, {{5, 12}, 3});
+  // Each neighbour's run ends in the middle of a chain, and the last run is outside the scene.
+  std::vector<HostSample> samples(9 * kChainTerms + 50, {0, -2.75, 1.5});
+  samples.resize(samples.size() + 2 * kChainTerms, {0, 40, 0});
+  for (size_t i = 0; i < samples.size(); ++i) samples[i].reticle = static_cast<int32_t>(i % 3);
+  for (const int rows : {1, 3, 35}) {
+    const std::vector<double> weights = random.Pixels<double>(rows * std::ssize(samples));
+    EXPECT_EQ(Bits(RunInSlices(*lane_, {Upload(set)}, weights, samples, {6, 13})),
+              Bits(DefinedAdjoint(weights, set, samples, {6, 13})));
   }
 }
 
@@ -120,8 +135,10 @@ TEST_P(Contract, AdjointIsAccurateWhereOneChainWouldNotBe) {
 TEST_P(Contract, AdjointHasTheDefinedBitsWhenItOverflowsOrUnderflows) {
   Random random(3);
   const HostSet set = RandomSet(random, {{2, 19}, 4});
-  const std::vector<HostSample> samples = RandomHostSamples(random, 900, set.shape, {1, 1});
-  for (const int rows : {1, 3, 9}) {
+  for (const auto& [rows, reach] : {std::pair(1, 0), {1, 1}, {9, 0}, {9, 1}}) {
+    std::vector<HostSample> samples(900);
+    for (HostSample& sample : samples)
+      sample = {random.Between(0, 3), 1.0 * random.Between(0, reach)};
     for (const double scale : {0x1p1023, 0x1p-1073, 0.0}) {
       std::vector<double> weights = random.Pixels<double>(int64_t{rows} * 900);
       for (double& weight : weights) weight *= scale;

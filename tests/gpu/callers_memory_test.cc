@@ -59,6 +59,9 @@ TEST_F(CallersArrays, AnotherGpuIsAnErrorThatNamesBoth) {
       return {};
     }
     absl::Status Write(int /*gpu*/, Bytes /*from*/, std::byte* /*to*/) const override { return {}; }
+    absl::StatusOr<bool> AreFinite(int /*gpu*/, const GpuImages& /*image*/) const override {
+      return absl::InternalError("it was read");
+    }
     absl::StatusOr<MaskSurvey> Survey(int /*gpu*/, Bytes /*pixels*/,
                                       PixelType /*type*/) const override {
       return MaskSurvey{};
