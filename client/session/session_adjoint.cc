@@ -87,7 +87,7 @@ absl::Status SessionState::AdjointOnGpu(const GpuImages& weights, const Samples&
   if (count != list.count() || count == 0 || rows < 1) {
     return absl::InvalidArgumentError(absl::StrCat(
         "there are ", ToString(weights.shape), " weights on the GPU for ", list.count(),
-        " samples; it needs a row or more, each with one for every sample, and not none"));
+        " samples; give one or more rows, each with a weight for every sample, and at least one"));
   }
   RETICLE_RETURN_IF_ERROR(CheckRoomForImages(images, rows, options_.scene));
   RETICLE_ASSIGN_OR_RETURN(const GpuInput input,

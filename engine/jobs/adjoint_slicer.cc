@@ -128,7 +128,8 @@ Slice<BackProjection> AdjointSlicer::Next(std::span<double> images) {
       .images = &images[first_row_ * region_.pixels() + PixelsBefore(region, region_)],
       .pitch = region_.pixels(),
       .adds = first_term > 0};
-  if ((rest_.back().first_term += count) == std::ssize(terms_)) rest_.pop_back();
+  rest_.back().first_term += count;
+  if (rest_.back().first_term == std::ssize(terms_)) rest_.pop_back();
   if (rest_.empty()) {
     first_row_ += rows;
     rest_.push_back({region_});

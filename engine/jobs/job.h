@@ -90,7 +90,8 @@ class Job {
 class JobBatch {
  public:
   int size() const { return static_cast<int>(steps_.size()); }
-  bool has_stacks() const { return !stacks_.empty() || !back_projections_.empty(); }
+  // Whether it has a slice of a stack or of an adjoint.
+  bool has_parts() const { return !stacks_.empty() || !back_projections_.empty(); }
   int64_t work() const { return work_; }
   // How much the lane will copy to and from the device.
   int64_t bytes() const { return bytes_; }

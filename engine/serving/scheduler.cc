@@ -180,8 +180,8 @@ void Scheduler::TakeTurn(std::shared_ptr<Queue> queue, Round& round) {
   const int64_t end_of_turn = batch.work() + turn_work_;
   while (!jobs.empty() && batch.work() < end_of_turn && batch.size() < kBatchSteps) {
     Waiting& next = jobs.front();
-    const bool full_of_stacks = batch.has_stacks() && batch.bytes() >= kBatchBytes;
-    if (!turn.finished.empty() && (next.job.must_start_turn() || full_of_stacks)) return;
+    const bool full_of_parts = batch.has_parts() && batch.bytes() >= kBatchBytes;
+    if (!turn.finished.empty() && (next.job.must_start_turn() || full_of_parts)) return;
     if (!next.job.Step(end_of_turn - batch.work(), batch)) {
       turn.unfinished = &next;
       return;

@@ -186,6 +186,7 @@ def test_bad_input_is_refused_by_name(measure, random):
             call()
 
 
+@pytest.mark.filterwarnings("ignore:a tensor requires a gradient")
 def test_masks_and_places_that_require_a_gradient_are_refused(random):
     masks, offsets = random(2, 3, 4), random(2)
     recipe = reticle.Recipe(masks[0].detach(), 0)
@@ -193,6 +194,12 @@ def test_masks_and_places_that_require_a_gradient_are_refused(random):
         (lambda: reticle.Operator(masks), "the masks"),
         (lambda: reticle.Operator([masks[0].detach(), masks[1]]), "the masks"),
         (lambda: reticle.adjoint([1, 2], masks), "the masks"),
+        (lambda: reticle.Operator(reticle.Recipe(masks[0], 4)), "the masks"),
+        (lambda: reticle.Operator(reticle.ReticleSet.from_array(masks)), "the masks"),
+        (
+            lambda: reticle.Operator(reticle.ReticleSet.from_patches(masks, 0, 0, SCENE)),
+            "the masks",
+        ),
         (lambda: reticle.Operator(masks.detach(), dx=offsets, edge="zero"), "dx"),
         (lambda: reticle.Operator(recipe, degrees=offsets), "degrees"),
     ):

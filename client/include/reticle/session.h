@@ -119,7 +119,8 @@ class Session {
   absl::Status Adjoint(std::span<const double> weights, const Samples& samples,
                        std::span<double> images);
   // The same, with both in one GPU's memory. The weights are one image, of any type and strides,
-  // with a column for each sample. The images are complete on return, as in ProcessOnGpu.
+  // with a column for each sample, and not empty. The images are complete on return, as in
+  // ProcessOnGpu.
   absl::Status AdjointOnGpu(const GpuImages& weights, const Samples& samples,
                             std::span<double> images);
 

@@ -46,6 +46,7 @@ class Recipe(SetBase):
             self._template = ReticleSet._sparse(pixels)
         else:
             self._template = ReticleSet._copying(pixels, None, axis_names(template))
+        self._template._made_from(template)
         self._interpolation = interpolation
 
     def __bool__(self) -> bool:
@@ -68,6 +69,10 @@ class Recipe(SetBase):
     @property
     def _axis_names(self) -> Names:
         return self._template._axis_names
+
+    @property
+    def _lost_gradient(self) -> bool:
+        return self._template._lost_gradient
 
     def _read_into(self, reticles: NDArray[np.float32]) -> None:
         _native.make_reticles(self._template._prepare(None).native, self._fields(), reticles)

@@ -12,6 +12,7 @@ from . import _native, _set_pixels
 from ._codes import Table
 from ._inputs.arguments import Shape, byte_size, image_shape, reticle_count
 from ._inputs.arrays import Listed, Sliceable, as_images, without_repeats
+from ._inputs.gradients import requires_gradient
 from ._inputs.kinds import NotAnArray, kind_of
 from ._inputs.named_axes import Names, axis_names
 from ._set_pixels import FLOAT32, Loader, Pixels, mask_type
@@ -101,6 +102,7 @@ class ReticleSet(SetBase):
     _built: _Built | None = None
     _float_digest: bytes | None = None
     _entries: int | None = None  # How many pixels a sparse set was made from. None if it is dense.
+    _lost_gradient = False  # Whether it was made from a tensor that requires one.
     _cut_aperture: int | None = None  # The first that lost a part at the frame's edge.
 
     def __init__(
@@ -144,8 +146,8 @@ class ReticleSet(SetBase):
         if wanted not in (None, tuple(array.shape[-2:])):
             raise InvalidArgumentError(f"reticles of {array.shape} do not have the shape {wanted}")
         if isinstance(array, SparseMasks):
-            return cls._sparse(array)
-        return cls._copying(array, None, axis_names(reticles))
+            return cls._sparse(array)._made_from(reticles)
+        return cls._copying(array, None, axis_names(reticles))._made_from(reticles)
 
     @classmethod
     def from_patches(
@@ -164,7 +166,12 @@ class ReticleSet(SetBase):
             top: The row of each patch's first pixel, or one for all.
             left: Its column, given in the same way.
         """
-        return cls._sparse(as_patches(patches, top, left, image_shape(shape, "reticle")))
+        masks = as_patches(patches, top, left, image_shape(shape, "reticle"))
+        return cls._sparse(masks)._made_from(patches)
+
+    def _made_from(self, pixels: object) -> "ReticleSet":
+        self._lost_gradient = requires_gradient(pixels)
+        return self
 
     @classmethod
     def _sparse(cls, masks: SparseMasks) -> "ReticleSet":
@@ -237,7 +244,7 @@ class ReticleSet(SetBase):
     def __getstate__(self) -> dict[str, Any]:
         """Users store pickles, so every later release must open them: see test_pickling.py."""
         state = {**vars(self), "_array": None}
-        for name in "_built", "_dtype", "_float_digest", "_entries":
+        for name in "_built", "_dtype", "_float_digest", "_entries", "_lost_gradient":
             state.pop(name, None)
         built = self._built
         if built and self._entries is not None:

@@ -10,10 +10,15 @@ from .kinds import leaves
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
-def refuse_gradient(values: object, what: str) -> None:
-    """Refuses a tensor that requires a gradient, alone or in lists."""
+def requires_gradient(values: object) -> bool:
+    """Whether it is such a tensor, or lists that have one."""
     torch = sys.modules.get("torch")
-    if torch and any(torch.is_tensor(each) and each.requires_grad for each in leaves(values)):
+    return any(torch.is_tensor(x) and x.requires_grad for x in leaves(values)) if torch else False
+
+
+def refuse_gradient(values: object, what: str) -> None:
+    """Refuses what requires a gradient, and a set or a Recipe that was made from such a thing."""
+    if requires_gradient(values) or getattr(values, "_lost_gradient", False):
         raise ArgumentTypeError(
             f"{what} cannot get the gradient that the tensor requires; only scenes and weights "
             "can, through reticle.torch.Measure, so pass its .detach()"
