@@ -30,20 +30,12 @@ struct ScenePixel {
   }
 };
 
-// It is not inlined, since it knows every type.
-__device__ __noinline__ inline double LoadAnyWeight(const std::byte* weight, PixelType type) {
-  return LoadAnyPixel(weight, type);
-}
-
 __device__ inline double WeightOf(const SampleWeights& weights, int row, int term) {
   const TermShare from = weights.shares != nullptr ? weights.shares[term] : TermShare{1, term};
   const StridedMatrix& samples = weights.samples;
   const std::byte* weight =
       samples.corner + row * samples.row_stride + from.sample * samples.column_stride;
-  const double value = samples.type == PixelType::kFloat64
-                           ? __ldg(reinterpret_cast<const double*>(weight))
-                           : LoadAnyWeight(weight, samples.type);
-  return __dmul_rn(value, from.share);
+  return __dmul_rn(LoadAnyPixel(weight, samples.type), from.share);
 }
 
 // Calls `visit` with a std::integral_constant of a dense set's encoding.

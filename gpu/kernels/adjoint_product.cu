@@ -135,11 +135,9 @@ __global__ void __launch_bounds__(kRowWarps* kAccumulators, 1)
   for (int round = 0; round < terms; round += kRowWarps * kChainTerms) {
     const int first = round + static_cast<int>(threadIdx.y) * kChainTerms;
     const int count = min(terms - first, kChainTerms);
-#pragma unroll
-    for (int run = 0; run < kChainTerms; run += kAccumulators) {
-      const int k = run + static_cast<int>(threadIdx.x);
+#pragma unroll 1
+    for (int k = static_cast<int>(threadIdx.x); k < kChainTerms; k += kAccumulators)
       own[k] = k < count ? WeightOf(launch.weights, 0, first + k) : 0;
-    }
     __syncwarp();
     double sums[kQuad] = {};
     for (int next = 0; next < count; next += kQuadsInFlight) {
