@@ -13,7 +13,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-ROUNDS = 9
+# How many rounds a median is taken of, where a benchmark has no --rounds for it.
+ROUNDS = int(os.getenv("BENCH_ROUNDS", "9"))
 
 T = TypeVar("T")
 Job = Callable[[], Any]

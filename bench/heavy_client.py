@@ -17,6 +17,7 @@ LIFETIME_SECONDS = 600
 STACK_SESSIONS = 100
 OFFSET_SESSIONS = 40
 OFFSET_SAMPLES = 65536
+SET_SESSIONS = 4
 ANGLE_SESSIONS = 4
 TEMPLATE_SIDE = 4096
 
@@ -39,8 +40,8 @@ def main() -> None:
             while time.monotonic() < deadline:
                 session.process(scene, samples)
 
-    def release_sets() -> None:
-        values = itertools.count()
+    def release_sets(first: int) -> None:
+        values = itertools.count(first, SET_SESSIONS)
         with client.open((3, 3), np.float32) as session:
             while time.monotonic() < deadline:
                 session.release(session.attach(np.full((1, 3, 3), next(values), np.float32)))
@@ -61,7 +62,7 @@ def main() -> None:
             inputs = random((16, 16)), random((4, 8, 8)), random((2, OFFSET_SAMPLES))
             runs = [pool.submit(sample_between_pixels, *inputs) for _ in range(OFFSET_SESSIONS)]
         elif manner == "sets":
-            runs = [pool.submit(release_sets)]
+            runs = [pool.submit(release_sets, first) for first in range(SET_SESSIONS)]
         else:
             shape = int(side[0]), int(side[0])
             template = random((TEMPLATE_SIDE, TEMPLATE_SIDE), np.float32)

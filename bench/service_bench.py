@@ -4,6 +4,7 @@ Each measurement lasts --seconds, and the median of --rounds counts.
 """
 
 import importlib.util
+import math
 import time
 from contextlib import ExitStack
 from functools import partial
@@ -128,13 +129,14 @@ def neighbours(programs: Programs) -> None:
 
 
 def kills(programs: Programs) -> None:
-    """Two nodes serve 64 clients for two minutes, and every 10 s one is killed and restarted."""
+    """Two nodes serve 64 clients for 40 x --seconds. Every 10 s one is killed and restarted."""
+    duration = 40 * programs.seconds
     with ExitStack() as stack:
         nodes = [stack.enter_context(programs.node()) for _ in range(2)]
         target = ",".join(node.address for node in nodes)
-        load = programs.start_load(target, "--clients 64 --verify 8192 --duration 120")
+        load = programs.start_load(target, f"--clients 64 --verify 8192 --duration {duration}")
         began = time.monotonic()
-        for turn in range(1, 12):
+        for turn in range(1, math.ceil(duration / 10)):
             time.sleep(max(0, began + 10 * turn - time.monotonic()))
             resident = [round(node.resident_mib()) for node in nodes]
             device = [round(node.device_mib()) for node in nodes]
