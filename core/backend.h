@@ -198,6 +198,8 @@ struct StackScan {
 // Some terms of an adjoint, in one region of the image of each row of weights.
 struct BackProjection {
   static constexpr int64_t kMostTerms = 1 << 14;
+  // With one row of weights, and not at angles, there may be more.
+  static constexpr int64_t kMostOneRowTerms = 1 << 16;
   static constexpr int64_t kMostRows = 1 << 14;
   // The most pixels in all the rows' regions, and the most rows times terms.
   static constexpr int64_t kMostNumbers = 1 << 20;

@@ -23,7 +23,8 @@ class AdjointRunner {
   // For the weights, the terms' tables and a plan. A plan has at most a bin and a chain for a use.
   static constexpr int64_t kStagingBytes =
       BackProjection::kMostNumbers * sizeof(double) +
-      BackProjection::kMostTerms * (sizeof(Resampler) + sizeof(TermShare)) +
+      BackProjection::kMostTerms * sizeof(Resampler) +
+      BackProjection::kMostOneRowTerms * sizeof(TermShare) +
       BinPlan::kMostUses * (sizeof(TermUse) + sizeof(Bin) + sizeof(uint32_t)) +
       8 * TableWriter::kAlignment;
 

@@ -90,6 +90,7 @@ bool BinPlanner::Fill(const BackProjection& projection, Range terms, Rect region
   const auto squares = static_cast<int32_t>(across * CeilDiv(box.height, bin.height));
 
   if (squares == 1 && !set.is_sparse) {  // The usual case needs no sorting.
+    static_assert(BackProjection::kMostOneRowTerms <= BinPlan::kMostUses);
     plan_.uses.resize(terms.count);
     uint32_t count = 0;
     ForEachUse(projection, terms, box, [&](TermUse use, Rect /*part*/) {

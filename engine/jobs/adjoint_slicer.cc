@@ -97,7 +97,9 @@ Slice<BackProjection> AdjointSlicer::Next(std::span<double> images) {
   while (rows * rest_.back().region.pixels() > BackProjection::kMostNumbers) cut_region();
 
   std::span<const Term> terms = std::span(terms_).subspan(rest_.back().first_term);
-  terms = terms.first(std::min(std::ssize(terms), BackProjection::kMostTerms));
+  const int64_t most_terms = rows == 1 && !sampling_.resampling ? BackProjection::kMostOneRowTerms
+                                                                : BackProjection::kMostTerms;
+  terms = terms.first(std::min(std::ssize(terms), most_terms));
   // If all the terms surely fit, they need not be looked at.
   int64_t count = std::ssize(terms);
   int64_t work = count * most_term_work_;

@@ -50,8 +50,10 @@ TEST_P(Sessions, AdjointHasTheDefinedBitsHoweverItIsCut) {
 TEST_P(Sessions, AdjointOfManyRowsOrTermsOrPixelsHasTheDefinedBits) {
   Random random(2);
   const Client client = Start();
-  for (const auto& [scene, count, rows] :
-       {std::tuple(Shape{2, 3}, 2, 40'000), {{6, 9}, 20'000, 2}, {{800, 700}, 300, 2}}) {
+  for (const auto& [scene, count, rows] : {std::tuple(Shape{2, 3}, 2, 40'000),
+                                           {{6, 9}, 20'000, 2},
+                                           {{6, 9}, 65'536, 1},
+                                           {{800, 700}, 300, 2}}) {
     Session session = Must(client.Open({scene, PixelType::kUint8, Edge::kZero}));
     const HostSet set = RandomSet(random, {{2, 3}, 4});
     const std::vector<HostSample> listed = RandomHostSamples(random, count, set.shape, scene);
