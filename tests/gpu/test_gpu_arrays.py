@@ -198,6 +198,7 @@ def test_any_strides(client, cpu, name, view):
         assert_same_bits(library.get(found), cpu.apply(VIEWS[view](frames), some))
 
 
+@pytest.mark.filterwarnings("ignore:a tensor requires a gradient")
 def test_forms_that_only_pytorch_has(cuda, cpu):
     frames, masks = pixels("i1", 9, 20, 30).astype(np.float32), pixels("f4", 3, 20, 30)
     tensor = torch.from_numpy(frames).cuda()
