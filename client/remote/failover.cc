@@ -81,7 +81,8 @@ void Failover::Release(uint32_t set_id) {
 
 absl::Status Failover::Send(const Frame& frame, Transport::Wait wait) {
   if (frame.has_scene()) ChangeSceneType(frame.PixelTypeIn(opening_.type));
-  ResumeSpare();
+  // The session may move as it waits, so only afterwards is it known who needs the frame's sets.
+  AwaitRoom();
   if (is_local()) {
     absl::Status status = AttachSetsOf(frame);
     if (!status.ok() && !IsTransient(status) && !absl::IsOutOfRange(status)) return status;
@@ -90,7 +91,6 @@ absl::Status Failover::Send(const Frame& frame, Transport::Wait wait) {
   if (std::optional<absl::Status> sent = SendInPlace(frame)) return *std::move(sent);
   const auto guard = OnThrow([&] { Disconnect(); });
   RETICLE_ASSIGN_OR_RETURN(const std::vector<Rect> windows, WindowsRead(frame));
-  while (!HasRoom()) AwaitOldest();
   if (spare_) spare_->scene = OpenLink::SceneState::kUnknown;
   if (!frame.has_scene()) {
     journal_->AddPart(frame);
@@ -277,6 +277,11 @@ bool Failover::SeeksLargerNode() {
   if (!router_.IsLastLeft()) return true;
   next_search_for_room_ = router_.now() + kTimeBetweenSearchesForRoom;
   return false;
+}
+
+void Failover::AwaitRoom() {
+  const auto guard = OnThrow([&] { Disconnect(); });
+  for (ResumeSpare(); !HasRoom(); ResumeSpare()) AwaitOldest();
 }
 
 void Failover::AwaitAll() {

@@ -94,6 +94,7 @@ class Failover {
   // Each of these puts an answer, or an error, in answers_ for the frames that it waits for.
   void AwaitOldest();
   void AwaitAll();
+  void AwaitRoom();  // Until HasRoom. Afterwards, any link that holds the session's place is here_.
   void AnswerOldest(Answer answer);
   // Answers the oldest frame with DATA_LOSS, if enough nodes died under it and none of them can be
   // found alive. Returns whether it did.

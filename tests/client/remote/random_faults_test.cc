@@ -107,6 +107,7 @@ std::string RandomCall(Dice& dice, const ScenarioPlayer& player) {
   if (!player.is_open()) return "open";
   if (player.sets() == 0 || dice.OneIn(16)) return "attach";
   if (player.sets() > 1 && dice.OneIn(3)) return "release";
+  if (player.sets() > 1 && dice.OneIn(3)) return "switch";
   if (player.uncollected() > 0 && dice.OneIn(4)) return "collect";
   if (dice.OneIn(12)) return "wait";
   std::string name =

@@ -88,6 +88,10 @@ absl::Status ScenarioPlayer::Run(const std::string& name, bool poisonous) {
     sets_.pop_back();
     return absl::OkStatus();
   }
+  if (name == "switch") {
+    std::swap(sets_.front(), sets_.back());
+    return absl::OkStatus();
+  }
   if (name == "collect") {
     absl::Status status = CheckSums(session.Collect(), {uncollected_.at(0)});
     uncollected_.pop_front();
